@@ -1,0 +1,1 @@
+"""The kinds, quantities, selectors and Status errors. No I/O."""

@@ -1,0 +1,78 @@
+"""Quantities such as "500m" and "1.5Gi", kept exact."""
+
+import math
+import re
+from fractions import Fraction
+from functools import lru_cache
+
+DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
+SUFFIXES = {power: suffix for suffix, power in DECIMAL.items()}
+SHAPE = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?([eE][+-]?[0-9]{1,3}|[KMGTPE]i|[numkMGTPE]?)")
+LOOSE_SHAPE = re.compile(r"[+-]?[0-9.]+[eEinumkKMGTP]*[-+]?[0-9]*")
+NANO = 10**9
+
+Amount = str | int | float
+
+
+def parse(quantity: Amount) -> Fraction:
+    """Raises ValueError in Kubernetes' words."""
+    return _read(str(quantity))[0]
+
+
+@lru_cache(maxsize=1024)
+def value(quantity: Amount) -> int:
+    """In whole units, rounded up."""
+    return math.ceil(parse(quantity))
+
+
+@lru_cache(maxsize=1024)
+def milli(quantity: Amount) -> int:
+    """In thousandths, rounded up."""
+    return math.ceil(parse(quantity) * 1000)
+
+
+@lru_cache(maxsize=1024)
+def canonical(quantity: Amount) -> str:
+    """As the API stores it: "0.5" is "500m" and "1024Mi" is "1Gi"."""
+    amount, suffix = _read(str(quantity))
+    if suffix[:1] in ("e", "E") and suffix not in ("E", "Ei"):
+        digits, power = _reduced(amount, largest=999)
+        return f"{digits}e{power}" if power else str(digits)
+    return spell(amount, binary=suffix in BINARY)
+
+
+def spell(amount: Fraction | int, *, binary: bool = False) -> str:
+    """With the largest suffix that leaves a whole number."""
+    if binary and amount == int(amount) and abs(amount) >= 1024:
+        fits = [(suffix, bits) for suffix, bits in BINARY.items() if amount % 2**bits == 0]
+        suffix, bits = fits[-1] if fits else ("", 0)
+        return f"{int(amount) >> bits}{suffix}"
+    digits, power = _reduced(Fraction(amount), largest=18)
+    return f"{digits}{SUFFIXES[power]}"
+
+
+@lru_cache(maxsize=1024)
+def _read(text: str) -> tuple[Fraction, str]:
+    shape = SHAPE.fullmatch(text.strip())
+    if shape is None or not (shape[2] or shape[3]):
+        if LOOSE_SHAPE.fullmatch(text.strip()):
+            raise ValueError("unable to parse quantity's suffix")
+        raise ValueError("quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'")
+    sign, whole, decimals, suffix = shape.groups("")
+    amount = Fraction(int(whole + decimals), 10 ** len(decimals))
+    if suffix in BINARY:
+        amount = min(amount * 2 ** BINARY[suffix], Fraction(2**63 - 1))
+    else:
+        amount *= Fraction(10) ** (DECIMAL[suffix] if suffix in DECIMAL else int(suffix[1:]))
+    amount = Fraction(math.ceil(amount * NANO), NANO)
+    return -amount if sign == "-" else amount, suffix
+
+
+def _reduced(amount: Fraction, *, largest: int) -> tuple[int, int]:
+    digits, power = math.ceil(amount * NANO), -9
+    if digits == 0:
+        return 0, 0
+    while digits % 1000 == 0 and power < largest:
+        digits, power = digits // 1000, power + 3
+    return digits, power

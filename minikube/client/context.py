@@ -1,0 +1,64 @@
+"""What a component is given: a client, the caches that its process shares, and a way to report events."""
+
+import asyncio
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+from minikube.api.resource import Resource, T
+from minikube.client.events import EventSink, Recorder
+from minikube.client.informer import Informer
+from minikube.client.protocol import EVERYTHING, Client, Scope
+
+
+class Informers:
+    """One informer for each resource, started when it is first asked for."""
+
+    def __init__(self, client: Client, tasks: asyncio.TaskGroup, scopes: Mapping[Resource[Any], Scope]) -> None:
+        self._client = client
+        self._tasks = tasks
+        self._scopes = scopes
+        self._running: dict[Resource[Any], tuple[Informer[Any], asyncio.Task[None]]] = {}
+
+    async def __call__(self, resource: Resource[T]) -> Informer[T]:
+        """The shared informer, once it is filled."""
+        if resource not in self._running:
+            started = Informer(self._client, resource, self._scopes.get(resource, EVERYTHING))
+            self._running[resource] = started, self._tasks.create_task(started.run())
+        informer = self._running[resource][0]
+        await informer.synced.wait()
+        return informer
+
+    def stop(self, resource: Resource[Any]) -> None:
+        """For a resource that is no longer served."""
+        if running := self._running.pop(resource, None):
+            running[1].cancel()
+
+    def stop_all(self) -> None:
+        for resource in list(self._running):
+            self.stop(resource)
+
+
+@dataclass(frozen=True)
+class Context:
+    client: Client
+    informer: Informers
+    events: Recorder
+
+    def named(self, component: str, host: str = "") -> Self:
+        """The same, with events reported as coming from `component`."""
+        return replace(self, events=replace(self.events, component=component, host=host))
+
+
+@asynccontextmanager
+async def open_context(client: Client, scopes: Mapping[Resource[Any], Scope] | None = None) -> AsyncIterator[Context]:
+    """`scopes` narrows some caches, as for a lone kubelet that may see only its own pods."""
+    async with asyncio.TaskGroup() as tasks:
+        informers, sink = Informers(client, tasks, scopes or {}), EventSink(client)
+        writer = tasks.create_task(sink.run())
+        try:
+            yield Context(client, informers, Recorder(sink, "mkube"))
+        finally:
+            writer.cancel()
+            informers.stop_all()

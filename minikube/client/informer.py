@@ -1,0 +1,213 @@
+"""A live, indexed copy of one resource: list once, then follow a watch."""
+
+import asyncio
+import logging
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from contextlib import aclosing, contextmanager
+from typing import Generic
+
+from minikube.api.errors import ApiError, Expired, Unreachable
+from minikube.api.meta import controller_of, is_deleting, key_of
+from minikube.api.resource import Key, Object, Resource, T
+from minikube.client.backoff import backoff
+from minikube.client.protocol import EVERYTHING, Client, Scope
+
+log = logging.getLogger(__name__)
+
+# Called with (None, new), (old, new) or (old, None), after the cache has changed. It must not block.
+Handler = Callable[[T | None, T | None], None]
+IndexBy = Callable[[T], Iterable[Hashable]]
+
+# A write can miss the cache for good, as when its object is out of scope, so waiting for one has an end.
+CATCH_UP_SECONDS = 60
+
+
+def by_namespace(obj: Object) -> tuple[str]:
+    return (obj["metadata"].get("namespace", ""),)
+
+
+def by_controller_uid(obj: Object) -> tuple[str, ...]:
+    owner = controller_of(obj)
+    return (owner["uid"],) if owner else ()
+
+
+def by_label(obj: Object) -> list[tuple[str, str, str]]:
+    """(namespace, label, value) for each label."""
+    metadata = obj["metadata"]
+    return [(metadata.get("namespace", ""), *label) for label in (metadata.get("labels") or {}).items()]
+
+
+def by_node(pod: Object) -> tuple[str]:
+    """Pods by the node that they are bound to; "" holds the unbound."""
+    return (pod["spec"].get("nodeName", ""),)
+
+
+class Index(Generic[T]):
+    def __init__(self, by: IndexBy[T]) -> None:
+        self._by = by
+        self._groups: dict[Hashable, dict[Key, T]] = {}
+        self._handlers: dict[Hashable, list[Handler[T]]] = {}
+
+    def __getitem__(self, value: Hashable) -> Collection[T]:
+        """A live view: copy it before an await."""
+        group = self._groups.get(value)
+        return group.values() if group else ()
+
+    @contextmanager
+    def subscription(self, value: Hashable, handler: Handler[T]) -> Iterator[None]:
+        """Like the informer's, for objects that are or were under `value`. Other changes cost it nothing."""
+        for obj in list(self[value]):
+            handler(None, obj)
+        self._handlers.setdefault(value, []).append(handler)
+        try:
+            yield
+        finally:
+            self._handlers[value].remove(handler)
+            if not self._handlers[value]:
+                del self._handlers[value]
+
+    def move(self, key: Key, old: T | None, new: T | None) -> list[Handler[T]]:
+        """File the object where it now belongs, and say who should hear of it."""
+        values = () if new is None else tuple(self._by(new))
+        left = () if old is None else [value for value in self._by(old) if value not in values]
+        for value in left:
+            if (group := self._groups.get(value)) and group.pop(key, None) is not None and not group:
+                del self._groups[value]
+        if new is not None:
+            for value in values:
+                self._groups.setdefault(value, {})[key] = new
+        if not self._handlers:
+            return []
+        return [handler for value in (*values, *left) for handler in self._handlers.get(value, ())]
+
+
+class Informer(Generic[T]):
+    def __init__(self, client: Client, resource: Resource[T], scope: Scope = EVERYTHING) -> None:
+        self.resource = resource
+        self.synced = asyncio.Event()  # Set once the first list is in.
+        self._client = client
+        self._scope = scope
+        self._objects: dict[Key, T] = {}
+        self._indexes: dict[IndexBy[T], Index[T]] = {}
+        self._handlers: list[Handler[T]] = []
+        self._revision = 0
+        self._waiters: list[asyncio.Future[None]] = []
+
+    def get(self, key: Key) -> T | None:
+        return self._objects.get(key)
+
+    def all(self) -> Collection[T]:
+        """A live view: copy it before an await."""
+        return self._objects.values()
+
+    def in_namespace(self, namespace: str) -> Collection[T]:
+        return self.index(by_namespace)[namespace]
+
+    def index(self, by: IndexBy[T]) -> Index[T]:
+        """The one index for the function `by`, which should therefore be a module's and not a lambda."""
+        if by not in self._indexes:
+            index = self._indexes[by] = Index(by)
+            for key, obj in self._objects.items():
+                index.move(key, None, obj)
+        return self._indexes[by]
+
+    @contextmanager
+    def subscription(self, handler: Handler[T]) -> Iterator[None]:
+        """Show `handler` what exists, then every change. A name reused under a new uid is a delete and an add."""
+        for obj in list(self._objects.values()):
+            handler(None, obj)
+        self._handlers.append(handler)
+        try:
+            yield
+        finally:
+            self._handlers.remove(handler)
+
+    async def catch_up(self, written: Object) -> None:
+        """Wait until the cache holds a write of ours, so that the next pass does not repeat it."""
+        revision = int(written["metadata"]["resourceVersion"])
+        await self._until(lambda: self._revision >= revision)
+
+    async def catch_up_on_delete(self, deleted: Object) -> None:
+        """Wait until the cache shows the object as gone or going."""
+
+        def seen() -> bool:
+            cached = self.get(key_of(deleted))
+            return cached is None or is_deleting(cached) or _uid(cached) != _uid(deleted)
+
+        await self._until(seen)
+
+    async def run(self) -> None:
+        failures, listed = 0, False
+        while True:
+            try:
+                if not listed:
+                    await self._list()
+                    listed = True
+                await self._watch()
+                failures = 0
+            except Expired:
+                listed = False
+            except (ApiError, Unreachable) as error:
+                failures += 1
+                # The server that answers next may hold another history, so only a list is safe.
+                listed = False
+                log.warning("cannot watch %s: %s", self.resource.name, error)
+            await asyncio.sleep(backoff(failures + 1, first=0.02, longest=3))
+
+    async def _list(self) -> None:
+        listing = await self._client.list(self.resource, self._scope)
+        listed = {key_of(obj): obj for obj in listing.items}
+        for key in self._objects.keys() - listed.keys():
+            self._apply(key, None)
+        for key, obj in listed.items():
+            if obj != self._objects.get(key):
+                self._apply(key, obj)
+        self._advance(listing.revision)
+        self.synced.set()
+
+    async def _watch(self) -> None:
+        async with aclosing(self._client.watch(self.resource, self._scope, since=str(self._revision))) as events:
+            async for event in events:
+                if event.type == "DELETED":
+                    self._apply(key_of(event.object), None, last=event.object)
+                elif event.type != "BOOKMARK":
+                    self._apply(key_of(event.object), event.object)
+                self._advance(event.object["metadata"]["resourceVersion"])
+
+    def _apply(self, key: Key, new: T | None, last: T | None = None) -> None:
+        old = self._objects.get(key)
+        if new is None:
+            if self._objects.pop(key, None) is None:
+                return
+        else:
+            if old is not None and _uid(old) != _uid(new):
+                self._apply(key, None)
+                old = None
+            self._objects[key] = new
+        handlers = self._handlers.copy()
+        for index in self._indexes.values():
+            handlers += index.move(key, old, new)
+        for handler in handlers:
+            try:
+                handler(last or old, new)
+            except Exception:  # One component's fault must not blind the others that share this cache.
+                log.exception("a handler failed on %s %s", self.resource.name, key)
+
+    def _advance(self, revision: str) -> None:
+        self._revision = int(revision)
+        while self._waiters:
+            if not (waiter := self._waiters.pop()).done():
+                waiter.set_result(None)
+
+    async def _until(self, seen: Callable[[], bool]) -> None:
+        if seen():
+            return
+        async with asyncio.timeout(CATCH_UP_SECONDS):
+            while not seen():
+                self._waiters.append(waiter := asyncio.get_running_loop().create_future())
+                await waiter
+
+
+def _uid(obj: Object) -> str | None:
+    uid: str | None = obj["metadata"].get("uid")
+    return uid

@@ -1,0 +1,125 @@
+"""The one reconcile loop. Reconcilers read the present state and just fail; this queues, reports and backs off.
+
+async def run(context: Context) -> None:
+    replica_sets, pods = await context.informer(REPLICA_SETS), await context.informer(PODS)
+
+    async def reconcile(replica_set: ReplicaSet) -> float | None: ...
+
+    loop = reconciling(context, replica_sets, reconcile)
+    loop.follow(pods, controller_key(REPLICA_SETS))
+    await loop.run()
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import ExitStack
+from typing import Any, Generic
+
+from minikube.api.errors import AlreadyExists, Conflict, MkubeError, NotFound
+from minikube.api.meta import controller_of, key_of
+from minikube.api.resource import Key, Object, Resource, T
+from minikube.client.backoff import backoff
+from minikube.client.context import Context
+from minikube.client.informer import Informer
+from minikube.client.queue import K, WorkQueue
+
+log = logging.getLogger(__name__)
+
+# These mean that the cache was behind, which the next pass cures.
+RACES = (Conflict, AlreadyExists, NotFound)
+RACES_BEFORE_REPORTING = 8
+
+
+class Loop(Generic[K]):
+    """Runs `reconcile` on each queued key. It returns the seconds until it wants another pass, or None."""
+
+    def __init__(
+        self,
+        name: str,
+        reconcile: Callable[[K], Awaitable[float | None]],
+        *,
+        workers: int = 16,
+        report: Callable[[K, Exception], None] | None = None,
+    ) -> None:
+        self.queue: WorkQueue[K] = WorkQueue()
+        self._name = name
+        self._reconcile = reconcile
+        self._workers = workers
+        self._report = report
+        self._failures: dict[K, int] = {}
+        self._subscriptions = ExitStack()
+
+    def follow(self, informer: Informer[T], keys: Callable[[T], Iterable[K]]) -> None:
+        """When an object changes, queue the `keys` of its old state and of its new."""
+        self.follow_changes(informer, lambda old, new: [key for obj in (old, new) if obj for key in keys(obj)])
+
+    def follow_changes(self, informer: Informer[T], keys: Callable[[T | None, T | None], Iterable[K]]) -> None:
+        """For a loop that cares about only some changes, and so must compare the two states."""
+
+        def enqueue(old: T | None, new: T | None) -> None:
+            for key in keys(old, new):
+                self.queue.add(key)
+
+        self._subscriptions.enter_context(informer.subscription(enqueue))
+
+    async def run(self) -> None:
+        with self._subscriptions:
+            self._subscriptions.callback(self.queue.close)
+            async with asyncio.TaskGroup() as workers:
+                for _ in range(self._workers):
+                    workers.create_task(self._work())
+
+    async def _work(self) -> None:
+        while True:
+            key = await self.queue.take()
+            try:
+                delay = await self._reconcile(key)
+                self._failures.pop(key, None)
+            except Exception as error:
+                delay = self._failed(key, error)
+            self.queue.done(key)
+            if delay is not None:
+                self.queue.add_after(key, delay)
+            await asyncio.sleep(0)  # A long queue of passes that never wait must not hold the event loop.
+
+    def _failed(self, key: K, error: Exception) -> float:
+        failures = self._failures[key] = self._failures.get(key, 0) + 1
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        if not isinstance(error, RACES) or failures > RACES_BEFORE_REPORTING:
+            unexpected = None if isinstance(error, MkubeError) else error
+            log.warning("%s cannot reconcile %s: %s", self._name, key, error, exc_info=unexpected)
+            if self._report:
+                self._report(key, error)
+        return backoff(failures, first=0.005, longest=60)
+
+
+def reconciling(
+    context: Context, subjects: Informer[T], reconcile: Callable[[T], Awaitable[float | None]], *, workers: int = 16
+) -> Loop[Key]:
+    """A loop over the objects of `subjects` that still exist. A failure becomes an event on its object."""
+
+    async def reconcile_key(key: Key) -> float | None:
+        subject = subjects.get(key)
+        return None if subject is None else await reconcile(subject)
+
+    def report(key: Key, error: Exception) -> None:
+        if subject := subjects.get(key):
+            context.events.warning(subject, "FailedSync", str(error) or type(error).__name__)
+
+    loop = Loop(context.events.component, reconcile_key, workers=workers, report=report)
+    loop.follow(subjects, lambda subject: (key_of(subject),))
+    return loop
+
+
+def controller_key(resource: Resource[Any]) -> Callable[[Object], tuple[Key, ...]]:
+    """For `follow`: the key of an object's controller, if that is one of `resource`."""
+
+    def keys(obj: Object) -> tuple[Key, ...]:
+        owner = controller_of(obj)
+        if owner is None or owner["kind"] != resource.kind:
+            return ()
+        return (Key(obj["metadata"].get("namespace", "") if resource.namespaced else "", owner["name"]),)
+
+    return keys

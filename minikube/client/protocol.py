@@ -1,0 +1,85 @@
+"""The one way to reach the API. The in-process client and the HTTP client both have this shape.
+
+Objects that come back always carry `kind` and `apiVersion`, may lack `metadata.managedFields`, and are
+shared with other readers: never change one. Objects that go in are not changed, but parts of them may be
+kept, so do not change them afterwards either. Failures are the errors of `minikube.api.errors`.
+"""
+
+from collections.abc import AsyncGenerator, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, Literal, Protocol
+
+from minikube.api.resource import Key, Object, Resource, T
+
+PatchType = Literal["merge", "strategic", "json", "apply"]
+Propagation = Literal["Background", "Foreground", "Orphan"]
+
+
+@dataclass(frozen=True, slots=True)
+class Listing(Generic[T]):
+    items: Sequence[T]
+    revision: str
+
+
+@dataclass(slots=True)
+class WatchEvent(Generic[T]):
+    type: Literal["ADDED", "MODIFIED", "DELETED", "BOOKMARK"]
+    object: T
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Which of a resource's objects to list or watch. The selectors are in the API's text form."""
+
+    namespace: str = ""
+    labels: str = ""
+    fields: str = ""
+
+
+EVERYTHING = Scope()
+
+
+class Client(Protocol):
+    async def resources(self) -> Sequence[Resource[Any]]:
+        """Every stored resource (it can be listed, watched and deleted) at one version, custom ones too."""
+
+    async def get(self, resource: Resource[T], key: Key) -> T: ...
+
+    async def list(self, resource: Resource[T], scope: Scope = EVERYTHING) -> Listing[T]: ...
+
+    def watch(
+        self, resource: Resource[T], scope: Scope = EVERYTHING, *, since: str
+    ) -> AsyncGenerator[WatchEvent[T], None]:
+        """The changes after revision `since`. It may end at any time; Expired means list again."""
+
+    async def create(self, resource: Resource[T], obj: T) -> T: ...
+
+    async def update(self, resource: Resource[T], obj: T, *, subresource: str = "") -> T:
+        """Replace the object, or with subresource "status" its status. A stale revision is a Conflict."""
+
+    async def patch(
+        self, resource: Resource[T], key: Key, patch: Any, *, how: PatchType = "merge", subresource: str = ""
+    ) -> T: ...
+
+    async def delete(
+        self,
+        resource: Resource[Any],
+        key: Key,
+        *,
+        uid: str | None = None,
+        grace_seconds: int | None = None,
+        propagation: Propagation | None = None,
+    ) -> None: ...
+
+    async def subresource(
+        self,
+        method: Literal["GET", "POST", "PUT"],
+        resource: Resource[Any],
+        key: Key,
+        name: str,
+        body: Object | None = None,
+    ) -> Object:
+        """Call a subresource that has a kind of its own: binding, eviction, scale, token."""
+
+    async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
+        """What a container has printed so far."""

@@ -1,0 +1,1 @@
+"""Wiring: state folder, certificates, nodes, the daemon, snapshots."""

@@ -1,0 +1,1 @@
+"""OCI images: pull, load, unpack."""

@@ -1,0 +1,1 @@
+"""Pod addresses, Services, DNS, Ingress and NetworkPolicy."""

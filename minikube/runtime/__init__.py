@@ -1,0 +1,1 @@
+"""Sandboxes, containers and cgroups."""

@@ -1,0 +1,81 @@
+"""The store's contract, shaped like etcd's: compare-and-swap, rising revisions, watches from a revision."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from minikube.api.resource import Key
+
+
+@dataclass(slots=True)
+class Record:
+    """One revision of one object. All of it is shared and read-only."""
+
+    key: Key
+    revision: int
+    object: dict[str, Any]  # With its resourceVersion, without its managedFields.
+    managed_fields: bytes  # A JSON array, or empty. As dicts they would double an object's size.
+    json: bytes  # The whole object, encoded once for every reader.
+
+
+@dataclass(slots=True)
+class Change:
+    """`before` is None for a creation. For a deletion `after` is the last state, at the deletion's revision."""
+
+    before: Record | None
+    after: Record
+    deleted: bool = False
+
+
+class Stale(Exception):
+    """The key is not at the revision that the writer expected. Reading again shows where it is."""
+
+
+class Watch(Protocol):
+    @property
+    def revision(self) -> int:
+        """Every change up to this revision has been handed out: what a bookmark may say."""
+
+    async def changes(self) -> Sequence[Change]:
+        """Wait for the next changes; safe to cancel. Raises Expired for a reader that fell too far behind."""
+
+    def close(self) -> None: ...
+
+
+class Store(Protocol):
+    """Collections are named by `Resource.name`. Readers see a write only once it is durable."""
+
+    @property
+    def revision(self) -> int: ...
+
+    async def sync(self) -> None:
+        """Return once reads show every write acknowledged so far, by any API server."""
+
+    def collections(self) -> Sequence[str]: ...
+
+    def get(self, collection: str, key: Key) -> Record | None: ...
+
+    def list(self, collection: str, namespace: str = "", *, at: int | None = None) -> Sequence[Record]:
+        """In key order, now or as of revision `at`, which raises Expired once it is compacted."""
+
+    async def put(
+        self, collection: str, key: Key, obj: dict[str, Any], managed_fields: bytes = b"", *, expected: int
+    ) -> Record:
+        """Write if the key is at revision `expected` (0: absent), or raise Stale. `obj` is kept, not changed."""
+
+    async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
+        """Remove the key or raise Stale. Watchers see `final`, if given, as its last state."""
+
+    def watch(
+        self,
+        collection: str,
+        since: int,
+        *,
+        namespace: str = "",
+        name: str = "",
+        wanted: Callable[[Change], bool] | None = None,
+    ) -> Watch:
+        """The changes after `since`, each once and in order. Raises Expired if some are compacted."""
+
+    def observe(self, collection: str, observer: Callable[[Change], None]) -> None:
+        """Show `observer` what exists, then each change before its writer resumes: for the server's indexes."""

@@ -1,0 +1,1 @@
+"""Clusters for other projects' tests."""
