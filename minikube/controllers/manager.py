@@ -1,0 +1,44 @@
+"""The controller manager: every controller under its Kubernetes name, each restarted if it crashes."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from minikube.api.errors import MkubeError
+from minikube.client.context import Context
+from minikube.client.tasks import keep_running
+
+Controller = Callable[[Context], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    disabled: tuple[str, ...] = ()
+    volumes_folder: Path | None = None  # Where the default class keeps its volumes. Without it, none is provisioned.
+    ca_bundle: str = ""  # PEM, for each namespace's kube-root-ca.crt.
+    node_grace_seconds: float = 12  # How long a node may be silent before it is NotReady.
+
+    def __post_init__(self) -> None:
+        known = controllers(self)
+        for name in self.disabled:
+            if _full_name(name) not in known:
+                choices = ", ".join(sorted(each.removesuffix("-controller") for each in known))
+                raise MkubeError(f'there is no controller named "{name}"; choose from {choices}')
+
+
+def controllers(settings: Settings) -> dict[str, Controller]:
+    return {}
+
+
+async def run(context: Context, settings: Settings) -> None:
+    disabled = set(map(_full_name, settings.disabled))
+    async with asyncio.TaskGroup() as tasks:
+        for name, controller in controllers(settings).items():
+            if name not in disabled:
+                tasks.create_task(keep_running(name, partial(controller, context.named(name))))
+
+
+def _full_name(name: str) -> str:
+    return f"{name.removesuffix('-controller')}-controller"
