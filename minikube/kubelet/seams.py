@@ -1,0 +1,28 @@
+"""What a kubelet is handed, as Kubernetes' own is handed a CRI and a CNI."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Protocol
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node
+
+
+class Network(Protocol):
+    """One node's network. Failures are MkubeErrors."""
+
+    async def start(self, node: Node) -> str:
+        """Called once the Node has `spec.podCIDR`. Returns the node's address."""
+
+    async def attach(self, pod_uid: str, netns: str) -> str:
+        """Wire up the network namespace at the path `netns`, and return the pod's address.
+
+        Repeating it, after a restart too, is harmless and gives the same address.
+        """
+
+    async def detach(self, pod_uid: str) -> None:
+        """Harmless for a pod that is not attached."""
+
+    async def retain(self, pod_uids: Collection[str]) -> None:
+        """Drop what a dead run left for any other pod."""
