@@ -1,1 +1,1 @@
-"""The kinds' fields, declared once."""
+"""The kinds' fields, declared once: `field: Annotated[type, protobuf number, *markers]`. See `markers`."""
