@@ -1,0 +1,171 @@
+"""The rules for names and labels. Each returns what is wrong, in Kubernetes' words; nothing if all is well."""
+
+import random
+import re
+from collections.abc import Callable, Sequence
+from functools import lru_cache
+
+Rule = Callable[[str], Sequence[str]]
+
+# No vowels, so that no suffix spells a word, and none of the digits that pass for one.
+SUFFIX_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
+SUFFIX_LENGTH = 5
+LONGEST_PREFIX = 63 - SUFFIX_LENGTH
+
+LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
+SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
+QUALIFIED = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
+ALPHANUMERIC_ENDS = "must start and end with an alphanumeric character"
+
+
+def generate(prefix: str) -> str:
+    """A name for `metadata.generateName`."""
+    return prefix[:LONGEST_PREFIX] + "".join(random.choices(SUFFIX_ALPHABET, k=SUFFIX_LENGTH))
+
+
+def safe_encode(text: str) -> str:
+    """`text`, such as the digits of a template's hash, in the alphabet of generated names."""
+    return "".join(SUFFIX_ALPHABET[ord(character) % len(SUFFIX_ALPHABET)] for character in text)
+
+
+def explain(rule: str, pattern: str, *examples: str) -> str:
+    shown = " or ".join(f"'{example}', " for example in examples)
+    return f"{rule} (e.g. {shown}regex used for validation is '{pattern}')"
+
+
+def _rule(pattern: str, longest: int | None, rule: str, *examples: str, unit: str = "characters") -> Rule:
+    message = explain(rule, pattern, *examples)
+
+    @lru_cache(maxsize=1024)
+    def faults(text: str) -> Sequence[str]:
+        too_long = (f"must be no more than {longest} {unit}",) if longest and len(text.encode()) > longest else ()
+        return too_long if re.fullmatch(pattern, text) else (*too_long, message)
+
+    return faults
+
+
+dns_subdomain = _rule(
+    SUBDOMAIN,
+    253,
+    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '-' or '.', "
+    f"and {ALPHANUMERIC_ENDS}",
+    "example.com",
+)
+wildcard_subdomain = _rule(
+    rf"\*\.{SUBDOMAIN}",
+    253,
+    "a wildcard DNS-1123 subdomain must start with '*.', followed by a valid DNS subdomain, which must consist of "
+    "lower case alphanumeric characters, '-' or '.' and end with an alphanumeric character",
+    "*.example.com",
+)
+search_domain = _rule(
+    rf"_?{LABEL}(\._?{LABEL})*",
+    253,
+    "a lowercase RFC 1123 subdomain must consist of lower case alphanumeric characters, '_', '-' or '.', "
+    f"and {ALPHANUMERIC_ENDS}",
+    "example.com",
+)
+dns_1035_label = _rule(
+    "[a-z]([-a-z0-9]*[a-z0-9])?",
+    63,
+    "a DNS-1035 label must consist of lower case alphanumeric characters or '-', start with an alphabetic "
+    "character, and end with an alphanumeric character",
+    "my-name",
+    "abc-123",
+)
+label_value = _rule(
+    f"({QUALIFIED})?",
+    63,
+    "a valid label must be an empty string or consist of alphanumeric characters, '-', '_' or '.', "
+    f"and {ALPHANUMERIC_ENDS}",
+    "MyValue",
+    "my_value",
+    "12345",
+)
+header_name = _rule(
+    "[-A-Za-z0-9]+", None, "a valid HTTP header must consist of alphanumeric characters or '-'", "X-Header-Name"
+)
+_dns_label = _rule(
+    LABEL,
+    63,
+    f"a lowercase RFC 1123 label must consist of lower case alphanumeric characters or '-', and {ALPHANUMERIC_ENDS}",
+    "my-name",
+    "123-abc",
+)
+_config_key = _rule(
+    "[-._a-zA-Z0-9]+",
+    253,
+    "a valid config key must consist of alphanumeric characters, '-', '_' or '.'",
+    "key.name",
+    "KEY_NAME",
+    "key-name",
+)
+_QUALIFIED_RULE = explain(
+    f"must consist of alphanumeric characters, '-', '_' or '.', and {ALPHANUMERIC_ENDS}",
+    QUALIFIED,
+    "MyName",
+    "my.name",
+    "123-abc",
+)
+
+
+def dns_label(text: str) -> Sequence[str]:
+    faults = _dns_label(text)
+    if faults and "." in text and not dns_subdomain(text):
+        return (*faults[:-1], "must not contain dots")
+    return faults
+
+
+@lru_cache(maxsize=1024)
+def qualified_name(text: str) -> Sequence[str]:
+    """The key of a label, an annotation or a taint: "app", "example.com/tier"."""
+    if text.count("/") > 1:
+        return (
+            f"a qualified name {_QUALIFIED_RULE} with an optional DNS subdomain prefix and '/' "
+            "(e.g. 'example.com/MyName')",
+        )
+    prefix, slash, name = text.rpartition("/")
+    faults: list[str] = []
+    if slash:
+        faults += (f"prefix part {fault}" for fault in (dns_subdomain(prefix) if prefix else ["must be non-empty"]))
+    if not name:
+        faults.append("name part must be non-empty")
+    elif len(name.encode()) > 63:
+        faults.append("name part must be no more than 63 characters")
+    if not re.fullmatch(QUALIFIED, name):
+        faults.append(f"name part {_QUALIFIED_RULE}")
+    return tuple(faults)
+
+
+def config_key(text: str) -> Sequence[str]:
+    """A key of a ConfigMap or Secret, which may become a file's name."""
+    if text in (".", ".."):
+        return (f"must not be '{text}'",)
+    return (*_config_key(text), "must not start with '..'") if text.startswith("..") else _config_key(text)
+
+
+def path_segment(text: str) -> Sequence[str]:
+    """The least that any name must meet, since it is part of a URL."""
+    if text in (".", ".."):
+        return (f"may not be '{text}'",)
+    return [f"may not contain '{character}'" for character in "/%" if character in text]
+
+
+@lru_cache(maxsize=256)
+def port_name(text: str) -> Sequence[str]:
+    rules = {
+        "must be no more than 15 characters": len(text) <= 15,
+        "must contain only alpha-numeric characters (a-z, 0-9), and hyphens (-)": re.fullmatch("[-a-z0-9]+", text),
+        "must contain at least one letter (a-z)": re.search("[a-z]", text),
+        "must not contain consecutive hyphens": "--" not in text,
+        "must not begin or end with a hyphen": text == text.strip("-"),
+    }
+    return tuple(rule for rule, kept in rules.items() if not kept)
+
+
+def env_name(text: str) -> Sequence[str]:
+    if not text:
+        return ("environment variable name must be non-empty",)
+    if text.isascii() and text.isprintable() and "=" not in text:
+        return ()
+    return ("a valid environment variable name must consist only of printable ASCII characters other than '='",)

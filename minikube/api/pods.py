@@ -1,0 +1,224 @@
+"""Facts about pods that the scheduler, the controllers, the kubelet and admission must agree on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from minikube.api import quantity
+from minikube.api.meta import condition_of, is_deleting, is_true
+from minikube.api.selectors import matches_node_selector
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container, ContainerStatus, Node, Pod, PodSpec, Taint, Toleration
+
+QosClass = Literal["Guaranteed", "Burstable", "BestEffort"]
+Side = Literal["requests", "limits"]
+
+
+class HostPort(NamedTuple):
+    ip: str
+    protocol: str
+    port: int
+
+    def conflicts(self, other: HostPort) -> bool:
+        return self[1:] == other[1:] and (self.ip == other.ip or "0.0.0.0" in (self.ip, other.ip))
+
+
+def phase(pod: Pod) -> str:
+    return pod.get("status", {}).get("phase", "")
+
+
+def is_ready(pod: Pod) -> bool:
+    return is_true(pod, "Ready")
+
+
+def is_finished(pod: Pod) -> bool:
+    return phase(pod) in ("Succeeded", "Failed")
+
+
+def is_active(pod: Pod) -> bool:
+    """Neither finished nor on its way out."""
+    return not is_finished(pod) and not is_deleting(pod)
+
+
+def is_sidecar(init_container: Container) -> bool:
+    return init_container.get("restartPolicy") == "Always"
+
+
+def containers(spec: PodSpec) -> list[Container]:
+    """Init, ordinary and ephemeral containers, in that order. The last sort has the fields of the others."""
+    ephemeral: Iterable[Any] = spec.get("ephemeralContainers", ())
+    return [*spec.get("initContainers", ()), *(spec.get("containers") or ()), *ephemeral]
+
+
+def lasting_containers(spec: PodSpec) -> list[Container]:
+    """Those that run side by side: the ordinary ones, then the sidecars."""
+    return [*(spec.get("containers") or ()), *filter(is_sidecar, spec.get("initContainers", ()))]
+
+
+def requests(spec: PodSpec) -> dict[str, int]:
+    """What the pod needs of its node. Every amount is in thousandths, as `quantity.milli` gives, memory too."""
+    total = container_total(spec, "requests") | _amounts(spec.get("resources", {}).get("requests"))
+    return _add(total, _amounts(spec.get("overhead")))
+
+
+def limits(spec: PodSpec) -> dict[str, int]:
+    """The sum of the limits that are set, in thousandths. A container without one adds nothing."""
+    total = container_total(spec, "limits") | _amounts(spec.get("resources", {}).get("limits"))
+    return _add(total, {name: amount for name, amount in _amounts(spec.get("overhead")).items() if total.get(name)})
+
+
+def container_total(spec: PodSpec, side: Side) -> dict[str, int]:
+    """The most that the containers ask for at one time: an init container runs beside the sidecars before it."""
+    running: dict[str, int] = {}
+    moments = []
+    for container in spec.get("initContainers", ()):
+        own = _amounts(container.get("resources", {}).get(side))
+        moments.append(_add(running if is_sidecar(container) else dict(running), own))
+    for container in spec.get("containers") or ():
+        _add(running, _amounts(container.get("resources", {}).get(side)))
+    for moment in moments:
+        running |= {name: max(amount, running.get(name, 0)) for name, amount in moment.items()}
+    return running
+
+
+def qos_class(spec: PodSpec) -> QosClass:
+    wishes = [c.get("resources", {}) for c in (*spec.get("initContainers", ()), *(spec.get("containers") or ()))]
+    anything, guaranteed = False, True
+    for wish in [spec["resources"]] if spec.get("resources") else wishes:
+        asked, allowed = wish.get("requests", {}), wish.get("limits", {})
+        for name in ("cpu", "memory"):
+            request, limit = quantity.milli(asked.get(name, "0")), quantity.milli(allowed.get(name, "0"))
+            anything = anything or request > 0 or limit > 0
+            guaranteed = guaranteed and request == limit > 0
+    return "BestEffort" if not anything else "Guaranteed" if guaranteed else "Burstable"
+
+
+def host_ports(spec: PodSpec) -> list[HostPort]:
+    return [
+        HostPort(port.get("hostIP") or "0.0.0.0", port.get("protocol", "TCP"), port["hostPort"])
+        for container in lasting_containers(spec)
+        for port in container.get("ports", ())
+        if port.get("hostPort")
+    ]
+
+
+def find_port(spec: PodSpec, port: int | str, protocol: str = "TCP") -> int | None:
+    """The number of a port that may be given by name, as a Service's targetPort is."""
+    if isinstance(port, int):
+        return port
+    for container in lasting_containers(spec):
+        for candidate in container.get("ports", ()):
+            if candidate.get("name") == port and candidate.get("protocol", "TCP") == protocol:
+                return candidate["containerPort"]
+    return None
+
+
+def tolerates(toleration: Toleration, taint: Taint) -> bool:
+    return (
+        toleration.get("effect", "") in ("", taint["effect"])
+        and toleration.get("key", "") in ("", taint["key"])
+        and (toleration.get("operator") == "Exists" or toleration.get("value", "") == taint.get("value", ""))
+    )
+
+
+def untolerated_taints(spec: PodSpec, node: Node, effects: Sequence[str] = ("NoSchedule", "NoExecute")) -> list[Taint]:
+    return [
+        taint
+        for taint in node.get("spec", {}).get("taints", ())
+        if taint["effect"] in effects and not any(tolerates(t, taint) for t in spec.get("tolerations", ()))
+    ]
+
+
+def selects_node(spec: PodSpec, node: Node) -> bool:
+    """Whether the node meets both the nodeSelector and the required node affinity."""
+    if not spec.get("nodeSelector", {}).items() <= node["metadata"].get("labels", {}).items():
+        return False
+    required = spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution")
+    return required is None or matches_node_selector(required, node)
+
+
+def secret_names(spec: PodSpec) -> set[str]:
+    named = {reference.get("name", "") for reference in spec.get("imagePullSecrets", ())}
+    named.update(volume["secret"].get("secretName", "") for volume in spec.get("volumes", ()) if "secret" in volume)
+    return named.union(_referred_to(spec, "secret")) - {""}
+
+
+def config_map_names(spec: PodSpec) -> set[str]:
+    named = {volume["configMap"].get("name", "") for volume in spec.get("volumes", ()) if "configMap" in volume}
+    return named.union(_referred_to(spec, "configMap")) - {""}
+
+
+def claim_names(pod: Pod) -> dict[str, str]:
+    """Each volume that is backed by a PersistentVolumeClaim, and the claim's name; generic ephemeral ones too."""
+    claims = {}
+    for volume in pod["spec"].get("volumes", ()):
+        if "persistentVolumeClaim" in volume:
+            claims[volume["name"]] = volume["persistentVolumeClaim"]["claimName"]
+        elif "ephemeral" in volume:
+            claims[volume["name"]] = f"{pod['metadata']['name']}-{volume['name']}"
+    return claims
+
+
+def status_text(pod: Pod) -> str:
+    """The STATUS column: "Running", "Init:1/2", "CrashLoopBackOff", "Terminating"..."""
+    status = pod.get("status", {})
+    if is_deleting(pod) and status.get("reason") == "NodeLost":
+        return "Unknown"
+    if is_deleting(pod) and not is_finished(pod):
+        return "Terminating"
+    gated = (condition_of(pod, "PodScheduled") or {}).get("reason") == "SchedulingGated"
+    initializing = init_text(pod)
+    if initializing and not is_true(pod, "Initialized"):
+        return initializing
+    statuses = status.get("containerStatuses", ())
+    reasons = [reason for reason in map(_why_not_running, statuses) if reason]
+    if not reasons:
+        return initializing or ("SchedulingGated" if gated else status.get("reason") or phase(pod))
+    if reasons[0] != "Completed":
+        return reasons[0]
+    serving = any(s.get("ready") and "running" in s.get("state", {}) for s in statuses)
+    if serving and is_ready(pod):
+        return "Running"
+    failed = (_why_not_running(s) for s in statuses if s.get("state", {}).get("terminated", {}).get("exitCode"))
+    return next(failed, "NotReady" if serving else "Completed")
+
+
+def init_text(pod: Pod) -> str:
+    """What holds the init containers up; empty once they are through."""
+    declared = pod["spec"].get("initContainers", ())
+    sidecars = {container["name"] for container in declared if is_sidecar(container)}
+    for done, status in enumerate(pod.get("status", {}).get("initContainerStatuses", ())):
+        succeeded = status.get("state", {}).get("terminated", {}).get("exitCode") == 0
+        if not succeeded and not (status["name"] in sidecars and status.get("started")):
+            reason = _why_not_running(status)
+            return f"Init:{reason}" if reason and reason != "PodInitializing" else f"Init:{done}/{len(declared)}"
+    return ""
+
+
+def _why_not_running(status: ContainerStatus) -> str:
+    state = status.get("state", {})
+    if (end := state.get("terminated")) is None:
+        return state.get("waiting", {}).get("reason", "")
+    return end.get("reason") or (f"Signal:{end['signal']}" if end.get("signal") else f"ExitCode:{end['exitCode']}")
+
+
+def _referred_to(spec: PodSpec, kind: Literal["secret", "configMap"]) -> Iterator[str]:
+    holders: list[tuple[Mapping[str, Any], str]] = []
+    for container in containers(spec):
+        holders += ((source, f"{kind}Ref") for source in container.get("envFrom", ()))
+        holders += ((variable.get("valueFrom", {}), f"{kind}KeyRef") for variable in container.get("env", ()))
+    for volume in spec.get("volumes", ()):
+        holders += ((source, kind) for source in volume.get("projected", {}).get("sources") or ())
+    return (holder[field].get("name", "") for holder, field in holders if field in holder)
+
+
+def _amounts(resources: Mapping[str, quantity.Amount] | None) -> dict[str, int]:
+    return {name: quantity.milli(amount) for name, amount in resources.items()} if resources else {}
+
+
+def _add(total: dict[str, int], more: Mapping[str, int]) -> dict[str, int]:
+    for name, amount in more.items():
+        total[name] = total.get(name, 0) + amount
+    return total
