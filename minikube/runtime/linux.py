@@ -1,0 +1,113 @@
+"""The system calls that Python 3.11 lacks, by ctypes. Each raises OSError as those of `os` do."""
+
+import ctypes
+import fcntl
+import os
+import socket
+import struct
+
+CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
+CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET = 0x10000000, 0x20000000, 0x40000000
+
+MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC = 1, 2, 4, 8
+MS_BIND, MS_REC, MS_PRIVATE, MS_SLAVE = 0x1000, 0x4000, 0x40000, 0x80000
+MS_INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
+
+PR_SET_PDEATHSIG, PR_SET_DUMPABLE, PR_SET_KEEPCAPS, PR_SET_SECCOMP = 1, 4, 8, 22
+PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 24, 38
+
+RESOLVE_NO_MAGICLINKS, RESOLVE_BENEATH, RESOLVE_IN_ROOT = 0x2, 0x8, 0x10
+
+ARCHITECTURE = os.uname().machine
+
+_AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
+_OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR = 428, 429, 437, 442  # The same on every architecture.
+_PIVOT_ROOT = 155 if ARCHITECTURE == "x86_64" else 41
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _call(name: str, *arguments: int | bytes | None, subject: str | None = None) -> int:
+    result: int = getattr(_libc, name)(*[ctypes.c_long(a) if isinstance(a, int) else a for a in arguments])
+    if result < 0:
+        code = ctypes.get_errno()
+        raise OSError(code, os.strerror(code), subject)
+    return result
+
+
+def unshare(flags: int) -> None:
+    _call("unshare", flags)
+
+
+def setns(fd: int, flags: int) -> None:
+    """Join the namespace that `fd` is, or with a pidfd all those of the process that `flags` name."""
+    _call("setns", fd, flags)
+
+
+def join(path: str, kind: int) -> None:
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        setns(fd, kind)
+    finally:
+        os.close(fd)
+
+
+def prctl(option: int, first: int = 0, second: int | bytes = 0) -> None:
+    _call("prctl", option, first, second, 0, 0)
+
+
+def capset(mask: int) -> None:
+    """Make these the effective and permitted capabilities, with none inheritable."""
+    low, high = mask & 0xFFFFFFFF, mask >> 32
+    _call("capset", struct.pack("Ii", 0x20080522, 0), struct.pack("6I", low, low, 0, high, high, 0))
+
+
+def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:
+    source_, target_, data = os.fsencode(source), os.fsencode(target), os.fsencode(options)
+    _call("mount", source_, target_, kind.encode(), flags, data or None, subject=target)
+
+
+def unmount(target: str) -> None:
+    """Detach a mount with all that is beneath it, even if it is busy."""
+    _call("umount2", os.fsencode(target), 2, subject=target)
+
+
+def clone_tree(path: str, *, at: int = _AT_FDCWD) -> int:
+    """A detached copy of the mounts at `path`, which can be attached in any mount namespace."""
+    flags = 1 | os.O_CLOEXEC | _AT_RECURSIVE | _AT_EMPTY_PATH
+    return _call("syscall", _OPEN_TREE, at, os.fsencode(path), flags, subject=path)
+
+
+def attach_tree(tree: int, target: int) -> None:
+    _call("syscall", _MOVE_MOUNT, tree, b"", target, b"", 0x4 | 0x40)
+
+
+def restrict_tree(tree: int, flags: int = 0, *, propagation: int = 0, recursive: bool = False) -> None:
+    """Add any of MS_RDONLY, MS_NOSUID, MS_NODEV and MS_NOEXEC to a mount, leaving its other flags alone."""
+    attributes = struct.pack("4Q", flags, 0, propagation, 0)
+    where = _AT_EMPTY_PATH | (_AT_RECURSIVE if recursive else 0)
+    _call("syscall", _MOUNT_SETATTR, tree, b"", where, attributes, len(attributes))
+
+
+def open_path(folder: int, path: str, resolve: int, flags: int = os.O_PATH) -> int:
+    """Open `path` from `folder`, with the kernel keeping every link and `..` within the bounds of `resolve`."""
+    how = struct.pack("3Q", flags | os.O_CLOEXEC, 0, resolve | RESOLVE_NO_MAGICLINKS)
+    for _ in range(100):
+        try:
+            return _call("syscall", _OPENAT2, folder, os.fsencode(path), how, len(how), subject=path)
+        except BlockingIOError:  # A mount or rename somewhere raced with a `..`, and the kernel asks for a retry.
+            continue
+    return _call("syscall", _OPENAT2, folder, os.fsencode(path), how, len(how), subject=path)
+
+
+def pivot_to_working_folder() -> None:
+    """Make the working folder the root, and let go of the old root."""
+    _call("syscall", _PIVOT_ROOT, b".", b".")
+    unmount(".")
+    os.chdir("/")
+
+
+def raise_loopback() -> None:
+    set_flags, up_loopback_running = 0x8914, 0x1 | 0x8 | 0x40
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as any_socket:
+        fcntl.ioctl(any_socket, set_flags, struct.pack("16sH22x", b"lo", up_loopback_running))

@@ -1,0 +1,52 @@
+"""Work inside another network namespace, from a process that stays in its own.
+
+A namespace belongs to a thread, and a socket or child process belongs for life to the namespace of the thread
+that made it. So one thread is kept for visiting. It never goes back, because without root it could not: the
+machine's own namespace is not ours to enter.
+"""
+
+import asyncio
+import os
+import socket
+import subprocess
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from minikube.runtime import linux
+
+T = TypeVar("T")
+
+_visitor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="netns")
+
+
+async def call_in(netns: str, function: Callable[[], T]) -> T:
+    """Call a brief, blocking function in the namespace at this path. /proc/sys/net is that namespace's there."""
+
+    def visit() -> T:
+        linux.setns(fd, linux.CLONE_NEWNET)
+        return function()
+
+    fd = os.open(netns, os.O_RDONLY)
+    visiting = _visitor.submit(visit)
+    visiting.add_done_callback(lambda _: os.close(fd))
+    return await asyncio.wrap_future(visiting)
+
+
+async def socket_in(
+    netns: str, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM, protocol: int = 0
+) -> socket.socket:
+    """A non-blocking socket of that namespace."""
+    return await call_in(netns, lambda: socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol))
+
+
+async def spawn_in(netns: str, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:
+    """Start a program there. The options are those of `subprocess.Popen`."""
+    return await call_in(netns, lambda: subprocess.Popen(argv, **options))
+
+
+async def run_in(netns: str, argv: Sequence[str], stdin: bytes = b"") -> subprocess.CompletedProcess[bytes]:
+    """Run a program there to its end, and capture what it prints. The caller checks `returncode`."""
+    process = await spawn_in(netns, argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+    stdout, stderr = await asyncio.to_thread(process.communicate, stdin)
+    return subprocess.CompletedProcess(argv, process.returncode, stdout, stderr)

@@ -1,0 +1,88 @@
+"""The seam between a kubelet and whatever runs its containers. Failures are those of `errors`."""
+
+from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from typing import Protocol
+
+from minikube.runtime.spec import Container, ContainerSpec, Sandbox, SandboxSpec, Usage
+
+STDOUT, STDERR = 1, 2
+
+
+class Session(Protocol):
+    """The streams of one process. A slow reader slows the process; nothing is dropped."""
+
+    def output(self) -> AsyncGenerator[tuple[int, bytes], None]:
+        """(STDOUT or STDERR, data) until both end."""
+
+    async def write(self, data: bytes) -> None: ...
+
+    async def close_stdin(self) -> None: ...
+
+    async def resize(self, columns: int, rows: int) -> None: ...
+
+    async def wait(self) -> int:
+        """The exit code."""
+
+    async def close(self) -> None:
+        """Always call this. It kills an exec's process if that still runs, and merely detaches from a container."""
+
+
+class Runtime(Protocol):
+    """One node's sandboxes and containers. They outlive the daemon, and so does what is known of them."""
+
+    @property
+    def has_cgroups(self) -> bool: ...
+
+    def sandboxes(self) -> Mapping[str, Sandbox]:
+        """By id: a live view, which costs nothing to read."""
+
+    def containers(self, sandbox: str) -> Mapping[str, Container]:
+        """By id, the oldest first, ended ones too until they are removed."""
+
+    def watch(self, changed: Callable[[str], None]) -> AbstractContextManager[None]:
+        """Within the block, call `changed(sandbox id)` after one of its containers, or its pause, has ended."""
+
+    async def create_sandbox(self, spec: SandboxSpec) -> Sandbox:
+        """Its loopback is up. A live sandbox of that id is returned as it is; a dead one is replaced, and the
+        ended containers and their logs are kept."""
+
+    async def stop_sandbox(self, sandbox: str) -> None:
+        """Kill its containers and then pause, keeping their records and logs. Harmless if it is gone."""
+
+    async def remove_sandbox(self, sandbox: str) -> None:
+        """Stop it, and delete it with its containers and logs. Harmless if it is gone."""
+
+    async def start_container(self, spec: ContainerSpec) -> Container:
+        """Returns once the program runs. One that cannot (no such file, no such user) is returned already
+        ended, with code 128, the reason StartError and a message. Raises SubPathError and Gone."""
+
+    async def signal_container(self, container: str, signal: int) -> None: ...
+
+    async def stop_container(self, container: str, grace_seconds: float) -> Container:
+        """Its stop signal, then SIGKILL after the grace. Returns it ended."""
+
+    async def wait_container(self, container: str) -> Container: ...
+
+    async def remove_container(self, container: str) -> None:
+        """Kill it if it runs, and delete its record, writable layer and log. Harmless if it is gone."""
+
+    async def exec(self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False) -> Session:
+        """Raises StartError if the program cannot run."""
+
+    async def attach(self, container: str, *, stdin: bool = False) -> Session: ...
+
+    def logs(
+        self,
+        container: str,
+        *,
+        follow: bool = False,
+        timestamps: bool = False,
+        tail_lines: int | None = None,
+        since: float | None = None,
+        limit_bytes: int | None = None,
+    ) -> AsyncGenerator[bytes, None]:
+        """With `follow`, until the container ends."""
+
+    async def usage(self) -> Mapping[str, Usage]:
+        """Of each running container, by id."""

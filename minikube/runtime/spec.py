@@ -1,0 +1,117 @@
+"""What to run, and what became of it. Plain data that knows nothing of Kubernetes' kinds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """None is no limit. Without cgroups (see `Runtime.has_cgroups`) none of these acts."""
+
+    cpu_request: float | None = None  # Cores: a weight against the neighbours. None is the lowest weight.
+    cpu: float | None = None  # Cores.
+    memory: int | None = None  # Bytes.
+    pids: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SandboxSpec:
+    """The namespaces that one pod's containers share, held by a pause process."""
+
+    id: str  # The pod's uid.
+    hostname: str = ""  # Unused with `node_network`, which brings the node's name.
+    node_network: bool = False
+    node_ipc: bool = False
+    pid_namespace: Literal["container", "pod", "node"] = "container"
+    sysctls: Mapping[str, str] = field(default_factory=dict)  # Namespaced ones only.
+    limits: Limits = Limits()  # Over all its containers.
+    qos: Literal["guaranteed", "burstable", "besteffort"] = "besteffort"  # The cgroup that it goes under.
+    annotations: Mapping[str, str] = field(default_factory=dict)  # The caller's own; they outlive the daemon.
+
+
+@dataclass(frozen=True, slots=True)
+class Mount:
+    source: str  # A file or folder, as the daemon sees it.
+    target: str
+    read_only: bool = False
+    sub_path: str = ""  # Beneath `source`, and refused if it leads out. Made as a folder if it is missing.
+    receives_mounts: bool = False  # What the machine mounts under `source` later shows in the container.
+    recursive_read_only: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Security:
+    user: str = ""  # As an image gives it: "", "nginx", "101", "nginx:www" or "101:33".
+    group: int | None = None  # Overrides the group that `user` names or implies.
+    extra_groups: Sequence[int] = ()
+    image_groups: bool = True  # Also join the groups that the image's /etc/group gives the user.
+    add_capabilities: Sequence[str] = ()  # "NET_ADMIN", "CAP_NET_ADMIN" or "ALL".
+    drop_capabilities: Sequence[str] = ()
+    privileged: bool = False
+    no_new_privileges: bool = False
+    read_only_root: bool = False
+    seccomp: bool = False  # The default filter.
+    mask_proc: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class ContainerSpec:
+    sandbox: str
+    name: str
+    layers: Sequence[str]  # `Image.layers`: folders, the lowest first.
+    argv: Sequence[str]
+    machine_folders: Sequence[str] = ()  # `Image.machine_folders`: shown at their own paths; writes stay private.
+    env: Mapping[str, str] = field(default_factory=dict)  # PATH, HOME, HOSTNAME and TERM get defaults.
+    working_dir: str = "/"  # Made if it is missing.
+    mounts: Sequence[Mount] = ()  # In any order. /etc/hosts, /etc/hostname and /etc/resolv.conf are the caller's.
+    limits: Limits = Limits()
+    oom_score_adj: int = 0  # Never lower than the daemon's own.
+    security: Security = Security()
+    stdin: bool = False
+    stdin_once: bool = False
+    tty: bool = False
+    stop_signal: str = "SIGTERM"  # A name or a number.
+    pid_namespace_of: str | None = None  # The id of a running container whose processes this one shall see.
+    log_bytes: int = 10 * 2**20  # The log rotates at this size, and one older file is kept.
+    annotations: Mapping[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Sandbox:
+    id: str
+    pid: int  # Of pause, as the machine sees it.
+    netns: str  # A path to open while it is alive.
+    alive: bool  # Once pause has died the containers are killed: remove the sandbox and make another.
+    created_at: float
+    annotations: Mapping[str, str]
+
+
+@dataclass(frozen=True, slots=True)
+class Exit:
+    code: int  # 128 + N after signal N.
+    finished_at: float
+    reason: Literal["Completed", "Error", "OOMKilled", "StartError", "ContainerStatusUnknown"]
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Container:
+    """One run of one program. A restart is a new container."""
+
+    id: str
+    sandbox: str
+    name: str
+    pid: int  # As the machine sees it; 0 if it never started.
+    started_at: float
+    annotations: Mapping[str, str]
+    uid: int = 0
+    gid: int = 0
+    groups: Sequence[int] = ()
+    exit: Exit | None = None  # None while it runs.
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    cpu_seconds: float  # Since it started.
+    memory_bytes: int  # The working set.
