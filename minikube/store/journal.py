@@ -1,0 +1,143 @@
+"""The latest state of every object, in one SQLite file. Every call blocks, and `append` returns after fsync.
+
+A batch is one statement, with triggers doing the rest. That is for speed: Python gives up the interpreter lock
+around each statement, and a busy event loop is slow to hand it back.
+"""
+
+import os
+import sqlite3
+import zlib
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import NamedTuple
+
+from minikube.api.errors import ApiError, InsufficientStorage, MkubeError
+from minikube.api.resource import Key
+from minikube.store.mirror import Contents
+from minikube.store.protocol import Record
+from minikube.store.records import decode
+
+FORMAT = 1
+LARGEST_BATCH = 128
+SCHEMA = f"""
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = OFF;
+BEGIN;
+PRAGMA user_version = {FORMAT};
+CREATE TABLE objects (
+    collection TEXT, namespace TEXT, name TEXT, revision INTEGER, json BLOB, crc32 INTEGER,
+    PRIMARY KEY (collection, namespace, name)
+);
+CREATE TABLE latest (revision INTEGER);
+INSERT INTO latest VALUES (1);
+CREATE VIEW writes AS SELECT * FROM objects;
+CREATE TRIGGER write INSTEAD OF INSERT ON writes BEGIN
+    DELETE FROM objects WHERE (collection, namespace, name) = (NEW.collection, NEW.namespace, NEW.name);
+    INSERT INTO objects
+        SELECT NEW.collection, NEW.namespace, NEW.name, NEW.revision, NEW.json, NEW.crc32 WHERE NEW.json NOT NULL;
+    UPDATE latest SET revision = NEW.revision;
+END;
+COMMIT;
+"""
+
+
+class Write(NamedTuple):
+    collection: str
+    record: Record
+    deleted: bool
+
+
+class Journal:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._writer: sqlite3.Connection | None = None
+
+    def load(self) -> tuple[Contents, int]:
+        """Every object, and the latest revision. It reads only, so a file that it refuses is left as it was."""
+        try:
+            if not self.path.exists():
+                self._create()
+            with closing(sqlite3.connect(f"{self.path.absolute().as_uri()}?mode=ro", uri=True)) as database:
+                return self._read(database)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_ERROR:  # A missing table.
+                raise self._damaged(str(error)) from error
+            raise MkubeError(f"cannot open {self.path}: {error}; check the disk's free space and rights") from error
+        except sqlite3.DatabaseError as error:
+            raise self._damaged(str(error)) from error
+
+    def append(self, writes: Sequence[Write]) -> None:
+        """Make all the writes durable, or none."""
+        values: list[object] = []
+        for collection, record, deleted in writes:
+            stored = (None, None) if deleted else (record.json, zlib.crc32(record.json))
+            values += (collection, *record.key, record.revision, *stored)
+        try:
+            self._connection().execute(f"INSERT INTO writes VALUES {','.join(['(?,?,?,?,?,?)'] * len(writes))}", values)
+        except sqlite3.Error as error:
+            if self._is_full(error):
+                raise InsufficientStorage(
+                    f"nothing was written: the disk that holds {self.path} is full; writes resume once it has room"
+                ) from error
+            raise ApiError(f"cannot write to {self.path}: {error}; check the disk") from error
+
+    def close(self) -> None:
+        if self._writer:
+            self._writer.close()
+            self._writer = None
+
+    def _connection(self) -> sqlite3.Connection:
+        if self._writer is None:
+            writer = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+            writer.execute("PRAGMA synchronous = FULL")
+            self._writer = writer
+        return self._writer
+
+    def _create(self) -> None:
+        """Build it aside, so that a journal that exists but is empty can only be a damaged one."""
+        draft = self.path.with_suffix(".new")
+        for leftover in self.path.parent.glob(f"{draft.name}*"):
+            leftover.unlink()
+        draft.touch(mode=0o600)
+        with closing(sqlite3.connect(draft)) as database:
+            database.executescript(SCHEMA)
+        _flush(draft)
+        draft.rename(self.path)
+        _flush(self.path.parent)
+
+    def _read(self, database: sqlite3.Connection) -> tuple[Contents, int]:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        if version > FORMAT:
+            raise MkubeError(
+                f"{self.path} has format {version}, and this mkube reads formats up to {FORMAT}; "
+                "it was left untouched: upgrade mkube to open it"
+            )
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if verdict != "ok":
+            raise self._damaged(verdict.splitlines()[-1])
+        contents: dict[str, dict[Key, Record]] = defaultdict(dict)
+        for collection, namespace, name, revision, json, crc32 in database.execute("SELECT * FROM objects"):
+            key = Key(namespace, name)
+            if not isinstance(json, bytes) or zlib.crc32(json) != crc32:
+                raise self._damaged(f"the checksum of {collection} {key} is wrong")
+            contents[collection][key] = decode(revision, key, json)
+        return contents, database.execute("SELECT revision FROM latest").fetchone()[0]
+
+    def _damaged(self, how: str) -> MkubeError:
+        return MkubeError(
+            f"{self.path} is damaged ({how}) and was left untouched; put back a copy of it, "
+            "or start afresh with `mkube down --purge`"
+        )
+
+    def _is_full(self, error: sqlite3.Error) -> bool:
+        return error.sqlite_errorcode == sqlite3.SQLITE_FULL or os.statvfs(self.path.parent).f_bavail == 0
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,26 @@
+"""Between objects, records and stored bytes."""
+
+from typing import Any
+
+import orjson
+
+from minikube.api.resource import Key
+from minikube.store.protocol import Record
+
+
+def encode(obj: dict[str, Any], managed_fields: bytes) -> bytes:
+    if managed_fields:
+        obj = {**obj, "metadata": {**obj["metadata"], "managedFields": orjson.Fragment(managed_fields)}}
+    # orjson hands back its whole growth buffer, often several times the text. A copy is exact.
+    return bytes(memoryview(orjson.dumps(obj)))
+
+
+def record_at(revision: int, key: Key, obj: dict[str, Any], managed_fields: bytes) -> Record:
+    stamped = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(revision)}}
+    return Record(key, revision, stamped, managed_fields, encode(stamped, managed_fields))
+
+
+def decode(revision: int, key: Key, stored: bytes) -> Record:
+    obj = orjson.loads(stored)
+    managers = obj["metadata"].pop("managedFields", None)
+    return record_at(revision, key, obj, bytes(memoryview(orjson.dumps(managers))) if managers else b"")

@@ -1,0 +1,61 @@
+"""One reader's share of the changes. Writers only ever append to it, so a slow reader slows nobody."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from minikube.api.errors import Expired
+from minikube.store.protocol import Change
+
+BUFFER_BYTES = 32 << 20
+
+
+class BufferedWatch:
+    def __init__(
+        self,
+        since: int,
+        wanted: Callable[[Change], bool] | None,
+        store_revision: Callable[[], int],
+        detach: Callable[["BufferedWatch"], None],
+    ) -> None:
+        self._since = since
+        self._wanted = wanted
+        self._store_revision = store_revision
+        self._detach = detach
+        self._buffer: list[Change] = []
+        self._buffered_bytes = 0
+        self._arrived = asyncio.Event()
+        self._expired = ""
+        self._handed_out = since
+
+    @property
+    def revision(self) -> int:
+        if self._expired:
+            return self._handed_out
+        return self._buffer[0].after.revision - 1 if self._buffer else max(self._since, self._store_revision())
+
+    async def changes(self) -> Sequence[Change]:
+        await self._arrived.wait()
+        if self._expired:
+            raise Expired(self._expired)
+        self._arrived.clear()
+        changes, self._buffer, self._buffered_bytes = self._buffer, [], 0
+        self._handed_out = changes[-1].after.revision
+        return changes
+
+    def close(self) -> None:
+        self._detach(self)
+
+    def offer(self, change: Change) -> None:
+        if change.after.revision <= self._since or (self._wanted and not self._wanted(change)):
+            return
+        self._buffer.append(change)
+        self._buffered_bytes += len(change.after.json)
+        self._arrived.set()
+        if self._buffered_bytes > BUFFER_BYTES:
+            self.expire(f"this watch fell more than {BUFFER_BYTES >> 20} MiB behind; list again and read faster")
+
+    def expire(self, why: str) -> None:
+        self._expired = why
+        self._buffer.clear()
+        self._arrived.set()
+        self.close()
