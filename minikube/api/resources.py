@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from minikube.api.types import (
         admissionregistration,
         apiextensions,
+        apiregistration,
         apps,
         authentication,
         authorization,
@@ -194,6 +195,9 @@ CUSTOM_RESOURCE_DEFINITIONS: Resource[apiextensions.CustomResourceDefinition] = 
     namespaced=False,
     short_names=("crd", "crds"),
     categories=("api-extensions",),
+)
+API_SERVICES: Resource[apiregistration.APIService] = Resource(
+    "apiregistration.k8s.io/v1", "apiservices", "APIService", namespaced=False, categories=("api-extensions",)
 )
 PRIORITY_CLASSES: Resource[scheduling.PriorityClass] = Resource(
     "scheduling.k8s.io/v1", "priorityclasses", "PriorityClass", namespaced=False, short_names=("pc",)

@@ -1,0 +1,23 @@
+"""What is particular to each kind: its defaults, validation, warnings and columns, as one row of `Rules`.
+
+A write goes: decode, `default`, mutating admission, `prepare_create` or `prepare_update`, `validate` or
+`validate_update`, validating admission, store. Each API group's rows are imported when first asked for.
+"""
+
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+from minikube.api.kinds.columns import Column
+from minikube.api.kinds.custom import rules_for_custom
+from minikube.api.kinds.rules import Rules
+from minikube.api.resource import Resource
+
+__all__ = ["Column", "Rules", "rules_for", "rules_for_custom"]
+
+
+@cache
+def rules_for(resource: Resource[Any]) -> Rules:
+    """The row of a built-in resource. It is in the module named as the group begins: apps, rbac, core..."""
+    rows: tuple[Rules, ...] = import_module(f"{__name__}.{resource.group.partition('.')[0] or 'core'}").RULES
+    return next(rules for rules in rows if rules.resource == resource)

@@ -1,0 +1,107 @@
+"""The columns of `kubectl get`, and the ways of writing a cell that several kinds share."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from minikube.api import clock, selectors
+from minikube.api.resource import Object
+
+NONE = "<none>"
+MINUTE, HOUR, DAY, YEAR = 60, 3600, 86400, 365 * 86400
+UNITS = {1: "s", MINUTE: "m", HOUR: "h", DAY: "d", YEAR: "y"}
+# Below each bound, a duration is told in these units.
+PRECISIONS = (
+    (2 * MINUTE, (1,)),
+    (10 * MINUTE, (MINUTE, 1)),
+    (3 * HOUR, (MINUTE,)),
+    (8 * HOUR, (HOUR, MINUTE)),
+    (2 * DAY, (HOUR,)),
+    (8 * DAY, (DAY, HOUR)),
+    (2 * YEAR, (DAY,)),
+    (8 * YEAR, (YEAR, DAY)),
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    cell: Callable[[Any], object]
+    type: str = "string"
+    priority: int = 0  # Above 0, shown only by `-o wide`.
+    format: str = ""
+    description: str = ""
+
+    def definition(self) -> dict[str, object]:
+        """As a Table's `columnDefinitions` lists it."""
+        return {name: getattr(self, name) for name in ("name", "type", "format", "description", "priority")}
+
+
+def at(path: str, otherwise: object = "") -> Callable[[Object], Any]:
+    """A reader of a dotted path, which gives `otherwise` for what is unset or blank."""
+    steps = path.split(".")
+
+    def read(value: Any) -> Any:
+        for step in steps:
+            value = value.get(step)
+            if value is None:
+                return otherwise
+        return otherwise if value == "" else value
+
+    return read
+
+
+def count(name: str, path: str, type_: str = "integer") -> Column:
+    return Column(name, at(path, 0), type_)
+
+
+def length(name: str, path: str, type_: str = "integer") -> Column:
+    read = at(path, ())
+    return Column(name, lambda obj: len(read(obj)), type_)
+
+
+def duration(seconds: float) -> str:
+    """Two or three figures of precision: "90s", "5m10s", "47h"."""
+    if seconds <= -2:
+        return "<invalid>"
+    rest = max(int(seconds), 0)
+    parts = []
+    for unit in next((units for bound, units in PRECISIONS if rest < bound), (YEAR,)):
+        amount, rest = divmod(rest, unit)
+        if amount or not parts:
+            parts.append(f"{amount}{UNITS[unit]}")
+    return "".join(parts)
+
+
+def since(timestamp: str | None, otherwise: str = "<unknown>") -> str:
+    return duration(clock.now() - clock.parse(timestamp)) if timestamp else otherwise
+
+
+def joined(items: Iterable[str] | None, otherwise: str = NONE) -> str:
+    return ",".join(items or ()) or otherwise
+
+
+def abridged(items: Sequence[str], otherwise: str, shown: int = 3) -> str:
+    return joined(items[:shown], otherwise) + (f" + {len(items) - shown} more..." if len(items) > shown else "")
+
+
+def labels(mapping: Mapping[str, str] | None) -> str:
+    return str(selectors.from_labels(mapping)) or NONE
+
+
+def label_selector(selector: Any, otherwise: str = NONE) -> str:
+    return str(selectors.from_label_selector(selector or {})) or otherwise
+
+
+def template_columns(path: str, priority: int = 1) -> tuple[Column, Column]:
+    containers = at(f"{path}.spec.containers", ())
+    return (
+        Column("Containers", lambda obj: ",".join(c["name"] for c in containers(obj)), priority=priority),
+        Column("Images", lambda obj: ",".join(c.get("image", "") for c in containers(obj)), priority=priority),
+    )
+
+
+NAME = Column("Name", at("metadata.name"), format="name")
+AGE = Column("Age", lambda obj: since(obj["metadata"].get("creationTimestamp")))
+CREATED_AT = Column("Created At", at("metadata.creationTimestamp"), "date")
+SELECTOR = Column("Selector", lambda obj: label_selector(obj["spec"].get("selector")), priority=1)

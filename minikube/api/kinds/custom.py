@@ -1,0 +1,106 @@
+"""The row of a custom resource, made from its definition. Its schema is applied when it is decoded."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from minikube.api import jsonpath
+from minikube.api.kinds.columns import NAME, Column, since
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore
+from minikube.api.resource import Object, Resource
+
+if TYPE_CHECKING:
+    from minikube.api.types.apiextensions import CustomResourceColumnDefinition, CustomResourceDefinition
+
+DEFAULT_COLUMN: CustomResourceColumnDefinition = {
+    "name": "Age",
+    "type": "date",
+    "jsonPath": ".metadata.creationTimestamp",
+}
+
+
+def rules_for_custom(definition: CustomResourceDefinition, version: str) -> Rules:
+    spec, names = definition["spec"], definition["spec"]["names"]
+    served = next(candidate for candidate in spec["versions"] if candidate["name"] == version)
+    resource: Resource[Any] = Resource(
+        f"{spec['group']}/{version}",
+        names["plural"],
+        names["kind"],
+        namespaced=spec["scope"] == "Namespaced",
+        short_names=tuple(names.get("shortNames", ())),
+        categories=tuple(names.get("categories", ())),
+    )
+    subresources = served.get("subresources", {})
+    has_status, scale = "status" in subresources, subresources.get("scale", {})
+    uncounted = {"apiVersion", "metadata", "status"} if has_status else {"apiVersion", "metadata"}
+
+    def check_replicas(obj: Field, _old: Field | None = None) -> None:
+        for path in filter(None, (scale.get("specReplicasPath"), scale.get("statusReplicasPath"))):
+            for replicas in jsonpath.find(path, obj.value):
+                if type(replicas) is not int or not 0 <= replicas < 2**31:
+                    Field(replicas, obj, path).invalid("should be a non-negative integer")
+
+    def drop_status(new: Draft) -> None:
+        if has_status:
+            del new["status"]
+
+    return Rules(
+        resource,
+        on_create=drop_status,
+        generation=lambda obj: {name: value for name, value in obj.items() if name not in uncounted},
+        check=check_replicas,
+        warn=_finalizer_warnings,
+        parts={"status": Subresource(_keep_metadata_too, check_replicas)} if has_status else {},
+        actions=("scale",) if scale else (),
+        columns=[NAME, *map(_column, served.get("additionalPrinterColumns") or [DEFAULT_COLUMN])],
+        selectable=by_path(*(field["jsonPath"].lstrip(".") for field in served.get("selectableFields", ()))),
+    )
+
+
+def _keep_metadata_too(new: Draft, old: Object) -> None:
+    keep_all_but_status(new, old)
+    restore(new["metadata"], old["metadata"], "labels", "annotations", "finalizers", "ownerReferences")
+
+
+def _finalizer_warnings(obj: Field) -> Iterator[str]:
+    for finalizer in obj["metadata"].get("finalizers", ()):
+        if "/" not in finalizer and finalizer not in ("orphan", "foregroundDeletion"):
+            yield (
+                f'metadata.finalizers: "{finalizer}": prefer a domain-qualified finalizer name '
+                f"{'including a path (/) ' if '.' in finalizer else ''}"
+                "to avoid accidental conflicts with other finalizer writers"
+            )
+
+
+def _column(definition: CustomResourceColumnDefinition) -> Column:
+    path, type_ = definition["jsonPath"], definition["type"]
+
+    def cell(obj: Object) -> object:
+        with suppress(jsonpath.JsonPathError):
+            for value in jsonpath.find(path, obj):
+                return None if value is None else CELLS[type_](value)
+        return None
+
+    description = definition.get("description") or f"Custom resource definition column (in JSONPath format): {path}"
+    return Column(
+        definition["name"], cell, type_, definition.get("priority", 0), definition.get("format", ""), description
+    )
+
+
+def _age(value: object) -> str | None:
+    try:
+        return since(value) if isinstance(value, str) else None
+    except ValueError:
+        return "<invalid>"
+
+
+CELLS: dict[str, Callable[[Any], object]] = {
+    "string": jsonpath.text,
+    "integer": lambda value: int(value) if type(value) in (int, float) else None,
+    "number": lambda value: value if type(value) in (int, float) else None,
+    "boolean": lambda value: value if isinstance(value, bool) else None,
+    "date": _age,
+}

@@ -1,0 +1,141 @@
+"""One row of the table of kinds, and the steps of a write that are the same for every row."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from minikube.api import names
+from minikube.api.errors import BadRequest, Cause
+from minikube.api.kinds import metadata
+from minikube.api.kinds.columns import AGE, NAME, Column, at
+from minikube.api.kinds.field import Check, Field, Root
+from minikube.api.resource import Object, Resource
+from minikube.api.selectors import Selector
+
+# An object that is private to one request. Hooks take Any, so that each can name its own kind's type.
+Draft = dict[str, Any]
+UpdateCheck = Callable[[Field, Field], None]
+
+METADATA_FIELDS = {"metadata.name": at("metadata.name"), "metadata.namespace": at("metadata.namespace")}
+
+
+def nothing(*_: object) -> None:
+    pass
+
+
+def spec_of(obj: Object) -> object:
+    return obj.get("spec")
+
+
+@dataclass(frozen=True)
+class Subresource:
+    """A subresource through which only a part of the object can be written."""
+
+    keep: Callable[[Any, Any], None]  # (new, old): put back whatever this subresource may not change.
+    check: UpdateCheck = nothing
+
+
+@dataclass(frozen=True, eq=False)
+class Rules:
+    resource: Resource[Any]
+    name: names.Rule = names.dns_subdomain
+    default: Callable[[Any], None] = nothing  # In place. Harmless on an object that has its defaults.
+    on_create: Callable[[Any], None] = nothing  # Runs once the name and uid are set.
+    on_update: Callable[[Any, Any], None] = nothing
+    generation: Callable[[Object], object] | None = None  # The part whose change makes a new generation.
+    initial_status: Mapping[str, Any] | None = field(default_factory=dict)  # None: keep what the creator sent.
+    check: Check = nothing  # On create and update alike.
+    check_create: Check = nothing
+    check_update: UpdateCheck = nothing
+    warn: Callable[[Field], Iterable[str]] = lambda _: ()
+    parts: Mapping[str, Subresource] = field(default_factory=dict)
+    actions: tuple[str, ...] = ()  # The subresources that have a kind or a protocol of their own: scale, log...
+    columns: Sequence[Column] = (NAME, AGE)
+    selectable: Mapping[str, Callable[[Object], object]] = field(default_factory=dict)
+
+    @property
+    def subresources(self) -> list[str]:
+        return sorted([*self.parts, *self.actions])
+
+    def prepare_create(self, new: Draft) -> None:
+        if "status" in self.parts and self.initial_status is not None:
+            new["status"] = dict(self.initial_status)
+        if self.generation:
+            new["metadata"]["generation"] = 1
+        self.on_create(new)
+
+    def prepare_update(self, new: Draft, old: Object, subresource: str = "") -> None:
+        """Afterwards `new` shares parts with `old`."""
+        if subresource:
+            self.parts[subresource].keep(new, old)
+        else:
+            if "status" in self.parts:
+                restore(new, old, "status")
+            self.on_update(new, old)
+        restore(new["metadata"], old["metadata"], "generation")
+        if self.generation and subresource != "status" and self.generation(new) != self.generation(old):
+            new["metadata"]["generation"] = old["metadata"].get("generation", 0) + 1
+
+    def validate(self, new: Object) -> list[Cause]:
+        root = Root(new)
+        metadata.check(root["metadata"], self.name, namespaced=self.resource.namespaced)
+        self.check(root)
+        self.check_create(root)
+        return root.causes
+
+    def validate_update(self, new: Object, old: Object, subresource: str = "") -> list[Cause]:
+        root, before = Root(new), Field(old)
+        metadata.check_update(root["metadata"], before["metadata"])
+        if subresource:
+            self.parts[subresource].check(root, before)
+        else:
+            self.check(root)
+            self.check_update(root, before)
+        return root.causes
+
+    def warnings(self, new: Object) -> list[str]:
+        """For a valid object that is being created, or updated as a whole."""
+        return list(dict.fromkeys(self.warn(Field(new))))
+
+    def cells(self, obj: Object) -> list[object]:
+        return [column.cell(obj) for column in self.columns]
+
+    def field_matcher(self, selector: Selector) -> Callable[[Object], bool]:
+        """Raises BadRequest if the selector names a field that this kind cannot be selected by."""
+        known = {**METADATA_FIELDS, **self.selectable}
+        try:
+            readers = {requirement.key: known[requirement.key] for requirement in selector.requirements}
+        except KeyError as unknown:
+            raise BadRequest(f"field label not supported: {unknown.args[0]}") from None
+        return lambda obj: selector.matches({key: _text(read(obj)) for key, read in readers.items()})
+
+
+def restore(new: Draft, old: Object, *names: str) -> None:
+    for name in names:
+        if name in old:
+            new[name] = old[name]
+        else:
+            new.pop(name, None)
+
+
+def keep_all_but_status(new: Draft, old: Object) -> None:
+    restore(new, old, *(new.keys() | old.keys()) - {"apiVersion", "kind", "metadata", "status"})
+
+
+def status(check: UpdateCheck = nothing) -> dict[str, Subresource]:
+    """The `parts` of a kind whose only one is its status."""
+    return {"status": Subresource(keep_all_but_status, check)}
+
+
+def by_path(*paths: str) -> dict[str, Callable[[Object], object]]:
+    """Selectable fields that are named by where they are."""
+    return {path: at(path) for path in paths}
+
+
+def stored_only(what: str, instead: str) -> str:
+    """The Warning for something that mkube accepts and does not act on."""
+    return f"{what}: mkube stores this but does not act on it; {instead}"
+
+
+def _text(value: object) -> str:
+    return str(value).lower() if isinstance(value, bool) else str(value)
