@@ -1,0 +1,231 @@
+"""A kubelet's Node object: registering it, reporting its status and renewing its lease."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+import os
+import platform
+import zlib
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from minikube import KUBERNETES_VERSION
+from minikube.api import clock, quantity
+from minikube.api.errors import AlreadyExists, ApiError, NotFound, Unreachable
+from minikube.api.meta import condition_of, is_true, labels_of, with_condition
+from minikube.api.resource import Key, Object
+from minikube.api.resources import LEASES, NODES
+from minikube.client.backoff import backoff
+from minikube.client.context import Context
+from minikube.kubelet.settings import NodeSettings
+
+if TYPE_CHECKING:
+    from minikube.api.types.coordination import Lease
+    from minikube.api.types.core import Node, NodeCondition, NodeStatus, NodeSystemInfo
+
+log = logging.getLogger(__name__)
+Result = TypeVar("Result")
+
+LEASE_NAMESPACE = "kube-node-lease"
+ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
+HEALTHY = (
+    ("MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
+    ("DiskPressure", "False", "KubeletHasNoDiskPressure", "kubelet has no disk pressure"),
+    ("PIDPressure", "False", "KubeletHasSufficientPID", "kubelet has sufficient PID available"),
+    ("Ready", "True", "KubeletReady", "kubelet is posting ready status"),
+)
+
+
+def by_name(obj: Object) -> tuple[str]:
+    return (obj["metadata"]["name"],)
+
+
+class Registration:
+    node: Node  # The latest that was seen, once registered.
+
+    def __init__(self, context: Context, settings: NodeSettings, runtime_version: str) -> None:
+        self._context = context
+        self._client = context.client
+        self._settings = settings
+        self._key = Key("", settings.name)
+        self._runtime_version = runtime_version
+        self._changed = asyncio.Event()
+        self._deleted = False
+
+    @asynccontextmanager
+    async def registered(self) -> AsyncIterator[None]:
+        """Make the Node or take it over, and follow it."""
+        self.node, self._deleted = await self._persist("register", self._register), False
+        nodes = await self._context.informer(NODES)
+        with nodes.index(by_name).subscription(self._settings.name, self._observe):
+            yield
+
+    async def wait_for_pod_cidr(self) -> None:
+        while not self.node.get("spec", {}).get("podCIDR"):
+            self._changed.clear()
+            await self._changed.wait()
+
+    async def report_ready(self, address: str) -> None:
+        await self._persist("report", lambda: self._heartbeat(address))
+
+    async def keep_alive(self, address: str) -> None:
+        """Renew the lease, and put the status right whenever another has changed it."""
+        period = self._settings.lease_seconds
+        pause = period * (0.25 + 0.75 * zlib.crc32(self._settings.name.encode()) / 2**32)  # Nodes take turns.
+        while True:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await self._changed.wait()
+            self._changed.clear()
+            await self.report_ready(address)
+            pause = period
+
+    def _observe(self, old: Node | None, new: Node | None) -> None:
+        # As in Kubernetes, a deleted Node stays deleted until its kubelet starts again.
+        if new is None:
+            self._deleted = old is not None and old["metadata"]["uid"] == self.node["metadata"]["uid"]
+        elif int(new["metadata"]["resourceVersion"]) > int(self.node["metadata"]["resourceVersion"]):
+            self.node, self._deleted = new, False
+            self._changed.set()
+
+    async def _persist(self, verb: str, attempt: Callable[[], Awaitable[Result]]) -> Result:
+        failures = 0
+        while True:
+            try:
+                return await attempt()
+            except (ApiError, Unreachable) as error:
+                failures += 1
+                if failures == 6:
+                    log.warning("cannot %s the node %s, and will keep trying: %s", verb, self._settings.name, error)
+                await asyncio.sleep(backoff(failures, first=0.02, longest=1))
+
+    async def _register(self) -> Node:
+        settings = self._settings
+        labels = {**_standard_labels(settings.name), **settings.labels}
+        node: Node = {
+            "metadata": {"name": settings.name, "labels": labels},
+            "spec": {"taints": list(settings.taints)} if settings.taints else {},
+            "status": {"capacity": self._capacity(), "allocatable": self._capacity()},
+        }
+        with suppress(AlreadyExists):
+            return await self._client.create(NODES, node)
+        existing = await self._client.get(NODES, self._key)
+        # Labels that the user has since changed or removed are theirs; only the standard ones are put back.
+        standard = {name: labels[name] for name in _standard_labels(settings.name)}
+        if standard.items() <= labels_of(existing).items():
+            return existing
+        return await self._client.patch(NODES, self._key, {"metadata": {"labels": standard}})
+
+    async def _heartbeat(self, address: str) -> None:
+        if self._deleted:
+            return
+        await self._renew_lease()
+        node = self.node
+        status = self._status(node, address)
+        if status != node.get("status"):
+            written = await self._client.update(NODES, {**node, "status": status}, subresource="status")
+            if self.node is node:
+                self.node = written
+            if not is_true(node, "Ready"):
+                name = self._settings.name
+                self._context.events.normal(written, "NodeReady", f"Node {name} status is now: NodeReady")
+
+    async def _renew_lease(self) -> None:
+        name = self._settings.name
+        lease: Lease = {
+            "spec": {
+                "holderIdentity": name,
+                "leaseDurationSeconds": max(round(3 * self._settings.lease_seconds), 1),
+                "renewTime": clock.micro_timestamp(),
+            }
+        }
+        try:
+            await self._client.patch(LEASES, Key(LEASE_NAMESPACE, name), lease)
+        except NotFound:
+            lease["metadata"] = {
+                "namespace": LEASE_NAMESPACE,
+                "name": name,
+                "ownerReferences": [
+                    {"apiVersion": "v1", "kind": "Node", "name": name, "uid": self.node["metadata"]["uid"]}
+                ],
+            }
+            await self._client.create(LEASES, lease)
+
+    def _status(self, node: Node, address: str) -> NodeStatus:
+        """The node's status with our part put right. Others add conditions and extended resources."""
+        old = node.get("status", {})
+        conditions = old.get("conditions", [])
+        for type_, truth, reason, message in HEALTHY:
+            if (condition_of(node, type_) or {}).get("reason") != reason or is_true(node, type_) != (truth == "True"):
+                condition: NodeCondition = {"type": type_, "status": truth, "reason": reason, "message": message}
+                conditions = with_condition(conditions, {**condition, "lastHeartbeatTime": clock.timestamp()})
+        capacity = {**old.get("capacity", {}), **self._capacity()}
+        status: NodeStatus = {
+            **old,
+            "capacity": capacity,
+            "allocatable": capacity,
+            "conditions": conditions,
+            "addresses": [
+                {"type": "InternalIP", "address": address},
+                {"type": "Hostname", "address": self._settings.name},
+            ],
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": 0}},
+            "nodeInfo": {**_machine_info(), "containerRuntimeVersion": self._runtime_version},
+        }
+        if self._settings.agent:
+            host, port = self._settings.agent
+            status["daemonEndpoints"] = {"kubeletEndpoint": {"Port": port}}
+            status["addresses"].append({"type": "ExternalIP", "address": host})
+        return status
+
+    def _capacity(self) -> dict[str, str]:
+        settings = self._settings
+        given = {"cpu": settings.cpu, "memory": settings.memory, "pods": str(settings.max_pods)}
+        return {**_machine_capacity(), **{name: quantity.canonical(amount) for name, amount in given.items() if amount}}
+
+
+def _standard_labels(name: str) -> dict[str, str]:
+    facts = {"arch": _machine_info()["architecture"], "os": "linux"}
+    labels = {f"{domain}kubernetes.io/{fact}": value for domain in ("beta.", "") for fact, value in facts.items()}
+    return {**labels, "kubernetes.io/hostname": name}
+
+
+@cache
+def _machine_capacity() -> Mapping[str, str]:
+    disk = os.statvfs("/")
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return {
+        "cpu": str(len(os.sched_getaffinity(0))),
+        "memory": quantity.spell(memory, binary=True),
+        "ephemeral-storage": quantity.spell(disk.f_blocks * disk.f_frsize, binary=True),
+    }
+
+
+@cache
+def _machine_info() -> NodeSystemInfo:
+    release: Mapping[str, Any] = {}
+    with suppress(OSError):
+        release = platform.freedesktop_os_release()
+    system = os.uname()
+    return {
+        "machineID": _first_line("/etc/machine-id"),
+        "systemUUID": _first_line("/etc/machine-id"),
+        "bootID": _first_line("/proc/sys/kernel/random/boot_id"),
+        "kernelVersion": system.release,
+        "osImage": release.get("PRETTY_NAME", "Linux"),
+        "kubeletVersion": KUBERNETES_VERSION,
+        "kubeProxyVersion": "",
+        "operatingSystem": "linux",
+        "architecture": ARCHITECTURES.get(system.machine, system.machine),
+    }
+
+
+def _first_line(path: str) -> str:
+    try:
+        return Path(path).read_text().strip()
+    except OSError:
+        return ""

@@ -1,0 +1,101 @@
+"""What a kubelet knows about one pod. The plan and the status are both pure functions of this."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from minikube.api.errors import MkubeError
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container, Pod
+
+
+@dataclass(frozen=True, slots=True)
+class Ending:
+    code: int
+    at: float
+    reason: str
+    message: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    """Why a running container is to be stopped while its pod goes on."""
+
+    message: str
+    restart: bool
+    grace_seconds: int | None = None  # The pod's own by default.
+
+
+@dataclass(slots=True)
+class Run:
+    """One life of a container."""
+
+    id: str
+    image: str  # As the spec named it.
+    image_id: str
+    started_at: float
+    restarts: int = 0
+    streak: int = 0  # Restarts since the container last ran for long. It sets the back-off.
+    started: bool = False  # The postStart hook and the startup probe have passed.
+    ready: bool = False
+    outlived: bool = False  # Its sandbox is gone.
+    sentence: Sentence | None = None
+    ending: Ending | None = None
+
+    @property
+    def succeeded(self) -> bool:
+        return self.ending is not None and self.ending.code == 0
+
+
+class Obstacle(MkubeError):
+    """Why a container cannot start yet. It is tried again at `retry_at`, or when something that it uses changes."""
+
+    def __init__(self, reason: str, message: str, retry_at: float = math.inf) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.retry_at = retry_at
+
+
+@dataclass(slots=True)
+class ContainerState:
+    run: Run | None = None
+    previous: Run | None = None
+    starting: bool = False
+    obstacle: Obstacle | None = None
+
+    @property
+    def running(self) -> bool:
+        return self.run is not None and self.run.ending is None
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a pod fails, whatever its containers do."""
+
+    reason: str
+    message: str
+
+
+@dataclass(slots=True)
+class PodState:
+    started_at: float
+    host_ip: str
+    ip: str = ""
+    has_sandbox: bool = False
+    finished: bool = False  # Nothing runs, and nothing will.
+    failure: Failure | None = None
+    containers: defaultdict[str, ContainerState] = field(default_factory=lambda: defaultdict(ContainerState))
+
+    def of(self, container: Container) -> ContainerState:
+        return self.containers[container["name"]]
+
+
+def full_name(pod: Pod) -> str:
+    """A pod as a kubelet's messages name it."""
+    metadata = pod["metadata"]
+    return f"{metadata['name']}_{metadata['namespace']}({metadata['uid']})"

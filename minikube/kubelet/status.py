@@ -1,0 +1,241 @@
+"""A pod's status as Kubernetes words it, made from what the kubelet knows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+from minikube.api import clock, pods
+from minikube.api.meta import condition_of, is_deleting, with_condition
+from minikube.kubelet.plan import Role, back_off_seconds, roles, will_restart
+from minikube.kubelet.state import ContainerState, Ending, Failure, PodState, Run, full_name
+
+if TYPE_CHECKING:
+    from minikube.api.types import core
+    from minikube.api.types.core import Container, ContainerStatus, Pod, PodCondition, PodStatus
+
+LOST = "ContainerStatusUnknown", "The container could not be located when the pod was terminated"
+
+
+def pod_status(pod: Pod, state: PodState, now: float) -> PodStatus:
+    """What others wrote in the status, such as their conditions, is kept."""
+    status = pod.get("status", {}).copy()
+    status.pop("nominatedNodeName", None)
+    status |= {
+        "observedGeneration": pod["metadata"].get("generation", 1),
+        "phase": _phase(pod, state),
+        "startTime": clock.timestamp(state.started_at),
+        "hostIP": state.host_ip,
+        "hostIPs": [{"ip": state.host_ip}],
+    }
+    if state.ip:
+        status |= {"podIP": state.ip, "podIPs": [{"ip": state.ip}]}
+    if state.failure and state.finished:
+        status |= {"reason": state.failure.reason, "message": state.failure.message}
+    by_role = [(role, _container_status(pod, state, role, container, now)) for role, container in roles(pod)]
+    status["containerStatuses"] = sorted((s for role, s in by_role if role == "ordinary"), key=lambda s: s["name"])
+    if inits := [s for role, s in by_role if role in ("init", "sidecar")]:
+        status["initContainerStatuses"] = inits
+    if ephemeral := [s for role, s in by_role if role == "ephemeral"]:
+        status["ephemeralContainerStatuses"] = ephemeral
+    return with_conditions(pod, status, has_sandbox=state.has_sandbox)
+
+
+def rejected_status(pod: Pod, failure: Failure) -> PodStatus:
+    return {
+        "observedGeneration": pod["metadata"].get("generation", 1),
+        "phase": "Failed",
+        "reason": failure.reason,
+        "message": f"Pod was rejected: {failure.message}",
+        "startTime": clock.timestamp(),
+        "qosClass": pods.qos_class(pod["spec"]),
+    }
+
+
+def with_conditions(pod: Pod, status: PodStatus, *, has_sandbox: bool) -> PodStatus:
+    """`status` with the kubelet's five conditions, which follow from its phase and its containers."""
+    containers_ready = _containers_ready(pod, status)
+    ours: list[PodCondition] = [
+        {"type": "PodReadyToStartContainers", "status": str(has_sandbox)},
+        {"type": "Initialized", **_initialized(pod, status)},
+        {"type": "Ready", **(_gates_ready(pod) if containers_ready["status"] == "True" else containers_ready)},
+        {"type": "ContainersReady", **containers_ready},
+        {"type": "PodScheduled", "status": "True"},
+    ]
+    old = {condition["type"]: condition for condition in status.get("conditions", ())}
+    generation = pod["metadata"].get("generation", 1)
+    dated = []
+    for condition in ours:
+        condition["observedGeneration"] = generation
+        before = old.pop(condition["type"], None)
+        dated += with_condition([before] if before else [], condition)
+    return {**status, "conditions": [*old.values(), *dated]}
+
+
+def runs_reported(status: ContainerStatus) -> tuple[Run | None, Run | None]:
+    """The way back from a status to a container's latest run and the one before it."""
+    now, last = status.get("state", {}), status.get("lastState", {})
+    restarts = status["restartCount"]
+
+    def run(state: core.ContainerState, restarts: int) -> Run | None:
+        image, image_id, id_ = status["image"], status.get("imageID", ""), status.get("containerID", "")
+        if "running" in state:
+            at = _time(state["running"].get("startedAt"))
+            return Run(id_, image, image_id, at, restarts, restarts, status.get("started", False), status["ready"])
+        if (end := state.get("terminated")) is None:
+            return None
+        ending = Ending(end["exitCode"], _time(end.get("finishedAt")), end.get("reason", ""), end.get("message", ""))
+        at = _time(end.get("startedAt"))
+        return Run(end.get("containerID", id_), image, image_id, at, restarts, restarts, ending=ending)
+
+    latest = run(now, restarts)
+    return (latest, run(last, restarts - 1)) if latest else (run(last, restarts), None)
+
+
+def container_statuses(pod: Pod) -> Iterator[ContainerStatus]:
+    status = pod.get("status", {})
+    yield from status.get("initContainerStatuses", ())
+    yield from status.get("containerStatuses", ())
+    yield from status.get("ephemeralContainerStatuses", ())
+
+
+def _time(text: str | None) -> float:
+    return clock.parse(text) if text else 0
+
+
+def _phase(pod: Pod, state: PodState) -> str:
+    if pods.is_finished(pod):
+        return pods.phase(pod)
+    runs = [state.of(container).run for container in pod["spec"]["containers"]]
+    if state.finished:
+        return "Succeeded" if not state.failure and all(run and run.succeeded for run in runs) else "Failed"
+    return "Running" if all(runs) else "Pending"
+
+
+def _container_status(pod: Pod, state: PodState, role: Role, container: Container, now: float) -> ContainerStatus:
+    own = state.of(container)
+    run = own.run
+    shown, last = _shown_state(pod, state, role, container, now)
+    alive = run is not None and run.ending is None
+    status: ContainerStatus = {
+        "name": container["name"],
+        "state": shown,
+        "lastState": _state_of(last) if last else {},
+        "ready": bool(run and (run.succeeded if role == "init" else role != "ephemeral" and alive and run.ready)),
+        "restartCount": run.restarts if run else 0,
+        "image": run.image if run else container["image"],
+        "imageID": run.image_id if run else "",
+    }
+    if role != "ephemeral":
+        status["started"] = bool(run and alive and run.started)
+    if run:
+        status["containerID"] = run.id
+        status["resources"] = container.get("resources", {})
+        if requests := status["resources"].get("requests"):
+            status["allocatedResources"] = requests
+    if mounts := container.get("volumeMounts"):
+        status["volumeMounts"] = list(map(_mount_status, mounts))
+    return status
+
+
+def _shown_state(
+    pod: Pod, state: PodState, role: Role, container: Container, now: float
+) -> tuple[core.ContainerState, Run | None]:
+    """A container's `state`, and the run that is its `lastState`."""
+    own = state.of(container)
+    run, over = own.run, state.finished or is_deleting(pod)
+    if run is None:
+        if state.finished and _has_left_init(pod, state):
+            return {"terminated": {"exitCode": 137, "reason": LOST[0], "message": LOST[1]}}, None
+        return {"waiting": _why_waiting(pod, own)}, None
+    if run.ending and not over and will_restart(pod, role, run):
+        if own.obstacle:
+            return {"waiting": _why_waiting(pod, own)}, run
+        pause = back_off_seconds(container, run)
+        if pause and (now < run.ending.at + pause or own.starting):
+            message = f"back-off {duration(pause)} restarting failed container={container['name']} pod={full_name(pod)}"
+            return {"waiting": {"reason": "CrashLoopBackOff", "message": message}}, run
+    return _state_of(run), own.previous
+
+
+def duration(seconds: float) -> str:
+    """As Kubernetes prints one: 250ms, 10s, 1m20s."""
+    if 0 < seconds < 1:
+        return f"{round(seconds * 1000)}ms"
+    minutes, rest = divmod(round(seconds, 3), 60)
+    return f"{minutes:.0f}m{rest:g}s" if minutes else f"{rest:g}s"
+
+
+def _has_left_init(pod: Pod, state: PodState) -> bool:
+    spec = pod["spec"]
+    return not spec.get("initContainers") or any(state.of(container).run for container in spec["containers"])
+
+
+def _why_waiting(pod: Pod, state: ContainerState) -> core.ContainerStateWaiting:
+    if state.obstacle:
+        return {"reason": state.obstacle.reason, "message": state.obstacle.message}
+    return {"reason": "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"}
+
+
+def _state_of(run: Run) -> core.ContainerState:
+    if (ending := run.ending) is None:
+        return {"running": {"startedAt": clock.timestamp(run.started_at)}}
+    terminated: core.ContainerStateTerminated = {
+        "exitCode": ending.code,
+        "reason": ending.reason,
+        "startedAt": clock.timestamp(run.started_at),
+        "finishedAt": clock.timestamp(ending.at),
+        "containerID": run.id,
+    }
+    if ending.message:
+        terminated["message"] = ending.message
+    return {"terminated": terminated}
+
+
+def _mount_status(mount: core.VolumeMount) -> core.VolumeMountStatus:
+    status: core.VolumeMountStatus = {"name": mount["name"], "mountPath": mount["mountPath"]}
+    if mount.get("readOnly"):
+        recursive = mount.get("recursiveReadOnly", "Disabled") != "Disabled"
+        status |= {"readOnly": True, "recursiveReadOnly": "Enabled" if recursive else "Disabled"}
+    return status
+
+
+def _initialized(pod: Pod, status: PodStatus) -> PodCondition:
+    if status["phase"] == "Succeeded":
+        return {"status": "True", "reason": "PodCompleted"}
+    through = {s["name"]: s for s in status.get("initContainerStatuses", ())}
+    incomplete = [
+        container["name"]
+        for container in pod["spec"].get("initContainers", ())
+        if not through.get(container["name"], {}).get("started" if pods.is_sidecar(container) else "ready")
+    ]
+    if not incomplete or any("containerID" in s for s in status.get("containerStatuses", ())):
+        return {"status": "True"}
+    return _unmet("ContainersNotInitialized", "incomplete", incomplete)
+
+
+def _containers_ready(pod: Pod, status: PodStatus) -> PodCondition:
+    if status["phase"] in ("Succeeded", "Failed"):
+        return {"status": "False", "reason": "PodCompleted" if status["phase"] == "Succeeded" else "PodFailed"}
+    statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    ready = {s["name"] for s in statuses if s["ready"]}
+    lasting = (*filter(pods.is_sidecar, pod["spec"].get("initContainers", ())), *pod["spec"]["containers"])
+    unready = [container["name"] for container in lasting if container["name"] not in ready]
+    return _unmet("ContainersNotReady", "unready", unready) if unready else {"status": "True"}
+
+
+def _gates_ready(pod: Pod) -> PodCondition:
+    closed = []
+    for gate in pod["spec"].get("readinessGates", ()):
+        name = gate["conditionType"]
+        if (condition := condition_of(pod, name)) is None:
+            closed.append(f'corresponding condition of pod readiness gate "{name}" does not exist.')
+        elif condition["status"] != "True":
+            closed.append(f'the status of pod readiness gate "{name}" is not "True", but {condition["status"]}')
+    if closed:
+        return {"status": "False", "reason": "ReadinessGatesNotReady", "message": ", ".join(closed)}
+    return {"status": "True"}
+
+
+def _unmet(reason: str, adjective: str, names: Sequence[str]) -> PodCondition:
+    return {"status": "False", "reason": reason, "message": f"containers with {adjective} status: [{' '.join(names)}]"}
