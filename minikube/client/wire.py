@@ -1,0 +1,51 @@
+"""The parts of the API's HTTP form that do not depend on who carries it."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import orjson
+
+from minikube.api.errors import ApiError, NotFound
+from minikube.api.resource import Resource
+
+PATCH_TYPES = {
+    "merge": "application/merge-patch+json",
+    "strategic": "application/strategic-merge-patch+json",
+    "json": "application/json-patch+json",
+    "apply": "application/apply-patch+yaml",
+}
+DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
+
+
+class Served(NamedTuple):
+    resource: Resource[Any]
+    singular: str
+    verbs: tuple[str, ...]
+
+
+def served(discovery: Mapping[str, Any]) -> Iterator[Served]:
+    """The resources in an aggregated discovery document, each group's preferred version first."""
+    for group in discovery.get("items") or ():
+        for version in group.get("versions") or ():
+            api_version = "/".join(filter(None, (group["metadata"].get("name"), version["version"])))
+            for entry in version.get("resources") or ():
+                resource: Resource[Any] = Resource(
+                    api_version,
+                    entry["resource"],
+                    entry.get("responseKind", {}).get("kind", ""),
+                    namespaced=entry["scope"] == "Namespaced",
+                    short_names=tuple(entry.get("shortNames") or ()),
+                    categories=tuple(entry.get("categories") or ()),
+                )
+                yield Served(resource, entry.get("singularResource", ""), tuple(entry.get("verbs") or ()))
+
+
+def error_of(code: int, body: bytes) -> ApiError:
+    """Most failures are a Status, but an unknown path or a proxy answers in plain text."""
+    with suppress(orjson.JSONDecodeError):
+        if isinstance(status := orjson.loads(body), dict) and status.get("kind") == "Status":
+            return ApiError.from_status(status)
+    if code == NotFound.code:
+        return NotFound("the server could not find the requested resource")
+    return ApiError.from_status({"code": code, "message": body.decode(errors="replace").strip() or f"HTTP {code}"})
