@@ -7,8 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from minikube.api.errors import MkubeError
+from minikube.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
+from minikube.controllers import garbage
+from minikube.controllers.workloads import replica_set
+from minikube.controllers.workloads.deployment import controller as deployment
 
 Controller = Callable[[Context], Awaitable[None]]
 
@@ -29,7 +33,12 @@ class Settings:
 
 
 def controllers(settings: Settings) -> dict[str, Controller]:
-    return {}
+    return {
+        "replicaset-controller": partial(replica_set.run, resource=REPLICA_SETS),
+        "replicationcontroller-controller": partial(replica_set.run, resource=REPLICATION_CONTROLLERS),
+        "deployment-controller": deployment.run,
+        "garbage-collector-controller": garbage.run,
+    }
 
 
 async def run(context: Context, settings: Settings) -> None:

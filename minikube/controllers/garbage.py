@@ -1,0 +1,257 @@
+"""The garbage collector: deletes objects whose owners are gone, and sees foreground and orphan deletions through.
+
+It follows every resource that is served. Its caches lag, each by its own amount, so they only say where to
+look: an owner missing from a cache may merely be new, and a dependent in one may since have been orphaned.
+Both are read from the API before anything is deleted.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+from minikube.api.errors import Conflict, MkubeError, NotFound
+from minikube.api.meta import is_deleting, is_true, key_of
+from minikube.api.resource import Key, Object, Resource
+from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, EVENTS_V1
+from minikube.client.context import Context
+from minikube.client.informer import Informer
+from minikube.client.loop import Loop
+from minikube.client.protocol import Propagation, Scope
+
+if TYPE_CHECKING:
+    from minikube.api.types.meta import OwnerReference
+
+FOREGROUND, ORPHAN = "foregroundDeletion", "orphan"
+IGNORED = (EVENTS, EVENTS_V1)
+REMEMBERED_DEATHS = 10_000
+SYNC_PATIENCE_SECONDS = 30
+DISCOVERY_RETRY_SECONDS = 1
+
+Fate = Literal["alive", "waiting", "gone"]  # An owner that is waiting goes when its dependents have gone.
+
+
+class Item(NamedTuple):
+    resource: Resource[Any]
+    key: Key
+
+    def __str__(self) -> str:
+        return f"{self.resource.name} {self.key}"
+
+
+async def run(context: Context) -> None:
+    await Collector(context).run()
+
+
+class Collector:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._client = context.client
+        self._loop: Loop[Item] = Loop(context.events.component, self._reconcile, workers=32, report=self._report)
+        self._by_kind: dict[tuple[str, str], Resource[Any]] = {}
+        self._followers: dict[Resource[Any], asyncio.Task[None]] = {}
+        self._informers: dict[Resource[Any], Informer[Any]] = {}
+        self._dependents: dict[str, dict[Item, bool]] = {}  # By owner's uid; True for those that block its deletion.
+        self._dead: dict[str, None] = {}  # Uids whose deletion was seen, the oldest first.
+
+    async def run(self) -> None:
+        definitions = await self._context.informer(CUSTOM_RESOURCE_DEFINITIONS)
+        async with asyncio.TaskGroup() as tasks:
+            await self._discover(tasks, definitions, "")
+            # A foreground deletion must not end for want of a cache, nor all stop for one that never fills.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SYNC_PATIENCE_SECONDS):
+                    for resource in self._followers:
+                        await self._context.informer(resource)
+            discovery: Loop[str] = Loop("discovery", partial(self._discover, tasks, definitions), workers=1)
+            discovery.follow(definitions, lambda _: [""])
+            tasks.create_task(discovery.run())
+            await self._loop.run()
+
+    async def _discover(self, tasks: asyncio.TaskGroup, definitions: Informer[Any], _: str) -> float | None:
+        served = [resource for resource in await self._client.resources() if resource not in IGNORED]
+        for resource in self._followers.keys() - served:
+            await self._forget(resource)
+        self._by_kind = {(resource.group, resource.kind): resource for resource in served}
+        for resource in served:
+            if resource not in self._followers:
+                self._followers[resource] = tasks.create_task(self._follow(resource))
+        expected = {each["metadata"]["name"] for each in definitions.all() if _is_served(each)}
+        return None if expected <= {resource.name for resource in served} else DISCOVERY_RETRY_SECONDS
+
+    async def _follow(self, resource: Resource[Any]) -> None:
+        informer = self._informers[resource] = await self._context.informer(resource)
+        with informer.subscription(partial(self._changed, resource)):
+            await asyncio.Future()
+
+    async def _forget(self, resource: Resource[Any]) -> None:
+        """The watch may have ended before it showed the deletion of what the definition took with it."""
+        deleted = await self._read(Item(CUSTOM_RESOURCE_DEFINITIONS, Key("", resource.name))) is None
+        self._followers.pop(resource).cancel()
+        self._context.informer.stop(resource)
+        if informer := self._informers.pop(resource, None):
+            for obj in informer.all():
+                if deleted:
+                    self._changed(resource, obj, None)
+                else:
+                    self._relink(Item(resource, key_of(obj)), _owners(obj), ())
+
+    def _changed(self, resource: Resource[Any], old: Object | None, new: Object | None) -> None:
+        before, after = _owners(old), _owners(new)
+        if new is None and old is not None:
+            self._relink(Item(resource, key_of(old)), before, ())
+            if dependents := self._dependents.get(old["metadata"]["uid"]):
+                self._remember_death(old["metadata"]["uid"])
+                self._queue(dependents)
+        elif new is not None and (before != after or is_deleting(new)):
+            item = Item(resource, key_of(new))
+            if before != after:
+                self._relink(item, before, after)
+            if _holds(new, FOREGROUND) and not (old and _holds(old, FOREGROUND)):
+                self._queue(self._dependents.get(new["metadata"]["uid"], ()))
+            if _holds(new, FOREGROUND) or _holds(new, ORPHAN) or not self._looks_owned(item, after):
+                self._loop.queue.add(item)
+
+    def _relink(self, item: Item, before: Sequence[OwnerReference], after: Sequence[OwnerReference]) -> None:
+        for owner in before:
+            siblings = self._dependents.get(owner["uid"], {})
+            siblings.pop(item, None)
+            if not siblings:
+                self._dependents.pop(owner["uid"], None)
+            if (place := self._locate(owner, item)) and _fate(self._cached(place), owner) == "waiting":
+                self._loop.queue.add(place)
+        for owner in after:
+            self._dependents.setdefault(owner["uid"], {})[item] = owner.get("blockOwnerDeletion", False)
+
+    def _remember_death(self, uid: str) -> None:
+        self._dead[uid] = None
+        if len(self._dead) > REMEMBERED_DEATHS:
+            del self._dead[next(iter(self._dead))]
+
+    def _queue(self, items: Iterable[Item]) -> None:
+        for item in items:
+            self._loop.queue.add(item)
+
+    def _locate(self, owner: OwnerReference, dependent: Item) -> Item | None:
+        resource = self._by_kind.get((owner["apiVersion"].rpartition("/")[0], owner["kind"]))
+        if resource is None:
+            return None
+        return Item(resource, Key(dependent.key.namespace if resource.namespaced else "", owner["name"]))
+
+    def _cached(self, item: Item | None) -> Object | None:
+        informer = item and self._informers.get(item.resource)
+        return informer.get(item.key) if item and informer else None
+
+    def _looks_owned(self, item: Item, owners: Sequence[OwnerReference]) -> bool:
+        """This much may be taken on trust: if an owner has in truth gone, the news will come."""
+        return all(_fate(self._cached(self._locate(owner, item)), owner) == "alive" for owner in owners)
+
+    async def _read(self, item: Item) -> Object | None:
+        try:
+            obj: Object = await self._client.get(item.resource, item.key)
+        except NotFound:
+            return None
+        return obj
+
+    def _report(self, item: Item, error: Exception) -> None:
+        if obj := self._cached(item):
+            self._context.events.warning(obj, "FailedGarbageCollection", str(error))
+
+    async def _reconcile(self, item: Item) -> None:
+        obj = self._cached(item)
+        if obj is None:
+            return
+        if _holds(obj, ORPHAN):
+            await self._orphan_dependents(obj)
+            await self._remove_finalizer(item, obj, ORPHAN)
+        elif _holds(obj, FOREGROUND):
+            if not any(self._dependents.get(obj["metadata"]["uid"], {}).values()):
+                await self._remove_finalizer(item, obj, FOREGROUND)
+        elif not is_deleting(obj) and not self._looks_owned(item, _owners(obj)):
+            await self._collect(item, obj)
+
+    async def _collect(self, item: Item, cached: Object) -> None:
+        fates = [await self._ask_after(owner, item) for owner in _owners(cached)]
+        if set(fates) == {"alive"}:
+            return
+        # Read after its owners: one that orphans its dependents lets go of them before it goes.
+        obj = await self._read(item)
+        if obj is None or is_deleting(obj):
+            return
+        if _owners(obj) != _owners(cached):
+            raise Conflict.of(item.resource, item.key.name)
+        if "alive" in fates:
+            living = [owner for owner, fate in zip(_owners(obj), fates, strict=True) if fate == "alive"]
+            await self._patch(item, obj, ownerReferences=living)
+            return
+        dependents = list(self._dependents.get(obj["metadata"]["uid"], ()))
+        propagation = _own_propagation(obj)
+        if "waiting" in fates and dependents:
+            propagation = "Foreground"
+            if any(_holds(self._cached(each), FOREGROUND) for each in dependents):  # Perhaps a cycle: break it.
+                await self._patch(item, obj, ownerReferences=[{**o, "blockOwnerDeletion": False} for o in _owners(obj)])
+        with suppress(NotFound):
+            await self._client.delete(item.resource, item.key, uid=obj["metadata"]["uid"], propagation=propagation)
+
+    async def _ask_after(self, owner: OwnerReference, dependent: Item) -> Fate:
+        place = self._locate(owner, dependent)
+        if place and place.resource.namespaced and not dependent.resource.namespaced:
+            raise MkubeError(f"its owner {owner['kind']} {owner['name']} is namespaced and it is not; it is kept")
+        if owner["uid"] in self._dead:
+            return "gone"
+        if place is None:
+            raise MkubeError(f"the kind of its owner, {owner['kind']} in {owner['apiVersion']}, is unknown; it is kept")
+        found = await self._read(place)
+        # A resource that has just ceased to be served answers NotFound too.
+        custom = found is None and "." in place.resource.group
+        if custom and place.resource not in await self._client.resources():
+            raise Conflict.of(place.resource, place.key.name, "it is no longer served")
+        return _fate(found, owner)
+
+    async def _orphan_dependents(self, owner: Object) -> None:
+        """They are listed afresh, because one that a cache did not yet show would be left to be collected."""
+        uid, scope = owner["metadata"]["uid"], Scope(owner["metadata"].get("namespace", ""))
+        for resource in await self._client.resources():
+            if resource in IGNORED or (scope.namespace and not resource.namespaced):
+                continue
+            for obj in (await self._client.list(resource, scope)).items:
+                others = [each for each in _owners(obj) if each["uid"] != uid]
+                if len(others) < len(_owners(obj)):
+                    await self._patch(Item(resource, key_of(obj)), obj, ownerReferences=others or None)
+
+    async def _remove_finalizer(self, item: Item, cached: Object, finalizer: str) -> None:
+        obj = await self._read(item)
+        if obj and obj["metadata"]["uid"] == cached["metadata"]["uid"] and _holds(obj, finalizer):
+            await self._patch(item, obj, finalizers=[f for f in obj["metadata"]["finalizers"] if f != finalizer])
+
+    async def _patch(self, item: Item, obj: Object, **metadata: Any) -> None:
+        patch = {"metadata": {"resourceVersion": obj["metadata"]["resourceVersion"], **metadata}}
+        with suppress(NotFound):
+            await self._client.patch(item.resource, item.key, patch)
+
+
+def _owners(obj: Object | None) -> Sequence[OwnerReference]:
+    return (obj and obj["metadata"].get("ownerReferences")) or ()
+
+
+def _holds(obj: Object | None, finalizer: str) -> bool:
+    """Whether `obj` is being deleted and waits on `finalizer`."""
+    return obj is not None and is_deleting(obj) and finalizer in obj["metadata"].get("finalizers", ())
+
+
+def _fate(found: Object | None, owner: OwnerReference) -> Fate:
+    if found is None or found["metadata"]["uid"] != owner["uid"]:
+        return "gone"
+    return "waiting" if _holds(found, FOREGROUND) else "alive"
+
+
+def _own_propagation(obj: Object) -> Propagation:
+    finalizers = obj["metadata"].get("finalizers", ())
+    return "Orphan" if ORPHAN in finalizers else "Foreground" if FOREGROUND in finalizers else "Background"
+
+
+def _is_served(definition: Object) -> bool:
+    return is_true(definition, "Established") and any(each["served"] for each in definition["spec"]["versions"])

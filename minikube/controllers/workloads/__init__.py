@@ -1,0 +1,1 @@
+"""The controllers that run pods. Each is a pure plan and a thin apply."""
