@@ -1,0 +1,170 @@
+"""Server-side apply: merge a manager's whole intent, drop what it alone had and no longer wants, and refuse
+to change what another manager owns."""
+
+from collections import deque
+from functools import reduce
+from typing import Any
+
+from minikube.api.errors import BadRequest, Conflict
+from minikube.api.patch import fieldsets
+from minikube.api.patch.fieldsets import FieldSet, compare, difference, is_granular, step_of, with_structs
+from minikube.api.patch.last_applied import LAST_APPLIED, last_applied, with_last_applied
+from minikube.api.patch.managers import UNOWNED, Entry, Writer, blank, ownable, read, track, write
+from minikube.api.resource import Object
+from minikube.api.schema.tree import Schema
+
+KUBECTL = "kubectl"
+MAX_ANNOTATIONS = 256 * 1024
+EXPECTED: dict[str, tuple[str, tuple[type, ...]]] = {
+    "object": ("map", (dict,)),
+    "array": ("list", (list,)),
+    "string": ("string", (str,)),
+    "integer": ("numeric (int or float)", (int, float)),
+    "number": ("numeric (int or float)", (int, float)),
+    "boolean": ("boolean", (bool,)),
+}
+
+
+def server_side_apply(
+    schema: Schema, live: Object | None, config: Any, managed: bytes, writer: Writer, force: bool = False
+) -> tuple[dict[str, Any], bytes]:
+    """The merged object, still to be decoded and defaulted, and its managed fields. Raises Conflict."""
+    _check(schema, config)
+    if live is None:
+        live = blank(schema)
+    elif not managed:
+        managed = track(schema, None, live, b"", Writer("before-first-apply", writer.api_version))
+    entries = read(managed)
+    others = [entry for entry in entries if not writer.made(entry, "Apply")]
+    before = next((entry["fieldsV1"] for entry in entries if writer.made(entry, "Apply")), {})
+    claimed = fieldsets.mentioned(schema, {name: each for name, each in config.items() if name not in writer.ignored})
+
+    wanted = reduce(fieldsets.union, (entry["fieldsV1"] for entry in others), fieldsets.union(claimed, UNOWNED))
+    abandoned = difference(with_structs(schema, before), with_structs(schema, wanted))
+    merged = fieldsets.without(schema, _merged(schema, live, config), abandoned)
+
+    changed, removed = compare(schema, ownable(live, writer), ownable(merged, writer))
+    if not force:
+        _refuse_conflicts(others, difference(changed, _applied_client_side(schema, live, writer)))
+    for entry in others:
+        entry["fieldsV1"] = difference(difference(entry["fieldsV1"], changed), removed)
+    if writer.manager == KUBECTL and LAST_APPLIED in merged["metadata"].get("annotations", ()):
+        merged = _remembering(merged, config)
+    return merged, write([*others, writer.entry("Apply", difference(claimed, UNOWNED))])
+
+
+def _merged(schema: Schema, live: Any, config: Any) -> Any:
+    if config is None and live and is_granular(schema, live):
+        return live
+    if type(live) is not type(config) or not is_granular(schema, config):
+        return config
+    if type(config) is list:
+        return _merged_list(schema, live, config)
+    merged = {**live, **{name: _merged(schema.child(name), live.get(name), each) for name, each in config.items()}}
+    return merged if schema.custom else {name: each for name, each in merged.items() if each is not None}
+
+
+def _merged_list(schema: Schema, live: list[Any], config: list[Any]) -> list[Any]:
+    """The configuration's items in its order. The rest keep their places between them as far as they can."""
+    waiting = deque((step_of(schema, item), item) for item in live)
+    present = dict(waiting)
+    wanted = {step_of(schema, item): item for item in config}
+    shared = deque(step for step in wanted if step in present)
+    result = []
+    for step, item in wanted.items():
+        while waiting and (not shared or waiting[0][0] != shared[0]):
+            passed, other = waiting.popleft()
+            if passed not in wanted:
+                result.append(other)
+        if step in present:
+            shared.popleft()
+            if waiting:
+                waiting.popleft()
+        result.append(_merged(schema.item, present.get(step), item))
+    return result + [item for step, item in waiting if step not in wanted]
+
+
+def _applied_client_side(schema: Schema, live: Object, writer: Writer) -> FieldSet:
+    """What `kubectl apply` set and nobody has changed since: kubectl may take that over without a conflict."""
+    last = last_applied(live) if writer.manager == KUBECTL else {}
+    if not last or last.get("apiVersion") != writer.api_version:
+        return {}
+    changed, removed = compare(schema, last, dict(live))
+    return difference(difference(fieldsets.mentioned(schema, last), changed), removed)
+
+
+def _remembering(merged: dict[str, Any], config: Object) -> dict[str, Any]:
+    """Keeps the annotation true, so that a later client-side apply still works."""
+    annotations = {**merged["metadata"]["annotations"]}
+    annotations[LAST_APPLIED] = with_last_applied(config)["metadata"]["annotations"][LAST_APPLIED]
+    if sum(len(name) + len(value or "") for name, value in annotations.items()) > MAX_ANNOTATIONS:
+        del annotations[LAST_APPLIED]
+    return {**merged, "metadata": {**merged["metadata"], "annotations": annotations}}
+
+
+def _refuse_conflicts(others: list[Entry], changed: FieldSet) -> None:
+    found = {
+        _describe(entry): list(fieldsets.paths(contested))
+        for entry in others
+        if (contested := fieldsets.intersection(entry["fieldsV1"], changed))
+    }
+    causes = [
+        {"reason": "FieldManagerConflict", "message": f"conflict with {owner}", "field": path}
+        for owner, paths in sorted(found.items())
+        for path in paths
+    ]
+    if len(causes) == 1:
+        raise Conflict(
+            f"Apply failed with 1 conflict: {causes[0]['message']}: {causes[0]['field']}", {"causes": causes}
+        )
+    if causes:
+        lists = ("\n- ".join([f"conflicts with {owner}:", *paths]) for owner, paths in sorted(found.items()))
+        raise Conflict(f"Apply failed with {len(causes)} conflicts: " + "\n".join(lists), {"causes": causes})
+
+
+def _describe(entry: Entry) -> str:
+    subresource = f' with subresource "{entry["subresource"]}"' if entry.get("subresource") else ""
+    version = f" using {entry['apiVersion']}" if entry["operation"] == "Update" else ""
+    return f'"{entry.get("manager", "")}"{subresource}{version}'
+
+
+def _check(schema: Schema, config: Any) -> None:
+    if not isinstance(config, dict):
+        raise BadRequest("error decoding YAML: an applied configuration must be an object")
+    metadata = config.get("metadata")
+    metadata = metadata if isinstance(metadata, dict) else {}
+    if metadata.get("managedFields") is not None:
+        raise BadRequest("metadata.managedFields must be nil")
+    faults: list[str] = []
+    _find_faults(schema, config, "", faults)
+    if faults:
+        group, _, version = str(config.get("apiVersion")).rpartition("/")
+        name = f"{metadata.get('namespace', '')}/{metadata.get('name', '')}"
+        listed = faults[0] if len(faults) == 1 else "\n  ".join(["errors:", *faults[:100]])
+        raise BadRequest(
+            f"failed to create typed patch object ({name}; {group}/{version}, Kind={config.get('kind')}): {listed}"
+        )
+
+
+def _find_faults(schema: Schema, value: Any, path: str, faults: list[str]) -> None:
+    if value is None or schema.type == "any" or schema.format == "quantity":
+        return
+    expected, types = EXPECTED[schema.type]
+    if type(value) not in types:
+        faults.append(f"{path}: expected {expected}, got {value!r:.80}")
+    elif type(value) is dict:
+        for name, each in value.items():
+            if field := schema.fields.get(name) or schema.items:
+                _find_faults(field, each, f"{path}.{name}", faults)
+            elif not schema.preserves_unknown:
+                faults.append(f"{path}.{name}: field not declared in schema")
+    elif type(value) is list:
+        seen = set()
+        for index, each in enumerate(value):
+            step = "" if schema.atomic else step_of(schema, each)
+            if schema.keys and (step == "k:{}" or each is None):
+                faults.append(f"{path}: element {index}: associative list with keys has an element that omits its keys")
+            elif step and step in seen:
+                faults.append(f"{path}: duplicate entries for key {fieldsets.spell(step)}")
+            seen.add(step)
+            _find_faults(schema.item, each, path + (fieldsets.spell(step) if step else f"[{index}]"), faults)

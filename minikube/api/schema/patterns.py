@@ -1,0 +1,101 @@
+"""The patterns and formats that a CustomResourceDefinition may ask of a string.
+
+Patterns are in Go's dialect, which JSON Schema validators refuse and which Python's `re` could take for ever
+to match. Rust's engine, which pydantic carries, is linear like Go's and needs only a few characters respelt.
+"""
+
+import ipaddress
+import re
+from collections.abc import Callable
+from datetime import date
+from functools import lru_cache
+
+from pydantic_core import SchemaError, SchemaValidator, core_schema
+
+from minikube.api import names
+from minikube.api.schema import formats
+
+Test = Callable[[str], bool]
+
+ESCAPE = r"\\[pPx]\{[^}]{0,40}\}|\\."
+POSIX_CLASS = r"\[:\^?[a-z]{1,8}:\]"
+TOKEN = re.compile(rf"\\Q.*?(?:\\E|$)|{ESCAPE}|\[\^?\]?(?:{POSIX_CLASS}|\\.|[^\]\\])*+\]?|\{{\d+(?:,\d*)?\}}|.", re.S)
+CLASS_MEMBER = re.compile(rf"{POSIX_CLASS}|{ESCAPE}|.", re.S)
+ASCII_CLASSES = {"d": "digit", "w": "word", "s": "space", "D": "^digit", "W": "^word", "S": "^space"}
+
+
+@lru_cache(maxsize=512)
+def matcher(pattern: str) -> Test:
+    """Raises ValueError if `pattern` is not a regular expression."""
+    try:
+        return SchemaValidator(core_schema.str_schema(pattern=TOKEN.sub(_respelt, pattern))).isinstance_python
+    except SchemaError as error:
+        raise ValueError(f"error parsing regexp: {str(error).rpartition('error: ')[2]}: `{pattern}`") from None
+
+
+def _respelt(match: re.Match[str]) -> str:
+    token = match[0]
+    if token.startswith("\\Q"):
+        return "".join(map(_literal, token[2:].removesuffix("\\E")))
+    if token.startswith("[") and token.endswith("]"):
+        opening = "[^" if token.startswith("[^") else "["
+        return opening + _class_body(CLASS_MEMBER.findall(token[len(opening) : -1])) + "]"
+    if token[0] == "\\" and token[1:] in ASCII_CLASSES:
+        return f"[{_member(token)}]"
+    return _member(token) if token in ("{", "}") or token[0] == "\\" else token
+
+
+def _class_body(members: list[str]) -> str:
+    spelt, at = [_member(member) for member in members], 0
+    while at + 2 < len(members):
+        is_range = members[at + 1] == "-" and not spelt[at].startswith(("[:", "\\p", "\\P"))
+        if is_range:
+            spelt[at + 1] = "-"
+        at += 3 if is_range else 1
+    return "".join(spelt)
+
+
+def _member(token: str) -> str:
+    if token[0] == "\\" and token[1:] in ASCII_CLASSES:
+        return f"[:{ASCII_CLASSES[token[1]]}:]"
+    is_literal = len(token) == 1 or (token[0] == "\\" and not token[1].isalnum())
+    return _literal(token[-1]) if is_literal else token
+
+
+def _literal(character: str) -> str:
+    return f"\\x{{{ord(character):x}}}"
+
+
+def _parses(parse: Callable[[str], object]) -> Test:
+    def test(text: str) -> bool:
+        try:
+            parse(text)
+        except ValueError:
+            return False
+        return True
+
+    return test
+
+
+def _shaped(pattern: str) -> Test:
+    return lambda text: matcher(f"^(?:{pattern})$")(text)
+
+
+# Kubernetes passes over a format that it does not know, and so does this table.
+FORMATS: dict[str, Test] = {
+    "byte": _parses(formats.base64),
+    "cidr": _parses(lambda text: ipaddress.ip_interface(text if "/" in text else "")),
+    "date": _parses(lambda text: date.fromisoformat(text if len(text) == 10 else "")),
+    "date-time": _parses(lambda text: formats.time(text.upper())),
+    "datetime": _parses(lambda text: formats.time(text.upper())),
+    "duration": _shaped(r"[-+]?0|[-+]?(\s*[0-9.]+\s*[A-Za-zµ]+)+"),
+    "email": _shaped(r"[^@]+@[^@\s]+"),
+    "hostname": _shaped(r"[\pL0-9]([-\pL0-9]*[\pL0-9])?(\.[\pL0-9]([-\pL0-9]*[\pL0-9])?)*"),
+    "ipv4": _parses(ipaddress.IPv4Address),
+    "ipv6": _parses(ipaddress.IPv6Address),
+    "k8s-long-name": lambda text: not names.dns_subdomain(text),
+    "k8s-short-name": lambda text: not names.dns_label(text),
+    "mac": _shaped(r"(?i)[0-9a-f]{2}([-:][0-9a-f]{2}){5,19}|[0-9a-f]{4}(\.[0-9a-f]{4}){2,9}"),
+    "uri": _shaped(r"([A-Za-z][-+.A-Za-z0-9]*:|/).*"),
+    "uuid": _shaped(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"),
+}

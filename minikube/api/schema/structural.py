@@ -1,0 +1,174 @@
+"""Checks a CustomResourceDefinition's own schema, which must be "structural": every value has one declared type,
+and `anyOf` and its kin only narrow it. Pruning, defaults and server-side apply depend on that."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from minikube.api.errors import BadRequest, Cause
+from minikube.api.kinds.field import Field, Root
+from minikube.api.schema.custom import compile_part
+from minikube.api.schema.decoding import decode
+from minikube.api.schema.patterns import matcher
+from minikube.api.schema.validation import validate_custom
+
+PRESERVE, EMBEDDED = "x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource"
+LIST_TYPE, LIST_KEYS, MAP_TYPE = "x-kubernetes-list-type", "x-kubernetes-list-map-keys", "x-kubernetes-map-type"
+INT_OR_STRING, RULES = "x-kubernetes-int-or-string", "x-kubernetes-validations"
+UNSUPPORTED = ("id", "$ref", "$schema", "additionalItems", "patternProperties", "definitions", "dependencies")
+COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+NOT_WHEN_NARROWING = {
+    **dict.fromkeys(("type", "description", "title", LIST_KEYS, RULES), "empty"),
+    **dict.fromkeys(("default", "additionalProperties", LIST_TYPE, MAP_TYPE), "undefined"),
+    **dict.fromkeys(("nullable", PRESERVE, EMBEDDED, INT_OR_STRING), "false"),
+}
+EITHER_TYPE = [{"type": "integer"}, {"type": "string"}]
+
+
+def check_structural(open_api: Mapping[str, Any], path: str) -> list[Cause]:
+    """Faults of a decoded `openAPIV3Schema` that lies at `path`. Each round relies on those before it."""
+    root = Root(None)
+    top = Field(open_api, root, path)
+    for node in _every(top):
+        _check_keywords(node)
+        _check_topology(node)
+    if not root.causes:
+        _check_root(top)
+        _check_structure(top, "at the root")
+    if not root.causes:
+        for node in _every(top):
+            _check_default(root, node)
+    return root.causes
+
+
+def cel_rules(open_api: Mapping[str, Any]) -> list[str]:
+    """The places in a schema that carry CEL rules."""
+    return [node[RULES].path for node in _every(Field(open_api)) if node.get(RULES)]
+
+
+def _declared(node: Field) -> Iterator[Field]:
+    yield from (child for _, child in node["properties"].entries())
+    yield from (child for child in node.present("items", "additionalProperties") if isinstance(child.value, dict))
+
+
+def _narrowing(node: Field) -> Iterator[Field]:
+    yield from (*node.each("allOf"), *node.each("anyOf"), *node.each("oneOf"), *node.present("not"))
+
+
+def _every(node: Field) -> Iterator[Field]:
+    yield node
+    for child in (*_declared(node), *_narrowing(node)):
+        yield from _every(child)
+
+
+def _check_keywords(node: Field) -> None:
+    for keyword in node.present(*UNSUPPORTED):
+        keyword.forbidden(f"{keyword.name} is not supported")
+    node["type"].one_of("array", "boolean", "integer", "number", "object", "string")
+    if node.get("type") == "null":
+        node["type"].forbidden("type cannot be set to null, use nullable as an alternative")
+    if isinstance(node.get("items"), list):
+        node["items"].forbidden("items must be a schema object and not an array")
+    if node.get("uniqueItems"):
+        node["uniqueItems"].forbidden(
+            "uniqueItems cannot be set to true since the runtime complexity becomes quadratic"
+        )
+    if node.get("properties") and node.get("additionalProperties", True) is not True:
+        node["additionalProperties"].forbidden("additionalProperties and properties are mutual exclusive")
+    if node.get(PRESERVE) is False:
+        node[PRESERVE].invalid("must be true or undefined")
+    for count in node.present(*COUNTS):
+        count.at_least(0)
+    try:
+        matcher(node.get("pattern", ""))
+    except ValueError as error:
+        node["pattern"].invalid(f"must be a valid regular expression, but isn't: {error}")
+
+
+def _check_topology(node: Field) -> None:
+    node[MAP_TYPE].one_of("atomic", "granular")
+    node[LIST_TYPE].one_of("atomic", "set", "map")
+    for extension, type_ in ((MAP_TYPE, "object"), (LIST_TYPE, "array")):
+        if extension in node:
+            _must_be(node["type"], type_, f"must be {type_} if {extension} is specified")
+    if LIST_KEYS in node:
+        _must_be(node[LIST_TYPE], "map", f"must be map if {LIST_KEYS} is non-empty")
+    items = node["items"] if isinstance(node.get("items"), dict) else node["items"].holding(None)
+    if node.get(LIST_TYPE) in ("set", "map") and items.get("nullable"):
+        items["nullable"].forbidden(f"cannot be nullable when {LIST_TYPE} is {node.get(LIST_TYPE)}")
+    if node.get(LIST_TYPE) == "set" and items.get("type") == "object" and items.get(MAP_TYPE) != "atomic":
+        items[MAP_TYPE].invalid(f"must be atomic as item of a list with {LIST_TYPE}=set")
+    if node.get(LIST_TYPE) == "map":
+        _check_keys(node[LIST_KEYS].required(f"must not be empty if {LIST_TYPE} is map"), items)
+
+
+def _check_keys(keys: Field, items: Field) -> None:
+    if not items:
+        items.missing(f"must have a schema if {LIST_TYPE} is map")
+    elif items.get("type") != "object":
+        items["type"].or_blank().invalid(f"must be object if parent array's {LIST_TYPE} is map")
+    for name in keys.value or ():
+        key = items["properties"].key(name)
+        if not key:
+            keys.invalid("entries must all be names of item properties")
+        elif key.get("type") in ("array", "object"):
+            key["type"].invalid(f"must be a scalar type if parent array's {LIST_TYPE} is map")
+        elif "default" not in key and name not in items.get("required", ()):
+            key["default"].missing(
+                f"this property is in {LIST_KEYS}, so it must have a default or be a required property"
+            )
+
+
+def _must_be(field: Field, value: str, detail: str) -> None:
+    if field.required(detail) and field.value != value:
+        field.invalid(detail)
+
+
+def _check_root(top: Field) -> None:
+    if top.get("type", "object") != "object":
+        top["type"].invalid("must be object at the root")
+    top["additionalProperties"].must_be_unset("must not be used at the root")
+    top["nullable"].must_be_unset("nullable cannot be true at the root")
+    metadata = top["properties"].key("metadata")
+    keywords, fields = set(metadata.value or ()), set(metadata.get("properties", ()))
+    if keywords - {"type", "properties", "default"} or fields - {"name", "generateName"}:
+        metadata.forbidden(
+            "must not specify anything other than name and generateName, but metadata is implicitly specified"
+        )
+
+
+def _check_structure(node: Field, where: str) -> None:
+    if node.get(EMBEDDED):
+        _must_be(node["type"], "object", f"must be object if {EMBEDDED} is true")
+        if not node.get(PRESERVE):
+            node["properties"].required(f"must not be empty if {EMBEDDED} is true without {PRESERVE}")
+    elif not node.get(INT_OR_STRING) and not node.get(PRESERVE):
+        node["type"].required(f"must not be empty {where}")
+    if node.get("type") == "array" and "items" not in node:
+        node["items"].missing("must be specified")
+    for child in _declared(node):
+        _check_structure(child, "for specified array items" if child.name == "items" else "for specified object fields")
+    for choice in _narrowing(node):
+        _check_narrowing(choice)
+
+
+def _check_narrowing(node: Field) -> None:
+    if node.parent is not None and node.parent.value == EITHER_TYPE:  # How int-or-string is spelt in plain OpenAPI.
+        return
+    for keyword in node.present(*NOT_WHEN_NARROWING):
+        keyword.forbidden(f"must be {NOT_WHEN_NARROWING[str(keyword.name)]} to be structural")
+    for child in (*_declared(node), *_narrowing(node)):
+        _check_narrowing(child)
+
+
+def _check_default(root: Root, node: Field) -> None:
+    if "default" not in node:
+        return
+    holder = compile_part({"type": "object", "properties": {"default": node.value}})
+    try:
+        value, unknown = decode(holder, {"default": node.get("default")})
+    except BadRequest as error:
+        node["default"].invalid(error.message)
+        return
+    if unknown and "properties[metadata]" not in node.path:
+        node["default"].invalid("must not have unknown fields")
+    root.causes += [cause._replace(field=f"{node.path}.{cause.field}") for cause in validate_custom(holder, value)]

@@ -1,0 +1,190 @@
+"""Judges a custom resource by its schema: jsonschema-rs finds the faults, and they are put in Kubernetes' words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
+from itertools import islice
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from minikube.api import names
+from minikube.api.errors import Cause
+from minikube.api.kinds.field import Field, Root, show
+from minikube.api.kinds.metadata import check_labels_and_annotations
+from minikube.api.resource import Object
+from minikube.api.schema.patterns import FORMATS, Test, matcher
+from minikube.api.schema.tree import Schema
+
+if TYPE_CHECKING:
+    from jsonschema_rs import Draft7Validator, ValidationError
+
+MAX_FAULTS = 100
+PATTERN = "pattern:"  # A pattern reaches the validator as a format named so.
+SAME_IN_JSON_SCHEMA = "type required enum minLength maxLength minItems maxItems minProperties maxProperties"
+TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
+BOUNDS = {
+    "minimum": "should be greater than or equal to {}",
+    "maximum": "should be less than or equal to {}",
+    "exclusiveMinimum": "should be greater than {}",
+    "exclusiveMaximum": "should be less than {}",
+    "multipleOf": "should be a multiple of {}",
+    "minLength": "should be at least {} chars long",
+    "minItems": "should have at least {} items",
+    "minProperties": "should have at least {} properties",
+}
+COMBINATIONS = {
+    "anyOf": "must validate at least one schema (anyOf)",
+    "oneOf": "must validate one and only one schema (oneOf)",
+    "not": "must not validate the schema (not)",
+}
+
+
+def validate_custom(schema: Schema, obj: Any, old: Object | None = None) -> list[Cause]:
+    """What is wrong with a decoded object. A value that `old` had too passes, though the schema has since tightened."""
+    root = Root(obj)
+    for error in islice(_validator(schema).iter_errors(obj), MAX_FAULTS):
+        field = _field_at(root, error)
+        if old is None or not _was_so(schema, field, old):
+            _report(root, field, error)
+    _check_extensions(schema, root, old)
+    return root.causes
+
+
+@lru_cache(maxsize=256)
+def _validator(schema: Schema) -> Draft7Validator:
+    from jsonschema_rs import Draft7Validator
+
+    tests: dict[str, Test] = {}
+    translated = _json_schema(schema.source or {}, tests)
+    return Draft7Validator(translated, formats=tests, validate_formats=True)
+
+
+def _json_schema(node: Mapping[str, Any], tests: dict[str, Test]) -> dict[str, Any]:
+    """Only known keywords pass, so no `$ref` can make the validator fetch anything."""
+    result = {keyword: node[keyword] for keyword in SAME_IN_JSON_SCHEMA.split() if keyword in node}
+    result["required"] = list(dict.fromkeys(node.get("required", ())))
+    types = ["integer", "string"] if node.get("x-kubernetes-int-or-string") else [node.get("type")]
+    if all(types):
+        result["type"] = [*types, "null"] if node.get("nullable") else types
+    for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
+        if bound in node:
+            result[exclusive if node.get(exclusive) else bound] = node[bound]
+    if node.get("multipleOf", 0) > 0:
+        result["multipleOf"] = node["multipleOf"]
+    result["properties"] = {name: _json_schema(child, tests) for name, child in node.get("properties", {}).items()}
+    for keyword in ("items", "additionalProperties", "not"):
+        if isinstance(node.get(keyword), dict):
+            result[keyword] = _json_schema(node[keyword], tests)
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        if node.get(keyword):
+            result[keyword] = [_json_schema(choice, tests) for choice in node[keyword]]
+    wanted = {PATTERN + node["pattern"]: matcher(node["pattern"])} if "pattern" in node else {}
+    if node.get("format") in FORMATS:
+        wanted[node["format"]] = FORMATS[node["format"]]
+    for name, test in wanted.items():
+        tests[name] = test
+        result.setdefault("allOf", []).append({"format": name})
+    return result
+
+
+def _field_at(root: Field, error: ValidationError) -> Field:
+    field = root
+    for step in error.instance_path:
+        name = step if isinstance(field.value, list) else str(step)
+        if isinstance(field.value, dict) and name not in field.value:  # The validator reads a key "007" as 7.
+            name = next((key for key in field.value if key.lstrip("+0") == str(step).lstrip("0")), name)
+        field = Field(field.value[name], field, name)
+    return field
+
+
+def _was_so(schema: Schema, field: Field, old: Any) -> bool:
+    """Whether the field is unchanged. Where a list's items cannot be matched up, the whole list must be."""
+    trail = [field]
+    while trail[-1].parent is not None:
+        trail.append(trail[-1].parent)
+    here = trail.pop()
+    for step in reversed(trail):
+        if here.value == old:
+            return True
+        if isinstance(step.name, str) and isinstance(old, dict) and step.name in old:
+            schema, old = schema.child(step.name), old[step.name]
+        elif schema.keys and isinstance(old, list):
+            key = _identity(schema, step.value)
+            schema, old = schema.item, next((item for item in old if _identity(schema, item) == key), None)
+        else:
+            return False
+        here = step
+    return bool(here.value == old)
+
+
+def _report(root: Root, field: Field, error: ValidationError) -> None:
+    keyword, facts, value = error.kind.name, error.kind.as_dict(), field.value
+    fact: Any = next(iter(facts.values()), None)
+    subject = f"{field.path} in body"
+    if keyword == "required":
+        Field(None, field, fact).missing()
+    elif keyword == "type":
+        found = TYPE_NAMES.get(type(value), "null")
+        expected = ",".join(sorted(name for name in fact if name != "null"))
+        field.holding(found).invalid(f'{subject} must be of type {expected}: "{found}"')
+    elif keyword == "format" and fact.startswith(PATTERN):
+        field.invalid(f"{subject} should match '{fact.removeprefix(PATTERN)}'")
+    elif keyword == "format":
+        field.invalid(f"{subject} must be of type {fact}: {show(value)}")
+    elif keyword == "enum":
+        field.unsupported(*(option if isinstance(option, str) else show(option) for option in fact))
+    elif keyword == "maxLength":
+        field.report("TooLong", "Too long", f"may not be more than {fact} byte{'s' * (fact != 1)}")
+    elif keyword in ("maxItems", "maxProperties"):
+        field.report("TooMany", f"Too many: {len(value)}", f"must have at most {fact} item{'s' * (fact != 1)}")
+    elif keyword in BOUNDS:
+        shown = field.holding(len(value)) if isinstance(value, list | dict) else field
+        shown.invalid(f"{subject} {BOUNDS[keyword].format(int(fact) if fact == int(fact) else fact)}")
+    elif keyword in COMBINATIONS:
+        _report_combination(root, field, keyword, [] if keyword == "not" else fact)
+    else:
+        field.invalid(f"{subject}: {error.message}")
+
+
+def _report_combination(root: Root, field: Field, keyword: str, attempts: list[list[ValidationError]]) -> None:
+    passed = sum(not faults for faults in attempts)
+    count = f". Found {f'{passed} valid alternatives' if passed else 'none valid'}" if keyword == "oneOf" else ""
+    Field("", root, "<nil>").invalid(f'"{field.path}" {COMBINATIONS[keyword]}{count}')
+    for error in min(attempts, key=len, default=[]):
+        _report(root, _field_at(root, error), error)
+
+
+def _check_extensions(schema: Schema, field: Field, old: Any) -> None:
+    """What JSON Schema cannot say: unique list keys and embedded resources."""
+    if field.value == old:
+        return
+    if schema.is_resource and field.parent is not None and isinstance(field.value, dict):
+        field["apiVersion"].required()
+        field["kind"].required()
+        field["metadata"]["name"].follows(names.path_segment)
+        check_labels_and_annotations(field["metadata"])
+    if (schema.keys or schema.is_set) and isinstance(field.value, list):
+        seen = set()
+        for item in field:
+            identity = _identity(schema, item.value)
+            if identity in seen:
+                item.holding(orjson.loads(identity)).duplicate()
+            seen.add(identity)
+    for part_schema, part in _parts(schema, field):
+        if part_schema.custom and isinstance(part.value, dict | list):
+            _check_extensions(part_schema, part, old.get(part.name) if isinstance(old, dict) else None)
+
+
+def _parts(schema: Schema, field: Field) -> Iterator[tuple[Schema, Field]]:
+    if isinstance(field.value, list):
+        yield from ((schema.item, item) for item in field)
+    elif isinstance(field.value, dict):
+        yield from ((schema.child(name), field[name]) for name in field.value)
+
+
+def _identity(schema: Schema, item: Any) -> bytes:
+    if schema.keys and isinstance(item, dict):
+        item = {name: item[name] for name in schema.keys if name in item}
+    return orjson.dumps(item, option=orjson.OPT_SORT_KEYS)
