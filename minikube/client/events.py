@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
@@ -24,6 +25,9 @@ BACKLOG = 20_000
 REMEMBERED = 4096
 BATCH = 32
 LONGEST_MESSAGE = 1024
+# As in Kubernetes, one object's chatter is thinned: a burst, then one event every five minutes.
+BURST = 25
+REFILL_SECONDS = 300
 
 
 class Report(NamedTuple):
@@ -51,7 +55,8 @@ class EventSink:
     def __init__(self, client: Client) -> None:
         self._client = client
         self._unwritten: dict[Report, Tally] = {}
-        self._written: dict[Report, Tally] = {}  # The most recent last.
+        self._written: OrderedDict[Report, Tally] = OrderedDict()  # The most recent last.
+        self._allowances: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()  # Events left, and when.
         self._wake = asyncio.Event()
         self._last_name = 0
 
@@ -60,7 +65,7 @@ class EventSink:
         tally = self._unwritten.get(report) or self._written.get(report) or Tally(reference_to(obj), now, now)
         tally.count += 1
         tally.last = now
-        if len(self._unwritten) < BACKLOG:
+        if report not in self._unwritten and len(self._unwritten) < BACKLOG and self._allows(report, now):
             self._unwritten[report] = tally
             self._wake.set()
 
@@ -72,12 +77,21 @@ class EventSink:
             for start in range(0, len(reports), BATCH):
                 await asyncio.gather(*map(self._write, reports[start : start + BATCH]))
 
+    def _allows(self, report: Report, now: float) -> bool:
+        topic = report.uid, report.reason
+        left, since = self._allowances.pop(topic, (BURST, now))
+        left = min(BURST, left + (now - since) / REFILL_SECONDS)
+        self._allowances[topic] = left - (left >= 1), now
+        if len(self._allowances) > REMEMBERED:
+            self._allowances.popitem(last=False)
+        return left >= 1
+
     async def _write(self, report: Report) -> None:
         tally = self._unwritten.pop(report)
         self._written.pop(report, None)
         self._written[report] = tally
         if len(self._written) > REMEMBERED:
-            del self._written[next(iter(self._written))]
+            self._written.popitem(last=False)
         try:
             if tally.stored:
                 with suppress(NotFound):  # It expired, so make it anew.

@@ -1,0 +1,193 @@
+"""The store on etcd, for several API servers. Each keeps a mirror, fed by one watch, and writes by transaction.
+
+A read is fresh if the mirror has reached the latest write. etcd's own revision cannot say which that is, since
+other programs' keys move it too. So every transaction also sets the key `latest`, and `sync` reads just that.
+"""
+
+import asyncio
+import logging
+import ssl
+from base64 import b64decode
+from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import aclosing, suppress
+from itertools import groupby
+from typing import Any, Self
+
+from minikube.api.errors import ApiError, Expired, MkubeError, ServiceUnavailable
+from minikube.api.resource import Key
+from minikube.store.etcd_gateway import Gateway, Reply, text
+from minikube.store.mirror import Mirror
+from minikube.store.protocol import Record, Stale
+from minikube.store.records import decode, encode, record_at
+
+log = logging.getLogger(__name__)
+
+FORMAT = 1
+FORMAT_KEY = text(b"/mkube/format")
+LATEST = text(b"/mkube/latest")  # After a deletion, it holds the last state of what was deleted.
+OBJECTS = b"/mkube/objects/"
+EVERYTHING = {"key": text(b"/mkube/"), "range_end": text(b"/mkube0")}
+PAGE = 1000
+LAG_SECONDS = 2
+COMPACTION_SECONDS = 300
+
+
+class EtcdStore(Mirror):
+    def __init__(self, gateway: Gateway) -> None:
+        super().__init__()
+        self._gateway = gateway
+        self._advanced = asyncio.Event()
+        self._stream: asyncio.Timeout | None = None
+        self._upkeep: list[asyncio.Task[None]] = []
+
+    @classmethod
+    async def open(cls, servers: Sequence[str], tls: ssl.SSLContext | None = None) -> Self:
+        store = cls(Gateway(servers, tls))
+        try:
+            await store._check_format()
+            await store._reload()
+        except BaseException:
+            await store.close()
+            raise
+        store._upkeep = [asyncio.create_task(store._follow()), asyncio.create_task(store._compact())]
+        return store
+
+    async def close(self) -> None:
+        for task in self._upkeep:
+            task.cancel()
+        await asyncio.gather(*self._upkeep, return_exceptions=True)
+        await self._gateway.close()
+
+    async def sync(self) -> None:
+        reply = await self._gateway.call("kv/range", {"key": LATEST, "keys_only": True}, repeatable=True)
+        await self._reach(int(reply["kvs"][0]["mod_revision"]) if "kvs" in reply else 0)
+
+    async def put(
+        self, collection: str, key: Key, obj: dict[str, Any], managed_fields: bytes = b"", *, expected: int
+    ) -> Record:
+        path = _path(collection, key)
+        write = {"request_put": {"key": path, "value": text(encode(obj, managed_fields))}}
+        return record_at(await self._swap(path, expected, write, b""), key, obj, managed_fields)
+
+    async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
+        current, path = self.get(collection, key), _path(collection, key)
+        if current is None or current.revision != expected:
+            raise Stale
+        last, managed_fields = final or current.object, current.managed_fields
+        write = {"request_delete_range": {"key": path}}
+        revision = await self._swap(path, expected, write, encode(last, managed_fields))
+        return record_at(revision, key, last, managed_fields)
+
+    async def _swap(self, path: str, expected: int, write: Reply, note: bytes) -> int:
+        transaction = {
+            "compare": [{"key": path, "target": "MOD", "mod_revision": expected}],
+            "success": [write, {"request_put": {"key": LATEST, "value": text(note)}}],
+        }
+        reply = await self._gateway.call("kv/txn", transaction, repeatable=False)
+        if not reply.get("succeeded"):
+            await self.sync()
+            raise Stale
+        revision = int(reply["header"]["revision"])
+        await self._reach(revision)
+        return revision
+
+    async def _reach(self, revision: int) -> None:
+        for _attempt in range(3):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(LAG_SECONDS):
+                    while self._revision < revision:
+                        await self._advanced.wait()
+                    return
+            if self._stream and not self._stream.expired():  # Its member may be gone without a word.
+                self._stream.reschedule(0)
+        raise ServiceUnavailable("this API server has lost track of etcd; try again, or try another server")
+
+    def _advance(self) -> None:
+        self._advanced.set()
+        self._advanced = asyncio.Event()
+
+    async def _follow(self) -> None:
+        while True:
+            try:
+                try:
+                    await self._apply_changes()
+                except Expired:
+                    await self._reload()
+            except (ApiError, TimeoutError) as error:
+                log.warning("the watch on etcd broke: %s", str(error) or "it went quiet")
+            await asyncio.sleep(0.2)
+
+    async def _apply_changes(self) -> None:
+        try:
+            request = {**EVERYTHING, "start_revision": self._revision + 1}
+            async with asyncio.timeout(None) as self._stream, aclosing(self._gateway.watch(request)) as results:
+                async for result in results:
+                    for revision, events in groupby(result.get("events", ()), lambda e: int(e["kv"]["mod_revision"])):
+                        self._apply(revision, [*events])
+                    self._advance()
+        finally:
+            self._stream = None
+
+    def _apply(self, revision: int, events: Sequence[Reply]) -> None:
+        """One transaction's events: an object's, and that of `latest`."""
+        note = next((event["kv"].get("value", "") for event in events if event["kv"]["key"] == LATEST), "")
+        for event in events:
+            if place := _place(event["kv"]["key"]):
+                if event.get("type") != "DELETE":
+                    self._publish(place[0], decode(revision, place[1], b64decode(event["kv"]["value"])), deleted=False)
+                elif current := self.get(*place):
+                    self._publish(place[0], decode(revision, place[1], b64decode(note) or current.json), deleted=True)
+        self._revision = revision
+
+    async def _reload(self) -> None:
+        contents: dict[str, dict[Key, Record]] = defaultdict(dict)
+        request: Reply = {**EVERYTHING, "limit": PAGE}
+        while True:
+            page = await self._gateway.call("kv/range", request, repeatable=True)
+            request.setdefault("revision", int(page["header"]["revision"]))
+            for entry in page.get("kvs", ()):
+                if place := _place(entry["key"]):
+                    contents[place[0]][place[1]] = decode(
+                        int(entry["mod_revision"]), place[1], b64decode(entry["value"])
+                    )
+            if not page.get("more"):
+                break
+            request["key"] = text(b64decode(page["kvs"][-1]["key"]) + b"\0")
+        self._load(contents, request["revision"])
+        self._advance()
+
+    async def _check_format(self) -> None:
+        transaction = {
+            "compare": [{"key": FORMAT_KEY, "target": "MOD", "mod_revision": 0}],
+            "success": [{"request_put": {"key": FORMAT_KEY, "value": text(b"%d" % FORMAT)}}],
+            "failure": [{"request_range": {"key": FORMAT_KEY}}],
+        }
+        reply = await self._gateway.call("kv/txn", transaction, repeatable=True)
+        if not reply.get("succeeded"):
+            version = int(b64decode(reply["responses"][0]["response_range"]["kvs"][0]["value"]))
+            if version > FORMAT:
+                raise MkubeError(
+                    f"the data in etcd has format {version}, and this mkube reads formats up to {FORMAT}; "
+                    "it was left untouched: upgrade mkube to open it"
+                )
+
+    async def _compact(self) -> None:
+        """etcd keeps every revision until told otherwise, and would fill up."""
+        while True:
+            old = self._revision
+            await asyncio.sleep(COMPACTION_SECONDS)
+            with suppress(ApiError):  # Another server did it, or the next round will.
+                await self._gateway.call("kv/compaction", {"revision": old}, repeatable=True)
+
+
+def _path(collection: str, key: Key) -> str:
+    return text(OBJECTS + f"{collection}/{key.namespace}/{key.name}".encode())
+
+
+def _place(path: str) -> tuple[str, Key] | None:
+    raw = b64decode(path)
+    if not raw.startswith(OBJECTS):
+        return None
+    collection, namespace, name = raw.removeprefix(OBJECTS).decode().split("/", 2)
+    return collection, Key(namespace, name)

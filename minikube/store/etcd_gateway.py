@@ -1,0 +1,91 @@
+"""Calls to an etcd cluster through its JSON gateway, moving to the next member when one fails."""
+
+import ssl
+from base64 import b64encode
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from typing import Any
+
+import httpx
+import orjson
+
+from minikube.api.errors import ApiError, Expired, InsufficientStorage, ServiceUnavailable, TooLarge
+
+ANSWER_SECONDS = 4
+CONNECT_SECONDS = 1.5
+# A member that is cut off from the rest then refuses at once, and ends its watches, in place of going quiet.
+NEEDS_LEADER = {"Grpc-Metadata-Hasleader": "true"}
+
+Reply = dict[str, Any]
+
+
+class NotSent(ServiceUnavailable):
+    """The member did not take the request, so even a write is safe to send again."""
+
+
+def text(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+class Gateway:
+    def __init__(self, servers: Sequence[str], tls: ssl.SSLContext | None) -> None:
+        self._servers = [server.rstrip("/") for server in servers]
+        self._server = self._servers[0]
+        self._http = httpx.AsyncClient(verify=tls or False, headers=NEEDS_LEADER, trust_env=False)
+
+    async def call(self, method: str, request: Mapping[str, Any], *, repeatable: bool) -> Reply:
+        for _ in self._servers[1:]:
+            try:
+                return await self._call_once(method, request)
+            except ServiceUnavailable as error:
+                if not (repeatable or isinstance(error, NotSent)):
+                    raise
+        return await self._call_once(method, request)
+
+    async def watch(self, request: Mapping[str, Any]) -> AsyncGenerator[Reply, None]:
+        server, timeout = self._server, httpx.Timeout(None, connect=CONNECT_SECONDS)
+        body = orjson.dumps({"create_request": request})
+        try:
+            async with self._http.stream("POST", f"{server}/v3/watch", content=body, timeout=timeout) as response:
+                async for line in response.aiter_lines():
+                    result = self._checked(server, line.encode())["result"]
+                    if result.get("compact_revision"):
+                        raise Expired("etcd has compacted the changes that this server missed")
+                    if result.get("canceled"):
+                        raise self._failed(server, result.get("cancel_reason", "it ended the watch"))
+                    yield result
+        except (httpx.TransportError, OSError) as error:
+            raise self._failed(server, str(error) or type(error).__name__) from error
+
+    async def close(self) -> None:
+        await self._http.aclose()
+
+    async def _call_once(self, method: str, request: Mapping[str, Any]) -> Reply:
+        server, timeout = self._server, httpx.Timeout(ANSWER_SECONDS, connect=CONNECT_SECONDS)
+        try:
+            response = await self._http.post(f"{server}/v3/{method}", content=orjson.dumps(request), timeout=timeout)
+        except (httpx.TransportError, OSError) as error:
+            unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
+            raise self._failed(server, str(error) or type(error).__name__, unsent=unsent) from error
+        return self._checked(server, response.content)
+
+    def _checked(self, server: str, body: bytes) -> Reply:
+        try:
+            reply: Reply = orjson.loads(body)
+        except orjson.JSONDecodeError:
+            raise self._failed(server, f"it answered {body[:120].decode(errors='replace')!r}", unsent=True) from None
+        if "header" in reply or "result" in reply:
+            return reply
+        problem = str(reply.get("message") or reply.get("error"))
+        if "compacted" in problem:
+            raise Expired(problem)
+        if "too large" in problem or "larger than max" in problem:
+            raise TooLarge(f"etcd refused the object ({problem}); raise its --max-request-bytes")
+        if "space exceeded" in problem:
+            raise InsufficientStorage(f"etcd is full ({problem}); defragment it or raise --quota-backend-bytes")
+        raise self._failed(server, problem, unsent="no leader" in problem)
+
+    def _failed(self, server: str, problem: str, *, unsent: bool = False) -> ApiError:
+        if self._server == server:
+            self._server = self._servers[(self._servers.index(server) + 1) % len(self._servers)]
+        message = f"etcd at {server} is not serving ({problem}); check its address, its certificates and its quorum"
+        return NotSent(message) if unsent else ServiceUnavailable(message)

@@ -1,0 +1,95 @@
+import asyncio
+import os
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from minikube.api.errors import Expired, InsufficientStorage, MkubeError
+from minikube.api.resource import Key
+from minikube.store.journal import FORMAT, Journal
+from minikube.store.memory import MemoryStore
+from tests.support.disks import small_disk
+
+A, B = Key("one", "a"), Key("", "b")
+THING = {"metadata": {}, "value": "a-value-to-find"}
+
+
+@pytest.fixture
+async def path(tmp_path):
+    """A closed journal that holds A."""
+    store = MemoryStore(Journal(tmp_path / "store.db"))
+    await store.put("things", A, THING, b'[{"manager":"me"}]', expected=0)
+    await store.close()
+    return tmp_path / "store.db"
+
+
+async def test_a_reopened_store_has_its_objects_and_reuses_no_revision(path):
+    store = MemoryStore(Journal(path))
+    kept = store.get("things", A)
+    doomed = await store.put("things", B, THING, expected=0)
+    deletion = await store.delete("things", B, expected=doomed.revision)
+    await store.close()
+
+    store = MemoryStore(Journal(path))
+
+    assert list(store.list("things")) == [kept]
+    assert kept.managed_fields == b'[{"manager":"me"}]'
+    with pytest.raises(Expired):
+        store.watch("things", kept.revision)
+    assert (await store.put("things", B, THING, expected=0)).revision > deletion.revision
+
+
+async def test_nobody_sees_a_write_before_it_is_durable_and_a_cancelled_writer_loses_nothing(path):
+    store = MemoryStore(Journal(path))
+    writer = asyncio.create_task(store.put("things", B, THING, expected=0))
+    await asyncio.sleep(0)
+
+    assert store.get("things", B) is None
+    writer.cancel()
+    await store.close()
+    assert MemoryStore(Journal(path)).get("things", B).json == store.get("things", B).json
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda whole: b"",
+        lambda whole: whole[: len(whole) // 2],
+        lambda whole: b"not a database" + whole[14:],
+        lambda whole: whole.replace(b"a-value-to-find", b"a-value-to-mind"),
+    ],
+    ids=["emptied", "cut off", "overwritten", "one bit"],
+)
+def test_a_damaged_journal_is_named_and_left_untouched(path, damage):
+    path.write_bytes(damaged := damage(path.read_bytes()))
+
+    with pytest.raises(MkubeError, match=f"{path} is damaged"):
+        MemoryStore(Journal(path))
+    assert path.read_bytes() == damaged
+
+
+def test_a_newer_format_is_named_and_left_untouched(path):
+    with closing(sqlite3.connect(path)) as database:
+        database.execute(f"PRAGMA user_version = {FORMAT + 1}")
+    before = path.read_bytes()
+
+    with pytest.raises(MkubeError, match=f"has format {FORMAT + 1}.*upgrade mkube"):
+        MemoryStore(Journal(path))
+    assert path.read_bytes() == before
+
+
+async def test_a_full_disk_refuses_writes_serves_reads_and_recovers(tmp_path):
+    with small_disk(tmp_path, "1m") as disk:
+        store = MemoryStore(Journal(tmp_path / "store.db"))
+        kept = await store.put("things", A, THING, expected=0)
+        disk.fill()
+
+        with pytest.raises(InsufficientStorage, match="is full"):
+            await store.put("things", B, {**THING, "value": os.urandom(9000).hex()}, expected=0)
+        assert list(store.list("things")) == [kept]
+
+        disk.free()
+        await store.put("things", B, THING, expected=0)
+        await store.close()
+        assert len(Journal(tmp_path / "store.db").load()[0]["things"]) == 2
