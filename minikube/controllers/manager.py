@@ -10,7 +10,9 @@ from minikube.api.errors import MkubeError
 from minikube.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
-from minikube.controllers import garbage
+from minikube.controllers import garbage, namespaces
+from minikube.controllers.accounts import defaults, tokens
+from minikube.controllers.nodes import eviction, lifecycle
 from minikube.controllers.workloads import replica_set
 from minikube.controllers.workloads.deployment import controller as deployment
 
@@ -38,6 +40,12 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "replicationcontroller-controller": partial(replica_set.run, resource=REPLICATION_CONTROLLERS),
         "deployment-controller": deployment.run,
         "garbage-collector-controller": garbage.run,
+        "namespace-controller": namespaces.run,
+        "serviceaccount-controller": defaults.keep_service_account,
+        "serviceaccount-token-controller": partial(tokens.run, ca_bundle=settings.ca_bundle),
+        "root-ca-certificate-publisher-controller": partial(defaults.publish_root_ca, ca_bundle=settings.ca_bundle),
+        "node-lifecycle-controller": partial(lifecycle.run, grace_seconds=settings.node_grace_seconds),
+        "taint-eviction-controller": eviction.run,
     }
 
 

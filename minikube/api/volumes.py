@@ -1,0 +1,96 @@
+"""Which PersistentVolume suits which claim: what the scheduler and the storage controllers must agree on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from minikube.api import quantity
+from minikube.api.meta import annotations_of, is_deleting, labels_of, reference_to
+from minikube.api.resource import Key
+from minikube.api.selectors import from_label_selector, matches_node_selector
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node, PersistentVolume, PersistentVolumeClaim
+    from minikube.api.types.storage import StorageClass
+
+BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
+BOUND_BY_CONTROLLER = "pv.kubernetes.io/bound-by-controller"
+PROVISIONED_BY = "pv.kubernetes.io/provisioned-by"
+PROVISIONER = "volume.kubernetes.io/storage-provisioner"
+SELECTED_NODE = "volume.kubernetes.io/selected-node"
+OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
+NO_PROVISIONER = "kubernetes.io/no-provisioner"
+
+
+def class_name(obj: PersistentVolume | PersistentVolumeClaim) -> str:
+    return annotations_of(obj).get(OLD_CLASS_ANNOTATION, obj["spec"].get("storageClassName", ""))
+
+
+def waits_for_consumer(storage_class: StorageClass | None) -> bool:
+    return storage_class is not None and storage_class.get("volumeBindingMode") == "WaitForFirstConsumer"
+
+
+def is_bound(claim: PersistentVolumeClaim) -> bool:
+    return bool(claim["spec"].get("volumeName")) and BIND_COMPLETED in annotations_of(claim)
+
+
+def claim_key(volume: PersistentVolume) -> Key | None:
+    reference = volume["spec"].get("claimRef")
+    return Key(reference.get("namespace", ""), reference.get("name", "")) if reference else None
+
+
+def by_claim(volume: PersistentVolume) -> tuple[Key | None]:
+    """An index of volumes by the claim that they are bound or promised to; None holds the free ones."""
+    return (claim_key(volume),)
+
+
+def is_meant_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+    metadata = claim["metadata"]
+    named = claim_key(volume) == (metadata["namespace"], metadata["name"])
+    return named and volume["spec"]["claimRef"].get("uid", "") in ("", metadata["uid"])
+
+
+def promised_to(volume: PersistentVolume, claim: PersistentVolumeClaim) -> PersistentVolume:
+    """The volume, pointing at the claim. Writing this is what settles a race between two claims."""
+    metadata = volume["metadata"]
+    if not is_meant_for(volume, claim):
+        metadata = {**metadata, "annotations": {**annotations_of(volume), BOUND_BY_CONTROLLER: "yes"}}
+    return {**volume, "metadata": metadata, "spec": {**volume["spec"], "claimRef": reference_to(claim)}}
+
+
+def reaches(volume: PersistentVolume, node: Node) -> bool:
+    required = volume["spec"].get("nodeAffinity", {}).get("required")
+    return required is None or matches_node_selector(required, node)
+
+
+def mismatch(volume: PersistentVolume, claim: PersistentVolumeClaim) -> str | None:
+    """Why the volume cannot serve the claim, in Kubernetes' words."""
+    offered, wanted = volume["spec"], claim["spec"]
+    if is_deleting(volume):
+        return f'the volume is marked for deletion "{volume["metadata"]["name"]}"'
+    if _size(volume) < quantity.value(wanted["resources"]["requests"]["storage"]):
+        return "requested PV is too small"
+    if offered.get("volumeMode", "Filesystem") != wanted.get("volumeMode", "Filesystem"):
+        return "incompatible volumeMode"
+    if not set(wanted["accessModes"]) <= set(offered["accessModes"]):
+        return "incompatible accessMode"
+    if class_name(volume) != class_name(claim) and not is_meant_for(volume, claim):
+        return "storageClassName does not match"
+    return None
+
+
+def suitable(volumes: Iterable[PersistentVolume], claim: PersistentVolumeClaim) -> list[PersistentVolume]:
+    """Those of `volumes` that the claim may be given, the least wasteful first."""
+    selector = from_label_selector(claim["spec"].get("selector", {}))
+    fitting = [
+        volume
+        for volume in volumes
+        if (is_meant_for(volume, claim) if claim_key(volume) else selector.matches(labels_of(volume)))
+        and not mismatch(volume, claim)
+    ]
+    return sorted(fitting, key=lambda volume: (len(volume["spec"]["accessModes"]), _size(volume)))
+
+
+def _size(volume: PersistentVolume) -> int:
+    return quantity.value(volume["spec"]["capacity"]["storage"])

@@ -1,0 +1,166 @@
+"""Empties a deleted namespace, says in its conditions what is left, and then lets it go."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
+from typing import Any
+
+from minikube.api.errors import ApiError, Forbidden, NotFound, Unreachable
+from minikube.api.meta import is_deleting, key_of, with_condition
+from minikube.api.resource import Key, Object, Resource
+from minikube.api.resources import EVENTS_V1, NAMESPACES, PODS
+from minikube.api.types.core import Namespace, NamespaceCondition
+from minikube.client.context import Context
+from minikube.client.loop import reconciling
+from minikube.client.protocol import Client, Listing, Scope
+
+FINALIZER = "kubernetes"
+DELETES_AT_ONCE = 64
+PROGRESS_SECONDS = 1  # How soon the conditions show that some, but not all, of a resource's objects have gone.
+
+Content = Mapping[Resource[Any], Listing[Any]]
+
+# Each condition's reason and message while all is well, and its reason otherwise.
+CONDITIONS = {
+    "NamespaceDeletionDiscoveryFailure": ("ResourcesDiscovered", "All resources successfully discovered", ""),
+    "NamespaceDeletionGroupVersionParsingFailure": (
+        "ParsedGroupVersions",
+        "All legacy kube types successfully parsed",
+        "",
+    ),
+    "NamespaceDeletionContentFailure": (
+        "ContentDeleted",
+        "All content successfully deleted, may be waiting on finalization",
+        "ContentDeletionFailed",
+    ),
+    "NamespaceContentRemaining": ("ContentRemoved", "All content successfully removed", "SomeResourcesRemain"),
+    "NamespaceFinalizersRemaining": (
+        "ContentHasNoFinalizers",
+        "All content-preserving finalizers finished",
+        "SomeFinalizersRemain",
+    ),
+}
+
+
+@contextmanager
+def unless_namespace_is_ending() -> Iterator[None]:
+    """Around a create: a namespace that is going or gone needs nothing more."""
+    try:
+        yield
+    except NotFound:
+        pass
+    except Forbidden as error:
+        if "because it is being terminated" not in error.message:
+            raise
+
+
+async def run(context: Context) -> None:
+    client, namespaces = context.client, await context.informer(NAMESPACES)
+    waiting: dict[Key, list[asyncio.Task[None]]] = {}
+
+    async def reconcile(namespace: Namespace) -> None:
+        finalizers = namespace.get("spec", {}).get("finalizers", [])
+        if not is_deleting(namespace) or FINALIZER not in finalizers:
+            return
+        key = key_of(namespace)
+        for task in waiting.pop(key, ()):
+            task.cancel()
+        # The cache may be behind, and the name since taken by a namespace that must not be emptied.
+        current = await client.get(NAMESPACES, key)
+        if current["metadata"]["uid"] != namespace["metadata"]["uid"]:
+            return
+        try:
+            content = await _sweep(client, key.name)
+        except ApiError as error:
+            await _report(client, current, {}, error)
+            raise
+        if content:
+            waiting[key] = [tasks.create_task(wake_as_they_go(key, *each)) for each in content.items()]
+            await _report(client, current, content)
+            return
+        if others := [name for name in finalizers if name != FINALIZER]:
+            current = await _report(client, current, {})
+        finalized: Namespace = {**current, "spec": {"finalizers": others}}
+        await client.update(NAMESPACES, finalized, subresource="finalize")
+
+    async def wake_as_they_go(key: Key, resource: Resource[Any], listing: Listing[Any]) -> None:
+        left = set(map(key_of, listing.items))
+        with suppress(ApiError, Unreachable):  # The next pass meets the same trouble, and reports it.
+            async with aclosing(client.watch(resource, Scope(key.name), since=listing.revision)) as events:
+                async for event in events:
+                    if event.type == "DELETED":
+                        left.discard(key_of(event.object))
+                    if not left:
+                        return loop.queue.add(key)
+                    if event.type != "BOOKMARK":
+                        loop.queue.add_after(key, PROGRESS_SECONDS)
+        return loop.queue.add_after(key, PROGRESS_SECONDS)
+
+    loop = reconciling(context, namespaces, reconcile)
+    async with asyncio.TaskGroup() as tasks:
+        await loop.run()
+
+
+async def _sweep(client: Client, namespace: str) -> Content:
+    """Delete what the namespace holds, and return what lingers.
+
+    Pods go first and alone, so that none runs on without its NetworkPolicy or its ServiceAccount.
+    """
+    rest = [each for each in await client.resources() if each.namespaced and each not in (PODS, EVENTS_V1)]
+    for resources in ([PODS], rest):
+        listings = await asyncio.gather(*(_empty(client, resource, namespace) for resource in resources))
+        if content := {resource: left for resource, left in zip(resources, listings, strict=True) if left.items}:
+            return content
+    return {}
+
+
+async def _empty(client: Client, resource: Resource[Any], namespace: str) -> Listing[Any]:
+    async def delete(obj: Object) -> None:
+        with suppress(NotFound):
+            await client.delete(resource, key_of(obj), propagation="Background")
+
+    while True:
+        listing = await client.list(resource, Scope(namespace))
+        doomed = [obj for obj in listing.items if not is_deleting(obj)]
+        if not doomed:
+            return listing
+        for start in range(0, len(doomed), DELETES_AT_ONCE):
+            await asyncio.gather(*map(delete, doomed[start : start + DELETES_AT_ONCE]))
+
+
+async def _report(client: Client, namespace: Namespace, content: Content, error: ApiError | None = None) -> Namespace:
+    status = namespace.get("status", {})
+    conditions = status.get("conditions", [])
+    for condition in conditions_for(content, error):
+        conditions = with_condition(conditions, condition)
+    if conditions == status.get("conditions"):
+        return namespace
+    changed: Namespace = {**namespace, "status": {**status, "conditions": conditions}}
+    return await client.update(NAMESPACES, changed, subresource="status")
+
+
+def conditions_for(content: Content, error: ApiError | None) -> Iterator[NamespaceCondition]:
+    remaining = [f"{r.plural}.{r.group} has {len(left.items)} resource instances" for r, left in content.items()]
+    finalizers = Counter(
+        name for left in content.values() for obj in left.items for name in obj["metadata"].get("finalizers", ())
+    )
+    troubles = {
+        "NamespaceDeletionContentFailure": f"Failed to delete all resource types, 1 remaining: {error}"
+        if error
+        else "",
+        "NamespaceContentRemaining": _sentence("Some resources are remaining", remaining),
+        "NamespaceFinalizersRemaining": _sentence(
+            "Some content in the namespace has finalizers remaining",
+            [f"{name} in {count} resource instances" for name, count in finalizers.items()],
+        ),
+    }
+    for type_, (well, all_is_well, unwell) in CONDITIONS.items():
+        if trouble := troubles.get(type_):
+            yield {"type": type_, "status": "True", "reason": unwell, "message": trouble}
+        else:
+            yield {"type": type_, "status": "False", "reason": well, "message": all_is_well}
+
+
+def _sentence(opening: str, parts: Sequence[str]) -> str:
+    return f"{opening}: {', '.join(sorted(parts))}" if parts else ""

@@ -1,0 +1,1 @@
+"""Noticing nodes that fail, and moving pods off nodes that no longer want them."""

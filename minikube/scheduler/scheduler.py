@@ -1,0 +1,279 @@
+"""The scheduler's loop: follow the cluster, and decide on one pod at a time while earlier ones are being bound."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import count
+from typing import NamedTuple
+
+from minikube.api import resources
+from minikube.api.errors import MkubeError, NotFound
+from minikube.api.meta import is_deleting, key_of, labels_of
+from minikube.api.pods import is_finished
+from minikube.api.resource import Key, Object
+from minikube.api.types.core import Namespace, Node, Pod
+from minikube.api.types.policy import PodDisruptionBudget
+from minikube.client.context import Context
+from minikube.client.disrupt import disrupt
+from minikube.client.informer import Informer
+from minikube.client.loop import RACES
+from minikube.scheduler import preemption
+from minikube.scheduler.choice import Chooser, Refusals
+from minikube.scheduler.cluster import Cluster, Host, Placed
+from minikube.scheduler.demand import Demand, demand_of
+from minikube.scheduler.queue import PodQueue
+from minikube.scheduler.refusal import Change, Check, Unplaceable, node_by_node, summary
+from minikube.scheduler.volumes import Storage
+from minikube.scheduler.writer import Bind, Wait, Writer
+
+log = logging.getLogger(__name__)
+
+DECISIONS_BETWEEN_YIELDS = 16
+RETRY_SECONDS = 1
+
+
+class Verdict(NamedTuple):
+    """On a pod that fits nowhere."""
+
+    message: str
+    retry_on: Change
+    details: str = ""
+    nominated_node: str = ""
+
+
+async def run(context: Context, name: str = "default-scheduler") -> None:
+    """Schedule the pods whose `schedulerName` is `name`."""
+    context = context.named(name)
+    namespaces, nodes, pods, budgets, claims, volumes, classes = (
+        await context.informer(resources.NAMESPACES),
+        await context.informer(resources.NODES),
+        await context.informer(resources.PODS),
+        await context.informer(resources.POD_DISRUPTION_BUDGETS),
+        await context.informer(resources.PERSISTENT_VOLUME_CLAIMS),
+        await context.informer(resources.PERSISTENT_VOLUMES),
+        await context.informer(resources.STORAGE_CLASSES),
+    )
+    scheduler = Scheduler(context, name, pods, budgets, Storage(context.client, claims, volumes, classes))
+    with ExitStack() as stack:
+        stack.callback(scheduler.queue.close)
+        stack.enter_context(namespaces.subscription(scheduler.on_namespace))
+        stack.enter_context(nodes.subscription(scheduler.on_node))
+        stack.enter_context(pods.subscription(scheduler.on_pod))
+        for informer in (claims, volumes, classes):
+            stack.enter_context(informer.subscription(scheduler.on_storage))
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(scheduler.writer.run())
+            await scheduler.run()
+
+
+class Scheduler:
+    def __init__(
+        self, context: Context, name: str, pods: Informer[Pod], budgets: Informer[PodDisruptionBudget], storage: Storage
+    ) -> None:
+        self.queue = PodQueue()
+        self.writer = Writer(context, pods)
+        self._context = context
+        self._name = name
+        self._pods = pods
+        self._budgets = budgets
+        self._storage = storage
+        self._cluster = Cluster()
+        self._chooser = Chooser(self._cluster)
+        # Pods that hold a place in `_cluster` while their victims leave or their volumes are made.
+        self._reserved: dict[Key, Placed] = {}
+        # Replicas get one verdict between them, for as long as the cluster stays at that version.
+        self._last_verdict: tuple[Demand, int, Verdict] | None = None
+
+    def on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
+        self._cluster.set_namespace(_name(old, new), labels_of(new) if new else None)
+        if old and new and labels_of(old) != labels_of(new):
+            self.queue.notify(Change.POD_LEFT | Change.POD_PLACED)
+
+    def on_node(self, old: Node | None, new: Node | None) -> None:
+        if old is None or new is None or _node_essence(old) != _node_essence(new):
+            self._cluster.set_node(_name(old, new), new)
+            self.queue.notify(Change.NODES)
+
+    def on_storage(self, _old: Object | None, _new: Object | None) -> None:
+        self.queue.notify(Change.VOLUMES)
+
+    def on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None or is_finished(new):
+            self._forget(key_of(new or old or {}))
+        elif new["spec"].get("nodeName"):
+            self._on_bound(new)
+        elif is_deleting(new):
+            self._forget(key_of(new))
+        elif new["spec"].get("schedulerName") == self._name and not new["spec"].get("schedulingGates"):
+            key = key_of(new)
+            being_bound = key in self._cluster.placed and key not in self._reserved
+            if not being_bound and (old is None or old["spec"] != new["spec"] or labels_of(old) != labels_of(new)):
+                self.queue.add(key, new["spec"].get("priority", 0))
+
+    def _on_bound(self, pod: Pod) -> None:
+        key, demand, node_name = key_of(pod), demand_of(pod), pod["spec"]["nodeName"]
+        self._stop_deciding(key)
+        known = self._cluster.placed.get(key)
+        if known and (known.demand, known.node_name, is_deleting(known.pod)) == (demand, node_name, is_deleting(pod)):
+            known.pod = pod
+            return
+        self._cluster.remove(key)
+        self._cluster.add(Placed(pod, demand, node_name))
+        self.queue.notify(Change.POD_PLACED | Change.POD_LEFT if known else Change.POD_PLACED)
+
+    def _forget(self, key: Key) -> None:
+        self._stop_deciding(key)
+        if self._cluster.remove(key):
+            self.queue.notify(Change.POD_LEFT)
+
+    def _stop_deciding(self, key: Key) -> None:
+        self.queue.discard(key)
+        self.writer.cancel(key)
+        self._reserved.pop(key, None)
+
+    async def run(self) -> None:
+        for decisions in count(1):
+            key = await self.queue.take()
+            if (pod := self._pods.get(key)) and self._is_undecided(pod):
+                try:
+                    await self._schedule(pod)
+                except Exception as error:  # One pod's trouble must not hold up the rest.
+                    self._retry(pod, error)
+            if decisions % DECISIONS_BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)
+
+    def _is_undecided(self, pod: Pod) -> bool:
+        """Asked again after every wait, in which the pod may have gone or been bound by someone else."""
+        key = key_of(pod)
+        current = self._pods.get(key)
+        if current is None or current["metadata"]["uid"] != pod["metadata"]["uid"]:
+            return False
+        unplaced = key not in self._cluster.placed or key in self._reserved
+        return unplaced and not is_deleting(current) and not is_finished(current)
+
+    def _retry(self, pod: Pod, error: Exception) -> None:
+        if not isinstance(error, RACES):
+            log.warning("cannot schedule %s: %s", key_of(pod), error, exc_info=not isinstance(error, MkubeError))
+            self._context.events.warning(pod, "FailedScheduling", str(error) or type(error).__name__)
+        asyncio.get_running_loop().call_later(RETRY_SECONDS, self.on_pod, None, pod)
+
+    async def _schedule(self, pod: Pod) -> None:
+        key, demand = key_of(pod), demand_of(pod)
+        held = self._release(key)
+        favourite = held or pod.get("status", {}).get("nominatedNodeName", "")
+        if not favourite and self._last_verdict and self._last_verdict[:2] == (demand, self._cluster.version):
+            return self._refuse(pod, demand, self._last_verdict[2])
+        try:
+            needs = self._storage.needs_of(pod, self._cluster) if demand.claims else None
+        except Unplaceable as reason:
+            verdict = Verdict(f"0/{len(self._cluster.nodes)} nodes are available: {reason}.", Change.VOLUMES)
+            self._refuse(pod, demand, verdict)
+        else:
+            with self._ignoring_reservations_below(demand.priority):
+                choice = self._chooser.choose(demand, needs.check if needs else None, favourite)
+            if not isinstance(choice, Host):
+                await self._make_room(pod, demand, choice, needs.check if needs else None, favourite)
+            elif needs and needs.unbound:
+                self._reserve(pod, demand, choice.name)
+                self.queue.park(key, demand.priority, Change.VOLUMES)
+                await self._storage.request(needs, choice)
+            else:
+                self._cluster.add(Placed(pod, demand, choice.name))
+                self.writer.send(key, Bind(choice.name))
+                self.queue.notify(Change.POD_PLACED)
+        if held and (key not in self._cluster.placed or self._cluster.placed[key].node_name != held):
+            self.queue.notify(Change.POD_LEFT)
+        return None
+
+    async def _make_room(
+        self, pod: Pod, demand: Demand, refusals: Refusals, volumes: Check | None, nominated: str
+    ) -> None:
+        version, verdict = self._cluster.version, _verdict_on(refusals)
+        if not refusals:
+            return self._refuse(pod, demand, Verdict("no nodes available to schedule pods", Change.NODES))
+        plan: preemption.Plan | str
+        if demand.spec.get("preemptionPolicy") == "Never":
+            plan = "not eligible due to preemptionPolicy=Never."
+        elif self._is_being_cleared(nominated, demand, refusals):
+            plan = "not eligible due to a terminating pod on the nominated node."
+            verdict = verdict._replace(nominated_node=nominated)
+        else:
+            plan = await preemption.find_plan(demand, self._cluster, refusals, volumes, list(self._budgets.all()))
+            if not self._is_undecided(pod):
+                return None
+        if isinstance(plan, str):
+            verdict = verdict._replace(message=f"{verdict.message} preemption: {plan}")
+            if not volumes and not verdict.nominated_node:
+                self._last_verdict = demand, version, verdict
+            return self._refuse(pod, demand, verdict)
+        self._refuse(pod, demand, verdict._replace(nominated_node=plan.host.name))
+        await asyncio.gather(*(self._evict(victim, pod) for victim in plan.victims))
+        return None
+
+    def _is_being_cleared(self, node_name: str, demand: Demand, refusals: Refusals) -> bool:
+        host = self._cluster.nodes.get(node_name)
+        if host is None or not refusals[host].eviction_helps:
+            return False
+        return any(is_deleting(each.pod) and each.demand.priority < demand.priority for each in host.placed.values())
+
+    async def _evict(self, victim: Placed, preemptor: Pod) -> None:
+        key = key_of(victim.pod)
+        if self._release(key):  # It had only been promised the place.
+            self.queue.add(key, victim.demand.priority)
+            self.queue.notify(Change.POD_LEFT)
+        elif not is_deleting(victim.pod):
+            why = f"{self._name}: preempting to accommodate a higher priority pod"
+            with suppress(NotFound):
+                await disrupt(self._context.client, victim.pod, "PreemptionByScheduler", why)
+                message = f"Preempted by pod {preemptor['metadata']['uid']} on node {victim.node_name}"
+                self._context.events.normal(victim.pod, "Preempted", message)
+                await self._pods.catch_up_on_delete(victim.pod)
+
+    def _refuse(self, pod: Pod, demand: Demand, verdict: Verdict) -> None:
+        key = key_of(pod)
+        if verdict.nominated_node:
+            self._reserve(pod, demand, verdict.nominated_node)
+        self.queue.park(key, demand.priority, verdict.retry_on)
+        self.writer.send(key, Wait(verdict.message, verdict.nominated_node))
+        self._context.events.warning(pod, "FailedScheduling", verdict.message)
+        if verdict.details:
+            self._context.events.normal(pod, "NodesRefused", verdict.details)
+
+    def _reserve(self, pod: Pod, demand: Demand, node_name: str) -> None:
+        placed = self._reserved[key_of(pod)] = Placed(pod, demand, node_name)
+        self._cluster.add(placed)
+
+    def _release(self, key: Key) -> str:
+        """Give up the pod's reservation, and name the node that it was on, if any."""
+        if placed := self._reserved.pop(key, None):
+            self._cluster.remove(key)
+            return placed.node_name
+        return ""
+
+    @contextmanager
+    def _ignoring_reservations_below(self, priority: int) -> Iterator[None]:
+        lesser = {key: placed for key, placed in self._reserved.items() if placed.demand.priority < priority}
+        for key in lesser:
+            self._cluster.remove(key)
+        try:
+            yield
+        finally:
+            for placed in lesser.values():
+                self._cluster.add(placed)
+
+
+def _verdict_on(refusals: Refusals) -> Verdict:
+    retry_on = Change.NODES
+    for cure in {refusal.cured_by for refusal in refusals.values()}:
+        retry_on |= cure
+    reasons = (reason for refusal in refusals.values() for reason in refusal.reasons)
+    return Verdict(summary(len(refusals), reasons), retry_on, node_by_node(refusals))
+
+
+def _node_essence(node: Node) -> object:
+    return labels_of(node), node.get("spec"), node.get("status", {}).get("allocatable")
+
+
+def _name(old: Object | None, new: Object | None) -> str:
+    return key_of(new or old or {}).name
