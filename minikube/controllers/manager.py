@@ -10,9 +10,10 @@ from minikube.api.errors import MkubeError
 from minikube.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
-from minikube.controllers import garbage, namespaces
-from minikube.controllers.accounts import defaults, tokens
+from minikube.controllers import disruption, garbage, namespaces, pod_collection
+from minikube.controllers.accounts import defaults, roles, tokens
 from minikube.controllers.nodes import eviction, lifecycle
+from minikube.controllers.storage import binder, ephemeral, protection, provisioner
 from minikube.controllers.workloads import replica_set
 from minikube.controllers.workloads.deployment import controller as deployment
 
@@ -46,6 +47,14 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "root-ca-certificate-publisher-controller": partial(defaults.publish_root_ca, ca_bundle=settings.ca_bundle),
         "node-lifecycle-controller": partial(lifecycle.run, grace_seconds=settings.node_grace_seconds),
         "taint-eviction-controller": eviction.run,
+        "pod-garbage-collector-controller": partial(pod_collection.run, grace_seconds=settings.node_grace_seconds),
+        "disruption-controller": disruption.run,
+        "clusterrole-aggregation-controller": roles.run,
+        "persistentvolume-binder-controller": binder.run,
+        "persistentvolume-protection-controller": protection.protect_volumes,
+        "persistentvolumeclaim-protection-controller": protection.protect_claims,
+        "ephemeral-volume-controller": ephemeral.run,
+        "local-path-provisioner-controller": partial(provisioner.run, folder=settings.volumes_folder),
     }
 
 

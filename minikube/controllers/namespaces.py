@@ -67,22 +67,22 @@ async def run(context: Context) -> None:
         for task in waiting.pop(key, ()):
             task.cancel()
         # The cache may be behind, and the name since taken by a namespace that must not be emptied.
-        current = await client.get(NAMESPACES, key)
-        if current["metadata"]["uid"] != namespace["metadata"]["uid"]:
+        uid, namespace = namespace["metadata"]["uid"], await client.get(NAMESPACES, key)
+        if namespace["metadata"]["uid"] != uid:
             return
         try:
             content = await _sweep(client, key.name)
         except ApiError as error:
-            await _report(client, current, {}, error)
+            await _report(client, namespace, {}, error)
             raise
         if content:
             waiting[key] = [tasks.create_task(wake_as_they_go(key, *each)) for each in content.items()]
-            await _report(client, current, content)
+            await _report(client, namespace, content)
             return
         if others := [name for name in finalizers if name != FINALIZER]:
-            current = await _report(client, current, {})
-        finalized: Namespace = {**current, "spec": {"finalizers": others}}
-        await client.update(NAMESPACES, finalized, subresource="finalize")
+            namespace = await _report(client, namespace, {})
+        namespace = {**namespace, "spec": {"finalizers": others}}
+        await client.update(NAMESPACES, namespace, subresource="finalize")
 
     async def wake_as_they_go(key: Key, resource: Resource[Any], listing: Listing[Any]) -> None:
         left = set(map(key_of, listing.items))

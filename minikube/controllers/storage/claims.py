@@ -1,0 +1,141 @@
+"""Binds each claim to a volume, or asks for one to be provisioned, and keeps the claim's phase true.
+
+A binding is two writes: the volume points at the claim, then the claim at the volume. A pass may stop anywhere.
+"""
+
+from dataclasses import dataclass
+
+from minikube.api import volumes
+from minikube.api.meta import annotations_of, key_of
+from minikube.api.resource import Key
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
+from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimStatus
+from minikube.api.types.storage import StorageClass
+from minikube.client.context import Context
+from minikube.client.informer import Informer
+from minikube.client.loop import reconciling
+
+IS_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+OLD_PROVISIONER = "volume.beta.kubernetes.io/storage-provisioner"
+
+
+def by_volume(claim: PersistentVolumeClaim) -> tuple[str]:
+    """Claims by the volume that they name; "" holds those that name none."""
+    return (claim["spec"].get("volumeName", ""),)
+
+
+async def run(context: Context) -> None:
+    claims, all_volumes = await context.informer(PERSISTENT_VOLUME_CLAIMS), await context.informer(PERSISTENT_VOLUMES)
+    classes = await context.informer(STORAGE_CLASSES)
+    naming = claims.index(by_volume)
+
+    def concerned_with(volume: PersistentVolume) -> list[Key]:
+        owner = volumes.claim_key(volume)
+        hopefuls = [owner] if owner else map(key_of, naming[""])
+        return [*hopefuls, *map(key_of, naming[volume["metadata"]["name"]])]
+
+    loop = reconciling(context, claims, Binder(context, all_volumes, classes).reconcile)
+    loop.follow(all_volumes, concerned_with)
+    loop.follow(classes, lambda _: map(key_of, naming[""]))
+    await loop.run()
+
+
+@dataclass(frozen=True)
+class Binder:
+    context: Context
+    volumes: Informer[PersistentVolume]
+    classes: Informer[StorageClass]
+
+    async def reconcile(self, claim: PersistentVolumeClaim) -> None:
+        name = claim["spec"].get("volumeName")
+        if not name:
+            return await self._find_volume(claim)
+        volume = self.volumes.get(Key("", name))
+        taken = volume is not None and volumes.claim_key(volume) and not volumes.is_meant_for(volume, claim)
+        if volumes.is_bound(claim) and volume is None:
+            await self._lose(
+                claim, "ClaimLost", "Bound claim has lost its PersistentVolume. Data on the volume is lost!"
+            )
+        elif volumes.is_bound(claim) and taken:
+            await self._lose(
+                claim, "ClaimMisbound", "Two claims are bound to the same volume, this one is bound incorrectly"
+            )
+        elif taken:
+            self.context.events.warning(claim, "FailedBinding", f'volume "{name}" already bound to a different claim.')
+        elif volume is None:
+            self.context.events.warning(claim, "FailedBinding", f'persistentvolume "{name}" not found')
+        elif not volumes.is_bound(claim) and not volumes.claim_key(volume) and (why := volumes.mismatch(volume, claim)):
+            self.context.events.warning(claim, "VolumeMismatch", f'Cannot bind to requested volume "{name}": {why}')
+        else:
+            await self._bind(claim, volume)
+        return None
+
+    async def _find_volume(self, claim: PersistentVolumeClaim) -> None:
+        class_name, events = volumes.class_name(claim), self.context.events
+        storage_class, by_claim = self.classes.get(Key("", class_name)), self.volumes.index(volumes.by_claim)
+        delayed = volumes.waits_for_consumer(storage_class)
+        found = volumes.suitable(by_claim[key_of(claim)], claim)
+        if found := found or ([] if delayed else volumes.suitable(by_claim[None], claim)):
+            await self._bind(claim, found[0])
+        elif not class_name and "storageClassName" not in claim["spec"] and (default := self._default_class()):
+            claim = {**claim, "spec": {**claim["spec"], "storageClassName": default}}
+            await self.context.client.update(PERSISTENT_VOLUME_CLAIMS, claim)
+        elif not class_name:
+            events.normal(
+                claim, "FailedBinding", "no persistent volumes available for this claim and no storage class is set"
+            )
+        elif storage_class is None:
+            events.warning(claim, "ProvisioningFailed", f'storageclass.storage.k8s.io "{class_name}" not found')
+        elif delayed and volumes.SELECTED_NODE not in annotations_of(claim):
+            events.normal(claim, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
+        else:
+            await self._ask_provisioner(claim, storage_class["provisioner"])
+
+    def _default_class(self) -> str | None:
+        defaults = [
+            each["metadata"] for each in self.classes.all() if annotations_of(each).get(IS_DEFAULT_CLASS) == "true"
+        ]
+        return max(defaults, key=lambda metadata: metadata["creationTimestamp"])["name"] if defaults else None
+
+    async def _ask_provisioner(self, claim: PersistentVolumeClaim, provisioner: str) -> None:
+        if provisioner.startswith("kubernetes.io/"):
+            self.context.events.warning(claim, "ProvisioningFailed", f"no volume plugin matched name: {provisioner}")
+            return
+        if annotations_of(claim).get(volumes.PROVISIONER) != provisioner:
+            asking = {"metadata": {"annotations": {volumes.PROVISIONER: provisioner, OLD_PROVISIONER: provisioner}}}
+            await self.context.client.patch(PERSISTENT_VOLUME_CLAIMS, key_of(claim), asking)
+        message = (
+            f"Waiting for a volume to be created either by the external provisioner '{provisioner}' "
+            "or manually by the system administrator."
+        )
+        self.context.events.normal(claim, "ExternalProvisioning", message)
+
+    async def _bind(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
+        client = self.context.client
+        if volume["spec"].get("claimRef", {}).get("uid") != claim["metadata"]["uid"]:
+            await self.volumes.catch_up(await client.update(PERSISTENT_VOLUMES, volumes.promised_to(volume, claim)))
+        if not volumes.is_bound(claim):
+            annotations = {**annotations_of(claim), volumes.BIND_COMPLETED: "yes"}
+            if not claim["spec"].get("volumeName"):
+                annotations[volumes.BOUND_BY_CONTROLLER] = "yes"
+            claim = {
+                **claim,
+                "metadata": {**claim["metadata"], "annotations": annotations},
+                "spec": {**claim["spec"], "volumeName": volume["metadata"]["name"]},
+            }
+            claim = await client.update(PERSISTENT_VOLUME_CLAIMS, claim)
+        offered = volume["spec"]
+        await self._set_status(
+            claim, {"phase": "Bound", "accessModes": offered["accessModes"], "capacity": offered["capacity"]}
+        )
+
+    async def _lose(self, claim: PersistentVolumeClaim, reason: str, message: str) -> None:
+        if claim.get("status", {}).get("phase") != "Lost":
+            await self._set_status(claim, {"phase": "Lost"})
+            self.context.events.warning(claim, reason, message)
+
+    async def _set_status(self, claim: PersistentVolumeClaim, news: PersistentVolumeClaimStatus) -> None:
+        status = claim.get("status", {}) | news
+        if status != claim.get("status"):
+            claim = {**claim, "status": status}
+            await self.context.client.update(PERSISTENT_VOLUME_CLAIMS, claim, subresource="status")

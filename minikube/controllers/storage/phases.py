@@ -1,0 +1,81 @@
+"""Keeps each volume's phase true to its claim. A volume's provisioner, not this, removes it once it is Released."""
+
+from typing import NamedTuple
+
+from minikube.api import volumes
+from minikube.api.errors import NotFound
+from minikube.api.meta import annotations_of, clone, key_of
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
+from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim
+from minikube.client.context import Context
+from minikube.client.loop import reconciling
+
+
+class Phase(NamedTuple):
+    name: str
+    failure: str = ""  # An event's reason.
+    message: str = ""
+
+
+NOT_RECYCLED = Phase(
+    "Failed", "VolumeFailedRecycle", "mkube does not recycle volumes; the data is kept, as with Retain"
+)
+NOT_DELETED = Phase(
+    "Failed", "VolumeFailedDelete", "no provisioner made this volume, so none deletes it; the data is kept"
+)
+
+
+def phase_for(volume: PersistentVolume, claim: PersistentVolumeClaim | None) -> Phase | None:
+    """`claim` is the one that the volume points at, if it exists. None means that a binding is under way."""
+    if not volume["spec"].get("claimRef", {}).get("uid"):
+        return Phase("Available")
+    if claim is not None and not claim["spec"].get("volumeName"):
+        return None
+    if claim is not None and claim["spec"]["volumeName"] == volume["metadata"]["name"]:
+        return Phase("Bound")
+    policy = volume["spec"].get("persistentVolumeReclaimPolicy")
+    if policy == "Delete" and volumes.PROVISIONED_BY in annotations_of(volume):
+        return Phase("Released")
+    if claim is not None:  # It took another volume, so this one was never used.
+        return Phase("Available")
+    return {"Recycle": NOT_RECYCLED, "Delete": NOT_DELETED}.get(policy or "", Phase("Released"))
+
+
+def unbound(volume: PersistentVolume) -> PersistentVolume:
+    """Free again, unless it was its author who kept it for a claim of that name."""
+    volume = clone(volume)
+    if volume["metadata"].get("annotations", {}).pop(volumes.BOUND_BY_CONTROLLER, None):
+        del volume["spec"]["claimRef"]
+    else:
+        del volume["spec"]["claimRef"]["uid"]
+    return volume
+
+
+async def run(context: Context) -> None:
+    client = context.client
+    claims, all_volumes = await context.informer(PERSISTENT_VOLUME_CLAIMS), await context.informer(PERSISTENT_VOLUMES)
+
+    async def claim_of(volume: PersistentVolume) -> PersistentVolumeClaim | None:
+        if (key := volumes.claim_key(volume)) is None:
+            return None
+        claim = claims.get(key)
+        if claim is None or not volumes.is_meant_for(volume, claim):
+            try:  # Data is deleted on the strength of this, so the cache's word is not enough.
+                claim = await client.get(PERSISTENT_VOLUME_CLAIMS, key)
+            except NotFound:
+                return None
+        return claim if volumes.is_meant_for(volume, claim) else None
+
+    async def reconcile(volume: PersistentVolume) -> None:
+        phase, status = phase_for(volume, await claim_of(volume)), volume.get("status", {})
+        if phase == Phase("Available") and volume["spec"].get("claimRef", {}).get("uid"):
+            await client.update(PERSISTENT_VOLUMES, unbound(volume))
+        elif phase and phase.name != status.get("phase"):
+            volume = {**volume, "status": {"phase": phase.name, "message": phase.message}}
+            await client.update(PERSISTENT_VOLUMES, volume, subresource="status")
+            if phase.failure:
+                context.events.warning(volume, phase.failure, phase.message)
+
+    loop = reconciling(context, all_volumes, reconcile)
+    loop.follow(claims, lambda claim: map(key_of, all_volumes.index(volumes.by_claim)[key_of(claim)]))
+    await loop.run()
