@@ -12,10 +12,16 @@ from minikube.client.context import Context
 from minikube.client.tasks import keep_running
 from minikube.controllers import disruption, garbage, namespaces, pod_collection
 from minikube.controllers.accounts import defaults, roles, tokens
+from minikube.controllers.autoscaler import controller as autoscaler
 from minikube.controllers.nodes import eviction, lifecycle
 from minikube.controllers.storage import binder, ephemeral, protection, provisioner
 from minikube.controllers.workloads import replica_set
+from minikube.controllers.workloads.cron_job import controller as cron_job
+from minikube.controllers.workloads.daemon_set import controller as daemon_set
 from minikube.controllers.workloads.deployment import controller as deployment
+from minikube.controllers.workloads.job import controller as job
+from minikube.controllers.workloads.job import expiry
+from minikube.controllers.workloads.stateful_set import controller as stateful_set
 
 Controller = Callable[[Context], Awaitable[None]]
 
@@ -40,6 +46,12 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "replicaset-controller": partial(replica_set.run, resource=REPLICA_SETS),
         "replicationcontroller-controller": partial(replica_set.run, resource=REPLICATION_CONTROLLERS),
         "deployment-controller": deployment.run,
+        "statefulset-controller": stateful_set.run,
+        "daemonset-controller": daemon_set.run,
+        "job-controller": job.run,
+        "ttl-after-finished-controller": expiry.run,
+        "cronjob-controller": cron_job.run,
+        "horizontal-pod-autoscaler-controller": autoscaler.run,
         "garbage-collector-controller": garbage.run,
         "namespace-controller": namespaces.run,
         "serviceaccount-controller": defaults.keep_service_account,

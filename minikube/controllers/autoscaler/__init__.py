@@ -1,0 +1,1 @@
+"""The HorizontalPodAutoscaler: replicas from measured CPU and memory."""

@@ -1,0 +1,95 @@
+"""Damping: a recommendation is followed only if it lasts, only so fast, and only within the limits."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api import quantity
+from minikube.controllers.autoscaler.metrics import Tolerance
+
+if TYPE_CHECKING:
+    from minikube.api.types.autoscaling import HorizontalPodAutoscalerSpec, HPAScalingRules
+
+DEFAULT_TOLERANCE = "0.1"
+DEFAULT_DOWN_WINDOW_SECONDS = 300
+LONGEST_WINDOW_SECONDS = 3600
+LIMITS = {
+    "DesiredWithinRange": "the desired count is within the acceptable range",
+    "TooFewReplicas": "the desired replica count is less than the minimum replica count",
+    "TooManyReplicas": "the desired replica count is more than the maximum replica count",
+    "ScaleUpLimit": "the desired replica count is increasing faster than the maximum scale rate",
+    "ScaleDownLimit": "the desired replica count is decreasing faster than the maximum scale rate",
+}
+
+
+class Entry(NamedTuple):
+    time: float
+    replicas: int
+
+
+@dataclass
+class Past:
+    """What one autoscaler remembers. It starts with the present size, so a restart never shrinks anything."""
+
+    recommendations: list[Entry]
+    changes: list[Entry] = field(default_factory=list)  # Replicas added, or if negative removed.
+
+    def forget_before(self, now: float) -> None:
+        for entries in (self.recommendations, self.changes):
+            entries[:] = [entry for entry in entries if entry.time > now - LONGEST_WINDOW_SECONDS]
+
+
+class Limited(NamedTuple):
+    replicas: int
+    reason: str  # A key of LIMITS.
+
+
+def tolerance_of(spec: HorizontalPodAutoscalerSpec) -> Tolerance:
+    return Tolerance(*(quantity.parse(rules.get("tolerance", DEFAULT_TOLERANCE)) for rules in _rules(spec)))
+
+
+def stabilized(spec: HorizontalPodAutoscalerSpec, current: int, recommended: int, past: Past, now: float) -> int:
+    down, up = _rules(spec)
+
+    def recent(seconds: int) -> list[int]:
+        return [recommended, *(entry.replicas for entry in past.recommendations if entry.time > now - seconds)]
+
+    floor = min(recent(up.get("stabilizationWindowSeconds", 0)))
+    ceiling = max(recent(down.get("stabilizationWindowSeconds", DEFAULT_DOWN_WINDOW_SECONDS)))
+    return min(max(current, floor), ceiling) if "behavior" in spec else ceiling
+
+
+def limited(spec: HorizontalPodAutoscalerSpec, current: int, wanted: int, past: Past, now: float) -> Limited:
+    down, up = _rules(spec)
+    least, most = Limited(spec["minReplicas"], "TooFewReplicas"), Limited(spec["maxReplicas"], "TooManyReplicas")
+    if "behavior" in spec:
+        lowest, highest = _reach(down, -1, current, past, now), _reach(up, +1, current, past, now)
+    else:
+        lowest, highest = 0, max(2 * current, 4)
+    if lowest > least.replicas:
+        least = Limited(lowest, "ScaleDownLimit")
+    if highest < most.replicas:
+        most = Limited(highest, "ScaleUpLimit")
+    return (
+        least if wanted < least.replicas else most if wanted > most.replicas else Limited(wanted, "DesiredWithinRange")
+    )
+
+
+def _reach(rules: HPAScalingRules, direction: int, current: int, past: Past, now: float) -> int:
+    """The furthest size in `direction` that the policies allow. Each counts from the start of its period."""
+    if rules.get("selectPolicy") == "Disabled":
+        return current
+    distances = []
+    for policy in rules["policies"]:
+        start = current - sum(entry.replicas for entry in past.changes if entry.time > now - policy["periodSeconds"])
+        step = policy["value"] if policy["type"] == "Pods" else math.ceil(Fraction(start * policy["value"], 100))
+        distances.append(max(direction * (start - current) + step, 0))
+    return current + direction * (min if rules.get("selectPolicy") == "Min" else max)(distances)
+
+
+def _rules(spec: HorizontalPodAutoscalerSpec) -> tuple[HPAScalingRules, HPAScalingRules]:
+    behavior = spec.get("behavior", {})
+    return behavior.get("scaleDown", {}), behavior.get("scaleUp", {})

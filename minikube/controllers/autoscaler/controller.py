@@ -1,0 +1,194 @@
+"""Reviews each autoscaler when its spec changes and every 15 seconds, since usage cannot be watched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from minikube.api import clock
+from minikube.api.errors import ApiError, Conflict, NotFound
+from minikube.api.meta import clone, key_of, labels_of, with_condition
+from minikube.api.resource import Key, Object, Resource
+from minikube.api.resources import HORIZONTAL_POD_AUTOSCALERS, PODS
+from minikube.api.selectors import parse_labels
+from minikube.client.context import Context
+from minikube.client.informer import Informer
+from minikube.client.loop import Loop
+from minikube.client.protocol import Scope
+from minikube.controllers.autoscaler.behavior import LIMITS, Entry, Past, limited, stabilized, tolerance_of
+from minikube.controllers.autoscaler.metrics import NoMetric, Proposal, propose
+
+if TYPE_CHECKING:
+    from minikube.api.types.autoscaling import HorizontalPodAutoscaler, HorizontalPodAutoscalerStatus
+    from minikube.api.types.core import Pod
+
+POD_METRICS: Resource[Any] = Resource("metrics.k8s.io/v1beta1", "pods", "PodMetrics")
+PERIOD_SECONDS = 15
+
+
+async def run(context: Context) -> None:
+    autoscalers, pods = await context.informer(HORIZONTAL_POD_AUTOSCALERS), await context.informer(PODS)
+    pasts: dict[Key, Past] = {}
+
+    def changed(old: HorizontalPodAutoscaler | None, new: HorizontalPodAutoscaler | None) -> Iterable[Key]:
+        if old and not new:
+            pasts.pop(key_of(old), None)
+        return [key_of(new)] if new and (not old or old["spec"] != new["spec"]) else []
+
+    async def reconcile(key: Key) -> float | None:
+        if (autoscaler := autoscalers.get(key)) is None:
+            return None
+        review = Review(context, pods, autoscaler, pasts.setdefault(key, Past([])), clone(autoscaler.get("status", {})))
+        await review.run()
+        if review.status != autoscaler.get("status"):
+            await context.client.patch(HORIZONTAL_POD_AUTOSCALERS, key, {"status": review.status}, subresource="status")
+        return PERIOD_SECONDS
+
+    loop: Loop[Key] = Loop(context.events.component, reconcile)
+    loop.follow_changes(autoscalers, changed)
+    await loop.run()
+
+
+@dataclass(frozen=True)
+class Review:
+    """One look at one autoscaler. What it finds goes into `status`."""
+
+    context: Context
+    pods: Informer[Pod]
+    autoscaler: HorizontalPodAutoscaler
+    past: Past
+    status: HorizontalPodAutoscalerStatus
+    now: float = field(default_factory=clock.now)
+
+    async def run(self) -> None:
+        spec = self.autoscaler["spec"]
+        target = Key(self.autoscaler["metadata"]["namespace"], spec["scaleTargetRef"]["name"])
+        try:
+            resource = await self._target_resource()
+            scale = await self.context.client.subresource("GET", resource, target, "scale")
+        except ApiError as error:
+            self._fail(
+                "AbleToScale",
+                "FailedGetScale",
+                "the HPA controller was unable to get the target's current scale",
+                error,
+            )
+            return
+        self._set(
+            "AbleToScale", True, "SucceededGetScale", "the HPA controller was able to get the target's current scale"
+        )
+        current = self.status["currentReplicas"] = scale.get("spec", {}).get("replicas", 0)
+        self.past.forget_before(self.now)
+        if not self.past.recommendations:
+            self.past.recommendations.append(Entry(self.now, current))
+        if decision := await self._decide(current, scale.get("status", {}).get("selector", "")):
+            wanted, why = decision
+            if wanted == current or await self._rescale(resource, target, scale, wanted, why):
+                self.status["desiredReplicas"] = wanted
+
+    async def _target_resource(self) -> Resource[Any]:
+        reference = self.autoscaler["spec"]["scaleTargetRef"]
+        group = reference.get("apiVersion", "").rpartition("/")[0]
+        for resource in await self.context.client.resources():
+            if (resource.group, resource.kind) == (group, reference["kind"]):
+                return resource
+        raise NotFound(f'no matches for kind "{reference["kind"]}" in group "{group}"')
+
+    async def _decide(self, current: int, selector: str) -> tuple[int, str] | None:
+        """The size to have and the reason for it; None if it cannot be told."""
+        spec = self.autoscaler["spec"]
+        if current == 0:
+            message = "scaling is disabled since the replica count of the target is zero"
+            self._set("ScalingActive", False, "ScalingDisabled", message)
+            return 0, ""
+        if current > spec["maxReplicas"]:
+            return spec["maxReplicas"], "Current number of replicas above Spec.MaxReplicas"
+        if current < spec["minReplicas"]:
+            return spec["minReplicas"], "Current number of replicas below Spec.MinReplicas"
+        if (proposal := await self._largest_proposal(current, selector)) is None:
+            return None
+        message = f"the HPA was able to successfully calculate a replica count from {proposal.description}"
+        self._set("ScalingActive", True, "ValidMetricFound", message)
+        wanted = self._damp(current, proposal.replicas)
+        return wanted, f"{proposal.description} above target" if wanted > current else "All metrics below target"
+
+    async def _largest_proposal(self, current: int, selector: str) -> Proposal | None:
+        if not selector:
+            self._fail(
+                "ScalingActive",
+                "InvalidSelector",
+                "the HPA target's scale is missing a selector",
+                "selector is required",
+            )
+            return None
+        namespace, matches = self.autoscaler["metadata"]["namespace"], parse_labels(selector).matches
+        pods = [pod for pod in self.pods.in_namespace(namespace) if matches(labels_of(pod))]
+        proposals: list[Proposal | None] = []
+        samples: dict[str, Object] | None = None
+        for metric in self.autoscaler["spec"]["metrics"]:
+            try:
+                if samples is None:
+                    listing = await self.context.client.list(POD_METRICS, Scope(namespace, selector))
+                    samples = {each["metadata"]["name"]: each for each in listing.items}
+                proposals.append(propose(metric, current, pods, samples, tolerance_of(self.autoscaler["spec"])))
+            except (NoMetric, ApiError) as error:
+                proposals.append(None)
+                failure = f"FailedGet{metric['type']}Metric", error
+                self.context.events.warning(self.autoscaler, failure[0], str(error))
+        self._record(proposals)
+        largest = max(filter(None, proposals), key=lambda each: each.replicas, default=None)
+        # A metric that is missing might have asked for more, so the others may grow the target but not shrink it.
+        if largest is None or (None in proposals and largest.replicas < current):
+            self._set(
+                "ScalingActive", False, failure[0], f"the HPA was unable to compute the replica count: {failure[1]}"
+            )
+            return None
+        return largest
+
+    def _record(self, proposals: Sequence[Proposal | None]) -> None:
+        readings: list[Any] = [each.status if each else {"type": ""} for each in proposals]
+        self.status["currentMetrics"] = readings
+
+    def _damp(self, current: int, recommended: int) -> int:
+        spec = self.autoscaler["spec"]
+        steady = stabilized(spec, current, recommended, self.past, self.now)
+        self.past.recommendations.append(Entry(self.now, recommended))
+        if steady == recommended:
+            self._set("AbleToScale", True, "ReadyForNewScale", "recommended size matches current size")
+        else:
+            way, more, most = ("Down", "higher", "highest") if steady > recommended else ("Up", "lower", "lowest")
+            message = f"recent recommendations were {more} than current one, applying the {most} recent recommendation"
+            self._set("AbleToScale", True, f"Scale{way}Stabilized", message)
+        wanted, reason = limited(spec, current, steady, self.past, self.now)
+        self._set("ScalingLimited", wanted != steady, reason, LIMITS[reason])
+        return wanted
+
+    async def _rescale(self, resource: Resource[Any], target: Key, scale: Object, wanted: int, why: str) -> bool:
+        try:
+            await self.context.client.subresource(
+                "PUT", resource, target, "scale", {**scale, "spec": {"replicas": wanted}}
+            )
+        except Conflict:
+            raise
+        except ApiError as error:
+            self._fail(
+                "AbleToScale", "FailedUpdateScale", "the HPA controller was unable to update the target scale", error
+            )
+            return False
+        self.past.changes.append(Entry(self.now, wanted - scale["spec"]["replicas"]))
+        self.status["lastScaleTime"] = clock.timestamp(self.now)
+        message = f"the HPA controller was able to update the target scale to {wanted}"
+        self._set("AbleToScale", True, "SucceededRescale", message)
+        self.context.events.normal(self.autoscaler, "SuccessfulRescale", f"New size: {wanted}; reason: {why}")
+        return True
+
+    def _fail(self, type_: str, reason: str, what: str, cause: object) -> None:
+        self.context.events.warning(self.autoscaler, reason, str(cause))
+        self._set(type_, False, reason, f"{what}: {cause}")
+
+    def _set(self, type_: str, truth: bool, reason: str, message: str) -> None:
+        self.status["conditions"] = with_condition(
+            self.status.get("conditions", []),
+            {"type": type_, "status": str(truth), "reason": reason, "message": message},
+        )

@@ -1,0 +1,142 @@
+"""How many replicas would bring one metric to its target.
+
+Pods that are not yet measured, or not yet ready, are given whichever usage makes for the smaller change.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from minikube.api import clock, duration, quantity
+from minikube.api.errors import MkubeError
+from minikube.api.meta import condition_of, is_deleting
+from minikube.api.pods import lasting_containers, phase
+from minikube.api.resource import Object
+
+if TYPE_CHECKING:
+    from minikube.api.types.autoscaling import MetricSpec, MetricValueStatus
+    from minikube.api.types.core import Pod
+
+# CPU is not believed while a pod may still be warming up.
+STARTING_SECONDS = 300
+FIRST_READINESS_SECONDS = 30
+SOURCES = {"Resource": "resource", "ContainerResource": "containerResource"}
+
+
+class NoMetric(MkubeError):
+    """Why a metric cannot be had."""
+
+
+class Tolerance(NamedTuple):
+    down: Fraction
+    up: Fraction
+
+    def covers(self, ratio: Fraction) -> bool:
+        return 1 - self.down <= ratio <= 1 + self.up
+
+
+class Proposal(NamedTuple):
+    replicas: int
+    description: str
+    status: Object
+
+
+def propose(
+    metric: MetricSpec, replicas: int, pods: Sequence[Pod], samples: Mapping[str, Object], tolerance: Tolerance
+) -> Proposal:
+    """`samples` are PodMetrics by name."""
+    if metric["type"] not in SOURCES:
+        raise NoMetric(f"unable to get a metric of type {metric['type']}: mkube measures only CPU and memory")
+    field = SOURCES[metric["type"]]
+    source: Any = metric.get(field)
+    name, container = source["name"], source.get("container")
+    relative = "averageValue" not in source["target"]
+    try:
+        wanted, current = _replicas(source, replicas, pods, samples, tolerance)
+    except NoMetric as error:
+        raise NoMetric(f"failed to get {name} {'utilization' if relative else 'usage'}: {error}") from None
+    description = f"{name} {'container ' if container else ''}resource"
+    reading = {"name": name, "current": current, **({"container": container} if container else {})}
+    return Proposal(
+        wanted,
+        f"{description} utilization (percentage of request)" if relative else description,
+        {"type": metric["type"], field: reading},
+    )
+
+
+def _replicas(
+    source: Object, replicas: int, pods: Sequence[Pod], samples: Mapping[str, Object], tolerance: Tolerance
+) -> tuple[int, MetricValueStatus]:
+    relative = "averageValue" not in source["target"]
+    target = source["target"]["averageUtilization"] if relative else quantity.milli(source["target"]["averageValue"])
+    live = {pod["metadata"]["name"]: pod for pod in pods if not is_deleting(pod) and phase(pod) != "Failed"}
+    # Usage is taken as a percentage of these, so 100 gives the plain average.
+    bases = {name: _request(pod, source) if relative else 100 for name, pod in live.items()}
+    usage, unready, missing = _measure(live, samples, source)
+
+    def level() -> int:
+        return sum(usage.values()) * 100 // max(sum(bases[name] for name in usage), 1)
+
+    average = Fraction(sum(usage.values()) // len(usage), 1000)
+    current: MetricValueStatus = {"averageValue": quantity.spell(average)}
+    if relative:
+        current["averageUtilization"] = level()
+    first = Fraction(level(), target)
+    if first > 1:
+        usage |= dict.fromkeys([*missing, *unready], 0)
+    elif first < 1:
+        usage |= {name: bases[name] * (max(target, 100) if relative else target) // 100 for name in missing}
+    ratio = Fraction(level(), target)
+    wanted = math.ceil(ratio * len(usage))
+    reversed_by_guesses = (first - 1) * (ratio - 1) < 0 or (ratio != first and (ratio - 1) * (wanted - replicas) < 0)
+    return (replicas if tolerance.covers(ratio) or reversed_by_guesses else wanted), current
+
+
+def _measure(
+    pods: Mapping[str, Pod], samples: Mapping[str, Object], source: Object
+) -> tuple[dict[str, int], list[str], list[str]]:
+    """The usage of those that can be believed, in thousandths; the unready; and the unmeasured."""
+    usage, unready, missing = {}, [], []
+    for name, pod in pods.items():
+        containers = samples[name]["containers"] if name in samples else []
+        amounts = [c["usage"].get(source["name"]) for c in containers if source.get("container") in (None, c["name"])]
+        if phase(pod) == "Pending":
+            unready.append(name)
+        elif not amounts or None in amounts:
+            missing.append(name)
+        elif source["name"] == "cpu" and _is_warming_up(pod, samples[name]):
+            unready.append(name)
+        else:
+            usage[name] = sum(map(quantity.milli, amounts))
+    if not usage:
+        raise NoMetric("did not receive metrics for targeted pods (pods might be unready)")
+    return usage, unready, missing
+
+
+def _is_warming_up(pod: Pod, sample: Object) -> bool:
+    ready, started = condition_of(pod, "Ready"), pod.get("status", {}).get("startTime")
+    if ready is None or started is None:
+        return True
+    changed = clock.parse(ready.get("lastTransitionTime") or started)
+    if clock.now() < clock.parse(started) + STARTING_SECONDS:
+        measured_from = clock.parse(sample["timestamp"]) - duration.parse(sample["window"])
+        return ready["status"] == "False" or measured_from < changed
+    return ready["status"] == "False" and changed < clock.parse(started) + FIRST_READINESS_SECONDS
+
+
+def _request(pod: Pod, source: Object) -> int:
+    name, chosen = source["name"], source.get("container")
+    if not chosen and (whole := pod["spec"].get("resources", {}).get("requests", {}).get(name)):
+        return quantity.milli(whole)
+    total = 0
+    for container in lasting_containers(pod["spec"]):
+        if chosen in (None, container["name"]):
+            amount = container.get("resources", {}).get("requests", {}).get(name)
+            if amount is None:
+                where = f"container {container['name']} of Pod {pod['metadata']['name']}"
+                raise NoMetric(f"missing request for {name} in {where}")
+            total += quantity.milli(amount)
+    return total

@@ -1,0 +1,116 @@
+"""Which nodes get a pod and which pods go. `digest` is the hash of the present template."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api.meta import is_deleting, labels_of
+from minikube.api.pods import is_active, is_ready, phase
+from minikube.controllers.workloads.daemon_set.placement import Post
+from minikube.controllers.workloads.history import REVISION_LABEL
+from minikube.controllers.workloads.pods import available_from, share_of, without_zeros
+
+if TYPE_CHECKING:
+    from minikube.api.types.apps import DaemonSet, DaemonSetStatus
+    from minikube.api.types.core import Pod
+
+
+@dataclass
+class Changes:
+    create: list[str] = field(default_factory=list)  # Names of nodes.
+    delete: list[Pod] = field(default_factory=list)
+    failed: list[Pod] = field(default_factory=list)  # To delete too, but ever more slowly.
+
+
+class Pair(NamedTuple):
+    """The pods that a node keeps."""
+
+    post: Post
+    old: Pod | None
+    new: Pod | None
+
+
+def plan(daemon_set: DaemonSet, posts: Sequence[Post], digest: str, now: float) -> Changes:
+    strategy, desired = daemon_set["spec"]["updateStrategy"], sum(post.wanted for post in posts)
+    rolling = strategy.get("rollingUpdate") if strategy["type"] == "RollingUpdate" else None
+    surge = share_of(desired, rolling["maxSurge"], round_up=True) if rolling else 0
+    changes = Changes()
+    pairs = [_tidy(post, digest, changes, surging=surge > 0) for post in posts]
+    pairs = [pair for pair in pairs if pair.post.wanted or pair.old or pair.new]
+    min_ready = daemon_set["spec"].get("minReadySeconds", 0)
+    available = {pod["metadata"]["uid"] for post in posts for pod in post.pods if available_from(pod, min_ready) <= now}
+    if surge:
+        _start_then_stop(pairs, available, surge, changes)
+    elif rolling:
+        _stop_then_start(pairs, available, max(share_of(desired, rolling["maxUnavailable"], round_up=True), 1), changes)
+    return changes
+
+
+def _tidy(post: Post, digest: str, changes: Changes, *, surging: bool) -> Pair:
+    """Fill an empty node, and clear away what has finished, is not allowed or is a duplicate."""
+    active = list(filter(is_active, post.pods)) if post.allowed else []
+    candidates = active if surging else active[:1]
+    old = next((pod for pod in candidates if digest_of(pod) != digest), None)
+    new = next((pod for pod in candidates if digest_of(pod) == digest), None)
+    for pod in post.pods:
+        if pod is not old and pod is not new and not is_deleting(pod):
+            (changes.failed if post.allowed and phase(pod) == "Failed" else changes.delete).append(pod)
+    # Without surge, two pods must never share a node, not even while one stops.
+    in_the_way = [pod for pod in post.pods if not (surging and is_deleting(pod))]
+    if post.wanted and not in_the_way:
+        changes.create.append(post.node)
+    return Pair(post, old, new)
+
+
+def _stop_then_start(pairs: Sequence[Pair], available: set[str], most_unavailable: int, changes: Changes) -> None:
+    serving = []
+    for _, old, new in pairs:
+        pod = old or new
+        if pod is None or pod["metadata"]["uid"] not in available:
+            most_unavailable -= 1
+            changes.delete += [old] if old else []
+        elif old:
+            serving.append(old)
+    changes.delete += serving[: max(most_unavailable, 0)]
+
+
+def _start_then_stop(pairs: Sequence[Pair], available: set[str], surge: int, changes: Changes) -> None:
+    waiting: list[str] = []
+    for post, old, new in pairs:
+        if old and new:
+            if new["metadata"]["uid"] in available or not is_ready(old):
+                changes.delete.append(old)
+            else:
+                surge -= 1
+        elif old and post.wanted:
+            # A node whose pod does not serve has nothing to lose, and need not wait for its turn.
+            (waiting if old["metadata"]["uid"] in available else changes.create).append(post.node)
+    changes.create += waiting[: max(surge, 0)]
+
+
+def digest_of(pod: Pod) -> str:
+    return labels_of(pod).get(REVISION_LABEL, "")
+
+
+def status_of(daemon_set: DaemonSet, posts: Sequence[Post], digest: str, now: float) -> DaemonSetStatus:
+    desired, min_ready = sum(post.wanted for post in posts), daemon_set["spec"].get("minReadySeconds", 0)
+    firsts = [post.pods[0] for post in posts if post.wanted and post.pods]
+    ready = [pod for pod in firsts if is_ready(pod) and not is_deleting(pod)]
+    available = sum(available_from(pod, min_ready) <= now for pod in ready)
+    optional: DaemonSetStatus = without_zeros(
+        {
+            "updatedNumberScheduled": sum(digest_of(pod) == digest for pod in firsts),
+            "numberAvailable": available,
+            "numberUnavailable": desired - available,
+        }
+    )
+    return {
+        "observedGeneration": daemon_set["metadata"]["generation"],
+        "desiredNumberScheduled": desired,
+        "currentNumberScheduled": len(firsts),
+        "numberMisscheduled": sum(bool(post.pods) for post in posts if not post.wanted),
+        "numberReady": len(ready),
+        **optional,
+    }

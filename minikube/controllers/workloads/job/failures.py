@@ -1,0 +1,86 @@
+"""What a Job makes of a pod that failed: the rules of its podFailurePolicy, and the wait before another try."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api import clock
+from minikube.api.meta import annotations_of, condition_of, is_deleting, key_of
+from minikube.api.pods import phase
+from minikube.client.backoff import backoff
+
+if TYPE_CHECKING:
+    from minikube.api.types.batch import Job, PodFailurePolicyRule
+    from minikube.api.types.core import ContainerStatus, Pod
+
+FAILURE_COUNT = "batch.kubernetes.io/job-index-failure-count"
+IGNORED_COUNT = "batch.kubernetes.io/job-index-ignored-failure-count"
+
+
+class Ruling(NamedTuple):
+    action: str  # Count, Ignore, FailIndex or FailJob.
+    message: str = ""
+
+
+class Attempts(NamedTuple):
+    """The failures of one index so far. Each pod carries those before it in annotations."""
+
+    counted: int = 0
+    ignored: int = 0
+
+
+def ruling_on(job: Job, pod: Pod) -> Ruling:
+    for place, rule in enumerate(job["spec"].get("podFailurePolicy", {}).get("rules", ())):
+        if evidence := _evidence(rule, pod):
+            return Ruling(rule["action"], f"{evidence} matching {rule['action']} rule at index {place}")
+    return Ruling("Count")
+
+
+def _evidence(rule: PodFailurePolicyRule, pod: Pod) -> str:
+    if codes := rule.get("onExitCodes"):
+        for status in container_statuses(pod):
+            name, code = status["name"], status.get("state", {}).get("terminated", {}).get("exitCode")
+            listed = code in codes["values"]
+            if code and codes.get("containerName", name) == name and listed == (codes["operator"] == "In"):
+                return f"Container {name} for pod {key_of(pod)} failed with exit code {code}"
+    for pattern in rule.get("onPodConditions", ()):
+        if (condition_of(pod, pattern["type"]) or {}).get("status") == pattern.get("status", "True"):
+            return f"Pod {key_of(pod)} has condition {pattern['type']}"
+    return ""
+
+
+def container_statuses(pod: Pod) -> list[ContainerStatus]:
+    status = pod.get("status", {})
+    return [*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ())]
+
+
+def attempts_after(job: Job, failed: Pod) -> Attempts:
+    before = (annotations_of(failed).get(name, "") for name in (FAILURE_COUNT, IGNORED_COUNT))
+    counted, ignored = (int(text) if text.isdecimal() else 0 for text in before)
+    if ruling_on(job, failed).action == "Ignore":
+        return Attempts(counted, ignored + 1)
+    return Attempts(counted + 1, ignored)
+
+
+def retry_time(last: Pod, failures: int) -> float:
+    return _ended(last) + backoff(failures, first=10, longest=600)
+
+
+def next_try(pods: Sequence[Pod]) -> float:
+    """The wait doubles with each failure since the last success."""
+    failed = [pod for pod in pods if phase(pod) == "Failed" and not is_deleting(pod)]
+    if failed:
+        success = max((_ended(pod) for pod in pods if phase(pod) == "Succeeded"), default=0)
+        failed = [pod for pod in failed if _ended(pod) > success]
+    return retry_time(max(failed, key=_ended), len(failed)) if failed else 0
+
+
+def _ended(pod: Pod) -> float:
+    metadata = pod["metadata"]
+    ends = (each.get("state", {}).get("terminated", {}).get("finishedAt") for each in container_statuses(pod))
+    if last := max(filter(None, ends), default=None):
+        return clock.parse(last)
+    if is_deleting(pod):
+        return clock.parse(metadata["deletionTimestamp"]) - metadata.get("deletionGracePeriodSeconds", 0)
+    return clock.parse((condition_of(pod, "Ready") or {}).get("lastTransitionTime") or metadata["creationTimestamp"])

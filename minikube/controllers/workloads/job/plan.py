@@ -1,0 +1,100 @@
+"""Which pods a Job starts and stops next."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import islice
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api.meta import is_true
+from minikube.api.pods import is_active, is_finished
+from minikube.api.resources import JOBS
+from minikube.controllers.workloads.job import indexes
+from minikube.controllers.workloads.job.failures import (
+    FAILURE_COUNT,
+    IGNORED_COUNT,
+    Attempts,
+    attempts_after,
+    next_try,
+    retry_time,
+)
+from minikube.controllers.workloads.job.tally import FINALIZER, Tally, awaits_termination, is_ending
+from minikube.controllers.workloads.pods import BURST, earliest, least_useful_first, pod_from
+
+if TYPE_CHECKING:
+    from minikube.api.types.batch import Job
+    from minikube.api.types.core import Pod
+
+
+class Step(NamedTuple):
+    create: Sequence[Pod] = ()
+    dismiss: Sequence[Pod] = ()  # Deleted through no fault of theirs, and so not counted.
+    abort: Sequence[Pod] = ()  # Deleted, and counted as failed.
+    retry_at: float | None = None
+
+
+def plan(job: Job, pods: Sequence[Pod], tally: Tally, now: float) -> Step:
+    active = list(filter(is_active, pods))
+    if is_true(job, "FailureTarget"):
+        return Step(abort=active)
+    wanted = _wanted(job, len(active), tally)
+    if surplus := _surplus(job, active, tally, wanted):
+        return Step(dismiss=surplus)
+    occupants = [pod for pod in pods if not is_finished(pod)] if awaits_termination(job) else active
+    room = min(wanted - len(occupants), BURST)
+    if room <= 0:
+        return Step()
+    if "backoffLimitPerIndex" not in job["spec"] and now < (retry_at := next_try(pods)):
+        return Step(retry_at=retry_at)
+    if not indexes.is_indexed(job):
+        return Step(create=[_pod_for(job)] * room)
+    return _fill_indexes(job, occupants, tally, room, now)
+
+
+def _wanted(job: Job, active: int, tally: Tally) -> int:
+    spec = job["spec"]
+    if spec.get("suspend") or is_ending(job):
+        return 0
+    if "completions" not in spec:  # A work queue: one success means that it is empty, and the rest will follow.
+        return active if tally.succeeded.total else spec["parallelism"]
+    return max(min(spec["parallelism"], spec["completions"] - tally.succeeded.total), 0)
+
+
+def _surplus(job: Job, active: Sequence[Pod], tally: Tally, wanted: int) -> list[Pod]:
+    if indexes.is_indexed(job):
+        places = [indexes.index_of(job, pod) for pod in active]
+        taken: set[int | None] = {None, *tally.completed_indexes, *tally.failed_indexes}
+        if len(set(places) - taken) < len(places):
+            idle = []
+            for pod in reversed(least_useful_first(active)):
+                if (index := indexes.index_of(job, pod)) in taken:
+                    idle.append(pod)
+                taken.add(index)
+            return idle
+    return least_useful_first(active)[: len(active) - wanted] if len(active) > wanted else []
+
+
+def _fill_indexes(job: Job, occupants: Sequence[Pod], tally: Tally, room: int, now: float) -> Step:
+    attempts = {index: attempts_after(job, pod) for index, pod in tally.to_retry.items()}
+    resting = {i: at for i, pod in tally.to_retry.items() if now < (at := retry_time(pod, sum(attempts[i])))}
+    taken = {*(indexes.index_of(job, pod) for pod in occupants), *tally.completed_indexes, *tally.failed_indexes}
+    free = (index for index in range(job["spec"]["completions"]) if index not in taken and index not in resting)
+    create = [_indexed_pod_for(job, index, attempts.get(index, Attempts())) for index in islice(free, room)]
+    return Step(create=create, retry_at=earliest(*resting.values()))
+
+
+def _pod_for(job: Job) -> Pod:
+    pod = pod_from(job["spec"]["template"], JOBS, job)
+    if FINALIZER not in pod["metadata"]["finalizers"]:
+        pod["metadata"]["finalizers"].append(FINALIZER)
+    return pod
+
+
+def _indexed_pod_for(job: Job, index: int, attempts: Attempts) -> Pod:
+    pod = _pod_for(job)
+    indexes.assign(job, pod, index)
+    if "backoffLimitPerIndex" in job["spec"]:
+        pod["metadata"]["annotations"][FAILURE_COUNT] = str(attempts.counted)
+        if attempts.ignored:
+            pod["metadata"]["annotations"][IGNORED_COUNT] = str(attempts.ignored)
+    return pod

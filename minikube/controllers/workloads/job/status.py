@@ -1,0 +1,126 @@
+"""Whether a Job has succeeded or failed, and the status that says so.
+
+It ends in two steps: SuccessCriteriaMet or FailureTarget as soon as the outcome is known, and Complete or
+Failed when its last pod has stopped and been counted.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api import clock
+from minikube.api.meta import condition_of, is_deleting, is_true, with_condition
+from minikube.api.pods import is_active, is_finished, is_ready
+from minikube.controllers.workloads.job import indexes
+from minikube.controllers.workloads.job.failures import container_statuses
+from minikube.controllers.workloads.job.tally import Tally, is_ending, is_tracked
+from minikube.controllers.workloads.pods import without_zeros
+
+if TYPE_CHECKING:
+    from minikube.api.types.batch import Job, JobStatus, SuccessPolicyRule
+    from minikube.api.types.core import Pod
+
+FINAL = {"SuccessCriteriaMet": "Complete", "FailureTarget": "Failed"}
+
+
+class Verdict(NamedTuple):
+    type: str
+    reason: str
+    message: str
+
+
+def verdict_on(job: Job, pods: Sequence[Pod], tally: Tally, now: float) -> Verdict | None:
+    for type_ in FINAL:
+        if (reached := condition_of(job, type_)) and reached["status"] == "True":
+            return Verdict(type_, reached.get("reason", ""), reached.get("message", ""))
+    active = list(filter(is_active, pods))
+    if failure := _failure(job, active, tally, now):
+        return Verdict("FailureTarget", *failure)
+    for place, rule in enumerate(job["spec"].get("successPolicy", {}).get("rules", ())):
+        if _is_met(rule, tally.completed_indexes):
+            return Verdict("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {place}")
+    if tally.succeeded.total >= job["spec"].get("completions", 1) and not active:
+        return Verdict("SuccessCriteriaMet", "CompletionsReached", "Reached expected number of succeeded pods")
+    return None
+
+
+def _failure(job: Job, active: Sequence[Pod], tally: Tally, now: float) -> tuple[str, str] | None:
+    spec, deadline = job["spec"], deadline_of(job)
+    restarts = 0
+    if spec["template"]["spec"].get("restartPolicy") == "OnFailure":
+        restarts = sum(each["restartCount"] for pod in active for each in container_statuses(pod))
+    if tally.fatal:
+        return "PodFailurePolicy", tally.fatal
+    if tally.failed.total + len(tally.to_retry) > spec["backoffLimit"] or restarts >= max(spec["backoffLimit"], 1):
+        return "BackoffLimitExceeded", "Job has reached the specified backoff limit"
+    if deadline is not None and deadline <= now:
+        return "DeadlineExceeded", "Job was active longer than specified deadline"
+    if "maxFailedIndexes" in spec and len(tally.failed_indexes) > spec["maxFailedIndexes"]:
+        return "MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes"
+    if tally.failed_indexes and len(tally.failed_indexes) + len(tally.completed_indexes) >= spec["completions"]:
+        return "FailedIndexes", "Job has failed indexes"
+    return None
+
+
+def _is_met(rule: SuccessPolicyRule, completed: set[int]) -> bool:
+    if "succeededIndexes" not in rule:
+        return len(completed) >= rule["succeededCount"]
+    runs = indexes.parse(rule["succeededIndexes"])
+    return sum(index in run for run in runs for index in completed) >= rule.get("succeededCount", sum(map(len, runs)))
+
+
+def deadline_of(job: Job) -> float | None:
+    """Suspension stops the timer, and resuming starts it afresh."""
+    spec, started = job["spec"], job.get("status", {}).get("startTime")
+    if not started or "activeDeadlineSeconds" not in spec or spec.get("suspend") or is_true(job, "Suspended"):
+        return None
+    return clock.parse(started) + spec["activeDeadlineSeconds"]
+
+
+def status_of(job: Job, pods: Sequence[Pod], tally: Tally, verdict: Verdict | None, now: float) -> JobStatus:
+    active, before = list(filter(is_active, pods)), job.get("status", {})
+    status: JobStatus = without_zeros(
+        {
+            "conditions": before.get("conditions"),
+            "startTime": before.get("startTime"),
+            "active": len(active),
+            "succeeded": tally.succeeded.counted,
+            "failed": tally.failed.counted,
+            "completedIndexes": indexes.spell(tally.completed_indexes),
+        }
+    )
+    status["ready"] = sum(map(is_ready, active))
+    status["terminating"] = sum(is_deleting(pod) and not is_finished(pod) for pod in pods)
+    status["uncountedTerminatedPods"] = without_zeros(
+        {"succeeded": tally.succeeded.uncounted, "failed": tally.failed.uncounted}
+    )
+    if "backoffLimitPerIndex" in job["spec"]:
+        status["failedIndexes"] = indexes.spell(tally.failed_indexes)
+    if verdict or not job["spec"].get("suspend"):
+        status.setdefault("startTime", clock.timestamp(now))
+    if verdict is None:
+        _note_suspension(job, status, now)
+    elif not is_ending(job):
+        _set(status, verdict, "True", now)
+    elif all(is_finished(pod) and not is_tracked(pod) for pod in pods):
+        _set(status, verdict._replace(type=FINAL[verdict.type]), "True", now)
+        if verdict.type == "SuccessCriteriaMet":
+            status["completionTime"] = clock.timestamp(now)
+    return status
+
+
+def _note_suspension(job: Job, status: JobStatus, now: float) -> None:
+    if job["spec"].get("suspend") and not is_true(job, "Suspended"):
+        _set(status, Verdict("Suspended", "JobSuspended", "Job suspended"), "True", now)
+    elif is_true(job, "Suspended") and not job["spec"].get("suspend"):
+        _set(status, Verdict("Suspended", "JobResumed", "Job resumed"), "False", now)
+        status["startTime"] = clock.timestamp(now)
+
+
+def _set(status: JobStatus, verdict: Verdict, truth: str, now: float) -> None:
+    type_, reason, message = verdict
+    status["conditions"] = with_condition(
+        status.get("conditions", []),
+        {"type": type_, "status": truth, "lastProbeTime": clock.timestamp(now), "reason": reason, "message": message},
+    )
