@@ -28,17 +28,22 @@ def safe_encode(text: str) -> str:
     return "".join(SUFFIX_ALPHABET[ord(character) % len(SUFFIX_ALPHABET)] for character in text)
 
 
+def as_prefix(rule: Rule) -> Rule:
+    """The rule for the start of a name, which may end in a dash since a suffix will follow."""
+    return lambda prefix: rule(prefix[:-2] + "a" if len(prefix) > 1 and prefix.endswith("-") else prefix)
+
+
 def explain(rule: str, pattern: str, *examples: str) -> str:
     shown = " or ".join(f"'{example}', " for example in examples)
     return f"{rule} (e.g. {shown}regex used for validation is '{pattern}')"
 
 
-def _rule(pattern: str, longest: int | None, rule: str, *examples: str, unit: str = "characters") -> Rule:
+def _rule(pattern: str, longest: int | None, rule: str, *examples: str) -> Rule:
     message = explain(rule, pattern, *examples)
 
     @lru_cache(maxsize=1024)
     def faults(text: str) -> Sequence[str]:
-        too_long = (f"must be no more than {longest} {unit}",) if longest and len(text.encode()) > longest else ()
+        too_long = (f"must be no more than {longest} characters",) if longest and len(text.encode()) > longest else ()
         return too_long if re.fullmatch(pattern, text) else (*too_long, message)
 
     return faults

@@ -8,10 +8,8 @@ STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 
 
 def check(metadata: Field, rule: names.Rule, *, namespaced: bool) -> None:
-    if prefix := metadata.get("generateName"):
-        # A prefix may end in a dash, since a suffix will follow.
-        for fault in rule(prefix[:-2] + "a" if len(prefix) > 1 and prefix.endswith("-") else prefix):
-            metadata["generateName"].invalid(fault)
+    if "generateName" in metadata:
+        metadata["generateName"].follows(names.as_prefix(rule))
     metadata["name"].required("name or generateName is required").follows(rule)
     if namespaced:
         metadata["namespace"].required().follows(names.dns_label)

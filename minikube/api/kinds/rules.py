@@ -110,6 +110,12 @@ class Rules:
         return lambda obj: selector.matches({key: _text(read(obj)) for key, read in readers.items()})
 
 
+def fill(target: Any, defaults: Mapping[str, object]) -> None:
+    for name, value in defaults.items():
+        if name not in target:
+            target[name] = value
+
+
 def restore(new: Draft, old: Object, *names: str) -> None:
     for name in names:
         if name in old:

@@ -1,0 +1,77 @@
+"""Event, in the form in which both of its versions are stored."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minikube.api import names, resources
+from minikube.api.kinds.columns import Column, at, since
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.rules import Rules, by_path
+from minikube.api.resource import Object
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Event
+
+REFERENCE_FIELDS = ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
+
+
+def check(event: Field) -> None:
+    home, subject = event["metadata"].get("namespace"), event["involvedObject"]["namespace"].or_blank()
+    if "eventTime" not in event:
+        if home != (subject.value or "default"):
+            subject.invalid("does not match event.namespace")
+        return
+    if not subject.value and home not in ("default", "kube-system"):
+        subject.invalid("does not match event.namespace")
+    event["reportingComponent"].required()
+    event["reportingComponent"].or_blank().follows(names.qualified_name)
+    for name, most in (("reportingInstance", 128), ("action", 128), ("reason", 128), ("message", 1024)):
+        field = event[name] if name == "message" else event[name].required()
+        if len(field.value or "") > most:
+            field.holding("").invalid(f"can have at most {most} characters")
+
+
+def _first_seen(event: Event) -> str:
+    return since(event.get("firstTimestamp") or event.get("eventTime"))
+
+
+def _last_seen(event: Event) -> str:
+    return since(event.get("series", {}).get("lastObservedTime") or event.get("lastTimestamp"), _first_seen(event))
+
+
+def _subject(event: Event) -> str:
+    subject = event.get("involvedObject", {})
+    return "/".join(filter(None, (subject.get("kind", "").lower(), subject.get("name"))))
+
+
+def _component(event: Object) -> str:
+    return str(event.get("source", {}).get("component") or event.get("reportingComponent", ""))
+
+
+def _source(event: Event) -> str:
+    instance = event.get("source", {}).get("host") or event.get("reportingInstance")
+    return f"{_component(event)}, {instance}" if instance else _component(event)
+
+
+EVENT = Rules(
+    resources.EVENTS,
+    name=names.path_segment,
+    check=check,
+    columns=(
+        Column("Last Seen", _last_seen),
+        Column("Type", at("type")),
+        Column("Reason", at("reason")),
+        Column("Object", _subject),
+        Column("Subobject", at("involvedObject.fieldPath"), priority=1),
+        Column("Source", _source, priority=1),
+        Column("Message", lambda event: event.get("message", "").strip()),
+        Column("First Seen", _first_seen, priority=1),
+        Column("Count", lambda event: event.get("series", event).get("count") or 1, priority=1),
+        Column("Name", at("metadata.name"), priority=1, format="name"),
+    ),
+    selectable={
+        **by_path("reason", "reportingComponent", "type", *(f"involvedObject.{name}" for name in REFERENCE_FIELDS)),
+        "source": _component,
+    },
+)

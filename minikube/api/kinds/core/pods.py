@@ -1,0 +1,146 @@
+"""Pod and PodTemplate."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from minikube.api import clock, pods, resources
+from minikube.api.kinds import metadata
+from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, labels, since, template_columns
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.pod import updates
+from minikube.api.kinds.pod.defaults import default_pod, default_template
+from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
+from minikube.api.kinds.pod.spec import check_annotations, check_spec, check_template
+from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
+from minikube.api.kinds.rules import Rules, by_path, spec_of
+from minikube.api.meta import is_true, labels_of
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import ContainerStatus, Pod
+
+
+def on_create(pod: Pod) -> None:
+    spec = pod["spec"]
+    pod["status"] = {"phase": "Pending", "qosClass": pods.qos_class(spec)}
+    if spec.get("schedulingGates"):
+        pod["status"]["conditions"] = [
+            {
+                "type": "PodScheduled",
+                "status": "False",
+                "lastTransitionTime": clock.timestamp(),
+                "reason": "SchedulingGated",
+                "message": "Scheduling is blocked due to non-empty scheduling gates",
+            }
+        ]
+    if "affinity" in spec or "topologySpreadConstraints" in spec:
+        _merge_label_keys(pod)
+
+
+def _merge_label_keys(pod: Pod) -> None:
+    """Turn matchLabelKeys into plain requirements on this pod's own values, once and for all."""
+    spec, own = Field(pod["spec"]), labels_of(pod)
+    terms: list[Any] = list(spec.get("topologySpreadConstraints", ()))
+    for side in spec["affinity"].present("podAffinity", "podAntiAffinity"):
+        terms += (*side.get(REQUIRED, ()), *(each.get("podAffinityTerm", {}) for each in side.get(PREFERRED, ())))
+    for term in terms:
+        for keys, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
+            for key in term.get(keys, ()):
+                if key in own and "labelSelector" in term:
+                    requirement = {"key": key, "operator": operator, "values": [own[key]]}
+                    term["labelSelector"].setdefault("matchExpressions", []).append(requirement)
+
+
+def check(pod: Field) -> None:
+    spec = pod["spec"]
+    metadata.check_finalizer_domains(pod["metadata"]["finalizers"])
+    check_annotations(pod["metadata"]["annotations"])
+    check_spec(spec)
+    for container in (*spec.each("containers"), *spec.each("initContainers")):
+        if (image := container.get("image", "")) != image.strip():
+            container["image"].invalid("must not have leading or trailing whitespace")
+
+
+def check_create(pod: Field) -> None:
+    spec = pod["spec"]
+    if "ephemeralContainers" in spec:
+        spec["ephemeralContainers"].forbidden(
+            "cannot be set on create; use the ephemeralcontainers subresource instead"
+        )
+    if "nodeName" in spec and "schedulingGates" in spec:
+        spec["nodeName"].forbidden("cannot be set until all schedulingGates have been cleared")
+
+
+def warn(pod: Field) -> Iterator[str]:
+    yield from name_warnings(pod)
+    yield from pod_warnings(pod)
+
+
+def _lasting_statuses(pod: Pod) -> list[ContainerStatus]:
+    status = pod.get("status", {})
+    lasting = {container["name"] for container in pods.lasting_containers(pod["spec"])}
+    statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+    return [each for each in statuses if each["name"] in lasting]
+
+
+def _ready(pod: Pod) -> str:
+    ready = sum(bool(each.get("ready")) and "running" in each.get("state", {}) for each in _lasting_statuses(pod))
+    return f"{ready}/{len(pods.lasting_containers(pod['spec']))}"
+
+
+def _restarts(pod: Pod) -> str:
+    initializing = pods.init_text(pod) and not is_true(pod, "Initialized")
+    statuses = pod["status"]["initContainerStatuses"] if initializing else _lasting_statuses(pod)
+    restarts = sum(each.get("restartCount", 0) for each in statuses)
+    last = max(
+        (each.get("lastState", {}).get("terminated", {}).get("finishedAt") or "" for each in statuses), default=""
+    )
+    return f"{restarts} ({since(last)} ago)" if restarts and last else str(restarts)
+
+
+def _readiness_gates(pod: Pod) -> str:
+    gates = pod["spec"].get("readinessGates", ())
+    return f"{sum(is_true(pod, gate['conditionType']) for gate in gates)}/{len(gates)}" if gates else NONE
+
+
+POD = Rules(
+    resources.PODS,
+    default=default_pod,
+    on_create=on_create,
+    generation=spec_of,
+    check=check,
+    check_create=check_create,
+    check_update=updates.check_update,
+    warn=warn,
+    parts=updates.PARTS,
+    actions=("attach", "binding", "eviction", "exec", "log", "portforward", "proxy"),
+    columns=(
+        NAME,
+        Column("Ready", _ready),
+        Column("Status", pods.status_text),
+        Column("Restarts", _restarts),
+        AGE,
+        Column("IP", at("status.podIP", NONE), priority=1),
+        Column("Node", at("spec.nodeName", NONE), priority=1),
+        Column("Nominated Node", at("status.nominatedNodeName", NONE), priority=1),
+        Column("Readiness Gates", _readiness_gates, priority=1),
+    ),
+    selectable={
+        **by_path("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"),
+        **by_path("status.phase", "status.podIP", "status.nominatedNodeName"),
+        "spec.hostNetwork": at("spec.hostNetwork", False),
+    },
+)
+POD_TEMPLATE = Rules(
+    resources.POD_TEMPLATES,
+    default=default_template,
+    generation=at("template"),
+    check=lambda holder: check_template(holder["template"]),
+    warn=lambda holder: pod_warnings(holder["template"]),
+    columns=(
+        NAME,
+        *template_columns("template", priority=0),
+        Column("Pod Labels", lambda holder: labels(holder["template"]["metadata"].get("labels"))),
+    ),
+)

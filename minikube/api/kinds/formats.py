@@ -1,0 +1,136 @@
+"""Checks of the kinds of value that turn up in many objects: ports, addresses, percentages, paths, quantities."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+
+from minikube.api import names, quantity
+from minikube.api.kinds.field import Field
+
+PROTOCOLS = ("SCTP", "TCP", "UDP")
+PERCENT = names.explain(
+    "a valid percent string must be a numeric string followed by an ending '%'", "[0-9]+%", "1%", "93%"
+)
+NOT_NEGATIVE = "must be greater than or equal to 0"
+LEADING_ZEROS = re.compile(r"(?<![0-9a-fA-F])0+(?=[0-9])")
+
+
+def check_port(port: Field) -> None:
+    """A number, or the name of a container's port."""
+    if isinstance(port.value, str):
+        port.follows(names.port_name)
+    else:
+        port.between(1, 65535)
+
+
+def check_counts(holder: Field, *counts: str) -> None:
+    for count in holder.present(*counts):
+        count.at_least(0)
+
+
+def check_count_or_percent(amount: Field, *, capped: bool = True) -> None:
+    if not isinstance(amount.value, str):
+        amount.at_least(0)
+    elif not re.fullmatch("[0-9]+%", amount.value):
+        amount.invalid(PERCENT)
+    elif capped and float(amount.value[:-1]) > 100:
+        amount.invalid("must not be greater than 100%")
+
+
+def is_zero(amount: int | str) -> bool:
+    """Of a count or a percentage. What is neither counts as zero."""
+    return not (re.fullmatch(r"[0-9]*[1-9][0-9]*%|[+-]?[0-9]*[1-9][0-9]*", str(amount)[:64]))
+
+
+def check_not_negative(amount: Field) -> None:
+    if amount.value is not None and quantity.parse(amount.value) < 0:
+        amount.invalid(NOT_NEGATIVE)
+
+
+def check_no_backsteps(path: Field) -> None:
+    if path.value and ".." in path.value.split("/"):
+        path.invalid("must not contain '..'")
+
+
+def check_relative_path(path: Field) -> None:
+    if path.value and path.value.startswith("/"):
+        path.invalid("must be a relative path")
+    check_no_backsteps(path)
+
+
+def check_domain_prefixed(path: Field) -> None:
+    """The name of a controller or a signer: "example.com/ingress"."""
+    if not path.required():
+        return
+    domain, _, rest = path.value.partition("/")
+    if not (domain and rest):
+        path.invalid('must be a domain-prefixed path (such as "acme.io/foo")')
+        return
+    path.holding(domain).follows(names.dns_subdomain)
+    pattern = r"[A-Za-z0-9/\-._~%!$&'()*+,;=:]+"
+    if not re.fullmatch(pattern, rest):
+        path.holding(rest).invalid(f"Invalid path (regex used for validation is '{pattern}')")
+
+
+def parse_ip(text: str) -> IPv4Address | IPv6Address | None:
+    """As leniently as Kubernetes, which reads 010.0.0.1 as 10.0.0.1."""
+    with suppress(ValueError):
+        if "%" not in text:
+            return ip_address(LEADING_ZEROS.sub("", text))
+    return None
+
+
+def parse_cidr(text: str) -> IPv4Network | IPv6Network | None:
+    with suppress(ValueError):
+        if re.fullmatch(r"[^/%]+/[0-9]+", text):
+            return ip_network(LEADING_ZEROS.sub("", text), strict=False)
+    return None
+
+
+def check_ip(address: Field) -> IPv4Address | IPv6Address | None:
+    parsed = parse_ip(address.value) if address else None
+    if address and parsed is None:
+        address.invalid("must be a valid IP address, (e.g. 10.9.8.7 or 2001:db8::ffff)")
+    return parsed
+
+
+def check_endpoint_ip(address: Field) -> None:
+    """An address that traffic can be sent to from anywhere in the cluster."""
+    ip = check_ip(address)
+    if ip is None:
+        return
+    if ip.is_unspecified:
+        address.invalid(f"may not be unspecified ({address.value})")
+    if ip.is_loopback:
+        address.invalid("may not be in the loopback range (127.0.0.0/8, ::1/128)")
+    if ip.is_link_local:
+        address.invalid("may not be in the link-local range (169.254.0.0/16, fe80::/10)")
+    if ip in ip_network("224.0.0.0/24" if ip.version == 4 else "ff02::/16"):
+        address.invalid("may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)")
+
+
+def check_cidr(block: Field) -> IPv4Network | IPv6Network | None:
+    parsed = parse_cidr(block.value) if block else None
+    if block and parsed is None:
+        block.invalid("must be a valid CIDR value, (e.g. 10.9.8.0/24 or 2001:db8::/64)")
+    return parsed
+
+
+def ip_warnings(address: Field) -> Iterator[str]:
+    ip = parse_ip(address.value or "")
+    if ip is not None and ip.version == 4 and str(ip) != address.value:
+        yield (
+            f'{address.path}: non-standard IP address "{address.value}" will be considered invalid '
+            f'in a future Kubernetes release: use "{ip}"'
+        )
+
+
+def cidr_warnings(block: Field) -> Iterator[str]:
+    network = parse_cidr(block.value or "")
+    ip = parse_ip(block.value.partition("/")[0]) if network else None
+    if network and ip != network.network_address:
+        yield (
+            f'{block.path}: CIDR value "{block.value}" is ambiguous in this context '
+            f'(should be "{network}" or "{ip}/{network.max_prefixlen}"?)'
+        )

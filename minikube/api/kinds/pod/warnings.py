@@ -1,0 +1,159 @@
+"""What is allowed in a pod's spec but probably a mistake, and what mkube stores without acting on it."""
+
+from collections.abc import Iterator
+
+from minikube.api import names
+from minikube.api.kinds.compute import fractional_byte_warnings
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.formats import ip_warnings
+from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
+from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES
+from minikube.api.kinds.rules import stored_only
+
+DEPRECATED_NODE_LABELS = {
+    "beta.kubernetes.io/arch": 'deprecated since v1.14; use "kubernetes.io/arch" instead',
+    "beta.kubernetes.io/os": 'deprecated since v1.14; use "kubernetes.io/os" instead',
+    "beta.kubernetes.io/instance-type": 'deprecated since v1.17; use "node.kubernetes.io/instance-type" instead',
+    "failure-domain.beta.kubernetes.io/region": 'deprecated since v1.17; use "topology.kubernetes.io/region" instead',
+    "failure-domain.beta.kubernetes.io/zone": 'deprecated since v1.17; use "topology.kubernetes.io/zone" instead',
+    "node-role.kubernetes.io/master": 'use "node-role.kubernetes.io/control-plane" instead',
+}
+DEPRECATED_SOURCES = {
+    "photonPersistentDisk": "deprecated in v1.11, non-functional in v1.16+",
+    "gitRepo": "deprecated in v1.11, and disabled by default in v1.33+",
+    "scaleIO": "deprecated in v1.16, non-functional in v1.22+",
+    "flocker": "deprecated in v1.22, non-functional in v1.25+",
+    "storageos": "deprecated in v1.22, non-functional in v1.25+",
+    "quobyte": "deprecated in v1.22, non-functional in v1.25+",
+    "glusterfs": "deprecated in v1.25, non-functional in v1.26+",
+    "cephfs": "deprecated in v1.28, non-functional in v1.31+",
+    "rbd": "deprecated in v1.28, non-functional in v1.31+",
+}
+SECCOMP_ADVICE = 'non-functional in v1.27+; use the "seccompProfile" field instead'
+DEPRECATED_ANNOTATIONS = {
+    "scheduler.alpha.kubernetes.io/critical-pod": 'non-functional in v1.16+; use the "priorityClassName" field instead',
+    "seccomp.security.alpha.kubernetes.io/pod": SECCOMP_ADVICE,
+    "container.seccomp.security.alpha.kubernetes.io": SECCOMP_ADVICE,
+    "container.apparmor.security.beta.kubernetes.io": 'deprecated since v1.30; use the "appArmorProfile" field instead',
+}
+IDLE_IN_SPEC = {
+    "resourceClaims": "no device is allocated",
+    "runtimeClassName": "the class's overhead and scheduling apply, but the pod runs on mkube's own runtime",
+}
+IDLE_IN_SECURITY_CONTEXT = {
+    "seLinuxOptions": "no SELinux label is applied",
+    "appArmorProfile": "no AppArmor profile is applied",
+    "windowsOptions": "every node runs Linux",
+}
+
+
+def pod_warnings(pod: Field) -> Iterator[str]:
+    """Of a pod or a template."""
+    spec = pod["spec"]
+    if "nodeSelector" in spec or "affinity" in spec or "topologySpreadConstraints" in spec:
+        yield from _placement_warnings(spec)
+    for key in pod["metadata"].get("annotations", ()):
+        if advice := DEPRECATED_ANNOTATIONS.get(key) or DEPRECATED_ANNOTATIONS.get(key.partition("/")[0]):
+            yield f"{pod['metadata']['annotations'].key(key).path}: {advice}"
+    for volume in spec.each("volumes"):
+        yield from source_warnings(volume)
+    for alias in _repeats(spec, "hostAliases", "ip"):
+        yield f'{alias["ip"].path}: duplicate ip "{alias.get("ip")}"'
+    for secret in spec.each("imagePullSecrets"):
+        if not secret.get("name"):
+            yield f'{secret["name"].path}: invalid empty name ""'
+    for secret in _repeats(spec, "imagePullSecrets", "name"):
+        yield f'{secret["name"].path}: duplicate name "{secret.get("name", "")}"'
+    for container in (*spec.each("initContainers"), *spec.each("containers")):
+        yield from _container_warnings(container)
+    yield from _port_warnings(spec)
+    if (grace := spec["terminationGracePeriodSeconds"]).value < 0:
+        yield f"{grace.path}: must be >= 0; negative values are invalid and will be treated as 1"
+    for server in spec["dnsConfig"].each("nameservers"):
+        yield from ip_warnings(server)
+    for field in spec.present(*IDLE_IN_SPEC):
+        yield stored_only(field.path, IDLE_IN_SPEC[str(field.name)])
+    yield from _security_warnings(spec)
+
+
+def name_warnings(obj: Field, consequence: str = "in the Pod's hostname") -> Iterator[str]:
+    if faults := names.dns_label(obj["metadata"].get("name")):
+        yield (
+            f"metadata.name: this is used {consequence}, which can result in surprising behavior; "
+            f"a DNS label is recommended: [{' '.join(faults)}]"
+        )
+
+
+def source_warnings(volume: Field) -> Iterator[str]:
+    for name in volume.value:
+        if name in DEPRECATED_SOURCES:
+            yield f"{volume[name].path}: {DEPRECATED_SOURCES[name]}"
+        if name in FOREIGN_SOURCES:
+            yield stored_only(
+                volume[name].path, "this type of volume is unsupported, so a pod that mounts it will not start"
+            )
+
+
+def node_label_warnings(key: Field) -> Iterator[str]:
+    if key.value in DEPRECATED_NODE_LABELS:
+        yield f"{key.path}: {key.value} is {DEPRECATED_NODE_LABELS[key.value]}"
+
+
+def _placement_warnings(spec: Field) -> Iterator[str]:
+    for key, label in spec["nodeSelector"].entries():
+        if key in DEPRECATED_NODE_LABELS:
+            yield f"{label.path}: {DEPRECATED_NODE_LABELS[key]}"
+    nodes = spec["affinity"]["nodeAffinity"]
+    for term in (*nodes[REQUIRED].each("nodeSelectorTerms"), *(p["preference"] for p in nodes.each(PREFERRED))):
+        for expression in term.each("matchExpressions"):
+            yield from node_label_warnings(expression["key"])
+    terms = list(spec.each("topologySpreadConstraints"))
+    for constraint in terms:
+        yield from node_label_warnings(constraint["topologyKey"])
+    for pods in spec["affinity"].present("podAffinity", "podAntiAffinity"):
+        terms += (*pods.each(REQUIRED), *(preferred["podAffinityTerm"] for preferred in pods.each(PREFERRED)))
+    for term in terms:
+        if "labelSelector" not in term:
+            yield f"{term['labelSelector'].path}: a null labelSelector results in matching no pod"
+
+
+def _container_warnings(container: Field) -> Iterator[str]:
+    for amounts in container["resources"].present("limits", "requests"):
+        yield from fractional_byte_warnings(amounts)
+    for variable in _repeats(container, "env", "name"):
+        if f"$({(name := variable.get('name'))})" not in variable.get("value", ""):
+            yield f'{variable.path}: hides previous definition of "{name}", which may be dropped when using apply'
+    if "volumeDevices" in container:
+        yield stored_only(container["volumeDevices"].path, "no block device is attached")
+    yield from _security_warnings(container)
+
+
+def _port_warnings(spec: Field) -> Iterator[str]:
+    first_with_number: dict[object, Field] = {}
+    first_with_name: dict[str, Field] = {}
+    for container in (*spec.each("initContainers"), *spec.each("containers")):
+        for port in container.each("ports"):
+            number = tuple(map(port.get, ("containerPort", "protocol", "hostIP", "hostPort")))
+            if (first := first_with_number.setdefault(number, port)) is not port:
+                yield f"{port.path}: duplicate port definition with {first.path}"
+            if "name" in port and (first := first_with_name.setdefault(port.get("name"), port)) is not port:
+                yield (
+                    f'{port.path}: duplicate port name "{port.get("name")}" with {first.path}, '
+                    f"services and probes that select ports by name will use {first.path}"
+                )
+
+
+def _security_warnings(holder: Field) -> Iterator[str]:
+    if holder.get("securityContext"):
+        for field in holder["securityContext"].present(*IDLE_IN_SECURITY_CONTEXT):
+            yield stored_only(field.path, IDLE_IN_SECURITY_CONTEXT[str(field.name)])
+
+
+def _repeats(holder: Field, items: str, key: str) -> list[Field]:
+    """The items of a list whose key an earlier item has."""
+    first: dict[object, int] = {}
+    return [
+        Field(item, holder[items], index)
+        for index, item in enumerate(holder.get(items, ()))
+        if first.setdefault(item.get(key), index) != index
+    ]
