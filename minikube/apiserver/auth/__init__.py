@@ -1,0 +1,18 @@
+"""Who is calling, and whether they may."""
+
+from minikube.apiserver.auth.bootstrap_tokens import new_bootstrap_token
+from minikube.apiserver.auth.gate import REVIEWS, Auth
+from minikube.apiserver.auth.identity import ADMIN, ANONYMOUS, Attributes, User, user_of_certificate
+from minikube.apiserver.auth.standard_roles import default_objects
+
+__all__ = [
+    "ADMIN",
+    "ANONYMOUS",
+    "REVIEWS",
+    "Attributes",
+    "Auth",
+    "User",
+    "default_objects",
+    "new_bootstrap_token",
+    "user_of_certificate",
+]

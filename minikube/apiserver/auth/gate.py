@@ -1,0 +1,120 @@
+"""The checks that a request passes in turn: authenticate, authorize and, for a write, admit."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from minikube.api import clock, resources
+from minikube.api.errors import BadRequest, Unauthorized
+from minikube.api.resource import Object, Resource
+from minikube.api.selectors import parse_fields
+from minikube.apiserver.auth.bootstrap_tokens import bootstrap_user
+from minikube.apiserver.auth.escalation import check_escalation
+from minikube.apiserver.auth.identity import ANONYMOUS, AUTHENTICATED, MASTERS, Attributes, Decision, User
+from minikube.apiserver.auth.impersonation import impersonated
+from minikube.apiserver.auth.nodes import NodeAuthority
+from minikube.apiserver.auth.rbac import Rbac
+from minikube.apiserver.auth.reviews import question_of, rules_status
+from minikube.apiserver.auth.service_accounts import AUDIENCES, ServiceAccountTokens
+from minikube.store.protocol import Store
+
+REVIEWS: frozenset[Resource[Any]] = frozenset(row for row in resources.BUILT_IN if row.kind.endswith("Review"))
+
+
+class Auth:
+    def __init__(
+        self, store: Store, signing_key: bytes | None = None, tokens: Mapping[str, User] | None = None
+    ) -> None:
+        """`signing_key` is the PEM of a P-256 key. `tokens` are bearer tokens that never expire."""
+        self._store = store
+        self._rbac = Rbac(store)
+        self._nodes = NodeAuthority(store)
+        self.service_accounts = ServiceAccountTokens(store, signing_key)
+        # Looked up by digest, so that the time a miss takes says nothing about a token.
+        self._fixed = {_digest(token): user for token, user in (tokens or {}).items()}
+
+    def authenticate(self, headers: Sequence[tuple[bytes, bytes]], peer: User | None) -> User:
+        """`headers` are as ASGI gives them. `peer` is whom the connection itself vouches for, and comes first."""
+        user, impersonates = peer, False
+        for name, value in headers:
+            if name == b"authorization" and user is None:
+                scheme, _, token = value.decode("latin-1").strip().partition(" ")
+                try:
+                    user = self._holder(token.strip(), AUDIENCES)[0] if scheme.lower() == "bearer" else None
+                except Unauthorized:
+                    raise Unauthorized("Unauthorized") from None  # A stranger learns nothing more.
+            elif name.startswith(b"impersonate-"):
+                impersonates = True
+        user = user or ANONYMOUS
+        return impersonated(user, headers, self.authorize) if impersonates else user
+
+    def authorize(self, request: Attributes) -> None:
+        if MASTERS in request.user.groups:
+            return
+        if request.fields and not request.name and request.verb in ("list", "watch"):
+            with suppress(BadRequest):  # It is refused later, if the caller may ask at all.
+                request = request._replace(name=parse_fields(request.fields).pinned("metadata.name") or "")
+        decision = self._decide(request)
+        if not decision.allowed:
+            raise request.denied(decision.reason)
+
+    def admit(self, request: Attributes, new: Object | None, old: Object | None) -> None:
+        """What only the object shows: a role that grants too much, or a node that reaches beyond itself."""
+        if MASTERS in request.user.groups:
+            return
+        if (node := request.user.node) is not None:
+            self._nodes.restrict(node, request, new, old)
+        if request.group == resources.ROLES.group and new is not None:
+            check_escalation(self._rbac, request, new, old)
+
+    def issue_token(self, user: User, service_account: Object, request: Object) -> dict[str, Any]:
+        namespace, name = (service_account["metadata"][part] for part in ("namespace", "name"))
+        self.admit(Attributes(user, "create", "", "serviceaccounts", "token", namespace, name), request, None)
+        return self.service_accounts.issue(service_account, request)
+
+    def review(self, user: User, resource: Resource[Any], review: Object) -> dict[str, Any]:
+        """A decoded object of one of the REVIEWS, with its status filled in."""
+        answer = {**review, "kind": resource.kind, "apiVersion": resource.api_version}
+        if resource == resources.TOKEN_REVIEWS:
+            return {**answer, "status": self._review_token(review["spec"])}
+        if resource == resources.SELF_SUBJECT_REVIEWS:
+            return {**answer, "metadata": {"creationTimestamp": clock.timestamp()}, "status": {"userInfo": user.info()}}
+        if resource == resources.SELF_SUBJECT_RULES_REVIEWS:
+            if not review["spec"].get("namespace"):
+                raise BadRequest("no namespace on request")
+            return {**answer, "status": rules_status(self._rbac.rules_for(user, review["spec"]["namespace"]))}
+        allowed, reason = self._decide(question_of(user, resource, review))
+        return {**answer, "status": {"allowed": allowed, "reason": reason} if reason else {"allowed": allowed}}
+
+    def _decide(self, request: Attributes) -> Decision:
+        if MASTERS in request.user.groups:
+            return Decision(True)
+        node = request.user.node
+        as_node = self._nodes.decide(node, request) if node else Decision(False)
+        if as_node.allowed:
+            return as_node
+        by_role = self._rbac.decide(request)
+        return by_role if by_role.allowed or not as_node.reason else as_node
+
+    def _holder(self, token: str, audiences: Sequence[str]) -> tuple[User, list[str]]:
+        user = self._fixed.get(_digest(token)) or bootstrap_user(self._store, token)
+        if user is None:
+            user, meant = self.service_accounts.verify(token, audiences)
+        elif not (meant := [audience for audience in audiences if audience in AUDIENCES]):
+            raise Unauthorized("invalid bearer token")
+        return user if AUTHENTICATED in user.groups else replace(user, groups=(*user.groups, AUTHENTICATED)), meant
+
+    def _review_token(self, spec: Object) -> dict[str, Any]:
+        if not spec.get("token"):
+            raise BadRequest("token is required for TokenReview in authentication")
+        try:
+            user, meant = self._holder(spec["token"], spec.get("audiences") or AUDIENCES)
+        except Unauthorized as refusal:
+            return {"user": {}, "error": refusal.message}
+        return {"authenticated": True, "user": user.info(), "audiences": meant}
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()

@@ -1,0 +1,51 @@
+"""The `Impersonate-*` headers. Each part of the assumed identity needs the verb `impersonate`."""
+
+from collections.abc import Callable, Sequence
+from urllib.parse import unquote
+
+from minikube.api.errors import BadRequest
+from minikube.apiserver.auth.identity import (
+    ANONYMOUS,
+    AUTHENTICATED,
+    SERVICE_ACCOUNT_PREFIX,
+    UNAUTHENTICATED,
+    Attributes,
+    User,
+    service_account_groups,
+)
+
+EXTRA = b"impersonate-extra-"
+AUTHENTICATION = "authentication.k8s.io"
+
+
+def impersonated(caller: User, headers: Sequence[tuple[bytes, bytes]], authorize: Callable[[Attributes], None]) -> User:
+    def values(header: bytes) -> list[str]:
+        return [value.decode(errors="replace") for name, value in headers if name == header and value]
+
+    def claim(resource: str, name: str, *, group: str = "", subresource: str = "", namespace: str = "") -> None:
+        authorize(Attributes(caller, "impersonate", group, resource, subresource, namespace, name))
+
+    name, uid = (next(iter(values(header)), "") for header in (b"impersonate-user", b"impersonate-uid"))
+    groups = values(b"impersonate-group")
+    extra = {unquote(header[len(EXTRA) :]): values(header) for header, _ in headers if header.startswith(EXTRA)}
+    if not name:
+        if groups or uid or extra:
+            raise BadRequest("Impersonate-Group, -Uid and -Extra headers need an Impersonate-User header too")
+        return caller
+
+    for group in groups:
+        claim("groups", group)
+    account = name.removeprefix(SERVICE_ACCOUNT_PREFIX).split(":") if name.startswith(SERVICE_ACCOUNT_PREFIX) else []
+    if len(account) == 2 and all(account):
+        claim("serviceaccounts", account[1], namespace=account[0])
+        groups = groups or [*service_account_groups(account[0])]
+    else:
+        claim("users", name)
+    if uid:
+        claim("uids", uid, group=AUTHENTICATION)
+    for key, listed in extra.items():
+        for value in listed:
+            claim("userextras", value, group=AUTHENTICATION, subresource=key)
+    if not {AUTHENTICATED, UNAUTHENTICATED}.intersection(groups):
+        groups.append(UNAUTHENTICATED if name == ANONYMOUS.name else AUTHENTICATED)
+    return User(name, tuple(groups), uid, extra)
