@@ -14,6 +14,16 @@ from minikube.kubelet.state import Failure
 if TYPE_CHECKING:
     from minikube.api.types.core import Node, Pod
 
+# Those that touch only the pod's own namespaces, and that Kubernetes therefore allows by default.
+SAFE_SYSCTLS = {"kernel.shm_rmid_forced"} | {
+    f"net.ipv4.{name}"
+    for name in (
+        *("ip_local_port_range", "ip_local_reserved_ports", "ip_unprivileged_port_start", "ping_group_range"),
+        *("tcp_fin_timeout", "tcp_keepalive_intvl", "tcp_keepalive_probes", "tcp_keepalive_time"),
+        *("tcp_rmem", "tcp_syncookies", "tcp_wmem"),
+    )
+}
+
 
 class Admission:
     def __init__(self) -> None:
@@ -78,6 +88,9 @@ def _mismatch(pod: Pod, node: Node) -> Failure | None:
     spec = pod["spec"]
     if spec.get("os", {}).get("name", "linux") != "linux":
         return Failure("PodOSNotSupported", "Failed to admit pod as the OS field doesn't match node OS")
+    for sysctl in spec.get("securityContext", {}).get("sysctls", ()):
+        if sysctl["name"].replace("/", ".") not in SAFE_SYSCTLS:
+            return Failure("SysctlForbidden", f'forbidden sysctl: "{sysctl["name"]}" not allowlisted')
     if not pods.selects_node(spec, node):
         return _failed("NodeAffinity", "node(s) didn't match Pod's node affinity/selector")
     if pods.untolerated_taints(spec, node, ("NoExecute",)):

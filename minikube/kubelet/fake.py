@@ -85,7 +85,8 @@ class FakeKubelet:
         # A final status is worth writing only if a finalizer keeps the pod there to be read.
         watched = not is_deleting(pod) or pod["metadata"].get("finalizers")
         if watched and not pods.is_finished(pod) and (status := await self._status(pod)) != pod.get("status"):
-            await client.update(PODS, {**pod, "status": status}, subresource="status")
+            reported: Pod = {**pod, "status": status}
+            await client.update(PODS, reported, subresource="status")
         if is_deleting(pod) and pod["metadata"].get("deletionGracePeriodSeconds"):
             await client.delete(PODS, key, uid=pod["metadata"]["uid"], grace_seconds=0)
 
@@ -105,10 +106,10 @@ class FakeKubelet:
         since = clock.parse(began) if (began := pod.get("status", {}).get("startTime")) else now
         state = PodState(since, self._address, self._address_of(pod), has_sandbox=not ending, finished=bool(ending))
         for role, container in roles(pod):
-            run = Run(f"fake://{uid}-{container['name']}", container["image"], "", since, started=True, ready=True)
+            run = Run(f"fake-{uid}-{container['name']}", container["image"], "", since, started=True, ready=True)
             run.ending = Ending(0, since, "Completed") if role == "init" else ending
             state.of(container).run = run
-        return pod_status(pod, state, now)
+        return pod_status(pod, state)
 
     def _address_of(self, pod: Pod) -> str:
         if pod["spec"].get("hostNetwork"):

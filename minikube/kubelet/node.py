@@ -22,6 +22,7 @@ from minikube.api.resources import LEASES, NODES
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.kubelet.settings import NodeSettings
+from minikube.kubelet.waiting import wait
 
 if TYPE_CHECKING:
     from minikube.api.types.coordination import Lease
@@ -66,8 +67,7 @@ class Registration:
 
     async def wait_for_pod_cidr(self) -> None:
         while not self.node.get("spec", {}).get("podCIDR"):
-            self._changed.clear()
-            await self._changed.wait()
+            await wait(self._changed)
 
     async def report_ready(self, address: str) -> None:
         await self._persist("report", lambda: self._heartbeat(address))
@@ -77,10 +77,7 @@ class Registration:
         period = self._settings.lease_seconds
         pause = period * (0.25 + 0.75 * zlib.crc32(self._settings.name.encode()) / 2**32)  # Nodes take turns.
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(pause):
-                    await self._changed.wait()
-            self._changed.clear()
+            await wait(self._changed, pause)
             await self.report_ready(address)
             pause = period
 
@@ -127,7 +124,8 @@ class Registration:
         node = self.node
         status = self._status(node, address)
         if status != node.get("status"):
-            written = await self._client.update(NODES, {**node, "status": status}, subresource="status")
+            reported: Node = {**node, "status": status}
+            written = await self._client.update(NODES, reported, subresource="status")
             if self.node is node:
                 self.node = written
             if not is_true(node, "Ready"):

@@ -40,15 +40,15 @@ class Plan:
 
 
 def plan(pod: Pod, state: PodState, now: float) -> Plan:
-    if state.finished or state.failure or is_deleting(pod) or pods.is_finished(pod) or has_run_its_course(pod, state):
+    unwanted = state.withdrawn or is_deleting(pod) or pods.is_finished(pod)
+    if unwanted or state.failure or has_run_its_course(pod, state):
         return Plan(finish=True, stop=stops_in_order(pod, state, grace_seconds(pod)))
     if not state.has_sandbox:  # Whatever outlived the last one must end first.
         survivors = stops_in_order(pod, state, grace_seconds(pod))
         return Plan(make_sandbox=not survivors, stop=survivors, wake_at=deadline(pod, state))
     due = [(_start_time(container, state.of(container)), container) for container in _wanted(pod, state)]
-    busy = any(container.starting for container in state.containers.values())
     return Plan(
-        start=None if busy else next((container for at, container in due if at <= now), None),
+        start=next((container for at, container in due if at <= now), None),
         stop=_sentenced(pod, state),
         wake_at=min([deadline(pod, state), *(at for at, _ in due if at > now)]),
     )

@@ -1,9 +1,11 @@
-"""What a kubelet is handed, as Kubernetes' own is handed a CRI and a CNI."""
+"""What a kubelet is handed besides `minikube.runtime.protocol.Runtime`."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING, Protocol
+
+from minikube.images.image import Credentials, Image
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Node
@@ -26,3 +28,11 @@ class Network(Protocol):
 
     async def retain(self, pod_uids: Collection[str]) -> None:
         """Drop what a dead run left for any other pod."""
+
+
+class Images(Protocol):
+    """The image cache. Failures are ImageErrors."""
+
+    def lookup(self, name: str) -> Image | None: ...
+
+    async def pull(self, name: str, credentials: Sequence[Credentials] = ()) -> Image: ...

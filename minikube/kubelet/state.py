@@ -42,6 +42,7 @@ class Run:
     streak: int = 0  # Restarts since the container last ran for long. It sets the back-off.
     started: bool = False  # The postStart hook and the startup probe have passed.
     ready: bool = False
+    stopping: bool = False
     outlived: bool = False  # Its sandbox is gone.
     sentence: Sentence | None = None
     ending: Ending | None = None
@@ -65,7 +66,6 @@ class Obstacle(MkubeError):
 class ContainerState:
     run: Run | None = None
     previous: Run | None = None
-    starting: bool = False
     obstacle: Obstacle | None = None
 
     @property
@@ -87,6 +87,7 @@ class PodState:
     host_ip: str
     ip: str = ""
     has_sandbox: bool = False
+    withdrawn: bool = False  # The API no longer has the pod.
     finished: bool = False  # Nothing runs, and nothing will.
     failure: Failure | None = None
     containers: defaultdict[str, ContainerState] = field(default_factory=lambda: defaultdict(ContainerState))

@@ -14,10 +14,11 @@ if TYPE_CHECKING:
     from minikube.api.types import core
     from minikube.api.types.core import Container, ContainerStatus, Pod, PodCondition, PodStatus
 
+ID_PREFIX = "mkube://"
 LOST = "ContainerStatusUnknown", "The container could not be located when the pod was terminated"
 
 
-def pod_status(pod: Pod, state: PodState, now: float) -> PodStatus:
+def pod_status(pod: Pod, state: PodState) -> PodStatus:
     """What others wrote in the status, such as their conditions, is kept."""
     status = pod.get("status", {}).copy()
     status.pop("nominatedNodeName", None)
@@ -32,7 +33,7 @@ def pod_status(pod: Pod, state: PodState, now: float) -> PodStatus:
         status |= {"podIP": state.ip, "podIPs": [{"ip": state.ip}]}
     if state.failure and state.finished:
         status |= {"reason": state.failure.reason, "message": state.failure.message}
-    by_role = [(role, _container_status(pod, state, role, container, now)) for role, container in roles(pod)]
+    by_role = [(role, _container_status(pod, state, role, container)) for role, container in roles(pod)]
     status["containerStatuses"] = sorted((s for role, s in by_role if role == "ordinary"), key=lambda s: s["name"])
     if inits := [s for role, s in by_role if role in ("init", "sidecar")]:
         status["initContainerStatuses"] = inits
@@ -78,7 +79,8 @@ def runs_reported(status: ContainerStatus) -> tuple[Run | None, Run | None]:
     restarts = status["restartCount"]
 
     def run(state: core.ContainerState, restarts: int) -> Run | None:
-        image, image_id, id_ = status["image"], status.get("imageID", ""), status.get("containerID", "")
+        image, image_id = status["image"], status.get("imageID", "")
+        id_ = state.get("terminated", status).get("containerID", "").removeprefix(ID_PREFIX)
         if "running" in state:
             at = _time(state["running"].get("startedAt"))
             return Run(id_, image, image_id, at, restarts, restarts, status.get("started", False), status["ready"])
@@ -86,7 +88,7 @@ def runs_reported(status: ContainerStatus) -> tuple[Run | None, Run | None]:
             return None
         ending = Ending(end["exitCode"], _time(end.get("finishedAt")), end.get("reason", ""), end.get("message", ""))
         at = _time(end.get("startedAt"))
-        return Run(end.get("containerID", id_), image, image_id, at, restarts, restarts, ending=ending)
+        return Run(id_, image, image_id, at, restarts, restarts, ending=ending)
 
     latest = run(now, restarts)
     return (latest, run(last, restarts - 1)) if latest else (run(last, restarts), None)
@@ -112,10 +114,10 @@ def _phase(pod: Pod, state: PodState) -> str:
     return "Running" if all(runs) else "Pending"
 
 
-def _container_status(pod: Pod, state: PodState, role: Role, container: Container, now: float) -> ContainerStatus:
+def _container_status(pod: Pod, state: PodState, role: Role, container: Container) -> ContainerStatus:
     own = state.of(container)
     run = own.run
-    shown, last = _shown_state(pod, state, role, container, now)
+    shown, last = shown_state(pod, state, role, container)
     alive = run is not None and run.ending is None
     status: ContainerStatus = {
         "name": container["name"],
@@ -129,7 +131,7 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
     if role != "ephemeral":
         status["started"] = bool(run and alive and run.started)
     if run:
-        status["containerID"] = run.id
+        status["containerID"] = ID_PREFIX + run.id
         status["resources"] = container.get("resources", {})
         if requests := status["resources"].get("requests"):
             status["allocatedResources"] = requests
@@ -138,9 +140,7 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
     return status
 
 
-def _shown_state(
-    pod: Pod, state: PodState, role: Role, container: Container, now: float
-) -> tuple[core.ContainerState, Run | None]:
+def shown_state(pod: Pod, state: PodState, role: Role, container: Container) -> tuple[core.ContainerState, Run | None]:
     """A container's `state`, and the run that is its `lastState`."""
     own = state.of(container)
     run, over = own.run, state.finished or is_deleting(pod)
@@ -151,8 +151,7 @@ def _shown_state(
     if run.ending and not over and will_restart(pod, role, run):
         if own.obstacle:
             return {"waiting": _why_waiting(pod, own)}, run
-        pause = back_off_seconds(container, run)
-        if pause and (now < run.ending.at + pause or own.starting):
+        if pause := back_off_seconds(container, run):
             message = f"back-off {duration(pause)} restarting failed container={container['name']} pod={full_name(pod)}"
             return {"waiting": {"reason": "CrashLoopBackOff", "message": message}}, run
     return _state_of(run), own.previous
@@ -185,7 +184,7 @@ def _state_of(run: Run) -> core.ContainerState:
         "reason": ending.reason,
         "startedAt": clock.timestamp(run.started_at),
         "finishedAt": clock.timestamp(ending.at),
-        "containerID": run.id,
+        "containerID": ID_PREFIX + run.id,
     }
     if ending.message:
         terminated["message"] = ending.message

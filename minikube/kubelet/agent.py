@@ -1,0 +1,114 @@
+"""A real node's answers to the API server: logs, exec, attach, connections to pods and usage."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterator, Sequence
+from contextlib import contextmanager
+
+from minikube.api.errors import ApiError, BadRequest, NotFound, ServiceUnavailable
+from minikube.api.meta import key_of
+from minikube.api.resource import Key
+from minikube.api.resources import PODS
+from minikube.client.node import LogOptions, NodeUsage, Session, Stdio
+from minikube.kubelet.checks import explain
+from minikube.kubelet.host import LivePod, Streams, connect
+from minikube.kubelet.plan import roles
+from minikube.kubelet.state import Run
+from minikube.kubelet.status import shown_state
+from minikube.kubelet.usage import Meter
+from minikube.kubelet.worker import PodWorker
+from minikube.runtime.errors import Gone, RuntimeFailure
+from minikube.runtime.protocol import Runtime
+
+ADOPTION_SECONDS = 5
+PULL_TROUBLES = {"ErrImagePull": "image can't be pulled", "ImagePullBackOff": "trying and failing to pull image"}
+
+
+class Agent:
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
+        self._workers: dict[str, PodWorker] = {}  # By pod uid.
+        self._meter = Meter(runtime, lambda: (worker.live for worker in self._workers.values()))
+
+    async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
+        live = await self._find(pod)
+        run = _logged_run(live, container, previous=options.previous)
+        if run.id not in self._runtime.containers(live.uid):
+            raise BadRequest(f'the log of container "{container}" in pod "{pod.name}" was lost when its node stopped')
+        return self._runtime.logs(
+            run.id,
+            follow=options.follow,
+            timestamps=options.timestamps,
+            tail_lines=options.tail_lines,
+            since=options.since,
+            limit_bytes=options.limit_bytes,
+        )
+
+    async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> Session:
+        live = await self._find(pod)
+        with _running(live, container) as run:
+            return await self._runtime.exec(run.id, command, stdin=stdio.stdin, tty=stdio.tty)
+
+    async def attach(self, pod: Key, container: str, stdio: Stdio) -> Session:
+        live = await self._find(pod)
+        with _running(live, container) as run:
+            return await self._runtime.attach(run.id, stdin=stdio.stdin)
+
+    async def dial(self, pod: Key, port: int, *, loopback: bool) -> Streams:
+        live = await self._find(pod)
+        sandbox = self._runtime.sandboxes().get(live.uid)
+        if sandbox is None or not live.state.has_sandbox:
+            raise BadRequest(f'pod "{pod.name}" is not running')
+        netns = sandbox.netns if loopback else self._runtime.netns
+        failures = []
+        for address in ("127.0.0.1", "::1") if loopback else (live.state.ip,):
+            try:
+                return await connect(netns, address, port)
+            except OSError as error:
+                failures.append(f"dial tcp {address}:{port}: connect: {explain(error)}")
+        raise ServiceUnavailable(failures[0])
+
+    async def usage(self) -> NodeUsage:
+        return await self._meter.read()
+
+    async def _find(self, pod: Key) -> LivePod:
+        for worker in self._workers.values():
+            if key_of(worker.live.pod) == pod and not worker.live.state.withdrawn:
+                try:
+                    await asyncio.wait_for(worker.adopted.wait(), ADOPTION_SECONDS)
+                except TimeoutError:
+                    raise ServiceUnavailable(f'the node has yet to take up pod "{pod.name}"; see its events') from None
+                return worker.live
+        raise NotFound.of(PODS, pod.name)
+
+
+@contextmanager
+def _running(live: LivePod, container: str) -> Iterator[Run]:
+    state = live.state.containers.get(container)
+    missing = ApiError(f'container not found ("{container}")')
+    if state is None or state.run is None or not state.running:
+        raise missing
+    try:
+        yield state.run
+    except Gone as error:
+        raise missing from error
+    except RuntimeFailure as error:
+        raise ApiError(f"error executing command in container: {error}") from error
+
+
+def _logged_run(live: LivePod, name: str, *, previous: bool) -> Run:
+    """The run that the pod's status shows as the container's present one, or as its last."""
+    subject = f'container "{name}" in pod "{live.pod["metadata"]["name"]}"'
+    found = next(((role, container) for role, container in roles(live.pod) if container["name"] == name), None)
+    if found is None:
+        raise BadRequest(f"{subject} is not available")
+    shown, last = shown_state(live.pod, live.state, *found)
+    if run := last if previous else live.state.containers[name].run:
+        return run
+    if previous:
+        raise BadRequest(f"previous terminated {subject} not found")
+    if "waiting" not in shown:
+        raise BadRequest(f"{subject} is terminated")
+    reason = shown["waiting"]["reason"]
+    raise BadRequest(f"{subject} is waiting to start: {PULL_TROUBLES.get(reason, reason)}")

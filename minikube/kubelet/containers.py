@@ -1,0 +1,207 @@
+"""Starting and stopping one pod's containers, and noticing their ends."""
+
+from __future__ import annotations
+
+import asyncio
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, cast
+
+from minikube.api import clock, pods
+from minikube.api.errors import MkubeError
+from minikube.api.resource import Key
+from minikube.images.image import Image
+from minikube.kubelet import environment, runs, specs
+from minikube.kubelet.host import LivePod
+from minikube.kubelet.plan import Stop, back_off_seconds, next_streak, roles, will_restart
+from minikube.kubelet.probes import Prober
+from minikube.kubelet.pulls import Puller
+from minikube.kubelet.sources import Sources
+from minikube.kubelet.state import Obstacle, Run, Sentence, full_name
+from minikube.kubelet.volumes.keeper import VolumeKeeper
+from minikube.runtime.errors import Gone, SubPathError
+from minikube.runtime.spec import ContainerSpec
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container, EphemeralContainer, Service
+
+LEAST_GRACE_SECONDS = 2  # Between the stop signal and SIGKILL, however long the preStop hook took.
+RETRY_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class _Stopping:
+    deadline: float
+    task: asyncio.Task[None]
+
+
+class Containers:
+    _tasks: asyncio.TaskGroup
+
+    def __init__(self, live: LivePod, sources: Sources, volumes: VolumeKeeper) -> None:
+        # Held while the runtime is making something. A start is interrupted only when it is free.
+        self.launching = asyncio.Lock()
+        self._live = live
+        self._runtime = live.host.runtime
+        self._sources = sources
+        self._volumes = volumes
+        self._puller = Puller(live, sources)
+        self._probing: dict[str, asyncio.Task[None]] = {}  # By container name, as is the next.
+        self._stopping: dict[str, _Stopping] = {}
+
+    def resume(self, tasks: asyncio.TaskGroup) -> None:
+        """Take up probing whatever was adopted. All probes and stops will run in `tasks`."""
+        self._tasks = tasks
+        for container in pods.containers(self._live.pod["spec"]):
+            if (state := self._live.state.of(container)).running and state.run:
+                self._probe(container, state.run)
+
+    def retry_now(self) -> None:
+        """Something that they depend on has changed."""
+        self._puller.forgive()
+        for state in self._live.state.containers.values():
+            if state.obstacle:
+                state.obstacle.retry_at = 0
+
+    async def observe(self) -> None:
+        """Bring the state up to date with the runtime and the spec."""
+        live = self._live
+        for role, container in roles(live.pod):
+            name, run = container["name"], live.state.of(container).run
+            if run is None or run.ending:
+                continue
+            run.ending = await runs.ending_of(live, container, run)
+            if run.ending:
+                self._forget(name)
+                if (run.sentence or not run.stopping) and will_restart(live.pod, role, run):
+                    self._announce_back_off(container, run)
+            elif run.image != container["image"] and not run.sentence:
+                run.sentence = Sentence(f"Container {name} definition changed, will be restarted", restart=True)
+
+    async def start(self, container: Container) -> None:
+        live, state = self._live, self._live.state.of(container)
+        try:
+            run = await self._launch(container)
+        except Obstacle as obstacle:
+            if state.obstacle is None or state.obstacle.reason != obstacle.reason:
+                about_image = "Image" in obstacle.reason
+                live.warning("Failed", f"Error: {obstacle.reason if about_image else obstacle}", container)
+            state.obstacle = obstacle
+            return
+        if run.ending and run.ending.reason == "StartError":
+            live.warning("Failed", f"Error: {run.ending.message}", container)
+            return
+        live.normal("Started", f"Started container {container['name']}", container)
+        hook = container.get("lifecycle", {}).get("postStart")
+        if hook and not await Prober(live, container, run).call_hook(hook):
+            live.warning("FailedPostStartHook", "PostStartHook failed", container)
+            run.sentence = Sentence("FailedPostStartHook", restart=False)
+        elif run.ending is None:
+            self._probe(container, run)
+
+    def stop(self, stop: Stop) -> None:
+        """Begin to stop it. Asking again matters only if it brings the deadline nearer."""
+        deadline = clock.now() + stop.grace_seconds
+        if under_way := self._stopping.get(stop.name):
+            if under_way.deadline <= deadline:
+                return
+            under_way.task.cancel()
+        self._stopping[stop.name] = _Stopping(deadline, self._tasks.create_task(self._stop(stop, deadline)))
+
+    async def _stop(self, stop: Stop, deadline: float) -> None:
+        live = self._live
+        container = next(c for c in pods.containers(live.pod["spec"]) if c["name"] == stop.name)
+        run = live.state.of(container).run
+        assert run is not None
+        first_time, run.stopping = not run.stopping, True
+        if first_time:
+            live.normal("Killing", stop.message, container)
+        hook = container.get("lifecycle", {}).get("preStop") if first_time and stop.grace_seconds else None
+        with suppress(TimeoutError):
+            async with asyncio.timeout(stop.grace_seconds):
+                if hook and not await Prober(live, container, run).call_hook(hook):
+                    live.warning("FailedPreStopHook", "PreStopHook failed", container)
+                for name in stop.after:
+                    if (other := live.state.containers[name].run) and not other.ending:
+                        with suppress(Gone):
+                            await self._runtime.wait_container(other.id)
+        with suppress(Gone):
+            await self._runtime.stop_container(run.id, max(deadline - clock.now(), LEAST_GRACE_SECONDS))
+        live.changed()
+
+    async def _launch(self, container: Container) -> Run:
+        live, state = self._live, self._live.state.of(container)
+        await self._volumes.wait_until_ready()
+        try:
+            await self._sources.follow_all(live.pod["spec"])
+        except MkubeError as error:
+            raise Obstacle("CreateContainerConfigError", str(error), clock.now() + RETRY_SECONDS) from error
+        image = await self._puller.image_for(container)
+        restarts = state.run.restarts + 1 if state.run else 0
+        run = Run("", container["image"], image.id, clock.now(), restarts, next_streak(container, state.run))
+        async with self.launching:
+            try:
+                record = await self._runtime.start_container(self._spec(container, image, run))
+            except SubPathError as error:
+                message = f'failed to prepare subPath for a volumeMount of container "{container["name"]}": {error}'
+                raise Obstacle("CreateContainerConfigError", message, clock.now() + RETRY_SECONDS) from error
+            except Obstacle:
+                raise
+            except (MkubeError, OSError) as error:
+                raise Obstacle("CreateContainerError", str(error), clock.now() + RETRY_SECONDS) from error
+            run.id, run.started_at = record.id, record.started_at
+            oldest, state.previous, state.run, state.obstacle = state.previous, state.run, run, None
+            live.normal("Created", f"Created container: {container['name']}", container)
+            if oldest:
+                await self.discard(container, oldest)
+        await self.observe()
+        return run
+
+    async def discard(self, container: Container, run: Run) -> None:
+        await self._runtime.remove_container(run.id)
+        runs.message_file(self._live, container["name"], run.restarts).unlink(missing_ok=True)
+
+    def _spec(self, container: Container, image: Image, run: Run) -> ContainerSpec:
+        live = self._live
+        sandbox = self._runtime.sandboxes().get(live.uid)
+        if sandbox is None:
+            raise Gone("the pod's sandbox is gone")
+        message_file = runs.message_file(live, container["name"], run.restarts)
+        try:
+            variables = environment.variables(container, live.facts, self._linked_services(), self._sources.get)
+            mounts = specs.mounts(container, self._volumes.placed, variables, live.folder, message_file)
+            spec = specs.container_spec(container, live.facts, image, variables, mounts)
+        except MkubeError as error:
+            raise Obstacle("CreateContainerConfigError", str(error)) from error
+        message_file.write_bytes(b"")
+        message_file.chmod(0o666)
+        return replace(spec, annotations=runs.annotations_for(run, sandbox), pid_namespace_of=self._target(container))
+
+    def _target(self, container: Container) -> str | None:
+        """The container whose processes an ephemeral one is to see."""
+        name = cast("EphemeralContainer", container).get("targetContainerName")
+        if name is None:
+            return None
+        target = self._live.state.containers[name]
+        if not target.running or target.run is None:
+            raise MkubeError(f'the target container "{name}" is not running')
+        return target.run.id
+
+    def _linked_services(self) -> list[Service]:
+        services, pod = self._live.host.services, self._live.pod
+        own = services.in_namespace(pod["metadata"]["namespace"]) if pod["spec"].get("enableServiceLinks", True) else ()
+        return [services.get(Key("default", "kubernetes")) or environment.API_SERVICE, *own]
+
+    def _probe(self, container: Container, run: Run) -> None:
+        self._probing[container["name"]] = self._tasks.create_task(Prober(self._live, container, run).follow())
+
+    def _forget(self, name: str) -> None:
+        if probing := self._probing.pop(name, None):
+            probing.cancel()
+        if stopping := self._stopping.pop(name, None):
+            stopping.task.cancel()
+
+    def _announce_back_off(self, container: Container, run: Run) -> None:
+        if back_off_seconds(container, run):
+            message = f"Back-off restarting failed container {container['name']} in pod {full_name(self._live.pod)}"
+            self._live.warning("BackOff", message, container)

@@ -1,0 +1,64 @@
+"""The downward API: facts about a pod, for its own variables and files."""
+
+from __future__ import annotations
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from minikube.api import pods, quantity
+from minikube.api.errors import MkubeError
+from minikube.api.meta import annotations_of, labels_of
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod, ResourceFieldSelector
+
+MAPPING = re.compile(r"metadata\.(labels|annotations)(?:\['(.*)'\])?")
+
+
+@dataclass(frozen=True, slots=True)
+class Facts:
+    pod: Pod
+    pod_ip: str
+    host_ip: str
+    allocatable: Mapping[str, str]
+
+    def field(self, path: str) -> str:
+        if named := MAPPING.fullmatch(path):
+            entries = labels_of(self.pod) if named[1] == "labels" else annotations_of(self.pod)
+            if named[2] is not None:
+                return entries.get(named[2], "")
+            return "\n".join(f"{key}={json.dumps(entries[key], ensure_ascii=False)}" for key in sorted(entries))
+        metadata, spec = self.pod["metadata"], self.pod["spec"]
+        fields = {
+            "metadata.name": metadata["name"],
+            "metadata.namespace": metadata["namespace"],
+            "metadata.uid": metadata["uid"],
+            "spec.nodeName": spec["nodeName"],
+            "spec.serviceAccountName": spec.get("serviceAccountName", ""),
+            "status.hostIP": self.host_ip,
+            "status.hostIPs": self.host_ip,
+            "status.podIP": self.pod_ip,
+            "status.podIPs": self.pod_ip,
+        }
+        if path not in fields:
+            raise MkubeError(f"unsupported fieldPath: {path}")
+        return fields[path]
+
+    def resource(self, selector: ResourceFieldSelector, own_container: str = "") -> str:
+        """A request or a limit in units of the divisor, rounded up. A missing limit is the pod's or the node's."""
+        spec, wanted = self.pod["spec"], selector.get("containerName") or own_container
+        container = next((c for c in pods.containers(spec) if c["name"] == wanted), None)
+        if container is None:
+            raise MkubeError(f"container {wanted} not found")
+        side, _, name = selector["resource"].partition(".")
+        resources = container.get("resources", {})
+        if side == "limits":
+            amounts = {**self.allocatable, **spec.get("resources", {}).get("limits", {}), **resources.get("limits", {})}
+        else:
+            amounts = resources.get("requests", {})
+        divisor = quantity.parse(selector.get("divisor", "1")) or 1
+        return str(math.ceil(quantity.parse(amounts.get(name, "0")) / divisor))

@@ -1,0 +1,90 @@
+"""The files of /etc that tell a pod its name and how to find others."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minikube.api.errors import MkubeError
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod
+
+NAMES = ("hosts", "hostname", "resolv.conf")
+CLUSTER_DNS, CLUSTER_DOMAIN = "10.96.0.10", "cluster.local"
+MOST_NAMESERVERS, MOST_SEARCHES = 3, 32
+STANDARD_HOSTS = """\
+127.0.0.1\tlocalhost
+::1\tlocalhost ip6-localhost ip6-loopback
+fe00::0\tip6-localnet
+fe00::0\tip6-mcastprefix
+fe00::1\tip6-allnodes
+fe00::2\tip6-allrouters
+"""
+
+
+def etc_files(pod: Pod, address: str, machine_resolv_conf: str) -> dict[str, str]:
+    texts = hosts(pod, address), hostname(pod) + "\n", resolv_conf(pod, machine_resolv_conf)
+    return dict(zip(NAMES, texts, strict=True))
+
+
+def hostname(pod: Pod) -> str:
+    name = _names(pod)[0 if pod["spec"].get("setHostnameAsFQDN") else -1]
+    if len(name) > 64 and not pod["spec"].get("hostNetwork"):
+        raise MkubeError(
+            "failed to construct FQDN from pod hostname and cluster domain, "
+            f"FQDN {name} is too long (64 characters is the max, {len(name)} characters requested)"
+        )
+    return name
+
+
+def hosts(pod: Pod, address: str) -> str:
+    remark = " (host network)" if pod["spec"].get("hostNetwork") else ""
+    text = f"# Kubernetes-managed hosts file{remark}.\n{STANDARD_HOSTS}{_row(address, *_names(pod))}"
+    if aliases := pod["spec"].get("hostAliases"):
+        text += "\n# Entries added by HostAliases.\n"
+        text += "".join(_row(alias["ip"], *alias.get("hostnames", ())) for alias in aliases)
+    return text
+
+
+def resolv_conf(pod: Pod, machine_resolv_conf: str) -> str:
+    servers, searches, options = _resolver_by_policy(pod, machine_resolv_conf)
+    extra = pod["spec"].get("dnsConfig", {})
+    servers = list(dict.fromkeys([*servers, *extra.get("nameservers", ())]))[:MOST_NAMESERVERS]
+    searches = list(dict.fromkeys([*searches, *extra.get("searches", ())]))[:MOST_SEARCHES]
+    options += (f"{o['name']}:{o['value']}" if o.get("value") else o["name"] for o in extra.get("options", ()))
+    options = list({option.partition(":")[0]: option for option in options}.values())
+    lines = [("search", searches), *(("nameserver", [server]) for server in servers), ("options", options)]
+    return "".join(f"{keyword} {' '.join(words)}\n" for keyword, words in lines if words)
+
+
+def _resolver_by_policy(pod: Pod, machine_resolv_conf: str) -> tuple[list[str], list[str], list[str]]:
+    policy = pod["spec"].get("dnsPolicy", "ClusterFirst")
+    if policy == "None":
+        return [], [], []
+    lines = [words for line in machine_resolv_conf.splitlines() if (words := line.split())]
+
+    def given(keyword: str) -> list[str]:
+        return [word for words in lines if words[0] == keyword for word in words[1:]]
+
+    searches = [domain.rstrip(".") for domain in given("search") if domain != "."]
+    if policy == "Default" or (policy == "ClusterFirst" and pod["spec"].get("hostNetwork")):
+        # Pods reach neither the machine's loopback nor IPv6, but the cluster's DNS forwards to such resolvers.
+        reachable = [server for server in given("nameserver") if not server.startswith("127.") and ":" not in server]
+        return reachable or [CLUSTER_DNS], searches, given("options")
+    own = [f"{pod['metadata']['namespace']}.svc.{CLUSTER_DOMAIN}", f"svc.{CLUSTER_DOMAIN}", CLUSTER_DOMAIN]
+    return [CLUSTER_DNS], own + searches, ["ndots:5"]
+
+
+def _names(pod: Pod) -> list[str]:
+    """The pod's full name, if it has a subdomain, and its short one."""
+    spec = pod["spec"]
+    if spec.get("hostNetwork"):
+        return [spec["nodeName"]]
+    short = (spec.get("hostname") or pod["metadata"]["name"])[:63].rstrip("-.")
+    if not spec.get("subdomain"):
+        return [short]
+    return [f"{short}.{spec['subdomain']}.{pod['metadata']['namespace']}.svc.{CLUSTER_DOMAIN}", short]
+
+
+def _row(*words: str) -> str:
+    return "\t".join(words) + "\n"

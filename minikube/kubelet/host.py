@@ -1,0 +1,97 @@
+"""What the parts of a pod's worker share: the node's facilities, and the pod as it now stands."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minikube.client.context import Context
+from minikube.client.informer import Informer
+from minikube.kubelet.admission import Admission
+from minikube.kubelet.downward import Facts
+from minikube.kubelet.node import Registration
+from minikube.kubelet.seams import Images, Network
+from minikube.kubelet.sources import Watches
+from minikube.kubelet.state import PodState
+from minikube.kubelet.volumes.folders import Folders
+from minikube.runtime.namespaces import socket_in
+from minikube.runtime.protocol import Runtime
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container, Pod, Service
+
+Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
+
+
+@dataclass(frozen=True)
+class Host:
+    context: Context
+    runtime: Runtime
+    images: Images
+    network: Network
+    folders: Folders
+    registration: Registration
+    address: str
+    pods: Informer[Pod]
+    services: Informer[Service]
+    watches: Watches
+    admission: Admission = field(default_factory=Admission)
+
+    @property
+    def allocatable(self) -> Mapping[str, str]:
+        return self.registration.node["status"]["allocatable"]
+
+
+@dataclass(slots=True)
+class LivePod:
+    host: Host
+    pod: Pod  # The latest that was seen or written.
+    state: PodState
+    changed: Callable[[], None]  # To be called after any change to `state`.
+
+    @property
+    def uid(self) -> str:
+        return self.pod["metadata"]["uid"]
+
+    @property
+    def folder(self) -> Path:
+        return self.host.folders.on_disk(self.uid)
+
+    @property
+    def facts(self) -> Facts:
+        return Facts(self.pod, self.state.ip, self.host.address, self.host.allocatable)
+
+    def see(self, pod: Pod) -> None:
+        """The answers to our writes and the watch's news may come in either order."""
+        if int(pod["metadata"]["resourceVersion"]) > int(self.pod["metadata"]["resourceVersion"]):
+            self.pod = pod
+
+    def normal(self, reason: str, message: str, container: Container | None = None) -> None:
+        self.host.context.events.normal(self.pod, reason, message, field_path=self._path_of(container))
+
+    def warning(self, reason: str, message: str, container: Container | None = None) -> None:
+        self.host.context.events.warning(self.pod, reason, message, field_path=self._path_of(container))
+
+    def _path_of(self, container: Container | None) -> str:
+        if container is None:
+            return ""
+        name, spec = container["name"], self.pod["spec"]
+        if any(other["name"] == name for other in spec["containers"]):
+            return f"spec.containers{{{name}}}"
+        is_init = any(other["name"] == name for other in spec.get("initContainers", ()))
+        return f"spec.{'init' if is_init else 'ephemeral'}Containers{{{name}}}"
+
+
+async def connect(netns: str, address: str, port: int) -> Streams:
+    """A TCP connection that starts in the network namespace at the path `netns`."""
+    sock = await socket_in(netns, socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        await asyncio.get_running_loop().sock_connect(sock, (address, port))
+        return await asyncio.open_connection(sock=sock)
+    except BaseException:
+        sock.close()
+        raise

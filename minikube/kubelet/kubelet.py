@@ -1,0 +1,160 @@
+"""A real node: its Node object, and a worker for each pod that is bound to it."""
+
+from __future__ import annotations
+
+import asyncio
+import logging
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minikube import __version__
+from minikube.api.errors import MkubeError
+from minikube.api.meta import key_of
+from minikube.api.resources import PODS, SERVICES
+from minikube.client.backoff import backoff
+from minikube.client.context import Context
+from minikube.client.informer import by_node
+from minikube.kubelet.agent import Agent
+from minikube.kubelet.containers import LEAST_GRACE_SECONDS
+from minikube.kubelet.host import Host
+from minikube.kubelet.node import Registration
+from minikube.kubelet.seams import Images, Network
+from minikube.kubelet.settings import NodeSettings
+from minikube.kubelet.sources import Watches
+from minikube.kubelet.volumes.folders import Folders
+from minikube.kubelet.worker import PodWorker
+from minikube.runtime.errors import Gone
+from minikube.runtime.protocol import Runtime
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod
+
+log = logging.getLogger(__name__)
+
+
+class Kubelet(Agent):
+    def __init__(
+        self,
+        context: Context,
+        settings: NodeSettings,
+        directory: Path,
+        runtime: Runtime,
+        images: Images,
+        network: Network,
+    ) -> None:
+        super().__init__(runtime)
+        self.name = settings.name
+        self.ready = asyncio.Event()  # The Node is Ready and takes pods.
+        self._context = context.named("kubelet", settings.name)
+        self._images = images
+        self._network = network
+        self._folders = Folders(directory)
+        self._registration = Registration(self._context, settings, f"mkube://{__version__}")
+        self._address = ""
+
+    async def run(self) -> None:
+        """Cancelling this leaves the pods running, and running it again adopts them."""
+        try:
+            async with self._registration.registered(), asyncio.TaskGroup() as tasks:
+                host = await self._open(tasks)
+                alive = {uid for uid, sandbox in self._runtime.sandboxes().items() if sandbox.alive}
+                await self._network.retain(alive)
+                with (
+                    self._runtime.watch(self._wake),
+                    host.pods.index(by_node).subscription(
+                        self.name, lambda old, new: self._observe(host, tasks, old, new)
+                    ),
+                ):
+                    for orphan in {*self._runtime.sandboxes(), *self._folders.pod_uids()} - self._workers.keys():
+                        tasks.create_task(self._remove_orphan(orphan))
+                    await self._registration.report_ready(self._address)
+                    self.ready.set()
+                    await self._registration.keep_alive(self._address)
+        finally:
+            self.ready.clear()
+            self._workers.clear()
+
+    async def stop_pods(self, grace_seconds: float = LEAST_GRACE_SECONDS) -> None:
+        """For a node that shuts down, after `run` has ended. The next run starts the pods again by their policies."""
+        await asyncio.gather(*(self._stop_pod(uid, grace_seconds) for uid in list(self._runtime.sandboxes())))
+        self._folders.close()
+
+    async def _open(self, tasks: asyncio.TaskGroup) -> Host:
+        await self._registration.wait_for_pod_cidr()
+        self._address = await self._network.start(self._registration.node)
+        self._folders.open()
+        return Host(
+            context=self._context,
+            runtime=self._runtime,
+            images=self._images,
+            network=self._network,
+            folders=self._folders,
+            registration=self._registration,
+            address=self._address,
+            pods=await self._context.informer(PODS),
+            services=await self._context.informer(SERVICES),
+            watches=Watches(self._context.client, tasks),
+        )
+
+    def _observe(self, host: Host, tasks: asyncio.TaskGroup, old: Pod | None, new: Pod | None) -> None:
+        host.admission.observe(old, new)
+        pod = new or old
+        assert pod is not None
+        uid = pod["metadata"]["uid"]
+        if worker := self._workers.get(uid):
+            worker.update(old, new)
+        elif new:
+            self._workers[uid] = PodWorker(host, new)
+            tasks.create_task(self._work(host, uid))
+
+    def _wake(self, uid: str) -> None:
+        if worker := self._workers.get(uid):
+            worker.wake()
+
+    async def _work(self, host: Host, uid: str) -> None:
+        """One pod's trouble is its own: it is reported, and a new worker tries again."""
+        failures = 0
+        while True:
+            worker = self._workers[uid]
+            try:
+                await worker.run()
+                failures = 0
+            except Exception as error:
+                _report(worker, error)
+                failures += 1
+                await asyncio.sleep(backoff(failures, first=0.1, longest=10))
+            cached = host.pods.get(key_of(worker.live.pod))  # A restored snapshot can bring a pod back.
+            withdrawn = cached is None or (cached["metadata"]["uid"], *by_node(cached)) != (uid, self.name)
+            if withdrawn and not failures:
+                break
+            self._workers[uid] = PodWorker(host, worker.live.pod)
+            self._workers[uid].live.state.withdrawn = withdrawn
+        del self._workers[uid]
+
+    async def _remove_orphan(self, uid: str) -> None:
+        try:
+            await self._stop_pod(uid, LEAST_GRACE_SECONDS)
+            await self._runtime.remove_sandbox(uid)
+            await self._folders.remove(uid)
+        except (MkubeError, OSError) as error:
+            log.warning("cannot remove what is left of the pod %s: %s", uid, error)
+
+    async def _stop_pod(self, uid: str, grace_seconds: float) -> None:
+        async def stop(container: str) -> None:
+            with suppress(Gone):
+                await self._runtime.stop_container(container, grace_seconds)
+
+        containers = self._runtime.containers(uid)
+        await asyncio.gather(*(stop(id_) for id_, container in containers.items() if not container.exit))
+        if self._address:
+            await self._network.detach(uid)
+        await self._runtime.stop_sandbox(uid)
+
+
+def _report(worker: PodWorker, error: BaseException) -> None:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    unexpected = None if isinstance(error, MkubeError | OSError) else error
+    log.warning("cannot look after the pod %s: %s", key_of(worker.live.pod), error, exc_info=unexpected)
+    worker.live.warning("FailedSync", str(error) or type(error).__name__)

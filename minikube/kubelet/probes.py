@@ -1,0 +1,153 @@
+"""Probing one run of a container, and calling its hooks."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING
+
+from minikube.api import clock
+from minikube.api.errors import MkubeError
+from minikube.kubelet import checks
+from minikube.kubelet.checks import Unhealthy
+from minikube.kubelet.environment import expand
+from minikube.kubelet.host import LivePod
+from minikube.kubelet.state import Run, Sentence
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container, LifecycleHandler, Probe
+
+FIRST_EAGER_PAUSE = 0.01
+
+
+class Prober:
+    def __init__(self, live: LivePod, container: Container, run: Run) -> None:
+        self._live = live
+        self._container = container
+        self._run = run
+
+    async def follow(self) -> None:
+        """The startup probe, and once that has passed the other two. To be cancelled when the run ends."""
+        container, run = self._container, self._run
+        if not run.started and "startupProbe" in container and not await self._has_started(container["startupProbe"]):
+            return
+        run.started = True
+        run.ready = run.ready or "readinessProbe" not in container
+        self._live.changed()
+        async with asyncio.TaskGroup() as probes:
+            if "readinessProbe" in container:
+                probes.create_task(self._follow_readiness(container["readinessProbe"]))
+            if "livenessProbe" in container:
+                probes.create_task(self._follow_liveness(container["livenessProbe"]))
+
+    async def call_hook(self, hook: LifecycleHandler) -> bool:
+        """Whether it went well. For HTTP, any answer does."""
+        runtime = self._live.host.runtime
+        try:
+            if "sleep" in hook:
+                await asyncio.sleep(hook["sleep"].get("seconds", 0))
+            elif "exec" in hook:
+                await checks.run_command(runtime, self._run.id, hook["exec"].get("command", ()))
+            elif "httpGet" in hook:
+                url = checks.url_of(hook["httpGet"], self._container, self._live.state.ip)
+                await checks.http_status(runtime.netns, url, hook["httpGet"])
+            else:
+                return False  # Kubernetes accepts tcpSocket here, and fails it.
+        except MkubeError:
+            return False
+        return True
+
+    async def _has_started(self, probe: Probe) -> bool:
+        passed = await anext(self._verdicts("Startup", probe, eager=True))
+        if not passed:
+            self._condemn("startup", probe)
+        return passed
+
+    async def _follow_readiness(self, probe: Probe) -> None:
+        async for passed in self._verdicts("Readiness", probe, eager=not self._run.ready):
+            if passed != self._run.ready:
+                self._run.ready = passed
+                self._live.changed()
+
+    async def _follow_liveness(self, probe: Probe) -> None:
+        async for passed in self._verdicts("Liveness", probe, eager=False):
+            if not passed:
+                self._condemn("liveness", probe)
+                return
+
+    def _condemn(self, kind: str, probe: Probe) -> None:
+        if self._run.stopping:
+            return
+        restart = self._live.pod["spec"].get("restartPolicy") != "Never"
+        message = f"Container {self._container['name']} failed {kind} probe{', will be restarted' if restart else ''}"
+        self._run.sentence = Sentence(message, restart, probe.get("terminationGracePeriodSeconds"))
+        self._live.changed()
+
+    async def _verdicts(self, kind: str, probe: Probe, *, eager: bool) -> AsyncIterator[bool]:
+        """A result for each probe that has met its threshold.
+
+        Kubernetes first probes about a period after the start. An eager probe also tries during that period,
+        at growing intervals, and counts only a success, so a pod is Ready almost as soon as its program is.
+        """
+        period = probe.get("periodSeconds", 10)
+        delay = self._run.started_at + probe.get("initialDelaySeconds", 0) - clock.now()
+        await asyncio.sleep(max(delay, 0 if eager else period))
+        passed = await self._passes_within(period, probe) if eager else False
+        last, streak = False, 0
+        while kind == "Readiness" or not self._run.stopping:
+            began = clock.now()
+            passed = passed or await self._passes(kind, probe)
+            last, streak = passed, streak + 1 if passed == last else 1
+            if streak >= (probe.get("successThreshold", 1) if passed else probe.get("failureThreshold", 3)):
+                yield passed
+            passed = False
+            await asyncio.sleep(min(began + period - clock.now(), period))
+        yield False
+
+    async def _passes_within(self, seconds: float, probe: Probe) -> bool:
+        end, pause = clock.now() + seconds, FIRST_EAGER_PAUSE
+        while await self._complaint(probe) is not None:
+            left = end - clock.now()
+            await asyncio.sleep(min(pause, left))
+            if left <= pause:
+                return False
+            pause *= 1.6
+        return True
+
+    async def _passes(self, kind: str, probe: Probe) -> bool:
+        complaint = await self._complaint(probe)
+        if complaint is not None:
+            self._live.warning("Unhealthy", f"{kind} probe failed: {complaint}", self._container)
+        return complaint is None
+
+    async def _complaint(self, probe: Probe) -> str | None:
+        seconds = probe.get("timeoutSeconds", 1)
+        try:
+            async with asyncio.timeout(seconds):
+                await self._check(probe)
+        except TimeoutError:
+            if "exec" in probe:
+                return f'command timed out: "{" ".join(probe["exec"].get("command", ()))}" timed out after {seconds}s'
+            return f"context deadline exceeded (no answer within {seconds}s)"
+        except MkubeError as error:
+            return str(error)
+        return None
+
+    async def _check(self, probe: Probe) -> None:
+        runtime, container, address = self._live.host.runtime, self._container, self._live.state.ip
+        if "exec" in probe:
+            literals = {variable["name"]: variable.get("value", "") for variable in container.get("env", ())}
+            argv = [expand(word, literals) for word in probe["exec"].get("command", ())]
+            await checks.run_command(runtime, self._run.id, argv)
+        elif "httpGet" in probe:
+            url = checks.url_of(probe["httpGet"], container, address)
+            if not 200 <= (status := await checks.http_status(runtime.netns, url, probe["httpGet"])) < 400:
+                raise Unhealthy(f"HTTP probe failed with statuscode: {status}")
+        elif "tcpSocket" in probe:
+            port = checks.port_number(container, probe["tcpSocket"]["port"])
+            async with checks.dialled(runtime.netns, probe["tcpSocket"].get("host") or address, port):
+                pass
+        else:
+            from minikube.kubelet import grpc_health  # h2 is slow to import and seldom needed.
+
+            await grpc_health.check(runtime.netns, address, probe["grpc"]["port"], probe["grpc"].get("service", ""))

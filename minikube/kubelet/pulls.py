@@ -1,0 +1,113 @@
+"""Getting a container's image: the three pull policies and the back-off after a failed pull."""
+
+from __future__ import annotations
+
+import base64
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from minikube.api import clock
+from minikube.api.errors import MkubeError
+from minikube.api.resources import SECRETS
+from minikube.client.backoff import backoff
+from minikube.images.credentials import from_docker_config
+from minikube.images.image import Credentials, Image, ImageError, InvalidReference
+from minikube.kubelet.host import LivePod
+from minikube.kubelet.plan import FIRST_BACK_OFF, LONGEST_BACK_OFF
+from minikube.kubelet.sources import Sources
+from minikube.kubelet.state import Obstacle
+from minikube.kubelet.status import duration
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container
+
+# Another process may load a missing image at any time, and nothing tells us, so a pod that lacks one looks again.
+LOOK_AGAIN_SECONDS = 2
+
+
+@dataclass(slots=True)
+class _Failed:
+    times: int
+    retry_at: float
+    error: str
+    announced: bool = False
+
+
+class Puller:
+    """One pod's. Each way of failing is an Obstacle."""
+
+    def __init__(self, live: LivePod, sources: Sources) -> None:
+        self._live = live
+        self._sources = sources
+        self._failed: dict[str, _Failed] = {}
+
+    def forgive(self) -> None:
+        """End every back-off, because the credentials may have changed."""
+        for failed in self._failed.values():
+            failed.retry_at = 0
+
+    async def image_for(self, container: Container) -> Image:
+        name, policy = container["image"], container.get("imagePullPolicy", "IfNotPresent")
+        try:
+            image = self._live.host.images.lookup(name)
+        except InvalidReference as error:
+            message = f'Failed to apply default image tag "{name}": {error}'
+            self._live.warning("InspectFailed", message, container)
+            raise Obstacle("InvalidImageName", message) from error
+        if image and (policy != "Always" or image.source != "pulled"):
+            excused = policy == "Always" and image.source == "loaded"
+            remark = "; it was loaded, so it is not pulled although the policy is Always" if excused else ""
+            self._live.normal("Pulled", f'Container image "{name}" already present on machine{remark}', container)
+            return image
+        if policy == "Never":
+            message = f'Container image "{name}" is not present with pull policy of Never'
+            if self._live.state.of(container).obstacle is None:
+                self._live.warning("ErrImageNeverPull", message, container)
+            raise Obstacle("ErrImageNeverPull", message, clock.now() + LOOK_AGAIN_SECONDS)
+        self._honour_back_off(container)
+        return await self._pull(container)
+
+    def _honour_back_off(self, container: Container) -> None:
+        failed, now = self._failed.get(container["image"]), clock.now()
+        if failed and now < failed.retry_at:
+            message = f'Back-off pulling image "{container["image"]}"'
+            if not failed.announced:
+                failed.announced = True
+                self._live.normal("BackOff", message, container)
+            retry_at = min(failed.retry_at, now + LOOK_AGAIN_SECONDS)
+            raise Obstacle("ImagePullBackOff", f"{message}: ErrImagePull: {failed.error}", retry_at)
+
+    async def _pull(self, container: Container) -> Image:
+        live, name, began = self._live, container["image"], clock.now()
+        live.normal("Pulling", f'Pulling image "{name}"', container)
+        try:
+            image = await live.host.images.pull(name, self._credentials(name))
+        except ImageError as error:
+            times = self._failed[name].times + 1 if name in self._failed else 1
+            pause = backoff(times, first=FIRST_BACK_OFF, longest=LONGEST_BACK_OFF)
+            self._failed[name] = _Failed(times, clock.now() + pause, str(error))
+            live.warning("Failed", f'Failed to pull image "{name}": {error}', container)
+            raise Obstacle("ErrImagePull", str(error), clock.now() + LOOK_AGAIN_SECONDS) from error
+        self._failed.pop(name, None)
+        took = duration(clock.now() - began)
+        figures = f"in {took} ({took} including waiting). Image size: {image.size} bytes."
+        live.normal("Pulled", f'Successfully pulled image "{name}" {figures}', container)
+        return image
+
+    def _credentials(self, image: str) -> list[Credentials]:
+        credentials, missing = [], []
+        for reference in self._live.pod["spec"].get("imagePullSecrets", ()):
+            name = reference.get("name", "")
+            data = (self._sources.get(SECRETS, name) or {}).get("data", {})
+            try:
+                config = base64.b64decode(data.get(".dockerconfigjson") or data[".dockercfg"])
+                credentials += from_docker_config(config, image)
+            except (KeyError, MkubeError):
+                missing.append(name)
+        if missing:
+            self._live.warning(
+                "FailedToRetrieveImagePullSecret",
+                f"Unable to retrieve some image pull secrets ({', '.join(missing)}); "
+                "attempting to pull the image may not succeed.",
+            )
+        return credentials

@@ -1,0 +1,88 @@
+"""The Secrets, ConfigMaps and claims that pods use, each watched by name: a node may read only its own pods'."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from minikube.api import pods
+from minikube.api.errors import MkubeError
+from minikube.api.resource import Key, Resource, T
+from minikube.api.resources import CONFIG_MAPS, SECRETS
+from minikube.client.informer import Informer
+from minikube.client.protocol import Client, Scope
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import PodSpec
+
+SYNC_SECONDS = 10
+
+
+@dataclass(slots=True)
+class _Watch:
+    informer: Informer[Any]
+    task: asyncio.Task[None]
+    users: int = 0
+
+
+class Watches:
+    """A node's watches. Each lasts as long as some pod uses it."""
+
+    def __init__(self, client: Client, tasks: asyncio.TaskGroup) -> None:
+        self._client = client
+        self._tasks = tasks
+        self._open: dict[tuple[Resource[Any], Key], _Watch] = {}
+
+    @contextmanager
+    def using(self, resource: Resource[T], key: Key) -> Iterator[Informer[T]]:
+        if (resource, key) not in self._open:
+            informer = Informer(self._client, resource, Scope(key.namespace, fields=f"metadata.name={key.name}"))
+            self._open[resource, key] = _Watch(informer, self._tasks.create_task(informer.run()))
+        watch = self._open[resource, key]
+        watch.users += 1
+        try:
+            yield watch.informer
+        finally:
+            watch.users -= 1
+            if not watch.users:
+                self._open.pop((resource, key)).task.cancel()
+
+
+class Sources(ExitStack):
+    """The objects that one pod follows until this is closed. `changed` is called when any of them does."""
+
+    def __init__(self, watches: Watches, namespace: str, changed: Callable[[], None]) -> None:
+        super().__init__()
+        self._watches = watches
+        self._namespace = namespace
+        self._changed = changed
+        self._informers: dict[tuple[Resource[Any], str], Informer[Any]] = {}
+
+    def get(self, resource: Resource[T], name: str) -> T | None:
+        """An object that is followed already."""
+        informer: Informer[T] | None = self._informers.get((resource, name))
+        return informer.get(self._key(resource, name)) if informer else None
+
+    async def follow(self, resource: Resource[T], name: str) -> T | None:
+        if (resource, name) not in self._informers:
+            informer = self.enter_context(self._watches.using(resource, self._key(resource, name)))
+            self.enter_context(informer.subscription(lambda old, new: self._changed()))
+            self._informers[resource, name] = informer
+        if not (synced := self._informers[resource, name].synced).is_set():
+            try:
+                await asyncio.wait_for(synced.wait(), SYNC_SECONDS)
+            except TimeoutError:
+                raise MkubeError(f'cannot read the {resource.kind} "{name}" from the API server') from None
+        return self.get(resource, name)
+
+    async def follow_all(self, spec: PodSpec) -> None:
+        for name in pods.config_map_names(spec):
+            await self.follow(CONFIG_MAPS, name)
+        for name in pods.secret_names(spec):
+            await self.follow(SECRETS, name)
+
+    def _key(self, resource: Resource[Any], name: str) -> Key:
+        return Key(self._namespace if resource.namespaced else "", name)

@@ -1,0 +1,166 @@
+"""From Kubernetes' words for a pod and a container to the runtime's."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Literal
+
+from minikube.api import pods, quantity
+from minikube.api.errors import MkubeError
+from minikube.images.image import Image
+from minikube.kubelet import etc_files
+from minikube.kubelet.downward import Facts
+from minikube.kubelet.environment import REFERENCE, command_line, expand
+from minikube.kubelet.state import full_name
+from minikube.kubelet.volumes.folders import Placed
+from minikube.runtime.spec import ContainerSpec, Limits, Mount, SandboxSpec, Security
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container, Pod, PodSpec, VolumeMount
+
+PIDS_PER_POD = 4096
+QOS: Mapping[pods.QosClass, Literal["guaranteed", "burstable", "besteffort"]] = {
+    "Guaranteed": "guaranteed",
+    "Burstable": "burstable",
+    "BestEffort": "besteffort",
+}
+
+
+def sandbox_spec(pod: Pod) -> SandboxSpec:
+    spec = pod["spec"]
+    sysctls = spec.get("securityContext", {}).get("sysctls", ())
+    cpu, memory = _pod_limit(spec, "cpu"), _pod_limit(spec, "memory")
+    return SandboxSpec(
+        id=pod["metadata"]["uid"],
+        hostname=etc_files.hostname(pod),
+        node_network=spec.get("hostNetwork", False),
+        node_ipc=spec.get("hostIPC", False),
+        pid_namespace="node" if spec.get("hostPID") else "pod" if spec.get("shareProcessNamespace") else "container",
+        sysctls={sysctl["name"].replace("/", "."): sysctl["value"] for sysctl in sysctls},
+        limits=Limits(
+            cpu_request=pods.requests(spec).get("cpu", 0) / 1000 or None,
+            cpu=cpu / 1000 or None,
+            memory=memory // 1000 or None,
+            pids=PIDS_PER_POD,
+        ),
+        qos=QOS[pods.qos_class(spec)],
+    )
+
+
+def container_spec(
+    container: Container, facts: Facts, image: Image, variables: Mapping[str, str], mounts: Sequence[Mount]
+) -> ContainerSpec:
+    argv = command_line(container, image.config, variables)
+    if not argv:
+        raise MkubeError("no command specified: the image has none, so give the container a `command`")
+    resources = container.get("resources", {})
+    requests, limits = resources.get("requests", {}), resources.get("limits", {})
+    return ContainerSpec(
+        sandbox=facts.pod["metadata"]["uid"],
+        name=container["name"],
+        layers=image.layers,
+        machine_folders=image.machine_folders,
+        argv=argv,
+        env={**image.config.env, **variables},
+        working_dir=container.get("workingDir") or image.config.working_dir,
+        mounts=mounts,
+        limits=Limits(
+            cpu_request=quantity.milli(requests.get("cpu", "0")) / 1000 or None,
+            cpu=quantity.milli(limits.get("cpu", "0")) / 1000 or None,
+            memory=quantity.value(limits.get("memory", "0")) or None,
+        ),
+        oom_score_adj=_oom_score(facts, quantity.value(requests.get("memory", "0"))),
+        security=security(facts.pod, container, image.config.user),
+        stdin=container.get("stdin", False),
+        stdin_once=container.get("stdinOnce", False),
+        tty=container.get("tty", False),
+        stop_signal=container.get("lifecycle", {}).get("stopSignal") or image.config.stop_signal,
+    )
+
+
+def security(pod: Pod, container: Container, image_user: str) -> Security:
+    """A container's own settings come before its pod's, and those before the image's."""
+    shared, own = pod["spec"].get("securityContext", {}), container.get("securityContext", {})
+    uid = own.get("runAsUser", shared.get("runAsUser"))
+    if own.get("runAsNonRoot", shared.get("runAsNonRoot")) and (why := _why_root(uid, image_user)):
+        raise MkubeError(f'{why} (pod: "{full_name(pod)}", container: {container["name"]})')
+    capabilities = own.get("capabilities", {})
+    seccomp = own.get("seccompProfile", shared.get("seccompProfile", {})).get("type", "Unconfined")
+    return Security(
+        user=image_user if uid is None else str(uid),
+        group=own.get("runAsGroup", shared.get("runAsGroup")),
+        extra_groups=[*([shared["fsGroup"]] if "fsGroup" in shared else []), *shared.get("supplementalGroups", ())],
+        image_groups=shared.get("supplementalGroupsPolicy") != "Strict",
+        add_capabilities=capabilities.get("add", ()),
+        drop_capabilities=capabilities.get("drop", ()),
+        privileged=own.get("privileged", False),
+        no_new_privileges=not own.get("allowPrivilegeEscalation", True),
+        read_only_root=own.get("readOnlyRootFilesystem", False),
+        seccomp=seccomp != "Unconfined" and not own.get("privileged"),
+        mask_proc=own.get("procMount") != "Unmasked",
+    )
+
+
+def mounts(
+    container: Container, volumes: Mapping[str, Placed], variables: Mapping[str, str], folder: Path, message_file: Path
+) -> list[Mount]:
+    """The container's volumes, and the kubelet's own files wherever no volume takes their place."""
+    read_only = container.get("securityContext", {}).get("readOnlyRootFilesystem", False)
+    everything = [Mount(str(folder / name), f"/etc/{name}", read_only) for name in etc_files.NAMES]
+    if path := container.get("terminationMessagePath"):
+        everything.append(Mount(str(message_file), _absolute(path)))
+    for mount in container.get("volumeMounts", ()):
+        volume = volumes[mount["name"]]
+        everything.append(
+            Mount(
+                source=str(volume.path),
+                target=_absolute(mount["mountPath"]),
+                read_only=volume.read_only or mount.get("readOnly", False),
+                sub_path=_sub_path(mount, variables),
+                receives_mounts=mount.get("mountPropagation", "None") != "None",
+                recursive_read_only=mount.get("recursiveReadOnly", "Disabled") != "Disabled",
+            )
+        )
+    return list({mount.target: mount for mount in everything}.values())
+
+
+def _absolute(path: str) -> str:
+    return str(PurePosixPath("/", path))
+
+
+def _sub_path(mount: VolumeMount, variables: Mapping[str, str]) -> str:
+    if not (expression := mount.get("subPathExpr")):
+        return mount.get("subPath", "")
+    if missing := sorted({name for name in REFERENCE.findall(expression) if name and not variables.get(name)}):
+        raise MkubeError(f"missing value for {', '.join(missing)}")
+    path = expand(expression, variables)
+    if path.startswith("/"):
+        raise MkubeError(f"error SubPath `{path}` must not be an absolute path")
+    if ".." in path.split("/"):
+        raise MkubeError(f"unable to provision SubPath `{path}`: must not contain '..'")
+    return path
+
+
+def _why_root(uid: int | None, image_user: str) -> str:
+    if uid is not None:
+        return "" if uid else "container's runAsUser breaks non-root policy"
+    user = image_user.partition(":")[0] or "0"
+    if not user.isdecimal():
+        return f"container has runAsNonRoot and image has non-numeric user ({user}), cannot verify user is non-root"
+    return "" if int(user) else "container has runAsNonRoot and image will run as root"
+
+
+def _pod_limit(spec: PodSpec, name: str) -> int:
+    """In thousandths, or 0 for none: one container without a limit leaves the pod without."""
+    containers = (*spec.get("initContainers", ()), *spec["containers"])
+    bounded = all(quantity.milli(c.get("resources", {}).get("limits", {}).get(name, "0")) for c in containers)
+    return pods.limits(spec).get(name, 0) if bounded or name in spec.get("resources", {}).get("limits", {}) else 0
+
+
+def _oom_score(facts: Facts, memory_request: int) -> int:
+    """The less of the node that a container asked for, the sooner the kernel picks it."""
+    qos = pods.qos_class(facts.pod["spec"])
+    if qos != "Burstable":
+        return -997 if qos == "Guaranteed" else 1000
+    return min(max(1000 - 1000 * memory_request // max(quantity.value(facts.allocatable["memory"]), 1), 3), 999)

@@ -1,0 +1,55 @@
+"""What a pod may ask for that mkube's nodes accept but do not act on. Each becomes an event on the pod."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from minikube.api import pods
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Container, PodSecurityContext, PodSpec, SecurityContext
+
+
+def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
+    remarks = [*_of_pod(spec), *_of_security(spec.get("securityContext", {}))]
+    for container in pods.containers(spec):
+        remarks += (*_of_container(container), *_of_security(container.get("securityContext", {})))
+    if not has_cgroups and pods.limits(spec).keys() & {"cpu", "memory"}:
+        remarks.append("CPU and memory limits are not enforced: this machine gives mkube no cgroups")
+    return list(dict.fromkeys(remarks))
+
+
+def _of_pod(spec: PodSpec) -> Iterator[str]:
+    if spec.get("hostUsers") is False:
+        yield "hostUsers: false is ignored: the pod gets no user namespace of its own"
+    if spec.get("runtimeClassName"):
+        yield "runtimeClassName picks no other runtime: mkube's own runs the pod"
+    if spec.get("resourceClaims"):
+        yield "resourceClaims are ignored: no devices are allocated"
+    if spec.get("hostnameOverride"):
+        yield "hostnameOverride is ignored: use hostname"
+    for volume in spec.get("volumes", ()):
+        if "sizeLimit" in volume.get("emptyDir", {}) and not volume["emptyDir"].get("medium"):
+            yield "the sizeLimit of an emptyDir on disk is not enforced"
+
+
+def _of_container(container: Container) -> Iterator[str]:
+    for name in container.get("resources", {}).get("limits", {}):
+        if name == "ephemeral-storage" or name.startswith("hugepages-"):
+            yield f"the limit on {name} is not enforced"
+    if container.get("volumeDevices"):
+        yield "volumeDevices are ignored: there are no block volumes"
+    if container.get("restartPolicyRules"):
+        yield "restartPolicyRules are ignored: the pod's restartPolicy holds"
+    if any(mount.get("mountPropagation") == "Bidirectional" for mount in container.get("volumeMounts", ())):
+        yield "mountPropagation: Bidirectional acts as HostToContainer: a container's mounts stay its own"
+
+
+def _of_security(context: PodSecurityContext | SecurityContext) -> Iterator[str]:
+    if context.get("seccompProfile", {}).get("type") == "Localhost":
+        yield "a Localhost seccomp profile is not loaded: RuntimeDefault is used in its place"
+    if context.get("appArmorProfile", {}).get("type", "Unconfined") != "Unconfined":
+        yield "appArmorProfile is ignored: no AppArmor profile is applied"
+    if context.get("seLinuxOptions"):
+        yield "seLinuxOptions are ignored: no SELinux label is applied"

@@ -1,0 +1,1 @@
+"""Turning a pod's volumes into folders, and keeping their contents current."""

@@ -1,0 +1,86 @@
+"""Writing a volume's files so that a reader sees all the old ones or all the new, and giving them to a group.
+
+The layout is Kubernetes' own, which programs that reload their settings watch for:
+
+    ..2026_01_02_03_04_05.abc/key
+    ..data -> ..2026_01_02_03_04_05.abc     swapped in one rename
+    key -> ..data/key
+"""
+
+import errno
+import os
+import shutil
+import stat
+import tempfile
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+DATA = "..data"
+
+
+class File(NamedTuple):
+    content: bytes
+    mode: int
+
+
+def write_atomically(volume: Path, files: Mapping[str, File], group: int | None) -> None:
+    volume.mkdir(parents=True, exist_ok=True)
+    volume.chmod(0o1777)
+    version = Path(tempfile.mkdtemp(prefix=time.strftime("..%Y_%m_%d_%H_%M_%S.", time.gmtime()), dir=volume))
+    version.chmod(0o755)
+    for name, file in files.items():
+        for parent in reversed(Path(name).parents[:-1]):
+            (version / parent).mkdir(exist_ok=True)
+            (version / parent).chmod(0o755)
+        (version / name).write_bytes(file.content)
+        (version / name).chmod(file.mode)
+    if group is not None:
+        give_to_group(version, group, read_only=True)
+    swap = volume / "..data_tmp"
+    swap.unlink(missing_ok=True)
+    swap.symlink_to(version.name)
+    swap.replace(volume / DATA)
+    _link_and_sweep(volume, version.name, {Path(name).parts[0] for name in files})
+
+
+def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:
+    """What `fsGroup` asks for. Containers may be changing the tree meanwhile, so no link is ever followed."""
+    access = 0o440 if read_only else 0o660
+    for _, _, names, parent in os.fwalk(folder):
+        for name in (".", *names):
+            try:
+                _give(name, parent, group, access)
+            except OSError as error:
+                # EINVAL: a user namespace without subordinate ids has no such group, and no need of one.
+                if error.errno not in (errno.ENOENT, errno.EINVAL):
+                    raise
+
+
+def belongs_to_group(folder: Path, group: int) -> bool:
+    found = folder.stat()
+    return found.st_gid == group and found.st_mode & 0o2770 == 0o2770
+
+
+def _give(name: str, parent: int, group: int, access: int) -> None:
+    fd = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
+    try:
+        mode = os.fstat(fd).st_mode
+        if not stat.S_ISLNK(mode):
+            os.chown(f"/proc/self/fd/{fd}", -1, group)
+            os.chmod(f"/proc/self/fd/{fd}", stat.S_IMODE(mode) | access | (0o2110 if stat.S_ISDIR(mode) else 0))
+    finally:
+        os.close(fd)
+
+
+def _link_and_sweep(volume: Path, version: str, shown: set[str]) -> None:
+    """Anything else in the volume is where another volume is mounted, and stays."""
+    present = {entry.name: entry for entry in os.scandir(volume)}
+    for name in shown - present.keys():
+        (volume / name).symlink_to(f"{DATA}/{name}")
+    for name in present.keys() - shown - {DATA, version}:
+        if present[name].is_symlink():
+            (volume / name).unlink()
+        elif name.startswith(".."):
+            shutil.rmtree(volume / name)

@@ -1,0 +1,130 @@
+"""One pod's volumes, from their first setting up until the pod ends."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+from typing import TYPE_CHECKING
+
+from minikube.api import clock, pods, quantity
+from minikube.api.errors import MkubeError
+from minikube.client.backoff import backoff
+from minikube.kubelet.host import LivePod
+from minikube.kubelet.sources import Sources
+from minikube.kubelet.volumes import host_paths
+from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, write_atomically
+from minikube.kubelet.volumes.folders import Placed, mount_tmpfs
+from minikube.kubelet.volumes.projection import Projection, Token, files_of, projection_of, request_token
+from minikube.kubelet.waiting import wait
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Volume
+
+
+class VolumeKeeper:
+    def __init__(self, live: LivePod, sources: Sources) -> None:
+        self.placed: dict[str, Placed] = {}
+        self._ready = asyncio.Event()  # Every volume that some container mounts is placed.
+        self._live = live
+        self._sources = sources
+        self._stale = asyncio.Event()
+        self._written: dict[str, int] = {}  # A hash of each projected volume's files.
+        self._tokens: dict[str, dict[str, Token]] = {}
+        self._security = live.pod["spec"].get("securityContext", {})
+
+    def refresh(self) -> None:
+        self._stale.set()
+
+    async def wait_until_ready(self) -> None:
+        if not self._mounted() <= self.placed.keys():
+            self._ready.clear()  # An ephemeral container may mount what none did before.
+            await self._ready.wait()
+
+    async def run(self) -> None:
+        """A volume that cannot be brought up to date keeps what it holds."""
+        failures = 0
+        while True:
+            mounted = self._mounted()
+            volumes = [volume for volume in self._live.pod["spec"].get("volumes", ()) if volume["name"] in mounted]
+            if all([await self._try(volume) for volume in volumes]):
+                failures = 0
+                renewals = (token.renew_at for tokens in self._tokens.values() for token in tokens.values())
+                pause = min(renewals, default=math.inf) - clock.now()
+            else:
+                failures += 1
+                pause = backoff(failures, first=0.5, longest=15)
+            if self._mounted() <= self.placed.keys():
+                self._ready.set()
+            await wait(self._stale, pause)
+
+    def _mounted(self) -> set[str]:
+        containers = pods.containers(self._live.pod["spec"])
+        return {mount["name"] for container in containers for mount in container.get("volumeMounts", ())}
+
+    async def _try(self, volume: Volume) -> bool:
+        name = volume["name"]
+        try:
+            if projection := projection_of(volume):
+                self.placed[name] = await self._project(name, projection)
+            elif name not in self.placed:
+                self.placed[name] = await self._place(volume)
+        except (MkubeError, OSError) as error:
+            self._live.warning("FailedMount", f'MountVolume.SetUp failed for volume "{name}" : {error}')
+            return False
+        return True
+
+    async def _project(self, name: str, projection: Projection) -> Placed:
+        live = self._live
+        await self._sources.follow_all(live.pod["spec"])
+        tokens = self._tokens.setdefault(name, {})
+        for wish in projection.token_wishes():
+            if wish["path"] not in tokens or tokens[wish["path"]].renew_at <= clock.now():
+                tokens[wish["path"]] = await request_token(live.host.context.client, live.pod, wish)
+        files = files_of(projection, live.facts, self._sources.get, tokens)
+        path = live.host.folders.volumes_in_memory(live.uid) / name
+        if self._written.get(name) != (digest := hash(frozenset(files.items()))):
+            write_atomically(path, files, self._security.get("fsGroup"))
+            self._written[name] = digest
+        return Placed(path, read_only=True)
+
+    async def _place(self, volume: Volume) -> Placed:
+        if "emptyDir" in volume:
+            return self._empty_dir(volume)
+        if "hostPath" in volume:
+            return Placed(host_paths.host_path(volume["hostPath"]))
+        if claim := pods.claim_names(self._live.pod).get(volume["name"]):
+            return await self._claimed(volume, claim)
+        kind = ", ".join(volume.keys() - {"name"})
+        raise MkubeError(f"{kind} volumes are not supported; use a PersistentVolumeClaim, hostPath or emptyDir")
+
+    def _empty_dir(self, volume: Volume) -> Placed:
+        live, medium = self._live, volume["emptyDir"].get("medium", "")
+        path = live.host.folders.volumes_on_disk(live.uid) / volume["name"]
+        if medium == "Memory":
+            bounds = (
+                quantity.value(volume["emptyDir"].get("sizeLimit", "0")),
+                pods.limits(live.pod["spec"]).get("memory", 0) // 1000,
+                quantity.value(live.host.allocatable["memory"]),
+            )
+            new = mount_tmpfs(path, f"size={min(filter(None, bounds))}")
+        elif medium:
+            raise MkubeError(f'the medium "{medium}" is not supported; use Memory or none')
+        elif new := not path.exists():
+            path.mkdir(parents=True)
+        if new:
+            path.chmod(0o777)
+            if "fsGroup" in self._security:
+                give_to_group(path, self._security["fsGroup"])
+        return Placed(path)
+
+    async def _claimed(self, volume: Volume, claim: str) -> Placed:
+        live = self._live
+        bound = await host_paths.bound_volume(self._sources, claim, owner=live.pod if "ephemeral" in volume else None)
+        path = host_paths.path_of(bound, live.host.registration.node)
+        read_only = volume.get("persistentVolumeClaim", {}).get("readOnly", False)
+        # As in Kubernetes, fsGroup leaves a hostPath alone. It also leaves alone what an adopted pod is using.
+        if "fsGroup" in self._security and "local" in bound["spec"] and not read_only and not live.state.has_sandbox:
+            group = self._security["fsGroup"]
+            if self._security.get("fsGroupChangePolicy") != "OnRootMismatch" or not belongs_to_group(path, group):
+                await asyncio.to_thread(give_to_group, path.resolve(), group)
+        return Placed(path, read_only)

@@ -1,0 +1,219 @@
+"""One pod's life on its node: adopt what exists, carry out the plan until the pod ends, then clear up.
+
+A worker keeps nothing that it could not read back, so the cure for any failure is a new worker.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from minikube.api import clock, pods
+from minikube.api.errors import Conflict, MkubeError, NotFound
+from minikube.api.meta import annotations_of, is_deleting, key_of, labels_of
+from minikube.api.resources import PODS
+from minikube.client.backoff import backoff
+from minikube.kubelet import runs
+from minikube.kubelet.containers import Containers
+from minikube.kubelet.etc_files import etc_files
+from minikube.kubelet.host import Host, LivePod
+from minikube.kubelet.plan import DEADLINE_EXCEEDED, Plan, deadline, plan
+from minikube.kubelet.reporter import Reporter
+from minikube.kubelet.sources import Sources
+from minikube.kubelet.specs import sandbox_spec
+from minikube.kubelet.state import PodState
+from minikube.kubelet.status import rejected_status
+from minikube.kubelet.unsupported import unsupported
+from minikube.kubelet.volumes.keeper import VolumeKeeper
+from minikube.kubelet.waiting import wait
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod
+
+
+class PodWorker:
+    def __init__(self, host: Host, pod: Pod) -> None:
+        began = pod.get("status", {}).get("startTime")
+        state = PodState(clock.parse(began) if began else clock.now(), host.address)
+        self.live = LivePod(host, pod, state, self.wake)
+        self.adopted = asyncio.Event()  # The state can be trusted.
+        self._host = host
+        self._woken = asyncio.Event()
+        self._reporter = Reporter(self.live)
+        self._sources = Sources(host.watches, pod["metadata"]["namespace"], self._sources_changed)
+        self._volumes = VolumeKeeper(self.live, self._sources)
+        self._containers = Containers(self.live, self._sources, self._volumes)
+        self._starting: asyncio.Task[None] | None = None  # The sandbox, or one container.
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def update(self, old: Pod | None, new: Pod | None) -> None:
+        if pod := new or old:
+            self.live.see(pod)
+        if new is None:
+            self.live.state.withdrawn = True
+        elif old is not None and old["spec"] != new["spec"]:
+            self._sources_changed()
+        elif old is not None and (labels_of(old), annotations_of(old)) != (labels_of(new), annotations_of(new)):
+            self._volumes.refresh()
+        self.wake()
+
+    async def run(self) -> None:
+        """Returns once the pod has left both the node and the API."""
+        live, host = self.live, self._host
+        await self._adopt()
+        self.adopted.set()
+        if await self._is_to_run():
+            with self._sources:
+                await self._see_through()
+        await self._release()
+        await host.folders.remove_volumes(live.uid)
+        while not (live.state.withdrawn or is_deleting(live.pod)):  # Its logs are kept until then.
+            await wait(self._woken)
+        await host.runtime.remove_sandbox(live.uid)
+        await host.folders.remove(live.uid)
+        if not live.state.withdrawn:
+            with suppress(NotFound, Conflict):  # A conflict means that the name is another pod's by now.
+                await host.context.client.delete(PODS, key_of(live.pod), uid=live.uid, grace_seconds=0)
+        while not live.state.withdrawn:  # A finalizer may hold it.
+            await wait(self._woken)
+
+    async def _adopt(self) -> None:
+        live, state = self.live, self.live.state
+        sandbox = self._host.runtime.sandboxes().get(live.uid)
+        if sandbox is None and "startTime" not in live.pod.get("status", {}):
+            return
+        for container in pods.containers(live.pod["spec"]):
+            known = await runs.recover(live, container)
+            own = state.of(container)
+            *_, own.previous, own.run = None, None, *known
+            for run in known[:-2]:
+                await self._containers.discard(container, run)
+        state.ip = live.pod.get("status", {}).get("podIP", "")
+        if sandbox and sandbox.alive:
+            await self._connect(sandbox.netns)
+
+    async def _is_to_run(self) -> bool:
+        """False for a pod that is over already, or that is hereby refused."""
+        live, host, pod = self.live, self._host, self.live.pod
+        if live.state.has_sandbox or live.state.withdrawn or pods.is_finished(pod) or is_deleting(pod):
+            return live.state.has_sandbox or not pods.is_finished(pod)
+        if failure := await host.admission.admit(pod, host.registration.node, host.context.client):
+            live.warning(failure.reason, failure.message)
+            verdict = {"metadata": {"uid": live.uid}, "status": rejected_status(pod, failure)}
+            live.see(await host.context.client.patch(PODS, key_of(pod), verdict, subresource="status"))
+            return False
+        if "startTime" not in pod.get("status", {}):
+            for remark in unsupported(pod["spec"], has_cgroups=host.runtime.has_cgroups):
+                live.warning("Unsupported", remark)
+        return True
+
+    async def _see_through(self) -> None:
+        state = self.live.state
+        async with asyncio.TaskGroup() as tasks:
+            reporting = tasks.create_task(self._reporter.run())
+            reporting.add_done_callback(lambda _: self.wake())
+            keeping = tasks.create_task(self._volumes.run())
+            self._containers.resume(tasks)
+            while True:
+                await self._observe()
+                next_steps = plan(self.live.pod, state, clock.now())
+                if next_steps.finish and await self._interrupt_start():
+                    continue
+                if next_steps.finish and not next_steps.stop:
+                    break
+                self._apply(next_steps, tasks)
+                self._reporter.poke()
+                await wait(self._woken, next_steps.wake_at - clock.now())
+            keeping.cancel()
+            await self._release()
+            state.finished = True
+            while not (reporting.done() or state.withdrawn):
+                self._reporter.poke()
+                await wait(self._woken)
+            reporting.cancel()
+
+    async def _observe(self) -> None:
+        live, state = self.live, self.live.state
+        await self._containers.observe()
+        sandbox = self._host.runtime.sandboxes().get(live.uid)
+        if state.has_sandbox and not (sandbox and sandbox.alive):
+            live.normal("SandboxChanged", "Pod sandbox changed, it will be killed and re-created.")
+            await self._interrupt_start()
+            await self._release()
+            await self._containers.observe()
+            for container in state.containers.values():
+                container.obstacle = None
+                if container.run:
+                    container.run.outlived = True
+        if not state.failure and clock.now() >= deadline(live.pod, state) and not plan(live.pod, state, 0).finish:
+            state.failure = DEADLINE_EXCEEDED
+            live.normal(state.failure.reason, state.failure.message)
+
+    def _apply(self, next_steps: Plan, tasks: asyncio.TaskGroup) -> None:
+        for stop in next_steps.stop:
+            self._containers.stop(stop)
+        work: Coroutine[Any, Any, None]
+        if self._starting and not self._starting.done():
+            return
+        if next_steps.make_sandbox:
+            work = self._make_sandbox()
+        elif next_steps.start:
+            work = self._containers.start(next_steps.start)
+        else:
+            return
+        self._starting = tasks.create_task(work)
+        self._starting.add_done_callback(lambda _: self.wake())
+
+    async def _interrupt_start(self) -> bool:
+        """Whether there was one. It may have got as far as running something, so look again."""
+        if self._starting is None or self._starting.done():
+            return False
+        async with self._containers.launching:
+            self._starting.cancel()
+        await asyncio.wait([self._starting])
+        return True
+
+    async def _make_sandbox(self) -> None:
+        await self._volumes.wait_until_ready()
+        failures = 0
+        while not self.live.state.has_sandbox:
+            try:
+                async with self._containers.launching:
+                    sandbox = await self._host.runtime.create_sandbox(sandbox_spec(self.live.pod))
+                    await self._connect(sandbox.netns)
+            except (MkubeError, OSError) as error:
+                self.live.warning("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}")
+                failures += 1
+                await asyncio.sleep(backoff(failures, first=0.2, longest=15))
+
+    async def _connect(self, netns: str) -> None:
+        live, host = self.live, self._host
+        address = host.address if live.pod["spec"].get("hostNetwork") else await host.network.attach(live.uid, netns)
+        live.folder.mkdir(exist_ok=True)
+        for name, text in etc_files(live.pod, address, _read(Path("/etc/resolv.conf"))).items():
+            if _read(path := live.folder / name) != text:
+                path.write_text(text)
+                path.chmod(0o644)
+        live.state.ip, live.state.has_sandbox = address, True
+
+    async def _release(self) -> None:
+        await self._host.network.detach(self.live.uid)
+        await self._host.runtime.stop_sandbox(self.live.uid)
+        self.live.state.has_sandbox = False
+
+    def _sources_changed(self) -> None:
+        self._volumes.refresh()
+        self._containers.retry_now()
+        self.wake()
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(errors="replace")
+    except OSError:
+        return ""
