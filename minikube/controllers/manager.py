@@ -10,9 +10,10 @@ from minikube.api.errors import MkubeError
 from minikube.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
-from minikube.controllers import disruption, garbage, namespaces, pod_collection
+from minikube.controllers import disruption, garbage, namespaces, node_cidrs, pod_collection
 from minikube.controllers.accounts import defaults, roles, tokens
 from minikube.controllers.autoscaler import controller as autoscaler
+from minikube.controllers.endpoints import legacy, mirror, slices
 from minikube.controllers.nodes import eviction, lifecycle
 from minikube.controllers.storage import binder, ephemeral, protection, provisioner
 from minikube.controllers.workloads import replica_set
@@ -53,6 +54,10 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "cronjob-controller": cron_job.run,
         "horizontal-pod-autoscaler-controller": autoscaler.run,
         "garbage-collector-controller": garbage.run,
+        "endpointslice-controller": slices.run,
+        "endpoints-controller": legacy.run,
+        "endpointslice-mirroring-controller": mirror.run,
+        "node-ipam-controller": node_cidrs.run,
         "namespace-controller": namespaces.run,
         "serviceaccount-controller": defaults.keep_service_account,
         "serviceaccount-token-controller": partial(tokens.run, ca_bundle=settings.ca_bundle),

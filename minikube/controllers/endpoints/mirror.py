@@ -1,0 +1,76 @@
+"""EndpointSlices that repeat the hand-made Endpoints of a Service without a selector."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from minikube.api.meta import annotations_of, controlled_by, is_deleting, key_of, labels_of
+from minikube.api.resource import Key
+from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, SERVICES
+from minikube.client.context import Context
+from minikube.client.loop import Loop
+from minikube.controllers.endpoints import packing
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import EndpointAddress, Endpoints, Service
+    from minikube.api.types.discovery import Endpoint, EndpointPort
+    from minikube.api.types.meta import ObjectMeta
+
+MANAGER = "endpointslicemirroring-controller.k8s.io"
+
+
+def is_mirrored(endpoints: Endpoints, service: Service | None) -> bool:
+    return (
+        service is not None
+        and not service["spec"].get("selector")
+        and not is_deleting(endpoints)
+        and labels_of(endpoints).get("endpointslice.kubernetes.io/skip-mirror") != "true"
+        and "control-plane.alpha.kubernetes.io/leader" not in annotations_of(endpoints)
+    )
+
+
+def offers(endpoints: Endpoints) -> Iterator[packing.Offer]:
+    for subset in endpoints.get("subsets", ()):
+        ports: list[EndpointPort] = [{"name": "", **port} for port in subset.get("ports", ())]
+        yield from ((ports, _endpoint(address, ready=False)) for address in subset.get("notReadyAddresses", ()))
+        yield from ((ports, _endpoint(address, ready=True)) for address in subset.get("addresses", ()))
+
+
+def _endpoint(address: EndpointAddress, *, ready: bool) -> Endpoint:
+    endpoint: Endpoint = {"addresses": [address["ip"]], "conditions": {"ready": ready}}
+    for field in ("hostname", "nodeName"):
+        if address.get(field):
+            endpoint[field] = address[field]
+    if "targetRef" in address:
+        endpoint["targetRef"] = address["targetRef"]
+    return endpoint
+
+
+def _metadata(endpoints: Endpoints) -> ObjectMeta:
+    namespace, name = key_of(endpoints)
+    return {
+        "namespace": namespace,
+        "generateName": f"{name}-",
+        "labels": {**labels_of(endpoints), packing.SERVICE_NAME: name, packing.MANAGED_BY: MANAGER},
+        "ownerReferences": [controlled_by(ENDPOINTS, endpoints)],
+    }
+
+
+async def run(context: Context) -> None:
+    services, all_endpoints = await context.informer(SERVICES), await context.informer(ENDPOINTS)
+    slices = await context.informer(ENDPOINT_SLICES)
+
+    async def reconcile(key: Key) -> None:
+        endpoints = all_endpoints.get(key)
+        existing = [s for s in slices.index(packing.by_manager)[MANAGER, key] if not is_deleting(s)]
+        changes = packing.Changes(delete=existing)
+        if endpoints and is_mirrored(endpoints, services.get(key)):
+            changes = packing.plan(_metadata(endpoints), offers(endpoints), existing, keep_one=False)
+        await packing.apply(context, changes)
+
+    loop = Loop(context.events.component, reconcile)
+    loop.follow(services, lambda service: (key_of(service),))
+    loop.follow(all_endpoints, lambda endpoints: (key_of(endpoints),))
+    loop.follow(slices, lambda piece: [key for manager, key in packing.by_manager(piece) if manager == MANAGER])
+    await loop.run()

@@ -1,0 +1,87 @@
+"""EndpointSlices for each Service that has a selector."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING
+
+from minikube.api import pods
+from minikube.api.meta import controlled_by, is_deleting, key_of, labels_of
+from minikube.api.resource import Key
+from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
+from minikube.client.context import Context
+from minikube.client.informer import by_node
+from minikube.client.loop import reconciling
+from minikube.controllers.endpoints import members, packing
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node, Pod, Service
+    from minikube.api.types.discovery import Endpoint
+    from minikube.api.types.meta import ObjectMeta
+
+MANAGER = "endpointslice-controller.k8s.io"
+
+
+def endpoint_for(service: Service, pod: Pod, zone: str) -> Endpoint:
+    serving, terminating, node = pods.is_ready(pod), is_deleting(pod), pod["spec"].get("nodeName")
+    ready = service["spec"].get("publishNotReadyAddresses", False) or (serving and not terminating)
+    endpoint: Endpoint = {
+        "addresses": [pod["status"]["podIP"]],
+        "conditions": {"ready": ready, "serving": serving, "terminating": terminating},
+        "targetRef": members.reference(pod),
+    }
+    if hostname := members.hostname_in(service, pod):
+        endpoint["hostname"] = hostname
+    if node:
+        endpoint["nodeName"] = node
+    if zone:
+        endpoint["zone"] = zone
+    if ready and (distribution := service["spec"].get("trafficDistribution")):
+        if zone:
+            endpoint["hints"] = {"forZones": [{"name": zone}]}
+        if node and distribution == "PreferSameNode":
+            endpoint.setdefault("hints", {})["forNodes"] = [{"name": node}]
+    return endpoint
+
+
+def _metadata(service: Service) -> ObjectMeta:
+    namespace, name = key_of(service)
+    return {
+        "namespace": namespace,
+        "generateName": f"{name}-",
+        "labels": members.inherited_labels(service) | {packing.SERVICE_NAME: name, packing.MANAGED_BY: MANAGER},
+        "ownerReferences": [controlled_by(SERVICES, service)],
+    }
+
+
+def _zone(node: Node | None) -> str:
+    return labels_of(node).get("topology.kubernetes.io/zone", "") if node else ""
+
+
+async def run(context: Context) -> None:
+    services, slices = await context.informer(SERVICES), await context.informer(ENDPOINT_SLICES)
+    all_pods, nodes = await context.informer(PODS), await context.informer(NODES)
+
+    def offer(service: Service, pod: Pod) -> packing.Offer:
+        zone = _zone(nodes.get(Key("", pod["spec"].get("nodeName", ""))))
+        return members.ports_of(service, pod), endpoint_for(service, pod, zone)
+
+    async def reconcile(service: Service) -> None:
+        if is_deleting(service):
+            return
+        existing = [s for s in slices.index(packing.by_manager)[MANAGER, key_of(service)] if not is_deleting(s)]
+        offers = [offer(service, pod) for pod in members.selected(service, all_pods)]
+        changes = packing.plan(_metadata(service), offers, existing, keep_one=bool(members.selector_of(service)))
+        await packing.apply(context, changes)
+
+    def zone_changed(old: Node | None, new: Node | None) -> Iterator[Key]:
+        if new and _zone(old) != _zone(new):
+            for pod in all_pods.index(by_node)[new["metadata"]["name"]]:
+                yield from members.services_concerned(services, None, pod)
+
+    loop = reconciling(context, services, reconcile)
+    loop.follow_changes(all_pods, partial(members.services_concerned, services))
+    loop.follow_changes(nodes, zone_changed)
+    loop.follow(slices, lambda piece: [key for manager, key in packing.by_manager(piece) if manager == MANAGER])
+    await loop.run()

@@ -1,0 +1,36 @@
+"""Gives each real node a /24 for its pods."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minikube.api.errors import MkubeError
+from minikube.api.meta import key_of, labels_of
+from minikube.api.resources import NODES
+from minikube.client.context import Context
+from minikube.client.loop import reconciling
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node
+
+RANGES = [f"10.244.{number}.0/24" for number in range(1, 256)]  # The first holds the gateway.
+
+
+def by_pod_cidr(node: Node) -> tuple[str]:
+    return (node.get("spec", {}).get("podCIDR", ""),)
+
+
+async def run(context: Context) -> None:
+    nodes = await context.informer(NODES)
+    holders = nodes.index(by_pod_cidr)
+
+    async def reconcile(node: Node) -> None:
+        if node.get("spec", {}).get("podCIDR") or labels_of(node).get("mkube.io/fake") == "true":
+            return
+        free = next((cidr for cidr in RANGES if not holders[cidr]), None)
+        if free is None:
+            raise MkubeError(f"all {len(RANGES)} pod ranges are taken; delete a node, or label it mkube.io/fake=true")
+        patch = {"spec": {"podCIDR": free, "podCIDRs": [free]}}
+        await nodes.catch_up(await context.client.patch(NODES, key_of(node), patch))
+
+    await reconciling(context, nodes, reconcile, workers=1).run()  # One at a time, so no range is given twice.
