@@ -36,7 +36,7 @@ def server_side_apply(
         managed = track(schema, None, live, b"", Writer("before-first-apply", writer.api_version))
     entries = read(managed)
     others = [entry for entry in entries if not writer.made(entry, "Apply")]
-    before = next((entry["fieldsV1"] for entry in entries if writer.made(entry, "Apply")), {})
+    before: FieldSet = next((entry["fieldsV1"] for entry in entries if writer.made(entry, "Apply")), {})
     claimed = fieldsets.mentioned(schema, {name: each for name, each in config.items() if name not in writer.ignored})
 
     wanted = reduce(fieldsets.union, (entry["fieldsV1"] for entry in others), fieldsets.union(claimed, UNOWNED))

@@ -91,7 +91,7 @@ def only_times_differ(a: bytes, b: bytes) -> bool:
 
 
 def read(managed: bytes) -> list[Entry]:
-    return orjson.loads(managed) if managed else []  # type: ignore[no-any-return]
+    return orjson.loads(managed) if managed else []
 
 
 def write(entries: Iterable[Entry]) -> bytes:
