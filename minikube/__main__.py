@@ -1,0 +1,3 @@
+from minikube.cli.main import main
+
+main()

@@ -1,0 +1,102 @@
+"""The image cache, which every cluster of this user shares."""
+
+import asyncio
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import click
+
+from minikube.cli.options import cluster_name, print_columns, urls
+from minikube.cluster import config
+from minikube.cluster.folder import Folder
+from minikube.images.image import Progress
+from minikube.images.store import ImageStore
+from minikube.runtime.users import become_root
+
+
+@click.group()
+def image() -> None:
+    """Load, pull, list and remove images. No cluster need be running."""
+
+
+@image.command()
+@click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, allow_dash=True))
+def load(files: tuple[str, ...]) -> None:
+    """Load `docker save` or OCI archives; - is standard input."""
+    store = _writable_store(Folder.of())
+    for file in files:
+        with ExitStack() as stack:
+            path = stack.enter_context(_standard_input()) if file == "-" else Path(file)
+            loaded = asyncio.run(store.load(path, stack.enter_context(progress_bar(f"Loading {file}"))))
+        for each in loaded:
+            click.echo(f"Loaded {each.name}")
+
+
+@image.command()
+@cluster_name
+@click.argument("names", nargs=-1, required=True)
+@click.option(
+    "--registry-mirror", "mirrors", multiple=True, metavar="URL", callback=urls, help="[default: the cluster's]"
+)
+def pull(folder: Folder, names: tuple[str, ...], mirrors: list[str] | None) -> None:
+    """Fetch images from their registries."""
+    store = _writable_store(folder, mirrors)
+    for name in names:
+        with progress_bar(f"Pulling {name}") as progress:
+            pulled = asyncio.run(store.pull(name, progress=progress))
+        click.echo(f"Pulled {pulled.name}")
+
+
+@image.command()
+@click.argument("names", nargs=-1, required=True)
+def rm(names: tuple[str, ...]) -> None:
+    """Remove images. Containers that run on one keep its layers until they end."""
+    store = _writable_store(Folder.of())
+    for name in names:
+        asyncio.run(store.remove(name))
+        click.echo(f"Removed {name}")
+
+
+@image.command()
+def ls() -> None:
+    """List the cache."""
+    rows = [
+        [each.name, each.id.rpartition(":")[2][:12], each.source, f"{each.size / 1e6:.1f} MB"]
+        for each in ImageStore(Folder.of().images).images()
+    ]
+    print_columns([["NAME", "ID", "SOURCE", "SIZE"], *rows])
+
+
+@contextmanager
+def progress_bar(title: str) -> Iterator[Progress | None]:
+    if not sys.stderr.isatty():
+        yield None
+        return
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.DownloadColumn()
+    with bars.Progress(*columns, bars.TransferSpeedColumn(), console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _writable_store(folder: Folder, mirrors: list[str] | None = None) -> ImageStore:
+    folder.make_home()
+    if mirrors is None and (remembered := config.load(folder)):
+        mirrors = remembered.registry_mirrors
+    become_root()  # Files in layers keep their owners.
+    return ImageStore(folder.images, mirrors or ())
+
+
+@contextmanager
+def _standard_input() -> Iterator[Path]:
+    """As a file, since an archive is not read in order."""
+    with tempfile.NamedTemporaryFile(dir=Folder.of().home, prefix="archive-") as copy:
+        shutil.copyfileobj(sys.stdin.buffer, copy)
+        copy.flush()
+        yield Path(copy.name)

@@ -1,0 +1,156 @@
+"""up, down, status and kubeconfig."""
+
+import json
+import signal
+import subprocess
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from minikube.api.errors import MkubeError
+from minikube.cli.options import address, cluster_name, urls, warn, words
+from minikube.cluster import lifecycle
+from minikube.cluster.folder import Folder
+
+PORT = click.IntRange(1, 65535)
+PEM_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
+
+
+@click.command()
+@cluster_name
+@click.option("--nodes", type=click.IntRange(1, 250), help="At least this many nodes. [default: 1]")
+@click.option("-f", "--filename", "files", multiple=True, metavar="FILE...", help="Manifests to apply once it is up.")
+@click.argument("more_files", nargs=-1, metavar="")
+@click.option("--foreground", is_flag=True, help="Stay attached and log here; Ctrl-C or SIGTERM stops the cluster.")
+@click.option("--port", type=PORT, help="The API's HTTPS port. [default: a free one]")
+@click.option("--listen", metavar="ADDRESS", callback=address, help="Where the API listens. [default: 127.0.0.1]")
+@click.option("--ingress-port", type=PORT, help="The Ingress's HTTP port. [default: a free one]")
+@click.option("--ingress-tls-port", type=PORT, help="The Ingress's HTTPS port. [default: a free one]")
+@click.option(
+    "--publish-address",
+    metavar="ADDRESS",
+    callback=address,
+    help="Where NodePorts, LoadBalancers and the Ingress answer. [default: 127.0.0.1]",
+)
+@click.option("--control-plane-only", is_flag=True, default=None, help="The API, scheduler and controllers; no nodes.")
+@click.option("--fake-nodes", type=click.IntRange(0, 10_000), default=0, help="Nodes whose pods are only pretended.")
+@click.option("--ephemeral", is_flag=True, default=None, help="Keep objects in memory alone, with no journal.")
+@click.option("--egress/--no-egress", default=None, help="Whether pods reach the outside. [default: they do]")
+@click.option(
+    "--registry-mirror", "registry_mirrors", multiple=True, metavar="URL", callback=urls, help="Pull from here first."
+)
+@click.option(
+    "--disable-controller",
+    "disabled_controllers",
+    multiple=True,
+    metavar="NAME",
+    callback=words,
+    help="Leave a controller out, to test your own.",
+)
+@click.option(
+    "--node-grace-seconds",
+    type=click.FloatRange(min=1),
+    help="How long a node may be silent before it is NotReady. [default: 12]",
+)
+@click.option("--etcd-servers", multiple=True, metavar="URLS", callback=urls, help="Keep objects in this etcd cluster.")
+@click.option("--etcd-cafile", type=PEM_FILE, help="The authority that vouches for etcd.")
+@click.option("--etcd-certfile", type=PEM_FILE, help="The client certificate to show etcd.")
+@click.option("--etcd-keyfile", type=PEM_FILE, help="That certificate's key.")
+def up(
+    folder: Folder,
+    nodes: int | None,
+    fake_nodes: int,
+    files: tuple[str, ...],
+    more_files: tuple[str, ...],
+    foreground: bool,
+    **flags: Any,
+) -> None:
+    """Start or resume the cluster, and return once it takes pods.
+
+    It is harmless if the cluster is up. Ports and flags are remembered for the next time.
+    """
+    if more_files and not files:
+        raise click.UsageError(f"unexpected argument {more_files[0]}; to apply it, put -f before it")
+    for file in (files := files + more_files):
+        if file != "-" and not Path(file).exists():
+            raise MkubeError(f'the path "{file}" does not exist')
+    given = {name: value for name, value in flags.items() if value is not None}
+    purposes = {"port": "api", "ingress_port": "ingress", "ingress_tls_port": "ingress-tls"}
+    ports = {purpose: given.pop(flag) for flag, purpose in purposes.items() if flag in given}
+    began = time.monotonic()
+    daemon = lifecycle.up(folder, lifecycle.Wishes(nodes, fake_nodes, ports, given), foreground=foreground)
+    announce(folder, f"is up after {time.monotonic() - began:.1f} s" if daemon else "is already up")
+    if files:
+        from minikube.cli.apply import apply_files
+
+        apply_files(folder, files)
+    if foreground and daemon:
+        attend(daemon)
+
+
+@click.command()
+@cluster_name
+@click.option("--purge", is_flag=True, help="Remove its data too. The image cache stays.")
+def down(folder: Folder, purge: bool) -> None:
+    """Stop everything and keep the data."""
+    if not lifecycle.down(folder, keep_data=not purge):
+        click.echo(f'There is no cluster "{folder.name}".')
+    else:
+        click.echo(f'Cluster "{folder.name}" is {"removed" if purge else "down; its data is kept"}.')
+
+
+@click.command()
+@cluster_name
+@click.option("-o", "--output", type=click.Choice(["json"]), help="A form for programs.")
+def status(folder: Folder, output: str | None) -> None:
+    """Say whether the cluster runs, and where to reach it. Exits with 1 if it does not run."""
+    facts = lifecycle.status(folder)
+    if output:
+        click.echo(json.dumps(facts, indent=2))
+    elif facts["running"]:
+        announce(folder, f"is running as process {facts['pid']}")
+    else:
+        click.echo(f'Cluster "{folder.name}" is not running; start it with {folder.command("up")}.')
+    click.get_current_context().exit(0 if facts["running"] else 1)
+
+
+@click.command()
+@cluster_name
+@click.option("--merge", is_flag=True, help="Add the cluster to ~/.kube/config (or $KUBECONFIG), and select it.")
+def kubeconfig(folder: Folder, merge: bool) -> None:
+    """Print the path of the cluster's kubeconfig."""
+    if not folder.kubeconfig.exists():
+        raise MkubeError(f'there is no cluster "{folder.name}"; make it with {folder.command("up")}')
+    if merge:
+        from minikube.cluster import kubeconfig as kubeconfigs
+
+        click.echo(f'Added and selected the context "{kubeconfigs.context_name(folder)}".', err=True)
+        click.echo(kubeconfigs.merge(folder))
+    else:
+        click.echo(folder.kubeconfig)
+
+
+def announce(folder: Folder, state: str) -> None:
+    facts = lifecycle.status(folder)
+    click.echo(f'Cluster "{folder.name}" {state}.')
+    shown = facts | {"nodes": _summary(facts["nodes"]), "egress": "on" if facts["egress"] else "off"}
+    for name in ("nodes", "server", "socket", "kubeconfig", "ingress", "dashboard", "egress"):
+        if shown[name]:
+            click.echo(f"  {name + ':':<12}{shown[name]}")
+    for warning in facts["warnings"]:
+        warn(warning)
+
+
+def attend(daemon: "subprocess.Popen[bytes]") -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: daemon.terminate())
+    if code := daemon.wait():
+        raise MkubeError(f"the daemon ended with code {code}; its pods run on, and `mkube up` adopts them")
+
+
+def _summary(nodes: list[dict[str, Any]]) -> str:
+    real = [n["name"] + ("" if n["state"] == "Running" else f" ({n['state'].lower()})") for n in nodes if not n["fake"]]
+    fakes = len(nodes) - len(real)
+    return ", ".join(real + [f"{fakes} fake"] * bool(fakes)) or "none"

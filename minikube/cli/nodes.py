@@ -1,0 +1,85 @@
+"""The nodes of this machine, and their faults."""
+
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import wraps
+from typing import Any
+
+import click
+
+from minikube.cli.options import cluster_name
+from minikube.cluster import control
+from minikube.cluster.config import NodeConfig
+from minikube.cluster.folder import Folder
+
+# Each command that takes just a name: its help, and the word that reports it.
+CHANGES = {
+    "remove": ("Stop a node for good and delete its Node.", "removed"),
+    "stop": ("Switch a node off: its pods die, and it turns NotReady.", "stopped"),
+    "start": ("Switch a stopped node on again.", "started"),
+    "partition": ("Cut a node off from the API and the other nodes. Its pods run on.", "partitioned"),
+    "heal": ("End a node's partition.", "healed"),
+}
+
+
+@click.group()
+def node() -> None:
+    """Add, remove, stop, start, partition and heal nodes, live."""
+
+
+def describing_node(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that describe a node. The command gets them as `described`, and gives it its name."""
+
+    @click.option("-l", "--label", "labels", multiple=True, metavar="KEY=VALUE", help="May be repeated.")
+    @click.option("--taint", "taints", multiple=True, metavar="KEY[=VALUE]:EFFECT", help="May be repeated.")
+    @click.option("--cpu", metavar="QUANTITY", help="The capacity that it reports. [default: the machine's]")
+    @click.option("--memory", metavar="QUANTITY", help="The capacity that it reports. [default: the machine's]")
+    @click.option("--fake", is_flag=True, help="Only pretend to run its pods.")
+    @wraps(command)
+    def with_node(
+        labels: tuple[str, ...], taints: tuple[str, ...], cpu: str | None, memory: str | None, fake: bool, **rest: Any
+    ) -> None:
+        pairs = dict(_label(text) for each in labels for text in each.split(","))
+        listed = [_taint(text) for each in taints for text in each.split(",")]
+        command(described=NodeConfig("", pairs, listed, cpu, memory, fake), **rest)
+
+    return with_node
+
+
+@node.command()
+@cluster_name
+@click.argument("name")
+@describing_node
+def add(folder: Folder, name: str, described: NodeConfig) -> None:
+    """Add a node, and return once it takes pods."""
+    described.name = name
+    control.ask(folder, "add_nodes", nodes=[asdict(described)])
+    click.echo(f"node/{name} added")
+
+
+def _add_change(verb: str, summary: str, done: str) -> None:
+    @node.command(verb, help=summary)
+    @cluster_name
+    @click.argument("name")
+    def change(folder: Folder, name: str) -> None:
+        control.ask(folder, f"{verb}_node", name=name)
+        click.echo(f"node/{name} {done}")
+
+
+for verb, (summary, done) in CHANGES.items():
+    _add_change(verb, summary, done)
+
+
+def _label(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise click.BadParameter(f"{text} is not a label; write KEY=VALUE", param_hint="--label")
+    return key, value
+
+
+def _taint(text: str) -> dict[str, str]:
+    pair, colon, effect = text.rpartition(":")
+    if not colon:
+        raise click.BadParameter(f"{text} has no effect; write it like gpu=true:NoSchedule", param_hint="--taint")
+    key, _, value = pair.partition("=")
+    return {"key": key, "effect": effect} | ({"value": value} if value else {})

@@ -1,0 +1,65 @@
+"""Options and small outputs that the cluster's commands share."""
+
+import re
+
+import click
+
+from minikube.cluster.folder import DEFAULT_NAME, Folder
+
+SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
+DURATION_PART = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)"
+
+cluster_name = click.option(
+    "--name",
+    "folder",
+    metavar="NAME",
+    callback=lambda _context, _option, name: Folder.of(name),
+    help=f"Which cluster. [default: $MKUBE_CLUSTER, or {DEFAULT_NAME}]",
+)
+
+
+def address(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
+    import ipaddress
+
+    try:
+        return text and str(ipaddress.IPv4Address(text))
+    except ValueError:
+        raise click.BadParameter(f"{text} is not an IPv4 address; give one of this machine's, or 0.0.0.0") from None
+
+
+def words(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+    """Repeated or comma-separated. An empty value clears what was remembered."""
+    return [word.strip() for each in given for word in each.split(",") if word.strip()] if given else None
+
+
+def urls(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+    listed = words(context, option, given)
+    for url in listed or ():
+        if not url.startswith(("http://", "https://")):
+            raise click.BadParameter(f"{url} is not a URL; begin it with https:// or http://")
+    return listed
+
+
+class Duration(click.ParamType[float]):
+    """Go's form, such as 90s or 1h30m, as seconds."""
+
+    name = "duration"
+
+    def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        if not isinstance(value, str) or value == "0":
+            return float(value)
+        if not re.fullmatch(f"-?({DURATION_PART})+", value):
+            self.fail(f"{value} is not a duration; write it like 30s, 5m or 1h30m", param, ctx)
+        seconds = sum(float(number) * SECONDS_IN[unit] for number, unit in re.findall(DURATION_PART, value))
+        return -seconds if value.startswith("-") else seconds
+
+
+def warn(message: str) -> None:
+    click.echo(click.style("Warning: ", fg="yellow", bold=True) + message, err=True)
+
+
+def print_columns(rows: list[list[str]]) -> None:
+    """Aligned as kubectl aligns them."""
+    widths = [max(6, *(len(cell) + 3 for cell in column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        click.echo("".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

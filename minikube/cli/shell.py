@@ -1,0 +1,26 @@
+"""A program of this machine, inside the cluster's network."""
+
+import os
+
+import click
+
+from minikube.api.errors import MkubeError
+from minikube.cli.options import cluster_name
+from minikube.cluster import control
+from minikube.cluster.folder import Folder
+from minikube.network.addresses import resolv_conf
+from minikube.runtime.machine import exec_in_network
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@cluster_name
+@click.option("-n", "--namespace", default="default", help="Where short Service names are looked up.")
+@click.argument("command", nargs=-1, type=click.UNPROCESSED)
+def shell(folder: Folder, namespace: str, command: tuple[str, ...]) -> None:
+    """Run a local program, or your shell, inside the cluster's network with its DNS.
+
+    Example: mkube shell -- curl http://web.default/
+    """
+    if not control.ask(folder, "status")["ingress"]:
+        raise MkubeError("this cluster was started with --control-plane-only, so it has no network to enter")
+    exec_in_network(folder.runtime, list(command or [os.environ.get("SHELL", "/bin/sh")]), resolv_conf(namespace))

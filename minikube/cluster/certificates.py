@@ -1,0 +1,154 @@
+"""Keys and X.509 certificates, as PEM text."""
+
+import ipaddress
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple, cast
+
+from cryptography import x509
+from cryptography.exceptions import InvalidSignature
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
+from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
+
+from minikube.api import clock
+
+AUTHORITY_LIFE = timedelta(days=3650)
+LEAF_LIFE = timedelta(days=365)
+CLOCK_SKEW = timedelta(minutes=5)
+PEM, PUBLIC = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
+USER, GROUP = NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME
+
+PublicKey = ec.EllipticCurvePublicKey | ed25519.Ed25519PublicKey | rsa.RSAPublicKey
+
+
+class Pair(NamedTuple):
+    certificate: str
+    key: str
+
+
+class Subject(NamedTuple):
+    user: str
+    groups: Sequence[str] = ()
+    hosts: Sequence[str] = ()  # The names and addresses that it may serve under.
+    client: bool = True
+
+
+def node_subject(node: str) -> Subject:
+    """One certificate is a node's identity and serves its agent, under a name that nothing else may have."""
+    return Subject(f"system:node:{node}", ("system:nodes",), (f"{node}.node.mkube",))
+
+
+def new_key() -> str:
+    key = ec.generate_private_key(ec.SECP256R1())
+    return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
+
+
+def public_key_of(key: str) -> str:
+    return _private(key).public_key().public_bytes(PEM, PUBLIC).decode()
+
+
+def authority(key: str) -> Pair:
+    """Made again from the same key, it still vouches for all that it signed."""
+    return Pair(_authority(_private(key).public_key(), key), key)
+
+
+def pin_of(certificate: str) -> str:
+    """An authority's public key, short enough for a join token."""
+    point = serialization.Encoding.X962, serialization.PublicFormat.CompressedPoint
+    return _read(certificate).public_key().public_bytes(*point).hex()
+
+
+def anchor_for(pin: str) -> str:
+    """A certificate that trusts what the pinned authority signed. An anchor is only a name and a public key."""
+    return _authority(ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), bytes.fromhex(pin)), new_key())
+
+
+def signing_request(subject: Subject, key: str) -> str:
+    request = x509.CertificateSigningRequestBuilder(_name(subject)).sign(_private(key), hashes.SHA256())
+    return request.public_bytes(PEM).decode()
+
+
+def read_request(request: str) -> tuple[Subject, str]:
+    """Whom it names, and its public key. Raises ValueError."""
+    parsed = x509.load_pem_x509_csr(request.encode())
+    if not parsed.is_signature_valid:
+        raise ValueError("its signature does not match its key")
+    users, groups = ([str(part.value) for part in parsed.subject.get_attributes_for_oid(oid)] for oid in (USER, GROUP))
+    if len(users) != 1:
+        raise ValueError("its subject must have one common name")
+    return Subject(users[0], tuple(groups)), parsed.public_key().public_bytes(PEM, PUBLIC).decode()
+
+
+def _authority(public: ec.EllipticCurvePublicKey, key: str) -> str:
+    name = _name(Subject("mkube-ca"))
+    usage = dict.fromkeys(("content_commitment", "key_encipherment", "data_encipherment", "key_agreement"), False)
+    signing = x509.KeyUsage(
+        digital_signature=True, key_cert_sign=True, crl_sign=False, encipher_only=False, decipher_only=False, **usage
+    )
+    draft = _draft(name, name, public, AUTHORITY_LIFE)
+    draft = draft.add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+    return _signed(draft.add_extension(signing, critical=True), key)
+
+
+def issue(issuer: Pair, subject: Subject, public_key: str, life: timedelta = LEAF_LIFE) -> str:
+    public = serialization.load_pem_public_key(public_key.encode())
+    if not isinstance(public, PublicKey):
+        raise ValueError("only elliptic-curve, Ed25519 and RSA keys are signed")
+    uses = [ExtendedKeyUsageOID.CLIENT_AUTH] * subject.client + [ExtendedKeyUsageOID.SERVER_AUTH] * bool(subject.hosts)
+    draft = _draft(_name(subject), _read(issuer.certificate).subject, public, min(life, LEAF_LIFE))
+    draft = draft.add_extension(x509.ExtendedKeyUsage(uses), critical=False)
+    signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(_private(issuer.key).public_key())
+    draft = draft.add_extension(signer, critical=False)
+    if subject.hosts:
+        draft = draft.add_extension(x509.SubjectAlternativeName(map(_host, subject.hosts)), critical=False)
+    return _signed(draft, issuer.key)
+
+
+def renewal_time(certificate: str) -> float:
+    """Two thirds through its life."""
+    parsed = _read(certificate)
+    return (parsed.not_valid_after_utc - (parsed.not_valid_after_utc - parsed.not_valid_before_utc) / 3).timestamp()
+
+
+def is_sound(pair: Pair, authority: str, hosts: Sequence[str]) -> bool:
+    """Whether it matches its key and its issuer, serves these hosts, and is not yet due for renewal."""
+    try:
+        parsed = _read(pair.certificate)
+        parsed.verify_directly_issued_by(_read(authority))
+        named = parsed.extensions.get_extension_for_class(x509.SubjectAlternativeName).value if hosts else ()
+        matches = parsed.public_key() == _private(pair.key).public_key() and set(named) == set(map(_host, hosts))
+    except (ValueError, InvalidSignature, x509.ExtensionNotFound):
+        return False
+    return matches and parsed.not_valid_before_utc.timestamp() <= clock.now() < renewal_time(pair.certificate)
+
+
+def _draft(subject: x509.Name, issuer: x509.Name, public: PublicKey, life: timedelta) -> x509.CertificateBuilder:
+    now = datetime.fromtimestamp(clock.now(), UTC)
+    draft = x509.CertificateBuilder(issuer, subject, public, x509.random_serial_number())
+    draft = draft.not_valid_before(now - CLOCK_SKEW).not_valid_after(now + life)
+    return draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
+
+
+def _signed(draft: x509.CertificateBuilder, key: str) -> str:
+    return draft.sign(_private(key), hashes.SHA256()).public_bytes(PEM).decode()
+
+
+def _name(subject: Subject) -> x509.Name:
+    groups = [x509.NameAttribute(GROUP, group) for group in subject.groups]
+    return x509.Name([*groups, x509.NameAttribute(USER, subject.user)])
+
+
+def _host(host: str) -> x509.GeneralName:
+    try:
+        return x509.IPAddress(ipaddress.ip_address(host))
+    except ValueError:
+        return x509.DNSName(host)
+
+
+def _read(certificate: str) -> x509.Certificate:
+    return x509.load_pem_x509_certificate(certificate.encode())
+
+
+def _private(key: str) -> ec.EllipticCurvePrivateKey:
+    return cast(ec.EllipticCurvePrivateKey, serialization.load_pem_private_key(key.encode(), None))

@@ -1,0 +1,85 @@
+"""What a cluster remembers about how it was started: `cluster.json`, which also holds the folder's format."""
+
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from itertools import count
+from typing import Any
+
+from minikube.api.errors import MkubeError
+from minikube.cluster.folder import Folder, write_private
+
+FORMAT = 1
+
+
+@dataclass
+class NodeConfig:
+    name: str
+    labels: dict[str, str] = field(default_factory=dict)
+    taints: list[dict[str, str]] = field(default_factory=list)
+    cpu: str | None = None
+    memory: str | None = None
+    fake: bool = False
+    stopped: bool = False
+
+
+@dataclass
+class Config:
+    id: str = field(default_factory=lambda: os.urandom(6).hex())
+    nodes: list[NodeConfig] = field(default_factory=list)
+    listen: str = "127.0.0.1"
+    publish_address: str = "127.0.0.1"
+    ports: dict[str, int] = field(default_factory=dict)  # By purpose: api, ingress, ingress-tls, dashboard.
+    control_plane_only: bool = False
+    ephemeral: bool = False
+    egress: bool = True
+    registry_mirrors: list[str] = field(default_factory=list)
+    disabled_controllers: list[str] = field(default_factory=list)
+    node_grace_seconds: float = 12
+    etcd_servers: list[str] = field(default_factory=list)
+    etcd_cafile: str = ""
+    etcd_certfile: str = ""
+    etcd_keyfile: str = ""
+    joined: str = ""  # The URL of the cluster that this machine is a node of, if it has no control plane itself.
+    joined_kubeconfig: str = ""  # Credentials to use there in place of the node's own certificate.
+
+    @property
+    def spans_machines(self) -> bool:
+        return bool(self.etcd_servers or self.joined) or not self.listen.startswith("127.")
+
+    def node(self, name: str) -> NodeConfig:
+        for node in self.nodes:
+            if node.name == name:
+                return node
+        known = ", ".join(node.name for node in self.nodes[:10]) or "none"
+        raise MkubeError(f'this machine has no node "{name}"; it has: {known}')
+
+    def lacking(self, wanted: int, *, fake: bool) -> list[NodeConfig]:
+        """The nodes to add so that there are `wanted` of that sort."""
+        # Machines that share one etcd choose names on their own, so each needs a stem that no other has.
+        stem = ("fake" if fake else "node") + (f"-{self.id[:4]}" if self.etcd_servers else "")
+        taken = {node.name for node in self.nodes}
+        free = (name for number in count(1) if (name := f"{stem}-{number}") not in taken)
+        return [NodeConfig(next(free), fake=fake) for _ in range(wanted - sum(n.fake == fake for n in self.nodes))]
+
+    def save(self, folder: Folder) -> None:
+        write_private(folder.config, json.dumps({"format": FORMAT, **asdict(self)}, indent=2) + "\n")
+
+
+def load(folder: Folder) -> Config | None:
+    """None if there is no such cluster."""
+    try:
+        stored: dict[str, Any] = json.loads(folder.config.read_bytes())
+        if (version := stored.pop("format")) > FORMAT:
+            raise MkubeError(
+                f"{folder.path} has format {version}, and this mkube reads formats up to {FORMAT}; "
+                "it was left untouched: upgrade mkube to open it"
+            )
+        return Config(**{**stored, "nodes": [NodeConfig(**node) for node in stored["nodes"]]})
+    except FileNotFoundError:
+        return None
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        raise MkubeError(
+            f"{folder.config} is damaged ({error}) and was left untouched; mend it, "
+            f"or start afresh with {folder.command('down --purge')}"
+        ) from error

@@ -1,0 +1,54 @@
+"""Asking the daemon for what is not the API's business, such as stopping a node. One JSON line each way."""
+
+import fcntl
+import json
+import os
+import socket
+import struct
+from typing import Any
+
+from minikube.api.errors import MkubeError
+from minikube.cluster.folder import Folder
+
+FLOCK = struct.Struct("hhqqi")  # type, whence, start, length, pid
+
+
+class NotRunning(MkubeError):
+    def __init__(self, folder: Folder) -> None:
+        super().__init__(f'the cluster "{folder.name}" is not running; start it with {folder.command("up")}')
+
+
+def ask(folder: Folder, command: str, **arguments: Any) -> Any:
+    with socket.socket(socket.AF_UNIX) as connection:
+        try:
+            connection.connect(str(folder.control_socket))
+            connection.sendall(json.dumps({"command": command, "arguments": arguments}).encode() + b"\n")
+            line = connection.makefile("rb").readline()
+        except (FileNotFoundError, ConnectionError) as error:
+            raise NotRunning(folder) from error
+    if not line:
+        raise MkubeError(f"the daemon ended before it answered; see {folder.log}")
+    reply = json.loads(line)
+    if "error" in reply:
+        raise MkubeError(reply["error"])
+    return reply["result"]
+
+
+def claim(folder: Folder) -> None:
+    """Be this folder's one daemon, until the process ends. Children do not inherit a POSIX lock."""
+    try:
+        fcntl.lockf(os.open(folder.daemon_lock, os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except (BlockingIOError, PermissionError) as error:
+        raise MkubeError(f'the cluster "{folder.name}" already has a daemon; see {folder.command("status")}') from error
+
+
+def daemon_pid(folder: Folder) -> int | None:
+    """Who holds the claim. The kernel says, so it is never a stale number."""
+    try:
+        with folder.daemon_lock.open("rb") as lock:
+            kind, *_, pid = FLOCK.unpack(fcntl.fcntl(lock, fcntl.F_GETLK, FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0)))
+    except FileNotFoundError:
+        return None
+    if kind != fcntl.F_UNLCK and pid <= 0:
+        raise MkubeError(f'the daemon of "{folder.name}" runs in another PID namespace; run this command there')
+    return None if kind == fcntl.F_UNLCK else int(pid)

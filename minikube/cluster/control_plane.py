@@ -1,0 +1,171 @@
+"""The control plane in this process: a store, the API server on it, the scheduler and the controllers."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from minikube.api.errors import AlreadyExists, MkubeError
+from minikube.api.resource import Key
+from minikube.api.resources import NODES, STORAGE_CLASSES
+from minikube.apiserver.server import ApiServer, Settings
+from minikube.client.context import Context
+from minikube.client.node import NodeAgent
+from minikube.client.protocol import Client
+from minikube.client.tasks import keep_running
+from minikube.cluster import certificates, sockets
+from minikube.cluster.config import Config
+from minikube.cluster.folder import Folder
+from minikube.cluster.pki import Pki, stored_key
+from minikube.controllers import manager
+from minikube.controllers.storage.provisioner import DEFAULT_CLASS
+from minikube.network import defaults
+from minikube.scheduler import scheduler
+from minikube.store.journal import Journal
+from minikube.store.memory import MemoryStore
+from minikube.store.protocol import Stale, Store
+
+# What the control plane's machines must agree on. No API route serves this collection.
+SHARED = "mkube.shared"
+KEYS, DEFAULTS_MADE = Key("", "keys"), Key("", "defaults-made")
+LEADER = Key("kube-system", "mkube-control-plane")
+IN_CLUSTER_ADDRESSES = ("10.96.0.1", "10.244.0.1")
+
+
+@asynccontextmanager
+async def open_store(folder: Folder, config: Config) -> AsyncIterator[Store]:
+    if config.etcd_servers:
+        from minikube.store.etcd import EtcdStore
+
+        store: EtcdStore | MemoryStore = await EtcdStore.open(config.etcd_servers, _etcd_tls(config))
+    else:
+        store = MemoryStore(None if config.ephemeral else Journal(folder.journal))
+    try:
+        yield store
+    finally:
+        await store.close()
+
+
+async def shared_keys(folder: Folder, config: Config, store: Store) -> tuple[str, str]:
+    """The authority's key and the one that signs tokens. On etcd, the first server to start chooses for all."""
+    if not config.etcd_servers:
+        return stored_key(folder, "ca"), stored_key(folder, "tokens")
+    proposal = {"metadata": {}, "ca": certificates.new_key(), "tokens": certificates.new_key()}
+    with suppress(Stale):
+        await store.put(SHARED, KEYS, proposal, expected=0)
+    (keys,) = (record.object for record in store.list(SHARED) if record.key == KEYS)
+    folder.pki.mkdir(mode=0o700, exist_ok=True)
+    return keys["ca"], keys["tokens"]
+
+
+class ControlPlane:
+    def __init__(self, folder: Folder, config: Config, store: Store, keys: tuple[str, str], port: int) -> None:
+        self._folder = folder
+        self._config = config
+        self._store = store
+        self.address = _advertised(config)
+        self.url = f"https://{self.address}:{port}"
+        hosts = dict.fromkeys((*IN_CLUSTER_ADDRESSES, "127.0.0.1", self.address))
+        self.pki = Pki(folder, keys[0], self.url, list(hosts))
+        self.local_agent: Callable[[str], NodeAgent | None] = lambda _name: None
+        self.readiness: dict[str, Callable[[], str | None]] = {}
+        settings = Settings(signing_key=keys[1].encode(), node_agent=self._agent, readiness=self.readiness)
+        self.server = ApiServer(store, settings)
+        self._controllers = manager.Settings(
+            disabled=tuple(config.disabled_controllers),
+            volumes_folder=folder.volumes,
+            ca_bundle=self.pki.authority.certificate,
+            node_grace_seconds=config.node_grace_seconds,
+        )
+
+    def client(self, manager: str) -> Client:
+        return self.server.client(manager)
+
+    async def agent_tls(self, node: str) -> ssl.SSLContext:
+        return self.pki.agent_tls(node)
+
+    async def bootstrap(self) -> None:
+        await self.server.bootstrap()
+        if self._store.get(SHARED, DEFAULTS_MADE) is None:  # Only once, so that a user may change or delete them.
+            objects: Sequence[tuple[Any, Any]] = [(STORAGE_CLASSES, DEFAULT_CLASS), *defaults.OBJECTS]
+            for resource, obj in objects:
+                with suppress(AlreadyExists):
+                    await self.client("mkube").create(resource, obj)
+            with suppress(Stale):
+                await self._store.put(SHARED, DEFAULTS_MADE, {"metadata": {}}, expected=0)
+
+    async def serve(self, listeners: Sequence[socket.socket], started: asyncio.Event) -> None:
+        from minikube.apiserver.http import serve
+
+        secured = [(each, None if each.family == socket.AF_UNIX else self.pki.serving) for each in listeners]
+        await serve(self.server, secured, started)
+
+    async def run(self, context: Context) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(keep_running("the API server's upkeep", self.server.run))
+            tasks.create_task(keep_running("certificate renewal", self.pki.keep_renewed))
+            if self._config.etcd_servers:
+                from minikube.client.election import lead
+
+                identity = f"{self.address}_{self._config.id}"
+                await lead(self.client("mkube"), LEADER, identity, partial(self._lead, context))
+            else:
+                await self._lead(context)
+
+    async def _lead(self, context: Context) -> None:
+        """The loops of which a cluster must run just one."""
+        from minikube.cluster import signer
+        from minikube.network.leader import lead
+
+        def acting_as(manager: str) -> Context:
+            return replace(context, client=self.client(manager))
+
+        loops = {
+            "the scheduler": partial(scheduler.run, acting_as("kube-scheduler")),
+            "the controller manager": partial(manager.run, acting_as("kube-controller-manager"), self._controllers),
+            "the network's objects": partial(lead, context, self._config.publish_address),
+            "the certificate signer": partial(signer.run, context, self.pki),
+        }
+        async with asyncio.TaskGroup() as tasks:
+            for name, run in loops.items():
+                tasks.create_task(keep_running(name, run))
+
+    def _agent(self, name: str) -> NodeAgent | None:
+        if any(node.name == name for node in self._config.nodes):
+            return self.local_agent(name)
+        record = self._store.get(NODES.name, Key("", name))
+        status = record.object.get("status", {}) if record else {}
+        hosts = [entry["address"] for entry in status.get("addresses", ()) if entry["type"] == "ExternalIP"]
+        port = status.get("daemonEndpoints", {}).get("kubeletEndpoint", {}).get("Port")
+        if not (hosts and port):
+            return None
+        from minikube.client.remote_node import RemoteNode
+
+        return RemoteNode(hosts[0], port, self.pki.as_admin, certificates.node_subject(name).hosts[0])
+
+
+def _advertised(config: Config) -> str:
+    if config.listen != sockets.ANY:
+        return config.listen
+    # Any address that is nobody's stands for "elsewhere": it only selects the default route.
+    elsewhere = sockets.host_and_port(config.etcd_servers[0]) if config.etcd_servers else ("192.0.2.1", 9)
+    try:
+        return sockets.address_towards(*elsewhere)
+    except MkubeError:
+        raise MkubeError("cannot tell which address other machines reach this one by; give it to --listen") from None
+
+
+def _etcd_tls(config: Config) -> ssl.SSLContext | None:
+    if not any(url.startswith("https://") for url in config.etcd_servers):
+        return None
+    try:
+        tls = ssl.create_default_context(cafile=config.etcd_cafile or None)
+        if config.etcd_certfile:
+            tls.load_cert_chain(config.etcd_certfile, config.etcd_keyfile or None)
+    except OSError as error:
+        raise MkubeError(f"cannot use the --etcd-cafile, --etcd-certfile and --etcd-keyfile given: {error}") from error
+    return tls

@@ -1,0 +1,50 @@
+"""The daemon's end of `control`."""
+
+import asyncio
+import json
+import logging
+import socket
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import closing, suppress
+from typing import Any
+
+from minikube.api.errors import MkubeError
+
+log = logging.getLogger(__name__)
+
+LONGEST_REQUEST = 4 << 20
+
+Commands = Mapping[str, Callable[..., Awaitable[Any]]]
+
+
+async def serve(listener: socket.socket, commands: Commands) -> None:
+    async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer), suppress(ConnectionError):
+            if line := await reader.readline():
+                writer.write(json.dumps(await _reply(commands, line)).encode() + b"\n")
+                await writer.drain()
+
+    with closing(await asyncio.start_unix_server(answer, sock=listener, limit=LONGEST_REQUEST)):
+        await asyncio.Event().wait()
+
+
+async def _reply(commands: Commands, line: bytes) -> dict[str, Any]:
+    try:
+        request = json.loads(line)
+        if request["command"] not in commands:
+            raise MkubeError("the running daemon is of another mkube version; restart it with `mkube down` and `up`")
+        return {"result": await commands[request["command"]](**request["arguments"])}
+    except Exception as error:
+        return {"error": explanation(error)}
+
+
+def explanation(error: BaseException) -> str:
+    """What to tell the user. The traceback of a fault goes to the log."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, MkubeError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    log.error("unexpected fault", exc_info=error)
+    return f"a fault in mkube ({error!r}); please report it, with the cluster's daemon.log if there is one"

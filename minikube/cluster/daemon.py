@@ -1,0 +1,222 @@
+"""One machine's daemon: it starts the parts in order, answers `control`, and stops them again."""
+
+import asyncio
+import logging
+import os
+import socket
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AsyncExitStack, suppress
+from functools import partial
+from typing import Any
+
+from minikube.api.errors import MkubeError
+from minikube.api.resource import Key
+from minikube.api.resources import NODES, SERVICE_ACCOUNTS
+from minikube.client.context import Context, open_context
+from minikube.client.tasks import keep_running
+from minikube.cluster import control_server
+from minikube.cluster.config import Config, NodeConfig
+from minikube.cluster.control_plane import ControlPlane, open_store, shared_keys
+from minikube.cluster.folder import Folder
+from minikube.cluster.nodes import Hardware, Nodes
+from minikube.cluster.sockets import PortTaken, listen_tcp, listen_unix
+from minikube.cluster.upstream import Upstream
+from minikube.images.store import ImageStore
+from minikube.network import machine as machine_network
+from minikube.runtime.machine import Machine
+
+log = logging.getLogger(__name__)
+
+NOT_READY_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+SETTLE_SECONDS = 20
+START_SECONDS = 120
+
+
+class Daemon:
+    # Each is set as `run` reaches it.
+    _upstream: Upstream
+    _context: Context
+    _nodes: Nodes
+    _tasks: asyncio.TaskGroup
+
+    def __init__(
+        self, folder: Folder, config: Config, machine: Machine | None, demanded: Collection[str], warnings: list[str]
+    ) -> None:
+        """`demanded` names the ports that the user asked for just now. The others may move if they are taken."""
+        self.stopping = asyncio.Event()
+        self._folder = folder
+        self._config = config
+        self._machine = machine
+        self._demanded = demanded
+        self._warnings = warnings
+        self._network: machine_network.MachineNetwork | None = None
+        self._parts: list[asyncio.Task[None]] = []
+        self._changing = asyncio.Lock()
+        self._starting: asyncio.Timeout | None = None
+
+    def stop(self) -> None:
+        self.stopping.set()
+        if self._starting and not self._starting.expired():
+            self._starting.reschedule(0)
+
+    async def run(self, announce_ready: Callable[[], None]) -> None:
+        async with AsyncExitStack() as stack:
+            control = stack.enter_context(listen_unix(self._folder.control_socket))
+            try:
+                async with asyncio.timeout(START_SECONDS) as self._starting:
+                    await (self._start_as_member if self._config.joined else self._start_with_control_plane)(stack)
+            except TimeoutError:
+                why = "was stopped as it started" if self.stopping.is_set() else f"did not start in {START_SECONDS} s"
+                raise MkubeError(f"the cluster {why}; see {self._folder.log}") from None
+            finally:
+                self._starting = None
+            self._config.save(self._folder)
+            self._keep("the control socket", partial(control_server.serve, control, self._commands()))
+            announce_ready()
+            await self.stopping.wait()
+            async with self._changing:
+                await self._nodes.shut_down()
+
+    async def _start_with_control_plane(self, stack: AsyncExitStack) -> None:
+        folder, config = self._folder, self._config
+        https = stack.enter_context(self._claim_port("api", config.listen))
+        listeners = [https, stack.enter_context(listen_unix(folder.api_socket))]
+        store = await stack.enter_async_context(open_store(folder, config))
+        plane = ControlPlane(folder, config, store, await shared_keys(folder, config, store), config.ports["api"])
+        await plane.bootstrap()
+        await self._prepare(stack, plane)
+        plane.local_agent = self._nodes.agent
+        self._keep("the control plane", partial(plane.run, self._context))
+        if network := self._network:
+            listeners.append(stack.enter_context(await network.api_socket()))
+            plane.readiness.update({name: partial(_problem, network, name) for name in network.checks()})
+        serving = asyncio.Event()
+        nodes = self._tasks.create_task(self._nodes.resume())
+        self._keep("the API server", partial(plane.serve, listeners, serving))
+        await nodes
+        await serving.wait()
+        await self._settle()
+
+    async def _start_as_member(self, stack: AsyncExitStack) -> None:
+        from minikube.cluster.member import Member
+
+        member = await stack.enter_async_context(Member.open(self._folder, self._config))
+        await self._prepare(stack, member)
+        self._keep("certificate renewal", member.keep_renewed)
+        if self._network:
+            self._keep("the relay to the API", partial(self._network.relay_api, member.endpoints))
+        await self._nodes.resume()
+
+    async def _prepare(self, stack: AsyncExitStack, upstream: Upstream) -> None:
+        """What every machine has, with a control plane or without."""
+        self._upstream = upstream
+        self._context = await stack.enter_async_context(open_context(upstream.client("mkube")))
+        self._tasks = await stack.enter_async_context(asyncio.TaskGroup())
+        stack.callback(self._cancel_parts)
+        hardware = None
+        if self._machine:
+            images = ImageStore(self._folder.images, self._config.registry_mirrors)
+            hardware = Hardware(self._machine, await self._start_network(self._machine), images)
+        self._nodes = Nodes(self._folder, self._config, upstream, self._context, hardware)
+
+    async def _start_network(self, machine: Machine) -> machine_network.MachineNetwork:
+        config = self._config
+        with (
+            self._claim_port("ingress", config.publish_address),
+            self._claim_port("ingress-tls", config.publish_address),
+        ):
+            settings = machine_network.Settings(
+                egress=config.egress,
+                address=config.publish_address,
+                ingress_ports=(config.ports["ingress"], config.ports["ingress-tls"]),
+                tunnel_address=self._upstream.address if config.spans_machines else None,
+            )
+        network = self._network = machine_network.MachineNetwork(self._context, machine.netns, settings)
+        self._keep("the network", network.run)
+        await network.ready.wait()
+        return network
+
+    def _claim_port(self, purpose: str, address: str) -> socket.socket:
+        try:
+            listener = listen_tcp(address, self._config.ports.get(purpose, 0))
+        except PortTaken:
+            if purpose in self._demanded:
+                raise
+            listener = listen_tcp(address, 0)
+            old, new = self._config.ports[purpose], listener.getsockname()[1]
+            self._warnings.append(f"the {purpose} port has moved from {old}, which something else took, to {new}")
+        self._config.ports[purpose] = listener.getsockname()[1]
+        return listener
+
+    async def _settle(self) -> None:
+        """Wait for the controllers to make the cluster fit for a first pod, unless the user has some of them off."""
+        if self._config.disabled_controllers:
+            return
+        nodes, accounts = await self._context.informer(NODES), await self._context.informer(SERVICE_ACCOUNTS)
+        changed = asyncio.Event()
+
+        def takes_pods(name: str) -> bool:
+            node = nodes.get(Key("", name))
+            return node is not None and not any(t["key"] in NOT_READY_TAINTS for t in node["spec"].get("taints", ()))
+
+        waiting = [node.name for node in self._config.nodes if not node.stopped]
+        with nodes.subscription(lambda *_: changed.set()), accounts.subscription(lambda *_: changed.set()):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(SETTLE_SECONDS):
+                    while not (all(map(takes_pods, waiting)) and accounts.get(Key("default", "default"))):
+                        changed.clear()
+                        await changed.wait()
+                    return
+            log.warning("the controllers have not yet made every node schedulable")
+
+    def _keep(self, name: str, run: Callable[[], Awaitable[object]]) -> None:
+        self._parts.append(self._tasks.create_task(keep_running(name, run)))
+
+    def _cancel_parts(self) -> None:
+        for part in self._parts:
+            part.cancel()
+
+    def _commands(self) -> control_server.Commands:
+        def one_at_a_time(change: Callable[..., Awaitable[None]], *, settles: bool = False) -> Any:
+            async def command(**arguments: Any) -> None:
+                async with self._changing:
+                    await change(**arguments)
+                if settles and not self._config.joined:
+                    await self._settle()
+
+            return command
+
+        manager = self._nodes
+        return {
+            "status": self._status,
+            "add_nodes": one_at_a_time(lambda nodes: manager.add([NodeConfig(**each) for each in nodes]), settles=True),
+            "remove_node": one_at_a_time(manager.remove),
+            "stop_node": one_at_a_time(manager.stop),
+            "start_node": one_at_a_time(manager.start, settles=True),
+            "partition_node": one_at_a_time(partial(manager.set_partitioned, partitioned=True)),
+            "heal_node": one_at_a_time(partial(manager.set_partitioned, partitioned=False)),
+        }
+
+    async def _status(self) -> dict[str, Any]:
+        network, local = self._network, not self._config.joined
+        off = dict(network.off) if network else {}
+        has_egress = network is not None and "egress" not in off
+        if not self._config.egress:
+            off.pop("egress", None)  # It is as the user asked.
+        return {
+            "name": self._folder.name,
+            "running": True,
+            "pid": os.getpid(),
+            "server": self._upstream.url,
+            "socket": str(self._folder.api_socket) if local else None,
+            "kubeconfig": self._config.joined_kubeconfig or str(self._folder.kubeconfig),
+            "ingress": network.ingress_url if network else None,
+            "dashboard": None,
+            "nodes": self._nodes.states(),
+            "egress": has_egress,
+            "warnings": [*self._warnings, *(f"{feature}: off, because {why}" for feature, why in off.items())],
+        }
+
+
+def _problem(network: machine_network.MachineNetwork, check: str) -> str | None:
+    return None if network.checks()[check] else "not running"

@@ -1,0 +1,144 @@
+"""Where a cluster keeps its files."""
+
+import fcntl
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from minikube.api.errors import MkubeError
+
+DEFAULT_NAME = "mkube"
+LONGEST_SOCKET_PATH = 100
+
+
+def default_home() -> Path:
+    if chosen := os.environ.get("MKUBE_HOME"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "mkube"
+
+
+class Folder(NamedTuple):
+    home: Path
+    name: str
+
+    @classmethod
+    def of(cls, name: str | None = None, home: Path | None = None) -> "Folder":
+        name = name or os.environ.get("MKUBE_CLUSTER") or DEFAULT_NAME
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", name):
+            raise MkubeError(
+                f'"{name}" cannot name a cluster; use up to 63 lower-case letters, digits and inner dashes'
+            )
+        return cls(home or default_home(), name)
+
+    @property
+    def path(self) -> Path:
+        return self.home / "clusters" / self.name
+
+    @property
+    def images(self) -> Path:
+        return self.home / "images"
+
+    @property
+    def config(self) -> Path:
+        return self.path / "cluster.json"
+
+    @property
+    def journal(self) -> Path:
+        return self.path / "store.db"
+
+    @property
+    def kubeconfig(self) -> Path:
+        return self.path / "kubeconfig"
+
+    @property
+    def pki(self) -> Path:
+        return self.path / "pki"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "daemon.log"
+
+    @property
+    def daemon_lock(self) -> Path:
+        return self.path / "daemon.lock"
+
+    @property
+    def runtime(self) -> Path:
+        return self.path / "runtime"
+
+    @property
+    def network(self) -> Path:
+        return self.path / "network"
+
+    @property
+    def nodes(self) -> Path:
+        return self.path / "nodes"
+
+    @property
+    def volumes(self) -> Path:
+        return self.path / "volumes"
+
+    @property
+    def sockets(self) -> Path:
+        """The folder itself, unless its path is too long for a socket's address."""
+        if len(os.fsencode(self.path / "control.sock")) <= LONGEST_SOCKET_PATH:
+            return self.path
+        import hashlib
+
+        short = Path(f"/tmp/mkube-{hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]}")
+        with suppress(FileNotFoundError):
+            if short.lstat().st_uid != os.geteuid():
+                raise MkubeError(f"{short} belongs to another user; have it removed, or choose a shorter MKUBE_HOME")
+        return short
+
+    @property
+    def api_socket(self) -> Path:
+        return self.sockets / "api.sock"
+
+    @property
+    def control_socket(self) -> Path:
+        return self.sockets / "control.sock"
+
+    def command(self, words: str) -> str:
+        """How to spell a command for this cluster, for messages."""
+        return f"`mkube {words}`" if self.name == DEFAULT_NAME else f"`mkube {words} --name {self.name}`"
+
+    def make_home(self) -> None:
+        try:
+            self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise MkubeError(
+                f"cannot make {self.home}: {error.strerror}; set MKUBE_HOME to a writable folder"
+            ) from error
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Make the folder and hold it, so that one `up` or `down` runs at a time."""
+        self.make_home()
+        while True:
+            self.path.parent.mkdir(mode=0o700, exist_ok=True)
+            self.path.mkdir(mode=0o700, exist_ok=True)
+            descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+                if os.fstat(descriptor).st_nlink:  # Otherwise it was purged while we waited.
+                    yield
+                    return
+            finally:
+                os.close(descriptor)
+
+
+def write_private(path: Path, content: str) -> None:
+    """Replace a file whole or not at all, readable by its owner alone. An unchanged file needs no free space."""
+    with suppress(FileNotFoundError):
+        if path.read_text() == content:
+            return
+    draft = path.with_name(f".{path.name}.new")
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.rename(path)

@@ -1,0 +1,66 @@
+"""Join tokens, and joining with one. A token is a bootstrap token and the public key of the cluster's authority."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+
+from minikube.api.errors import MkubeError, Unauthorized, Unreachable
+from minikube.api.resources import SECRETS
+from minikube.client.http import HttpClient
+from minikube.client.kubeconfig import Connection, tls_client
+from minikube.cluster import certificates, config, kubeconfig, lifecycle
+from minikube.cluster.config import NodeConfig
+from minikube.cluster.folder import Folder
+from minikube.cluster.member import certify
+from minikube.cluster.pki import stored_certificate
+
+TOKEN = re.compile(r"(?P<secret>[a-z0-9]{6}\.[a-z0-9]{16})\.(?P<pin>0[23][0-9a-f]{64})")
+
+
+async def create_token(folder: Folder, seconds: float) -> str:
+    from minikube.apiserver.auth import new_bootstrap_token
+
+    secret, stored = new_bootstrap_token(seconds)
+    async with HttpClient(Connection(socket=folder.api_socket)) as client:
+        await client.request("POST", SECRETS.path("kube-system"), stored)
+    return f"{secret}.{certificates.pin_of(stored_certificate(folder, 'ca'))}"
+
+
+def join(folder: Folder, servers: Sequence[str], token: str, node: NodeConfig, wishes: lifecycle.Wishes) -> None:
+    """Return once this machine takes pods."""
+    with folder.locked():
+        if config.load(folder):
+            raise MkubeError(
+                f'this machine already has a cluster "{folder.name}"; resume it with {folder.command("up")}, '
+                f"remove it with {folder.command('down --purge')}, or join under another --name"
+            )
+        try:
+            asyncio.run(_enrol(folder, servers, token, node.name))
+        except BaseException:
+            lifecycle.purge(folder)
+            raise
+        settings = {**wishes.settings, "joined": servers[0], "nodes": [node]}
+        lifecycle.up_locked(folder, lifecycle.Wishes(ports=wishes.ports, settings=settings))
+
+
+async def _enrol(folder: Folder, servers: Sequence[str], token: str, node: str) -> None:
+    try:
+        if (parts := TOKEN.fullmatch(token.strip())) is None:
+            raise ValueError
+        anchor = certificates.anchor_for(parts["pin"])
+    except ValueError:
+        raise MkubeError("that is not a whole join token; copy it again from `mkube token create`") from None
+    # The handshake checks the pin, so the secret is never shown to a server that the authority did not sign.
+    async with HttpClient(Connection(tuple(servers), tls=tls_client(anchor), token=parts["secret"])) as client:
+        try:
+            pair = await certify(client, folder, node)
+        except Unauthorized as error:
+            raise MkubeError("the token has expired or was withdrawn; get another with `mkube token create`") from error
+        except Unreachable as error:
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                raise MkubeError(
+                    f"{servers[0]} is not the cluster that made this token, or not by that address; "
+                    "use the command as `mkube token create` prints it"
+                ) from error
+            raise MkubeError(f"{error}; check that the cluster is up, with --listen on that address") from error
+    kubeconfig.write(folder, servers, anchor, *pair)

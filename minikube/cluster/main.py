@@ -1,0 +1,109 @@
+"""The daemon's process, as `lifecycle` starts it: HOME NAME VERDICT_DESCRIPTOR [DEMANDED_PORT...]."""
+
+import gc
+import json
+import logging
+import os
+import resource
+import signal
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+from typing import TextIO
+
+from minikube.api.errors import MkubeError
+from minikube.cluster import config, control
+from minikube.cluster.control_server import explanation
+from minikube.cluster.folder import Folder
+from minikube.runtime.checks import check_machine
+from minikube.runtime.machine import Machine
+
+log = logging.getLogger("minikube.daemon")
+
+LOG_BYTES = 10 << 20
+
+
+def main() -> None:
+    home, name, descriptor, *demanded = sys.argv[1:]
+    folder = Folder(Path(home), name)
+    os.set_inheritable(int(descriptor), False)
+    with open(int(descriptor), "w") as verdicts:
+        try:
+            run(folder, demanded, verdicts)
+        except Exception as error:
+            log.error("the daemon has stopped: %s", message := explanation(error))
+            tell(verdicts, error=message)
+            sys.exit(1)
+
+
+def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
+    gc.disable()  # Nothing that start-up makes is garbage, so looking for some is wasted time.
+    start_logging(folder)
+    control.claim(folder)
+    settings = config.load(folder)
+    if settings is None:
+        raise control.NotRunning(folder)
+    machine, warnings = (None, []) if settings.control_plane_only else enter_machine(folder, settings.id)
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+
+    import asyncio
+
+    import uvloop
+
+    from minikube.cluster.daemon import Daemon
+
+    def announce_ready() -> None:
+        tune_interpreter()
+        log.info('the cluster "%s" is up', folder.name)
+        tell(verdicts, ready=True)
+
+    async def serve() -> None:
+        daemon = Daemon(folder, settings, machine, demanded, warnings)
+        for number in (signal.SIGTERM, signal.SIGINT):
+            asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
+        try:
+            await daemon.run(announce_ready)
+        finally:
+            if machine:
+                # Pods that were running before this daemon came do not die of its failure.
+                await (machine.stop() if daemon.stopping.is_set() or not machine.adopted else machine.detach())
+
+    uvloop.run(serve())
+    log.info('the cluster "%s" is down', folder.name)
+
+
+def enter_machine(folder: Folder, cluster_id: str) -> tuple[Machine, list[str]]:
+    """With what the machine lacks but can do without. A process joins namespaces only while it has one thread."""
+    lacks = check_machine(folder.runtime)
+    if fatal := [lack for lack in lacks if lack.fatal]:
+        raise MkubeError("\n".join(f"{lack.problem}; {lack.cure}" for lack in fatal))
+    return Machine.enter(folder.runtime, cluster_id), [f"{lack.problem}; {lack.cure}" for lack in lacks]
+
+
+def tune_interpreter() -> None:
+    gc.freeze()
+    # Stored objects are trees, which need no collector, and a full pass over them would stall every request.
+    gc.set_threshold(20_000, 10, 1000)
+    gc.enable()
+    sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
+
+
+def start_logging(folder: Folder) -> None:
+    handlers: list[logging.Handler] = [RotatingFileHandler(folder.log, maxBytes=LOG_BYTES, backupCount=1)]
+    if not os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno()):  # In the foreground.
+        handlers.append(logging.StreamHandler())
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s", handlers=handlers)
+    logging.getLogger("minikube").setLevel(logging.INFO)
+    logging.raiseExceptions = False  # A full disk costs log lines and nothing else.
+
+
+def tell(verdicts: TextIO, **verdict: object) -> None:
+    with suppress(BrokenPipeError):  # `up` has its answer already, or was interrupted.
+        os.write(verdicts.fileno(), json.dumps(verdict).encode() + b"\n")
+
+
+if __name__ == "__main__":
+    main()

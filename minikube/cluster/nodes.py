@@ -1,0 +1,244 @@
+"""The nodes of this machine: giving each its namespaces, network and kubelet, and taking them away."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
+
+from minikube.api import quantity
+from minikube.api.errors import Forbidden, Invalid, MkubeError, NotFound
+from minikube.api.kinds import rules_for
+from minikube.api.resource import Key
+from minikube.api.resources import NODES, PODS
+from minikube.client.context import Context, open_context
+from minikube.client.node import NodeAgent
+from minikube.client.protocol import Scope
+from minikube.client.tasks import keep_running
+from minikube.cluster.config import Config, NodeConfig
+from minikube.cluster.folder import Folder
+from minikube.cluster.partition import SeverableClient
+from minikube.cluster.sockets import listen_tcp
+from minikube.cluster.upstream import Upstream
+from minikube.images.store import ImageStore
+from minikube.kubelet.fake import FakeKubelet
+from minikube.kubelet.kubelet import Kubelet
+from minikube.kubelet.settings import NodeSettings
+from minikube.network.machine import MachineNetwork
+from minikube.runtime.machine import Machine, remove_tree
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Taint
+
+JOINED_LABEL = "mkube.io/joined"
+START_SECONDS = 60
+# A node is switched off, not drained, so its pods get only a moment.
+SHUTDOWN_GRACE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Hardware:
+    """What real nodes run on. A cluster of fake nodes, or of none, needs none of it."""
+
+    machine: Machine
+    network: MachineNetwork
+    images: ImageStore
+
+
+@dataclass
+class Running:
+    line: SeverableClient
+    kubelet: asyncio.Future[Kubelet | FakeKubelet] = field(default_factory=asyncio.Future)
+    switch_off: asyncio.Event = field(default_factory=asyncio.Event)
+    task: asyncio.Task[None] = field(init=False)
+
+
+class Nodes:
+    def __init__(
+        self, folder: Folder, config: Config, upstream: Upstream, shared: Context, hardware: Hardware | None
+    ) -> None:
+        self._folder = folder
+        self._config = config
+        self._upstream = upstream
+        self._shared = shared
+        self._hardware = hardware
+        self._running: dict[str, Running] = {}
+
+    def states(self) -> list[dict[str, Any]]:
+        def state(name: str) -> str:
+            if name not in self._running:
+                return "Stopped"
+            return "Partitioned" if self._running[name].line.severed else "Running"
+
+        return [{"name": node.name, "state": state(node.name), "fake": node.fake} for node in self._config.nodes]
+
+    def agent(self, name: str) -> NodeAgent | None:
+        running = self._running.get(name)
+        return running.kubelet.result() if running and running.kubelet.done() and not running.line.severed else None
+
+    async def resume(self) -> None:
+        wanted = [node for node in self._config.nodes if not node.stopped]
+        for node in wanted:
+            _validate(node)
+        if self._hardware:
+            for name in set(self._hardware.machine.nodes()) - {node.name for node in wanted}:
+                await self._hardware.machine.stop_node(name)
+        await _all(self._switch_on, wanted)
+
+    async def shut_down(self) -> None:
+        await _all(self._switch_off, list(self._running))
+
+    async def add(self, nodes: Sequence[NodeConfig]) -> None:
+        known = await self._shared.informer(NODES)
+        for node in nodes:
+            _validate(node)
+            if known.get(Key("", node.name)) or any(each.name == node.name for each in self._config.nodes):
+                raise MkubeError(f'there is already a node "{node.name}"; choose another name')
+            if self._config.joined:
+                raise MkubeError("a joined machine is one node; add nodes on the machine that runs the control plane")
+            if not node.fake:
+                self._real()
+        self._config.nodes += nodes
+        self._config.save(self._folder)
+        await _all(self._switch_on, nodes)
+
+    async def remove(self, name: str) -> None:
+        node = self._config.node(name)
+        await self.stop(name)
+        try:
+            with suppress(NotFound):
+                await self._shared.client.delete(NODES, Key("", name))
+        except Forbidden as error:
+            raise MkubeError(
+                f"{name} is stopped, but may not delete itself: run `kubectl delete node {name}`"
+            ) from error
+        self._config.nodes.remove(node)
+        self._config.save(self._folder)
+        await asyncio.to_thread(remove_tree, self._folder.nodes / name)
+
+    async def stop(self, name: str) -> None:
+        node = self._config.node(name)
+        node.stopped = True
+        self._config.save(self._folder)
+        if name in self._running:
+            await self._switch_off(name)
+            if not node.fake:
+                await self._real().network.remove(name)
+                await self._real().machine.stop_node(name)
+
+    async def start(self, name: str) -> None:
+        node = self._config.node(name)
+        node.stopped = False
+        self._config.save(self._folder)
+        if name not in self._running:
+            await self._switch_on(node)
+
+    async def set_partitioned(self, name: str, partitioned: bool) -> None:
+        node = self._config.node(name)
+        if name not in self._running:
+            raise MkubeError(f"{name} is stopped; start it with {self._folder.command(f'node start {name}')}")
+        self._running[name].line.severed = partitioned
+        if not node.fake:
+            network = self._real().network
+            await (network.partition(name) if partitioned else network.heal(name))
+
+    def _real(self) -> Hardware:
+        if self._hardware is None:
+            raise MkubeError(
+                "this cluster was started with --control-plane-only, so it can add only fake nodes; "
+                f"for real ones, run {self._folder.command('down')} and then {self._folder.command('up --nodes 1')}"
+            )
+        return self._hardware
+
+    async def _switch_on(self, node: NodeConfig) -> None:
+        running = self._running[node.name] = Running(SeverableClient(self._upstream.client("kubelet")))
+        running.task = asyncio.create_task(self._live(node, running))
+        ready = asyncio.create_task(_ready(running))
+        await asyncio.wait((running.task, ready), timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+        if not ready.done():
+            ready.cancel()
+            await self._switch_off(node.name)  # Raises whatever ended it.
+            raise MkubeError(f"the node {node.name} was not ready within {START_SECONDS} s; see {self._folder.log}")
+
+    async def _switch_off(self, name: str) -> None:
+        running = self._running.pop(name)
+        running.switch_off.set()
+        await running.task
+
+    async def _live(self, node: NodeConfig, running: Running) -> None:
+        async with AsyncExitStack() as stack:
+            door = stack.enter_context(listen_tcp(self._upstream.address, 0)) if self._needs_door(node) else None
+            settings = self._settings(node, door)
+            kubelet: Kubelet | FakeKubelet
+            if node.fake:
+                # Thousands of them share the daemon's caches. Only their writes go over their own line.
+                kubelet = FakeKubelet(Context(running.line, self._shared.informer, self._shared.events), settings)
+            else:
+                own = {
+                    PODS: Scope(fields=f"spec.nodeName={node.name}"),
+                    NODES: Scope(fields=f"metadata.name={node.name}"),
+                }
+                context = await stack.enter_async_context(open_context(running.line, cast(Any, own)))
+                kubelet = await self._real_kubelet(context, settings)
+                stack.push_async_callback(kubelet.stop_pods, SHUTDOWN_GRACE_SECONDS)
+            running.kubelet.set_result(kubelet)
+            async with asyncio.TaskGroup() as tasks:
+                work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]
+                if door:
+                    serving = partial(self._serve_agent, node.name, kubelet, door)
+                    work.append(tasks.create_task(keep_running(f"the agent of {node.name}", serving)))
+                await running.switch_off.wait()
+                for task in work:
+                    task.cancel()
+
+    async def _real_kubelet(self, context: Context, settings: NodeSettings) -> Kubelet:
+        hardware = self._real()
+        runtime = await hardware.machine.start_node(settings.name)
+        network = hardware.network.node(settings.name, runtime.netns)
+        return Kubelet(context, settings, self._folder.nodes / settings.name, runtime, hardware.images, network)
+
+    async def _serve_agent(self, name: str, agent: NodeAgent, door: socket.socket) -> None:
+        from minikube.kubelet.server import serve
+
+        await serve(agent, door, await self._upstream.agent_tls(name))
+
+    def _needs_door(self, node: NodeConfig) -> bool:
+        """Whether an API server in another process may ask this node for logs."""
+        return not node.fake and bool(self._config.etcd_servers or self._config.joined)
+
+    def _settings(self, node: NodeConfig, door: socket.socket | None) -> NodeSettings:
+        return NodeSettings(
+            node.name,
+            labels=node.labels | ({JOINED_LABEL: "true"} if self._config.joined else {}),
+            taints=cast("list[Taint]", node.taints),
+            cpu=node.cpu,
+            memory=node.memory,
+            lease_seconds=self._config.node_grace_seconds / 3,
+            agent=door.getsockname() if door else None,
+        )
+
+
+async def _ready(running: Running) -> None:
+    await (await asyncio.shield(running.kubelet)).ready.wait()
+
+
+async def _all(action: Callable[[Any], Awaitable[None]], subjects: Sequence[Any]) -> None:
+    """Every one is seen through before the first failure is raised."""
+    for outcome in await asyncio.gather(*map(action, subjects), return_exceptions=True):
+        if outcome is not None:
+            raise outcome
+
+
+def _validate(node: NodeConfig) -> None:
+    draft = {"metadata": {"name": node.name, "labels": node.labels}, "spec": {"taints": node.taints}, "status": {}}
+    if causes := rules_for(NODES).validate(draft):
+        raise Invalid.of("Node", "", node.name, causes)
+    for flag, amount in (("--cpu", node.cpu), ("--memory", node.memory)):
+        with suppress(ValueError):
+            if amount is None or quantity.parse(amount) > 0:
+                continue
+        raise MkubeError(f'{flag} "{amount}" is not a positive quantity; write it like 2, 500m or 4Gi')

@@ -1,0 +1,85 @@
+"""A control plane's certificates: kept in the state folder, and renewed before they expire."""
+
+import asyncio
+import ssl
+from collections.abc import Sequence
+
+from minikube.api.errors import MkubeError
+from minikube.client.kubeconfig import present, tls_client
+from minikube.cluster import certificates, kubeconfig
+from minikube.cluster.certificates import Pair, Subject
+from minikube.cluster.folder import Folder, write_private
+
+ADMIN = Subject("mkube-admin", ("system:masters",))
+IN_CLUSTER = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
+# Loop time stands still while a machine sleeps, so one long wait could overshoot a renewal.
+CHECK_SECONDS = 3600
+
+
+def tls_server(authority: str, pair: Pair, *, clients: ssl.VerifyMode) -> ssl.SSLContext:
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=authority)
+    tls.verify_mode = clients
+    present(tls, pair.certificate + pair.key)
+    return tls
+
+
+def stored_key(folder: Folder, name: str) -> str:
+    """Made when first asked for."""
+    path = folder.pki / f"{name}.key"
+    if not path.exists():
+        folder.pki.mkdir(mode=0o700, exist_ok=True)
+        write_private(path, certificates.new_key())
+    try:
+        certificates.public_key_of(key := path.read_text())
+    except ValueError as error:
+        raise MkubeError(f"{path} is damaged; put back a copy, or delete it to have a new key made") from error
+    return key
+
+
+def stored_certificate(folder: Folder, name: str) -> str:
+    path = folder.pki / f"{name}.crt"
+    return path.read_text() if path.exists() else ""
+
+
+class Pki:
+    def __init__(self, folder: Folder, authority_key: str, url: str, hosts: Sequence[str]) -> None:
+        self._folder = folder
+        self._url = url
+        self._server = Subject("mkube-apiserver", hosts=(*IN_CLUSTER, "localhost", *hosts), client=False)
+        self.authority = Pair(stored_certificate(folder, "ca"), authority_key)
+        server, admin = self._refresh()
+        self.serving = tls_server(self.authority.certificate, server, clients=ssl.CERT_OPTIONAL)
+        self.as_admin = tls_client(self.authority.certificate, *admin)
+        self._agents: dict[str, ssl.SSLContext] = {}
+
+    def agent_tls(self, node: str) -> ssl.SSLContext:
+        """For serving one of this machine's nodes to other API servers."""
+        self._agents[node] = tls_server(self.authority.certificate, self._node(node), clients=ssl.CERT_REQUIRED)
+        return self._agents[node]
+
+    async def keep_renewed(self) -> None:
+        while True:
+            await asyncio.sleep(CHECK_SECONDS)
+            server, admin = self._refresh()
+            nodes = [(tls, self._node(node)) for node, tls in self._agents.items()]
+            for tls, pair in ((self.serving, server), (self.as_admin, admin), *nodes):
+                present(tls, pair.certificate + pair.key)
+                tls.load_verify_locations(cadata=self.authority.certificate)
+
+    def _refresh(self) -> tuple[Pair, Pair]:
+        if not certificates.is_sound(self.authority, self.authority.certificate, ()):
+            self.authority = certificates.authority(self.authority.key)
+            write_private(self._folder.pki / "ca.crt", self.authority.certificate)
+        server, admin = self._leaf("server", self._server), self._leaf("admin", ADMIN)
+        kubeconfig.write(self._folder, [self._url], self.authority.certificate, *admin)
+        return server, admin
+
+    def _node(self, node: str) -> Pair:
+        return self._leaf(f"node-{node}", certificates.node_subject(node))
+
+    def _leaf(self, name: str, subject: Subject) -> Pair:
+        pair = Pair(stored_certificate(self._folder, name), stored_key(self._folder, name))
+        if not certificates.is_sound(pair, self.authority.certificate, subject.hosts):
+            pair = Pair(certificates.issue(self.authority, subject, certificates.public_key_of(pair.key)), pair.key)
+            write_private(self._folder.pki / f"{name}.crt", pair.certificate)
+        return pair

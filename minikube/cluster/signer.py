@@ -1,0 +1,85 @@
+"""Signs CertificateSigningRequests with the cluster's authority. A node's own request is approved unasked."""
+
+from __future__ import annotations
+
+from base64 import b64decode, b64encode
+from datetime import timedelta
+from typing import TYPE_CHECKING
+
+from minikube.api import clock
+from minikube.api.meta import is_true, key_of
+from minikube.api.resource import Key
+from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS, NODES
+from minikube.client.context import Context
+from minikube.client.loop import reconciling
+from minikube.cluster import certificates
+from minikube.cluster.certificates import Subject
+from minikube.cluster.pki import Pki
+
+if TYPE_CHECKING:
+    from minikube.api.types.certificates import CertificateSigningRequest
+
+FOR_NODES = "kubernetes.io/kube-apiserver-client-kubelet"
+FOR_USERS = "kubernetes.io/kube-apiserver-client"
+NODE_PREFIX = "system:node:"
+SETTLED_KEPT_SECONDS = 3600
+PENDING_KEPT_SECONDS = 24 * 3600
+
+
+async def run(context: Context, pki: Pki) -> None:
+    context = context.named("certificate-signer")
+    requests, nodes = await context.informer(CERTIFICATE_SIGNING_REQUESTS), await context.informer(NODES)
+
+    async def record(request: CertificateSigningRequest, verdict: str, reason: str, message: str) -> None:
+        condition = {"type": verdict, "status": "True", "reason": reason, "message": message}
+        conditions = [*request.get("status", {}).get("conditions", ()), condition]
+        await change(request, "status" if verdict == "Failed" else "approval", {"conditions": conditions})
+
+    async def change(request: CertificateSigningRequest, part: str, status: dict[str, object]) -> None:
+        patch = {"metadata": {"resourceVersion": request["metadata"]["resourceVersion"]}, "status": status}
+        await context.client.patch(CERTIFICATE_SIGNING_REQUESTS, key_of(request), patch, subresource=part)
+
+    async def advance(request: CertificateSigningRequest) -> None:
+        spec = request["spec"]
+        subject, public_key = certificates.read_request(b64decode(spec["request"]).decode())
+        if spec["signerName"] == FOR_NODES:
+            subject = _as_node(subject)
+        if is_true(request, "Approved"):
+            life = timedelta(seconds=spec.get("expirationSeconds", certificates.LEAF_LIFE.total_seconds()))
+            issued = certificates.issue(pki.authority, subject, public_key, life)
+            await change(request, "status", {"certificate": b64encode(issued.encode()).decode()})
+        elif spec["signerName"] == FOR_NODES:
+            node, groups = subject.user.removeprefix(NODE_PREFIX), spec.get("groups", ())
+            joining = "system:bootstrappers" in groups
+            if joining and nodes.get(Key("", node)):
+                await record(request, "Denied", "NodeExists", f'there is already a node "{node}"')
+            elif joining or spec.get("username") == subject.user or "system:masters" in groups:
+                await record(request, "Approved", "AutoApproved", "A node asked for its own certificate.")
+
+    async def reconcile(request: CertificateSigningRequest) -> float | None:
+        settled = (
+            request.get("status", {}).get("certificate") or is_true(request, "Denied") or is_true(request, "Failed")
+        )
+        kept = SETTLED_KEPT_SECONDS if settled else PENDING_KEPT_SECONDS
+        left = clock.parse(request["metadata"]["creationTimestamp"]) + kept - clock.now()
+        if left <= 0:
+            await context.client.delete(CERTIFICATE_SIGNING_REQUESTS, key_of(request), uid=request["metadata"]["uid"])
+            return None
+        signer = request["spec"]["signerName"]
+        if not settled and signer in (FOR_NODES, FOR_USERS):
+            try:
+                await advance(request)
+            except ValueError as error:
+                await record(request, "Failed", "SignerValidationFailure", f"cannot sign this request: {error}")
+        elif not settled and signer.startswith("kubernetes.io/"):
+            context.events.warning(request, "NoSigner", f"mkube signs only for {FOR_USERS} and {FOR_NODES}")
+        return left
+
+    await reconciling(context, requests, reconcile, workers=1).run()
+
+
+def _as_node(asked: Subject) -> Subject:
+    node = certificates.node_subject(asked.user.removeprefix(NODE_PREFIX))
+    if (asked.user, tuple(asked.groups)) != (node.user, node.groups):
+        raise ValueError(f"a node's subject is CN={NODE_PREFIX}NAME, O=system:nodes")
+    return node

@@ -1,0 +1,20 @@
+"""What a machine's nodes need of the control plane, whether it is in this process or on another machine."""
+
+import ssl
+from typing import Protocol
+
+from minikube.client.protocol import Client
+
+
+class Upstream(Protocol):
+    @property
+    def url(self) -> str: ...
+
+    @property
+    def address(self) -> str:
+        """This machine's, as the other machines of the cluster reach it."""
+
+    def client(self, manager: str) -> Client: ...
+
+    async def agent_tls(self, node: str) -> ssl.SSLContext:
+        """For serving a node's logs and exec to API servers in other processes."""
