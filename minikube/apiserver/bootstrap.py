@@ -1,0 +1,92 @@
+"""The objects that every cluster has."""
+
+import asyncio
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from ipaddress import IPv4Network
+from typing import Any
+from uuid import uuid4
+
+from minikube.api import clock
+from minikube.api.errors import AlreadyExists
+from minikube.api.meta import key_of, with_condition
+from minikube.api.resource import Key, Resource
+from minikube.api.resources import NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
+from minikube.apiserver.auth import default_objects
+from minikube.apiserver.registry import writes
+from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.state import Registry
+from minikube.apiserver.settings import Settings
+from minikube.client.loop import Loop
+from minikube.store.protocol import Change, Stale
+
+Wanted = tuple[Resource[Any], Any]
+
+SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
+API_PORT = 6443
+MANAGER = "kube-apiserver"
+
+
+async def bootstrap(registry: Registry) -> None:
+    """Create whichever are missing, many at once so that they share an fsync. Another server may be doing the same."""
+
+    def missing(wanted: Iterable[Wanted]) -> list[Wanted]:
+        return [(resource, obj) for resource, obj in wanted if not registry.store.get(resource.name, key_of(obj))]
+
+    await registry.store.sync()
+    await asyncio.gather(
+        *(_create(registry, *each) for each in missing(_namespaces())),
+        *(_store(registry, *each) for each in missing(complete_objects(registry.settings))),
+    )
+    await asyncio.gather(*(_create(registry, *each) for each in missing([_api_service(registry.settings)])))
+
+
+def keeper(registry: Registry) -> Loop[None]:
+    """A loop that brings back the `kubernetes` Service or a system namespace when it is deleted."""
+    loop: Loop[None] = Loop("system objects", lambda _: bootstrap(registry), workers=1)
+    kept = {Key("default", "kubernetes"), *(Key("", name) for name in SYSTEM_NAMESPACES)}
+
+    def notice(change: Change) -> None:
+        if change.deleted and change.after.key in kept:
+            loop.queue.add(None)
+
+    for resource in (NAMESPACES, SERVICES):
+        registry.store.observe(resource.name, notice)
+    return loop
+
+
+def complete_objects(settings: Settings) -> Iterator[Wanted]:
+    """Those that are written out in full, so that start-up need not load their kinds to default and check them."""
+    yield from default_objects()
+    ready = {"type": "Ready", "status": "True", "reason": "", "message": "Kubernetes default Service CIDR is ready"}
+    spec, status = {"cidrs": [settings.service_range]}, {"conditions": with_condition((), ready)}
+    yield SERVICE_CIDRS, {"metadata": {"name": "kubernetes", "generation": 1}, "spec": spec, "status": status}
+    for name, value, description in (
+        ("system-cluster-critical", 2_000_000_000, "For system pods that the cluster needs, on whichever node."),
+        ("system-node-critical", 2_000_001_000, "For system pods that must stay on their node."),
+    ):
+        fields = {"value": value, "description": description, "preemptionPolicy": "PreemptLowerPriority"}
+        yield PRIORITY_CLASSES, {"metadata": {"name": name, "generation": 1}, **fields}
+
+
+def _namespaces() -> Iterator[Wanted]:
+    return ((NAMESPACES, {"metadata": {"name": name}}) for name in SYSTEM_NAMESPACES)
+
+
+def _api_service(settings: Settings) -> Wanted:
+    labels = {"component": "apiserver", "provider": "kubernetes"}
+    address = str(IPv4Network(settings.service_range)[1])
+    spec = {"clusterIP": address, "ports": [{"name": "https", "port": 443, "targetPort": API_PORT}]}
+    return SERVICES, {"metadata": {"namespace": "default", "name": "kubernetes", "labels": labels}, "spec": spec}
+
+
+async def _create(registry: Registry, resource: Resource[Any], obj: Any) -> None:
+    with suppress(AlreadyExists):
+        await writes.create(registry, Target(registry.catalog.served(resource), key_of(obj)), obj, Options(MANAGER))
+
+
+async def _store(registry: Registry, resource: Resource[Any], obj: Any) -> None:
+    metadata = {**obj["metadata"], "uid": str(uuid4()), "creationTimestamp": clock.timestamp()}
+    stamped = {"kind": resource.kind, "apiVersion": resource.api_version, **obj, "metadata": metadata}
+    with suppress(Stale):
+        await registry.store.put(resource.name, key_of(obj), stamped, expected=0)

@@ -1,0 +1,5 @@
+"""The API over HTTP. Importing this loads FastAPI and uvicorn, which the registry does without."""
+
+from minikube.apiserver.http.listener import serve
+
+__all__ = ["serve"]

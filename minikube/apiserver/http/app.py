@@ -1,0 +1,101 @@
+"""The path of every request: who is asking, whether they may, whether there is room, and then the answer."""
+
+import asyncio
+import logging
+import time
+
+from fastapi import FastAPI
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from minikube.api.errors import ApiError, BadRequest, MkubeError, ServiceUnavailable, TooManyRequests
+from minikube.apiserver.http import rendering, resources
+from minikube.apiserver.http.call import Call
+from minikube.apiserver.http.pages import Pages
+from minikube.apiserver.http.replies import Reply, Whole
+from minikube.apiserver.http.routes import Route, route_of
+from minikube.apiserver.http.traffic import Traffic
+from minikube.apiserver.limits import REQUESTS_IN_FLIGHT
+from minikube.apiserver.server import ApiServer
+
+log = logging.getLogger(__name__)
+
+PROBES = ("/healthz", "/livez", "/readyz")
+
+
+def create_app(server: ApiServer) -> ASGIApp:
+    """One route for everything: which resources exist changes at run time, and the catalog finds one at once."""
+    app, traffic = FastAPI(openapi_url=None), Traffic()
+    dispatch = Dispatch(server, traffic)
+    app.router.add_route("/{path:path}", dispatch)  # type: ignore[arg-type]
+    app.router.add_websocket_route("/{path:path}", dispatch)  # type: ignore[arg-type]
+    app.add_middleware(Gate, server, traffic)
+    return app
+
+
+class Gate:
+    """Middleware. Nothing gets past it unauthorized, and no failure gets back through it but as a Status."""
+
+    def __init__(self, app: ASGIApp, server: ApiServer, traffic: Traffic) -> None:
+        self._app = app
+        self._auth = server.auth
+        self._traffic = traffic
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call = Call(scope, receive)
+        try:
+            call.user = self._auth.authenticate(scope["headers"], call.connection.peer)
+            route = route_of(call)
+            self._auth.authorize(route.attributes)
+            counted = not route.is_long_running and not call.path.startswith(PROBES)
+            if counted and self._traffic.in_flight >= REQUESTS_IN_FLIGHT:
+                raise TooManyRequests("Too many requests, please try again later.", {"retryAfterSeconds": 1})
+        except ApiError as error:
+            self._traffic.record(None, error.code, 0)
+            await _failure(call, error).send(call, send)
+            return
+        scope["state"]["request"] = call, route
+        self._traffic.in_flight += counted
+        try:
+            await self._app(scope, receive, send)
+        except asyncio.CancelledError:
+            call.connection.transport.abort()  # The server is stopping, which uvicorn would log as a crash.
+        finally:
+            self._traffic.in_flight -= counted
+            scope["state"].clear()
+
+
+class Dispatch:
+    def __init__(self, server: ApiServer, traffic: Traffic) -> None:
+        self._server = server
+        self._traffic = traffic
+        self._pages = Pages(server, traffic)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call, route = scope["state"]["request"]
+        started = time.monotonic()
+        try:
+            reply = await self._answer(call, route)
+        except Exception as error:
+            reply = _failure(call, error)
+        self._traffic.record(route, reply.code, time.monotonic() - started)
+        await reply.send(call, send)
+
+    async def _answer(self, call: Call, route: Route) -> Reply:
+        if call.is_websocket and route.attributes.subresource not in ("exec", "attach", "portforward"):
+            raise BadRequest("only exec, attach and portforward are served over WebSocket; use a plain request")
+        if route.api_version:
+            return await resources.answer(self._server, call, route)
+        return await self._pages.answer(call)
+
+
+def _failure(call: Call, error: Exception) -> Whole:
+    if not isinstance(error, ApiError):
+        if isinstance(error, MkubeError):
+            error = ServiceUnavailable(str(error))
+        else:
+            log.error("%s %s failed", call.method, call.path, exc_info=error)
+            error = ApiError(f"Internal error occurred: {error!r}; the daemon's log has the details")
+    reply = rendering.document(call, error.status(), error.code)
+    if seconds := error.details.get("retryAfterSeconds"):
+        reply.headers.append((b"retry-after", b"%d" % seconds))
+    return reply

@@ -1,0 +1,102 @@
+"""One request, as the handlers see it."""
+
+import asyncio
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import parse_qs
+
+from starlette.types import Receive, Scope
+
+from minikube.api import yaml
+from minikube.api.errors import BadRequest, Timeout, TooLarge, UnsupportedMediaType
+from minikube.api.schema import decode_protobuf
+from minikube.apiserver.auth import ANONYMOUS, User
+from minikube.apiserver.http.connection import Connection
+from minikube.apiserver.limits import OBJECT_BYTES, STALL_SECONDS
+
+Parsed = TypeVar("Parsed")
+
+JSON, YAML, PROTOBUF = "application/json", "application/yaml", "application/vnd.kubernetes.protobuf"
+
+
+class Call:
+    def __init__(self, scope: Scope, receive: Receive) -> None:
+        self.scope = scope
+        self.receive = receive
+        self.method: str = scope.get("method", "GET")
+        self.path: str = scope["path"]
+        self.connection: Connection = scope["state"]["connection"]
+        self.user: User = ANONYMOUS
+        self.warnings: list[str] = []
+        self._headers: dict[bytes, bytes] = dict(scope["headers"])
+        query = scope["query_string"]
+        self._query = parse_qs(query.decode(errors="replace"), keep_blank_values=True) if query else {}
+
+    @property
+    def is_websocket(self) -> bool:
+        return bool(self.scope["type"] == "websocket")
+
+    @cached_property
+    def media_type(self) -> str:
+        return self.header(b"content-type").partition(";")[0].strip().lower()
+
+    def header(self, name: bytes) -> str:
+        return self._headers.get(name, b"").decode("latin-1")
+
+    def values(self, name: str) -> list[str]:
+        return self._query.get(name, [])
+
+    def text(self, name: str) -> str:
+        return self._query[name][0] if name in self._query else ""
+
+    def flag(self, name: str) -> bool:
+        return name in self._query and self._query[name][0].lower() not in ("0", "false")
+
+    def number(self, name: str) -> int | None:
+        if not (text := self.text(name)):
+            return None
+        digits = text.removeprefix("-")
+        if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and int(digits) < 2**63):
+            raise BadRequest(f'the parameter {name} must be an integer, not "{text[:40]}"')
+        return int(text)
+
+    async def body(self, limit: int = OBJECT_BYTES) -> bytes:
+        declared = self.header(b"content-length")
+        size = int(declared) if declared.isdigit() and len(declared) < 20 else 0
+        chunks: list[bytes] = []
+        received = 0
+        try:
+            async with asyncio.timeout(STALL_SECONDS):
+                while max(size, received) <= limit:
+                    message = await self.receive()
+                    if message["type"] != "http.request":
+                        raise BadRequest("the connection closed before the request's body ended")
+                    chunks.append(message["body"])
+                    received += len(chunks[-1])
+                    if not message["more_body"] and received <= limit:
+                        return b"".join(chunks)
+        except TimeoutError:
+            raise Timeout(f"the request's body did not arrive within {STALL_SECONDS} seconds") from None
+        raise TooLarge(f"Request entity too large: limit is {limit}")
+
+    async def document(self, body: bytes, media_type: str) -> tuple[Any, list[str]]:
+        """The one document in a body, and a complaint about each key that it repeats."""
+        if media_type == PROTOBUF:
+            return await parse(decode_protobuf, body), []
+        if media_type not in ("", JSON, YAML):
+            raise UnsupportedMediaType(
+                f"the body of the request was in an unknown format - accepted media types include: {JSON}, {YAML}, "
+                f"{PROTOBUF}; set Content-Type, or POST to /apply, which takes any"
+            )
+        documents, repeated = await parse(yaml.load if media_type == YAML else yaml.load_json, body)
+        if len(documents) > 1:
+            raise BadRequest(f"the body holds {len(documents)} documents and this URL takes one; POST them to /apply")
+        if not documents:
+            raise BadRequest("the body of the request is empty")
+        return documents[0], repeated
+
+
+async def parse(parser: Callable[[bytes], Parsed], body: bytes) -> Parsed:
+    """A large body is parsed on a thread, which takes turns with the event loop instead of holding it."""
+    return parser(body) if len(body) < 64 << 10 else await asyncio.to_thread(parser, body)

@@ -1,0 +1,66 @@
+"""uvicorn's HTTP connection, with the two things that ASGI does not offer: who is calling, and the raw stream."""
+
+import asyncio
+import re
+from typing import Any
+
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+
+from minikube.apiserver.auth import ADMIN, User, user_of_certificate
+from minikube.apiserver.limits import HEADER_BYTES
+
+PROXY_PATH = re.compile(rb"/api/v1/namespaces/[^/?]+/(pods|services)/[^/?]+/proxy([/?]|$)")
+
+
+class Connection(HttpToolsProtocol):
+    """Each request finds its connection in `scope["state"]["connection"]`."""
+
+    peer: User | None = None
+    _head_bytes: int | None = 0  # How much has arrived since the last request ended; None within a body.
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.app_state["connection"] = self
+        if transport.get_extra_info("sslcontext") is None:
+            self.peer = ADMIN
+        elif certificate := transport.get_extra_info("peercert"):
+            self.peer = user_of_certificate(certificate)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        super().connection_lost(exc)
+        self._unset_keepalive_if_required()
+        self.app_state.clear()  # It refers back to this connection, which would wait for the cycle collector.
+
+    def data_received(self, data: bytes) -> None:
+        if self._head_bytes is not None:
+            if self._head_bytes > HEADER_BYTES:
+                self.send_400_response(f"the request's headers are larger than {HEADER_BYTES} bytes")
+                return
+            self._head_bytes += len(data)
+        super().data_received(data)
+
+    def on_headers_complete(self) -> None:
+        self._head_bytes = None
+        super().on_headers_complete()
+
+    def on_message_complete(self) -> None:
+        self._head_bytes = 0
+        super().on_message_complete()
+
+    def take_over(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        """The bytes of a connection that is switching protocols. The caller answers the request, and closes."""
+        self.cycle.disconnected = True  # So that uvicorn expects no response.
+        self.connections.discard(self)
+        reader = asyncio.StreamReader()
+        protocol = asyncio.StreamReaderProtocol(reader)
+        self.transport.set_protocol(protocol)
+        protocol.connection_made(self.transport)
+        self.flow.resume_reading()
+        return reader, asyncio.StreamWriter(self.transport, protocol, reader, self.loop)
+
+    def _should_upgrade(self) -> bool:
+        """A WebSocket through a proxy path is between the client and the pod."""
+        return super()._should_upgrade() and not PROXY_PATH.match(self.url)
+
+    def _unsupported_upgrade_warning(self) -> None:
+        """Other upgrades reach the application as plain requests, and it may `take_over`."""

@@ -1,0 +1,139 @@
+"""Lists and watches over HTTP."""
+
+import asyncio
+import random
+from collections.abc import AsyncGenerator, Iterable
+from contextlib import closing
+
+import orjson
+
+from minikube.api.errors import BadRequest, Cause, Expired, Timeout
+from minikube.apiserver.actions import invalid_option
+from minikube.apiserver.http.call import Call
+from minikube.apiserver.http.rendering import Renderer
+from minikube.apiserver.http.replies import Reply, Stream, batches
+from minikube.apiserver.registry import reads
+from minikube.apiserver.registry.reads import Selection, Watcher
+from minikube.apiserver.registry.request import Target
+from minikube.apiserver.registry.state import Registry
+from minikube.client.protocol import Scope
+from minikube.store.protocol import Record
+
+BOOKMARK_SECONDS = 60
+# A watch that names no timeout ends somewhere in this span, so that those begun together do not all return together.
+WATCH_SECONDS = (1800, 3600)
+INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
+
+
+def selection_of(call: Call, target: Target) -> Selection:
+    scope = Scope(target.key.namespace, call.text("labelSelector"), call.text("fieldSelector"))
+    return Selection(target.served, scope, target.key.name)
+
+
+async def listing(registry: Registry, call: Call, target: Target, renderer: Renderer) -> Reply:
+    revision, match, resume = _revision(call), call.text("resourceVersionMatch"), call.text("continue")
+    limit = max(call.number("limit") or 0, 0)
+    if call.values("sendInitialEvents"):
+        raise _forbidden("sendInitialEvents", "sendInitialEvents is forbidden for list")
+    if match:
+        _check_match(match, revision, resume)
+    if resume and revision:
+        raise BadRequest("specifying resource version is not allowed when using continue")
+    if revision and await _is_ahead(registry, revision):
+        cause = {"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}
+        message = f"Timeout: Too large resource version: {revision}, current: {registry.store.revision}"
+        raise Timeout(message, {"causes": [cause], "retryAfterSeconds": 1})
+    at = revision if revision and (match == "Exact" or (limit and not match)) else None
+    return renderer.many(await reads.list_page(registry, selection_of(call, target), limit=limit, resume=resume, at=at))
+
+
+async def watch(registry: Registry, call: Call, target: Target, renderer: Renderer) -> Reply:
+    selection, revision = selection_of(call, target), _revision(call)
+    explicit, match = bool(call.values("sendInitialEvents")), call.text("resourceVersionMatch")
+    if explicit and match != "NotOlderThan":
+        why = "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
+        raise _forbidden("resourceVersionMatch", why)
+    if match and not explicit:
+        why = "resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided"
+        raise _forbidden("resourceVersionMatch", why)
+    initial = call.flag("sendInitialEvents") if explicit else not revision
+    bookmarks = call.flag("allowWatchBookmarks")
+    seconds = max(call.number("timeoutSeconds") or 0, 0) or random.uniform(*WATCH_SECONDS)
+    # Fixed before the headers go, so that the client sees whatever it writes once it has them.
+    await registry.store.sync()
+    page = await reads.list_page(registry, selection) if initial else None
+    since = page.revision if page else revision or registry.store.revision
+
+    async def events(existing: Iterable[Record]) -> AsyncGenerator[bytes, None]:
+        try:
+            if since > registry.store.revision:
+                raise Expired(f"resource version {since} is from another history ({registry.store.revision})")
+            with closing(Watcher(registry, selection, since)) as watcher:
+                for batch in batches(_line("ADDED", renderer.alone(record)) for record in existing):
+                    yield batch
+                    await asyncio.sleep(0)
+                existing = ()  # A watch may last for an hour, and must not keep old revisions alive.
+                if initial and explicit and bookmarks:
+                    yield _bookmark(renderer, since, annotations=INITIAL_EVENTS_END)
+                async for batch in _follow(watcher, renderer, seconds, bookmarks):
+                    yield batch
+        except Expired as error:
+            yield _line("ERROR", orjson.dumps(error.status()))
+
+    return Stream(events(page.records if page else ()))
+
+
+async def _follow(watcher: Watcher, renderer: Renderer, seconds: float, bookmarks: bool) -> AsyncGenerator[bytes, None]:
+    loop = asyncio.get_running_loop()
+    end = loop.time() + seconds
+    while (now := loop.time()) < end:
+        pause = min(end, now + BOOKMARK_SECONDS) if bookmarks else end
+        try:
+            while loop.time() < pause:
+                async with asyncio.timeout_at(pause):
+                    events = await watcher.events()
+                for count, batch in enumerate(batches(_line(type_, renderer.alone(r)) for type_, r in events)):
+                    if count:
+                        await asyncio.sleep(0)
+                    yield batch
+        except TimeoutError:
+            end = now if pause == end else end  # A timer may fire a little before the clock says so.
+        if bookmarks:
+            yield _bookmark(renderer, watcher.revision)
+
+
+def _line(type_: str, json: bytes) -> bytes:
+    return b'{"type":"%s","object":%s}\n' % (type_.encode(), json)
+
+
+def _bookmark(renderer: Renderer, revision: int, **metadata: object) -> bytes:
+    return _line("BOOKMARK", renderer.bookmark({"resourceVersion": str(revision), **metadata}))
+
+
+def _revision(call: Call) -> int | None:
+    revision = call.number("resourceVersion")
+    if revision is not None and revision < 0:
+        raise BadRequest(f"invalid resource version: {revision}")
+    return revision
+
+
+async def _is_ahead(registry: Registry, revision: int) -> bool:
+    await registry.store.sync()
+    return revision > registry.store.revision
+
+
+def _check_match(match: str, revision: int | None, resume: str) -> None:
+    field = "resourceVersionMatch"
+    if revision is None:
+        raise _forbidden(field, f"{field} is forbidden unless resourceVersion is provided")
+    if resume:
+        raise _forbidden(field, f"{field} is forbidden when continue is provided")
+    if match not in ("Exact", "NotOlderThan"):
+        why = f'Unsupported value: "{match}": supported values: "Exact", "NotOlderThan", ""'
+        raise invalid_option("ListOptions", Cause("FieldValueNotSupported", field, why))
+    if match == "Exact" and revision == 0:
+        raise _forbidden(field, f'{field} "exact" is forbidden for resourceVersion "0"')
+
+
+def _forbidden(field: str, why: str) -> Exception:
+    return invalid_option("ListOptions", Cause("FieldValueForbidden", field, f"Forbidden: {why}"))

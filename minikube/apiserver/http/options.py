@@ -1,0 +1,42 @@
+"""The parameters of a write."""
+
+from typing import cast, get_args
+
+from minikube.api.errors import Cause
+from minikube.apiserver.actions import invalid_option, is_dry_run
+from minikube.apiserver.admission import Request
+from minikube.apiserver.auth import Attributes, Auth
+from minikube.apiserver.http.call import Call
+from minikube.apiserver.registry.request import FieldValidation, Guard, Options
+
+KINDS = {"POST": "CreateOptions", "PUT": "UpdateOptions", "PATCH": "PatchOptions", "DELETE": "DeleteOptions"}
+LONGEST_MANAGER = 128
+
+
+def options_of(call: Call, guard: Guard | None, validation: FieldValidation = "Warn") -> Options:
+    kind, manager = KINDS.get(call.method, "GetOptions"), call.text("fieldManager")
+    if len(manager.encode()) > LONGEST_MANAGER:
+        why = f"Too long: may not be more than {LONGEST_MANAGER} bytes"
+        raise invalid_option(kind, Cause("FieldValueTooLong", "fieldManager", why))
+    if not manager.isprintable():
+        why = "Invalid value: must consist of printable characters"
+        raise invalid_option(kind, Cause("FieldValueInvalid", "fieldManager", why))
+    asked = call.text("fieldValidation") or validation
+    if asked not in get_args(FieldValidation):
+        why = f'Unsupported value: "{asked}": supported values: "", "Ignore", "Strict", "Warn"'
+        raise invalid_option(kind, Cause("FieldValueNotSupported", "fieldValidation", why))
+    manager = manager or call.header(b"user-agent").partition("/")[0][:LONGEST_MANAGER] or "unknown"
+    dry_run = is_dry_run(kind, call.values("dryRun"))
+    return Options(manager, dry_run, cast(FieldValidation, asked), guard, call.warnings)
+
+
+def guard_for(auth: Auth, attributes: Attributes) -> Guard:
+    def guard(request: Request) -> None:
+        asked = attributes._replace(namespace=request.key.namespace)
+        # An update or an apply that turns out to create needs the right to create.
+        if request.operation == "CREATE" and asked.verb != "create":
+            asked = asked._replace(verb="create")
+            auth.authorize(asked)
+        auth.admit(asked, request.object, request.old)
+
+    return guard

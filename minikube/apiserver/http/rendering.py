@@ -1,0 +1,167 @@
+"""Objects in the form that the client asked for: JSON or YAML; whole, as metadata alone, or as rows of a Table."""
+
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import orjson
+
+from minikube.api import yaml
+from minikube.api.errors import BadRequest, NotAcceptable
+from minikube.apiserver.http.call import JSON, PROTOBUF, YAML, Call
+from minikube.apiserver.http.replies import Pieces, Whole
+from minikube.apiserver.registry.catalog import Served
+from minikube.apiserver.registry.reads import Page
+from minikube.store.protocol import Record
+
+Json = dict[str, Any]
+
+TABLE, METADATA = "Table", "PartialObjectMetadata"
+SHAPES = {TABLE: TABLE, METADATA: METADATA, f"{METADATA}List": METADATA}
+READ_BY_PEOPLE = ("curl", "Wget", "Mozilla")
+
+
+class Form(NamedTuple):
+    media_type: str = JSON
+    shape: str = ""  # TABLE, METADATA, or the object as it is.
+    api_version: str = ""  # Of the shape.
+
+
+@lru_cache(maxsize=128)
+def _negotiate(accept: str) -> Form | None:
+    for offer in accept.split(","):
+        media_type, *rest = (part.strip() for part in offer.split(";"))
+        parameters = dict(part.partition("=")[::2] for part in rest)
+        if media_type not in ("", "*/*", "application/*", JSON, YAML):
+            continue
+        media_type = YAML if media_type == YAML else JSON
+        if "as" not in parameters:
+            return Form(media_type)
+        if parameters["as"] in SHAPES and (version := parameters.get("v")) in ("v1", "v1beta1"):
+            return Form(media_type, SHAPES[parameters["as"]], f"meta.k8s.io/{version}")
+    # Kubernetes' clients read a reply by its Content-Type, so those that ask only for protobuf can take JSON.
+    return Form() if PROTOBUF in accept and "as=" not in accept else None
+
+
+def form_of(call: Call) -> Form:
+    if form := _negotiate(call.header(b"accept")):
+        return form
+    raise NotAcceptable(f"only the following media types are accepted: {JSON}, {YAML}")
+
+
+def document(call: Call, value: object, code: int = 200) -> Whole:
+    """Anything that is not a stored object. Even a client that accepts nothing suitable gets its error."""
+    return _whole(call, orjson.dumps(value), (_negotiate(call.header(b"accept")) or Form()).media_type, code)
+
+
+class Renderer:
+    def __init__(self, call: Call, served: Served) -> None:
+        self._call = call
+        self._served = served
+        self._form = form_of(call)
+        self._include = call.text("includeObject") or "Metadata"
+        if self._form.shape == TABLE and self._include not in ("None", "Metadata", "Object"):
+            raise BadRequest(f'includeObject must be None, Metadata or Object, not "{self._include}"')
+        self._columns_sent = False
+
+    def one(self, record: Record, code: int = 200) -> Whole:
+        return _whole(self._call, self.alone(record), self._form.media_type, code)
+
+    def alone(self, record: Record) -> bytes:
+        """As JSON. Of the Tables in one watch, only the first describes its columns."""
+        if self._form.shape != TABLE:
+            return self._item(record)
+        table = self._envelope({"resourceVersion": record.object["metadata"].get("resourceVersion", "")})
+        return orjson.dumps({**table, "rows": [orjson.Fragment(self._item(record))]})
+
+    def bookmark(self, metadata: Json) -> bytes:
+        if self._form.shape == TABLE:
+            return orjson.dumps({**self._envelope(metadata), "rows": []})
+        kind, api_version = self._form.shape or self._served.resource.kind, self._api_version
+        return orjson.dumps({"kind": kind, "apiVersion": api_version, "metadata": metadata})
+
+    def many(self, page: Page) -> Pieces:
+        metadata = {
+            "resourceVersion": str(page.revision or ""),
+            "continue": page.resume,
+            "remainingItemCount": page.remaining,
+        }
+        envelope = self._envelope({name: value for name, value in metadata.items() if value})
+        field, items = "rows" if self._form.shape == TABLE else "items", map(self._item, page.records)
+        if self._form.media_type == YAML:
+            return Pieces(_yaml_list(envelope, field, items), YAML)
+        return Pieces((_pretty_list if _is_pretty(self._call) else _compact_list)(envelope, field, items))
+
+    @property
+    def _api_version(self) -> str:
+        return self._form.api_version or self._served.resource.api_version
+
+    def _envelope(self, metadata: Json) -> Json:
+        served, shape = self._served, self._form.shape
+        kind = {TABLE: TABLE, METADATA: f"{METADATA}List"}.get(shape, served.list_kind)
+        envelope: Json = {"kind": kind, "apiVersion": self._api_version, "metadata": metadata}
+        if shape == TABLE:
+            columns = None if self._columns_sent else [column.definition() for column in served.rules.columns]
+            envelope["columnDefinitions"], self._columns_sent = columns, True
+        return envelope
+
+    def _item(self, record: Record) -> bytes:
+        if not self._form.shape:
+            return self._served.json(record)
+        if self._form.shape == METADATA:
+            return orjson.dumps(self._metadata(record))
+        included: object = None
+        if self._include != "None":
+            included = (
+                self._metadata(record) if self._include == "Metadata" else orjson.Fragment(self._served.json(record))
+            )
+        return orjson.dumps({"cells": self._served.rules.cells(record.object), "object": included})
+
+    def _metadata(self, record: Record) -> Json:
+        metadata = record.object["metadata"]
+        if record.managed_fields:
+            metadata = {**metadata, "managedFields": orjson.Fragment(record.managed_fields)}
+        return {"kind": METADATA, "apiVersion": self._form.api_version, "metadata": metadata}
+
+
+def _is_pretty(call: Call) -> bool:
+    return call.flag("pretty") if call.values("pretty") else call.header(b"user-agent").startswith(READ_BY_PEOPLE)
+
+
+def _whole(call: Call, json: bytes, media_type: str, code: int) -> Whole:
+    if media_type == YAML:
+        return Whole(yaml.dump(orjson.loads(json)).encode(), code, YAML)
+    return Whole((_indented(json) if _is_pretty(call) else json) + b"\n", code)
+
+
+def _indented(json: bytes) -> bytes:
+    return orjson.dumps(orjson.loads(json), option=orjson.OPT_INDENT_2)
+
+
+def _compact_list(envelope: Json, field: str, items: Iterable[bytes]) -> Iterator[bytes]:
+    yield orjson.dumps({**envelope, field: []}).removesuffix(b"]}")
+    separator = b""
+    for item in items:
+        yield separator
+        yield item
+        separator = b","
+    yield b"]}\n"
+
+
+def _pretty_list(envelope: Json, field: str, items: Iterable[bytes]) -> Iterator[bytes]:
+    yield orjson.dumps({**envelope, field: []}, option=orjson.OPT_INDENT_2).removesuffix(b"]\n}")
+    separator = b""
+    for item in items:
+        yield separator + (b"\n" + _indented(item)).replace(b"\n", b"\n    ")
+        separator = b","
+    yield b"\n  ]\n}\n" if separator else b"]\n}\n"
+
+
+def _yaml_list(envelope: Json, field: str, items: Iterable[bytes]) -> Iterator[bytes]:
+    yield f"{yaml.dump(envelope)}{field}:".encode()
+    opening = "\n"
+    for item in items:
+        yield (opening + yaml.dump([orjson.loads(item)])).encode()
+        opening = ""
+    if opening:
+        yield b" []\n"

@@ -1,0 +1,145 @@
+"""Sending: whole bodies, large ones a piece at a time, and streams that have no end."""
+
+import asyncio
+import time
+import zlib
+from collections.abc import AsyncGenerator, Iterable, Iterator
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from starlette.types import Send
+
+from minikube.apiserver.http.call import JSON, Call
+from minikube.apiserver.limits import STALL_SECONDS
+from minikube.client.relay import first_of
+
+Headers = list[tuple[bytes, bytes]]
+
+GZIP_ABOVE_BYTES = 128 << 10
+BATCH_BYTES = 512 << 10
+BATCH_SECONDS = 0.005
+WARNING_BYTES = 4096
+TEXT = "text/plain; charset=utf-8"
+
+
+class Reply(Protocol):
+    code: int
+
+    async def send(self, call: Call, send: Send) -> None: ...
+
+
+@dataclass(slots=True)
+class Whole:
+    body: bytes
+    code: int = 200
+    media_type: str = JSON
+    headers: Headers = field(default_factory=list)
+
+    async def send(self, call: Call, send: Send) -> None:
+        body, headers = self.body, [*self.headers, *_headers(call, self.media_type)]
+        if len(body) > GZIP_ABOVE_BYTES and _takes_gzip(call):
+            body = await asyncio.to_thread(zlib.compress, body, 1, wbits=31)
+            headers += GZIPPED
+        headers.append((b"content-length", b"%d" % len(body)))
+        if call.header(b"upgrade") and not call.is_websocket:
+            headers.append((b"connection", b"close"))  # The parser has stopped reading HTTP.
+        prefix = "websocket." if call.is_websocket else ""
+        await send({"type": f"{prefix}http.response.start", "status": self.code, "headers": headers})
+        await send({"type": f"{prefix}http.response.body", "body": body})
+
+
+GZIPPED: Headers = [(b"content-encoding", b"gzip"), (b"vary", b"Accept-Encoding")]
+
+
+@dataclass(slots=True)
+class Pieces:
+    """A body that may be too large to make in one go without keeping other requests waiting."""
+
+    pieces: Iterable[bytes]
+    media_type: str = JSON
+    code: int = 200
+
+    async def send(self, call: Call, send: Send) -> None:
+        rest = batches(self.pieces)
+        first, second = next(rest, b""), next(rest, None)
+        if second is None:
+            await Whole(first, self.code, self.media_type).send(call, send)
+            return
+        gzip = zlib.compressobj(1, wbits=31) if _takes_gzip(call) else None
+
+        async def chunks() -> AsyncGenerator[bytes, None]:
+            batch: bytes | None = first + second
+            while batch is not None:
+                yield await asyncio.to_thread(gzip.compress, batch) if gzip else batch
+                await asyncio.sleep(0)
+                batch = next(rest, None)
+            if gzip:
+                yield gzip.flush()
+
+        await Stream(chunks(), self.media_type, self.code, GZIPPED if gzip else []).send(call, send)
+
+
+@dataclass(slots=True)
+class Stream:
+    """Sent until it ends or the client leaves. A client that stops reading is cut off, unless `patient`."""
+
+    chunks: AsyncGenerator[bytes, None]
+    media_type: str | None = JSON
+    code: int = 200
+    headers: Headers = field(default_factory=list)
+    patient: bool = False
+
+    async def send(self, call: Call, send: Send) -> None:
+        async def pump() -> None:
+            async for chunk in self.chunks:
+                message = {"type": "http.response.body", "body": chunk, "more_body": True}
+                if self.patient or not call.connection.flow.write_paused:
+                    await send(message)
+                else:
+                    await asyncio.wait_for(send(message), STALL_SECONDS)
+            await send({"type": "http.response.body"})
+
+        async def departure() -> None:
+            while (await call.receive())["type"] != "http.disconnect":
+                pass
+
+        async with aclosing(self.chunks):
+            headers = [*self.headers, *(_headers(call, self.media_type) if self.media_type else ())]
+            await send({"type": "http.response.start", "status": self.code, "headers": headers})
+            try:
+                await first_of(pump(), departure())
+            except (TimeoutError, OSError, EOFError):  # The reader stalled, or the source broke.
+                call.connection.transport.abort()
+                await departure()
+
+
+def batches(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, joined into runs that are each small and were each quick to make."""
+    batch: list[bytes] = []
+    size, deadline = 0, time.monotonic() + BATCH_SECONDS
+    for piece in pieces:
+        batch.append(piece)
+        size += len(piece)
+        if size > BATCH_BYTES or time.monotonic() > deadline:
+            yield b"".join(batch)
+            batch, size, deadline = [], 0, time.monotonic() + BATCH_SECONDS
+    if batch:
+        yield b"".join(batch)
+
+
+def _takes_gzip(call: Call) -> bool:
+    return "gzip" in call.header(b"accept-encoding")
+
+
+def _headers(call: Call, media_type: str) -> Headers:
+    headers = [(b"content-type", media_type.encode()), (b"cache-control", b"no-cache, private")]
+    room = WARNING_BYTES
+    for warning in dict.fromkeys(call.warnings):
+        if room <= 0:
+            break
+        printable = "".join(character if character.isprintable() else " " for character in warning[:1024])
+        quoted = printable.replace("\\", "\\\\").replace('"', '\\"').encode()
+        headers.append((b"warning", b'299 - "%s"' % quoted))
+        room -= len(quoted) + 32
+    return headers

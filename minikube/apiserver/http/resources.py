@@ -1,0 +1,160 @@
+"""The verbs on a resource's URLs."""
+
+from typing import Any
+
+from minikube.api import resources as built_in
+from minikube.api.errors import BadRequest, Cause, MethodNotAllowed, NotFound
+from minikube.api.resource import Key
+from minikube.apiserver import actions
+from minikube.apiserver.auth import REVIEWS
+from minikube.apiserver.http import lists, rendering, streams
+from minikube.apiserver.http.call import JSON, YAML, Call
+from minikube.apiserver.http.options import guard_for, options_of
+from minikube.apiserver.http.rendering import Renderer
+from minikube.apiserver.http.replies import Reply
+from minikube.apiserver.http.routes import STREAMS, Route
+from minikube.apiserver.registry import deletion, drafts, patching, reads, scale, writes
+from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
+from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.server import ApiServer
+from minikube.client.protocol import PatchType
+from minikube.client.wire import PATCH_TYPES
+
+PATCHES: dict[str, Any] = {media_type: how for how, media_type in PATCH_TYPES.items()}
+# Deleting any other kind answers with a Status.
+RETURNED_WHEN_DELETED = (
+    *(built_in.PODS, built_in.POD_TEMPLATES, built_in.SERVICES, built_in.SERVICE_ACCOUNTS, built_in.RESOURCE_QUOTAS),
+    *(built_in.PERSISTENT_VOLUMES, built_in.PERSISTENT_VOLUME_CLAIMS, built_in.STORAGE_CLASSES),
+    *(built_in.CSI_DRIVERS, built_in.CSI_NODES, built_in.VOLUME_ATTACHMENTS, built_in.VOLUME_ATTRIBUTES_CLASSES),
+)
+
+
+async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
+    target, verb = await _target(server, route), route.attributes.verb
+    if target.subresource in STREAMS:
+        return await streams.answer(server.registry, call, target, route.rest)
+    if not _allows(target, verb):
+        raise MethodNotAllowed(actions.NOT_ALLOWED)
+    renderer = Renderer(call, target.served)
+    if verb in ("list", "watch"):
+        return await (lists.watch if verb == "watch" else lists.listing)(server.registry, call, target, renderer)
+    options = options_of(call, guard_for(server.auth, route.attributes))
+    if verb == "patch":
+        return await _patch(server, call, target, options, renderer)
+    if verb in ("delete", "deletecollection"):
+        return await _delete(server, call, target, options, renderer)
+    sent = None if verb == "get" else await _sent(call, target, options, call.media_type)
+    if verb == "create" and target.resource == built_in.BINDINGS:
+        target = _binding_target(server, target, sent, options)
+    if target.subresource in actions.KINDS:
+        result = await actions.call(server.registry, server.auth, call.user, call.method, target, sent, options)
+        return rendering.document(call, result, 201 if verb == "create" else 200)
+    if verb == "get":
+        return renderer.one(await reads.get(server.registry, target))
+    if verb == "update":
+        record, created = await writes.update(server.registry, target, sent, options)
+        return renderer.one(record, 201 if created else 200)
+    if target.resource in REVIEWS:
+        return rendering.document(call, _review(server, call, target, sent, options), 201)
+    if target.resource == built_in.CERTIFICATE_SIGNING_REQUESTS:
+        sent = _signed_by_caller(call, sent)
+    return renderer.one(await writes.create(server.registry, target, sent, options), 201)
+
+
+async def _target(server: ApiServer, route: Route) -> Target:
+    asked, catalog = route.attributes, server.registry.catalog
+    if (served := catalog.find(route.api_version, asked.resource)) is None:
+        await server.registry.store.sync()  # Another API server may have just defined it.
+        served = catalog.find(route.api_version, asked.resource)
+    if served is None or (route.rest and asked.subresource != "proxy"):
+        raise NotFound(UNKNOWN_RESOURCE)
+    namespace = "" if served.resource == built_in.NAMESPACES else asked.namespace
+    misplaced = asked.name and not namespace if served.resource.namespaced else namespace
+    if misplaced or (asked.subresource and asked.subresource not in served.rules.subresources):
+        raise NotFound(UNKNOWN_RESOURCE)
+    route.is_served = True
+    return Target(served, Key(namespace, asked.name), asked.subresource)
+
+
+def _allows(target: Target, verb: str) -> bool:
+    if target.subresource:
+        return verb in actions.verbs_of(target.subresource)
+    if verb in ("create", "deletecollection") and target.resource.namespaced and not target.key.namespace:
+        return False
+    needs_name = verb in ("get", "update", "patch", "delete")
+    return verb in target.served.verbs and (verb == "watch" or bool(target.key.name) == needs_name)
+
+
+async def _sent(call: Call, target: Target, options: Options, media_type: str) -> Any:
+    sent, repeated = await call.document(await call.body(), media_type)
+    drafts.complain(repeated, target.resource.api_version, target.resource.kind, options)
+    return sent
+
+
+async def _patch(server: ApiServer, call: Call, target: Target, options: Options, renderer: Renderer) -> Reply:
+    how: PatchType | None = PATCHES.get(call.media_type)
+    if how is None:
+        raise patching.unsupported_type(custom=target.served.definition is not None)
+    if how == "apply" and not call.text("fieldManager"):
+        cause = Cause("FieldValueRequired", "fieldManager", "Required value: is required for apply patch")
+        raise actions.invalid_option("PatchOptions", cause)
+    if how != "apply" and call.values("force"):
+        cause = Cause("FieldValueForbidden", "force", "Forbidden: may not be specified for non-apply patch")
+        raise actions.invalid_option("PatchOptions", cause)
+    body = await _sent(call, target, options, YAML if how == "apply" else JSON)
+    if target.subresource == "scale":
+        return rendering.document(call, await scale.patch(server.registry, target, body, how, options))
+    record, created = await patching.patch(server.registry, target, body, how, options, force=call.flag("force"))
+    return renderer.one(record, 201 if created else 200)
+
+
+async def _delete(server: ApiServer, call: Call, target: Target, options: Options, renderer: Renderer) -> Reply:
+    registry, resource = server.registry, target.resource
+    terms = actions.terms_of(await _delete_options(call), options)
+    if not target.key.name:
+        page = await reads.list_page(registry, lists.selection_of(call, target))
+        await deletion.delete_each(registry, target, page.records, terms, options)
+        return renderer.many(page)
+    record, gone = await deletion.delete(registry, target, terms, options)
+    if not gone or resource in RETURNED_WHEN_DELETED:
+        return renderer.one(record)
+    uid = record.object["metadata"]["uid"]
+    details = {"name": target.key.name, "group": resource.group, "kind": resource.plural, "uid": uid}
+    return rendering.document(call, actions.success(details={name: value for name, value in details.items() if value}))
+
+
+async def _delete_options(call: Call) -> dict[str, Any]:
+    if body := await call.body():
+        sent, _ = await call.document(body, call.media_type)
+        return drafts.decode_as(
+            "v1", "DeleteOptions", {} if sent is None else sent, Options("", field_validation="Ignore")
+        )
+    given = {
+        "gracePeriodSeconds": call.number("gracePeriodSeconds"),
+        "propagationPolicy": call.text("propagationPolicy") or None,
+        "orphanDependents": call.flag("orphanDependents") if call.values("orphanDependents") else None,
+    }
+    return {name: value for name, value in given.items() if value is not None}
+
+
+def _binding_target(server: ApiServer, bindings: Target, sent: Any, options: Options) -> Target:
+    """The older way to bind: the pod's name is in the body."""
+    name = drafts.decode_as("v1", "Binding", sent, options)["metadata"].get("name", "")
+    return Target(server.registry.catalog.served(built_in.PODS), Key(bindings.key.namespace, name), "binding")
+
+
+def _review(server: ApiServer, call: Call, target: Target, sent: Any, options: Options) -> dict[str, Any]:
+    review = drafts.decode_as(target.resource.api_version, target.resource.kind, sent, options)
+    if (namespace := target.key.namespace) and review["metadata"].setdefault("namespace", namespace) != namespace:
+        raise BadRequest(drafts.WRONG_NAMESPACE)
+    return server.auth.review(call.user, target.resource, review)
+
+
+def _signed_by_caller(call: Call, request: Any) -> Any:
+    """Whoever approves a CertificateSigningRequest must be able to trust who it says is asking."""
+    if not isinstance(request, dict) or not isinstance(request.get("spec"), dict):
+        return request
+    user = call.user
+    extra = {name: list(values) for name, values in user.extra.items()}
+    caller = {"username": user.name, "uid": user.uid, "groups": list(user.groups), "extra": extra}
+    return {**request, "spec": request["spec"] | caller}

@@ -1,0 +1,57 @@
+"""What a URL and a method ask for. It is worked out before anything is looked up, so that it can be authorized."""
+
+from dataclasses import dataclass
+
+from minikube.apiserver.auth import Attributes
+from minikube.apiserver.http.call import Call
+
+VERBS = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
+STREAMS = ("attach", "exec", "log", "portforward", "proxy")
+
+
+@dataclass(slots=True)
+class Route:
+    attributes: Attributes
+    api_version: str = ""  # Empty unless the path names a resource.
+    rest: tuple[str, ...] = ()  # What follows the subresource.
+    is_served: bool = False  # Set once the resource and subresource are found to exist.
+
+    @property
+    def is_long_running(self) -> bool:
+        return self.attributes.verb == "watch" or self.attributes.subresource in STREAMS
+
+
+def route_of(call: Call) -> Route:
+    steps = call.path.strip("/").split("/")
+    if steps[0] == "api" and len(steps) > 2:
+        group, api_version, steps = "", steps[1], steps[2:]
+    elif steps[0] == "apis" and len(steps) > 3:
+        group, api_version, steps = steps[1], f"{steps[1]}/{steps[2]}", steps[3:]
+    else:
+        steps = []
+    if not steps or not all(steps[:5]):
+        return Route(Attributes(call.user, call.method.lower(), path=call.path))
+
+    verb = VERBS.get(call.method, call.method.lower())
+    if steps[0] == "watch" and len(steps) > 1 and verb == "get":
+        verb, steps = "watch", steps[1:]
+    namespace = steps[1] if steps[0] == "namespaces" and len(steps) > 1 else ""
+    if namespace and len(steps) > 2 and steps[2] not in ("status", "finalize"):
+        steps = steps[2:]
+    resource, name, subresource = (*steps, "", "")[:3]
+    if not name and verb == "get":
+        verb = "watch" if call.flag("watch") else "list"
+    elif not name and verb == "delete":
+        verb = "deletecollection"
+
+    attributes = Attributes(
+        call.user,
+        verb,
+        group=group,
+        resource=resource,
+        subresource=subresource,
+        namespace=namespace,
+        name=name,
+        fields=call.text("fieldSelector"),
+    )
+    return Route(attributes, api_version, tuple(steps[3:]))

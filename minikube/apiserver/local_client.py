@@ -1,0 +1,109 @@
+"""The Client for components in the API server's own process: nothing is serialised, and everything is allowed."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, closing
+from typing import Any, Literal, cast
+
+from minikube.api.errors import NotFound
+from minikube.api.meta import key_of
+from minikube.api.resource import Key, Object, Resource, T
+from minikube.apiserver import actions, nodes
+from minikube.apiserver.auth import ADMIN, REVIEWS, Auth
+from minikube.apiserver.registry import deletion, drafts, patching, reads, scale, writes
+from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
+from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.state import Registry
+from minikube.client.node import LogOptions
+from minikube.client.protocol import EVERYTHING, Listing, PatchType, Propagation, Scope, WatchEvent
+
+
+class LocalClient:
+    def __init__(self, registry: Registry, auth: Auth, manager: str) -> None:
+        self._registry = registry
+        self._auth = auth
+        self._manager = manager
+
+    async def resources(self) -> Sequence[Resource[Any]]:
+        chosen: dict[str, Resource[Any]] = {}
+        for served in self._registry.catalog:
+            if "watch" in served.verbs and (served.resource == served.stored or served.collection not in chosen):
+                chosen[served.collection] = served.resource
+        return [*chosen.values()]
+
+    async def get(self, resource: Resource[T], key: Key) -> T:
+        target = self._target(resource, key)
+        return cast(T, target.served.show((await reads.get(self._registry, target)).object))
+
+    async def list(self, resource: Resource[T], scope: Scope = EVERYTHING) -> Listing[T]:
+        served = self._registry.catalog.served(resource)
+        page = await reads.list_page(self._registry, reads.Selection(served, scope))
+        return Listing([cast(T, served.show(record.object)) for record in page.records], str(page.revision))
+
+    async def watch(
+        self, resource: Resource[T], scope: Scope = EVERYTHING, *, since: str
+    ) -> AsyncGenerator[WatchEvent[T], None]:
+        served = self._registry.catalog.served(resource)
+        with closing(reads.Watcher(self._registry, reads.Selection(served, scope), int(since))) as watcher:
+            while True:
+                for type_, record in await watcher.events():
+                    yield WatchEvent(type_, cast(T, served.show(record.object)))
+
+    async def create(self, resource: Resource[T], obj: T) -> T:
+        options = Options(self._manager)
+        if resource in REVIEWS:
+            review = drafts.decode_as(resource.api_version, resource.kind, obj, options)
+            return cast(T, self._auth.review(ADMIN, resource, review))
+        target = self._target(resource, Key(obj.get("metadata", {}).get("namespace", ""), ""))
+        return cast(T, target.served.show((await writes.create(self._registry, target, obj, options)).object))
+
+    async def update(self, resource: Resource[T], obj: T, *, subresource: str = "") -> T:
+        target = self._target(resource, key_of(obj), subresource)
+        record, _ = await writes.update(self._registry, target, obj, Options(self._manager))
+        return cast(T, target.served.show(record.object))
+
+    async def patch(
+        self, resource: Resource[T], key: Key, patch: Any, *, how: PatchType = "merge", subresource: str = ""
+    ) -> T:
+        target, options = self._target(resource, key, subresource), Options(self._manager)
+        if subresource == "scale":
+            return cast(T, await scale.patch(self._registry, target, patch, how, options))
+        record, _ = await patching.patch(self._registry, target, patch, how, options, force=True)
+        return cast(T, target.served.show(record.object))
+
+    async def delete(
+        self,
+        resource: Resource[Any],
+        key: Key,
+        *,
+        uid: str | None = None,
+        grace_seconds: int | None = None,
+        propagation: Propagation | None = None,
+    ) -> None:
+        terms = deletion.Terms(uid, None, grace_seconds, propagation)
+        await deletion.delete(self._registry, self._target(resource, key), terms, Options(self._manager))
+
+    async def subresource(
+        self,
+        method: Literal["GET", "POST", "PUT"],
+        resource: Resource[Any],
+        key: Key,
+        name: str,
+        body: Object | None = None,
+    ) -> Object:
+        target = self._target(resource, key, name)
+        return await actions.call(self._registry, self._auth, ADMIN, method, target, body, Options(self._manager))
+
+    async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
+        log = await nodes.open_log(self._registry, pod, container, LogOptions(previous=previous, tail_lines=tail))
+        if log is None:
+            return b""
+        async with aclosing(log):
+            return b"".join([chunk async for chunk in log])
+
+    def _target(self, resource: Resource[Any], key: Key, subresource: str = "") -> Target:
+        served = self._registry.catalog.served(resource)
+        if subresource and subresource not in served.rules.parts and subresource not in served.rules.actions:
+            raise NotFound(UNKNOWN_RESOURCE)
+        return Target(served, key if served.resource.namespaced else Key("", key.name), subresource)

@@ -1,0 +1,265 @@
+"""Cluster IPs and node ports, given out so that no two API servers can pick the same one.
+
+Each address and port in use has a claim in the store, and only one writer can create a key. A claim is
+made before its Service is written and dropped after, so a crash can leak a claim but cannot leave a value
+in use and unclaimed. `repair` looks at every claim once it has had time to be used, and drops the leaked.
+The claims on addresses are the IPAddress objects that Kubernetes shows too.
+"""
+
+import asyncio
+import random
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, suppress
+from ipaddress import IPv4Address, IPv4Network
+from itertools import chain
+from typing import Any, NamedTuple
+from uuid import uuid4
+
+from minikube.api import clock
+from minikube.api.errors import ApiError, Cause, Invalid, ServiceUnavailable
+from minikube.api.meta import key_of, labels_of
+from minikube.api.resource import Key, Object
+from minikube.api.resources import IP_ADDRESSES, SERVICES
+from minikube.apiserver.registry.deadlines import Deadlines
+from minikube.store.protocol import Change, Record, Stale, Store
+
+NODE_PORTS = "nodeports.mkube"
+MANAGED_BY = {"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"}
+# Far longer than any write takes between making its claims and storing its Service.
+GRACE_SECONDS = 60
+
+
+class Claim(NamedTuple):
+    collection: str
+    value: str
+
+    @property
+    def key(self) -> Key:
+        return Key("", self.value)
+
+
+def claims_of(service: Object | None) -> set[Claim]:
+    spec = service.get("spec", {}) if service else {}
+    ports = [spec.get("healthCheckNodePort"), *(port.get("nodePort") for port in spec.get("ports", ()))]
+    claims = {Claim(NODE_PORTS, str(port)) for port in ports if port}
+    if spec.get("clusterIP", "None") not in ("", "None"):
+        claims.add(Claim(IP_ADDRESSES.name, spec["clusterIP"]))
+    return claims
+
+
+class Addresses:
+    def __init__(self, store: Store, service_range: str, node_ports: range) -> None:
+        self._store = store
+        self._network = IPv4Network(service_range)
+        self._addresses = range(int(self._network[1]), int(self._network[-1]))
+        self._ports = node_ports
+        self._unchecked: Deadlines[tuple[str, Key]] = Deadlines(GRACE_SECONDS)
+        for collection in (SERVICES.name, IP_ADDRESSES.name, NODE_PORTS):
+            store.observe(collection, lambda change, name=collection: self._notice(name, change))  # type: ignore[misc]
+
+    def assign(self, service: dict[str, Any], old: Object | None) -> None:
+        """Fill in what the Service needs and lacks, from what it had or what is free. Nothing is claimed yet."""
+        spec = service["spec"] = dict(service.get("spec", {}))
+        if "ports" in spec:
+            spec["ports"] = [dict(port) for port in spec["ports"]]
+        if old is not None:
+            _carry_over(spec, old["spec"])
+        causes = [*self._assign_address(service), *self._assign_ports(service, claims_of(old))]
+        if causes:
+            raise Invalid.of(SERVICES.kind, "", service["metadata"].get("name", ""), causes)
+
+    @asynccontextmanager
+    async def claimed(self, service: Object, old: Object | None) -> AsyncIterator[None]:
+        """Hold the Service's new claims while it is written. Raises Stale if another writer was quicker."""
+        key, wanted = key_of(service), claims_of(service) - claims_of(old)
+        made: dict[Claim, Record] = {}
+
+        async def make(claim: Claim) -> None:
+            made[claim] = await self._claim(claim, key)
+
+        try:
+            for failure in await asyncio.gather(*map(make, wanted), return_exceptions=True):
+                if failure is not None:
+                    raise failure
+            yield
+        except (Stale, ApiError):
+            for claim, record in made.items():
+                await self._drop_if_unused(claim, record)
+            raise
+
+    async def release(self, claims: Iterable[Claim], revision: int) -> None:
+        """Drop what a Service gave up at `revision`. A newer claim belongs to its successor."""
+        for claim in claims:
+            if (record := self._store.get(claim.collection, claim.key)) and record.revision < revision:
+                await self._drop_if_unused(claim, record)
+
+    async def repair(self) -> None:
+        while True:
+            collection, key = await self._unchecked.next()
+            try:
+                await self._store.sync()
+                if (record := self._store.get(collection, key)) is None:
+                    continue
+                if collection != SERVICES.name:
+                    await self._drop_if_unused(Claim(collection, key.name), record)
+                    continue
+                for claim in claims_of(record.object):
+                    if self._store.get(claim.collection, claim.key) is None:
+                        await self._claim(claim, key)
+            except (Stale, ApiError):
+                self._unchecked.touch((collection, key))
+
+    def _notice(self, collection: str, change: Change) -> None:
+        """Line up whatever this change may have left without its counterpart."""
+        record = change.after
+        if collection == SERVICES.name:
+            before = claims_of(change.before.object if change.before else None)
+            after = set() if change.deleted else claims_of(record.object)
+            for claim in before - after:
+                self._unchecked.touch((claim.collection, claim.key))
+            if after - before:
+                self._unchecked.touch((collection, record.key))
+        elif change.deleted:
+            self._unchecked.touch((SERVICES.name, _holder(record)))
+        elif MANAGED_BY.items() <= labels_of(record.object).items():
+            self._unchecked.touch((collection, record.key))
+
+    async def _claim(self, claim: Claim, service: Key) -> Record:
+        # A claim in the Service's own name was left by an earlier try. Rewriting it marks it as wanted again.
+        held = self._store.get(claim.collection, claim.key)
+        if held and _holder(held) != service:
+            raise Stale
+        labels = {"ipaddress.kubernetes.io/ip-family": "IPv4", **MANAGED_BY}
+        obj = {
+            "kind": IP_ADDRESSES.kind if claim.collection == IP_ADDRESSES.name else "NodePort",
+            "apiVersion": IP_ADDRESSES.api_version,
+            "metadata": {
+                "name": claim.value,
+                "uid": str(uuid4()),
+                "creationTimestamp": clock.timestamp(),
+                "labels": labels,
+            },
+            "spec": {"parentRef": {"group": "", "resource": SERVICES.plural, **service._asdict()}},
+        }
+        return await self._store.put(claim.collection, claim.key, obj, expected=held.revision if held else 0)
+
+    async def _drop_if_unused(self, claim: Claim, record: Record) -> None:
+        service = self._store.get(SERVICES.name, _holder(record))
+        if claim not in claims_of(service.object if service else None):
+            with suppress(Stale, ApiError):  # Wanted again, or left for `repair`.
+                await self._store.delete(claim.collection, claim.key, expected=record.revision)
+
+    def _taken(self, claim: Claim, service: Object) -> bool:
+        held = self._store.get(claim.collection, claim.key)
+        return held is not None and _holder(held) != key_of(service)
+
+    def _assign_address(self, service: dict[str, Any]) -> Iterator[Cause]:
+        spec = service["spec"]
+        if spec.get("type") == "ExternalName":
+            return
+        unbacked = spec.get("clusterIP") == "None" and not spec.get("selector")
+        policy = spec.setdefault("ipFamilyPolicy", "RequireDualStack" if unbacked else "SingleStack")
+        families = spec.setdefault("ipFamilies", ["IPv4", "IPv6"] if unbacked and policy != "SingleStack" else ["IPv4"])
+        if not unbacked and policy == "RequireDualStack":
+            why = 'Invalid value: "RequireDualStack": this cluster is not configured for dual-stack services'
+            yield Cause("FieldValueInvalid", "spec.ipFamilyPolicy", why)
+        elif not unbacked and "IPv6" in families:
+            why = 'Invalid value: "IPv6": not configured on this cluster'
+            yield Cause("FieldValueInvalid", f"spec.ipFamilies[{families.index('IPv6')}]", why)
+        if not spec.get("clusterIP") and not spec.get("clusterIPs"):
+            free = (str(IPv4Address(number)) for number in _shuffled(self._addresses, 16, 256))
+            spec["clusterIP"] = self._first_free(IP_ADDRESSES.name, free, "cluster IP")
+        elif fault := self._address_fault(spec.get("clusterIP", ""), service):
+            why = f'Invalid value: ["{spec["clusterIP"]}"]: failed to allocate IP {spec["clusterIP"]}: {fault}'
+            yield Cause("FieldValueInvalid", "spec.clusterIPs", why)
+        if not spec.get("clusterIPs"):
+            spec["clusterIPs"] = [spec["clusterIP"]]
+
+    def _address_fault(self, address: str, service: Object) -> str | None:
+        try:
+            number = int(IPv4Address(address))
+        except ValueError:  # "None" needs no claim, and validation explains the rest.
+            return "the provided network does not match the current range" if ":" in address else None
+        held = self._store.get(IP_ADDRESSES.name, Key("", address))
+        if held is not None:
+            return None if _holder(held) == key_of(service) else "provided IP is already allocated"
+        return None if number in self._addresses else "the provided network does not match the current range"
+
+    def _assign_ports(self, service: dict[str, Any], held: set[Claim]) -> Iterator[Cause]:
+        spec = service["spec"]
+        if spec.get("type") not in ("NodePort", "LoadBalancer"):
+            return
+        slots = [(port, "nodePort", f"spec.ports[{i}].nodePort") for i, port in enumerate(spec.get("ports", ()))]
+        if _needs_health_check(spec):
+            slots.append((spec, "healthCheckNodePort", "spec.healthCheckNodePort"))
+        used = {holder[field] for holder, field, _ in slots if holder.get(field)}
+        # One port served on both TCP and UDP gets one node port.
+        by_port = {port.get("port"): port["nodePort"] for port in spec.get("ports", ()) if port.get("nodePort")}
+        for holder, field, path in slots:
+            if number := holder.get(field):
+                claim = Claim(NODE_PORTS, str(number))
+                if claim not in held and (fault := self._port_fault(number, self._taken(claim, service))):
+                    yield Cause("FieldValueInvalid", path, f"Invalid value: {number}: {fault}")
+            elif holder is spec or spec.get("allocateLoadBalancerNodePorts", True):
+                if holder.get("port") not in by_port:
+                    free = (str(port) for port in _shuffled(self._ports, 32, 128) if port not in used)
+                    by_port[holder.get("port")] = int(self._first_free(NODE_PORTS, free, "node port"))
+                holder[field] = by_port[holder.get("port")]
+                used.add(holder[field])
+
+    def _port_fault(self, number: int, taken: bool) -> str | None:
+        if number not in self._ports:
+            valid = f"{self._ports[0]}-{self._ports[-1]}"
+            return f"provided port is not in the valid range. The range of valid ports is {valid}"
+        return "provided port is already allocated" if taken else None
+
+    def _first_free(self, collection: str, values: Iterable[str], what: str) -> str:
+        for value in values:
+            if self._store.get(collection, Key("", value)) is None:
+                return value
+        raise ServiceUnavailable(f"failed to allocate a {what}: range is full; delete a Service that holds one")
+
+
+def _holder(claim: Record) -> Key:
+    parent = claim.object.get("spec", {}).get("parentRef", {})
+    return Key(parent.get("namespace", ""), parent.get("name", ""))
+
+
+def _shuffled(values: range, share: int, most: int) -> Iterator[int]:
+    """All of `values` from a random start, but the lowest last: those are the ones that people ask for by name."""
+    low = min(max(16, len(values) // share), most) if len(values) > 16 else 0
+    start = random.randrange(low, len(values))
+    return chain(values[start:], values[low:start], values[:low])
+
+
+def _needs_health_check(spec: Object) -> bool:
+    return spec.get("type") == "LoadBalancer" and spec.get("externalTrafficPolicy") == "Local"
+
+
+def _carry_over(spec: dict[str, Any], old: Object) -> None:
+    """An update that leaves out an allocated value keeps it; one that changes the type sheds what no longer fits."""
+
+    def settle(fields: Iterable[str], had: bool, needs: bool) -> None:
+        for field in fields:
+            if had and needs and not spec.get(field) and field in old:
+                spec[field] = old[field]
+            elif had and not needs and spec.get(field) == old.get(field):
+                spec.pop(field, None)
+
+    if spec.get("clusterIP") not in (None, "", old.get("clusterIP")):
+        if spec.get("clusterIPs") in (None, old.get("clusterIPs")):
+            spec["clusterIPs"] = [spec["clusterIP"]]
+    elif not spec.get("clusterIP") and spec.get("clusterIPs") == old.get("clusterIPs"):
+        spec.pop("clusterIPs", None)
+    addresses = ("clusterIP", "clusterIPs", "ipFamilies", "ipFamilyPolicy")
+    settle(addresses, old.get("type") != "ExternalName", spec.get("type") != "ExternalName")
+    settle(["healthCheckNodePort"], _needs_health_check(old), _needs_health_check(spec))
+
+    previous = {port.get("name"): port["nodePort"] for port in old.get("ports", ()) if port.get("nodePort")}
+    asked = {port["nodePort"] for port in spec.get("ports", ()) if port.get("nodePort")}
+    for port in spec.get("ports", ()):
+        if spec.get("type") not in ("NodePort", "LoadBalancer"):
+            if asked <= set(previous.values()):
+                port.pop("nodePort", None)
+        elif not port.get("nodePort") and (kept := previous.get(port.get("name"))) and kept not in asked:
+            port["nodePort"] = kept

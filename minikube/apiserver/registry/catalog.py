@@ -1,0 +1,142 @@
+"""Which resources are served: the built-in ones, and one for each version of each established definition."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any
+
+from minikube.api.errors import NotFound
+from minikube.api.kinds import Rules, rules_for, rules_for_custom
+from minikube.api.meta import is_true
+from minikube.api.resource import Resource
+from minikube.api.resources import BINDINGS, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES
+from minikube.api.schema import Schema, custom_schema, schema_for
+from minikube.apiserver.registry.computed import COMPUTED, METRICS_RULES
+from minikube.apiserver.registry.views import BUILT_IN_VIEWS, View, at_version
+from minikube.store.protocol import Change, Record, Store
+from minikube.store.records import encode
+
+Json = dict[str, Any]
+
+ALL_VERBS = ("create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
+UNKNOWN_RESOURCE = "the server could not find the requested resource"
+
+
+@dataclass(frozen=True, eq=False)
+class Served:
+    """One resource at one version. Its schema and rules are compiled when a request first needs them."""
+
+    resource: Resource[Any]
+    stored: Resource[Any]  # Differs if this is a view of another resource.
+    view: View | None = None
+    definition: Any = None  # Of a custom resource.
+
+    @cached_property
+    def collection(self) -> str:
+        return self.stored.name
+
+    @cached_property
+    def version(self) -> Any:
+        """This version's entry in the definition."""
+        return next(entry for entry in self.definition["spec"]["versions"] if entry["name"] == self.resource.version)
+
+    @cached_property
+    def rules(self) -> Rules:
+        if self.definition:
+            return rules_for_custom(self.definition, self.resource.version)
+        return METRICS_RULES.get(self.resource) or rules_for(self.resource)
+
+    @cached_property
+    def schema(self) -> Schema:
+        return (
+            custom_schema(self.version["schema"]["openAPIV3Schema"]) if self.definition else schema_for(self.resource)
+        )
+
+    @cached_property
+    def verbs(self) -> tuple[str, ...]:
+        if self.definition is None and (self.resource.kind.endswith("Review") or self.resource == BINDINGS):
+            return ("create",)
+        if self.is_computed:
+            return ("get", "list")
+        return tuple(verb for verb in ALL_VERBS if (self.resource, verb) != (NAMESPACES, "deletecollection"))
+
+    @cached_property
+    def is_computed(self) -> bool:
+        return self.resource in COMPUTED
+
+    @property
+    def singular(self) -> str:
+        return self._named("singular", self.resource.kind.lower())
+
+    @property
+    def list_kind(self) -> str:
+        return self._named("listKind", f"{self.resource.kind}List")
+
+    def _named(self, field: str, usual: str) -> str:
+        return str(self.definition["spec"]["names"].get(field, usual)) if self.definition else usual
+
+    def show(self, obj: Json) -> Json:
+        """A stored object, as this resource presents it."""
+        return obj if self.view is None or obj["apiVersion"] == self.resource.api_version else self.view.show(obj)
+
+    def json(self, record: Record) -> bytes:
+        shown = self.show(record.object)
+        return record.json if shown is record.object else encode(shown, record.managed_fields)
+
+
+class Catalog:
+    def __init__(self, store: Store) -> None:
+        self.revision = 0  # Rises when what is served changes.
+        self._served = dict(_built_in())
+        store.observe(CUSTOM_RESOURCE_DEFINITIONS.name, self._follow)
+
+    def __iter__(self) -> Iterator[Served]:
+        return iter(list(self._served.values()))
+
+    def find(self, api_version: str, plural: str) -> Served | None:
+        return self._served.get((api_version, plural))
+
+    def served(self, resource: Resource[Any]) -> Served:
+        if served := self._served.get((resource.api_version, resource.plural)):
+            return served
+        raise NotFound(UNKNOWN_RESOURCE)
+
+    def of_kind(self, api_version: str, kind: str) -> Served | None:
+        return next((s for s in self if (s.resource.api_version, s.resource.kind) == (api_version, kind)), None)
+
+    def _follow(self, change: Change) -> None:
+        self.revision += 1
+        for served in versions_of(change.before.object) if change.before else ():
+            if (place := (served.resource.api_version, served.resource.plural)) not in _built_in():
+                self._served.pop(place, None)
+        if not change.deleted and is_true(change.after.object, "Established"):
+            for served in versions_of(change.after.object):
+                if served.version.get("served"):
+                    self._served.setdefault((served.resource.api_version, served.resource.plural), served)
+
+
+def versions_of(definition: Json) -> Iterator[Served]:
+    spec = definition["spec"]
+    names = {**spec["names"], **{k: v for k, v in definition.get("status", {}).get("acceptedNames", {}).items() if v}}
+
+    def at(version: Json) -> Resource[Any]:
+        return Resource(
+            f"{spec['group']}/{version['name']}",
+            spec["names"]["plural"],
+            names["kind"],
+            namespaced=spec["scope"] == "Namespaced",
+            short_names=tuple(names.get("shortNames", ())),
+            categories=tuple(names.get("categories", ())),
+        )
+
+    stored = at(next(version for version in spec["versions"] if version.get("storage")))
+    for resource in map(at, spec["versions"]):
+        yield Served(resource, stored, at_version(resource.api_version, stored.api_version), definition)
+
+
+@cache
+def _built_in() -> dict[tuple[str, str], Served]:
+    rows = (*BUILT_IN, *METRICS_RULES)
+    return {(row.api_version, row.plural): Served(row, *BUILT_IN_VIEWS.get(row, (row, None))) for row in rows}

@@ -1,0 +1,47 @@
+"""The last step of a write: into the store, with whatever must be held meanwhile, or nowhere for a dry run."""
+
+from typing import Any
+
+from minikube.api.errors import TooLarge
+from minikube.api.resources import SERVICES
+from minikube.apiserver.limits import OBJECT_BYTES
+from minikube.apiserver.registry.addresses import claims_of
+from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.state import Registry
+from minikube.store.protocol import Record
+from minikube.store.records import encode
+
+Json = dict[str, Any]
+
+
+async def put(
+    registry: Registry, target: Target, obj: Json, managed: bytes, old: Record | None, options: Options
+) -> Record:
+    """Raises Stale if the object is no longer as `old` shows it."""
+    collection, expected = target.served.collection, old.revision if old else 0
+    # A body has a limit of its own, so only a guarded caller's patches can pile up to more than that.
+    if options.guard and old and len(encode(obj, b"")) > max(OBJECT_BYTES, len(old.json)):
+        raise TooLarge(f"Request entity too large: limit is {OBJECT_BYTES}")
+    if options.dry_run:
+        return unstored(target, obj, managed)
+    if collection != SERVICES.name:
+        return await registry.store.put(collection, target.key, obj, managed, expected=expected)
+    before = old.object if old else None
+    async with registry.addresses.claimed(obj, before):
+        record = await registry.store.put(collection, target.key, obj, managed, expected=expected)
+    await registry.addresses.release(claims_of(before) - claims_of(obj), record.revision)
+    return record
+
+
+async def remove(registry: Registry, target: Target, final: Json, old: Record, options: Options) -> Record:
+    if options.dry_run:
+        return unstored(target, final, old.managed_fields)
+    collection = target.served.collection
+    record = await registry.store.delete(collection, target.key, expected=old.revision, final=final)
+    if collection == SERVICES.name:
+        await registry.addresses.release(claims_of(old.object), record.revision)
+    return record
+
+
+def unstored(target: Target, obj: Json, managed: bytes = b"") -> Record:
+    return Record(target.key, 0, obj, managed, encode(obj, managed))

@@ -1,0 +1,129 @@
+"""The life of a CustomResourceDefinition: its names are accepted, it is established, its objects go with it."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+from minikube.api.meta import condition_of, is_deleting, is_true, with_condition
+from minikube.api.resource import Key, Object
+from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS as DEFINITIONS
+from minikube.apiserver.registry import deletion
+from minikube.apiserver.registry.catalog import versions_of
+from minikube.apiserver.registry.deletion import DEFINITION_FINALIZER, Terms
+from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.state import Registry
+from minikube.client.loop import Loop
+from minikube.store.protocol import Change, Record, Stale
+
+Json = dict[str, Any]
+
+# Each field of `names`, and the fields of other definitions that it may not repeat.
+RESOURCE_NAMES, KIND_NAMES = ("plural", "singular", "shortNames"), ("kind", "listKind")
+RIVALS = dict.fromkeys(RESOURCE_NAMES, RESOURCE_NAMES) | dict.fromkeys(KIND_NAMES, KIND_NAMES)
+
+
+async def after_write(registry: Registry, target: Target, options: Options) -> None:
+    """Serve a definition before its writer hears back, so that nobody need wait for it to be established."""
+    if target.served.collection == DEFINITIONS.name and not options.dry_run:
+        await _settle(registry, target.key)
+
+
+class Definitions:
+    """Finishes what a crash or a name conflict left undone, and empties the definitions that are being deleted."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._registry = registry
+        self._loop: Loop[Key] = Loop("custom resource definitions", self._reconcile, workers=2)
+        self._followed: set[str] = set()
+        registry.store.observe(DEFINITIONS.name, self._notice)
+
+    async def run(self) -> None:
+        await self._loop.run()
+
+    def _notice(self, change: Change) -> None:
+        self._loop.queue.add(change.after.key)
+        if change.before is not None:  # It may have given up a name that another wants.
+            for record in self._registry.store.list(DEFINITIONS.name):
+                if not is_true(record.object, "NamesAccepted"):
+                    self._loop.queue.add(record.key)
+
+    async def _reconcile(self, key: Key) -> None:
+        await _settle(self._registry, key)
+        record = self._registry.store.get(DEFINITIONS.name, key)
+        if record and is_deleting(record.object) and DEFINITION_FINALIZER in _finalizers(record.object):
+            await self._empty(record)
+
+    async def _empty(self, record: Record) -> None:
+        registry, store, name = self._registry, self._registry.store, record.key.name
+        served = next(versions_of(record.object))
+        # A definition that took a built-in resource's name never owned its objects.
+        if not any(other.collection == name and not other.definition for other in registry.catalog):
+            self._follow_objects(name)
+            collection = Target(served, Key("", ""))
+            await deletion.delete_each(registry, collection, store.list(name), Terms(), Options("mkube"))
+            if store.list(name):
+                return
+        metadata = {field: value for field, value in record.object["metadata"].items() if field != "finalizers"}
+        with suppress(Stale):
+            if others := [other for other in _finalizers(record.object) if other != DEFINITION_FINALIZER]:
+                released = {**record.object, "metadata": {**metadata, "finalizers": others}}
+                await store.put(DEFINITIONS.name, record.key, released, record.managed_fields, expected=record.revision)
+            else:
+                await store.delete(DEFINITIONS.name, record.key, expected=record.revision)
+
+    def _follow_objects(self, name: str) -> None:
+        """Objects that have finalizers outlast their deletion, and the definition waits for the last of them."""
+
+        def notice(change: Change) -> None:
+            if change.deleted:
+                self._loop.queue.add_after(Key("", name), 0.05)
+
+        if name not in self._followed:
+            self._followed.add(name)
+            self._registry.store.observe(name, notice)
+
+
+async def _settle(registry: Registry, key: Key) -> None:
+    store = registry.store
+    while record := store.get(DEFINITIONS.name, key):
+        group = record.object["spec"]["group"]
+        peers = [r.object for r in store.list(DEFINITIONS.name) if r.object["spec"]["group"] == group and r.key != key]
+        status = status_of(record.object, peers)
+        if status == record.object.get("status"):
+            return
+        with suppress(Stale):
+            settled = {**record.object, "status": status}
+            await store.put(DEFINITIONS.name, key, settled, record.managed_fields, expected=record.revision)
+
+
+def status_of(definition: Object, peers: Iterable[Object]) -> Json:
+    status, wanted = definition.get("status", {}), definition["spec"]["names"]
+    taken = [peer.get("status", {}).get("acceptedNames", {}) for peer in peers]
+    accepted, verdict = dict(wanted), ("True", "NoConflicts", "no conflicts found")
+    for field, rivals in RIVALS.items():
+        used = {name for names in taken for rival in rivals for name in _listed(names.get(rival))}
+        mine = status.get("acceptedNames", {}).get(field)
+        if clashes := [name for name in _listed(wanted.get(field)) if name in used and name not in _listed(mine)]:
+            verdict = ("False", f"{field[0].upper()}{field[1:]}Conflict", f'"{clashes[0]}" is already in use')
+            del accepted[field]
+            accepted |= {} if mine is None else {field: mine}
+    conditions = with_condition(status.get("conditions") or (), _condition("NamesAccepted", *verdict))
+    if verdict[0] == "True":
+        established = _condition("Established", "True", "InitialNamesAccepted", "the initial names have been accepted")
+        conditions = with_condition(conditions, established)
+    elif condition_of(definition, "Established") is None:
+        refused = _condition("Established", "False", "NotAccepted", "not all names are accepted")
+        conditions = with_condition(conditions, refused)
+    return {**status, "conditions": conditions, "acceptedNames": accepted}
+
+
+def _condition(type_: str, status: str, reason: str, message: str) -> Json:
+    return {"type": type_, "status": status, "reason": reason, "message": message}
+
+
+def _listed(names: str | list[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) and names else list(names or ())
+
+
+def _finalizers(obj: Object) -> list[str]:
+    return list(obj["metadata"].get("finalizers", ()))

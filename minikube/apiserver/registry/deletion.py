@@ -1,0 +1,148 @@
+"""Deletion: at once, after a pod's grace period, or when the last finalizer has gone."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from minikube.api import clock, pods
+from minikube.api.errors import Conflict, NotFound
+from minikube.api.meta import is_deleting, with_condition
+from minikube.api.resource import Object
+from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, JOBS, NAMESPACES, PODS, REPLICATION_CONTROLLERS
+from minikube.apiserver.admission import Request
+from minikube.apiserver.registry import commit
+from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.state import Registry
+from minikube.store.protocol import Record, Stale
+
+Json = dict[str, Any]
+
+POLICY_FINALIZERS = {"Orphan": "orphan", "Foreground": "foregroundDeletion", "Background": None}
+ORPHANING_BY_DEFAULT = (JOBS.name, REPLICATION_CONTROLLERS.name)
+DEFINITION_FINALIZER = "customresourcecleanup.apiextensions.k8s.io"
+LONGEST_GRACE_SECONDS = 2**31
+# Deletions that are sent together share the journal's fsync.
+BATCH = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Terms:
+    uid: str | None = None
+    resource_version: str | None = None
+    grace_seconds: int | None = None
+    propagation: str | None = None
+
+
+async def delete(registry: Registry, target: Target, terms: Terms, options: Options) -> tuple[Record, bool]:
+    """The object's latest state, and whether it is gone."""
+    while True:
+        record = await registry.get(target)
+        old = record.object
+        check_preconditions(target, old, terms)
+        request = Request("DELETE", target.served.stored, target.key, None, old, "", options.warnings)
+        await registry.admission.mutate(request)
+        await registry.admission.validate(request)
+        if options.guard:
+            options.guard(request)
+        marked = _marked(target.served.collection, old, terms)
+        with suppress(Stale):
+            if is_finalized(target.served.collection, marked):
+                final = marked if target.resource == PODS else old
+                return await commit.remove(registry, target, final, record, options), True
+            if marked == old:
+                return record, False
+            return await commit.put(registry, target, marked, record.managed_fields, record, options), False
+
+
+async def delete_each(
+    registry: Registry, collection: Target, records: Sequence[Record], terms: Terms, options: Options
+) -> None:
+    async def delete_one(record: Record) -> None:
+        with suppress(NotFound):
+            await delete(registry, Target(collection.served, record.key), terms, options)
+
+    for start in range(0, len(records), BATCH):
+        for failure in await asyncio.gather(*map(delete_one, records[start : start + BATCH]), return_exceptions=True):
+            if failure is not None:
+                raise failure
+
+
+def is_finalized(collection: str, obj: Object) -> bool:
+    """Whether it has been deleted and nothing holds it any longer."""
+    metadata = obj["metadata"]
+    if not is_deleting(obj) or metadata.get("finalizers") or metadata.get("deletionGracePeriodSeconds"):
+        return False
+    return collection != NAMESPACES.name or not obj.get("spec", {}).get("finalizers")
+
+
+def check_preconditions(target: Target, obj: Object, terms: Terms) -> None:
+    uid, revision = obj["metadata"].get("uid"), obj["metadata"]["resourceVersion"]
+    if terms.uid not in (None, uid):
+        why = f"the UID in the precondition ({terms.uid}) does not match the UID in record ({uid})"
+        why += ". The object might have been deleted and then recreated"
+    elif terms.resource_version not in (None, revision):
+        why = f"the ResourceVersion in the precondition ({terms.resource_version}) does not match"
+        why += f" the ResourceVersion in record ({revision}). The object might have been modified"
+    else:
+        return
+    raise Conflict.of(target.resource, target.key.name, why)
+
+
+def _marked(collection: str, old: Json, terms: Terms) -> Json:
+    """The object as this deletion leaves it, should it stay."""
+    metadata = dict(old["metadata"])
+    marked = {**old, "metadata": metadata}
+    if finalizers := _finalizers(collection, old, terms.propagation):
+        metadata["finalizers"] = finalizers
+    else:
+        metadata.pop("finalizers", None)
+    grace = _grace_seconds(old, terms.grace_seconds) if collection == PODS.name else 0
+    if not is_deleting(old):
+        metadata["deletionTimestamp"] = clock.timestamp(clock.now() + grace)
+        if collection != NAMESPACES.name:
+            metadata["deletionGracePeriodSeconds"] = grace
+        if metadata.get("generation"):
+            metadata["generation"] += 1
+        _announce(collection, marked)
+    elif terms.grace_seconds is not None and grace < (granted := metadata.get("deletionGracePeriodSeconds", 0)):
+        asked_at = clock.parse(metadata["deletionTimestamp"]) - granted
+        metadata |= {"deletionTimestamp": clock.timestamp(asked_at + grace), "deletionGracePeriodSeconds": grace}
+    return marked
+
+
+def _grace_seconds(pod: Any, asked: int | None) -> int:
+    if not pod["spec"].get("nodeName") or pods.is_finished(pod):
+        return 0  # Nothing runs, so there is nothing to wait for.
+    grace: int = pod["spec"].get("terminationGracePeriodSeconds", 0) if asked is None else asked
+    return 1 if grace < 0 else min(grace, LONGEST_GRACE_SECONDS)
+
+
+def _finalizers(collection: str, obj: Object, policy: str | None) -> list[str]:
+    """The garbage collector learns of the propagation policy from a finalizer."""
+    present: list[str] = obj["metadata"].get("finalizers", [])
+    if policy is None and collection in ORPHANING_BY_DEFAULT and not is_deleting(obj):
+        policy = "Foreground" if POLICY_FINALIZERS["Foreground"] in present else "Orphan"
+    if policy is None or collection == EVENTS.name:
+        return present
+    wanted = POLICY_FINALIZERS[policy]
+    kept = [name for name in present if name == wanted or name not in POLICY_FINALIZERS.values()]
+    return kept if wanted is None or wanted in kept else [*kept, wanted]
+
+
+def _announce(collection: str, marked: Json) -> None:
+    """The kinds that hold other objects say that they are being emptied."""
+    status = marked.get("status", {})
+    if collection == NAMESPACES.name:
+        marked["status"] = {**status, "phase": "Terminating"}
+    elif collection == CUSTOM_RESOURCE_DEFINITIONS.name:
+        metadata = marked["metadata"]
+        metadata["finalizers"] = list(dict.fromkeys([*metadata.get("finalizers", ()), DEFINITION_FINALIZER]))
+        terminating = {
+            "type": "Terminating",
+            "status": "True",
+            "reason": "InstanceDeletionInProgress",
+            "message": "CustomResource deletion is in progress",
+        }
+        marked["status"] = {**status, "conditions": with_condition(status.get("conditions") or (), terminating)}

@@ -1,0 +1,108 @@
+"""From what a client sent to a draft: decoded, defaulted, in the stored form, and private to one request."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from minikube.api.errors import BadRequest
+from minikube.api.patch import Writer, track
+from minikube.api.schema import Schema, decode, schema_for, schema_of_kind
+from minikube.apiserver.registry.request import Options, Target
+
+Json = dict[str, Any]
+
+WRONG_NAMESPACE = "the namespace of the provided object does not match the namespace sent on the request"
+STATUS_PARTS = ("apiVersion", "kind", "metadata", "status")
+
+
+def draft(target: Target, sent: Any, old: Json | None, options: Options) -> Json:
+    served = target.served
+    if old and target.subresource == "status" and served.view is None and isinstance(sent, dict):
+        # The commonest write of all. What it cannot change is neither decoded nor defaulted.
+        part = _decoded(target, {name: sent[name] for name in STATUS_PARTS if name in sent}, options)
+        served.rules.default(part)
+        kept = {name: value for name, value in old.items() if name != "status"}
+        return kept | {name: part[name] for name in STATUS_PARTS if name in part}
+    obj = _decoded(target, sent, options)
+    if served.view:
+        obj = served.view.store(obj, old)
+    served.rules.default(obj)
+    return obj
+
+
+def decode_as(api_version: str, kind: str, sent: Any, options: Options) -> Json:
+    """The body of a subresource that has a kind of its own."""
+    schema = schema_of_kind(api_version, kind)
+    assert schema is not None
+    if isinstance(sent, dict) and sent.get("kind") not in (None, "", kind):
+        raise BadRequest(_wrong_kind(sent["kind"], api_version, kind))
+    return _checked(schema, sent, api_version, kind, options) | {"kind": kind, "apiVersion": api_version}
+
+
+def complain(complaints: Sequence[str], api_version: str, kind: str, options: Options) -> None:
+    """Deal with unknown and repeated fields as the client asked."""
+    if complaints and options.field_validation == "Strict":
+        raise BadRequest(f"{_cannot_handle(kind, api_version, kind)}: strict decoding error: {', '.join(complaints)}")
+    if options.field_validation == "Warn":
+        options.warnings += complaints
+
+
+def writer_for(target: Target, options: Options) -> Writer:
+    if target.subresource == "status":
+        ignored: tuple[str, ...] = ("spec",)
+    else:
+        ignored = ("status",) if "status" in target.served.rules.parts and target.subresource != "approval" else ()
+    return Writer(options.manager, target.resource.api_version, target.subresource, ignored)
+
+
+def tracked(target: Target, old: Json | None, new: Json, managed: bytes, options: Options) -> bytes:
+    """The managed fields, once the writer owns what it changed."""
+    served, writer = target.served, writer_for(target, options)
+    if served.view and not served.definition:
+        writer = Writer(writer.manager, served.stored.api_version, writer.subresource, writer.ignored)
+        return track(schema_for(served.stored), old, new, managed, writer)
+    return track(served.schema, old, new, managed, writer)
+
+
+def _decoded(target: Target, sent: Any, options: Options) -> Json:
+    resource = target.resource
+    if isinstance(sent, dict):
+        _check_type(sent, resource.api_version, resource.kind)
+        if not (sent.get("kind") and sent.get("apiVersion")):
+            sent = {**sent, "kind": resource.kind, "apiVersion": resource.api_version}
+    obj = _checked(target.served.schema, sent, resource.api_version, resource.kind, options)
+    metadata, key = obj["metadata"], target.key
+    if key.name and metadata.get("name") != key.name:
+        raise BadRequest(
+            f"the name of the object ({metadata.get('name', '')}) does not match the name on the URL ({key.name})"
+        )
+    if not resource.namespaced:
+        metadata.pop("namespace", None)
+    elif metadata.setdefault("namespace", key.namespace) != key.namespace:
+        raise BadRequest(WRONG_NAMESPACE)
+    metadata.pop("selfLink", None)
+    return obj
+
+
+def _checked(schema: Schema, sent: Any, api_version: str, kind: str, options: Options) -> Json:
+    obj, unknown = decode(schema, sent)
+    if unknown:
+        complain(unknown, api_version, kind, options)
+    return obj
+
+
+def _check_type(sent: Mapping[str, Any], api_version: str, kind: str) -> None:
+    if sent.get("kind") not in (None, "", kind):
+        raise BadRequest(_wrong_kind(sent["kind"], api_version, kind))
+    if sent.get("apiVersion") not in (None, "", api_version):
+        raise BadRequest(
+            f"the API version in the data ({sent['apiVersion']}) "
+            f"does not match the expected API version ({api_version})"
+        )
+
+
+def _wrong_kind(sent: object, api_version: str, kind: str) -> str:
+    return f"{_cannot_handle(sent, api_version, kind)}: send it to the URL of its own kind, or to /apply"
+
+
+def _cannot_handle(sent: object, api_version: str, kind: str) -> str:
+    return f'{sent} in version "{api_version.rpartition("/")[2]}" cannot be handled as a {kind}'

@@ -1,0 +1,134 @@
+"""A file of manifests, applied as `kubectl apply` does it: by comparing with the configuration last applied."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import orjson
+
+from minikube.api import resources as built_in
+from minikube.api.errors import ApiError, BadRequest, MethodNotAllowed, TooLarge
+from minikube.api.patch import three_way_patch, with_last_applied
+from minikube.api.resource import Key
+from minikube.apiserver.limits import OBJECT_BYTES
+from minikube.apiserver.registry import drafts, patching, writes
+from minikube.apiserver.registry.request import Guard, Options, Target
+from minikube.apiserver.registry.state import Registry
+from minikube.store.protocol import Record
+
+Json = dict[str, Any]
+# Given an object's place and whether it exists, raises Forbidden or returns the guard for its write.
+Permit = Callable[[Target, bool], Guard]
+
+MANAGER = "kubectl-client-side-apply"
+# Other objects are admitted only once these exist, so they go first, wherever they are in the file.
+PREREQUISITES = (
+    *(built_in.NAMESPACES, built_in.CUSTOM_RESOURCE_DEFINITIONS, built_in.PRIORITY_CLASSES),
+    *(built_in.RUNTIME_CLASSES, built_in.SERVICE_ACCOUNTS),
+)
+MOST_REPORTED = 20
+
+
+@dataclass(frozen=True)
+class Outcome:
+    target: Target
+    result: Literal["created", "configured", "unchanged"]
+    record: Record
+
+    def __str__(self) -> str:
+        resource = self.target.resource
+        return f"{'.'.join(filter(None, (resource.kind.lower(), resource.group)))}/{self.target.key.name} {self.result}"
+
+    def summary(self) -> Json:
+        resource, obj = self.target.resource, orjson.Fragment(self.target.served.json(self.record))
+        place = {"apiVersion": resource.api_version, "kind": resource.kind, **self.target.key._asdict()}
+        return {**place, "result": self.result, "object": obj}
+
+
+async def apply(
+    registry: Registry, manifests: Sequence[Json], namespace: str, options: Options, permit: Permit, *, rehearsing: bool
+) -> list[Outcome]:
+    """Outcomes in the file's order. A rehearsal goes on after a failure, so that one error can name them all."""
+    outcomes: dict[int, Outcome] = {}
+    failures: dict[int, ApiError] = {}
+    for index in sorted(range(len(manifests)), key=lambda index: _rank(manifests[index])):
+        try:
+            target = _target(registry, manifests[index], namespace)
+            guard = permit(target, await registry.find(target) is not None)
+            outcomes[index] = await _apply_one(registry, target, manifests[index], replace(options, guard=guard))
+        except ApiError as error:
+            failures[index] = error
+            if not rehearsing:
+                break
+        await asyncio.sleep(0)
+    if failures:
+        raise _as_one(failures, manifests, [] if rehearsing else list(outcomes.values()))
+    return [outcomes[index] for index in sorted(outcomes)]
+
+
+def _rank(manifest: Json) -> int:
+    kinds = [(resource.api_version, resource.kind) for resource in PREREQUISITES]
+    kind = (manifest.get("apiVersion"), manifest.get("kind"))
+    return kinds.index(kind) if kind in kinds else len(kinds)
+
+
+def _target(registry: Registry, manifest: Json, namespace: str) -> Target:
+    api_version, kind, metadata = manifest.get("apiVersion"), manifest.get("kind"), manifest.get("metadata")
+    if not (api_version and kind and isinstance(api_version, str) and isinstance(kind, str)):
+        raise BadRequest("apiVersion and kind must both be set")
+    served = registry.catalog.of_kind(api_version, kind)
+    if served is None:
+        others = [other.resource.api_version for other in registry.catalog if other.resource.kind == kind]
+        cure = f"use apiVersion {others[0]}" if others else "check its spelling, and that its CRD is installed"
+        raise BadRequest(f'no matches for kind "{kind}" in version "{api_version}"; {cure}')
+    if "patch" not in served.verbs:
+        raise MethodNotAllowed(f"a {kind} is not stored, so it cannot be applied; POST it to its own URL")
+    name, own = (metadata.get("name"), metadata.get("namespace") or "") if isinstance(metadata, dict) else (None, "")
+    if not (name and isinstance(name, str) and isinstance(own, str)):
+        raise BadRequest("metadata.name is required, and it and metadata.namespace must be strings")
+    if not served.resource.namespaced:
+        return Target(served, Key("", name))
+    if own and namespace and own != namespace:
+        raise BadRequest(f'the namespace from the provided object "{own}" does not match the namespace "{namespace}"')
+    return Target(served, Key(own or namespace or "default", name))
+
+
+async def _apply_one(registry: Registry, target: Target, manifest: Json, options: Options) -> Outcome:
+    served, seen = target.served, None
+    if len(orjson.dumps(manifest)) > OBJECT_BYTES:
+        raise TooLarge(f"Request entity too large: limit is {OBJECT_BYTES}")
+    if target.key.namespace:
+        manifest = {**manifest, "metadata": {**manifest["metadata"], "namespace": target.key.namespace}}
+    # Faults are reported against the manifest as it was written, not against a patch made from it.
+    drafts.draft(target, manifest, None, options)
+
+    def edit(record: Record | None) -> tuple[Json, None]:
+        nonlocal seen
+        seen = record
+        if record is None:
+            new = drafts.draft(target, with_last_applied(manifest), None, options)
+            new["metadata"].pop("uid", None)
+            return new, None
+        live = served.show(record.object)
+        patch = three_way_patch(None if served.definition else served.schema, live, manifest)
+        merged = patching.patched(served.schema, live, patch, "merge" if served.definition else "strategic")
+        return drafts.draft(target, merged, record.object, options), None
+
+    record, created = await writes.modify(registry, target, edit, options, may_create=True)
+    return Outcome(target, "created" if created else "unchanged" if record is seen else "configured", record)
+
+
+def _as_one(failures: dict[int, ApiError], manifests: Sequence[Json], written: Sequence[Outcome]) -> ApiError:
+    """The first failure's code and details, with the messages of all."""
+
+    def line(index: int) -> str:
+        kind, metadata = manifests[index].get("kind"), manifests[index].get("metadata")
+        named = f' ({kind} "{metadata.get("name", "")}")' if kind and isinstance(metadata, dict) else ""
+        return f"object {index + 1}{named}: {failures[index].message}"
+
+    lines = [line(index) for index in sorted(failures)[:MOST_REPORTED]]
+    if len(failures) > MOST_REPORTED:
+        lines.append(f"and {len(failures) - MOST_REPORTED} more")
+    lines.append(f"applied before that: {', '.join(map(str, written))}" if written else "nothing was written")
+    return ApiError.from_status({**failures[min(failures)].status(), "message": "\n".join(lines)})

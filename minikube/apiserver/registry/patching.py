@@ -1,0 +1,72 @@
+"""The four kinds of patch."""
+
+from typing import Any
+
+import orjson
+
+from minikube.api.errors import BadRequest, UnsupportedMediaType
+from minikube.api.patch import json_patch, merge_patch, server_side_apply, strategic_patch
+from minikube.api.schema import Schema
+from minikube.apiserver.registry import drafts, writes
+from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.state import Registry
+from minikube.client.protocol import PatchType
+from minikube.client.wire import PATCH_TYPES
+from minikube.store.protocol import Record
+
+Json = dict[str, Any]
+
+
+async def patch(
+    registry: Registry, target: Target, body: Any, how: PatchType, options: Options, *, force: bool = False
+) -> tuple[Record, bool]:
+    """The patched record, and whether the patch created it, which only an apply can."""
+    served = target.served
+    if how == "strategic" and served.definition:
+        raise unsupported_type(custom=True)
+    if how == "apply":
+        return await _apply(registry, target, body, options, force)
+    # They are kept encoded, and only a patch that names them needs them otherwise.
+    sees_managers = not target.subresource and b"managedFields" in orjson.dumps(body)
+
+    def edit(record: Record | None) -> tuple[Json, None]:
+        assert record is not None
+        live = orjson.loads(served.json(record)) if sees_managers else served.show(record.object)
+        return drafts.draft(target, patched(served.schema, live, body, how), record.object, options), None
+
+    return await writes.modify(registry, target, edit, options)
+
+
+def patched(schema: Schema, live: Json, body: Any, how: PatchType) -> Any:
+    if how == "json":
+        return json_patch(live, body)
+    if not isinstance(body, dict):
+        raise BadRequest("error decoding patch: it must be a JSON object; a list of operations is a JSON patch")
+    return strategic_patch(schema, live, body) if how == "strategic" else merge_patch(live, body)
+
+
+def unsupported_type(*, custom: bool) -> UnsupportedMediaType:
+    accepted = [PATCH_TYPES[how] for how in ("json", "merge", "apply", "strategic") if not custom or how != "strategic"]
+    return UnsupportedMediaType(
+        f"the body of the request was in an unknown format - accepted media types include: {', '.join(accepted)}"
+    )
+
+
+async def _apply(registry: Registry, target: Target, config: Any, options: Options, force: bool) -> tuple[Record, bool]:
+    served, resource = target.served, target.resource
+    if not isinstance(config, dict):
+        raise BadRequest("error decoding YAML: the configuration to apply must be an object")
+    if (config.get("apiVersion"), config.get("kind")) != (resource.api_version, resource.kind):
+        raise BadRequest(
+            f"invalid object type: {config.get('apiVersion', '')}, Kind={config.get('kind', '')}; "
+            f"this URL takes apiVersion {resource.api_version} and kind {resource.kind}"
+        )
+    writer = drafts.writer_for(target, options)
+
+    def edit(record: Record | None) -> tuple[Json, bytes]:
+        old = record.object if record else None
+        live, managed = (served.show(record.object), record.managed_fields) if record else (None, b"")
+        merged, managed = server_side_apply(served.schema, live, config, managed, writer, force=force)
+        return drafts.draft(target, merged, old, options), managed
+
+    return await writes.modify(registry, target, edit, options, may_create=True)

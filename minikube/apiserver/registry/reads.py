@@ -1,0 +1,159 @@
+"""Lists, a page at a time, and watches."""
+
+import asyncio
+from base64 import urlsafe_b64decode, urlsafe_b64encode
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Literal
+
+import orjson
+
+from minikube.api import selectors
+from minikube.api.errors import BadRequest, Expired, NotFound
+from minikube.api.meta import labels_of
+from minikube.api.resource import Key
+from minikube.apiserver.registry import computed
+from minikube.apiserver.registry.catalog import Served
+from minikube.apiserver.registry.request import Target
+from minikube.apiserver.registry.state import Registry
+from minikube.client.protocol import Scope
+from minikube.store.protocol import Change, Record
+from minikube.store.records import record_at
+
+EventType = Literal["ADDED", "MODIFIED", "DELETED"]
+
+# How many records are looked at before other requests get a turn.
+STRIDE = 2000
+
+
+class Selection:
+    """Which objects of a resource a list or a watch is about. Raises BadRequest for a bad selector."""
+
+    def __init__(self, served: Served, scope: Scope, name: str = "") -> None:
+        labels, fields = selectors.parse_labels(scope.labels), selectors.parse_fields(scope.fields)
+        in_fields = served.rules.field_matcher(fields)
+        self.served = served
+        self.namespace = scope.namespace if served.resource.namespaced else ""
+        self.name = name or fields.pinned("metadata.name") or ""
+        self.matches: Callable[[Record], bool] | None = None
+        if fields.requirements:
+            self.matches = lambda record: in_fields(record.object) and labels.matches(labels_of(record.object))
+        elif labels.requirements:
+            self.matches = lambda record: labels.matches(labels_of(record.object))
+
+
+@dataclass(frozen=True, slots=True)
+class Page:
+    records: Sequence[Record]
+    revision: int
+    resume: str = ""  # The `continue` token, if there is more.
+    remaining: int | None = None  # Known only when nothing is filtered out.
+
+
+async def get(registry: Registry, target: Target) -> Record:
+    if not target.served.is_computed:
+        return await registry.get(target)
+    for record in (await list_page(registry, Selection(target.served, Scope(target.key.namespace)))).records:
+        if record.key == target.key:
+            return record
+    raise NotFound.of(target.resource, target.key.name)
+
+
+async def list_page(
+    registry: Registry, selection: Selection, *, limit: int = 0, resume: str = "", at: int | None = None
+) -> Page:
+    """Every page of one list shows the revision of the first."""
+    await registry.store.sync()
+    records: Sequence[Record]
+    if selection.served.is_computed:
+        records = await computed.measure(
+            registry.store, registry.settings, selection.served.resource, selection.namespace
+        )
+        revision = limit = 0
+    else:
+        records, revision = _resumed(registry, selection, resume) if resume else _from_start(registry, selection, at)
+    if (matches := selection.matches) is None:
+        chosen = records
+    else:
+        chosen = []
+        for start in range(0, len(records), STRIDE):
+            if start:
+                await asyncio.sleep(0)
+            chosen += filter(matches, records[start : start + STRIDE])
+            if 0 < limit < len(chosen):
+                break
+    if not 0 < limit < len(chosen):
+        return Page(chosen, revision)
+    token = _token(revision, chosen[limit - 1].key)
+    return Page(chosen[:limit], revision, token, None if matches else len(chosen) - limit)
+
+
+def _from_start(registry: Registry, selection: Selection, at: int | None) -> tuple[Sequence[Record], int]:
+    store, served = registry.store, selection.served
+    if at is None and selection.name and (selection.namespace or not served.resource.namespaced):
+        record = store.get(served.collection, Key(selection.namespace, selection.name))
+        return [record] if record else [], store.revision
+    records = store.list(served.collection, selection.namespace, at=at)
+    return [r for r in records if r.key.name == selection.name] if selection.name else records, at or store.revision
+
+
+def _resumed(registry: Registry, selection: Selection, token: str) -> tuple[Sequence[Record], int]:
+    try:
+        revision, namespace, name = orjson.loads(urlsafe_b64decode(token + "=="))
+        if (type(revision), type(namespace), type(name)) != (int, str, str):
+            raise ValueError
+    except (ValueError, TypeError):
+        raise BadRequest("continue key is not valid: use the token of the previous page as it is") from None
+    try:
+        records = registry.store.list(selection.served.collection, selection.namespace, at=revision)
+    except Expired:
+        raise Expired(
+            "The provided continue parameter is too old to display a consistent list result. "
+            "You can start a new list without the continue parameter."
+        ) from None
+    return records[bisect_right(records, (namespace, name), key=attrgetter("key")) :], revision
+
+
+def _token(revision: int, last: Key) -> str:
+    return urlsafe_b64encode(orjson.dumps([revision, *last])).decode().rstrip("=")
+
+
+class Watcher:
+    """The changes to a selection after a revision. An object that enters or leaves it is added or deleted."""
+
+    def __init__(self, registry: Registry, selection: Selection, since: int) -> None:
+        self._matches = matches = selection.matches
+
+        def wanted(change: Change) -> bool:
+            assert matches is not None
+            return matches(change.after) or (change.before is not None and matches(change.before))
+
+        self._watch = registry.store.watch(
+            selection.served.collection,
+            since,
+            namespace=selection.namespace,
+            name=selection.name,
+            wanted=wanted if matches else None,
+        )
+
+    @property
+    def revision(self) -> int:
+        return self._watch.revision
+
+    async def events(self) -> list[tuple[EventType, Record]]:
+        """Wait for the next ones; safe to cancel. Raises Expired for a reader that fell too far behind."""
+        return [event for change in await self._watch.changes() if (event := self._event(change))]
+
+    def close(self) -> None:
+        self._watch.close()
+
+    def _event(self, change: Change) -> tuple[EventType, Record] | None:
+        before, after, matches = change.before, change.after, self._matches
+        if before is None or (matches and not matches(before)):
+            return None if change.deleted else ("ADDED", after)
+        if matches and not matches(after):
+            # What left the selection is shown as it last was inside it.
+            return "DELETED", record_at(after.revision, before.key, before.object, before.managed_fields)
+        return "DELETED" if change.deleted else "MODIFIED", after

@@ -1,0 +1,42 @@
+"""One API server. `minikube.apiserver.http.serve` puts it on sockets; `client` reaches it without any."""
+
+import asyncio
+
+from minikube.apiserver import bootstrap
+from minikube.apiserver.auth import Auth
+from minikube.apiserver.local_client import LocalClient
+from minikube.apiserver.registry.definitions import Definitions
+from minikube.apiserver.registry.expiry import EventExpiry
+from minikube.apiserver.registry.state import Registry
+from minikube.apiserver.settings import Settings
+from minikube.client.protocol import Client
+from minikube.store.protocol import Store
+
+__all__ = ["ApiServer", "Settings"]
+
+
+class ApiServer:
+    def __init__(self, store: Store, settings: Settings | None = None) -> None:
+        settings = settings or Settings()
+        self.registry = Registry(store, settings)
+        self.auth = Auth(store, settings.signing_key, settings.tokens)
+        self._chores = (
+            self.registry.addresses.repair,
+            EventExpiry(store).run,
+            Definitions(self.registry).run,
+            bootstrap.keeper(self.registry).run,
+        )
+
+    async def bootstrap(self) -> None:
+        """Create the system namespaces, roles and priority classes and the `kubernetes` Service, where missing."""
+        await bootstrap.bootstrap(self.registry)
+
+    async def run(self) -> None:
+        """The background work: expiring events, freeing leaked addresses, emptying deleted definitions."""
+        async with asyncio.TaskGroup() as tasks:
+            for chore in self._chores:
+                tasks.create_task(chore())
+
+    def client(self, manager: str) -> Client:
+        """`manager` is the name under which its writes own fields."""
+        return LocalClient(self.registry, self.auth, manager)
