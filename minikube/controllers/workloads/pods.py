@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -101,23 +101,27 @@ def earliest(*times: float | None) -> float | None:
     return min((time for time in times if time is not None), default=None)
 
 
-def least_useful_first(pods: Iterable[Pod]) -> list[Pod]:
-    """The unbound, the unstarted, the unready, the cheap, those on crowded nodes, and then the young."""
+def least_useful_first(pods: Iterable[Pod], available: Callable[[Pod], bool] = is_ready) -> list[Pod]:
+    """The unbound, the unstarted, the unavailable, the cheap, those on crowded nodes, and then the young."""
     crowd: Counter[str] = Counter()
     ranked = []
-    for pod in sorted(pods, key=lambda pod: (_health(pod), _seniority(pod)), reverse=True):
+    judged = [((*_progress(pod), available(pod), _cost(pod)), _seniority(pod), pod) for pod in pods]
+    for worth, seniority, pod in sorted(judged, key=lambda each: each[:2], reverse=True):
         node = pod["spec"].get("nodeName", "")
         crowd[node] += 1
-        ranked.append(((_health(pod), -crowd[node], _seniority(pod)), pod))
+        ranked.append(((worth, -crowd[node], seniority), pod))
     return [pod for _, pod in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _health(pod: Pod) -> tuple[bool, int, bool, int]:
+def _progress(pod: Pod) -> tuple[bool, int, bool]:
+    return "nodeName" in pod["spec"], PROGRESS.get(phase(pod), 0), is_ready(pod)
+
+
+def _cost(pod: Pod) -> int:
     try:
-        cost = int(annotations_of(pod).get(DELETION_COST, 0))
+        return int(annotations_of(pod).get(DELETION_COST, 0))
     except ValueError:
-        cost = 0
-    return "nodeName" in pod["spec"], PROGRESS.get(phase(pod), 0), is_ready(pod), cost
+        return 0
 
 
 def _seniority(pod: Pod) -> tuple[float, int, float]:

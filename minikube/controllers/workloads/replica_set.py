@@ -34,15 +34,17 @@ class Scale(NamedTuple):
     delete: Sequence[Pod] = ()
 
 
-def plan(replica_set: ReplicaSet, pods: Sequence[Pod]) -> Scale:
+def plan(replica_set: ReplicaSet, pods: Sequence[Pod], now: float) -> Scale:
     active = list(filter(is_active, pods))
     surplus = len(active) - replica_set["spec"]["replicas"]
     if surplus == 0 or is_deleting(replica_set):
         return Scale()
     # A large set takes larger steps, which keeps the number of passes over it logarithmic.
+    step = min(abs(surplus), max(BURST, len(active) // 2))
     if surplus < 0:
-        return Scale(create=min(-surplus, max(BURST, len(active) // 2)))
-    return Scale(delete=least_useful_first(active)[: min(surplus, max(BURST, len(active) // 2))])
+        return Scale(create=step)
+    min_ready = replica_set["spec"].get("minReadySeconds", 0)
+    return Scale(delete=least_useful_first(active, lambda pod: available_from(pod, min_ready) <= now)[:step])
 
 
 def status_of(
@@ -79,7 +81,7 @@ async def run(context: Context, resource: Resource[Any]) -> None:
         return next_availability(owned, replica_set["spec"].get("minReadySeconds", 0), now)
 
     async def reconcile(replica_set: ReplicaSet) -> float | None:
-        scale = plan(replica_set, await claim(replica_sets, replica_set, pods, is_active))
+        scale = plan(replica_set, await claim(replica_sets, replica_set, pods, is_active), clock.now())
         pod = pod_from(replica_set["spec"]["template"], resource, replica_set)
         try:
             await control.create(replica_set, [pod] * scale.create)

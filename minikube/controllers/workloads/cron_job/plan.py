@@ -6,12 +6,10 @@ from collections.abc import Sequence
 from datetime import datetime
 from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
-from zoneinfo import ZoneInfo
 
-from minikube.api import clock
+from minikube.api import clock, cron
 from minikube.api.meta import annotations_of, controlled_by, is_deleting, is_true, reference_to
 from minikube.api.resources import CRON_JOBS
-from minikube.controllers.workloads.cron_job import schedule
 from minikube.controllers.workloads.history import beyond_limit
 from minikube.controllers.workloads.job.tally import is_over
 from minikube.controllers.workloads.pods import without_zeros
@@ -34,16 +32,16 @@ def timing_of(cron_job: CronJob, now: float) -> Timing:
     spec = cron_job["spec"]
     if spec.get("suspend") or is_deleting(cron_job):
         return Timing()
-    when = spec["schedule"], spec.get("timeZone")
+    schedule = cron.parse(spec["schedule"], spec.get("timeZone"))
     since = clock.parse(cron_job.get("status", {}).get("lastScheduleTime") or cron_job["metadata"]["creationTimestamp"])
-    due = schedule.last_time(*when, since, now)
-    upcoming = next(schedule.times_after(*when, due or since), None)
+    due = schedule.last(since, now)
+    upcoming = next(schedule.after(due or since), None)
     if due is None:
         return Timing(next=upcoming)
     if "startingDeadlineSeconds" in spec:
         late = now - due > spec["startingDeadlineSeconds"]
         return Timing(next=upcoming, too_late=due) if late else Timing(due, upcoming)
-    many = next(islice(schedule.times_after(*when, since), MANY_MISSED, None), now + 1) <= now
+    many = next(islice(schedule.after(since), MANY_MISSED, None), now + 1) <= now
     return Timing(due, upcoming, many)
 
 
@@ -51,7 +49,7 @@ def job_for(cron_job: CronJob, due: float) -> Job:
     """Named after its minute, so that the API refuses a second for the same start."""
     template = cron_job["spec"]["jobTemplate"]
     zone = cron_job["spec"].get("timeZone")
-    moment = datetime.fromtimestamp(due, ZoneInfo(zone)).isoformat() if zone else clock.timestamp(due)
+    moment = datetime.fromtimestamp(due, cron.time_zone(zone)).isoformat() if zone else clock.timestamp(due)
     return {
         "metadata": {
             "namespace": cron_job["metadata"]["namespace"],
