@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -11,13 +11,13 @@ from typing import Any
 
 from minikube.api.errors import AlreadyExists, MkubeError
 from minikube.api.resource import Key
-from minikube.api.resources import NODES, STORAGE_CLASSES
+from minikube.api.resources import CLUSTER_ROLE_BINDINGS, NODES, STORAGE_CLASSES
 from minikube.apiserver.server import ApiServer, Settings
 from minikube.client.context import Context
 from minikube.client.node import NodeAgent
 from minikube.client.protocol import Client
 from minikube.client.tasks import keep_running
-from minikube.cluster import certificates, sockets
+from minikube.cluster import certificates, signer, sockets
 from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder
 from minikube.cluster.pki import Pki, stored_key
@@ -73,7 +73,10 @@ class ControlPlane:
         self.pki = Pki(folder, keys[0], self.url, list(hosts))
         self.local_agent: Callable[[str], NodeAgent | None] = lambda _name: None
         self.readiness: dict[str, Callable[[], str | None]] = {}
-        settings = Settings(signing_key=keys[1].encode(), node_agent=self._agent, readiness=self.readiness)
+        self.metrics: list[Callable[[], Iterable[Any]]] = []
+        settings = Settings(
+            signing_key=keys[1].encode(), node_agent=self._agent, readiness=self.readiness, metrics=self.metrics
+        )
         self.server = ApiServer(store, settings)
         self._controllers = manager.Settings(
             disabled=tuple(config.disabled_controllers),
@@ -91,7 +94,11 @@ class ControlPlane:
     async def bootstrap(self) -> None:
         await self.server.bootstrap()
         if self._store.get(SHARED, DEFAULTS_MADE) is None:  # Only once, so that a user may change or delete them.
-            objects: Sequence[tuple[Any, Any]] = [(STORAGE_CLASSES, DEFAULT_CLASS), *defaults.OBJECTS]
+            objects: Sequence[tuple[Any, Any]] = [
+                (STORAGE_CLASSES, DEFAULT_CLASS),
+                (CLUSTER_ROLE_BINDINGS, signer.JOINERS_MAY_ASK),
+                *defaults.OBJECTS,
+            ]
             for resource, obj in objects:
                 with suppress(AlreadyExists):
                     await self.client("mkube").create(resource, obj)
@@ -118,7 +125,6 @@ class ControlPlane:
 
     async def _lead(self, context: Context) -> None:
         """The loops of which a cluster must run just one."""
-        from minikube.cluster import signer
         from minikube.network.leader import lead
 
         def acting_as(manager: str) -> Context:

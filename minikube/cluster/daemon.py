@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Iterator
 from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
@@ -90,6 +90,7 @@ class Daemon:
         if network := self._network:
             listeners.append(stack.enter_context(await network.api_socket()))
             plane.readiness.update({name: partial(_problem, network, name) for name in network.checks()})
+            plane.metrics.append(partial(_dns_metrics, network))
         serving = asyncio.Event()
         nodes = self._tasks.create_task(self._nodes.resume())
         self._keep("the API server", partial(plane.serve, listeners, serving))
@@ -216,6 +217,17 @@ class Daemon:
             "egress": has_egress,
             "warnings": [*self._warnings, *(f"{feature}: off, because {why}" for feature, why in off.items())],
         }
+
+
+def _dns_metrics(network: machine_network.MachineNetwork) -> Iterator[Any]:
+    from prometheus_client.core import CounterMetricFamily
+
+    family = CounterMetricFamily(
+        "mkube_dns_queries", "Queries answered by cluster DNS.", labels=("proto", "type", "rcode")
+    )
+    for labels, count in network.dns_queries.items():
+        family.add_metric(labels, count)
+    yield family
 
 
 def _problem(network: machine_network.MachineNetwork, check: str) -> str | None:

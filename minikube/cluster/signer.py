@@ -24,6 +24,12 @@ FOR_USERS = "kubernetes.io/kube-apiserver-client"
 NODE_PREFIX = "system:node:"
 SETTLED_KEPT_SECONDS = 3600
 PENDING_KEPT_SECONDS = 24 * 3600
+JOINERS = "system:bootstrappers"
+JOINERS_MAY_ASK = {
+    "metadata": {"name": "mkube:node-bootstrapper"},
+    "roleRef": {"kind": "ClusterRole", "name": "system:node-bootstrapper"},
+    "subjects": [{"kind": "Group", "name": JOINERS}],
+}
 
 
 async def run(context: Context, pki: Pki) -> None:
@@ -50,7 +56,7 @@ async def run(context: Context, pki: Pki) -> None:
             await change(request, "status", {"certificate": b64encode(issued.encode()).decode()})
         elif spec["signerName"] == FOR_NODES:
             node, groups = subject.user.removeprefix(NODE_PREFIX), spec.get("groups", ())
-            joining = "system:bootstrappers" in groups
+            joining = JOINERS in groups
             if joining and nodes.get(Key("", node)):
                 await record(request, "Denied", "NodeExists", f'there is already a node "{node}"')
             elif joining or spec.get("username") == subject.user or "system:masters" in groups:

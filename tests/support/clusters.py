@@ -9,6 +9,7 @@ import sys
 import tempfile
 import uuid
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import pytest
@@ -94,6 +95,10 @@ class Cluster:
     def folder(self):
         return self.home / "clusters" / "mkube"
 
+    @cached_property
+    def id(self):
+        return json.loads((self.folder / "cluster.json").read_text())["id"]
+
     @property
     def kubeconfig(self):
         return self.folder / "kubeconfig"
@@ -109,6 +114,11 @@ class Cluster:
 
     def mkube(self, *arguments, **options):
         return run(*self.launcher, *arguments, env=self.env, **options)
+
+    def curl(self, path, *arguments, **options):
+        return run(
+            "curl", "-sS", "--unix-socket", self.folder / "api.sock", f"http://mkube{path}", *arguments, **options
+        )
 
     def load_images(self, *names):
         """Of busybox, nginx and redis, as the test set-up built them."""
