@@ -1,6 +1,5 @@
 """Works out how many evictions each PodDisruptionBudget allows. The API server spends them."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +17,7 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer, by_label
 from minikube.client.loop import reconciling
 from minikube.client.protocol import Client
+from minikube.controllers.workloads.pods import share_of
 
 SCALED = (resources.DEPLOYMENTS, resources.REPLICA_SETS, resources.STATEFUL_SETS, resources.REPLICATION_CONTROLLERS)
 EVICTION_SECONDS = 120  # A pod whose eviction was granted, but which is still not being deleted, then counts again.
@@ -42,9 +42,9 @@ def status_for(budget: PodDisruptionBudget, pods: Sequence[Pod], expected: int) 
     }
     healthy = sum(is_ready(pod) for name, pod in staying.items() if name not in disrupted)
     if "maxUnavailable" in spec:
-        desired = max(expected - _share(spec["maxUnavailable"], expected), 0)
+        desired = max(expected - share_of(expected, spec["maxUnavailable"], round_up=True), 0)
     else:
-        desired = _share(spec.get("minAvailable", 0), expected)
+        desired = share_of(expected, spec.get("minAvailable", 0), round_up=True)
     allowed = max(healthy - desired, 0) if expected else 0
     status: PodDisruptionBudgetStatus = {
         "observedGeneration": budget["metadata"]["generation"],
@@ -55,10 +55,6 @@ def status_for(budget: PodDisruptionBudget, pods: Sequence[Pod], expected: int) 
         "conditions": _conditions(budget, "SufficientPods" if allowed else "InsufficientPods"),
     }
     return {**status, "disruptedPods": disrupted} if disrupted else status
-
-
-def _share(amount: int | str, total: int) -> int:
-    return amount if isinstance(amount, int) else math.ceil(int(amount.removesuffix("%")) * total / 100)
 
 
 def _conditions(budget: PodDisruptionBudget, reason: str, message: str = "") -> list[Condition]:

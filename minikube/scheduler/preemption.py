@@ -36,6 +36,8 @@ async def find_plan(
     plans: list[Plan] = []
     reasons: list[str] = []
     for host, refusal in refusals.items():
+        if cluster.nodes.get(host.name) is not host:  # Deleted during this search.
+            continue
         if not refusal.eviction_helps or not has_inferiors:
             reasons.append(NO_VICTIMS if refusal.eviction_helps else NOT_HELPFUL)
             continue

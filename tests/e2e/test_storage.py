@@ -1,0 +1,44 @@
+"""The walk-throughs of examples/storage."""
+
+from pathlib import Path
+
+from tests.support.clusters import EXAMPLES
+from tests.support.waiting import until
+
+
+def volume_of(kubectl, claim):
+    kubectl("wait", "--for=jsonpath={.status.phase}=Bound", f"pvc/{claim}")
+    name = kubectl.get("pvc", claim)["spec"]["volumeName"]
+    return name, Path(kubectl.get("pv", name)["spec"]["hostPath"]["path"])
+
+
+def test_pods_on_three_nodes_share_a_volume_that_outlives_them_and_goes_with_its_claim(cluster, kubectl):
+    example = EXAMPLES / "storage" / "shared-claim.yaml"
+    kubectl("apply", "-f", example)
+    name, folder = volume_of(kubectl, "book")
+    assert folder.is_relative_to(cluster.folder)
+    kubectl("rollout", "status", "deployment/guests")
+    first_guests = {pod["metadata"]["name"] for pod in kubectl.get("pods")["items"]}
+    until(
+        lambda: set((folder / "guests").read_text().split()) == first_guests if (folder / "guests").exists() else False
+    )
+
+    kubectl("delete", "pods", "--all")
+    kubectl("rollout", "status", "deployment/guests")
+    assert first_guests <= set(kubectl("exec", "deployment/guests", "--", "cat", "/book/guests").split())
+
+    kubectl("delete", "-f", example)
+    until(lambda: not kubectl("get", "pv", name, "--ignore-not-found"))
+    assert not folder.exists()
+
+
+def test_a_retaining_class_keeps_the_folder(kubectl):
+    example = EXAMPLES / "storage" / "own-class.yaml"
+    kubectl("apply", "-f", example)
+    name, folder = volume_of(kubectl, "archive")
+
+    kubectl("delete", "-f", example)
+
+    kubectl("wait", "--for=jsonpath={.status.phase}=Released", f"pv/{name}")
+    kubectl("delete", "pv", name)
+    assert folder.is_dir()

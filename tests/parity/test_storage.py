@@ -1,0 +1,61 @@
+import pytest
+
+from minikube.api.meta import condition_of
+from tests.support.placement import claim, pod, volume
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def name(kubectl):
+    """For a volume and a class, which belong to no namespace."""
+    yield kubectl.namespace
+    kubectl("delete", "pv,storageclass", kubectl.namespace, "--ignore-not-found", "--wait=false")
+
+
+def wait_for_phase(kubectl, target, phase):
+    kubectl("wait", f"--for=jsonpath={{.status.phase}}={phase}", target, "--timeout=60s")
+
+
+def test_a_static_volume_is_bound_and_released(kubectl, name):
+    kubectl.apply(volume(name, "2Gi", storageClassName=name))
+    wait_for_phase(kubectl, f"pv/{name}", "Available")
+
+    kubectl.apply(claim("data", namespace=kubectl.namespace, storageClassName=name))
+
+    wait_for_phase(kubectl, "pvc/data", "Bound")
+    bound = kubectl.get("pvc", "data")
+    assert bound["status"] == {"phase": "Bound", "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "2Gi"}}
+    assert bound["metadata"]["annotations"]["pv.kubernetes.io/bind-completed"] == "yes"
+    assert kubectl.get("pv", name)["spec"]["claimRef"]["uid"] == bound["metadata"]["uid"]
+
+    kubectl("delete", "pvc", "data")
+    wait_for_phase(kubectl, f"pv/{name}", "Released")
+
+
+def test_a_claim_waits_for_its_first_consumer_and_is_then_held_by_it(kubectl, name):
+    node = kubectl.get("nodes")["items"][-1]["metadata"]["name"]
+    late = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
+    kubectl.apply(
+        {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}, **late},
+        volume(name, storageClassName=name, on=node),
+        claim("data", namespace=kubectl.namespace, storageClassName=name),
+    )
+    until(lambda: "waiting for first consumer to be created before binding" in kubectl("describe", "pvc", "data"))
+    consumer = pod("p", namespace=kubectl.namespace, claim="data", terminationGracePeriodSeconds=1)
+    del consumer["spec"]["containers"][0]["volumeMounts"]
+
+    kubectl.apply(consumer)
+
+    assert until(lambda: kubectl.get("pod", "p")["spec"]["nodeName"]) == node
+    kubectl("delete", "pvc", "data", "--wait=false")
+    assert "Terminating" in kubectl("get", "pvc", "data")
+    kubectl("delete", "pod", "p")
+    wait_for_phase(kubectl, f"pv/{name}", "Released")
+
+
+def test_a_pod_says_which_claim_it_lacks(kubectl):
+    kubectl.apply(pod("p", namespace=kubectl.namespace, claim="missing"))
+
+    condition = until(lambda: condition_of(kubectl.get("pod", "p"), "PodScheduled") or False)
+
+    assert 'nodes are available: persistentvolumeclaim "missing" not found.' in condition["message"]
