@@ -1,0 +1,97 @@
+"""The JSON documents of the OCI image format, which Docker's resemble. None of them is trusted."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
+
+from minikube.images.image import Config, ImageError
+from minikube.images.reference import DIGEST
+
+MEDIA_TYPES = (
+    "application/vnd.oci.image.index.v1+json",
+    "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json",
+)
+LARGEST_DOCUMENT = 8 * 2**20
+DEEPEST_INDEX = 4
+ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(os.uname().machine, os.uname().machine)
+
+
+class Blob(NamedTuple):
+    digest: str
+    size: int
+
+
+class Manifest(NamedTuple):
+    config: Blob
+    layers: Sequence[Blob]
+
+
+@contextmanager
+def reading(what: str) -> Iterator[None]:
+    """Within it, a document of the wrong shape is an ImageError."""
+    try:
+        yield
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise ImageError(f"{what} is malformed ({type(error).__name__}: {error})") from None
+
+
+def digest_of(content: bytes, algorithm: str = "sha256") -> str:
+    return f"{algorithm}:{hashlib.new(algorithm, content).hexdigest()}"
+
+
+def verified(content: bytes, digest: str) -> bytes:
+    if digest_of(content, digest.partition(":")[0]) != digest:
+        raise ImageError(f"the content of {digest} does not match that digest")
+    return content
+
+
+def checked_digest(digest: str) -> str:
+    """Digests become parts of paths and URLs."""
+    if not DIGEST.fullmatch(digest):
+        raise ValueError(f"{digest!r} is no digest")
+    return digest
+
+
+def parse_manifest(content: bytes) -> Manifest | str:
+    """An image's parts, or for an index the digest of the manifest for this machine."""
+    with reading("the manifest"):
+        document = json.loads(content)
+        if "manifests" in document:
+            offered = []
+            for entry in document["manifests"]:
+                platform = entry.get("platform") or {"os": "linux", "architecture": ARCHITECTURE}
+                offered.append(f"{platform['os']}/{platform['architecture']}")
+                if offered[-1] == f"linux/{ARCHITECTURE}":
+                    return checked_digest(entry["digest"])
+            raise ImageError(f"no match for platform in manifest: linux/{ARCHITECTURE} is not in {', '.join(offered)}")
+        if document["schemaVersion"] == 1:
+            raise ImageError("it is in Docker's schema 1, which Kubernetes no longer runs either; rebuild it")
+        listed = [document["config"], *(document["layers"] or [])]
+        config, *layers = [Blob(checked_digest(each["digest"]), int(each["size"])) for each in listed]
+        return Manifest(config, layers)
+
+
+def parse_config(content: bytes, layer_count: int) -> tuple[Config, list[str]]:
+    """How to run the image, and the digests of its layers when uncompressed."""
+    with reading("the image's configuration"):
+        document = json.loads(content)
+        if document.get("os", "linux") not in ("linux", ""):
+            raise ImageError(f"it is an image for {document['os']}, not Linux")
+        contents = [checked_digest(each) for each in document["rootfs"].get("diff_ids") or []]
+        if len(contents) != layer_count:
+            raise ValueError(f"it lists {len(contents)} layers, and the manifest {layer_count}")
+        run = document.get("config") or {}
+        config = Config(
+            entrypoint=tuple(map(str, run.get("Entrypoint") or ())),
+            cmd=tuple(map(str, run.get("Cmd") or ())),
+            env=dict(each.partition("=")[::2] for each in run.get("Env") or ()),
+            user=str(run.get("User") or ""),
+            working_dir=str(run.get("WorkingDir") or "/"),
+            stop_signal=str(run.get("StopSignal") or "SIGTERM"),
+        )
+        return config, contents

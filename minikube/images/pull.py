@@ -1,0 +1,85 @@
+"""One pull: which address to ask, and getting the layers that the cache lacks."""
+
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from minikube.images import credentials as docker
+from minikube.images.image import Config, Credentials, ImageError, Progress
+from minikube.images.manifest import Blob, parse_config
+from minikube.images.reference import DOCKER_HUB, Reference
+from minikube.images.registry import Repository, Unreachable, addresses, open_repository
+from minikube.images.trees import Layer, Trees
+
+_PARALLEL_DOWNLOADS = 3
+
+
+class Fetched(NamedTuple):
+    digest: str
+    config: Config
+    layers: Sequence[Layer]
+
+
+async def fetch(
+    reference: Reference,
+    mirrors: Sequence[str],
+    credentials: Sequence[Credentials],
+    trees: Trees,
+    workspace: Path,
+    progress: Progress,
+) -> Fetched:
+    """As with Docker, mirrors stand in for Docker Hub alone, and never see its passwords."""
+
+    async def fetch_from(address: str, given: Sequence[Credentials], known_as: str) -> Fetched:
+        stored = await asyncio.to_thread(docker.of_user, f"{known_as}/{reference.path}")
+        async with open_repository(address, reference.path, [*given, *stored]) as repository:
+            return await _fetch(repository, reference.version, trees, workspace, progress)
+
+    failures = []
+    for mirror in mirrors if reference.registry == DOCKER_HUB else ():
+        try:
+            return await fetch_from(mirror, (), mirror.split("://")[-1].partition("/")[0])
+        except ImageError as error:
+            failures.append(f"the mirror {mirror}: {error}")
+    for address in addresses(reference.registry):
+        try:
+            return await fetch_from(address, credentials, reference.registry)
+        except ImageError as error:
+            failure = error
+            if not isinstance(error, Unreachable):
+                break
+    raise ImageError("; ".join([*failures, str(failure)]))
+
+
+async def _fetch(repository: Repository, version: str, trees: Trees, workspace: Path, progress: Progress) -> Fetched:
+    digest, manifest = await repository.resolve(version)
+    config, contents = parse_config(await repository.read(manifest.config), len(manifest.layers))
+    missing = {blob.digest: blob for blob in manifest.layers[trees.depth_cached(contents) :]}.values()
+    done, total, turns = 0, sum(blob.size for blob in missing), asyncio.Semaphore(_PARALLEL_DOWNLOADS)
+
+    def advance(count: int) -> None:
+        nonlocal done
+        done += count
+        progress(done, total)
+
+    async def download(blob: Blob) -> None:
+        async with turns:
+            await repository.download(blob, workspace / blob.digest, advance)
+
+    try:
+        async with asyncio.TaskGroup() as downloads:
+            for blob in missing:
+                downloads.create_task(download(blob))
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
+    layers = [
+        Layer(content, blob.size, partial(_open, workspace / blob.digest))
+        for content, blob in zip(contents, manifest.layers, strict=True)
+    ]
+    return Fetched(digest, config, layers)
+
+
+def _open(path: Path) -> IO[bytes]:
+    return path.open("rb")

@@ -1,0 +1,209 @@
+"""The images of this machine, for every node of every cluster.
+
+    FOLDER/names/HASH.json    what a name stands for; its time is that of the last use
+    FOLDER/trees/HASH/        see `trees`
+
+Unpacking sets files' owners, so whoever adds or removes images must be root, if only in a user namespace.
+"""
+
+import asyncio
+import hashlib
+import json
+import os
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from minikube.images import builtin
+from minikube.images.image import Config, Credentials, Image, ImageError, Progress
+from minikube.images.reference import Reference, parse
+from minikube.images.trees import Layer, Trees, chain, new_root
+
+T = TypeVar("T")
+
+_KEEP_UNUSED_SECONDS = 30 * 24 * 3600
+
+
+class _Pull(NamedTuple):
+    task: asyncio.Task[Image]
+    watchers: list[Progress]
+
+
+class ImageStore:
+    def __init__(self, folder: Path, mirrors: Sequence[str] = ()) -> None:
+        self._folder = folder.resolve()
+        self._names, self._trees = self._folder / "names", Trees(self._folder)
+        self._mirrors = [mirror if "://" in mirror else f"https://{mirror}" for mirror in mirrors]
+        self._pulls: dict[tuple[Reference, tuple[Credentials, ...]], _Pull] = {}
+
+    def lookup(self, name: str) -> Image | None:
+        """The image, if it is here. Raises InvalidReference."""
+        reference = parse(name)
+        if recipe := builtin.find(reference):
+            return self._builtin(reference, recipe)
+        path = self._record_path(str(reference))
+        if image := self._read(path):
+            with suppress(OSError):
+                os.utime(path)
+        return image
+
+    def images(self) -> list[Image]:
+        stored = sorted(filter(None, map(self._read, self._names.glob("*.json"))), key=lambda image: image.name)
+        return [*filter(None, map(self.lookup, (builtin.HOST, builtin.PAUSE))), *stored]
+
+    async def ensure(
+        self, name: str, credentials: Sequence[Credentials] = (), progress: Progress | None = None
+    ) -> Image:
+        return self.lookup(name) or await self.pull(name, credentials, progress)
+
+    async def pull(self, name: str, credentials: Sequence[Credentials] = (), progress: Progress | None = None) -> Image:
+        """Ask the registry what the name stands for now, and fetch what is missing.
+
+        Equal pulls share one transfer, which is given up when the last of them is cancelled.
+        """
+        reference = parse(name)
+        if recipe := builtin.find(reference):
+            return self._builtin(reference, recipe)
+        key, watcher = (reference, tuple(credentials)), progress or (lambda done, total: None)
+        if key not in self._pulls:
+            watchers: list[Progress] = []
+            self._pulls[key] = _Pull(asyncio.create_task(self._pull(reference, credentials, watchers)), watchers)
+        pull = self._pulls[key]
+        pull.watchers.append(watcher)
+        try:
+            return await asyncio.shield(pull.task)
+        finally:
+            pull.watchers.remove(watcher)
+            if not pull.watchers:
+                del self._pulls[key]
+                pull.task.cancel()
+
+    async def load(self, path: Path, progress: Progress | None = None) -> list[Image]:
+        """Add the images of a `docker save` or OCI archive. One without a name gets the file's."""
+        loop = asyncio.get_running_loop()
+
+        def report(done: int, total: int) -> None:
+            if progress:
+                loop.call_soon_threadsafe(progress, done, total)
+
+        with _explained(f"cannot load {path}"):
+            return await asyncio.to_thread(self._load, Path(path), report)
+
+    async def remove(self, name: str) -> None:
+        """Its files stay until no container uses them."""
+        reference = parse(name)
+        if builtin.find(reference):
+            raise ImageError(f"{name} is built in, and cannot be removed")
+        try:
+            self._record_path(str(reference)).unlink()
+        except FileNotFoundError:
+            raise ImageError(f"there is no image {reference}; `mkube image ls` lists them") from None
+        await self.collect_garbage()
+
+    async def collect_garbage(self) -> int:
+        """Forget pulled images unused for 30 days, and remove the trees that no name or container needs."""
+        with _explained(f"cannot tidy {self._folder}"):
+            return await asyncio.to_thread(self._trees.collect, self._trees_wanted)
+
+    def _trees_wanted(self) -> set[str]:
+        wanted = {recipe.tree for name in (builtin.HOST, builtin.PAUSE) if (recipe := builtin.find(parse(name)))}
+        for path in self._names.glob("*.json"):
+            with suppress(FileNotFoundError, ValueError):
+                record = json.loads(path.read_bytes())
+                stale = record["source"] == "pulled" and path.stat().st_mtime < time.time() - _KEEP_UNUSED_SECONDS
+                if stale and not self._trees.is_in_use(record["trees"][-1]):
+                    path.unlink()
+                else:
+                    wanted.update(record["trees"])
+        return wanted
+
+    def _builtin(self, reference: Reference, recipe: builtin.Recipe) -> Image:
+        tree = self._trees.path(recipe.tree)
+        if not tree.exists():
+            with _explained(f"cannot prepare the image {reference}"), self._trees.workspace() as workspace:
+                recipe.fill(root := new_root(workspace))
+                self._trees.admit(recipe.tree, root)
+        identity = f"sha256:{recipe.tree}"
+        return Image(str(reference), identity, "builtin", 0, recipe.config, (str(tree),), recipe.machine_folders)
+
+    async def _pull(self, reference: Reference, credentials: Sequence[Credentials], watchers: list[Progress]) -> Image:
+        from minikube.images.pull import fetch  # Here, as httpx is slow to import.
+
+        def report(done: int, total: int) -> None:
+            for watcher in watchers:
+                watcher(done, total)
+
+        with _explained(f'failed to pull and unpack image "{reference}"'):
+            cleanup = ExitStack()
+            workspace = cleanup.enter_context(self._trees.workspace())
+            try:
+                found = await fetch(reference, self._mirrors, credentials, self._trees, workspace, report)
+                image = Image(str(reference), f"{reference.repository}@{found.digest}", "pulled", 0, found.config, ())
+                return await _to_its_end(lambda: self._add(image, found.layers, workspace))
+            finally:
+                await _to_its_end(cleanup.close)
+
+    def _load(self, path: Path, progress: Progress) -> list[Image]:
+        from minikube.images.archive import open_archive
+
+        loaded, done = [], 0
+        with self._trees.workspace() as workspace, open_archive(path, workspace) as archived:
+            total = sum(layer.size for each in archived for layer in each.layers)
+            for each in archived:
+                for reference in [parse(name) for name in each.names]:
+                    image = Image(str(reference), each.id, "loaded", 0, each.config, ())
+                    loaded.append(self._add(image, each.layers, workspace))
+                done += sum(layer.size for layer in each.layers)
+                progress(done, total)
+        return loaded
+
+    def _add(self, image: Image, layers: Sequence[Layer], workspace: Path) -> Image:
+        self._trees.build(layers, workspace)
+        trees = chain([layer.digest for layer in layers])
+        image = replace(image, size=sum(layer.size for layer in layers), layers=(str(self._trees.path(trees[-1])),))
+        record = asdict(image) | {"trees": trees}
+        del record["layers"]  # So that the store can be moved.
+        with (workspace / "record").open("w") as file:
+            json.dump(record, file)
+            file.flush()
+            os.fsync(file.fileno())
+        self._names.mkdir(exist_ok=True)
+        os.replace(file.name, self._record_path(image.name))
+        return image
+
+    def _record_path(self, name: str) -> Path:
+        return self._names / f"{hashlib.sha256(name.encode()).hexdigest()}.json"
+
+    def _read(self, path: Path) -> Image | None:
+        try:
+            record: dict[str, Any] = json.loads(path.read_bytes())
+        except (FileNotFoundError, ValueError):
+            return None
+        tree, run = self._trees.path(record["trees"][-1]), record["config"]
+        config = Config(**run | {"entrypoint": tuple(run["entrypoint"]), "cmd": tuple(run["cmd"])})
+        image = Image(record["name"], record["id"], record["source"], record["size"], config, (str(tree),))
+        return image if tree.exists() else None
+
+
+@contextmanager
+def _explained(failure: str) -> Iterator[None]:
+    try:
+        yield
+    except ImageError as error:
+        raise ImageError(f"{failure}: {error}") from None
+    except OSError as error:
+        raise ImageError(f"{failure}: {error.strerror or error}") from None
+
+
+async def _to_its_end(work: Callable[[], T]) -> T:
+    """On a thread, which cannot be interrupted: a cancelled caller waits, lest it clean up under the work's feet."""
+    running: Awaitable[T] = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(running)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await running
+        raise

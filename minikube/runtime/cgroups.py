@@ -1,0 +1,230 @@
+"""Limits and measurements, on cgroup v1 (hybrid too) and v2.
+
+A cluster's cgroups nest beneath the one that its daemon started in: mkube-ID/node-NAME/pod-ID/CONTAINER.
+"""
+
+import errno
+import os
+import time
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from minikube.runtime.files import read, write
+from minikube.runtime.spec import Limits, Usage
+
+UNIFIED = "unified"
+_V1_CONTROLLERS = ("cpu", "cpuacct", "memory", "pids")
+_V2_CONTROLLERS = ("cpu", "memory", "pids")
+_PERIOD = 100_000  # Microseconds.
+
+
+class Cgroup(NamedTuple):
+    """Its folder for each v1 controller, or the one for UNIFIED. With no folders, every method does nothing."""
+
+    folders: dict[str, str]
+
+    @property
+    def _distinct(self) -> set[str]:
+        return set(self.folders.values())  # cpu and cpuacct usually share one.
+
+    def child(self, name: str) -> Self:
+        return type(self)({controller: f"{folder}/{name}" for controller, folder in self.folders.items()})
+
+    def create(self) -> None:
+        for folder in self._distinct:
+            with suppress(FileExistsError):
+                os.mkdir(folder)
+
+    def delegate(self) -> None:
+        """Let its children have limits. On v2 it can then hold no process of its own."""
+        if folder := self.folders.get(UNIFIED):
+            offered = read(f"{folder}/cgroup.controllers").split()
+            write(f"{folder}/cgroup.subtree_control", " ".join(f"+{c}" for c in _V2_CONTROLLERS if c in offered))
+
+    def limit(self, limits: Limits, *, die_together: bool = False) -> None:
+        settings = _v2_settings(limits, die_together) if UNIFIED in self.folders else _v1_settings(limits)
+        for name, value in settings.items():
+            # A kernel may be built without swap accounting or CPU quotas, and systemd may withhold `cpu`.
+            if (path := self._path(name)) and os.path.exists(path):
+                try:
+                    write(path, str(value))
+                except OSError as error:
+                    # v1 refuses a quota above that of an ancestor, which then is the limit anyway.
+                    if not (name == "cpu.cfs_quota_us" and error.errno == errno.EINVAL):
+                        raise OSError(error.errno, f"cannot set {name} to {value}: {error.strerror}") from None
+
+    def enter(self) -> None:
+        """Move the calling process, which has a single thread, into it."""
+        # Moving just the calling thread spares v1 a machine-wide lock that takes some 10 ms to get.
+        name = "cgroup.procs" if UNIFIED in self.folders else "tasks"
+        for folder in self._distinct:
+            write(f"{folder}/{name}", "0")
+
+    def pids(self) -> list[int]:
+        """Of the processes in it that the caller's PID namespace shows."""
+        folder = self.folders.get(UNIFIED) or self.folders.get("memory")
+        with suppress(OSError):
+            return [pid for pid in map(int, read(f"{folder}/cgroup.procs").split()) if pid] if folder else []
+        return []
+
+    def oom_killed(self) -> bool:
+        with suppress(OSError):
+            name = "memory.events" if UNIFIED in self.folders else "memory.oom_control"
+            return self._table(name).get("oom_kill", 0) > 0
+        return False
+
+    def usage(self) -> Usage:
+        if UNIFIED in self.folders:
+            seconds = self._table("cpu.stat")["usage_usec"] / 1e6
+            used, idle = "memory.current", "inactive_file"
+        else:
+            seconds = int(read(self._path("cpuacct.usage"))) / 1e9
+            used, idle = "memory.usage_in_bytes", "total_inactive_file"
+        return Usage(seconds, max(int(read(self._path(used))) - self._table("memory.stat")[idle], 0))
+
+    def remove(self, patience: float = 0) -> None:
+        """Remove it with all beneath it, waiting at most so many seconds for killed processes to leave."""
+        deadline = time.monotonic() + patience
+        for top in self._distinct:
+            for folder, _, _ in os.walk(top, topdown=False):
+                while not _remove_unless_busy(folder) and time.monotonic() < deadline:
+                    time.sleep(0.005)
+
+    def _path(self, name: str) -> str:
+        folder = self.folders.get(UNIFIED) or self.folders.get(name.partition(".")[0])
+        return f"{folder}/{name}" if folder else ""
+
+    def _table(self, name: str) -> dict[str, int]:
+        return {key: int(value) for key, value in map(str.split, read(self._path(name)).splitlines())}
+
+
+NONE = Cgroup({})
+
+
+def of_pod(node: Cgroup, sandbox: str) -> Cgroup:
+    return node.child(f"pod-{sandbox}")
+
+
+def _remove_unless_busy(folder: str) -> bool:
+    try:
+        os.rmdir(folder)
+    except OSError as error:
+        return error.errno != errno.EBUSY
+    return True
+
+
+def _shares(limits: Limits) -> int:
+    return min(max(int((limits.cpu_request or 0) * 1024), 2), 262_144)
+
+
+def _quota(cores: float) -> int:
+    return max(round(cores * _PERIOD), 1000)
+
+
+def _v1_settings(limits: Limits) -> dict[str, object]:
+    settings: dict[str, object] = {"cpu.shares": _shares(limits)}
+    if limits.cpu:
+        settings["cpu.cfs_quota_us"] = _quota(limits.cpu)
+    if limits.memory:
+        settings |= {"memory.limit_in_bytes": limits.memory, "memory.memsw.limit_in_bytes": limits.memory}
+    if limits.pids:
+        settings["pids.max"] = limits.pids
+    return settings
+
+
+def _v2_settings(limits: Limits, die_together: bool) -> dict[str, object]:
+    settings: dict[str, object] = {"cpu.weight": 1 + (_shares(limits) - 2) * 9999 // 262_142}
+    if limits.cpu:
+        settings["cpu.max"] = f"{_quota(limits.cpu)} {_PERIOD}"
+    if limits.memory:
+        settings |= {"memory.max": limits.memory, "memory.swap.max": 0}
+    if limits.pids:
+        settings["pids.max"] = limits.pids
+    if die_together:
+        settings["memory.oom.group"] = 1
+    return settings
+
+
+def locate(membership: str, mountinfo: str) -> Cgroup:
+    """A process's cgroup, from its /proc/PID/cgroup and /proc/PID/mountinfo. v1 wins if it has the controllers."""
+    paths: dict[str, str] = {}
+    for line in membership.splitlines():
+        _, controllers, path = line.split(":", 2)
+        paths |= dict.fromkeys((controllers or UNIFIED).split(","), path)
+    folders: dict[str, str] = {}
+    for line in mountinfo.splitlines():
+        _, _, _, root, point, *_, kind, _, options = line.split(" ")
+        for controller in {"cgroup": options.split(","), "cgroup2": [UNIFIED]}.get(kind, []):
+            if controller in paths and not (inside := os.path.relpath(paths[controller], root)).startswith(".."):
+                folders[controller] = os.path.normpath(f"{point}/{inside}")
+    if "memory" in folders:
+        return Cgroup({name: folders[name] for name in _V1_CONTROLLERS if name in folders})
+    return Cgroup({UNIFIED: folders[UNIFIED]}) if UNIFIED in folders else NONE
+
+
+def current() -> Cgroup:
+    with suppress(FileNotFoundError):
+        return locate(read("/proc/self/cgroup"), read("/proc/self/mountinfo"))
+    return NONE
+
+
+def obstacle(base: Cgroup) -> str | None:
+    """Why this process could not make cgroups beneath `base`, which it is in."""
+    if not base.folders:
+        return "no cgroup file system is mounted"
+    for folder in base.folders.values():
+        if not os.access(folder, os.W_OK):
+            return f"the cgroup {folder} is not delegated to this user"
+    if unified := base.folders.get(UNIFIED):
+        if "memory" not in read(f"{unified}/cgroup.controllers").split():
+            return f"the cgroup {unified} has no memory controller"
+        if not _is_root(unified) and set(read(f"{unified}/cgroup.procs").split()) - {str(os.getpid())}:
+            return f"the cgroup {unified} is shared with other processes, so it cannot hand controllers down"
+    return None
+
+
+def _is_root(folder: str) -> bool:
+    return not os.path.exists(f"{folder}/cgroup.type")
+
+
+def claim(base: Cgroup, cluster: Cgroup) -> None:
+    """Make a cluster's cgroup beneath the caller's own."""
+    cluster.create()
+    settle_in(cluster)
+    base.delegate()
+    cluster.delegate()
+
+
+def settle_in(cluster: Cgroup) -> None:
+    """On v2 only leaves hold processes, so the daemon and the supervisors get a leaf beside the nodes."""
+    if UNIFIED in cluster.folders:
+        leaf = cluster.child("daemon")
+        leaf.create()
+        leaf.enter()
+
+
+def release(cluster: Cgroup) -> None:
+    """Remove a cluster's cgroup. A caller that is inside it goes back to where it came from."""
+    if os.getpid() in cluster.child("daemon").pids():
+        folder = cluster.folders[UNIFIED]
+        base = os.path.dirname(folder)
+        with suppress(OSError):  # Then what is left goes with the caller's systemd scope.
+            for each in [folder] if _is_root(base) else [folder, base]:
+                enabled = read(f"{each}/cgroup.subtree_control").split()
+                write(f"{each}/cgroup.subtree_control", " ".join(f"-{controller}" for controller in enabled))
+            Cgroup({UNIFIED: base}).enter()
+    cluster.remove(patience=2)
+
+
+def scope_command() -> list[str]:
+    """What to put before the daemon's command so that systemd gives it a v2 cgroup of its own, if that works."""
+    import subprocess  # Here, because the supervisor stays small.
+
+    if UNIFIED not in current().folders or not os.path.isdir("/run/systemd/system"):
+        return []
+    user = ["--user"] if os.geteuid() else []
+    command = ["systemd-run", *user, "--scope", "--quiet", "--collect", "--property=Delegate=yes", "--"]
+    with suppress(OSError, subprocess.SubprocessError):
+        subprocess.run([*command, "true"], check=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
+        return command
+    return []

@@ -1,0 +1,112 @@
+"""What this machine lacks for running pods, and the cure for each."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from minikube import pause
+
+_OLDEST_KERNEL = (5, 12)
+
+
+class Lack(NamedTuple):
+    name: str
+    problem: str  # What is missing, and what is lost by that.
+    cure: str
+    fatal: bool  # No pod can run.
+
+
+def check_machine(folder: Path) -> list[Lack]:
+    """Tries what a container needs, in a child and on the file system of `folder`. Takes some milliseconds."""
+    if sys.platform != "linux":
+        return [Lack("linux", f"pods need Linux, and this is {sys.platform}", "use a Linux VM, or WSL 2", True)]
+    system = os.uname()
+    if system.machine not in pause.ARCHITECTURES:
+        return [Lack("processor", f"{system.machine} is not supported", "use an x86_64 or aarch64 machine", True)]
+    if tuple(int(part) for part in system.release.replace("-", ".").split(".")[:2]) < _OLDEST_KERNEL:
+        return [Lack("kernel", f"Linux {system.release} is too old", "use Linux 5.12 or later", True)]
+    return [*_try_container(folder), *_check_ids(), *_check_cgroups()]
+
+
+def _try_container(folder: Path) -> Iterator[Lack]:
+    from minikube.runtime import users  # Here, as it loads only on Linux.
+
+    existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.is_dir())
+    with tempfile.TemporaryDirectory(dir=existing if os.access(existing, os.W_OK) else None) as scratch:
+        heard, told = os.pipe()
+        if (child := os.fork()) == 0:
+            try:
+                os.write(told, _first_failure(scratch).encode())
+            finally:
+                os._exit(0)
+        os.close(told)
+        os.waitpid(child, 0)
+        with open(heard) as answer:
+            step, _, cause = answer.read().partition(" ")
+    if step == "namespaces":
+        yield Lack(step, f"namespaces cannot be made or used ({cause})", users.namespace_cure(), True)
+    elif step == "overlayfs":
+        yield Lack(step, f"overlayfs cannot be mounted ({cause})", "sudo modprobe overlay", True)
+    elif step == "disk":
+        problem = f"overlayfs cannot write to the file system of {existing}, so what containers write takes memory"
+        yield Lack(step, problem, "set MKUBE_HOME to a folder on ext4, XFS or Btrfs", False)
+
+
+def _first_failure(scratch: str) -> str:
+    """In a child, whose mounts end with it."""
+    from minikube.runtime import files, linux, users
+
+    def overlay() -> None:
+        os.chdir(scratch)
+        for name in ("lower", "upper", "work"):
+            os.mkdir(name)
+        linux.mount("overlay", "work", "overlay", 0, "lowerdir=lower,upperdir=upper,workdir=work,userxattr,volatile")
+
+    step = "namespaces"
+    try:
+        if not users.is_root():
+            uid, gid = os.geteuid(), os.getegid()
+            linux.unshare(linux.CLONE_NEWUSER)
+            for name, text in (("setgroups", "deny"), ("uid_map", f"0 {uid} 1"), ("gid_map", f"0 {gid} 1")):
+                files.write(f"/proc/self/{name}", text)
+        linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS)
+        linux.mount("", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
+        linux.mount("sysfs", "/sys", "sysfs", linux.MS_INERT | linux.MS_RDONLY)
+        step = "overlayfs"
+        try:
+            overlay()
+        except OSError:
+            linux.mount("tmpfs", scratch, "tmpfs")
+            overlay()
+            return "disk"
+    except OSError as error:
+        return f"{step} {error.strerror}"
+    return ""
+
+
+def _check_ids() -> Iterator[Lack]:
+    from minikube.runtime import users
+
+    if users.is_root() or users.has_subordinate_ids():
+        return
+    cures = []
+    if not shutil.which("newuidmap"):
+        cures.append("install newuidmap (sudo apt-get install uidmap)")
+    if not (users.subordinate_range("/etc/subuid") and users.subordinate_range("/etc/subgid")):
+        cures.append('sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 "$USER"')
+    problem = "you have no subordinate ids, so a program that switches user, as nginx does, fails in a container"
+    yield Lack("subordinate ids", problem, ", and ".join(cures), False)
+
+
+def _check_cgroups() -> Iterator[Lack]:
+    from minikube.runtime import cgroups
+
+    base = cgroups.current()
+    if (obstacle := cgroups.obstacle(base)) and not cgroups.scope_command():
+        unified = cgroups.UNIFIED in base.folders
+        cure = "run mkube in a systemd unit or scope with Delegate=yes" if unified else "run as root, or use cgroup v2"
+        yield Lack("cgroups", f"{obstacle}: limits are not enforced, and usage is not measured", cure, False)

@@ -1,0 +1,62 @@
+"""Starting and ending a node's supervisor."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import minikube
+from minikube.runtime import files
+from minikube.runtime.cgroups import Cgroup
+from minikube.runtime.connection import dial
+from minikube.runtime.errors import RuntimeFailure
+from minikube.runtime.processes import Identity
+
+# Isolated, and without site-packages: it starts fast, stays small, and no setting of the user's can break it.
+_PYTHON = (os.path.realpath(sys.executable), "-I", "-S", "-X", "utf8")
+_BOOTSTRAP = "import sys; sys.path.append(sys.argv.pop(1)); from {module} import main; main()"
+
+
+def python_command(module: str, *arguments: str) -> list[str]:
+    """Runs the `main` of a module of ours that needs only the standard library."""
+    return [*_PYTHON, "-c", _BOOTSTRAP.format(module=module), os.path.dirname(minikube.__path__[0]), *arguments]
+
+
+def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: int) -> None:
+    """Blocks. The socket is made here, so that it takes connections before the supervisor is ready for them."""
+    end_supervisor(folder)
+    os.makedirs(f"{folder}/pods", exist_ok=True)
+    with suppress(FileNotFoundError):
+        os.unlink(f"{folder}/socket")
+    with socket.socket(socket.AF_UNIX) as listener, open(f"{folder}/supervisor.log", "ab") as log:
+        with files.socket_address(folder) as address:
+            listener.bind(address)
+        listener.listen(4096)
+        fds = [listener.fileno(), machine_mounts]
+        arguments = (name, folder, json.dumps(cgroup.folders), *map(str, fds))
+        command = python_command("minikube.runtime.supervisor.main", *arguments)
+        env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+        subprocess.run(
+            command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=fds, env=env, start_new_session=True
+        )
+
+
+def last_words(folder: str) -> str:
+    with suppress(OSError, IndexError):
+        return files.read(f"{folder}/supervisor.log").splitlines()[-1]
+    return "it gave no reason"
+
+
+def end_supervisor(folder: str) -> None:
+    """Kill it, and so every process of its node. Blocks until all are dead."""
+    for _ in range(1000):
+        if identity := Identity.load(f"{folder}/supervisor.json"):
+            identity.kill()
+        if (connection := dial(folder)) is None:
+            return
+        connection.close()
+        time.sleep(0.01)  # One is just starting, and has yet to write down who it is.
+    raise RuntimeFailure(f"a supervisor that cannot be seen from this PID namespace still runs in {folder}")

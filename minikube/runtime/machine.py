@@ -1,0 +1,270 @@
+"""One cluster's share of this machine: its namespaces, its cgroup and its nodes.
+
+The daemon runs in a mount namespace of the cluster's own, so that it mounts volumes itself and none reaches the
+machine, and without root also in a user namespace. A holder process keeps both for the next daemon to re-join.
+The network namespaces, the cluster's and each node's, are kept by bind mounts in there.
+
+    FOLDER/holder.json, cgroup.json, netns, nodes/NAME/...
+"""
+
+import asyncio
+import fcntl
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import NoReturn, Self
+
+from minikube import pause
+from minikube.runtime import cgroups, files, linux, processes, users
+from minikube.runtime.cgroups import Cgroup
+from minikube.runtime.errors import RuntimeFailure
+from minikube.runtime.launch import end_supervisor
+from minikube.runtime.node import NodeRuntime
+from minikube.runtime.processes import Identity
+from minikube.runtime.removal import remove_tree
+
+__all__ = ["Machine", "clean_up", "exec_in_network", "remove_tree"]
+
+_HELD_MOUNTS_FD = 3  # Where the holder keeps the mount namespace that containers start from.
+
+
+class Machine:
+    def __init__(self, folder: str, machine_mounts: int, *, adopted: bool) -> None:
+        self._folder, self._machine_mounts = folder, machine_mounts
+        self._cgroup = _saved_cgroup(folder)
+        self._nodes: dict[str, NodeRuntime] = {}
+        self.adopted = adopted
+        self.netns = f"{folder}/netns"
+
+    @classmethod
+    def enter(cls, folder: Path, cluster_id: str) -> Self:
+        """Re-join the cluster's namespaces, or clear what a dead run left and make new ones.
+
+        Call it while the process has one thread. The process stays in the machine's network namespace.
+        """
+        path = os.path.realpath(folder)
+        holder = Identity.load(f"{path}/holder.json")
+        if holder and (pidfd := holder.open()) is not None:
+            return cls(path, _rejoin(path, holder, pidfd), adopted=True)
+        clean_up(folder)
+        os.makedirs(f"{path}/nodes")
+        os.chmod(path, 0o700)
+        _claim_cgroup(path, cluster_id)
+        users.become_root()
+        try:
+            machine_mounts = _separate_mounts()
+            _keep_netns(f"{path}/netns")
+        except OSError as error:
+            raise RuntimeFailure(f"cannot make namespaces ({error.strerror}); {users.namespace_cure()}") from None
+        _start_holder(path, machine_mounts)
+        return cls(path, machine_mounts, adopted=False)
+
+    @property
+    def has_cgroups(self) -> bool:
+        return bool(self._cgroup.folders)
+
+    def nodes(self) -> list[str]:
+        """Those that were started, by this daemon or an earlier one, and not stopped."""
+        return sorted(os.listdir(f"{self._folder}/nodes"))
+
+    async def start_node(self, name: str) -> NodeRuntime:
+        """Start it, or adopt it with its pods. Its network namespace lasts until `stop_node`."""
+        if name not in self._nodes:
+            folder = self._node_folder(name)
+            os.makedirs(folder, exist_ok=True)
+            node = NodeRuntime(name, folder, self._node_cgroup(name), self._machine_mounts)
+            if not _is_netns(node.netns):
+                await asyncio.to_thread(_keep_netns, node.netns)
+            await node.connect()
+            self._nodes[name] = node
+        return self._nodes[name]
+
+    async def stop_node(self, name: str) -> None:
+        """Kill its pods and forget them."""
+        if node := self._nodes.pop(name, None):
+            await node.disconnect()
+        await asyncio.to_thread(_clear_node, self._node_folder(name), self._node_cgroup(name))
+
+    async def detach(self) -> None:
+        """Leave everything running, for another daemon to adopt."""
+        while self._nodes:
+            await self._nodes.popitem()[1].disconnect()
+
+    async def stop(self) -> None:
+        await asyncio.gather(*map(self.stop_node, self.nodes()))
+        await asyncio.to_thread(clean_up, Path(self._folder))
+
+    def _node_folder(self, name: str) -> str:
+        if "/" in name or name in ("", ".", ".."):
+            raise RuntimeFailure(f"{name!r} cannot be the name of a node")
+        return f"{self._folder}/nodes/{name}"
+
+    def _node_cgroup(self, name: str) -> Cgroup:
+        return self._cgroup.child(f"node-{name[:250]}")
+
+
+def clean_up(folder: Path) -> None:
+    """From any process: kill whatever of the cluster still runs, and remove its cgroups and this folder."""
+    path = os.path.realpath(folder)
+    with suppress(FileNotFoundError):
+        for name in os.listdir(f"{path}/nodes"):
+            _clear_node(f"{path}/nodes/{name}", cgroups.NONE)
+    if holder := Identity.load(f"{path}/holder.json"):
+        holder.kill()
+    cgroups.release(_saved_cgroup(path))
+    _drop_netns(f"{path}/netns")
+    remove_tree(path)
+
+
+def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str, node: str | None = None) -> NoReturn:
+    """Replace this single-threaded process by a program that has the cluster's network, or a node's."""
+    path = os.path.realpath(folder)
+    holder = Identity.load(f"{path}/holder.json")
+    if not holder or (pidfd := holder.open()) is None:
+        raise RuntimeFailure("the cluster's network is not running; start it with `mkube up`")
+    _join_users(holder, pidfd)
+    try:
+        linux.join(f"/proc/{holder.pid}/root{path}{f'/nodes/{node}' if node else ''}/netns", linux.CLONE_NEWNET)
+    except FileNotFoundError:
+        raise RuntimeFailure(f"the node {node} is not running on this machine") from None
+    _unshare_mounts()
+    _cover(path, "/etc/resolv.conf", resolv_conf)
+    with suppress(FileNotFoundError):  # systemd-resolved and mDNS would get cluster.local before DNS does.
+        others = [line for line in files.read("/etc/nsswitch.conf").splitlines() if not line.startswith("hosts:")]
+        _cover(path, "/etc/nsswitch.conf", "\n".join([*others, "hosts: files dns\n"]))
+    processes.restore_signals()
+    try:
+        os.execvp(argv[0], list(argv))
+    except OSError as error:
+        raise RuntimeFailure(f"cannot run {argv[0]}: {error.strerror}") from None
+
+
+def _cover(scratch: str, path: str, text: str) -> None:
+    """Show this text at a path, in this mount namespace only. The path may be a dangling link."""
+    source = f"{scratch}/cover-{os.getpid()}"
+    files.write(source, text)
+    try:
+        os.chmod(source, 0o644)
+        linux.attach_tree(linux.clone_tree(source), os.open(path, os.O_PATH | os.O_NOFOLLOW))
+    except OSError as error:
+        raise RuntimeFailure(f"cannot put the cluster's settings over {path}: {error.strerror}") from None
+    finally:
+        os.unlink(source)
+
+
+def _saved_cgroup(folder: str) -> Cgroup:
+    return Cgroup(files.load(f"{folder}/cgroup.json") or {})
+
+
+def _claim_cgroup(folder: str, cluster_id: str) -> None:
+    base = cgroups.current()
+    if cgroups.obstacle(base) is None:
+        cluster = base.child(f"mkube-{cluster_id}")
+        files.save(f"{folder}/cgroup.json", cluster.folders)  # First, so that a clean-up finds it whatever happens.
+        try:
+            cgroups.claim(base, cluster)
+        except OSError:
+            cluster.remove()
+            os.unlink(f"{folder}/cgroup.json")
+
+
+def _unshare_mounts() -> None:
+    linux.unshare(linux.CLONE_NEWNS)
+    linux.mount("", "/", flags=linux.MS_REC | linux.MS_SLAVE)
+
+
+def _separate_mounts() -> int:
+    """Move to the cluster's mount namespace. Returns another, which will never have more than the machine's."""
+    _unshare_mounts()
+    machine_mounts = os.open("/proc/thread-self/ns/mnt", os.O_RDONLY)
+    linux.unshare(linux.CLONE_NEWNS)
+    # A container can get hold of its parent's executable through /proc/self/exe. Let that be read-only.
+    python = os.path.realpath(sys.executable)
+    tree, target = linux.clone_tree(python), os.open(python, os.O_PATH)
+    linux.restrict_tree(tree, linux.MS_RDONLY)
+    linux.attach_tree(tree, target)
+    os.close(tree)
+    os.close(target)
+    return machine_mounts
+
+
+def _join_users(holder: Identity, pidfd: int) -> None:
+    if not os.path.samefile(f"/proc/{holder.pid}/ns/user", "/proc/self/ns/user"):
+        linux.setns(pidfd, linux.CLONE_NEWUSER)
+
+
+def _rejoin(folder: str, holder: Identity, pidfd: int) -> int:
+    with suppress(OSError):
+        cgroups.settle_in(_saved_cgroup(folder))
+    working_folder = os.getcwd()
+    _join_users(holder, pidfd)
+    linux.unshare(linux.CLONE_FS)
+    linux.setns(pidfd, linux.CLONE_NEWNS)
+    os.close(pidfd)
+    with suppress(OSError):
+        os.chdir(working_folder)
+    return os.open(f"/proc/{holder.pid}/fd/{_HELD_MOUNTS_FD}", os.O_RDONLY)
+
+
+def _start_holder(folder: str, machine_mounts: int) -> None:
+    """Fork twice, so that the holder falls to the machine's init, and return when it has run its exec."""
+    done, running = os.pipe()
+    if (middle := os.fork()) == 0:
+        try:
+            os.setsid()
+            if os.fork() == 0:
+                files.save(f"{folder}/holder.json", Identity.of(os.getpid()))
+                _become_holder(machine_mounts, running)
+        finally:
+            os._exit(0)
+    os.close(running)
+    os.waitpid(middle, 0)
+    os.read(done, 1)
+    os.close(done)
+    if not ((holder := Identity.load(f"{folder}/holder.json")) and holder.is_alive()):
+        raise RuntimeFailure(f"cannot start the process that holds the cluster's namespaces; is {folder} writable?")
+
+
+def _become_holder(machine_mounts: int, running: int) -> NoReturn:
+    running = fcntl.fcntl(running, fcntl.F_DUPFD_CLOEXEC, _HELD_MOUNTS_FD + 1)
+    os.set_inheritable(os.dup2(machine_mounts, _HELD_MOUNTS_FD), True)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for fd in range(3):
+        os.dup2(nowhere, fd)
+    processes.close_all_but(_HELD_MOUNTS_FD, running)
+    os.chdir("/")
+    program = os.memfd_create("mkube-holder")
+    os.write(program, pause.program())
+    os.execve(program, ["mkube-holder"], {})
+
+
+def _is_netns(path: str) -> bool:
+    return os.path.exists(path) and os.stat(path).st_dev == os.stat("/proc/self/ns/net").st_dev
+
+
+def _keep_netns(path: str) -> None:
+    """Make a network namespace that lasts as a mount at this path."""
+
+    def make() -> None:
+        linux.unshare(linux.CLONE_NEWNET)
+        linux.raise_loopback()
+        linux.mount("/proc/thread-self/ns/net", path, flags=linux.MS_BIND)
+
+    files.write(path, "")
+    with ThreadPoolExecutor(1) as expendable:  # The thread cannot come back.
+        expendable.submit(make).result()
+
+
+def _drop_netns(path: str) -> None:
+    if _is_netns(path):
+        linux.unmount(path)
+
+
+def _clear_node(folder: str, cgroup: Cgroup) -> None:
+    end_supervisor(folder)
+    cgroup.remove(patience=5)
+    _drop_netns(f"{folder}/netns")
+    remove_tree(folder)

@@ -1,0 +1,251 @@
+"""The `Runtime` of one node: a mirror of its supervisor's records, and the calls that change them."""
+
+import asyncio
+import itertools
+import logging
+import os
+import signal
+from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager, suppress
+
+from minikube.runtime import cgroups, files, wire
+from minikube.runtime.cgroups import Cgroup
+from minikube.runtime.connection import Connection, StreamSession
+from minikube.runtime.errors import Gone, RuntimeFailure, StartError
+from minikube.runtime.launch import last_words, launch_supervisor
+from minikube.runtime.logs import read_log
+from minikube.runtime.protocol import Session
+from minikube.runtime.removal import delete
+from minikube.runtime.spec import Container, ContainerSpec, Sandbox, SandboxSpec, Usage
+
+log = logging.getLogger(__name__)
+
+
+class NodeRuntime:
+    def __init__(self, name: str, folder: str, cgroup: Cgroup, machine_mounts: int) -> None:
+        self.name, self.netns = name, f"{folder}/netns"
+        self._folder, self._cgroup, self._machine_mounts = folder, cgroup, machine_mounts
+        self._sandboxes: dict[str, Sandbox] = {}
+        self._containers: dict[str, dict[str, Container]] = {}  # By sandbox, then by id.
+        self._sandbox_of: dict[str, str] = {}
+        self._endings: dict[str, asyncio.Future[Container]] = {}  # Of the running containers.
+        self._watchers: list[Callable[[str], None]] = []
+        self._calls: dict[int, asyncio.Future[RuntimeFailure | None]] = {}
+        self._numbers = itertools.count()
+        self._control: Connection | None = None
+        self._listener: asyncio.Task[None] | None = None
+
+    async def connect(self) -> None:
+        """Adopt the node's supervisor, or start one."""
+        await self._subscribe()
+        self._listener = asyncio.create_task(self._listen(), name=f"runtime {self.name}")
+
+    async def disconnect(self) -> None:
+        """Leave everything running."""
+        if self._listener:
+            self._listener.cancel()
+            await asyncio.wait([self._listener])
+        self._hang_up()
+
+    @property
+    def has_cgroups(self) -> bool:
+        return bool(self._cgroup.folders)
+
+    def sandboxes(self) -> Mapping[str, Sandbox]:
+        return self._sandboxes
+
+    def containers(self, sandbox: str) -> Mapping[str, Container]:
+        return dict(self._containers.get(sandbox, {}))
+
+    @contextmanager
+    def watch(self, changed: Callable[[str], None]) -> Iterator[None]:
+        self._watchers.append(changed)
+        try:
+            yield
+        finally:
+            self._watchers.remove(changed)
+
+    async def create_sandbox(self, spec: SandboxSpec) -> Sandbox:
+        _check_id(spec.id)
+        if not (spec.id in self._sandboxes and self._sandboxes[spec.id].alive):
+            await self._call(spec)
+        return self._sandboxes[spec.id]
+
+    async def stop_sandbox(self, sandbox: str) -> None:
+        await self._call(wire.StopSandbox(sandbox))
+
+    async def remove_sandbox(self, sandbox: str) -> None:
+        _check_id(sandbox)
+        await self.stop_sandbox(sandbox)
+        await self._delete(files.pod_folder(self._folder, sandbox), cgroups.of_pod(self._cgroup, sandbox))
+        self._sandboxes.pop(sandbox, None)
+        for container in self._containers.pop(sandbox, {}):
+            del self._sandbox_of[container]
+
+    async def start_container(self, spec: ContainerSpec) -> Container:
+        _check_id(spec.sandbox)
+        container = os.urandom(16).hex()
+        try:
+            await self._call(wire.StartContainer(container, spec))
+        except StartError:
+            await self._delete_container(spec.sandbox, container)
+            raise
+        return self._container(container)
+
+    async def signal_container(self, container: str, signal: int) -> None:
+        await self._call(wire.SignalContainer(container, signal))
+
+    async def stop_container(self, container: str, grace_seconds: float) -> Container:
+        if (ending := self._endings.get(container)) is None:
+            return self._container(container)
+        if grace_seconds > 0:
+            await self._call(wire.SignalContainer(container, None))
+            await asyncio.wait([ending], timeout=grace_seconds)
+        if not ending.done():
+            await self.signal_container(container, signal.SIGKILL)
+        return await asyncio.shield(ending)
+
+    async def wait_container(self, container: str) -> Container:
+        ending = self._endings.get(container)
+        return await asyncio.shield(ending) if ending else self._container(container)
+
+    async def remove_container(self, container: str) -> None:
+        if sandbox := self._sandbox_of.get(container):
+            await self.stop_container(container, 0)
+            await self._delete_container(sandbox, container)
+            if self._sandbox_of.pop(container, None):
+                del self._containers[sandbox][container]
+
+    async def exec(self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False) -> Session:
+        return StreamSession(await Connection.open_stream(self._folder, wire.Exec(container, list(argv), stdin, tty)))
+
+    async def attach(self, container: str, *, stdin: bool = False) -> Session:
+        return StreamSession(await Connection.open_stream(self._folder, wire.Attach(container, stdin)))
+
+    async def logs(
+        self,
+        container: str,
+        *,
+        follow: bool = False,
+        timestamps: bool = False,
+        tail_lines: int | None = None,
+        since: float | None = None,
+        limit_bytes: int | None = None,
+    ) -> AsyncGenerator[bytes, None]:
+        folder = files.container_folder(self._folder, self._container(container).sandbox, container)
+        notices = None
+        if follow:
+            with suppress(Gone):
+                notices = await Connection.open_stream(self._folder, wire.Follow(container))
+
+        async def grows() -> bool:
+            return notices is not None and isinstance(await notices.receive(), wire.Output)
+
+        chunks = read_log(
+            f"{folder}/log", grows, timestamps=timestamps, tail_lines=tail_lines, since=since, limit_bytes=limit_bytes
+        )
+        try:
+            async with aclosing(chunks):
+                async for chunk in chunks:
+                    yield chunk
+        finally:
+            if notices:
+                notices.close()
+
+    async def usage(self) -> Mapping[str, Usage]:
+        running = {each: self._cgroup_of(self._sandbox_of[each], each) for each in self._endings}
+
+        def measure() -> dict[str, Usage]:
+            measured = {}
+            for container, cgroup in running.items():
+                with suppress(OSError):  # It has just ended.
+                    measured[container] = cgroup.usage()
+            return measured
+
+        return await asyncio.to_thread(measure) if self.has_cgroups else {}
+
+    def _container(self, container: str) -> Container:
+        if container not in self._sandbox_of:
+            raise Gone(f"there is no container {container}")
+        return self._containers[self._sandbox_of[container]][container]
+
+    def _cgroup_of(self, sandbox: str, container: str) -> Cgroup:
+        return cgroups.of_pod(self._cgroup, sandbox).child(container)
+
+    async def _delete_container(self, sandbox: str, container: str) -> None:
+        folder = files.container_folder(self._folder, sandbox, container)
+        await self._delete(folder, self._cgroup_of(sandbox, container))
+
+    async def _delete(self, folder: str, cgroup: Cgroup) -> None:
+        def both() -> None:
+            cgroup.remove(patience=5)
+            delete(folder)
+
+        await asyncio.to_thread(both)
+
+    async def _call(self, request: wire.Request) -> None:
+        if self._control is None:
+            raise RuntimeFailure(f"the supervisor of node {self.name} is not running")
+        number = next(self._numbers)
+        reply = self._calls[number] = asyncio.get_running_loop().create_future()
+        await self._control.send(wire.Call(number, request))
+        if error := await asyncio.shield(reply):
+            raise error
+
+    async def _subscribe(self) -> None:
+        for fresh in (False, True):
+            if fresh:
+                await asyncio.to_thread(launch_supervisor, self.name, self._folder, self._cgroup, self._machine_mounts)
+            with suppress(Gone):
+                control = await Connection.open(self._folder, wire.Subscribe())
+                if isinstance(snapshot := await control.receive(), wire.Snapshot):
+                    self._control = control
+                    for record in snapshot.records:
+                        self._remember(record)
+                    return
+                control.close()
+        raise RuntimeFailure(f"the supervisor of node {self.name} could not start: {last_words(self._folder)}")
+
+    async def _listen(self) -> None:
+        while True:
+            while self._control and (message := await self._control.receive()) is not None:
+                if isinstance(message, wire.Reply):
+                    self._calls.pop(message.number).set_result(message.error)
+                elif isinstance(message, Sandbox | Container):
+                    self._remember(message)
+            log.warning("the supervisor of node %s has died, and its pods with it; starting another", self.name)
+            self._hang_up()
+            try:
+                await self._subscribe()
+            except (RuntimeFailure, OSError) as error:
+                log.error("%s", error)
+                await asyncio.sleep(5)
+
+    def _hang_up(self) -> None:
+        if self._control:
+            self._control.close()
+        self._control = None
+        while self._calls:
+            self._calls.popitem()[1].set_result(RuntimeFailure(f"the supervisor of node {self.name} has gone"))
+
+    def _remember(self, record: Sandbox | Container) -> None:
+        if isinstance(record, Sandbox):
+            self._sandboxes[record.id] = record
+            ended = None if record.alive else record.id
+        else:
+            self._containers.setdefault(record.sandbox, {})[record.id] = record
+            self._sandbox_of[record.id] = record.sandbox
+            ended = record.sandbox if record.exit else None
+            if not ended:
+                self._endings.setdefault(record.id, asyncio.get_running_loop().create_future())
+            elif ending := self._endings.pop(record.id, None):
+                ending.set_result(record)
+        if ended:
+            for changed in self._watchers:
+                asyncio.get_running_loop().call_soon(changed, ended)
+
+
+def _check_id(sandbox: str) -> None:
+    """It becomes the name of a folder."""
+    if "/" in sandbox or sandbox in ("", ".", ".."):
+        raise StartError(f"{sandbox!r} cannot be the id of a sandbox")

@@ -1,0 +1,83 @@
+"""Naming a process so that a later one, with the same pid, is never taken for it."""
+
+import os
+import select
+import signal
+from contextlib import suppress
+from typing import NamedTuple, Self
+
+from minikube.runtime import files
+from minikube.runtime.errors import RuntimeFailure
+
+_PATIENCE_MS = 60_000
+
+
+class Identity(NamedTuple):
+    pid: int
+    started: str  # Clock ticks after boot.
+    boot: str
+
+    @classmethod
+    def of(cls, pid: int) -> Self:
+        after_name = files.read(f"/proc/{pid}/stat").rpartition(")")[2].split()
+        return cls(pid, after_name[19], files.read("/proc/sys/kernel/random/boot_id").strip())
+
+    @classmethod
+    def load(cls, path: str) -> Self | None:
+        fields = files.load(path)
+        return cls(*fields) if fields else None
+
+    def open(self) -> int | None:
+        """A pidfd for it, if it still lives."""
+        try:
+            pidfd = os.pidfd_open(self.pid)
+        except OSError:
+            return None
+        with suppress(FileNotFoundError, ProcessLookupError):
+            if self.of(self.pid) == self and not _ends_within(pidfd, 0):
+                return pidfd
+        os.close(pidfd)
+        return None
+
+    def is_alive(self) -> bool:
+        if (pidfd := self.open()) is not None:
+            os.close(pidfd)
+        return pidfd is not None
+
+    def kill(self) -> None:
+        """Kill it if it lives, and block until it has died."""
+        if (pidfd := self.open()) is None:
+            return
+        try:
+            with suppress(ProcessLookupError):
+                signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+            if not _ends_within(pidfd, _PATIENCE_MS):
+                raise RuntimeFailure(f"process {self.pid} survives SIGKILL; it may be stuck on a disk or a mount")
+        finally:
+            os.close(pidfd)
+
+
+def _ends_within(pidfd: int, milliseconds: int) -> bool:
+    waiter = select.poll()
+    waiter.register(pidfd, select.POLLIN)
+    return bool(waiter.poll(milliseconds))
+
+
+def own_pid() -> int:
+    """As the machine sees it, from any PID namespace that still has the machine's /proc."""
+    return int(os.readlink("/proc/self"))
+
+
+def close_all_but(*kept: int) -> None:
+    """Close every descriptor above 2 but these."""
+    low = 3
+    for fd in sorted(kept):
+        os.closerange(low, fd)
+        low = max(low, fd + 1)
+    os.closerange(low, 2**31 - 1)
+
+
+def restore_signals() -> None:
+    """Before an exec: Python ignores these two, and a program would inherit that."""
+    for number in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(number, signal.SIG_DFL)

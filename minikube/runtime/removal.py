@@ -1,0 +1,40 @@
+"""Deleting what containers have written: it may belong to subordinate ids, be unreadable, or nest without end."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import suppress
+
+from minikube.runtime import files, users
+from minikube.runtime.errors import RuntimeFailure
+from minikube.runtime.launch import python_command
+
+
+def remove_tree(path: str | os.PathLike[str]) -> None:
+    """Remove a folder, from any process of its owner's. Refuses if something is mounted under it."""
+    folder = os.path.realpath(path)
+    if mounted := mounts_under(folder):
+        raise RuntimeFailure(f"cannot remove {folder} while something is mounted at {mounted[0]}; unmount that first")
+    delete(folder)
+
+
+def mounts_under(folder: str) -> list[str]:
+    escaped = (line.split(" ")[4] for line in files.read("/proc/self/mountinfo").splitlines())
+    points = (re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), each) for each in escaped)
+    return [point for point in points if point.startswith(folder + "/")]
+
+
+def delete(folder: str) -> None:
+    with suppress(OSError, RecursionError):
+        shutil.rmtree(folder)
+    if os.path.lexists(folder):
+        attempt = subprocess.run(python_command(__name__, folder), capture_output=True, text=True, errors="replace")
+        if os.path.lexists(folder):
+            raise RuntimeFailure(f"cannot remove {folder}: {attempt.stderr.strip().rpartition(chr(10))[2]}")
+
+
+def main() -> None:
+    users.become_root()
+    os.execvp("rm", ["rm", "-rf", "--", sys.argv[1]])

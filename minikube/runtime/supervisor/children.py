@@ -1,0 +1,168 @@
+"""Forking a child, learning whether it reached its program, and reaping it.
+
+A child sets itself up and then execs. It reports on a socket that exec closes: first `Ready`, just before the
+exec, then an error if that fails. So the end of the socket after a `Ready` means that the program runs. The
+supervisor never waits for any of this, as a child under a tight CPU limit may take its time.
+"""
+
+import errno
+import gc
+import os
+import pickle
+import signal
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NamedTuple, NoReturn
+
+from minikube.runtime import linux, processes
+from minikube.runtime.errors import RuntimeFailure, StartError
+from minikube.runtime.supervisor.loop import Loop, nothing
+
+_HINTS = {
+    errno.EMFILE: "raise the limit on open files (ulimit -n) of the shell that starts the cluster",
+    errno.EAGAIN: "the limit on processes is reached (ulimit -u, or the cgroup's pids.max)",
+}
+
+
+class Ready(NamedTuple):
+    pid: int  # As the machine sees it.
+    uid: int = 0
+    gid: int = 0
+    groups: Sequence[int] = ()
+
+
+def report_ready(report: socket.socket, ready: Ready, terminal: int | None = None) -> None:
+    socket.send_fds(report, [pickle.dumps(ready)], [] if terminal is None else [terminal])
+
+
+def explain(error: BaseException) -> RuntimeFailure:
+    if isinstance(error, RuntimeFailure):
+        return error
+    if not isinstance(error, OSError):
+        return StartError(str(error) or repr(error))
+    parts = [error.filename, error.strerror, _HINTS.get(error.errno or 0)]
+    return StartError(": ".join(str(part) for part in parts if part))
+
+
+def unshare(flags: int) -> None:
+    try:
+        linux.unshare(flags)
+    except OSError as error:
+        if error.errno != errno.ENOSPC:
+            raise
+        raise StartError(
+            "the kernel allows no more namespaces (ENOSPC); delete some pods or raise the sysctls user.max_*_namespaces"
+        ) from None
+
+
+class Child:
+    """`on_started` is called once, and then `on_ended` once, whether it started or not."""
+
+    def __init__(self, pid: int, report: socket.socket) -> None:
+        self.pid = pid  # In the node's PID namespace. It stays ours until we reap it.
+        self.report: socket.socket | None = report
+        self.ready: Ready | None = None
+        self.terminal: int | None = None
+        self.error: RuntimeFailure | None = None
+        self.reaped = False
+        self.on_started: Callable[[], None] = nothing
+        self.on_ended: Callable[[int], None] = nothing
+
+    def signal(self, number: int) -> None:
+        if not self.reaped:
+            os.kill(self.pid, number)
+
+    def kill_group(self) -> None:
+        """Kill it, and whatever it started that stayed in its process group."""
+        self.signal(signal.SIGKILL)
+        with suppress(ProcessLookupError):
+            os.killpg(self.pid, signal.SIGKILL)
+
+
+class Children:
+    def __init__(self, loop: Loop) -> None:
+        self._loop = loop
+        self._by_pid: dict[int, Child] = {}
+        self._own_pids = os.open("/proc/self/ns/pid", os.O_RDONLY)
+        self.on_settled: Callable[[], None] = nothing
+        self.starting = 0
+        self._wakeups, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, nothing)
+        loop.on_readable(self._wakeups, self._reap)
+
+    def spawn(self, become: Callable[[socket.socket], NoReturn], pids: Child | bool) -> Child:
+        """Fork into the PID namespace of another child, a new one (True), or the node's (False)."""
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        with theirs:
+            try:
+                if isinstance(pids, Child):
+                    pidfd = os.pidfd_open(pids.pid)
+                    try:
+                        linux.setns(pidfd, linux.CLONE_NEWPID)
+                    finally:
+                        os.close(pidfd)
+                elif pids:
+                    unshare(linux.CLONE_NEWPID)
+                pid = os.fork()
+                if pid == 0:
+                    _run_child(become, theirs)
+            finally:
+                linux.setns(self._own_pids, linux.CLONE_NEWPID)
+        child = self._by_pid[pid] = Child(pid, ours)
+        self.starting += 1
+        self._loop.on_readable(ours.fileno(), lambda: self._hear(child))
+        return child
+
+    def _hear(self, child: Child) -> None:
+        assert child.report
+        data, fds, _, _ = socket.recv_fds(child.report, 65536, 1)
+        if data:
+            message = pickle.loads(data)
+            if isinstance(message, Ready):
+                child.ready, child.terminal = message, next(iter(fds), None)
+            else:
+                child.error = message
+            return
+        self._loop.close(child.report.detach())
+        child.report = None
+        if not (child.ready or child.error):
+            child.error = StartError("it was killed while being set up; is its memory limit too low?")
+        self.starting -= 1
+        child.on_started()
+        if not self.starting:
+            self.on_settled()
+
+    def _reap(self) -> None:
+        """One child at a time, so that an exception in its callback costs no other child its notice."""
+        with suppress(ChildProcessError):
+            pid, status = os.waitpid(-1, os.WNOHANG)
+            if child := self._by_pid.pop(pid, None):  # Otherwise an orphan, which falls to PID 1.
+                child.reaped = True
+                while child.report:
+                    self._hear(child)
+                code = os.waitstatus_to_exitcode(status)
+                child.on_ended(code if code >= 0 else 128 - code)
+            if pid:
+                return
+        os.read(self._wakeups, 4096)
+        # A child may have ended between the wait and the read, which took its wake-up.
+        with suppress(ChildProcessError):
+            if os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT):
+                signal.raise_signal(signal.SIGCHLD)
+
+
+def _run_child(become: Callable[[socket.socket], NoReturn], report: socket.socket) -> NoReturn:
+    """In the child, which still holds all of the supervisor's privilege and descriptors."""
+    try:
+        gc.disable()  # A collection would copy every page, and might close descriptors that are no longer ours.
+        signal.set_wakeup_fd(-1)
+        processes.restore_signals()
+        os.setsid()
+        become(report)
+    except BaseException as error:
+        failure = explain(error)
+        report.send(pickle.dumps(type(failure)(str(failure)[:4096])))
+    finally:
+        os._exit(128)

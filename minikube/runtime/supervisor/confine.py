@@ -1,0 +1,116 @@
+"""Who a container's process is, and what it may do."""
+
+import os
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+from minikube.runtime import files, linux
+from minikube.runtime.errors import StartError
+from minikube.runtime.spec import Security
+
+# In the kernel's order.
+_CAPABILITIES = """
+    CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE NET_BIND_SERVICE
+    NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN
+    SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE
+    MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE
+"""
+_DEFAULT = """
+    CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID SETFCAP SETPCAP NET_BIND_SERVICE SYS_CHROOT KILL
+    AUDIT_WRITE
+"""
+BITS = {name: 1 << number for number, name in enumerate(_CAPABILITIES.split())}
+
+
+class User(NamedTuple):
+    uid: int
+    gid: int
+    groups: Sequence[int]
+    home: str
+
+
+class Powers(NamedTuple):
+    """What the supervisor has to give."""
+
+    capabilities: int
+    only_one_id: bool  # In a user namespace without subordinate ids.
+
+
+def own_powers() -> Powers:
+    status = dict(line.split(":", 1) for line in files.read("/proc/self/status").splitlines())
+    return Powers(int(status["CapEff"], 16), files.read("/proc/self/uid_map").split()[2:] == ["1"])
+
+
+def capabilities(security: Security) -> int:
+    """In containerd's order: ALL is added, ALL is dropped, then the named ones are added and dropped."""
+    everything = sum(BITS.values())
+    if security.privileged:
+        return everything
+    added, dropped = _names(security.add_capabilities), _names(security.drop_capabilities)
+    base = 0 if "ALL" in dropped else everything if "ALL" in added else _mask(_DEFAULT.split())
+    return (base | _mask(added)) & ~_mask(dropped)
+
+
+def _names(given: Iterable[str]) -> set[str]:
+    return {name.upper().removeprefix("CAP_") for name in given}
+
+
+def _mask(names: Iterable[str]) -> int:
+    return sum(BITS.get(name, 0) for name in names)  # Like runc, pass over names that the kernel does not know.
+
+
+def limit_bounding_set(mask: int) -> None:
+    for number, bit in enumerate(BITS.values()):
+        if not mask & bit:
+            linux.prctl(linux.PR_CAPBSET_DROP, number)
+
+
+def find_user(security: Security) -> User:
+    """By the /etc/passwd and /etc/group of the present root."""
+    user, _, group = security.user.partition(":")
+    user = user or "0"
+    account = next((row for row in _rows("/etc/passwd", 6) if user in (row[0], row[2]) and row[3].isdecimal()), None)
+    if account is None and not user.isdecimal():
+        raise StartError(f"unable to find user {user}: no matching entries in passwd file")
+    name, _, uid, gid, _, home, *_ = account or ["", "", user, "0", "", "/"]
+    known_groups = _rows("/etc/group", 4)
+    if security.group is not None:
+        gid = str(security.group)
+    elif group:
+        gid = group if group.isdecimal() else next((row[2] for row in known_groups if row[0] == group), "")
+        if not gid:
+            raise StartError(f"unable to find group {group}: no matching entries in group file")
+    groups = {int(gid), *security.extra_groups}
+    if security.image_groups and name:
+        groups |= {int(row[2]) for row in known_groups if name in row[3].split(",")}
+    return User(int(uid), int(gid), tuple(sorted(groups)), home or "/")
+
+
+def _rows(path: str, width: int) -> list[list[str]]:
+    # The image is not trusted: the file may be a pipe, or endless.
+    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+        rows = (line.split(":") for line in os.fsdecode(file.read(2**20) or b"").splitlines())
+        return [row for row in rows if len(row) >= width and row[2].isdecimal()]
+    return []
+
+
+def pose_as(user: User) -> None:
+    """With one id to our name we cannot become another, but a nested user namespace can call it by any number."""
+    if user.uid or user.gid:
+        linux.unshare(linux.CLONE_NEWUSER)
+        files.write("/proc/self/uid_map", f"{user.uid} 0 1")
+        files.write("/proc/self/gid_map", f"{user.gid} 0 1")
+
+
+def switch_to(user: User) -> None:
+    linux.prctl(linux.PR_SET_KEEPCAPS, 1)  # Until the exec, so that a program's file capabilities can apply.
+    try:
+        os.setgroups(user.groups)
+        os.setresgid(user.gid, user.gid, user.gid)
+        os.setresuid(user.uid, user.uid, user.uid)
+    except OSError as error:
+        raise StartError(
+            f"cannot run as user {user.uid} with groups {list(user.groups)}: {error.strerror}; without root, "
+            "ids must lie within the size of your range in /etc/subuid and /etc/subgid"
+        ) from None

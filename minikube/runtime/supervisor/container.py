@@ -1,0 +1,132 @@
+"""Becoming a container, or a command inside one. All of this runs in a child of the supervisor."""
+
+import errno
+import fcntl
+import os
+import socket
+import termios
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple, NoReturn
+
+from minikube.runtime import files, linux, processes
+from minikube.runtime.cgroups import Cgroup
+from minikube.runtime.errors import StartError
+from minikube.runtime.spec import ContainerSpec
+from minikube.runtime.supervisor import confine, rootfs, seccomp
+from minikube.runtime.supervisor.children import Ready, report_ready, unshare
+
+_POD_NAMESPACES = linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
+_DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+
+class Launch(NamedTuple):
+    spec: ContainerSpec
+    cgroup: Cgroup
+    powers: confine.Powers
+    argv: Sequence[str]
+    stdio: Sequence[int]  # None at all for a terminal.
+    joins: int  # A pidfd: of pause for a container, of the container for a command.
+
+
+def become_container(launch: Launch, scratch: str, machine_mounts: int, report: socket.socket) -> NoReturn:
+    spec, pid = launch.spec, processes.own_pid()
+    _adjust_oom_score(spec)
+    volumes = [(mount, rootfs.clone_volume(mount, privileged=spec.security.privileged)) for mount in spec.mounts]
+    linux.setns(launch.joins, _POD_NAMESPACES | linux.CLONE_NEWNS)
+    shm = linux.clone_tree("/dev/shm")
+    # Start from the machine's few mounts, not the cluster's: those grow with every pod, and all would be copied.
+    linux.setns(machine_mounts, linux.CLONE_NEWNS)
+    unshare(linux.CLONE_NEWNS)
+    root = rootfs.Root(spec, scratch)
+    root.furnish(shm, volumes, launch.cgroup)
+    launch.cgroup.enter()  # Late, so that its limits neither slow the work above nor are spent on it.
+    unshare(linux.CLONE_NEWCGROUP)
+    root.enter()
+    _execute(launch, pid, report)
+
+
+def become_command(launch: Launch, report: socket.socket) -> NoReturn:
+    pid = processes.own_pid()
+    _adjust_oom_score(launch.spec)
+    launch.cgroup.enter()
+    linux.setns(launch.joins, _POD_NAMESPACES | linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
+    _execute(launch, pid, report)
+
+
+def _adjust_oom_score(spec: ContainerSpec) -> None:
+    path = "/proc/self/oom_score_adj"
+    if spec.oom_score_adj > int(files.read(path)):  # Lowering it takes a privilege that we may lack.
+        files.write(path, str(spec.oom_score_adj))
+
+
+def _execute(launch: Launch, pid: int, report: socket.socket) -> NoReturn:
+    """From inside the container's root: give up privilege and run the program."""
+    spec, security = launch.spec, launch.spec.security
+    terminal = _connect_stdio(launch.stdio)
+    # Before any path of the container's choosing is followed: /proc/self/fd/N would lead to the machine.
+    processes.close_all_but(report.fileno(), *filter(None, [terminal]))
+    user = confine.find_user(security)
+    try:
+        os.chdir(spec.working_dir or "/")
+    except OSError as error:
+        raise StartError(f"chdir to cwd ({spec.working_dir!r}) failed: {error.strerror}") from None
+    capabilities = confine.capabilities(security) & launch.powers.capabilities
+    if launch.powers.only_one_id:
+        confine.pose_as(user)
+    linux.prctl(linux.PR_SET_DUMPABLE, 0)  # Until the exec, this is still the supervisor's memory.
+    confine.limit_bounding_set(capabilities)
+    if security.seccomp and not security.privileged:
+        seccomp.install(capabilities)
+    if not launch.powers.only_one_id:
+        _hand_over_stdio(user.uid)
+        confine.switch_to(user)
+    linux.capset(capabilities)
+    if security.no_new_privileges:
+        linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
+    env = {"PATH": _DEFAULT_PATH, "HOSTNAME": socket.gethostname(), "HOME": user.home}
+    if terminal:
+        env["TERM"] = "xterm"
+    report_ready(report, Ready(pid, user.uid, user.gid, user.groups), terminal)
+    _run(launch.argv, env | dict(spec.env))
+
+
+def _connect_stdio(stdio: Sequence[int]) -> int | None:
+    """Set descriptors 0, 1 and 2. A terminal comes from the container's own /dev/pts; its master is returned."""
+    master = None
+    if not stdio:
+        master, slave = os.openpty()
+        fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
+        stdio = [slave] * 3
+    for number, fd in enumerate(stdio):
+        os.dup2(fd, number)
+    return master
+
+
+def _hand_over_stdio(uid: int) -> None:
+    """So that the user can open /dev/stdout, to which many images link their log files."""
+    for fd in range(3):
+        if uid and (os.isatty(fd) or not os.fstat(fd).st_rdev):  # Not the machine's /dev/null.
+            with suppress(OSError):  # No such user here: switching to it will say so.
+                os.fchown(fd, uid, -1)
+
+
+def _run(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
+    """The messages are runc's, which people search for."""
+    if not argv:
+        raise StartError("no command specified")
+    name = argv[0]
+    candidates = [name] if "/" in name else [os.path.join(folder, name) for folder in env["PATH"].split(":")]
+    for path in candidates:
+        if "/" in name or (os.path.isfile(path) and os.stat(path).st_mode & 0o111):
+            try:
+                os.execve(path, list(argv), env)
+            except ValueError as error:
+                raise StartError(f'exec: "{name}": invalid argument or environment: {error}') from None
+            except OSError as error:
+                cause = os.strerror(error.errno or 0).lower()
+                if error.errno == errno.ENOENT:
+                    found = os.path.exists(path)
+                    cause = f"{cause} (its interpreter or loader is missing)" if found else f"stat {path}: {cause}"
+                raise StartError(f'exec: "{name}": {cause}') from None
+    raise StartError(f'exec: "{name}": executable file not found in $PATH')

@@ -1,0 +1,226 @@
+"""The life of one pod's processes: its pause, its containers, and the commands run in them."""
+
+import fcntl
+import os
+import signal
+import socket
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, NoReturn
+
+from minikube.runtime import cgroups, files, wire
+from minikube.runtime.cgroups import Cgroup
+from minikube.runtime.errors import Gone, RuntimeFailure, StartError, SubPathError
+from minikube.runtime.logformat import LogWriter
+from minikube.runtime.spec import Container, ContainerSpec, Exit, Sandbox, SandboxSpec
+from minikube.runtime.supervisor.children import Child, Children
+from minikube.runtime.supervisor.confine import Powers
+from minikube.runtime.supervisor.container import Launch, become_command, become_container
+from minikube.runtime.supervisor.loop import Loop, Peer
+from minikube.runtime.supervisor.sandbox import become_pause
+from minikube.runtime.supervisor.stdio import Stdio
+
+Done = Callable[[RuntimeFailure | None], None]
+
+
+class Node(NamedTuple):
+    """What all the pods of a node share. `pods` and `tasks` hold only those with a process not yet reaped."""
+
+    folder: str
+    cgroup: Cgroup
+    powers: Powers
+    machine_mounts: int
+    bare_mounts: int
+    loop: Loop
+    children: Children
+    publish: Callable[[Sandbox | Container], None]
+    pods: dict[str, "Pod"]
+    tasks: dict[str, "Task"]
+
+
+class Pod:
+    def __init__(self, node: Node, spec: SandboxSpec, done: Done) -> None:
+        self.node, self.spec = node, spec
+        self.cgroup = cgroups.of_pod(node.cgroup, spec.id)
+        self.tasks: set[Task] = set()
+        self.stopping = False
+        self._record: Sandbox | None = None
+        self._waiting: list[Done] = []
+        os.makedirs(files.pod_folder(node.folder, spec.id), exist_ok=True)
+        self.cgroup.create()
+        self.cgroup.limit(spec.limits)
+        self.cgroup.delegate()
+        become = partial(become_pause, spec, node.bare_mounts)
+        self.pause = node.children.spawn(become, pids=spec.pid_namespace != "node")
+        self.pause.on_started, self.pause.on_ended = partial(self._started, done), lambda _: self.stop()
+        node.pods[spec.id] = self
+
+    def stop(self, done: Done | None = None) -> None:
+        """Kill the containers, and after the last of them pause."""
+        self.stopping = True
+        self._waiting += filter(None, [done])
+        for task in self.tasks:
+            task.child.signal(signal.SIGKILL)
+        if self.tasks:
+            return
+        self.pause.signal(signal.SIGKILL)
+        if self.pause.reaped:
+            del self.node.pods[self.spec.id]
+            if self._record:
+                self.node.publish(replace(self._record, alive=False))
+            for waiting in self._waiting:
+                waiting(None)
+
+    def _started(self, done: Done) -> None:
+        if self.pause.error or not self.pause.ready:
+            self.stopping = True
+            self._waiting.append(lambda _: done(self.pause.error))
+            return
+        pid = self.pause.ready.pid
+        self._record = Sandbox(self.spec.id, pid, f"/proc/{pid}/ns/net", True, time.time(), self.spec.annotations)
+        self.node.publish(self._record)
+        done(None)
+
+
+class Task:
+    """A container's main process."""
+
+    def __init__(self, pod: Pod, container: str, spec: ContainerSpec, done: Done) -> None:
+        self._pod, self._node, self._spec, self._done = pod, pod.node, spec, done
+        self._record = Container(container, spec.sandbox, spec.name, 0, time.time(), spec.annotations)
+        self._cgroup = pod.cgroup.child(container)
+        self._held = ExitStack()
+        self.stop_signal = parse_signal(spec.stop_signal)
+        folder = files.container_folder(self._node.folder, spec.sandbox, container)
+        log = LogWriter(f"{folder}/log", spec.log_bytes)
+        self.stdio = Stdio(self._node.loop, stdin=spec.stdin, tty=spec.tty, log=log)
+        self._pids = self._pid_namespace()
+        with ExitStack() as undo:
+            undo.callback(self._held.close)
+            undo.callback(self._cgroup.remove)
+            self._hold_layers()
+            os.mkdir(folder)
+            self._cgroup.create()
+            self._cgroup.limit(spec.limits, die_together=True)
+
+            def become(launch: Launch, report: socket.socket) -> NoReturn:
+                become_container(launch, f"{folder}/scratch", self._node.machine_mounts, report)
+
+            self.child = self._spawn(become, spec.argv, self.stdio, joins=pod.pause, pids=self._pids)
+            undo.pop_all()
+        self.child.on_started, self.child.on_ended = self._started, self._ended
+        pod.tasks.add(self)
+        self._node.tasks[container] = self
+
+    def attach(self, peer: Peer, *, stdin: bool) -> None:
+        self.stdio.attach(peer, stdin=stdin, closes_stdin=self._spec.stdin_once)
+
+    def exec(self, peer: Peer, request: wire.Exec) -> None:
+        stdio = Stdio(self._node.loop, stdin=request.stdin, tty=request.tty)
+        command = self._spawn(become_command, request.argv, stdio, joins=self.child, pids=self.child)
+
+        def started() -> None:
+            stdio.start(command.terminal)
+            stdio.attach(peer, stdin=request.stdin, closes_stdin=True)
+            peer.on_closed = abandoned
+            peer.send(wire.Opened(command.error))
+            if peer.closed:
+                abandoned()
+
+        def abandoned() -> None:
+            if not command.reaped:
+                command.kill_group()
+
+        command.on_started, command.on_ended = started, stdio.finish
+
+    def _pid_namespace(self) -> Child | bool:
+        if target := self._spec.pid_namespace_of:
+            if target not in self._node.tasks:
+                raise Gone(f"the container {target}, whose processes it is to see, is not running")
+            return self._node.tasks[target].child
+        return self._pod.pause if self._pod.spec.pid_namespace == "pod" else self._pod.spec.pid_namespace != "node"
+
+    def _hold_layers(self) -> None:
+        """The image store, in whichever process, removes no layer that somebody has a shared lock on."""
+        for layer in self._spec.layers:
+            try:
+                fd = os.open(layer, os.O_RDONLY)
+                self._held.callback(os.close, fd)
+                fcntl.flock(fd, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            except (FileNotFoundError, BlockingIOError):
+                raise StartError(f"its image has been removed: {layer} is gone") from None
+
+    def _spawn(
+        self,
+        become: Callable[[Launch, socket.socket], NoReturn],
+        argv: Sequence[str],
+        stdio: Stdio,
+        *,
+        joins: Child,
+        pids: Child | bool,
+    ) -> Child:
+        fds = [os.pidfd_open(joins.pid)]
+        try:
+            fds += stdio.open_pipes()
+            launch = Launch(self._spec, self._cgroup, self._node.powers, argv, fds[1:], fds[0])
+            return self._node.children.spawn(partial(become, launch), pids)
+        except BaseException:
+            stdio.start(None)
+            stdio.finish(128)
+            raise
+        finally:
+            for fd in fds:
+                os.close(fd)
+
+    def _started(self) -> None:
+        self.stdio.start(self.child.terminal)
+        if (ready := self.child.ready) and not self.child.error:
+            self._record = replace(self._record, **ready._asdict())
+            self._node.publish(self._record)
+            self._done(None)
+
+    def _ended(self, code: int) -> None:
+        if self._pids is not True:  # No PID namespace ended with it, so its children would live on.
+            self._kill_survivors()
+        self.stdio.finish(code)
+        error, ending = self.child.error, self._describe_exit(code)
+        self._cgroup.remove()
+        self._held.close()
+        self._pod.tasks.remove(self)
+        del self._node.tasks[self._record.id]
+        refused = isinstance(error, SubPathError)
+        if not refused:
+            self._node.publish(replace(self._record, exit=ending))
+        if error:
+            self._done(error if refused else None)
+        if self._pod.stopping:
+            self._pod.stop()
+
+    def _describe_exit(self, code: int) -> Exit:
+        if self.child.error:
+            return Exit(128, time.time(), "StartError", str(self.child.error))
+        if code and self._cgroup.oom_killed():
+            return Exit(code, time.time(), "OOMKilled")
+        return Exit(code, time.time(), "Error" if code else "Completed")
+
+    def _kill_survivors(self) -> None:
+        self.child.kill_group()
+        killed: set[int] = set()
+        while survivors := set(self._cgroup.pids()) - killed:
+            for pid in survivors:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
+            killed |= survivors
+
+
+def parse_signal(text: str) -> int:
+    """From "15", "TERM", "SIGTERM" or "SIGRTMIN+3"."""
+    name, sign, offset = text.upper().removeprefix("SIG").replace("-", "+-").partition("+")
+    with suppress(KeyError, ValueError):
+        number = int(name) if name.isdecimal() else signal.Signals[f"SIG{name or 'TERM'}"] + int(offset if sign else 0)
+        if 0 < number <= signal.SIGRTMAX:
+            return number
+    raise StartError(f"the stop signal {text!r} is unknown")

@@ -1,0 +1,206 @@
+"""Assembling a container's file tree, in the child that will become it.
+
+Neither the image nor a volume is trusted: either may hold a link that points at the machine's files, and a
+neighbour may swap one in at any moment. So every path is opened with the kernel confining it to its tree, and
+mounts go from descriptor to descriptor.
+"""
+
+import errno
+import os
+import stat
+from collections.abc import Sequence
+from contextlib import suppress
+
+from minikube.runtime import linux
+from minikube.runtime.cgroups import UNIFIED, Cgroup
+from minikube.runtime.errors import StartError, SubPathError
+from minikube.runtime.linux import MS_INERT, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
+from minikube.runtime.spec import ContainerSpec, Mount
+
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICE_LINKS = {
+    "fd": "/proc/self/fd",
+    "stdin": "/proc/self/fd/0",
+    "stdout": "/proc/self/fd/1",
+    "stderr": "/proc/self/fd/2",
+    "ptmx": "pts/ptmx",
+    "core": "/proc/kcore",
+}
+_MASKED = (
+    *(f"proc/{name}" for name in ("asound", "acpi", "interrupts", "kcore", "keys", "latency_stats", "scsi")),
+    *("proc/timer_list", "proc/timer_stats", "proc/sched_debug", "sys/firmware", "sys/devices/virtual/powercap"),
+)
+_READ_ONLY = ("proc/bus", "proc/fs", "proc/irq", "proc/sys", "proc/sysrq-trigger")
+
+
+def clone_volume(mount: Mount, *, privileged: bool) -> int:
+    """A detached copy of a volume, or of the part of it that `sub_path` names."""
+    try:
+        source = os.open(mount.source, os.O_PATH)
+    except OSError as error:
+        raise StartError(f"cannot mount {mount.source} at {mount.target}: {error.strerror}") from None
+    tree = linux.clone_tree("", at=_open_sub_path(source, mount) if mount.sub_path else source)
+    everywhere = (0 if privileged else MS_NODEV) | (MS_RDONLY if mount.recursive_read_only else 0)
+    propagation = linux.MS_SLAVE if mount.receives_mounts else linux.MS_PRIVATE
+    linux.restrict_tree(tree, everywhere, propagation=propagation, recursive=True)
+    if mount.read_only:
+        linux.restrict_tree(tree, MS_RDONLY)
+    return tree
+
+
+def _open_sub_path(volume: int, mount: Mount) -> int:
+    try:
+        mode = stat.S_IMODE(os.fstat(volume).st_mode)
+        return _open_or_make(volume, mount.sub_path, linux.RESOLVE_BENEATH, mode)
+    except OSError as error:
+        cause = "it leads out of the volume" if error.errno == errno.EXDEV else error.strerror
+        raise SubPathError(f"cannot mount the subPath {mount.sub_path!r} at {mount.target}: {cause}") from None
+
+
+def _open_or_make(top: int, path: str, resolve: int, folder_mode: int | None, links_left: int = 16) -> int:
+    """Open a path under `top`. If it is missing, make it: a folder of that mode, or with None a file."""
+    with suppress(FileNotFoundError):
+        return linux.open_path(top, path or ".", resolve)
+    above, name = os.path.split(path.rstrip("/"))
+    parent = _open_or_make(top, above, resolve, folder_mode or 0o755, links_left)
+    umask = os.umask(0)
+    try:
+        if folder_mode is None:
+            os.mknod(name, stat.S_IFREG | 0o644, dir_fd=parent)
+        else:
+            os.mkdir(name, folder_mode, dir_fd=parent)
+    except FileExistsError:
+        with suppress(FileNotFoundError):  # A neighbour has just made it.
+            return linux.open_path(top, path, resolve)
+        if not links_left:
+            raise
+        dangling = os.path.join(above, os.readlink(name, dir_fd=parent))  # As /etc/resolv.conf often is.
+        return _open_or_make(top, dangling, resolve, folder_mode, links_left - 1)
+    finally:
+        os.umask(umask)
+    return linux.open_path(top, path, resolve)
+
+
+class Root:
+    """A container's root while it is put together. Its descriptors are left for the exec to close."""
+
+    def __init__(self, spec: ContainerSpec, scratch: str) -> None:
+        self._spec, self._privileged = spec, spec.security.privileged
+        os.mkdir(scratch)
+        os.chdir(scratch)
+        try:
+            self._fd = self._overlay("root", spec.layers)
+        except OSError as error:
+            if error.errno != errno.EINVAL:
+                raise
+            # Overlayfs cannot write to some file systems, itself among them. Memory has to do.
+            linux.mount("scratch", scratch, "tmpfs")
+            os.chdir(scratch)
+            self._fd = self._overlay("root", spec.layers)
+
+    def furnish(self, shm: int, volumes: Sequence[tuple[Mount, int]], cgroup: Cgroup) -> None:
+        for number, folder in enumerate(self._spec.machine_folders):
+            self._borrow(str(number), folder)
+        self._mount("proc", "proc", MS_INERT)
+        self._mount("sys", "sysfs", MS_INERT | (0 if self._privileged else MS_RDONLY))
+        self._show_cgroup(cgroup)
+        self._make_dev(shm)
+        for mount, tree in sorted(volumes, key=lambda volume: os.path.normpath(f"/./{volume[0].target}").count("/")):
+            try:
+                self._attach(tree, mount.target)
+            except OSError as error:
+                mismatch = error.errno in (errno.EINVAL, errno.ENOTDIR)
+                cause = "one is a file and the other a folder" if mismatch else error.strerror
+                raise StartError(f"cannot mount {mount.source} at {mount.target}: {cause}") from None
+        try:
+            self._make(self._spec.working_dir)
+        except OSError as error:
+            raise StartError(f"cannot make the working folder {self._spec.working_dir}: {error.strerror}") from None
+        if self._spec.security.mask_proc and not self._privileged:
+            self._mask()
+        if self._spec.security.read_only_root:
+            linux.restrict_tree(self._fd, MS_RDONLY)
+
+    def enter(self) -> None:
+        os.fchdir(self._fd)
+        linux.pivot_to_working_folder()
+
+    def _overlay(self, name: str, layers: Sequence[str]) -> int:
+        """Mount the layers under a writable one, and return the mount."""
+        upper, work = f"{name}.upper", f"{name}.work"
+        os.mkdir(upper)
+        os.mkdir(work)
+        # Descriptors, because a path may be long, or have the commas and colons that separate these options.
+        lower = ":".join(f"/proc/self/fd/{os.open(layer, os.O_PATH)}" for layer in reversed(layers))
+        # Without `volatile` each container's end would sync the machine's whole disk.
+        options = f"lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"
+        linux.mount("overlay", work, "overlay", 0 if self._privileged else MS_NODEV, options)
+        return os.open(work, os.O_PATH)
+
+    def _borrow(self, name: str, folder: str) -> None:
+        writable = not self._spec.security.read_only_root
+        try:
+            tree = linux.clone_tree("", at=self._overlay(name, [folder])) if writable else None
+        except OSError:  # Without root, a folder that has mounts beneath it cannot be a layer.
+            tree = None
+        if tree is None:
+            tree = linux.clone_tree(folder)
+            linux.restrict_tree(tree, MS_RDONLY | MS_NODEV, recursive=True)
+        self._attach(tree, folder)
+
+    def _make(self, path: str, *, folder: bool = True) -> int:
+        return _open_or_make(self._fd, path, linux.RESOLVE_IN_ROOT, 0o755 if folder else None)
+
+    def _attach(self, tree: int, path: str) -> None:
+        linux.attach_tree(tree, self._make(path, folder=stat.S_ISDIR(os.fstat(tree).st_mode)))
+
+    def _bind_read_only(self, source: str, path: str) -> None:
+        tree = linux.clone_tree(source)
+        linux.restrict_tree(tree, MS_RDONLY)
+        self._attach(tree, path)
+
+    def _mount(self, path: str, kind: str, flags: int, options: str = "") -> int:
+        if "/" not in path and os.path.islink(f"/proc/self/fd/{self._fd}/{path}"):
+            raise StartError(f"the image's /{path} is a link, and must be a folder")
+        try:
+            linux.mount(kind, f"/proc/self/fd/{self._make(path)}", kind, flags, options)
+        except OSError as error:
+            raise StartError(f"cannot mount {kind} at /{path}: {error.strerror}") from None
+        return self._make(path)
+
+    def _show_cgroup(self, cgroup: Cgroup) -> None:
+        """Language runtimes size their heaps and thread pools by what they read here."""
+        if UNIFIED in cgroup.folders:
+            self._bind_read_only(cgroup.folders[UNIFIED], "sys/fs/cgroup")
+        elif cgroup.folders:
+            holder = self._mount("sys/fs/cgroup", "tmpfs", MS_INERT, "mode=755")
+            for controller, folder in cgroup.folders.items():
+                self._bind_read_only(folder, f"sys/fs/cgroup/{controller}")
+            linux.restrict_tree(holder, MS_RDONLY)
+
+    def _make_dev(self, shm: int) -> None:
+        """Nothing that a container can write to allows devices, so one that it makes with mknod will not open."""
+        dev = self._mount("dev", "tmpfs", MS_NOSUID | (0 if self._privileged else MS_NODEV), "mode=755,size=65536k")
+        own = {"pts", "shm", "mqueue", "console", *_DEVICE_LINKS}
+        for name in set(os.listdir("/dev")) - own if self._privileged else _DEVICES:
+            if self._privileged and not os.path.exists(f"/dev/{name}"):
+                continue
+            # A read-only mount lets a device be written to, but keeps chmod and chown off the machine's own node.
+            self._bind_read_only(f"/dev/{name}", f"dev/{name}")
+        for name, target in _DEVICE_LINKS.items():
+            os.symlink(target, name, dir_fd=dev)
+        self._mount("dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620")
+        with suppress(StartError):  # The kernel may be built without message queues.
+            self._mount("dev/mqueue", "mqueue", MS_INERT)
+        self._attach(shm, "dev/shm")
+
+    def _mask(self) -> None:
+        top = f"/proc/self/fd/{self._fd}"
+        for path in _READ_ONLY:
+            with suppress(FileNotFoundError):
+                self._bind_read_only(f"{top}/{path}", path)
+        for path in _MASKED:
+            if os.path.isdir(f"{top}/{path}"):
+                self._mount(path, "tmpfs", MS_INERT | MS_RDONLY)
+            elif os.path.exists(f"{top}/{path}"):
+                self._bind_read_only(os.devnull, path)

@@ -1,0 +1,117 @@
+"""Answering the daemon."""
+
+import socket
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from minikube.runtime import files, wire
+from minikube.runtime.cgroups import Cgroup
+from minikube.runtime.errors import Gone, StartError
+from minikube.runtime.spec import Container, Exit, Sandbox, SandboxSpec
+from minikube.runtime.supervisor import confine
+from minikube.runtime.supervisor.children import Children, explain
+from minikube.runtime.supervisor.loop import Loop, Peer
+from minikube.runtime.supervisor.pods import Done, Node, Pod, Task
+from minikube.runtime.supervisor.sandbox import make_bare_mounts
+
+
+class Server:
+    def __init__(self, folder: str, cgroup: Cgroup, machine_mounts: int, listener: socket.socket) -> None:
+        loop, bare_mounts = Loop(), make_bare_mounts(folder)
+        children, powers = Children(loop), confine.own_powers()
+        self._node = Node(folder, cgroup, powers, machine_mounts, bare_mounts, loop, children, self._publish, {}, {})
+        self._subscribers: set[Peer] = set()
+        self._newcomers: list[Peer] = []
+        self._unsaved: dict[str, Sandbox | Container] = {}  # What a full disk refused, by id.
+        children.on_settled = self._welcome
+        loop.on_readable(listener.fileno(), partial(self._accept, listener))
+
+    def run(self) -> None:
+        self._report_lost(list(files.load_records(self._node.folder)))
+        self._node.loop.run()
+
+    def _report_lost(self, records: Iterable[Sandbox | Container]) -> None:
+        """Whatever ran under our predecessor died with it."""
+        lost = Exit(137, time.time(), "ContainerStatusUnknown", "The node's supervisor died, and the container with it")
+        for record in records:
+            if isinstance(record, Sandbox):
+                self._publish(replace(record, alive=False))
+            elif not record.exit:
+                self._publish(replace(record, exit=lost))
+
+    def _publish(self, record: Sandbox | Container) -> None:
+        self._unsaved[record.id] = record
+        for each in list(self._unsaved.values()):
+            with suppress(OSError):
+                with suppress(FileNotFoundError):  # Removed meanwhile.
+                    files.save_record(self._node.folder, each)
+                del self._unsaved[each.id]
+        for peer in self._subscribers:
+            peer.send(record)
+
+    def _accept(self, listener: socket.socket) -> None:
+        peer = Peer(self._node.loop, listener.accept()[0])
+        peer.on_message = partial(self._open, peer)
+
+    def _open(self, peer: Peer, message: object) -> None:
+        try:
+            match message:
+                case wire.Subscribe():
+                    self._newcomers.append(peer)
+                    if not self._node.children.starting:
+                        self._welcome()
+                case wire.Exec(container):
+                    self._running(container).exec(peer, message)
+                case wire.Attach(container, stdin):
+                    self._running(container).attach(peer, stdin=stdin)
+                    peer.send(wire.Opened(None))
+                case wire.Follow(container):
+                    self._running(container).stdio.follow(peer)
+                    peer.send(wire.Opened(None))
+        except Exception as error:
+            peer.send(wire.Opened(explain(error)))
+
+    def _welcome(self) -> None:
+        """Only while nothing is starting: a new daemon that missed a start would ask for it a second time."""
+        while self._newcomers:
+            peer = self._newcomers.pop()
+            records = {record.id: record for record in files.load_records(self._node.folder)} | self._unsaved
+            self._subscribers.add(peer)
+            peer.on_message, peer.on_closed = partial(self._call, peer), partial(self._subscribers.discard, peer)
+            peer.send(wire.Snapshot(list(records.values())))
+
+    def _call(self, peer: Peer, call: object) -> None:
+        assert isinstance(call, wire.Call)
+        done: Done = lambda error: peer.send(wire.Reply(call.number, error))  # noqa: E731
+        try:
+            self._perform(call.request, done)
+        except Exception as error:
+            done(explain(error))
+
+    def _perform(self, request: wire.Request, done: Done) -> None:
+        pods = self._node.pods
+        match request:
+            case SandboxSpec():
+                if request.id in pods:
+                    raise StartError(f"the sandbox {request.id} is still starting or stopping")
+                Pod(self._node, request, done)
+            case wire.StartContainer(container, spec):
+                if spec.sandbox not in pods or pods[spec.sandbox].stopping:
+                    raise Gone(f"the sandbox {spec.sandbox} is not running")
+                Task(pods[spec.sandbox], container, spec, done)
+            case wire.SignalContainer(container, number):
+                if task := self._node.tasks.get(container):
+                    task.child.signal(task.stop_signal if number is None else number)
+                done(None)
+            case wire.StopSandbox(sandbox) if sandbox in pods:
+                pods[sandbox].stop(done)
+            case wire.StopSandbox():
+                done(None)
+
+    def _running(self, container: str) -> Task:
+        if container not in self._node.tasks:
+            raise Gone(f"the container {container} is not running")
+        return self._node.tasks[container]

@@ -1,0 +1,137 @@
+"""A process's standard streams: relayed to whoever is attached, and copied to its log."""
+
+import fcntl
+import os
+import struct
+import termios
+from contextlib import suppress
+from functools import partial
+
+from minikube.runtime import wire
+from minikube.runtime.logformat import LogWriter
+from minikube.runtime.supervisor.loop import Loop, Outlet, Peer, nothing
+
+_END_OF_FILE_KEY = b"\x04"
+_CHUNK = 65536
+
+
+class Stdio:
+    def __init__(self, loop: Loop, *, stdin: bool, tty: bool, log: LogWriter | None = None) -> None:
+        self._loop, self._log = loop, log
+        self._wants_stdin = stdin
+        self._outputs: dict[int, int] = {}  # Our end of each stream, by its number.
+        self._input: Outlet | None = None
+        self._attached: set[Peer] = set()
+        self._followers: set[Peer] = set()
+        self._held_back = False
+        self.tty = tty
+
+    def open_pipes(self) -> list[int]:
+        """The child's descriptors 0, 1 and 2, for the caller to close. With a terminal the child makes its own."""
+        if self.tty:
+            return []
+        if self._wants_stdin:
+            stdin, ours = os.pipe()
+            self._connect_input(ours)
+        else:
+            stdin = os.open(os.devnull, os.O_RDWR)
+        self._outputs[1], stdout = os.pipe()
+        self._outputs[2], stderr = os.pipe()
+        return [stdin, stdout, stderr]
+
+    def start(self, terminal: int | None) -> None:
+        if terminal is not None:
+            self._outputs[1] = terminal
+            if self._wants_stdin:
+                self._connect_input(os.dup(terminal))
+        for fd in self._outputs.values():
+            os.set_blocking(fd, False)
+        self._read_outputs(True)
+
+    def attach(self, peer: Peer, *, stdin: bool, closes_stdin: bool) -> None:
+        def receive(message: object) -> None:
+            match message:
+                case wire.Input(data) if stdin and self._input and data:
+                    self._input.write(data)
+                    peer.listen(not self._input.full)
+                case wire.Input() if stdin and closes_stdin:
+                    self._close_input()
+                case wire.Resize(columns, rows) if self.tty and self._outputs:
+                    fcntl.ioctl(self._outputs[1], termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
+
+        def detach() -> None:
+            self._attached.discard(peer)
+            self._pace()
+            if stdin and closes_stdin:
+                self._close_input()
+
+        self._attached.add(peer)
+        peer.on_message, peer.on_closed, peer.outlet.on_drained = receive, detach, self._pace
+
+    def follow(self, peer: Peer) -> None:
+        self._followers.add(peer)
+        peer.on_message, peer.on_closed = nothing, partial(self._followers.discard, peer)
+
+    def finish(self, code: int) -> None:
+        """The process has ended: pass on what it left in its pipes, and let everybody go."""
+        for stream in list(self._outputs):
+            # Bounded, because a child that it left behind may write for ever.
+            left = 2**20
+            while left > 0 and (size := self._relay(stream)):
+                left -= size
+        while self._outputs:
+            self._loop.close(self._outputs.popitem()[1])
+        if self._input:
+            self._input.abort()
+        if self._log:
+            self._log.close()
+        for peer in self._attached | self._followers:
+            peer.send(wire.Ended(code))
+            peer.on_message = nothing
+            peer.listen(True)
+
+    def _connect_input(self, fd: int) -> None:
+        def resume() -> None:
+            for peer in self._attached:
+                peer.listen(True)
+
+        self._input = Outlet(self._loop, fd)
+        self._input.on_drained = resume
+
+    def _close_input(self) -> None:
+        if self._input:
+            if self.tty:
+                self._input.write(_END_OF_FILE_KEY)
+            self._input.close()
+
+    def _relay(self, stream: int) -> int:
+        try:
+            data = os.read(self._outputs[stream], _CHUNK)
+        except BlockingIOError:
+            return 0
+        except OSError:  # How a terminal says that its other side has closed.
+            data = b""
+        if not data:
+            self._loop.close(self._outputs.pop(stream))
+            return 0
+        if self._log:
+            with suppress(OSError):  # A full disk costs lines of the log, not the container.
+                self._log.write(stream, data)
+        for peer in self._attached:
+            peer.send(wire.Output(stream, data))
+        for peer in self._followers:
+            if not peer.outlet.pending:
+                peer.send(wire.Output(stream, b""))
+        self._pace()
+        return len(data)
+
+    def _pace(self) -> None:
+        """Read no more output while any reader is behind, so that the process waits for it."""
+        behind = any(peer.outlet.full for peer in self._attached)
+        if behind != self._held_back:
+            self._held_back = behind
+            self._read_outputs(not behind)
+
+    def _read_outputs(self, reading: bool) -> None:
+        for stream, fd in self._outputs.items():
+            self._loop.on_readable(fd, partial(self._relay, stream) if reading else None)
