@@ -1,4 +1,7 @@
-"""What a pod may ask for that mkube's nodes accept but do not act on. Each becomes an event on the pod."""
+"""What a pod may ask for that mkube's nodes accept but do not act on. Each becomes an event on the pod.
+
+What already draws a Warning when it is written is not repeated here.
+"""
 
 from __future__ import annotations
 
@@ -23,10 +26,6 @@ def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
 def _of_pod(spec: PodSpec) -> Iterator[str]:
     if spec.get("hostUsers") is False:
         yield "hostUsers: false is ignored: the pod gets no user namespace of its own"
-    if spec.get("runtimeClassName"):
-        yield "runtimeClassName picks no other runtime: mkube's own runs the pod"
-    if spec.get("resourceClaims"):
-        yield "resourceClaims are ignored: no devices are allocated"
     if spec.get("hostnameOverride"):
         yield "hostnameOverride is ignored: use hostname"
     for volume in spec.get("volumes", ()):
@@ -38,8 +37,6 @@ def _of_container(container: Container) -> Iterator[str]:
     for name in container.get("resources", {}).get("limits", {}):
         if name == "ephemeral-storage" or name.startswith("hugepages-"):
             yield f"the limit on {name} is not enforced"
-    if container.get("volumeDevices"):
-        yield "volumeDevices are ignored: there are no block volumes"
     if container.get("restartPolicyRules"):
         yield "restartPolicyRules are ignored: the pod's restartPolicy holds"
     if any(mount.get("mountPropagation") == "Bidirectional" for mount in container.get("volumeMounts", ())):
@@ -49,7 +46,3 @@ def _of_container(container: Container) -> Iterator[str]:
 def _of_security(context: PodSecurityContext | SecurityContext) -> Iterator[str]:
     if context.get("seccompProfile", {}).get("type") == "Localhost":
         yield "a Localhost seccomp profile is not loaded: RuntimeDefault is used in its place"
-    if context.get("appArmorProfile", {}).get("type", "Unconfined") != "Unconfined":
-        yield "appArmorProfile is ignored: no AppArmor profile is applied"
-    if context.get("seLinuxOptions"):
-        yield "seLinuxOptions are ignored: no SELinux label is applied"

@@ -1,0 +1,96 @@
+"""When probes run and what follows from them, on virtual time, against a program whose health is scripted."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from minikube.api import clock
+from minikube.kubelet import checks
+from minikube.kubelet.probes import Prober
+from minikube.kubelet.state import Run
+from tests.support.pods import command, container, pod
+
+pytestmark = pytest.mark.looptime
+
+
+@pytest.fixture
+def probe(start, monkeypatch):
+    """`healthy(seconds since the start)` scripts the program; None makes it hang."""
+
+    def probe(healthy, **probes):
+        run, complaints = Run("id", "busybox", "", clock.now()), []
+
+        async def run_command(runtime, container_id, argv):
+            if (verdict := healthy(clock.now() - run.started_at)) is None:
+                await asyncio.Event().wait()
+            if not verdict:
+                raise checks.Unhealthy("sick")
+
+        monkeypatch.setattr(checks, "run_command", run_command)
+        live = SimpleNamespace(
+            pod=pod("web"),
+            host=SimpleNamespace(runtime=None),
+            state=SimpleNamespace(ip=""),
+            changed=lambda: None,
+            warning=lambda reason, message, container: complaints.append(message),
+        )
+        probed = container(**{f"{kind}Probe": command("check") | fields for kind, fields in probes.items()})
+        start(Prober(live, probed, run).follow())
+        return run, complaints
+
+    return probe
+
+
+async def at(run, seconds):
+    await asyncio.sleep(run.started_at + seconds - clock.now())
+    return run
+
+
+async def test_a_quick_program_is_ready_long_before_the_first_period_and_draws_no_complaint(probe):
+    run, complaints = probe(lambda age: age > 0.1, readiness={})
+
+    assert (await at(run, 0.25)).ready and complaints == []
+
+
+async def test_the_initial_delay_is_kept(probe):
+    run, _ = probe(lambda age: True, readiness={"initialDelaySeconds": 5})
+
+    assert not (await at(run, 4.9)).ready
+    assert (await at(run, 5.1)).ready
+
+
+async def test_readiness_changes_only_at_its_thresholds(probe):
+    run, _ = probe(lambda age: age < 25, readiness={"successThreshold": 2, "failureThreshold": 3})
+
+    assert [(await at(run, age)).ready for age in (9, 11, 49, 51)] == [False, True, True, False]
+
+
+async def test_liveness_needs_failures_in_a_row(probe):
+    run, _ = probe(lambda age: 25 < age < 35, liveness={"terminationGracePeriodSeconds": 4})
+
+    assert (await at(run, 59)).sentence is None
+    assert (await at(run, 61)).sentence.grace_seconds == 4
+
+
+async def test_a_startup_probe_gets_its_whole_allowance_and_holds_liveness_back(probe):
+    run, complaints = probe(lambda age: False, startup={"failureThreshold": 6}, liveness={"failureThreshold": 1})
+
+    assert (await at(run, 59)).sentence is None and not run.started
+    assert (await at(run, 61)).sentence.message == "Container main failed startup probe, will be restarted"
+    assert complaints == ["Startup probe failed: sick"] * 6
+
+
+async def test_a_probe_that_hangs_fails(probe):
+    run, complaints = probe(lambda age: None, liveness={"failureThreshold": 1, "timeoutSeconds": 2})
+
+    assert (await at(run, 13)).sentence
+    assert complaints == ['Liveness probe failed: command timed out: "sh -c check" timed out after 2s']
+
+
+async def test_a_container_that_is_stopping_is_not_condemned(probe):
+    run, complaints = probe(lambda age: False, liveness={"failureThreshold": 1})
+
+    run.stopping = True
+
+    assert (await at(run, 60)).sentence is None and complaints == []
