@@ -1,0 +1,39 @@
+"""The objects that a new cluster starts with. They are made once, and a user may change or delete them."""
+
+from typing import Any
+
+from minikube.api.resource import Key, Object, Resource
+from minikube.api.resources import CONFIG_MAPS, INGRESS_CLASSES
+
+CORE_DNS = Key("kube-system", "coredns")
+INGRESS_CONTROLLER = "mkube.io/ingress-controller"
+
+COREFILE = """\
+.:53 {
+    errors
+    health
+    ready
+    kubernetes cluster.local in-addr.arpa ip6.arpa {
+        pods insecure
+        fallthrough in-addr.arpa ip6.arpa
+        ttl 30
+    }
+    prometheus :9153
+    forward . /etc/resolv.conf
+    cache 30
+    loop
+    reload
+    loadbalance
+}
+"""
+
+OBJECTS: list[tuple[Resource[Any], Object]] = [
+    (CONFIG_MAPS, {"metadata": CORE_DNS._asdict(), "data": {"Corefile": COREFILE}}),
+    (
+        INGRESS_CLASSES,
+        {
+            "metadata": {"name": "mkube", "annotations": {"ingressclass.kubernetes.io/is-default-class": "true"}},
+            "spec": {"controller": INGRESS_CONTROLLER},
+        },
+    ),
+]

@@ -1,0 +1,136 @@
+"""The cluster's own names, as the Kubernetes DNS specification (1.1.0) defines them, read straight from the caches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from ipaddress import IPv4Address
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api.meta import key_of
+from minikube.api.resource import Key
+from minikube.client.informer import Informer
+from minikube.network.addresses import DNS_SERVICE
+from minikube.network.services.catalog import by_service, cluster_ip
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Namespace, Service
+    from minikube.api.types.discovery import Endpoint, EndpointSlice
+
+
+class Record(NamedTuple):
+    type: str
+    data: str  # As a zone file spells it.
+
+
+def by_cluster_ip(service: Service) -> tuple[str | None]:
+    return (cluster_ip(service),)
+
+
+def by_address(endpoint_slice: EndpointSlice) -> set[str]:
+    return {address for address, _ in _ready(endpoint_slice)}
+
+
+def authority(zone: str, ttl: int) -> Record:
+    return Record("SOA", f"ns.dns.{zone} hostmaster.{zone} 1 7200 1800 86400 {ttl}")
+
+
+@dataclass(frozen=True)
+class ClusterRecords:
+    """Each look-up gives the records of every type that a name has, or None if there is no such name."""
+
+    services: Informer[Service]
+    slices: Informer[EndpointSlice]
+    namespaces: Informer[Namespace]
+
+    def forward(self, name: str, zone: str, *, pods: bool) -> list[Record] | None:
+        match name.removesuffix(zone).split(".")[:-1]:
+            case []:
+                return [Record("NS", f"ns.dns.{zone}")]
+            case ["svc" | "pod" | "dns"]:
+                return []
+            case ["dns-version"]:
+                return [Record("TXT", '"1.1.0"')]
+            case ["ns", "dns"]:
+                return [Record("A", DNS_SERVICE)]
+            case [namespace, "svc" | "pod"] if self.namespaces.get(Key("", namespace)):
+                return []
+            case [dashed, namespace, "pod"] if pods and self.namespaces.get(Key("", namespace)):
+                return [Record("A", address)] if (address := _ipv4(dashed.replace("-", "."))) else None
+            case [*prefix, service_name, namespace, "svc"]:
+                service = self.services.get(key := Key(namespace, service_name))
+                return (list(self._under_service(service, key, prefix, zone)) or None) if service else None
+        return None
+
+    def reverse(self, name: str, zone: str) -> list[Record] | None:
+        address = reversed_address(name)
+        if address is None:
+            return None
+        names = [_service_name(key_of(service), zone) for service in self.services.index(by_cluster_ip)[address]] or [
+            f"{_label(address, endpoint)}.{_service_name(key, zone)}"
+            for endpoint_slice in self.slices.index(by_address)[address]
+            for key in by_service(endpoint_slice)
+            for own, endpoint in _ready(endpoint_slice)
+            if own == address
+        ]
+        return [Record("PTR", target) for target in names] or None
+
+    def _under_service(self, service: Service, key: Key, prefix: list[str], zone: str) -> Iterator[Record]:
+        match prefix:
+            case [] if service["spec"].get("type") == "ExternalName":
+                yield Record("CNAME", service["spec"]["externalName"].removesuffix(".") + ".")
+            case []:
+                own = cluster_ip(service)
+                yield from (Record("A", address) for address in ([own] if own else dict(self._endpoints(key))))
+                yield from (record for _, record in self._ports(service, key, zone))
+            case [host]:
+                yield from (Record("A", ip) for ip, endpoint in self._endpoints(key) if _label(ip, endpoint) == host)
+            case [port, protocol]:
+                yield from (record for name, record in self._ports(service, key, zone) if name == f"{port}.{protocol}")
+
+    def _endpoints(self, key: Key) -> Iterator[tuple[str, Endpoint]]:
+        for endpoint_slice in self.slices.index(by_service)[key]:
+            yield from _ready(endpoint_slice)
+
+    def _ports(self, service: Service, key: Key, zone: str) -> Iterator[tuple[str, Record]]:
+        """("_http._tcp", its SRV record) for each port; for a headless Service, for each endpoint too."""
+        name = _service_name(key, zone)
+        if cluster_ip(service):
+            offers = [(p.get("name"), p.get("protocol"), p.get("port"), name) for p in service["spec"].get("ports", ())]
+        else:
+            offers = [
+                (port.get("name"), port.get("protocol"), port.get("port"), f"{_label(address, endpoint)}.{name}")
+                for endpoint_slice in self.slices.index(by_service)[key]
+                for address, endpoint in _ready(endpoint_slice)
+                for port in endpoint_slice.get("ports") or ()
+            ]
+        for port_name, protocol, number, target in offers:
+            if number:
+                yield f"_{port_name or ''}._{(protocol or 'TCP').lower()}", Record("SRV", f"0 100 {number} {target}")
+
+
+def reversed_address(name: str) -> str | None:
+    """4.3.2.1.in-addr.arpa. gives 1.2.3.4."""
+    return _ipv4(".".join(name.removesuffix(".in-addr.arpa.").split(".")[::-1]))
+
+
+def _ready(endpoint_slice: EndpointSlice) -> Iterator[tuple[str, Endpoint]]:
+    if endpoint_slice["addressType"] == "IPv4":
+        for endpoint in endpoint_slice.get("endpoints") or ():
+            if endpoint.get("conditions", {}).get("ready", True):
+                yield endpoint["addresses"][0], endpoint
+
+
+def _label(address: str, endpoint: Endpoint) -> str:
+    return endpoint.get("hostname") or address.replace(".", "-")
+
+
+def _service_name(key: Key, zone: str) -> str:
+    return f"{key.name}.{key.namespace}.svc.{zone}"
+
+
+def _ipv4(text: str) -> str | None:
+    try:
+        return str(IPv4Address(text))
+    except ValueError:
+        return None

@@ -1,0 +1,163 @@
+"""From a query to its reply, under one Corefile."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from ipaddress import IPv4Address
+
+import dns.exception
+import dns.flags
+import dns.message
+import dns.name
+import dns.opcode
+import dns.rdata
+import dns.rdataclass
+import dns.rdatatype
+import dns.rrset
+from dns.rcode import FORMERR, NOERROR, NOTIMP, NXDOMAIN, REFUSED, SERVFAIL
+
+from minikube.network.addresses import DOMAIN, POD_RANGE, SERVICE_RANGE
+from minikube.network.dns.config import Config, Hosts, Kubernetes, Server, zone_of
+from minikube.network.dns.forwarder import Answer, Forwarder
+from minikube.network.dns.records import ClusterRecords, Record, authority, reversed_address
+
+HEADER_BYTES, PLAIN_UDP_BYTES, LARGEST_UDP_BYTES = 12, 512, 4096
+LONGEST_CHAIN = 8
+COUNTED_TYPES = {"A", "AAAA", "CNAME", "MX", "NS", "PTR", "SOA", "SRV", "TXT"}
+
+
+@dataclass(frozen=True)
+class Resolver:
+    config: Config
+    cluster: ClusterRecords
+    forwarder: Forwarder
+    counts: Counter[tuple[str, str, str]]
+
+    async def respond(self, wire: bytes, protocol: str) -> bytes | None:
+        """None for what deserves no reply."""
+        if len(wire) < HEADER_BYTES or int.from_bytes(wire[2:4]) & dns.flags.QR:
+            return None
+        try:
+            query = dns.message.from_wire(wire)
+            (question,) = query.question
+        except (dns.exception.DNSException, ValueError, NotImplementedError):
+            self.counts[protocol, "other", FORMERR.name] += 1
+            return wire[:2] + (dns.flags.QR | FORMERR).to_bytes(2) + bytes(8)
+        name, type_ = question.name.to_text().lower(), dns.rdatatype.to_text(question.rdtype)
+        server = self.config.server_for(name)
+        if query.opcode() != dns.opcode.QUERY or question.rdclass != dns.rdataclass.IN or type_ in ("AXFR", "IXFR"):
+            answer = Answer(NOTIMP)
+        else:
+            answer = await self._resolve(name, type_, LONGEST_CHAIN)
+        self.counts[protocol, type_ if type_ in COUNTED_TYPES else "other", answer.code.name] += 1
+        limit = 65535 if protocol == "tcp" else min(max(query.payload, PLAIN_UDP_BYTES), LARGEST_UDP_BYTES)
+        reply = _reply(query, answer)
+        try:
+            return reply.to_wire(max_size=limit, want_shuffle=bool(server and server.rotate), prefer_truncation=True)
+        except dns.exception.TooBig:
+            return None
+
+    async def _resolve(self, name: str, type_: str, steps_left: int) -> Answer:
+        if (server := self.config.server_for(name)) is None:
+            return Answer(REFUSED)
+        if not steps_left or self.forwarder.is_own_probe(name):
+            return Answer(SERVFAIL)
+        rewritten = _rewritten(server, name)
+        try:
+            answer = await self._look_up(server, rewritten, type_)
+            if rewritten != name:
+                answer = replace(answer, records=[_renamed(rrset, rewritten, name) for rrset in answer.records])
+        except dns.exception.DNSException:  # A rewrite or an object spelt a name that DNS cannot carry.
+            return Answer(SERVFAIL)
+        is_alias = answer.authoritative and answer.records and answer.records[0].rdtype == dns.rdatatype.CNAME
+        if is_alias and type_ != "CNAME":
+            rest = await self._resolve(answer.records[0][0].to_text().lower(), type_, steps_left - 1)
+            answer = replace(answer, records=answer.records + rest.records)
+        return answer
+
+    async def _look_up(self, server: Server, name: str, type_: str) -> Answer:
+        if server.hosts and (answer := _from_hosts(server.hosts, name, type_)):
+            return answer
+        if server.kubernetes and (answer := self._from_cluster(server.kubernetes, name, type_)):
+            return answer
+        for forward in server.forwards:
+            if zone_of(name, [forward.zone]) and not zone_of(name, forward.exceptions):
+                return await self.forwarder.ask((name, type_), forward, server.cache_seconds)
+        return Answer(SERVFAIL)
+
+    def _from_cluster(self, settings: Kubernetes, name: str, type_: str) -> Answer | None:
+        if (zone := zone_of(name, settings.zones)) is None:
+            return None
+        domain = next((z for z in settings.zones if z != "." and not z.endswith(".arpa.")), f"{DOMAIN}.")
+        if name.endswith(".arpa."):
+            records = self.cluster.reverse(name, domain)
+        else:
+            zone = domain if zone == "." else zone
+            records = self.cluster.forward(name, zone, pods=settings.pods)
+        if records is None and zone_of(name, settings.fallthrough) and not _is_ours(name):
+            return None
+        start = authority(domain, settings.ttl)
+        if records is not None and name == zone:
+            records.append(start)
+        answer = _select(name, type_, records, settings.ttl)
+        if not answer.records:
+            answer.authority = _rrsets(zone, [start], settings.ttl)
+        elif type_ == "SRV":
+            for target in {record.data.split()[-1] for record in records or () if record.type == "SRV"}:
+                found = self.cluster.forward(target, zone, pods=False)
+                answer.additional += _select(target, "A", found, settings.ttl).records
+        return answer
+
+
+def _reply(query: dns.message.Message, answer: Answer) -> dns.message.Message:
+    reply = dns.message.make_response(query, recursion_available=True, our_payload=LARGEST_UDP_BYTES, pad=0)
+    reply.set_rcode(answer.code if answer.code < 16 else SERVFAIL)
+    if answer.authoritative:
+        reply.flags |= dns.flags.AA
+    reply.answer, reply.authority, reply.additional = answer.records, answer.authority, answer.additional
+    return reply
+
+
+def _rewritten(server: Server, name: str) -> str:
+    for rewrite in server.rewrites:
+        if result := rewrite.apply(name):
+            name = result
+            if rewrite.last:
+                break
+    return name
+
+
+def _renamed(rrset: dns.rrset.RRset, old: str, new: str) -> dns.rrset.RRset:
+    return dns.rrset.from_rdata_list(new, rrset.ttl, list(rrset)) if rrset.name == dns.name.from_text(old) else rrset
+
+
+def _from_hosts(hosts: Hosts, name: str, type_: str) -> Answer | None:
+    records = [Record("AAAA" if ":" in address else "A", address) for address in hosts.addresses.get(name, ())]
+    records += (Record("PTR", target) for target in hosts.names.get(name, ()))
+    if name.endswith(".arpa."):
+        return _select(name, type_, records, hosts.ttl) if records else None
+    if not zone_of(name, hosts.zones):
+        return None
+    if records:
+        return _select(name, type_, records, hosts.ttl)
+    return None if zone_of(name, hosts.fallthrough) else Answer(SERVFAIL)
+
+
+def _is_ours(reverse_name: str) -> bool:
+    """No other server can know the name of one of the cluster's addresses, so asking would only waste time."""
+    address = reversed_address(reverse_name)
+    return address is not None and any(IPv4Address(address) in network for network in (POD_RANGE, SERVICE_RANGE))
+
+
+def _select(name: str, type_: str, records: list[Record] | None, ttl: int) -> Answer:
+    wanted = [record for record in records or () if record.type in (type_, "CNAME")]
+    return Answer(NXDOMAIN if records is None else NOERROR, _rrsets(name, wanted, ttl), authoritative=True)
+
+
+def _rrsets(name: str, records: list[Record], ttl: int) -> list[dns.rrset.RRset]:
+    return [dns.rrset.from_rdata_list(name, ttl, list(map(_rdata, records)))] if records else []
+
+
+@lru_cache(maxsize=4096)
+def _rdata(record: Record) -> dns.rdata.Rdata:
+    return dns.rdata.from_text("IN", record.type, record.data)

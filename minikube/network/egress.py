@@ -1,0 +1,93 @@
+"""The way out: a helper turns the gateway's packets into ordinary sockets of the machine, so no firewall changes.
+
+Neither helper is allowed to map an address to the machine's loopback. Each ends with the daemon, however that dies.
+"""
+
+import asyncio
+import itertools
+import os
+import shutil
+
+from minikube.client.backoff import backoff
+from minikube.network.addresses import EGRESS_RANGE
+from minikube.network.errors import NetworkError
+from minikube.network.kernel import nftables
+
+LINK, TABLE, TUN = "outside", "mkube-egress", "/dev/net/tun"
+ROUTER, OWN = str(EGRESS_RANGE[2]), str(EGRESS_RANGE[100])  # Where slirp4netns puts them.
+
+RULES = f"""
+table ip {TABLE} {{
+    chain postrouting {{
+        type nat hook postrouting priority srcnat;
+        oifname "{LINK}" masquerade
+    }}
+}}
+"""
+
+# Runs the helper until it ends or our end of its input closes. It says on descriptor 4 that it is ready.
+TETHER = """
+exec 3<&0 4>&1 >/dev/null
+"$@" & helper=$!
+exec 4>&- 2>/dev/null
+(read -r _ <&3; kill $helper) & watcher=$!
+wait $helper
+kill $watcher
+"""
+
+
+class Egress:
+    def __init__(self, gateway: str) -> None:
+        self.tried = asyncio.Event()
+        self.problem: str | None = None
+        self._gateway = gateway
+
+    async def run(self) -> None:
+        try:
+            argv = _command(self._gateway)
+            await nftables.load(self._gateway, nftables.dropping(TABLE) + RULES)
+        except NetworkError as error:
+            self._note(str(error))
+            return
+        for failures in itertools.count(1):
+            complaint = await self._run_helper(argv)
+            self._note(f"{os.path.basename(argv[0])} stopped and will be started again: {complaint}")
+            await asyncio.sleep(backoff(failures, first=0.1, longest=60))
+
+    async def _run_helper(self, argv: list[str]) -> str:
+        """Returns its last words."""
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            "/bin/sh", "-c", TETHER, "mkube-egress", *argv, stdin=pipe, stdout=pipe, stderr=pipe
+        )
+        assert process.stdin and process.stdout and process.stderr
+        try:
+            if await process.stdout.read(1):
+                self._note(None)
+            last = b"it gave no reason"
+            async for line in process.stderr:
+                last = last if b"syslog" in line or b"child failed" in line else line
+            return last.decode(errors="replace").strip()
+        finally:
+            process.stdin.close()
+            await process.wait()
+
+    def _note(self, problem: str | None) -> None:
+        self.problem = problem
+        self.tried.set()
+
+
+def _command(gateway: str) -> list[str]:
+    """Raises NetworkError if the machine lacks something."""
+    if not os.access(TUN, os.R_OK | os.W_OK):
+        raise NetworkError(f"{TUN} cannot be opened; load the tun module and give the device mode 0666")
+    if slirp := shutil.which("slirp4netns"):
+        closed = ["--disable-host-loopback", "--disable-dns"]
+        target = ["--netns-type=path", gateway, LINK]
+        return [slirp, "--ready-fd=4", "--configure", "--mtu=65520", f"--cidr={EGRESS_RANGE}", *closed, *target]
+    if pasta := shutil.which("pasta"):
+        closed = ["--no-map-gw", "-t", "none", "-u", "none", "-T", "none", "-U", "none"]
+        addresses = ["-4", "-a", OWN, "-n", str(EGRESS_RANGE.prefixlen), "-g", ROUTER, "-I", LINK]
+        target = ["--runas", "0", "--netns-only", "--netns", gateway]
+        return [pasta, "--foreground", "--quiet", "--pid", "/dev/fd/4", "--config-net", *closed, *addresses, *target]
+    raise NetworkError("neither slirp4netns nor pasta is installed; install the package slirp4netns or passt")

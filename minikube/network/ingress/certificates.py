@@ -1,0 +1,82 @@
+"""The certificate for each host, from the Secret that its Ingress names."""
+
+from __future__ import annotations
+
+import base64
+import os
+import ssl
+from datetime import UTC, datetime, timedelta
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from minikube.api.resource import Key
+from minikube.client.events import Recorder
+from minikube.client.informer import Informer
+from minikube.network.ingress.classes import is_ours
+from minikube.network.ingress.routes import by_host, host_patterns, oldest_first
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Secret
+    from minikube.api.types.networking import Ingress, IngressClass
+
+
+def secrets_by_host(ingress: Ingress) -> dict[str, str]:
+    """An entry that names no hosts covers those of the rules."""
+    entries = [tls for tls in ingress["spec"].get("tls", ()) if tls.get("secretName")]
+    return {host: tls["secretName"] for tls in reversed(entries) for host in tls.get("hosts") or by_host(ingress)}
+
+
+def choosing_context(
+    ingresses: Informer[Ingress], classes: Informer[IngressClass], secrets: Informer[Secret], events: Recorder
+) -> ssl.SSLContext:
+    """A context that hands each handshake on to the one for the host that it names."""
+
+    def context_for(host: str) -> ssl.SSLContext:
+        for pattern in host_patterns(host):
+            for ingress in oldest_first(i for i in ingresses.index(secrets_by_host)[pattern] if is_ours(i, classes)):
+                key = Key(ingress["metadata"]["namespace"], secrets_by_host(ingress)[pattern])
+                secret = secrets.get(key)
+                data = secret.get("data", {}) if secret else {}
+                if context := _from_secret(data.get("tls.crt", ""), data.get("tls.key", "")):
+                    return context
+                fault = "holds no matching tls.crt and tls.key" if secret else "does not exist"
+                events.warning(ingress, "InvalidCertificate", f"the Secret {key} {fault}; a self-signed one is used")
+        return _self_signed()
+
+    def choose(connection: ssl.SSLSocket | ssl.SSLObject, host: str | None, _: object) -> None:
+        connection.context = context_for((host or "").lower())
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.sni_callback = choose
+    return context
+
+
+@lru_cache(maxsize=256)
+def _from_secret(certificate: str, key: str) -> ssl.SSLContext | None:
+    try:
+        return _from_pem(base64.b64decode(certificate) + b"\n" + base64.b64decode(key))
+    except (ValueError, ssl.SSLError):
+        return None
+
+
+def _from_pem(pem: bytes) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    with open(os.memfd_create("tls"), "wb", buffering=0) as file:  # OpenSSL wants a path; the key stays off the disk.
+        file.write(pem)
+        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+    return context
+
+
+@cache
+def _self_signed() -> ssl.SSLContext:
+    from cryptography import x509
+    from cryptography.hazmat.primitives import hashes, serialization
+    from cryptography.hazmat.primitives.asymmetric import ec
+
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=mkube Ingress default certificate")
+    start, end = now - timedelta(days=1), now + timedelta(days=3650)
+    builder = x509.CertificateBuilder(name, name, key.public_key(), x509.random_serial_number(), start, end)
+    pem, plain = serialization.Encoding.PEM, serialization.NoEncryption()
+    certificate = builder.sign(key, hashes.SHA256()).public_bytes(pem)
+    return _from_pem(certificate + key.private_bytes(pem, serialization.PrivateFormat.PKCS8, plain))

@@ -1,0 +1,185 @@
+"""A client's connection to the Ingress. It is all callbacks: a request on a pooled connection costs no task."""
+
+import asyncio
+from collections import deque
+from typing import cast
+
+import httptools
+
+from minikube.network.ingress import messages
+from minikube.network.ingress.exchange import Exchange
+from minikube.network.ingress.messages import LARGEST_HEAD, Headers, Origin, Request
+from minikube.network.ingress.router import Refusal, Router
+from minikube.network.ingress.upstream import Pool
+
+IDLE_SECONDS = 60
+LINGER_SECONDS = 5
+
+
+class Connection(asyncio.Protocol):
+    """The methods named on_* are the parser's callbacks."""
+
+    origin: Origin
+    transport: asyncio.Transport
+
+    def __init__(self, router: Router, pool: Pool, everyone: set["Connection"]) -> None:
+        self._router = router
+        self._pool = pool
+        self._everyone = everyone
+        self._parser = httptools.HttpRequestParser(self)
+        self._target = b""
+        self._headers: Headers = []
+        self._unparsed = 0  # Bytes since the parser last had anything to show.
+        self._exchanges: deque[Exchange] = deque()  # Only the first is under way.
+        self._receiving: Exchange | None = None
+        self._head_to_repeat = b""
+        self._after_upgrade: bytes | None = None  # Held back until the endpoint agrees.
+        self._timer: asyncio.TimerHandle | None = None
+        self._busy = self._ending = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        address = (transport.get_extra_info("peername") or ("",))[0]
+        self.origin = Origin(address.encode(), b"https" if transport.get_extra_info("sslcontext") else b"http")
+        self._everyone.add(self)
+        self._close_after(IDLE_SECONDS)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._everyone.discard(self)
+        self._abandon()
+        self._close_after(None)
+
+    def pause_writing(self) -> None:
+        self._busy = True
+        self.regulate()
+
+    def resume_writing(self) -> None:
+        self._busy = False
+        self.regulate()
+
+    def data_received(self, data: bytes) -> None:
+        if self._ending:
+            return
+        if self._after_upgrade is not None:
+            self._after_upgrade += data
+        else:
+            self._parse(data)
+        self.regulate()
+
+    def _parse(self, data: bytes) -> None:
+        self._unparsed += len(data)
+        while data:
+            try:
+                self._parser.feed_data(data)
+                data = b""
+            except httptools.HttpParserUpgrade as upgrade:
+                data = self._upgrading(data[upgrade.args[0] :])
+            except httptools.HttpParserError as error:
+                cause = error.__context__
+                self.refuse(cause if isinstance(cause, Refusal) else Refusal(400, "the request is not valid HTTP"))
+                return
+        if self._unparsed > LARGEST_HEAD:
+            self.refuse(Refusal(431, f"the request's head is over {LARGEST_HEAD} bytes"))
+
+    def _upgrading(self, rest: bytes) -> bytes:
+        """What is left to parse."""
+        head, self._head_to_repeat = self._head_to_repeat, b""
+        if not head:
+            self._after_upgrade = rest
+            return b""
+        self._parser = httptools.HttpRequestParser(self)
+        return head + rest
+
+    def on_message_begin(self) -> None:
+        self._target, self._headers = b"", []
+
+    def on_url(self, piece: bytes) -> None:
+        self._target += piece
+
+    def on_header(self, name: bytes, value: bytes) -> None:
+        self._headers.append((name, value))
+
+    def on_headers_complete(self) -> None:
+        request, self._headers, self._unparsed = Request(self._parser, self._target, self._headers), [], 0
+        if self._ending:
+            return
+        if request.upgrade and (request.has_body or b"h2c" in request.values[b"upgrade"].lower()):
+            # We decline, since HTTP/2 would go round the routing. The parser has stopped, so it must hear it again.
+            lines = request.lines(without={b"upgrade"})
+            self._head_to_repeat = b"%b %b HTTP/1.1\r\n%b\r\n" % (request.method, self._target, b"".join(lines))
+            return
+        self._exchanges.append(exchange := Exchange(request, self, self._pool))
+        self._receiving = exchange
+        if len(self._exchanges) == 1:
+            self._close_after(None)
+            exchange.start(self._router)
+
+    def on_body(self, data: bytes) -> None:
+        self._unparsed = 0
+        if exchange := self._receiving:
+            exchange.send(messages.chunk(data) if exchange.request.chunked else data)
+
+    def on_message_complete(self) -> None:
+        exchange, self._receiving = self._receiving, None
+        if exchange:
+            exchange.request_complete = True
+            if exchange.request.chunked:
+                exchange.send(messages.LAST_CHUNK)
+
+    def write(self, data: bytes) -> None:
+        if data and not self.transport.is_closing():
+            self.transport.write(data)
+
+    def regulate(self) -> None:
+        current = self._exchanges[0] if self._exchanges else None
+        if current and current.response.switched and self._after_upgrade:
+            held, self._after_upgrade = self._after_upgrade, b""
+            current.send(held)
+        full = len(self._exchanges) > 1 or bool(self._after_upgrade) or (current is not None and current.is_full)
+        _set_reading(self.transport, self._ending or not full)
+        if current and current.upstream:
+            _set_reading(current.upstream.transport, not self._busy)
+
+    def finish(self, *, keep_alive: bool) -> None:
+        self._exchanges.popleft()
+        if not keep_alive:
+            self._end()
+        elif self._exchanges:
+            self._exchanges[0].start(self._router)
+            self.regulate()
+        else:
+            self._close_after(IDLE_SECONDS)
+            self.regulate()
+
+    def refuse(self, refusal: Refusal) -> None:
+        current = self._exchanges[0] if self._exchanges else None
+        if not self._ending and not (current and current.response.started):
+            self.write(messages.refusal(refusal, with_body=current is None or current.request.method != b"HEAD"))
+        self._end()
+
+    def _end(self) -> None:
+        """Closing on unread input would reset the connection, and the client might lose our answer."""
+        if self._ending:
+            return
+        self._abandon()
+        self.regulate()
+        if self.transport.can_write_eof() and not self.transport.is_closing():
+            self.transport.write_eof()
+            self._close_after(LINGER_SECONDS)
+        else:
+            self.transport.close()
+
+    def _abandon(self) -> None:
+        self._ending, self._receiving = True, None
+        while self._exchanges:
+            self._exchanges.pop().abandon()
+
+    def _close_after(self, seconds: float | None) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.transport.close)
+
+
+def _set_reading(transport: asyncio.Transport, wanted: bool) -> None:
+    if not transport.is_closing():
+        transport.resume_reading() if wanted else transport.pause_reading()

@@ -1,0 +1,127 @@
+"""One request on its way to an endpoint, and the response on its way back."""
+
+import asyncio
+from typing import Protocol
+
+from minikube.network.ingress.messages import IDEMPOTENT, Origin, Request
+from minikube.network.ingress.response import BadResponse, Response
+from minikube.network.ingress.router import Refusal, Router
+from minikube.network.ingress.upstream import Pool, Upstream
+from minikube.network.sockets import Address
+
+MOST_KEPT = 64 * 1024
+
+
+class Client(Protocol):
+    origin: Origin
+
+    def write(self, data: bytes) -> None: ...
+
+    def regulate(self) -> None:
+        """Pause or resume reading, on both sides, as the other side's buffer fills or drains."""
+
+    def finish(self, *, keep_alive: bool) -> None: ...
+
+    def refuse(self, refusal: Refusal) -> None: ...
+
+
+class Exchange:
+    def __init__(self, request: Request, client: Client, pool: Pool) -> None:
+        self.request = request
+        self.response = Response(request)
+        self.upstream: Upstream | None = None
+        self.request_complete = False
+        self._client = client
+        self._pool = pool
+        self._endpoints: list[Address] = []
+        self._connecting: asyncio.Task[None] | None = None
+        # The request so far. A short one is kept after sending, in case it has to be sent again elsewhere.
+        self._kept: list[bytes] = []
+        self._size = 0
+
+    @property
+    def is_full(self) -> bool:
+        return self.upstream.busy if self.upstream else self._size > MOST_KEPT
+
+    def start(self, router: Router) -> None:
+        try:
+            self._endpoints, path = router.route(self.request.host, self.request.path.decode(errors="surrogateescape"))
+        except Refusal as refusal:
+            self._client.refuse(refusal)
+            return
+        if self.request.modern and self.request.values.get(b"expect", b"").lower() == b"100-continue":
+            self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        self._kept.insert(0, self.request.forwarded(path, self._client.origin))
+        if upstream := self._pool.take(self._endpoints[0]):
+            self._send_to(upstream)
+        else:
+            self._connecting = asyncio.create_task(self._connect())
+
+    def send(self, data: bytes) -> None:
+        self._size += len(data)
+        if self.upstream is None or self._size <= MOST_KEPT:
+            self._kept.append(data)
+        if self.upstream and not self.upstream.transport.is_closing():
+            self.upstream.transport.write(data)
+
+    def abandon(self) -> None:
+        if self._connecting:
+            self._connecting.cancel()
+        if upstream := self._let_go():
+            upstream.transport.abort()
+
+    def upstream_sent(self, data: bytes) -> None:
+        try:
+            self._client.write(self.response.feed(data))
+        except BadResponse:
+            self._client.refuse(Refusal(502, "the endpoint's answer is not valid HTTP"))
+            return
+        if self.response.complete:
+            self._finish()
+        elif self.response.switched:
+            self._client.regulate()
+
+    def upstream_closed(self, *, cleanly: bool) -> None:
+        self._let_go()
+        repeatable = self.request.method in IDEMPOTENT and self._size <= MOST_KEPT
+        if not self.response.started and repeatable and self._endpoints:
+            self.response = Response(self.request)
+            self._connecting = asyncio.create_task(self._connect())
+        elif cleanly and self.response.ends_with_connection:
+            self._client.write(self.response.ending())
+            self._finish()
+        else:
+            self._client.refuse(Refusal(502, "the endpoint closed the connection without an answer"))
+
+    def upstream_busy(self) -> None:
+        self._client.regulate()
+
+    async def _connect(self) -> None:
+        while self._endpoints:
+            try:
+                upstream = await self._pool.connect(self._endpoints.pop(0))
+            except OSError:
+                continue
+            if not upstream.transport.is_closing():
+                self._send_to(upstream)
+                self._client.regulate()
+                return
+        self._client.refuse(Refusal(502, "no endpoint accepted the connection"))
+
+    def _send_to(self, upstream: Upstream) -> None:
+        self.upstream, upstream.user = upstream, self
+        upstream.transport.write(b"".join(self._kept))
+
+    def _finish(self) -> None:
+        if upstream := self._let_go():
+            if self.response.reusable and self.request_complete:
+                self._pool.give_back(upstream)
+            else:
+                upstream.transport.abort()
+        self._client.finish(keep_alive=self.response.keep_alive and self.request_complete)
+
+    def _let_go(self) -> Upstream | None:
+        upstream, self.upstream = self.upstream, None
+        if upstream:
+            upstream.user = None
+        return upstream

@@ -1,0 +1,105 @@
+"""HTTP/1.1 messages as a proxy rewrites them. The parser has already refused line breaks in any header."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from http import HTTPStatus
+
+import httptools
+
+from minikube.network.ingress.router import Refusal
+
+Headers = list[tuple[bytes, bytes]]
+
+LARGEST_HEAD = 64 * 1024
+LAST_CHUNK = b"0\r\n\r\n"
+# These describe one connection, so they do not pass on to the next.
+HOP_BY_HOP = frozenset(b"connection keep-alive proxy-connection te trailer transfer-encoding upgrade".split())
+# A backend believes these, so a client may not write them.
+VOUCHED_FOR = frozenset(b"forwarded proxy x-real-ip x-forwarded-for x-forwarded-host x-forwarded-port".split())
+NOT_FORWARDED = HOP_BY_HOP | VOUCHED_FOR | {b"x-forwarded-proto", b"host", b"expect"}
+IDEMPOTENT = frozenset(b"GET HEAD OPTIONS PUT DELETE TRACE".split())
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    address: bytes
+    scheme: bytes
+
+
+class Head:
+    """The headers of a request or a response."""
+
+    __slots__ = ("chunked", "headers", "values")
+
+    def __init__(self, headers: Headers) -> None:
+        self.headers = headers
+        self.values = {name.lower(): value for name, value in headers}
+        self.chunked = b"transfer-encoding" in self.values
+
+    def lines(self, without: Iterable[bytes]) -> list[bytes]:
+        return [b"%b: %b\r\n" % header for header in self.headers if header[0].lower() not in without]
+
+    def has_unknown_coding(self) -> bool:
+        return self.chunked and self.values[b"transfer-encoding"].strip().lower() != b"chunked"
+
+
+class Request(Head):
+    __slots__ = ("authority", "keep_alive", "method", "modern", "path", "query", "upgrade")
+
+    def __init__(self, parser: httptools.HttpRequestParser, target: bytes, headers: Headers) -> None:
+        """Raises Refusal."""
+        super().__init__(headers)
+        self.method = parser.get_method()
+        self.modern = parser.get_http_version() == "1.1"
+        self.keep_alive = self.modern and parser.should_keep_alive()
+        self.upgrade = parser.should_upgrade()
+        self.authority = self.values.get(b"host", b"").strip()
+        if self.modern and b"host" not in self.values:
+            raise Refusal(400, "the request has no Host header")
+        if self.method == b"CONNECT" or self.has_unknown_coding():
+            raise Refusal(501, "CONNECT and transfer codings other than chunked are not supported")
+        if not target.startswith(b"/"):
+            scheme, _, rest = target.partition(b"://")
+            if scheme not in (b"http", b"https"):
+                raise Refusal(400, "the request's target is not a path")
+            self.authority, _, path = rest.partition(b"/")
+            target = b"/" + path
+        self.path, mark, query = target.partition(b"?")
+        self.query = mark + query
+
+    @property
+    def host(self) -> str:
+        return self.authority.partition(b":")[0].decode("latin-1").lower().removesuffix(".")
+
+    @property
+    def has_body(self) -> bool:
+        return self.chunked or int(self.values.get(b"content-length", 0)) > 0
+
+    def forwarded(self, rewritten: str | None, origin: Origin) -> bytes:
+        target = self.path + self.query
+        if rewritten is not None:
+            target = rewritten.encode() + (self.query.replace(b"?", b"&", 1) if "?" in rewritten else self.query)
+        port = self.authority.rpartition(b":")[2]
+        lines = [
+            b"%b %b HTTP/1.1\r\nHost: %b\r\n" % (self.method, target, self.authority),
+            b"X-Real-IP: %b\r\nX-Forwarded-For: %b\r\n" % (origin.address, origin.address),
+            b"X-Forwarded-Host: %b\r\nX-Forwarded-Proto: %b\r\n" % (self.authority, origin.scheme),
+            b"X-Forwarded-Port: %b\r\n" % (port if port.isdigit() else b"443" if origin.scheme == b"https" else b"80"),
+            *self.lines(without=NOT_FORWARDED),
+        ]
+        if self.chunked:
+            lines.append(b"Transfer-Encoding: chunked\r\n")
+        if self.upgrade:
+            lines.append(b"Connection: upgrade\r\nUpgrade: %b\r\n" % self.values[b"upgrade"])
+        return b"".join(lines) + b"\r\n"
+
+
+def chunk(data: bytes) -> bytes:
+    return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+
+
+def refusal(error: Refusal, *, with_body: bool) -> bytes:
+    status = HTTPStatus(error.status)
+    body = f"{status.value} {status.phrase}: {error}\n".encode()
+    head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: text/plain; charset=utf-8\r\n"
+    return f"{head}Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + (body if with_body else b"")

@@ -1,0 +1,59 @@
+"""The Ingress's two ports on the machine."""
+
+import asyncio
+import logging
+import socket
+from contextlib import ExitStack, closing
+
+from minikube.api.resources import ENDPOINT_SLICES, INGRESS_CLASSES, INGRESSES, SECRETS, SERVICES
+from minikube.client.context import Context
+from minikube.network import sockets
+from minikube.network.errors import NetworkError
+from minikube.network.ingress.certificates import choosing_context
+from minikube.network.ingress.connection import Connection
+from minikube.network.ingress.router import Router
+from minikube.network.ingress.upstream import Pool
+
+log = logging.getLogger(__name__)
+
+
+class IngressServer:
+    def __init__(self, context: Context, gateway: str, address: str, ports: tuple[int, int]) -> None:
+        self.serving = asyncio.Event()
+        self.ports = ports  # For HTTP and HTTPS: the wish at first, and the fact once it is serving.
+        self._context = context
+        self._gateway = gateway
+        self._address = address
+
+    async def run(self) -> None:
+        informer, loop = self._context.informer, asyncio.get_running_loop()
+        ingresses, classes = await informer(INGRESSES), await informer(INGRESS_CLASSES)
+        router = Router(ingresses, classes, await informer(SERVICES), await informer(ENDPOINT_SLICES))
+        tls = choosing_context(ingresses, classes, await informer(SECRETS), self._context.events)
+        connections: set[Connection] = set()
+        with ExitStack() as stack:
+            stack.enter_context(router.following())
+            pool = stack.enter_context(closing(Pool(self._gateway)))
+            plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
+            self.ports = plain.getsockname()[1], secure.getsockname()[1]
+            for listener, ssl in ((plain, None), (secure, tls)):
+                server = await loop.create_server(
+                    lambda: Connection(router, pool, connections), sock=listener, ssl=ssl, backlog=socket.SOMAXCONN
+                )
+                stack.callback(server.close)
+            try:
+                self.serving.set()
+                await asyncio.Future()
+            finally:
+                self.serving.clear()
+                for connection in list(connections):
+                    connection.transport.abort()
+
+    async def _listen(self, port: int) -> socket.socket:
+        try:
+            return await sockets.listen((self._address, port))
+        except NetworkError as error:
+            if port == 0:
+                raise
+            log.warning("the Ingress moves to a free port: %s", error)
+            return await self._listen(0)

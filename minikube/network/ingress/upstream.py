@@ -1,0 +1,94 @@
+"""Connections to endpoints, kept for a moment between requests."""
+
+import asyncio
+from typing import Protocol, cast
+
+from minikube.network import sockets
+from minikube.network.addresses import INGRESS
+from minikube.network.sockets import Address
+
+# Shorter than any common server's own limit, so that no request is sent to a connection that is closing.
+IDLE_SECONDS = 1.5
+
+
+class User(Protocol):
+    def upstream_sent(self, data: bytes) -> None: ...
+
+    def upstream_closed(self, *, cleanly: bool) -> None: ...
+
+    def upstream_busy(self) -> None:
+        """`Upstream.busy` has changed."""
+
+
+class Upstream(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self, address: Address) -> None:
+        self.address = address
+        self.user: User | None = None
+        self.busy = False
+        self.idle_since = 0.0
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+
+    def data_received(self, data: bytes) -> None:
+        if self.user:
+            self.user.upstream_sent(data)
+        else:
+            self.transport.abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self.user:
+            self.user.upstream_closed(cleanly=exc is None)
+
+    def pause_writing(self) -> None:
+        self._set_busy(True)
+
+    def resume_writing(self) -> None:
+        self._set_busy(False)
+
+    def _set_busy(self, busy: bool) -> None:
+        self.busy = busy
+        if self.user:
+            self.user.upstream_busy()
+
+
+class Pool:
+    def __init__(self, gateway: str) -> None:
+        self._gateway = gateway
+        self._loop = asyncio.get_running_loop()
+        self._idle: dict[Address, list[Upstream]] = {}  # The most recently used last.
+        self._sweep: asyncio.TimerHandle | None = None
+
+    def take(self, address: Address) -> Upstream | None:
+        idle = self._idle.get(address)
+        while idle:
+            if not (upstream := idle.pop()).transport.is_closing():
+                return upstream
+        return None
+
+    async def connect(self, address: Address) -> Upstream:
+        connection = await sockets.connect(address, netns=self._gateway, source=INGRESS)
+        return (await self._loop.create_connection(lambda: Upstream(address), sock=connection))[1]
+
+    def give_back(self, upstream: Upstream) -> None:
+        upstream.idle_since = self._loop.time()
+        upstream.transport.resume_reading()
+        self._idle.setdefault(upstream.address, []).append(upstream)
+        self._sweep = self._sweep or self._loop.call_later(IDLE_SECONDS / 2, self._close_unused)
+
+    def close(self) -> None:
+        if self._sweep:
+            self._sweep.cancel()
+        while self._idle:
+            for upstream in self._idle.popitem()[1]:
+                upstream.transport.close()
+
+    def _close_unused(self) -> None:
+        stale = self._loop.time() - IDLE_SECONDS / 2
+        for idle in self._idle.values():
+            while idle and idle[0].idle_since <= stale:
+                idle.pop(0).transport.close()
+        self._idle = {address: idle for address, idle in self._idle.items() if idle}
+        self._sweep = self._loop.call_later(IDLE_SECONDS / 2, self._close_unused) if self._idle else None

@@ -1,0 +1,1 @@
+"""What the network asks of Linux: links, routes, nftables and tracked connections."""

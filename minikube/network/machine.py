@@ -1,0 +1,168 @@
+"""This machine's share of the cluster's network: its gateway, its nodes, and the servers that run in the daemon.
+
+The kernel holds all the state, so stopping leaves traffic flowing, and the next run carries on from what it finds.
+"""
+
+import asyncio
+import socket
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Network
+
+from minikube.client.context import Context
+from minikube.client.tasks import keep_running
+from minikube.network import relay, sockets, wiring
+from minikube.network.addresses import API_PORT, GATEWAY, reachable
+from minikube.network.dns.server import DnsServer
+from minikube.network.egress import Egress
+from minikube.network.errors import NetworkError
+from minikube.network.ingress.server import IngressServer
+from minikube.network.kernel import nftables
+from minikube.network.node import NodeNetwork, Shared
+from minikube.network.policy.enforcer import PolicyEnforcer, warn_unenforced
+from minikube.network.services import proxy
+from minikube.network.services.exposure import Exposure
+from minikube.network.tunnel import Tunnel
+
+Part = Callable[[], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Settings:
+    egress: bool = True
+    address: str = "127.0.0.1"  # Where NodePorts, LoadBalancers and the Ingress answer.
+    ingress_ports: tuple[int, int] = (0, 0)  # HTTP and HTTPS. 0, or a port that is taken, gives a free one.
+    tunnel_address: str | None = None  # This machine, as the cluster's other machines see it.
+
+
+class MachineNetwork:
+    def __init__(self, context: Context, netns: str, settings: Settings) -> None:
+        self.ready = asyncio.Event()
+        self._context = context
+        self._gateway = netns
+        self._settings = settings
+        self._nodes: dict[str, NodeNetwork] = {}
+        self._shared = Shared(context, netns)
+        self._no_rules = ""  # Why nftables cannot be used, if it cannot.
+        self._dns = DnsServer(context.named("dns"), netns)
+        self._egress = Egress(netns)
+        self._ingress = IngressServer(
+            context.named("ingress-controller"), netns, settings.address, settings.ingress_ports
+        )
+
+    async def run(self) -> None:
+        """Raises NetworkError if it cannot start. After that, each part is restarted by itself."""
+        (await sockets.listen((self._settings.address, 0))).close()
+        if not self._shared.wired.is_set():
+            await self._set_up_gateway()
+        parts = self._parts()
+        async with asyncio.TaskGroup() as tasks:
+            for name, part in parts.items():
+                tasks.create_task(keep_running(name, part))
+            await self._dns.serving.wait()
+            await self._ingress.serving.wait()
+            if "egress" in parts:
+                await self._egress.tried.wait()
+            self.ready.set()
+
+    @property
+    def off(self) -> dict[str, str]:
+        """What does not work here, and why."""
+        reasons = dict.fromkeys(("Services", "NetworkPolicy"), self._no_rules)
+        reasons["egress"] = (self._no_rules or self._egress.problem or "") if self._settings.egress else "--no-egress"
+        return {feature: reason for feature, reason in reasons.items() if reason}
+
+    @property
+    def ingress_ports(self) -> tuple[int, int]:
+        return self._ingress.ports
+
+    @property
+    def ingress_url(self) -> str:
+        host = reachable(self._settings.address)
+        return f"http://{f'[{host}]' if ':' in host else host}:{self._ingress.ports[0]}"
+
+    @property
+    def dns_queries(self) -> Counter[tuple[str, str, str]]:
+        """By protocol, type and response code."""
+        return self._dns.queries
+
+    def checks(self) -> dict[str, bool]:
+        return {"dns": self._dns.serving.is_set(), "ingress": self._ingress.serving.is_set()}
+
+    def node(self, name: str, netns: str) -> NodeNetwork:
+        self._nodes[name] = NodeNetwork(name, netns, self._shared)
+        return self._nodes[name]
+
+    async def partition(self, name: str) -> None:
+        """Its packets, both ways, vanish in silence."""
+        if subnet := self._subnet(name):
+            await wiring.disconnect_node(self._gateway, subnet)
+
+    async def heal(self, name: str) -> None:
+        if subnet := self._subnet(name):
+            await wiring.connect_node(self._gateway, subnet)
+
+    async def remove(self, name: str) -> None:
+        subnet = self._subnet(name)
+        self._nodes.pop(name, None)
+        if self._shared.proxy and self._shared.enforcer:
+            self._shared.proxy.remove(name)
+            self._shared.enforcer.remove(name)
+        if subnet and subnet not in map(self._subnet, self._nodes):
+            await wiring.unwire_node(self._gateway, subnet)
+
+    async def api_socket(self) -> socket.socket:
+        """Listens where the `kubernetes` Service leads."""
+        await self._shared.wired.wait()
+        return await sockets.listen((GATEWAY, API_PORT), netns=self._gateway)
+
+    async def relay_api(self, servers: Sequence[sockets.Address]) -> None:
+        """For a machine with no API server of its own: pass connections on to the first that answers."""
+        order = list(servers)
+
+        async def dial(_: sockets.Address) -> socket.socket:
+            for server in order.copy():
+                with suppress(OSError):
+                    return await sockets.connect(server)
+                order.sort(key=server.__eq__)  # To the back.
+            raise ConnectionRefusedError
+
+        await relay.relay_streams(await self.api_socket(), dial)
+
+    async def _set_up_gateway(self) -> None:
+        try:
+            await wiring.wire_gateway(self._gateway)
+        except OSError as error:
+            raise NetworkError(f"cannot set up the cluster's network: {error}; is /proc/sys writable?") from error
+        services = proxy.ServiceProxy(self._context)
+        if nftables.program() is None:
+            self._no_rules = "the program nft is missing; install the package nftables"
+        else:
+            try:
+                await services.add(proxy.GATEWAY, GATEWAY, self._gateway)
+            except (NetworkError, OSError) as error:
+                self._no_rules = f"{error}; it needs nftables 1.0 and Linux 5.11 with the nf_tables modules"
+            else:
+                self._shared.proxy, self._shared.enforcer = services, PolicyEnforcer(self._context)
+        self._shared.wired.set()
+
+    def _parts(self) -> dict[str, Part]:
+        context, shared, settings = self._context, self._shared, self._settings
+        parts: dict[str, Part] = {"DNS": self._dns.run, "the Ingress": self._ingress.run}
+        if shared.proxy and shared.enforcer:
+            exposure = Exposure(context.named("service-controller"), self._gateway, settings.address)
+            parts |= {"Services": shared.proxy.run, "node ports": exposure.run, "NetworkPolicy": shared.enforcer.run}
+            if settings.egress:
+                parts["egress"] = self._egress.run
+        else:
+            parts["NetworkPolicy"] = lambda: warn_unenforced(context.named("network-policy"), self._no_rules)
+        if settings.tunnel_address:
+            parts["the tunnel"] = Tunnel(
+                context.named("tunnel"), self._gateway, settings.tunnel_address, self._nodes
+            ).run
+        return parts
+
+    def _subnet(self, name: str) -> IPv4Network | None:
+        return self._nodes[name].subnet if name in self._nodes else None

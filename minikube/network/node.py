@@ -1,0 +1,113 @@
+"""One node's network, as its kubelet sees it: an address and a link for each pod."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from ipaddress import IPv4Address, IPv4Network
+from typing import TYPE_CHECKING
+
+from minikube.api import pods
+from minikube.api.resources import PODS
+from minikube.client.context import Context
+from minikube.client.informer import by_node
+from minikube.network import wiring
+from minikube.network.addresses import POD_RANGE, is_real, node_subnet
+from minikube.network.errors import NetworkError
+from minikube.network.policy.enforcer import PolicyEnforcer
+from minikube.network.services.proxy import ServiceProxy
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node
+
+FIRST_POD, LAST_POD = 2, 254
+
+
+@dataclass
+class Shared:
+    """What the nodes of one machine have in common. Without nftables there is no proxy and no enforcer."""
+
+    context: Context
+    gateway: str
+    wired: asyncio.Event = field(default_factory=asyncio.Event)
+    proxy: ServiceProxy | None = None
+    enforcer: PolicyEnforcer | None = None
+
+
+class NodeNetwork:
+    def __init__(self, name: str, netns: str, shared: Shared) -> None:
+        self.subnet: IPv4Network | None = None  # Known once it has started.
+        self._name = name
+        self._netns = netns
+        self._shared = shared
+        self._addresses: dict[str, IPv4Address] = {}  # By pod uid.
+        self._latest = LAST_POD
+
+    async def start(self, node: Node) -> str:
+        subnet = node_subnet(cidr := node["spec"].get("podCIDR", ""))
+        if subnet is None:
+            raise NetworkError(
+                f'node {self._name} has the podCIDR "{cidr}", but needs a /24 of {POD_RANGE} other than the first; '
+                "delete the Node so that it is given one"
+            )
+        shared, own = self._shared, str(subnet[1])
+        await shared.wired.wait()
+        with _explained(f"cannot link node {self._name} to the cluster"):
+            wired = await wiring.wire_node(shared.gateway, self._netns, subnet)
+            # After a reboot the links are gone, but pods may as well have the addresses that others know them by.
+            reported = await self._reported_addresses(subnet)
+            self.subnet = subnet
+            self._addresses = {uid: address for address, uid in reported.items() if address not in wired.values()}
+            self._addresses |= wired
+            self._latest = max((address.packed[3] for address in self._addresses.values()), default=LAST_POD)
+            if shared.proxy and shared.enforcer:
+                await shared.proxy.add(self._name, own, self._netns)
+                await shared.enforcer.add(self._name, self._netns, self._addresses)
+        return own
+
+    async def attach(self, pod_uid: str, netns: str) -> str:
+        assert self.subnet, "the node has not started"
+        if pod_uid not in self._addresses:
+            self._addresses[pod_uid] = self._free_address(self.subnet)
+        address = self._addresses[pod_uid]
+        with _explained(f"cannot link the pod to node {self._name}"):
+            if self._shared.enforcer:  # First, so that an isolated pod is never open.
+                await self._shared.enforcer.sync(self._name)
+            await wiring.wire_pod(self._netns, str(self.subnet[1]), netns, address, pod_uid)
+        return str(address)
+
+    async def detach(self, pod_uid: str) -> None:
+        if address := self._addresses.get(pod_uid):
+            with _explained(f"cannot unlink the pod from node {self._name}"):
+                await wiring.unwire_pod(self._netns, address)
+            self._addresses.pop(pod_uid, None)
+
+    async def retain(self, pod_uids: Collection[str]) -> None:
+        await asyncio.gather(*map(self.detach, self._addresses.keys() - pod_uids))
+
+    def _free_address(self, subnet: IPv4Network) -> IPv4Address:
+        """They are dealt in turn, so that one rests as long as possible before it means another pod."""
+        taken = {address.packed[3] for address in self._addresses.values()}
+        for number in (*range(self._latest + 1, LAST_POD + 1), *range(FIRST_POD, self._latest + 1)):
+            if number not in taken:
+                self._latest = number
+                return subnet[number]
+        raise NetworkError(f"node {self._name} has given out all the addresses of {subnet}; delete pods or add a node")
+
+    async def _reported_addresses(self, subnet: IPv4Network) -> dict[IPv4Address, str]:
+        found = {}
+        for pod in (await self._shared.context.informer(PODS)).index(by_node)[self._name]:
+            text = pod.get("status", {}).get("podIP", "")
+            if is_real(text) and not pods.is_finished(pod) and subnet[1] < IPv4Address(text) <= subnet[LAST_POD]:
+                found[IPv4Address(text)] = pod["metadata"]["uid"]
+        return found
+
+
+@contextmanager
+def _explained(what: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise NetworkError(f"{what}: {error.strerror}; does the kernel have the veth and nf_tables modules?") from error

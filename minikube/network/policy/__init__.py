@@ -1,0 +1,1 @@
+"""NetworkPolicy, enforced on each node."""

@@ -1,0 +1,154 @@
+"""A node's NetworkPolicies as an nftables table.
+
+It is applied to what the node forwards, after Services have chosen an endpoint: egress on the sender's node and
+ingress on the receiver's. Traffic between a pod and its own node is not forwarded, so it always passes, as probes
+must. Only numbers and parsed addresses enter the script; chains are numbered, not named after objects.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from minikube.api import pods
+from minikube.api.selectors import Selector, from_label_selector
+from minikube.network.services.rules import PROTOCOLS
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import PodSpec
+    from minikube.api.types.networking import IPBlock, NetworkPolicy, NetworkPolicyPeer, NetworkPolicyPort
+
+TABLE = "mkube-policy"
+
+
+class Member(NamedTuple):
+    """A pod, as far as policies care."""
+
+    namespace: str
+    labels: Mapping[str, str]
+    address: IPv4Address
+    spec: PodSpec
+
+
+class Direction(NamedTuple):
+    type: str
+    rules: str
+    peers: str
+    own_end: str
+    other_end: str
+
+
+INGRESS = Direction("Ingress", "ingress", "from", "ip daddr", "ip saddr")
+EGRESS = Direction("Egress", "egress", "to", "ip saddr", "ip daddr")
+
+
+@dataclass(frozen=True)
+class Directory:
+    namespaces: Callable[[Selector], Iterable[str]]
+    members: Callable[[str, Selector], Iterable[Member]]
+    policies: Callable[[str], Collection[NetworkPolicy]]
+
+
+def render(local: Sequence[Member], directory: Directory) -> str:
+    """The table for the node that these pods are on; empty if no policy selects any."""
+    selections = [
+        (policy, selected)
+        for namespace in sorted({member.namespace for member in local})
+        for policy in directory.policies(namespace)
+        if (selected := _selected(policy, local))
+    ]
+    chains = [chain for direction in (EGRESS, INGRESS) for chain in _chains(direction, selections, directory)]
+    return f"table ip {TABLE} {{\n{''.join(chains)}}}\n" if chains else ""
+
+
+def _selected(policy: NetworkPolicy, local: Sequence[Member]) -> list[Member]:
+    namespace, selector = policy["metadata"]["namespace"], from_label_selector(policy["spec"].get("podSelector", {}))
+    return [member for member in local if member.namespace == namespace and selector.matches(member.labels)]
+
+
+def _chains(
+    direction: Direction, selections: list[tuple[NetworkPolicy, list[Member]]], directory: Directory
+) -> Iterator[str]:
+    """One chain for each policy, which accepts what it allows, and one for each pod, which tries its policies."""
+    isolated: dict[IPv4Address, list[str]] = {}
+    for number, (policy, selected) in enumerate(selections):
+        if direction.type in policy["spec"].get("policyTypes", ()):
+            name = f"{direction.rules}-policy-{number}"
+            yield _chain(name, (f"{match} accept" for match in _matches(direction, policy, selected, directory)))
+            for member in selected:
+                isolated.setdefault(member.address, []).append(f"jump {name}")
+    for address, jumps in isolated.items():
+        yield _chain(f"{direction.rules}-{address}", [f"{direction.other_end} {address} accept", *jumps, "drop"])
+    if isolated:
+        dispatch = _set(f"{address} : goto {direction.rules}-{address}" for address in isolated)
+        hook = "type filter hook forward priority filter + 10;"
+        yield _chain(
+            direction.rules, [hook, "ct state established,related accept", f"{direction.own_end} vmap {dispatch}"]
+        )
+
+
+def _matches(
+    direction: Direction, policy: NetworkPolicy, selected: list[Member], directory: Directory
+) -> Iterator[str]:
+    spec: Mapping[str, Any] = policy["spec"]
+    namespace = policy["metadata"]["namespace"]
+    for rule in spec.get(direction.rules) or ():
+        peers = rule.get(direction.peers)
+        others = list(_peer_matches(direction, peers, namespace, directory)) if peers else [""]
+        ports: list[str] = []
+        for port in rule.get("ports") or ():
+            receivers = selected if direction is INGRESS else _everyone(directory)
+            ports += _port_matches(port, receivers)
+        for port_match in ports if rule.get("ports") else [""]:
+            yield from (f"{other} {port_match}" for other in others)
+
+
+def _peer_matches(
+    direction: Direction, peers: list[NetworkPolicyPeer], own_namespace: str, directory: Directory
+) -> Iterator[str]:
+    addresses: set[IPv4Address] = set()
+    for peer in peers:
+        if "ipBlock" in peer:
+            yield from _block_match(direction, peer["ipBlock"])
+            continue
+        namespaces: Iterable[str] = [own_namespace]
+        if "namespaceSelector" in peer:
+            namespaces = directory.namespaces(from_label_selector(peer["namespaceSelector"]))
+        selector = from_label_selector(peer.get("podSelector", {}))
+        addresses.update(member.address for name in namespaces for member in directory.members(name, selector))
+    if addresses:
+        yield f"{direction.other_end} {_set(sorted(addresses))}"
+
+
+def _block_match(direction: Direction, block: IPBlock) -> Iterator[str]:
+    with suppress(ValueError):  # An IPv6 block, which no packet here can be in.
+        whole, *holes = (IPv4Network(text, strict=False) for text in (block["cidr"], *block.get("except", ())))
+        yield " ".join([f"{direction.other_end} {whole}", *(f"{direction.other_end} != {hole}" for hole in holes)])
+
+
+def _port_matches(port: NetworkPolicyPort, receivers: Iterable[Member]) -> Iterator[str]:
+    protocol, first = port.get("protocol", "TCP"), port.get("port")
+    transport = f"meta l4proto {PROTOCOLS[protocol]}"
+    if first is None:
+        yield transport
+    elif isinstance(first, int):
+        last = port.get("endPort", first)
+        yield f"{transport} th dport {first:d}" + (f"-{last:d}" if last > first else "")
+    elif named := {f"{r.address} . {n:d}" for r in receivers if (n := pods.find_port(r.spec, first, protocol))}:
+        yield f"{transport} ip daddr . th dport {_set(sorted(named))}"
+
+
+def _everyone(directory: Directory) -> Iterator[Member]:
+    for namespace in directory.namespaces(Selector()):
+        yield from directory.members(namespace, Selector())
+
+
+def _chain(name: str, rules: Iterable[str]) -> str:
+    return f"    chain {name} {{\n" + "".join(f"        {rule.strip()}\n" for rule in rules) + "    }\n"
+
+
+def _set(items: Iterable[object]) -> str:
+    return f"{{ {', '.join(map(str, items))} }}"

@@ -1,0 +1,1 @@
+"""Services and hostPorts, carried by the kernel."""

@@ -1,0 +1,125 @@
+"""NodePorts and LoadBalancers on the machine's own address, relayed to the Service from the gateway."""
+
+from __future__ import annotations
+
+import asyncio
+import socket
+from contextlib import suppress
+from ipaddress import ip_address, ip_network
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api.errors import Forbidden
+from minikube.api.meta import key_of
+from minikube.api.resource import Key
+from minikube.api.resources import SERVICES
+from minikube.client.context import Context
+from minikube.client.loop import Loop
+from minikube.network import relay, sockets
+from minikube.network.addresses import reachable
+from minikube.network.errors import NetworkError
+from minikube.network.services.catalog import cluster_ip
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Service
+
+KINDS = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
+RETRY_SECONDS = 5  # Nothing announces that another program has let go of a port.
+
+
+class Door(NamedTuple):
+    protocol: str
+    port: int
+    target: sockets.Address
+    balancer: bool = False
+    sources: tuple[str, ...] = ()
+
+
+def is_our_balancer(service: Service) -> bool:
+    return service["spec"].get("type") == "LoadBalancer" and not service["spec"].get("loadBalancerClass")
+
+
+def doors_of(service: Service) -> set[Door]:
+    spec, address, doors = service["spec"], cluster_ip(service), set()
+    for port in spec.get("ports") or ():
+        if address is None or (protocol := port.get("protocol", "TCP")) not in KINDS:
+            continue
+        target = address, port["port"]
+        if is_our_balancer(service):
+            doors.add(Door(protocol, port["port"], target, True, tuple(spec.get("loadBalancerSourceRanges", ()))))
+        if port.get("nodePort") and not (is_our_balancer(service) and port["nodePort"] == port["port"]):
+            doors.add(Door(protocol, port["nodePort"], target))
+    return doors
+
+
+class Exposure:
+    def __init__(self, context: Context, gateway: str, address: str) -> None:
+        self._context = context
+        self._gateway = gateway
+        self._address = address
+        self._open: dict[Key, dict[Door, asyncio.Task[None]]] = {}
+        self._shut_out: dict[Key, dict[Door, str]] = {}  # With the reason.
+        self._reported: dict[Key, bool] = {}
+
+    async def run(self) -> None:
+        self._services = await self._context.informer(SERVICES)
+        self._loop = Loop("service-exposure", self._reconcile, workers=1)
+        self._loop.follow(self._services, lambda service: [key_of(service)] if doors_of(service) else [])
+        try:
+            async with asyncio.TaskGroup() as self._relays:
+                await self._loop.run()
+        finally:
+            self._open.clear()
+
+    async def _reconcile(self, key: Key) -> float | None:
+        service, open_doors = self._services.get(key), self._open.setdefault(key, {})
+        wanted = doors_of(service) if service else set()
+        if closing := [open_doors.pop(door) for door in open_doors.keys() - wanted]:
+            for task in closing:
+                task.cancel()
+            await asyncio.wait(closing)
+            for waiting in self._shut_out.keys() - {key}:
+                self._loop.queue.add(waiting)
+        known, refusals = self._shut_out.pop(key, {}), {}
+        for door in wanted - open_doors.keys():
+            try:
+                open_doors[door] = await self._open_door(door)
+            except NetworkError as error:
+                refusals[door] = f"{door.protocol} port {door.port} is not served on this machine: {error}"
+                if service and known.get(door) != refusals[door]:
+                    self._context.events.warning(service, "PortUnavailable", refusals[door])
+        if not open_doors:
+            del self._open[key]
+        if refusals:
+            self._shut_out[key] = refusals
+        if service and is_our_balancer(service):
+            await self._report(service, serving=not any(door.balancer for door in refusals))
+        else:
+            self._reported.pop(key, None)
+        return RETRY_SECONDS if refusals else None
+
+    async def _open_door(self, door: Door) -> asyncio.Task[None]:
+        async def dial(client: sockets.Address) -> socket.socket:
+            if door.sources and not _is_among(client[0], door.sources):
+                raise PermissionError
+            return await sockets.connect(door.target, KINDS[door.protocol], netns=self._gateway)
+
+        listener = await sockets.listen((self._address, door.port), KINDS[door.protocol])
+        serve = relay.relay_streams if door.protocol == "TCP" else relay.relay_datagrams
+        return self._relays.create_task(serve(listener, dial))
+
+    async def _report(self, service: Service, *, serving: bool) -> None:
+        """Several machines may serve it, so each overrules another only when its own state has just changed."""
+        key, shown = key_of(service), service.get("status", {}).get("loadBalancer", {}).get("ingress")
+        ours = [{"ip": reachable(self._address), "ipMode": "Proxy"}] if serving else None
+        if (shown or None) != ours and (not shown or self._reported.get(key) != serving):
+            with suppress(Forbidden):  # A machine that only joined leaves this to those that may.
+                patch = {"status": {"loadBalancer": {"ingress": ours}}}
+                await self._context.client.patch(SERVICES, key, patch, subresource="status")
+        self._reported[key] = serving
+
+
+def _is_among(address: str, ranges: tuple[str, ...]) -> bool:
+    try:
+        return any(ip_address(address) in ip_network(text.strip(), strict=False) for text in ranges)
+    except ValueError:
+        return False

@@ -1,0 +1,95 @@
+"""Where one place sends each address and port: the decisions of kube-proxy, with no kernel in sight."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api import pods
+from minikube.network.addresses import is_real
+from minikube.network.services.catalog import Backend, backends, cluster_ip, usable
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod, Service
+    from minikube.api.types.discovery import EndpointSlice
+
+
+class Place(NamedTuple):
+    """A node; or with no name the gateway, which like a cloud's load balancer may use any endpoint."""
+
+    node: str = ""
+    address: str = ""
+    zone: str = ""
+
+
+class Frontend(NamedTuple):
+    address: str
+    protocol: str
+    port: int
+    outside: bool = False  # If so, it overrides the ordinary one for what arrives from beyond the node.
+
+
+class Route(NamedTuple):
+    targets: tuple[tuple[str, int], ...]
+    refuse: bool = False  # With no targets: whether to say so, or to drop the packet because other nodes have some.
+    masquerade: bool = False
+    affinity_seconds: int = 0
+
+
+def service_routes(service: Service, slices: Collection[EndpointSlice], place: Place) -> dict[Frontend, Route]:
+    spec, own_address = service["spec"], cluster_ip(service)
+    if own_address is None:
+        return {}
+    routes = {}
+    for port in spec.get("ports") or ():
+        protocol = port.get("protocol", "TCP")
+        everywhere = backends(slices, port.get("name", ""), protocol)
+        anywhere = _route(service, _preferred(usable(everywhere), place), everywhere)
+        here = _route(service, usable([b for b in everywhere if b.node == place.node]), everywhere)
+        only_here = place.node and spec.get("internalTrafficPolicy") == "Local"
+        routes[Frontend(own_address, protocol, port["port"])] = here if only_here else anywhere
+        external = [Frontend(address, protocol, port["port"]) for address in _external_addresses(service)]
+        if place.node and port.get("nodePort"):
+            external.append(Frontend(place.address, protocol, port["nodePort"]))
+        for frontend in external:
+            if place.node and spec.get("externalTrafficPolicy") == "Local":
+                routes[frontend], routes[frontend._replace(outside=True)] = anywhere, here
+            else:
+                routes[frontend] = anywhere._replace(masquerade=bool(place.node))
+    return routes
+
+
+def host_port_routes(pod: Pod, place: Place) -> dict[Frontend, Route]:
+    address = pod.get("status", {}).get("podIP", "")
+    if pod["spec"].get("hostNetwork") or pods.is_finished(pod) or not is_real(address):
+        return {}
+    return {
+        Frontend(place.address, port.get("protocol", "TCP"), port["hostPort"]): Route(
+            ((address, port["containerPort"]),)
+        )
+        for container in pods.lasting_containers(pod["spec"])
+        for port in container.get("ports", ())
+        if port.get("hostPort") and port.get("hostIP", "") in ("", "0.0.0.0", place.address)
+    }
+
+
+def _route(service: Service, chosen: Iterable[Backend], everywhere: list[Backend]) -> Route:
+    spec, seconds = service["spec"], 0
+    if spec.get("sessionAffinity") == "ClientIP":
+        seconds = spec.get("sessionAffinityConfig", {}).get("clientIP", {}).get("timeoutSeconds", 10800)
+    return Route(tuple(sorted(b.address for b in chosen)), refuse=not everywhere, affinity_seconds=seconds)
+
+
+def _preferred(candidates: list[Backend], place: Place) -> list[Backend]:
+    """Hints count only if every endpoint has them and some point here."""
+    if all(b.nodes for b in candidates) and (close := [b for b in candidates if place.node in b.nodes]):
+        return close
+    if all(b.zones for b in candidates) and (close := [b for b in candidates if place.zone in b.zones]):
+        return close
+    return candidates
+
+
+def _external_addresses(service: Service) -> list[str]:
+    balancers = service.get("status", {}).get("loadBalancer", {}).get("ingress", ())
+    virtual = (balancer.get("ip", "") for balancer in balancers if balancer.get("ipMode") != "Proxy")
+    return list(filter(is_real, (*service["spec"].get("externalIPs", ()), *virtual)))

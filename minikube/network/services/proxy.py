@@ -1,0 +1,96 @@
+"""Keeps the Service table of the gateway and of each of this machine's nodes true to the API."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from minikube.api import pods
+from minikube.api.meta import key_of, labels_of
+from minikube.api.resource import Key
+from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
+from minikube.client.context import Context
+from minikube.client.loop import Loop
+from minikube.network.services.catalog import by_service
+from minikube.network.services.plan import Place, host_port_routes, service_routes
+from minikube.network.services.table import ServiceTable
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node, Pod
+
+GATEWAY = ""  # In place of a node's name.
+ZONE = "topology.kubernetes.io/zone"
+
+
+@dataclass
+class Site:
+    place: Place
+    table: ServiceTable
+    # What has changed since the last pass. Changes that come during a pass share the next.
+    services: set[Key] = field(default_factory=set)
+    pods: set[Key] = field(default_factory=set)
+
+
+def by_host_port_node(pod: Pod) -> tuple[str, ...]:
+    return (pod["spec"].get("nodeName", ""),) if pods.host_ports(pod["spec"]) else ()
+
+
+class ServiceProxy:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._sites: dict[str, Site] = {}
+
+    async def add(self, node: str, address: str, netns: str) -> None:
+        """Returns once Services work there."""
+        services, all_pods = await self._context.informer(SERVICES), await self._context.informer(PODS)
+        site = self._sites[node] = Site(Place(node, address), ServiceTable(netns, on_node=node != GATEWAY))
+        site.services.update(map(key_of, services.all()))
+        if node != GATEWAY:
+            site.pods.update(map(key_of, all_pods.index(by_host_port_node)[node]))
+        await self._sync(node)
+
+    def remove(self, node: str) -> None:
+        self._sites.pop(node, None)
+
+    async def run(self) -> None:
+        informer = self._context.informer
+        loop = Loop("service-proxy", self._sync)
+        loop.follow(await informer(SERVICES), lambda service: self._service_changed(key_of(service)))
+        loop.follow(await informer(ENDPOINT_SLICES), lambda piece: self._service_changed(*by_service(piece)))
+        loop.follow(await informer(PODS), self._pod_changed)
+        loop.follow(await informer(NODES), self._node_changed)
+        await loop.run()
+
+    def _service_changed(self, *keys: Key) -> list[str]:
+        for site in self._sites.values():
+            site.services.update(keys)
+        return list(self._sites)
+
+    def _pod_changed(self, pod: Pod) -> list[str]:
+        node = pod["spec"].get("nodeName")
+        if not node or node not in self._sites or not pods.host_ports(pod["spec"]):
+            return []
+        self._sites[node].pods.add(key_of(pod))
+        return [node]
+
+    def _node_changed(self, node: Node) -> list[str]:
+        site = self._sites.get(node["metadata"]["name"])
+        return [site.place.node] if site and site.place.zone != labels_of(node).get(ZONE, "") else []
+
+    async def _sync(self, node: str) -> None:
+        informer = self._context.informer
+        services, all_pods, nodes = await informer(SERVICES), await informer(PODS), await informer(NODES)
+        slices = (await informer(ENDPOINT_SLICES)).index(by_service)
+        if (site := self._sites.get(node)) is None:
+            return
+        if (found := nodes.get(Key("", node))) and (zone := labels_of(found).get(ZONE, "")) != site.place.zone:
+            site.place = site.place._replace(zone=zone)
+            site.services.update(map(key_of, services.all()))
+        while site.services:
+            service = services.get(key := site.services.pop())
+            site.table.want((SERVICES, key), service_routes(service, slices[key], site.place) if service else {})
+        while site.pods:
+            pod = all_pods.get(key := site.pods.pop())
+            mine = pod and pod["spec"].get("nodeName") == node
+            site.table.want((PODS, key), host_port_routes(pod, site.place) if pod and mine else {})
+        await site.table.flush()

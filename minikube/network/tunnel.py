@@ -1,0 +1,114 @@
+"""Pod traffic between machines, by VXLAN from gateway to gateway.
+
+Each machine writes its address on its own Nodes, and routes the pod range of every other Node to the address
+found there. The tunnel, which opens a UDP port on the machine, exists only once there is such a Node.
+"""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Collection
+from ipaddress import IPv4Network
+from typing import TYPE_CHECKING
+
+from minikube.api.meta import annotations_of, key_of
+from minikube.api.resource import Key
+from minikube.api.resources import NAMESPACES, NODES
+from minikube.client.context import Context
+from minikube.client.loop import Loop
+from minikube.network.addresses import GATEWAY, INGRESS, is_real, node_subnet
+from minikube.network.errors import NetworkError
+from minikube.network.kernel import links, nftables
+from minikube.network.wiring import opened
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node
+
+ANNOTATION = "mkube.io/tunnel-address"
+PORT = 4789
+INDEX, LINK, TABLE = 99, "tunnel", "mkube-tunnel"
+MACHINE = "/proc/self/ns/net"
+
+
+def rules(own: IPv4Network) -> str:
+    """Every machine's gateway has the same addresses, so in the tunnel they go by two that lead back here."""
+    return f"""
+table ip {TABLE} {{
+    chain postrouting {{
+        type nat hook postrouting priority srcnat;
+        oifname "{LINK}" ip saddr {GATEWAY} snat to {own[0]}
+        oifname "{LINK}" ip saddr {INGRESS} snat to {own[255]}
+        iifname "{LINK}" ip saddr & 255.255.0.255 == 10.244.0.0 snat to {GATEWAY}
+        iifname "{LINK}" ip saddr & 255.255.0.255 == 10.244.0.255 snat to {INGRESS}
+    }}
+}}
+"""
+
+
+class Tunnel:
+    def __init__(self, context: Context, gateway: str, address: str, local_nodes: Collection[str]) -> None:
+        self._context = context
+        self._gateway = gateway
+        self._address = address
+        self._local_nodes = local_nodes  # Live.
+        self._routed: dict[Key, IPv4Network] = {}
+        self._made = False
+        self._lender: IPv4Network | None = None  # The local range whose spare addresses the rules use.
+
+    async def run(self) -> None:
+        self._nodes = await self._context.informer(NODES)
+        loop = Loop("tunnel", self._reconcile, workers=1, report=self._report)
+        loop.follow(self._nodes, lambda node: [key_of(node)] if _subnet(node) else [])
+        await loop.run()
+
+    async def _reconcile(self, key: Key) -> None:
+        node = self._nodes.get(key)
+        subnet, machine = (_subnet(node), annotations_of(node).get(ANNOTATION, "")) if node else (None, "")
+        is_local = key.name in self._local_nodes
+        if node and is_local and machine != self._address:
+            await self._context.client.patch(NODES, key, {"metadata": {"annotations": {ANNOTATION: self._address}}})
+        is_remote = not is_local and machine != self._address and is_real(machine)
+        if (former := self._routed.get(key)) and (former != subnet or not is_remote):
+            if list(self._routed.values()).count(former) == 1:
+                await links.apply(self._gateway, links.delete_route(former, INDEX))
+            del self._routed[key]
+        if subnet and is_remote:
+            await self._make_link()
+            await links.apply(self._gateway, links.tunnel_peer(INDEX, machine), links.route(subnet, INDEX, via=machine))
+            self._routed[key] = subnet
+        if self._made and nftables.program():
+            await self._borrow_addresses()
+
+    async def _make_link(self) -> None:
+        if self._made:
+            return
+        found = (await links.existing(self._gateway)).get(INDEX)
+        if found is None or found.address != self._address:
+            # All machines of one cluster agree on this number, and other clusters' differ.
+            system = await self._context.client.get(NAMESPACES, Key("", "kube-system"))
+            network_id = zlib.crc32(system["metadata"]["uid"].encode()) & 0xFFFFFF
+            await links.apply(self._gateway, links.delete(INDEX))
+            with opened(self._gateway) as fd:
+                await links.apply(MACHINE, links.vxlan(links.End(INDEX, LINK, self._address), network_id, PORT, fd))
+        await links.apply(self._gateway, links.up(INDEX))
+        self._made = True
+
+    async def _borrow_addresses(self) -> None:
+        nodes = filter(None, (self._nodes.get(Key("", name)) for name in self._local_nodes))
+        lender = min(filter(None, map(_subnet, nodes)), default=None)
+        if lender and lender != self._lender:
+            await nftables.load(self._gateway, nftables.dropping(TABLE) + rules(lender))
+            self._lender = lender
+
+    def _report(self, key: Key, error: Exception) -> None:
+        if isinstance(error, OSError | NetworkError) and (node := self._nodes.get(key)):
+            self._context.events.warning(
+                node,
+                "TunnelFailed",
+                f"pods on {self._address} cannot reach this node: {error}; "
+                f"VXLAN needs root, the vxlan module and UDP port {PORT} on each machine",
+            )
+
+
+def _subnet(node: Node) -> IPv4Network | None:
+    return node_subnet(node.get("spec", {}).get("podCIDR", ""))

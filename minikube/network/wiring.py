@@ -1,0 +1,100 @@
+"""Who is linked to whom: pods to their node, and nodes to the gateway, each by a routed veth pair."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ipaddress import IPv4Address, IPv4Network
+
+from minikube.network.addresses import DNS_SERVER, FAKE_RANGE, GATEWAY, INGRESS, POD_RANGE, SERVICE_RANGE
+from minikube.network.kernel import links
+from minikube.network.kernel.links import BLACKHOLE, EVERYWHERE, LOOPBACK, UNREACHABLE, End
+
+# Link indexes. The way out of a pod or a node is UPLINK; the way in is DOWNLINKS plus its number.
+UPLINK, DOWNLINKS = 100, 1000
+
+
+async def wire_gateway(gateway: str) -> None:
+    await links.become_router(gateway, check_sources=False)
+    await links.apply(
+        gateway,
+        *(links.address(LOOPBACK, own) for own in (GATEWAY, INGRESS, DNS_SERVER)),
+        # These keep the cluster's packets from leaving by the default route. A Service's address has to have some
+        # route before nftables can see the packet and change it.
+        links.dead_end(POD_RANGE, BLACKHOLE),
+        links.dead_end(FAKE_RANGE, UNREACHABLE),
+        links.route(SERVICE_RANGE, LOOPBACK, source=GATEWAY),
+    )
+
+
+async def wire_node(gateway: str, netns: str, subnet: IPv4Network) -> dict[str, IPv4Address]:
+    """Link a node to the gateway, unless it already is. Returns the addresses of the pods found there, by uid."""
+    own, number = str(subnet[1]), _number(subnet)
+    await links.become_router(netns, check_sources=True)
+    found = await links.existing(netns)
+    if UPLINK in found and found[UPLINK].address != own:  # Its Node was made anew, with another range.
+        former = IPv4Network((found[UPLINK].address, 24), strict=False)
+        await links.apply(netns, links.delete_route(former), *(links.delete(i) for i in found if i >= UPLINK))
+        found = {}
+    if UPLINK not in found:
+        near = End(DOWNLINKS + number, f"node{number}", GATEWAY)
+        with opened(netns) as fd:
+            await links.apply(gateway, links.delete(near.index), links.veth(near, End(UPLINK, "eth0", own), fd))
+    await links.apply(netns, *_way_out(own, GATEWAY), links.dead_end(subnet, UNREACHABLE))
+    await connect_node(gateway, subnet)
+    return {link.alias: subnet[index - DOWNLINKS] for index, link in found.items() if index > DOWNLINKS and link.alias}
+
+
+async def connect_node(gateway: str, subnet: IPv4Network) -> None:
+    index, node = DOWNLINKS + _number(subnet), str(subnet[1])
+    await links.apply(
+        gateway, links.up(index), links.neighbour(index, node), links.route(subnet, index, via=node, source=GATEWAY)
+    )
+
+
+async def disconnect_node(gateway: str, subnet: IPv4Network) -> None:
+    await links.apply(gateway, links.down(DOWNLINKS + _number(subnet)))
+
+
+async def unwire_node(gateway: str, subnet: IPv4Network) -> None:
+    await links.apply(gateway, links.delete(DOWNLINKS + _number(subnet)))
+
+
+async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid: str) -> None:
+    """The link's alias, the pod's uid, is how a later run knows whose address this is."""
+    near = End(DOWNLINKS + pod.packed[3], f"pod{pod.packed[3]}", node)
+    if UPLINK not in await links.existing(netns):
+        with opened(netns) as fd:
+            await links.apply(node_netns, links.delete(near.index), links.veth(near, End(UPLINK, "eth0", str(pod)), fd))
+    await links.apply(
+        node_netns,
+        links.up(near.index, alias=uid),
+        links.neighbour(near.index, str(pod)),
+        links.route(IPv4Network(pod), near.index, via=str(pod)),
+    )
+    await links.apply(netns, links.without_ipv6(UPLINK), *_way_out(str(pod), node))
+
+
+async def unwire_pod(node_netns: str, pod: IPv4Address) -> None:
+    await links.apply(node_netns, links.delete(DOWNLINKS + pod.packed[3]))
+
+
+@contextmanager
+def opened(netns: str) -> Iterator[int]:
+    fd = os.open(netns, os.O_RDONLY)
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
+def _way_out(own: str, router: str) -> list[bytes]:
+    return [
+        links.up(UPLINK),
+        links.address(UPLINK, own),
+        links.neighbour(UPLINK, router),
+        links.route(EVERYWHERE, UPLINK, via=router),
+    ]
+
+
+def _number(subnet: IPv4Network) -> int:
+    return subnet.network_address.packed[2]
