@@ -11,7 +11,7 @@ from minikube.apiserver.registry.state import Registry
 from minikube.client.node import LogOptions, NodeAgent
 
 
-async def find_pod(registry: Registry, key: Key) -> dict[str, Any]:
+async def find_pod(registry: Registry, key: Key) -> Any:
     return (await registry.get(Target(registry.catalog.served(PODS), key))).object
 
 

@@ -58,6 +58,11 @@ class Connection(HttpToolsProtocol):
         self.flow.resume_reading()
         return reader, asyncio.StreamWriter(self.transport, protocol, reader, self.loop)
 
+    def linger(self, seconds: float) -> None:
+        """How long the WebSocket that this connection became waits for the client to confirm its closing."""
+        if not self.transport.is_closing():
+            self.transport.get_protocol().close_timeout = seconds  # type: ignore[attr-defined]
+
     def _should_upgrade(self) -> bool:
         """A WebSocket through a proxy path is between the client and the pod."""
         return super()._should_upgrade() and not PROXY_PATH.match(self.url)

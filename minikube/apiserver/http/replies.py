@@ -10,6 +10,7 @@ from typing import Protocol
 
 from starlette.types import Send
 
+from minikube.api.errors import MkubeError
 from minikube.apiserver.http.call import JSON, Call
 from minikube.apiserver.limits import STALL_SECONDS
 from minikube.client.relay import first_of
@@ -109,7 +110,7 @@ class Stream:
             await send({"type": "http.response.start", "status": self.code, "headers": headers})
             try:
                 await first_of(pump(), departure())
-            except (TimeoutError, OSError, EOFError):  # The reader stalled, or the source broke.
+            except (OSError, EOFError, MkubeError):  # The reader stalled, or the source broke.
                 call.connection.transport.abort()
                 await departure()
 

@@ -1,0 +1,177 @@
+"""exec and attach: a process's streams as numbered channels, over WebSocket or SPDY."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
+from contextlib import aclosing, suppress
+from functools import partial
+from typing import Protocol
+
+import orjson
+
+from minikube.api import pods
+from minikube.api.errors import ApiError, BadRequest, MkubeError
+from minikube.apiserver import nodes
+from minikube.apiserver.http.call import Call
+from minikube.apiserver.http.replies import Reply
+from minikube.apiserver.http.streams import spdy
+from minikube.apiserver.http.streams.upgrade import Upgrade, Wire, negotiate
+from minikube.apiserver.limits import STALL_SECONDS
+from minikube.apiserver.registry.request import Target
+from minikube.apiserver.registry.state import Registry
+from minikube.client.node import STDERR, STDOUT, Session, Stdio
+from minikube.client.relay import first_of
+
+STDIN, OUTCOME, RESIZE, CLOSE = 0, 3, 4, 255
+V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
+STREAM_TYPES = {"stdin": STDIN, "stdout": STDOUT, "stderr": STDERR, "error": OUTCOME, "resize": RESIZE}
+
+
+class Channels(Protocol):
+    async def open(self, wanted: Collection[int]) -> None: ...
+
+    def incoming(self) -> AsyncIterator[tuple[int, bytes | None]]:
+        """Until the client leaves. None closes a channel."""
+
+    async def send(self, channel: int, data: bytes) -> None: ...
+
+    async def finish(self) -> None: ...
+
+
+async def answer(registry: Registry, call: Call, target: Target) -> Reply:
+    tty, command = call.flag("tty"), call.values("command")
+    stdio = Stdio(call.flag("stdin"), call.flag("stdout"), call.flag("stderr") and not tty, tty)
+    pod = await nodes.find_pod(registry, target.key)
+    container, agent = nodes.container_of(pod, call.text("container")), nodes.agent_of(registry, pod)
+    protocol = negotiate(call, (V5, V4), (V5, V4))
+    if not (stdio.stdin or stdio.stdout or stdio.stderr):
+        raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
+    if pods.is_finished(pod):
+        phase = pod["status"]["phase"]
+        raise BadRequest(f"cannot {target.subresource} a container in a completed pod; current phase is {phase}")
+    if target.subresource == "attach":
+        start = partial(agent.attach, target.key, container, stdio)
+    elif command and not any("\0" in word for word in command):
+        start = partial(agent.exec, target.key, container, command, stdio)
+    else:
+        raise BadRequest("you must specify at least one command for the container, with no NUL in it")
+    channels = _WebSocketChannels if call.is_websocket else _SpdyChannels
+    return Upgrade(protocol, lambda wire: _converse(channels(wire), start, stdio))
+
+
+async def _converse(channels: Channels, start: Callable[[], Awaitable[Session]], stdio: Stdio) -> None:
+    uses = {STDOUT: stdio.stdout, STDERR: stdio.stderr, OUTCOME: True, STDIN: stdio.stdin, RESIZE: stdio.tty}
+    wanted = [channel for channel, used in uses.items() if used]
+
+    async def report(outcome: object) -> None:
+        await channels.send(OUTCOME, orjson.dumps(outcome))
+        await channels.finish()
+
+    async def relay_output(session: Session) -> None:
+        async with aclosing(session.output()) as output:
+            async for channel, data in output:
+                if channel in wanted:
+                    await channels.send(channel, data)
+        await report(_outcome(await session.wait()))
+
+    await channels.open(wanted)
+    try:
+        session = await start()
+        try:
+            await first_of(relay_output(session), _relay_input(channels, session, wanted))
+        finally:
+            await session.close()
+    except MkubeError as error:
+        await report((error if isinstance(error, ApiError) else ApiError(str(error))).status())
+
+
+async def _relay_input(channels: Channels, session: Session, wanted: Collection[int]) -> None:
+    async for channel, data in channels.incoming():
+        # A process that has stopped reading may still have output to deliver.
+        with suppress(OSError, MkubeError):
+            if channel == STDIN and channel in wanted:
+                await (session.close_stdin() if data is None else session.write(data))
+            elif channel == RESIZE and channel in wanted and data and (size := _size(data)):
+                await session.resize(*size)
+
+
+def _size(data: bytes) -> tuple[int, int] | None:
+    with suppress(ValueError, TypeError, KeyError):
+        size = orjson.loads(data.strip().rpartition(b"\n")[2])
+        columns, rows = (size.get(name) or size[name.lower()] for name in ("Width", "Height") if type(size) is dict)
+        if type(columns) is type(rows) is int and 0 < min(columns, rows) <= max(columns, rows) < 1 << 16:
+            return columns, rows
+    return None
+
+
+def _outcome(code: int) -> dict[str, object]:
+    if code == 0:
+        return {"metadata": {}, "status": "Success"}
+    return {
+        "metadata": {},
+        "status": "Failure",
+        "message": f"command terminated with non-zero exit code: exit code {code}",
+        "reason": "NonZeroExitCode",
+        "details": {"causes": [{"reason": "ExitCode", "message": str(code)}]},
+    }
+
+
+class _WebSocketChannels:
+    """The first byte of a message is its channel."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+
+    async def open(self, wanted: Collection[int]) -> None:
+        await self.send(min({STDOUT, STDERR, OUTCOME}.intersection(wanted)), b"")  # Tells the client that all is set.
+
+    async def incoming(self) -> AsyncIterator[tuple[int, bytes | None]]:
+        while (message := await self._wire.receive()) is not None:
+            if len(message) > 1:
+                yield (message[1], None) if message[0] == CLOSE else (message[0], message[1:])
+
+    async def send(self, channel: int, data: bytes) -> None:
+        await self._wire.send(bytes([channel]) + data)
+
+    async def finish(self) -> None:
+        """Closing the WebSocket closes every channel."""
+
+
+class _SpdyChannels:
+    """The client opens a stream for each channel."""
+
+    def __init__(self, wire: Wire) -> None:
+        self._wire = wire
+        self._spdy = spdy.Spdy()
+        self._streams: dict[int, int] = {}  # By channel.
+        self._events = self._read()
+
+    async def open(self, wanted: Collection[int]) -> None:
+        async with asyncio.timeout(STALL_SECONDS):
+            async for event in self._events:
+                if isinstance(event, spdy.Opened):
+                    if (channel := STREAM_TYPES.get(event.headers.get("streamtype", ""))) is not None:
+                        self._streams[channel] = event.stream
+                    await self._wire.send(self._spdy.accept(event.stream))
+                if self._streams.keys() >= set(wanted):
+                    return
+        raise ConnectionResetError("the client left before it had opened its streams")
+
+    async def incoming(self) -> AsyncIterator[tuple[int, bytes | None]]:
+        channels = {stream: channel for channel, stream in self._streams.items()}
+        async for event in self._events:
+            if not isinstance(event, spdy.Opened) and event.stream in channels:
+                yield channels[event.stream], event.data if isinstance(event, spdy.Data) else None
+
+    async def send(self, channel: int, data: bytes) -> None:
+        await self._wire.send(spdy.data_frame(self._streams[channel], data))
+
+    async def finish(self) -> None:
+        await self._wire.send(b"".join(spdy.data_frame(stream, b"", last=True) for stream in self._streams.values()))
+
+    async def _read(self) -> AsyncIterator[spdy.Opened | spdy.Data | spdy.Ended]:
+        while (data := await self._wire.receive()) is not None:
+            for event in self._spdy.feed(data):
+                if isinstance(event, spdy.Ping):
+                    await self._wire.send(event.echo)
+                else:
+                    yield event
