@@ -10,7 +10,16 @@ from minikube.api.meta import condition_of, is_deleting, is_true
 from minikube.api.selectors import matches_node_selector
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container, ContainerStatus, Node, Pod, PodSpec, Taint, Toleration
+    from minikube.api.types.core import (
+        Container,
+        ContainerStatus,
+        Node,
+        Pod,
+        PodAffinityTerm,
+        PodSpec,
+        Taint,
+        Toleration,
+    )
 
 QosClass = Literal["Guaranteed", "Burstable", "BestEffort"]
 Side = Literal["requests", "limits"]
@@ -137,6 +146,14 @@ def selects_node(spec: PodSpec, node: Node) -> bool:
         return False
     required = spec.get("affinity", {}).get("nodeAffinity", {}).get("requiredDuringSchedulingIgnoredDuringExecution")
     return required is None or matches_node_selector(required, node)
+
+
+def affinity_terms(spec: PodSpec) -> Iterator[PodAffinityTerm]:
+    """Of affinity and anti-affinity to other pods, required and preferred alike."""
+    affinity = spec.get("affinity", {})
+    for side in (affinity.get("podAffinity", {}), affinity.get("podAntiAffinity", {})):
+        yield from side.get("requiredDuringSchedulingIgnoredDuringExecution", ())
+        yield from (each["podAffinityTerm"] for each in side.get("preferredDuringSchedulingIgnoredDuringExecution", ()))
 
 
 def secret_names(spec: PodSpec) -> set[str]:

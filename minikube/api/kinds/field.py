@@ -83,12 +83,15 @@ class Field:
 
     # Reporting
 
+    @property
+    def root(self) -> Root:
+        if self.parent is not None:
+            return self.parent.root
+        assert isinstance(self, Root)
+        return self
+
     def report(self, reason: str, summary: str, detail: str = "") -> None:
-        root = self
-        while root.parent is not None:
-            root = root.parent
-        assert isinstance(root, Root)
-        root.causes.append(Cause(f"FieldValue{reason}", self.path, f"{summary}: {detail}" if detail else summary))
+        self.root.causes.append(Cause(f"FieldValue{reason}", self.path, f"{summary}: {detail}" if detail else summary))
 
     def invalid(self, detail: str) -> None:
         self.report("Invalid", f"Invalid value: {show(self.value)}", detail)

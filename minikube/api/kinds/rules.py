@@ -9,6 +9,7 @@ from minikube.api.errors import BadRequest, Cause
 from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
 from minikube.api.kinds.field import Check, Field, Root
+from minikube.api.meta import clone
 from minikube.api.resource import Object, Resource
 from minikube.api.selectors import Selector
 
@@ -59,7 +60,7 @@ class Rules:
 
     def prepare_create(self, new: Draft) -> None:
         if "status" in self.parts and self.initial_status is not None:
-            new["status"] = dict(self.initial_status)
+            new["status"] = clone(self.initial_status)
         if self.generation:
             new["metadata"]["generation"] = 1
         self.on_create(new)

@@ -11,7 +11,6 @@ from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, labels, sinc
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod import updates
 from minikube.api.kinds.pod.defaults import default_pod, default_template
-from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
 from minikube.api.kinds.pod.spec import check_annotations, check_spec, check_template
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
 from minikube.api.kinds.rules import Rules, by_path, spec_of
@@ -40,10 +39,8 @@ def on_create(pod: Pod) -> None:
 
 def _merge_label_keys(pod: Pod) -> None:
     """Turn matchLabelKeys into plain requirements on this pod's own values, once and for all."""
-    spec, own = Field(pod["spec"]), labels_of(pod)
-    terms: list[Any] = list(spec.get("topologySpreadConstraints", ()))
-    for side in spec["affinity"].present("podAffinity", "podAntiAffinity"):
-        terms += (*side.get(REQUIRED, ()), *(each.get("podAffinityTerm", {}) for each in side.get(PREFERRED, ())))
+    spec, own = pod["spec"], labels_of(pod)
+    terms: list[Any] = [*spec.get("topologySpreadConstraints", ()), *pods.affinity_terms(spec)]
     for term in terms:
         for keys, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn")):
             for key in term.get(keys, ()):

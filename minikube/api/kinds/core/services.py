@@ -62,9 +62,9 @@ def default(service: Service) -> None:
         spec.setdefault("internalTrafficPolicy", "Cluster")
     if spec["type"] == "LoadBalancer":
         spec.setdefault("allocateLoadBalancerNodePorts", True)
-        for ingress in service.get("status", {}).get("loadBalancer", {}).get("ingress", ()):
-            if ingress.get("ip"):
-                ingress.setdefault("ipMode", "VIP")
+    for point in service.get("status", {}).get("loadBalancer", {}).get("ingress", ()):
+        if point.get("ip"):
+            point.setdefault("ipMode", "VIP")
 
 
 def on_update(new: Draft, old: Object) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from posixpath import normpath
 from typing import TYPE_CHECKING
 
-from minikube.api import clock, names, quantity, resources
+from minikube.api import clock, names, quantity, resources, volumes
 from minikube.api.kinds import compute, metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
 from minikube.api.kinds.field import Field
@@ -15,14 +15,13 @@ from minikube.api.kinds.pod.placement import check_node_selector
 from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES, check_access_modes, check_claim_spec, check_source
 from minikube.api.kinds.pod.warnings import node_label_warnings, source_warnings
 from minikube.api.kinds.rules import Draft, Rules, Subresource, fill, keep_all_but_status, status, stored_only
-from minikube.api.meta import annotations_of, clone, is_deleting
+from minikube.api.meta import clone, is_deleting
 from minikube.api.resource import Object
 
 if TYPE_CHECKING:
     from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim
 
 SOURCES = ("hostPath", *(name for name in FOREIGN_SOURCES if name != "gitRepo"), "local")
-CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 SHORT_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 
 
@@ -82,7 +81,7 @@ def check_volume_update(volume: Field, old: Field) -> None:
 
 
 def _class_warnings(obj: Field) -> Iterator[str]:
-    annotation = obj["metadata"]["annotations"].key(CLASS_ANNOTATION)
+    annotation = obj["metadata"]["annotations"].key(volumes.OLD_CLASS_ANNOTATION)
     if annotation:
         yield f'{annotation.path}: deprecated since v1.8; use "storageClassName" attribute instead'
 
@@ -160,9 +159,7 @@ def _once_bound(claim: PersistentVolumeClaim, text: str) -> str:
 
 
 STATUS = Column("Status", lambda obj: "Terminating" if is_deleting(obj) else obj["status"]["phase"])
-CLASS = Column(
-    "StorageClass", lambda obj: annotations_of(obj).get(CLASS_ANNOTATION, obj["spec"].get("storageClassName", ""))
-)
+CLASS = Column("StorageClass", volumes.class_name)
 ATTRIBUTES = Column("VolumeAttributesClass", at("spec.volumeAttributesClassName", "<unset>"))
 MODE = Column("VolumeMode", at("spec.volumeMode", "<unset>"), priority=1)
 

@@ -1,0 +1,160 @@
+"""Webhook configurations and admission policies. They are stored, so that charts install, and do not act."""
+
+from collections.abc import Callable
+
+from minikube.api import names, resources
+from minikube.api.kinds import metadata
+from minikube.api.kinds.columns import AGE, NAME, Column, at, length
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.rules import Draft, Rules, fill, spec_of, status, stored_only
+from minikube.api.resource import Object
+
+OPERATIONS = ("*", "CONNECT", "CREATE", "DELETE", "UPDATE")
+
+
+def _default_matching(matcher: Draft | None) -> None:
+    if matcher is not None:
+        fill(matcher, {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}})
+        for name in ("rules", "resourceRules", "excludeResourceRules"):
+            for rule in matcher.get(name, ()):
+                rule.setdefault("scope", "*")
+
+
+def _check_matching(matcher: Field) -> None:
+    matcher["matchPolicy"].one_of("Equivalent", "Exact")
+    for selector in matcher.present("namespaceSelector", "objectSelector"):
+        metadata.check_selector(selector)
+    for rules in matcher.present("rules", "resourceRules", "excludeResourceRules"):
+        for rule in rules:
+            for name in ("operations", "apiGroups", "apiVersions", "resources"):
+                listed = rule[name].required()
+                if name != "resources" and "*" in rule.get(name, ()) and len(listed.value) > 1:
+                    listed.invalid(f"if '*' is present, must not specify other {name}")
+            for operation in rule.each("operations"):
+                operation.one_of(*OPERATIONS)
+            rule["scope"].one_of("*", "Cluster", "Namespaced")
+
+
+def default_webhooks(configuration: Draft) -> None:
+    for webhook in configuration.get("webhooks", ()):
+        fill(webhook, {"failurePolicy": "Fail", "timeoutSeconds": 10})
+        _default_matching(webhook)
+        default_client(webhook.get("clientConfig", {}))
+
+
+def default_mutating_webhooks(configuration: Draft) -> None:
+    default_webhooks(configuration)
+    for webhook in configuration.get("webhooks", ()):
+        webhook.setdefault("reinvocationPolicy", "Never")
+
+
+def default_client(client: Draft) -> None:
+    if "service" in client:
+        client["service"].setdefault("port", 443)
+
+
+def check_client(client: Field) -> None:
+    """How a webhook is reached."""
+    if len(client.present("url", "service")) != 1:
+        client.missing("exactly one of url or service is required")
+    elif service := client["service"]:
+        service["name"].required("service name is required")
+        service["namespace"].required("service namespace is required")
+        service["port"].between(1, 65535)
+        if service.get("path", "")[:1] not in ("", "/"):
+            service["path"].invalid("must start with a '/'")
+    elif not client.get("url").startswith("https://"):
+        client["url"].invalid("'https' is the only allowed URL scheme; desired format: https://host[/path]")
+
+
+def check_webhooks(configuration: Field) -> None:
+    seen: set[str] = set()
+    for webhook in configuration.each("webhooks"):
+        name = webhook["name"].required().follows(names.dns_subdomain)
+        if name and name.value.count(".") < 2:
+            name.invalid("should be a domain with at least three segments separated by dots")
+        name.unique(seen)
+        _check_matching(webhook)
+        webhook["failurePolicy"].one_of("Fail", "Ignore")
+        webhook["sideEffects"].required("must specify one of None, NoneOnDryRun").one_of("None", "NoneOnDryRun")
+        webhook["timeoutSeconds"].between(1, 30, "the timeout value must be between 1 and 30 seconds")
+        webhook["reinvocationPolicy"].one_of("IfNeeded", "Never")
+        check_client(webhook["clientConfig"])
+        versions = webhook["admissionReviewVersions"].required("must specify one of v1, v1beta1")
+        if versions and {"v1", "v1beta1"}.isdisjoint(versions.value):
+            versions.invalid("must include at least one of v1, v1beta1")
+
+
+def default_policy(policy: Draft) -> None:
+    policy.setdefault("spec", {}).setdefault("failurePolicy", "Fail")
+    _default_matching(policy["spec"].get("matchConstraints"))
+
+
+def check_policy(policy: Field) -> None:
+    spec = policy["spec"]
+    spec["failurePolicy"].one_of("Fail", "Ignore")
+    if constraints := spec["matchConstraints"].required():
+        _check_matching(constraints)
+        constraints["resourceRules"].required()
+    if not spec.present("validations", "auditAnnotations"):
+        for name in ("validations", "auditAnnotations"):
+            spec[name].missing("validations or auditAnnotations must contain at least one item")
+    for validation in spec.each("validations"):
+        validation["expression"].required("expression is not specified")
+
+
+def check_binding(binding: Field) -> None:
+    spec = binding["spec"]
+    spec["policyName"].required().follows(names.dns_subdomain)
+    _check_matching(spec["matchResources"])
+    for action in spec["validationActions"].required("at least one validation action is required"):
+        action.one_of("Audit", "Deny", "Warn")
+
+
+def _parameter_kind(policy: Object) -> str:
+    kind = policy["spec"].get("paramKind")
+    return f"{kind.get('apiVersion', '')}/{kind.get('kind', '')}" if kind else "<unset>"
+
+
+def _parameter(binding: Object) -> str:
+    reference = binding["spec"].get("paramRef", {})
+    return f"{reference.get('namespace', '*')}/{reference['name']}" if "name" in reference else "<unset>"
+
+
+def _idle(instead: str) -> Callable[[Field], list[str]]:
+    return lambda obj: [stored_only(obj.get("kind"), instead)]
+
+
+RULES = (
+    *(
+        Rules(
+            resource,
+            default=default,
+            generation=at("webhooks"),
+            check=check_webhooks,
+            warn=_idle("no webhook is called"),
+            columns=(NAME, length("Webhooks", "webhooks"), AGE),
+        )
+        for resource, default in (
+            (resources.MUTATING_WEBHOOK_CONFIGURATIONS, default_mutating_webhooks),
+            (resources.VALIDATING_WEBHOOK_CONFIGURATIONS, default_webhooks),
+        )
+    ),
+    Rules(
+        resources.VALIDATING_ADMISSION_POLICIES,
+        default=default_policy,
+        generation=spec_of,
+        check=check_policy,
+        warn=_idle("its expressions are not evaluated"),
+        parts=status(),
+        columns=(NAME, length("Validations", "spec.validations"), Column("ParamKind", _parameter_kind), AGE),
+    ),
+    Rules(
+        resources.VALIDATING_ADMISSION_POLICY_BINDINGS,
+        default=lambda binding: _default_matching(binding.get("spec", {}).get("matchResources")),
+        generation=spec_of,
+        check=check_binding,
+        warn=_idle("the policy is not evaluated"),
+        columns=(NAME, Column("PolicyName", at("spec.policyName")), Column("ParamRef", _parameter), AGE),
+    ),
+)

@@ -1,0 +1,171 @@
+"""CustomResourceDefinition."""
+
+from collections.abc import Iterator, Sequence
+
+from minikube.api import jsonpath, names, resources
+from minikube.api.kinds.admissionregistration import check_client, default_client
+from minikube.api.kinds.columns import CREATED_AT, NAME
+from minikube.api.kinds.custom import CELLS
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.rules import Draft, Rules, spec_of, status, stored_only
+from minikube.api.schema import cel_rules, check_structural
+
+APPROVAL = "api-approved.kubernetes.io"
+COLUMN_FORMATS = ("byte", "date", "date-time", "double", "float", "int32", "int64", "password")
+ONE_STORAGE_VERSION = "must have exactly one version marked as storage version"
+
+
+def default(definition: Draft) -> None:
+    spec = definition.setdefault("spec", {})
+    given = spec.setdefault("names", {})
+    if kind := given.get("kind"):
+        given.setdefault("singular", kind.lower())
+        given.setdefault("listKind", f"{kind}List")
+    conversion = spec.setdefault("conversion", {"strategy": "None"})
+    default_client(conversion.get("webhook", {}).get("clientConfig", {}))
+
+
+def _note_stored_version(definition: Draft, _old: object = None) -> None:
+    stored = definition["status"].get("storedVersions") or []
+    current = [version["name"] for version in definition["spec"].get("versions") or () if version.get("storage")]
+    definition["status"] = {**definition["status"], "storedVersions": list(dict.fromkeys(stored + current[:1]))}
+
+
+def check(definition: Field) -> None:
+    spec, name = definition["spec"], definition["metadata"]["name"]
+    if name and name.value != f"{spec['names'].get('plural', '')}.{spec.get('group', '')}":
+        name.invalid('must be spec.names.plural+"."+spec.group')
+    group = spec["group"].required().follows(names.dns_subdomain)
+    if group and "." not in group.value:
+        group.invalid("should be a domain with at least one dot")
+    if f".{group.value}".endswith((".k8s.io", ".kubernetes.io")):
+        definition["metadata"]["annotations"].key(APPROVAL).required(
+            f'protected groups must have approval annotation "{APPROVAL}", '
+            "see https://github.com/kubernetes/enhancements/pull/1111"
+        )
+    spec["scope"].required().one_of("Cluster", "Namespaced")
+    if spec.get("preserveUnknownFields"):
+        spec["preserveUnknownFields"].invalid(
+            "cannot set to true, set x-kubernetes-preserve-unknown-fields to true in spec.versions[*].schema instead"
+        )
+    _check_names(spec["names"])
+    _check_versions(spec["versions"])
+    _check_conversion(spec["conversion"])
+    _check_stored_versions(definition, definition)
+
+
+def _kind_name(kind: str) -> Sequence[str]:
+    return [f"may have mixed case, but should otherwise match: {fault}" for fault in names.dns_1035_label(kind.lower())]
+
+
+def _check_names(given: Field) -> None:
+    for name in (given["plural"].required(), given["singular"].required(), *given["shortNames"], *given["categories"]):
+        name.follows(names.dns_1035_label)
+    given["kind"].required().follows(_kind_name)
+    if given["listKind"].required().follows(_kind_name) and given.get("listKind") == given.get("kind"):
+        given["listKind"].invalid("kind and listKind may not be the same")
+
+
+def _check_versions(versions: Field) -> None:
+    for version in versions:
+        version["name"].or_blank().follows(names.dns_1035_label)
+        if not (schema := version["schema"]["openAPIV3Schema"]):
+            schema.missing()
+        for column in _common(versions, version, "additionalPrinterColumns"):
+            _check_column(column)
+        _check_scale(_common(versions, version, "subresources")["scale"])
+        for field in _common(versions, version, "selectableFields"):
+            field["jsonPath"].required()
+        if schema:
+            path = _common(versions, version, "schema").path.replace("spec.schema", "spec.validation")
+            versions.root.causes += check_structural(schema.value, f"{path}.openAPIV3Schema")
+    summary = versions.holding([version.get("name") for version in versions])
+    if len(set(summary.value)) != len(summary.value):
+        summary.invalid("must contain unique version names")
+    if sum(version.get("storage", False) for version in versions) != 1:
+        summary.invalid(ONE_STORAGE_VERSION)
+
+
+def _common(versions: Field, version: Field, name: str) -> Field:
+    """A version's field. What all versions have alike, Kubernetes reports as a field of the spec."""
+    alike = all(other.get(name) == version.get(name) for other in versions)
+    return Field(version.get(name), versions.parent, name) if alike else version[name]
+
+
+def _check_column(column: Field) -> None:
+    column["name"].required()
+    types = f"must be one of {','.join(sorted(CELLS))}"
+    if column["type"].required(types) and column.get("type") not in CELLS:
+        column["type"].invalid(types)
+    if "format" in column and column.get("format") not in COLUMN_FORMATS:
+        column["format"].invalid(f"must be one of {','.join(COLUMN_FORMATS)}")
+    path = column["jsonPath"].called("JSONPath").required()
+    if path and not path.value.startswith("."):
+        path.invalid("must be a simple json path starting with .")
+
+
+def _check_scale(scale: Field) -> None:
+    places = {
+        "specReplicasPath": (".spec",),
+        "statusReplicasPath": (".status",),
+        "labelSelectorPath": (".spec", ".status"),
+    }
+    for name, roots in places.items() if scale else ():
+        path = scale[name] if name == "labelSelectorPath" else scale[name].required()
+        if path.value and not path.value.startswith(tuple(f"{root}." for root in roots)):
+            path.invalid(f"should be a json path under {' or '.join(roots)}")
+        try:
+            jsonpath.parse(path.value or "")
+        except jsonpath.JsonPathError as error:
+            path.invalid(str(error))
+
+
+def _check_conversion(conversion: Field) -> None:
+    webhook = conversion["webhook"]
+    client = Field(webhook.get("clientConfig"), conversion, "webhookClientConfig")
+    if conversion["strategy"].required().one_of("None", "Webhook").value != "Webhook":
+        client.must_be_unset("should not be set when strategy is not set to Webhook")
+        return
+    if client.required("required when strategy is set to Webhook"):
+        check_client(client)
+    Field(webhook.get("conversionReviewVersions"), conversion, "conversionReviewVersions").required()
+
+
+def _check_stored_versions(definition: Field, _old: Field) -> None:
+    stored = definition["status"]["storedVersions"]
+    if not stored.value:
+        stored.invalid("must have at least one stored version")
+    for version in stored:
+        if version.value not in [declared.get("name") for declared in definition["spec"].each("versions")]:
+            version.invalid("must appear in spec.versions")
+
+
+def check_update(definition: Field, old: Field) -> None:
+    definition["spec"].unchanged(old["spec"], "group", "scope")
+    definition["spec"]["names"].unchanged(old["spec"]["names"], "plural", "kind")
+
+
+def warn(definition: Field) -> Iterator[str]:
+    for version in definition["spec"].each("versions"):
+        if rules := cel_rules(version["schema"].get("openAPIV3Schema")):
+            more = f" (and {len(rules) - 1} more)" if len(rules) > 1 else ""
+            yield stored_only(f"{version.path}.schema.openAPIV3Schema.{rules[0]}{more}", "CEL rules are not evaluated")
+    if definition["spec"]["conversion"].get("strategy") == "Webhook":
+        yield stored_only("spec.conversion.webhook", "versions differ only in their apiVersion")
+
+
+RULES = (
+    Rules(
+        resources.CUSTOM_RESOURCE_DEFINITIONS,
+        default=default,
+        on_create=_note_stored_version,
+        on_update=_note_stored_version,
+        generation=spec_of,
+        initial_status={"acceptedNames": {"plural": "", "kind": ""}},
+        check=check,
+        check_update=check_update,
+        warn=warn,
+        parts=status(_check_stored_versions),
+        columns=(NAME, CREATED_AT),
+    ),
+)

@@ -1,0 +1,51 @@
+"""APIService. It is stored, so that charts install, and does not act."""
+
+from minikube.api import names, resources
+from minikube.api.kinds.admissionregistration import default_client
+from minikube.api.kinds.columns import AGE, NAME, Column
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.rules import Rules, status, stored_only
+from minikube.api.meta import condition_of
+from minikube.api.resource import Object
+
+
+def check(api_service: Field) -> None:
+    spec, name = api_service["spec"], api_service["metadata"]["name"]
+    expected = f"{spec.get('version', '')}.{spec.get('group', '')}"
+    if name and name.value != expected:
+        name.invalid(f'must be `spec.version+"."+spec.group`: "{expected}"')
+    if spec.get("version") != "v1":
+        spec["group"].required("only v1 may have an empty group and it better be legacy kube")
+    spec["group"].follows(names.dns_subdomain)
+    spec["version"].or_blank().follows(names.dns_1035_label)
+    spec["groupPriorityMinimum"].between(1, 20000, "must be positive and less than 20000")
+    spec["versionPriority"].between(1, 1000, "must be positive and less than 1000")
+    if service := spec["service"]:
+        service["namespace"].required()
+        service["name"].required()
+        service["port"].between(1, 65535)
+    if spec.get("insecureSkipTLSVerify") and "caBundle" in spec:
+        spec["insecureSkipTLSVerify"].invalid("may not be true if caBundle is present")
+
+
+def _service(api_service: Object) -> str:
+    service = api_service["spec"].get("service")
+    return f"{service['namespace']}/{service['name']}" if service else "Local"
+
+
+RULES = (
+    Rules(
+        resources.API_SERVICES,
+        name=names.path_segment,
+        default=lambda api_service: default_client(api_service.get("spec", {})),
+        check=check,
+        warn=lambda _: [stored_only("APIService", "no request is forwarded to its Service")],
+        parts=status(),
+        columns=(
+            NAME,
+            Column("Service", _service),
+            Column("Available", lambda obj: (condition_of(obj, "Available") or {}).get("status", "Unknown")),
+            AGE,
+        ),
+    ),
+)

@@ -1,0 +1,148 @@
+"""HorizontalPodAutoscaler. Both versions are stored, and so checked, in the form of autoscaling/v2."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from minikube.api import names, quantity, resources
+from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, count
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.formats import check_counts
+from minikube.api.kinds.rules import Draft, Rules, fill, status, stored_only
+from minikube.api.meta import clone
+from minikube.api.resource import Object
+
+SOURCES = {
+    "ContainerResource": "containerResource",
+    "External": "external",
+    "Object": "object",
+    "Pods": "pods",
+    "Resource": "resource",
+}
+MEASURED = ("resource", "containerResource")
+CPU = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}
+DOUBLING = {"type": "Percent", "value": 100, "periodSeconds": 15}
+BEHAVIOR: dict[str, Draft] = {
+    "scaleUp": {
+        "stabilizationWindowSeconds": 0,
+        "selectPolicy": "Max",
+        "policies": [{"type": "Pods", "value": 4, "periodSeconds": 15}, DOUBLING],
+    },
+    "scaleDown": {"selectPolicy": "Max", "policies": [DOUBLING]},
+}
+
+
+def default(autoscaler: Draft) -> None:
+    spec = autoscaler.setdefault("spec", {})
+    fill(spec, {"minReplicas": 1, "metrics": [clone(CPU)]})
+    if "behavior" in spec:
+        for direction, rules in clone(BEHAVIOR).items():
+            fill(spec["behavior"].setdefault(direction, {}), rules)
+
+
+def check(autoscaler: Field) -> None:
+    spec = autoscaler["spec"]
+    spec["minReplicas"].at_least(1)
+    spec["maxReplicas"].at_least(1, "must be greater than 0")
+    spec["maxReplicas"].at_least(spec.get("minReplicas"), "must be greater than or equal to `minReplicas`")
+    _check_reference(spec["scaleTargetRef"])
+    for metric in spec.each("metrics"):
+        _check_metric(metric)
+    for rules in spec["behavior"].present("scaleUp", "scaleDown"):
+        rules["stabilizationWindowSeconds"].between(0, 3600)
+        rules["selectPolicy"].one_of("Disabled", "Max", "Min")
+        for policy in rules.each("policies"):
+            policy["type"].one_of("Percent", "Pods")
+            policy["value"].at_least(1, "must be greater than zero")
+            policy["periodSeconds"].between(1, 1800)
+
+
+def _check_reference(reference: Field) -> None:
+    reference["kind"].required().follows(names.path_segment)
+    reference["name"].required().follows(names.path_segment)
+
+
+def _check_metric(metric: Field) -> None:
+    metric["type"].required("must specify a metric source type")
+    wanted = SOURCES.get(metric["type"].one_of(*SOURCES).value)
+    if wanted and wanted not in metric:
+        metric[wanted].missing("must populate information for the given metric source")
+    sources = metric.present(*SOURCES.values())
+    if len(sources) == 1:
+        _check_source(sources[0])
+        return
+    for source in sources:
+        if source.name != wanted:
+            source.forbidden("must populate the given metric source only")
+
+
+def _check_source(source: Field) -> None:
+    target = source["target"]
+    target["type"].required("must specify a metric target type")
+    if target.get("type") not in ("Utilization", "Value", "AverageValue"):
+        target["type"].invalid("must be either Utilization, Value, or AverageValue")
+    for amount in target.present("value", "averageValue"):
+        if quantity.parse(amount.value) <= 0:
+            amount.invalid("must be positive")
+    target["averageUtilization"].at_least(1, "must be greater than 0")
+    if source.name in MEASURED:
+        source["name"].required("must specify a resource name")
+        if source.name == "containerResource":
+            source["container"].required("must specify a container").follows(names.dns_label)
+        if "averageUtilization" in target and "averageValue" in target:
+            target["averageValue"].forbidden("may not set both a target raw value and a target utilization")
+        elif not target.present("averageUtilization", "averageValue"):
+            target["averageUtilization"].missing("must set either a target raw value or a target utilization")
+        return
+    source["metric"]["name"].required("must specify a metric name").follows(names.path_segment)
+    if source.name == "object":
+        _check_reference(source["describedObject"])
+    if source.name == "pods":
+        target["averageValue"].required("must specify a positive target averageValue")
+    elif not target.present("value", "averageValue"):
+        target["averageValue"].missing("must set either a target value or averageValue")
+    elif source.name == "external" and "value" in target and "averageValue" in target:
+        target["value"].forbidden("may not set both a target value for metric and a per-pod target")
+
+
+def warn(autoscaler: Field) -> Iterator[str]:
+    for metric in autoscaler["spec"].each("metrics"):
+        for source in metric.present("external", "object", "pods"):
+            yield stored_only(source.path, "only CPU and memory are measured")
+
+
+def _target(metric: Object, measured: Object) -> str:
+    kind = SOURCES[metric["type"]]
+    source, current = metric[kind], measured.get(kind, {}).get("current", {})
+    measure = next(name for name in ("averageValue", "averageUtilization", "value") if name in source["target"])
+    unit = "%" if measure == "averageUtilization" else ""
+    text = f"{f'{current[measure]}{unit}' if measure in current else '<unknown>'}/{source['target'][measure]}{unit}"
+    if kind in MEASURED:
+        return f"{source['name']}: {text}"
+    return f"{text} (avg)" if kind != "pods" and measure == "averageValue" else text
+
+
+def _targets(autoscaler: Object) -> str:
+    metrics, measured = autoscaler["spec"]["metrics"], autoscaler["status"].get("currentMetrics") or []
+    shown = ", ".join(map(_target, metrics[:2], [*measured, {}, {}])) or NONE
+    return f"{shown} + {len(metrics) - 2} more..." if len(metrics) > 2 else shown
+
+
+AUTOSCALER = Rules(
+    resources.HORIZONTAL_POD_AUTOSCALERS,
+    default=default,
+    initial_status={"desiredReplicas": 0},
+    check=check,
+    warn=warn,
+    parts=status(lambda autoscaler, _: check_counts(autoscaler["status"], "currentReplicas", "desiredReplicas")),
+    columns=(
+        NAME,
+        Column("Reference", lambda autoscaler: "{kind}/{name}".format_map(autoscaler["spec"]["scaleTargetRef"])),
+        Column("Targets", _targets),
+        Column("MinPods", lambda autoscaler: str(autoscaler["spec"]["minReplicas"])),
+        Column("MaxPods", at("spec.maxReplicas")),
+        count("Replicas", "status.currentReplicas", "string"),
+        AGE,
+    ),
+)
+
+RULES = (AUTOSCALER, replace(AUTOSCALER, resource=resources.HORIZONTAL_POD_AUTOSCALERS_V1))

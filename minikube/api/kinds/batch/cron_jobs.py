@@ -1,0 +1,83 @@
+"""CronJob."""
+
+from collections.abc import Callable, Iterator
+
+from minikube.api import cron, resources
+from minikube.api.kinds.batch.jobs import check_job_template, default_job_template
+from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, length, since, template_columns
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.formats import check_counts
+from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
+from minikube.api.kinds.rules import Draft, Rules, fill, spec_of, status
+
+SPEC = {"concurrencyPolicy": "Allow", "suspend": False, "successfulJobsHistoryLimit": 3, "failedJobsHistoryLimit": 1}
+LONGEST_NAME = 52  # Its Jobs add eleven characters, and their names must fit in a label.
+
+
+def default(cron_job: Draft) -> None:
+    spec = cron_job.setdefault("spec", {})
+    fill(spec, SPEC)
+    default_job_template(spec.setdefault("jobTemplate", {}).setdefault("spec", {}))
+
+
+def check(cron_job: Field) -> None:
+    spec, job = cron_job["spec"], cron_job["spec"]["jobTemplate"]["spec"]
+    spec["schedule"].required().follows(_schedule_faults)
+    check_counts(spec, "startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit")
+    spec["timeZone"].follows(_time_zone_faults)
+    spec["concurrencyPolicy"].one_of("Allow", "Forbid", "Replace")
+    check_job_template(job)
+    if "selector" in job:
+        job["selector"].invalid("`selector` will be auto-generated")
+    if job.get("manualSelector"):
+        job["manualSelector"].unsupported("nil", "false")
+    if len(cron_job["metadata"].get("name", "")) > LONGEST_NAME:
+        cron_job["metadata"]["name"].invalid(f"must be no more than {LONGEST_NAME} characters")
+
+
+def _time_zone_faults(zone: str) -> list[str]:
+    if not zone:
+        return ["timeZone must be nil or non-empty string"]
+    if zone.lower() in ("local", "localtime"):
+        return ["timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones"]
+    return _faults(cron.time_zone, zone)
+
+
+def _schedule_faults(schedule: str) -> list[str]:
+    if "TZ" in schedule:
+        return ["cannot use TZ or CRON_TZ in schedule, use timeZone field instead"]
+    return _faults(cron.parse, schedule)
+
+
+def _faults(parse: Callable[[str], object], text: str) -> list[str]:
+    try:
+        parse(text)
+    except ValueError as error:
+        return [str(error)]
+    return []
+
+
+def warn(cron_job: Field) -> Iterator[str]:
+    yield from name_warnings(cron_job, "in Pod names and hostnames")
+    yield from pod_warnings(cron_job["spec"]["jobTemplate"]["spec"]["template"])
+
+
+CRON_JOB = Rules(
+    resources.CRON_JOBS,
+    default=default,
+    generation=spec_of,
+    check=check,
+    warn=warn,
+    parts=status(),
+    columns=(
+        NAME,
+        Column("Schedule", at("spec.schedule")),
+        Column("Timezone", at("spec.timeZone", NONE)),
+        Column("Suspend", lambda cron_job: str(cron_job["spec"]["suspend"]), "boolean"),
+        length("Active", "status.active"),
+        Column("Last Schedule", lambda cron_job: since(cron_job["status"].get("lastScheduleTime"), NONE)),
+        AGE,
+        *template_columns("spec.jobTemplate.spec.template"),
+        Column("Selector", lambda _: NONE, priority=1),  # A template may not have one.
+    ),
+)

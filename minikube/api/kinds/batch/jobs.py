@@ -1,0 +1,204 @@
+"""Job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from minikube.api import clock, names, resources, selectors
+from minikube.api.kinds import metadata
+from minikube.api.kinds.batch.policies import check_failure_policy, check_success_policy
+from minikube.api.kinds.columns import AGE, NAME, SELECTOR, Column, at, duration, template_columns
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.formats import check_counts, check_domain_prefixed
+from minikube.api.kinds.pod.defaults import default_template
+from minikube.api.kinds.pod.spec import check_template, check_template_matches
+from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
+from minikube.api.kinds.rules import Draft, Rules, fill, spec_of, status
+from minikube.api.meta import clone, is_deleting, is_true
+
+if TYPE_CHECKING:
+    from minikube.api.types.batch import Job
+
+UID_LABEL = "batch.kubernetes.io/controller-uid"
+COUNTS = (
+    "parallelism",
+    "completions",
+    "activeDeadlineSeconds",
+    "backoffLimit",
+    "ttlSecondsAfterFinished",
+    "backoffLimitPerIndex",
+    "maxFailedIndexes",
+)
+IMMUTABLE = ("selector", "completionMode", "podFailurePolicy", "backoffLimitPerIndex", "managedBy", "successPolicy")
+MOST_INDEXED_PARALLELISM = 100_000
+
+
+def default_job_template(spec: Draft) -> None:
+    """The few defaults that a CronJob's template gets too."""
+    default_template(spec)
+    for rule in spec.get("podFailurePolicy", {}).get("rules") or ():
+        for pattern in rule.get("onPodConditions", ()):
+            pattern["status"] = pattern.get("status") or "True"
+
+
+def default(job: Draft) -> None:
+    spec = job.setdefault("spec", {})
+    default_job_template(spec)
+    if "parallelism" not in spec:
+        fill(spec, {"completions": 1, "parallelism": 1})
+    fill(spec, {"completionMode": "NonIndexed", "suspend": False, "manualSelector": False})
+    spec.setdefault("backoffLimit", 2**31 - 1 if "backoffLimitPerIndex" in spec else 6)
+    spec.setdefault("podReplacementPolicy", "Failed" if "podFailurePolicy" in spec else "TerminatingOrFailed")
+    if labels := spec["template"]["metadata"].get("labels"):
+        job["metadata"].setdefault("labels", labels)  # One dict, so that the generated labels reach both.
+
+
+def _generated_labels(job_metadata: Draft) -> dict[str, str]:
+    name, uid = job_metadata.get("name", ""), job_metadata.get("uid", "")
+    return {"job-name": name, "batch.kubernetes.io/job-name": name, "controller-uid": uid, UID_LABEL: uid}
+
+
+def on_create(job: Draft) -> None:
+    spec = job["spec"]
+    if not spec["manualSelector"]:
+        labels = spec["template"]["metadata"].setdefault("labels", {})
+        fill(labels, _generated_labels(job["metadata"]))
+        spec.setdefault("selector", {}).setdefault("matchLabels", {}).setdefault(UID_LABEL, job["metadata"]["uid"])
+        job["metadata"].setdefault("labels", labels)
+
+
+def check_job_template(spec: Field) -> None:
+    check_counts(spec, *COUNTS)
+    if "managedBy" in spec:
+        check_domain_prefixed(spec["managedBy"])
+        spec["managedBy"].no_longer_than(63)
+    _check_indexes(spec)
+    check_failure_policy(spec)
+    check_success_policy(spec)
+    spec["podReplacementPolicy"].one_of(
+        *(["Failed"] if "podFailurePolicy" in spec else ["Failed", "TerminatingOrFailed"])
+    )
+    check_template(spec["template"])
+    restart = spec["template"]["spec"]["restartPolicy"]
+    if restart.value == "Always":
+        restart.missing('valid values: "OnFailure", "Never"')
+    elif restart.one_of("OnFailure", "Never").value == "OnFailure" and "podFailurePolicy" in spec:
+        restart.invalid('only "Never" is supported when podFailurePolicy is specified')
+
+
+def _check_indexes(spec: Field) -> None:
+    if "maxFailedIndexes" in spec and "backoffLimitPerIndex" not in spec:
+        spec["backoffLimitPerIndex"].missing("when maxFailedIndexes is specified")
+    if spec["completionMode"].one_of("NonIndexed", "Indexed").value != "Indexed":
+        for field in spec.present("backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"):
+            field.invalid("requires indexed completion mode")
+        return
+    if "completions" not in spec:
+        spec["completions"].missing("when completion mode is Indexed")
+    elif spec.get("maxFailedIndexes", 0) > spec.get("completions"):
+        spec["maxFailedIndexes"].invalid("must be less than or equal to completions")
+    if spec.get("parallelism", 0) > MOST_INDEXED_PARALLELISM:
+        spec["parallelism"].invalid(
+            f"must be less than or equal to {MOST_INDEXED_PARALLELISM} when completion mode is Indexed"
+        )
+
+
+def check(job: Field) -> None:
+    spec = job["spec"]
+    check_job_template(spec)
+    if not (selector := spec["selector"]):
+        selector.missing()
+    metadata.check_selector(selector)
+    check_template_matches(spec["template"], selectors.from_label_selector(selector.value))
+
+
+def check_create(job: Field) -> None:
+    spec, name = job["spec"], job["metadata"]["name"].or_blank()
+    if not spec.get("manualSelector"):
+        expected, labels = _generated_labels(job.get("metadata")), spec["template"]["metadata"]["labels"]
+        for key, value in expected.items():
+            if labels.get(key) != value:
+                labels.key(key).holding(labels.value).invalid(f"must be '{value}'")
+        if not selectors.from_label_selector(spec.get("selector")).matches(expected):
+            spec["selector"].invalid("`selector` not auto-generated")
+    if spec.get("completionMode") == "Indexed" and spec.get("completions", 0) > 0:
+        hostname = f"{name.value}-{spec.get('completions') - 1}"
+        if names.dns_label(hostname):
+            name.invalid(f"will not able to create pod with invalid DNS label: {hostname}")
+
+
+def check_update(job: Field, old: Field) -> None:
+    spec, before = job["spec"], old["spec"]
+    spec.unchanged(before, *IMMUTABLE)
+    if spec.get("completionMode") != "Indexed":
+        spec.unchanged(before, "completions")
+    elif spec.get("completions") not in (before.get("completions"), spec.get("parallelism")):
+        spec["completions"].invalid("can only be modified in tandem with spec.parallelism")
+    template, was = spec.get("template"), before.get("template")
+    if before.get("suspend") and "startTime" not in old["status"]:
+        template, was = _without_placement(template), _without_placement(was)
+    if template != was:
+        spec["template"].invalid("field is immutable")
+
+
+def _without_placement(template: Draft) -> Draft:
+    """A queue may still decide where a suspended Job goes, until it has started."""
+    spec: Draft = clone(template["spec"])
+    for name in ("nodeSelector", "tolerations", "schedulingGates"):
+        spec.pop(name, None)
+    spec.setdefault("affinity", {}).pop("nodeAffinity", None)
+    return spec
+
+
+def warn(job: Field) -> Iterator[str]:
+    yield from name_warnings(job, "in Pod names and hostnames")
+    yield from pod_warnings(job["spec"]["template"])
+
+
+def _check_status(job: Field, old: Field) -> None:
+    check_counts(job["status"], "active", "succeeded", "failed", "ready", "terminating")
+    for ending in ("Complete", "Failed"):
+        if is_true(old.value, ending) and not is_true(job.value, ending):
+            job["status"]["conditions"].invalid(f"cannot disable the terminal {ending}=True condition")
+
+
+def _status(job: Job) -> str:
+    ended = [type_ for type_ in ("Complete", "Failed") if is_true(job, type_)]
+    passing = [type_ for type_ in ("Suspended", "FailureTarget", "SuccessCriteriaMet") if is_true(job, type_)]
+    return [*ended, *(["Terminating"] if is_deleting(job) else []), *passing, "Running"][0]
+
+
+def _completions(job: Job) -> str:
+    spec, succeeded = job["spec"], job["status"].get("succeeded", 0)
+    if "completions" not in spec and spec["parallelism"] > 1:
+        return f"{succeeded}/1 of {spec['parallelism']}"
+    return f"{succeeded}/{spec.get('completions', 1)}"
+
+
+def _duration(job: Job) -> str:
+    start, end = job["status"].get("startTime"), job["status"].get("completionTime")
+    return duration((clock.parse(end) if end else clock.now()) - clock.parse(start)) if start else ""
+
+
+JOB = Rules(
+    resources.JOBS,
+    default=default,
+    on_create=on_create,
+    generation=spec_of,
+    check=check,
+    check_create=check_create,
+    check_update=check_update,
+    warn=warn,
+    parts=status(_check_status),
+    columns=(
+        NAME,
+        Column("Status", _status),
+        Column("Completions", _completions),
+        Column("Duration", _duration),
+        AGE,
+        *template_columns("spec.template"),
+        SELECTOR,
+    ),
+    selectable={"status.successful": at("status.succeeded", 0)},
+)

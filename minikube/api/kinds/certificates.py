@@ -1,0 +1,88 @@
+"""CertificateSigningRequest."""
+
+from base64 import b64decode
+
+from minikube.api import clock, names, resources
+from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, duration
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.formats import check_domain_prefixed
+from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore, stored_only
+from minikube.api.resource import Object
+
+VERDICTS = ("Approved", "Denied")
+
+
+def check(request: Field) -> None:
+    spec = request["spec"]
+    if b"-----BEGIN CERTIFICATE REQUEST-----" not in b64decode(spec.get("request", "")):
+        spec["request"].invalid("PEM block type must be CERTIFICATE REQUEST")
+    spec["usages"].required()
+    check_domain_prefixed(spec["signerName"])
+    spec["expirationSeconds"].at_least(600, "may not specify a duration less than 600 seconds (10 minutes)")
+
+
+def _conditions(request: Object) -> list[Draft]:
+    return list(request.get("status", {}).get("conditions", ()))
+
+
+def _keep_for_approval(new: Draft, old: Object) -> None:
+    keep_all_but_status(new, old)
+    now = {"lastUpdateTime": clock.timestamp(), "lastTransitionTime": clock.timestamp()}
+    new["status"] = {**old["status"], "conditions": [now | condition for condition in _conditions(new)]}
+
+
+def _keep_for_status(new: Draft, old: Object) -> None:
+    """A signer may report a certificate or a failure, but not give the verdict."""
+    keep_all_but_status(new, old)
+    verdicts = [condition for condition in _conditions(old) if condition["type"] in VERDICTS]
+    new["status"]["conditions"] = verdicts + [c for c in _conditions(new) if c["type"] not in VERDICTS]
+    if not new["status"]["conditions"]:
+        del new["status"]["conditions"]
+
+
+def _check_status(request: Field, old: Field) -> None:
+    conditions = request["status"]["conditions"]
+    types = {condition.get("type") for condition in conditions}
+    if types.issuperset(VERDICTS):
+        conditions.invalid("Approved and Denied conditions are mutually exclusive")
+    for condition in _conditions(old.value):
+        if condition["type"] in (*VERDICTS, "Failed") and condition["type"] not in types:
+            conditions.forbidden(f'updates may not remove a condition of type "{condition["type"]}"')
+    if old["status"].get("certificate") not in (None, request["status"].get("certificate")):
+        request["status"]["certificate"].forbidden("updates may not modify existing certificate content")
+
+
+def _condition(request: Object) -> str:
+    types = {condition["type"] for condition in _conditions(request)}
+    verdict = "Denied" if "Denied" in types else "Approved" if "Approved" in types else "Pending"
+    return (
+        verdict + (",Failed" if "Failed" in types else "") + (",Issued" if "certificate" in request["status"] else "")
+    )
+
+
+def _lifetime(request: Object) -> str:
+    return duration(request["spec"]["expirationSeconds"]) if "expirationSeconds" in request["spec"] else NONE
+
+
+RULES = (
+    Rules(
+        resources.CERTIFICATE_SIGNING_REQUESTS,
+        name=names.path_segment,
+        on_update=lambda new, old: restore(new, old, "spec"),
+        check=check,
+        warn=lambda _: [stored_only("CertificateSigningRequest", "no built-in signer issues a certificate")],
+        parts={
+            "approval": Subresource(_keep_for_approval, _check_status),
+            "status": Subresource(_keep_for_status, _check_status),
+        },
+        columns=(
+            NAME,
+            AGE,
+            Column("SignerName", at("spec.signerName", NONE)),
+            Column("Requestor", at("spec.username")),
+            Column("RequestedDuration", _lifetime),
+            Column("Condition", _condition),
+        ),
+        selectable=by_path("spec.signerName"),
+    ),
+)

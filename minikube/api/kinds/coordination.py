@@ -1,0 +1,14 @@
+"""Lease."""
+
+from minikube.api import resources
+from minikube.api.kinds.columns import AGE, NAME, Column, at
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.rules import Rules
+
+
+def check(lease: Field) -> None:
+    lease["spec"]["leaseDurationSeconds"].at_least(1, "must be greater than 0")
+    lease["spec"]["leaseTransitions"].at_least(0)
+
+
+RULES = (Rules(resources.LEASES, check=check, columns=(NAME, Column("Holder", at("spec.holderIdentity")), AGE)),)

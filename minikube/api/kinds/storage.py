@@ -1,0 +1,191 @@
+"""StorageClass, and the kinds of the Container Storage Interface, which mkube only stores."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
+
+from minikube.api import names, resources
+from minikube.api.kinds import metadata
+from minikube.api.kinds.columns import AGE, CREATED_AT, NAME, Column, at, joined, length
+from minikube.api.kinds.field import Field
+from minikube.api.kinds.formats import check_not_negative
+from minikube.api.kinds.pod.warnings import node_label_warnings
+from minikube.api.kinds.rules import Draft, Rules, fill, status, stored_only
+from minikube.api.meta import annotations_of
+from minikube.api.resource import Object
+
+if TYPE_CHECKING:
+    from minikube.api.types.storage import StorageClass
+
+DEFAULT_CLASS_ANNOTATIONS = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+DRIVER = {
+    "attachRequired": True,
+    "podInfoOnMount": False,
+    "storageCapacity": False,
+    "fsGroupPolicy": "ReadWriteOnceWithFSType",
+    "requiresRepublish": False,
+    "seLinuxMount": False,
+}
+
+
+def is_default_class(storage_class: Object) -> bool:
+    return "true" in map(annotations_of(storage_class).get, DEFAULT_CLASS_ANNOTATIONS)
+
+
+def _check_parameters(parameters: Field) -> None:
+    if len(parameters.value or ()) > 512:
+        parameters.too_long(512)
+    if "" in parameters:
+        parameters.holding("").invalid("field can not be empty.")
+
+
+def check_class(storage_class: Field) -> None:
+    storage_class["provisioner"].required().follows(lambda name: names.qualified_name(name.lower()))
+    _check_parameters(storage_class["parameters"])
+    if storage_class.get("reclaimPolicy"):
+        storage_class["reclaimPolicy"].one_of("Delete", "Retain")
+    storage_class["volumeBindingMode"].one_of("Immediate", "WaitForFirstConsumer")
+    for term in storage_class.each("allowedTopologies"):
+        for expression in term.each("matchLabelExpressions"):
+            expression["values"].required()
+            expression["key"].or_blank().follows(names.qualified_name)
+
+
+def check_class_update(storage_class: Field, old: Field) -> None:
+    for name in ("parameters", "provisioner", "reclaimPolicy"):
+        if storage_class.get(name) != old.get(name):
+            storage_class[name].forbidden(f"updates to {name} are forbidden.")
+    storage_class.unchanged(old, "volumeBindingMode")
+
+
+def class_warnings(storage_class: Field) -> Iterator[str]:
+    for term in storage_class.each("allowedTopologies"):
+        for expression in term.each("matchLabelExpressions"):
+            yield from node_label_warnings(expression["key"])
+
+
+def _class_name(storage_class: StorageClass) -> str:
+    return storage_class["metadata"]["name"] + (" (default)" if is_default_class(storage_class) else "")
+
+
+def default_driver(driver: Draft) -> None:
+    fill(driver.setdefault("spec", {}), {**DRIVER, "volumeLifecycleModes": ["Persistent"]})
+
+
+def check_driver(driver: Field) -> None:
+    spec = driver["spec"]
+    spec["fsGroupPolicy"].one_of("File", "None", "ReadWriteOnceWithFSType")
+    for mode in spec.get("volumeLifecycleModes"):
+        spec["volumeLifecycleModes"].holding(mode).one_of("Persistent", "Ephemeral")
+
+
+def check_attachment(attachment: Field) -> None:
+    spec = attachment["spec"]
+    spec["attacher"].required()
+    if len(spec["source"].value or ()) != 1:
+        spec["source"].missing("must specify exactly one of inlineVolumeSpec and persistentVolumeName")
+    spec["nodeName"].or_blank().follows(names.dns_subdomain)
+
+
+def check_csi_node(node: Field) -> None:
+    for driver in node["spec"].each("drivers"):
+        driver["name"].required()
+        driver["nodeID"].required()
+
+
+def check_capacity(capacity: Field) -> None:
+    metadata.check_selector(capacity["nodeTopology"])
+    capacity["storageClassName"].or_blank().follows(names.dns_subdomain)
+    check_not_negative(capacity["capacity"])
+
+
+def check_attributes(attributes: Field) -> None:
+    attributes["driverName"].required()
+    _check_parameters(attributes["parameters"].required("must contain at least one key/value pair"))
+
+
+def _no_csi(kind: str) -> Callable[[Field], list[str]]:
+    return lambda _: [stored_only(kind, "its nodes do not speak to CSI drivers")]
+
+
+RULES = (
+    Rules(
+        resources.STORAGE_CLASSES,
+        default=lambda storage_class: fill(
+            storage_class, {"reclaimPolicy": "Delete", "volumeBindingMode": "Immediate"}
+        ),
+        check=check_class,
+        check_update=check_class_update,
+        warn=class_warnings,
+        columns=(
+            Column("Name", _class_name, format="name"),
+            Column("Provisioner", at("provisioner")),
+            Column("ReclaimPolicy", at("reclaimPolicy")),
+            Column("VolumeBindingMode", at("volumeBindingMode")),
+            Column("AllowVolumeExpansion", at("allowVolumeExpansion", False)),
+            AGE,
+        ),
+    ),
+    Rules(
+        resources.CSI_DRIVERS,
+        default=default_driver,
+        check=check_driver,
+        check_update=lambda driver, old: driver["spec"].unchanged(
+            old["spec"], "attachRequired", "volumeLifecycleModes"
+        ),
+        warn=_no_csi("CSIDriver"),
+        columns=(
+            NAME,
+            Column("AttachRequired", at("spec.attachRequired"), "boolean"),
+            Column("PodInfoOnMount", at("spec.podInfoOnMount"), "boolean"),
+            Column("StorageCapacity", at("spec.storageCapacity"), "boolean"),
+            Column(
+                "TokenRequests",
+                lambda obj: joined((t["audience"] for t in obj["spec"].get("tokenRequests", ())), "<unset>"),
+            ),
+            Column("RequiresRepublish", at("spec.requiresRepublish"), "boolean"),
+            Column("Modes", lambda driver: joined(driver["spec"]["volumeLifecycleModes"])),
+            AGE,
+        ),
+    ),
+    Rules(
+        resources.CSI_NODES,
+        check=check_csi_node,
+        warn=_no_csi("CSINode"),
+        columns=(NAME, length("Drivers", "spec.drivers"), AGE),
+    ),
+    Rules(
+        resources.CSI_STORAGE_CAPACITIES,
+        check=check_capacity,
+        check_update=lambda capacity, old: capacity.unchanged(old, "nodeTopology", "storageClassName"),
+        warn=_no_csi("CSIStorageCapacity"),
+        columns=(NAME, CREATED_AT),
+    ),
+    Rules(
+        resources.VOLUME_ATTACHMENTS,
+        initial_status={"attached": False},
+        check=check_attachment,
+        check_update=lambda attachment, old: attachment.unchanged(old, "spec"),
+        warn=_no_csi("VolumeAttachment"),
+        parts=status(),
+        columns=(
+            NAME,
+            Column("Attacher", at("spec.attacher"), format="name"),
+            Column("PV", at("spec.source.persistentVolumeName")),
+            Column("Node", at("spec.nodeName")),
+            Column("Attached", at("status.attached", False), "boolean"),
+            AGE,
+        ),
+    ),
+    Rules(
+        resources.VOLUME_ATTRIBUTES_CLASSES,
+        check=check_attributes,
+        check_update=lambda attributes, old: attributes.unchanged(old, "driverName", "parameters"),
+        warn=_no_csi("VolumeAttributesClass"),
+        columns=(NAME, Column("DriverName", at("driverName")), AGE),
+    ),
+)
