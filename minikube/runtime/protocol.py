@@ -32,6 +32,10 @@ class Runtime(Protocol):
     """One node's sandboxes and containers. They outlive the daemon, and so does what is known of them."""
 
     @property
+    def netns(self) -> str:
+        """The path of the node's own network namespace."""
+
+    @property
     def has_cgroups(self) -> bool: ...
 
     def sandboxes(self) -> Mapping[str, Sandbox]:

@@ -93,7 +93,6 @@ class Task:
         self._record = Container(container, spec.sandbox, spec.name, 0, time.time(), spec.annotations)
         self._cgroup = pod.cgroup.child(container)
         self._held = ExitStack()
-        self.stop_signal = parse_signal(spec.stop_signal)
         folder = files.container_folder(self._node.folder, spec.sandbox, container)
         log = LogWriter(f"{folder}/log", spec.log_bytes)
         self.stdio = Stdio(self._node.loop, stdin=spec.stdin, tty=spec.tty, log=log)
@@ -107,6 +106,7 @@ class Task:
             self._cgroup.limit(spec.limits, die_together=True)
 
             def become(launch: Launch, report: socket.socket) -> NoReturn:
+                parse_signal(spec.stop_signal)  # Here, so that it fails as a missing program does.
                 become_container(launch, f"{folder}/scratch", self._node.machine_mounts, report)
 
             self.child = self._spawn(become, spec.argv, self.stdio, joins=pod.pause, pids=self._pids)
@@ -114,6 +114,9 @@ class Task:
         self.child.on_started, self.child.on_ended = self._started, self._ended
         pod.tasks.add(self)
         self._node.tasks[container] = self
+
+    def signal(self, number: int | None) -> None:
+        self.child.signal(parse_signal(self._spec.stop_signal) if number is None else number)
 
     def attach(self, peer: Peer, *, stdin: bool) -> None:
         self.stdio.attach(peer, stdin=stdin, closes_stdin=self._spec.stdin_once)

@@ -104,7 +104,7 @@ class Server:
                 Task(pods[spec.sandbox], container, spec, done)
             case wire.SignalContainer(container, number):
                 if task := self._node.tasks.get(container):
-                    task.child.signal(task.stop_signal if number is None else number)
+                    task.signal(number)
                 done(None)
             case wire.StopSandbox(sandbox) if sandbox in pods:
                 pods[sandbox].stop(done)
