@@ -1,0 +1,84 @@
+"""What every new pod and node is given: an identity, and the taints and tolerations that handle a node's failure."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minikube.api import names
+from minikube.api.resources import NODES, PODS, SERVICE_ACCOUNTS
+from minikube.apiserver.admission.request import Request, find
+from minikube.store.protocol import Store
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import PodSpec, ProjectedVolumeSource, ServiceAccount
+
+TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
+TOKEN_VOLUME_PREFIX = "kube-api-access-"
+NOT_READY, UNREACHABLE = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"
+TOLERATED_SECONDS = 300
+# Every pod shares this one, as stored objects are read-only.
+CREDENTIALS: ProjectedVolumeSource = {
+    "sources": [
+        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {
+            "downwardAPI": {
+                "items": [{"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}]
+            }
+        },
+    ],
+    "defaultMode": 0o644,
+}
+
+
+def add_service_account(request: Request, store: Store) -> None:
+    if not request.creates(PODS):
+        return
+    spec: PodSpec = request.object["spec"]
+    name = spec["serviceAccount"] = spec.setdefault("serviceAccountName", "default")
+    account: ServiceAccount = find(store, SERVICE_ACCOUNTS, name, request.key.namespace) or {}
+    # A new namespace's default account may be a moment behind, and will have nothing to add.
+    if not account and name != "default":
+        raise request.refusal(
+            f'error looking up service account {request.key.namespace}/{name}: serviceaccount "{name}" not found'
+        )
+    if spec.get("automountServiceAccountToken", account.get("automountServiceAccountToken", True)):
+        _mount_token(spec)
+    if "imagePullSecrets" in account:
+        spec.setdefault("imagePullSecrets", account["imagePullSecrets"])
+
+
+def _mount_token(spec: PodSpec) -> None:
+    lacking = [
+        container
+        for container in (*spec.get("initContainers", ()), *spec.get("containers", ()))
+        if all(mount["mountPath"] != TOKEN_PATH for mount in container.get("volumeMounts", ()))
+    ]
+    if not lacking:
+        return
+    name = next((v["name"] for v in spec.get("volumes", ()) if v["name"].startswith(TOKEN_VOLUME_PREFIX)), None)
+    if name is None:
+        name = names.generate(TOKEN_VOLUME_PREFIX)
+        spec.setdefault("volumes", []).append({"name": name, "projected": CREDENTIALS})
+    for container in lacking:
+        container.setdefault("volumeMounts", []).append({"name": name, "readOnly": True, "mountPath": TOKEN_PATH})
+
+
+def add_default_tolerations(request: Request, _store: Store) -> None:
+    if not request.writes(PODS) or request.subresource:
+        return
+    tolerations = request.object["spec"].setdefault("tolerations", [])
+    covered = {each.get("key", "") for each in tolerations if each.get("effect", "NoExecute") == "NoExecute"}
+    tolerations += (
+        {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": TOLERATED_SECONDS}
+        for key in (NOT_READY, UNREACHABLE)
+        if covered.isdisjoint(("", key))
+    )
+
+
+def taint_new_node(request: Request, _store: Store) -> None:
+    """Until the node controller has seen it Ready."""
+    if request.creates(NODES):
+        taints = request.object["spec"].setdefault("taints", [])
+        if not any((taint["key"], taint["effect"]) == (NOT_READY, "NoSchedule") for taint in taints):
+            taints.append({"key": NOT_READY, "effect": "NoSchedule"})

@@ -1,0 +1,264 @@
+"""The Pod Security Standards: https://kubernetes.io/docs/concepts/security/pod-security-standards/
+
+Each check yields the name of its rule and the details, if the pod breaks it, in Kubernetes' words.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from minikube.api import pods
+from minikube.api.kinds.field import Field
+from minikube.api.resource import Object
+
+Finding = Iterator[tuple[str, str]]
+
+LATEST = 34
+BASELINE_CAPABILITIES = {
+    *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE"),
+    *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
+}
+SAFE_SYSCTLS = {
+    "kernel.shm_rmid_forced",
+    *(f"net.ipv4.{name}" for name in ("ip_local_port_range", "ip_local_reserved_ports", "ip_unprivileged_port_start")),
+    *(f"net.ipv4.tcp_{name}" for name in ("syncookies", "fin_timeout", "rmem", "wmem")),
+    *(f"net.ipv4.tcp_keepalive_{name}" for name in ("time", "intvl", "probes")),
+    "net.ipv4.ping_group_range",
+}
+SELINUX_TYPES = (None, "container_t", "container_init_t", "container_kvm_t", "container_engine_t")
+RESTRICTED_VOLUMES = (
+    "configMap",
+    "csi",
+    "downwardAPI",
+    "emptyDir",
+    "ephemeral",
+    "image",
+    "persistentVolumeClaim",
+    "projected",
+    "secret",
+)
+CONFINING = ("RuntimeDefault", "Localhost")
+APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
+
+
+class Subject:
+    """A pod, arranged for asking who in it sets what."""
+
+    def __init__(self, pod: Object) -> None:
+        self.annotations = pod["metadata"].get("annotations", {})
+        self.spec = Field(pod["spec"])
+        self.containers = {container["name"]: Field(container) for container in pods.containers(pod["spec"])}
+
+    def own(self, path: str) -> Any:
+        return _setting(self.spec, path)
+
+    def containers_with(self, path: str, test: Callable[[Any], object]) -> dict[str, Any]:
+        settings = {name: _setting(container, path) for name, container in self.containers.items()}
+        return {name: value for name, value in settings.items() if test(value)}
+
+    def setters(self, path: str, test: Callable[[Any], object]) -> tuple[str, list[Any]]:
+        """Who, of the pod and its containers, has a setting that meets `test`; and those settings."""
+        found, own = self.containers_with(path, test), [self.own(path)] if test(self.own(path)) else []
+        who = [*["pod"] * len(own), *([_containers(found)] if found else [])]
+        return " and ".join(who), [*own, *found.values()]
+
+
+def violations(pod: Object, level: str, minor: int) -> dict[str, str]:
+    """Each broken rule, with its details, by the standard as it was in Kubernetes 1.`minor`."""
+    checks = list(BASELINE)
+    if level == "restricted":
+        stricter = [(check, replaces) for check, since, replaces in RESTRICTED if minor >= since]
+        checks = [check for check in checks if all(check is not replaced for _, replaced in stricter)]
+        checks += (check for check, _ in stricter)
+    subject = Subject(pod)
+    return dict(finding for check in checks if check is not _probe_hosts or minor >= 34 for finding in check(subject))
+
+
+def _setting(holder: Field, path: str) -> Any:
+    for step in ("securityContext", *path.split(".")):
+        holder = holder[step]
+    return holder.value
+
+
+def _quoted(items: Iterable[str]) -> str:
+    return ", ".join(f'"{item}"' for item in items)
+
+
+def _counted(noun: str, items: Iterable[str]) -> str:
+    listed = list(items)
+    return f"{noun}{'s' * (len(listed) > 1)} {_quoted(listed)}"
+
+
+def _containers(names: Iterable[str]) -> str:
+    return _counted("container", names)
+
+
+def _use(users: Object) -> str:
+    return "uses" if len(users) == 1 else "use"
+
+
+def _unconfined(type_: str | None) -> bool:
+    return type_ not in (None, *CONFINING)
+
+
+def _apparmor(pod: Subject) -> Finding:
+    who, types = pod.setters("appArmorProfile.type", _unconfined)
+    annotated = sorted(
+        f'{key}="{value}"'
+        for key, value in pod.annotations.items()
+        if key.startswith(APPARMOR_ANNOTATION)
+        and value not in ("", "runtime/default")
+        and not value.startswith("localhost/")
+    )
+    if bad := [*sorted(set(types)), *annotated]:
+        who = " and ".join(filter(None, (who, annotated and f"annotation{'s' * (len(annotated) > 1)}")))
+        yield (
+            f"forbidden AppArmor profile{'s' * (len(bad) > 1)}",
+            f"{who} must not set AppArmor profile type to {_quoted(bad)}",
+        )
+
+
+def _added_capabilities(pod: Subject, allowed: set[str]) -> str:
+    adders = pod.containers_with("capabilities.add", lambda added: set(added or ()) - allowed)
+    extra = sorted(set().union(*adders.values()) - allowed)
+    return (
+        f"{_containers(adders)} must not include {_quoted(extra)} in securityContext.capabilities.add" if extra else ""
+    )
+
+
+def _capabilities(pod: Subject) -> Finding:
+    if detail := _added_capabilities(pod, BASELINE_CAPABILITIES):
+        yield "non-default capabilities", detail
+
+
+def _host_namespaces(pod: Subject) -> Finding:
+    if shared := [f"{name}=true" for name in ("hostNetwork", "hostPID", "hostIPC") if pod.spec.get(name)]:
+        yield "host namespaces", ", ".join(shared)
+
+
+def _host_paths(pod: Subject) -> Finding:
+    if volumes := [volume.get("name") for volume in pod.spec.each("volumes") if "hostPath" in volume]:
+        yield "hostPath volumes", _counted("volume", volumes)
+
+
+def _host_ports(pod: Subject) -> Finding:
+    taken = {
+        name: {str(p.get("hostPort")) for p in c.each("ports") if "hostPort" in p} for name, c in pod.containers.items()
+    }
+    if users := {name: ports for name, ports in taken.items() if ports}:
+        ports = sorted(set().union(*users.values()))
+        yield "hostPort", f"{_containers(users)} {_use(users)} hostPort{'s' * (len(ports) > 1)} {', '.join(ports)}"
+
+
+def _probe_hosts(pod: Subject) -> Finding:
+    users: dict[str, set[str]] = {}
+    for name, container in sorted(pod.containers.items()):
+        hooks = container["lifecycle"].present("postStart", "preStop")
+        for handler in (*container.present("livenessProbe", "readinessProbe", "startupProbe"), *hooks):
+            for action in handler.present("httpGet", "tcpSocket"):
+                if "host" in action:
+                    users.setdefault(name, set()).add(action.get("host"))
+    if hosts := sorted(set().union(*users.values())):
+        yield (
+            "probe or lifecycle host",
+            f"{_containers(users)} {_use(users)} {_counted('probe or lifecycle host', hosts)}",
+        )
+
+
+def _privileged(pod: Subject) -> Finding:
+    if found := pod.containers_with("privileged", bool):
+        yield "privileged", f"{_containers(found)} must not set securityContext.privileged=true"
+
+
+def _proc_mount(pod: Subject) -> Finding:
+    if found := pod.containers_with("procMount", lambda mount: mount not in (None, "Default")):
+        yield (
+            "procMount",
+            f"{_containers(found)} must not set securityContext.procMount to {_quoted(sorted(set(found.values())))}",
+        )
+
+
+def _selinux(pod: Subject) -> Finding:
+    who, options = pod.setters(
+        "seLinuxOptions", lambda o: o and (o.get("type") not in SELINUX_TYPES or "user" in o or "role" in o)
+    )
+    if who:
+        types = sorted({each.get("type") for each in options}.difference(SELINUX_TYPES))
+        faults = [_counted("type", types)] if types else []
+        faults += (f"{name} may not be set" for name in ("user", "role") if any(name in each for each in options))
+        yield "seLinuxOptions", f"{who} set forbidden securityContext.seLinuxOptions: {'; '.join(faults)}"
+
+
+def _seccomp(pod: Subject) -> Finding:
+    who, types = pod.setters("seccompProfile.type", _unconfined)
+    if who:
+        yield (
+            "seccompProfile",
+            f"{who} must not set securityContext.seccompProfile.type to {_quoted(sorted(set(types)))}",
+        )
+
+
+def _sysctls(pod: Subject) -> Finding:
+    if unsafe := [sysctl["name"] for sysctl in pod.own("sysctls") or () if sysctl["name"] not in SAFE_SYSCTLS]:
+        yield "forbidden sysctls", ", ".join(unsafe)
+
+
+def _host_process(pod: Subject) -> Finding:
+    if who := pod.setters("windowsOptions.hostProcess", bool)[0]:
+        yield "hostProcess", f"{who} must not set securityContext.windowsOptions.hostProcess=true"
+
+
+def _no_escalation(pod: Subject) -> Finding:
+    if found := pod.containers_with("allowPrivilegeEscalation", lambda allowed: allowed is not False):
+        yield (
+            "allowPrivilegeEscalation != false",
+            f"{_containers(found)} must set securityContext.allowPrivilegeEscalation=false",
+        )
+
+
+def _no_capabilities(pod: Subject) -> Finding:
+    keepers = pod.containers_with("capabilities.drop", lambda dropped: "ALL" not in (dropped or ()))
+    kept = f'{_containers(keepers)} must set securityContext.capabilities.drop=["ALL"]' if keepers else ""
+    if detail := "; ".join(filter(None, (kept, _added_capabilities(pod, {"NET_BIND_SERVICE"})))):
+        yield "unrestricted capabilities", detail
+
+
+def _volume_types(pod: Subject) -> Finding:
+    typed = {volume["name"]: type_ for volume in pod.spec.get("volumes", ()) for type_ in volume if type_ != "name"}
+    if bad := {name: type_ for name, type_ in typed.items() if type_ not in RESTRICTED_VOLUMES}:
+        types = _counted("restricted volume type", sorted(set(bad.values())))
+        yield "restricted volume types", f"{_counted('volume', bad)} {_use(bad)} {types}"
+
+
+def _non_root(pod: Subject) -> Finding:
+    if who := pod.setters("runAsNonRoot", lambda setting: setting is False)[0]:
+        yield "runAsNonRoot != true", f"{who} must not set securityContext.runAsNonRoot=false"
+    elif not pod.own("runAsNonRoot") and (silent := pod.containers_with("runAsNonRoot", lambda setting: not setting)):
+        yield "runAsNonRoot != true", f"pod or {_containers(silent)} must set securityContext.runAsNonRoot=true"
+
+
+def _non_root_user(pod: Subject) -> Finding:
+    if who := pod.setters("runAsUser", lambda user: user == 0)[0]:
+        yield "runAsUser=0", f"{who} must not set runAsUser=0"
+
+
+def _seccomp_required(pod: Subject) -> Finding:
+    if explicit := list(_seccomp(pod)):
+        yield from explicit
+    elif not pod.own("seccompProfile") and (silent := pod.containers_with("seccompProfile", lambda p: not p)):
+        must = 'must set securityContext.seccompProfile.type to "RuntimeDefault" or "Localhost"'
+        yield "seccompProfile", f"pod or {_containers(silent)} {must}"
+
+
+BASELINE = (
+    *(_apparmor, _capabilities, _host_namespaces, _host_paths, _host_ports, _probe_hosts),
+    *(_privileged, _proc_mount, _selinux, _seccomp, _sysctls, _host_process),
+)
+# Each check, the minor version that brought it, and the baseline check that it replaces.
+RESTRICTED = (
+    (_no_escalation, 8, None),
+    (_no_capabilities, 22, _capabilities),
+    (_volume_types, 0, _host_paths),
+    (_non_root, 0, None),
+    (_non_root_user, 23, None),
+    (_seccomp_required, 19, _seccomp),
+)

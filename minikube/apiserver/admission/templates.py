@@ -1,0 +1,22 @@
+"""Where each kind keeps its pod."""
+
+from minikube.api.kinds.field import Field
+from minikube.apiserver.admission.request import Request
+
+WORKLOADS = ("replicationcontrollers", "deployments.apps", "replicasets.apps", "daemonsets.apps", "statefulsets.apps")
+PLACES = {
+    "pods": (),
+    "podtemplates": ("template",),
+    **dict.fromkeys((*WORKLOADS, "jobs.batch"), ("spec", "template")),
+    "cronjobs.batch": ("spec", "jobTemplate", "spec", "template"),
+}
+
+
+def pod_in(request: Request) -> Field | None:
+    """The pod, or the template of one, that is being written."""
+    if request.resource.name not in PLACES:
+        return None
+    pod = Field(request.object)
+    for step in PLACES[request.resource.name]:
+        pod = pod[step]
+    return pod or None
