@@ -10,7 +10,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
-from minikube.controllers import disruption, garbage, namespaces, node_cidrs, pod_collection
+from minikube.controllers import disruption, garbage, namespaces, node_cidrs, pod_collection, quota
 from minikube.controllers.accounts import defaults, roles, tokens
 from minikube.controllers.autoscaler import controller as autoscaler
 from minikube.controllers.endpoints import legacy, mirror, slices
@@ -66,6 +66,7 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "taint-eviction-controller": eviction.run,
         "pod-garbage-collector-controller": partial(pod_collection.run, grace_seconds=settings.node_grace_seconds),
         "disruption-controller": disruption.run,
+        "resourcequota-controller": quota.run,
         "clusterrole-aggregation-controller": roles.run,
         "persistentvolume-binder-controller": binder.run,
         "persistentvolume-protection-controller": protection.protect_volumes,

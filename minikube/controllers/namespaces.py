@@ -81,8 +81,9 @@ async def run(context: Context) -> None:
             return
         if others := [name for name in finalizers if name != FINALIZER]:
             namespace = await _report(client, namespace, {})
-        namespace = {**namespace, "spec": {"finalizers": others}}
-        await client.update(NAMESPACES, namespace, subresource="finalize")
+        finalized = namespace.copy()
+        finalized["spec"] = {"finalizers": others}
+        await client.update(NAMESPACES, finalized, subresource="finalize")
 
     async def wake_as_they_go(key: Key, resource: Resource[Any], listing: Listing[Any]) -> None:
         left = set(map(key_of, listing.items))

@@ -1,0 +1,55 @@
+"""Shows in each ResourceQuota's status how much is used. Admission keeps its own sums, and does the refusing."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
+from minikube.api import quota
+from minikube.api.meta import key_of
+from minikube.api.resource import Key, Object
+from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, RESOURCE_QUOTAS
+from minikube.api.types.core import ResourceQuota
+from minikube.client.context import Context
+from minikube.client.informer import Informer
+from minikube.client.loop import reconciling
+
+# A recount waits this long for each object that it must look at, so that in a large namespace one serves many changes.
+DELAY_SECONDS_PER_OBJECT = 0.001
+
+
+def used_by(limit: ResourceQuota, collection: str, objects: Iterable[Object]) -> dict[str, str]:
+    total = quota.total(limit, collection, objects)
+    names = [name for name in limit["spec"]["hard"] if quota.collection_of(name) == collection]
+    return {name: quota.spell(name, total[name]) for name in names}
+
+
+async def run(context: Context) -> None:
+    quotas, definitions = await context.informer(RESOURCE_QUOTAS), await context.informer(CUSTOM_RESOURCE_DEFINITIONS)
+    followed: set[Informer[Any]] = set()
+
+    def recount_later(informer: Informer[Any], obj: Object) -> list[Key]:
+        namespace = obj["metadata"]["namespace"]
+        for limit in quotas.in_namespace(namespace):
+            if informer.resource.name in quota.collections_of(limit):
+                loop.queue.add_after(key_of(limit), len(informer.in_namespace(namespace)) * DELAY_SECONDS_PER_OBJECT)
+        return []
+
+    async def reconcile(limit: ResourceQuota) -> None:
+        collections = quota.collections_of(limit)
+        used: dict[str, str] = {}
+        for resource in await context.client.resources():
+            if resource.namespaced and resource.name in collections:
+                informer = await context.informer(resource)
+                if informer not in followed:
+                    followed.add(informer)
+                    loop.follow(informer, partial(recount_later, informer))
+                used |= used_by(limit, resource.name, informer.in_namespace(limit["metadata"]["namespace"]))
+        status, hard = limit.get("status", {}), limit["spec"].get("hard", {})
+        if (status.get("hard", {}), status.get("used", {})) != (hard, used):
+            limit = limit.copy()
+            limit["status"] = {"hard": hard, "used": used}
+            await context.client.update(RESOURCE_QUOTAS, limit, subresource="status")
+
+    loop = reconciling(context, quotas, reconcile)
+    loop.follow(definitions, lambda _: map(key_of, quotas.all()))
+    await loop.run()
