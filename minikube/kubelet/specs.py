@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING
 
 from minikube.api import pods, quantity
 from minikube.api.errors import MkubeError
@@ -20,11 +20,6 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Container, Pod, PodSpec, VolumeMount
 
 PIDS_PER_POD = 4096
-QOS: Mapping[pods.QosClass, Literal["guaranteed", "burstable", "besteffort"]] = {
-    "Guaranteed": "guaranteed",
-    "Burstable": "burstable",
-    "BestEffort": "besteffort",
-}
 
 
 def sandbox_spec(pod: Pod) -> SandboxSpec:
@@ -44,7 +39,6 @@ def sandbox_spec(pod: Pod) -> SandboxSpec:
             memory=memory // 1000 or None,
             pids=PIDS_PER_POD,
         ),
-        qos=QOS[pods.qos_class(spec)],
     )
 
 

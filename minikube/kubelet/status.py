@@ -132,7 +132,9 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
         status["started"] = bool(run and alive and run.started)
     if run:
         status["containerID"] = ID_PREFIX + run.id
-        status["resources"] = container.get("resources", {})
+        # A run keeps the resources that it started with, whatever the spec says later.
+        same_run = (old for old in container_statuses(pod) if old.get("containerID") == status["containerID"])
+        status["resources"] = next(same_run, container).get("resources", {})
         if requests := status["resources"].get("requests"):
             status["allocatedResources"] = requests
     if mounts := container.get("volumeMounts"):

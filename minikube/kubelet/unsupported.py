@@ -13,6 +13,13 @@ from minikube.api import pods
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, PodSecurityContext, PodSpec, SecurityContext
 
+NO_RESIZE = "a pod is not resized in place: a running container keeps its limits; replace the pod to change them"
+
+
+def is_resized(old: PodSpec, new: PodSpec) -> bool:
+    pairs = zip(pods.lasting_containers(old), pods.lasting_containers(new), strict=True)
+    return any(before.get("resources") != after.get("resources") for before, after in pairs)
+
 
 def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
     remarks = [*_of_pod(spec), *_of_security(spec.get("securityContext", {}))]

@@ -26,7 +26,7 @@ from minikube.kubelet.sources import Sources
 from minikube.kubelet.specs import sandbox_spec
 from minikube.kubelet.state import PodState
 from minikube.kubelet.status import rejected_status
-from minikube.kubelet.unsupported import unsupported
+from minikube.kubelet.unsupported import NO_RESIZE, is_resized, unsupported
 from minikube.kubelet.volumes.keeper import VolumeKeeper
 from minikube.kubelet.waiting import wait
 
@@ -57,6 +57,8 @@ class PodWorker:
         if new is None:
             self.live.state.withdrawn = True
         elif old is not None and old["spec"] != new["spec"]:
+            if is_resized(old["spec"], new["spec"]):
+                self.live.warning("Unsupported", NO_RESIZE)
             self._sources_changed()
         elif old is not None and (labels_of(old), annotations_of(old)) != (labels_of(new), annotations_of(new)):
             self._volumes.refresh()
