@@ -42,12 +42,12 @@ class ImageStore:
     def lookup(self, name: str) -> Image | None:
         """The image, if it is here. Raises InvalidReference."""
         reference = parse(name)
-        if recipe := builtin.find(reference):
-            return self._builtin(reference, recipe)
         path = self._record_path(str(reference))
         if image := self._read(path):
             with suppress(OSError):
                 os.utime(path)
+        elif recipe := builtin.find(reference):
+            return self._builtin(reference, recipe)
         return image
 
     def images(self) -> list[Image]:
@@ -95,11 +95,11 @@ class ImageStore:
     async def remove(self, name: str) -> None:
         """Its files stay until no container uses them."""
         reference = parse(name)
-        if builtin.find(reference):
-            raise ImageError(f"{name} is built in, and cannot be removed")
         try:
             self._record_path(str(reference)).unlink()
         except FileNotFoundError:
+            if builtin.find(reference):
+                raise ImageError(f"{name} is built in, and cannot be removed") from None
             raise ImageError(f"there is no image {reference}; `mkube image ls` lists them") from None
         await self.collect_garbage()
 
@@ -152,8 +152,8 @@ class ImageStore:
         loaded, done = [], 0
         with self._trees.workspace() as workspace, open_archive(path, workspace) as archived:
             total = sum(layer.size for each in archived for layer in each.layers)
-            for each in archived:
-                for reference in [parse(name) for name in each.names]:
+            for each, references in [(each, list(map(_free_name, each.names))) for each in archived]:
+                for reference in references:
                     image = Image(str(reference), each.id, "loaded", 0, each.config, ())
                     loaded.append(self._add(image, each.layers, workspace))
                 done += sum(layer.size for layer in each.layers)
@@ -186,6 +186,12 @@ class ImageStore:
         config = Config(**run | {"entrypoint": tuple(run["entrypoint"]), "cmd": tuple(run["cmd"])})
         image = Image(record["name"], record["id"], record["source"], record["size"], config, (str(tree),))
         return image if tree.exists() else None
+
+
+def _free_name(name: str) -> Reference:
+    if str(reference := parse(name)) == builtin.HOST:
+        raise ImageError(f"the name {name} is built in; tag the image otherwise")
+    return reference
 
 
 @contextmanager

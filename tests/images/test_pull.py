@@ -1,0 +1,203 @@
+import asyncio
+import base64
+import json
+import os
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import zstandard
+
+from minikube.images.credentials import from_docker_config
+from minikube.images.image import Credentials, ImageError
+from minikube.images.manifest import ARCHITECTURE
+from minikube.images.store import ImageStore
+from tests.support.images import Built, describe, digest, entry, fast_gzip, tar
+from tests.support.registry import PASSWORD, USER, running_registry
+
+LOGIN = Credentials(USER, PASSWORD)
+ENCODED = base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()
+
+
+@pytest.fixture(scope="module")
+def registry(tmp_path_factory):
+    with running_registry(tmp_path_factory.mktemp("registry")) as registry:
+        yield registry
+
+
+@pytest.fixture(scope="module")
+def private(tmp_path_factory):
+    with running_registry(tmp_path_factory.mktemp("private"), password=True) as registry:
+        yield registry.push("secret", saying("secret"))
+
+
+def saying(text):
+    return Built([tar(entry("base")), tar(entry("text", text))])
+
+
+def text_of(image):
+    return Path(image.layers[0], "text").read_text()
+
+
+async def test_a_pull_follows_its_tag_and_fetches_only_what_is_new(store, registry):
+    name, progress = registry.push("team/app:v1", saying("one")), []
+
+    first = await store.pull(name, progress=lambda *counts: progress.append(counts))
+    assert progress[-1] == (first.size, first.size)
+    assert first.id == f"{registry.host}/team/app@{digest(saying('one').oci()[0])}"
+    assert await store.pull(name, progress=lambda *_: pytest.fail("fetched again")) == first
+
+    registry.push("team/app:v1", saying("two"), compress=zstandard.compress, suffix="+zstd")
+    assert [text_of(await get(name)) for get in (store.ensure, store.pull)] == ["one", "two"]
+    assert text_of(await store.pull(first.id)) == "one"
+
+
+async def test_an_index_gives_this_machines_image(store, registry):
+    entries = []
+    for architecture in ("s390x", ARCHITECTURE):
+        registry.push(f"multi:{architecture}", saying(architecture))
+        platform = {"os": "linux", "architecture": architecture}
+        entries.append(describe(saying(architecture).oci()[0], "manifest.v1+json") | {"platform": platform})
+    both, foreign = [
+        registry.put_manifest(f"multi:{count}", json.dumps({"schemaVersion": 2, "manifests": entries[:count]}), "index")
+        for count in (2, 1)
+    ]
+
+    assert text_of(await store.pull(both)) == ARCHITECTURE
+    with pytest.raises(ImageError, match=r"no match for platform.*linux/s390x"):
+        await store.pull(foreign)
+
+
+async def test_failures_name_the_image_and_the_cause(store, registry, leftovers):
+    name = registry.push("damaged", saying("damaged"))
+    layer = registry.blob_file(fast_gzip(saying("damaged").layers[1]))
+    layer.write_bytes(layer.read_bytes()[::-1])
+
+    for wanted, cause in [(name, "is corrupt"), (f"{name}-x", "not found"), ("127.0.0.1:1/app", "cannot reach")]:
+        with pytest.raises(ImageError, match=f'failed to pull and unpack image "{wanted}.*{cause}'):
+            await store.pull(wanted)
+    assert leftovers() == []
+
+
+async def test_a_password_is_needed_and_each_is_tried(store, private):
+    wrong = Credentials(USER, "wrong")
+
+    for credentials in ([], [wrong]):
+        with pytest.raises(ImageError, match=r"pull access denied.*imagePullSecrets"):
+            await store.pull(private, credentials)
+    assert text_of(await store.pull(private, [wrong, LOGIN])) == "secret"
+
+
+async def test_dockers_configuration_and_helpers_are_used(store, private, docker_config, tmp_path, monkeypatch):
+    docker_config.write_text(json.dumps({"auths": {private.partition("/")[0]: {"auth": ENCODED}}}))
+    assert await store.pull(private)
+
+    helper = tmp_path / "docker-credential-test"
+    helper.write_text(f"#!/bin/sh\necho '{json.dumps({'Username': USER, 'Secret': PASSWORD})}'")
+    helper.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    docker_config.write_text('{"credsStore": "test"}')
+    assert await store.pull(private)
+
+
+def test_a_pull_secret_yields_only_what_matches_the_most_specific_first():
+    keys = ["*.example.com", "eu.example.com", "https://eu.example.com/team", "eu.example.com/tea", "eu.example.com:5"]
+    keys += ["example.com", "https://index.docker.io/v1/"]
+    secret = json.dumps({"auths": {key: {"username": key, "password": ""} for key in keys} | {"*.*.com": 7}}).encode()
+
+    assert [each.username for each in from_docker_config(secret, "eu.example.com/team/app")] == keys[2::-1]
+    assert [each.username for each in from_docker_config(secret, "nginx")] == keys[-1:]
+    assert from_docker_config(json.dumps({"a.b": {"auth": ENCODED}}).encode(), "a.b/c") == [LOGIN]
+    with pytest.raises(ImageError, match="must be a JSON object"):
+        from_docker_config(b"[", "nginx")
+
+
+async def test_mirrors_stand_in_for_docker_hub(cache, registry):
+    registry.push("library/mirrored", saying("mirrored"))
+
+    image = await ImageStore(cache, ["http://127.0.0.1:1", f"http://{registry.host}/"]).pull("mirrored")
+
+    assert (image.name, text_of(image)) == ("docker.io/library/mirrored:latest", "mirrored")
+
+
+async def test_pulled_images_are_forgotten_after_a_month_unused(store, registry, load, cache):
+    name = registry.push("old", saying("old"))
+    await store.pull(name)
+    await load(tar(entry("file")), name="loaded")
+    for record in (cache / "names").iterdir():
+        os.utime(record, (0, 0))
+
+    await store.collect_garbage()
+
+    assert store.lookup(name) is None and store.lookup("loaded")
+
+
+@contextmanager
+def serving(answer):
+    """`answer(request)` gives a status, headers and a body."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            status, headers, body = answer(self)
+            self.send_response(status)
+            for name, value in ({"Content-Length": len(body)} | headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def parse_request(self):
+            return self.raw_requestline[0] != 0x16 and super().parse_request()  # Hang up on TLS.
+
+        def setup(self):
+            super().setup()
+            if self.rfile.peek(1)[:1] == b"\x16":
+                self.wfile.write(b"HTTP/1.0 400 Not TLS\r\n\r\n")
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+async def test_a_hub_with_tokens_redirects_and_a_flaky_network(store):
+    manifest, blobs = Built([tar(entry("text", "hub"))]).oci()
+    layer, hiccups, storage_saw = list(blobs)[-1], [503], []
+
+    def storage(request):
+        blob = blobs[request.path[1:]]
+        storage_saw.append((request.path[1:], request.headers["Range"], request.headers["Authorization"]))
+        if request.path[1:] != layer:
+            return 200, {}, blob
+        return (206, {}, blob[20:]) if request.headers["Range"] else (200, {"Content-Length": len(blob)}, blob[:20])
+
+    def hub(request):
+        if request.path == "/token?service=hub&scope=repository%3Aapp%3Apull":
+            return (
+                (200, {}, b'{"token": "t"}')
+                if request.headers["Authorization"] == f"Basic {ENCODED}"
+                else (401, {}, b"")
+            )
+        if request.headers["Authorization"] != "Bearer t":
+            return 401, {"WWW-Authenticate": f'Bearer realm="http://{hub_host}/token",service="hub"'}, b""
+        if hiccups:
+            return hiccups.pop(), {}, b""
+        if "/blobs/" in request.path:
+            return 307, {"Location": f"http://{storage_host}/{request.path.rpartition('/')[2]}"}, b""
+        return 200, {}, manifest
+
+    with serving(storage) as storage_host, serving(hub) as hub_host:
+        pulls = [asyncio.create_task(store.pull(f"{hub_host}/app", [LOGIN])) for _ in range(3)]
+        await asyncio.sleep(0)
+        pulls.pop(0).cancel()
+
+        assert [text_of(await pull) for pull in pulls] == ["hub", "hub"]
+        assert storage_saw[1:] == [(layer, None, None), (layer, "bytes=20-", None)]
+        with pytest.raises(ImageError, match="does not match that digest"):
+            await store.pull(f"{hub_host}/app@{digest(b'something else')}", [LOGIN])

@@ -1,0 +1,146 @@
+import os
+
+import pytest
+
+from minikube.runtime import linux
+from minikube.runtime.errors import SubPathError
+from minikube.runtime.spec import Mount, Security
+from tests.support.clusters import IMAGES
+from tests.support.images import Built, read_archive, symlink, tar
+
+CAPABILITIES = "awk '/CapEff/ {print $2}' /proc/self/status"
+
+
+async def test_capabilities_are_containerds_unless_changed(pods):
+    async def effective(**security):
+        return int(await pods.output(CAPABILITIES, security=Security(**security)), 16)
+
+    assert await effective() == 0xA80425FB
+    assert await effective(add_capabilities=["CAP_NET_ADMIN"], drop_capabilities=["chown"]) == 0xA80435FA
+    assert await effective(add_capabilities=["NET_BIND_SERVICE"], drop_capabilities=["ALL"]) == 0x400
+    assert await effective(user="1000") == 0
+    assert await effective(privileged=True) & 1 << 21
+
+
+async def test_users_and_groups_come_from_the_image(pods):
+    async def identity(**security):
+        return await pods.output("echo $(id -u) $(id -G) $HOME > /dev/stdout", security=Security(**security))
+
+    assert await identity() == "0 0 10 /root"
+    assert await identity(image_groups=False) == "0 0 /root"
+    assert await identity(user="redis") == "999 999 /data"
+    assert await identity(user="101:www-data") == "101 33 /nonexistent"
+    assert await identity(user="1234", group=5, extra_groups=[6]) == "1234 5 6 /"
+
+
+async def test_only_harmless_devices_open(pods, tmp_path):
+    script = """
+        echo $(ls /dev); echo ok > /dev/null && head -c 1 /dev/zero | wc -c
+        for place in / /dev /dev/shm /volume; do mknod $place/zero2 c 1 5; head -c 1 $place/zero2; done 2>&1
+        grep ' /dev/null ' /proc/mounts | grep -c ' ro,'
+    """
+
+    lines = (await pods.output(script, mounts=[Mount(str(tmp_path), "/volume")])).splitlines()
+
+    assert lines[:2] == ["core fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero", "1"]
+    assert ["Permission denied" in line for line in lines[2:6]] == [True] * 4
+    assert lines[6] == "1"
+
+
+async def test_a_privileged_container_has_the_machines_devices_but_its_own_dev(pods, tmp_path):
+    (tmp_path / "file").touch()
+    mounts = [Mount(str(tmp_path / "file"), "/dev/made-by-a-test")]
+
+    listed = await pods.output("mount -t tmpfs x /tmp && ls /dev", security=Security(privileged=True), mounts=mounts)
+
+    assert {name for name in os.listdir("/dev") if os.path.isdir(f"/dev/{name}")} <= set(listed.split())
+    assert not os.path.exists("/dev/made-by-a-test")
+
+
+async def test_proc_and_sys_are_masked_or_read_only(pods):
+    script = "cat /proc/keys /proc/timer_list 2>/dev/null; ls /sys/firmware; awk '$4 ~ /^ro/ {print $2}' /proc/mounts"
+
+    shown = (await pods.output(script)).split()
+
+    assert {"/proc/sys", "/proc/irq", "/sys"} <= set(shown)
+    assert all(line.startswith("/") for line in shown)
+
+
+async def test_nothing_leads_back_to_the_machine(pods):
+    await pods.sandbox(pid_namespace="pod")
+    tracer = Security(add_capabilities=["SYS_PTRACE"])
+
+    assert await pods.output("exec ls /proc/self/fd") == "0\n1\n2\n3"  # The last is the listing's own.
+    assert "Permission denied" in await pods.output("ls /proc/1/root/")
+    assert await pods.output("cd /proc/1; echo $(ls root/) $(ls fd)", security=tracer) == "dev pause 0 1 2"
+    assert os.statvfs(f"/proc/{os.getpid()}/root{os.path.realpath('/proc/self/exe')}").f_flag & os.ST_RDONLY
+
+
+async def test_no_new_privileges_and_a_read_only_root(pods):
+    security = Security(no_new_privileges=True, read_only_root=True)
+    script = "grep NoNewPrivs /proc/self/status; touch /x /usr/x 2>&1 | grep -c Read-only; touch /dev/shm/x"
+
+    assert await pods.output(script, security=security, image="host") == "NoNewPrivs:\t1\n2"
+
+
+async def test_the_default_filter_refuses_new_namespaces_and_allows_threads(pods):
+    script = "unshare -U true; python -c 'import threading; threading.Thread(target=print, args=[1]).start()'"
+
+    filtered = await pods.output(script, image="host", security=Security(seccomp=True))
+    allowed = await pods.output("unshare -U echo 1", security=Security(seccomp=True, add_capabilities=["SYS_ADMIN"]))
+
+    assert set(filtered.splitlines()) == {"unshare: unshare failed: Operation not permitted", "1"}
+    assert allowed == "1"
+
+
+async def test_volumes_nest_in_any_order_and_may_be_read_only(pods, tmp_path):
+    for name in ("outer", "inner"):
+        (tmp_path / name).mkdir()
+    linux.mount("tmpfs", str(tmp_path / "inner"), "tmpfs")
+    (tmp_path / "inner/file").write_text("secret")
+    mounts = [
+        Mount(str(tmp_path / "inner"), "/var/run/a/b", read_only=True),
+        Mount(str(tmp_path / "inner"), "/etc/one", sub_path="file"),
+        Mount(str(tmp_path / "outer"), "/var/run/a/", sub_path="new/folder"),
+    ]
+
+    output = await pods.output("cat /run/a/b/file /etc/one; touch /run/a/made /run/a/b/made 2>&1", mounts=mounts)
+
+    assert output == "secretsecrettouch: /run/a/b/made: Read-only file system"
+    assert (tmp_path / "outer/new/folder/made").exists()
+
+
+async def test_a_sub_path_cannot_leave_its_volume(pods, tmp_path):
+    volume = tmp_path / "volume"
+    volume.mkdir()
+    (volume / "absolute").symlink_to(tmp_path)
+    (volume / "relative").symlink_to("..")
+    (volume / "dangling").symlink_to("../made")
+
+    for sub_path in ("..", str(tmp_path), "absolute", "relative/made", "dangling", "new/../../made"):
+        with pytest.raises(SubPathError, match="leads out of the volume"):
+            await pods.start("true", mounts=[Mount(str(volume), "/data", sub_path=sub_path)])
+
+    assert os.listdir(tmp_path) == ["volume"]
+    assert pods.runtime.containers("pod") == {}
+
+
+async def test_an_images_links_steer_mounts_only_within_it(pods, tmp_path):
+    (tmp_path / "resolv.conf").write_text("ours")
+    links = tar(symlink("etc/resolv.conf", f"{tmp_path}/steered/file"))
+    (tmp_path / "image.tar").write_bytes(
+        Built([*read_archive(IMAGES / "busybox.tar").layers, links]).docker_archive("links")
+    )
+    await pods.images.load(tmp_path / "image.tar")
+    mounts = [Mount(str(tmp_path / "resolv.conf"), "/etc/resolv.conf")]
+
+    assert await pods.output("cat /etc/resolv.conf", image="links", mounts=mounts) == "ours"
+    assert not (tmp_path / "steered").exists()
+
+
+async def test_a_missing_volume_or_one_of_the_wrong_kind_is_named(pods, tmp_path):
+    missing = await pods.exit("true", mounts=[Mount(str(tmp_path / "gone"), "/data")])
+    mismatched = await pods.exit("true", mounts=[Mount(str(tmp_path), "/etc/passwd")])
+
+    assert missing.message == f"cannot mount {tmp_path}/gone at /data: No such file or directory"
+    assert mismatched.message.endswith("one is a file and the other a folder")
