@@ -23,7 +23,8 @@ if TYPE_CHECKING:
     from yaml import Event, ScalarEvent
 
 MAX_DEPTH = 150
-MAX_ALIASED = 3 * 2**20  # Roughly, the bytes of JSON that the aliases of one input may stand for.
+MAX_ALIASED = 3 * 2**20  # The bytes that the aliases of one input may stand for,
+NODE_SIZE = 16  # with each value counted as this many beyond its text.
 
 WORDS: dict[str, Any] = {
     **dict.fromkeys(("y", "Y", "yes", "Yes", "YES", "true", "True", "TRUE", "on", "On", "ON"), True),
@@ -211,7 +212,7 @@ class _Reader:
         if kind == "AliasEvent":
             return self.alias(event, depth)
         value: Any
-        self.size += 2
+        self.size += NODE_SIZE
         if kind == "ScalarEvent":
             self.size += len(event.value)
             value = self.scalar(event)

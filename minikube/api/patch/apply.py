@@ -42,19 +42,20 @@ def server_side_apply(
     wanted = reduce(fieldsets.union, (entry["fieldsV1"] for entry in others), fieldsets.union(claimed, UNOWNED))
     abandoned = difference(with_structs(schema, before), with_structs(schema, wanted))
     merged = fieldsets.without(schema, _merged(schema, live, config), abandoned)
+    merged["metadata"] = merged["metadata"] or {}
 
     changed, removed = compare(schema, ownable(live, writer), ownable(merged, writer))
     if not force:
         _refuse_conflicts(others, difference(changed, _applied_client_side(schema, live, writer)))
     for entry in others:
         entry["fieldsV1"] = difference(difference(entry["fieldsV1"], changed), removed)
-    if writer.manager == KUBECTL and LAST_APPLIED in merged["metadata"].get("annotations", ()):
+    if writer.manager == KUBECTL and LAST_APPLIED in (merged["metadata"].get("annotations") or ()):
         merged = _remembering(merged, config)
     return merged, write([*others, writer.entry("Apply", difference(claimed, UNOWNED))])
 
 
 def _merged(schema: Schema, live: Any, config: Any) -> Any:
-    if config is None and live and is_granular(schema, live):
+    if config is None and is_granular(schema, live):
         return live
     if type(live) is not type(config) or not is_granular(schema, config):
         return config

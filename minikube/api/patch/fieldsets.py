@@ -154,6 +154,8 @@ def _compare_part(schema: Schema, old: Any, new: Any) -> tuple[FieldSet | None, 
         if schema.keep_empty and added:  # Go had it all along, as null.
             del added["."]
         return added, LEAF
+    if new is None and is_granular(schema, old):
+        new = type(old)()
     if type(old) is type(new) and is_granular(schema, new):
         changed, removed = compare(schema, old, new)
         return changed or None, removed
@@ -165,10 +167,10 @@ def mentioned(schema: Schema, value: Any) -> FieldSet:
     fields: FieldSet = {}
     for step, (field, each) in parts(schema, value).items():
         below = mentioned(field, each) if is_granular(field, each) else LEAF
-        if below:
-            fields[step] = below if step[2:] in schema.fields else {".": LEAF, **below}
-        elif each != [] or not is_granular(field, each):
-            fields[step] = LEAF
+        if step[2:] not in schema.fields or each == {} or not is_granular(field, each):
+            fields[step] = {".": LEAF, **below} if below else LEAF
+        elif below:
+            fields[step] = below
     return fields
 
 
@@ -183,7 +185,7 @@ def with_structs(schema: Schema, fields: FieldSet) -> FieldSet:
 
 
 def without(schema: Schema, value: Any, fields: FieldSet) -> Any:
-    """`value`, less what `fields` names."""
+    """`value`, less what `fields` names. What that leaves empty becomes null."""
     if not fields or not is_granular(schema, value):
         return value
 
@@ -191,10 +193,7 @@ def without(schema: Schema, value: Any, fields: FieldSet) -> Any:
         return step not in fields or "." not in (fields[step] or ITSELF)
 
     if type(value) is dict:
-        return {
-            name: without(schema.child(name), each, fields.get("f:" + name, LEAF))
-            for name, each in value.items()
-            if stays("f:" + name)
-        }
+        kept = ((name, each) for name, each in value.items() if stays("f:" + name))
+        return {name: without(schema.child(name), each, fields.get("f:" + name, LEAF)) for name, each in kept} or None
     steps = ((step_of(schema, each), each) for each in value)
-    return [without(schema.item, each, fields.get(step, LEAF)) for step, each in steps if stays(step)]
+    return [without(schema.item, each, fields.get(step, LEAF)) for step, each in steps if stays(step)] or None

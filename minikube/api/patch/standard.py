@@ -12,6 +12,7 @@ from minikube.api.yaml import check_depth
 
 MAX_OPERATIONS = 10_000
 MAX_COPIED = 3 * 2**20  # Bytes. Each `copy` could double the object.
+MALFORMED = (LookupError, TypeError, ValueError, RecursionError)
 REJECTED = "the server rejected our request due to an error in our request"
 
 
@@ -50,7 +51,7 @@ def json_patch(obj: Object, operations: Any) -> dict[str, Any]:
             if copied > MAX_COPIED:
                 raise ValueError(f"the patch copies more than {MAX_COPIED} bytes")
             result = jsonpatch.apply_patch(result, _as_kubernetes_reads(operation, result), in_place=True)
-        except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, LookupError, TypeError, ValueError):
+        except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException, *MALFORMED):
             raise Invalid(f"{REJECTED}: operation {index} {_failure(operation, copied)}") from None
     if not isinstance(result, dict):
         raise Invalid(f"{REJECTED}: the patch leaves something that is not an object")

@@ -112,7 +112,8 @@ def _rearrange(schema: Schema, original: Any, result: dict[str, Any], directive:
         raise BadRequest(f"invalid patch format of {prefix[1:]}: it must be a list")
     field, items = schema.child(name), _list_at(result, name)
     if items and directive.startswith(ORDER):
-        result[name] = _in_order(field, items, listed, _list_at(original, name))
+        # In Kubernetes a new item counts as having been at the end, if a deleted one made room for it there.
+        result[name] = _in_order(field, items, listed, items[: len(_list_at(original, name))])
     elif items:
         unwanted = {identity(field, item) for item in listed}
         result[name] = [item for item in items if identity(field, item) not in unwanted]

@@ -98,7 +98,7 @@ def _go_type(schema: Schema) -> str:
 def _pruned(schema: Schema, value: Any, path: str, unknown: list[str]) -> Any:
     """Part of a custom resource, without the fields that its schema lacks and with the defaults that it has."""
     if type(value) is list:
-        item = schema.items or schema
+        item = schema.item
         values = [item.default if each is None and not item.nullable else each for each in value]
         return [_pruned(item, each, f"{path}[{index}]", unknown) for index, each in enumerate(values)]
     if type(value) is not dict:

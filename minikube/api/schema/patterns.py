@@ -17,7 +17,7 @@ from minikube.api.schema import formats
 
 Test = Callable[[str], bool]
 
-ESCAPE = r"\\[pPx]\{[^}]{0,40}\}|\\."
+ESCAPE = r"\\[pPx]\{[^}]{0,40}\}|\\[pP][A-Z]|\\x[0-9a-fA-F]{2}|\\."
 POSIX_CLASS = r"\[:\^?[a-z]{1,8}:\]"
 TOKEN = re.compile(rf"\\Q.*?(?:\\E|$)|{ESCAPE}|\[\^?\]?(?:{POSIX_CLASS}|\\.|[^\]\\])*+\]?|\{{\d+(?:,\d*)?\}}|.", re.S)
 CLASS_MEMBER = re.compile(rf"{POSIX_CLASS}|{ESCAPE}|.", re.S)
@@ -42,7 +42,7 @@ def _respelt(match: re.Match[str]) -> str:
         return opening + _class_body(CLASS_MEMBER.findall(token[len(opening) : -1])) + "]"
     if token[0] == "\\" and token[1:] in ASCII_CLASSES:
         return f"[{_member(token)}]"
-    return _member(token) if token in ("{", "}") or token[0] == "\\" else token
+    return _member(token) if token in ("{", "}") or (token[0] == "\\" and token[1:]) else token
 
 
 def _class_body(members: list[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Literal
 Type = Literal["object", "array", "string", "integer", "number", "boolean", "any"]
 
 
-@dataclass(slots=True, eq=False, repr=False, weakref_slot=True)
+@dataclass(slots=True, eq=False, repr=False)
 class Schema:
     """A value as one field holds it. Uses of the same struct share its `fields`. Read-only once built."""
 

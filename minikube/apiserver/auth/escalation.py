@@ -25,13 +25,14 @@ EVERYTHING: list[PolicyRule] = [
 
 
 def check_escalation(rbac: Rbac, request: Attributes, new: Object, old: Object | None) -> None:
+    may_escalate = rbac.decide(request._replace(verb="escalate")).allowed
     request = request._replace(name=new["metadata"].get("name", ""))
     if old is not None and _apart_from_collection(new) == _apart_from_collection(old):
         return
     held = rbac.rules_for(request.user, request.namespace)
     granted: Sequence[PolicyRule] | None
     if request.resource in (ROLES.plural, CLUSTER_ROLES.plural):
-        if rbac.decide(request._replace(verb="escalate")).allowed:
+        if may_escalate:
             return
         granted = new.get("rules", ())
         aggregates = any(role and role.get("aggregationRule") for role in (new, old))

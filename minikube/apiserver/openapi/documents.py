@@ -10,6 +10,7 @@ from minikube.api.schema import schema_of_kind
 from minikube.apiserver.actions import KINDS
 from minikube.apiserver.openapi.components import Components, gvk
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE, Catalog, Served
+from minikube.apiserver.registry.computed import METRICS_RULES
 from minikube.client.wire import PATCH_TYPES
 
 Json = dict[str, Any]
@@ -46,18 +47,22 @@ class OpenApi:
         self._documents: dict[str, tuple[list[Served], bytes]] = {}
 
     def index(self) -> bytes:
-        roots = sorted({_root(served) for served in self._catalog})
+        roots = sorted({_root(served) for served in self._described()})
         self._documents = {root: self._documents[root] for root in roots if root in self._documents}
         return orjson.dumps({"paths": {root: {"serverRelativeURL": f"/openapi/v3/{root}"} for root in roots}})
 
     def document(self, root: str) -> bytes:
         """`root` is such as "api/v1" or "apis/apps/v1"."""
-        members = [served for served in self._catalog if _root(served) == root]
+        members = [served for served in self._described() if _root(served) == root]
         if not members:
             raise NotFound(UNKNOWN_RESOURCE)
         if root not in self._documents or self._documents[root][0] != members:
             self._documents[root] = members, orjson.dumps(_document(members))
         return self._documents[root][1]
+
+    def _described(self) -> Iterator[Served]:
+        """Metrics are only ever read, and have no schema."""
+        return (served for served in self._catalog if served.resource not in METRICS_RULES)
 
 
 def _root(served: Served) -> str:

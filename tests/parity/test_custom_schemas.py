@@ -1,0 +1,115 @@
+"""What a CustomResourceDefinition's schema does to its objects."""
+
+import json
+
+import pytest
+
+from tests.support.waiting import until
+
+DEFINITION = """
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gadgets.GROUP}
+spec:
+  group: GROUP
+  names: {kind: Gadget, plural: gadgets}
+  scope: Namespaced
+  versions:
+  - name: v1
+    served: true
+    storage: true
+    schema:
+      openAPIV3Schema:
+        type: object
+        properties:
+          spec:
+            type: object
+            required: [colour]
+            properties:
+              colour: {type: string, enum: [red, blue], description: How it looks.}
+              size: {type: integer, minimum: 1, default: 3}
+              mode: {type: string, pattern: '^(?i)(on|off)$'}
+              port: {x-kubernetes-int-or-string: true}
+              free: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              parts:
+                type: array
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys: [name]
+                items: {type: object, required: [name], properties: {name: {type: string}}}
+"""
+
+
+@pytest.fixture(scope="module")
+def group(module_kubectl):
+    group = f"{module_kubectl.namespace}.example.com"
+    module_kubectl.apply(DEFINITION.replace("GROUP", group))
+    module_kubectl("wait", "--for=condition=Established", f"crd/gadgets.{group}")
+    yield group
+    module_kubectl("delete", f"crd/gadgets.{group}", "--wait=false")
+
+
+@pytest.fixture
+def send(module_kubectl, group):
+    def send(name, spec, *command, **options):
+        gadget = {"apiVersion": f"{group}/v1", "kind": "Gadget", "metadata": {"name": name}, "spec": spec}
+        return module_kubectl(*command, "-f", "-", "-o", "json", input=json.dumps(gadget), **options)
+
+    return send
+
+
+def test_objects_are_pruned_and_defaulted(send):
+    spec = {"colour": "red", "mode": "ON", "port": None, "free": {"any": [1]}, "extra": 1}
+
+    created = send("pruned", spec, "create", "--validate=warn", check=False)
+
+    assert json.loads(created.stdout)["spec"] == {"colour": "red", "size": 3, "mode": "ON", "free": {"any": [1]}}
+    assert 'unknown field "spec.extra"' in created.stderr
+
+
+def test_every_fault_is_reported(send):
+    refused = send("bad", {"size": 0, "mode": "x", "port": True, "parts": [{"name": "a"}] * 2}, "create", check=False)
+
+    assert sorted(refused.stderr.splitlines()[1:]) == [
+        "* spec.colour: Required value",
+        """* spec.mode: Invalid value: "x": spec.mode in body should match '^(?i)(on|off)$'""",
+        '* spec.parts[1]: Duplicate value: {"name":"a"}',
+        '* spec.port: Invalid value: "boolean": spec.port in body must be of type integer,string: "boolean"',
+        "* spec.size: Invalid value: 0: spec.size in body should be greater than or equal to 1",
+    ]
+
+
+def test_appliers_share_a_keyed_list(send):
+    def apply(manager, *parts):
+        spec = {"colour": "red", "parts": [{"name": name} for name in parts], "free": {manager: {"a": 1}}}
+        return json.loads(
+            send("shared", spec, "apply", "--server-side", f"--field-manager={manager}", "--show-managed-fields")
+        )
+
+    apply("one", "a", "b")
+    apply("two", "c")
+    gadget = apply("one", "b")
+
+    assert gadget["spec"]["parts"] == [{"name": "b"}, {"name": "c"}]
+    assert {entry["manager"]: entry["fieldsV1"] for entry in gadget["metadata"]["managedFields"]}["two"] == {
+        "f:spec": {
+            "f:colour": {},
+            "f:free": {"f:two": {".": {}, "f:a": {}}},
+            "f:parts": {'k:{"name":"c"}': {".": {}, "f:name": {}}},
+        }
+    }
+
+
+def test_a_schema_that_is_not_structural_is_refused(module_kubectl):
+    untyped = DEFINITION.replace("GROUP", "untyped.example.com").replace("type: integer, ", "")
+
+    refused = module_kubectl("create", "--dry-run=server", "-f", "-", input=untyped, check=False)
+
+    assert "properties[spec].properties[size].type: Required value" in refused.stderr
+
+
+def test_explain_knows_custom_and_built_in_kinds(module_kubectl, group):
+    custom = until(lambda: module_kubectl("explain", "gadgets.spec", f"--api-version={group}/v1"))
+    built_in = module_kubectl("explain", "deployments.spec.template.spec.containers.resources")
+
+    assert "colour\t<string> -required-" in custom and "How it looks." in custom
+    assert "limits\t<map[string]Quantity>" in built_in

@@ -1,0 +1,125 @@
+"""Patches and both kinds of apply, on a paused Deployment so that no controller adds to its spec."""
+
+import json
+
+import pytest
+
+
+def deployment(*containers, **spec):
+    labels = {"app": "web"}
+    template = {"metadata": {"labels": labels}, "spec": {"containers": list(containers)}}
+    spec = {"paused": True, "selector": {"matchLabels": labels}, "template": template, **spec}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}
+
+
+def container(name, **fields):
+    return {"name": name, "image": "busybox", **fields}
+
+
+def containers(kubectl):
+    return kubectl.get("deploy/web")["spec"]["template"]["spec"]["containers"]
+
+
+def patch_pod_spec(kubectl, spec):
+    kubectl("patch", "deploy/web", "-p", json.dumps({"spec": {"template": {"spec": spec}}}))
+
+
+def apply_as(kubectl, manager, manifest, *flags, **options):
+    flags = ("--server-side", f"--field-manager={manager}", *flags)
+    return kubectl("apply", *flags, "-f", "-", input=json.dumps(manifest), **options)
+
+
+def owned(kubectl):
+    entries = kubectl.get("deploy/web", "--show-managed-fields")["metadata"]["managedFields"]
+    return {(e["manager"], e["operation"], e.get("subresource")): e["fieldsV1"] for e in entries}
+
+
+def test_the_three_patches(kubectl):
+    kubectl.apply(deployment(container("a"), container("b"), container("c")))
+
+    patch_pod_spec(kubectl, {"containers": [container("new"), {"name": "b", "$patch": "delete"}]})
+    patch_pod_spec(kubectl, {"containers": [{"name": "c", "args": ["x"]}, {"name": "a"}]})
+    assert [each["name"] for each in containers(kubectl)] == ["new", "c", "a"]
+
+    operations = [{"op": "remove", "path": "/spec/template/spec/containers/-1"}]
+    kubectl("patch", "deploy/web", "--type=json", "-p", json.dumps(operations))
+    assert [each.get("args") for each in containers(kubectl)] == [None, ["x"]]
+
+    failing = json.dumps([{"op": "test", "path": "/spec/paused", "value": False}])
+    assert "request is invalid" in kubectl("patch", "deploy/web", "--type=json", "-p", failing, check=False).stderr
+
+    replacing = {"spec": {"template": {"spec": {"containers": [container("only")]}}}}
+    kubectl("patch", "deploy/web", "--type=merge", "-p", json.dumps(replacing))
+    assert [each["name"] for each in containers(kubectl)] == ["only"]
+
+
+def test_client_side_apply_keeps_what_others_added(kubectl):
+    kubectl.apply(deployment(container("a", args=["x"]), container("b")))
+    patch_pod_spec(kubectl, {"containers": [container("sidecar")]})
+    second = deployment(container("c"), container("a"), strategy={"type": "Recreate"})
+
+    assert kubectl.apply(second, check=False).stderr == ""  # kubectl warns if OpenAPI did not tell it how to merge.
+
+    assert [(each["name"], each.get("args")) for each in containers(kubectl)] == [
+        ("sidecar", None),
+        ("c", None),
+        ("a", None),
+    ]
+    assert kubectl.get("deploy/web")["spec"]["strategy"] == {"type": "Recreate"}
+
+
+def test_server_side_apply_records_owners_and_refuses_conflicts(kubectl):
+    manifest = deployment(container("a", ports=[{"containerPort": 80}]), replicas=0)
+    apply_as(kubectl, "one", manifest)
+    port = {'k:{"containerPort":80,"protocol":"TCP"}': {".": {}, "f:containerPort": {}}}
+    assert owned(kubectl)["one", "Apply", None] == {
+        "f:spec": {
+            "f:paused": {},
+            "f:replicas": {},
+            "f:selector": {},
+            "f:template": {
+                "f:metadata": {"f:labels": {"f:app": {}}},
+                "f:spec": {"f:containers": {'k:{"name":"a"}': {".": {}, "f:image": {}, "f:name": {}, "f:ports": port}}},
+            },
+        }
+    }
+
+    kubectl("scale", "deploy/web", "--replicas=2")
+    refused = apply_as(kubectl, "one", manifest, check=False)
+    assert 'conflict with "kubectl" with subresource "scale" using apps/v1: .spec.replicas' in refused.stderr
+
+    apply_as(kubectl, "one", manifest, "--force-conflicts")
+    assert ("kubectl", "Update", "scale") not in owned(kubectl)
+
+    apply_as(kubectl, "two", deployment(container("b")))
+    apply_as(kubectl, "one", deployment(container("c")))
+    assert [each["name"] for each in containers(kubectl)] == ["b", "c"]
+    assert kubectl.get("deploy/web")["spec"]["replicas"] == 1
+
+
+def test_server_side_apply_takes_over_from_client_side(kubectl):
+    kubectl.apply(deployment(container("a", args=["x"], workingDir="/")))
+
+    apply_as(kubectl, "kubectl", deployment(container("a", args=["y"])))
+
+    assert [(each["args"], each.get("workingDir")) for each in containers(kubectl)] == [(["y"], None)]
+    assert ("kubectl-client-side-apply", "Update", None) not in owned(kubectl)
+
+
+def test_applying_the_same_again_is_no_write(kubectl):
+    manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "settings"}, "data": {"a": "b"}}
+
+    first, second = (json.loads(apply_as(kubectl, "one", manifest, "-o", "json")) for _ in range(2))
+
+    assert first == second
+
+
+@pytest.mark.parametrize(
+    ("field", "complaint"),
+    [
+        ({"colour": "red"}, 'unknown field "spec.colour"'),
+        ({"replicas": "2"}, "DeploymentSpec.spec.replicas of type int32"),
+    ],
+)
+def test_a_field_that_does_not_fit_is_refused(module_kubectl, field, complaint):
+    assert complaint in module_kubectl.apply(deployment(container("a"), **field), check=False).stderr
