@@ -30,6 +30,23 @@ class Unplaceable(Exception):
     """The pod cannot run yet, whatever the node."""
 
 
+class Verdict(NamedTuple):
+    """On a pod that fits nowhere."""
+
+    message: str
+    retry_on: Change
+    details: str = ""
+    nominated_node: str = ""
+
+
+def verdict_on(refusals: Mapping[Host, Refusal]) -> Verdict:
+    retry_on = Change.NODES
+    for cure in {refusal.cured_by for refusal in refusals.values()}:
+        retry_on |= cure
+    reasons = (reason for refusal in refusals.values() for reason in refusal.reasons)
+    return Verdict(summary(len(refusals), reasons), retry_on, node_by_node(refusals))
+
+
 def summary(nodes: int, reasons: Iterable[str]) -> str:
     counted = sorted(f"{count} {reason}" for reason, count in Counter(reasons).items())
     return f"0/{nodes} nodes are available: {', '.join(counted)}."

@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from itertools import count
-from typing import NamedTuple
 
 from minikube.api import resources
 from minikube.api.errors import MkubeError, NotFound
@@ -23,7 +21,8 @@ from minikube.scheduler.choice import Chooser, Refusals
 from minikube.scheduler.cluster import Cluster, Host, Placed
 from minikube.scheduler.demand import Demand, demand_of
 from minikube.scheduler.queue import PodQueue
-from minikube.scheduler.refusal import Change, Check, Unplaceable, node_by_node, summary
+from minikube.scheduler.refusal import Change, Check, Unplaceable, Verdict, verdict_on
+from minikube.scheduler.reservations import Reservations
 from minikube.scheduler.volumes import Storage
 from minikube.scheduler.writer import Bind, Wait, Writer
 
@@ -31,15 +30,6 @@ log = logging.getLogger(__name__)
 
 DECISIONS_BETWEEN_YIELDS = 16
 RETRY_SECONDS = 1
-
-
-class Verdict(NamedTuple):
-    """On a pod that fits nowhere."""
-
-    message: str
-    retry_on: Change
-    details: str = ""
-    nominated_node: str = ""
 
 
 async def run(context: Context, name: str = "default-scheduler") -> None:
@@ -80,8 +70,7 @@ class Scheduler:
         self._storage = storage
         self._cluster = Cluster()
         self._chooser = Chooser(self._cluster)
-        # Pods that hold a place in `_cluster` while their victims leave or their volumes are made.
-        self._reserved: dict[Key, Placed] = {}
+        self._reserved = Reservations(self._cluster)
         # Replicas get one verdict between them, for as long as the cluster stays at that version.
         self._last_verdict: tuple[Demand, int, Verdict] | None = None
 
@@ -130,7 +119,8 @@ class Scheduler:
     def _stop_deciding(self, key: Key) -> None:
         self.queue.discard(key)
         self.writer.cancel(key)
-        self._reserved.pop(key, None)
+        if self._reserved.release(key):
+            self.queue.notify(Change.POD_LEFT)
 
     async def run(self) -> None:
         for decisions in count(1):
@@ -160,38 +150,41 @@ class Scheduler:
 
     async def _schedule(self, pod: Pod) -> None:
         key, demand = key_of(pod), demand_of(pod)
-        held = self._release(key)
+        held = self._reserved.release(key)
         favourite = held or pod.get("status", {}).get("nominatedNodeName", "")
         if not favourite and self._last_verdict and self._last_verdict[:2] == (demand, self._cluster.version):
-            return self._refuse(pod, demand, self._last_verdict[2])
+            self._refuse(pod, demand, self._last_verdict[2])
+            return
         try:
-            needs = self._storage.needs_of(pod, self._cluster) if demand.claims else None
+            await self._place(pod, demand, favourite)
         except Unplaceable as reason:
-            verdict = Verdict(f"0/{len(self._cluster.nodes)} nodes are available: {reason}.", Change.VOLUMES)
-            self._refuse(pod, demand, verdict)
-        else:
-            with self._ignoring_reservations_below(demand.priority):
-                choice = self._chooser.choose(demand, needs.check if needs else None, favourite)
-            if not isinstance(choice, Host):
-                await self._make_room(pod, demand, choice, needs.check if needs else None, favourite)
-            elif needs and needs.unbound:
-                self._reserve(pod, demand, choice.name)
-                self.queue.park(key, demand.priority, Change.VOLUMES)
-                await self._storage.request(needs, choice)
-            else:
-                self._cluster.add(Placed(pod, demand, choice.name))
-                self.writer.send(key, Bind(choice.name))
-                self.queue.notify(Change.POD_PLACED)
+            message = f"0/{len(self._cluster.nodes)} nodes are available: {reason}."
+            self._refuse(pod, demand, Verdict(message, Change.VOLUMES))
         if held and (key not in self._cluster.placed or self._cluster.placed[key].node_name != held):
             self.queue.notify(Change.POD_LEFT)
-        return None
+
+    async def _place(self, pod: Pod, demand: Demand, favourite: str) -> None:
+        needs = self._storage.needs_of(pod, self._cluster) if demand.claims else None
+        volumes = needs.check if needs else None
+        with self._reserved.set_aside_below(demand.priority):
+            choice = self._chooser.choose(demand, volumes, favourite)
+        if not self._cluster.nodes:
+            self._refuse(pod, demand, Verdict("no nodes available to schedule pods", Change.NODES))
+        elif not isinstance(choice, Host):
+            await self._make_room(pod, demand, choice, volumes, favourite)
+        elif needs and needs.unbound:
+            self._reserved.hold(Placed(pod, demand, choice.name))
+            self.queue.park(key_of(pod), demand.priority, Change.VOLUMES)
+            await self._storage.request(needs, choice)
+        else:
+            self._cluster.add(Placed(pod, demand, choice.name))
+            self.writer.send(key_of(pod), Bind(choice.name))
+            self.queue.notify(Change.POD_PLACED)
 
     async def _make_room(
         self, pod: Pod, demand: Demand, refusals: Refusals, volumes: Check | None, nominated: str
     ) -> None:
-        version, verdict = self._cluster.version, _verdict_on(refusals)
-        if not refusals:
-            return self._refuse(pod, demand, Verdict("no nodes available to schedule pods", Change.NODES))
+        version, verdict = self._cluster.version, verdict_on(refusals)
         plan: preemption.Plan | str
         if demand.spec.get("preemptionPolicy") == "Never":
             plan = "not eligible due to preemptionPolicy=Never."
@@ -201,15 +194,15 @@ class Scheduler:
         else:
             plan = await preemption.find_plan(demand, self._cluster, refusals, volumes, list(self._budgets.all()))
             if not self._is_undecided(pod):
-                return None
+                return
         if isinstance(plan, str):
             verdict = verdict._replace(message=f"{verdict.message} preemption: {plan}")
             if not volumes and not verdict.nominated_node:
                 self._last_verdict = demand, version, verdict
-            return self._refuse(pod, demand, verdict)
-        self._refuse(pod, demand, verdict._replace(nominated_node=plan.host.name))
-        await asyncio.gather(*(self._evict(victim, pod) for victim in plan.victims))
-        return None
+            self._refuse(pod, demand, verdict)
+        else:
+            self._refuse(pod, demand, verdict._replace(nominated_node=plan.host.name))
+            await asyncio.gather(*(self._evict(victim, pod) for victim in plan.victims))
 
     def _is_being_cleared(self, node_name: str, demand: Demand, refusals: Refusals) -> bool:
         host = self._cluster.nodes.get(node_name)
@@ -219,10 +212,10 @@ class Scheduler:
 
     async def _evict(self, victim: Placed, preemptor: Pod) -> None:
         key = key_of(victim.pod)
-        if self._release(key):  # It had only been promised the place.
+        if self._reserved.release(key):  # It had only been promised the place.
             self.queue.add(key, victim.demand.priority)
             self.queue.notify(Change.POD_LEFT)
-        elif not is_deleting(victim.pod):
+        elif self._cluster.placed.get(key) is victim and not is_deleting(victim.pod):
             why = f"{self._name}: preempting to accommodate a higher priority pod"
             with suppress(NotFound):
                 await disrupt(self._context.client, victim.pod, "PreemptionByScheduler", why)
@@ -233,42 +226,12 @@ class Scheduler:
     def _refuse(self, pod: Pod, demand: Demand, verdict: Verdict) -> None:
         key = key_of(pod)
         if verdict.nominated_node:
-            self._reserve(pod, demand, verdict.nominated_node)
+            self._reserved.hold(Placed(pod, demand, verdict.nominated_node))
         self.queue.park(key, demand.priority, verdict.retry_on)
         self.writer.send(key, Wait(verdict.message, verdict.nominated_node))
         self._context.events.warning(pod, "FailedScheduling", verdict.message)
         if verdict.details:
             self._context.events.normal(pod, "NodesRefused", verdict.details)
-
-    def _reserve(self, pod: Pod, demand: Demand, node_name: str) -> None:
-        placed = self._reserved[key_of(pod)] = Placed(pod, demand, node_name)
-        self._cluster.add(placed)
-
-    def _release(self, key: Key) -> str:
-        """Give up the pod's reservation, and name the node that it was on, if any."""
-        if placed := self._reserved.pop(key, None):
-            self._cluster.remove(key)
-            return placed.node_name
-        return ""
-
-    @contextmanager
-    def _ignoring_reservations_below(self, priority: int) -> Iterator[None]:
-        lesser = {key: placed for key, placed in self._reserved.items() if placed.demand.priority < priority}
-        for key in lesser:
-            self._cluster.remove(key)
-        try:
-            yield
-        finally:
-            for placed in lesser.values():
-                self._cluster.add(placed)
-
-
-def _verdict_on(refusals: Refusals) -> Verdict:
-    retry_on = Change.NODES
-    for cure in {refusal.cured_by for refusal in refusals.values()}:
-        retry_on |= cure
-    reasons = (reason for refusal in refusals.values() for reason in refusal.reasons)
-    return Verdict(summary(len(refusals), reasons), retry_on, node_by_node(refusals))
 
 
 def _node_essence(node: Node) -> object:

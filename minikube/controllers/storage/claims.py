@@ -6,6 +6,7 @@ A binding is two writes: the volume points at the claim, then the claim at the v
 from dataclasses import dataclass
 
 from minikube.api import volumes
+from minikube.api.kinds.storage import is_default_class
 from minikube.api.meta import annotations_of, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
@@ -15,7 +16,6 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import reconciling
 
-IS_DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 OLD_PROVISIONER = "volume.beta.kubernetes.io/storage-provisioner"
 
 
@@ -92,9 +92,7 @@ class Binder:
             await self._ask_provisioner(claim, storage_class["provisioner"])
 
     def _default_class(self) -> str | None:
-        defaults = [
-            each["metadata"] for each in self.classes.all() if annotations_of(each).get(IS_DEFAULT_CLASS) == "true"
-        ]
+        defaults = [each["metadata"] for each in self.classes.all() if is_default_class(each)]
         return max(defaults, key=lambda metadata: metadata["creationTimestamp"])["name"] if defaults else None
 
     async def _ask_provisioner(self, claim: PersistentVolumeClaim, provisioner: str) -> None:

@@ -14,7 +14,6 @@ from minikube.api.types.core import NodeSelectorRequirement, PersistentVolume, P
 from minikube.api.types.storage import StorageClass
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
-from minikube.controllers.storage.claims import IS_DEFAULT_CLASS
 from minikube.controllers.storage.protection import set_finalizer
 
 NAME = "mkube.io/local-path"
@@ -23,7 +22,7 @@ ON_THIS_MACHINE: NodeSelectorRequirement = {"key": "mkube.io/joined", "operator"
 DEFAULT_CLASS: StorageClass = {
     "apiVersion": "storage.k8s.io/v1",
     "kind": "StorageClass",
-    "metadata": {"name": "standard", "annotations": {IS_DEFAULT_CLASS: "true"}},
+    "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
     "provisioner": NAME,
     "reclaimPolicy": "Delete",
     "volumeBindingMode": "WaitForFirstConsumer",
