@@ -1,0 +1,55 @@
+import pytest
+
+from minikube.api.pods import is_active
+from minikube.api.resources import JOBS
+from tests.support.workloads import job
+
+pytestmark = pytest.mark.looptime
+
+
+def cron_job(schedule="* * * * *", **spec):
+    spec = {"schedule": schedule, "jobTemplate": {"spec": job(backoffLimit=0)["spec"]}, **spec}
+    return {"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "tick"}, "spec": spec}
+
+
+async def minutes(stage):
+    """After midnight, of the Jobs that exist."""
+    return [int(each["metadata"]["name"].removeprefix("tick-")) % 1440 for each in await stage.all(JOBS)]
+
+
+@pytest.mark.parametrize(("policy", "started"), [("Allow", [1, 2, 3]), ("Forbid", [1]), ("Replace", [3])])
+async def test_the_concurrency_policy_decides_when_a_job_is_still_running(staged, policy, started):
+    stage = await staged()
+    tick = await stage.add(cron_job(concurrencyPolicy=policy))
+
+    await stage.settle(200)
+
+    assert await minutes(stage) == started
+    assert len((await stage.status(tick))["active"]) == len(await stage.pods()) == len(started)
+
+
+@pytest.mark.parametrize(("spec", "started"), [({}, [120]), ({"startingDeadlineSeconds": 10}, [])])
+async def test_only_the_last_missed_start_is_made_up_and_only_within_the_deadline(staged, spec, started):
+    stage = await staged()
+    tick = await stage.add(cron_job(suspend=True, **spec))
+    await stage.settle(120 * 60 + 30)
+
+    await stage.change(tick, suspend=False)
+
+    assert await minutes(stage) == started
+    assert await stage.events(tick, "MissSchedule" if spec else "TooManyMissedTimes")
+
+
+async def test_history_is_kept_by_outcome(staged):
+    stage = await staged()
+    tick = await stage.add(cron_job(successfulJobsHistoryLimit=2, failedJobsHistoryLimit=1))
+
+    for code in (0, 1, 0, 1, 0):
+        await stage.settle(60)
+        await stage.finish(*filter(is_active, await stage.pods()), code=code)
+
+    assert await minutes(stage) == [3, 4, 5]
+    assert await stage.status(tick) == {
+        "lastScheduleTime": "2026-01-01T00:05:00Z",
+        "lastSuccessfulTime": (await stage.all(JOBS))[-1]["status"]["completionTime"],
+    }
