@@ -70,8 +70,11 @@ class Containers:
             name, run = container["name"], live.state.of(container).run
             if run is None or run.ending:
                 continue
-            run.ending = await runs.ending_of(live, container, run)
+            ending = await runs.ending_of(live, container, run)
             if run.ending:
+                continue  # Seen to meanwhile.
+            if ending:
+                run.ending = ending
                 self._forget(name)
                 if (run.sentence or not run.stopping) and will_restart(live.pod, role, run):
                     self._announce_back_off(container, run)

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import logging
 import math
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
-from minikube.api.errors import ApiError, Conflict, NotFound, Unreachable
+from minikube.api.errors import ApiError, Invalid, Unreachable
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
 from minikube.kubelet.host import LivePod
@@ -17,8 +16,6 @@ from minikube.kubelet.waiting import wait
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, PodStatus
-
-log = logging.getLogger(__name__)
 
 # A status that is only a step on the way is held back, so that a pod that starts promptly is written once.
 HOLD_BEFORE_ADDRESS, HOLD = 0.25, 0.05
@@ -47,7 +44,7 @@ class Reporter:
                 unwritten_since = min(unwritten_since, now)
                 pause = unwritten_since + _hold(pod, status) - now
             if pause <= 0:
-                if await self._write(pod, status, failures):
+                if await self._write(pod, status):
                     failures, unwritten_since = 0, math.inf
                     if final:
                         return
@@ -56,16 +53,15 @@ class Reporter:
                 pause = backoff(failures, first=0.05, longest=2)
             await wait(self._stale, pause)
 
-    async def _write(self, pod: Pod, status: PodStatus, failures: int) -> bool:
+    async def _write(self, pod: Pod, status: PodStatus) -> bool:
         reported: Pod = {**pod, "status": status}
         try:
             written = await self._live.host.context.client.update(PODS, reported, subresource="status")
-        except (Conflict, NotFound, Unreachable):
-            return False  # The watch will bring the news, or the server will come back.
-        except ApiError as error:
-            if not failures:
-                log.warning("cannot report the status of the pod %s: %s", pod["metadata"]["name"], error)
-            return False
+        except Invalid as error:  # Sending it again would be in vain, and would keep the pod from being deleted.
+            self._live.warning("FailedSync", f"the API server refuses the pod's status: {error}")
+            written = pod
+        except (ApiError, Unreachable):
+            return False  # The watch will bring the news, or the server will recover.
         self._live.see(written)
         self._settled = status, written
         return True

@@ -1,5 +1,7 @@
 import os
 
+import pytest
+
 from minikube.kubelet.volumes.files import File, belongs_to_group, give_to_group, write_atomically
 
 
@@ -28,3 +30,13 @@ def test_giving_a_tree_to_a_group_follows_no_link(tmp_path):
     assert (volume / "inner" / "file").stat().st_mode & 0o777 == 0o660
     assert (outside / "file").stat().st_mode & 0o777 == 0o600
     assert not belongs_to_group(outside, os.getgid())
+
+
+def test_a_version_that_cannot_be_written_leaves_no_trace(tmp_path):
+    write_atomically(tmp_path, {"a": File(b"1", 0o644)}, None)
+    before = set(os.listdir(tmp_path))
+
+    with pytest.raises(OSError):
+        write_atomically(tmp_path, {"a": File(b"2", 0o644), "a/b": File(b"3", 0o644)}, None)
+
+    assert (set(os.listdir(tmp_path)), (tmp_path / "a").read_bytes()) == (before, b"1")

@@ -29,15 +29,13 @@ def write_atomically(volume: Path, files: Mapping[str, File], group: int | None)
     volume.mkdir(parents=True, exist_ok=True)
     volume.chmod(0o1777)
     version = Path(tempfile.mkdtemp(prefix=time.strftime("..%Y_%m_%d_%H_%M_%S.", time.gmtime()), dir=volume))
-    version.chmod(0o755)
-    for name, file in files.items():
-        for parent in reversed(Path(name).parents[:-1]):
-            (version / parent).mkdir(exist_ok=True)
-            (version / parent).chmod(0o755)
-        (version / name).write_bytes(file.content)
-        (version / name).chmod(file.mode)
-    if group is not None:
-        give_to_group(version, group, read_only=True)
+    try:
+        _fill(version, files)
+        if group is not None:
+            give_to_group(version, group, read_only=True)
+    except OSError:
+        shutil.rmtree(version)
+        raise
     swap = volume / "..data_tmp"
     swap.unlink(missing_ok=True)
     swap.symlink_to(version.name)
@@ -61,6 +59,16 @@ def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:
 def belongs_to_group(folder: Path, group: int) -> bool:
     found = folder.stat()
     return found.st_gid == group and found.st_mode & 0o2770 == 0o2770
+
+
+def _fill(folder: Path, files: Mapping[str, File]) -> None:
+    folder.chmod(0o755)
+    for name, file in files.items():
+        for parent in reversed(Path(name).parents[:-1]):
+            (folder / parent).mkdir(exist_ok=True)
+            (folder / parent).chmod(0o755)
+        (folder / name).write_bytes(file.content)
+        (folder / name).chmod(file.mode)
 
 
 def _give(name: str, parent: int, group: int, access: int) -> None:

@@ -1,0 +1,201 @@
+"""Ordinary images, used as people use them."""
+
+import json
+import os
+import pty
+import re
+import select
+import subprocess
+import time
+
+import pytest
+
+from tests.support.clusters import IMAGES
+from tests.support.images import Built, entry, read_archive, tar
+from tests.support.pods import Given, container, job, mount, pod, thing
+from tests.support.registry import PASSWORD, USER, running_registry
+from tests.support.waiting import until
+
+given = Given()
+ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
+
+
+@pytest.fixture(scope="module")
+def pods(module_kubectl):
+    return given.start(module_kubectl)
+
+
+def python(source, **fields):
+    return container(image="host", command=["python3", "-c", source], **fields)
+
+
+@given(
+    pod(
+        "shop",
+        {"name": "nginx", "image": "nginx", "volumeMounts": [mount("logs", "/var/log/nginx")]},
+        container(volumeMounts=[mount("logs")]),
+        shareProcessNamespace=True,
+        volumes=[{"name": "logs", "emptyDir": {}}],
+    )
+)
+def test_busybox_sees_reaches_and_outlives_nginx(pods):
+    pods.ready("shop")
+
+    until(lambda: "Welcome to nginx" in pods.sh("shop", "wget -qO- localhost"))
+    assert "nginx: master process" in pods.sh("shop", "ps")
+    until(lambda: '"GET / HTTP/1.1" 200' in pods.sh("shop", "cat /logs/access.log"))
+    pods.sh("shop", "killall -9 nginx")
+
+    assert pods.container("shop", lambda status: status["restartCount"] == 1, called="nginx")
+    assert pods.container("shop")["restartCount"] == 0
+    assert pods.event("shop", "Pulled", "it was loaded, so it is not pulled")
+
+
+@given(pod("cache", {"name": "main", "image": "redis", "readinessProbe": {"exec": {"command": ["redis-cli", "ping"]}}}))
+def test_the_images_user_folder_and_command_apply(pods):
+    pods.ready("cache")
+
+    assert pods.sh("cache", "id -un; pwd; redis-cli incr visits").split() == ["redis", "/data", "1"]
+
+
+def read_until(terminal, pattern):
+    seen = b""
+    while not re.search(pattern, seen):
+        assert select.select([terminal], [], [], 60)[0], seen
+        seen += os.read(terminal, 4096)
+
+
+def test_kubectl_run_gives_a_shell_and_removes_it(pods):
+    ours, theirs = pty.openpty()
+    command = [*pods.kubectl.command, "run", "shell", "-it", "--rm", "--restart=Never", "--image=busybox"]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as kubectl:
+        try:
+            read_until(ours, b"command prompt")
+            os.write(ours, b"echo $((6 * 7)) $(tty)\n")
+            read_until(ours, b"42 /dev/pts/")
+            os.write(ours, b"exit 5\n")
+            assert kubectl.wait(60) == 5
+        finally:
+            kubectl.kill()
+            os.close(ours)
+            os.close(theirs)
+
+    until(lambda: pods.kubectl("get", "pod", "shell", "--ignore-not-found") == "")
+
+
+@given(pod("talker"))
+def test_exec_delivers_two_million_lines_to_a_slow_reader(pods):
+    pods.ready("talker")
+    command = [*pods.kubectl.command, "exec", "talker", "--", "seq", "2000000"]
+
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as kubectl:
+        chunks = []
+        while chunk := kubectl.stdout.read(2**19):
+            chunks.append(chunk)
+            time.sleep(0.05)
+
+    assert kubectl.returncode == 0
+    assert b"".join(chunks) == "".join(f"{number}\n" for number in range(1, 2_000_001)).encode()
+
+
+def test_files_are_copied_both_ways(pods, tmp_path):
+    (tmp_path / "sent").write_bytes(content := bytes(range(256)) * 1000)
+    pods.ready("talker")
+
+    pods.kubectl("cp", tmp_path / "sent", "talker:/tmp/file")
+    pods.kubectl("cp", "talker:/tmp/file", tmp_path / "received")
+
+    assert (tmp_path / "received").read_bytes() == content
+
+
+@given(pod("stubborn", container("sleep 3600; true"), terminationGracePeriodSeconds=3600))
+def test_deleting_again_shortens_the_grace_period(pods):
+    pods.ready("stubborn")
+    pods.kubectl("delete", "pod", "stubborn", "--wait=false")
+    pods.event("stubborn", "Killing")
+    assert "running" in pods.container("stubborn")["state"]
+
+    pods.kubectl("delete", "pod", "stubborn", "--grace-period=1", "--timeout=60s")
+
+
+WHO_AM_I = f"""
+import json, os, ssl, urllib.request
+request = urllib.request.Request(
+    "https://%(KUBERNETES_SERVICE_HOST)s/apis/authentication.k8s.io/v1/selfsubjectreviews" % os.environ,
+    json.dumps(dict(apiVersion="authentication.k8s.io/v1", kind="SelfSubjectReview")).encode(),
+    {{"Authorization": "Bearer " + open("{ACCOUNT}/token").read(), "Content-Type": "application/json"}},
+)
+answer = urllib.request.urlopen(request, context=ssl.create_default_context(cafile="{ACCOUNT}/ca.crt"))
+print(json.load(answer)["status"]["userInfo"]["username"])
+"""
+
+
+@given(pod("client", python(WHO_AM_I), restartPolicy="Never"))
+def test_a_client_in_a_pod_is_known_to_the_api_server(pods):
+    assert pods.output("client") == [f"system:serviceaccount:{pods.kubectl.namespace}:default"]
+
+
+def test_an_https_probe_accepts_any_certificate(pods):
+    probe = {"httpGet": {"scheme": "HTTPS", "host": "10.96.0.1", "port": 443, "path": "/readyz"}, "periodSeconds": 1}
+
+    pods.kubectl.apply(pod("secure", container(readinessProbe=probe)))
+
+    assert pods.ready("secure")
+
+
+CLAIM = {"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}}
+
+
+@given(
+    job(
+        "borrower",
+        "echo kept > /data/note; cat /data/note",
+        volumeMounts=[mount("data")],
+        spec={"volumes": [{"name": "data", "ephemeral": {"volumeClaimTemplate": CLAIM}}]},
+    ),
+    pod("remote", container(volumeMounts=[mount("data")]), volumes=[{"name": "data", "csi": {"driver": "a.test"}}]),
+    pod("bounded", container(resources={"limits": {"ephemeral-storage": "1Mi"}})),
+)
+def test_an_ephemeral_volume_works_and_what_does_not_is_reported(pods):
+    assert pods.output("borrower") == ["kept"]
+    assert pods.event("remote", "FailedMount", "csi volumes are not supported")
+    assert pods.event("bounded", "Unsupported") == "the limit on ephemeral-storage is not enforced"
+
+
+def test_top_shows_a_busy_pod_held_to_its_limit(pods):
+    busy = container("timeout 60 sh -c 'while :; do :; done'", resources={"limits": {"cpu": "50m"}})
+    pods.kubectl.apply(pod("busy", busy))
+
+    def millicores():
+        return int(pods.kubectl("top", "pod", "busy", "--no-headers").split()[1].removesuffix("m"))
+
+    until(lambda: 10 < millicores() < 80)
+    pods.kubectl("delete", "pod", "busy", "--wait=false")
+
+
+def test_a_private_image_is_pulled_once_its_secret_exists_and_again_under_always(pods, tmp_path):
+    busybox = read_archive(IMAGES / "busybox.tar")
+
+    def version(text):
+        return Built([*busybox.layers, tar(entry("version", text))], busybox.run)
+
+    def reader(name, policy):
+        spec = {"imagePullSecrets": [{"name": "login"}]}
+        return job(name, "cat /version", image=image, imagePullPolicy=policy, spec=spec)
+
+    with running_registry(tmp_path, password=True) as registry:
+        image = registry.push("shop/app:1", version("one"))
+        pods.kubectl.apply(reader("first", "IfNotPresent"))
+        pods.waiting("first", "ErrImagePull", "ImagePullBackOff")
+        assert pods.event("first", "FailedToRetrieveImagePullSecret", "(login)")
+
+        config = json.dumps({"auths": {registry.host: {"username": USER, "password": PASSWORD}}})
+        login = {"type": "kubernetes.io/dockerconfigjson", "stringData": {".dockerconfigjson": config}}
+        pods.kubectl.apply(thing("Secret", "login", **login))
+        assert pods.output("first") == ["one"]
+
+        registry.push("shop/app:1", version("two"))
+        pods.kubectl.apply(reader("cached", "IfNotPresent"))
+        assert pods.output("cached") == ["one"]
+        pods.kubectl.apply(reader("fresh", "Always"))
+        assert pods.output("fresh") == ["two"]

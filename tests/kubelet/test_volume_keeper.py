@@ -1,0 +1,69 @@
+"""Projected volumes against the real API machinery, on virtual time."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from minikube.api.resource import Key
+from minikube.api.resources import CONFIG_MAPS, PODS, SERVICE_ACCOUNTS
+from minikube.kubelet.host import LivePod
+from minikube.kubelet.sources import Sources, Watches
+from minikube.kubelet.state import PodState
+from minikube.kubelet.volumes.folders import Folders
+from minikube.kubelet.volumes.keeper import VolumeKeeper
+from tests.support.pods import container, mount, pod
+
+pytestmark = pytest.mark.looptime
+
+
+@pytest.fixture
+def project(api, context, start, tmp_path):
+    async def project(source):
+        await api.create(SERVICE_ACCOUNTS, {"metadata": {"namespace": "default", "name": "robot"}})
+        manifest = pod(
+            "web",
+            container(volumeMounts=[mount("v")]),
+            metadata={"namespace": "default"},
+            volumes=[{"name": "v", "projected": {"sources": [source]}}],
+            serviceAccountName="robot",
+            automountServiceAccountToken=False,
+        )
+        host = SimpleNamespace(context=context, folders=Folders(tmp_path), address="", allocatable={})
+        live = LivePod(host, await api.create(PODS, manifest), PodState(0, ""), lambda: None)
+
+        async def keep():
+            async with asyncio.TaskGroup() as tasks:
+                with Sources(Watches(api, tasks), "default", lambda: keeper.refresh()) as sources:
+                    keeper = VolumeKeeper(live, sources)
+                    await keeper.run()
+
+        start(keep())
+        await asyncio.sleep(1)
+        return host.folders.volumes_in_memory(live.uid) / "v"
+
+    return project
+
+
+async def test_a_token_is_renewed_after_four_fifths_of_its_life(project):
+    token = await project({"serviceAccountToken": {"path": "token", "expirationSeconds": 1000}}) / "token"
+    first = token.read_text()
+
+    await asyncio.sleep(790)
+    assert token.read_text() == first
+    await asyncio.sleep(20)
+    assert token.read_text() != first
+
+
+async def test_a_volume_keeps_its_files_while_its_source_is_gone(api, project):
+    metadata = {"namespace": "default", "name": "site"}
+    await api.create(CONFIG_MAPS, {"metadata": metadata, "data": {"page": "old"}})
+    page = await project({"configMap": {"name": "site"}}) / "page"
+
+    await api.delete(CONFIG_MAPS, Key(**metadata))
+    await asyncio.sleep(100)
+    assert page.read_text() == "old"
+
+    await api.create(CONFIG_MAPS, {"metadata": metadata, "data": {"page": "new"}})
+    await asyncio.sleep(0.01)
+    assert page.read_text() == "new"
