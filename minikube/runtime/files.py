@@ -1,6 +1,6 @@
 """Where a node keeps things, and how its records are written.
 
-    NODE/socket, supervisor.json, supervisor.log, netns
+    NODE/socket, supervisor.json, supervisor.log, version.json, netns
     NODE/pods/SANDBOX/sandbox.json
     NODE/pods/SANDBOX/CONTAINER/container.json, log, log.1, scratch/
 

@@ -29,6 +29,7 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
     """Blocks. The socket is made here, so that it takes connections before the supervisor is ready for them."""
     end_supervisor(folder)
     os.makedirs(f"{folder}/pods", exist_ok=True)
+    files.save(f"{folder}/version.json", minikube.__version__)
     with suppress(FileNotFoundError):
         os.unlink(f"{folder}/socket")
     with socket.socket(socket.AF_UNIX) as listener, open(f"{folder}/supervisor.log", "ab") as log:
@@ -42,6 +43,11 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
         subprocess.run(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=fds, env=env, start_new_session=True
         )
+
+
+def speaks_our_version(folder: str) -> bool:
+    """One that an earlier mkube started is replaced, not adopted: the messages may have changed."""
+    return bool(files.load(f"{folder}/version.json") == minikube.__version__)
 
 
 def last_words(folder: str) -> str:

@@ -167,7 +167,7 @@ def _claim_cgroup(folder: str, cluster_id: str) -> None:
         try:
             cgroups.claim(base, cluster)
         except OSError:
-            cluster.remove()
+            cgroups.release(cluster)
             os.unlink(f"{folder}/cgroup.json")
 
 

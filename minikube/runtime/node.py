@@ -7,16 +7,17 @@ import os
 import signal
 from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
+from dataclasses import replace
 
 from minikube.runtime import cgroups, files, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.connection import Connection, StreamSession
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError
-from minikube.runtime.launch import last_words, launch_supervisor
+from minikube.runtime.launch import last_words, launch_supervisor, speaks_our_version
 from minikube.runtime.logs import read_log
 from minikube.runtime.protocol import Session
 from minikube.runtime.removal import delete
-from minikube.runtime.spec import Container, ContainerSpec, Sandbox, SandboxSpec, Usage
+from minikube.runtime.spec import Container, ContainerSpec, Exit, Sandbox, SandboxSpec, Usage
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +69,12 @@ class NodeRuntime:
     async def create_sandbox(self, spec: SandboxSpec) -> Sandbox:
         _check_id(spec.id)
         if not (spec.id in self._sandboxes and self._sandboxes[spec.id].alive):
-            await self._call(spec)
+            try:
+                await self._call(spec)
+            except StartError:
+                if spec.id not in self._sandboxes:  # Nobody would know to remove its folder and cgroup.
+                    await self.remove_sandbox(spec.id)
+                raise
         return self._sandboxes[spec.id]
 
     async def stop_sandbox(self, sandbox: str) -> None:
@@ -193,15 +199,14 @@ class NodeRuntime:
             raise error
 
     async def _subscribe(self) -> None:
-        for fresh in (False, True):
+        for fresh in (False, True) if speaks_our_version(self._folder) else (True,):
             if fresh:
                 await asyncio.to_thread(launch_supervisor, self.name, self._folder, self._cgroup, self._machine_mounts)
             with suppress(Gone):
                 control = await Connection.open(self._folder, wire.Subscribe())
                 if isinstance(snapshot := await control.receive(), wire.Snapshot):
                     self._control = control
-                    for record in snapshot.records:
-                        self._remember(record)
+                    self._catch_up(snapshot.records)
                     return
                 control.close()
         raise RuntimeFailure(f"the supervisor of node {self.name} could not start: {last_words(self._folder)}")
@@ -227,6 +232,14 @@ class NodeRuntime:
         self._control = None
         while self._calls:
             self._calls.popitem()[1].set_result(RuntimeFailure(f"the supervisor of node {self.name} has gone"))
+
+    def _catch_up(self, records: Sequence[Sandbox | Container]) -> None:
+        # A full disk may have kept a dead supervisor's last records from its successor.
+        known = {record.id for record in records}
+        lost = [replace(self._container(each), exit=Exit.lost()) for each in self._endings if each not in known]
+        dead = [replace(each, alive=False) for each in self._sandboxes.values() if each.id not in known]
+        for record in itertools.chain(lost, dead, records):
+            self._remember(record)
 
     def _remember(self, record: Sandbox | Container) -> None:
         if isinstance(record, Sandbox):

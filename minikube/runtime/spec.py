@@ -1,5 +1,6 @@
 """What to run, and what became of it. Plain data that knows nothing of Kubernetes' kinds."""
 
+import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
@@ -26,7 +27,6 @@ class SandboxSpec:
     pid_namespace: Literal["container", "pod", "node"] = "container"
     sysctls: Mapping[str, str] = field(default_factory=dict)  # Namespaced ones only.
     limits: Limits = Limits()  # Over all its containers.
-    qos: Literal["guaranteed", "burstable", "besteffort"] = "besteffort"  # The cgroup that it goes under.
     annotations: Mapping[str, str] = field(default_factory=dict)  # The caller's own; they outlive the daemon.
 
 
@@ -93,6 +93,10 @@ class Exit:
     finished_at: float
     reason: Literal["Completed", "Error", "OOMKilled", "StartError", "ContainerStatusUnknown"]
     message: str = ""
+
+    @classmethod
+    def lost(cls) -> "Exit":
+        return cls(137, time.time(), "ContainerStatusUnknown", "The node's supervisor died, and the container with it")
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from minikube.images.store import ImageStore
 from minikube.runtime.node import NodeRuntime
 from minikube.runtime.spec import ContainerSpec, SandboxSpec
 from tests.support.clusters import IMAGES
-from tests.support.runtime import images, machine, runtime  # noqa: F401
+from tests.support.runtime import images, machine, machine_folder, runtime  # noqa: F401
 
 
 @dataclass

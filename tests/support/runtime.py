@@ -17,9 +17,14 @@ def images(tmp_path_factory):
 
 
 @pytest.fixture
-async def machine(tmp_path_factory):
+def machine_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("runtime")
+
+
+@pytest.fixture
+async def machine(machine_folder):
     """This thread, and those that it starts, are in the cluster's mount namespace until the test ends."""
-    folder, working_folder = tmp_path_factory.mktemp("runtime"), Path.cwd()
+    folder, working_folder = machine_folder, Path.cwd()
     own_mounts = os.open("/proc/thread-self/ns/mnt", os.O_RDONLY)
     machine = Machine.enter(folder, f"test-{uuid.uuid4().hex[:12]}")
     try:
@@ -35,4 +40,7 @@ async def machine(tmp_path_factory):
 
 @pytest.fixture
 async def runtime(machine):
-    return await machine.start_node("node-1")
+    node = await machine.start_node("node-1")
+    with Path(node.netns).with_name("supervisor.log").open() as faults:
+        yield node
+        assert faults.read() == ""

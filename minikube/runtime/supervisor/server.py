@@ -1,7 +1,6 @@
 """Answering the daemon."""
 
 import socket
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
@@ -35,12 +34,11 @@ class Server:
 
     def _report_lost(self, records: Iterable[Sandbox | Container]) -> None:
         """Whatever ran under our predecessor died with it."""
-        lost = Exit(137, time.time(), "ContainerStatusUnknown", "The node's supervisor died, and the container with it")
         for record in records:
             if isinstance(record, Sandbox):
                 self._publish(replace(record, alive=False))
             elif not record.exit:
-                self._publish(replace(record, exit=lost))
+                self._publish(replace(record, exit=Exit.lost()))
 
     def _publish(self, record: Sandbox | Container) -> None:
         self._unsaved[record.id] = record

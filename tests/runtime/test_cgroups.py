@@ -1,0 +1,75 @@
+"""v2 on a stand-in tree of plain files. The containers' tests use whichever version the machine has."""
+
+import os
+
+import pytest
+
+from minikube.runtime import cgroups
+from minikube.runtime.cgroups import UNIFIED, Cgroup
+from minikube.runtime.spec import Limits, Usage
+
+SETTINGS = ("cpu.weight", "cpu.max", "memory.max", "memory.swap.max", "memory.oom.group", "pids.max")
+
+
+def stand_in(folder, **contents):
+    folder.mkdir(parents=True, exist_ok=True)
+    defaults = {"cgroup.controllers": "cpuset cpu io memory pids", "cgroup.type": "domain", "cgroup.procs": ""}
+    for name, text in (dict.fromkeys(SETTINGS, "unset") | defaults | contents).items():
+        (folder / name).write_text(text)
+    return Cgroup({UNIFIED: str(folder)})
+
+
+def mounted(root, point, kind, options):
+    return f"1 2 0:3 {root} {point} rw shared:4 - {kind} cgroup rw,{options}\n"
+
+
+V1 = mounted("/", "/c/cpu,cpuacct", "cgroup", "cpu,cpuacct") + mounted("/box", "/c/memory", "cgroup", "memory")
+V2 = mounted("/", "/c/unified", "cgroup2", "nsdelegate")
+
+
+@pytest.mark.parametrize(
+    ("membership", "mounts", "folders"),
+    [
+        ("0::/user.slice/a.scope", V2, {UNIFIED: "/c/unified/user.slice/a.scope"}),
+        (
+            "3:cpu,cpuacct:/\n2:memory:/box/us\n0::/",
+            V1 + V2,
+            {"cpu": "/c/cpu,cpuacct", "cpuacct": "/c/cpu,cpuacct", "memory": "/c/memory/us"},
+        ),
+        ("2:memory:/not-mounted", V1, {}),
+    ],
+    ids=["v2", "hybrid", "none"],
+)
+def test_our_own_cgroup_is_found(membership, mounts, folders):
+    assert cgroups.locate(membership, mounts).folders == folders
+
+
+def test_v2_limits(tmp_path):
+    stand_in(tmp_path).limit(Limits(cpu_request=1, cpu=0.25, memory=4096, pids=9), die_together=True)
+
+    assert [(tmp_path / name).read_text() for name in SETTINGS] == ["39", "25000 100000", "4096", "0", "1", "9"]
+
+
+def test_v2_usage_and_oom_kills(tmp_path):
+    readings = {"cpu.stat": "usage_usec 1500000\n", "memory.current": "900\n", "memory.stat": "inactive_file 200\n"}
+    cgroup = stand_in(tmp_path, **readings, **{"memory.events": "oom 1\noom_kill 0\n"})
+
+    assert cgroup.usage() == Usage(1.5, 700) and not cgroup.oom_killed()
+    (tmp_path / "memory.events").write_text("oom 1\noom_kill 1\n")
+    assert cgroup.oom_killed()
+
+
+def test_v2_needs_a_cgroup_to_ourselves(tmp_path):
+    assert "shared with other processes" in cgroups.obstacle(stand_in(tmp_path, **{"cgroup.procs": "0"}))
+    assert "no memory controller" in cgroups.obstacle(stand_in(tmp_path, **{"cgroup.controllers": "cpu"}))
+    assert cgroups.obstacle(stand_in(tmp_path, **{"cgroup.procs": str(os.getpid())})) is None
+
+
+def test_v2_the_daemon_steps_into_a_leaf_and_hands_the_controllers_down(tmp_path):
+    base, cluster = stand_in(tmp_path), stand_in(tmp_path / "mkube", **{"cgroup.controllers": "memory pids"})
+
+    cgroups.claim(base, cluster)
+
+    assert (tmp_path / "mkube/daemon/cgroup.procs").read_text() == "0"
+    assert (tmp_path / "cgroup.subtree_control").read_text() == "+cpu +memory +pids"
+    assert (tmp_path / "mkube/cgroup.subtree_control").read_text() == "+memory +pids"
