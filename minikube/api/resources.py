@@ -209,3 +209,7 @@ RUNTIME_CLASSES: Resource[node.RuntimeClass] = Resource(
 ENDPOINT_SLICES: Resource[discovery.EndpointSlice] = Resource("discovery.k8s.io/v1", "endpointslices", "EndpointSlice")
 
 BUILT_IN: tuple[Resource[Any], ...] = tuple(row for row in globals().values() if isinstance(row, Resource))
+
+# Measured when asked for, and never stored.
+POD_METRICS: Resource[Any] = Resource("metrics.k8s.io/v1beta1", "pods", "PodMetrics")
+NODE_METRICS: Resource[Any] = Resource("metrics.k8s.io/v1beta1", "nodes", "NodeMetrics", namespaced=False)

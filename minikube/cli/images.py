@@ -10,7 +10,8 @@ from pathlib import Path
 
 import click
 
-from minikube.cli.options import cluster_name, print_columns, urls
+from minikube.cli.options import cluster_name, urls
+from minikube.cli.output import print_columns
 from minikube.cluster import config
 from minikube.cluster.folder import Folder
 from minikube.images.image import Progress

@@ -10,7 +10,8 @@ from typing import Any
 import click
 
 from minikube.api.errors import MkubeError
-from minikube.cli.options import address, cluster_name, urls, warn, words
+from minikube.cli.options import address, cluster_name, urls, words
+from minikube.cli.output import warn
 from minikube.cluster import lifecycle
 from minikube.cluster.folder import Folder
 
@@ -83,7 +84,7 @@ def up(
     daemon = lifecycle.up(folder, lifecycle.Wishes(nodes, fake_nodes, ports, given), foreground=foreground)
     announce(folder, f"is up after {time.monotonic() - began:.1f} s" if daemon else "is already up")
     if files:
-        from minikube.cli.apply import apply_files
+        from minikube.cli.verbs.apply import apply_files
 
         apply_files(folder, files)
     if foreground and daemon:

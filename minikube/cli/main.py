@@ -9,7 +9,9 @@ from typing import NoReturn
 import click
 
 from minikube import __version__
-from minikube.api.errors import ApiError, Invalid, MkubeError
+from minikube.api.errors import MkubeError
+from minikube.cli import spelling
+from minikube.cli.output import explain
 
 # Section of the help, then each command with the module that defines it under the same name.
 SECTIONS = {
@@ -21,6 +23,44 @@ SECTIONS = {
         "node": "nodes",
         "image": "images",
         "shell": "shell",
+    },
+    "Objects, as with kubectl": {
+        "apply": "verbs.apply",
+        "create": "verbs.create",
+        "get": "verbs.get",
+        "delete": "verbs.delete",
+        "edit": "verbs.edit",
+        "diff": "verbs.edit",
+        "patch": "verbs.change",
+        "label": "verbs.change",
+        "annotate": "verbs.change",
+        "wait": "verbs.wait",
+    },
+    "Workloads and nodes": {
+        "run": "verbs.run",
+        "expose": "verbs.run",
+        "scale": "verbs.change",
+        "set": "verbs.change",
+        "rollout": "verbs.rollout",
+        "taint": "verbs.change",
+        "cordon": "verbs.drain",
+        "uncordon": "verbs.drain",
+        "drain": "verbs.drain",
+    },
+    "Looking inside": {
+        "logs": "verbs.logs",
+        "exec": "verbs.execute",
+        "attach": "verbs.execute",
+        "cp": "verbs.execute",
+        "port-forward": "verbs.port_forward",
+        "top": "verbs.reports",
+        "events": "verbs.reports",
+    },
+    "Reference": {
+        "explain": "verbs.explain",
+        "api-resources": "verbs.reports",
+        "version": "verbs.reports",
+        "completion": "completion",
     },
     "More machines and processes": {
         "token": "machines",
@@ -66,20 +106,9 @@ def mkube() -> None:
     """A miniature but real Kubernetes. Begin with `mkube up`."""
 
 
-def explain(error: MkubeError) -> str:
-    """In the form that kubectl gives it."""
-    if isinstance(error, Invalid) and error.details.get("causes") and error.details.get("kind"):
-        causes = [f"{cause.get('field')}: {cause.get('message')}" for cause in error.details["causes"]]
-        listed = causes[0] if len(causes) == 1 else "".join(f"\n* {cause}" for cause in causes)
-        return f'The {error.details["kind"]} "{error.details.get("name", "")}" is invalid: {listed}'
-    if isinstance(error, ApiError):
-        return f"Error from server ({error.reason}): {error}" if error.reason else f"Error from server: {error}"
-    return f"error: {error}"
-
-
 def main() -> NoReturn:
     try:
-        code = mkube.main(prog_name="mkube", standalone_mode=False)
+        code = mkube.main(_as_click_reads(sys.argv[1:]), prog_name="mkube", standalone_mode=False)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -103,6 +132,16 @@ def main() -> NoReturn:
             raise
         _fail(f"error: a fault in mkube ({error!r}); please report it, with the output under MKUBE_DEBUG=1")
     sys.exit(code if isinstance(code, int) else 0)
+
+
+def _as_click_reads(typed: list[str]) -> list[str]:
+    words = spelling.verb_first(typed)
+    command = spelling.leaf_of(mkube, words)
+    if command.context_settings.get("allow_interspersed_args") is False:
+        return words  # What follows is another program's command line.
+    words, flags = spelling.go_flags(command, words)
+    command.context_settings["default_map"] = flags
+    return words
 
 
 def _fail(message: str) -> NoReturn:

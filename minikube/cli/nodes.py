@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from minikube.cli.options import cluster_name
+from minikube.cli.options import cluster_name, parse_pairs, parse_taint
 from minikube.cluster import control
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
@@ -39,8 +39,8 @@ def describing_node(command: Callable[..., None]) -> Callable[..., None]:
     def with_node(
         labels: tuple[str, ...], taints: tuple[str, ...], cpu: str | None, memory: str | None, fake: bool, **rest: Any
     ) -> None:
-        pairs = dict(_label(text) for each in labels for text in each.split(","))
-        listed = [_taint(text) for each in taints for text in each.split(",")]
+        pairs = parse_pairs([text for each in labels for text in each.split(",")], "--label")
+        listed = [parse_taint(text) for each in taints for text in each.split(",")]
         command(described=NodeConfig("", pairs, listed, cpu, memory, fake), **rest)
 
     return with_node
@@ -68,18 +68,3 @@ def _add_change(verb: str, summary: str, done: str) -> None:
 
 for verb, (summary, done) in CHANGES.items():
     _add_change(verb, summary, done)
-
-
-def _label(text: str) -> tuple[str, str]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise click.BadParameter(f"{text} is not a label; write KEY=VALUE", param_hint="--label")
-    return key, value
-
-
-def _taint(text: str) -> dict[str, str]:
-    pair, colon, effect = text.rpartition(":")
-    if not colon:
-        raise click.BadParameter(f"{text} has no effect; write it like gpu=true:NoSchedule", param_hint="--taint")
-    key, _, value = pair.partition("=")
-    return {"key": key, "effect": effect} | ({"value": value} if value else {})

@@ -1,6 +1,8 @@
-"""Options and small outputs that the cluster's commands share."""
+"""Options, and kinds of value, that several commands share."""
 
 import re
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import click
 
@@ -54,12 +56,19 @@ class Duration(click.ParamType[float]):
         return -seconds if value.startswith("-") else seconds
 
 
-def warn(message: str) -> None:
-    click.echo(click.style("Warning: ", fg="yellow", bold=True) + message, err=True)
+def on_by_default(*names: str, help: str) -> Callable[[Any], Any]:
+    return click.option(*names, is_flag=True, default=True, flag_value=True, help=f"{help} [on unless =false]")
 
 
-def print_columns(rows: list[list[str]]) -> None:
-    """Aligned as kubectl aligns them."""
-    widths = [max(6, *(len(cell) + 3 for cell in column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        click.echo("".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+def parse_taint(text: str) -> dict[str, str]:
+    pair, colon, effect = text.rpartition(":")
+    if not colon:
+        raise click.UsageError(f"the taint {text} has no effect; write it like gpu=true:NoSchedule")
+    key, _, value = pair.partition("=")
+    return {"key": key, "effect": effect} | ({"value": value} if value else {})
+
+
+def parse_pairs(given: Sequence[str], flag: str) -> dict[str, str]:
+    if bare := [text for text in given if "=" not in text]:
+        raise click.BadParameter(f"{bare[0]} has no value; write KEY=VALUE", param_hint=flag)
+    return {key: value for key, _, value in (text.partition("=") for text in given)}

@@ -4,6 +4,9 @@ import asyncio
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+# A deadline that rounding leaves a hair away would otherwise be retried without time passing.
+SHORTEST_DELAY = 0.001
+
 K = TypeVar("K", bound=Hashable)
 
 
@@ -23,7 +26,7 @@ class WorkQueue(Generic[K]):
 
     def add_after(self, key: K, seconds: float) -> None:
         """Of two delays for one key the shorter holds. Both lapse when the key is next taken."""
-        loop = asyncio.get_running_loop()
+        loop, seconds = asyncio.get_running_loop(), max(seconds, SHORTEST_DELAY)
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + seconds:
                 return

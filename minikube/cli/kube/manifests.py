@@ -1,0 +1,72 @@
+"""Reading objects from files, folders and standard input."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from minikube.api.errors import BadRequest, MkubeError
+from minikube.cli.kube.session import Command
+from minikube.cli.output import warn
+
+SUFFIXES = (".json", ".yaml", ".yml")
+
+
+def from_files(command: Command) -> Command:
+    command = click.option("-R", "--recursive", is_flag=True, help="Read folders within folders too.")(command)
+    return click.option(
+        "-f",
+        "--filename",
+        "files",
+        multiple=True,
+        type=click.Path(allow_dash=True),
+        help="A file, a folder, or - for standard input.",
+    )(command)
+
+
+def read(files: Sequence[str], *, recursive: bool = False) -> list[dict[str, Any]]:
+    """All are read before any is used, so a broken file changes nothing."""
+    from minikube.api import yaml
+
+    objects = []
+    for name, content in _contents(files, recursive):
+        try:
+            documents, repeated_keys = yaml.load(content)
+            objects += yaml.objects(documents)
+        except BadRequest as error:
+            raise MkubeError(f"cannot read {name}: {error}") from error
+        for warning in repeated_keys:
+            warn(f"{name}: {warning}")
+    if not objects:
+        raise MkubeError(
+            f"no objects found in {', '.join(files)}; a folder's files must end in {' or '.join(SUFFIXES)}"
+        )
+    return objects
+
+
+def _contents(files: Sequence[str], recursive: bool) -> Iterator[tuple[str, bytes]]:
+    for name in files:
+        path = Path(name)
+        if name == "-":
+            yield "standard input", sys.stdin.buffer.read()
+        elif name.startswith(("http://", "https://")):
+            yield name, _download(name)
+        elif path.is_dir():
+            found = sorted(path.rglob("*") if recursive else path.iterdir())
+            yield from ((str(each), each.read_bytes()) for each in found if each.suffix in SUFFIXES and each.is_file())
+        elif path.exists():
+            yield name, path.read_bytes()
+        else:
+            raise MkubeError(f'the path "{name}" does not exist')
+
+
+def _download(url: str) -> bytes:
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(url, timeout=30) as response:
+            return bytes(response.read())
+    except OSError as error:
+        raise MkubeError(f"cannot fetch {url}: {error}") from error

@@ -1,0 +1,68 @@
+"""From a workload or a Service to its pods, and from a pod to a container."""
+
+from typing import Any
+
+import click
+
+from minikube.api import pods, selectors
+from minikube.api.errors import MkubeError
+from minikube.api.meta import annotations_of
+from minikube.api.resource import Object
+from minikube.api.resources import PODS
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, get
+
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
+container_option = click.option("-c", "--container", metavar="NAME", help="[default: the pod's first]")
+
+
+def complete_pods(context: click.Context, _argument: click.Parameter, begun: str) -> list[str]:
+    from minikube.cli.kube.completion import complete_objects, names_of
+
+    return (
+        complete_objects(context, begun)
+        if "/" in begun
+        else [n for n in names_of(context, "pods") if n.startswith(begun)]
+    )
+
+
+def subject(session: Session, word: str) -> tuple[Target, dict[str, Any]]:
+    """POD or TYPE/NAME."""
+    return Choice([word if "/" in word else f"pods/{word}"]).one(session)
+
+
+def pods_of(target: Target, obj: Object) -> Target:
+    if target.resource == PODS:
+        return target
+    selector = (obj.get("spec") or {}).get("selector")
+    if not selector:
+        raise MkubeError(f"{target} has no selector, so it has no pods; name a pod")
+    structured = selector.keys() & {"matchLabels", "matchExpressions"}
+    labels = selectors.from_label_selector(selector) if structured else selectors.from_labels(selector)
+    return Target(PODS, target.namespace, labels=str(labels))
+
+
+def best_pod(session: Session, target: Target, obj: Object) -> dict[str, Any]:
+    """The one most likely to answer."""
+    candidates: list[Any] = get(session, pods_of(target, obj))
+    if not candidates:
+        raise MkubeError(f"{target} has no pods; `mkube why {target}` says why")
+    best: dict[str, Any] = max(
+        candidates, key=lambda p: (pods.is_active(p), pods.is_ready(p), pods.phase(p) == "Running")
+    )
+    return best
+
+
+def container_names(pod: Object) -> list[str]:
+    lists = ("initContainers", "containers", "ephemeralContainers")
+    return [container["name"] for each in lists for container in pod["spec"].get(each) or ()]
+
+
+def choose_container(pod: Object, asked: str | None, *, quiet: bool = False) -> str:
+    if chosen := asked or annotations_of(pod).get(DEFAULT_CONTAINER):
+        return chosen
+    names = [container["name"] for container in pod["spec"]["containers"]]
+    names += [f"{container['name']} (init)" for container in pod["spec"].get("initContainers") or ()]
+    if len(names) > 1 and not quiet:
+        click.echo(f'Defaulted container "{names[0]}" out of: {", ".join(names)}', err=True)
+    return str(names[0])

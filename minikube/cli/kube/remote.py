@@ -1,0 +1,99 @@
+"""A process in a container, joined to descriptors of this one."""
+
+import os
+import signal
+import sys
+import termios
+import tty
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import NamedTuple
+
+import click
+import orjson
+
+from minikube.api.errors import ApiError, Unreachable
+from minikube.cli.kube.channels import CHUNK, Channels, Source
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Target
+
+STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE = 0, 1, 2, 3, 4, 255
+
+
+class Container(NamedTuple):
+    session: Session
+    pod: Target
+    name: str
+
+    def run(
+        self,
+        command: Sequence[str] | None,
+        *,
+        stdin: int | None = None,
+        terminal: bool = False,
+        stdout: Callable[[bytes], object] | None = None,
+    ) -> int:
+        """Run `command`, or with none attach to the container's own process. Returns the exit code."""
+        query = {"container": self.name, "command": command, "stdin": stdin is not None, "tty": terminal}
+        path = self.pod.path("exec" if command else "attach")
+        channels = Channels(
+            self.session.rest, path, query | {"stdout": True, "stderr": not terminal}, "v5.channel.k8s.io"
+        )
+        outputs: dict[int, Callable[[bytes], object]] = {STDOUT: stdout or _print, STDERR: partial(_print, err=True)}
+        status = b""
+        with ExitStack() as stack:
+            sources = [] if stdin is None else [Source(stdin, lambda: _read(stdin), bytes([CLOSE, STDIN]))]
+            if terminal:
+                sources.append(stack.enter_context(_raw_terminal()))
+                channels.send(_size())
+            for channel, data in channels.messages(*sources):
+                if channel == STATUS:
+                    status += data
+                elif channel in outputs:
+                    outputs[channel](data)
+        if not status:
+            raise Unreachable("the connection to the container broke before its process ended")
+        return _exit_code(orjson.loads(status))
+
+
+def has_terminal(asked: bool, stdin: bool) -> bool:
+    if asked and stdin and not sys.stdin.isatty():
+        click.echo("Unable to use a TTY - input is not a terminal or the right kind of file", err=True)
+    return asked and stdin and sys.stdin.isatty()
+
+
+def _print(data: bytes, err: bool = False) -> None:
+    click.echo(data, nl=False, err=err)
+
+
+def _read(descriptor: int) -> bytes:
+    data = os.read(descriptor, CHUNK)
+    return data and bytes([STDIN]) + data
+
+
+def _size() -> bytes:
+    columns, rows = os.get_terminal_size(0)
+    return bytes([RESIZE]) + orjson.dumps({"Width": columns, "Height": rows})
+
+
+@contextmanager
+def _raw_terminal() -> Iterator[Source]:
+    """Keys go through as they are typed. Yields the source of the window's changes of size."""
+    cooked, (woken, wake) = termios.tcgetattr(0), os.pipe()
+    signal.signal(signal.SIGWINCH, lambda *_: os.write(wake, b"."))
+    tty.setraw(0, termios.TCSADRAIN)
+    try:
+        yield Source(woken, lambda: os.read(woken, CHUNK) and _size())
+    finally:
+        termios.tcsetattr(0, termios.TCSADRAIN, cooked)
+
+
+def _exit_code(status: Mapping[str, object]) -> int:
+    if status.get("status") == "Success":
+        return 0
+    error = ApiError.from_status(status)
+    for cause in error.details.get("causes", ()):
+        if cause.get("reason") == "ExitCode":
+            return int(cause["message"])
+    raise error

@@ -1,0 +1,112 @@
+"""Blocking requests to the API. Importing asyncio and httpx would take longer than most verbs do in all."""
+
+import http.client
+import re
+import socket
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Any
+from urllib.parse import quote, urlencode, urlsplit
+
+import orjson
+
+from minikube.api.errors import ApiError, MkubeError, Unreachable
+from minikube.cli.output import warn
+from minikube.client import wire
+from minikube.client.kubeconfig import Connection
+
+CONNECT_SECONDS = 10
+JSON = "application/json"
+WARNING = re.compile(r'\d{3} \S+ "((?:[^"\\]|\\.)*)"')
+
+Query = Mapping[str, Any]
+
+
+class Rest:
+    def __init__(self, connection: Connection, when_down: MkubeError | None = None) -> None:
+        self.connection = connection
+        self._when_down = when_down
+        self._server = urlsplit(connection.servers[0])
+        self._warned: set[str] = set()
+
+    def call(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Query | None = None,
+        *,
+        accept: str = JSON,
+        content_type: str = JSON,
+    ) -> Any:
+        """The decoded reply. A body that is not bytes is sent as JSON."""
+        with self.open(method, path, body, query, {"Accept": accept, "Content-Type": content_type}) as response:
+            return orjson.loads(response.read())
+
+    def watch(self, path: str, query: Query, *, accept: str = JSON) -> Iterator[tuple[str, Any]]:
+        """(type, object) for each event, until the server ends the watch."""
+        with self.open("GET", path, None, {**query, "watch": True}, {"Accept": accept}) as response:
+            for event in map(orjson.loads, response):
+                if event["type"] == "ERROR":
+                    raise ApiError.from_status(event["object"])
+                yield event["type"], event["object"]
+
+    @contextmanager
+    def open(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        query: Query | None = None,
+        headers: Mapping[str, str] | None = None,
+    ) -> Iterator[http.client.HTTPResponse]:
+        content = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
+        with closing(http.client.HTTPConnection(self._server.netloc)) as line:
+            line.sock = self.connect()
+            try:
+                line.request(method, self.target(path, query), content, {**self.headers, **(headers or {})})
+                response = line.getresponse()
+            except (OSError, http.client.HTTPException) as error:
+                raise Unreachable(f"the server gave no answer: {error}") from error
+            self._show_warnings(response.headers.get_all("Warning") or [])
+            if response.status >= 300:
+                raise wire.error_of(response.status, response.read())
+            try:
+                yield response
+            except (http.client.HTTPException, ConnectionResetError) as error:
+                raise Unreachable("the server went away in the middle of its answer") from error
+
+    @property
+    def headers(self) -> dict[str, str]:
+        return {"User-Agent": "mkube", **self.connection.headers}
+
+    def target(self, path: str, query: Query | None = None) -> str:
+        """Parameters that are None, False or empty are left out."""
+        given = {name: value for name, value in (query or {}).items() if value or type(value) is int}
+        spelled = urlencode({name: "true" if value is True else value for name, value in given.items()}, doseq=True)
+        return self._server.path.rstrip("/") + quote(path, safe="/:") + (f"?{spelled}" if spelled else "")
+
+    def connect(self) -> socket.socket:
+        connection, host = self.connection, self._server.hostname
+        try:
+            if connection.socket:
+                line = socket.socket(socket.AF_UNIX)
+                line.connect(str(connection.socket))
+                return line
+            secure = self._server.scheme == "https"
+            line = socket.create_connection((host, self._server.port or (443 if secure else 80)), CONNECT_SECONDS)
+            if secure and connection.tls:
+                line = connection.tls.wrap_socket(line, server_hostname=host)
+        except OSError as error:
+            problem = (
+                f"cannot connect to {connection.servers[0]}: {error}; is the cluster up, and the kubeconfig fresh?"
+            )
+            raise self._when_down or Unreachable(problem) from error
+        line.settimeout(None)
+        return line
+
+    def _show_warnings(self, headers: list[str]) -> None:
+        for quoted in WARNING.findall(",".join(headers)):
+            if quoted not in self._warned:
+                self._warned.add(quoted)
+                warn(re.sub(r"\\(.)", r"\1", quoted).encode("latin-1").decode(errors="replace"))

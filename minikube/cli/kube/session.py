@@ -1,0 +1,108 @@
+"""One command's dealings with one cluster: its connection, namespace and resources, and whether all went well."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from minikube.api.errors import ApiError, MkubeError
+from minikube.api.resource import Object, Resource
+from minikube.api.resources import BUILT_IN
+from minikube.cli.kube.rest import Rest
+from minikube.cli.output import explain
+from minikube.client import kubeconfig as kubeconfigs
+from minikube.client import wire
+from minikube.cluster.control import NotRunning
+from minikube.cluster.folder import Folder
+
+Command = Callable[..., None]
+
+
+class Session:
+    def __init__(self, rest: Rest, namespace: str | None = None) -> None:
+        self.rest = rest
+        self.chosen_namespace = namespace  # None unless the user named one.
+        self.namespace = namespace or rest.connection.namespace
+        self.failed = False
+
+    @classmethod
+    def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
+        return cls(Rest(kubeconfigs.Connection(socket=folder.api_socket), NotRunning(folder)), namespace)
+
+    @contextmanager
+    def going_on(self) -> Iterator[None]:
+        """Report the server's refusal and go on to the next object, as kubectl does. The exit code will be 1."""
+        try:
+            yield
+        except ApiError as error:
+            click.echo(explain(error), err=True)
+            self.failed = True
+
+    @cached_property
+    def served(self) -> list[wire.Served]:
+        documents = [self.rest.call("GET", root, accept=wire.DISCOVERY) for root in ("/api", "/apis")]
+        return [entry for document in documents for entry in wire.served(document)]
+
+    def resources(self, text: str) -> list[Resource[Any]]:
+        """For a word like "po", "deployments.apps" or the category "all"."""
+        word = text.lower()
+        if built_in := next((resource for resource in BUILT_IN if word in _names(resource)), None):
+            return [built_in]  # The usual case needs no discovery.
+        if found := next((each.resource for each in self.served if word in _names(each.resource, each.singular)), None):
+            return [found]
+        category = {
+            each.resource.name: each.resource for each in reversed(self.served) if word in each.resource.categories
+        }
+        if category:
+            return [*reversed(category.values())]
+        from difflib import get_close_matches
+
+        close = get_close_matches(word, [each.resource.plural for each in self.served], n=1)
+        hint = f"; did you mean {close[0]}?" if close else ""
+        raise MkubeError(f'the server doesn\'t have a resource type "{text}"{hint}')
+
+    def resource_of(self, manifest: Object) -> Resource[Any]:
+        wanted = manifest.get("apiVersion"), manifest.get("kind")
+        if missing := [field for field in ("apiVersion", "kind") if not manifest.get(field)]:
+            raise MkubeError(f"a manifest has no {' and no '.join(missing)}; every object needs both")
+        for resources in (lambda: BUILT_IN, self._served_now):
+            if found := next((each for each in resources() if (each.api_version, each.kind) == wanted), None):
+                return found
+        raise MkubeError(f'no matches for kind "{wanted[1]}" in version "{wanted[0]}"; ensure CRDs are installed first')
+
+    def _served_now(self) -> list[Resource[Any]]:
+        vars(self).pop("served", None)  # This very command may have made the definition.
+        return [each.resource for each in self.served]
+
+
+def connected(command: Command) -> Command:
+    """Give a command the options that choose a cluster and a namespace, and pass it the `Session`."""
+
+    @click.option("-n", "--namespace", metavar="NAME", help="The namespace to work in.")
+    @click.option("--cluster", metavar="NAME", help="Which mkube cluster. [default: $MKUBE_CLUSTER, or mkube]")
+    @click.option("--kubeconfig", type=click.Path(path_type=Path), help="Use this cluster in place of mkube's.")
+    @click.option("--context", metavar="NAME", help="A context of that kubeconfig.")
+    @wraps(command)
+    def with_session(
+        namespace: str | None, cluster: str | None, kubeconfig: Path | None, context: str | None, **arguments: Any
+    ) -> None:
+        if context and not kubeconfig:
+            raise click.UsageError("--context needs --kubeconfig; mkube's own clusters are chosen by --cluster")
+        if kubeconfig:
+            session = Session(Rest(kubeconfigs.load(kubeconfig, context)), namespace)
+        else:
+            session = Session.on(Folder.of(cluster), namespace)
+        command(session, **arguments)
+        if session.failed:
+            click.get_current_context().exit(1)
+
+    return with_session
+
+
+def _names(resource: Resource[Any], singular: str = "") -> set[str]:
+    stems = {resource.plural, resource.kind.lower(), singular, *resource.short_names} - {""}
+    endings = ("", f".{resource.group}", f".{resource.version}.{resource.group}")
+    return {stem + ending for stem in stems for ending in endings}

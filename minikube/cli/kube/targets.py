@@ -1,0 +1,184 @@
+"""Which objects a command means: TYPE NAME..., TYPE/NAME..., a selector, or those in files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import wraps
+from typing import Any, NamedTuple
+
+import click
+
+from minikube.api.errors import MkubeError, NotFound
+from minikube.api.resource import Object, Resource
+from minikube.cli.kube import manifests
+from minikube.cli.kube.session import Command, Session
+
+
+class Target(NamedTuple):
+    """One object, or with no name all that the selectors match."""
+
+    resource: Resource[Any]
+    namespace: str
+    name: str = ""
+    labels: str = ""
+    fields: str = ""
+
+    @classmethod
+    def of(cls, resource: Resource[Any], obj: Object) -> "Target":
+        return cls(resource, obj["metadata"].get("namespace", ""), obj["metadata"].get("name", ""))
+
+    def path(self, subresource: str = "") -> str:
+        return self.resource.path(self.namespace, self.name, subresource)
+
+    @property
+    def collection(self) -> str:
+        return self.resource.path(self.namespace)
+
+    @property
+    def selectors(self) -> dict[str, str]:
+        """For a list or a watch of `collection`."""
+        return {
+            "labelSelector": self.labels,
+            "fieldSelector": f"metadata.name={self.name}" if self.name else self.fields,
+        }
+
+    @property
+    def kind(self) -> str:
+        """As kubectl reports it: "pod", "deployment.apps"."""
+        return ".".join(filter(None, (self.resource.kind.lower(), self.resource.group)))
+
+    def __str__(self) -> str:
+        return f"{self.kind}/{self.name}"
+
+
+class Choice(NamedTuple):
+    """What the user typed, not yet looked up."""
+
+    words: Sequence[str]
+    files: Sequence[str] = ()
+    recursive: bool = False
+    labels: str = ""
+    fields: str = ""
+    everything: bool = False
+    all_namespaces: bool = False
+
+    def targets(self, session: Session, *, bare_type: bool = False) -> list[Target]:
+        """`bare_type` lets a type with no name or selector mean all of it, which is safe for verbs that only read."""
+        if self.files:
+            if self.words:
+                raise click.UsageError("give either -f or the objects' names, not both")
+            return [target for target, _ in self.manifests(session)]
+        if not self.words:
+            raise click.UsageError("name the objects, as in `pods`, `pod web` or `deployment/web`, or give -f FILE")
+        named = _named(self.words)
+        if any(name for _, name in named):
+            if self.labels or self.fields or self.everything:
+                raise click.UsageError("name cannot be provided when a selector is specified")
+        elif not (bare_type or self.labels or self.fields or self.everything):
+            raise click.UsageError("resource(s) were provided, but no name was specified; add a name, -l or --all")
+        return [self._target(session, each, name) for word, name in named for each in session.resources(word)]
+
+    def manifests(self, session: Session) -> Iterator[tuple[Target, dict[str, Any]]]:
+        """Each is placed only when it is reached, since an earlier one may define its kind."""
+        for manifest in self.read():
+            resource, metadata = session.resource_of(manifest), manifest.get("metadata") or {}
+            namespace = namespace_for(session, manifest) if resource.namespaced else ""
+            yield Target(resource, namespace, str(metadata.get("name") or "")), manifest
+
+    def read(self) -> list[dict[str, Any]]:
+        from minikube.api.selectors import parse_labels
+
+        if not self.files:
+            raise click.UsageError("must specify -f FILE")
+        selector, objects = parse_labels(self.labels), manifests.read(self.files, recursive=self.recursive)
+        if malformed := [each for each in objects if not isinstance(each.get("metadata") or {}, dict)]:
+            raise MkubeError(f"the metadata of a {malformed[0].get('kind')} is not a mapping; check its indentation")
+        return [each for each in objects if selector.matches((each.get("metadata") or {}).get("labels") or {})]
+
+    def objects(self, session: Session, *, bare_type: bool = False) -> Iterator[tuple[Target, dict[str, Any]]]:
+        return fetch(session, self.targets(session, bare_type=bare_type))
+
+    def one(self, session: Session) -> tuple[Target, dict[str, Any]]:
+        targets = self.targets(session)
+        found = [(Target.of(target.resource, obj), obj) for target in targets for obj in get(session, target)]
+        if len(found) != 1:
+            raise MkubeError(f"this command takes one object, and {len(found)} match; name it as TYPE/NAME")
+        return found[0]
+
+    def _target(self, session: Session, resource: Resource[Any], name: str) -> Target:
+        if name and self.all_namespaces and resource.namespaced:
+            raise MkubeError("a resource cannot be retrieved by name across all namespaces")
+        namespace = session.namespace if resource.namespaced and not self.all_namespaces else ""
+        return Target(resource, namespace, name, self.labels, self.fields)
+
+
+def choosing(*, all_namespaces: bool = True) -> Callable[[Command], Command]:
+    """Give a command kubectl's ways to name objects, and pass it the `choice`."""
+
+    def decorate(command: Command) -> Command:
+        @click.argument("words", metavar="[TYPE [NAME...] | TYPE/NAME...]", nargs=-1, shell_complete=_complete)
+        @manifests.from_files
+        @click.option("-l", "--selector", "labels", default="", help="Only objects with these labels, like app=web.")
+        @click.option("--field-selector", "fields", default="", help="Only objects with these fields.")
+        @click.option("--all", "everything", is_flag=True, help="Every object of the type.")
+        @wraps(command)
+        def with_choice(*given: Any, **options: Any) -> None:
+            choice = Choice(**{name: options.pop(name) for name in Choice._fields if name in options})
+            command(*given, choice=choice, **options)
+
+        return everywhere(with_choice) if all_namespaces else with_choice
+
+    return decorate
+
+
+everywhere = click.option("-A", "--all-namespaces", is_flag=True, help="In every namespace.")
+
+
+def namespace_for(session: Session, manifest: Object) -> str:
+    own = (manifest.get("metadata") or {}).get("namespace")
+    if own and session.chosen_namespace not in (None, own):
+        raise MkubeError(
+            f'the namespace from the provided object "{own}" does not match the namespace "{session.namespace}". '
+            f"You must pass '--namespace={own}' to perform this operation."
+        )
+    return str(own or session.namespace)
+
+
+def get(session: Session, target: Target) -> list[dict[str, Any]]:
+    if target.name:
+        return [session.rest.call("GET", target.path())]
+    return with_kinds(target, session.rest.call("GET", target.collection, query=target.selectors))
+
+
+def get_if_present(session: Session, target: Target) -> dict[str, Any] | None:
+    try:
+        return get(session, target)[0]
+    except NotFound:
+        return None
+
+
+def with_kinds(target: Target, listing: Object) -> list[dict[str, Any]]:
+    kind = {"apiVersion": target.resource.api_version, "kind": target.resource.kind}
+    return [kind | item for item in listing.get("items") or ()]
+
+
+def fetch(session: Session, targets: Sequence[Target]) -> Iterator[tuple[Target, dict[str, Any]]]:
+    """One that is missing is reported, and the rest go on."""
+    for target in targets:
+        found = []
+        with session.going_on():
+            found = get(session, target)
+        yield from ((Target.of(target.resource, obj), obj) for obj in found)
+
+
+def _named(words: Sequence[str]) -> list[tuple[str, str]]:
+    if not any("/" in word for word in words):
+        return [(word, name) for word in words[0].split(",") for name in words[1:] or [""]]
+    pairs = [word.split("/") for word in words]
+    if not all(len(pair) == 2 and all(pair) for pair in pairs):
+        raise click.UsageError("write every object as TYPE/NAME, or give one TYPE and then the names")
+    return [(word, name) for word, name in pairs]
+
+
+def _complete(context: click.Context, _argument: click.Parameter, begun: str) -> list[str]:
+    from minikube.cli.kube.completion import complete_objects
+
+    return complete_objects(context, begun)

@@ -1,0 +1,62 @@
+"""What the verbs that write share: --dry-run, -o, and the line that reports the change."""
+
+from functools import wraps
+from typing import Any, NamedTuple
+
+import click
+
+from minikube.api.resource import Object
+from minikube.cli.kube import formats
+from minikube.cli.kube.session import Command, Session
+from minikube.cli.kube.targets import Target
+from minikube.client.wire import PATCH_TYPES
+
+DRY_RUN_NOTES = {"none": "", "client": " (dry run)", "server": " (server dry run)"}
+
+
+class Writer(NamedTuple):
+    session: Session
+    dry_run: str = "none"
+    output: str = ""
+    manager: str = "mkube"
+
+    @property
+    def query(self) -> dict[str, Any]:
+        dry_run = "All" if self.dry_run != "none" else None
+        return {"dryRun": dry_run, "fieldManager": self.manager, "fieldValidation": "Strict"}
+
+    def create(self, target: Target, obj: Object) -> Object:
+        if self.dry_run == "client":
+            return obj
+        created: Object = self.session.rest.call("POST", target.collection, obj, self.query)
+        return created
+
+    def patch(self, target: Target, patch: Any, how: str = "merge", subresource: str = "", **query: Any) -> Object:
+        """A client-side dry run is the server's here too, since only the server can merge."""
+        path, content_type = target.path(subresource), PATCH_TYPES[how]
+        patched: Object = self.session.rest.call("PATCH", path, patch, self.query | query, content_type=content_type)
+        return patched
+
+    def report(self, obj: Object, outcome: str) -> None:
+        if self.output:
+            formats.show(self.output, [formats.without_managed_fields(obj)])
+        else:
+            click.echo(f"{formats.name_of(obj)} {outcome}{DRY_RUN_NOTES[self.dry_run]}")
+
+
+def writing(command: Command) -> Command:
+    """Goes beneath `connected`, and passes the command a `Writer` in place of the session."""
+
+    @click.option(
+        "--dry-run",
+        type=click.Choice(list(DRY_RUN_NOTES)),
+        default="none",
+        help="Only show what would be written: as built here (client), or as the server would store it.",
+    )
+    @formats.output_option
+    @click.option("--field-manager", default="mkube", metavar="NAME", help="Who is recorded as owning the fields.")
+    @wraps(command)
+    def with_writer(session: Session, dry_run: str, output: str, field_manager: str, **arguments: Any) -> None:
+        command(Writer(session, dry_run, output, field_manager), **arguments)
+
+    return with_writer

@@ -1,0 +1,1 @@
+"""kubectl's verbs, with its flags, output and exit codes."""

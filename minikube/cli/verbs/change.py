@@ -1,0 +1,174 @@
+"""Small changes to objects: scale, patch, label, annotate, taint and set image."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from minikube.api.errors import BadRequest, MkubeError, NotFound
+from minikube.api.resource import Object
+from minikube.api.resources import NODES
+from minikube.cli.kube.formats import without_managed_fields
+from minikube.cli.kube.session import connected
+from minikube.cli.kube.targets import Choice, Target, choosing
+from minikube.cli.kube.writing import Writer, writing
+from minikube.cli.options import parse_taint
+
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a value that is already there.")
+
+
+@click.command()
+@choosing(all_namespaces=False)
+@click.option("--replicas", type=click.IntRange(min=0), required=True, help="How many there should be.")
+@click.option("--current-replicas", type=int, help="Only if there are this many now.")
+@connected
+@writing
+def scale(writer: Writer, choice: Choice, replicas: int, current_replicas: int | None) -> None:
+    """Set a workload's number of replicas."""
+    for target, obj in choice.objects(writer.session):
+        change: dict[str, Any] = {"spec": {"replicas": replicas}}
+        try:
+            if current_replicas is not None:
+                now = writer.session.rest.call("GET", target.path("scale"))
+                if (count := now["spec"].get("replicas", 0)) != current_replicas:
+                    raise MkubeError(f"Expected replicas to be {current_replicas}, was {count}")
+                change["metadata"] = {"resourceVersion": now["metadata"]["resourceVersion"]}
+            writer.patch(target, change, subresource="scale")
+        except NotFound as error:
+            raise MkubeError(f"{target} cannot be scaled; Deployments, ReplicaSets and StatefulSets can") from error
+        writer.report({**obj, "spec": {**obj["spec"], "replicas": replicas}}, "scaled")
+
+
+@click.command()
+@choosing(all_namespaces=False)
+@click.option("-p", "--patch", "text", help="The patch, as JSON or YAML.")
+@click.option(
+    "--patch-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A file that holds it."
+)
+@click.option(
+    "--type", "how", type=click.Choice(["strategic", "merge", "json"]), default="strategic", show_default=True
+)
+@click.option("--subresource", default="", help="Patch this part, like status or scale.")
+@connected
+@writing
+def patch(
+    writer: Writer, choice: Choice, text: str | None, patch_file: Path | None, how: str, subresource: str
+) -> None:
+    """Change some fields of an object."""
+    from minikube.api import yaml
+
+    if bool(text) == bool(patch_file):
+        raise click.UsageError("give the patch with -p or with --patch-file")
+    try:
+        (change,) = yaml.load(patch_file.read_bytes() if patch_file else str(text).encode()).documents
+    except (BadRequest, ValueError) as error:
+        raise MkubeError(f"the patch is not one JSON or YAML document: {error}") from error
+    for target, obj in choice.objects(writer.session):
+        with writer.session.going_on():
+            patched = writer.patch(target, change, how, subresource)
+            same = without_managed_fields(patched) == without_managed_fields(obj)
+            writer.report(patched, "patched (no change)" if same else "patched")
+
+
+def _metadata_command(name: str, field: str, done: str) -> click.Command:
+    @click.command(name, help=f"Set {field} with KEY=VALUE, or remove them with KEY-.")
+    @choosing()
+    @overwrite_option
+    @connected
+    @writing
+    def command(writer: Writer, choice: Choice, overwrite: bool) -> None:
+        choice, pairs = _split(choice, lambda word: "=" in word or word.endswith("-"), "KEY=VALUE or KEY-")
+        wanted = {key: value for key, equals, value in (pair.partition("=") for pair in pairs) if equals}
+        removed = [pair.removesuffix("-") for pair in pairs if "=" not in pair]
+        for target, obj in choice.objects(writer.session):
+            present = obj["metadata"].get(field) or {}
+            for key, value in wanted.items():
+                if not overwrite and present.get(key, value) != value:
+                    raise MkubeError(f"'{key}' already has a value ({present[key]}), and --overwrite is false")
+            with writer.session.going_on():
+                patched = writer.patch(target, {"metadata": {field: wanted | dict.fromkeys(removed)}})
+                unchanged = (patched["metadata"].get(field) or {}) == present
+                prefix = ("not " if unchanged else "" if wanted else "un") if field == "labels" else ""
+                writer.report(patched, prefix + done)
+
+    return command
+
+
+label = _metadata_command("label", "labels", "labeled")
+annotate = _metadata_command("annotate", "annotations", "annotated")
+
+
+@click.command()
+@choosing(all_namespaces=False)
+@overwrite_option
+@connected
+@writing
+def taint(writer: Writer, choice: Choice, overwrite: bool) -> None:
+    """Taint nodes with KEY[=VALUE]:EFFECT, or lift a taint with KEY[:EFFECT]-."""
+    choice, specs = _split(choice, lambda word: ":" in word or "=" in word or word.endswith("-"), "KEY=VALUE:EFFECT")
+    for target, node in choice.objects(writer.session):
+        if target.resource != NODES:
+            raise MkubeError(f"{target} cannot be tainted; only nodes can")
+        taints, outcome = node["spec"].get("taints", []), "tainted"
+        for spec in specs:
+            lifting = spec.endswith("-")
+            asked = parse_taint(spec.removesuffix("-") + ":" * (lifting and ":" not in spec))
+            others = [t for t in taints if t["key"] != asked["key"] or asked["effect"] not in ("", t["effect"])]
+            if lifting and others == taints:
+                raise MkubeError(f'taint "{spec.removesuffix("-")}" not found')
+            if not lifting and others != taints and not overwrite:
+                raise MkubeError(
+                    f"node {target.name} already has that taint of {asked['key']}, and --overwrite is false"
+                )
+            taints = others if lifting else [asked, *others]
+            outcome = "untainted" if lifting else "modified" if overwrite else outcome
+        writer.report(writer.patch(target, {"spec": {"taints": taints or None}}), outcome)
+
+
+@click.group("set")
+def set_() -> None:
+    """Change one feature of a workload."""
+
+
+@set_.command()
+@choosing(all_namespaces=False)
+@connected
+@writing
+def image(writer: Writer, choice: Choice) -> None:
+    """Give containers another image, with CONTAINER=IMAGE; * means every container."""
+    choice, pairs = _split(choice, lambda word: "=" in word, "CONTAINER=IMAGE")
+    for target, obj in choice.objects(writer.session):
+        path, spec = _pod_spec(target, obj)
+        change = []
+        for name, _, new_image in (pair.partition("=") for pair in pairs):
+            places = [
+                f"{path}/{field}/{number}/image"
+                for field in ("initContainers", "containers")
+                for number, container in enumerate(spec.get(field, ()))
+                if name in ("*", container["name"])
+            ]
+            if not places:
+                raise MkubeError(f'unable to find container named "{name}"')
+            change += [{"op": "add", "path": place, "value": new_image} for place in places]
+        patched = writer.patch(target, change, "json")
+        if patched["spec"] != obj["spec"] or writer.output:
+            writer.report(patched, "image updated")
+
+
+def _pod_spec(target: Target, obj: Object) -> tuple[str, Object]:
+    for steps in (["spec"], ["spec", "template", "spec"], ["spec", "jobTemplate", "spec", "template", "spec"]):
+        spec = obj
+        for step in steps:
+            spec = spec.get(step) or {}
+        if "containers" in spec:
+            return "/" + "/".join(steps), spec
+    raise MkubeError(f"{target} has no containers")
+
+
+def _split(choice: Choice, is_change: Callable[[str], bool], form: str) -> tuple[Choice, Sequence[str]]:
+    """The objects, and the words after them that say what to change."""
+    changes = [word for word in choice.words if is_change(word)]
+    if not changes:
+        raise click.UsageError(f"say what to change, as {form}")
+    return choice._replace(words=[word for word in choice.words if not is_change(word)]), changes

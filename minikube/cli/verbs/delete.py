@@ -1,0 +1,71 @@
+"""delete."""
+
+from contextlib import suppress
+
+import click
+
+from minikube.api.errors import NotFound
+from minikube.cli.kube.following import deadline, wait_until_gone
+from minikube.cli.kube.session import connected
+from minikube.cli.kube.targets import Choice, Target, choosing, get
+from minikube.cli.kube.writing import DRY_RUN_NOTES, Writer, writing
+from minikube.cli.options import Duration, on_by_default
+from minikube.cli.output import warn
+
+
+@click.command()
+@choosing()
+@click.option(
+    "--cascade",
+    type=click.Choice(["background", "foreground", "orphan"]),
+    default="background",
+    help="What becomes of the objects that it owns.",
+)
+@click.option("--grace-period", type=int, default=-1, help="Seconds for a pod to stop. [default: its own]")
+@click.option("--now", is_flag=True, help="The same as --grace-period=1.")
+@click.option("--force", is_flag=True, help="Remove it from the API at once, without waiting for its node.")
+@click.option("--ignore-not-found", is_flag=True, help="An object that is missing is no error.")
+@on_by_default("--wait", help="Wait until the objects are gone.")
+@click.option("--timeout", type=Duration(), default="0", help="Give up waiting after this long.")
+@connected
+@writing
+def delete(
+    writer: Writer,
+    choice: Choice,
+    cascade: str,
+    grace_period: int,
+    now: bool,
+    force: bool,
+    ignore_not_found: bool,
+    wait: bool,
+    timeout: float,
+) -> None:
+    """Delete objects, and wait until they are gone."""
+    session, grace = writer.session, _grace(1 if now else grace_period, force)
+    options: dict[str, object] = {"propagationPolicy": cascade.capitalize(), "gracePeriodSeconds": grace}
+    options |= {"dryRun": ["All"]} if writer.dry_run != "none" else {}
+    deleted: list[tuple[Target, str]] = []
+    for chosen in choice.targets(session):
+        with session.going_on(), suppress(*[NotFound] * ignore_not_found):
+            for obj in get(session, chosen):
+                with suppress(NotFound):  # Deleting an earlier one may have taken this one along.
+                    session.rest.call("DELETE", (target := Target.of(chosen.resource, obj)).path(), options)
+                    deleted.append((target, obj["metadata"]["uid"]))
+                    place = f" from {target.namespace} namespace" * bool(target.namespace)
+                    said = f'{target.kind} "{target.name}" {"force deleted" if grace == 0 else "deleted"}{place}'
+                    click.echo(str(target) if writer.output else said + DRY_RUN_NOTES[writer.dry_run])
+    if not (deleted or session.failed or ignore_not_found):
+        click.echo("No resources found")
+    if wait and writer.dry_run == "none":
+        with deadline(timeout, "timed out waiting for the deletion; `mkube why` says what holds it up"):
+            for target, uid in deleted:
+                wait_until_gone(session, target, uid)
+
+
+def _grace(seconds: int, force: bool) -> int | None:
+    if not force:
+        return None if seconds < 0 else max(seconds, 1)
+    if seconds > 0:
+        raise click.UsageError("--force and a --grace-period above 0 cannot be given together")
+    warn("Immediate deletion does not wait for the object's processes to end; they may run on for a while.")
+    return 0

@@ -1,0 +1,119 @@
+"""exec, attach and cp."""
+
+import posixpath
+import tarfile
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from minikube.api.errors import MkubeError
+from minikube.api.resources import PODS
+from minikube.cli.kube import pods
+from minikube.cli.kube.remote import Container, has_terminal
+from minikube.cli.kube.session import Command, Session, connected
+from minikube.cli.kube.targets import Target, get
+from minikube.cli.output import warn
+
+pod_argument = click.argument("word", metavar="POD | TYPE/NAME", shell_complete=pods.complete_pods)
+
+
+def interactive(command: Command) -> Command:
+    command = click.option("-q", "--quiet", is_flag=True, help="Print only the container's output.")(command)
+    command = click.option("-t", "--tty", is_flag=True, help="Give it a terminal.")(command)
+    return click.option("-i", "--stdin", is_flag=True, help="Pass it standard input.")(command)
+
+
+@click.command("exec")
+@pod_argument
+@click.argument("command", metavar="-- COMMAND [ARGUMENT...]", nargs=-1, required=True)
+@pods.container_option
+@interactive
+@connected
+def execute(
+    session: Session, word: str, command: Sequence[str], container: str | None, stdin: bool, tty: bool, quiet: bool
+) -> None:
+    """Run a program in a container, and exit with its code."""
+    inside = _container(session, word, container, quiet)
+    if code := inside.run(command, stdin=0 if stdin else None, terminal=has_terminal(tty, stdin)):
+        click.echo(f"command terminated with exit code {code}", err=True)
+        click.get_current_context().exit(code)
+
+
+@click.command()
+@pod_argument
+@pods.container_option
+@interactive
+@connected
+def attach(session: Session, word: str, container: str | None, stdin: bool, tty: bool, quiet: bool) -> None:
+    """Join the streams of a container's own process."""
+    _container(session, word, container, quiet).run(None, stdin=0 if stdin else None, terminal=has_terminal(tty, stdin))
+
+
+@click.command()
+@click.argument("source")
+@click.argument("destination")
+@pods.container_option
+@connected
+def cp(session: Session, source: str, destination: str, container: str | None) -> None:
+    """Copy files to or from a container, whose side is written [NAMESPACE/]POD:PATH. Its image needs tar."""
+    if (":" in source) == (":" in destination):
+        raise click.UsageError("exactly one side must be in a pod, as in `mkube cp notes.txt web-0:/tmp/`")
+    where, _, remote = (source if ":" in source else destination).partition(":")
+    if not remote:
+        raise click.UsageError(f"give a path after {where}:")
+    namespace, _, name = where.rpartition("/")
+    pod = Target(PODS, namespace or session.namespace, name)
+    inside = Container(session, pod, pods.choose_container(get(session, pod)[0], container))
+    if ":" in source:
+        _download(inside, posixpath.normpath(remote), Path(destination))
+    else:
+        _upload(Path(source), inside, remote)
+
+
+def _container(session: Session, word: str, container: str | None, quiet: bool) -> Container:
+    pod = pods.best_pod(session, *pods.subject(session, word))
+    return Container(session, Target.of(PODS, pod), pods.choose_container(pod, container, quiet=quiet))
+
+
+def _upload(local: Path, inside: Container, remote: str) -> None:
+    if inside.run(["test", "-d", remote]) == 0:
+        remote = posixpath.join(remote, local.resolve().name)
+    folder, name = posixpath.split(posixpath.normpath(remote))
+    with tempfile.TemporaryFile() as archive:
+        with tarfile.open(fileobj=archive, mode="w") as packer:
+            packer.add(local, name)
+        archive.seek(0)
+        _check_tar(inside.run(["tar", "-xmof", "-", "-C", folder or "."], stdin=archive.fileno()))
+
+
+def _download(inside: Container, remote: str, local: Path) -> None:
+    folder, name = posixpath.split(remote)
+    if local.is_dir() and inside.run(["test", "-d", remote]) != 0:
+        local /= name
+    with tempfile.TemporaryFile() as archive:
+        _check_tar(inside.run(["tar", "-chf", "-", "-C", folder or ".", "--", name or "."], stdout=archive.write))
+        archive.seek(0)
+        with tarfile.open(fileobj=archive) as unpacker:
+            for member in unpacker:
+                _unpack(unpacker, member, name or ".", local)
+
+
+def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: str, local: Path) -> None:
+    """The container wrote the archive, so only plain files and folders, and only beneath `local`, come out of it."""
+    within = Path(posixpath.relpath(posixpath.normpath(member.name), root))
+    if ".." in within.parts or member.name.startswith("/") or not (member.isfile() or member.isdir() or member.islnk()):
+        warn(f"skipping {member.name}, which is not a file or folder within {root}")
+    elif member.isdir():
+        (local / within).mkdir(parents=True, exist_ok=True)
+    elif content := archive.extractfile(member):
+        with (local / within).open("wb") as file:
+            while chunk := content.read(1 << 20):
+                file.write(chunk)
+        (local / within).chmod(member.mode & 0o755 | 0o600)
+
+
+def _check_tar(code: int) -> None:
+    if code:
+        raise MkubeError(f"tar in the container ended with exit code {code}")

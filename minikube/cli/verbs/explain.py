@@ -1,0 +1,87 @@
+"""explain: a type's fields, from the server's OpenAPI."""
+
+import textwrap
+from collections.abc import Iterator
+from urllib.parse import urlsplit
+
+import click
+
+from minikube.api.errors import MkubeError
+from minikube.api.resource import Object
+from minikube.cli.kube.session import Session, connected
+
+
+@click.command()
+@click.argument("path", metavar="TYPE[.FIELD...]")
+@click.option("--recursive", is_flag=True, help="Every field beneath it, without descriptions.")
+@connected
+def explain(session: Session, path: str, recursive: bool) -> None:
+    """Describe a type or one of its fields, like pod.spec.containers."""
+    word, *steps = path.rstrip(".").split(".")
+    resource = session.resources(word)[0]
+    place = session.rest.call("GET", "/openapi/v3")["paths"][resource.path().rpartition("/")[0].lstrip("/")]
+    schemas = Schemas(session.rest.call("GET", urlsplit(place["serverRelativeURL"]).path)["components"]["schemas"])
+    field = schemas.of_kind({"group": resource.group, "version": resource.version, "kind": resource.kind})
+    for step in steps:
+        known = schemas.element(field).get("properties", {})
+        if step not in known:
+            raise MkubeError(f'field "{step}" does not exist' + f"; there are: {', '.join(known)}" * bool(known))
+        field = known[step]
+    click.echo(f"GROUP:      {resource.group}\n" * bool(resource.group), nl=False)
+    click.echo(f"KIND:       {resource.kind}\nVERSION:    {resource.version}\n")
+    if steps:
+        click.echo(f"FIELD: {steps[-1]} <{type_name(field)}>")
+        click.echo("".join(["ENUM:\n", *(f"    {choice}\n" for choice in field["enum"])]) if "enum" in field else "")
+    texts = dict.fromkeys(filter(None, (field.get("description"), schemas.element(field).get("description"))))
+    click.echo("DESCRIPTION:\n" + "\n".join(map(_paragraph, texts or ["<empty>"])))
+    if schemas.element(field).get("properties"):
+        click.echo("\nFIELDS:\n" + "\n".join(schemas.fields(field, recursive, ())))
+
+
+class Schemas:
+    def __init__(self, by_name: Object) -> None:
+        self._by_name = by_name
+
+    def of_kind(self, kind: Object) -> Object:
+        for schema in self._by_name.values():
+            if kind in schema.get("x-kubernetes-group-version-kind", ()):
+                return dict(schema)
+        raise MkubeError(f"the server publishes no schema for {kind['kind']}")
+
+    def element(self, field: Object) -> Object:
+        """The object behind references, lists and maps."""
+        inner = self._by_name.get(_reference(field)) or field.get("items") or field.get("additionalProperties")
+        return self.element(inner) if isinstance(inner, dict) else field
+
+    def fields(self, field: Object, recursive: bool, above: tuple[int, ...]) -> Iterator[str]:
+        schema, indent = self.element(field), "  " * (len(above) + 1)
+        if id(schema) in above:  # A schema can hold schemas.
+            return
+        for name, member in sorted(schema.get("properties", {}).items()):
+            yield f"{indent}{name}\t<{type_name(member)}>" + " -required-" * (name in schema.get("required", ()))
+            if "enum" in member:
+                yield f"{indent}enum: {', '.join(map(str, member['enum']))}"
+            if recursive:
+                yield from self.fields(member, recursive, (*above, id(schema)))
+            else:
+                yield _paragraph(member.get("description") or "<no description>") + "\n"
+
+
+def type_name(field: Object) -> str:
+    if reference := _reference(field):
+        return reference.rpartition(".")[2]
+    if "items" in field:
+        return f"[]{type_name(field['items'])}"
+    if isinstance(field.get("additionalProperties"), dict):
+        return f"map[string]{type_name(field['additionalProperties'])}"
+    return str(field.get("type", "object")).replace("object", "Object")
+
+
+def _reference(field: Object) -> str:
+    return str((field.get("allOf") or [field])[0].get("$ref", "")).rpartition("/")[2]
+
+
+def _paragraph(text: str) -> str:
+    return "\n".join(
+        textwrap.fill(line, 80, initial_indent="    ", subsequent_indent="    ") for line in text.split("\n")
+    )

@@ -1,0 +1,97 @@
+"""port-forward."""
+
+import socket
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import click
+
+from minikube.api import pods as pod_facts
+from minikube.api.errors import MkubeError
+from minikube.api.resource import Object
+from minikube.api.resources import PODS, SERVICES
+from minikube.cli.kube import pods
+from minikube.cli.kube.channels import CHUNK, Channels, Source
+from minikube.cli.kube.following import wait_until_gone
+from minikube.cli.kube.session import Session, connected
+from minikube.cli.kube.targets import Target
+from minikube.cli.options import address
+from minikube.cli.output import explain
+from minikube.cluster.sockets import listen_tcp
+
+DATA, ERROR = 0, 1
+
+
+@click.command("port-forward")
+@click.argument("word", metavar="POD | TYPE/NAME", shell_complete=pods.complete_pods)
+@click.argument("ports", metavar="[LOCAL:]REMOTE...", nargs=-1, required=True)
+@click.option("--address", "host", default="127.0.0.1", callback=address, show_default=True, help="Where to listen.")
+@connected
+def port_forward(session: Session, word: str, ports: Sequence[str], host: str) -> None:
+    """Carry connections to local ports into a pod. With :REMOTE a free local port is chosen."""
+    target, obj = pods.subject(session, word)
+    pod: Any = pods.best_pod(session, target, obj)
+    if (phase := pod_facts.phase(pod)) != "Running":
+        raise MkubeError(f"unable to forward port because pod is not running. Current status={phase}")
+    for text in ports:
+        local, colon, asked = text.rpartition(":")
+        named, remote = _remote_port(asked, pod, obj if target.resource == SERVICES else None)
+        listener = listen_tcp(host, _number(local or "0") if colon else named)
+        click.echo(f"Forwarding from {host}:{listener.getsockname()[1]} -> {remote}")
+        threading.Thread(target=_accept, args=(session, listener, Target.of(PODS, pod), remote), daemon=True).start()
+    wait_until_gone(session, Target.of(PODS, pod), pod["metadata"]["uid"])
+    raise MkubeError("lost connection to pod")
+
+
+def _remote_port(asked: str, pod: Any, service: Object | None) -> tuple[int, int]:
+    """The number that the user means, and the pod's port behind it."""
+    wanted: int | str = _number(asked) if asked.isdigit() else asked
+    entry = None
+    if service:
+        entry = next(
+            (port for port in service["spec"].get("ports", ()) if wanted in (port["port"], port.get("name"))), None
+        )
+        if entry is None:
+            raise MkubeError(f"Service {service['metadata']['name']} does not have a service port {asked}")
+        wanted = entry["targetPort"]
+    if (found := pod_facts.find_port(pod["spec"], wanted)) is None:
+        raise MkubeError(f"Pod '{pod['metadata']['name']}' does not have a named port '{wanted}'")
+    return entry["port"] if entry else found, found
+
+
+def _number(text: str) -> int:
+    if not text.isdigit() or int(text) > 65535:
+        raise click.UsageError(f"{text} is not a port; write ports like 8080:80")
+    return int(text)
+
+
+def _accept(session: Session, listener: socket.socket, pod: Target, port: int) -> None:
+    while True:
+        client, _ = listener.accept()
+        click.echo(f"Handling connection for {listener.getsockname()[1]}")
+        threading.Thread(target=_carry, args=(session, client, pod, port), daemon=True).start()
+
+
+def _carry(session: Session, client: socket.socket, pod: Target, port: int) -> None:
+    """This protocol cannot pass on a half-close, so the client's end of input ends the connection."""
+
+    def read() -> bytes:
+        if data := client.recv(CHUNK):
+            return bytes([DATA]) + data
+        raise ConnectionResetError
+
+    with client, suppress(ConnectionError):
+        try:
+            channels = Channels(session.rest, pod.path("portforward"), {"ports": port}, "v4.channel.k8s.io")
+            opened = set()
+            for channel, data in channels.messages(Source(client.fileno(), read)):
+                if channel not in opened:  # Each channel begins with the port's number.
+                    opened.add(channel)
+                    data = data[2:]
+                if channel == ERROR and data:
+                    raise MkubeError(data.decode(errors="replace"))
+                client.sendall(data)
+        except MkubeError as error:
+            click.echo(explain(error), err=True)

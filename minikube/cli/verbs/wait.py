@@ -1,0 +1,62 @@
+"""wait."""
+
+import re
+from collections.abc import Callable
+
+import click
+
+from minikube.api import jsonpath
+from minikube.api.errors import MkubeError
+from minikube.api.resource import Object
+from minikube.cli.kube.following import deadline, states
+from minikube.cli.kube.formats import values_at
+from minikube.cli.kube.session import Session, connected
+from minikube.cli.kube.targets import Choice, Target, choosing, fetch, get_if_present
+from minikube.cli.options import Duration
+
+Test = Callable[[Object], bool]
+FORMS = "create, delete, condition=TYPE[=STATUS] or jsonpath={PATH}[=VALUE]"
+LOOK_ONCE_SECONDS = 1
+A_WEEK = 7 * 24 * 3600
+
+
+@click.command()
+@choosing()
+@click.option("--for", "wanted", required=True, metavar="WHAT", help=f"One of {FORMS}.")
+@click.option("--timeout", type=Duration(), default="30s", show_default=True, help="0 looks once; below 0 is a week.")
+@connected
+def wait(session: Session, choice: Choice, wanted: str, timeout: float) -> None:
+    """Wait until objects meet a condition."""
+    holds, targets = _test(wanted), choice.targets(session)
+    if wanted == "delete":
+        targets = [target for target in targets if not target.name or get_if_present(session, target)]
+    if wanted != "create":
+        targets = [target for target, _ in fetch(session, targets)]
+        if not (targets or session.failed or wanted == "delete"):
+            raise MkubeError("no matching resources found")
+    waiting = [f"{target.resource.plural}/{target.name}" for target in targets]
+    seconds = A_WEEK if timeout < 0 else timeout or LOOK_ONCE_SECONDS
+    with deadline(seconds, lambda: f"timed out waiting for the condition on {waiting[0]}"):
+        for target in targets:
+            met = next(state for state in states(session, target) if (holds(state) if state else wanted == "delete"))
+            click.echo(f"{Target.of(target.resource, met) if met else target} condition met")
+            waiting.pop(0)
+
+
+def _test(wanted: str) -> Test:
+    if wanted in ("create", "delete"):
+        return lambda _: wanted == "create"
+    if condition := re.fullmatch(r"condition=([^=]+)(?:=(.+))?", wanted, re.IGNORECASE):
+        return lambda obj: _has_condition(obj, condition[1], condition[2] or "true")
+    if path := re.fullmatch(r"jsonpath=['\"]?(\{.+\}|[^=]+)['\"]?(?:=['\"]?(.*?)['\"]?)?", wanted):
+        return lambda obj: any(path[2] in (None, jsonpath.text(value)) for value in values_at(path[1], obj))
+    raise click.BadParameter(f'"{wanted}" is not understood; write {FORMS}', param_hint="--for")
+
+
+def _has_condition(obj: Object, type_: str, truth: str) -> bool:
+    status, generation = obj.get("status") or {}, obj["metadata"].get("generation", 0)
+    return any(
+        (condition.get("type", "").lower(), condition.get("status", "").lower()) == (type_.lower(), truth.lower())
+        and condition.get("observedGeneration", status.get("observedGeneration", generation)) >= generation
+        for condition in status.get("conditions") or ()
+    )
