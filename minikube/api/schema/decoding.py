@@ -1,6 +1,8 @@
 """From what a client sent to the object that is stored: checked, pruned and in normal form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
 from typing import Any
 
 from pydantic_core import ErrorDetails, ValidationError
@@ -46,31 +48,34 @@ def _refusal(schema: Schema, raw: Any) -> str:
 
 def _typed(schema: Schema, raw: Any, path: str, unknown: list[str]) -> Any:
     validator = validator_for(schema)
-    try:
+    with suppress(ValidationError):
         return validator.validate_python(raw)
+    try:
+        value = validator.validate_python(raw, extra="ignore")
     except ValidationError as failure:
-        errors = [error for error in failure.errors(include_url=False) if EMPTY not in error["loc"]]
-    for error in errors:
-        if error["type"] == "extra_forbidden":
-            unknown.append(_dotted(path, _steps(error)))
-        else:
-            raise ValueError(_in_go_words(schema, path, error))
-    return validator.validate_python(raw, extra="ignore")
+        error = next(error for error in failure.errors(include_url=False) if EMPTY not in error["loc"])
+        raise ValueError(_in_go_words(schema, path, error)) from None
+    unknown += islice(_undeclared(schema, raw, path), MAX_REPORTED)
+    return value
 
 
-def _steps(error: ErrorDetails) -> list[str | int]:
-    return [step for step in error["loc"] if not str(step).startswith(USUAL)]
-
-
-def _dotted(path: str, steps: Sequence[str | int]) -> str:
-    return (path + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps)).removeprefix(".")
+def _undeclared(schema: Schema, value: Any, path: str) -> Iterator[str]:
+    if schema.format.startswith("schema-or-"):
+        schema = forms_of(schema).get(type(value), schema)
+    if schema.type == "array":
+        for index, item in enumerate(value or ()):
+            yield from _undeclared(schema.item, item, f"{path}[{index}]")
+    elif schema.type == "object":
+        for name, each in (value or {}).items():
+            field, place = schema.fields.get(name) or schema.items, f"{path}.{name}" if path else name
+            yield from _undeclared(field, each, place) if field else (place,)
 
 
 def _in_go_words(schema: Schema, path: str, error: ErrorDetails) -> str:
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])
     struct, names = schema, [path] if path else []
-    for step in _steps(error):
+    for step in (step for step in error["loc"] if not str(step).startswith(USUAL)):
         if schema.format.startswith("schema-or-"):
             schema = forms_of(schema).get(list if isinstance(step, int) else dict, schema)
         if step in schema.fields:

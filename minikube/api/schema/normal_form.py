@@ -40,15 +40,15 @@ class _Compiler:
         self.structs: dict[str, CoreSchema] = {}
 
     def value(self, schema: Schema, *, filled: bool = False) -> CoreSchema:
-        """With `filled`, the value's zero does not match."""
+        """With `filled`, the value's zero does not match. One fault ends a list: a million would fill memory."""
         least = 1 if filled else None
         if schema.name:
             return self.struct(schema)
         if schema.type == "array":
-            return core.list_schema(self.element(schema.item), min_length=least, strict=True)
+            return core.list_schema(self.element(schema.item), min_length=least, strict=True, fail_fast=True)
         if schema.type == "object":
             names = core.str_schema(strict=True)
-            return core.dict_schema(names, self.element(schema.item), min_length=least, strict=True)
+            return core.dict_schema(names, self.element(schema.item), min_length=least, strict=True, fail_fast=True)
         if schema.format.startswith("schema-or-"):
             return self.schema_or(schema)
         return _scalar(schema, filled)

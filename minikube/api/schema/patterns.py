@@ -30,7 +30,8 @@ def matcher(pattern: str) -> Test:
     try:
         return SchemaValidator(core_schema.str_schema(pattern=TOKEN.sub(_respelt, pattern))).isinstance_python
     except SchemaError as error:
-        raise ValueError(f"error parsing regexp: {str(error).rpartition('error: ')[2]}: `{pattern}`") from None
+        problem = str(error).splitlines()[-1].partition(": ")[2]
+        raise ValueError(f"error parsing regexp: {problem}: `{pattern}`") from None
 
 
 def _respelt(match: re.Match[str]) -> str:

@@ -14,7 +14,7 @@ from typing import Any
 from minikube.api.errors import BadRequest, UnsupportedMediaType
 from minikube.api.schema.built_in import forms_of, schema_of_kind
 from minikube.api.schema.tree import Schema
-from minikube.api.yaml import MAX_DEPTH, load_json
+from minikube.api.yaml import MAX_DEPTH, check_depth, load_json
 
 MAGIC = b"k8s\0"
 VARINT, FIXED_64, DELIMITED, FIXED_32 = 0, 1, 2, 5
@@ -36,9 +36,11 @@ def decode_protobuf(body: bytes) -> dict[str, Any]:
         schema = schema_of_kind(api_version, kind)
         if schema is None:
             raise UnsupportedMediaType(f'kind "{kind}" of "{api_version}" has no protobuf form; send it as JSON')
-        return {"kind": kind, "apiVersion": api_version, **_struct(_layout(schema), envelope.get(2, b""), 0)}
+        obj = {"kind": kind, "apiVersion": api_version, **_struct(_layout(schema), envelope.get(2, b""), 0)}
     except (ValueError, OverflowError, struct.error) as error:
         raise BadRequest(f"proto: {error}") from None
+    check_depth(obj)
+    return obj
 
 
 def _fields(message: Wire) -> Iterator[tuple[int, Wire]]:
@@ -95,7 +97,7 @@ def _layout(schema: Schema) -> Layout:
 
 
 def _struct(layout: Layout, message: Wire, depth: int) -> dict[str, Any]:
-    if depth > MAX_DEPTH // 2:  # A list or a map may lie between two structs.
+    if depth > MAX_DEPTH:
         raise ValueError("the message is nested too deeply")
     result: dict[str, Any] = {}
     for number, wire in _fields(message):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from jsonschema_rs import Draft7Validator, ValidationError
 
 MAX_FAULTS = 100
+MAX_VALUES_SEARCHED = 20_000
 PATTERN = "pattern:"  # A pattern reaches the validator as a format named so.
 SAME_IN_JSON_SCHEMA = "type required enum minLength maxLength minItems maxItems minProperties maxProperties"
 TYPE_NAMES = {dict: "object", list: "array", str: "string", bool: "boolean", int: "integer", float: "number"}
@@ -44,12 +45,28 @@ COMBINATIONS = {
 def validate_custom(schema: Schema, obj: Any, old: Object | None = None) -> list[Cause]:
     """What is wrong with a decoded object. A value that `old` had too passes, though the schema has since tightened."""
     root = Root(obj)
-    for error in islice(_validator(schema).iter_errors(obj), MAX_FAULTS):
+    errors, complete = _errors(_validator(schema), obj)
+    for error in errors:
         field = _field_at(root, error)
-        if old is None or not _was_so(schema, field, old):
+        if old is None or not complete or not _was_so(schema, field, old):
             _report(root, field, error)
     _check_extensions(schema, root, old)
-    return root.causes
+    return root.causes[:MAX_FAULTS]
+
+
+def _errors(validator: Draft7Validator, obj: Any) -> tuple[list[ValidationError], bool]:
+    """Its faults, and whether those are all of them."""
+    from jsonschema_rs import ValidationError
+
+    try:
+        validator.validate(obj)
+    except ValidationError as first:
+        # The validator gathers every fault before it gives one, and a million would fill memory.
+        if orjson.dumps(obj).count(b",") > MAX_VALUES_SEARCHED:
+            return [first], False
+        errors = list(islice(validator.iter_errors(obj), MAX_FAULTS))
+        return errors, len(errors) < MAX_FAULTS
+    return [], True
 
 
 @lru_cache(maxsize=256)
@@ -172,16 +189,10 @@ def _check_extensions(schema: Schema, field: Field, old: Any) -> None:
             if identity in seen:
                 item.holding(orjson.loads(identity)).duplicate()
             seen.add(identity)
-    for part_schema, part in _parts(schema, field):
-        if part_schema.custom and isinstance(part.value, dict | list):
-            _check_extensions(part_schema, part, old.get(part.name) if isinstance(old, dict) else None)
-
-
-def _parts(schema: Schema, field: Field) -> Iterator[tuple[Schema, Field]]:
-    if isinstance(field.value, list):
-        yield from ((schema.item, item) for item in field)
-    elif isinstance(field.value, dict):
-        yield from ((schema.child(name), field[name]) for name in field.value)
+    parts: Any = field.value.items() if isinstance(field.value, dict) else enumerate(field.value)
+    for name, value in parts:
+        if isinstance(value, dict | list) and (part := schema.child(name)).custom:
+            _check_extensions(part, Field(value, field, name), old.get(name) if isinstance(old, dict) else None)
 
 
 def _identity(schema: Schema, item: Any) -> bytes:

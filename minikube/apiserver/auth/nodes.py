@@ -23,6 +23,7 @@ ANY_OBJECT = [
     rule(READ, "endpointslices", "discovery.k8s.io"),
     rule(READ, "networkpolicies servicecidrs", "networking.k8s.io"),
     rule(READ, "runtimeclasses", "node.k8s.io"),
+    rule(f"create {READ}", "certificatesigningrequests", "certificates.k8s.io"),
     rule("create", "tokenreviews", "authentication.k8s.io"),
     rule("create", "subjectaccessreviews", "authorization.k8s.io"),
     *RECORD_EVENTS,

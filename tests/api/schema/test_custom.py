@@ -111,6 +111,14 @@ def test_an_update_may_keep_a_value_that_the_schema_has_since_forbidden():
     assert [cause.field for cause in causes] == ["spec.ports[0].port"]
 
 
+@pytest.mark.parametrize("count", [200, 30_000])
+def test_many_old_faults_do_not_hide_a_new_one(count):
+    schema = custom_schema(holding("{type: object, additionalProperties: {type: string}}"))
+    old = {f"k{number}": 1 for number in range(count)}
+
+    assert validate_custom(schema, {"a": {**old, "z": 1}}, {"a": old})
+
+
 @pytest.mark.parametrize(
     ("pattern", "good", "bad"),
     [
