@@ -25,9 +25,10 @@ table ip {TABLE} {{
 }}
 """
 
-# Runs the helper until it ends or our end of its input closes. It says on descriptor 4 that it is ready.
+# Runs the helper until it ends or our end of its input closes. It says on descriptor 4 that it is ready,
+# and finds the namespace on 5, since pasta gives up its rights before it opens a path.
 TETHER = """
-exec 3<&0 4>&1 >/dev/null
+exec 3<&0 4>&1 5<"$0" >/dev/null
 "$@" & helper=$!
 exec 4>&- 2>/dev/null
 (read -r _ <&3; kill $helper) & watcher=$!
@@ -44,7 +45,7 @@ class Egress:
 
     async def run(self) -> None:
         try:
-            argv = _command(self._gateway)
+            argv = _command()
             await nftables.load(self._gateway, nftables.dropping(TABLE) + RULES)
         except NetworkError as error:
             self._note(str(error))
@@ -58,7 +59,7 @@ class Egress:
         """Returns its last words."""
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
-            "/bin/sh", "-c", TETHER, "mkube-egress", *argv, stdin=pipe, stdout=pipe, stderr=pipe
+            "/bin/sh", "-c", TETHER, self._gateway, *argv, stdin=pipe, stdout=pipe, stderr=pipe
         )
         assert process.stdin and process.stdout and process.stderr
         try:
@@ -77,17 +78,17 @@ class Egress:
         self.tried.set()
 
 
-def _command(gateway: str) -> list[str]:
+def _command() -> list[str]:
     """Raises NetworkError if the machine lacks something."""
     if not os.access(TUN, os.R_OK | os.W_OK):
         raise NetworkError(f"{TUN} cannot be opened; load the tun module and give the device mode 0666")
     if slirp := shutil.which("slirp4netns"):
         closed = ["--disable-host-loopback", "--disable-dns"]
-        target = ["--netns-type=path", gateway, LINK]
+        target = ["--netns-type=path", "/dev/fd/5", LINK]
         return [slirp, "--ready-fd=4", "--configure", "--mtu=65520", f"--cidr={EGRESS_RANGE}", *closed, *target]
     if pasta := shutil.which("pasta"):
         closed = ["--no-map-gw", "-t", "none", "-u", "none", "-T", "none", "-U", "none"]
         addresses = ["-4", "-a", OWN, "-n", str(EGRESS_RANGE.prefixlen), "-g", ROUTER, "-I", LINK]
-        target = ["--runas", "0", "--netns-only", "--netns", gateway]
+        target = ["--runas", "0", "--netns-only", "--no-netns-quit", "--netns", "/dev/fd/5"]
         return [pasta, "--foreground", "--quiet", "--pid", "/dev/fd/4", "--config-net", *closed, *addresses, *target]
     raise NetworkError("neither slirp4netns nor pasta is installed; install the package slirp4netns or passt")

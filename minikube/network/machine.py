@@ -48,6 +48,8 @@ class MachineNetwork:
         self._no_rules = ""  # Why nftables cannot be used, if it cannot.
         self._dns = DnsServer(context.named("dns"), netns)
         self._egress = Egress(netns)
+        address = settings.tunnel_address
+        self._tunnel = Tunnel(context.named("tunnel"), netns, address, self._nodes) if address else None
         self._ingress = IngressServer(
             context.named("ingress-controller"), netns, settings.address, settings.ingress_ports
         )
@@ -93,6 +95,8 @@ class MachineNetwork:
 
     def node(self, name: str, netns: str) -> NodeNetwork:
         self._nodes[name] = NodeNetwork(name, netns, self._shared)
+        if self._tunnel:
+            self._tunnel.node_became_local(name)
         return self._nodes[name]
 
     async def partition(self, name: str) -> None:
@@ -158,10 +162,8 @@ class MachineNetwork:
                 parts["egress"] = self._egress.run
         else:
             parts["NetworkPolicy"] = lambda: warn_unenforced(context.named("network-policy"), self._no_rules)
-        if settings.tunnel_address:
-            parts["the tunnel"] = Tunnel(
-                context.named("tunnel"), self._gateway, settings.tunnel_address, self._nodes
-            ).run
+        if self._tunnel:
+            parts["the tunnel"] = self._tunnel.run
         return parts
 
     def _subnet(self, name: str) -> IPv4Network | None:

@@ -52,14 +52,19 @@ class Tunnel:
         self._address = address
         self._local_nodes = local_nodes  # Live.
         self._routed: dict[Key, IPv4Network] = {}
+        self._loop: Loop[Key] | None = None
         self._made = False
         self._lender: IPv4Network | None = None  # The local range whose spare addresses the rules use.
 
     async def run(self) -> None:
         self._nodes = await self._context.informer(NODES)
-        loop = Loop("tunnel", self._reconcile, workers=1, report=self._report)
+        loop = self._loop = Loop("tunnel", self._reconcile, workers=1, report=self._report)
         loop.follow(self._nodes, lambda node: [key_of(node)] if _subnet(node) else [])
         await loop.run()
+
+    def node_became_local(self, name: str) -> None:
+        if self._loop:
+            self._loop.queue.add(Key("", name))
 
     async def _reconcile(self, key: Key) -> None:
         node = self._nodes.get(key)

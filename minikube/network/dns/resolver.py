@@ -72,7 +72,7 @@ class Resolver:
         is_alias = answer.authoritative and answer.records and answer.records[0].rdtype == dns.rdatatype.CNAME
         if is_alias and type_ != "CNAME":
             rest = await self._resolve(answer.records[0][0].to_text().lower(), type_, steps_left - 1)
-            answer = replace(answer, records=answer.records + rest.records)
+            answer = replace(answer, records=answer.records + [r for r in rest.records if r not in answer.records])
         return answer
 
     async def _look_up(self, server: Server, name: str, type_: str) -> Answer:

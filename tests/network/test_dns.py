@@ -1,0 +1,197 @@
+import asyncio
+import random
+import socket
+from contextlib import closing
+
+import dns.flags
+import dns.message
+import dns.rrset
+import pytest
+
+from minikube.api.resources import CONFIG_MAPS, ENDPOINTS
+from minikube.network import defaults, sockets
+from minikube.network.dns import forwarder
+from tests.support.waiting import eventually
+
+SERVER = "10.96.0.10", 53
+SVC = "default.svc.cluster.local"
+
+
+@pytest.fixture
+async def client(lab):
+    pod = await lab.pod("client")
+    await resolves(pod, f"kubernetes.{SVC}", "A", "10.96.0.1")
+    return pod
+
+
+async def query(host, name, type_="A", *, tcp=False, **options):
+    loop, wire = asyncio.get_running_loop(), dns.message.make_query(name, type_, **options).to_wire()
+    try:
+        with await sockets.connect(SERVER, socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM, netns=host.netns) as line:
+            line.send(len(wire).to_bytes(2) + wire if tcp else wire)
+            async with asyncio.timeout(3):
+                return dns.message.from_wire((await loop.sock_recv(line, 65535))[2 * tcp :], one_rr_per_rrset=True)
+    except ConnectionRefusedError:
+        raise AssertionError("kube-dns is not there yet") from None
+
+
+def outcome(reply):
+    return [rrset[0].to_text() for rrset in reply.answer] or [reply.rcode().name]
+
+
+async def resolves(host, name, type_, *expected):
+    async def check():
+        assert sorted(outcome(await query(host, name, type_))) == sorted(expected)
+
+    await eventually(check, within=10)
+
+
+async def edit(lab, inside="", after="", forward="198.51.100.7"):
+    text = defaults.COREFILE.replace("/etc/resolv.conf", forward).replace("errors", inside) + after
+    await lab.api.patch(CONFIG_MAPS, defaults.CORE_DNS, {"data": {"Corefile": text}})
+
+
+async def upstream(lab, host, port, address):
+    """A server that knows every name but `missing`. Returns the list of names that it is asked for."""
+    asked = []
+
+    class Server(asyncio.DatagramProtocol):
+        def datagram_received(self, data, addr):
+            reply = dns.message.make_response(dns.message.from_wire(data))
+            asked.append(name := reply.question[0].name.to_text())
+            if name.startswith("missing"):
+                reply.set_rcode(3)
+            else:
+                reply.answer.append(dns.rrset.from_text(name, 300, "IN", "A", address))
+            transport.sendto(reply.to_wire(), addr)
+
+    listener = await sockets.listen((host.address, port), socket.SOCK_DGRAM, netns=host.netns)
+    transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(Server, sock=listener)
+    lab.resources.enter_context(closing(transport))
+    return asked
+
+
+async def test_the_records_of_the_specification(lab, client):
+    ports = [{"name": "http", "port": 80}]
+    await lab.service("web", clusterIP="10.96.3.4", ports=ports)
+    await lab.service("nginx", clusterIP="None", ports=ports)
+    await lab.service("empty", clusterIP="None")
+    await lab.service("alias", type="ExternalName", externalName=f"web.{SVC}", selector=None)
+    await lab.service("circle", type="ExternalName", externalName=f"circle.{SVC}", selector=None)
+    for name in ("nginx-0", "nginx-unready"):
+        await lab.pod(name, 2, hostname=name, subdomain="nginx")
+    await lab.pod("nginx-nameless", 2)
+    await lab.set_status("nginx-unready", ready=False)
+
+    for name, type_, *expected in [
+        (f"nginx.{SVC}", "A", "10.244.2.2", "10.244.2.4"),
+        (f"web.{SVC}", "A", "10.96.3.4"),
+        (f"WEB.{SVC}", "A", "10.96.3.4"),
+        (f"web.{SVC}", "AAAA", "NOERROR"),
+        (f"_http._tcp.web.{SVC}", "SRV", f"0 100 80 web.{SVC}."),
+        (f"_http._udp.web.{SVC}", "SRV", "NXDOMAIN"),
+        ("4.3.96.10.in-addr.arpa", "PTR", f"web.{SVC}."),
+        ("5.3.96.10.in-addr.arpa", "PTR", "NXDOMAIN"),
+        (f"nginx-0.nginx.{SVC}", "A", "10.244.2.2"),
+        (f"nginx-unready.nginx.{SVC}", "A", "NXDOMAIN"),
+        (f"10-244-2-4.nginx.{SVC}", "A", "10.244.2.4"),
+        (f"_http._tcp.nginx.{SVC}", "SRV", f"0 100 80 nginx-0.nginx.{SVC}.", f"0 100 80 10-244-2-4.nginx.{SVC}."),
+        ("2.2.244.10.in-addr.arpa", "PTR", f"nginx-0.nginx.{SVC}."),
+        (f"empty.{SVC}", "A", "NXDOMAIN"),
+        (f"alias.{SVC}", "A", f"web.{SVC}.", "10.96.3.4"),
+        (f"alias.{SVC}", "CNAME", f"web.{SVC}."),
+        (f"circle.{SVC}", "A", f"circle.{SVC}."),
+        ("1-2-3-4.default.pod.cluster.local", "A", "1.2.3.4"),
+        ("1-2-3-4.nowhere.pod.cluster.local", "A", "NXDOMAIN"),
+        ("dns-version.cluster.local", "TXT", '"1.1.0"'),
+        (SVC, "A", "NOERROR"),
+        (f"example.com.{SVC}", "A", "NXDOMAIN"),
+    ]:
+        await resolves(client, name, type_, *expected)
+    assert [rrset[0].to_text() for rrset in (await query(client, f"_http._tcp.web.{SVC}", "SRV")).additional] == [
+        "10.96.3.4"
+    ]
+    assert (await query(client, f"nothing.{SVC}")).authority[0].to_text().startswith("cluster.local. 30 IN SOA")
+    assert lab.network.dns_queries["udp", "TXT", "NOERROR"] == 1
+
+
+async def test_answers_rotate_and_a_large_one_needs_tcp(lab, client):
+    await lab.service("many", clusterIP="None", selector=None)
+    subsets = [{"addresses": [{"ip": f"203.0.113.{number}"} for number in range(60)], "ports": [{"port": 80}]}]
+    await lab.api.create(ENDPOINTS, {"metadata": {"namespace": "default", "name": "many"}, "subsets": subsets})
+
+    async def truncated():
+        return bool((await query(client, f"many.{SVC}")).flags & dns.flags.TC)
+
+    await eventually(truncated)
+    orders = [outcome(await query(client, f"many.{SVC}", tcp=True)) for _ in range(5)]
+    assert {len(order) for order in orders} == {60}
+    assert len({order[0] for order in orders}) > 1
+    assert len(outcome(await query(client, f"many.{SVC}", use_edns=0))) == 60
+
+
+async def test_other_names_go_to_the_machines_resolvers_and_are_cached(lab, client, monkeypatch, tmp_path):
+    asked = await upstream(lab, await lab.neighbour(), 53, "203.0.113.1")
+    (resolv_conf := tmp_path / "resolv.conf").write_text("search lan\nnameserver 127.0.0.1\nnameserver 198.51.100.7\n")
+    monkeypatch.setattr(forwarder, "MACHINE_RESOLVERS", resolv_conf)
+    await lab.service("alias", type="ExternalName", externalName="example.com", selector=None)
+
+    for _ in range(2):
+        assert outcome(reply := await query(client, "example.com")) == ["203.0.113.1"]
+        assert outcome(await query(client, "missing.com")) == ["NXDOMAIN"]
+    await resolves(client, f"alias.{SVC}", "A", "example.com.", "203.0.113.1")
+
+    assert reply.answer[0].ttl <= 30
+    assert asked == ["example.com.", "missing.com."]
+
+
+async def test_the_corefile_is_live(lab, client):
+    await upstream(lab, await lab.neighbour(), 53, "203.0.113.1")
+    await upstream(lab, consul := await lab.pod("consul", 2), 8600, "203.0.113.2")
+
+    await edit(
+        lab,
+        inside=f"hosts {{\n 203.0.113.3 db.corp\n fallthrough\n }}\n rewrite name api.corp kubernetes.{SVC}\n autopath",
+        after=f"consul:53 {{\n forward . {consul.address}:8600\n}}",
+    )
+
+    await resolves(client, "db.corp", "A", "203.0.113.3")
+    await resolves(client, "3.113.0.203.in-addr.arpa", "PTR", "db.corp.")
+    await resolves(client, "web.service.consul", "A", "203.0.113.2")
+    await resolves(client, "example.com", "A", "203.0.113.1")
+    assert (await query(client, "api.corp")).answer[0].to_text() == "api.corp. 30 IN A 10.96.0.1"
+    assert "autopath is not supported" in await lab.event("UnsupportedDirective")
+
+    await edit(lab, inside="hosts {")
+    assert "never closed" in await lab.event("InvalidCorefile")
+    await resolves(client, "db.corp", "A", "203.0.113.3")
+
+    await lab.api.delete(CONFIG_MAPS, defaults.CORE_DNS)
+    await resolves(client, f"kubernetes.{SVC}", "A", "10.96.0.1")
+
+
+async def test_a_loop_is_detected_and_the_next_server_is_used(lab, client, monkeypatch):
+    monkeypatch.setattr(forwarder, "SECONDS_FOR_EACH", 0.5)
+    await upstream(lab, await lab.neighbour(), 53, "203.0.113.1")
+    await edit(lab, forward="10.96.0.10 198.51.100.7")
+
+    await resolves(client, "example.com", "A", "203.0.113.1")
+
+    assert "10.96.0.10:53 sends our queries back" in await lab.event("ForwardingLoop")
+
+
+async def test_malformed_queries_harm_no_other_client(lab, client, caplog):
+    await edit(lab, forward="127.0.0.1:1")
+    chance, line = random.Random(1), await lab.udp(client, *SERVER)
+    with await sockets.connect(SERVER, netns=client.netns) as stalled:
+        stalled.send(b"\xff\xff\x00")
+        for number in range(1000):
+            name, type_ = chance.choice([f"kubernetes.{SVC}", "1.0.96.10.in-addr.arpa"]), chance.choice(["A", "SRV"])
+            wire = bytearray(dns.message.make_query(name, type_, use_edns=chance.choice([0, None])).to_wire())
+            for _ in range(chance.randrange(1, 4)):
+                wire[chance.randrange(len(wire))] = chance.randrange(256)
+            line.send(wire[: chance.choice([None, None, chance.randrange(len(wire))])])
+            if number % 50 == 49:
+                assert outcome(await query(client, f"kubernetes.{SVC}", tcp=True)) == ["10.96.0.1"]
+
+    assert "Traceback" not in caplog.text

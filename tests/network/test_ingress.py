@@ -1,0 +1,387 @@
+import asyncio
+import base64
+import hashlib
+import json
+import random
+import ssl
+from contextlib import closing, suppress
+
+import httpx
+import pytest
+import uvicorn
+
+from minikube.api.resource import Key
+from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SECRETS
+from minikube.network import sockets
+from tests.support.clusters import program, run
+from tests.support.waiting import eventually
+
+REWRITE = "nginx.ingress.kubernetes.io/rewrite-target"
+
+
+def app_named(name):
+    """Describes each request, but for /stream, which echoes its body piece by piece, and WebSockets."""
+
+    async def app(scope, receive, send):
+        if scope["type"] == "websocket":
+            await receive()
+            await send({"type": "websocket.accept"})
+            await send({"type": "websocket.send", "text": (await receive())["text"].upper()})
+            await receive()
+            return
+        if scope["path"] == "/stream":
+            await send({"type": "http.response.start", "status": 200})
+        body, more = hashlib.sha256(), True
+        while more:
+            piece = await receive()
+            body.update(data := piece.get("body", b""))
+            more = piece.get("more_body", False)
+            if scope["path"] == "/stream":
+                await send({"type": "http.response.body", "body": data, "more_body": more})
+        if scope["path"] != "/stream":
+            target = (scope["raw_path"] + b"?" + scope["query_string"]).decode().removesuffix("?")
+            headers = {key.decode(): value.decode() for key, value in scope["headers"]}
+            seen = {
+                "name": name,
+                "target": target,
+                "headers": headers,
+                "body": body.hexdigest(),
+                "from": scope["client"],
+            }
+            text = json.dumps(seen).encode()
+            await send(
+                {"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"%d" % len(text))]}
+            )
+            await send({"type": "http.response.body", "body": text})
+
+    return app
+
+
+class Site:
+    def __init__(self, lab, http):
+        self.lab, self.http = lab, http
+
+    async def backend(self, name, raw=None):
+        """A pod, and the Service named by the first word of its name. `raw` is a handler in place of uvicorn."""
+        pod = await self.lab.pod(name, serve=())
+        listener = await sockets.listen(("0.0.0.0", 80), netns=pod.netns)
+        if raw:
+            server = await asyncio.start_server(raw, sock=listener)
+        else:
+            config = uvicorn.Config(app_named(name), ws="wsproto", log_config=None, proxy_headers=False)
+            config.load()
+            state = uvicorn.server.ServerState()
+            server = await asyncio.get_running_loop().create_server(
+                lambda: config.http_protocol_class(config, state, {}), sock=listener
+            )
+        self.lab.resources.enter_context(closing(server))
+        if "-" not in name:
+            await self.lab.service(name, ports=[{"name": "http", "port": 80}])
+        return pod
+
+    async def ingress(self, name, *rules, annotations=None, **spec):
+        """Each rule is (host, path, path type, Service)."""
+        if rules:
+            spec["rules"] = [
+                {"host": host, "http": {"paths": [{"path": path, "pathType": kind, "backend": to(service)}]}}
+                for host, path, kind, service in rules
+            ]
+        metadata = {"namespace": "default", "name": name, "annotations": annotations or {}}
+        await self.lab.api.create(INGRESSES, {"metadata": metadata, "spec": spec})
+
+    async def serves(self, host, path, expected):
+        async def check():
+            response = await self.http.get(path, headers={"Host": host})
+            assert (response.json()["name"] if response.is_success else response.status_code) == expected, (host, path)
+
+        await eventually(check, within=10)
+
+    async def connect(self):
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.lab.network.ingress_ports[0])
+        self.lab.resources.enter_context(closing(writer))
+        return reader, writer
+
+    async def send(self, data):
+        """All that comes back, until the connection is closed."""
+        reader, writer = await self.connect()
+        writer.write(data)
+        return await asyncio.wait_for(reader.read(), 10)
+
+
+def to(service):
+    return {"service": {"name": service, "port": {"name": "http"} if service == "b" else {"number": 80}}}
+
+
+@pytest.fixture
+async def empty(new_lab):
+    lab = await new_lab(1)
+    async with httpx.AsyncClient(base_url=lab.network.ingress_url, verify=False, trust_env=False) as http:
+        yield Site(lab, http)
+
+
+@pytest.fixture
+async def site(empty):
+    await empty.backend("web")
+    await empty.ingress("web", defaultBackend=to("web"))
+    await empty.serves("any", "/", "web")
+    return empty
+
+
+async def test_hosts_paths_and_defaults(empty):
+    for name in "abcd":
+        await empty.backend(name)
+    await empty.ingress("one", ("app.test", "/foo", "Prefix", "a"), ("*.test", "/", "Prefix", "c"))
+    await empty.ingress("two", ("app.test", "/foo", "Exact", "b"), ("app.test", "/foo/bar/", "Prefix", "c"))
+    await empty.ingress("own", ("own.test", "/x", "ImplementationSpecific", "a"), defaultBackend=to("b"))
+    await empty.ingress("anyone", ("", "/any", "Prefix", "a"), ("", "/lost", "Prefix", "missing"))
+
+    for row in [
+        ("app.test", "/foo", "b"),
+        ("APP.test:8080", "/foo/", "a"),
+        ("app.test", "/foo/barbell?x=1", "a"),
+        ("app.test", "/foo/bar", "c"),
+        ("app.test", "/foo/bar/%2e%2e/x", "a"),
+        ("app.test", "/food", 404),
+        ("app.test", "/FOO", 404),
+        ("other.test", "/foo", "c"),
+        ("two.labels.test", "/foo", 404),
+        ("test", "/any/thing", "a"),
+        ("test", "/lost", 503),
+        ("own.test", "/x/y", "a"),
+        ("own.test", "/else", "b"),
+    ]:
+        await empty.serves(*row)
+
+    await empty.ingress("fallback", defaultBackend=to("d"))
+    await empty.serves("app.test", "/food", "d")
+    await empty.lab.api.delete(INGRESSES, Key("default", "two"))
+    await empty.serves("app.test", "/foo", "a")
+
+
+async def test_classes_and_status(empty):
+    api = empty.lab.api
+    await empty.backend("web")
+    for name in ("mkube", "nginx", "other"):
+        await empty.ingress(name, (f"{name}.test", "/", "Prefix", "web"), ingressClassName=name)
+        old_style = {"kubernetes.io/ingress.class": name}
+        await empty.ingress(f"old-{name}", (f"old-{name}.test", "/", "Prefix", "web"), annotations=old_style)
+
+    async def published():
+        return {i["metadata"]["name"] for i in (await api.list(INGRESSES)).items if i["status"].get("loadBalancer")}
+
+    async def ours_are(*names):
+        for name in ("mkube", "nginx", "other"):
+            for host in (f"{name}.test", f"old-{name}.test"):
+                await empty.serves(host, "/", "web" if name in names else 404)
+        assert await published() == {prefix + name for name in names for prefix in ("", "old-")}
+
+    await eventually(lambda: ours_are("mkube", "nginx"))
+    assert (await api.get(INGRESSES, Key("default", "mkube")))["status"]["loadBalancer"] == {
+        "ingress": [{"ip": "127.0.0.1"}]
+    }
+    await api.create(INGRESS_CLASSES, {"metadata": {"name": "nginx"}, "spec": {"controller": "k8s.io/ingress-nginx"}})
+    await eventually(lambda: ours_are("mkube"))
+
+
+async def test_rewrites_keep_the_query_and_cannot_make_headers(site):
+    kind = "ImplementationSpecific"
+    await site.ingress("groups", ("g.test", "/app(/|$)(.*)", kind, "web"), annotations={REWRITE: "/$2"})
+    await site.ingress("plain", ("p.test", "/app", "Prefix", "web"), annotations={REWRITE: "/ HTTP/1.1\r\nEvil: 1"})
+    await site.ingress("broken", ("b.test", "/(", kind, "web"), annotations={REWRITE: "/"})
+    await site.ingress("more", ("m.test", "/", kind, "web"), annotations={"nginx.ingress.kubernetes.io/auth-url": "x"})
+    assert "the path /( is not served" in await site.lab.event("InvalidPath")
+    assert "auth-url is not supported" in await site.lab.event("UnsupportedAnnotation")
+
+    for host, path, target in [
+        ("g.test", "/app/new/page?x=1", "/new/page?x=1"),
+        ("g.test", "/app", "/"),
+        ("g.test", "/app/a%0d%0aEvil:%201%3f%25", "/a%0D"),
+        ("p.test", "/app/x", "/%20HTTP/1.1%0D%0AEvil:%201"),
+    ]:
+        seen = (await site.http.get(path, headers={"Host": host})).json()
+        assert seen["target"].startswith(target)
+        assert "evil" not in seen["headers"]
+
+
+async def test_forwarding_headers_are_ours_and_connections_are_reused(site):
+    forged = {"Host": "app.test:8080", "X-Forwarded-For": "1.2.3.4", "X-Forwarded-Proto": "https", "Cookie": "a=b"}
+
+    first, second = [(await site.http.get("/", headers=forged)).json() for _ in range(2)]
+
+    assert (
+        first["headers"].items()
+        >= {
+            "host": "app.test:8080",
+            "cookie": "a=b",
+            "x-forwarded-for": "127.0.0.1",
+            "x-real-ip": "127.0.0.1",
+            "x-forwarded-proto": "http",
+            "x-forwarded-host": "app.test:8080",
+            "x-forwarded-port": "8080",
+        }.items()
+    )
+    assert first["from"] == second["from"]
+    assert first["from"][0] == "10.244.0.2"
+
+
+async def test_bodies_stream_both_ways(site):
+    big = random.Random(1).randbytes(5_000_000)
+    assert (await site.http.post("/", content=big)).json()["body"] == hashlib.sha256(big).hexdigest()
+
+    reader, writer = await site.connect()
+    writer.write(b"POST /stream HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n")
+    assert await reader.readuntil(b"\r\n\r\n") == b"HTTP/1.1 100 Continue\r\n\r\n"
+    for word in (b"one", b"two"):
+        writer.write(b"3\r\n%b\r\n" % word)
+        await asyncio.wait_for(reader.readuntil(word), 10)
+    writer.write(b"0\r\n\r\n")
+    assert await reader.readuntil(b"\r\n\r\n") == b"\r\n0\r\n\r\n"
+
+
+async def test_a_slow_reader_slows_the_endpoint(empty):
+    sent = 0
+
+    async def flood(reader, writer):
+        nonlocal sent
+        writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        with closing(writer), suppress(OSError):
+            for _ in range(100):
+                writer.write(bytes(1_000_000))
+                await writer.drain()
+                sent += 1
+
+    await empty.backend("flood", flood)
+    await empty.ingress("flood", defaultBackend=to("flood"))
+
+    async def head():
+        reader, writer = await empty.connect()
+        writer.write(b"GET / HTTP/1.0\r\n\r\n")
+        assert b"200" in await reader.readuntil(b"\r\n\r\n")
+        return reader
+
+    reader = await eventually(head)
+    await asyncio.sleep(0.5)
+    assert sent < 50
+    assert len(await reader.read()) == 100_000_000
+
+
+async def test_websockets(site):
+    reader, writer = await site.connect()
+    writer.write(
+        b"GET /chat HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n"
+        b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: MDEyMzQ1Njc4OWFiY2RlZg==\r\n\r\n"
+    )
+    assert (await reader.readuntil(b"\r\n\r\n")).startswith(b"HTTP/1.1 101")
+
+    writer.write(b"\x81\x85\0\0\0\0hello")
+
+    assert await asyncio.wait_for(reader.readexactly(7), 10) == b"\x81\x05HELLO"
+
+
+async def test_pipelining_head_and_a_declined_upgrade(site):
+    answer = await site.send(
+        b"HEAD /one HTTP/1.1\r\nHost: a\r\n\r\n"
+        b"POST /two HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nhi"
+        b"GET http://b/three HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n"
+    )
+
+    head, post, get = [part.partition(b"\r\n\r\n")[2] for part in answer.split(b"HTTP/1.1 200 OK")[1:]]
+    assert head == b""
+    assert json.loads(post)["body"] == hashlib.sha256(b"hi").hexdigest()
+    assert (json.loads(get)["target"], json.loads(get)["headers"]["host"]) == ("/three", "b")
+
+
+async def test_a_request_moves_on_from_an_endpoint_that_fails(site):
+    async def hang_up(reader, writer):
+        await reader.read(1)
+        writer.close()
+
+    await site.lab.pod("web-deaf", serve=())
+    await site.backend("web-rude", hang_up)
+
+    async def a_post_is_not_repeated():
+        assert {(await site.http.post("/")).status_code for _ in range(3)} == {200, 502}
+
+    await eventually(a_post_is_not_repeated)
+    assert {(await site.http.get("/")).status_code for _ in range(12)} == {200}
+
+
+@pytest.mark.parametrize(
+    ("sent", "expected"),
+    [
+        (b"nonsense\r\n\r\n", b"HTTP/1.1 502"),
+        (b"HTTP/1.1 101 Switching\r\nConnection: upgrade\r\nUpgrade: x\r\n\r\n", b"HTTP/1.1 502"),
+        (b"HTTP/1.0 200 OK\r\n\r\nhi", b"chunked\r\nConnection: close\r\n\r\n2\r\nhi\r\n0\r\n\r\n"),
+        (b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 204 None\r\n\r\n", b"HTTP/1.1 204"),
+    ],
+)
+async def test_odd_responses(empty, sent, expected):
+    async def answer(reader, writer):
+        await reader.readuntil(b"\r\n\r\n")
+        writer.write(sent)
+        writer.close()
+
+    async def check():
+        assert expected in await empty.send(b"GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
+
+    await empty.backend("odd", answer)
+    await empty.ingress("odd", defaultBackend=to("odd"))
+    await eventually(check, within=10)
+
+
+async def test_malformed_requests_harm_no_other_client(site, caplog):
+    for request, status in [
+        (b"\x16\x03\x01\x02\x00", 400),
+        (b"GET / HTTP/1.1\r\n\r\n", 400),
+        (b"GET / HTTP/1.1\r\nHost: a\r\nX: a\nb\r\n\r\n", 400),
+        (b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n", 400),
+        (b"POST / HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: gzip, chunked\r\n\r\n0\r\n\r\n", 501),
+        (b"CONNECT a:80 HTTP/1.1\r\nHost: a\r\n\r\n", 501),
+        (b"GET / HTTP/1.1\r\nHost: a\r\nX: " + b"a" * 1_000_000, 431),
+    ]:
+        assert (await site.send(request)).startswith(b"HTTP/1.1 %d" % status), request[:80]
+
+    chance = random.Random(1)
+    valid = b"POST /a%20b?c HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: b\r\nContent-Length: 2\r\n\r\nhi" * 2
+    for _ in range(200):
+        request = bytearray(valid)
+        request[chance.randrange(len(valid))] = chance.randrange(256)
+        _, writer = await site.connect()
+        writer.write(request)
+        await asyncio.sleep(0.001)
+        writer.close()
+
+    await site.serves("any", "/", "web")
+    assert [r.getMessage() for r in caplog.records if r.exc_info and not r.name.startswith("uvicorn")] == []
+
+
+async def test_tls_comes_from_the_secret_and_follows_it(site, tmp_path):
+    async def get(trusted):
+        context = ssl.create_default_context(cafile=trusted) if trusted else False
+        async with httpx.AsyncClient(verify=context, trust_env=False) as http:
+            url = f"https://127.0.0.1:{site.lab.network.ingress_ports[1]}/"
+            return (await http.get(url, extensions={"sni_hostname": "shop.test"})).json()
+
+    def issue(name):
+        certificate, key = tmp_path / f"{name}.crt", tmp_path / f"{name}.key"
+        subject = "-subj", "/CN=shop", "-addext", "subjectAltName=DNS:shop.test"
+        files = "-out", certificate, "-keyout", key
+        run(program("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", *subject, *files)
+        return {f"tls{path.suffix}": base64.b64encode(path.read_bytes()).decode() for path in (certificate, key)}
+
+    await site.ingress("shop", ("shop.test", "/", "Prefix", "web"), tls=[{"hosts": ["*.test"], "secretName": "shop"}])
+    assert (await get(None))["headers"]["x-forwarded-proto"] == "https"
+    assert "default/shop does not exist" in await site.lab.event("InvalidCertificate")
+
+    await site.lab.api.create(SECRETS, {"metadata": {"namespace": "default", "name": "shop"}, "data": issue("old")})
+    assert (await get(tmp_path / "old.crt"))["name"] == "web"
+    await site.lab.api.patch(SECRETS, Key("default", "shop"), {"data": issue("new")})
+    assert (await get(tmp_path / "new.crt"))["name"] == "web"
+
+
+async def test_a_remembered_port_is_kept_unless_it_is_taken(new_lab):
+    with await sockets.listen(("127.0.0.1", 8443)):
+        http, https = (await new_lab(0, ingress_ports=(8080, 8443))).network.ingress_ports
+
+    assert http == 8080
+    assert https not in (0, 8443)

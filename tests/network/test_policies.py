@@ -1,0 +1,146 @@
+import asyncio
+from itertools import product
+
+import pytest
+import yaml
+
+from minikube.api.resource import Key
+from minikube.api.resources import NAMESPACES, NETWORK_POLICIES, PODS
+from tests.network.lab import SILENCE, datagram
+from tests.network.test_dns import resolves
+from tests.support.waiting import eventually
+
+PODS_AND_NODES = {"x/a": 1, "x/b": 1, "x/c": 2, "y/a": 2, "y/b": 3}
+PORTS = (80, 81)
+X, Y, ALL = "x/a x/b x/c", "y/a y/b", "x/a x/b x/c y/a y/b"
+
+# Each row: the policies of namespace x, and what they block as (senders, receivers, ports).
+TABLE = {
+    "deny all ingress": (["{}"], [(ALL, X, PORTS)]),
+    "deny all egress": (["{policyTypes: [Egress]}"], [(X, ALL, PORTS)]),
+    "allow all beside deny all": (["{}", "{ingress: [{}]}"], []),
+    "from pods of its own namespace": (
+        ["{podSelector: {matchLabels: {pod: a}}, ingress: [{from: [{podSelector: {matchLabels: {pod: b}}}]}]}"],
+        [(f"x/c {Y}", "x/a", PORTS)],
+    ),
+    "from a namespace": (
+        ["{ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: y}}}]}]}"],
+        [(X, X, PORTS)],
+    ),
+    "namespace and pod together": (
+        ["{ingress: [{from: [{namespaceSelector: {}, podSelector: {matchLabels: {pod: b}}}]}]}"],
+        [("x/a x/c y/a", X, PORTS)],
+    ),
+    "either of two peers": (
+        [
+            """ingress: [{from: [{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: y}}},
+            {podSelector: {matchExpressions: [{key: pod, operator: NotIn, values: [a, b]}]}}]}]"""
+        ],
+        [("x/a x/b", X, PORTS)],
+    ),
+    "peers that match nothing": (
+        ["{ingress: [{from: [{podSelector: {matchLabels: {pod: z}}}, {ipBlock: {cidr: '::/0'}}]}]}"],
+        [(ALL, X, PORTS)],
+    ),
+    "a port": (["{ingress: [{ports: [{port: 81}]}]}"], [(ALL, X, [80])]),
+    "a range of ports": (["{ingress: [{ports: [{port: 70, endPort: 80}]}]}"], [(ALL, X, [81])]),
+    "another protocol": (["{ingress: [{ports: [{protocol: UDP}]}]}"], [(ALL, X, PORTS)]),
+    "a named port": (["{ingress: [{ports: [{port: web}]}]}"], [(ALL, "x/a", [80]), (ALL, "x/b x/c", [81])]),
+    "an unknown named port": (["{ingress: [{ports: [{port: none}]}]}"], [(ALL, X, PORTS)]),
+    "egress to a named port": (
+        ["{policyTypes: [Egress], egress: [{ports: [{port: web}]}]}"],
+        [(X, "x/a y/a", [80]), (X, "x/b x/c y/b", [81])],
+    ),
+    "a block with a hole": (
+        ["{policyTypes: [Egress], egress: [{to: [{ipBlock: {cidr: 10.244.0.0/16, except: [10.244.2.0/24]}}]}]}"],
+        [(X, "x/c y/a", PORTS)],
+    ),
+    "both ends must agree": (
+        [
+            "{podSelector: {matchLabels: {pod: a}}, policyTypes: [Egress], egress: [{ports: [{port: 80}]}]}",
+            "{podSelector: {matchLabels: {pod: c}}, ingress: [{ports: [{port: 81}]}]}",
+        ],
+        [("x/a", ALL, [81]), (ALL, "x/c", [80])],
+    ),
+    "none": ([], []),
+}
+
+
+async def create(lab, spec, namespace="default", name="policy"):
+    policy = {"metadata": {"namespace": namespace, "name": name}, "spec": yaml.safe_load(spec)}
+    await lab.api.create(NETWORK_POLICIES, policy)
+
+
+async def test_a_table_of_pods_against_policies(new_lab):
+    lab, pods = await new_lab(3), {}
+    for key, node in PODS_AND_NODES.items():
+        namespace, name = key.split("/")
+        ports = [{"name": "web", "containerPort": 81 if name == "a" else 80}]
+        pods[key] = await lab.pod(name, node, namespace=namespace, labels={"pod": name}, serve=PORTS, ports=ports)
+    cells = list(product(pods, pods, PORTS))
+
+    async def blocks_exactly(expected, row):
+        answers = await asyncio.gather(*(pods[a].ask(pods[b].address, port) for a, b, port in cells))
+        assert {cell for cell, answer in zip(cells, answers, strict=True) if answer == SILENCE} == expected, row
+
+    for row, (specs, blocked) in TABLE.items():
+        for number, spec in enumerate(specs):
+            await create(lab, spec, "x", f"policy-{number}")
+        await asyncio.sleep(0.1)  # Only to make a second try rare.
+        expected = {
+            (a, b, p) for one, other, ports in blocked for a, b, p in product(one.split(), other.split(), ports)
+        }
+        await eventually(lambda: blocks_exactly({cell for cell in expected if cell[0] != cell[1]}, row), within=10)  # noqa: B023
+        for number in range(len(specs)):
+            await lab.api.delete(NETWORK_POLICIES, Key("x", f"policy-{number}"))
+
+
+async def test_a_new_pod_is_isolated_from_its_first_packet_but_its_node_can_probe_it(lab):
+    other = await lab.pod("other", 2, namespace="elsewhere")
+    await create(lab, "{policyTypes: [Ingress, Egress]}")
+
+    pod = await lab.pod("new", 1)
+
+    udp = await lab.udp(other, pod.address, 80)
+    assert await asyncio.gather(pod.who(other.address, 80), other.who(pod.address, 80), datagram(udp)) == [SILENCE] * 3
+    assert await lab.nodes[1].who(pod.address, 80) == "new"
+
+
+async def test_policies_see_through_services_and_follow_labels(lab):
+    web, client = await lab.pod("web", 1), await lab.pod("client", 2, namespace="elsewhere")
+    address = (await lab.service("web", ports=[{"port": 8080, "targetPort": 80}]))["clusterIP"]
+    peer = "{namespaceSelector: {matchLabels: {team: a}}, podSelector: {matchLabels: {role: ok}}}"
+    await create(lab, f"{{ingress: [{{from: [{peer}], ports: [{{port: 80}}]}}]}}")
+    await web.reaches(address, 8080, "web")
+    await client.reaches(address, 8080, SILENCE)
+
+    await lab.api.patch(PODS, Key("elsewhere", "client"), {"metadata": {"labels": {"role": "ok"}}})
+    await lab.api.patch(NAMESPACES, Key("", "elsewhere"), {"metadata": {"labels": {"team": "a"}}})
+    await client.reaches(address, 8080, "web")
+
+    await lab.api.patch(PODS, Key("elsewhere", "client"), {"metadata": {"labels": {"role": None}}})
+    await client.reaches(address, 8080, SILENCE)
+
+
+@pytest.mark.parametrize("port", [53, "dns"])
+async def test_the_usual_rule_for_dns_lets_it_through(lab, port):
+    peer = """{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}},
+    podSelector: {matchLabels: {k8s-app: kube-dns}}}"""
+    await create(lab, f"{{egress: [{{to: [{peer}], ports: [{{port: {port}, protocol: UDP}}]}}]}}")
+    client = await lab.pod("client")
+
+    await resolves(client, "kubernetes.default.svc.cluster.local", "A", "10.96.0.1")
+    assert await client.who("10.96.0.10", 53) == SILENCE
+
+
+async def test_a_policy_deleted_while_the_daemon_was_dead_is_lifted(lab):
+    a, b = await lab.pod("a", 1), await lab.pod("b", 2)
+    await create(lab, "{}")
+    await a.reaches(b.address, 80, SILENCE)
+    await lab.stop_daemon()
+    await lab.api.delete(NETWORK_POLICIES, Key("default", "policy"))
+    assert await a.who(b.address, 80) == SILENCE
+
+    await lab.start_daemon()
+
+    await a.reaches(b.address, 80, "b")
