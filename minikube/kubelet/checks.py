@@ -57,6 +57,8 @@ async def dialled(netns: str, host: str, port: int) -> AsyncIterator[Streams]:
         reader, writer = await connect(netns, host, port)
     except OSError as error:
         raise Unhealthy(f"dial tcp {host}:{port}: connect: {explain(error)}") from error
+    except ValueError as error:
+        raise Unhealthy(f"dial tcp: lookup {host}: no such host") from error
     try:
         yield reader, writer
     except OSError as error:

@@ -58,13 +58,12 @@ class Kubelet(Agent):
         try:
             async with self._registration.registered(), asyncio.TaskGroup() as tasks:
                 host = await self._open(tasks)
-                alive = {uid for uid, sandbox in self._runtime.sandboxes().items() if sandbox.alive}
-                await self._network.retain(alive)
+                bound = host.pods.index(by_node)
+                known = {pod["metadata"]["uid"] for pod in bound[self.name]}
+                await self._network.retain(known | self._runtime.sandboxes().keys())
                 with (
                     self._runtime.watch(self._wake),
-                    host.pods.index(by_node).subscription(
-                        self.name, lambda old, new: self._observe(host, tasks, old, new)
-                    ),
+                    bound.subscription(self.name, lambda old, new: self._observe(host, tasks, old, new)),
                 ):
                     for orphan in {*self._runtime.sandboxes(), *self._folders.pod_uids()} - self._workers.keys():
                         tasks.create_task(self._remove_orphan(orphan))
@@ -130,7 +129,7 @@ class Kubelet(Agent):
                 break
             self._workers[uid] = PodWorker(host, worker.live.pod)
             self._workers[uid].live.state.withdrawn = withdrawn
-        del self._workers[uid]
+        host.admission.observe(self._workers.pop(uid).live.pod, None)  # It may have left while it was being admitted.
 
     async def _remove_orphan(self, uid: str) -> None:
         try:

@@ -32,20 +32,19 @@ class Reporter:
 
     async def run(self) -> None:
         """Returns once the final status is written."""
-        live, failures, unwritten_since = self._live, 0, math.inf
+        live, failures, due = self._live, 0, math.inf
         while True:
             pod, now, final = live.pod, clock.now(), live.state.finished
             status = pod_status(pod, live.state)
             if status == pod.get("status") or (status, pod) == self._settled:
                 if final:
                     return
-                unwritten_since, pause = math.inf, math.inf
+                due = math.inf
             else:
-                unwritten_since = min(unwritten_since, now)
-                pause = unwritten_since + _hold(pod, status) - now
-            if pause <= 0:
+                due = min(due, now + _hold(pod, status))
+            if (pause := due - now) <= 0:
                 if await self._write(pod, status):
-                    failures, unwritten_since = 0, math.inf
+                    failures, due = 0, math.inf
                     if final:
                         return
                     continue

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -39,7 +40,8 @@ class Watches:
     @contextmanager
     def using(self, resource: Resource[T], key: Key) -> Iterator[Informer[T]]:
         if (resource, key) not in self._open:
-            informer = Informer(self._client, resource, Scope(key.namespace, fields=f"metadata.name={key.name}"))
+            name = re.sub(r"[\\,=]", r"\\\g<0>", key.name)  # A pod may refer to a name that nothing could have.
+            informer = Informer(self._client, resource, Scope(key.namespace, fields=f"metadata.name={name}"))
             self._open[resource, key] = _Watch(informer, self._tasks.create_task(informer.run()))
         watch = self._open[resource, key]
         watch.users += 1

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, pods
-from minikube.api.errors import Conflict, MkubeError, NotFound
+from minikube.api.errors import Conflict, Invalid, MkubeError, NotFound
 from minikube.api.meta import annotations_of, is_deleting, key_of, labels_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
@@ -72,7 +72,8 @@ class PodWorker:
         if await self._is_to_run():
             with self._sources:
                 await self._see_through()
-        await self._release()
+        else:
+            await self._release()
         await host.folders.remove_volumes(live.uid)
         while not (live.state.withdrawn or is_deleting(live.pod)):  # Its logs are kept until then.
             await wait(self._woken)
@@ -107,7 +108,8 @@ class PodWorker:
         if failure := await host.admission.admit(pod, host.registration.node, host.context.client):
             live.warning(failure.reason, failure.message)
             verdict = {"metadata": {"uid": live.uid}, "status": rejected_status(pod, failure)}
-            live.see(await host.context.client.patch(PODS, key_of(pod), verdict, subresource="status"))
+            with suppress(NotFound, Invalid):  # It is gone, or its name is another pod's by now.
+                live.see(await host.context.client.patch(PODS, key_of(pod), verdict, subresource="status"))
             return False
         if "startTime" not in pod.get("status", {}):
             for remark in unsupported(pod["spec"], has_cgroups=host.runtime.has_cgroups):

@@ -9,7 +9,7 @@ from h2.connection import H2Connection
 from h2.events import DataReceived
 
 from minikube.kubelet import grpc_health
-from minikube.kubelet.checks import Unhealthy, http_status
+from minikube.kubelet.checks import Unhealthy, dialled, http_status
 
 NETNS = "/proc/self/ns/net"
 
@@ -60,6 +60,12 @@ async def test_a_redirect_is_followed_only_on_the_same_host(location, expected):
 async def test_silence_nonsense_and_endless_redirects_are_unhealthy(answer):
     with pytest.raises(Unhealthy, match=r'Get "http://127\.0\.0\.1'):
         await get({"/": answer})
+
+
+async def test_a_host_that_cannot_be_a_name_is_unhealthy():
+    with pytest.raises(Unhealthy, match="no such host"):
+        async with dialled(NETNS, "a..b", 80):
+            pass
 
 
 def health_server(statuses):

@@ -55,6 +55,12 @@ async def test_a_token_is_renewed_after_four_fifths_of_its_life(project):
     assert token.read_text() != first
 
 
+async def test_an_optional_source_with_an_impossible_name_is_merely_missing(project):
+    volume = await project({"secret": {"name": "a,b=c\\", "optional": True}})
+
+    assert (volume / "..data").is_dir()
+
+
 async def test_a_volume_keeps_its_files_while_its_source_is_gone(api, project):
     metadata = {"namespace": "default", "name": "site"}
     await api.create(CONFIG_MAPS, {"metadata": metadata, "data": {"page": "old"}})

@@ -65,6 +65,19 @@ def test_a_secret_lives_on_tmpfs_and_an_optional_one_may_be_missing(pods):
     assert pods.output("secret") == ["sesame", "tmpfs", "0"]
 
 
+@given(
+    reading(
+        "nested",
+        "cat /app/index /app/private/keys/password",
+        mounts=[mount("keys", "/app/private/keys"), mount("site", "/app")],
+        site={"configMap": {"name": "site"}},
+        keys={"secret": {"secretName": "keys"}},
+    )
+)
+def test_a_volume_can_be_mounted_inside_a_read_only_one(pods):
+    assert pods.output("nested") == ["hellosesame"]
+
+
 @given(reading("early", "cat /late/key", late={"secret": {"secretName": "late"}}))
 def test_a_pod_waits_for_a_missing_secret(pods):
     message = pods.event("early", "FailedMount", '"late"')

@@ -14,7 +14,7 @@ import stat
 import tempfile
 import time
 from collections.abc import Mapping
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import NamedTuple
 
 DATA = "..data"
@@ -43,6 +43,14 @@ def write_atomically(volume: Path, files: Mapping[str, File], group: int | None)
     _link_and_sweep(volume, version.name, {Path(name).parts[0] for name in files})
 
 
+def make_folders(root: Path, path: PurePath) -> None:
+    """Open to every user, whatever our umask."""
+    for part in path.parts:
+        root /= part
+        root.mkdir(exist_ok=True)
+        root.chmod(0o755)
+
+
 def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:
     """What `fsGroup` asks for. Containers may be changing the tree meanwhile, so no link is ever followed."""
     access = 0o440 if read_only else 0o660
@@ -64,9 +72,7 @@ def belongs_to_group(folder: Path, group: int) -> bool:
 def _fill(folder: Path, files: Mapping[str, File]) -> None:
     folder.chmod(0o755)
     for name, file in files.items():
-        for parent in reversed(Path(name).parents[:-1]):
-            (folder / parent).mkdir(exist_ok=True)
-            (folder / parent).chmod(0o755)
+        make_folders(folder, Path(name).parent)
         (folder / name).write_bytes(file.content)
         (folder / name).chmod(file.mode)
 

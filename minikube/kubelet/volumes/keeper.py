@@ -12,9 +12,9 @@ from minikube.client.backoff import backoff
 from minikube.kubelet.host import LivePod
 from minikube.kubelet.sources import Sources
 from minikube.kubelet.volumes import host_paths
-from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, write_atomically
+from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, make_folders, write_atomically
 from minikube.kubelet.volumes.folders import Placed, mount_tmpfs
-from minikube.kubelet.volumes.projection import Projection, Token, files_of, projection_of, request_token
+from minikube.kubelet.volumes.projection import Projection, Token, files_of, nested_mounts, projection_of, request_token
 from minikube.kubelet.waiting import wait
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class VolumeKeeper:
                 self.placed[name] = await self._project(name, projection)
             elif name not in self.placed:
                 self.placed[name] = await self._place(volume)
-        except (MkubeError, OSError) as error:
+        except (MkubeError, OSError, ValueError) as error:
             self._live.warning("FailedMount", f'MountVolume.SetUp failed for volume "{name}" : {error}')
             return False
         return True
@@ -85,6 +85,9 @@ class VolumeKeeper:
         if self._written.get(name) != (digest := hash(frozenset(files.items()))):
             write_atomically(path, files, self._security.get("fsGroup"))
             self._written[name] = digest
+        for nested in nested_mounts(live.pod["spec"], name):  # Nothing could be made there once it is read-only.
+            if not (path / nested).exists():
+                make_folders(path, nested)
         return Placed(path, read_only=True)
 
     async def _place(self, volume: Volume) -> Placed:

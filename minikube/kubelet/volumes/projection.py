@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import base64
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
-from minikube.api import clock
+from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key, Resource
 from minikube.api.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
@@ -78,6 +80,16 @@ def files_of(projection: Projection, facts: Facts, lookup: Lookup, tokens: Mappi
         elif source:
             raise MkubeError(f"the projected source {', '.join(source)} is not supported")
     return files
+
+
+def nested_mounts(spec: core.PodSpec, volume: str) -> Iterator[PurePath]:
+    """The paths within a volume at which some container mounts another."""
+    for container in pods.containers(spec):
+        mounts = container.get("volumeMounts", ())
+        paths = [PurePath(os.path.normpath("/" + mount["mountPath"].lstrip("/"))) for mount in mounts]
+        for mount, outer in zip(mounts, paths, strict=True):
+            if mount["name"] == volume and not mount.get("subPath") and not mount.get("subPathExpr"):
+                yield from (inner.relative_to(outer) for inner in paths if outer in inner.parents)
 
 
 async def request_token(client: Client, pod: core.Pod, wish: core.ServiceAccountTokenProjection) -> Token:
