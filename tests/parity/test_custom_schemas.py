@@ -113,3 +113,4 @@ def test_explain_knows_custom_and_built_in_kinds(module_kubectl, group):
 
     assert "colour\t<string> -required-" in custom and "How it looks." in custom
     assert "limits\t<map[string]Quantity>" in built_in
+    assert "x-kubernetes-list-type" in module_kubectl("explain", "customresourcedefinitions", "--recursive")

@@ -113,7 +113,9 @@ class Components:
                 "type": schema.type,
                 "items" if schema.type == "array" else "additionalProperties": self._value(schema.items),
             }
-        return {} if schema.type == "any" else _present({"type": schema.type, "format": schema.format})
+        if schema.type == "any":
+            return {"x-kubernetes-preserve-unknown-fields": True}
+        return _present({"type": schema.type, "format": schema.format})
 
 
 def _reference(name: str) -> Json:
