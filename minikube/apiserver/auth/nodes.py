@@ -18,6 +18,7 @@ from minikube.apiserver.auth.standard_roles import READ, RECORD_EVENTS, rule
 from minikube.store.protocol import Change, Store
 
 LEASE_NAMESPACE = "kube-node-lease"
+DNS_SETTINGS = Key("kube-system", "coredns")  # A ConfigMap. Every machine serves DNS to its own pods.
 ANY_OBJECT = [
     rule(READ, "endpoints namespaces nodes pods services"),
     rule(READ, "endpointslices", "discovery.k8s.io"),
@@ -99,6 +100,8 @@ class NodeAuthority:
         return record is not None and record.object["spec"].get("nodeName") == node
 
     def _uses(self, node: str, resource: str, key: Key) -> bool:
+        if (resource, key) == ("configmaps", DNS_SETTINGS):
+            return True
         if resource == PERSISTENT_VOLUMES.plural:
             volume = self._store.get(PERSISTENT_VOLUMES.name, Key("", key.name))
             claim = volume.object["spec"].get("claimRef", {}) if volume else {}

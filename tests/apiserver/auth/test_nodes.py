@@ -34,6 +34,12 @@ async def test_a_node_reads_only_what_its_own_pods_use(api, can, make_pod):
     assert not can(NODE, "get", "secrets", "default", "mine")
 
 
+async def test_a_node_follows_the_dns_settings(can):
+    assert can(NODE, "watch", "configmaps", "kube-system", fields="metadata.name=coredns")
+    assert not can(NODE, "update", "configmaps", "kube-system", "coredns")
+    assert not can(NODE, "get", "secrets", "kube-system", "coredns")
+
+
 async def test_a_node_cannot_start_or_enter_pods_or_take_anothers_lease(can):
     assert can(NODE, "update", "leases.coordination.k8s.io", "kube-node-lease", "one")
     assert not can(NODE, "update", "leases.coordination.k8s.io", "kube-node-lease", "two")
