@@ -4,6 +4,7 @@ import hashlib
 import os
 import re
 import shutil
+import stat
 import sys
 import sysconfig
 from collections.abc import Callable, Sequence
@@ -64,13 +65,15 @@ def _make_mount_points(root: Path) -> None:
         (root / "etc" / name).touch()
 
 
-def _open_to_all(root: Path) -> None:
+def _open_to_all(folder: str | Path) -> None:
     """Whatever our umask, a container may run as any user."""
-    for folder, _, names in os.walk(root):
-        os.chmod(folder, 0o755)
-        for path in (Path(folder, name) for name in names):
-            if not path.is_symlink():
-                path.chmod(0o755 if path.stat().st_mode & 0o100 else 0o644)
+    os.chmod(folder, 0o755)
+    with os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.is_dir(follow_symlinks=False):
+                _open_to_all(entry.path)
+            elif not entry.is_symlink():
+                os.chmod(entry.path, 0o755 if entry.stat().st_mode & 0o100 else 0o644)
 
 
 @cache
@@ -118,7 +121,9 @@ def _fill_host(root: Path) -> None:
         if os.path.islink(f"/{name}"):
             (root / name).symlink_to(os.readlink(f"/{name}"))
     for name in _ETC:
-        _copy(Path("/etc", name), root)
+        if os.path.lexists(f"/etc/{name}"):
+            (root / "etc" / name).parent.mkdir(parents=True, exist_ok=True)
+            _copy_public(f"/etc/{name}", root)
     for name, text in _WRITTEN_ETC.items():
         (root / "etc" / name).write_text(text)
     _add_python(root)
@@ -130,7 +135,9 @@ def _fill_host(root: Path) -> None:
 def _add_python(root: Path) -> None:
     interpreter = Path(sys.executable).resolve()
     if not interpreter.is_relative_to("/usr"):
-        _copy(interpreter, root)
+        copy = root / interpreter.relative_to("/")
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(interpreter, copy)
     commands = root / (f"{sys.prefix.lstrip('/')}/bin" if _python_is_elsewhere() else "opt/python/bin")
     commands.mkdir(parents=True, exist_ok=True)
     for name in ("python", "python3"):
@@ -140,13 +147,16 @@ def _add_python(root: Path) -> None:
         (commands.parent / "pyvenv.cfg").write_text(f"home = {interpreter.parent}\n")
 
 
-def _copy(source: Path, root: Path) -> None:
-    """To the same path under `root`, if it exists and everybody may read it."""
-    target = root / source.relative_to("/")
-    if os.path.lexists(source) and (source.lstat().st_mode & 0o004 or source == Path(sys.executable).resolve()):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir() and not source.is_symlink():
-            for child in source.iterdir():
-                _copy(child, root)
-        else:
-            shutil.copy(source, target, follow_symlinks=False)
+def _copy_public(source: str, root: Path) -> None:
+    """To the same path under `root`, if it exists and everybody may read it. Its folder must be there."""
+    with suppress(FileNotFoundError):
+        mode, target = os.lstat(source).st_mode, f"{root}{source}"
+        if stat.S_ISLNK(mode):
+            os.symlink(os.readlink(source), target)
+        elif stat.S_ISDIR(mode) and mode & stat.S_IROTH:
+            os.mkdir(target)
+            for name in os.listdir(source):
+                if not name.endswith(".gz"):  # Most of the alternatives are manual pages.
+                    _copy_public(f"{source}/{name}", root)
+        elif stat.S_ISREG(mode) and mode & stat.S_IROTH:
+            shutil.copyfile(source, target)

@@ -14,7 +14,7 @@ MS_BIND, MS_REC, MS_PRIVATE, MS_SLAVE = 0x1000, 0x4000, 0x40000, 0x80000
 MS_INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
 PR_SET_DUMPABLE, PR_SET_KEEPCAPS, PR_SET_SECCOMP = 4, 8, 22
-PR_CAPBSET_DROP, PR_SET_NO_NEW_PRIVS = 24, 38
+PR_CAPBSET_DROP, PR_SET_SECUREBITS, PR_SET_NO_NEW_PRIVS = 24, 28, 38
 
 RESOLVE_NO_MAGICLINKS, RESOLVE_BENEATH, RESOLVE_IN_ROOT = 0x2, 0x8, 0x10
 
@@ -56,10 +56,10 @@ def prctl(option: int, first: int = 0, second: int | bytes = 0) -> None:
     _call("prctl", option, first, second, 0, 0)
 
 
-def capset(mask: int) -> None:
-    """Make these the effective and permitted capabilities, with none inheritable."""
-    low, high = mask & 0xFFFFFFFF, mask >> 32
-    _call("capset", struct.pack("Ii", 0x20080522, 0), struct.pack("6I", low, low, 0, high, high, 0))
+def capset(*, effective: int, permitted: int) -> None:
+    """None is inheritable."""
+    halves = effective & 0xFFFFFFFF, permitted & 0xFFFFFFFF, 0, effective >> 32, permitted >> 32, 0
+    _call("capset", struct.pack("Ii", 0x20080522, 0), struct.pack("6I", *halves))
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:

@@ -68,6 +68,15 @@ def own_pid() -> int:
     return int(os.readlink("/proc/self"))
 
 
+def machine_pid(pid: int) -> int:
+    """Likewise, for a process that has this pid in the caller's PID namespace."""
+    pidfd = os.pidfd_open(pid)
+    try:
+        return int(files.read(f"/proc/self/fdinfo/{pidfd}").partition("\nPid:")[2].split()[0])
+    finally:
+        os.close(pidfd)
+
+
 def close_all_but(*kept: int) -> None:
     """Close every descriptor above 2 but these."""
     low = 3

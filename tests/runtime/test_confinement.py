@@ -72,6 +72,7 @@ async def test_nothing_leads_back_to_the_machine(pods):
 
     assert await pods.output("exec ls /proc/self/fd") == "0\n1\n2\n3"  # The last is the listing's own.
     assert "Permission denied" in await pods.output("ls /proc/1/root/")
+    assert await pods.output("awk '/CapPrm/ {print $2}' /proc/1/status") == "0" * 16
     assert await pods.output("cd /proc/1; echo $(ls root/) $(ls fd)", security=tracer) == "dev pause 0 1 2"
     assert os.statvfs(f"/proc/{os.getpid()}/root{os.path.realpath('/proc/self/exe')}").f_flag & os.ST_RDONLY
 

@@ -27,12 +27,12 @@ _HINTS = {
 
 class Ready(NamedTuple):
     pid: int  # As the machine sees it.
-    uid: int = 0
-    gid: int = 0
-    groups: Sequence[int] = ()
+    uid: int
+    gid: int
+    groups: Sequence[int]
 
 
-def report_ready(report: socket.socket, ready: Ready, terminal: int | None = None) -> None:
+def report_ready(report: socket.socket, ready: Ready, terminal: int | None) -> None:
     socket.send_fds(report, [pickle.dumps(ready)], [] if terminal is None else [terminal])
 
 
@@ -57,11 +57,11 @@ def unshare(flags: int) -> None:
 
 
 class Child:
-    """`on_started` is called once, and then `on_ended` once, whether it started or not."""
+    """If it was forked, `on_started` is called once, whether it started or not. `on_ended` comes last."""
 
-    def __init__(self, pid: int, report: socket.socket) -> None:
+    def __init__(self, pid: int) -> None:
         self.pid = pid  # In the node's PID namespace. It stays ours until we reap it.
-        self.report: socket.socket | None = report
+        self.report: socket.socket | None = None
         self.ready: Ready | None = None
         self.terminal: int | None = None
         self.error: RuntimeFailure | None = None
@@ -92,6 +92,10 @@ class Children:
         signal.signal(signal.SIGCHLD, nothing)
         loop.on_readable(self._wakeups, self._reap)
 
+    def track(self, pid: int) -> Child:
+        child = self._by_pid[pid] = Child(pid)
+        return child
+
     def spawn(self, become: Callable[[socket.socket], NoReturn], pids: Child | bool) -> Child:
         """Fork into the PID namespace of another child, a new one (True), or the node's (False)."""
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
@@ -110,7 +114,8 @@ class Children:
                     _run_child(become, theirs)
             finally:
                 linux.setns(self._own_pids, linux.CLONE_NEWPID)
-        child = self._by_pid[pid] = Child(pid, ours)
+        child = self.track(pid)
+        child.report = ours
         self.starting += 1
         self._loop.on_readable(ours.fileno(), lambda: self._hear(child))
         return child
@@ -122,6 +127,8 @@ class Children:
             message = pickle.loads(data)
             if isinstance(message, Ready):
                 child.ready, child.terminal = message, next(iter(fds), None)
+                for fd in fds:
+                    os.set_inheritable(fd, False)
             else:
                 child.error = message
             return

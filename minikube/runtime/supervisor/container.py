@@ -81,7 +81,7 @@ def _execute(launch: Launch, pid: int, report: socket.socket) -> NoReturn:
     if not launch.powers.only_one_id:
         _hand_over_stdio(user.uid)
         confine.switch_to(user)
-    linux.capset(capabilities)
+    linux.capset(effective=capabilities, permitted=capabilities)
     if security.no_new_privileges:
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
     env = {"PATH": _DEFAULT_PATH, "HOSTNAME": socket.gethostname(), "HOME": user.home}

@@ -22,6 +22,8 @@ def main() -> None:
     linux.join(f"{folder}/netns", linux.CLONE_NEWNET)
     socket.sethostname(name[:64])
     _reset_what_children_inherit()
+    for passed in (listener, machine_mounts):
+        os.set_inheritable(int(passed), False)
     cgroup = Cgroup(json.loads(cgroup_folders))
     cgroup.create()
     cgroup.delegate()

@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from minikube.runtime import cgroups, files, wire
+from minikube.runtime import cgroups, files, processes, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError, SubPathError
 from minikube.runtime.logformat import LogWriter
@@ -20,7 +20,7 @@ from minikube.runtime.supervisor.children import Child, Children
 from minikube.runtime.supervisor.confine import Powers
 from minikube.runtime.supervisor.container import Launch, become_command, become_container
 from minikube.runtime.supervisor.loop import Loop, Peer
-from minikube.runtime.supervisor.sandbox import become_pause
+from minikube.runtime.supervisor.sandbox import start_pause
 from minikube.runtime.supervisor.stdio import Stdio
 
 Done = Callable[[RuntimeFailure | None], None]
@@ -42,21 +42,22 @@ class Node(NamedTuple):
 
 
 class Pod:
-    def __init__(self, node: Node, spec: SandboxSpec, done: Done) -> None:
+    def __init__(self, node: Node, spec: SandboxSpec) -> None:
         self.node, self.spec = node, spec
         self.cgroup = cgroups.of_pod(node.cgroup, spec.id)
         self.tasks: set[Task] = set()
         self.stopping = False
-        self._record: Sandbox | None = None
         self._waiting: list[Done] = []
         os.makedirs(files.pod_folder(node.folder, spec.id), exist_ok=True)
         self.cgroup.create()
         self.cgroup.limit(spec.limits)
         self.cgroup.delegate()
-        become = partial(become_pause, spec, node.bare_mounts)
-        self.pause = node.children.spawn(become, pids=spec.pid_namespace != "node")
-        self.pause.on_started, self.pause.on_ended = partial(self._started, done), lambda _: self.stop()
+        self.pause = node.children.track(start_pause(spec, node.bare_mounts, node.powers.capabilities))
+        self.pause.on_ended = lambda _: self.stop()
         node.pods[spec.id] = self
+        pid = processes.machine_pid(self.pause.pid)
+        self._record = Sandbox(spec.id, pid, f"/proc/{pid}/ns/net", True, time.time(), spec.annotations)
+        node.publish(self._record)
 
     def stop(self, done: Done | None = None) -> None:
         """Kill the containers, and after the last of them pause."""
@@ -69,20 +70,9 @@ class Pod:
         self.pause.signal(signal.SIGKILL)
         if self.pause.reaped:
             del self.node.pods[self.spec.id]
-            if self._record:
-                self.node.publish(replace(self._record, alive=False))
+            self.node.publish(replace(self._record, alive=False))
             for waiting in self._waiting:
                 waiting(None)
-
-    def _started(self, done: Done) -> None:
-        if self.pause.error or not self.pause.ready:
-            self.stopping = True
-            self._waiting.append(lambda _: done(self.pause.error))
-            return
-        pid = self.pause.ready.pid
-        self._record = Sandbox(self.spec.id, pid, f"/proc/{pid}/ns/net", True, time.time(), self.spec.annotations)
-        self.node.publish(self._record)
-        done(None)
 
 
 class Task:

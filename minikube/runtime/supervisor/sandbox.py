@@ -1,17 +1,23 @@
-"""Becoming a pod's pause process."""
+"""Starting a pod's pause process.
+
+Forking Python costs more than all the rest of a sandbox. So the supervisor itself steps into the pod's new
+namespaces, spawns pause there without copying its own memory, and steps back.
+"""
 
 import os
+import signal
 import socket
-from contextlib import suppress
-from typing import NoReturn
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 from minikube import pause
-from minikube.runtime import files, linux, processes
+from minikube.runtime import files, linux
 from minikube.runtime.errors import StartError
 from minikube.runtime.spec import SandboxSpec
-from minikube.runtime.supervisor import confine
-from minikube.runtime.supervisor.children import Ready, report_ready, unshare
+from minikube.runtime.supervisor.children import unshare
 
+_NAMESPACES = ("mnt", "net", "ipc", "uts", "pid")
+_ROOT_GAINS_NOTHING_BY_EXEC = 1  # SECBIT_NOROOT.
 # As containerd sets them: anybody in a pod may listen on a low port, and ping.
 _NETWORK_DEFAULTS = {"net/ipv4/ip_unprivileged_port_start": "0", "net/ipv4/ping_group_range": "0 2147483647"}
 _IPC_SYSCTLS = ("kernel/shm", "kernel/msg", "kernel/sem", "fs/mqueue/")
@@ -22,8 +28,16 @@ def make_bare_mounts(anywhere: str) -> int:
 
     Each pause lives in a copy, so that /proc/1/root in a pod leads to none of the machine's files.
     """
-    own, proc = os.open("/proc/self/ns/mnt", os.O_RDONLY), os.open("/proc/self", os.O_PATH)
-    linux.unshare(linux.CLONE_NEWNS)
+    with _excursion():
+        proc = os.open("/proc/self", os.O_PATH)
+        linux.unshare(linux.CLONE_NEWNS)
+        _furnish_bare_root(anywhere)
+        bare = os.open("ns/mnt", os.O_RDONLY, dir_fd=proc)
+        os.close(proc)
+        return bare
+
+
+def _furnish_bare_root(anywhere: str) -> None:
     linux.mount("tmpfs", anywhere, "tmpfs", linux.MS_NOSUID | linux.MS_NODEV, "mode=755")
     os.chdir(anywhere)
     # Being unreadable, it runs undumpable: the pod's containers cannot trace it.
@@ -34,39 +48,61 @@ def make_bare_mounts(anywhere: str) -> int:
     linux.pivot_to_working_folder()
     root = os.open("/", os.O_PATH)
     linux.restrict_tree(root, linux.MS_RDONLY)
-    bare = os.open("ns/mnt", os.O_RDONLY, dir_fd=proc)
-    linux.setns(own, linux.CLONE_NEWNS)
-    for fd in (own, proc, root):
-        os.close(fd)
-    return bare
+    os.close(root)
 
 
-def become_pause(spec: SandboxSpec, bare_mounts: int, report: socket.socket) -> NoReturn:
-    pid = processes.own_pid()
-    if not spec.node_ipc:
-        unshare(linux.CLONE_NEWIPC)
-    if not spec.node_network:
-        unshare(linux.CLONE_NEWNET | linux.CLONE_NEWUTS)
-        socket.sethostname(spec.hostname[:64])
-        linux.raise_loopback()
-        for name, value in _NETWORK_DEFAULTS.items():
-            with suppress(OSError):  # Without root, not all of those groups exist.
-                files.write(f"/proc/sys/{name}", value)
-    for name, value in spec.sysctls.items():
-        _set_sysctl(spec, name, value)
-    nowhere = os.open(os.devnull, os.O_RDWR)
-    for fd in range(3):
-        os.dup2(nowhere, fd)
-    linux.setns(bare_mounts, linux.CLONE_NEWNS)
-    unshare(linux.CLONE_NEWNS)
-    if not spec.node_ipc:
-        _mount_shm("/dev/shm")
-    processes.close_all_but(report.fileno())
-    confine.limit_bounding_set(0)
-    linux.capset(0)
-    linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
-    report_ready(report, Ready(pid))
-    os.execve("/pause", ["/pause"], {})
+def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> int:
+    """Returns its pid."""
+    with _excursion(), open(os.devnull, "r+b", buffering=0) as nowhere:
+        if not spec.node_ipc:
+            unshare(linux.CLONE_NEWIPC)
+        if not spec.node_network:
+            _make_network(spec.hostname)
+        for name, value in spec.sysctls.items():
+            _set_sysctl(spec, name, value)
+        linux.setns(bare_mounts, linux.CLONE_NEWNS)
+        unshare(linux.CLONE_NEWNS | (0 if spec.pid_namespace == "node" else linux.CLONE_NEWPID))
+        if not spec.node_ipc:
+            _mount_shm("/dev/shm")
+        stdio = [(os.POSIX_SPAWN_DUP2, nowhere.fileno(), fd) for fd in range(3)]
+        with _powerless(own_capabilities):
+            return os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setsid=True, setsigdef=[signal.SIGPIPE])
+
+
+@contextmanager
+def _powerless(own_capabilities: int) -> Iterator[None]:
+    """A program spawned within the block has no capabilities, and needed none to be run."""
+    linux.prctl(linux.PR_SET_SECUREBITS, _ROOT_GAINS_NOTHING_BY_EXEC)
+    linux.capset(effective=0, permitted=own_capabilities)
+    try:
+        yield
+    finally:
+        linux.capset(effective=own_capabilities, permitted=own_capabilities)
+        linux.prctl(linux.PR_SET_SECUREBITS, 0)
+
+
+@contextmanager
+def _excursion() -> Iterator[None]:
+    """After the block, this process is back in the node's namespaces."""
+    with ExitStack() as opened:
+        home = [opened.enter_context(open(f"/proc/self/ns/{kind}", "rb", 0)) for kind in _NAMESPACES]
+        try:
+            yield
+        finally:
+            try:
+                for namespace in home:
+                    linux.setns(namespace.fileno(), 0)
+            except OSError as error:
+                raise SystemExit(f"cannot return to the node's namespaces: {error}") from None
+
+
+def _make_network(hostname: str) -> None:
+    unshare(linux.CLONE_NEWNET | linux.CLONE_NEWUTS)
+    socket.sethostname(hostname[:64])
+    linux.raise_loopback()
+    for name, value in _NETWORK_DEFAULTS.items():
+        with suppress(OSError):  # Without root, not all of those groups exist.
+            files.write(f"/proc/sys/{name}", value)
 
 
 def _mount_shm(target: str) -> None:

@@ -8,7 +8,7 @@ from functools import partial
 
 from minikube.runtime import files, wire
 from minikube.runtime.cgroups import Cgroup
-from minikube.runtime.errors import Gone, StartError
+from minikube.runtime.errors import Gone
 from minikube.runtime.spec import Container, Exit, Sandbox, SandboxSpec
 from minikube.runtime.supervisor import confine
 from minikube.runtime.supervisor.children import Children, explain
@@ -42,13 +42,16 @@ class Server:
 
     def _publish(self, record: Sandbox | Container) -> None:
         self._unsaved[record.id] = record
+        self._save()
+        for peer in self._subscribers:
+            peer.send(record)
+
+    def _save(self) -> None:
         for each in list(self._unsaved.values()):
             with suppress(OSError):
                 with suppress(FileNotFoundError):  # Removed meanwhile.
                     files.save_record(self._node.folder, each)
                 del self._unsaved[each.id]
-        for peer in self._subscribers:
-            peer.send(record)
 
     def _accept(self, listener: socket.socket) -> None:
         peer = Peer(self._node.loop, listener.accept()[0])
@@ -76,6 +79,7 @@ class Server:
         """Only while nothing is starting: a new daemon that missed a start would ask for it a second time."""
         while self._newcomers:
             peer = self._newcomers.pop()
+            self._save()
             records = {record.id: record for record in files.load_records(self._node.folder)} | self._unsaved
             self._subscribers.add(peer)
             peer.on_message, peer.on_closed = partial(self._call, peer), partial(self._subscribers.discard, peer)
@@ -93,9 +97,11 @@ class Server:
         pods = self._node.pods
         match request:
             case SandboxSpec():
-                if request.id in pods:
-                    raise StartError(f"the sandbox {request.id} is still starting or stopping")
-                Pod(self._node, request, done)
+                if request.id not in pods:
+                    Pod(self._node, request)
+                elif pods[request.id].stopping:
+                    raise Gone(f"the sandbox {request.id} is still stopping")
+                done(None)
             case wire.StartContainer(container, spec):
                 if spec.sandbox not in pods or pods[spec.sandbox].stopping:
                     raise Gone(f"the sandbox {spec.sandbox} is not running")
