@@ -1,5 +1,7 @@
 """The examples of workloads, walked through with kubectl on real nodes."""
 
+import time
+
 import pytest
 
 from tests.support.clusters import EXAMPLES
@@ -120,7 +122,11 @@ def test_a_cron_job_can_be_run_by_hand(kubectl):
 
 def test_measured_cpu_adds_replicas(kubectl):
     apply(kubectl, "autoscaler")
+    rolled_out(kubectl, "deployment/burner")
+    time.sleep(2)  # CPU that was measured before a pod was Ready is not believed.
+    until(lambda: kubectl("top", "pods"))
 
-    until(lambda: kubectl.get("deployment/burner")["spec"]["replicas"] > 1, within=90)
+    kubectl("patch", "hpa", "burner", "-p", '{"spec":{"maxReplicas":2}}')  # It looks at once, not in 15 seconds.
 
+    until(lambda: kubectl.get("deployment/burner")["spec"]["replicas"] == 2, within=90)
     until(lambda: "cpu resource utilization (percentage of request) above target" in kubectl("describe", "hpa"))

@@ -7,13 +7,9 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from typing import TYPE_CHECKING, NamedTuple
 
-from minikube.api import quantity
-from minikube.controllers.autoscaler.metrics import Tolerance
-
 if TYPE_CHECKING:
     from minikube.api.types.autoscaling import HorizontalPodAutoscalerSpec, HPAScalingRules
 
-DEFAULT_TOLERANCE = "0.1"
 DEFAULT_DOWN_WINDOW_SECONDS = 300
 LONGEST_WINDOW_SECONDS = 3600
 LIMITS = {
@@ -45,10 +41,6 @@ class Past:
 class Limited(NamedTuple):
     replicas: int
     reason: str  # A key of LIMITS.
-
-
-def tolerance_of(spec: HorizontalPodAutoscalerSpec) -> Tolerance:
-    return Tolerance(*(quantity.parse(rules.get("tolerance", DEFAULT_TOLERANCE)) for rules in _rules(spec)))
 
 
 def stabilized(spec: HorizontalPodAutoscalerSpec, current: int, recommended: int, past: Past, now: float) -> int:

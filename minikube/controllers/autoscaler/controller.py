@@ -10,20 +10,19 @@ from minikube.api import clock
 from minikube.api.errors import ApiError, Conflict, NotFound
 from minikube.api.meta import clone, key_of, labels_of, with_condition
 from minikube.api.resource import Key, Object, Resource
-from minikube.api.resources import HORIZONTAL_POD_AUTOSCALERS, PODS
+from minikube.api.resources import HORIZONTAL_POD_AUTOSCALERS, POD_METRICS, PODS
 from minikube.api.selectors import parse_labels
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
 from minikube.client.protocol import Scope
-from minikube.controllers.autoscaler.behavior import LIMITS, Entry, Past, limited, stabilized, tolerance_of
+from minikube.controllers.autoscaler.behavior import LIMITS, Entry, Past, limited, stabilized
 from minikube.controllers.autoscaler.metrics import NoMetric, Proposal, propose
 
 if TYPE_CHECKING:
     from minikube.api.types.autoscaling import HorizontalPodAutoscaler, HorizontalPodAutoscalerStatus
     from minikube.api.types.core import Pod
 
-POD_METRICS: Resource[Any] = Resource("metrics.k8s.io/v1beta1", "pods", "PodMetrics")
 PERIOD_SECONDS = 15
 
 
@@ -131,7 +130,7 @@ class Review:
                 if samples is None:
                     listing = await self.context.client.list(POD_METRICS, Scope(namespace, selector))
                     samples = {each["metadata"]["name"]: each for each in listing.items}
-                proposals.append(propose(metric, current, pods, samples, tolerance_of(self.autoscaler["spec"])))
+                proposals.append(propose(metric, current, pods, samples))
             except (NoMetric, ApiError) as error:
                 proposals.append(None)
                 failure = f"FailedGet{metric['type']}Metric", error

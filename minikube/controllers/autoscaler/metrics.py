@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from minikube.api.types.autoscaling import MetricSpec, MetricValueStatus
     from minikube.api.types.core import Pod
 
+TOLERANCE = Fraction(1, 10)
 # CPU is not believed while a pod may still be warming up.
 STARTING_SECONDS = 300
 FIRST_READINESS_SECONDS = 30
@@ -30,23 +31,13 @@ class NoMetric(MkubeError):
     """Why a metric cannot be had."""
 
 
-class Tolerance(NamedTuple):
-    down: Fraction
-    up: Fraction
-
-    def covers(self, ratio: Fraction) -> bool:
-        return 1 - self.down <= ratio <= 1 + self.up
-
-
 class Proposal(NamedTuple):
     replicas: int
     description: str
     status: Object
 
 
-def propose(
-    metric: MetricSpec, replicas: int, pods: Sequence[Pod], samples: Mapping[str, Object], tolerance: Tolerance
-) -> Proposal:
+def propose(metric: MetricSpec, replicas: int, pods: Sequence[Pod], samples: Mapping[str, Object]) -> Proposal:
     """`samples` are PodMetrics by name."""
     if metric["type"] not in SOURCES:
         raise NoMetric(f"unable to get a metric of type {metric['type']}: mkube measures only CPU and memory")
@@ -55,7 +46,7 @@ def propose(
     name, container = source["name"], source.get("container")
     relative = "averageValue" not in source["target"]
     try:
-        wanted, current = _replicas(source, replicas, pods, samples, tolerance)
+        wanted, current = _replicas(source, replicas, pods, samples)
     except NoMetric as error:
         raise NoMetric(f"failed to get {name} {'utilization' if relative else 'usage'}: {error}") from None
     description = f"{name} {'container ' if container else ''}resource"
@@ -68,7 +59,7 @@ def propose(
 
 
 def _replicas(
-    source: Object, replicas: int, pods: Sequence[Pod], samples: Mapping[str, Object], tolerance: Tolerance
+    source: Object, replicas: int, pods: Sequence[Pod], samples: Mapping[str, Object]
 ) -> tuple[int, MetricValueStatus]:
     relative = "averageValue" not in source["target"]
     target = source["target"]["averageUtilization"] if relative else quantity.milli(source["target"]["averageValue"])
@@ -92,7 +83,7 @@ def _replicas(
     ratio = Fraction(level(), target)
     wanted = math.ceil(ratio * len(usage))
     reversed_by_guesses = (first - 1) * (ratio - 1) < 0 or (ratio != first and (ratio - 1) * (wanted - replicas) < 0)
-    return (replicas if tolerance.covers(ratio) or reversed_by_guesses else wanted), current
+    return (replicas if abs(ratio - 1) <= TOLERANCE or reversed_by_guesses else wanted), current
 
 
 def _measure(

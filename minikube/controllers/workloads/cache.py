@@ -23,7 +23,7 @@ from minikube.client.protocol import Client, Propagation
 Item = TypeVar("Item")
 
 UNANSWERED = (Unreachable, Timeout, ServiceUnavailable)
-LARGEST_BATCH = 64
+LARGEST_BATCH = 32
 
 
 @dataclass(frozen=True)

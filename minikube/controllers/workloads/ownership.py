@@ -37,7 +37,7 @@ def workload_loop(
         rest = len(controlled(owner, dependents)) * REST_SECONDS_PER_DEPENDENT
         if rest >= SHORTEST_REST_SECONDS:
             await asyncio.sleep(rest)
-        return None if due is None else max(due - clock.now(), SHORTEST_REST_SECONDS)
+        return None if due is None else due - clock.now()
 
     def concerned(old: Object | None, new: Object | None) -> Iterable[Key]:
         keys = [key for state in (old, new) if state for key in controllers_of(state)]

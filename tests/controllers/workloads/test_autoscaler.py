@@ -1,8 +1,8 @@
 import pytest
 
 from minikube.api import clock
+from minikube.api.resources import POD_METRICS
 from minikube.client.protocol import EVERYTHING, Listing
-from minikube.controllers.autoscaler.controller import POD_METRICS
 from tests.support.workloads import Lagging, conditions, template, workload
 
 pytestmark = pytest.mark.looptime
@@ -91,7 +91,6 @@ QUEUE = {"type": "External", "external": {"metric": {"name": "queue"}, "target":
     [
         ({"load": 216}, 4),  # Within the tolerance.
         ({"load": 240}, 5),
-        ({"load": 216, "behavior": {"scaleUp": {"tolerance": "0.01"}}}, 5),
         ({"load": 400, "behavior": {"scaleUp": {"selectPolicy": "Disabled"}}}, 4),
         ({"load": 300, "silent": 2}, 4),  # The unmeasured may be idle...
         ({"load": 40, "silent": 1, **AT_ONCE}, 3),  # ...or busy.

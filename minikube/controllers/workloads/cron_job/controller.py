@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 
 # The loop's timers stand still while a laptop sleeps, and the schedule does not.
 LONGEST_SLEEP_SECONDS = 60
-MARGIN_SECONDS = 0.01
 
 
 async def run(context: Context) -> None:
@@ -55,7 +54,7 @@ class CronJobController:
             await self.cron_jobs.set_status(cron_job, {**status, "lastScheduleTime": clock.timestamp(timing.due)})
         if timing.next is None:
             return None
-        return min(max(timing.next - clock.now(), 0) + MARGIN_SECONDS, LONGEST_SLEEP_SECONDS)
+        return min(timing.next - clock.now(), LONGEST_SLEEP_SECONDS)
 
     async def _take_stock(self, cron_job: CronJob, jobs: Sequence[Job]) -> CronJob:
         were_active = {each["uid"] for each in cron_job.get("status", {}).get("active", ())}
