@@ -5,12 +5,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minikube.api import clock
+from minikube.api.errors import Invalid, NotFound
 from minikube.api.meta import key_of
 from minikube.api.resources import PODS
 from minikube.client.protocol import Client
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Pod, PodCondition
+    from minikube.api.types.core import Pod, PodCondition, PodStatus
 
 
 def disruption_target(reason: str, message: str) -> PodCondition:
@@ -23,8 +24,17 @@ def disruption_target(reason: str, message: str) -> PodCondition:
     }
 
 
+async def patch_status(client: Client, pod: Pod, status: PodStatus) -> None:
+    """Of this very pod: a successor under its name counts as NotFound."""
+    key, patch = key_of(pod), {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
+    try:
+        await client.patch(PODS, key, patch, how="strategic", subresource="status")
+    except Invalid as error:
+        if any(cause["field"] == "metadata.uid" for cause in error.details.get("causes", ())):
+            raise NotFound.of(PODS, key.name) from error
+        raise
+
+
 async def disrupt(client: Client, pod: Pod, reason: str, message: str) -> None:
-    key, uid = key_of(pod), pod["metadata"]["uid"]
-    patch = {"metadata": {"uid": uid}, "status": {"conditions": [disruption_target(reason, message)]}}
-    await client.patch(PODS, key, patch, how="strategic", subresource="status")
-    await client.delete(PODS, key, uid=uid)
+    await patch_status(client, pod, {"conditions": [disruption_target(reason, message)]})
+    await client.delete(PODS, key_of(pod), uid=pod["metadata"]["uid"])

@@ -3,16 +3,15 @@
 import asyncio
 import heapq
 from contextlib import suppress
-from typing import Any
 
 from minikube.api.errors import NotFound
 from minikube.api.meta import is_deleting, is_true, key_of
 from minikube.api.pods import is_finished
 from minikube.api.resource import Key
 from minikube.api.resources import NODES, PODS
-from minikube.api.types.core import Node, Pod
+from minikube.api.types.core import Node, Pod, PodStatus
 from minikube.client.context import Context
-from minikube.client.disrupt import disruption_target
+from minikube.client.disrupt import disruption_target, patch_status
 from minikube.client.informer import by_node
 from minikube.client.loop import Loop
 from minikube.client.protocol import Client
@@ -89,14 +88,11 @@ async def _trim_finished(context: Context) -> None:
 
 async def _remove(client: Client, pod: Pod, *, orphaned: bool = False) -> None:
     """It is marked as failed first, for an owner that holds it by a finalizer until it has ended."""
-    key, uid = key_of(pod), pod["metadata"]["uid"]
     with suppress(NotFound):
         if not is_finished(pod):
-            status: dict[str, Any] = {"phase": "Failed"}
+            status: PodStatus = {"phase": "Failed"}
             if orphaned:
                 status["conditions"] = [disruption_target("DeletionByPodGC", "PodGC: node no longer exists")]
-            await client.patch(
-                PODS, key, {"metadata": {"uid": uid}, "status": status}, how="strategic", subresource="status"
-            )
+            await patch_status(client, pod, status)
         if pod["metadata"].get("deletionGracePeriodSeconds") != 0:
-            await client.delete(PODS, key, uid=uid, grace_seconds=0)
+            await client.delete(PODS, key_of(pod), uid=pod["metadata"]["uid"], grace_seconds=0)

@@ -10,10 +10,11 @@ from minikube.scheduler.filters import FILTERS, NOT_SELECTED
 from minikube.scheduler.refusal import Check, Refusal
 from minikube.scheduler.scores import WEIGHTS
 
-# The search stops at this many fitting nodes, and the next one starts where it stopped. A pod with no
-# preference to honour needs only a good node, not the best.
-ENOUGH_WITH_PREFERENCES = 100
-ENOUGH = 25
+# The search stops at this many fitting nodes, and the next one starts where it stopped. In a large
+# cluster, a pod with no preference to honour needs only a good node, not the best.
+ENOUGH = 100
+ENOUGH_IF_INDIFFERENT = 10
+LARGE_CLUSTER = 50
 
 Refusals = dict[Host, Refusal]
 
@@ -57,7 +58,8 @@ class Chooser:
         cluster = self._cluster
         if favourite in cluster.nodes and sift(demand, cluster, [cluster.nodes[favourite]], volumes)[0]:
             return cluster.nodes[favourite]
-        enough = ENOUGH_WITH_PREFERENCES if demand.has_preferences or cluster.soft_tainted else ENOUGH
+        indifferent = len(cluster.nodes) > LARGE_CLUSTER and not demand.has_preferences and not cluster.soft_tainted
+        enough = ENOUGH_IF_INDIFFERENT if indifferent else ENOUGH
         fitting, refusals = sift(demand, cluster, self._search_order(demand), volumes, enough)
         self._start += len(fitting) + len(refusals)
         if fitting:

@@ -7,7 +7,7 @@ from itertools import count
 
 from minikube.api import resources
 from minikube.api.errors import MkubeError, NotFound
-from minikube.api.meta import is_deleting, key_of, labels_of
+from minikube.api.meta import controller_of, is_deleting, key_of, labels_of
 from minikube.api.pods import is_finished
 from minikube.api.resource import Key, Object
 from minikube.api.types.core import Namespace, Node, Pod
@@ -101,14 +101,14 @@ class Scheduler:
                 self.queue.add(key, new["spec"].get("priority", 0))
 
     def _on_bound(self, pod: Pod) -> None:
-        key, demand, node_name = key_of(pod), demand_of(pod), pod["spec"]["nodeName"]
+        key, node_name = key_of(pod), pod["spec"]["nodeName"]
         self._stop_deciding(key)
         known = self._cluster.placed.get(key)
-        if known and (known.demand, known.node_name, is_deleting(known.pod)) == (demand, node_name, is_deleting(pod)):
+        if known and _pod_essence(known.pod, known.node_name) == _pod_essence(pod, node_name):
             known.pod = pod
             return
         self._cluster.remove(key)
-        self._cluster.add(Placed(pod, demand, node_name))
+        self._cluster.add(Placed(pod, demand_of(pod), node_name))
         self.queue.notify(Change.POD_PLACED | Change.POD_LEFT if known else Change.POD_PLACED)
 
     def _forget(self, key: Key) -> None:
@@ -232,6 +232,10 @@ class Scheduler:
         self._context.events.warning(pod, "FailedScheduling", verdict.message)
         if verdict.details:
             self._context.events.normal(pod, "NodesRefused", verdict.details)
+
+
+def _pod_essence(pod: Pod, node_name: str) -> object:
+    return {**pod["spec"], "nodeName": node_name}, labels_of(pod), controller_of(pod), is_deleting(pod)
 
 
 def _node_essence(node: Node) -> object:
