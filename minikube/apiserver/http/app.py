@@ -8,6 +8,7 @@ from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from minikube.api.errors import ApiError, BadRequest, MkubeError, ServiceUnavailable, TooManyRequests
+from minikube.apiserver.auth.identity import AUTHENTICATED
 from minikube.apiserver.http import rendering, resources
 from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.pages import Pages
@@ -45,7 +46,9 @@ class Gate:
         try:
             call.user = self._auth.authenticate(scope["headers"], call.connection.peer)
             route = route_of(call)
-            self._auth.authorize(route.attributes)
+            # /apply authorizes each object in its body, which is worth reading only from a known caller.
+            if call.path != "/apply" or AUTHENTICATED not in call.user.groups:
+                self._auth.authorize(route.attributes)
             counted = not route.is_long_running and not call.path.startswith(PROBES)
             if counted and self._traffic.in_flight >= REQUESTS_IN_FLIGHT:
                 raise TooManyRequests("Too many requests, please try again later.", {"retryAfterSeconds": 1})

@@ -89,7 +89,14 @@ class Call:
                 f"the body of the request was in an unknown format - accepted media types include: {JSON}, {YAML}, "
                 f"{PROTOBUF}; set Content-Type, or POST to /apply, which takes any"
             )
-        documents, repeated = await parse(yaml.load if media_type == YAML else yaml.load_json, body)
+        try:
+            documents, repeated = await parse(yaml.load if media_type == YAML else yaml.load_json, body)
+        except BadRequest as error:
+            if media_type == YAML or self.method != "POST":
+                raise
+            raise BadRequest(
+                f"{error}; YAML needs the Content-Type {YAML}, and several documents go to /apply"
+            ) from None
         if len(documents) > 1:
             raise BadRequest(f"the body holds {len(documents)} documents and this URL takes one; POST them to /apply")
         if not documents:

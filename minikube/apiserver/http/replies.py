@@ -43,7 +43,7 @@ class Whole:
             body = await asyncio.to_thread(zlib.compress, body, 1, wbits=31)
             headers += GZIPPED
         headers.append((b"content-length", b"%d" % len(body)))
-        if call.header(b"upgrade") and not call.is_websocket:
+        if call.is_websocket or call.header(b"upgrade"):
             headers.append((b"connection", b"close"))  # The parser has stopped reading HTTP.
         prefix = "websocket." if call.is_websocket else ""
         await send({"type": f"{prefix}http.response.start", "status": self.code, "headers": headers})

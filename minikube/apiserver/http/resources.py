@@ -31,7 +31,7 @@ RETURNED_WHEN_DELETED = (
 
 async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
     target, verb = await _target(server, route), route.attributes.verb
-    if target.subresource in STREAMS:
+    if target.subresource in STREAMS and verb != "watch":
         return await streams.answer(server.registry, call, target, route.rest)
     if not _allows(target, verb):
         raise MethodNotAllowed(actions.NOT_ALLOWED)

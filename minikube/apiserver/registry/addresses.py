@@ -64,9 +64,9 @@ class Addresses:
             spec["ports"] = [dict(port) for port in spec["ports"]]
         if old is not None:
             _carry_over(spec, old["spec"])
-        causes = [*self._assign_address(service), *self._assign_ports(service, claims_of(old))]
-        if causes:
-            raise Invalid.of(SERVICES.kind, "", service["metadata"].get("name", ""), causes)
+        key = Key(service["metadata"]["namespace"], service["metadata"].get("name", ""))
+        if causes := [*self._assign_address(spec, key), *self._assign_ports(spec, key, claims_of(old))]:
+            raise Invalid.of(SERVICES.kind, "", key.name, causes)
 
     @asynccontextmanager
     async def claimed(self, service: Object, old: Object | None) -> AsyncIterator[None]:
@@ -149,12 +149,11 @@ class Addresses:
             with suppress(Stale, ApiError):  # Wanted again, or left for `repair`.
                 await self._store.delete(claim.collection, claim.key, expected=record.revision)
 
-    def _taken(self, claim: Claim, service: Object) -> bool:
+    def _taken(self, claim: Claim, service: Key) -> bool:
         held = self._store.get(claim.collection, claim.key)
-        return held is not None and _holder(held) != key_of(service)
+        return held is not None and _holder(held) != service
 
-    def _assign_address(self, service: dict[str, Any]) -> Iterator[Cause]:
-        spec = service["spec"]
+    def _assign_address(self, spec: dict[str, Any], service: Key) -> Iterator[Cause]:
         if spec.get("type") == "ExternalName":
             return
         unbacked = spec.get("clusterIP") == "None" and not spec.get("selector")
@@ -175,18 +174,17 @@ class Addresses:
         if not spec.get("clusterIPs"):
             spec["clusterIPs"] = [spec["clusterIP"]]
 
-    def _address_fault(self, address: str, service: Object) -> str | None:
+    def _address_fault(self, address: str, service: Key) -> str | None:
         try:
             number = int(IPv4Address(address))
         except ValueError:  # "None" needs no claim, and validation explains the rest.
             return "the provided network does not match the current range" if ":" in address else None
         held = self._store.get(IP_ADDRESSES.name, Key("", address))
         if held is not None:
-            return None if _holder(held) == key_of(service) else "provided IP is already allocated"
+            return None if _holder(held) == service else "provided IP is already allocated"
         return None if number in self._addresses else "the provided network does not match the current range"
 
-    def _assign_ports(self, service: dict[str, Any], held: set[Claim]) -> Iterator[Cause]:
-        spec = service["spec"]
+    def _assign_ports(self, spec: dict[str, Any], service: Key, held: set[Claim]) -> Iterator[Cause]:
         if spec.get("type") not in ("NodePort", "LoadBalancer"):
             return
         slots = [(port, "nodePort", f"spec.ports[{i}].nodePort") for i, port in enumerate(spec.get("ports", ()))]

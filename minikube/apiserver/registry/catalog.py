@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from minikube.api.errors import NotFound
+from minikube.api.errors import BadRequest, NotFound
 from minikube.api.kinds import Rules, rules_for, rules_for_custom
 from minikube.api.meta import is_true
 from minikube.api.resource import Resource
 from minikube.api.resources import BINDINGS, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES
-from minikube.api.schema import Schema, custom_schema, schema_for
+from minikube.api.schema import Schema, custom_schema, decode, schema_for
 from minikube.apiserver.registry.computed import COMPUTED, METRICS_RULES
 from minikube.apiserver.registry.views import BUILT_IN_VIEWS, View, at_version
 from minikube.store.protocol import Change, Record, Store
@@ -79,7 +80,18 @@ class Served:
 
     def show(self, obj: Json) -> Json:
         """A stored object, as this resource presents it."""
-        return obj if self.view is None or obj["apiVersion"] == self.resource.api_version else self.view.show(obj)
+        if self.view is None:
+            return obj
+        obj = self.up_to_date(obj)
+        return obj if obj["apiVersion"] == self.resource.api_version else self.view.show(obj)
+
+    def up_to_date(self, obj: Json) -> Json:
+        """A custom object that is older than its definition gains the new defaults and loses the removed fields."""
+        written = obj["metadata"].get("resourceVersion") if self.definition else None
+        if written and int(written) < int(self.definition["metadata"]["resourceVersion"]):
+            with suppress(BadRequest):
+                return decode(self.schema, obj)[0]
+        return obj
 
     def json(self, record: Record) -> bytes:
         shown = self.show(record.object)

@@ -9,7 +9,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.kinds import Column, Rules
 from minikube.api.kinds.columns import NAME, at
 from minikube.api.resource import Key, Object, Resource
-from minikube.api.resources import COMPONENT_STATUSES, NODES, PODS
+from minikube.api.resources import COMPONENT_STATUSES, NODE_METRICS, NODES, POD_METRICS, PODS
 from minikube.apiserver.settings import Settings
 from minikube.client.node import NodeUsage, Usage
 from minikube.store.protocol import Record, Store
@@ -17,9 +17,6 @@ from minikube.store.records import encode
 
 Json = dict[str, Any]
 
-METRICS_GROUP = "metrics.k8s.io"
-NODE_METRICS: Resource[Any] = Resource(f"{METRICS_GROUP}/v1beta1", "nodes", "NodeMetrics", namespaced=False)
-POD_METRICS: Resource[Any] = Resource(f"{METRICS_GROUP}/v1beta1", "pods", "PodMetrics")
 COMPUTED = (COMPONENT_STATUSES, NODE_METRICS, POD_METRICS)
 # One node that does not answer must not hide the others.
 NODE_SECONDS = 3

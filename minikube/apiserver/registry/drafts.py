@@ -14,6 +14,10 @@ WRONG_NAMESPACE = "the namespace of the provided object does not match the names
 STATUS_PARTS = ("apiVersion", "kind", "metadata", "status")
 
 
+class Undecodable(BadRequest):
+    """The body does not fit its kind. It is worded otherwise when the body is the result of a patch."""
+
+
 def draft(target: Target, sent: Any, old: Json | None, options: Options) -> Json:
     served = target.served
     if old and target.subresource == "status" and served.view is None and isinstance(sent, dict):
@@ -41,7 +45,7 @@ def decode_as(api_version: str, kind: str, sent: Any, options: Options) -> Json:
 def complain(complaints: Sequence[str], api_version: str, kind: str, options: Options) -> None:
     """Deal with unknown and repeated fields as the client asked."""
     if complaints and options.field_validation == "Strict":
-        raise BadRequest(f"{_cannot_handle(kind, api_version, kind)}: strict decoding error: {', '.join(complaints)}")
+        raise Undecodable(f"{_cannot_handle(kind, api_version, kind)}: strict decoding error: {', '.join(complaints)}")
     if options.field_validation == "Warn":
         options.warnings += complaints
 
@@ -84,7 +88,10 @@ def _decoded(target: Target, sent: Any, options: Options) -> Json:
 
 
 def _checked(schema: Schema, sent: Any, api_version: str, kind: str, options: Options) -> Json:
-    obj, unknown = decode(schema, sent)
+    try:
+        obj, unknown = decode(schema, sent)
+    except BadRequest as error:
+        raise Undecodable(error.message) from None
     if unknown:
         complain(unknown, api_version, kind, options)
     return obj

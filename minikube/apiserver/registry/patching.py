@@ -4,7 +4,7 @@ from typing import Any
 
 import orjson
 
-from minikube.api.errors import BadRequest, UnsupportedMediaType
+from minikube.api.errors import BadRequest, Cause, Invalid, UnsupportedMediaType
 from minikube.api.patch import json_patch, merge_patch, server_side_apply, strategic_patch
 from minikube.api.schema import Schema
 from minikube.apiserver.registry import drafts, writes
@@ -32,7 +32,11 @@ async def patch(
     def edit(record: Record | None) -> tuple[Json, None]:
         assert record is not None
         live = orjson.loads(served.json(record)) if sees_managers else served.show(record.object)
-        return drafts.draft(target, patched(served.schema, live, body, how), record.object, options), None
+        try:
+            return drafts.draft(target, patched(served.schema, live, body, how), record.object, options), None
+        except drafts.Undecodable as error:
+            why = f'Invalid value: "": {error.message.partition(": ")[2]}'
+            raise Invalid.of("", "", "", [Cause("FieldValueInvalid", "patch", why)]) from None
 
     return await writes.modify(registry, target, edit, options)
 

@@ -26,6 +26,7 @@ EventType = Literal["ADDED", "MODIFIED", "DELETED"]
 
 # How many records are looked at before other requests get a turn.
 STRIDE = 2000
+PAGED_LISTS_KEPT = 4
 
 
 class Selection:
@@ -106,14 +107,20 @@ def _resumed(registry: Registry, selection: Selection, token: str) -> tuple[Sequ
             raise ValueError
     except (ValueError, TypeError):
         raise BadRequest("continue key is not valid: use the token of the previous page as it is") from None
+    snapshot = (selection.served.collection, selection.namespace, revision)
     try:
-        records = registry.store.list(selection.served.collection, selection.namespace, at=revision)
+        records = registry.paged.pop(snapshot, None) or registry.store.list(*snapshot[:2], at=revision)
     except Expired:
         raise Expired(
             "The provided continue parameter is too old to display a consistent list result. "
             "You can start a new list without the continue parameter."
         ) from None
-    return records[bisect_right(records, (namespace, name), key=attrgetter("key")) :], revision
+    rest = records[bisect_right(records, (namespace, name), key=attrgetter("key")) :]
+    if len(rest) > STRIDE:  # Sorting it all again for each page would make a long list quadratic.
+        registry.paged[snapshot] = records
+        if len(registry.paged) > PAGED_LISTS_KEPT:
+            del registry.paged[next(iter(registry.paged))]
+    return rest, revision
 
 
 def _token(revision: int, last: Key) -> str:

@@ -1,5 +1,7 @@
 """What every verb works on."""
 
+from collections.abc import Sequence
+
 from minikube.api.errors import NotFound
 from minikube.apiserver.admission import Admission
 from minikube.apiserver.registry.addresses import Addresses
@@ -14,6 +16,8 @@ class Registry:
         self.store = store
         self.settings = settings
         self.catalog = Catalog(store)
+        # By collection, namespace and revision: lists that are being read a page at a time.
+        self.paged: dict[tuple[str, str, int], Sequence[Record]] = {}
         self.admission = Admission(store)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
 

@@ -45,6 +45,8 @@ async def create(registry: Registry, target: Target, sent: Any, options: Options
 async def update(registry: Registry, target: Target, sent: Any, options: Options) -> tuple[Record, bool]:
     def replace(record: Record | None) -> tuple[Json, None]:
         new = drafts.draft(target, sent, record.object if record else None, options)
+        if record:
+            _check_same_object(target, new, record.object["metadata"]["uid"])
         strict = target.served.definition or target.resource in UPDATED_ONLY_AT_A_REVISION
         if record and strict and not new["metadata"].get("resourceVersion"):
             why = "Invalid value: 0: must be specified for an update"
@@ -90,11 +92,12 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
         metadata["name"] = names.generate(key.name)
         request.key = key = key._replace(name=metadata["name"])
     metadata |= {"uid": str(uuid4()), "creationTimestamp": clock.timestamp()}
+    revision = metadata.pop("resourceVersion", None)
     served.rules.prepare_create(new)
     target = Target(served, key)
     await _validate(registry, target, request, options)
 
-    if metadata.pop("resourceVersion", None) and not options.dry_run:
+    if revision and not options.dry_run:
         raise BadRequest("resourceVersion should not be set on objects to be created")
     if registry.store.get(served.collection, key):
         raise Stale if generated else _exists(registry, target)
@@ -107,11 +110,11 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
 async def _update(
     registry: Registry, target: Target, new: Json, managed: bytes | None, record: Record, options: Options
 ) -> Record:
-    served, old, metadata = target.served, record.object, new["metadata"]
-    _check_same_object(target, new, old["metadata"]["uid"])
+    served, old, metadata = target.served, target.served.up_to_date(record.object), new["metadata"]
     if metadata.setdefault("resourceVersion", str(record.revision)) != str(record.revision):
         raise Conflict.of(target.resource, target.key.name)
-    metadata |= {field: old["metadata"][field] for field in SET_BY_SERVER if field in old["metadata"]}
+    uid = metadata.get("uid", old["metadata"]["uid"])  # Another one is for validation to refuse.
+    metadata |= {field: old["metadata"][field] for field in SET_BY_SERVER if field in old["metadata"]} | {"uid": uid}
     sent_fields = metadata.pop("managedFields", None)
 
     request = Request("UPDATE", served.stored, target.key, new, old, target.subresource, options.warnings)

@@ -1,0 +1,108 @@
+"""Cluster IPs and node ports, with several servers and after a crash."""
+
+import asyncio
+
+import pytest
+
+from minikube.api.errors import InsufficientStorage, Invalid, ServiceUnavailable
+from minikube.api.resource import Key
+from minikube.api.resources import IP_ADDRESSES, SERVICES
+from minikube.apiserver.registry.addresses import GRACE_SECONDS, NODE_PORTS
+from minikube.apiserver.server import ApiServer, Settings
+
+SMALL = Settings(service_range="10.96.0.0/28", node_ports=range(30000, 30013))
+
+
+def service(name, **spec):
+    spec = {"type": "NodePort", "ports": [{"port": 80}], **spec}
+    return {"metadata": {"namespace": "default", "name": name}, "spec": spec}
+
+
+def claims(store):
+    return {record.key.name for collection in (IP_ADDRESSES.name, NODE_PORTS) for record in store.list(collection)}
+
+
+async def test_servers_that_race_fill_the_range_without_a_collision(store):
+    servers = [ApiServer(store, SMALL) for _ in range(3)]
+    await asyncio.gather(*(server.bootstrap() for server in servers))
+    clients = [server.client("test") for server in servers]
+
+    made = await asyncio.gather(*(clients[n % 3].create(SERVICES, service(f"s{n}")) for n in range(13)))
+
+    assert {each["spec"]["clusterIP"] for each in made} == {f"10.96.0.{n}" for n in range(2, 15)}
+    assert {each["spec"]["ports"][0]["nodePort"] for each in made} == set(SMALL.node_ports)
+    with pytest.raises(ServiceUnavailable, match="range is full"):
+        await clients[0].create(SERVICES, service("extra"))
+    await clients[1].delete(SERVICES, Key("default", "s0"))
+    assert (await clients[2].create(SERVICES, service("extra")))["spec"]["clusterIP"] == made[0]["spec"]["clusterIP"]
+
+
+async def test_of_two_services_that_ask_for_one_address_one_gets_it(api, store):
+    asking = (api.create(SERVICES, service(name, clusterIP="10.96.0.50")) for name in "ab")
+
+    winner, loser = sorted(await asyncio.gather(*asking, return_exceptions=True), key=lambda o: isinstance(o, Invalid))
+
+    assert "already allocated" in str(loser)
+    assert claims(store) == {"10.96.0.1", "10.96.0.50", str(winner["spec"]["ports"][0]["nodePort"])}
+
+
+@pytest.mark.parametrize(
+    ("spec", "words"),
+    [
+        ({"clusterIP": "192.168.0.1"}, "does not match the current range"),
+        ({"ports": [{"port": 80, "nodePort": 80}]}, "The range of valid ports is 30000-32767"),
+        ({"ipFamilyPolicy": "RequireDualStack"}, "not configured for dual-stack"),
+        ({"selector": {"bad key": ""}}, "spec.selector"),
+    ],
+)
+async def test_a_refused_service_claims_nothing(api, store, spec, words):
+    with pytest.raises(Invalid, match=words):
+        await api.create(SERVICES, service("a", **spec))
+
+    assert claims(store) == {"10.96.0.1"}
+
+
+async def test_one_port_on_two_protocols_shares_a_node_port_and_a_health_check_has_its_own(api):
+    ports = [{"name": protocol.lower(), "port": 53, "protocol": protocol} for protocol in ("TCP", "UDP")]
+
+    made = await api.create(SERVICES, service("dns", type="LoadBalancer", externalTrafficPolicy="Local", ports=ports))
+
+    tcp, udp = (port["nodePort"] for port in made["spec"]["ports"])
+    assert tcp == udp != made["spec"]["healthCheckNodePort"]
+
+
+def fail_service_writes(store, monkeypatch, error):
+    put = store.put
+
+    async def failing(collection, *arguments, **options):
+        if collection == SERVICES.name:
+            raise error
+        return await put(collection, *arguments, **options)
+
+    monkeypatch.setattr(store, "put", failing)
+
+
+async def test_a_write_that_fails_gives_its_claims_back(api, store, monkeypatch):
+    fail_service_writes(store, monkeypatch, InsufficientStorage("full"))
+
+    with pytest.raises(InsufficientStorage):
+        await api.create(SERVICES, service("a"))
+
+    assert claims(store) == {"10.96.0.1"}
+
+
+@pytest.mark.looptime
+async def test_after_a_crash_leaked_claims_are_reused_or_freed_and_lost_ones_remade(api, store, start):
+    with pytest.MonkeyPatch.context() as crash:
+        fail_service_writes(store, crash, SystemError("the process died here"))
+        for name, address in (("retried", "10.96.0.10"), ("abandoned", "10.96.0.11")):
+            with pytest.raises(SystemError):
+                await api.create(SERVICES, service(name, clusterIP=address))
+    await api.delete(IP_ADDRESSES, Key("", "10.96.0.1"))
+
+    restarted = ApiServer(store)
+    start(restarted.run())
+    await restarted.client("test").create(SERVICES, service("retried", type="ClusterIP", clusterIP="10.96.0.10"))
+    await asyncio.sleep(GRACE_SECONDS + 1)
+
+    assert claims(store) == {"10.96.0.1", "10.96.0.10"}

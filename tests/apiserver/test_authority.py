@@ -1,0 +1,112 @@
+"""Every route refuses a caller who has no authority, or too little."""
+
+import pytest
+
+from minikube.api.resources import CONFIG_MAPS, ROLE_BINDINGS, ROLES
+from minikube.apiserver.auth import REVIEWS
+
+METHODS = {"create": "POST", "delete": "DELETE", "get": "GET", "patch": "PATCH", "update": "PUT"}
+WEBSOCKET = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "dGhlIHNhbXBsZSBub25jZQ==",
+    "Sec-WebSocket-Protocol": "v5.channel.k8s.io",
+}
+SPDY = {"Connection": "Upgrade", "Upgrade": "SPDY/3.1", "X-Stream-Protocol-Version": "v4.channel.k8s.io"}
+ABOUT_ONESELF = {resource for resource in REVIEWS if resource.kind.startswith("Self")}
+CONFIG_MAP = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}"
+
+
+def routes(server):
+    """(method, URL, headers) for all that the catalog serves, so that a new resource is covered at once."""
+    for served in server.registry.catalog:
+        resource = served.resource
+        if resource in ABOUT_ONESELF:
+            continue
+        collection, item = resource.path("default"), resource.path("default", "a")
+        yield from (("GET", f"{collection}{query}", {}) for query in ("", "?watch=1"))
+        yield from ((method, collection, {}) for method in ("POST", "DELETE"))
+        yield from ((method, item, {}) for method in ("GET", "PUT", "PATCH", "DELETE"))
+        for name in served.rules.subresources:
+            yield from ((method, f"{item}/{name}", {}) for method in METHODS.values())
+            if name in ("exec", "attach", "portforward", "proxy"):
+                yield from (("GET", f"{item}/{name}", WEBSOCKET), ("POST", f"{item}/{name}", SPDY))
+    yield "GET", "/api/v1/watch/namespaces/default/secrets", {}
+    yield "GET", "/api/v1/namespaces/default/pods/a/proxy/deep/path", {}
+    yield "GET", "/metrics", {}
+
+
+async def grant(api, user, *rules):
+    metadata = {"namespace": "default", "name": user}
+    await api.create(ROLES, {"metadata": metadata, "rules": [{"apiGroups": [""], **rule} for rule in rules]})
+    binding = {"roleRef": {"kind": "Role", "name": user}, "subjects": [{"kind": "User", "name": user}]}
+    await api.create(ROLE_BINDINGS, {"metadata": metadata, **binding})
+
+
+@pytest.mark.parametrize("user", [None, "nobody"])
+async def test_every_route_is_closed_to_a_caller_without_rights(server, doors, store, user):
+    client, revision = doors.over_tls(user), store.revision
+
+    codes = {(m, url): (await client.request(m, url, headers=h)).status_code for m, url, h in routes(server)}
+
+    assert len(codes) > 500
+    assert {route: code for route, code in codes.items() if code != 403} == {}
+    assert (await client.post("/apply", content=CONFIG_MAP)).status_code == 403
+    assert store.revision == revision
+
+
+async def test_a_stranger_sees_only_health_and_the_version(doors):
+    stranger = doors.over_tls()
+    paths = ["/version", "/healthz", "/readyz", "/", "/api", "/apis", "/openapi/v3", "/openid/v1/jwks"]
+
+    assert [path for path in paths if (await stranger.get(path)).status_code == 200] == paths[:3]
+    assert (await stranger.get("/version", headers={"Authorization": "Bearer wrong"})).status_code == 401
+    assert (await stranger.get("/api", headers={"Impersonate-User": "admin"})).status_code == 403
+
+
+async def test_rights_on_pods_do_not_reach_inside_them(api, doors):
+    await grant(api, "reader", {"resources": ["pods"], "verbs": ["*"]})
+    reader = doors.over_tls("reader")
+
+    assert (await reader.get("/api/v1/namespaces/default/pods")).status_code == 200
+    assert (await reader.get("/api/v1/pods")).status_code == 403
+    for name in ("log", "exec", "attach", "portforward", "proxy", "status"):
+        for headers in ({}, WEBSOCKET, SPDY):
+            assert (await reader.get(f"/api/v1/namespaces/default/pods/a/{name}", headers=headers)).status_code == 403
+
+
+async def test_a_right_to_one_name_shows_no_other(api, doors):
+    await grant(api, "narrow", {"resources": ["configmaps"], "resourceNames": ["a"], "verbs": ["list"]})
+    for name in "ab":
+        await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": name}})
+    narrow, url = doors.over_tls("narrow"), CONFIG_MAPS.path("default")
+
+    listing = await narrow.get(url, params={"fieldSelector": "metadata.name=a"})
+
+    assert [item["metadata"]["name"] for item in listing.json()["items"]] == ["a"]
+    assert (await narrow.get(url, params={"fieldSelector": "metadata.name!=a"})).status_code == 403
+
+
+async def test_an_apply_that_creates_needs_the_right_to_create(api, doors):
+    await grant(api, "patcher", {"resources": ["configmaps"], "verbs": ["get", "patch"]})
+    patcher = doors.over_tls("patcher")
+
+    async def codes():
+        headers, url = {"Content-Type": "application/apply-patch+yaml"}, CONFIG_MAPS.path("default", "a")
+        server_side = await patcher.patch(url, params={"fieldManager": "me"}, content=CONFIG_MAP, headers=headers)
+        return server_side.status_code, (await patcher.post("/apply", content=CONFIG_MAP)).status_code
+
+    assert await codes() == (403, 403)
+    await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": "a"}})
+    assert await codes() == (200, 200)
+
+
+async def test_apply_cannot_grant_more_than_its_caller_holds(api, doors):
+    await grant(api, "climber", {"apiGroups": [ROLES.group], "resources": ["roles"], "verbs": ["get", "create"]})
+    rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]
+    role = {"apiVersion": ROLES.api_version, "kind": "Role", "metadata": {"name": "wider"}, "rules": rules}
+
+    refusal = await doors.over_tls("climber").post("/apply", json=role)
+
+    assert refusal.status_code == 403 and "not currently held" in refusal.json()["message"]
