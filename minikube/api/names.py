@@ -114,6 +114,7 @@ _QUALIFIED_RULE = explain(
 )
 
 
+@lru_cache(maxsize=1024)
 def dns_label(text: str) -> Sequence[str]:
     faults = _dns_label(text)
     if faults and "." in text and not dns_subdomain(text):

@@ -46,10 +46,16 @@ class Requirement(NamedTuple):
     def __str__(self) -> str:
         key, operator, values = self
         listed = ",".join(sorted(values))
-        if operator in ("In", "NotIn") and len(values) != 1:
+        if operator in ("In", "NotIn") and (len(values) != 1 or isinstance(self, _Expression)):
             return f"{key} {operator.lower()} ({listed})"
         sign = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}.get(operator)
         return f"{key}{sign}{listed}" if sign else key if operator == "Exists" else f"!{key}"
+
+
+class _Expression(Requirement):
+    """Equal to a plain requirement, but written `a in (b)`, as its author chose, rather than `a=b`."""
+
+    __slots__ = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,7 +178,7 @@ def _requirement(tokens: deque[str]) -> Requirement:
             )
         if faults := names.label_value(value):
             raise ValueError(f'values[{index}][{key}]: Invalid value: "{value}": {"; ".join(faults)}')
-    return Requirement(key, SPELLINGS[sign], frozenset(values))
+    return (_Expression if sign.isalpha() else Requirement)(key, SPELLINGS[sign], frozenset(values))
 
 
 def _value(tokens: deque[str], ends: str = ",") -> str:
@@ -205,7 +211,7 @@ def _equalities(labels: Mapping[str, str] | None) -> Iterator[Requirement]:
 def _expressions(
     expressions: Iterable[LabelSelectorRequirement | NodeSelectorRequirement] | None,
 ) -> Iterator[Requirement]:
-    return (Requirement(e["key"], e["operator"], frozenset(e.get("values") or ())) for e in expressions or ())
+    return (_Expression(e["key"], e["operator"], frozenset(e.get("values") or ())) for e in expressions or ())
 
 
 def _sorted(requirements: Iterable[Requirement]) -> Selector:

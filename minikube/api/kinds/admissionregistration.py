@@ -30,6 +30,8 @@ def _check_matching(matcher: Field) -> None:
                 listed = rule[name].required()
                 if name != "resources" and "*" in rule.get(name, ()) and len(listed.value) > 1:
                     listed.invalid(f"if '*' is present, must not specify other {name}")
+            for item in (*rule.each("apiVersions"), *rule.each("resources")):
+                item.required()
             for operation in rule.each("operations"):
                 operation.one_of(*OPERATIONS)
             rule["scope"].one_of("*", "Cluster", "Namespaced")
@@ -81,7 +83,10 @@ def check_webhooks(configuration: Field) -> None:
         webhook["reinvocationPolicy"].one_of("IfNeeded", "Never")
         check_client(webhook["clientConfig"])
         versions = webhook["admissionReviewVersions"].required("must specify one of v1, v1beta1")
-        if versions and {"v1", "v1beta1"}.isdisjoint(versions.value):
+        known: set[str] = set()
+        for version in versions:
+            version.follows(names.dns_1035_label).unique(known)
+        if versions and known.isdisjoint(("v1", "v1beta1")):
             versions.invalid("must include at least one of v1, v1beta1")
 
 
@@ -107,8 +112,9 @@ def check_binding(binding: Field) -> None:
     spec = binding["spec"]
     spec["policyName"].required().follows(names.dns_subdomain)
     _check_matching(spec["matchResources"])
+    seen: set[str] = set()
     for action in spec["validationActions"].required("at least one validation action is required"):
-        action.one_of("Audit", "Deny", "Warn")
+        action.one_of("Audit", "Deny", "Warn").unique(seen)
 
 
 def _parameter_kind(policy: Object) -> str:

@@ -74,8 +74,10 @@ def _check_versions(versions: Field) -> None:
         for column in _common(versions, version, "additionalPrinterColumns"):
             _check_column(column)
         _check_scale(_common(versions, version, "subresources")["scale"])
+        paths: set[str] = set()
         for field in _common(versions, version, "selectableFields"):
-            field["jsonPath"].required()
+            _check_selectable(field["jsonPath"].required(), schema)
+            field["jsonPath"].unique(paths)
         if schema:
             path = _common(versions, version, "schema").path.replace("spec.schema", "spec.validation")
             versions.root.causes += check_structural(schema.value, f"{path}.openAPIV3Schema")
@@ -102,6 +104,17 @@ def _check_column(column: Field) -> None:
     path = column["jsonPath"].called("JSONPath").required()
     if path and not path.value.startswith("."):
         path.invalid("must be a simple json path starting with .")
+
+
+def _check_selectable(path: Field, schema: Field) -> None:
+    if not path:
+        return
+    for step in path.value.split(".")[1:]:
+        schema = schema["properties"][step]
+    if not path.value.startswith(".") or not schema:
+        path.invalid("is an invalid path: does not refer to a valid field")
+    elif schema.get("type") not in ("string", "boolean", "integer"):
+        path.invalid("must point to a field of type string, boolean or integer")
 
 
 def _check_scale(scale: Field) -> None:

@@ -4,8 +4,8 @@ from minikube.api import names, resources
 from minikube.api.kinds.admissionregistration import default_client
 from minikube.api.kinds.columns import AGE, NAME, Column
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Rules, status, stored_only
-from minikube.api.meta import condition_of
+from minikube.api.kinds.rules import Draft, Rules, status, stored_only
+from minikube.api.meta import condition_of, with_condition
 from minikube.api.resource import Object
 
 
@@ -28,6 +28,17 @@ def check(api_service: Field) -> None:
         spec["insecureSkipTLSVerify"].invalid("may not be true if caBundle is present")
 
 
+def on_create(api_service: Draft) -> None:
+    if "service" not in api_service["spec"]:
+        local = {
+            "type": "Available",
+            "status": "True",
+            "reason": "Local",
+            "message": "Local APIServices are always available",
+        }
+        api_service["status"] = {"conditions": with_condition([], local)}
+
+
 def _service(api_service: Object) -> str:
     service = api_service["spec"].get("service")
     return f"{service['namespace']}/{service['name']}" if service else "Local"
@@ -38,6 +49,7 @@ RULES = (
         resources.API_SERVICES,
         name=names.path_segment,
         default=lambda api_service: default_client(api_service.get("spec", {})),
+        on_create=on_create,
         check=check,
         warn=lambda _: [stored_only("APIService", "no request is forwarded to its Service")],
         parts=status(),

@@ -44,7 +44,10 @@ def check(autoscaler: Field) -> None:
     spec["minReplicas"].at_least(1)
     spec["maxReplicas"].at_least(1, "must be greater than 0")
     spec["maxReplicas"].at_least(spec.get("minReplicas"), "must be greater than or equal to `minReplicas`")
-    _check_reference(spec["scaleTargetRef"])
+    target = spec["scaleTargetRef"]
+    _check_reference(target)
+    if target.get("kind") != "ReplicationController" and not target.get("apiVersion", "").rpartition("/")[0]:
+        target["apiVersion"].or_blank().invalid("apiVersion must specify API group")
     for metric in spec.each("metrics"):
         _check_metric(metric)
     for rules in spec["behavior"].present("scaleUp", "scaleDown"):

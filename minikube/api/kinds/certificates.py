@@ -6,7 +6,7 @@ from minikube.api import clock, names, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, duration
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_domain_prefixed
-from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore, stored_only
+from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore
 from minikube.api.resource import Object
 
 VERDICTS = ("Approved", "Denied")
@@ -70,7 +70,6 @@ RULES = (
         name=names.path_segment,
         on_update=lambda new, old: restore(new, old, "spec"),
         check=check,
-        warn=lambda _: [stored_only("CertificateSigningRequest", "no built-in signer issues a certificate")],
         parts={
             "approval": Subresource(_keep_for_approval, _check_status),
             "status": Subresource(_keep_for_status, _check_status),

@@ -65,7 +65,7 @@ def duration(seconds: float) -> str:
     if seconds <= -2:
         return "<invalid>"
     rest = max(int(seconds), 0)
-    parts = []
+    parts: list[str] = []
     for unit in next((units for bound, units in PRECISIONS if rest < bound), (YEAR,)):
         amount, rest = divmod(rest, unit)
         if amount or not parts:
@@ -89,8 +89,8 @@ def labels(mapping: Mapping[str, str] | None) -> str:
     return str(selectors.from_labels(mapping)) or NONE
 
 
-def label_selector(selector: Any, otherwise: str = NONE) -> str:
-    return str(selectors.from_label_selector(selector or {})) or otherwise
+def label_selector(selector: Any) -> str:
+    return str(selectors.from_label_selector(selector)) if selector else NONE
 
 
 def template_columns(path: str, priority: int = 1) -> tuple[Column, Column]:

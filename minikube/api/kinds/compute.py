@@ -1,6 +1,7 @@
 """Lists of compute resources, as containers, nodes, quotas and limit ranges hold them."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from functools import lru_cache
 
@@ -69,6 +70,13 @@ def check_amount(name: str, amount: Field) -> None:
         amount.invalid("must be an integer")
 
 
+def _check_whole_pages(name: str, amount: Field) -> None:
+    with suppress(ValueError, ZeroDivisionError):
+        if quantity.value(amount.value) % quantity.value(name.removeprefix("hugepages-")) == 0:
+            return
+    amount.invalid(f"{amount.value} is not positive integer multiple of {name}")
+
+
 def check_amounts(amounts: Field, rule: names.Rule) -> None:
     for name, amount in amounts.entries():
         if rule(name):
@@ -91,8 +99,10 @@ def check_requirements(resources: Field, rule: names.Rule = container_resource_n
         elif quantity.milli(request) > quantity.milli(limit):
             requests.holding(request).invalid(f"must be less than or equal to {name} limit of {limit}")
     named = {*(limits.value or ()), *(requests.value or ())}
-    if named.isdisjoint(("cpu", "memory")) and any(map(is_huge_pages, named)):
-        resources.forbidden("HugePages require cpu or memory")
+    for name in filter(is_huge_pages, named):
+        _check_whole_pages(name, (limits if name in limits else requests).key(name))
+        if named.isdisjoint(("cpu", "memory")):
+            resources.forbidden("HugePages require cpu or memory")
 
 
 def fractional_byte_warnings(amounts: Field) -> Iterator[str]:

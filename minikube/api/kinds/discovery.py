@@ -9,7 +9,7 @@ from minikube.api import names, resources
 from minikube.api.kinds.columns import AGE, NAME, Column, abridged, at
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_endpoint_ip, parse_ip
-from minikube.api.kinds.rules import Rules, fill
+from minikube.api.kinds.rules import Rules, fill, stored_only
 from minikube.api.meta import labels_of
 
 if TYPE_CHECKING:
@@ -30,6 +30,9 @@ def check(endpoint_slice: Field) -> None:
             _check_address(address, family)
         endpoint["nodeName"].follows(names.dns_subdomain)
         endpoint["hostname"].follows(names.dns_label)
+        zones: set[str] = set()
+        for zone in endpoint["hints"].each("forZones"):
+            zone["name"].follows(names.label_value).unique(zones)
     port_names: set[str] = set()
     for port in endpoint_slice.each("ports"):
         if port.get("name"):
@@ -54,6 +57,8 @@ def _check_address(address: Field, family: str | None) -> None:
 def warn(endpoint_slice: Field) -> Iterator[str]:
     if endpoint_slice.get("addressType") == "FQDN":
         yield "spec.addressType: FQDN endpoints are deprecated"
+    if endpoint_slice.get("addressType") != "IPv4":
+        yield stored_only("addressType", "only IPv4 endpoints get traffic and DNS records")
 
 
 def _ports(endpoint_slice: EndpointSlice) -> str:

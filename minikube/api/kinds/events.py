@@ -25,7 +25,9 @@ def check_update(event: Field, old: Field) -> None:
     if event.get("series") != old.get("series"):
         _check_series(event["series"])
     event.unchanged(old, "involvedObject", "reason", "message", "type", "eventTime", "action", "related", *HISTORY)
-    event.unchanged(old, "reportingComponent", "reportingInstance")
+    event.unchanged(old, "reportingInstance")
+    if event.get("reportingComponent") != old.get("reportingComponent"):
+        event["reportingComponent"].called("reportingController").invalid("field is immutable")
 
 
 def _check_series(series: Field) -> None:

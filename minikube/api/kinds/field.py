@@ -39,7 +39,8 @@ class Field:
         return Field(self.value.get(name) if self.value else None, self, name)
 
     def __iter__(self) -> Iterator[Field]:
-        return iter([Field(item, self, index) for index, item in enumerate(self.value or ())])
+        for index, item in enumerate(self.value or ()):
+            yield Field(item, self, index)
 
     def __bool__(self) -> bool:
         return self.value is not None
@@ -64,7 +65,9 @@ class Field:
         return Field(self.get(key), self, f"[{key}]")
 
     def present(self, *names: str) -> list[Field]:
-        value = self.value or {}
+        value = self.value
+        if not value or value.keys().isdisjoint(names):
+            return []
         return [Field(value[name], self, name) for name in names if value.get(name) is not None]
 
     def holding(self, value: Any) -> Field:

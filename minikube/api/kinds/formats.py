@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from minikube.api import names, quantity
@@ -13,6 +14,7 @@ PERCENT = names.explain(
     "a valid percent string must be a numeric string followed by an ending '%'", "[0-9]+%", "1%", "93%"
 )
 NOT_NEGATIVE = "must be greater than or equal to 0"
+LINK_LOCAL_MULTICAST = {4: ip_network("224.0.0.0/24"), 6: ip_network("ff02::/16")}
 LEADING_ZEROS = re.compile(r"(?<![0-9a-fA-F])0+(?=[0-9])")
 
 
@@ -73,6 +75,7 @@ def check_domain_prefixed(path: Field) -> None:
         path.holding(rest).invalid(f"Invalid path (regex used for validation is '{pattern}')")
 
 
+@lru_cache(maxsize=1024)
 def parse_ip(text: str) -> IPv4Address | IPv6Address | None:
     """As leniently as Kubernetes, which reads 010.0.0.1 as 10.0.0.1."""
     with suppress(ValueError):
@@ -106,7 +109,7 @@ def check_endpoint_ip(address: Field) -> None:
         address.invalid("may not be in the loopback range (127.0.0.0/8, ::1/128)")
     if ip.is_link_local:
         address.invalid("may not be in the link-local range (169.254.0.0/16, fe80::/10)")
-    if ip in ip_network("224.0.0.0/24" if ip.version == 4 else "ff02::/16"):
+    if ip in LINK_LOCAL_MULTICAST[ip.version]:
         address.invalid("may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)")
 
 

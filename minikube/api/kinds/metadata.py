@@ -1,10 +1,18 @@
 """Checks of metadata, labels, selectors and conditions, which every kind shares."""
 
+from collections.abc import Sequence
+from typing import Any
+
 from minikube.api import names
 from minikube.api.kinds.field import Field, show
 
 MOST_ANNOTATION_BYTES = 256 * 1024
 STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
+
+
+def drop_repeated_owners(metadata: dict[str, Any]) -> None:
+    if len(owners := metadata.get("ownerReferences", ())) > 1:
+        metadata["ownerReferences"] = list({frozenset(owner.items()): owner for owner in owners}.values())
 
 
 def check(metadata: Field, rule: names.Rule, *, namespaced: bool) -> None:
@@ -40,11 +48,15 @@ def _check_changeable(metadata: Field) -> None:
             metadata["finalizers"].invalid("finalizer orphan and foregroundDeletion cannot be both set")
 
 
+def finalizer_domain(name: str) -> Sequence[str]:
+    known = "/" in name or name in STANDARD_FINALIZERS
+    return () if known else ("name is neither a standard finalizer name nor is it fully qualified",)
+
+
 def check_finalizer_domains(finalizers: Field) -> None:
     """The older kinds insist on a domain in a finalizer's name."""
     for finalizer in finalizers:
-        if "/" not in finalizer.value and finalizer.value not in STANDARD_FINALIZERS:
-            finalizer.invalid("name is neither a standard finalizer name nor is it fully qualified")
+        finalizer.follows(finalizer_domain)
 
 
 def check_labels_and_annotations(metadata: Field) -> None:

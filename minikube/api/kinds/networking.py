@@ -31,8 +31,11 @@ def check_ingress(ingress: Field) -> None:
             rule["host"].invalid("must be a DNS name, not an IP address")
         rule["host"].follows(_host)
         for path in rule["http"]["paths"].required() if "http" in rule else ():
-            _check_path(path)
-            _check_backend(path["backend"])
+            if "pathType" in path:
+                _check_path(path)
+                _check_backend(path["backend"])
+            else:
+                path["pathType"].missing("pathType must be specified")
     for tls in spec.each("tls"):
         for host in tls.each("hosts"):
             host.follows(_host)
@@ -46,7 +49,7 @@ def _host(name: str) -> Sequence[str]:
 
 def _check_path(rule: Field) -> None:
     path, type_ = rule["path"].or_blank(), rule["pathType"]
-    type_.required("pathType must be specified").one_of("Exact", "ImplementationSpecific", "Prefix")
+    type_.one_of("Exact", "ImplementationSpecific", "Prefix")
     literal = type_.value in ("Exact", "Prefix")
     if (literal or (path.value and type_.value == "ImplementationSpecific")) and not path.value.startswith("/"):
         path.invalid("must be an absolute path")
@@ -122,6 +125,11 @@ def check_class(ingress_class: Field) -> None:
             parameters["namespace"].must_be_unset("`parameters.scope` is set to 'Cluster'")
 
 
+def class_warnings(ingress_class: Field) -> Iterator[str]:
+    if "parameters" in ingress_class["spec"]:
+        yield stored_only("spec.parameters", "the built-in controller takes none")
+
+
 def _parameters(ingress_class: IngressClass) -> str:
     given = ingress_class["spec"].get("parameters")
     return f"{given['kind']}.{given.get('apiGroup', '')}".rstrip(".") + f"/{given['name']}" if given else NONE
@@ -174,7 +182,8 @@ def _check_policy_port(port: Field) -> None:
     elif last and isinstance(first.value, str):
         last.invalid("may not be specified when `port` is non-numeric")
     elif last:
-        last.at_least(first.value, "must be greater than or equal to `port`")
+        if last.value < first.value:
+            last.holding(first.value).invalid("must be greater than or equal to `port`")
         check_port(last)
 
 
@@ -236,6 +245,7 @@ RULES = (
         default=default_class,
         generation=spec_of,
         check=check_class,
+        warn=class_warnings,
         check_update=lambda ingress_class, old: ingress_class["spec"].unchanged(old["spec"], "controller"),
         columns=(NAME, Column("Controller", at("spec.controller")), Column("Parameters", _parameters), AGE),
     ),

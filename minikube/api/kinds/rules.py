@@ -63,6 +63,7 @@ class Rules:
             new["status"] = clone(self.initial_status)
         if self.generation:
             new["metadata"]["generation"] = 1
+        metadata.drop_repeated_owners(new["metadata"])
         self.on_create(new)
 
     def prepare_update(self, new: Draft, old: Object, subresource: str = "") -> None:
@@ -72,6 +73,7 @@ class Rules:
         else:
             if "status" in self.parts:
                 restore(new, old, "status")
+            metadata.drop_repeated_owners(new["metadata"])
             self.on_update(new, old)
         restore(new["metadata"], old["metadata"], "generation")
         if self.generation and subresource != "status" and self.generation(new) != self.generation(old):

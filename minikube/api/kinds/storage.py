@@ -50,9 +50,12 @@ def check_class(storage_class: Field) -> None:
         storage_class["reclaimPolicy"].one_of("Delete", "Retain")
     storage_class["volumeBindingMode"].one_of("Immediate", "WaitForFirstConsumer")
     for term in storage_class.each("allowedTopologies"):
+        keys: set[str] = set()
         for expression in term.each("matchLabelExpressions"):
-            expression["values"].required()
-            expression["key"].or_blank().follows(names.qualified_name)
+            expression["key"].follows(names.qualified_name).unique(keys)
+            values: set[str] = set()
+            for value in expression["values"].required():
+                value.unique(values)
 
 
 def check_class_update(storage_class: Field, old: Field) -> None:

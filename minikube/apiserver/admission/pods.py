@@ -5,30 +5,18 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minikube.api import names
+from minikube.api.kinds.pod.volumes import CREDENTIALS
 from minikube.api.resources import NODES, PODS, SERVICE_ACCOUNTS
 from minikube.apiserver.admission.request import Request, find
 from minikube.store.protocol import Store
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import PodSpec, ProjectedVolumeSource, ServiceAccount
+    from minikube.api.types.core import PodSpec, ServiceAccount
 
 TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 TOKEN_VOLUME_PREFIX = "kube-api-access-"
 NOT_READY, UNREACHABLE = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"
 TOLERATED_SECONDS = 300
-# Every pod shares this one, as stored objects are read-only.
-CREDENTIALS: ProjectedVolumeSource = {
-    "sources": [
-        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
-        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
-        {
-            "downwardAPI": {
-                "items": [{"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}]
-            }
-        },
-    ],
-    "defaultMode": 0o644,
-}
 
 
 def add_service_account(request: Request, store: Store) -> None:

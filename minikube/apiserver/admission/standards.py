@@ -110,7 +110,7 @@ def _apparmor(pod: Subject) -> Finding:
         and not value.startswith("localhost/")
     )
     if bad := [*sorted(set(types)), *annotated]:
-        who = " and ".join(filter(None, (who, annotated and f"annotation{'s' * (len(annotated) > 1)}")))
+        who = " and ".join(filter(None, (who, f"annotation{'s' * (len(annotated) > 1)}" if annotated else "")))
         yield (
             f"forbidden AppArmor profile{'s' * (len(bad) > 1)}",
             f"{who} must not set AppArmor profile type to {_quoted(bad)}",

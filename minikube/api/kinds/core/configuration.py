@@ -92,6 +92,14 @@ def check_secret_update(secret: Field, old: Field) -> None:
     _check_frozen(secret, old)
 
 
+def _secret_warnings(secret: Field) -> Iterator[str]:
+    if secret.get("type") == "kubernetes.io/tls":
+        for key, part in (("tls.crt", "certificate"), ("tls.key", "key")):
+            if b"-----BEGIN " not in b64decode(secret["data"].get(key)):
+                yield f"tls: failed to find any PEM data in {part} input"
+                return
+
+
 def _keep_only_secret_names(account: ServiceAccount, _old: object = None) -> None:
     if "secrets" in account:
         account["secrets"] = [{"name": secret["name"]} if "name" in secret else {} for secret in account["secrets"]]
@@ -114,6 +122,7 @@ SECRET = Rules(
     default=default_secret,
     check=check_secret,
     check_update=check_secret_update,
+    warn=_secret_warnings,
     columns=(NAME, Column("Type", at("type")), length("Data", "data", "string"), AGE),
     selectable=by_path("type"),
 )

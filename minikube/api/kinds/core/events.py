@@ -24,8 +24,7 @@ def check(event: Field) -> None:
         return
     if not subject.value and home not in ("default", "kube-system"):
         subject.invalid("does not match event.namespace")
-    event["reportingComponent"].required()
-    event["reportingComponent"].or_blank().follows(names.qualified_name)
+    event["reportingComponent"].called("reportingController").required().follows(names.qualified_name)
     for name, most in (("reportingInstance", 128), ("action", 128), ("reason", 128), ("message", 1024)):
         field = event[name] if name == "message" else event[name].required()
         if len(field.value or "") > most:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from minikube.api import quantity, resources
+from minikube.api import names, quantity, resources
 from minikube.api.kinds import compute
 from minikube.api.kinds.columns import AGE, CREATED_AT, NAME, Column
 from minikube.api.kinds.field import Field
@@ -48,7 +48,7 @@ def check_limit_range(limit_range: Field) -> None:
     types: set[str] = set()
     for item in limit_range["spec"].each("limits"):
         type_ = item["type"].or_blank()
-        type_.unique(types)
+        type_.follows(names.qualified_name).unique(types)
         if "/" not in type_.value and type_.value not in ("Pod", "Container", "PersistentVolumeClaim"):
             type_.invalid("must be a standard limit type or fully qualified")
         rule = compute.container_resource_name if type_.value in ("Pod", "Container") else compute.resource_name
@@ -126,6 +126,11 @@ def _check_scopes(blamed: Field, scopes: Sequence[str], spec: Field) -> None:
         blamed.invalid("conflicting scopes")
 
 
+def check_quota_update(quota: Field, old: Field) -> None:
+    if set(quota["spec"].get("scopes", ())) != set(old["spec"].get("scopes", ())):
+        quota["spec"]["scopes"].invalid("field is immutable")
+
+
 def quota_warnings(quota: Field) -> Iterator[str]:
     hard = quota["spec"].get("hard", {})
     for name in ("cpu", "memory", "storage", "ephemeral-storage"):
@@ -149,7 +154,7 @@ RESOURCE_QUOTA = Rules(
     resources.RESOURCE_QUOTAS,
     default=default_quota,
     check=check_quota,
-    check_update=lambda quota, old: quota["spec"].unchanged(old["spec"], "scopes"),
+    check_update=check_quota_update,
     warn=quota_warnings,
     parts=status(),
     columns=(

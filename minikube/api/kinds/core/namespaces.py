@@ -29,9 +29,9 @@ def on_create(namespace: Namespace) -> None:
 
 
 def check(namespace: Field, _old: Field | None = None) -> None:
-    for finalizer in namespace["spec"].each("finalizers"):
-        finalizer.follows(names.qualified_name)
-    metadata.check_finalizer_domains(namespace["spec"]["finalizers"])
+    finalizers = namespace["spec"]["finalizers"]
+    for finalizer in finalizers.value or ():
+        finalizers.holding(finalizer).follows(names.qualified_name).follows(metadata.finalizer_domain)
 
 
 def _check_status(namespace: Field, _old: Field) -> None:

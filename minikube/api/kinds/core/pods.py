@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from minikube.api import clock, pods, resources
+from minikube.api import clock, names, pods, resources
 from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, labels, since, template_columns
 from minikube.api.kinds.field import Field
@@ -65,6 +65,10 @@ def check_create(pod: Field) -> None:
         spec["ephemeralContainers"].forbidden(
             "cannot be set on create; use the ephemeralcontainers subresource instead"
         )
+    for index, volume in enumerate(spec.get("volumes", ())):
+        claim = f"{pod['metadata'].get('name')}-{volume['name']}" if "ephemeral" in volume else ""
+        for fault in names.dns_subdomain(claim) if claim else ():
+            Field(volume, spec["volumes"], index)["name"].invalid(f'PVC name "{claim}": {fault}')
     if "nodeName" in spec and "schedulingGates" in spec:
         spec["nodeName"].forbidden("cannot be set until all schedulingGates have been cleared")
 

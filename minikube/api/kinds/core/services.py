@@ -28,10 +28,7 @@ if TYPE_CHECKING:
 WITH_NODE_PORTS = ("NodePort", "LoadBalancer")
 DEFAULT_AFFINITY_SECONDS = 3 * 3600
 ONLY_FOR_LOAD_BALANCERS = "may only be used when `type` is 'LoadBalancer'"
-IDLE = {
-    "loadBalancerIP": "a load balancer answers on the machine's own address",
-    "trafficDistribution": "traffic is spread over all endpoints",
-}
+TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
 
 
 def _is_external(spec: ServiceSpec) -> bool:
@@ -226,8 +223,10 @@ def warn(service: Field) -> Iterator[str]:
         yield 'spec.externalIPs is ignored when spec.type is "ExternalName"'
     if spec.get("type") != "ExternalName" and "externalName" in spec:
         yield 'spec.externalName is ignored when spec.type is not "ExternalName"'
-    for field in spec.present(*IDLE):
-        yield stored_only(field.path, IDLE[str(field.name)])
+    if "loadBalancerIP" in spec:
+        yield stored_only("spec.loadBalancerIP", "a load balancer answers on the machine's own address")
+    if mode := service["metadata"]["annotations"].key(TOPOLOGY_MODE):
+        yield stored_only(mode.path, "use spec.trafficDistribution")
 
 
 def ingress_points(obj: Object) -> list[str]:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim
 
 SOURCES = ("hostPath", *(name for name in FOREIGN_SOURCES if name != "gitRepo"), "local")
+DATA_SOURCES = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot"))
 SHORT_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 
 
@@ -94,6 +95,7 @@ def volume_warnings(volume: Field) -> Iterator[str]:
             "spec.persistentVolumeReclaimPolicy: The Recycle reclaim policy is deprecated. "
             "Instead, the recommended approach is to use dynamic provisioning."
         )
+        yield stored_only("spec.persistentVolumeReclaimPolicy", "a released volume becomes Failed and keeps its data")
     for term in spec["nodeAffinity"]["required"].each("nodeSelectorTerms"):
         for expression in term.each("matchExpressions"):
             yield from node_label_warnings(expression["key"])
@@ -108,9 +110,12 @@ def default_claim(claim: Draft) -> None:
 
 def _mirror_data_source(claim: PersistentVolumeClaim, _old: object = None) -> None:
     spec = claim["spec"]
+    source = spec.get("dataSource", {})
+    if "dataSourceRef" not in spec and (source.get("apiGroup") or "", source.get("kind")) not in DATA_SOURCES:
+        spec.pop("dataSource", None)  # As Kubernetes has always done: any other kind belongs in dataSourceRef.
     for given, other in (("dataSource", "dataSourceRef"), ("dataSourceRef", "dataSource")):
-        if source := spec.get(given):
-            fill(spec, {other: clone(source)})
+        if given in spec:
+            fill(spec, {other: clone(spec.get(given))})
 
 
 def check_claim(claim: Field) -> None:
@@ -142,7 +147,9 @@ def claim_warnings(claim: Field) -> Iterator[str]:
     for amounts in spec["resources"].present("requests", "limits"):
         yield from compute.fractional_byte_warnings(amounts)
     if "dataSource" in spec:
-        yield stored_only("spec.dataSource", "mkube's own provisioner copies no data into a new volume")
+        yield stored_only("spec.dataSource", "its own provisioner leaves such a claim Pending")
+    if spec.get("volumeAttributesClassName"):
+        yield stored_only("spec.volumeAttributesClassName", "the volume stays as it is")
 
 
 def _modes(modes: list[str]) -> str:

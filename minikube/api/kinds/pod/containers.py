@@ -11,8 +11,7 @@ from minikube.api.kinds.pod.security import check_container_security
 NOT_FOR_EPHEMERAL = ("ports", "resources", "resizePolicy", "restartPolicy", *PROBES, "lifecycle")
 
 
-def check_containers(spec: Field) -> None:
-    volumes = {volume.get("name"): volume for volume in spec.get("volumes", ())}
+def check_containers(spec: Field, volumes: dict[str, object]) -> None:
     taken: set[str] = set()
     for container in spec["containers"].required():
         _check_container(container, spec, volumes, taken)
@@ -33,7 +32,7 @@ def check_containers(spec: Field) -> None:
 def _check_container(container: Field, spec: Field, volumes: dict[str, object], taken: set[str]) -> None:
     name = container["name"].required().follows(names.dns_label)
     container["image"].required()
-    container["terminationMessagePolicy"].one_of("FallbackToLogsOnError", "File")
+    container["terminationMessagePolicy"].one_of("File", "FallbackToLogsOnError")
     port_names: set[str] = set()
     for port in container.each("ports"):
         _check_port(port, port_names, host_network=spec.get("hostNetwork", False))

@@ -98,7 +98,7 @@ def default_claim_spec(claim: Draft) -> None:
 @lru_cache(maxsize=1024)
 def pull_policy(image: str) -> str:
     """Always for what is, or stands for, the tag `latest`."""
-    return "Always" if len(image) < 512 and LATEST_IMAGE.fullmatch(image) else "IfNotPresent"
+    return "Always" if len(image.partition("@")[0]) < 256 and LATEST_IMAGE.fullmatch(image) else "IfNotPresent"
 
 
 def _default_container(container: Any) -> None:

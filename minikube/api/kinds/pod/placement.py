@@ -109,6 +109,8 @@ def _check_pod_selector(term: Field) -> None:
             keys.forbidden("must not be specified when labelSelector is not set")
         for key in keys:
             key.follows(names.qualified_name)
+    seen: set[str] = set()
     for key in term.each("matchLabelKeys"):
+        key.unique(seen)
         if key.value in term.get("mismatchLabelKeys", ()):
             key.invalid("exists in both matchLabelKeys and mismatchLabelKeys")

@@ -13,7 +13,9 @@ SHARED_BY = {"hostNetwork": ("net.",), "hostIPC": ("kernel.sem", "kernel.shm", "
 
 def check_pod_security(spec: Field) -> None:
     if spec.get("shareProcessNamespace") and spec.get("hostPID"):
-        spec["shareProcessNamespace"].invalid("ShareProcessNamespace and HostPID cannot both be enabled")
+        Field(True, spec["securityContext"], "shareProcessNamespace").invalid(
+            "ShareProcessNamespace and HostPID cannot both be enabled"
+        )
     if spec.get("hostUsers") is False:
         for shared in spec.present("hostNetwork", "hostPID", "hostIPC"):
             shared.forbidden("when `hostUsers` is false")

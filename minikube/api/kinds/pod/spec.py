@@ -31,8 +31,12 @@ def check_selected_template(spec: Field, kind: str) -> None:
         selector.missing()
     elif not selector.value:
         selector.invalid(f"empty selector is invalid for {kind.lower()}")
+    before = len(spec.root.causes)
     metadata.check_selector(selector)
-    check_template_matches(template, selectors.from_label_selector(selector.value))
+    if len(spec.root.causes) == before:
+        check_template_matches(template, selectors.from_label_selector(selector.value))
+    elif kind != "DaemonSet":
+        selector.invalid("invalid label selector")
     check_template(template)
     check_runs_for_ever(template["spec"], kind)
 
@@ -55,8 +59,7 @@ def check_annotations(annotations: Field) -> None:
 
 
 def check_spec(spec: Field) -> None:
-    check_volumes(spec)
-    check_containers(spec)
+    check_containers(spec, check_volumes(spec))
     spec["restartPolicy"].one_of("Always", "OnFailure", "Never")
     if spec["dnsPolicy"].one_of("ClusterFirstWithHostNet", "ClusterFirst", "Default", "None").value == "None":
         if "dnsConfig" not in spec:
@@ -158,7 +161,7 @@ def _check_preemption_policy(policy: Field) -> None:
 
 
 def _check_os(system: Field) -> None:
-    system["name"].required().one_of("linux", "windows")
+    system.holding(system["name"].required().value).one_of("linux", "windows")
 
 
 OPTIONAL: Mapping[str, Check] = {

@@ -1,12 +1,18 @@
 """Checks of a pod's volumes, and of the sources that PersistentVolumes share with them."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 from minikube.api import names, quantity
 from minikube.api.kinds import metadata
 from minikube.api.kinds.field import Check, Field
 from minikube.api.kinds.formats import check_no_backsteps, check_relative_path
 from minikube.api.kinds.pod.environment import VOLUME_FIELDS, check_field_reference, check_resource_reference
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import ProjectedVolumeSource
 
 ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
 HOST_PATH_TYPES = ("", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket")
@@ -34,13 +40,34 @@ FOREIGN_SOURCES: Mapping[str, tuple[str, ...]] = {
     "scaleIO": ("gateway", "system", "volumeName"),
     "csi": ("driver",),
 }
+# What admission mounts in every pod. All share this one object, which is read-only and needs no checking.
+CREDENTIALS: ProjectedVolumeSource = {
+    "sources": [
+        {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
+        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {
+            "downwardAPI": {
+                "items": [{"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}]
+            }
+        },
+    ],
+    "defaultMode": 0o644,
+}
 
 
-def check_volumes(spec: Field) -> None:
-    taken: set[str] = set()
+def check_volumes(spec: Field) -> dict[str, object]:
+    """Returns those that are sound, by name. A container cannot mount the others."""
+    sound: dict[str, object] = {}
+    causes = spec.root.causes
     for volume in spec.each("volumes"):
-        check_source(volume, SOURCES)
-        volume["name"].required().follows(names.dns_label).unique(taken)
+        before = len(causes)
+        if volume.get("projected") is not CREDENTIALS:
+            check_source(volume, SOURCES)
+        if (name := volume["name"].required().follows(names.dns_label)).value in sound:
+            name.duplicate()
+        if len(causes) == before:
+            sound[name.value] = volume.value
+    return sound
 
 
 def check_source(volume: Field, sources: tuple[str, ...]) -> None:
@@ -186,6 +213,10 @@ def _check_ephemeral(source: Field) -> None:
     check_claim_spec(template["spec"])
 
 
+def _check_csi(source: Field) -> None:
+    source["driver"].follows(lambda name: names.dns_subdomain(name.lower()) if name else ()).no_longer_than(63)
+
+
 def _check_nfs(source: Field) -> None:
     if not source.get("path", "").startswith("/"):
         source["path"].or_blank().invalid("must be an absolute path")
@@ -233,6 +264,7 @@ CHECKS: Mapping[str, Check] = {
     "configMap": _check_named,
     "projected": _check_projected,
     "ephemeral": _check_ephemeral,
+    "csi": _check_csi,
     "nfs": _check_nfs,
     "iscsi": _check_iscsi,
     "fc": _check_fibre_channel,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from minikube.api import names
-from minikube.api.kinds.compute import fractional_byte_warnings
+from minikube.api.kinds.compute import fractional_byte_warnings, is_huge_pages
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import ip_warnings
 from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
@@ -57,22 +57,21 @@ def pod_warnings(pod: Field) -> Iterator[str]:
             yield f"{pod['metadata']['annotations'].key(key).path}: {advice}"
     for volume in spec.each("volumes"):
         yield from source_warnings(volume)
-    for alias in _repeats(spec, "hostAliases", "ip"):
-        yield f'{alias["ip"].path}: duplicate ip "{alias.get("ip")}"'
-    for secret in spec.each("imagePullSecrets"):
-        if not secret.get("name"):
-            yield f'{secret["name"].path}: invalid empty name ""'
-    for secret in _repeats(spec, "imagePullSecrets", "name"):
-        yield f'{secret["name"].path}: duplicate name "{secret.get("name", "")}"'
-    for container in (*spec.each("initContainers"), *spec.each("containers")):
+        if "sizeLimit" in volume.get("emptyDir", ()) and volume["emptyDir"].get("medium") != "Memory":
+            yield stored_only(volume["emptyDir"]["sizeLimit"].path, "only a volume in memory is bounded")
+    if spec.present("hostAliases", "imagePullSecrets", "dnsConfig"):
+        yield from _list_warnings(spec)
+    containers = [*spec.each("initContainers"), *spec.each("containers")]
+    for container in containers:
         yield from _container_warnings(container)
-    yield from _port_warnings(spec)
+    if len(ports := [port for container in containers for port in container.each("ports")]) > 1:
+        yield from _port_warnings(ports)
     if (grace := spec["terminationGracePeriodSeconds"]).value < 0:
         yield f"{grace.path}: must be >= 0; negative values are invalid and will be treated as 1"
-    for server in spec["dnsConfig"].each("nameservers"):
-        yield from ip_warnings(server)
     for field in spec.present(*IDLE_IN_SPEC):
         yield stored_only(field.path, IDLE_IN_SPEC[str(field.name)])
+    if spec.get("hostUsers") is False:
+        yield stored_only(spec["hostUsers"].path, "the pod gets no user namespace of its own")
     yield from _security_warnings(spec)
 
 
@@ -99,6 +98,18 @@ def node_label_warnings(key: Field) -> Iterator[str]:
         yield f"{key.path}: {key.value} is {DEPRECATED_NODE_LABELS[key.value]}"
 
 
+def _list_warnings(spec: Field) -> Iterator[str]:
+    for alias in _repeats(spec, "hostAliases", "ip"):
+        yield f'{alias["ip"].path}: duplicate ip "{alias.get("ip")}"'
+    for secret in spec.each("imagePullSecrets"):
+        if not secret.get("name"):
+            yield f'{secret["name"].path}: invalid empty name ""'
+    for secret in _repeats(spec, "imagePullSecrets", "name"):
+        yield f'{secret["name"].path}: duplicate name "{secret.get("name", "")}"'
+    for server in spec["dnsConfig"].each("nameservers"):
+        yield from ip_warnings(server)
+
+
 def _placement_warnings(spec: Field) -> Iterator[str]:
     for key, label in spec["nodeSelector"].entries():
         if key in DEPRECATED_NODE_LABELS:
@@ -123,30 +134,39 @@ def _container_warnings(container: Field) -> Iterator[str]:
     for variable in _repeats(container, "env", "name"):
         if f"$({(name := variable.get('name'))})" not in variable.get("value", ""):
             yield f'{variable.path}: hides previous definition of "{name}", which may be dropped when using apply'
+    for name in container["resources"].get("limits", ()):
+        if name == "ephemeral-storage" or is_huge_pages(name):
+            yield stored_only(
+                container["resources"]["limits"].key(name).path, "it counts for scheduling but is not enforced"
+            )
+    for mount in container.each("volumeMounts"):
+        if mount.get("mountPropagation") == "Bidirectional":
+            yield stored_only(mount["mountPropagation"].path, "Bidirectional acts as HostToContainer")
     if "volumeDevices" in container:
         yield stored_only(container["volumeDevices"].path, "no block device is attached")
     yield from _security_warnings(container)
 
 
-def _port_warnings(spec: Field) -> Iterator[str]:
+def _port_warnings(ports: list[Field]) -> Iterator[str]:
     first_with_number: dict[object, Field] = {}
     first_with_name: dict[str, Field] = {}
-    for container in (*spec.each("initContainers"), *spec.each("containers")):
-        for port in container.each("ports"):
-            number = tuple(map(port.get, ("containerPort", "protocol", "hostIP", "hostPort")))
-            if (first := first_with_number.setdefault(number, port)) is not port:
-                yield f"{port.path}: duplicate port definition with {first.path}"
-            if "name" in port and (first := first_with_name.setdefault(port.get("name"), port)) is not port:
-                yield (
-                    f'{port.path}: duplicate port name "{port.get("name")}" with {first.path}, '
-                    f"services and probes that select ports by name will use {first.path}"
-                )
+    for port in ports:
+        number = tuple(map(port.get, ("containerPort", "protocol", "hostIP", "hostPort")))
+        if (first := first_with_number.setdefault(number, port)) is not port:
+            yield f"{port.path}: duplicate port definition with {first.path}"
+        if "name" in port and (first := first_with_name.setdefault(port.get("name"), port)) is not port:
+            yield (
+                f'{port.path}: duplicate port name "{port.get("name")}" with {first.path}, '
+                f"services and probes that select ports by name will use {first.path}"
+            )
 
 
 def _security_warnings(holder: Field) -> Iterator[str]:
     if holder.get("securityContext"):
         for field in holder["securityContext"].present(*IDLE_IN_SECURITY_CONTEXT):
             yield stored_only(field.path, IDLE_IN_SECURITY_CONTEXT[str(field.name)])
+        if (profile := holder["securityContext"]["seccompProfile"]).get("type") == "Localhost":
+            yield stored_only(profile["localhostProfile"].path, "the RuntimeDefault profile is used")
 
 
 def _repeats(holder: Field, items: str, key: str) -> list[Field]:
