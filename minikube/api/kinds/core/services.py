@@ -225,6 +225,8 @@ def warn(service: Field) -> Iterator[str]:
         yield 'spec.externalName is ignored when spec.type is not "ExternalName"'
     if "loadBalancerIP" in spec:
         yield stored_only("spec.loadBalancerIP", "a load balancer answers on the machine's own address")
+    if "healthCheckNodePort" in spec:
+        yield stored_only("spec.healthCheckNodePort", "nothing listens on it")
     if mode := service["metadata"]["annotations"].key(TOPOLOGY_MODE):
         yield stored_only(mode.path, "use spec.trafficDistribution")
 

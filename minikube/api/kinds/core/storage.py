@@ -78,7 +78,8 @@ def check_volume_update(volume: Field, old: Field) -> None:
     spec, before = volume["spec"], old["spec"]
     if any(spec.get(name) != before.get(name) for name in SOURCES):
         spec["persistentvolumesource"].forbidden("spec.persistentvolumesource is immutable after creation")
-    volume.holding(spec.value).unchanged(before, "volumeMode", *(["nodeAffinity"] if "nodeAffinity" in before else []))
+    # Kubernetes reports these without `spec`.
+    spec.called("").unchanged(before, "volumeMode", *(["nodeAffinity"] if "nodeAffinity" in before else []))
 
 
 def _class_warnings(obj: Field) -> Iterator[str]:

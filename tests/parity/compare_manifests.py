@@ -1,0 +1,191 @@
+"""Do two clusters give a folder of manifests the same verdicts and the same defaulted objects?
+
+    python -m tests.parity.compare_manifests FOLDER KUBERNETES MKUBE [--mutations 2000]
+
+A cluster is a kubeconfig, or a command that stands for kubectl ("ssh box kubectl"). Every request is a dry run.
+Each file goes through `kubectl create`. Then, with --mutations, that many of their objects are sent with one
+field removed or spoilt, and the refusals are compared field by field. The exit code is 1 if anything differs.
+"""
+
+import argparse
+import json
+import random
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import httpx
+import yaml
+
+from minikube.api.meta import clone
+from minikube.api.resources import BUILT_IN
+
+RESOURCES = {(resource.api_version, resource.kind): resource for resource in BUILT_IN}
+# What two clusters choose for themselves, or take from the default classes that each happens to have.
+CHOSEN = re.compile(
+    r"/(uid|creationTimestamp|resourceVersion|managedFields|lastTransitionTime|lastPhaseTransitionTime"
+    r"|nodePort|healthCheckNodePort|controller-uid|batch.kubernetes.io/controller-uid)$|^/spec/clusterIPs?\b"
+)
+DEFAULT_CLASSES = ("/spec/storageClassName", "/spec/ingressClassName")
+SPOILT = {
+    str: ["", "x", "Bad Name!", "a.b", "../up", "/abs", "0", "-1", "150%", "None", "x" * 300],
+    int: [-1, 0, 1, 100, 70000],
+    bool: [True, False],
+    list: [[]],
+    dict: [{}],
+}
+REMOVED = object()
+
+
+def kubectl_for(cluster):
+    return ["kubectl", f"--kubeconfig={cluster}"] if Path(cluster).is_file() else shlex.split(cluster)
+
+
+def leaves(value, path=""):
+    """Null, an empty list and an absent field count as the same."""
+    if isinstance(value, dict):
+        value = {name: child for name, child in value.items() if child not in (None, [])}
+    if isinstance(value, dict | list) and value and not CHOSEN.search(path):
+        for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from leaves(child, f"{path}/{step}")
+    elif not CHOSEN.search(path):
+        yield f"{path} = {json.dumps(value)}"
+
+
+def facts_of(obj):
+    """One line for each value, without what is random."""
+    text = re.sub(r"kube-api-access-\w{5}", "kube-api-access", json.dumps(obj))
+    if "generateName" in obj.get("metadata", {}):
+        text = text.replace(obj["metadata"]["name"], "generated")
+    return set(leaves(json.loads(text)))
+
+
+def differences(theirs, ours):
+    def unmatched(facts, others):
+        paths = {fact.partition(" = ")[0] for fact in others}
+        return [f for f in sorted(facts - others) if f.partition(" = ")[0] not in set(DEFAULT_CLASSES) - paths]
+
+    return [*(f"  - {fact}" for fact in unmatched(theirs, ours)), *(f"  + {fact}" for fact in unmatched(ours, theirs))]
+
+
+def create_file(kubectl, file):
+    done = subprocess.run(
+        [*kubectl, "create", "--dry-run=server", "-o", "json", "-f", "-"], input=file.read_bytes(), capture_output=True
+    )
+    facts, rest = {f"exit code {done.returncode}"}, done.stdout.decode().strip()
+    while rest:
+        obj, end = json.JSONDecoder().raw_decode(rest)
+        for each in obj["items"] if obj["kind"] == "List" else [obj]:
+            facts |= facts_of(each)
+        rest = rest[end:].strip()
+    return facts
+
+
+def objects_in(files):
+    for file in files:
+        with suppress(yaml.YAMLError):
+            for obj in yaml.safe_load_all(file.read_bytes()):
+                if isinstance(obj, dict) and (obj.get("apiVersion"), obj.get("kind")) in RESOURCES:
+                    obj = json.loads(json.dumps(obj, default=str))
+                    obj.setdefault("metadata", {}).pop("namespace", None)
+                    yield obj
+
+
+def edits(value, path=()):
+    """Every (path, new value) that removes, spoils or repeats one part."""
+    for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+        if path or step not in ("apiVersion", "kind"):
+            repeated = [[*child, child[0]]] if isinstance(child, list) and child else []
+            for new in (REMOVED, *SPOILT.get(type(child), ()), *repeated):
+                if new != child:
+                    yield (*path, step), new
+            if isinstance(child, dict | list):
+                yield from edits(child, (*path, step))
+
+
+def edited(obj, path, new):
+    holder = obj = clone(obj)
+    for step in path[:-1]:
+        holder = holder[step]
+    if new is REMOVED:
+        del holder[path[-1]]
+    else:
+        holder[path[-1]] = new
+    return obj
+
+
+def mutants(objects, count, seed):
+    """Each object as it is, then `count` edited ones; with a title for each."""
+    for obj in objects:
+        yield f"{obj['kind']} {obj['metadata'].get('name')}", obj
+    possible = [(obj, *edit) for obj in objects for edit in edits(obj)]
+    for obj, path, new in random.Random(seed).sample(possible, min(count, len(possible))):
+        change = "removed" if new is REMOVED else f"= {json.dumps(new)[:40]}"
+        yield f"{obj['kind']} {obj['metadata'].get('name')} {'.'.join(map(str, path))} {change}", edited(obj, path, new)
+
+
+def facts_of_reply(code, reply):
+    if code < 300:
+        return facts_of(reply)
+    causes = reply.get("details", {}).get("causes", ()) if code == 422 else ()
+    return {f"refused with {code}", *(f"{cause.get('field')}: {cause.get('reason')}" for cause in causes)}
+
+
+def create_object(http, obj):
+    path = RESOURCES[obj["apiVersion"], obj["kind"]].path("default")
+    reply = http.post(path, params={"dryRun": "All"}, json=obj)
+    return facts_of_reply(reply.status_code, reply.json() if reply.status_code < 500 else {})
+
+
+@contextmanager
+def proxied(kubectl):
+    with tempfile.TemporaryDirectory() as folder:
+        socket = f"{folder}/proxy"
+        with subprocess.Popen([*kubectl, "proxy", f"--unix-socket={socket}"], stdout=subprocess.PIPE) as proxy:
+            try:
+                if not proxy.stdout.readline():
+                    sys.exit(f"`{shlex.join(kubectl)} proxy` did not start")
+                with httpx.Client(
+                    transport=httpx.HTTPTransport(uds=socket), base_url="http://localhost", timeout=30
+                ) as http:
+                    yield http
+            finally:
+                proxy.terminate()
+
+
+def comparisons(options):
+    clusters = [kubectl_for(options.kubernetes), kubectl_for(options.mkube)]
+    for kubectl in clusters:
+        subprocess.run([*kubectl, "get", "namespace", "default"], stdout=subprocess.DEVNULL, check=True)
+    files = sorted(file for file in options.folder.rglob("*") if file.suffix in (".yaml", ".yml", ".json"))
+    for file in files:
+        yield file, *(create_file(kubectl, file) for kubectl in clusters)
+    if options.mutations:
+        with proxied(clusters[0]) as theirs, proxied(clusters[1]) as ours:
+            for title, obj in mutants(list(objects_in(files)), options.mutations, options.seed):
+                yield title, create_object(theirs, obj), create_object(ours, obj)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("kubernetes")
+    parser.add_argument("mkube")
+    parser.add_argument("--mutations", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=0)
+    compared = different = 0
+    for title, theirs, ours in comparisons(parser.parse_args()):
+        compared += 1
+        if lines := differences(theirs, ours):
+            different += 1
+            print(title, *lines[:12], sep="\n", flush=True)
+    print(f"{compared - different} of {compared} agree (- is Kubernetes alone, + is mkube alone)")
+    return 1 if different or not compared else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,190 @@
+apiVersion: v1
+kind: Namespace
+metadata: {name: secured, labels: {pod-security.kubernetes.io/enforce: baseline}}
+spec: {finalizers: [example.com/hold]}
+---
+apiVersion: v1
+kind: Node
+metadata: {name: imagined}
+spec: {podCIDR: 10.99.0.0/24, taints: [{key: slow, value: very, effect: NoSchedule}]}
+status: {capacity: {cpu: "2", pods: "10"}}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: settings}
+immutable: true
+data: {a.txt: text}
+binaryData: {b.bin: AAEC}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: certificate}
+type: kubernetes.io/tls
+stringData: {tls.crt: certificate, tls.key: key}
+---
+apiVersion: v1
+kind: Secret
+metadata: {name: registry}
+type: kubernetes.io/dockerconfigjson
+stringData: {.dockerconfigjson: "{}"}
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata: {name: robot}
+secrets: [{name: token, namespace: other}]
+---
+apiVersion: v1
+kind: Event
+metadata: {name: web.1}
+involvedObject: {kind: Pod, name: web, namespace: default}
+reason: Started
+type: Normal
+count: 2
+source: {component: kubelet, host: node-1}
+---
+apiVersion: events.k8s.io/v1
+kind: Event
+metadata: {name: web.2}
+regarding: {kind: Pod, name: web, namespace: default}
+eventTime: "2026-01-01T00:00:00.000000Z"
+reportingController: example.com/operator
+reportingInstance: one
+action: Start
+reason: Started
+type: Normal
+---
+apiVersion: v1
+kind: LimitRange
+metadata: {name: bounds}
+spec:
+  limits:
+    - {type: Container, min: {cpu: 10m}, max: {cpu: "4"}, defaultRequest: {cpu: 100m}, maxLimitRequestRatio: {cpu: 50}}
+    - {type: PersistentVolumeClaim, max: {storage: 10Gi}}
+---
+apiVersion: v1
+kind: ResourceQuota
+metadata: {name: budget}
+spec:
+  hard: {pods: 10, requests.cpu: "2"}
+  scopes: [Terminating]
+  scopeSelector: {matchExpressions: [{scopeName: PriorityClass, operator: In, values: [high]}]}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: disk}
+spec:
+  capacity: {storage: 1Gi}
+  accessModes: [ReadWriteOnce]
+  persistentVolumeReclaimPolicy: Retain
+  storageClassName: fast
+  volumeMode: Filesystem
+  local: {path: /mnt/disk}
+  nodeAffinity: {required: {nodeSelectorTerms: [{matchExpressions: [{key: disk, operator: Exists}]}]}}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: data}
+spec:
+  accessModes: [ReadWriteOncePod]
+  storageClassName: fast
+  resources: {requests: {storage: 1Gi}}
+  selector: {matchLabels: {disk: ssd}}
+  dataSource: {kind: PersistentVolumeClaim, name: original}
+---
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: fast}
+provisioner: example.com/disks
+parameters: {type: ssd}
+reclaimPolicy: Retain
+volumeBindingMode: WaitForFirstConsumer
+allowedTopologies: [{matchLabelExpressions: [{key: zone, values: [a]}]}]
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: disks.example.com}
+spec: {fsGroupPolicy: File, volumeLifecycleModes: [Ephemeral]}
+---
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata: {name: high}
+value: 1000
+preemptionPolicy: Never
+---
+apiVersion: node.k8s.io/v1
+kind: RuntimeClass
+metadata: {name: sandboxed}
+handler: sandbox
+overhead: {podFixed: {cpu: 100m}}
+scheduling: {nodeSelector: {sandbox: "yes"}}
+---
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: leader}
+spec: {holderIdentity: one, leaseDurationSeconds: 15, leaseTransitions: 1}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata: {name: reader}
+rules: [{apiGroups: [""], resources: [pods], verbs: [get]}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: "example:prober"}
+rules: [{nonResourceURLs: [/healthz], verbs: [get]}]
+aggregationRule: {clusterRoleSelectors: [{matchLabels: {probes: "yes"}}]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata: {name: reader}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: reader}
+subjects: [{kind: User, name: tester}, {kind: ServiceAccount, name: robot}]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: prober}
+roleRef: {kind: ClusterRole, name: "example:prober"}
+subjects: [{kind: ServiceAccount, name: robot, namespace: default}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata: {name: injector}
+webhooks:
+  - name: inject.example.com
+    sideEffects: None
+    timeoutSeconds: 5
+    admissionReviewVersions: [v1]
+    clientConfig: {service: {name: injector, namespace: default, path: /inject}}
+    rules: [{operations: [CREATE], apiGroups: [example.com], apiVersions: [v1], resources: [widgets]}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: strict}
+spec: {policyName: strict, validationActions: [Deny], matchResources: {namespaceSelector: {matchLabels: {a: b}}}}
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata: {name: v1.gadgets.example.com}
+spec:
+  group: gadgets.example.com
+  version: v1
+  groupPriorityMinimum: 100
+  versionPriority: 100
+  service: {name: gadgets, namespace: default}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gizmos.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: gizmos, kind: Gizmo, shortNames: [gz], categories: [toys]}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}, scale: {specReplicasPath: .spec.size, statusReplicasPath: .status.size}}
+      additionalPrinterColumns: [{name: Size, type: integer, format: int32, jsonPath: .spec.size}]
+      selectableFields: [{jsonPath: .spec.size}]
+      schema:
+        openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}
