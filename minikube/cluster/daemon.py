@@ -134,8 +134,21 @@ class Daemon:
                 tunnel_address=self._upstream.address if config.spans_machines else None,
             )
         network = self._network = machine_network.MachineNetwork(self._context, machine.netns, settings)
-        self._keep("the network", network.run)
+
+        async def run() -> None:
+            try:
+                await network.run()
+            except MkubeError as error:
+                if network.ready.is_set():
+                    raise
+                failures.append(error)  # Trying again would not help, and `up` is waiting to hear.
+                network.ready.set()
+
+        failures: list[MkubeError] = []
+        self._keep("the network", run)
         await network.ready.wait()
+        if failures:
+            raise failures[0]
         return network
 
     def _claim_port(self, purpose: str, address: str) -> socket.socket:

@@ -45,7 +45,8 @@ def apply_files(folder: Folder, files: Sequence[str]) -> None:
 def apply_all(writer: Writer, manifests: Sequence[Object]) -> list[tuple[Object, str]]:
     """Each resulting object, and whether it was created, configured or unchanged."""
     session = writer.session
-    query = writer.query | {"namespace": session.namespace, "fieldManager": None}
+    is_chosen = session.chosen_namespace or not any((each.get("metadata") or {}).get("namespace") for each in manifests)
+    query = writer.query | {"namespace": session.namespace if is_chosen else None, "fieldManager": None}
     for manifest in manifests:
         namespace_for(session, manifest)
     try:
