@@ -4,7 +4,7 @@
     NODE/pods/SANDBOX/sandbox.json
     NODE/pods/SANDBOX/CONTAINER/container.json, log, log.1, scratch/
 
-The records describe processes, which no reboot spares, so they are replaced atomically but never synced.
+Records are replaced atomically but never synced: a power failure may cost a container's log, and nothing more.
 """
 
 import json

@@ -5,15 +5,19 @@ machine, and without root also in a user namespace. A holder process keeps both 
 The network namespaces, the cluster's and each node's, are kept by bind mounts in there.
 
     FOLDER/holder.json, cgroup.json, netns, nodes/NAME/...
+    FOLDER/history/NAME/...    a node's records and logs, from one run of the cluster to the next
 """
 
 import asyncio
 import fcntl
 import os
 import sys
-from collections.abc import Sequence
+import threading
+import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NoReturn, Self
 
@@ -24,7 +28,7 @@ from minikube.runtime.errors import RuntimeFailure
 from minikube.runtime.launch import end_supervisor
 from minikube.runtime.node import NodeRuntime
 from minikube.runtime.processes import Identity
-from minikube.runtime.removal import remove_tree
+from minikube.runtime.removal import delete, remove_tree
 
 __all__ = ["Machine", "clean_up", "exec_in_network", "remove_tree"]
 
@@ -75,6 +79,8 @@ class Machine:
         if name not in self._nodes:
             folder = self._node_folder(name)
             os.makedirs(folder, exist_ok=True)
+            with suppress(FileNotFoundError):
+                os.rename(f"{self._folder}/history/{name}", f"{folder}/pods")
             node = NodeRuntime(name, folder, self._node_cgroup(name), self._machine_mounts)
             if not _is_netns(node.netns):
                 await asyncio.to_thread(_keep_netns, node.netns)
@@ -87,6 +93,7 @@ class Machine:
         if node := self._nodes.pop(name, None):
             await node.disconnect()
         await asyncio.to_thread(_clear_node, self._node_folder(name), self._node_cgroup(name))
+        await asyncio.to_thread(remove_tree, f"{self._folder}/history/{name}")
 
     async def detach(self) -> None:
         """Leave everything running, for another daemon to adopt."""
@@ -94,7 +101,8 @@ class Machine:
             await self._nodes.popitem()[1].disconnect()
 
     async def stop(self) -> None:
-        await asyncio.gather(*map(self.stop_node, self.nodes()))
+        """See `clean_up`."""
+        await self.detach()
         await asyncio.to_thread(clean_up, Path(self._folder))
 
     def _node_folder(self, name: str) -> str:
@@ -107,16 +115,33 @@ class Machine:
 
 
 def clean_up(folder: Path) -> None:
-    """From any process: kill whatever of the cluster still runs, and remove its cgroups and this folder."""
+    """From any process: kill whatever of the cluster still runs, and remove its cgroups and files.
+
+    Only its containers' logs and exit codes stay, as they do on a machine that reboots.
+    """
     path = os.path.realpath(folder)
-    with suppress(FileNotFoundError):
-        for name in os.listdir(f"{path}/nodes"):
-            _clear_node(f"{path}/nodes/{name}", cgroups.NONE)
+    _on_threads([partial(_retire_node, node) for node in Path(path).glob("nodes/*")])
     if holder := Identity.load(f"{path}/holder.json"):
         holder.kill()
     cgroups.release(_saved_cgroup(path))
     _drop_netns(f"{path}/netns")
-    remove_tree(path)
+    if any(Path(path).glob("history/*")):
+        remove_tree(f"{path}/nodes")
+        for file in filter(Path.is_file, Path(path).iterdir()):
+            file.unlink()
+    else:
+        remove_tree(path)
+
+
+def _retire_node(folder: Path) -> None:
+    end_supervisor(str(folder))
+    for scratch in folder.glob("pods/*/*/scratch"):
+        delete(str(scratch))
+    if any(folder.glob("pods/*")):
+        with suppress(OSError):  # On a full disk the logs are lost.
+            (history := folder.parent.with_name("history")).mkdir(exist_ok=True)
+            (folder / "pods").rename(history / folder.name)
+    _clear_node(str(folder), cgroups.NONE)
 
 
 def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str, node: str | None = None) -> NoReturn:
@@ -254,8 +279,20 @@ def _keep_netns(path: str) -> None:
         linux.mount("/proc/thread-self/ns/net", path, flags=linux.MS_BIND)
 
     files.write(path, "")
-    with ThreadPoolExecutor(1) as expendable:  # The thread cannot come back.
-        expendable.submit(make).result()
+    _on_threads([make])  # One that is thrown away, since it cannot come back.
+
+
+def _on_threads(jobs: Sequence[Callable[[], None]]) -> None:
+    """Run each on a new thread, and return when those are gone: only a lone thread may join a user namespace."""
+
+    def run(job: Callable[[], None]) -> int:
+        job()
+        return threading.get_native_id()
+
+    with ThreadPoolExecutor(len(jobs) or 1) as pool:
+        threads = list(pool.map(run, jobs))
+    while any(os.path.exists(f"/proc/self/task/{thread}") for thread in threads):
+        time.sleep(0.0001)  # Joining a thread returns a moment before the kernel has let go of it.
 
 
 def _drop_netns(path: str) -> None:

@@ -96,7 +96,7 @@ class Exit:
 
     @classmethod
     def lost(cls) -> "Exit":
-        return cls(137, time.time(), "ContainerStatusUnknown", "The node's supervisor died, and the container with it")
+        return cls(137, time.time(), "ContainerStatusUnknown", "The container was lost when its node stopped")
 
 
 @dataclass(frozen=True, slots=True)

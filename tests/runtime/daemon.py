@@ -57,9 +57,10 @@ async def describe(machine):
     for container in node.containers("pod").values():
         log = b"".join([chunk async for chunk in node.logs(container.id)]).decode()
         facts[container.name] = {"pid": container.pid, "code": container.exit and container.exit.code, "log": log}
-        if container.name == "user":
+        if container.name == "user" and not container.exit:
             session = await node.exec(container.id, ["sh", "-c", "id -u; wget -qO- 127.0.0.1"], tty=True)
             facts["fetched"] = b"".join([data async for _, data in session.output()]).decode()
+    facts["alive"] = node.sandboxes()["pod"].alive
     print(json.dumps(facts), flush=True)
     os.kill(os.getpid(), signal.SIGKILL)
 

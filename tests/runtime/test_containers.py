@@ -6,9 +6,13 @@ from pathlib import Path
 
 import pytest
 
+from minikube.images.image import Credentials
 from minikube.runtime.errors import Gone, StartError
 from minikube.runtime.namespaces import run_in, socket_in
 from minikube.runtime.spec import Limits, Security
+from tests.support.clusters import IMAGES
+from tests.support.images import read_archive
+from tests.support.registry import PASSWORD, USER, running_registry
 from tests.support.waiting import eventually
 
 
@@ -134,6 +138,13 @@ async def test_a_container_over_its_memory_limit_is_oom_killed(pods):
     assert (ending.code, ending.reason) == (137, "OOMKilled")
 
 
+async def test_a_memory_limit_too_low_to_start_under_is_named(pods):
+    await pods.sandbox(limits=Limits(memory=4096))
+
+    with pytest.raises(StartError, match="is the memory limit too low"):
+        await pods.start("true", limits=Limits(memory=4096))
+
+
 async def test_limits_are_set_and_usage_is_measured(pods):
     limits = Limits(cpu=0.5, memory=2**26, pids=5)
     container = await pods.start("head -c 8m /dev/zero > /dev/shm/x; echo up; exec sleep 600", limits=limits)
@@ -161,3 +172,16 @@ async def test_a_dead_pause_takes_its_containers_and_is_reported(pods):
     assert (await pods.sandbox()).alive
     assert pods.runtime.containers("pod")[container.id].exit.code == 137
     assert await pods.log(container) == "last words\n"
+
+
+async def test_redis_is_pulled_with_a_password_and_serves_as_its_own_user(pods, tmp_path, monkeypatch):
+    monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+    with running_registry(tmp_path, password=True) as registry:
+        name = registry.push("redis", read_archive(IMAGES / "redis.tar"))
+        config = (await pods.images.pull(name, [Credentials(USER, PASSWORD)])).config
+
+    redis = await pods.start(image=name, security=Security(user=config.user), working_dir=config.working_dir)
+    await pods.printed(redis, "Ready to accept connections")
+
+    assert await pods.exec(redis, "redis-cli save; stat -c %U /data/dump.rdb") == "OK\nredis"
+    await pods.images.remove(name)

@@ -74,7 +74,7 @@ def test_containers_outlive_the_daemon_and_a_purge_leaves_nothing(user):
     assert not is_alive(after["user"]["pid"]) and not is_alive(after["sandboxes"]["pod"][0])
 
 
-def test_after_every_process_died_the_next_daemon_starts_clean():
+def test_after_every_process_died_the_next_daemon_finds_only_the_logs():
     with daemon_of("user") as daemon:
         daemon.facts("start")
         for record in ("holder.json", "nodes/node/supervisor.json"):
@@ -82,7 +82,9 @@ def test_after_every_process_died_the_next_daemon_starts_clean():
 
         facts = daemon.facts("describe")
 
-        assert (facts["adopted"], facts["sandboxes"], facts["volume"]) == (False, {}, [])
+        assert (facts["adopted"], facts["alive"], facts["volume"]) == (False, False, [])
+        assert (facts["host"]["code"], facts["host"]["log"]) == (137, "up\n")
+        assert not list(daemon.folder.rglob("scratch"))
 
 
 def test_the_check_says_what_a_user_lacks():

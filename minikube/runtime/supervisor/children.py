@@ -20,6 +20,7 @@ from minikube.runtime.errors import RuntimeFailure, StartError
 from minikube.runtime.supervisor.loop import Loop, nothing
 
 _HINTS = {
+    errno.ENOMEM: "is the memory limit too low?",
     errno.EMFILE: "raise the limit on open files (ulimit -n) of the shell that starts the cluster",
     errno.EAGAIN: "the limit on processes is reached (ulimit -u, or the cgroup's pids.max)",
 }
