@@ -7,6 +7,10 @@ import asyncio
 import itertools
 import os
 import shutil
+import subprocess
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from typing import IO
 
 from minikube.client.backoff import backoff
 from minikube.network.addresses import EGRESS_RANGE
@@ -57,25 +61,35 @@ class Egress:
 
     async def _run_helper(self, argv: list[str]) -> str:
         """Returns its last words."""
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            "/bin/sh", "-c", TETHER, self._gateway, *argv, stdin=pipe, stdout=pipe, stderr=pipe
-        )
+        # Not asyncio's subprocess: under uvloop that copies the whole daemon, and its pipes cannot be opened by path.
+        tethered, pipe = ["/bin/sh", "-c", TETHER, self._gateway, *argv], subprocess.PIPE
+        process = subprocess.Popen(tethered, stdin=pipe, stdout=pipe, stderr=pipe)
         assert process.stdin and process.stdout and process.stderr
         try:
-            if await process.stdout.read(1):
-                self._note(None)
-            last = b"it gave no reason"
-            async for line in process.stderr:
-                last = last if b"syslog" in line or b"child failed" in line else line
-            return last.decode(errors="replace").strip()
+            async with _reading(process.stdout) as ready, _reading(process.stderr) as complaints:
+                if await ready.read(1):
+                    self._note(None)
+                last = b"it gave no reason"
+                async for line in complaints:
+                    last = last if b"syslog" in line or b"child failed" in line else line
+                return last.decode(errors="replace").strip()
         finally:
             process.stdin.close()
-            await process.wait()
+            await asyncio.to_thread(process.wait)
 
     def _note(self, problem: str | None) -> None:
         self.problem = problem
         self.tried.set()
+
+
+@asynccontextmanager
+async def _reading(pipe: IO[bytes]) -> AsyncIterator[asyncio.StreamReader]:
+    reader = asyncio.StreamReader()
+    transport, _ = await asyncio.get_running_loop().connect_read_pipe(
+        lambda: asyncio.StreamReaderProtocol(reader), pipe
+    )
+    with closing(transport):
+        yield reader
 
 
 def _command() -> list[str]:

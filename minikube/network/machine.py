@@ -33,7 +33,8 @@ Part = Callable[[], Awaitable[None]]
 class Settings:
     egress: bool = True
     address: str = "127.0.0.1"  # Where NodePorts, LoadBalancers and the Ingress answer.
-    ingress_ports: tuple[int, int] = (0, 0)  # HTTP and HTTPS. 0, or a port that is taken, gives a free one.
+    # HTTP and HTTPS. 0, or a port that is taken, gives a free one. None means no Ingress on this machine.
+    ingress_ports: tuple[int, int] | None = (0, 0)
     tunnel_address: str | None = None  # This machine, as the cluster's other machines see it.
 
 
@@ -50,9 +51,8 @@ class MachineNetwork:
         self._egress = Egress(netns)
         address = settings.tunnel_address
         self._tunnel = Tunnel(context.named("tunnel"), netns, address, self._nodes) if address else None
-        self._ingress = IngressServer(
-            context.named("ingress-controller"), netns, settings.address, settings.ingress_ports
-        )
+        ports, named = settings.ingress_ports, context.named("ingress-controller")
+        self._ingress = IngressServer(named, netns, settings.address, ports) if ports else None
 
     async def run(self) -> None:
         """Raises NetworkError if it cannot start. After that, each part is restarted by itself."""
@@ -63,8 +63,8 @@ class MachineNetwork:
         async with asyncio.TaskGroup() as tasks:
             for name, part in parts.items():
                 tasks.create_task(keep_running(name, part))
-            await self._dns.serving.wait()
-            await self._ingress.serving.wait()
+            for server in self._servers().values():
+                await server.serving.wait()
             if "egress" in parts:
                 await self._egress.tried.wait()
             self.ready.set()
@@ -77,13 +77,13 @@ class MachineNetwork:
         return {feature: reason for feature, reason in reasons.items() if reason}
 
     @property
-    def ingress_ports(self) -> tuple[int, int]:
-        return self._ingress.ports
+    def ingress_ports(self) -> tuple[int, int] | None:
+        return self._ingress.ports if self._ingress else None
 
     @property
-    def ingress_url(self) -> str:
+    def ingress_url(self) -> str | None:
         host = reachable(self._settings.address)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self._ingress.ports[0]}"
+        return f"http://{f'[{host}]' if ':' in host else host}:{self._ingress.ports[0]}" if self._ingress else None
 
     @property
     def dns_queries(self) -> Counter[tuple[str, str, str]]:
@@ -91,7 +91,7 @@ class MachineNetwork:
         return self._dns.queries
 
     def checks(self) -> dict[str, bool]:
-        return {"dns": self._dns.serving.is_set(), "ingress": self._ingress.serving.is_set()}
+        return {name: server.serving.is_set() for name, server in self._servers().items()}
 
     def node(self, name: str, netns: str) -> NodeNetwork:
         self._nodes[name] = NodeNetwork(name, netns, self._shared)
@@ -152,9 +152,12 @@ class MachineNetwork:
                 self._shared.proxy, self._shared.enforcer = services, PolicyEnforcer(self._context)
         self._shared.wired.set()
 
+    def _servers(self) -> dict[str, DnsServer | IngressServer]:
+        return {"dns": self._dns, "ingress": self._ingress} if self._ingress else {"dns": self._dns}
+
     def _parts(self) -> dict[str, Part]:
         context, shared, settings = self._context, self._shared, self._settings
-        parts: dict[str, Part] = {"DNS": self._dns.run, "the Ingress": self._ingress.run}
+        parts: dict[str, Part] = {name: server.run for name, server in self._servers().items()}
         if shared.proxy and shared.enforcer:
             exposure = Exposure(context.named("service-controller"), self._gateway, settings.address)
             parts |= {"Services": shared.proxy.run, "node ports": exposure.run, "NetworkPolicy": shared.enforcer.run}

@@ -243,6 +243,7 @@ async def test_a_slow_reader_slows_the_endpoint(empty):
 
     async def flood(reader, writer):
         nonlocal sent
+        await reader.readuntil(b"\r\n\r\n")
         writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
         with closing(writer), suppress(OSError):
             for _ in range(100):
@@ -377,6 +378,12 @@ async def test_tls_comes_from_the_secret_and_follows_it(site, tmp_path):
     assert (await get(tmp_path / "old.crt"))["name"] == "web"
     await site.lab.api.patch(SECRETS, Key("default", "shop"), {"data": issue("new")})
     assert (await get(tmp_path / "new.crt"))["name"] == "web"
+
+
+async def test_a_machine_may_have_no_ingress(new_lab):
+    network = (await new_lab(0, ingress_ports=None)).network
+
+    assert (network.ingress_url, network.checks()) == (None, {"dns": True})
 
 
 async def test_a_remembered_port_is_kept_unless_it_is_taken(new_lab):

@@ -10,9 +10,10 @@ from collections import Counter
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, cast
 
-from minikube.api.meta import key_of
 from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, NAMESPACES, SERVICES
 from minikube.client.context import Context
+from minikube.client.informer import Informer
+from minikube.client.protocol import Scope
 from minikube.network import defaults, sockets
 from minikube.network.addresses import DNS_SERVER
 from minikube.network.dns import config
@@ -42,12 +43,20 @@ class DnsServer(asyncio.DatagramProtocol):
         self._connections: set[asyncio.StreamWriter] = set()
 
     async def run(self) -> None:
-        loop, address = asyncio.get_running_loop(), (DNS_SERVER, 53)
-        config_maps = await self._context.informer(CONFIG_MAPS)
-        datagrams = await sockets.listen(address, socket.SOCK_DGRAM, netns=self._gateway)
-        transport, _ = await loop.create_datagram_endpoint(lambda: self, sock=datagrams)
-        with closing(transport), config_maps.subscription(self._config_map_changed):
-            streams = await sockets.listen(address, netns=self._gateway)
+        # By name, since a machine that only joined may read no other ConfigMap.
+        only = Scope(defaults.CORE_DNS.namespace, fields=f"metadata.name={defaults.CORE_DNS.name}")
+        config_maps = Informer(self._context.client, CONFIG_MAPS, only)
+        with config_maps.subscription(self._config_map_changed):
+            async with asyncio.TaskGroup() as tasks:
+                tasks.create_task(config_maps.run())
+                await config_maps.synced.wait()
+                await self._serve()
+
+    async def _serve(self) -> None:
+        datagrams = await sockets.listen((DNS_SERVER, 53), socket.SOCK_DGRAM, netns=self._gateway)
+        transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: self, sock=datagrams)
+        with closing(transport):
+            streams = await sockets.listen((DNS_SERVER, 53), netns=self._gateway)
             with closing(await asyncio.start_server(self._serve_stream, sock=streams)):
                 try:
                     self.serving.set()
@@ -104,8 +113,6 @@ class DnsServer(asyncio.DatagramProtocol):
         return self._resolver
 
     def _config_map_changed(self, old: ConfigMap | None, new: ConfigMap | None) -> None:
-        if not any(config_map and key_of(config_map) == defaults.CORE_DNS for config_map in (old, new)):
-            return
         self._config_map = new
         try:
             self._config = config.read(new.get("data", {}).get("Corefile", "") if new else defaults.COREFILE)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from minikube.api import pods
 from minikube.api.meta import key_of, labels_of
-from minikube.api.resource import Key
+from minikube.api.resource import Key, Resource
 from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.loop import Loop
@@ -21,14 +21,15 @@ if TYPE_CHECKING:
 GATEWAY = ""  # In place of a node's name.
 ZONE = "topology.kubernetes.io/zone"
 
+Owner = tuple[Resource[Any], Key]
+
 
 @dataclass
 class Site:
     place: Place
-    table: ServiceTable
+    table: ServiceTable[Owner]
     # What has changed since the last pass. Changes that come during a pass share the next.
-    services: set[Key] = field(default_factory=set)
-    pods: set[Key] = field(default_factory=set)
+    changed: set[Owner] = field(default_factory=set)
 
 
 def by_host_port_node(pod: Pod) -> tuple[str, ...]:
@@ -44,9 +45,9 @@ class ServiceProxy:
         """Returns once Services work there."""
         services, all_pods = await self._context.informer(SERVICES), await self._context.informer(PODS)
         site = self._sites[node] = Site(Place(node, address), ServiceTable(netns, on_node=node != GATEWAY))
-        site.services.update(map(key_of, services.all()))
+        site.changed.update((SERVICES, key_of(service)) for service in services.all())
         if node != GATEWAY:
-            site.pods.update(map(key_of, all_pods.index(by_host_port_node)[node]))
+            site.changed.update((PODS, key_of(pod)) for pod in all_pods.index(by_host_port_node)[node])
         await self._sync(node)
 
     def remove(self, node: str) -> None:
@@ -59,18 +60,21 @@ class ServiceProxy:
         loop.follow(await informer(ENDPOINT_SLICES), lambda piece: self._service_changed(*by_service(piece)))
         loop.follow(await informer(PODS), self._pod_changed)
         loop.follow(await informer(NODES), self._node_changed)
+        for node, site in self._sites.items():  # Some may have been deleted while nothing was following.
+            site.changed.update(site.table.owners)
+            loop.queue.add(node)
         await loop.run()
 
     def _service_changed(self, *keys: Key) -> list[str]:
         for site in self._sites.values():
-            site.services.update(keys)
+            site.changed.update((SERVICES, key) for key in keys)
         return list(self._sites)
 
     def _pod_changed(self, pod: Pod) -> list[str]:
         node = pod["spec"].get("nodeName")
         if not node or node not in self._sites or not pods.host_ports(pod["spec"]):
             return []
-        self._sites[node].pods.add(key_of(pod))
+        self._sites[node].changed.add((PODS, key_of(pod)))
         return [node]
 
     def _node_changed(self, node: Node) -> list[str]:
@@ -85,12 +89,13 @@ class ServiceProxy:
             return
         if (found := nodes.get(Key("", node))) and (zone := labels_of(found).get(ZONE, "")) != site.place.zone:
             site.place = site.place._replace(zone=zone)
-            site.services.update(map(key_of, services.all()))
-        while site.services:
-            service = services.get(key := site.services.pop())
-            site.table.want((SERVICES, key), service_routes(service, slices[key], site.place) if service else {})
-        while site.pods:
-            pod = all_pods.get(key := site.pods.pop())
-            mine = pod and pod["spec"].get("nodeName") == node
-            site.table.want((PODS, key), host_port_routes(pod, site.place) if pod and mine else {})
+            site.changed.update((SERVICES, key_of(service)) for service in services.all())
+        while site.changed:
+            resource, key = owner = site.changed.pop()
+            if resource == SERVICES and (service := services.get(key)):
+                site.table.want(owner, service_routes(service, slices[key], site.place))
+            elif resource == PODS and (pod := all_pods.get(key)) and pod["spec"].get("nodeName") == node:
+                site.table.want(owner, host_port_routes(pod, site.place))
+            else:
+                site.table.want(owner, {})
         await site.table.flush()

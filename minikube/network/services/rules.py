@@ -45,7 +45,7 @@ table ip {TABLE} {{
     map recorders {{ type mark : verdict; }}
 
     chain services {{
-        {TRANSPORTS} dnat ip addr . port to ip daddr . meta l4proto . th dport . ip saddr map @affinity
+        dnat ip addr . port to ip daddr . meta l4proto . th dport . ip saddr map @affinity
         meta mark set {FRONTEND} map @sizes meta mark vmap @pickers
         ip daddr {SERVICE_RANGE} goto refuse
     }}
@@ -91,7 +91,7 @@ def base(*, on_node: bool) -> str:
 
 def picker(size: int) -> str:
     """The chain for frontends with this many endpoints, since a modulus must be a constant."""
-    translate = f"{TRANSPORTS} dnat ip addr . port to {FRONTEND} . meta mark map @endpoints"
+    translate = f"dnat ip addr . port to {FRONTEND} . meta mark map @endpoints"
     # The second rule serves a packet that read the size just before its slot was removed.
     draws = f"meta mark set numgen random mod {size} {translate}", f"meta mark set 0 {translate}"
     return _chain("pickers", size, f"pick-{size}", *draws)

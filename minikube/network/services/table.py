@@ -1,8 +1,9 @@
 """One namespace's Service table: what it should hold, what it does hold, and the updates between the two."""
 
 import asyncio
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
 from itertools import filterfalse
+from typing import Generic, TypeVar
 
 from minikube.network.kernel import conntrack, nftables
 from minikube.network.kernel.nftables import Element
@@ -12,19 +13,25 @@ from minikube.network.services.plan import Frontend, Route
 # Without root a transaction must fit a socket's ordinary buffer. One frontend is never split.
 ELEMENTS_IN_A_BATCH = 2000
 
+Owner = TypeVar("Owner", bound=Hashable)
 
-class ServiceTable:
+
+class ServiceTable(Generic[Owner]):
     def __init__(self, netns: str, *, on_node: bool) -> None:
         self._netns = netns
         self._on_node = on_node
-        self._owned: dict[Hashable, Mapping[Frontend, Route]] = {}
-        self._claims: dict[Frontend, dict[Hashable, Route]] = {}  # Of rivals for one frontend the first holds it.
+        self._owned: dict[Owner, Mapping[Frontend, Route]] = {}
+        self._claims: dict[Frontend, dict[Owner, Route]] = {}  # Of rivals for one frontend the first holds it.
         self._dirty: set[Frontend] = set()
         self._installed: dict[Frontend, set[Element]] | None = None  # None when the kernel must be asked.
         self._chains: set[str] = set()
         self._lock = asyncio.Lock()
 
-    def want(self, owner: Hashable, routes: Mapping[Frontend, Route]) -> None:
+    @property
+    def owners(self) -> Collection[Owner]:
+        return self._owned.keys()
+
+    def want(self, owner: Owner, routes: Mapping[Frontend, Route]) -> None:
         """Replace the routes of one Service or pod. They take effect at the next flush."""
         before = self._owned.pop(owner, {})
         for frontend in before.keys() - routes.keys():
