@@ -145,7 +145,7 @@ def test_after_everything_has_stopped_pods_start_again_by_their_policies(own, po
     main = Marked()
     volumes = [{"name": "disk", "emptyDir": {}}, {"name": "fast", "emptyDir": {"medium": "Memory"}}]
     keeper = container(main.script, volumeMounts=[mount("disk"), mount("fast")])
-    pods.kubectl.apply(pod("keeper", keeper, volumes=volumes), job("once", "sleep 3600"), job("done", "true"))
+    pods.kubectl.apply(pod("keeper", keeper, volumes=volumes), job("once", "sleep 3600"), job("done", "echo done"))
     pods.ready("keeper"), pods.ready("once")
     done = pods.phase("done", "Succeeded")
     pods.sh("keeper", "echo kept > /disk/note")
@@ -161,4 +161,4 @@ def test_after_everything_has_stopped_pods_start_again_by_their_policies(own, po
     pods.container("keeper", restarted(1))
     assert pods.sh("keeper", "cat /disk/note /var/run/secrets/kubernetes.io/*/namespace") == "kept\ndefault"
     assert pods.phase("once", "Failed")["containerStatuses"][0]["restartCount"] == 0
-    assert pods.status("done") == done
+    assert (pods.status("done"), pods.output("done")) == (done, ["done"])
