@@ -36,6 +36,8 @@ def milli(quantity: Amount) -> int:
 def canonical(quantity: Amount) -> str:
     """As the API stores it: "0.5" is "500m" and "1024Mi" is "1Gi"."""
     amount, suffix = _read(str(quantity))
+    if _passes_for_canonical(str(quantity)):
+        return str(quantity)
     if suffix[:1] in ("e", "E") and suffix not in ("E", "Ei"):
         digits, power = _reduced(amount, largest=999)
         return f"{digits}e{power}" if power else str(digits)
@@ -50,6 +52,11 @@ def spell(amount: Fraction | int, *, binary: bool = False) -> str:
         return f"{int(amount) >> bits}{suffix}"
     digits, power = _reduced(Fraction(amount), largest=18)
     return f"{digits}{SUFFIXES[power]}"
+
+
+def _passes_for_canonical(text: str) -> bool:
+    """Kubernetes leaves "1.125" and "1.250G" as they were written, since their decimals come in threes."""
+    return re.fullmatch(r"[1-9][0-9]{0,8}\.(?:[0-9]{3}){1,3}(?<!000)[kMGTPE]?", text) is not None
 
 
 @lru_cache(maxsize=1024)

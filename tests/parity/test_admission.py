@@ -90,6 +90,18 @@ def test_a_refusal_names_the_field_and_the_rule(module_kubectl, obj, words):
     assert words in refusal(module_kubectl, obj)
 
 
+def test_fields_whose_feature_gates_are_off_are_dropped(module_kubectl):
+    container = {"restartPolicy": "Never", "volumeMounts": [{"name": "tools", "mountPath": "/tools"}]}
+    volumes = [{"name": "tools", "image": {"reference": "busybox"}}]
+
+    made = json.loads(
+        dry_run(module_kubectl, pod(container, volumes=volumes, automountServiceAccountToken=False)).stdout
+    )
+
+    assert "volumes" not in made["spec"]
+    assert made["spec"]["containers"][0].keys().isdisjoint(container)
+
+
 def test_immutable_fields_stay_and_others_raise_the_generation(kubectl):
     kubectl.apply(pod(), deployment())
 

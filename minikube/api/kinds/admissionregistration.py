@@ -82,6 +82,9 @@ def check_webhooks(configuration: Field) -> None:
         webhook["timeoutSeconds"].between(1, 30, "the timeout value must be between 1 and 30 seconds")
         webhook["reinvocationPolicy"].one_of("IfNeeded", "Never")
         check_client(webhook["clientConfig"])
+        for condition in webhook.each("matchConditions"):
+            condition["expression"].required()
+            condition["name"].required().follows(names.qualified_name)
         versions = webhook["admissionReviewVersions"].required("must specify one of v1, v1beta1")
         known: set[str] = set()
         for version in versions:
@@ -112,6 +115,10 @@ def check_binding(binding: Field) -> None:
     spec = binding["spec"]
     spec["policyName"].required().follows(names.dns_subdomain)
     _check_matching(spec["matchResources"])
+    if reference := spec["paramRef"]:
+        if not reference.present("name", "selector"):
+            reference.missing("one of name or selector must be specified")
+        reference["parameterNotFoundAction"].required().one_of("Allow", "Deny")
     seen: set[str] = set()
     for action in spec["validationActions"].required("at least one validation action is required"):
         action.one_of("Audit", "Deny", "Warn").unique(seen)

@@ -69,6 +69,8 @@ def _check_names(given: Field) -> None:
 def _check_versions(versions: Field) -> None:
     for version in versions:
         version["name"].or_blank().follows(names.dns_1035_label)
+        if "deprecationWarning" in version and not version.get("deprecated"):
+            version["deprecationWarning"].invalid("can only be set for deprecated versions")
         if not (schema := version["schema"]["openAPIV3Schema"]):
             schema.missing()
         for column in _common(versions, version, "additionalPrinterColumns"):

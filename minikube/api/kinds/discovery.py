@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 def default(endpoint_slice: EndpointSlice) -> None:
     for port in endpoint_slice.get("ports") or ():
         fill(port, {"name": "", "protocol": "TCP"})
+    for endpoint in endpoint_slice.get("endpoints") or ():
+        endpoint.pop("deprecatedTopology", None)
 
 
 def check(endpoint_slice: Field) -> None:
@@ -33,6 +35,8 @@ def check(endpoint_slice: Field) -> None:
         zones: set[str] = set()
         for zone in endpoint["hints"].each("forZones"):
             zone["name"].follows(names.label_value).unique(zones)
+        for node in endpoint["hints"].each("forNodes"):
+            node["name"].follows(names.dns_subdomain)
     port_names: set[str] = set()
     for port in endpoint_slice.each("ports"):
         if port.get("name"):

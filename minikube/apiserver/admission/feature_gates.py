@@ -1,50 +1,74 @@
 """Fields whose feature gates are off in Kubernetes 1.34. It drops them in silence; mkube drops them and says so."""
 
 from collections.abc import Iterator
+from functools import reduce
 
 from minikube.api.kinds.field import Field
 from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.templates import pod_in
 from minikube.store.protocol import Store
 
+# Fields at a fixed place: by collection, each path and its gate.
+GATED = {
+    "statefulsets.apps": {"spec.updateStrategy.rollingUpdate.maxUnavailable": "MaxUnavailableStatefulSet"},
+    "horizontalpodautoscalers.autoscaling": {
+        "spec.behavior.scaleUp.tolerance": "HPAConfigurableTolerance",
+        "spec.behavior.scaleDown.tolerance": "HPAConfigurableTolerance",
+    },
+    "leases.coordination.k8s.io": {
+        "spec.strategy": "CoordinatedLeaderElection",
+        "spec.preferredHolder": "CoordinatedLeaderElection",
+    },
+    "csidrivers.storage.k8s.io": {"spec.nodeAllocatableUpdatePeriodSeconds": "MutableCSINodeAllocatableCount"},
+    "nodes": {"spec.configSource": "DynamicKubeletConfig"},
+}
+
 
 def drop_disabled_fields(request: Request, _store: Store) -> None:
-    for holder, name, gate in list(_gated(request)):
-        del holder.value[name]
-        request.warnings.append(
-            f"{holder[name].path}: dropped, as Kubernetes does while the feature gate {gate} is off"
-        )
+    # From the end, so that the places of earlier items in a list stay true.
+    for field, gate in reversed(list(_gated(request))):
+        _drop(field)
+        request.warnings.append(f"{field.path}: dropped, as Kubernetes does while the feature gate {gate} is off")
 
 
-def _gated(request: Request) -> Iterator[tuple[Field, str, str]]:
-    if request.resource.name == "statefulsets.apps":
-        rolling = Field(request.object)["spec"]["updateStrategy"]["rollingUpdate"]
-        if "maxUnavailable" in rolling:
-            yield rolling, "maxUnavailable", "MaxUnavailableStatefulSet"
-    elif request.resource.name == "horizontalpodautoscalers.autoscaling":
-        for rules in Field(request.object)["spec"]["behavior"].present("scaleUp", "scaleDown"):
-            if "tolerance" in rules:
-                yield rules, "tolerance", "HPAConfigurableTolerance"
+def _drop(field: Field) -> None:
+    assert field.parent is not None
+    del field.parent.value[field.name]
+    if field.parent.value == []:
+        _drop(field.parent)
+
+
+def _gated(request: Request) -> Iterator[tuple[Field, str]]:
+    for path, gate in GATED.get(request.resource.name, {}).items() if request.object else ():
+        if field := reduce(Field.__getitem__, path.split("."), Field(request.object)):
+            yield field, gate
     if pod := pod_in(request):
         yield from _gated_in_pod(pod["spec"])
 
 
-def _gated_in_pod(spec: Field) -> Iterator[tuple[Field, str, str]]:
+def _gated_in_pod(spec: Field) -> Iterator[tuple[Field, str]]:
     if "hostnameOverride" in spec:
-        yield spec, "hostnameOverride", "HostnameOverride"
-    for container in (*spec.each("initContainers"), *spec.each("containers"), *spec.each("ephemeralContainers")):
-        if "restartPolicyRules" in container:
-            yield container, "restartPolicyRules", "ContainerRestartRules"
-        if "stopSignal" in container.get("lifecycle", ()):
-            yield container["lifecycle"], "stopSignal", "ContainerStopSignals"
-        for variable in container.each("env"):
-            if "fileKeyRef" in variable.get("valueFrom", ()):
-                yield variable["valueFrom"], "fileKeyRef", "EnvFiles"
+        yield spec["hostnameOverride"], "HostnameOverride"
+    images = set()
     for volume in spec.each("volumes"):
         if "image" in volume:
-            yield volume, "image", "ImageVolume"
+            images.add(volume.get("name"))
+            yield volume, "ImageVolume"
         for source in volume["projected"].each("sources"):
             if "clusterTrustBundle" in source:
-                yield source, "clusterTrustBundle", "ClusterTrustBundleProjection"
+                yield source["clusterTrustBundle"], "ClusterTrustBundleProjection"
             if "podCertificate" in source:
-                yield source, "podCertificate", "PodCertificateRequest"
+                yield source["podCertificate"], "PodCertificateRequest"
+    for role in spec.present("initContainers", "containers", "ephemeralContainers"):
+        for container in role:
+            is_sidecar = role.name == "initContainers" and container.get("restartPolicy") == "Always"
+            for field in container.present("restartPolicyRules", *(() if is_sidecar else ("restartPolicy",))):
+                yield field, "ContainerRestartRules"
+            if "stopSignal" in container.get("lifecycle", ()):
+                yield container["lifecycle"]["stopSignal"], "ContainerStopSignals"
+            for variable in container.each("env"):
+                if "fileKeyRef" in variable.get("valueFrom", ()):
+                    yield variable["valueFrom"]["fileKeyRef"], "EnvFiles"
+            for mount in container.each("volumeMounts") if images else ():
+                if mount.get("name") in images:
+                    yield mount, "ImageVolume"

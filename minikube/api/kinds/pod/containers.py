@@ -1,6 +1,6 @@
 """Checks of a pod's containers."""
 
-from minikube.api import names
+from minikube.api import names, pods
 from minikube.api.kinds import compute
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_counts, check_port, check_relative_path
@@ -8,7 +8,7 @@ from minikube.api.kinds.pod.defaults import PROBES
 from minikube.api.kinds.pod.environment import check_env_source, check_variable
 from minikube.api.kinds.pod.security import check_container_security
 
-NOT_FOR_EPHEMERAL = ("ports", "resources", "resizePolicy", "restartPolicy", *PROBES, "lifecycle")
+NOT_FOR_EPHEMERAL = ("ports", "resources", "resizePolicy", *PROBES, "lifecycle")
 
 
 def check_containers(spec: Field, volumes: dict[str, object]) -> None:
@@ -16,8 +16,6 @@ def check_containers(spec: Field, volumes: dict[str, object]) -> None:
     for container in spec["containers"].required():
         _check_container(container, spec, volumes, taken)
         _check_probes_and_hooks(container, spec)
-        if "restartPolicy" in container:
-            container["restartPolicy"].forbidden("may not be set for non-init containers")
     _check_host_ports(*spec.each("containers"))
     for container in spec.each("initContainers"):
         _check_container(container, spec, volumes, taken)
@@ -54,7 +52,7 @@ def _check_container(container: Field, spec: Field, volumes: dict[str, object], 
 
 
 def _check_init_container(container: Field, spec: Field) -> None:
-    if container["restartPolicy"].one_of("Always").value == "Always":
+    if pods.is_sidecar(container.value):
         _check_probes_and_hooks(container, spec)
         return
     for field in container.present("lifecycle", *PROBES):

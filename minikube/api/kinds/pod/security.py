@@ -24,7 +24,7 @@ def check_pod_security(spec: Field) -> None:
         return
     for number in (context["fsGroup"], *context.each("supplementalGroups")):
         number.between(0, LARGEST_ID)
-    _check_shared_options(context)
+    _check_shared_options(context, spec)
     _check_sysctls(context, spec)
     context["fsGroupChangePolicy"].one_of("Always", "OnRootMismatch")
     context["supplementalGroupsPolicy"].one_of("Merge", "Strict")
@@ -32,7 +32,7 @@ def check_pod_security(spec: Field) -> None:
 
 
 def check_container_security(context: Field, spec: Field) -> None:
-    _check_shared_options(context)
+    _check_shared_options(context, spec)
     if context["procMount"].one_of("Default", "Unmasked").value == "Unmasked" and spec.get("hostUsers", True):
         context["procMount"].invalid("`hostUsers` must be false to use `Unmasked`")
     if context.get("allowPrivilegeEscalation") is False:
@@ -42,7 +42,9 @@ def check_container_security(context: Field, spec: Field) -> None:
             context.invalid("cannot set `allowPrivilegeEscalation` to false and `capabilities.Add` CAP_SYS_ADMIN")
 
 
-def _check_shared_options(context: Field) -> None:
+def _check_shared_options(context: Field, spec: Field) -> None:
+    if "windowsOptions" in context and spec["os"].get("name") == "linux":
+        context["windowsOptions"].forbidden("windows options cannot be set for a linux pod")
     for number in context.present("runAsUser", "runAsGroup"):
         number.between(0, LARGEST_ID)
     for profile in context.present("seccompProfile", "appArmorProfile"):

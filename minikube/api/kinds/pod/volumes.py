@@ -213,7 +213,14 @@ def _check_ephemeral(source: Field) -> None:
     check_claim_spec(template["spec"])
 
 
+def _check_quobyte(source: Field) -> None:
+    if source.get("registry") and not all(":" in pair for pair in source.get("registry").split(",")):
+        source["registry"].invalid("must be a host:port pair or multiple pairs separated by commas")
+
+
 def _check_csi(source: Field) -> None:
+    if "nodePublishSecretRef" in source:
+        source["nodePublishSecretRef"]["name"].required()
     source["driver"].follows(lambda name: names.dns_subdomain(name.lower()) if name else ()).no_longer_than(63)
 
 
@@ -265,6 +272,7 @@ CHECKS: Mapping[str, Check] = {
     "projected": _check_projected,
     "ephemeral": _check_ephemeral,
     "csi": _check_csi,
+    "quobyte": _check_quobyte,
     "nfs": _check_nfs,
     "iscsi": _check_iscsi,
     "fc": _check_fibre_channel,
