@@ -9,6 +9,8 @@ from minikube.api.resource import Key
 from minikube.api.resources import IP_ADDRESSES, SERVICES
 from minikube.apiserver.registry.addresses import GRACE_SECONDS, NODE_PORTS
 from minikube.apiserver.server import ApiServer, Settings
+from minikube.store.etcd import EtcdStore
+from tests.support.etcd import running_etcd
 
 SMALL = Settings(service_range="10.96.0.0/28", node_ports=range(30000, 30013))
 
@@ -22,8 +24,21 @@ def claims(store):
     return {record.key.name for collection in (IP_ADDRESSES.name, NODE_PORTS) for record in store.list(collection)}
 
 
-async def test_servers_that_race_fill_the_range_without_a_collision(store):
-    servers = [ApiServer(store, SMALL) for _ in range(3)]
+@pytest.fixture(params=["memory", "etcd"])
+async def stores(request, store, tmp_path):
+    """What each of three servers sees."""
+    if request.param == "memory":
+        yield [store] * 3
+        return
+    with running_etcd(tmp_path) as url:
+        opened = [await EtcdStore.open([url]) for _ in range(3)]
+        yield opened
+        for each in opened:
+            await each.close()
+
+
+async def test_servers_that_race_fill_the_range_without_a_collision(stores):
+    servers = [ApiServer(store, SMALL) for store in stores]
     await asyncio.gather(*(server.bootstrap() for server in servers))
     clients = [server.client("test") for server in servers]
 

@@ -10,7 +10,7 @@ from minikube.api.meta import clone
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS
 from minikube.apiserver import limits
-from minikube.apiserver.http import app, call, replies
+from minikube.apiserver.http import app, call, connection, replies
 from minikube.apiserver.registry import reads
 from minikube.client.wire import PATCH_TYPES
 from minikube.store import mirror
@@ -195,3 +195,10 @@ async def test_a_long_list_read_in_pages_shows_each_object_once(http, api, monke
         await api.create(CONFIG_MAPS, config_map(f"later-{len(seen)}"))
 
     assert seen == wanted
+
+
+async def test_a_connection_that_never_finishes_a_request_is_closed(doors, monkeypatch):
+    monkeypatch.setattr(connection, "STALL_SECONDS", 0.05)
+    reader, _ = await doors.raw(b"GET /version HTTP/1.1\r\n")
+
+    assert await ending_of(reader) == b""

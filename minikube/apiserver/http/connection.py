@@ -7,7 +7,7 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from minikube.apiserver.auth import ADMIN, User, user_of_certificate
-from minikube.apiserver.limits import HEADER_BYTES
+from minikube.apiserver.limits import HEADER_BYTES, STALL_SECONDS
 
 PROXY_PATH = re.compile(rb"/api/v1/namespaces/[^/?]+/(pods|services)/[^/?]+/proxy([/?]|$)")
 
@@ -21,6 +21,7 @@ class Connection(HttpToolsProtocol):
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self.app_state["connection"] = self
+        self._first_request = self.loop.call_later(STALL_SECONDS, transport.abort)
         if transport.get_extra_info("sslcontext") is None:
             self.peer = ADMIN
         elif certificate := transport.get_extra_info("peercert"):
@@ -29,6 +30,7 @@ class Connection(HttpToolsProtocol):
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
         self._unset_keepalive_if_required()
+        self._first_request.cancel()
         self.app_state.clear()  # It refers back to this connection, which would wait for the cycle collector.
 
     def data_received(self, data: bytes) -> None:
@@ -41,6 +43,7 @@ class Connection(HttpToolsProtocol):
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
+        self._first_request.cancel()
         super().on_headers_complete()
 
     def on_message_complete(self) -> None:

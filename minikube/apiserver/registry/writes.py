@@ -14,6 +14,7 @@ import orjson
 from minikube.api import clock, names
 from minikube.api import resources as built_in
 from minikube.api.errors import AlreadyExists, BadRequest, Cause, Conflict, Invalid, MethodNotAllowed, NotFound
+from minikube.api.kinds.rules import stored_only
 from minikube.api.meta import is_deleting
 from minikube.api.patch import only_times_differ, starting_fields
 from minikube.api.schema import validate_custom
@@ -32,6 +33,7 @@ CREATED_BY_UPDATE = (
     *(built_in.ROLES, built_in.ROLE_BINDINGS, built_in.CLUSTER_ROLES, built_in.CLUSTER_ROLE_BINDINGS),
 )
 UPDATED_ONLY_AT_A_REVISION = (built_in.CUSTOM_RESOURCE_DEFINITIONS, built_in.LEASES, built_in.POD_DISRUPTION_BUDGETS)
+PART_WARNINGS = {"resize": [stored_only("resize", "a running container keeps its limits; replace the pod")]}
 SET_BY_SERVER = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 
 
@@ -148,8 +150,8 @@ async def _validate(registry: Registry, target: Target, request: Request, option
         raise Invalid.of(served.resource.kind, served.resource.group, new["metadata"].get("name", ""), causes)
     if options.guard:
         options.guard(request)
-        if not part:  # Only a caller from outside has anybody to show a warning to.
-            options.warnings += served.rules.warnings(new)
+        # Only a caller from outside has anybody to show a warning to.
+        options.warnings += PART_WARNINGS.get(part, ()) if part else served.rules.warnings(new)
     await registry.admission.validate(request)
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Protocol
 
-from starlette.types import Send
+from starlette.types import Message, Send
 
 from minikube.api.errors import BadRequest
 from minikube.apiserver.http.call import Call
@@ -40,11 +40,11 @@ class Upgrade:
     async def _over_websocket(self, call: Call, send: Send) -> None:
         await call.receive()  # The handshake.
         await send({"type": "websocket.accept", "subprotocol": self.protocol or None})
+        websocket = _WebSocket(call, send)
         try:
-            await self.converse(_WebSocket(call, send))
+            await self.converse(websocket)
         finally:
-            call.connection.linger(LINGER_SECONDS)
-            await send({"type": "websocket.close"})
+            await websocket.close()
 
     async def _over_bytes(self, call: Call) -> None:
         reader, writer = call.connection.take_over()
@@ -78,7 +78,7 @@ def negotiate(call: Call, over_websocket: Sequence[str], over_spdy: Sequence[str
 @dataclass(slots=True)
 class _WebSocket:
     call: Call
-    emit: Send
+    asgi_send: Send
 
     async def receive(self) -> bytes | None:
         message = await self.call.receive()
@@ -88,7 +88,16 @@ class _WebSocket:
         return data
 
     async def send(self, data: bytes) -> None:
-        await self.emit({"type": "websocket.send", "bytes": data})
+        await self._emit({"type": "websocket.send", "bytes": data})
+
+    async def close(self) -> None:
+        self.call.connection.linger(LINGER_SECONDS)
+        await self._emit({"type": "websocket.close"})
+
+    async def _emit(self, message: Message) -> None:
+        if self.call.connection.transport.is_closing():  # uvicorn would take this for a fault of ours.
+            raise ConnectionResetError("the WebSocket is closed")
+        await self.asgi_send(message)
 
 
 @dataclass(slots=True)
