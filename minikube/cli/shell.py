@@ -6,7 +6,7 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.cli.options import cluster_name
-from minikube.cluster import control
+from minikube.cluster import config, control
 from minikube.cluster.folder import Folder
 from minikube.network.addresses import resolv_conf
 from minikube.runtime.machine import exec_in_network
@@ -21,6 +21,7 @@ def shell(folder: Folder, namespace: str, command: tuple[str, ...]) -> None:
 
     Example: mkube shell -- curl http://web.default/
     """
-    if not control.ask(folder, "status")["ingress"]:
+    control.ask(folder, "status")
+    if (settings := config.load(folder)) and settings.control_plane_only:
         raise MkubeError("this cluster was started with --control-plane-only, so it has no network to enter")
     exec_in_network(folder.runtime, list(command or [os.environ.get("SHELL", "/bin/sh")]), resolv_conf(namespace))

@@ -130,7 +130,7 @@ class Daemon:
             settings = machine_network.Settings(
                 egress=config.egress,
                 address=config.publish_address,
-                ingress_ports=(config.ports["ingress"], config.ports["ingress-tls"]),
+                ingress_ports=None if config.joined else (config.ports["ingress"], config.ports["ingress-tls"]),
                 tunnel_address=self._upstream.address if config.spans_machines else None,
             )
         network = self._network = machine_network.MachineNetwork(self._context, machine.netns, settings)

@@ -1,5 +1,6 @@
 """What a cluster has put on the machine, found without asking it."""
 
+import json
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -24,15 +25,20 @@ def is_alive(pid):
 
 
 def processes_of(cluster):
-    """Those that were started for its home, or live in one of its cgroups."""
+    """Those that were started for its home or live in its cgroups, its namespaces' holder, and their descendants."""
     marks = f"MKUBE_HOME={cluster.home}".encode(), str(cluster.home).encode(), cluster.id.encode()
-    found = []
+    found, parents = set(), {}
+    with suppress(FileNotFoundError):
+        found.add(json.loads((cluster.folder / "runtime/holder.json").read_text())[0])
     for pid in processes():
         with suppress(OSError):
+            parents[pid] = int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[1])
             facts = [Path(f"/proc/{pid}/{name}").read_bytes() for name in ("environ", "cmdline", "cgroup")]
-            if any(mark in fact for mark, fact in zip(marks, facts, strict=True)) and is_alive(pid):
-                found.append(pid)
-    return found
+            if any(mark in fact for mark, fact in zip(marks, facts, strict=True)):
+                found.add(pid)
+    while children := {pid for pid, parent in parents.items() if parent in found} - found:
+        found |= children
+    return sorted(filter(is_alive, found))
 
 
 def cgroups_of(cluster):

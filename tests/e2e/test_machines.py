@@ -1,0 +1,194 @@
+"""More than one machine: joining, and a control plane on etcd that outlives any one host."""
+
+import json
+import subprocess
+import time
+from contextlib import ExitStack
+
+import pytest
+
+from minikube.cluster import certificates
+from minikube.cluster.certificates import Subject
+from tests.support.apps import answers, node_is, pods_of, read, ready_pods, web
+from tests.support.clusters import program
+from tests.support.hosts import connected_hosts
+from tests.support.waiting import until
+
+
+@pytest.fixture(scope="module")
+def pair():
+    """One machine with the control plane and node-1, and another that has joined as `far`."""
+    with connected_hosts(3) as (first, second, stranger):
+        first.mkube("up", "--listen", first.address)
+        second.mkube(*first.mkube("token", "create").split()[1:], "--node-name", "far", "--label", "site=b")
+        first.mkube("apply", "-f", "-", input=web(replicas=2))
+        yield first, second, stranger
+
+
+def pod_on(host, node):
+    pods = until(lambda: ready_pods(host.cluster, "web", 2))
+    return next(name for name, pod in pods.items() if pod["spec"]["nodeName"] == node)
+
+
+def test_pods_on_both_machines_answer_one_service_and_logs_and_exec_reach_the_far_one(pair):
+    first, second, _ = pair
+    near, far = pod_on(first, "node-1"), pod_on(first, "far")
+
+    for host in (first, second):
+        until(lambda host=host: set(answers(host.cluster, "http://web/", 20)) == {near, far})
+    assert "serving" in first.kubectl("logs", far)
+    assert (
+        first.kubectl("exec", "-i", far, "--", "sh", "-c", "cat; hostname", input="from afar ") == f"from afar {far}\n"
+    )
+    account = "/var/run/secrets/kubernetes.io/serviceaccount"
+    assert (
+        first.kubectl("exec", far, "--", "curl", "-s", "--cacert", f"{account}/ca.crt", "https://kubernetes/readyz")
+        == "ok"
+    )
+
+
+def test_a_joined_node_may_touch_only_its_own_pods_and_their_secrets(pair):
+    first, second, _ = pair
+    for name in ("used", "other"):
+        first.mkube("create", "secret", "generic", name, "--from-literal", f"word={name}")
+    container = {
+        "name": "main",
+        "image": "host",
+        "command": ["sh", "-c", "echo $word"],
+        "envFrom": [{"secretRef": {"name": "used"}}],
+    }
+    spec = {"nodeSelector": {"site": "b"}, "restartPolicy": "Never", "containers": [container]}
+    first.mkube(
+        "apply",
+        "-f",
+        "-",
+        input=json.dumps({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "reader"}, "spec": spec}),
+    )
+
+    until(lambda: first.mkube("logs", "reader") == "used\n")
+    assert "system:node:far" in second.kubectl("auth", "whoami")
+    assert second.kubectl("get", "secret", "used", "-o", "name") == "secret/used\n"
+    near = pod_on(first, "node-1")
+    for forbidden in (
+        ("get", "secret", "other"),
+        ("get", "secrets"),
+        ("delete", "pod", near),
+        ("exec", near, "--", "true"),
+        ("label", "node", "node-1", "a=b"),
+        ("create", "deployment", "mine", "--image", "host"),
+    ):
+        assert "Forbidden" in (done := second.kubectl(*forbidden, check=False)).stderr or "forbidden" in done.stderr
+
+
+def test_a_join_that_is_refused_says_why_and_leaves_nothing(pair):
+    first, _, stranger = pair
+    *_, url, _, token = first.mkube("token", "create").split()
+    short_lived = first.mkube("token", "create", "--ttl", "1s").split()[-1]
+    other_authority = certificates.pin_of(certificates.authority(certificates.new_key()).certificate)
+    time.sleep(1.1)
+
+    for given, name, cause in (
+        (token[:-5], "new", "not a whole join token"),
+        (f"{token.rpartition('.')[0]}.{other_authority}", "new", "is not the cluster that made this token"),
+        (short_lived, "new", "the token has expired"),
+        (token, "node-1", 'there is already a node "node-1"'),
+    ):
+        assert cause in stranger.mkube("join", url, "--token", given, "--node-name", name, check=False).stderr
+        assert not stranger.cluster.folder.exists()
+
+
+def test_a_joined_machine_resumes_after_down(pair):
+    first, second, _ = pair
+    far = pod_on(first, "far")
+
+    second.mkube("down")
+    second.mkube("up")
+
+    until(lambda: far in answers(first.cluster, "http://web/", 10))
+    until(lambda: first.kubectl("exec", far, "--", "hostname") == f"{far}\n")
+
+
+def start_etcd(stack, hosts, folder):
+    """A member on each host, serving clients by mutual TLS. Returns the flags with which mkube uses them."""
+    authority, key = certificates.authority(certificates.new_key()), certificates.new_key()
+    subject = Subject("etcd", hosts=[host.address for host in hosts])
+    files = {
+        "ca": authority.certificate,
+        "key": key,
+        "cert": certificates.issue(authority, subject, certificates.public_key_of(key)),
+    }
+    for name, pem in files.items():
+        (folder / name).write_text(pem)
+    members = ",".join(f"{host.port}=http://{host.address}:2380" for host in hosts)
+    for host in hosts:
+        peers, clients = f"http://{host.address}:2380", f"https://{host.address}:2379"
+        command = [
+            *host.enter,
+            program("etcd"),
+            f"--name={host.port}",
+            f"--data-dir={folder / host.port}",
+            "--pre-vote",
+        ]
+        command += [
+            f"--initial-cluster={members}",
+            f"--listen-peer-urls={peers}",
+            f"--initial-advertise-peer-urls={peers}",
+        ]
+        command += [f"--listen-client-urls={clients}", f"--advertise-client-urls={clients}", "--client-cert-auth"]
+        command += [f"--cert-file={folder}/cert", f"--key-file={folder}/key", f"--trusted-ca-file={folder}/ca"]
+        log = stack.enter_context(open(folder / f"{host.port}.log", "w"))  # noqa: SIM115
+        stack.callback(stack.enter_context(subprocess.Popen(command, stdout=log, stderr=log)).kill)
+    until(lambda: all("serving client requests" in (folder / f"{host.port}.log").read_text() for host in hosts))
+    servers = ",".join(f"https://{host.address}:2379" for host in hosts)
+    return ["--etcd-servers", servers, *(f"--etcd-{name}file={folder / name}" for name in files)]
+
+
+@pytest.mark.timeout(500)
+def test_a_deployment_serves_and_is_reconciled_with_any_one_host_cut_off(tmp_path):
+    with ExitStack() as etcd, connected_hosts(3) as hosts:
+        *servers, third = hosts
+        store = start_etcd(etcd, hosts, tmp_path)
+        for host in servers:
+            host.mkube("up", "--listen", host.address, "--node-grace-seconds", "9", *store)
+        urls, token = (
+            [host.cluster.status["server"] for host in servers],
+            servers[1].mkube("token", "create").split()[-1],
+        )
+        third.mkube("join", *urls, "--token", token, "--node-name", "third")
+        nodes = {host: host.cluster.status["nodes"][0]["name"] for host in hosts}
+        impatient = [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": 0}]
+        servers[0].mkube("apply", "-f", "-", input=web(tolerations=impatient))
+        until(lambda: ready_pods(servers[1].cluster, "web", 3))
+
+        for replicas, victim in zip((4, 3, 4), hosts, strict=True):
+            survivor = next(host for host in servers if host is not victim)
+            others = {
+                name
+                for name, pod in pods_of(survivor.cluster, "web").items()
+                if pod["spec"]["nodeName"] != nodes[victim]
+            }
+            victim.cut_off()
+            assert others & set(answers(survivor.cluster, "http://web/", 8))
+            until(lambda s=survivor, r=replicas: s.mkube("scale", "deploy/web", f"--replicas={r}"))
+            until(lambda s=survivor, v=victim: node_is(s.cluster, nodes[v], ready=False), within=90)
+            serving = until(lambda s=survivor, r=replicas, v=victim: served_without(s, r, nodes[v]), within=90)
+            until(lambda s=survivor, names=serving: set(answers(s.cluster, "http://web/", 12)) <= names)
+
+            victim.reconnect()
+            until(lambda r=replicas: all(converged(host, r, nodes.values()) for host in servers), within=90)
+            survivor.mkube("rollout", "restart", "deploy/web")  # So that the returned host has pods to lose or keep.
+            survivor.mkube("rollout", "status", "deploy/web", "--timeout", "90s")
+
+        addresses = [service["spec"]["clusterIP"] for service in read(servers[0].cluster, "/api/v1/services")["items"]]
+        assert len(set(addresses)) == len(addresses)
+
+
+def served_without(host, replicas, node):
+    pods = ready_pods(host.cluster, "web", replicas)
+    assert node not in {pod["spec"]["nodeName"] for pod in pods.values()}
+    return set(pods)
+
+
+def converged(host, replicas, nodes):
+    steady = pods_of(host.cluster, "web").keys() == ready_pods(host.cluster, "web", replicas).keys()
+    return steady and all(node_is(host.cluster, node, ready=True) for node in nodes)
