@@ -25,7 +25,8 @@ PROBES = ("/healthz", "/livez", "/readyz")
 
 def create_app(server: ApiServer) -> ASGIApp:
     """One route for everything: which resources exist changes at run time, and the catalog finds one at once."""
-    app, traffic = FastAPI(openapi_url=None), Traffic()
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+    traffic = Traffic()
     dispatch = Dispatch(server, traffic)
     app.router.add_route("/{path:path}", dispatch)  # type: ignore[arg-type]
     app.router.add_websocket_route("/{path:path}", dispatch)  # type: ignore[arg-type]

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
@@ -67,7 +68,8 @@ class Call:
         chunks: list[bytes] = []
         received = 0
         try:
-            async with asyncio.timeout(STALL_SECONDS):
+            # A small body has usually come with its headers, and then needs no timer.
+            async with asyncio.timeout(STALL_SECONDS) if self.connection.cycle.more_body else nullcontext():
                 while max(size, received) <= limit:
                     message = await self.receive()
                     if message["type"] != "http.request":
