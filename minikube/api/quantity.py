@@ -46,7 +46,7 @@ def canonical(quantity: Amount) -> str:
 
 def spell(amount: Fraction | int, *, binary: bool = False) -> str:
     """With the largest suffix that leaves a whole number."""
-    if binary and amount == int(amount) and abs(amount) >= 1024:
+    if binary and amount == int(amount) and abs(int(amount)) >= 1024:
         fits = [(suffix, bits) for suffix, bits in BINARY.items() if amount % 2**bits == 0]
         suffix, bits = fits[-1] if fits else ("", 0)
         return f"{int(amount) >> bits}{suffix}"

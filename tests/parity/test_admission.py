@@ -114,6 +114,23 @@ def test_immutable_fields_stay_and_others_raise_the_generation(kubectl):
     assert kubectl.get("pod", "it")["metadata"]["generation"] == 2
 
 
+def test_resources_and_ephemeral_containers_change_only_through_their_subresources(kubectl):
+    kubectl.apply(pod({"resources": {"requests": {"cpu": "100m"}}}))
+
+    def resize(requests, *flags):
+        patch = {"spec": {"containers": [{"name": "main", "resources": {"requests": requests}}]}}
+        return kubectl("patch", "pod", "it", *flags, "-p", json.dumps(patch), check=False).stderr
+
+    assert "pod updates may not change fields other than" in resize({"cpu": "200m"})
+    assert "only cpu and memory resources are mutable" in resize({"ephemeral-storage": "1Gi"}, "--subresource=resize")
+    resize({"cpu": "200m"}, "--subresource=resize")
+    kubectl("debug", "it", "--image=busybox", "--container=helper", "--profile=general")
+
+    spec = kubectl.get("pod", "it")["spec"]
+    assert spec["containers"][0]["resources"] == {"requests": {"cpu": "200m"}}
+    assert spec["ephemeralContainers"][0]["terminationMessagePolicy"] == "File"
+
+
 def test_a_service_that_changes_type_loses_what_the_old_type_had(kubectl):
     kubectl.apply(manifest("Service", spec={"type": "NodePort", "ports": [{"port": 80}]}))
 
