@@ -1,0 +1,58 @@
+"""The command line."""
+
+import os
+import socket
+import tempfile
+
+import click
+import uvloop
+
+from benchmarks import comparison
+from benchmarks.clusters import IMAGES, Peer, mkube
+from benchmarks.loads import Order
+from minikube.api.errors import MkubeError
+
+SECTIONS = {"table": comparison.ROWS}
+NAMES = [name for section, rows in SECTIONS.items() for name in (section, *rows)]
+
+
+@click.command(epilog="\n\n".join(f"{section}: {', '.join(rows)}" for section, rows in SECTIONS.items()))
+@click.argument("names", nargs=-1, type=click.Choice(NAMES), metavar="[SECTION | ROW]...")
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True, help="Fresh clusters for each figure.")
+@click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiply every size, for a trial.")
+@click.option("--peer-start", metavar="COMMAND", help="Starts an empty one-node Kubernetes that has the image busybox.")
+@click.option("--peer-stop", metavar="COMMAND", help="Stops it, and removes its data.")
+@click.option("--peer-enter", metavar="COMMAND", default="env", help="Runs its arguments there, with KUBECONFIG set.")
+@click.option("--peer-harness", metavar="PATTERN", default="", help="Processes that do not count against the peer.")
+def main(
+    names: tuple[str, ...],
+    rounds: int,
+    scale: float,
+    peer_start: str,
+    peer_stop: str,
+    peer_enter: str,
+    peer_harness: str,
+) -> None:
+    """Measure mkube, beside a real Kubernetes if one is given, and print Markdown. By default, every row."""
+    if bool(peer_start) != bool(peer_stop):
+        raise click.UsageError("a peer needs both --peer-start and --peer-stop")
+    if [name for _, name in socket.if_nameindex()] != ["lo"]:
+        raise click.ClickException("the benchmark needs a private test host; run it as scripts/benchmark")
+    rows = [row for section, each in SECTIONS.items() for row in each if not names or {section, row} & set(names)]
+    peer = Peer(peer_start, peer_stop, peer_enter, peer_harness) if peer_start else None
+    with tempfile.TemporaryDirectory(prefix="mkube-") as os.environ["MKUBE_HOME"]:
+        try:
+            uvloop.run(measure(Order(rows, scale), rounds, peer))
+        except MkubeError as error:
+            raise click.ClickException(str(error)) from error
+
+
+async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
+    for image in ("busybox", "nginx"):
+        await mkube("image", "load", IMAGES / f"{image}.tar")
+    if order.wants(*comparison.ROWS):
+        click.echo(await comparison.compare(order, rounds, peer))
+
+
+if __name__ == "__main__":
+    main()

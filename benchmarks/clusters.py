@@ -1,0 +1,98 @@
+"""The two contestants, each started empty for one load and then removed."""
+
+import asyncio
+import json
+import re
+import shlex
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from subprocess import DEVNULL, PIPE, STDOUT
+from time import perf_counter
+
+from benchmarks import processes
+from benchmarks.client import Api
+from minikube.api.errors import MkubeError
+from minikube.cluster.folder import Folder
+
+IMAGES = Path(__file__).parents[1] / ".tools" / "images"
+
+
+@dataclass(frozen=True)
+class Cluster:
+    api: Api
+    start_seconds: float
+    strangers: set[int]  # The host is private, so every other process on it is the cluster's.
+
+    def memory(self) -> float:
+        return processes.memory(processes.running() - self.strangers)
+
+    def cpu_seconds(self) -> float:
+        return processes.cpu_seconds(processes.running() - self.strangers)
+
+
+@asynccontextmanager
+async def mkube_cluster(*flags: str) -> AsyncIterator[Cluster]:
+    strangers, began = processes.running(), perf_counter()
+    try:
+        await mkube("up", *flags)
+        seconds = perf_counter() - began
+        yield Cluster(Api.of(Folder.of().kubeconfig), seconds, strangers)
+    finally:
+        await mkube("down", "--purge")
+
+
+@dataclass(frozen=True)
+class Peer:
+    """A real Kubernetes of one node, by the shell commands that manage it."""
+
+    start: str
+    stop: str
+    enter: str
+    harness: str  # A pattern for the command lines of processes that hold the peer but are no part of Kubernetes.
+
+    @asynccontextmanager
+    async def cluster(self) -> AsyncIterator[Cluster]:
+        strangers = processes.running()
+        try:
+            await run("sh", "-c", self.start)
+            new = processes.running() - strangers
+            harness = {pid for pid in new if self.harness and re.search(self.harness, processes.command_line(pid))}
+            # From its first lasting process, so that making certificates and images is off the peer's clock.
+            seconds = max(map(processes.age, new - harness))
+            async with self._visit() as (visitor, kubeconfig):
+                yield Cluster(Api.of(kubeconfig, f"/proc/{visitor}/ns/net"), seconds, strangers | harness | {visitor})
+        finally:
+            await run("sh", "-c", self.stop)
+
+    @asynccontextmanager
+    async def _visit(self) -> AsyncIterator[tuple[int, Path]]:
+        """A process inside the peer's network, and the kubeconfig that it was given."""
+        command = f"exec {self.enter} sh -c " + shlex.quote('echo $$ "$KUBECONFIG"; exec cat')
+        visitor = await asyncio.create_subprocess_shell(command, stdin=PIPE, stdout=PIPE)
+        try:
+            assert visitor.stdout
+            pid, _, kubeconfig = (await visitor.stdout.readline()).decode().strip().partition(" ")
+            if not kubeconfig:
+                raise MkubeError(f"`{self.enter} COMMAND` must run the command with KUBECONFIG set")
+            yield int(pid), Path(kubeconfig)
+        finally:
+            await visitor.communicate(b"")
+
+
+async def mkube(*arguments: str | Path) -> str:
+    return await run(Path(sys.executable).with_name("mkube"), *arguments)
+
+
+async def status() -> dict[str, str]:
+    return dict(json.loads(await mkube("status", "-o", "json")))
+
+
+async def run(*command: str | Path) -> str:
+    process = await asyncio.create_subprocess_exec(*command, stdin=DEVNULL, stdout=PIPE, stderr=STDOUT)
+    output, _ = await process.communicate()
+    if process.returncode:
+        raise MkubeError(f"{shlex.join(map(str, command))} ended with code {process.returncode}:\n{output.decode()}")
+    return output.decode()

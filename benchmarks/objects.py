@@ -1,0 +1,51 @@
+"""What the loads ask for."""
+
+from typing import Any
+
+from benchmarks.client import Json
+
+NODES = "/api/v1/nodes"
+PODS = "/api/v1/namespaces/default/pods"
+SERVICES = "/api/v1/namespaces/default/services"
+CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
+DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
+INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
+
+SLEEPER = {"name": "main", "image": "busybox", "imagePullPolicy": "IfNotPresent", "command": ["sleep", "3600"]}
+
+
+def template(app: str, **spec: Any) -> Json:
+    spec = {"containers": [SLEEPER], "terminationGracePeriodSeconds": 0} | spec
+    return {"metadata": {"labels": {"app": app}}, "spec": spec}
+
+
+def pod(name: str, app: str, **spec: Any) -> Json:
+    made = template(app, **spec)
+    made["metadata"]["name"] = name
+    return {"apiVersion": "v1", "kind": "Pod", **made}
+
+
+def deployment(name: str, replicas: int, **pod_spec: Any) -> Json:
+    spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template(name, **pod_spec)}
+    return {"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": name}, "spec": spec}
+
+
+def service(name: str, app: str) -> Json:
+    spec = {"selector": {"app": app}, "ports": [{"port": 80}]}
+    return {"apiVersion": "v1", "kind": "Service", "metadata": {"name": name}, "spec": spec}
+
+
+def empty_node(name: str) -> Json:
+    """A Node with no machine behind it."""
+    room = {"cpu": "32", "memory": "128Gi", "pods": "110"}
+    return {
+        "apiVersion": "v1",
+        "kind": "Node",
+        "metadata": {"name": name, "labels": {"kubernetes.io/hostname": name, "empty": "yes"}},
+        "status": {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]},
+    }
+
+
+def is_ready(subject: Json) -> bool:
+    conditions = subject.get("status", {}).get("conditions", ())
+    return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
