@@ -23,11 +23,13 @@ SECTIONS = {
         "node": "nodes",
         "image": "images",
         "shell": "shell",
+        "snapshot": "snapshots",
     },
     "Objects, as with kubectl": {
         "apply": "verbs.apply",
         "create": "verbs.create",
         "get": "verbs.get",
+        "describe": "verbs.describe",
         "delete": "verbs.delete",
         "edit": "verbs.edit",
         "diff": "verbs.edit",
@@ -48,6 +50,7 @@ SECTIONS = {
         "drain": "verbs.drain",
     },
     "Looking inside": {
+        "why": "why",
         "logs": "verbs.logs",
         "exec": "verbs.execute",
         "attach": "verbs.execute",

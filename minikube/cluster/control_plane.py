@@ -42,8 +42,12 @@ async def open_store(folder: Folder, config: Config) -> AsyncIterator[Store]:
         from minikube.store.etcd import EtcdStore
 
         store: EtcdStore | MemoryStore = await EtcdStore.open(config.etcd_servers, _etcd_tls(config))
+    elif config.ephemeral:
+        # It has a journal only when a snapshot has just been restored.
+        store = MemoryStore(Journal(folder.journal) if folder.journal.exists() else None, seed_only=True)
+        folder.journal.unlink(missing_ok=True)
     else:
-        store = MemoryStore(None if config.ephemeral else Journal(folder.journal))
+        store = MemoryStore(Journal(folder.journal))
     try:
         yield store
     finally:

@@ -14,7 +14,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import NODES, SERVICE_ACCOUNTS
 from minikube.client.context import Context, open_context
 from minikube.client.tasks import keep_running
-from minikube.cluster import control_server
+from minikube.cluster import control_server, snapshots
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_plane import ControlPlane, open_store, shared_keys
 from minikube.cluster.folder import Folder
@@ -24,6 +24,8 @@ from minikube.cluster.upstream import Upstream
 from minikube.images.store import ImageStore
 from minikube.network import machine as machine_network
 from minikube.runtime.machine import Machine
+from minikube.store.journal import Write
+from minikube.store.protocol import Store
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +39,7 @@ class Daemon:
     _upstream: Upstream
     _context: Context
     _nodes: Nodes
+    _store: Store
     _tasks: asyncio.TaskGroup
 
     def __init__(
@@ -53,13 +56,28 @@ class Daemon:
         self._parts: list[asyncio.Task[None]] = []
         self._changing = asyncio.Lock()
         self._starting: asyncio.Timeout | None = None
+        self._ending = asyncio.Event()  # The parts are to stop: for good, or for a restore.
+        self._restored: asyncio.Future[None] | None = None  # Done once they run again.
 
     def stop(self) -> None:
         self.stopping.set()
+        self._ending.set()
         if self._starting and not self._starting.expired():
             self._starting.reschedule(0)
 
     async def run(self, announce_ready: Callable[[], None]) -> None:
+        """A restore ends every part and starts it anew, so that no cache mixes the two histories."""
+        await self._run_parts(announce_ready)
+        while restored := self._restored:
+            self._restored = None
+            self._config = await asyncio.to_thread(snapshots.finish_restore, self._folder)
+            if self.stopping.is_set():
+                return
+            self._ending.clear()
+            self._parts.clear()
+            await self._run_parts(partial(restored.set_result, None))
+
+    async def _run_parts(self, announce_ready: Callable[[], None]) -> None:
         async with AsyncExitStack() as stack:
             control = stack.enter_context(listen_unix(self._folder.control_socket))
             try:
@@ -73,15 +91,16 @@ class Daemon:
             self._config.save(self._folder)
             self._keep("the control socket", partial(control_server.serve, control, self._commands()))
             announce_ready()
-            await self.stopping.wait()
-            async with self._changing:
-                await self._nodes.shut_down()
+            await self._ending.wait()
+            if not self._restored:
+                async with self._changing:
+                    await self._nodes.shut_down()
 
     async def _start_with_control_plane(self, stack: AsyncExitStack) -> None:
         folder, config = self._folder, self._config
         https = stack.enter_context(self._claim_port("api", config.listen))
         listeners = [https, stack.enter_context(listen_unix(folder.api_socket))]
-        store = await stack.enter_async_context(open_store(folder, config))
+        store = self._store = await stack.enter_async_context(open_store(folder, config))
         plane = ControlPlane(folder, config, store, await shared_keys(folder, config, store), config.ports["api"])
         await plane.bootstrap()
         await self._prepare(stack, plane)
@@ -195,6 +214,8 @@ class Daemon:
         def one_at_a_time(change: Callable[..., Awaitable[None]], *, settles: bool = False) -> Any:
             async def command(**arguments: Any) -> None:
                 async with self._changing:
+                    if manager is not self._nodes:
+                        raise MkubeError("a snapshot was restored while this command waited; give it again")
                     await change(**arguments)
                 if settles and not self._config.joined:
                     await self._settle()
@@ -210,7 +231,33 @@ class Daemon:
             "start_node": one_at_a_time(manager.start, settles=True),
             "partition_node": one_at_a_time(partial(manager.set_partitioned, partitioned=True)),
             "heal_node": one_at_a_time(partial(manager.set_partitioned, partitioned=False)),
+            "save_snapshot": one_at_a_time(self._save_snapshot),
+            "restore_snapshot": one_at_a_time(self._restore_snapshot),
+            "remove_snapshot": one_at_a_time(partial(asyncio.to_thread, snapshots.remove, self._folder)),
         }
+
+    async def _save_snapshot(self, name: str) -> None:
+        async def objects() -> list[Write]:
+            return snapshots.objects_in(self._store)
+
+        def from_the_loop() -> list[Write]:
+            return asyncio.run_coroutine_threadsafe(objects(), loop).result()
+
+        loop = asyncio.get_running_loop()
+        await asyncio.to_thread(snapshots.save, self._folder, self._config, name, from_the_loop)
+
+    async def _restore_snapshot(self, name: str) -> None:
+        await asyncio.to_thread(snapshots.begin_restore, self._folder, self._config, name, self._store.revision)
+        log.info('restoring the snapshot "%s"', name)
+        try:
+            await self._nodes.wipe()
+        except BaseException:
+            self.stop()  # It must take no more writes, since the next start finishes the restore.
+            raise
+        if not self.stopping.is_set():
+            restored = self._restored = asyncio.get_running_loop().create_future()
+            self._ending.set()
+            await restored
 
     async def _status(self) -> dict[str, Any]:
         network, local = self._network, not self._config.joined

@@ -82,6 +82,10 @@ class Folder(NamedTuple):
         return self.path / "volumes"
 
     @property
+    def snapshots(self) -> Path:
+        return self.path / "snapshots"
+
+    @property
     def sockets(self) -> Path:
         """The folder itself, unless its path is too long for a socket's address."""
         if len(os.fsencode(self.path / "control.sock")) <= LONGEST_SOCKET_PATH:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TextIO
 
 from minikube.api.errors import MkubeError
-from minikube.cluster import config, control
+from minikube.cluster import config, control, snapshots
 from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
 from minikube.runtime.checks import check_machine
@@ -42,6 +42,7 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
     gc.disable()  # Nothing that start-up makes is garbage, so looking for some is wasted time.
     start_logging(folder)
     control.claim(folder)
+    snapshots.recover(folder)
     settings = config.load(folder)
     if settings is None:
         raise control.NotRunning(folder)

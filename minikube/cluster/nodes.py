@@ -54,6 +54,7 @@ class Running:
     line: SeverableClient
     kubelet: asyncio.Future[Kubelet | FakeKubelet] = field(default_factory=asyncio.Future)
     switch_off: asyncio.Event = field(default_factory=asyncio.Event)
+    grace_seconds: float = SHUTDOWN_GRACE_SECONDS
     task: asyncio.Task[None] = field(init=False)
 
 
@@ -92,6 +93,12 @@ class Nodes:
     async def shut_down(self) -> None:
         await _all(self._switch_off, list(self._running))
 
+    async def wipe(self) -> None:
+        """Kill every pod at once, and leave the machine as if it had never had a node."""
+        for running in self._running.values():
+            running.grace_seconds = 0
+        await _all(self._take_away, [node for node in self._config.nodes if node.name in self._running])
+
     async def add(self, nodes: Sequence[NodeConfig]) -> None:
         known = await self._shared.informer(NODES)
         for node in nodes:
@@ -125,10 +132,7 @@ class Nodes:
         node.stopped = True
         self._config.save(self._folder)
         if name in self._running:
-            await self._switch_off(name)
-            if not node.fake:
-                await self._real().network.remove(name)
-                await self._real().machine.stop_node(name)
+            await self._take_away(node)
 
     async def start(self, name: str) -> None:
         node = self._config.node(name)
@@ -169,6 +173,12 @@ class Nodes:
         running.switch_off.set()
         await running.task
 
+    async def _take_away(self, node: NodeConfig) -> None:
+        await self._switch_off(node.name)
+        if not node.fake:
+            await self._real().network.remove(node.name)
+            await self._real().machine.stop_node(node.name)
+
     async def _live(self, node: NodeConfig, running: Running) -> None:
         async with AsyncExitStack() as stack:
             door = stack.enter_context(listen_tcp(self._upstream.address, 0)) if self._needs_door(node) else None
@@ -183,8 +193,8 @@ class Nodes:
                     NODES: Scope(fields=f"metadata.name={node.name}"),
                 }
                 context = await stack.enter_async_context(open_context(running.line, cast(Any, own)))
-                kubelet = await self._real_kubelet(context, settings)
-                stack.push_async_callback(kubelet.stop_pods, SHUTDOWN_GRACE_SECONDS)
+                kubelet = real = await self._real_kubelet(context, settings)
+                stack.push_async_callback(lambda: real.stop_pods(running.grace_seconds))
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]

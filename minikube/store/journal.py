@@ -103,9 +103,9 @@ class Journal:
         draft.touch(mode=0o600)
         with closing(sqlite3.connect(draft)) as database:
             database.executescript(SCHEMA)
-        _flush(draft)
+        flush(draft)
         draft.rename(self.path)
-        _flush(self.path.parent)
+        flush(self.path.parent)
 
     def _read(self, database: sqlite3.Connection) -> tuple[Contents, int]:
         (version,) = database.execute("PRAGMA user_version").fetchone()
@@ -135,7 +135,7 @@ class Journal:
         return error.sqlite_errorcode == sqlite3.SQLITE_FULL or os.statvfs(self.path.parent).f_bavail == 0
 
 
-def _flush(path: Path) -> None:
+def flush(path: Path) -> None:
     descriptor = os.open(path, os.O_RDONLY)
     try:
         os.fsync(descriptor)

@@ -13,9 +13,10 @@ from minikube.store.records import record_at
 
 
 class MemoryStore(Mirror):
-    def __init__(self, journal: Journal | None = None) -> None:
+    def __init__(self, journal: Journal | None = None, *, seed_only: bool = False) -> None:
+        """A `seed_only` journal gives the first contents, and is told of no change."""
         super().__init__()
-        self._journal = journal
+        self._journal = None if seed_only else journal
         if journal:
             self._load(*journal.load())
         self._assigned = self._revision  # Ahead of the revision while writes wait, and after some have failed.

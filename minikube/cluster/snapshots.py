@@ -1,0 +1,218 @@
+"""Whole-cluster snapshots: the objects, the nodes and the volumes' data.
+
+    snapshots/NAME/snapshot.json, store.db, volumes/
+    drafts/ID/    a snapshot being written, prepared or removed; never of value
+    restoring/    a prepared snapshot that is to replace the cluster's state
+
+All that can fail happens in a draft, and one rename commits it. What is left of a restore after that is only
+renames and removals, which `finish_restore` can repeat however often it is interrupted.
+Every function blocks, and is for the daemon or, while there is none, for whoever holds the folder's lock.
+"""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from minikube.api import clock
+from minikube.api.errors import MkubeError
+from minikube.api.resources import PERSISTENT_VOLUMES
+from minikube.cluster import config, snapshots_volumes
+from minikube.cluster.config import Config, NodeConfig
+from minikube.cluster.folder import Folder, write_private
+from minikube.runtime.machine import clean_up, remove_tree
+from minikube.store.journal import LARGEST_BATCH, Journal, Write, flush
+from minikube.store.protocol import Record, Store
+from minikube.store.records import record_at
+
+FORMAT = 1
+FACTS, OBJECTS, VOLUMES = "snapshot.json", "store.db", "volumes"
+# Restored objects are numbered this far ahead, so that the cluster cannot catch up while they are being prepared.
+REVISION_LEAP = 10**9
+
+
+@dataclass(frozen=True)
+class Facts:
+    taken: float
+    objects: int
+    volumes: list[str]
+    volumes_folder: str  # Where its PersistentVolumes point.
+    nodes: list[dict[str, Any]]
+
+
+def names(folder: Folder) -> list[str]:
+    return sorted(path.name for path in folder.snapshots.glob("*/"))
+
+
+def facts_of(folder: Folder, name: str) -> Facts:
+    return _read_facts(_existing(folder, name))
+
+
+def check_usable(folder: Folder, settings: Config) -> None:
+    if settings.joined:
+        raise MkubeError("this machine is only a node; take snapshots on the machine that runs the control plane")
+    if settings.etcd_servers:
+        raise MkubeError(f'the cluster "{folder.name}" keeps its objects in etcd; use `etcdctl snapshot` for those')
+
+
+def objects_in(store: Store) -> list[Write]:
+    return [Write(collection, record, False) for collection in store.collections() for record in store.list(collection)]
+
+
+def objects_on_disk(journal: Path) -> list[Write]:
+    if not journal.exists():
+        raise MkubeError(f"{journal} is missing; put back a copy of it")
+    contents, _ = Journal(journal).load()
+    return [Write(name, record, False) for name, records in contents.items() for record in records.values()]
+
+
+def save(folder: Folder, settings: Config, name: str, read_objects: Callable[[], Sequence[Write]]) -> None:
+    if (target := _path(folder, name)).exists():
+        raise MkubeError(
+            f'there is already a snapshot "{name}"; choose another name, or run {folder.command(f"snapshot rm {name}")}'
+        )
+    with _draft(folder) as draft:
+        with snapshots_volumes.writers_paused(folder):
+            objects = read_objects()
+            snapshots_volumes.copy(folder.volumes, draft / VOLUMES)
+        _write_objects(draft / OBJECTS, objects)
+        volumes = sorted(path.name for path in (draft / VOLUMES).iterdir())
+        facts = Facts(clock.now(), len(objects), volumes, str(folder.volumes), list(map(asdict, settings.nodes)))
+        write_private(draft / FACTS, json.dumps({"format": FORMAT, **asdict(facts)}, indent=2) + "\n")
+        folder.snapshots.mkdir(exist_ok=True)
+        _commit(draft, target)
+
+
+def remove(folder: Folder, name: str) -> None:
+    with _draft(folder) as draft:
+        _existing(folder, name).rename(draft / name)
+
+
+def begin_restore(folder: Folder, settings: Config, name: str, revision: int) -> None:
+    """Either raises and has changed nothing, or commits the cluster, which is at `revision`, to this snapshot."""
+    source = _existing(folder, name)
+    facts = _read_facts(source)
+    if settings.control_plane_only and not all(node["fake"] for node in facts.nodes):
+        raise MkubeError(f'"{name}" has real nodes; start the cluster with {folder.command("up --nodes 1")} first')
+    objects = objects_on_disk(source / OBJECTS)
+    if len(objects) != facts.objects or not all((source / VOLUMES / each).exists() for each in facts.volumes):
+        raise MkubeError(f"{source} has lost objects or volumes, so nothing was changed; put back a copy of it")
+    first = max(revision, *(each.record.revision for each in objects)) + REVISION_LEAP
+    renumbered = [
+        Write(collection, replace(_moved(collection, record, facts, folder), revision=number), False)
+        for number, (collection, record, _) in enumerate(objects, first)
+    ]
+    with _draft(folder) as draft:
+        snapshots_volumes.copy(source / VOLUMES, draft / VOLUMES)
+        _write_objects(draft / OBJECTS, renumbered)
+        write_private(draft / FACTS, (source / FACTS).read_text())
+        _commit(draft, _restoring(folder))
+
+
+def finish_restore(folder: Folder) -> Config:
+    """Put a committed snapshot in place, and return the new settings. No pod may run, and no journal be open."""
+    ready = _restoring(folder)
+    if (ready / OBJECTS).exists():
+        for sidecar in folder.path.glob(f"{folder.journal.name}-*"):
+            sidecar.unlink()
+        (ready / OBJECTS).rename(folder.journal)
+    if (ready / VOLUMES).exists():
+        remove_tree(folder.volumes)
+        (ready / VOLUMES).rename(folder.volumes)
+    # How containers ended, and what they left in emptyDirs, belongs to the future that is being undone.
+    remove_tree(folder.runtime / "history")
+    remove_tree(folder.nodes)
+    settings = replace(config.load(folder) or Config(), nodes=[NodeConfig(**node) for node in _read_facts(ready).nodes])
+    settings.save(folder)
+    flush(folder.path)
+    shutil.rmtree(ready)
+    flush(folder.path)
+    return settings
+
+
+def recover(folder: Folder) -> None:
+    """Pick up after a save or a restore that was killed."""
+    snapshots_volumes.wake_writers(folder)
+    if (_restoring(folder) / FACTS).exists():
+        clean_up(folder.runtime)
+        finish_restore(folder)
+    _drop_drafts(folder)
+
+
+def _restoring(folder: Folder) -> Path:
+    return folder.path / "restoring"
+
+
+def _drafts(folder: Folder) -> Path:
+    return folder.path / "drafts"
+
+
+def _path(folder: Folder, name: str) -> Path:
+    if not re.fullmatch(r"[A-Za-z0-9][-.\w]{0,99}", name, re.ASCII):
+        raise MkubeError(f'"{name}" cannot name a snapshot; use up to 100 letters, digits and inner "-", "_" or "."')
+    return folder.snapshots / name
+
+
+def _existing(folder: Folder, name: str) -> Path:
+    if not (path := _path(folder, name)).is_dir():
+        raise MkubeError(f'there is no snapshot "{name}"; the cluster has: {", ".join(names(folder)) or "none"}')
+    return path
+
+
+def _read_facts(snapshot: Path) -> Facts:
+    try:
+        stored = json.loads((snapshot / FACTS).read_bytes())
+        if (version := stored.pop("format")) > FORMAT:
+            raise MkubeError(
+                f"{snapshot} has format {version}, and this mkube reads formats up to {FORMAT}; upgrade mkube to use it"
+            )
+        facts = Facts(**stored)
+        return replace(facts, nodes=[asdict(NodeConfig(**node)) for node in facts.nodes])
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        raise MkubeError(f"{snapshot / FACTS} is damaged ({error}); put back a copy of it") from error
+
+
+@contextmanager
+def _draft(folder: Folder) -> Iterator[Path]:
+    draft = _drafts(folder) / os.urandom(4).hex()  # A new name, which no orphaned copy is writing to.
+    try:
+        draft.mkdir(parents=True)
+        yield draft
+    finally:
+        _drop_drafts(folder)
+
+
+def _drop_drafts(folder: Folder) -> None:
+    with suppress(MkubeError):  # They are only litter, and the next time will do.
+        remove_tree(_drafts(folder))
+
+
+def _commit(draft: Path, target: Path) -> None:
+    snapshots_volumes.flush(draft / VOLUMES)
+    flush(draft)
+    draft.rename(target)
+    flush(target.parent)
+
+
+def _write_objects(path: Path, objects: Sequence[Write]) -> None:
+    ordered = sorted(objects, key=lambda each: each.record.revision)
+    with closing(Journal(path)) as journal:
+        journal.load()  # Makes it.
+        for start in range(0, len(ordered), LARGEST_BATCH):
+            journal.append(ordered[start : start + LARGEST_BATCH])
+
+
+def _moved(collection: str, record: Record, facts: Facts, folder: Folder) -> Record:
+    """A snapshot that was copied from another cluster must not use that one's volumes."""
+    if collection != PERSISTENT_VOLUMES.name:
+        return record
+    spec = record.object["spec"]
+    if (path := Path(spec.get("hostPath", {}).get("path", ""))).parent != Path(facts.volumes_folder):
+        return record
+    here = {**spec, "hostPath": {**spec["hostPath"], "path": str(folder.volumes / path.name)}}
+    return record_at(record.revision, record.key, {**record.object, "spec": here}, record.managed_fields)
