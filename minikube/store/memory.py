@@ -1,8 +1,8 @@
 """The default store: objects in memory, made durable by a journal before anybody sees them."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+from queue import SimpleQueue
+from threading import Thread
 from typing import Any
 
 from minikube.api.resource import Key
@@ -10,6 +10,8 @@ from minikube.store.journal import LARGEST_BATCH, Journal, Write
 from minikube.store.mirror import Mirror
 from minikube.store.protocol import Record, Stale
 from minikube.store.records import record_at
+
+Outcome = asyncio.Future[None]
 
 
 class MemoryStore(Mirror):
@@ -20,10 +22,11 @@ class MemoryStore(Mirror):
         if journal:
             self._load(*journal.load())
         self._assigned = self._revision  # Ahead of the revision while writes wait, and after some have failed.
-        # In revision order, and at most one for a key, so that the failure of one cannot undermine another.
-        self._waiting: dict[tuple[str, Key], tuple[Write, asyncio.Future[Exception | None]]] = {}
-        self._committer: asyncio.Task[None] | None = None
-        self._disk = ThreadPoolExecutor(1, "journal")
+        # At most one write of a key is under way, so that the failure of one cannot undermine another.
+        # Each has its writer's outcome, then those of whoever waits for a turn.
+        self._waiting: dict[tuple[str, Key], list[Outcome]] = {}
+        self._unwritten: SimpleQueue[Write | None] = SimpleQueue()  # None ends the thread.
+        self._thread: Thread | None = None
 
     async def sync(self) -> None:
         """Reads are never behind: this process makes every write."""
@@ -41,15 +44,18 @@ class MemoryStore(Mirror):
         return await self._commit(collection, key, final or current.object, current.managed_fields, deleted=True)
 
     async def close(self) -> None:
-        if self._committer:
-            await self._committer
+        while self._waiting:
+            await _join(next(reversed(self._waiting.values())))
+        if thread := self._thread:
+            self._thread = None
+            self._unwritten.put(None)
+            thread.join()
         if self._journal:
             self._journal.close()
-        self._disk.shutdown()
 
     async def _check(self, collection: str, key: Key, expected: int) -> Record | None:
         while earlier := self._waiting.get((collection, key)):
-            await asyncio.shield(earlier[1])
+            await _join(earlier)
         current = self.get(collection, key)
         if (current.revision if current else 0) != expected:
             raise Stale
@@ -62,24 +68,40 @@ class MemoryStore(Mirror):
             self._publish(collection, record, deleted=deleted)
             await asyncio.sleep(0)  # Give watchers their turn, as waiting for the disk would.
             return record
-        outcome: asyncio.Future[Exception | None] = asyncio.get_running_loop().create_future()
-        self._waiting[collection, key] = Write(collection, record, deleted), outcome
-        self._committer = self._committer or asyncio.create_task(self._commit_waiting(self._journal))
-        if error := await asyncio.shield(outcome):
-            raise error
+        loop = asyncio.get_running_loop()
+        if self._thread is None:
+            self._thread = Thread(target=self._keep_writing, args=(self._journal, loop), name="journal", daemon=True)
+            self._thread.start()
+        outcome = loop.create_future()
+        self._waiting[collection, key] = [outcome]
+        self._unwritten.put(Write(collection, record, deleted))
+        await outcome
         return record
 
-    async def _commit_waiting(self, journal: Journal) -> None:
-        """Group commit: what arrives during one fsync shares the next."""
-        while batch := list(islice(self._waiting.values(), LARGEST_BATCH)):
-            failure = None
+    def _keep_writing(self, journal: Journal, loop: asyncio.AbstractEventLoop) -> None:
+        """Group commit, on its own thread: what arrives during one fsync shares the next, however busy the loop is."""
+        while first := self._unwritten.get():
+            others = (self._unwritten.get() for _ in range(min(self._unwritten.qsize(), LARGEST_BATCH - 1)))
+            batch = [first, *filter(None, others)]
             try:
-                await asyncio.get_running_loop().run_in_executor(self._disk, journal.append, [w for w, _ in batch])
-            except Exception as error:
-                failure = error
-            for (collection, record, deleted), outcome in batch:
-                del self._waiting[collection, record.key]
-                if failure is None:
-                    self._publish(collection, record, deleted=deleted)
-                outcome.set_result(failure)
-        self._committer = None
+                journal.append(batch)
+            except Exception as failure:
+                loop.call_soon_threadsafe(self._finish, batch, failure)
+            else:
+                loop.call_soon_threadsafe(self._finish, batch, None)
+
+    def _finish(self, batch: list[Write], failure: Exception | None) -> None:
+        for collection, record, deleted in batch:
+            outcomes = self._waiting.pop((collection, record.key))
+            if failure is None:
+                self._publish(collection, record, deleted=deleted)
+            elif not outcomes[0].done():
+                outcomes[0].set_exception(failure)
+            for outcome in outcomes:
+                if not outcome.done():
+                    outcome.set_result(None)
+
+
+def _join(outcomes: list[Outcome]) -> Outcome:
+    outcomes.append(asyncio.get_running_loop().create_future())
+    return outcomes[-1]

@@ -1,6 +1,7 @@
 """The reading half of every back end: the committed objects, their recent history, and who is watching."""
 
 import logging
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,12 +10,14 @@ from operator import attrgetter
 
 from minikube.api.errors import Expired
 from minikube.api.resource import Key
+from minikube.api.resources import EVENTS
 from minikube.store.protocol import Change, Record, Watch
 from minikube.store.watch import BufferedWatch
 
 log = logging.getLogger(__name__)
 
 HISTORY_BYTES = 16 << 20
+HISTORY_SECONDS = 300
 
 Contents = Mapping[str, Mapping[Key, Record]]
 
@@ -22,13 +25,13 @@ Contents = Mapping[str, Mapping[Key, Record]]
 @dataclass
 class Collection:
     namespaces: dict[str, dict[str, Record]] = field(default_factory=dict)
-    history: deque[Change] = field(default_factory=deque)
+    history: deque[Change] = field(default_factory=deque)  # Of shelved records, since few are read again.
     compacted: int = 0  # `history` holds every change after this revision.
     # Filed by the namespace and name that they ask for, "" being any, so a change meets only likely readers.
     watches: dict[tuple[str, str], set[BufferedWatch]] = field(default_factory=dict)
     observers: list[Callable[[Change], None]] = field(default_factory=list)
 
-    def file(self, change: Change) -> None:
+    def file(self, change: Change, *, shelve: bool = False) -> None:
         namespace, name = change.after.key
         records = self.namespaces.setdefault(namespace, {})
         if change.deleted:
@@ -36,7 +39,7 @@ class Collection:
             if not records:
                 del self.namespaces[namespace]
         else:
-            records[name] = change.after
+            records[name] = change.after.shelved() if shelve else change.after
         for observer in self.observers:
             try:
                 observer(change)
@@ -49,7 +52,7 @@ class Mirror:
         self._revision = 1  # To clients, "0" means any revision.
         self._loaded_at = 0
         self._collections: dict[str, Collection] = defaultdict(Collection)
-        self._oldest_first: deque[Collection] = deque()  # One entry for each change in any history.
+        self._oldest_first: deque[tuple[Collection, float]] = deque()  # Where and when each change was remembered.
         self._history_bytes = 0
 
     @property
@@ -65,6 +68,8 @@ class Mirror:
 
     def list(self, collection: str, namespace: str = "", *, at: int | None = None) -> Sequence[Record]:
         namespaces = self._collections[collection].namespaces
+        if not namespaces and at is None:
+            return ()
         listed: list[Record] = []
         for wanted in [namespace] if namespace else sorted(namespaces):
             records = namespaces.get(wanted, {})
@@ -95,10 +100,8 @@ class Mirror:
             if not peers:
                 watches.pop((namespace, name), None)
 
-        watch = BufferedWatch(since, wanted, lambda: self._revision, detach)
+        watch = BufferedWatch(since, missed[::-1], wanted, lambda: self._revision, detach)
         watches.setdefault((namespace, name), set()).add(watch)
-        for change in reversed(missed):
-            watch.offer(change)
         return watch
 
     def observe(self, collection: str, observer: Callable[[Change], None]) -> None:
@@ -111,12 +114,14 @@ class Mirror:
         collection = self._collections[collection_name]
         change = Change(self.get(collection_name, record.key), record, deleted)
         self._revision = record.revision
-        collection.file(change)
+        collection.file(change, shelve=collection_name == EVENTS.name)  # They are many, and most are never read.
         self._remember(collection, change)
-        namespace, name = record.key
-        for interest in {("", ""), (namespace, ""), ("", name), (namespace, name)} & collection.watches.keys():
-            for watch in tuple(collection.watches[interest]):
-                watch.offer(change)
+        if watches := collection.watches:
+            namespace, name = record.key
+            for interest in {("", ""), (namespace, ""), ("", name), (namespace, name)}:
+                if interest in watches:
+                    for watch in tuple(watches[interest]):
+                        watch.offer(change)
 
     def _load(self, contents: Contents, revision: int) -> None:
         """Jump to a state whose history is unknown, so that every watcher must list again."""
@@ -141,11 +146,14 @@ class Mirror:
         return (c for c in recent if namespace in ("", c.after.key.namespace) and name in ("", c.after.key.name))
 
     def _remember(self, collection: Collection, change: Change) -> None:
-        collection.history.append(change)
-        self._oldest_first.append(collection)
+        before, now = change.before, time.monotonic()
+        collection.history.append(Change(before and before.shelved(), change.after.shelved(), change.deleted))
+        self._oldest_first.append((collection, now))
         self._history_bytes += len(change.after.json)
-        while self._history_bytes > HISTORY_BYTES:
-            oldest = self._oldest_first.popleft()
+        while self._history_bytes > HISTORY_BYTES or (
+            self._oldest_first and now - self._oldest_first[0][1] > HISTORY_SECONDS
+        ):
+            oldest, _ = self._oldest_first.popleft()
             forgotten = oldest.history.popleft().after
             oldest.compacted = forgotten.revision
             self._history_bytes -= len(forgotten.json)

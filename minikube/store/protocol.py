@@ -1,8 +1,10 @@
 """The store's contract, shaped like etcd's: compare-and-swap, rising revisions, watches from a revision."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol
+
+import orjson
 
 from minikube.api.resource import Key
 
@@ -13,9 +15,26 @@ class Record:
 
     key: Key
     revision: int
-    object: dict[str, Any]  # With its resourceVersion, without its managedFields.
-    managed_fields: bytes  # A JSON array, or empty. As dicts they would double an object's size.
     json: bytes  # The whole object, encoded once for every reader.
+    managed_at: slice  # Where `json` has the managedFields. As dicts they would double an object's size.
+    decoded: dict[str, Any] | None = field(default=None, compare=False)
+
+    @property
+    def object(self) -> dict[str, Any]:
+        """With its resourceVersion, without its managedFields."""
+        if self.decoded is None:
+            self.decoded = orjson.loads(self.json)
+            self.decoded["metadata"].pop("managedFields", None)
+        return self.decoded
+
+    @property
+    def managed_fields(self) -> bytes:
+        """A JSON array, or empty."""
+        return self.json[self.managed_at]
+
+    def shelved(self) -> "Record":
+        """The same in a third of the memory, until somebody asks for its object."""
+        return Record(self.key, self.revision, self.json, self.managed_at)
 
 
 @dataclass(slots=True)

@@ -15,12 +15,19 @@ def encode(obj: dict[str, Any], managed_fields: bytes) -> bytes:
     return bytes(memoryview(orjson.dumps(obj)))
 
 
+def record_of(revision: int, key: Key, obj: dict[str, Any], managed_fields: bytes = b"") -> Record:
+    json = encode(obj, managed_fields)
+    start = json.index(managed_fields)
+    return Record(key, revision, json, slice(start, start + len(managed_fields)), obj)
+
+
 def record_at(revision: int, key: Key, obj: dict[str, Any], managed_fields: bytes) -> Record:
+    """With the revision as the object's resourceVersion."""
     stamped = {**obj, "metadata": {**obj["metadata"], "resourceVersion": str(revision)}}
-    return Record(key, revision, stamped, managed_fields, encode(stamped, managed_fields))
+    return record_of(revision, key, stamped, managed_fields)
 
 
 def decode(revision: int, key: Key, stored: bytes) -> Record:
     obj = orjson.loads(stored)
     managers = obj["metadata"].pop("managedFields", None)
-    return record_at(revision, key, obj, bytes(memoryview(orjson.dumps(managers))) if managers else b"")
+    return record_at(revision, key, obj, orjson.dumps(managers) if managers else b"")

@@ -7,17 +7,20 @@ from minikube.api.errors import Expired
 from minikube.store.protocol import Change
 
 BUFFER_BYTES = 32 << 20
+MISSED_AT_ONCE = 200  # They may need decoding, and other requests must get a turn.
 
 
 class BufferedWatch:
     def __init__(
         self,
         since: int,
+        missed: list[Change],
         wanted: Callable[[Change], bool] | None,
         store_revision: Callable[[], int],
         detach: Callable[["BufferedWatch"], None],
     ) -> None:
         self._since = since
+        self._missed = missed
         self._wanted = wanted
         self._store_revision = store_revision
         self._detach = detach
@@ -31,9 +34,16 @@ class BufferedWatch:
     def revision(self) -> int:
         if self._expired:
             return self._handed_out
-        return self._buffer[0].after.revision - 1 if self._buffer else max(self._since, self._store_revision())
+        waiting = self._missed or self._buffer
+        return waiting[0].after.revision - 1 if waiting else max(self._since, self._store_revision())
 
     async def changes(self) -> Sequence[Change]:
+        while self._missed:
+            await asyncio.sleep(0)
+            some, self._missed = self._missed[:MISSED_AT_ONCE], self._missed[MISSED_AT_ONCE:]
+            if wanted := list(filter(self._wanted, some)):
+                self._handed_out = wanted[-1].after.revision
+                return wanted
         await self._arrived.wait()
         if self._expired:
             raise Expired(self._expired)
@@ -56,6 +66,7 @@ class BufferedWatch:
 
     def expire(self, why: str) -> None:
         self._expired = why
+        self._missed.clear()
         self._buffer.clear()
         self._arrived.set()
         self.close()

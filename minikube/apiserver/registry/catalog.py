@@ -94,6 +94,8 @@ class Served:
         return obj
 
     def json(self, record: Record) -> bytes:
+        if self.view is None:
+            return record.json
         shown = self.show(record.object)
         return record.json if shown is record.object else encode(shown, record.managed_fields)
 

@@ -9,7 +9,7 @@ from minikube.apiserver.registry.addresses import claims_of
 from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record
-from minikube.store.records import encode
+from minikube.store.records import encode, record_of
 
 Json = dict[str, Any]
 
@@ -44,4 +44,4 @@ async def remove(registry: Registry, target: Target, final: Json, old: Record, o
 
 
 def unstored(target: Target, obj: Json, managed: bytes = b"") -> Record:
-    return Record(target.key, 0, obj, managed, encode(obj, managed))
+    return record_of(0, target.key, obj, managed)

@@ -13,7 +13,7 @@ from minikube.api.resources import COMPONENT_STATUSES, NODE_METRICS, NODES, POD_
 from minikube.apiserver.settings import Settings
 from minikube.client.node import NodeUsage, Usage
 from minikube.store.protocol import Record, Store
-from minikube.store.records import encode
+from minikube.store.records import record_of
 
 Json = dict[str, Any]
 
@@ -54,7 +54,7 @@ async def measure(store: Store, settings: Settings, resource: Resource[Any], nam
     for obj in objects:
         obj = {"kind": resource.kind, "apiVersion": resource.api_version, **obj}
         key = Key(obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
-        records.append(Record(key, 0, obj, b"", encode(obj, b"")))
+        records.append(record_of(0, key, obj))
     return sorted(records, key=lambda record: record.key)
 
 
