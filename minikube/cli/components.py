@@ -14,7 +14,7 @@ from pathlib import Path
 import click
 
 from minikube.api.resource import Key
-from minikube.cli.lifecycle import announce, attend
+from minikube.cli.lifecycle import announce, started
 from minikube.cli.machines import node_name
 from minikube.cli.nodes import describing_node
 from minikube.cli.options import words
@@ -99,10 +99,8 @@ def kubelet(kubeconfig: Path, node_name: str, described: NodeConfig) -> None:
         "joined_kubeconfig": str(kubeconfig),
         "nodes": [described],
     }
-    daemon = lifecycle.up(folder, lifecycle.Wishes(settings=settings), foreground=True)
-    announce(folder, "is up" if daemon else "is already up")
-    if daemon:
-        attend(daemon)
+    with started(folder, lifecycle.Wishes(settings=settings), foreground=True):
+        announce(folder, "is up")
 
 
 def _run_alone(

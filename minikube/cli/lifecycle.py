@@ -2,8 +2,9 @@
 
 import json
 import signal
-import subprocess
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from minikube.cli.output import warn
 from minikube.cluster import lifecycle
 from minikube.cluster.folder import Folder
 
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PORT = click.IntRange(1, 65535)
 PEM_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 
@@ -81,14 +83,12 @@ def up(
     purposes = {"port": "api", "ingress_port": "ingress", "ingress_tls_port": "ingress-tls"}
     ports = {purpose: given.pop(flag) for flag, purpose in purposes.items() if flag in given}
     began = time.monotonic()
-    daemon = lifecycle.up(folder, lifecycle.Wishes(nodes, fake_nodes, ports, given), foreground=foreground)
-    announce(folder, f"is up after {time.monotonic() - began:.1f} s" if daemon else "is already up")
-    if files:
-        from minikube.cli.verbs.apply import apply_files
+    with started(folder, lifecycle.Wishes(nodes, fake_nodes, ports, given), foreground=foreground) as is_new:
+        announce(folder, f"is up after {time.monotonic() - began:.1f} s" if is_new else "is already up")
+        if files:
+            from minikube.cli.verbs.apply import apply_files
 
-        apply_files(folder, files)
-    if foreground and daemon:
-        attend(daemon)
+            apply_files(folder, files)
 
 
 @click.command()
@@ -144,10 +144,27 @@ def announce(folder: Folder, state: str) -> None:
         warn(warning)
 
 
-def attend(daemon: "subprocess.Popen[bytes]") -> None:
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+@contextmanager
+def started(folder: Folder, wishes: lifecycle.Wishes, *, foreground: bool) -> Iterator[bool]:
+    """Yields whether the daemon is new. In the foreground, leaving the block waits for its end."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.default_int_handler)  # A start that is interrupted is undone.
+    daemon = lifecycle.up(folder, wishes, foreground=foreground)
+    if not foreground:
+        yield daemon is not None
+        return
+    if daemon is None:
+        raise MkubeError(f"the cluster already runs in the background; stop it first with {folder.command('down')}")
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda *_: daemon.terminate())
-    if code := daemon.wait():
+    try:
+        yield True
+    except BaseException:
+        daemon.terminate()
+        raise
+    finally:
+        code = daemon.wait()
+    if code:
         raise MkubeError(f"the daemon ended with code {code}; its pods run on, and `mkube up` adopts them")
 
 

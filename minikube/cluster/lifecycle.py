@@ -152,7 +152,12 @@ def _start_daemon(folder: Folder, wishes: Wishes, *, foreground: bool) -> "subpr
             )
         finally:
             os.close(writing)
-        verdict = json.loads(verdicts.readline() or "{}")
+        try:
+            verdict = json.loads(verdicts.readline() or "{}")
+        except KeyboardInterrupt:
+            daemon.terminate()
+            daemon.wait()
+            raise
     if verdict.get("ready"):
         return daemon
     code = daemon.wait()

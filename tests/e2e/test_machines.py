@@ -156,7 +156,14 @@ def test_a_deployment_serves_and_is_reconciled_with_any_one_host_cut_off(tmp_pat
         )
         third.mkube("join", *urls, "--token", token, "--node-name", "third")
         nodes = {host: host.cluster.status["nodes"][0]["name"] for host in hosts}
-        impatient = [{"key": "node.kubernetes.io/unreachable", "operator": "Exists", "tolerationSeconds": 0}]
+        impatient = [
+            {
+                "key": "node.kubernetes.io/unreachable",
+                "operator": "Exists",
+                "effect": "NoExecute",
+                "tolerationSeconds": 0,
+            }
+        ]
         servers[0].mkube("apply", "-f", "-", input=web(tolerations=impatient))
         until(lambda: ready_pods(servers[1].cluster, "web", 3))
 

@@ -1,0 +1,68 @@
+import asyncio
+
+import pytest
+
+from minikube.api.resource import Key
+from minikube.api.resources import CONFIG_MAPS
+from minikube.client.informer import Informer, by_label
+from minikube.client.protocol import Scope
+from minikube.cluster.partition import SeverableClient
+from tests.support.waiting import eventually
+
+pytestmark = pytest.mark.looptime
+
+
+def config_map(name, **labels):
+    return {"metadata": {"namespace": "default", "name": name, "labels": labels}}
+
+
+def names(objects):
+    return sorted(obj["metadata"]["name"] for obj in objects)
+
+
+def noting(changes):
+    return lambda old, new: changes.append(tuple(obj and obj["metadata"]["name"] for obj in (old, new)))
+
+
+async def test_an_index_follows_changes_and_tells_only_those_concerned(api, context):
+    maps, heard = await context.informer(CONFIG_MAPS), []
+    by_colour = maps.index(by_label)
+    await maps.catch_up(await api.create(CONFIG_MAPS, config_map("a", colour="red")))
+
+    with by_colour.subscription(("default", "colour", "red"), noting(heard)):
+        await api.create(CONFIG_MAPS, config_map("b", colour="blue"))
+        await maps.catch_up(await api.patch(CONFIG_MAPS, Key("default", "a"), config_map("a", colour="blue")))
+
+    assert heard == [(None, "a"), ("a", "a")]
+    assert names(by_colour["default", "colour", "red"]) == []
+    assert names(by_colour["default", "colour", "blue"]) == ["a", "b"]
+
+
+async def test_what_happened_during_an_outage_arrives_as_ordinary_changes(api, start):
+    for name in ("kept", "deleted", "replaced"):
+        await api.create(CONFIG_MAPS, config_map(name))
+    line, heard = SeverableClient(api), []
+    maps = Informer(line, CONFIG_MAPS, Scope("default"))
+    start(maps.run())
+    await maps.synced.wait()
+
+    with maps.subscription(noting(heard)):
+        heard.clear()
+        line.severed = True
+        for name in ("deleted", "replaced"):
+            await api.delete(CONFIG_MAPS, Key("default", name))
+        last = await api.create(CONFIG_MAPS, config_map("replaced"))
+        await asyncio.sleep(10)
+        assert heard == []
+        line.severed = False
+        await maps.catch_up(last)
+
+    assert heard == [("deleted", None), ("replaced", None), (None, "replaced")]
+
+
+async def test_a_failing_handler_blinds_no_other(api, context):
+    maps, heard = await context.informer(CONFIG_MAPS), []
+
+    with maps.subscription(lambda old, new: 1 / 0), maps.subscription(noting(heard)):
+        await api.create(CONFIG_MAPS, config_map("a"))
+        await eventually(lambda: heard == [(None, "a")])

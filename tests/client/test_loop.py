@@ -1,0 +1,79 @@
+import asyncio
+from itertools import pairwise
+
+import pytest
+
+from minikube.api.errors import MkubeError
+from minikube.api.resources import CONFIG_MAPS, EVENTS
+from minikube.client import events
+from minikube.client.loop import Loop, reconciling
+from minikube.client.tasks import keep_running
+
+pytestmark = pytest.mark.looptime
+
+
+def now():
+    return asyncio.get_running_loop().time()
+
+
+async def create(api, name):
+    return await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": name}})
+
+
+async def test_a_key_queued_while_it_is_worked_on_gets_one_more_pass_afterwards(start):
+    passes = []
+
+    async def reconcile(key):
+        passes.append(round(now() - began))
+        await asyncio.sleep(10)
+
+    began, loop = now(), Loop("test", reconcile)
+    start(loop.run())
+    for _ in range(5):
+        loop.queue.add("key")
+        await asyncio.sleep(1)
+    await asyncio.sleep(100)
+
+    assert passes == [0, 10]
+
+
+async def test_a_failing_object_backs_off_with_one_counted_event_and_holds_up_no_other(api, context, start):
+    passes = {"broken": [], "sound": []}
+
+    async def reconcile(config_map):
+        passes[name := config_map["metadata"]["name"]].append(now())
+        if name == "broken":
+            raise MkubeError("it cannot be done")
+
+    start(reconciling(context, await context.informer(CONFIG_MAPS), reconcile, workers=1).run())
+    for name in passes:
+        await create(api, name)
+    await asyncio.sleep(300)
+
+    waits = [round(later - earlier, 3) for earlier, later in pairwise(passes["broken"])]
+    assert waits[:3] == [0.005, 0.01, 0.02] and waits[-1] == 60
+    assert len(passes["sound"]) == 1
+    (event,) = (await api.list(EVENTS)).items
+    assert (event["type"], event["message"], event["count"]) == ("Warning", "it cannot be done", len(passes["broken"]))
+
+
+async def test_one_object_s_chatter_is_thinned_but_hides_no_other_reason(api, context):
+    subject = await create(api, "chatty")
+
+    for number in range(100):
+        context.events.normal(subject, "Chatter", f"number {number}")
+    context.events.warning(subject, "Trouble", "this matters")
+    await asyncio.sleep(10)
+
+    assert sorted(e["reason"] for e in (await api.list(EVENTS)).items) == ["Chatter"] * events.BURST + ["Trouble"]
+
+
+async def test_a_crashed_component_is_logged_and_restarted(caplog):
+    lives = iter([0, 0, 1])
+
+    async def component():
+        return 1 / next(lives)
+
+    await keep_running("the divider", component)
+
+    assert caplog.text.count("the divider crashed and will be restarted") == 2

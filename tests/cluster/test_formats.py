@@ -1,0 +1,60 @@
+"""What a release stored opens, whole, in this one."""
+
+import gzip
+import json
+import shutil
+from pathlib import Path
+
+import httpx
+import pytest
+
+from minikube.cluster import config
+from minikube.store import etcd, journal
+from minikube.store.etcd_gateway import text
+from tests.support.apps import ready_pods
+from tests.support.etcd import running_etcd
+from tests.support.waiting import until
+
+SAMPLES = sorted((Path(__file__).parent / "formats").iterdir())
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+
+
+def assert_whole(cluster, sample):
+    assert {line.split()[-1] for line in cluster.mkube("apply", "-f", sample / "objects.yaml").splitlines()} == {
+        "unchanged"
+    }
+    until(lambda: ready_pods(cluster, "fixed", 2))
+    assert len(cluster.mkube("get", "replicasets", "-o", "name").split()) == 1  # The template still hashes the same.
+    taken = cluster.mkube("create", "service", "clusterip", "late", "--tcp=80", "--clusterip=10.96.7.7", check=False)
+    assert "already allocated" in taken.stderr
+
+
+def test_every_format_has_a_sample():
+    newest = max(config.FORMAT, journal.FORMAT, etcd.FORMAT)
+
+    assert [int(sample.name) for sample in SAMPLES] == list(range(1, newest + 1))
+
+
+@each_sample
+def test_a_stored_state_folder_opens(sample, new_cluster):
+    cluster = new_cluster(up=False)
+    cluster.folder.mkdir(mode=0o700, parents=True)
+    shutil.copy(sample / "cluster.json", cluster.folder)
+    (cluster.folder / "store.db").write_bytes(gzip.decompress((sample / "store.db.gz").read_bytes()))
+
+    cluster.mkube("up")
+
+    assert [node["name"] for node in cluster.status["nodes"]] == ["fake-1"]
+    assert_whole(cluster, sample)
+
+
+@each_sample
+def test_stored_etcd_keys_open(sample, new_cluster, tmp_path):
+    with running_etcd(tmp_path) as url, httpx.Client() as http:
+        for key, value in json.loads(gzip.decompress((sample / "etcd.json.gz").read_bytes())).items():
+            http.post(f"{url}/v3/kv/put", json={"key": text(key.encode()), "value": text(value.encode())})
+
+        cluster = new_cluster("--control-plane-only", "--fake-nodes", "1", "--etcd-servers", url)
+
+        assert_whole(cluster, sample)
+        cluster.mkube("down")
