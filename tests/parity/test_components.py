@@ -1,0 +1,84 @@
+"""The scheduler, the controller manager and a kubelet, each a process of its own that has nothing but the API.
+
+With --kubeconfig, name an API server that has neither a scheduler nor a controller manager.
+"""
+
+import os
+import subprocess
+import uuid
+from contextlib import ExitStack, contextmanager
+
+import pytest
+
+from minikube.controllers import manager
+from tests.support.apps import web
+from tests.support.clusters import MKUBE, run
+from tests.support.waiting import until
+
+
+@pytest.fixture
+def bare(request, new_cluster):
+    """kubectl for an API server that nothing works for."""
+    if request.config.getoption("--kubeconfig"):
+        return request.getfixturevalue("admin")
+    everything = ",".join(manager.controllers(manager.Settings()))
+    return new_cluster("--control-plane-only", "--disable-controller", everything).kubectl
+
+
+@pytest.fixture
+def start(bare, tmp_path):
+    """Runs `mkube ARGUMENTS` for it until the test ends."""
+    env = {"MKUBE_HOME": str(tmp_path)}
+
+    @contextmanager
+    def running(*arguments):
+        command, log = [*MKUBE, *arguments, "--kubeconfig", bare.kubeconfig], tmp_path / f"{arguments[0]}.log"
+        with log.open("w") as out, subprocess.Popen(command, env=os.environ | env, stdout=out, stderr=out) as process:
+            try:
+                yield
+            finally:
+                process.terminate()
+        assert process.returncode == 0 and "Traceback" not in log.read_text(), log.read_text()
+
+    with ExitStack() as stack:
+        stack.callback(bare, "delete", "node", "alone", "--ignore-not-found")
+        stack.callback(run, *MKUBE, "down", "--purge", "--name", "kubelet-alone", env=env)
+        yield lambda *arguments: stack.enter_context(running(*arguments))
+
+
+def test_separate_processes_roll_out_and_update_a_deployment(bare, start):
+    def releases():
+        pods = kubectl.get("pods")["items"]
+        return [(pod["spec"].get("nodeName"), pod["spec"]["containers"][0]["image"]) for pod in pods]
+
+    kubectl = bare.within(f"test-{uuid.uuid4().hex[:8]}")
+    bare("create", "namespace", kubectl.namespace)
+    kubectl.apply(
+        web(
+            replicas=3,
+            schedulerName="mine",
+            nodeSelector={"kubernetes.io/hostname": "alone"},
+            tolerations=[{"operator": "Exists"}],
+        )
+    )
+    start("kubelet", "--node-name", "alone", "--fake")
+    until(lambda: bare("wait", "--for=condition=Ready", "node/alone"))
+    if kubectl.get("replicasets")["items"]:
+        bare("delete", "namespace", kubectl.namespace, "--wait=false")
+        pytest.skip("this cluster has a controller manager of its own, and a second would fight it")
+
+    start("scheduler", "--scheduler-name", "mine", "--leader-elect")
+    start("controller-manager")
+    kubectl("rollout", "status", "deployment/web", "--timeout=100s")
+    assert releases() == [("alone", "host")] * 3
+    assert kubectl.get("lease/mine", "-n", "kube-system")["spec"]["holderIdentity"]
+
+    kubectl("set", "image", "deployment/web", "server=busybox")
+    kubectl("rollout", "status", "deployment/web", "--timeout=100s")
+    until(lambda: releases() == [("alone", "busybox")] * 3)
+    assert sorted(each["status"]["replicas"] for each in kubectl.get("replicasets")["items"]) == [0, 3]
+    until(lambda: len(kubectl.get("endpointslices")["items"][0]["endpoints"]) == 3)
+
+    kubectl("delete", "deployment/web", "--cascade=foreground", "--timeout=60s")
+    assert releases() == []
+    bare("delete", "namespace", kubectl.namespace, "--timeout=60s")
