@@ -1,1 +1,6 @@
-"""Finds out why an object is unwell."""
+"""Why something is unwell: from the object, by owners, selectors, events and logs, to the root cause and its cure."""
+
+from minikube.diagnose.finding import Finding, report
+from minikube.diagnose.survey import why, why_object
+
+__all__ = ["Finding", "report", "why", "why_object"]

@@ -1,0 +1,50 @@
+"""Why something that was deleted is still there."""
+
+from minikube.api import clock, pods
+from minikube.api.meta import key_of
+from minikube.api.resource import Object
+from minikube.api.resources import PODS
+from minikube.diagnose.finding import Finding, command, listed
+from minikube.diagnose.scene import Scene, is_recent, moment
+
+# The cluster's own controllers remove these, once what they wait for has gone.
+ROUTINE = (
+    "foregroundDeletion",
+    "orphan",
+    "batch.kubernetes.io/job-tracking",
+    "kubernetes.io/pvc-protection",
+    "kubernetes.io/pv-protection",
+    "customresourcecleanup.apiextensions.k8s.io",
+)
+
+
+async def why_held(scene: Scene, obj: Object) -> Finding:
+    metadata = obj["metadata"]
+    finalizers, due = metadata.get("finalizers") or (), metadata["deletionTimestamp"]
+    if foreign := [name for name in finalizers if name not in ROUTINE]:
+        patch = """-p '{"metadata":{"finalizers":null}}'"""
+        release = command(f"patch {obj['kind'].lower()} {metadata['name']} --type=merge {patch}", obj)
+        return Finding(
+            f"its deletion waits for the finalizer {listed(foreign)}, which nothing has removed",
+            f"run the controller that owns the finalizer; or skip its clean-up with {release}",
+            benign=moment(due) > clock.now(),
+            origin=metadata["name"],
+        )
+    if "kubernetes.io/pvc-protection" in finalizers and (users := await _users(scene, obj)):
+        cause = f"the finalizer kubernetes.io/pvc-protection keeps it while it is used by {listed(users)}"
+        return Finding(cause, "delete those pods, or what makes them")
+    if "kubernetes.io/pv-protection" in finalizers and (claim := obj["spec"].get("claimRef")):
+        cause = "the finalizer kubernetes.io/pv-protection keeps it while it is bound"
+        return Finding(cause, f"delete the claim {claim.get('namespace')}/{claim.get('name')}", origin=metadata["name"])
+    if finalizers:
+        cause = f"its deletion waits for the finalizer {listed(finalizers)}"
+        return Finding(cause, "wait for what depends on it to go", benign=is_recent(due))
+    return Finding("it is being deleted", "wait for it to stop", benign=is_recent(due))
+
+
+async def _users(scene: Scene, claim: Object) -> list[str]:
+    return [
+        f"pod/{key_of(pod).name}"
+        for pod in await scene.beside(claim, PODS)
+        if key_of(claim).name in pods.claim_names(pod).values() and pods.is_active(pod)
+    ]

@@ -1,0 +1,100 @@
+"""Why a pod has no node, and what is wrong with a node."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from typing import TYPE_CHECKING
+
+from minikube.api import pods, quantity
+from minikube.api.meta import condition_of, is_true, key_of
+from minikube.api.resources import NODES
+from minikube.diagnose import storage
+from minikube.diagnose.finding import Finding, listed
+from minikube.diagnose.scene import Scene, is_new
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Node, Pod
+
+PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
+# What to do about each rule, by a part of the scheduler's words for it.
+CURES = {
+    "Insufficient": "lower resources.requests, or make room: delete pods, or `mkube node add NAME`",
+    "Too many pods": "add a node with `mkube node add NAME`",
+    "node affinity/selector": "label a node with `mkube label node NAME KEY=VALUE`, or correct what the pod asks for",
+    "taint {node.kubernetes.io/": "bring the node back: `mkube why node/NAME`",
+    "untolerated taint": "add a toleration, or remove the taint with `mkube taint node NAME KEY-`",
+    "were unschedulable": "`mkube uncordon NAME`",
+    "free ports": "drop the hostPort, or run fewer replicas than there are nodes",
+    "anti-affinity": "run fewer replicas, add a node, or make the anti-affinity preferred",
+    "pod affinity": "start the pods that it must be near, or correct podAffinity",
+    "topology spread": "add or label nodes, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway",
+    "PersistentVolume's node affinity": "let the pod run on the node that has its volume",
+    "available persistent volumes": "make a PersistentVolume that fits the claim",
+    "ReadWriteOncePod": "stop the other pod that uses the claim",
+}
+
+
+async def examine_unbound(scene: Scene, pod: Pod) -> Finding:
+    spec = pod["spec"]
+    if gates := spec.get("schedulingGates"):
+        cause = f"it is held by the scheduling gate {listed(gate['name'] for gate in gates)}"
+        return Finding(cause, "whatever set spec.schedulingGates must remove it")
+    if finding := await storage.examine_claims_of(scene, pod):
+        return finding
+    if not (nodes := await scene.all(NODES)):
+        return Finding("the cluster has no nodes", "add one with `mkube node add NAME`")
+    verdict = (condition_of(pod, "PodScheduled") or {}).get("message", "").partition(" preemption:")[0]
+    if not verdict:
+        if (scheduler := spec.get("schedulerName", "default-scheduler")) != "default-scheduler":
+            return Finding(f'the scheduler "{scheduler}" has not placed it', "run that one, or drop spec.schedulerName")
+        return Finding("the scheduler has not placed it yet", "wait; if this lasts, none runs", benign=is_new(pod))
+    refusals = await scene.message(pod, "NodesRefused")
+    evidence = refusals.split("; ") if refusals and verdict.startswith("0/") else []
+    # A taint of a sick node is not for the user to tolerate, so each part of the verdict gets only its first cure.
+    cures = (next((cure for rule, cure in CURES.items() if rule in part), "") for part in verdict.split(", "))
+    return Finding(
+        f"no node will take it: {verdict.rstrip('.')}",
+        "; or ".join(dict.fromkeys(filter(None, cures))) or "change the pod or the nodes so that one fits",
+        (*evidence, *_wishes(pod, nodes, verdict)),
+    )
+
+
+def _wishes(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[str]:
+    """What the pod asked for, where the scheduler says only that it was refused."""
+    spec = pod["spec"]
+    for name, amount in pods.requests(spec).items():
+        if f"Insufficient {name}" in verdict:
+            most = max(quantity.milli(node.get("status", {}).get("allocatable", {}).get(name, "0")) for node in nodes)
+            asked, offered = (quantity.spell(Fraction(each, 1000), binary=name != "cpu") for each in (amount, most))
+            yield f"it requests {name} {asked}; the largest node has {offered} in all"
+    if "node affinity/selector" in verdict:
+        if selector := spec.get("nodeSelector"):
+            yield f"its nodeSelector is {listed(map('='.join, selector.items()))}"
+        affinity = spec.get("affinity", {}).get("nodeAffinity", {})
+        for term in affinity.get("requiredDuringSchedulingIgnoredDuringExecution", {}).get("nodeSelectorTerms") or ():
+            rules = (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
+            worded = (" ".join([rule["key"], rule["operator"], *rule.get("values", ())]) for rule in rules)
+            yield f"its node affinity asks for {listed(worded)}"
+    if "free ports" in verdict:
+        yield f"it needs hostPort {listed(each.port for each in pods.host_ports(spec))}"
+
+
+async def examine_node(_scene: Scene, node: Node) -> list[Finding]:
+    name = key_of(node).name
+    if down := why_down(node):
+        return [down]
+    if pressed := [each for each in PRESSURES if is_true(node, each)]:
+        return [Finding(f"{name} reports {listed(pressed)}", "free some on its machine").via(node, "is under pressure")]
+    if node.get("spec", {}).get("unschedulable"):
+        return [Finding("it is cordoned", f"`mkube uncordon {name}`", benign=True).via(node, "takes no new pods")]
+    return []
+
+
+def why_down(node: Node) -> Finding | None:
+    if is_true(node, "Ready"):
+        return None
+    name, ready = key_of(node).name, condition_of(node, "Ready") or {}
+    cure = f"if it is stopped, `mkube node start {name}`; if it is cut off, `mkube node heal {name}`"
+    said = ready.get("message") or "it has never reported"
+    return Finding(f"the node {name} is down: {said}", cure).via(node, "is NotReady")

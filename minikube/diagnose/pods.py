@@ -1,0 +1,99 @@
+"""Why a pod is unwell. The questions follow its life: a node, then volumes, then each container in turn."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from minikube.api import pods
+from minikube.api.meta import condition_of, controller_of, is_deleting, labels_of
+from minikube.api.resources import NODES
+from minikube.diagnose import containers, deletion, placement, references
+from minikube.diagnose.finding import Finding, listed
+from minikube.diagnose.scene import Scene, is_new
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import ContainerStatus, Pod
+
+
+async def examine(scene: Scene, pod: Pod) -> list[Finding]:
+    return await examine_all(scene, [pod])
+
+
+async def examine_all(scene: Scene, group: Iterable[Pod]) -> list[Finding]:
+    """One finding for each way in which pods of the group are unwell."""
+    alike: dict[tuple[str, ...], list[Finding]] = {}
+    for pod in group:
+        if finding := await _cause(scene, pod):
+            own = finding if finding.chain else replace(finding, origin=_origin(pod))
+            finding = own.via(pod, _state(pod))
+            alike.setdefault(finding.root, []).append(finding)
+    findings = []
+    for same in alike.values():
+        first = min(same, key=lambda each: each.benign)
+        findings.append(replace(first, chain=(first.chain[0]._replace(like=len(same) - 1), *first.chain[1:])))
+    return findings
+
+
+async def _cause(scene: Scene, pod: Pod) -> Finding | None:
+    name = pod["spec"].get("nodeName")
+    if name and not pods.is_finished(pod) and (is_deleting(pod) or not pods.is_ready(pod)):
+        if (node := await scene.named(NODES, name, pod)) is None:
+            known = listed(each["metadata"]["name"] for each in await scene.all(NODES))
+            return Finding(f'its node "{name}" does not exist', f"drop spec.nodeName, or name one of: {known}")
+        if down := placement.why_down(node):
+            return down
+    if is_deleting(pod):
+        return await deletion.why_held(scene, pod)
+    if pods.phase(pod) == "Succeeded":
+        return None
+    if not name:
+        return await placement.examine_unbound(scene, pod)
+    if reason := pods.phase(pod) == "Failed" and pod["status"].get("reason"):
+        cure = "raise activeDeadlineSeconds" if reason == "DeadlineExceeded" else "remove that obstacle"
+        return Finding(f"{reason}: {pod['status'].get('message', '')}", f"{cure}, and make the pod again")
+    return await _in_containers(scene, pod) or await _around_containers(scene, pod)
+
+
+async def _in_containers(scene: Scene, pod: Pod) -> Finding | None:
+    declared = {container["name"]: container for container in pods.containers(pod["spec"])}
+    findings = [await containers.examine(scene, pod, declared[each["name"]], each) for each in _statuses(pod)]
+    # A container that has failed is more likely the cause than one which runs, and waits for it.
+    runs = ("running" in each.get("state", {}) and not each["restartCount"] for each in _statuses(pod))
+    ranked = [((finding.benign, running), finding) for finding, running in zip(findings, runs, strict=True) if finding]
+    return min(ranked, key=lambda each: each[0])[1] if ranked else None
+
+
+async def _around_containers(scene: Scene, pod: Pod) -> Finding | None:
+    ready = condition_of(pod, "Ready") or {}
+    if ready.get("reason") == "ReadinessGatesNotReady":
+        return Finding(ready.get("message", ""), "run the controller that sets that condition, or drop the gate")
+    if pods.phase(pod) != "Pending":
+        return None
+    if complaint := await scene.message(pod, "FailedMount", "FailedCreatePodSandBox", "FailedSync"):
+        cure = "correct the volume, or make what it names" if "volume" in complaint else "the daemon's log has more"
+        return await references.examine(scene, pod, complaint) or Finding(complaint, cure)
+    pulling = await scene.message(pod, "Pulling")
+    return Finding("it is still starting", "wait", (pulling,) if pulling else (), benign=is_new(pod))
+
+
+def _statuses(pod: Pod) -> list[ContainerStatus]:
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
+def _state(pod: Pod) -> str:
+    text = "Terminating" if is_deleting(pod) else pods.status_text(pod)
+    restarts = sum(each["restartCount"] for each in _statuses(pod))
+    state = f"is {text}" if text in ("Pending", "Running", "Terminating") else f"is in {text}"
+    if text == "Running" and not pods.is_ready(pod):
+        state += " but not ready"
+    return f"{state}, after {restarts} restart{'s' * (restarts > 1)}" if restarts else state
+
+
+def _origin(pod: Pod) -> str:
+    if owner := controller_of(pod):
+        return owner["uid"]
+    programs = [{**container, "volumeMounts": None} for container in pods.containers(pod["spec"])]
+    return repr((labels_of(pod), programs))

@@ -1,0 +1,130 @@
+"""Why a Service leads nowhere: its selector, its pods, its ports, or a NetworkPolicy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from difflib import SequenceMatcher
+from typing import TYPE_CHECKING, Any
+
+from minikube.api.meta import key_of, labels_of
+from minikube.api.pods import find_port, is_active, is_ready, lasting_containers
+from minikube.api.resource import Resource
+from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, NETWORK_POLICIES, PODS, STATEFUL_SETS
+from minikube.api.selectors import from_label_selector, from_labels
+from minikube.client.informer import by_label
+from minikube.diagnose import pods, workloads
+from minikube.diagnose.finding import Finding, listed
+from minikube.diagnose.scene import Scene
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod, Service, ServicePort
+    from minikube.api.types.networking import NetworkPolicy
+
+SERVING: tuple[Resource[Any], ...] = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)
+
+
+async def examine(scene: Scene, service: Service) -> list[Finding]:
+    spec = service["spec"]
+    if spec.get("type") == "ExternalName":
+        return []
+    if not (selector := spec.get("selector")):
+        return await _without_selector(scene, service)
+    selected = list(filter(is_active, await scene.selected(service, selector)))
+    if not selected:
+        return [each.via(service, "has no endpoints") for each in await _selects_nothing(scene, service, selector)]
+    findings = []
+    if not (spec.get("publishNotReadyAddresses") or any(map(is_ready, selected))):
+        findings = [each.via(service, "has no ready endpoints") for each in await pods.examine_all(scene, selected)]
+    for port in spec.get("ports", ()):
+        if finding := _wrong_port(port, selected) or await _shut_by_policy(scene, port, selected):
+            findings.append(finding.via(service, f"leads nowhere on port {port['port']}"))
+    return findings
+
+
+async def _without_selector(scene: Scene, service: Service) -> list[Finding]:
+    namespace, name = key_of(service)
+    slices = await scene.where(ENDPOINT_SLICES, by_label, (namespace, "kubernetes.io/service-name", name))
+    if (namespace, name) == ("default", "kubernetes") or any(each.get("endpoints") for each in slices):
+        return []
+    finding = Finding("it has no selector, and no EndpointSlice was made for it", "set spec.selector", origin=name)
+    return [finding.via(service, "has no endpoints")]
+
+
+async def _selects_nothing(scene: Scene, service: Service, selector: Mapping[str, str]) -> list[Finding]:
+    for resource in SERVING:
+        for workload in await scene.beside(service, resource):
+            if selector.items() <= workload["spec"]["template"].get("metadata", {}).get("labels", {}).items():
+                return await workloads.examine(scene, workload)
+    wanted = str(from_labels(selector))
+
+    def nearness(pod: Pod) -> float:
+        own = {key: value for key, value in labels_of(pod).items() if key in selector}
+        return SequenceMatcher(None, wanted, str(from_labels(own or labels_of(pod)))).ratio()
+
+    candidates = {str(labels_of(pod)): pod for pod in await scene.beside(service, PODS) if is_active(pod)}
+    evidence = []
+    if (nearest := max(candidates.values(), key=nearness, default=None)) and nearness(nearest) > 0.6:
+        evidence.append(f"the nearest is pod/{key_of(nearest).name}, with {from_labels(labels_of(nearest))}")
+    cure = "make spec.selector agree with the labels of the pods, which must be in the same namespace"
+    return [Finding(f"its selector {wanted} matches no pod", cure, tuple(evidence))]
+
+
+def _wrong_port(port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
+    target, protocol = port.get("targetPort", port["port"]), port.get("protocol", "TCP")
+    known = {number: name for pod in selected for number, name in _ports_of(pod, protocol)}
+    offered = listed(f"{number} ({name})" if name else number for number, name in sorted(known.items()))
+    if isinstance(target, str):
+        if any(find_port(pod["spec"], target, protocol) for pod in selected):
+            return None
+        cause = f'its targetPort "{target}" is the name of no {protocol} port of its pods, which have: {offered}'
+        return Finding(cause, "correct targetPort, or give the containerPort that name")
+    # A program may listen on a port without declaring it, so only pods that declare some are held to them.
+    if target in known or not all(any(c.get("ports") for c in lasting_containers(p["spec"])) for p in selected):
+        return None
+    cause = f"its targetPort {target} is no {protocol} port of its pods, which have: {offered}"
+    return Finding(cause, "set targetPort to the port that the program listens on, and declare it as a containerPort")
+
+
+def _ports_of(pod: Pod, protocol: str) -> Iterator[tuple[int, str]]:
+    """Those that are probed, and those that are declared, with their names."""
+    for container in lasting_containers(pod["spec"]):
+        for probe in (container.get("readinessProbe", {}), container.get("livenessProbe", {})):
+            action = probe.get("httpGet") or probe.get("tcpSocket") or probe.get("grpc")
+            if action and isinstance(action["port"], int) and protocol == "TCP":
+                yield action["port"], ""
+        for port in container.get("ports", ()):
+            if port.get("protocol", "TCP") == protocol:
+                yield port["containerPort"], port.get("name", "")
+
+
+async def _shut_by_policy(scene: Scene, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
+    """Only a port that is closed to everybody is surely a fault."""
+    names: set[str] = set()
+    for pod in selected:
+        isolating = [
+            policy
+            for policy in await scene.beside(pod, NETWORK_POLICIES)
+            if "Ingress" in policy["spec"].get("policyTypes", ())
+            and from_label_selector(policy["spec"].get("podSelector", {})).matches(labels_of(pod))
+        ]
+        if not isolating or any(_admits(policy, pod, port) for policy in isolating):
+            return None
+        names.update(key_of(policy).name for policy in isolating)
+    target = port.get("targetPort", port["port"])
+    cause = f"the NetworkPolicy {listed(sorted(names))} lets nobody reach port {target} of its pods"
+    return Finding(cause, "add an ingress rule for the pods' port, which is the Service's targetPort")
+
+
+def _admits(policy: NetworkPolicy, pod: Pod, port: ServicePort) -> bool:
+    protocol = port.get("protocol", "TCP")
+    target = find_port(pod["spec"], port.get("targetPort", port["port"]), protocol) or 0
+    for rule in policy["spec"].get("ingress", ()):
+        for allowed in rule.get("ports") or [{"protocol": protocol}]:
+            first = find_port(pod["spec"], allowed.get("port", target), protocol)
+            if (
+                allowed.get("protocol", "TCP") == protocol
+                and first
+                and first <= target <= allowed.get("endPort", first)
+            ):
+                return True
+    return False

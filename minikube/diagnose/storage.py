@@ -1,0 +1,69 @@
+"""Why a claim has no volume."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minikube.api import pods, volumes
+from minikube.api.meta import annotations_of
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
+from minikube.diagnose.finding import Finding, listed, perhaps
+from minikube.diagnose.scene import Scene, is_new
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import PersistentVolumeClaim, Pod
+
+
+async def examine_claims_of(scene: Scene, pod: Pod) -> Finding | None:
+    for name in pods.claim_names(pod).values():
+        if (claim := await scene.named(PERSISTENT_VOLUME_CLAIMS, name, pod)) is None:
+            hint = perhaps(name, await scene.beside(pod, PERSISTENT_VOLUME_CLAIMS))
+            return Finding(f'the PersistentVolumeClaim "{name}" does not exist', f"make it, or correct claimName{hint}")
+        for finding in await examine_claim(scene, claim):
+            if not finding.benign:
+                return finding
+    return None
+
+
+async def examine_claim(scene: Scene, claim: PersistentVolumeClaim) -> list[Finding]:
+    phase = claim.get("status", {}).get("phase", "Pending")
+    if phase == "Bound":
+        return []
+    if phase == "Lost":
+        cause = f'its PersistentVolume "{claim["spec"].get("volumeName")}" is gone'
+        return [Finding(cause, "make that volume again, or delete the claim and make a new one").via(claim, "is Lost")]
+    return [(await _unbound(scene, claim)).via(claim, "is not bound")]
+
+
+async def _unbound(scene: Scene, claim: PersistentVolumeClaim) -> Finding:
+    name = volumes.class_name(claim)
+    storage_class = await scene.named(STORAGE_CLASSES, name, claim)
+    if claim["spec"].get("volumeName") and (complaint := await scene.message(claim)):
+        return Finding(complaint, "correct spec.volumeName, or make a volume of that name which fits")
+    if storage_class is None:
+        return await _no_class(scene, claim, name)
+    if complaint := await scene.message(claim):
+        return Finding(f"no volume can be made for it: {complaint}", "ask for less, or use another StorageClass")
+    if volumes.waits_for_consumer(storage_class) and volumes.SELECTED_NODE not in annotations_of(claim):
+        return Finding("it gets a volume when a pod that uses it has a node", "use it in a pod", benign=True)
+    return Finding(
+        f'the provisioner "{storage_class["provisioner"]}" of the StorageClass "{name}" has made no volume',
+        "run that provisioner, or leave storageClassName out to get the default class",
+        benign=is_new(claim) and not await scene.event(claim, "ExternalProvisioning"),
+    )
+
+
+async def _no_class(scene: Scene, claim: PersistentVolumeClaim, name: str) -> Finding:
+    """Only a volume made by hand can serve it. If there is none of its class, the name is more likely a slip."""
+    candidates = [each for each in await scene.all(PERSISTENT_VOLUMES) if volumes.class_name(each) == name]
+    if name and not candidates:
+        classes = listed(each["metadata"]["name"] for each in await scene.all(STORAGE_CLASSES))
+        cure = f"make the claim again with no storageClassName, or with one that exists: {classes}"
+        return Finding(f'the StorageClass "{name}" does not exist', cure)
+    evidence = []
+    for volume in candidates[:5]:
+        holder = volumes.claim_key(volume)
+        why = f"is claimed by {holder}" if holder else volumes.mismatch(volume, claim) or "is not selected"
+        evidence.append(f"{volume['metadata']['name']}: {why}")
+    cure = "make one that fits, or make the claim again with a StorageClass that provisions volumes"
+    return Finding("no free PersistentVolume fits the claim", cure, tuple(evidence))

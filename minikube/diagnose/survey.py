@@ -1,0 +1,150 @@
+"""Choosing what to examine, and boiling the findings down to one for each root cause."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from minikube.api import resources as kinds
+from minikube.api.errors import Forbidden, MkubeError, NotFound
+from minikube.api.meta import condition_of, controller_of, is_deleting
+from minikube.api.resource import Key, Object, Resource
+from minikube.client.informer import by_node
+from minikube.client.protocol import Client
+from minikube.diagnose import deletion, ingresses, placement, pods, services, storage, workloads
+from minikube.diagnose.finding import Finding
+from minikube.diagnose.scene import Scene
+
+LOG_LINES = 5
+LONGEST_LINE = 240
+LOG_SECONDS = 3
+OBJECTS_AT_A_STRETCH = 200
+
+# In the order of a report, where a cause that several objects share is told of the first.
+EXAMINERS: dict[Resource[Any], Callable[[Scene, Any], Awaitable[list[Finding]]]] = {
+    kinds.NODES: placement.examine_node,
+    kinds.DEPLOYMENTS: workloads.examine,
+    kinds.STATEFUL_SETS: workloads.examine,
+    kinds.DAEMON_SETS: workloads.examine,
+    kinds.REPLICA_SETS: workloads.examine,
+    kinds.REPLICATION_CONTROLLERS: workloads.examine,
+    kinds.CRON_JOBS: workloads.examine_cron_job,
+    kinds.JOBS: workloads.examine_job,
+    kinds.PODS: pods.examine,
+    kinds.PERSISTENT_VOLUME_CLAIMS: storage.examine_claim,
+    kinds.SERVICES: services.examine,
+    kinds.INGRESSES: ingresses.examine,
+    kinds.HORIZONTAL_POD_AUTOSCALERS: workloads.examine_autoscaler,
+}
+EXAMINED = {(resource.api_version, resource.kind) for resource in EXAMINERS}
+
+
+async def why(client: Client, namespace: str = "") -> list[Finding]:
+    """Everything that is unwell in the namespace, or in the whole cluster."""
+    scene = Scene(client, namespace)
+    return await _concluded(scene, await _survey(scene))
+
+
+async def why_object(client: Client, resource: Resource[Any], key: Key) -> list[Finding]:
+    """Empty if it is well. Raises NotFound."""
+    resource = next((each for each in EXAMINERS if each.name == resource.name), resource)
+    obj = await client.get(resource, key)
+    scene = Scene(client, key.name if resource == kinds.NAMESPACES else key.namespace)
+    findings = await _examine(scene, resource, obj)
+    if resource == kinds.NAMESPACES and not findings:
+        findings = await _survey(scene)
+    elif resource == kinds.NODES and not findings:
+        hosted = await pods.examine_all(scene, await scene.where(kinds.PODS, by_node, key.name))
+        findings = [finding.via(obj, "is Ready") for finding in hosted if not finding.benign]
+    elif resource not in EXAMINERS:
+        findings += await _owned(scene, obj)
+    return await _concluded(scene, [finding for finding in findings if not finding.benign] or findings)
+
+
+async def _survey(scene: Scene) -> list[Finding]:
+    others = [each for each in await scene.client.resources() if each not in EXAMINERS and each != kinds.EVENTS]
+    findings = []
+    for resource in (*EXAMINERS, *others):
+        if scene.namespace and not resource.namespaced:
+            continue
+        try:
+            objects = await scene.all(resource)
+        except (Forbidden, NotFound):
+            if resource in EXAMINERS:
+                raise
+            continue  # A definition was deleted just now, or the kind is not this user's to see.
+        for count, obj in enumerate(objects):
+            if is_deleting(obj) or not _speaks_through_owner(obj):
+                findings += await _examine(scene, resource, obj)
+            if count % OBJECTS_AT_A_STRETCH == 0:
+                await asyncio.sleep(0)  # In the daemon, nothing else here would let other work run.
+    return [finding for finding in findings if not finding.benign]
+
+
+def _speaks_through_owner(obj: Object) -> bool:
+    owner = controller_of(obj)
+    made_by_workload = owner is not None and (owner["apiVersion"], owner["kind"]) in EXAMINED
+    return made_by_workload and obj["kind"] in ("Pod", "ReplicaSet", "Job")
+
+
+async def _examine(scene: Scene, resource: Resource[Any], obj: Object) -> list[Finding]:
+    if is_deleting(obj) and resource != kinds.PODS:
+        held = await _left_in(scene.client, obj) if resource == kinds.NAMESPACES else []
+        return [finding.via(obj, "is Terminating") for finding in held or [await deletion.why_held(scene, obj)]]
+    if resource in EXAMINERS:
+        return await EXAMINERS[resource](scene, obj)
+    return _by_conditions(obj)
+
+
+async def _left_in(client: Client, namespace: Object) -> list[Finding]:
+    inside = await _survey(Scene(client, namespace["metadata"]["name"]))
+    return [finding for finding in inside if finding.chain[0].state.startswith("is Terminating")]
+
+
+async def _owned(scene: Scene, owner: Object) -> list[Finding]:
+    """What an operator made for its object."""
+    return [
+        finding.via(owner, "owns something unwell")
+        for resource in EXAMINERS
+        for child in await scene.children(owner, resource)
+        for finding in await _examine(scene, resource, child)
+    ]
+
+
+def _by_conditions(obj: Object) -> list[Finding]:
+    """For kinds that are known only by convention. A custom resource's status may have any shape at all."""
+    for type_ in ("Ready", "Available", "Established"):
+        try:
+            condition = condition_of(obj, type_) or {}
+        except (AttributeError, TypeError):
+            return []
+        if condition.get("status") == "False":
+            said = ": ".join(str(condition[field]) for field in ("reason", "message") if condition.get(field))
+            finding = Finding(said or "its controller gives no reason", "see the log of the controller of this kind")
+            return [finding.via(obj, f"is not {type_}")]
+    return []
+
+
+async def _concluded(scene: Scene, findings: Iterable[Finding]) -> list[Finding]:
+    sharing: dict[tuple[str, ...], list[Finding]] = {}
+    for finding in findings:
+        sharing.setdefault(finding.root, []).append(finding)
+    distinct = []
+    for first, *rest in sharing.values():
+        told = {step.name for step in first.chain}
+        others = dict.fromkeys(each.chain[0].name for each in rest if each.chain[0].name not in told)
+        distinct.append(replace(first, affects=tuple(others)))
+    return await asyncio.gather(*(_with_log(scene.client, finding) for finding in distinct))
+
+
+async def _with_log(client: Client, finding: Finding) -> Finding:
+    if (log := finding.log) is None:
+        return finding
+    printed = b""
+    with suppress(MkubeError, TimeoutError):  # The rest of the finding holds without it.
+        async with asyncio.timeout(LOG_SECONDS):
+            printed = await client.logs(log.pod, log.container, tail=LOG_LINES, previous=log.previous)
+    lines = (line[:LONGEST_LINE] for line in printed.decode(errors="replace").splitlines()[-LOG_LINES:])
+    fresh = [line for line in lines if line.strip() and line not in finding.evidence]
+    return replace(finding, evidence=(*finding.evidence, *fresh))

@@ -1,0 +1,146 @@
+"""Why a workload lacks healthy pods: they are unwell, or they cannot be made."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikube.api.meta import condition_of, is_true, key_of
+from minikube.api.pods import is_active, is_finished, phase
+from minikube.api.resource import Object
+from minikube.api.resources import JOBS, PODS, REPLICA_SETS
+from minikube.diagnose import pods
+from minikube.diagnose.finding import Finding, command
+from minikube.diagnose.scene import Scene, is_new, last_seen, moment
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod
+
+# What to do when a pod is refused, by the API server's words for why.
+REFUSALS = {
+    r"exceeded quota: ([^,]+)": 'request less, delete other pods, or raise the ResourceQuota "{}"',
+    r"failed quota: ([^:]+)": 'set those resources on each container, as the ResourceQuota "{}" demands',
+    r'serviceaccount "([^"]+)" not found': 'make the ServiceAccount "{}", or correct serviceAccountName',
+    r"no PriorityClass with name (\S+)": 'make the PriorityClass "{}", or correct priorityClassName',
+    r"violates PodSecurity": "set the securityContext that it names, or lower the namespace's pod-security label",
+    r"usage per (?:Container|Pod)": "keep the resources within the namespace's LimitRange",
+}
+
+
+class Replicas(NamedTuple):
+    wanted: int
+    ready: int
+    updated: int
+
+
+def replicas_of(workload: Object) -> Replicas:
+    """Of any kind that keeps pods running."""
+    status = workload.get("status") or {}
+    if workload["kind"] == "DaemonSet":
+        fields = ("desiredNumberScheduled", "numberReady", "updatedNumberScheduled")
+        return Replicas(*(status.get(field, 0) for field in fields))
+    updated = "updatedReplicas" if workload["kind"] in ("Deployment", "StatefulSet") else "replicas"
+    return Replicas(workload["spec"].get("replicas", 1), status.get("readyReplicas", 0), status.get(updated, 0))
+
+
+async def examine(scene: Scene, workload: Object) -> list[Finding]:
+    makers = await scene.children(workload, REPLICA_SETS) if workload["kind"] == "Deployment" else [workload]
+    wanted, ready, updated = replicas_of(workload)
+    findings = []
+    for maker in makers:
+        made = [pod for pod in await scene.children(maker, PODS) if not is_finished(pod)]
+        findings += await pods.examine_all(scene, made)
+        if sum(map(is_active, made)) < replicas_of(maker).wanted:
+            findings += await _refused(scene, maker, made)
+    findings = findings or await _held_back(scene, workload)
+    rollout = f", and {updated} updated" if updated < wanted and len(makers) > 1 else ""
+    return [finding.via(workload, f"has {ready} of {wanted} pods ready{rollout}") for finding in findings]
+
+
+async def _held_back(scene: Scene, workload: Object) -> list[Finding]:
+    """With no pod to blame."""
+    wanted, ready, updated = replicas_of(workload)
+    name = f"{workload['kind'].lower()}/{key_of(workload).name}"
+    if wanted == 0 and workload["kind"] == "DaemonSet":
+        return [Finding("no node suits its pods", "check its nodeSelector, affinity and tolerations", benign=True)]
+    if wanted == 0:
+        return [Finding("it is scaled to zero", command(f"scale {name} --replicas=1", workload), benign=True)]
+    if workload["spec"].get("paused") and updated < wanted:
+        return [Finding("its rollout is paused", command(f"rollout resume {name}", workload), benign=ready >= wanted)]
+    if ready >= wanted:
+        return []
+    if complaint := await scene.message(workload):
+        return [Finding(complaint, "correct that in its spec")]
+    unseen = not (workload.get("status") or {}).get("observedGeneration") and not is_new(workload)
+    return [Finding("its controller has not caught up", "wait; if this lasts, it is disabled", benign=not unseen)]
+
+
+async def _refused(scene: Scene, maker: Object, made: Sequence[Object]) -> list[Finding]:
+    message = (condition_of(maker, "ReplicaFailure") or {}).get("message")
+    event = await scene.event(maker, "FailedCreate")
+    # A refusal has been overcome if something was made after it.
+    if not message and event and last_seen(event) >= max(map(_created, made), default=0):
+        message = event.get("message")
+    if not message:
+        return []
+    message = message.rpartition(" is forbidden: ")[2]
+    cures = (cure.format(*found.groups()) for rule, cure in REFUSALS.items() if (found := re.search(rule, message)))
+    return [Finding(f"its pods are refused: {message}", next(cures, "correct that in the pod template"))]
+
+
+async def examine_job(scene: Scene, job: Object) -> list[Finding]:
+    if is_true(job, "Complete") or is_true(job, "SuccessCriteriaMet"):
+        return []
+    if job["spec"].get("suspend"):
+        return [Finding("spec.suspend is true", "set it to false", benign=True).via(job, "is suspended")]
+    made = sorted(await scene.children(job, PODS), key=_created, reverse=True)
+    failed = [pod for pod in made if phase(pod) == "Failed"]
+    if verdict := next((condition_of(job, each) for each in ("Failed", "FailureTarget") if is_true(job, each)), None):
+        findings = await _failed_job(scene, job, verdict, failed)
+        return [finding.via(job, f"has failed: {verdict.get('reason')}") for finding in findings]
+    active = list(filter(is_active, made))
+    findings = await pods.examine_all(scene, active)
+    if len(active) < job["spec"].get("parallelism", 1):
+        findings += await _refused(scene, job, made)
+    if all(finding.benign for finding in findings) and not job.get("status", {}).get("succeeded"):
+        findings += await pods.examine_all(scene, failed)
+    return [finding.via(job, "has not completed") for finding in findings]
+
+
+async def _failed_job(scene: Scene, job: Object, verdict: Object, failed: Sequence[Pod]) -> list[Finding]:
+    if verdict.get("reason") == "DeadlineExceeded":
+        cause = f"it ran for longer than its activeDeadlineSeconds of {job['spec'].get('activeDeadlineSeconds')}"
+        return [Finding(cause, "make it again with a longer deadline")]
+    cure = "make it again with restartPolicy Never, which keeps the failed pods and their logs"
+    return await pods.examine_all(scene, failed) or [Finding(verdict.get("message", "its pods failed"), cure)]
+
+
+async def examine_cron_job(scene: Scene, cron_job: Object) -> list[Finding]:
+    if cron_job["spec"].get("suspend"):
+        return [Finding("spec.suspend is true", "set it to false", benign=True).via(cron_job, "is suspended")]
+    jobs = await scene.children(cron_job, JOBS)
+    findings = await _refused(scene, cron_job, jobs)
+    if jobs and not findings:
+        findings = await examine_job(scene, max(jobs, key=_created))
+    return [finding.via(cron_job, "has not succeeded in its latest run") for finding in findings]
+
+
+async def examine_autoscaler(_scene: Scene, autoscaler: Object) -> list[Finding]:
+    cures = {
+        "AbleToScale": "correct scaleTargetRef",
+        "ScalingActive": "give each container a request for that resource",
+    }
+    for type_, cure in cures.items():
+        condition = condition_of(autoscaler, type_) or {}
+        if condition.get("status") == "False":
+            message = condition.get("message", "")
+            if type_ == "ScalingActive" and "missing request" not in message:
+                cure = "it needs ready pods, and a metric of CPU or memory"
+            benign = condition.get("reason") == "ScalingDisabled"
+            return [Finding(message, cure, benign=benign).via(autoscaler, "cannot scale")]
+    return []
+
+
+def _created(obj: Object) -> float:
+    return moment(obj["metadata"].get("creationTimestamp"))
