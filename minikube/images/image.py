@@ -33,6 +33,7 @@ class Config:
     user: str = ""
     working_dir: str = "/"
     stop_signal: str = "SIGTERM"
+    volumes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -93,5 +93,6 @@ def parse_config(content: bytes, layer_count: int) -> tuple[Config, list[str]]:
             user=str(run.get("User") or ""),
             working_dir=str(run.get("WorkingDir") or "/"),
             stop_signal=str(run.get("StopSignal") or "SIGTERM"),
+            volumes=tuple(map(str, run.get("Volumes") or ())),
         )
         return config, contents

@@ -59,13 +59,20 @@ def _trust() -> ssl.SSLContext:
 
 @asynccontextmanager
 async def open_repository(address: str, path: str, credentials: Sequence[Credentials]) -> AsyncIterator["Repository"]:
-    async with httpx.AsyncClient(
-        verify=await asyncio.to_thread(_trust),
-        trust_env=not _is_loopback(address),
-        follow_redirects=True,  # httpx drops the Authorization header on the way to another host.
-        timeout=httpx.Timeout(60, connect=10),
-        headers={"User-Agent": f"mkube/{__version__}", "Accept-Encoding": "identity"},
-    ) as http:
+    try:
+        http = httpx.AsyncClient(
+            verify=await asyncio.to_thread(_trust),
+            trust_env=not _is_loopback(address),
+            follow_redirects=True,  # httpx drops the Authorization header on the way to another host.
+            timeout=httpx.Timeout(60, connect=10),
+            headers={"User-Agent": f"mkube/{__version__}", "Accept-Encoding": "identity"},
+        )
+    except (ImportError, ValueError, httpx.InvalidURL):  # Their messages may quote the proxy's password.
+        raise ImageError(
+            "the proxy settings cannot be used: HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must be http:// or https:// "
+            "addresses, and NO_PROXY a list of hosts; correct or unset them for `mkube up`"
+        ) from None
+    async with http:
         yield Repository(http, address, path, credentials)
 
 
@@ -208,6 +215,11 @@ async def _retrying(attempt: Callable[[], Awaitable[T]]) -> T:
                 raise ImageError(str(error) or "the connection broke off") from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             cause = str(error) or "timed out"
+            if "CERTIFICATE_VERIFY_FAILED" in cause:
+                raise ImageError(
+                    f"the certificate of {error.request.url.host} is not trusted: {cause}; "
+                    "add its authority to the machine's, or set SSL_CERT_FILE for `mkube up`"
+                ) from None
             raise Unreachable(f"cannot reach {error.request.url.netloc.decode()}: {cause}") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OverflowError) as error:
             raise ImageError(str(error) or type(error).__name__) from None

@@ -183,7 +183,7 @@ class ImageStore:
         except (FileNotFoundError, ValueError):
             return None
         tree, run = self._trees.path(record["trees"][-1]), record["config"]
-        config = Config(**run | {"entrypoint": tuple(run["entrypoint"]), "cmd": tuple(run["cmd"])})
+        config = Config(**run | {name: tuple(value) for name, value in run.items() if isinstance(value, list)})
         image = Image(record["name"], record["id"], record["source"], record["size"], config, (str(tree),))
         return image if tree.exists() else None
 

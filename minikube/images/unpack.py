@@ -27,6 +27,7 @@ _XATTR = "SCHILY.xattr."
 _CHUNK = 256 * 1024
 _MOST_LINKS = 40
 _DEEPEST = 256
+_MOUNTED_LATER = ("/dev/", "/proc/", "/run/", "/sys/")
 
 
 def decompressed(file: IO[bytes]) -> IO[bytes]:
@@ -70,6 +71,7 @@ def apply_layer(root: str, layer: IO[bytes], digest: str) -> None:
         raise ImageError(f"the layer {digest} is corrupt or cut off: {error}") from None
     if content.hash.hexdigest() != expected:
         raise ImageError(f"the layer {digest} is corrupt or cut off: its content does not match that digest")
+    changes.check_climbing_links()
     changes.restore_folder_times()
 
 
@@ -78,6 +80,7 @@ class _Changes:
         self._root = root
         self._made = {root}  # By this layer, with their folders. Whiteouts hide only what lower layers made.
         self._folder_times: dict[str, float] = {}
+        self._climbing: list[tuple[tarfile.TarInfo, str]] = []  # Links with a `..` too many, and where each ends.
 
     def apply(self, entry: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
         try:
@@ -94,12 +97,20 @@ class _Changes:
             elif not (entry.ischr() or entry.isblk()):  # No device would open in a container.
                 self._create(path, entry, archive)
         except _Outside:
-            link = f" (a link to {entry.linkname!r})" if entry.linkname else ""
-            raise ImageError(f"a layer's entry {entry.name!r}{link} points outside the image's root") from None
+            raise _refusal(entry) from None
         except gzip.BadGzipFile:
             raise
         except OSError as error:
             raise ImageError(f"cannot unpack {entry.name!r}: {error.strerror}") from None
+
+    def check_climbing_links(self) -> None:
+        """In a container `..` stops at the root, so such a link is sound if it then names something of the image."""
+        for entry, target in self._climbing:
+            try:
+                if not target.startswith(_MOUNTED_LATER):
+                    self._follow(self._root, target)
+            except (_Outside, OSError):
+                raise _refusal(entry) from None
 
     def restore_folder_times(self) -> None:
         for path, time in self._folder_times.items():
@@ -128,7 +139,7 @@ class _Changes:
 
     def _follow(self, folder: str, name: str) -> str:
         """Where a name leads for a process whose root is the tree. It must lead to something in there."""
-        ahead, links = [name], 0
+        ahead, links = name.split("/")[::-1], 0
         while ahead:
             part = ahead.pop()
             if part == "..":
@@ -173,7 +184,7 @@ class _Changes:
         elif entry.issym():
             inside = os.path.dirname(path).removeprefix(self._root).lstrip("/")
             if os.path.normpath(os.path.join(inside, entry.linkname)).split("/")[0] == "..":
-                raise _Outside
+                self._climbing.append((entry, os.path.normpath(os.path.join("/", inside, entry.linkname))))
             os.symlink(entry.linkname, path)
         elif entry.isfifo():
             os.mkfifo(path)
@@ -185,6 +196,11 @@ class _Changes:
 
 class _Outside(Exception):
     pass
+
+
+def _refusal(entry: tarfile.TarInfo) -> ImageError:
+    link = f" (a link to {entry.linkname!r})" if entry.linkname else ""
+    return ImageError(f"a layer's entry {entry.name!r}{link} points outside the image's root")
 
 
 def _is_folder(path: str) -> bool:

@@ -68,8 +68,6 @@ def _value_from(source: EnvVarSource, container: Container, facts: Facts, lookup
         return facts.field(source["fieldRef"]["fieldPath"])
     if "resourceFieldRef" in source:
         return facts.resource(source["resourceFieldRef"], container["name"])
-    if "fileKeyRef" in source:
-        raise MkubeError("fileKeyRef is not supported; use a ConfigMap or a Secret")
     resource: Resource[Any] = CONFIG_MAPS if "configMapKeyRef" in source else SECRETS
     reference = source.get("configMapKeyRef") or source["secretKeyRef"]
     value = _entries(resource, reference, lookup).get(reference["key"])

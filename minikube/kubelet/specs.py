@@ -59,6 +59,7 @@ def container_spec(
         env={**image.config.env, **variables},
         working_dir=container.get("workingDir") or image.config.working_dir,
         mounts=mounts,
+        image_volumes=image.config.volumes,
         limits=Limits(
             cpu_request=quantity.milli(requests.get("cpu", "0")) / 1000 or None,
             cpu=quantity.milli(limits.get("cpu", "0")) / 1000 or None,
@@ -69,7 +70,7 @@ def container_spec(
         stdin=container.get("stdin", False),
         stdin_once=container.get("stdinOnce", False),
         tty=container.get("tty", False),
-        stop_signal=container.get("lifecycle", {}).get("stopSignal") or image.config.stop_signal,
+        stop_signal=image.config.stop_signal,
     )
 
 

@@ -33,8 +33,6 @@ def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
 def _of_pod(spec: PodSpec) -> Iterator[str]:
     if spec.get("hostUsers") is False:
         yield "hostUsers: false is ignored: the pod gets no user namespace of its own"
-    if spec.get("hostnameOverride"):
-        yield "hostnameOverride is ignored: use hostname"
     for volume in spec.get("volumes", ()):
         if "sizeLimit" in volume.get("emptyDir", {}) and not volume["emptyDir"].get("medium"):
             yield "the sizeLimit of an emptyDir on disk is not enforced"
@@ -44,8 +42,6 @@ def _of_container(container: Container) -> Iterator[str]:
     for name in container.get("resources", {}).get("limits", {}):
         if name == "ephemeral-storage" or name.startswith("hugepages-"):
             yield f"the limit on {name} is not enforced"
-    if container.get("restartPolicyRules"):
-        yield "restartPolicyRules are ignored: the pod's restartPolicy holds"
     if any(mount.get("mountPropagation") == "Bidirectional" for mount in container.get("volumeMounts", ())):
         yield "mountPropagation: Bidirectional acts as HostToContainer: a container's mounts stay its own"
 

@@ -65,6 +65,7 @@ class ContainerSpec:
     env: Mapping[str, str] = field(default_factory=dict)  # PATH, HOME, HOSTNAME and TERM get defaults.
     working_dir: str = "/"  # Made if it is missing.
     mounts: Sequence[Mount] = ()  # In any order. /etc/hosts, /etc/hostname and /etc/resolv.conf are the caller's.
+    image_volumes: Sequence[str] = ()  # Folders of the image that stay writable, unless a mount takes their place.
     limits: Limits = Limits()
     oom_score_adj: int = 0  # Never lower than the daemon's own.
     security: Security = Security()

@@ -49,6 +49,14 @@ async def test_entries_follow_the_images_own_links_and_replace_other_kinds(load)
     assert (root / "was-folder").read_text() == "now a file"
 
 
+async def test_a_link_may_climb_past_the_root_on_its_way_to_something_of_the_image(load):
+    links = symlink("bin/tool", "../../../opt/tool"), symlink("etc/mtab", "../../proc/mounts")
+
+    root = await load(tar(*links, entry("opt/tool")))
+
+    assert os.readlink(root / "bin/tool") == "../../../opt/tool" and (root / "etc/mtab").is_symlink()
+
+
 async def test_a_layer_cannot_reach_outside_its_root(load, leftovers, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
@@ -61,6 +69,7 @@ async def test_a_layer_cannot_reach_outside_its_root(load, leftovers, tmp_path):
         [symlink("out", str(outside)), entry("out/victim", "changed")],
         [symlink("out", str(outside)), entry("out/.wh.victim")],
         [symlink("out", climb)],
+        [folder(str(outside)), symlink("out", climb), entry("out/victim", "changed")],
         [symlink("top", "/"), symlink("up", "top/.."), entry("up/victim")],
         [hard_link("link", f"{climb}/victim")],
         [symlink("out", str(outside)), hard_link("link", "out/victim")],

@@ -3,10 +3,10 @@ import os
 import pytest
 
 from minikube.runtime import linux
-from minikube.runtime.errors import SubPathError
+from minikube.runtime.errors import StartError, SubPathError
 from minikube.runtime.spec import Mount, Security
 from tests.support.clusters import IMAGES
-from tests.support.images import Built, read_archive, symlink, tar
+from tests.support.images import Built, entry, folder, read_archive, symlink, tar
 
 CAPABILITIES = "awk '/CapEff/ {print $2}' /proc/self/status"
 
@@ -73,8 +73,48 @@ async def test_nothing_leads_back_to_the_machine(pods):
     assert await pods.output("exec ls /proc/self/fd") == "0\n1\n2\n3"  # The last is the listing's own.
     assert "Permission denied" in await pods.output("ls /proc/1/root/")
     assert await pods.output("awk '/CapPrm/ {print $2}' /proc/1/status") == "0" * 16
-    assert await pods.output("cd /proc/1; echo $(ls root/) $(ls fd)", security=tracer) == "dev pause 0 1 2"
+    assert await pods.output("cd /proc/1; echo $(ls root/) $(ls fd)", security=tracer) == "dev pause"
     assert os.statvfs(f"/proc/{os.getpid()}/root{os.path.realpath('/proc/self/exe')}").f_flag & os.ST_RDONLY
+
+
+async def test_an_unused_stdin_is_a_null_device_whose_owner_and_mode_cannot_be_changed(pods):
+    script = "python -c 'import os; print(os.readlink(\"/proc/self/fd/0\"), os.fstatvfs(0).f_flag & os.ST_RDONLY)'"
+
+    assert await pods.output(script, image="host") == "/dev/null 1"
+    assert await pods.exec(await pods.start("sleep 600", image="host"), script) == "/dev/null 1"
+
+
+async def test_links_in_a_volume_over_proc_bring_in_nothing_of_the_machine(pods, tmp_path):
+    for name in ("volume", "outside"):
+        (tmp_path / name).mkdir()
+    (tmp_path / "outside/file").write_text("of the machine")
+    (tmp_path / "volume/bus").symlink_to(tmp_path / "outside")
+
+    output = await pods.output("cat /proc/bus/file", mounts=[Mount(str(tmp_path / "volume"), "/proc")])
+
+    assert "No such file" in output
+
+
+async def test_a_terminal_is_not_opened_through_the_supervisors_descriptors(pods):
+    container = await pods.start("sleep 600")
+
+    for fd in range(3, 30):  # One of them is the image's folder, from which `..` climbs into the image store.
+        await pods.exec(container, f"ln -sf /proc/self/fd/{fd}/../../names /dev/ptmx")
+        with pytest.raises(StartError, match=r"No such file|Not a directory"):
+            await pods.exec(container, "true", tty=True)
+
+
+async def test_an_images_volumes_keep_their_files_and_stay_writable_under_a_read_only_root(pods, tmp_path):
+    layers = [*read_archive(IMAGES / "busybox.tar").layers, tar(folder("data", uid=7), entry("data/seed", "seed "))]
+    (tmp_path / "image.tar").write_bytes(Built(layers).docker_archive("volumes"))
+    await pods.images.load(tmp_path / "image.tar")
+    script = "cat /data/seed; touch /data/file /var/run/new/file /given/file /file; stat -c %u /data"
+    fields = {"image_volumes": ["/data", "/var/run/new", "/given/"], "mounts": [Mount(str(tmp_path), "/given")]}
+
+    output = await pods.output(f"({script}) 2>&1", image="volumes", security=Security(read_only_root=True), **fields)
+
+    assert output == "seed touch: /file: Read-only file system\n7"
+    assert (tmp_path / "file").exists()
 
 
 async def test_no_new_privileges_and_a_read_only_root(pods):

@@ -77,8 +77,6 @@ def files_of(projection: Projection, facts: Facts, lookup: Lookup, tokens: Mappi
             path = source["serviceAccountToken"]["path"]
             shared_by_group = "fsGroup" in facts.pod["spec"].get("securityContext", {})
             files[path] = File(tokens[path].text.encode(), 0o600 if shared_by_group else mode)
-        elif source:
-            raise MkubeError(f"the projected source {', '.join(source)} is not supported")
     return files
 
 

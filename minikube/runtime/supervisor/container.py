@@ -4,6 +4,7 @@ import errno
 import fcntl
 import os
 import socket
+import stat
 import termios
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -63,9 +64,14 @@ def _adjust_oom_score(spec: ContainerSpec) -> None:
 def _execute(launch: Launch, pid: int, report: socket.socket) -> NoReturn:
     """From inside the container's root: give up privilege and run the program."""
     spec, security = launch.spec, launch.spec.security
-    terminal = _connect_stdio(launch.stdio)
+    for number, fd in enumerate(launch.stdio):
+        os.dup2(fd, number)
     # Before any path of the container's choosing is followed: /proc/self/fd/N would lead to the machine.
-    processes.close_all_but(report.fileno(), *filter(None, [terminal]))
+    processes.close_all_but(report.fileno())
+    terminal = None if launch.stdio else _open_terminal()
+    if not terminal and stat.S_ISCHR(os.fstat(0).st_mode):
+        # Through the machine's /dev/null, `chown /dev/stdin` would change that. The container's is read-only.
+        os.dup2(os.open(os.devnull, os.O_RDWR | os.O_NOCTTY), 0)
     user = confine.find_user(security)
     try:
         os.chdir(spec.working_dir or "/")
@@ -91,22 +97,19 @@ def _execute(launch: Launch, pid: int, report: socket.socket) -> NoReturn:
     _run(launch.argv, env | dict(spec.env))
 
 
-def _connect_stdio(stdio: Sequence[int]) -> int | None:
-    """Set descriptors 0, 1 and 2. A terminal comes from the container's own /dev/pts; its master is returned."""
-    master = None
-    if not stdio:
-        master, slave = os.openpty()
-        fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
-        stdio = [slave] * 3
-    for number, fd in enumerate(stdio):
-        os.dup2(fd, number)
+def _open_terminal() -> int:
+    """From the container's own /dev/pts, as descriptors 0, 1 and 2. Returns its master."""
+    master, slave = os.openpty()
+    fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
+    for number in range(3):
+        os.dup2(slave, number)
     return master
 
 
 def _hand_over_stdio(uid: int) -> None:
     """So that the user can open /dev/stdout, to which many images link their log files."""
     for fd in range(3):
-        if uid and (os.isatty(fd) or not os.fstat(fd).st_rdev):  # Not the machine's /dev/null.
+        if uid and (os.isatty(fd) or not os.fstat(fd).st_rdev):  # Not /dev/null.
             with suppress(OSError):  # No such user here: switching to it will say so.
                 os.fchown(fd, uid, -1)
 

@@ -8,7 +8,7 @@ mounts go from descriptor to descriptor.
 import errno
 import os
 import stat
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from minikube.runtime import linux
@@ -81,6 +81,10 @@ def _open_or_make(top: int, path: str, resolve: int, folder_mode: int | None, li
     return linux.open_path(top, path, resolve)
 
 
+def _normal(path: str) -> str:
+    return os.path.normpath(f"/./{path}")
+
+
 class Root:
     """A container's root while it is put together. Its descriptors are left for the exec to close."""
 
@@ -99,13 +103,14 @@ class Root:
             self._fd = self._overlay("root", spec.layers)
 
     def furnish(self, shm: int, volumes: Sequence[tuple[Mount, int]], cgroup: Cgroup) -> None:
+        volumes = [*self._image_volumes(), *volumes]
         for number, folder in enumerate(self._spec.machine_folders):
             self._borrow(str(number), folder)
         self._mount("proc", "proc", MS_INERT)
         self._mount("sys", "sysfs", MS_INERT | (0 if self._privileged else MS_RDONLY))
         self._show_cgroup(cgroup)
         self._make_dev(shm)
-        for mount, tree in sorted(volumes, key=lambda volume: os.path.normpath(f"/./{volume[0].target}").count("/")):
+        for mount, tree in sorted(volumes, key=lambda volume: _normal(volume[0].target).count("/")):
             try:
                 self._attach(tree, mount.target)
             except OSError as error:
@@ -136,6 +141,12 @@ class Root:
         options = f"lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"
         linux.mount("overlay", work, "overlay", 0 if self._privileged else MS_NODEV, options)
         return os.open(work, os.O_PATH)
+
+    def _image_volumes(self) -> Iterator[tuple[Mount, int]]:
+        """Each is a mount of its own, as under containerd: it even hides that part of a volume mounted above it."""
+        taken = {_normal(mount.target) for mount in self._spec.mounts} | {"/"}
+        for path in set(map(_normal, self._spec.image_volumes)) - taken:
+            yield Mount("the image's volume", path), linux.clone_tree("", at=self._make(path))
 
     def _borrow(self, name: str, folder: str) -> None:
         writable = not self._spec.security.read_only_root
@@ -195,12 +206,15 @@ class Root:
         self._attach(shm, "dev/shm")
 
     def _mask(self) -> None:
-        top = f"/proc/self/fd/{self._fd}"
-        for path in _READ_ONLY:
-            with suppress(FileNotFoundError):
-                self._bind_read_only(f"{top}/{path}", path)
-        for path in _MASKED:
-            if os.path.isdir(f"{top}/{path}"):
+        """A volume may lie over /proc or /sys by now, so these paths are trusted no more than any other."""
+        for path in (*_READ_ONLY, *_MASKED):
+            try:
+                found = linux.open_path(self._fd, path, linux.RESOLVE_IN_ROOT)
+            except (FileNotFoundError, NotADirectoryError):
+                continue
+            if path in _READ_ONLY:
+                self._bind_read_only(f"/proc/self/fd/{found}", path)
+            elif stat.S_ISDIR(os.fstat(found).st_mode):
                 self._mount(path, "tmpfs", MS_INERT | MS_RDONLY)
-            elif os.path.exists(f"{top}/{path}"):
+            else:
                 self._bind_read_only(os.devnull, path)

@@ -53,7 +53,7 @@ def _furnish_bare_root(anywhere: str) -> None:
 
 def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> int:
     """Returns its pid."""
-    with _excursion(), open(os.devnull, "r+b", buffering=0) as nowhere:
+    with _excursion():
         if not spec.node_ipc:
             unshare(linux.CLONE_NEWIPC)
         if not spec.node_network:
@@ -64,7 +64,7 @@ def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> i
         unshare(linux.CLONE_NEWNS | (0 if spec.pid_namespace == "node" else linux.CLONE_NEWPID))
         if not spec.node_ipc:
             _mount_shm("/dev/shm")
-        stdio = [(os.POSIX_SPAWN_DUP2, nowhere.fileno(), fd) for fd in range(3)]
+        stdio = [(os.POSIX_SPAWN_CLOSE, fd) for fd in range(3)]
         with _powerless(own_capabilities):
             return os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setsid=True, setsigdef=[signal.SIGPIPE])
 
