@@ -17,10 +17,18 @@ SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
 QUALIFIED = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
 ALPHANUMERIC_ENDS = "must start and end with an alphanumeric character"
 
+_UID_SOURCE = random.Random()  # Of its own, so that seeding `random` cannot repeat a uid.
+
 
 def generate(prefix: str) -> str:
     """A name for `metadata.generateName`."""
     return prefix[:LONGEST_PREFIX] + "".join(random.choices(SUFFIX_ALPHABET, k=SUFFIX_LENGTH))
+
+
+def uid() -> str:
+    """A version 4 UUID. The `uuid` module would make a system call for each, and let go of the interpreter lock."""
+    digits = _UID_SOURCE.randbytes(16).hex()
+    return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
 
 
 def safe_encode(text: str) -> str:
@@ -39,12 +47,12 @@ def explain(rule: str, pattern: str, *examples: str) -> str:
 
 
 def _rule(pattern: str, longest: int | None, rule: str, *examples: str) -> Rule:
-    message = explain(rule, pattern, *examples)
+    message, compiled = explain(rule, pattern, *examples), re.compile(pattern)
 
     @lru_cache(maxsize=1024)
     def faults(text: str) -> Sequence[str]:
         too_long = (f"must be no more than {longest} characters",) if longest and len(text.encode()) > longest else ()
-        return too_long if re.fullmatch(pattern, text) else (*too_long, message)
+        return too_long if compiled.fullmatch(text) else (*too_long, message)
 
     return faults
 

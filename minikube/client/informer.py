@@ -69,7 +69,8 @@ class Index(Generic[T]):
     def move(self, key: Key, old: T | None, new: T | None) -> list[Handler[T]]:
         """File the object where it now belongs, and say who should hear of it."""
         values = () if new is None else tuple(self._by(new))
-        left = () if old is None else [value for value in self._by(old) if value not in values]
+        before = () if old is None else tuple(self._by(old))
+        left = () if not before or before == values else [value for value in before if value not in values]
         for value in left:
             if (group := self._groups.get(value)) and group.pop(key, None) is not None and not group:
                 del self._groups[value]
@@ -187,9 +188,10 @@ class Informer(Generic[T]):
         handlers = self._handlers.copy()
         for index in self._indexes.values():
             handlers += index.move(key, old, new)
+        old = last or old
         for handler in handlers:
             try:
-                handler(last or old, new)
+                handler(old, new)
             except Exception:  # One component's fault must not blind the others that share this cache.
                 log.exception("a handler failed on %s %s", self.resource.name, key)
 

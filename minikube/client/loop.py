@@ -50,16 +50,33 @@ class Loop(Generic[K]):
         self._failures: dict[K, int] = {}
         self._subscriptions = ExitStack()
 
-    def follow(self, informer: Informer[T], keys: Callable[[T], Iterable[K]]) -> None:
+    def follow(
+        self, informer: Informer[T], keys: Callable[[T], Iterable[K]], *, if_any: Informer[Any] | None = None
+    ) -> None:
         """When an object changes, queue the `keys` of its old state and of its new."""
-        self.follow_changes(informer, lambda old, new: [key for obj in (old, new) if obj for key in keys(obj)])
 
-    def follow_changes(self, informer: Informer[T], keys: Callable[[T | None, T | None], Iterable[K]]) -> None:
-        """For a loop that cares about only some changes, and so must compare the two states."""
+        def of_both(old: T | None, new: T | None) -> Iterable[K]:
+            return [*(keys(old) if old else ()), *(keys(new) if new else ())]
+
+        self.follow_changes(informer, of_both, if_any=if_any)
+
+    def follow_changes(
+        self,
+        informer: Informer[T],
+        keys: Callable[[T | None, T | None], Iterable[K]],
+        *,
+        if_any: Informer[Any] | None = None,
+    ) -> None:
+        """For a loop that cares about only some changes, and so must compare the two states.
+
+        Changes are not looked at while `if_any` is empty: a cluster with no Jobs does not pay for them on each pod.
+        """
+        interested = True if if_any is None else if_any.all()
 
         def enqueue(old: T | None, new: T | None) -> None:
-            for key in keys(old, new):
-                self.queue.add(key)
+            if interested:
+                for key in keys(old, new):
+                    self.queue.add(key)
 
         self._subscriptions.enter_context(informer.subscription(enqueue))
 

@@ -144,8 +144,11 @@ async def run(context: Context) -> None:
     def near(obj: Object) -> Iterable[PodDisruptionBudget]:
         return budgets.in_namespace(obj["metadata"]["namespace"])
 
+    def covering(pod: Pod) -> list[Key]:
+        return [key_of(each) for each in near(pod) if selector_of(each).matches(labels_of(pod))]
+
     loop = reconciling(context, budgets, reconcile)
-    loop.follow(pods, lambda pod: [key_of(each) for each in near(pod) if selector_of(each).matches(labels_of(pod))])
+    loop.follow(pods, covering, if_any=budgets)
     for informer in scales.cached.values():
         loop.follow(informer, lambda scaled: map(key_of, filter(needs_scale, near(scaled))))
     await loop.run()

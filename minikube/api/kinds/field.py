@@ -10,7 +10,7 @@ Paths are spelt only when something is wrong, which keeps the check of a good ob
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import orjson
@@ -52,10 +52,13 @@ class Field:
         value = self.value.get(name) if self.value else None
         return default if value is None else value
 
-    def each(self, name: str) -> Iterable[Field]:
+    def each(self, name: str) -> Sequence[Field]:
         """The items of a list."""
         items = self.value.get(name) if self.value else None
-        return Field(items, self, name) if items else ()
+        if not items:
+            return ()
+        holder = Field(items, self, name)
+        return [Field(item, holder, index) for index, item in enumerate(items)]
 
     def entries(self) -> list[tuple[str, Field]]:
         """The entries of a map, whose paths are written `limits[cpu]`."""

@@ -1,7 +1,6 @@
 """From what a client sent to the object that is stored: checked, pruned and in normal form."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -48,8 +47,10 @@ def _refusal(schema: Schema, raw: Any) -> str:
 
 def _typed(schema: Schema, raw: Any, path: str, unknown: list[str]) -> Any:
     validator = validator_for(schema)
-    with suppress(ValidationError):
+    try:
         return validator.validate_python(raw)
+    except ValidationError:
+        pass
     try:
         value = validator.validate_python(raw, extra="ignore")
     except ValidationError as failure:

@@ -79,7 +79,10 @@ class _Compiler:
         if schema.format == "json":
             value: CoreSchema = core.no_info_plain_validator_function(_omit_null)
         elif _always_present(schema):
-            value = core.with_default_schema(self.element(schema), default=_zero(schema), validate_default=True)
+            # pydantic would deep-copy a default of {} for each use.
+            zero = _zero(schema)
+            default: Any = {"default_factory": dict} if zero == {} else {"default": zero}
+            value = core.with_default_schema(self.element(schema), **default, validate_default=True)
         else:
             drops_zero = not (schema.pointer or schema.keep_empty)
             value = _either(

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minikube.api import names
+from minikube.api.kinds.pod.placement import DEFAULT_TOLERATIONS
 from minikube.api.kinds.pod.volumes import CREDENTIALS
 from minikube.api.resources import NODES, PODS, SERVICE_ACCOUNTS
 from minikube.apiserver.admission.request import Request, find
@@ -15,8 +16,7 @@ if TYPE_CHECKING:
 
 TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 TOKEN_VOLUME_PREFIX = "kube-api-access-"
-NOT_READY, UNREACHABLE = "node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable"
-TOLERATED_SECONDS = 300
+NOT_READY = "node.kubernetes.io/not-ready"
 
 
 def add_service_account(request: Request, store: Store) -> None:
@@ -57,11 +57,8 @@ def add_default_tolerations(request: Request, _store: Store) -> None:
         return
     tolerations = request.object["spec"].setdefault("tolerations", [])
     covered = {each.get("key", "") for each in tolerations if each.get("effect", "NoExecute") == "NoExecute"}
-    tolerations += (
-        {"key": key, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": TOLERATED_SECONDS}
-        for key in (NOT_READY, UNREACHABLE)
-        if covered.isdisjoint(("", key))
-    )
+    if "" not in covered:
+        tolerations += [each for each in DEFAULT_TOLERATIONS if each["key"] not in covered]
 
 
 def taint_new_node(request: Request, _store: Store) -> None:

@@ -3,6 +3,8 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -24,23 +26,25 @@ PROBES = ("/healthz", "/livez", "/readyz")
 
 
 def create_app(server: ApiServer) -> ASGIApp:
-    """One route for everything: which resources exist changes at run time, and the catalog finds one at once."""
-    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
     traffic = Traffic()
-    dispatch = Dispatch(server, traffic)
-    app.router.add_route("/{path:path}", dispatch)  # type: ignore[arg-type]
-    app.router.add_websocket_route("/{path:path}", dispatch)  # type: ignore[arg-type]
-    app.add_middleware(Gate, server, traffic)
-    return app
+    pages = Pages(server, traffic)
+    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+    for add in (app.router.add_route, app.router.add_websocket_route):
+        add("/{path:path}", Dispatch(lambda call, _: pages.answer(call), traffic))  # type: ignore[arg-type]
+    return Gate(server, traffic, Dispatch(partial(resources.answer, server), traffic), app)
 
 
 class Gate:
-    """Middleware. Nothing gets past it unauthorized, and no failure gets back through it but as a Status."""
+    """Nothing gets past it unauthorized, and no failure gets back through it but as a Status.
 
-    def __init__(self, app: ASGIApp, server: ApiServer, traffic: Traffic) -> None:
-        self._app = app
+    A resource's URL needs no router: which resources exist changes at run time, and the catalog finds one at once.
+    """
+
+    def __init__(self, server: ApiServer, traffic: Traffic, for_resources: ASGIApp, for_pages: ASGIApp) -> None:
         self._auth = server.auth
         self._traffic = traffic
+        self._for_resources = for_resources
+        self._for_pages = for_pages
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call = Call(scope, receive)
@@ -60,7 +64,7 @@ class Gate:
         scope["state"]["request"] = call, route
         self._traffic.in_flight += counted
         try:
-            await self._app(scope, receive, send)
+            await (self._for_resources if route.api_version else self._for_pages)(scope, receive, send)
         except asyncio.CancelledError:
             call.connection.transport.abort()  # The server is stopping, which uvicorn would log as a crash.
         finally:
@@ -69,27 +73,21 @@ class Gate:
 
 
 class Dispatch:
-    def __init__(self, server: ApiServer, traffic: Traffic) -> None:
-        self._server = server
+    def __init__(self, answer: Callable[[Call, Route], Awaitable[Reply]], traffic: Traffic) -> None:
+        self._answer = answer
         self._traffic = traffic
-        self._pages = Pages(server, traffic)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         call, route = scope["state"]["request"]
         started = time.monotonic()
         try:
+            if call.is_websocket and route.attributes.subresource not in ("exec", "attach", "portforward"):
+                raise BadRequest("only exec, attach and portforward are served over WebSocket; use a plain request")
             reply = await self._answer(call, route)
         except Exception as error:
             reply = _failure(call, error)
         self._traffic.record(route, reply.code, time.monotonic() - started)
         await reply.send(call, send)
-
-    async def _answer(self, call: Call, route: Route) -> Reply:
-        if call.is_websocket and route.attributes.subresource not in ("exec", "attach", "portforward"):
-            raise BadRequest("only exec, attach and portforward are served over WebSocket; use a plain request")
-        if route.api_version:
-            return await resources.answer(self._server, call, route)
-        return await self._pages.answer(call)
 
 
 def _failure(call: Call, error: Exception) -> Whole:

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import nullcontext
-from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
 
@@ -33,14 +32,8 @@ class Call:
         self._headers: dict[bytes, bytes] = dict(scope["headers"])
         query = scope["query_string"]
         self._query = parse_qs(query.decode(errors="replace"), keep_blank_values=True) if query else {}
-
-    @property
-    def is_websocket(self) -> bool:
-        return bool(self.scope["type"] == "websocket")
-
-    @cached_property
-    def media_type(self) -> str:
-        return self.header(b"content-type").partition(";")[0].strip().lower()
+        self.is_websocket: bool = scope["type"] == "websocket"
+        self.media_type = self.header(b"content-type").partition(";")[0].strip().lower()
 
     def header(self, name: bytes) -> str:
         return self._headers.get(name, b"").decode("latin-1")

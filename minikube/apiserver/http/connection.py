@@ -1,10 +1,11 @@
-"""uvicorn's HTTP connection, with the two things that ASGI does not offer: who is calling, and the raw stream."""
+"""uvicorn's HTTP connection, with what ASGI does not offer: who is calling, the raw stream, a reply in one write."""
 
 import asyncio
 import re
+from collections.abc import Iterable
 from typing import Any
 
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
 
 from minikube.apiserver.auth import ADMIN, User, user_of_certificate
 from minikube.apiserver.limits import HEADER_BYTES, STALL_SECONDS
@@ -49,6 +50,19 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
+
+    def answer_at_once(self, scope: object, code: int, headers: Iterable[tuple[bytes, bytes]], body: bytes) -> bool:
+        """Send a whole reply as one TLS record, where ASGI makes two. False if the case is not the plain one."""
+        cycle = self.cycle
+        if cycle is None or cycle.scope is not scope or cycle.scope["method"] == "HEAD":
+            return False
+        if cycle.disconnected or not cycle.keep_alive or self.flow.write_paused:
+            return False
+        lines = [b"%s: %s\r\n" % header for header in headers]
+        self.transport.write(b"".join([STATUS_LINE[code], *lines, b"\r\n", body]))
+        cycle.response_started = cycle.response_complete = True
+        self.on_response_complete()
+        return True
 
     def take_over(self) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """The bytes of a connection that is switching protocols. The caller answers the request, and closes."""

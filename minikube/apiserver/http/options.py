@@ -11,6 +11,7 @@ from minikube.apiserver.registry.request import FieldValidation, Guard, Options
 
 KINDS = {"POST": "CreateOptions", "PUT": "UpdateOptions", "PATCH": "PatchOptions", "DELETE": "DeleteOptions"}
 LONGEST_MANAGER = 128
+VALIDATIONS = get_args(FieldValidation)
 
 
 def options_of(call: Call, guard: Guard | None, validation: FieldValidation = "Warn") -> Options:
@@ -22,7 +23,7 @@ def options_of(call: Call, guard: Guard | None, validation: FieldValidation = "W
         why = "Invalid value: must consist of printable characters"
         raise invalid_option(kind, Cause("FieldValueInvalid", "fieldManager", why))
     asked = call.text("fieldValidation") or validation
-    if asked not in get_args(FieldValidation):
+    if asked not in VALIDATIONS:
         why = f'Unsupported value: "{asked}": supported values: "", "Ignore", "Strict", "Warn"'
         raise invalid_option(kind, Cause("FieldValueNotSupported", "fieldValidation", why))
     manager = manager or call.header(b"user-agent").partition("/")[0][:LONGEST_MANAGER] or "unknown"
@@ -32,7 +33,8 @@ def options_of(call: Call, guard: Guard | None, validation: FieldValidation = "W
 
 def guard_for(auth: Auth, attributes: Attributes) -> Guard:
     def guard(request: Request) -> None:
-        asked = attributes._replace(namespace=request.key.namespace)
+        namespace = request.key.namespace
+        asked = attributes if attributes.namespace == namespace else attributes._replace(namespace=namespace)
         # An update or an apply that turns out to create needs the right to create.
         if request.operation == "CREATE" and asked.verb != "create":
             asked = asked._replace(verb="create")

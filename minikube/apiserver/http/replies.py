@@ -45,6 +45,8 @@ class Whole:
         headers.append((b"content-length", b"%d" % len(body)))
         if call.is_websocket or call.header(b"upgrade"):
             headers.append((b"connection", b"close"))  # The parser has stopped reading HTTP.
+        elif not self.headers and call.connection.answer_at_once(call.scope, self.code, headers, body):
+            return
         prefix = "websocket." if call.is_websocket else ""
         await send({"type": f"{prefix}http.response.start", "status": self.code, "headers": headers})
         await send({"type": f"{prefix}http.response.body", "body": body})

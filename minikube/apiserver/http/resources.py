@@ -44,7 +44,7 @@ async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
     if verb in ("delete", "deletecollection"):
         return await _delete(server, call, target, options, renderer)
     sent = None if verb == "get" else await _sent(call, target, options, call.media_type)
-    if verb == "create" and target.resource == built_in.BINDINGS:
+    if verb == "create" and target.resource is built_in.BINDINGS:
         target = _binding_target(server, target, sent, options)
     if target.subresource in actions.KINDS:
         result = await actions.call(server.registry, server.auth, call.user, call.method, target, sent, options)
@@ -56,7 +56,7 @@ async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
         return renderer.one(record, 201 if created else 200)
     if target.resource in REVIEWS:
         return rendering.document(call, _review(server, call, target, sent, options), 201)
-    if target.resource == built_in.CERTIFICATE_SIGNING_REQUESTS:
+    if target.resource is built_in.CERTIFICATE_SIGNING_REQUESTS:
         sent = _signed_by_caller(call, sent)
     return renderer.one(await writes.create(server.registry, target, sent, options), 201)
 
@@ -68,7 +68,7 @@ async def _target(server: ApiServer, route: Route) -> Target:
         served = catalog.find(route.api_version, asked.resource)
     if served is None or (route.rest and asked.subresource != "proxy"):
         raise NotFound(UNKNOWN_RESOURCE)
-    namespace = "" if served.resource == built_in.NAMESPACES else asked.namespace
+    namespace = "" if served.resource is built_in.NAMESPACES else asked.namespace
     misplaced = asked.name and not namespace if served.resource.namespaced else namespace
     if misplaced or (asked.subresource and asked.subresource not in served.rules.subresources):
         raise NotFound(UNKNOWN_RESOURCE)

@@ -12,15 +12,15 @@ FieldValidation = Literal["Ignore", "Warn", "Strict"]
 Guard = Callable[[Request], None]
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Target:
     served: Served
     key: Key  # Either half may be empty, for a collection.
     subresource: str = ""
+    resource: Resource[Any] = field(init=False)
 
-    @property
-    def resource(self) -> Resource[Any]:
-        return self.served.resource
+    def __post_init__(self) -> None:
+        self.resource = self.served.resource
 
 
 @dataclass(slots=True)

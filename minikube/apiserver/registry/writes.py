@@ -7,7 +7,6 @@ meanwhile. If somebody has, it starts again from what they wrote.
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
-from uuid import uuid4
 
 import orjson
 
@@ -17,6 +16,7 @@ from minikube.api.errors import AlreadyExists, BadRequest, Cause, Conflict, Inva
 from minikube.api.kinds.rules import stored_only
 from minikube.api.meta import is_deleting
 from minikube.api.patch import only_times_differ, starting_fields
+from minikube.api.resource import Key
 from minikube.api.schema import validate_custom
 from minikube.apiserver.admission import Request
 from minikube.apiserver.registry import commit, definitions, deletion, drafts
@@ -28,11 +28,11 @@ Json = dict[str, Any]
 # From the stored record, if any, to a draft and its managed fields. None leaves those to be worked out.
 Edit = Callable[[Record | None], tuple[Json, bytes | None]]
 
-CREATED_BY_UPDATE = (
+CREATED_BY_UPDATE = {
     *(built_in.ENDPOINTS, built_in.EVENTS, built_in.LEASES, built_in.LIMIT_RANGES, built_in.SERVICES),
     *(built_in.ROLES, built_in.ROLE_BINDINGS, built_in.CLUSTER_ROLES, built_in.CLUSTER_ROLE_BINDINGS),
-)
-UPDATED_ONLY_AT_A_REVISION = (built_in.CUSTOM_RESOURCE_DEFINITIONS, built_in.LEASES, built_in.POD_DISRUPTION_BUDGETS)
+}
+UPDATED_ONLY_AT_A_REVISION = {built_in.CUSTOM_RESOURCE_DEFINITIONS, built_in.LEASES, built_in.POD_DISRUPTION_BUDGETS}
 PART_WARNINGS = {"resize": [stored_only("resize", "a running container keeps its limits; replace the pod")]}
 SET_BY_SERVER = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 
@@ -86,14 +86,14 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
     if managed is None:
         managed = drafts.tracked(target, None, new, starting_fields(sent_fields, b""), options)
 
-    key = target.key._replace(name=metadata.get("name") or metadata.get("generateName", ""))
+    key = Key(target.key.namespace, metadata.get("name") or metadata.get("generateName", ""))
     request = Request("CREATE", served.stored, key, new, None, "", options.warnings)
     await registry.admission.mutate(request)
     generated = "name" not in metadata and "generateName" in metadata
     if generated:
         metadata["name"] = names.generate(key.name)
-        request.key = key = key._replace(name=metadata["name"])
-    metadata |= {"uid": str(uuid4()), "creationTimestamp": clock.timestamp()}
+        request.key = key = Key(key.namespace, metadata["name"])
+    metadata |= {"uid": names.uid(), "creationTimestamp": clock.timestamp()}
     revision = metadata.pop("resourceVersion", None)
     served.rules.prepare_create(new)
     target = Target(served, key)
@@ -141,7 +141,7 @@ async def _update(
 
 async def _validate(registry: Registry, target: Target, request: Request, options: Options) -> None:
     served, new, old, part = target.served, request.object, request.old, _part(target)
-    if served.resource == built_in.SERVICES and not part:
+    if served.resource is built_in.SERVICES and not part:
         registry.addresses.assign(new, old)
     causes = served.rules.validate(new) if old is None else served.rules.validate_update(new, old, part)
     if served.definition:

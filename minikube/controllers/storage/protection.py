@@ -40,7 +40,7 @@ async def protect_claims(context: Context) -> None:
         await set_finalizer(context.client, PERSISTENT_VOLUME_CLAIMS, claim, CLAIM_FINALIZER, needed)
 
     loop = reconciling(context, claims, reconcile)
-    loop.follow(pods, by_claim_in_use)
+    loop.follow(pods, by_claim_in_use, if_any=claims)
     await loop.run()
 
 

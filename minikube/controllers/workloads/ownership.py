@@ -47,7 +47,7 @@ def workload_loop(
         return keys
 
     loop = reconciling(context, owners.informer, paced)
-    loop.follow_changes(dependents.informer, concerned)
+    loop.follow_changes(dependents.informer, concerned, if_any=owners.informer)
     return loop
 
 

@@ -50,9 +50,11 @@ def _merge_label_keys(pod: Pod) -> None:
 
 
 def check(pod: Field) -> None:
-    spec = pod["spec"]
-    metadata.check_finalizer_domains(pod["metadata"]["finalizers"])
-    check_annotations(pod["metadata"]["annotations"])
+    spec, described = pod["spec"], pod["metadata"]
+    if "finalizers" in described:
+        metadata.check_finalizer_domains(described["finalizers"])
+    if "annotations" in described:
+        check_annotations(described["annotations"])
     check_spec(spec)
     for container in (*spec.each("containers"), *spec.each("initContainers")):
         if (image := container.get("image", "")) != image.strip():

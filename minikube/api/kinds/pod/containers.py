@@ -13,10 +13,12 @@ NOT_FOR_EPHEMERAL = ("ports", "resources", "resizePolicy", *PROBES, "lifecycle")
 
 def check_containers(spec: Field, volumes: dict[str, object]) -> None:
     taken: set[str] = set()
-    for container in spec["containers"].required():
+    if not (containers := spec.each("containers")):
+        spec["containers"].missing()
+    for container in containers:
         _check_container(container, spec, volumes, taken)
         _check_probes_and_hooks(container, spec)
-    _check_host_ports(*spec.each("containers"))
+    _check_host_ports(*containers)
     for container in spec.each("initContainers"):
         _check_container(container, spec, volumes, taken)
         _check_host_ports(container)
@@ -38,8 +40,7 @@ def _check_container(container: Field, spec: Field, volumes: dict[str, object], 
         check_variable(variable)
     for source in container.each("envFrom"):
         check_env_source(source)
-    if "volumeMounts" in container or "volumeDevices" in container:
-        _check_mounts(container, volumes)
+    _check_mounts(container, volumes)
     container["imagePullPolicy"].one_of("Always", "IfNotPresent", "Never")
     if container.get("resources"):
         compute.check_requirements(container["resources"])
@@ -102,7 +103,12 @@ def _check_mounts(container: Field, volumes: dict[str, object]) -> None:
         if path.value in paths:
             path.invalid("must be unique")
         paths.add(mount.get("mountPath"))
-        _check_mount_options(mount, privileged=container.get("securityContext", {}).get("privileged", False))
+        _check_mount_options(mount, container)
+    if "volumeDevices" in container:
+        _check_devices(container, volumes, paths)
+
+
+def _check_devices(container: Field, volumes: dict[str, object], paths: set[str]) -> None:
     mounted = {mount.get("name") for mount in container.get("volumeMounts", ())}
     for device in container.each("volumeDevices"):
         name, path = device["name"].required(), device["devicePath"].required()
@@ -120,13 +126,13 @@ def _check_mounts(container: Field, volumes: dict[str, object]) -> None:
         paths.add(path.value)
 
 
-def _check_mount_options(mount: Field, *, privileged: bool) -> None:
+def _check_mount_options(mount: Field, container: Field) -> None:
     # Kubernetes reports most of these under the list, without the index.
     for option in mount.present("subPath", "subPathExpr", "mountPropagation", "recursiveReadOnly"):
         unindexed = Field(option.value, mount.parent, option.name)
         if option.name == "mountPropagation":
             unindexed.one_of("Bidirectional", "HostToContainer", "None")
-            if option.value == "Bidirectional" and not privileged:
+            if option.value == "Bidirectional" and not container["securityContext"].get("privileged"):
                 unindexed.forbidden("Bidirectional mount propagation is available only to privileged containers")
         elif option.name != "recursiveReadOnly":
             if option.name == "subPathExpr" and "subPath" in mount:

@@ -1,11 +1,18 @@
 """Checks of where a pod may run: affinity, spread and tolerations."""
 
+from typing import Any
+
 from minikube.api import names
 from minikube.api.kinds import metadata
 from minikube.api.kinds.field import Field
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+# What admission gives every pod. All share these objects, which are read-only and need no checking.
+DEFAULT_TOLERATIONS: tuple[dict[str, Any], ...] = tuple(
+    {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+    for taint in ("not-ready", "unreachable")
+)
 TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 
 

@@ -9,7 +9,7 @@ from minikube.api.kinds import compute, metadata
 from minikube.api.kinds.field import Check, Field
 from minikube.api.kinds.formats import check_ip
 from minikube.api.kinds.pod.containers import check_containers
-from minikube.api.kinds.pod.placement import check_affinity, check_spread, check_toleration
+from minikube.api.kinds.pod.placement import DEFAULT_TOLERATIONS, check_affinity, check_spread, check_toleration
 from minikube.api.kinds.pod.security import check_pod_security
 from minikube.api.kinds.pod.volumes import check_volumes
 
@@ -145,8 +145,9 @@ def _check_pod_resources(spec: Field) -> None:
 
 
 def check_tolerations(tolerations: Field) -> None:
-    for toleration in tolerations:
-        check_toleration(toleration)
+    for index, toleration in enumerate(tolerations.value or ()):
+        if toleration not in DEFAULT_TOLERATIONS:
+            check_toleration(Field(toleration, tolerations, index))
 
 
 def _named(rule: names.Rule) -> Check:

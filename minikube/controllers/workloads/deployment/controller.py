@@ -42,7 +42,7 @@ async def run(context: Context) -> None:
     deployments, replica_sets = await cache_of(context, DEPLOYMENTS), await cache_of(context, REPLICA_SETS)
     controller = DeploymentController(deployments, replica_sets, await cache_of(context, PODS), context.events)
     loop = workload_loop(context, deployments, replica_sets, controller.reconcile)
-    loop.follow_changes(controller.pods.informer, controller.waiting_for)
+    loop.follow_changes(controller.pods.informer, controller.waiting_for, if_any=deployments.informer)
     await loop.run()
 
 
