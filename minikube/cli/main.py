@@ -24,6 +24,7 @@ SECTIONS = {
         "image": "images",
         "shell": "shell",
         "snapshot": "snapshots",
+        "doctor": "doctor",
     },
     "Objects, as with kubectl": {
         "apply": "verbs.apply",
@@ -51,13 +52,14 @@ SECTIONS = {
     },
     "Looking inside": {
         "why": "why",
+        "dashboard": "dashboard",
         "logs": "verbs.logs",
         "exec": "verbs.execute",
         "attach": "verbs.execute",
         "cp": "verbs.execute",
         "port-forward": "verbs.port_forward",
         "top": "verbs.reports",
-        "events": "verbs.reports",
+        "events": "verbs.events",
     },
     "Reference": {
         "explain": "verbs.explain",
@@ -74,9 +76,20 @@ SECTIONS = {
     },
 }
 MODULES = {command: module for section in SECTIONS.values() for command, module in section.items()}
+KUBECTL_ONLY = (
+    "api-versions",
+    "auth",
+    "autoscale",
+    "certificate",
+    "cluster-info",
+    "config",
+    "debug",
+    "proxy",
+    "replace",
+)
 
 
-class Mkube(click.Group):
+class Mkube(spelling.Verbs):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(MODULES)
 
@@ -86,15 +99,10 @@ class Mkube(click.Group):
         module = import_module(f"minikube.cli.{MODULES[cmd_name]}")
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in MODULES and not ctx.resilient_parsing:
-            from difflib import get_close_matches
-
-            close = " or ".join(get_close_matches(args[0], MODULES, n=2))
-            raise click.UsageError(f'unknown command "{args[0]}"' + (f"; did you mean {close}?" if close else ""), ctx)
-        return super().resolve_command(ctx, args)
+    def hint(self, ctx: click.Context, word: str) -> str:
+        if word in KUBECTL_ONLY:
+            return f"; kubectl has it: kubectl --kubeconfig $(mkube kubeconfig) {word}"
+        return super().hint(ctx, word)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
@@ -111,7 +119,7 @@ def mkube() -> None:
 
 def main() -> NoReturn:
     try:
-        code = mkube.main(_as_click_reads(sys.argv[1:]), prog_name="mkube", standalone_mode=False)
+        code = _run(sys.argv[1:])
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         click.echo(error.format_message())
@@ -134,17 +142,15 @@ def main() -> NoReturn:
         if os.environ.get("MKUBE_DEBUG"):
             raise
         _fail(f"error: a fault in mkube ({error!r}); please report it, with the output under MKUBE_DEBUG=1")
-    sys.exit(code if isinstance(code, int) else 0)
+    sys.exit(code)
 
 
-def _as_click_reads(typed: list[str]) -> list[str]:
-    words = spelling.verb_first(typed)
-    command = spelling.leaf_of(mkube, words)
-    if command.context_settings.get("allow_interspersed_args") is False:
-        return words  # What follows is another program's command line.
-    words, flags = spelling.go_flags(command, words)
+def _run(typed: list[str]) -> int:
+    command, words, flags = spelling.respell(mkube, typed)
     command.context_settings["default_map"] = flags
-    return words
+    colour = False if os.environ.get("NO_COLOR") else None  # None leaves it to whether there is a terminal.
+    code = mkube.main(words, prog_name="mkube", standalone_mode=False, color=colour)
+    return code if isinstance(code, int) else 0
 
 
 def _fail(message: str) -> NoReturn:

@@ -1,0 +1,236 @@
+"""A cluster of its own for a test, driven by plain blocking calls."""
+
+import asyncio
+import copy
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import asdict
+from pathlib import Path, PosixPath
+from typing import Any, Self, TypeVar
+
+from minikube.api.errors import MkubeError, NotFound
+from minikube.api.resource import Key
+from minikube.api.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
+from minikube.client import kubeconfig
+from minikube.client.http import HttpClient
+from minikube.cluster import control, lifecycle
+from minikube.cluster.config import NodeConfig
+from minikube.cluster.folder import Folder, write_private
+from minikube.testing import lifetime, objects
+from minikube.testing.logs import recent_logs
+from minikube.testing.objects import Manifest
+
+Result = TypeVar("Result")
+
+
+class KubeconfigPath(PosixPath):
+    def split(self, separator: str) -> list[str]:
+        """The official client takes its kubeconfig for a string, and calls this on it."""
+        return str(self).split(separator)
+
+
+class Cluster:
+    """Starts on entering a `with` block, and leaves nothing behind when the block or this process ends.
+
+    Objects are named as KIND/NAME and looked for in `namespace`. Failures are MkubeError or TimeoutError.
+    """
+
+    def __init__(self, *, nodes: int = 1, fake_nodes: int = 0, control_plane_only: bool = False) -> None:
+        if nodes < 1 and not control_plane_only:
+            raise ValueError("a cluster has at least one node, unless it is control_plane_only")
+        settings = {"ephemeral": True, "control_plane_only": control_plane_only}
+        self._wishes = lifecycle.Wishes(None if control_plane_only else nodes, fake_nodes, settings=settings)
+        self._running: Folder | None = None
+        self._cleanup = ExitStack()
+        self.namespace = "default"
+
+    def __enter__(self) -> Self:
+        self._running = self._cleanup.enter_context(lifetime.temporary(self._wishes))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._running = None
+        self._cleanup.close()
+
+    @property
+    def kubeconfig(self) -> Path:
+        """An administrator's, with `namespace` in its context."""
+        path = self._folder.kubeconfig
+        return KubeconfigPath(path if self.namespace == "default" else path.with_suffix(f".{self.namespace}"))
+
+    @property
+    def env(self) -> dict[str, str]:
+        """The variables that point kubectl, helm and mkube at this cluster."""
+        folder = self._folder
+        return {"KUBECONFIG": str(self.kubeconfig), "MKUBE_HOME": str(folder.home), "MKUBE_CLUSTER": folder.name}
+
+    @property
+    def nodes(self) -> list[str]:
+        return list(self._node_states())
+
+    @contextmanager
+    def isolated(self) -> Iterator[Self]:
+        """This cluster in a new namespace. Afterwards that is deleted, added nodes are removed and faults undone."""
+        view, before = copy.copy(self), self._node_states()
+        name = view.namespace = f"test-{os.urandom(4).hex()}"
+        self._call(lambda client: _make_namespace(client, name))
+        settings = kubeconfig.read(self._folder.kubeconfig)
+        settings["contexts"][0]["context"]["namespace"] = name
+        write_private(view.kubeconfig, json.dumps(settings))
+        try:
+            yield view
+        finally:
+            view.kubeconfig.unlink()
+            self._call(lambda client: _drop_namespace(client, name))
+            self._put_nodes_back(before)
+
+    def apply(self, *manifests: Manifest) -> list[dict[str, Any]]:
+        """Each is a dict, YAML text, or the path of a file or folder. Unless all are valid, none is written."""
+        wanted = objects.read(manifests)
+        return self._call(lambda client: objects.apply(client, self.namespace, wanted))
+
+    def get(self, target: str) -> dict[str, Any]:
+        async def get(client: HttpClient) -> dict[str, Any]:
+            return dict(await client.get(*await objects.locate(client, self.namespace, target)))
+
+        return self._call(get)
+
+    def delete(self, target: str) -> None:
+        """Ask for its deletion. `wait_deleted` waits for that."""
+
+        async def delete(client: HttpClient) -> None:
+            await client.delete(*await objects.locate(client, self.namespace, target), propagation="Background")
+
+        self._call(delete)
+
+    def wait(
+        self, target: str, until: str | Callable[[dict[str, Any]], object] | None = None, *, timeout: float = 30
+    ) -> dict[str, Any]:
+        """Return the object once it is ready, or has the phase or condition named, or passes the test given."""
+
+        def holds(obj: dict[str, Any] | None) -> bool:
+            if obj is None:
+                return False
+            if callable(until):
+                with suppress(LookupError):  # The field is not there yet.
+                    return bool(until(obj))
+                return False
+            return objects.meets(obj, until) if until else objects.is_ready(obj)
+
+        goal = "pass the test" if callable(until) else f"become {until or 'ready'}"
+        return dict(self._follow(target, holds, goal, timeout))
+
+    def wait_deleted(self, target: str, *, timeout: float = 30) -> None:
+        self._follow(target, lambda obj: obj is None, "go away", timeout)
+
+    def why(self, target: str | None = None) -> str:
+        """What `mkube why` says of one object, or of all that is unwell in `namespace`. Empty if all is well."""
+        from minikube.diagnose import finding, survey
+
+        async def explain(client: HttpClient) -> str:
+            if target is None:
+                return finding.report(await survey.why(client, self.namespace))
+            return finding.report(
+                await survey.why_object(client, *await objects.locate(client, self.namespace, target))
+            )
+
+        return self._call(explain)
+
+    def logs(self, target: str | None = None) -> str:
+        """What a pod or a workload's pods have printed; or the last lines of every pod in `namespace`."""
+        if target is None:
+            return self._call(lambda client: recent_logs(client, self.namespace))
+        return self._mkube("logs", "-n", self.namespace, "--all-containers", target)
+
+    def load_image(self, archive: str | os.PathLike[str]) -> None:
+        """Add a `docker save` or OCI archive to the image cache, which is shared and outlives the cluster."""
+        self._mkube("image", "load", "--", os.fspath(archive))
+
+    def add_node(self, name: str, *, labels: Mapping[str, str] | None = None, fake: bool = False) -> None:
+        control.ask(self._folder, "add_nodes", nodes=[asdict(NodeConfig(name, dict(labels or {}), fake=fake))])
+
+    def remove_node(self, name: str) -> None:
+        control.ask(self._folder, "remove_node", name=name)
+
+    def stop_node(self, name: str) -> None:
+        """Its pods die, and it turns NotReady once it has been silent for 12 s."""
+        control.ask(self._folder, "stop_node", name=name)
+
+    def start_node(self, name: str) -> None:
+        control.ask(self._folder, "start_node", name=name)
+
+    def partition_node(self, name: str) -> None:
+        """Cut it off from the API and the other nodes. Its pods run on."""
+        control.ask(self._folder, "partition_node", name=name)
+
+    def heal_node(self, name: str) -> None:
+        control.ask(self._folder, "heal_node", name=name)
+
+    @property
+    def _folder(self) -> Folder:
+        if self._running is None:
+            raise MkubeError("the cluster is not running; use it as `with Cluster() as cluster:`")
+        return self._running
+
+    def _node_states(self) -> dict[str, dict[str, Any]]:
+        return {node["name"]: node for node in control.ask(self._folder, "status")["nodes"]}
+
+    def _put_nodes_back(self, before: Mapping[str, Mapping[str, Any]]) -> None:
+        now = self._node_states()
+        for name in now.keys() - before.keys():
+            self.remove_node(name)
+        for name, node in before.items():
+            if name not in now:
+                self.add_node(name, fake=node["fake"])
+            elif node["state"] == "Running" and now[name]["state"] != "Running":
+                (self.start_node if now[name]["state"] == "Stopped" else self.heal_node)(name)
+
+    def _follow(self, target: str, holds: Callable[[dict[str, Any] | None], bool], goal: str, seconds: float) -> Any:
+        async def follow(client: HttpClient) -> Any:
+            resource, key = await objects.locate(client, self.namespace, target)
+            return await asyncio.wait_for(objects.follow(client, resource, key, holds), seconds)
+
+        try:
+            return self._call(follow)
+        except TimeoutError:
+            reason = "it does not exist"
+        with suppress(NotFound):
+            reason = self.why(target) or f"its status is {json.dumps(self.get(target).get('status'))}"
+        raise TimeoutError(f"{target} did not {goal} within {seconds:g} s:\n{reason}")
+
+    def _call(self, work: Callable[[HttpClient], Awaitable[Result]]) -> Result:
+        """On a thread, because an async test already runs an event loop on this one."""
+
+        async def connected() -> Result:
+            async with HttpClient(kubeconfig.Connection(socket=self._folder.api_socket)) as client:
+                return await work(client)
+
+        thread = ThreadPoolExecutor(1)
+        outcome = thread.submit(lambda: asyncio.run(connected()))
+        thread.shutdown(wait=False)  # An interrupted test does not wait for its call.
+        return outcome.result()
+
+    def _mkube(self, *arguments: str) -> str:
+        command = [sys.executable, "-P", "-m", "minikube", *arguments]
+        done = subprocess.run(
+            command, env=os.environ | self.env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+        )
+        if done.returncode:
+            raise MkubeError(done.stderr.strip().removeprefix("error: "))
+        return done.stdout
+
+
+async def _make_namespace(client: HttpClient, name: str) -> None:
+    await client.create(NAMESPACES, {"metadata": {"name": name}})
+    await asyncio.wait_for(objects.follow(client, SERVICE_ACCOUNTS, Key(name, "default"), bool), 30)
+
+
+async def _drop_namespace(client: HttpClient, name: str) -> None:
+    with suppress(NotFound):
+        await client.delete(NAMESPACES, Key("", name))
+    await client.request("DELETE", PODS.path(name), query={"gracePeriodSeconds": 0})  # The next test needs the room.

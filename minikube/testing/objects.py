@@ -1,0 +1,109 @@
+"""Applying objects and waiting for them."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import aclosing, suppress
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from minikube.api import yaml
+from minikube.api.errors import Expired, MkubeError
+from minikube.api.meta import condition_of
+from minikube.api.resource import Key, Object, Resource
+from minikube.api.resources import BUILT_IN
+from minikube.client.http import HttpClient
+from minikube.client.protocol import Scope
+
+Manifest = str | os.PathLike[str] | Mapping[str, Any]
+
+SUFFIXES = (".json", ".yaml", ".yml")
+READY_WHEN = {
+    "Pod": "Ready",
+    "Node": "Ready",
+    "Job": "Complete",
+    "PersistentVolumeClaim": "Bound",
+    "CustomResourceDefinition": "Established",
+}
+
+
+def read(manifests: Sequence[Manifest]) -> list[dict[str, Any]]:
+    return yaml.objects(document for manifest in manifests for document in _documents(manifest))
+
+
+def _documents(manifest: Manifest) -> Iterator[Any]:
+    if isinstance(manifest, Mapping):
+        yield dict(manifest)
+    elif isinstance(manifest, str) and ("\n" in manifest or manifest.lstrip().startswith("{")):
+        yield from yaml.load(manifest.encode())[0]
+    else:
+        path = Path(manifest)
+        for file in sorted(each for each in path.iterdir() if each.suffix in SUFFIXES) if path.is_dir() else [path]:
+            yield from yaml.load(file.read_bytes())[0]
+
+
+async def apply(client: HttpClient, namespace: str, objects: Sequence[Object]) -> list[dict[str, Any]]:
+    """Objects that name no namespace go to this one."""
+    items = [{**each, "metadata": {"namespace": namespace, **(each.get("metadata") or {})}} for each in objects]
+    body = {"apiVersion": "v1", "kind": "List", "items": items}
+    reply = await client.request("POST", "/apply", body, headers={"Accept": "application/json"})
+    return [result["object"] for result in orjson.loads(reply)["results"]]
+
+
+async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resource[Any], Key]:
+    """For a target like "deploy/web"."""
+    word, _, name = target.partition("/")
+    if not name:
+        raise MkubeError(f'"{target}" names no object; write KIND/NAME, like deployment/web')
+
+    def among(resources: Sequence[Resource[Any]]) -> Resource[Any] | None:
+        spelled = ((each, (each.kind.lower(), each.plural, each.name, *each.short_names)) for each in resources)
+        return next((each for each, spellings in spelled if word.lower() in spellings), None)
+
+    if (resource := among(BUILT_IN) or among(await client.resources())) is None:
+        raise MkubeError(f'the cluster has no kind "{word}"; check the spelling, or apply its definition first')
+    return resource, Key(namespace if resource.namespaced else "", name)
+
+
+async def follow(
+    client: HttpClient, resource: Resource[Any], key: Key, until: Callable[[dict[str, Any] | None], bool]
+) -> Any:
+    """The first state of the object that passes the test. While the object does not exist, its state is None."""
+    scope = Scope(key.namespace, fields=f"metadata.name={key.name}")
+    while True:
+        listing = await client.list(resource, scope)
+        if until(state := next(iter(listing.items), None)):
+            return state
+        with suppress(Expired):
+            async with aclosing(client.watch(resource, scope, since=listing.revision)) as events:
+                async for event in events:
+                    if event.type != "BOOKMARK" and until(state := None if event.type == "DELETED" else event.object):
+                        return state
+
+
+def meets(obj: Object, wanted: str) -> bool:
+    """`wanted` is a phase, a condition's type, or that with a status: "Succeeded", "Available", "Ready=False"."""
+    type_, _, truth = wanted.partition("=")
+    condition = condition_of(obj, type_) or {}
+    return (obj.get("status") or {}).get("phase") == wanted or condition.get("status") == (truth or "True")
+
+
+def is_ready(obj: Object) -> bool:
+    if not any((each.api_version, each.kind) == (obj["apiVersion"], obj["kind"]) for each in BUILT_IN):
+        return meets(obj, "Ready")
+    status, generation = obj.get("status") or {}, obj["metadata"].get("generation", 0)
+    is_current = status.get("observedGeneration", 0) >= generation
+
+    def all_are(wanted: int, *counts: str) -> bool:
+        return is_current and all(status.get(count, 0) == wanted for count in counts)
+
+    match obj["kind"]:
+        case "Deployment" | "StatefulSet":
+            return all_are(obj["spec"]["replicas"], "replicas", "updatedReplicas", "availableReplicas")
+        case "ReplicaSet" | "ReplicationController":
+            return all_are(obj["spec"]["replicas"], "replicas", "availableReplicas")
+        case "DaemonSet":
+            return all_are(status.get("desiredNumberScheduled", 0), "updatedNumberScheduled", "numberAvailable")
+        case kind:
+            return kind not in READY_WHEN or meets(obj, READY_WHEN[kind])

@@ -1,0 +1,78 @@
+"""The pytest plugin. It is loaded by every run, so it imports the rest of mkube only when a test wants a cluster."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack, suppress
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+if TYPE_CHECKING:
+    from minikube.testing.cluster import Cluster
+
+IN_USE: pytest.StashKey[Cluster] = pytest.StashKey()
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("mkube")
+    for name, summary in (("nodes", "how many nodes (1)"), ("fake-nodes", "how many nodes that only pretend (0)")):
+        group.addoption(f"--mkube-{name}", type=int, metavar="N", help=f"the test cluster: {summary}")
+    group.addoption("--mkube-control-plane-only", action="store_true", help="the test cluster: no real nodes")
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    config.addinivalue_line(
+        "markers", "mkube(nodes=1, fake_nodes=0, control_plane_only=False): the cluster that mkube_cluster gives"
+    )
+
+
+@pytest.fixture(scope="session")
+def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Cluster]]:
+    """One for each shape that is asked for. Each xdist worker is a session of its own."""
+    from minikube.testing.cluster import Cluster
+
+    options, started = pytestconfig.option, dict[tuple[int, int], Cluster]()
+
+    def shaped(nodes: int | None = None, fake_nodes: int | None = None, control_plane_only: bool | None = None) -> Any:
+        if control_plane_only is None:
+            control_plane_only = nodes is None and options.mkube_control_plane_only
+        real = 0 if control_plane_only else next(each for each in (nodes, options.mkube_nodes, 1) if each is not None)
+        fake = (options.mkube_fake_nodes or 0) if fake_nodes is None else fake_nodes
+        if (real, fake) not in started:
+            started[real, fake] = stack.enter_context(Cluster(nodes=real, fake_nodes=fake, control_plane_only=not real))
+        return started[real, fake]
+
+    with ExitStack() as stack:
+        yield shaped
+
+
+@pytest.fixture(scope="session")
+def mkube_session_cluster(_mkube_clusters: Callable[..., Cluster]) -> Cluster:
+    """The cluster of tests that have no `mkube` marker, in the namespace `default`: for what they all share."""
+    return _mkube_clusters()
+
+
+@pytest.fixture
+def mkube_cluster(request: pytest.FixtureRequest, _mkube_clusters: Callable[..., Cluster]) -> Iterator[Cluster]:
+    """A running cluster, in a namespace that is this test's alone. KUBECONFIG points at it during the test."""
+    marker = request.node.get_closest_marker("mkube")
+    shared = _mkube_clusters(*marker.args, **marker.kwargs) if marker else _mkube_clusters()
+    with shared.isolated() as cluster, pytest.MonkeyPatch.context() as patch:
+        for name, value in cluster.env.items():
+            patch.setenv(name, value)
+        request.node.stash[IN_USE] = cluster
+        yield cluster
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    report = yield
+    if report.failed and report.when != "teardown" and (cluster := item.stash.get(IN_USE, None)):
+        from minikube.api.errors import MkubeError
+
+        for title, gather in (("mkube why", cluster.why), ("mkube logs", cluster.logs)):
+            with suppress(MkubeError):  # The test may have broken the cluster itself.
+                if text := gather():
+                    report.sections.append((f"{title} ({cluster.namespace})", text))
+    return report
