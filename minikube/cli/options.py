@@ -1,18 +1,19 @@
 """Options, and kinds of value, that several commands share."""
 
-import re
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import wraps
+from typing import Any, NamedTuple
 
 import click
 
+from minikube.api import duration
 from minikube.cluster.folder import DEFAULT_NAME, Folder
 
-SECONDS_IN = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
-DURATION_PART = r"([0-9]+(?:\.[0-9]+)?)(ms|s|m|h)"
+Command = Callable[..., None]
 
 cluster_name = click.option(
     "--name",
+    "--cluster",
     "folder",
     metavar="NAME",
     callback=lambda _context, _option, name: Folder.of(name),
@@ -48,16 +49,39 @@ class Duration(click.ParamType[float]):
     name = "duration"
 
     def convert(self, value: str | float, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        if not isinstance(value, str) or value == "0":
-            return float(value)
-        if not re.fullmatch(f"-?({DURATION_PART})+", value):
+        try:
+            return duration.parse(value) if isinstance(value, str) else value
+        except ValueError:
             self.fail(f"{value} is not a duration; write it like 30s, 5m or 1h30m", param, ctx)
-        seconds = sum(float(number) * SECONDS_IN[unit] for number, unit in re.findall(DURATION_PART, value))
-        return -seconds if value.startswith("-") else seconds
 
 
 def on_by_default(*names: str, help: str) -> Callable[[Any], Any]:
     return click.option(*names, is_flag=True, default=True, flag_value=True, help=f"{help} [on unless =false]")
+
+
+def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several decorators as one."""
+
+    def decorate(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return decorate
+
+
+def gathered(parameter: str, record: type[NamedTuple]) -> Callable[[Command], Command]:
+    """Pass the options that are named like the record's fields as one argument."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def with_record(*given: Any, **options: Any) -> None:
+            fields = {name: options.pop(name) for name in record._fields if name in options}
+            command(*given, **options, **{parameter: record(**fields)})  # type: ignore[call-overload]
+
+        return with_record
+
+    return decorate
 
 
 def parse_taint(text: str) -> dict[str, str]:

@@ -25,17 +25,32 @@ def warn(message: str) -> None:
 class Columns:
     """Aligns rows as kubectl does. A column never narrows, so that rows printed later line up too."""
 
-    def __init__(self, gap: int = 3) -> None:
+    def __init__(self, heading: Sequence[str] | None = None, gap: int = 3) -> None:
+        self._heading = heading  # Printed above the first rows.
         self._gap = gap
         self._widths: dict[int, int] = {}
 
     def print(self, rows: Sequence[Sequence[str]]) -> None:
+        if self._heading:
+            rows, self._heading = [self._heading, *rows], None
         for row in rows:
             for column, cell in enumerate(row):
-                self._widths[column] = max(self._widths.get(column, 6), len(cell) + self._gap)
-        lines = ("".join([*(c.ljust(self._widths[n]) for n, c in enumerate(row[:-1])), row[-1], "\n"]) for row in rows)
-        click.echo("".join(lines), nl=False)
+                self._widths[column] = max(self._widths.get(column, 6), _width(cell) + self._gap)
+        click.echo("".join(map(self._line, rows)), nl=False)
+
+    def _line(self, row: Sequence[str]) -> str:
+        padded = (cell + " " * (self._widths[column] - _width(cell)) for column, cell in enumerate(row[:-1]))
+        return f"{''.join(padded)}{row[-1]}\n"
 
 
 def print_columns(rows: Sequence[Sequence[str]], gap: int = 3) -> None:
-    Columns(gap).print(rows)
+    Columns(gap=gap).print(rows)
+
+
+def print_data(data: str | bytes, *, err: bool = False) -> None:
+    """Exactly as it is. click.echo would take escape codes out when there is no terminal."""
+    click.echo(data, nl=False, err=err, color=True)
+
+
+def _width(cell: str) -> int:
+    return len(click.unstyle(cell) if "\x1b" in cell else cell)

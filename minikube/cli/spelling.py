@@ -1,46 +1,109 @@
 """Where kubectl reads a command line otherwise than click does."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import click
 
-ANYWHERE = ("-n", "--namespace", "--cluster", "--kubeconfig", "--context")
+# The options that may come before the verb, and whether each takes a value.
+EARLY = {
+    **dict.fromkeys(("-n", "--namespace", "--name", "--cluster", "--kubeconfig", "--context"), True),
+    **dict.fromkeys(("-o", "--output", "-l", "--selector", "--dry-run"), True),
+    **dict.fromkeys(("-A", "--all-namespaces"), False),
+}
+TRUTHS = {"true": True, "false": False}
 
 
-def verb_first(words: Sequence[str]) -> list[str]:
-    """kubectl takes `-n web rollout status`; here such options belong to the verb, so they move behind it."""
-    rest = list(words)
-    moved: list[str] = []
-    while rest and rest[0].partition("=")[0] in ANYWHERE:
-        count = 1 if "=" in rest[0] else 2
-        moved, rest = moved + rest[:count], rest[count:]
+class Spelling(NamedTuple):
+    command: click.Command
+    words: list[str]
+    flags: dict[str, bool]  # Those given as --flag=true or --flag=false, for which click has no spelling.
+
+
+def respell(root: click.Group, typed: Sequence[str]) -> Spelling:
+    command, path, early, rest = _find_verb(root, typed)
+    if command.context_settings.get("allow_interspersed_args") is False:
+        return Spelling(command, path + early + rest, {})  # The rest is another program's command line.
+    if isinstance(command, click.Group) and rest and not rest[0].startswith("-"):
+        return Spelling(command, path + rest, {})  # A typo, which the group will report.
     end = rest.index("--") if "--" in rest else len(rest)
-    return [*rest[:end], *moved, *rest[end:]] if rest else moved
+    words, flags = _read_options(command, early + rest[:end])
+    return Spelling(command, path + words + rest[end:], flags)
 
 
-def go_flags(command: click.Command, words: Sequence[str]) -> tuple[list[str], dict[str, bool]]:
-    """Take out --flag=true and --flag=false, and the = of -o=json. Returns the other words, and those flags."""
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word."""
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(known), n=2, cutoff=0.65)
+    return f"; did you mean {' or '.join(close)}?" if close else ""
+
+
+class Verbs(click.Group):
+    """A group whose commands have other names too, and that suggests one for a typo."""
+
+    group_class = type
+
+    def __init__(self, *arguments: Any, aliases: Mapping[str, str] | None = None, **settings: Any) -> None:
+        super().__init__(*arguments, **settings)
+        self.aliases = aliases or {}
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return super().get_command(ctx, self.aliases.get(cmd_name, cmd_name))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if not (ctx.resilient_parsing or self.get_command(ctx, args[0])):
+            raise click.UsageError(f'unknown command "{args[0]}"{self.hint(ctx, args[0])}', ctx)
+        return super().resolve_command(ctx, args)
+
+    def hint(self, ctx: click.Context, word: str) -> str:
+        return suggestion(word, self.list_commands(ctx))
+
+
+def _find_verb(root: click.Group, typed: Sequence[str]) -> tuple[click.Command, list[str], list[str], list[str]]:
+    """The command, the words that name it, the options that stood among them, and the rest."""
+    command: click.Command = root
+    path: list[str] = []
+    early: list[str] = []
+    rest = list(typed)
+    while rest and isinstance(command, click.Group):
+        word = rest[0]
+        if (word.partition("=")[0] if word.startswith("--") else word[:2]) in EARLY:
+            early.append(_renamed(rest.pop(0), "--name", "--cluster"))
+            if EARLY.get(word) and rest:
+                early.append(rest.pop(0))
+        elif below := command.get_command(click.Context(command), word):
+            command = below
+            path.append(rest.pop(0))
+        else:
+            break
+    return command, path, early, rest
+
+
+def _read_options(command: click.Command, words: Sequence[str]) -> tuple[list[str], dict[str, bool]]:
     options = {name: each for each in command.params if isinstance(each, click.Option) for name in each.opts}
     kept: list[str] = []
     flags: dict[str, bool] = {}
-    for position, word in enumerate(words):
+    remaining = iter(words)
+    for word in remaining:
+        if "--cluster" in options and "--name" not in options:  # `expose` has a --name of its own.
+            word = _renamed(word, "--name", "--cluster")
         name, equals, value = word.partition("=")
-        option = options.get(name) if equals else None
-        if word == "--":
-            return [*kept, *words[position:]], flags
-        if option and option.is_flag and value.lower() in ("true", "false"):
-            flags[str(option.name)] = value.lower() == "true"
+        option = options.get(name)
+        if option and option.is_flag and value.lower() in TRUTHS:
+            flags[str(option.name)] = TRUTHS[value.lower()]
+        elif option and equals and len(name) == 2:  # -o=json
+            kept += [name, value]
+        elif option and not (equals or option.is_flag):
+            kept += [word, *islice(remaining, 1)]
         else:
-            kept += [name, value] if option and len(name) == 2 else [word]
+            kept.append(word)
     return kept, flags
 
 
-def leaf_of(group: click.Group, words: Sequence[str]) -> click.Command:
-    """The command that the words name, or the last group on the way to it."""
-    command: click.Command = group
-    for word in words:
-        below = command.get_command(click.Context(command), word) if isinstance(command, click.Group) else None
-        if below is None:
-            break
-        command = below
-    return command
+def _renamed(word: str, old: str, new: str) -> str:
+    name, equals, value = word.partition("=")
+    return new + equals + value if name == old else word

@@ -11,10 +11,10 @@ from wsproto import ConnectionType, WSConnection, events
 from wsproto.connection import ConnectionState
 
 from minikube.api.errors import Unreachable
+from minikube.cli.kube.reply import CHUNK
 from minikube.cli.kube.rest import Rest
 from minikube.client import wire
 
-CHUNK = 64 << 10
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 

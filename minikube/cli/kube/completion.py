@@ -10,20 +10,18 @@ from minikube.cluster.folder import Folder
 
 
 def complete_objects(context: click.Context, begun: str) -> list[str]:
-    earlier = context.params.get("words") or ()
-    if "/" in begun:
-        word = begun.partition("/")[0]
-        candidates = [f"{word}/{name}" for name in names_of(context, word)]
-    elif earlier:
-        candidates = names_of(context, earlier[0])
-    else:
-        candidates = sorted({resource.plural for resource in BUILT_IN})
-    return [candidate for candidate in candidates if candidate.startswith(begun)]
+    word, slash, name = begun.partition("/")
+    if slash:
+        return [f"{word}/{each}" for each in names_of(context, word, name)]
+    if earlier := context.params.get("words"):
+        return names_of(context, earlier[0], begun)
+    return sorted({resource.plural for resource in BUILT_IN if resource.plural.startswith(begun)})
 
 
-def names_of(context: click.Context, word: str) -> list[str]:
+def names_of(context: click.Context, word: str, begun: str) -> list[str]:
     try:
         session = Session.on(Folder.of(context.params.get("cluster")), context.params.get("namespace"))
-        return [obj["metadata"]["name"] for obj in get(session, Target(session.resources(word)[0], session.namespace))]
+        found = get(session, Target(session.resources(word)[0], session.namespace))
     except MkubeError:
         return []  # A completion has nowhere to show an error.
+    return [name for obj in found if (name := obj["metadata"]["name"]).startswith(begun)]

@@ -1,4 +1,4 @@
-"""Following one object until something is true of it."""
+"""Following objects until something is true of them."""
 
 import signal
 from collections.abc import Callable, Iterator
@@ -10,15 +10,20 @@ from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target, with_kinds
 
 
-def states(session: Session, target: Target) -> Iterator[dict[str, Any] | None]:
-    """The object as it is and then after each change, for ever. None while it does not exist."""
+def changes(session: Session, target: Target) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+    """("LISTED", all of them), then each change with its one object, for ever. A lost place means a new list."""
     while True:
         listing = session.rest.call("GET", target.collection, query=target.selectors)
-        yield next(iter(with_kinds(target, listing)), None)
+        yield "LISTED", with_kinds(target, listing)
         query = {**target.selectors, "resourceVersion": listing["metadata"]["resourceVersion"]}
         with suppress(Expired):
-            for change, obj in session.rest.watch(target.collection, query):
-                yield None if change == "DELETED" else obj
+            yield from ((change, [obj]) for change, obj in session.rest.watch(target.collection, query))
+
+
+def states(session: Session, target: Target) -> Iterator[dict[str, Any] | None]:
+    """The object as it is and then after each change, for ever. None while it does not exist."""
+    for change, objects in changes(session, target):
+        yield objects[0] if objects and change != "DELETED" else None
 
 
 def wait_until_gone(session: Session, target: Target, uid: str) -> None:
@@ -32,9 +37,10 @@ def deadline(seconds: float, message: str | Callable[[], str]) -> Iterator[None]
     def expire(*_: object) -> NoReturn:
         raise MkubeError(message if isinstance(message, str) else message())
 
-    signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, max(seconds, 0))
+    outer_handler = signal.signal(signal.SIGALRM, expire)
+    outer_seconds, _ = signal.setitimer(signal.ITIMER_REAL, max(seconds, 0))
     try:
         yield
     finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.setitimer(signal.ITIMER_REAL, outer_seconds)
+        signal.signal(signal.SIGALRM, outer_handler)

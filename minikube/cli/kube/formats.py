@@ -8,7 +8,7 @@ import click
 import orjson
 
 from minikube.api.resource import Object
-from minikube.cli.output import print_columns
+from minikube.cli.output import Columns, print_data
 
 WITH_TEMPLATE = ("jsonpath", "jsonpath-as-json", "jsonpath-file", "custom-columns", "custom-columns-file")
 FORMS = ("json", "yaml", "name", *WITH_TEMPLATE)
@@ -33,11 +33,14 @@ output_option = click.option(
 )
 
 
+no_headers_option = click.option("--no-headers", is_flag=True, help="Leave out the columns' titles.")
+
+
 def show(output: str, objects: Sequence[Object], *, single: bool = True, headers: bool = True) -> None:
     """Unless `single`, they are shown as a List even if there is just one."""
     form, _, template = output.partition("=")
     if form.endswith("-file"):
-        form, template = form.removesuffix("-file"), Path(template).read_text()
+        form, template = form.removesuffix("-file"), Path(template).read_text("utf-8-sig", "replace")
         if form == "custom-columns":
             titles, paths = (line.split() for line in [*template.splitlines(), "", ""][:2])
             template = ",".join(map(":".join, zip(titles, paths, strict=False)))
@@ -52,7 +55,7 @@ def show(output: str, objects: Sequence[Object], *, single: bool = True, headers
         case "jsonpath":
             from minikube.api import jsonpath
 
-            click.echo(jsonpath.render(template, whole), nl=False)
+            print_data(jsonpath.render(template, whole))
         case "jsonpath-as-json":
             click.echo(as_json(values_at(template, whole)))
         case "custom-columns":
@@ -64,7 +67,7 @@ def show(output: str, objects: Sequence[Object], *, single: bool = True, headers
 
 def name_of(obj: Object) -> str:
     kind = ".".join(filter(None, (obj["kind"].lower(), obj["apiVersion"].rpartition("/")[0])))
-    return f"{kind}/{obj['metadata'].get('name', '')}"
+    return f"{kind}/{(obj.get('metadata') or {}).get('name', '')}"
 
 
 def as_json(value: Any) -> str:
@@ -81,7 +84,8 @@ def values_at(path: str, obj: Object) -> list[Any]:
 
 
 def without_managed_fields(obj: Object) -> dict[str, Any]:
-    return {**obj, "metadata": {name: value for name, value in obj["metadata"].items() if name != "managedFields"}}
+    metadata = obj.get("metadata") or {}
+    return {**obj, "metadata": {name: value for name, value in metadata.items() if name != "managedFields"}}
 
 
 def _as_list(objects: Sequence[Object]) -> Object:
@@ -95,4 +99,4 @@ def _show_columns(template: str, objects: Sequence[Object], headers: bool) -> No
     if not all(path for *_, path in columns):
         raise click.UsageError("write custom columns as TITLE:PATH,..., like NAME:.metadata.name")
     rows = [[",".join(map(text, values_at(path, obj))) or "<none>" for *_, path in columns] for obj in objects]
-    print_columns([[title for title, *_ in columns]] * headers + rows)
+    Columns([title for title, *_ in columns] if headers else None).print(rows)

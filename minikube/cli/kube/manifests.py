@@ -1,5 +1,6 @@
 """Reading objects from files, folders and standard input."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,22 +9,22 @@ from typing import Any
 import click
 
 from minikube.api.errors import BadRequest, MkubeError
-from minikube.cli.kube.session import Command
+from minikube.cli.options import stacked
 from minikube.cli.output import warn
 
 SUFFIXES = (".json", ".yaml", ".yml")
 
-
-def from_files(command: Command) -> Command:
-    command = click.option("-R", "--recursive", is_flag=True, help="Read folders within folders too.")(command)
-    return click.option(
+from_files = stacked(
+    click.option(
         "-f",
         "--filename",
         "files",
         multiple=True,
         type=click.Path(allow_dash=True),
-        help="A file, a folder, or - for standard input.",
-    )(command)
+        help="A file, a folder, a URL, or - for standard input.",
+    ),
+    click.option("-R", "--recursive", is_flag=True, help="Read folders within folders too."),
+)
 
 
 def read(files: Sequence[str], *, recursive: bool = False) -> list[dict[str, Any]]:
@@ -40,9 +41,8 @@ def read(files: Sequence[str], *, recursive: bool = False) -> list[dict[str, Any
         for warning in repeated_keys:
             warn(f"{name}: {warning}")
     if not objects:
-        raise MkubeError(
-            f"no objects found in {', '.join(files)}; a folder's files must end in {' or '.join(SUFFIXES)}"
-        )
+        hint = f"; a folder's files must end in {' or '.join(SUFFIXES)}" if any(map(os.path.isdir, files)) else ""
+        raise MkubeError(f"no objects found in {', '.join(files)}{hint}")
     return objects
 
 
@@ -63,10 +63,11 @@ def _contents(files: Sequence[str], recursive: bool) -> Iterator[tuple[str, byte
 
 
 def _download(url: str) -> bytes:
+    from http.client import HTTPException
     from urllib.request import urlopen
 
     try:
         with urlopen(url, timeout=30) as response:
             return bytes(response.read())
-    except OSError as error:
+    except (OSError, ValueError, HTTPException) as error:
         raise MkubeError(f"cannot fetch {url}: {error}") from error

@@ -19,16 +19,12 @@ container_option = click.option("-c", "--container", metavar="NAME", help="[defa
 def complete_pods(context: click.Context, _argument: click.Parameter, begun: str) -> list[str]:
     from minikube.cli.kube.completion import complete_objects, names_of
 
-    return (
-        complete_objects(context, begun)
-        if "/" in begun
-        else [n for n in names_of(context, "pods") if n.startswith(begun)]
-    )
+    return complete_objects(context, begun) if "/" in begun else names_of(context, "pods", begun)
 
 
 def subject(session: Session, word: str) -> tuple[Target, dict[str, Any]]:
     """POD or TYPE/NAME."""
-    return Choice([word if "/" in word else f"pods/{word}"]).one(session)
+    return Choice([word] if "/" in word else ["pods", word]).one(session)
 
 
 def pods_of(target: Target, obj: Object) -> Target:
@@ -51,11 +47,6 @@ def best_pod(session: Session, target: Target, obj: Object) -> dict[str, Any]:
         candidates, key=lambda p: (pods.is_active(p), pods.is_ready(p), pods.phase(p) == "Running")
     )
     return best
-
-
-def container_names(pod: Object) -> list[str]:
-    lists = ("initContainers", "containers", "ephemeralContainers")
-    return [container["name"] for each in lists for container in pod["spec"].get(each) or ()]
 
 
 def choose_container(pod: Object, asked: str | None, *, quiet: bool = False) -> str:

@@ -14,11 +14,17 @@ import click
 import orjson
 
 from minikube.api.errors import ApiError, Unreachable
-from minikube.cli.kube.channels import CHUNK, Channels, Source
+from minikube.cli.kube.channels import Channels, Source
+from minikube.cli.kube.reply import CHUNK
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target
+from minikube.cli.output import print_data
 
 STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE = 0, 1, 2, 3, 4, 255
+PROTOCOL = "v5.channel.k8s.io"
+
+Sink = Callable[[bytes], object]
+_print_error = partial(print_data, err=True)
 
 
 class Container(NamedTuple):
@@ -32,15 +38,14 @@ class Container(NamedTuple):
         *,
         stdin: int | None = None,
         terminal: bool = False,
-        stdout: Callable[[bytes], object] | None = None,
+        stdout: Sink = print_data,
+        stderr: Sink = _print_error,
     ) -> int:
         """Run `command`, or with none attach to the container's own process. Returns the exit code."""
-        query = {"container": self.name, "command": command, "stdin": stdin is not None, "tty": terminal}
+        streams = {"stdin": stdin is not None, "stdout": True, "stderr": not terminal, "tty": terminal}
         path = self.pod.path("exec" if command else "attach")
-        channels = Channels(
-            self.session.rest, path, query | {"stdout": True, "stderr": not terminal}, "v5.channel.k8s.io"
-        )
-        outputs: dict[int, Callable[[bytes], object]] = {STDOUT: stdout or _print, STDERR: partial(_print, err=True)}
+        channels = Channels(self.session.rest, path, {"container": self.name, "command": command, **streams}, PROTOCOL)
+        outputs = {STDOUT: stdout, STDERR: stderr}
         status = b""
         with ExitStack() as stack:
             sources = [] if stdin is None else [Source(stdin, lambda: _read(stdin), bytes([CLOSE, STDIN]))]
@@ -61,10 +66,6 @@ def has_terminal(asked: bool, stdin: bool) -> bool:
     if asked and stdin and not sys.stdin.isatty():
         click.echo("Unable to use a TTY - input is not a terminal or the right kind of file", err=True)
     return asked and stdin and sys.stdin.isatty()
-
-
-def _print(data: bytes, err: bool = False) -> None:
-    click.echo(data, nl=False, err=err)
 
 
 def _read(descriptor: int) -> bytes:

@@ -1,16 +1,17 @@
 """Blocking requests to the API. Importing asyncio and httpx would take longer than most verbs do in all."""
 
-import http.client
+import io
 import re
 import socket
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
 
 import orjson
 
 from minikube.api.errors import ApiError, MkubeError, Unreachable
+from minikube.cli.kube.reply import CHUNK, Reply
 from minikube.cli.output import warn
 from minikube.client import wire
 from minikube.client.kubeconfig import Connection
@@ -39,9 +40,19 @@ class Rest:
         accept: str = JSON,
         content_type: str = JSON,
     ) -> Any:
-        """The decoded reply. A body that is not bytes is sent as JSON."""
+        """The decoded reply."""
         with self.open(method, path, body, query, {"Accept": accept, "Content-Type": content_type}) as response:
-            return orjson.loads(response.read())
+            content = response.read()
+        try:
+            return orjson.loads(content)
+        except orjson.JSONDecodeError as error:
+            raise MkubeError(
+                f"{self.connection.servers[0]} does not answer in JSON; is it a Kubernetes API?"
+            ) from error
+
+    def stream(self, path: str, query: Query | None = None) -> Iterator[bytes]:
+        with self.open("GET", path, query=query) as response:
+            yield from iter(response.read1, b"")
 
     def watch(self, path: str, query: Query, *, accept: str = JSON) -> Iterator[tuple[str, Any]]:
         """(type, object) for each event, until the server ends the watch."""
@@ -59,22 +70,16 @@ class Rest:
         body: Any = None,
         query: Query | None = None,
         headers: Mapping[str, str] | None = None,
-    ) -> Iterator[http.client.HTTPResponse]:
-        content = body if body is None or isinstance(body, bytes) else orjson.dumps(body)
-        with closing(http.client.HTTPConnection(self._server.netloc)) as line:
-            line.sock = self.connect()
-            try:
-                line.request(method, self.target(path, query), content, {**self.headers, **(headers or {})})
-                response = line.getresponse()
-            except (OSError, http.client.HTTPException) as error:
-                raise Unreachable(f"the server gave no answer: {error}") from error
-            self._show_warnings(response.headers.get_all("Warning") or [])
-            if response.status >= 300:
-                raise wire.error_of(response.status, response.read())
-            try:
-                yield response
-            except (http.client.HTTPException, ConnectionResetError) as error:
-                raise Unreachable("the server went away in the middle of its answer") from error
+    ) -> Iterator[io.BufferedReader]:
+        request = self._request(method, self.target(path, query), _encoded(body), headers or {})
+        with self.connect() as line:
+            with suppress(ConnectionError):  # A server that refuses a large body has still said why.
+                line.sendall(request)
+            reply = Reply(line)
+            self._show_warnings(reply.warnings)
+            if reply.status >= 300:
+                raise wire.error_of(reply.status, reply.readall())
+            yield io.BufferedReader(reply, CHUNK)
 
     @property
     def headers(self) -> dict[str, str]:
@@ -83,8 +88,13 @@ class Rest:
     def target(self, path: str, query: Query | None = None) -> str:
         """Parameters that are None, False or empty are left out."""
         given = {name: value for name, value in (query or {}).items() if value or type(value) is int}
-        spelled = urlencode({name: "true" if value is True else value for name, value in given.items()}, doseq=True)
-        return self._server.path.rstrip("/") + quote(path, safe="/:") + (f"?{spelled}" if spelled else "")
+        values = {name: "true" if value is True else value for name, value in given.items()}
+        spelled = urlencode(values, doseq=True, errors="surrogateescape")
+        return (
+            self._server.path.rstrip("/")
+            + quote(path, safe="/:", errors="replace")
+            + (f"?{spelled}" if spelled else "")
+        )
 
     def connect(self) -> socket.socket:
         connection, host = self.connection, self._server.hostname
@@ -105,8 +115,20 @@ class Rest:
         line.settimeout(None)
         return line
 
+    def _request(self, method: str, target: str, content: bytes, headers: Mapping[str, str]) -> bytes:
+        fields = {"Host": self._server.netloc, "Content-Length": len(content), **self.headers, **headers}
+        lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}".strip() for name, value in fields.items())]
+        return "\r\n".join([*lines, "", ""]).encode() + content
+
     def _show_warnings(self, headers: list[str]) -> None:
         for quoted in WARNING.findall(",".join(headers)):
             if quoted not in self._warned:
                 self._warned.add(quoted)
-                warn(re.sub(r"\\(.)", r"\1", quoted).encode("latin-1").decode(errors="replace"))
+                warn(re.sub(r"\\(.)", r"\1", quoted))
+
+
+def _encoded(body: Any) -> bytes:
+    try:
+        return b"" if body is None else orjson.dumps(body)
+    except orjson.JSONEncodeError as error:
+        raise MkubeError(f"cannot send that as JSON ({error}); is every argument in UTF-8?") from error

@@ -1,6 +1,6 @@
 """One command's dealings with one cluster: its connection, namespace and resources, and whether all went well."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, wraps
 from pathlib import Path
@@ -8,17 +8,17 @@ from typing import Any
 
 import click
 
-from minikube.api.errors import ApiError, MkubeError
+from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Object, Resource
 from minikube.api.resources import BUILT_IN
 from minikube.cli.kube.rest import Rest
+from minikube.cli.options import Command
 from minikube.cli.output import explain
+from minikube.cli.spelling import suggestion
 from minikube.client import kubeconfig as kubeconfigs
 from minikube.client import wire
 from minikube.cluster.control import NotRunning
 from minikube.cluster.folder import Folder
-
-Command = Callable[..., None]
 
 
 class Session:
@@ -33,13 +33,14 @@ class Session:
         return cls(Rest(kubeconfigs.Connection(socket=folder.api_socket), NotRunning(folder)), namespace)
 
     @contextmanager
-    def going_on(self) -> Iterator[None]:
+    def going_on(self, *, ignore_not_found: bool = False) -> Iterator[None]:
         """Report the server's refusal and go on to the next object, as kubectl does. The exit code will be 1."""
         try:
             yield
         except ApiError as error:
-            click.echo(explain(error), err=True)
-            self.failed = True
+            if not (ignore_not_found and isinstance(error, NotFound)):
+                click.echo(explain(error), err=True)
+                self.failed = True
 
     @cached_property
     def served(self) -> list[wire.Served]:
@@ -58,31 +59,35 @@ class Session:
         }
         if category:
             return [*reversed(category.values())]
-        from difflib import get_close_matches
-
-        close = get_close_matches(word, [each.resource.plural for each in self.served], n=1)
-        hint = f"; did you mean {close[0]}?" if close else ""
+        hint = suggestion(word, {each.resource.plural for each in self.served})
         raise MkubeError(f'the server doesn\'t have a resource type "{text}"{hint}')
 
     def resource_of(self, manifest: Object) -> Resource[Any]:
         wanted = manifest.get("apiVersion"), manifest.get("kind")
         if missing := [field for field in ("apiVersion", "kind") if not manifest.get(field)]:
             raise MkubeError(f"a manifest has no {' and no '.join(missing)}; every object needs both")
-        for resources in (lambda: BUILT_IN, self._served_now):
-            if found := next((each for each in resources() if (each.api_version, each.kind) == wanted), None):
-                return found
+        if found := next((each for each in self._known() if (each.api_version, each.kind) == wanted), None):
+            return found
         raise MkubeError(f'no matches for kind "{wanted[1]}" in version "{wanted[0]}"; ensure CRDs are installed first')
 
-    def _served_now(self) -> list[Resource[Any]]:
-        vars(self).pop("served", None)  # This very command may have made the definition.
-        return [each.resource for each in self.served]
+    def _known(self) -> Iterator[Resource[Any]]:
+        yield from BUILT_IN
+        yield from (each.resource for each in self.served)
+        del self.served  # This very command may have made the definition since.
+        yield from (each.resource for each in self.served)
 
 
 def connected(command: Command) -> Command:
     """Give a command the options that choose a cluster and a namespace, and pass it the `Session`."""
 
-    @click.option("-n", "--namespace", metavar="NAME", help="The namespace to work in.")
-    @click.option("--cluster", metavar="NAME", help="Which mkube cluster. [default: $MKUBE_CLUSTER, or mkube]")
+    @click.option(
+        "-n", "--namespace", metavar="NAME", help="The namespace to work in.", shell_complete=_complete_namespaces
+    )
+    @click.option(
+        "--cluster",
+        metavar="NAME",
+        help="Which mkube cluster; also spelled --name. [default: $MKUBE_CLUSTER, or mkube]",
+    )
     @click.option("--kubeconfig", type=click.Path(path_type=Path), help="Use this cluster in place of mkube's.")
     @click.option("--context", metavar="NAME", help="A context of that kubeconfig.")
     @wraps(command)
@@ -91,6 +96,10 @@ def connected(command: Command) -> Command:
     ) -> None:
         if context and not kubeconfig:
             raise click.UsageError("--context needs --kubeconfig; mkube's own clusters are chosen by --cluster")
+        if cluster and kubeconfig:
+            raise click.UsageError("choose the cluster by its name or by --kubeconfig, not both")
+        if namespace:
+            check_name(namespace)
         if kubeconfig:
             session = Session(Rest(kubeconfigs.load(kubeconfig, context)), namespace)
         else:
@@ -100,6 +109,19 @@ def connected(command: Command) -> Command:
             click.get_current_context().exit(1)
 
     return with_session
+
+
+def check_name(name: str) -> str:
+    """A name becomes one step of a URL, where an empty one would mean every object."""
+    if name in ("", ".", "..") or "/" in name:
+        raise MkubeError(f'"{name}" cannot be a name: it may not be empty, "." or "..", nor contain "/"')
+    return name
+
+
+def _complete_namespaces(context: click.Context, _option: click.Parameter, begun: str) -> list[str]:
+    from minikube.cli.kube.completion import names_of
+
+    return names_of(context, "namespaces", begun)
 
 
 def _names(resource: Resource[Any], singular: str = "") -> set[str]:

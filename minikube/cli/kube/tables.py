@@ -1,11 +1,20 @@
 """The server's Tables, laid out as kubectl lays them out."""
 
+import re
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import click
 
 from minikube.api.resource import Object
 from minikube.cli.kube.targets import Target
 
 ACCEPT = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
+STATUS_COLOURS = {
+    "green": r"Running|Ready|Bound|Active|Available",
+    "red": r".*(Err|BackOff|Fail|Invalid|OOM|Evicted|NotReady|Lost|Unknown).*",
+    "yellow": r"Pending|Terminating|ContainerCreating|PodInitializing|Init:.*|.*SchedulingDisabled",
+}
 
 
 class Layout(NamedTuple):
@@ -13,36 +22,39 @@ class Layout(NamedTuple):
     namespaces: bool = False
     kinds: bool = False
     show_labels: bool = False
-    label_columns: tuple[str, ...] = ()
+    label_columns: Sequence[str] = ()
 
     def heading(self, target: Target, columns: list[Object]) -> list[str]:
-        return [
-            *["NAMESPACE"] * self._shows_namespace(target),
-            *(column["name"].upper() for column in columns if self._shows(column)),
-            *(label.rpartition("/")[2].upper() for label in self.label_columns),
-            *["LABELS"] * self.show_labels,
-        ]
+        titles = [column["name"].upper() for column in columns if self._shows(column)]
+        titles += [label.rpartition("/")[2].upper() for label in self.label_columns]
+        return self._between(target, "NAMESPACE", titles, "LABELS")
 
     def line(self, target: Target, columns: list[Object], row: Object) -> list[str]:
         metadata = (row.get("object") or {}).get("metadata", {})
         labels = metadata.get("labels") or {}
-        cells = [
-            f"{target.kind}/{cell}" if self.kinds and column.get("format") == "name" else _text(cell)
-            for column, cell in zip(columns, row["cells"], strict=False)
-            if self._shows(column)
-        ]
-        return [
-            *[metadata.get("namespace", "")] * self._shows_namespace(target),
-            *cells,
-            *(labels.get(label, "") for label in self.label_columns),
-            *[",".join(f"{name}={value}" for name, value in sorted(labels.items())) or "<none>"] * self.show_labels,
-        ]
+        pairs = zip(columns, row["cells"], strict=False)
+        cells = [self._cell(target, column, value) for column, value in pairs if self._shows(column)]
+        cells += [labels.get(label, "") for label in self.label_columns]
+        all_labels = ",".join(f"{name}={value}" for name, value in sorted(labels.items())) or "<none>"
+        return self._between(target, metadata.get("namespace", ""), cells, all_labels)
+
+    def _between(self, target: Target, namespace: str, cells: list[str], labels: str) -> list[str]:
+        if self.namespaces and target.resource.namespaced:
+            cells = [namespace, *cells]
+        return [*cells, labels] if self.show_labels else cells
+
+    def _cell(self, target: Target, column: Object, value: Any) -> str:
+        text = _text(value)
+        if self.kinds and column.get("format") == "name":
+            return f"{target.kind}/{text}"
+        if column["name"] == "Status":
+            return click.style(
+                text, fg=next((c for c, words in STATUS_COLOURS.items() if re.fullmatch(words, text)), None)
+            )
+        return text
 
     def _shows(self, column: Object) -> bool:
         return self.wide or not column.get("priority")
-
-    def _shows_namespace(self, target: Target) -> bool:
-        return self.namespaces and target.resource.namespaced
 
 
 def as_table(reply: Object) -> Object:
@@ -57,4 +69,4 @@ def _text(cell: Any) -> str:
     if cell is None or isinstance(cell, bool):
         return {None: "", True: "true", False: "false"}[cell]
     first, newline, _ = str(cell).partition("\n")
-    return (first + "..." * bool(newline)).replace("\x1b", "^[")
+    return (f"{first}..." if newline else first).replace("\x1b", "^[")

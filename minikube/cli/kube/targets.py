@@ -1,7 +1,6 @@
 """Which objects a command means: TYPE NAME..., TYPE/NAME..., a selector, or those in files."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import wraps
 from typing import Any, NamedTuple
 
 import click
@@ -9,7 +8,8 @@ import click
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.resource import Object, Resource
 from minikube.cli.kube import manifests
-from minikube.cli.kube.session import Command, Session
+from minikube.cli.kube.session import Session, check_name
+from minikube.cli.options import Command, gathered, stacked
 
 
 class Target(NamedTuple):
@@ -52,7 +52,7 @@ class Target(NamedTuple):
 class Choice(NamedTuple):
     """What the user typed, not yet looked up."""
 
-    words: Sequence[str]
+    words: Sequence[str] = ()
     files: Sequence[str] = ()
     recursive: bool = False
     labels: str = ""
@@ -65,7 +65,7 @@ class Choice(NamedTuple):
         if self.files:
             if self.words:
                 raise click.UsageError("give either -f or the objects' names, not both")
-            return [target for target, _ in self.manifests(session)]
+            return [target._replace(name=check_name(target.name)) for target, _ in self.manifests(session)]
         if not self.words:
             raise click.UsageError("name the objects, as in `pods`, `pod web` or `deployment/web`, or give -f FILE")
         named = _named(self.words)
@@ -91,7 +91,9 @@ class Choice(NamedTuple):
         selector, objects = parse_labels(self.labels), manifests.read(self.files, recursive=self.recursive)
         if malformed := [each for each in objects if not isinstance(each.get("metadata") or {}, dict)]:
             raise MkubeError(f"the metadata of a {malformed[0].get('kind')} is not a mapping; check its indentation")
-        return [each for each in objects if selector.matches((each.get("metadata") or {}).get("labels") or {})]
+        if chosen := [each for each in objects if selector.matches((each.get("metadata") or {}).get("labels") or {})]:
+            return chosen
+        raise MkubeError(f"no object in {', '.join(self.files)} has the labels {self.labels}")
 
     def objects(self, session: Session, *, bare_type: bool = False) -> Iterator[tuple[Target, dict[str, Any]]]:
         return fetch(session, self.targets(session, bare_type=bare_type))
@@ -110,26 +112,19 @@ class Choice(NamedTuple):
         return Target(resource, namespace, name, self.labels, self.fields)
 
 
+everywhere = click.option("-A", "--all-namespaces", is_flag=True, help="In every namespace.")
+by_labels = click.option("-l", "--selector", "labels", default="", help="Only objects with these labels, like app=web.")
+choosing_files = stacked(manifests.from_files, by_labels, gathered("choice", Choice))
+
+
 def choosing(*, all_namespaces: bool = True) -> Callable[[Command], Command]:
     """Give a command kubectl's ways to name objects, and pass it the `choice`."""
-
-    def decorate(command: Command) -> Command:
-        @click.argument("words", metavar="[TYPE [NAME...] | TYPE/NAME...]", nargs=-1, shell_complete=_complete)
-        @manifests.from_files
-        @click.option("-l", "--selector", "labels", default="", help="Only objects with these labels, like app=web.")
-        @click.option("--field-selector", "fields", default="", help="Only objects with these fields.")
-        @click.option("--all", "everything", is_flag=True, help="Every object of the type.")
-        @wraps(command)
-        def with_choice(*given: Any, **options: Any) -> None:
-            choice = Choice(**{name: options.pop(name) for name in Choice._fields if name in options})
-            command(*given, choice=choice, **options)
-
-        return everywhere(with_choice) if all_namespaces else with_choice
-
-    return decorate
-
-
-everywhere = click.option("-A", "--all-namespaces", is_flag=True, help="In every namespace.")
+    own = stacked(
+        click.argument("words", metavar="[TYPE [NAME...] | TYPE/NAME...]", nargs=-1, shell_complete=_complete),
+        click.option("--field-selector", "fields", default="", help="Only objects with these fields."),
+        click.option("--all", "everything", is_flag=True, help="Every object of the type."),
+    )
+    return stacked(own, everywhere, choosing_files) if all_namespaces else stacked(own, choosing_files)
 
 
 def namespace_for(session: Session, manifest: Object) -> str:
@@ -169,13 +164,19 @@ def fetch(session: Session, targets: Sequence[Target]) -> Iterator[tuple[Target,
         yield from ((Target.of(target.resource, obj), obj) for obj in found)
 
 
+def say_none_found(targets: Sequence[Target], what: str = "resources") -> None:
+    namespace = next((target.namespace for target in targets if target.namespace), "")
+    click.echo(f"No {what} found in {namespace} namespace." if namespace else f"No {what} found", err=True)
+
+
 def _named(words: Sequence[str]) -> list[tuple[str, str]]:
     if not any("/" in word for word in words):
-        return [(word, name) for word in words[0].split(",") for name in words[1:] or [""]]
+        names = [*map(check_name, words[1:])] or [""]
+        return [(word, name) for word in words[0].split(",") for name in names]
     pairs = [word.split("/") for word in words]
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise click.UsageError("write every object as TYPE/NAME, or give one TYPE and then the names")
-    return [(word, name) for word, name in pairs]
+    return [(word, check_name(name)) for word, name in pairs]
 
 
 def _complete(context: click.Context, _argument: click.Parameter, begun: str) -> list[str]:

@@ -7,23 +7,27 @@ import click
 
 from minikube.api.resource import Object
 from minikube.cli.kube import formats
-from minikube.cli.kube.session import Command, Session
+from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target
+from minikube.cli.options import Command
 from minikube.client.wire import PATCH_TYPES
 
+DEFAULT_MANAGER = "mkube"
 DRY_RUN_NOTES = {"none": "", "client": " (dry run)", "server": " (server dry run)"}
+VALIDATIONS = {"strict": "Strict", "true": "Strict", "warn": "Warn", "ignore": "Ignore", "false": "Ignore"}
 
 
 class Writer(NamedTuple):
     session: Session
     dry_run: str = "none"
     output: str = ""
-    manager: str = "mkube"
+    manager: str = DEFAULT_MANAGER
+    validate: str = "strict"
 
     @property
     def query(self) -> dict[str, Any]:
         dry_run = "All" if self.dry_run != "none" else None
-        return {"dryRun": dry_run, "fieldManager": self.manager, "fieldValidation": "Strict"}
+        return {"dryRun": dry_run, "fieldManager": self.manager, "fieldValidation": VALIDATIONS[self.validate]}
 
     def create(self, target: Target, obj: Object) -> Object:
         if self.dry_run == "client":
@@ -36,6 +40,9 @@ class Writer(NamedTuple):
         path, content_type = target.path(subresource), PATCH_TYPES[how]
         patched: Object = self.session.rest.call("PATCH", path, patch, self.query | query, content_type=content_type)
         return patched
+
+    def delete_options(self, grace_seconds: int | None) -> dict[str, Any]:
+        return {"gracePeriodSeconds": grace_seconds, "dryRun": None if self.dry_run == "none" else ["All"]}
 
     def report(self, obj: Object, outcome: str) -> None:
         if self.output:
@@ -54,9 +61,12 @@ def writing(command: Command) -> Command:
         help="Only show what would be written: as built here (client), or as the server would store it.",
     )
     @formats.output_option
-    @click.option("--field-manager", default="mkube", metavar="NAME", help="Who is recorded as owning the fields.")
+    @click.option(
+        "--field-manager", default=DEFAULT_MANAGER, metavar="NAME", help="Who is recorded as owning the fields."
+    )
+    @click.option("--validate", type=click.Choice(list(VALIDATIONS)), default="strict", help="Of unknown fields.")
     @wraps(command)
-    def with_writer(session: Session, dry_run: str, output: str, field_manager: str, **arguments: Any) -> None:
-        command(Writer(session, dry_run, output, field_manager), **arguments)
+    def with_writer(session: Session, dry_run: str, output: str, field_manager: str, validate: str, **own: Any) -> None:
+        command(Writer(session, dry_run, output, field_manager, validate), **own)
 
     return with_writer

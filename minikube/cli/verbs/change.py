@@ -14,6 +14,7 @@ from minikube.cli.kube.session import connected
 from minikube.cli.kube.targets import Choice, Target, choosing
 from minikube.cli.kube.writing import Writer, writing
 from minikube.cli.options import parse_taint
+from minikube.cli.spelling import Verbs
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a value that is already there.")
 
@@ -26,7 +27,10 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a val
 @writing
 def scale(writer: Writer, choice: Choice, replicas: int, current_replicas: int | None) -> None:
     """Set a workload's number of replicas."""
-    for target, obj in choice.objects(writer.session):
+    found = list(choice.objects(writer.session))
+    if not (found or writer.session.failed):
+        raise MkubeError("no objects passed to scale")
+    for target, obj in found:
         change: dict[str, Any] = {"spec": {"replicas": replicas}}
         try:
             if current_replicas is not None:
@@ -71,7 +75,7 @@ def patch(
             writer.report(patched, "patched (no change)" if same else "patched")
 
 
-def _metadata_command(name: str, field: str, done: str) -> click.Command:
+def _metadata_command(name: str, field: str) -> click.Command:
     @click.command(name, help=f"Set {field} with KEY=VALUE, or remove them with KEY-.")
     @choosing()
     @overwrite_option
@@ -88,15 +92,18 @@ def _metadata_command(name: str, field: str, done: str) -> click.Command:
                     raise MkubeError(f"'{key}' already has a value ({present[key]}), and --overwrite is false")
             with writer.session.going_on():
                 patched = writer.patch(target, {"metadata": {field: wanted | dict.fromkeys(removed)}})
-                unchanged = (patched["metadata"].get(field) or {}) == present
-                prefix = ("not " if unchanged else "" if wanted else "un") if field == "labels" else ""
-                writer.report(patched, prefix + done)
+                if field == "annotations":
+                    writer.report(patched, "annotated")
+                elif patched["metadata"].get(field, {}) == present:
+                    writer.report(patched, "not labeled")
+                else:
+                    writer.report(patched, "labeled" if wanted else "unlabeled")
 
     return command
 
 
-label = _metadata_command("label", "labels", "labeled")
-annotate = _metadata_command("annotate", "annotations", "annotated")
+label = _metadata_command("label", "labels")
+annotate = _metadata_command("annotate", "annotations")
 
 
 @click.command()
@@ -113,10 +120,11 @@ def taint(writer: Writer, choice: Choice, overwrite: bool) -> None:
         taints, outcome = node["spec"].get("taints", []), "tainted"
         for spec in specs:
             lifting = spec.endswith("-")
-            asked = parse_taint(spec.removesuffix("-") + ":" * (lifting and ":" not in spec))
+            text = spec.removesuffix("-")
+            asked = parse_taint(f"{text}:" if lifting and ":" not in text else text)
             others = [t for t in taints if t["key"] != asked["key"] or asked["effect"] not in ("", t["effect"])]
             if lifting and others == taints:
-                raise MkubeError(f'taint "{spec.removesuffix("-")}" not found')
+                raise MkubeError(f'taint "{text}" not found')
             if not lifting and others != taints and not overwrite:
                 raise MkubeError(
                     f"node {target.name} already has that taint of {asked['key']}, and --overwrite is false"
@@ -126,7 +134,7 @@ def taint(writer: Writer, choice: Choice, overwrite: bool) -> None:
         writer.report(writer.patch(target, {"spec": {"taints": taints or None}}), outcome)
 
 
-@click.group("set")
+@click.group("set", cls=Verbs)
 def set_() -> None:
     """Change one feature of a workload."""
 

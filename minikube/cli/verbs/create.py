@@ -1,9 +1,10 @@
 """create: from files, or one of the common kinds from flags."""
 
+import os
 from base64 import b64encode
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 import orjson
@@ -12,30 +13,62 @@ from minikube.api import resources
 from minikube.api.errors import MkubeError
 from minikube.api.meta import controlled_by
 from minikube.api.resource import Object, Resource
-from minikube.cli.kube.manifests import from_files
-from minikube.cli.kube.session import Command, Session, connected
-from minikube.cli.kube.targets import Choice, Target
+from minikube.cli.kube.session import Session, check_name, connected
+from minikube.cli.kube.targets import Choice, Target, choosing_files
 from minikube.cli.kube.writing import Writer, writing
-from minikube.cli.options import Duration, parse_pairs, words
+from minikube.cli.options import Duration, gathered, parse_pairs, stacked, words
+from minikube.cli.spelling import Verbs
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 ALIASES = {"ns": "namespace", "cm": "configmap", "sa": "serviceaccount", "deploy": "deployment", "svc": "service"}
 
 
-class Kinds(click.Group):
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return super().get_command(ctx, ALIASES.get(cmd_name, cmd_name))
+class Data(NamedTuple):
+    """Where the keys of a ConfigMap or a Secret come from."""
+
+    literals: Sequence[str]
+    paths: Sequence[str]
+    env_files: Sequence[Path]
+
+    def read(self) -> dict[str, bytes]:
+        lines = [
+            line.lstrip() for file in self.env_files for line in file.read_text("utf-8-sig", "replace").split("\n")
+        ]
+        variables = [
+            line if "=" in line else f"{line}={os.environ.get(line, '')}" for line in lines if line[:1] not in "#"
+        ]
+        pairs = (
+            pair for text in (*self.literals, *variables) for pair in parse_pairs([text], "--from-literal").items()
+        )
+        entries = [(key, os.fsencode(value)) for key, value in pairs]
+        for key, _, name in (text.rpartition("=") for text in self.paths):
+            files = sorted(filter(Path.is_file, Path(name).iterdir())) if Path(name).is_dir() else [Path(name)]
+            entries += [(key or file.name, file.read_bytes()) for file in files]
+        keys = [key for key, _ in entries]
+        if repeated := [key for key in keys if keys.count(key) > 1]:
+            raise MkubeError(f'the key "{repeated[0]}" is given twice; rename one with --from-file=KEY=PATH')
+        return dict(entries)
 
 
-@click.group(cls=Kinds, invoke_without_command=True)
-@from_files
+named = stacked(click.argument("name"), connected, writing)
+with_data = stacked(
+    click.option("--from-literal", "literals", multiple=True, metavar="KEY=VALUE"),
+    click.option("--from-file", "paths", multiple=True, metavar="[KEY=]PATH", help="A file or folder."),
+    click.option("--from-env-file", "env_files", multiple=True, type=FILE, help="KEY=VALUE lines."),
+    gathered("data", Data),
+)
+with_container = stacked(click.argument("command", metavar="[-- COMMAND...]", nargs=-1), click.option("--image"))
+
+
+@click.group(cls=Verbs, aliases=ALIASES, invoke_without_command=True)
+@choosing_files
 @connected
 @writing
-def create(writer: Writer, files: Sequence[str], recursive: bool) -> None:
+def create(writer: Writer, choice: Choice) -> None:
     """Create objects from files with -f, or one of these kinds from flags."""
     context = click.get_current_context()
     if context.invoked_subcommand is None:
-        for target, manifest in Choice((), files, recursive).manifests(writer.session):
+        for target, manifest in choice.manifests(writer.session):
             with writer.session.going_on():
                 writer.report(writer.create(target, manifest), "created")
     elif any(context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE for name in context.params):
@@ -52,28 +85,12 @@ def create_named(
     report: bool = True,
 ) -> Object:
     metadata = {"name": name, "labels": labels, "namespace": resource.namespaced and writer.session.chosen_namespace}
-    head = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": _given(metadata)}
-    whole = {**head, **_given(body), "metadata": {**_given(metadata), **body.get("metadata", {})}}
+    head = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": given(metadata)}
+    whole = {**head, **given(body), "metadata": {**given(metadata), **body.get("metadata", {})}}
     created = writer.create(Target(resource, writer.session.namespace), whole)
     if report:
         writer.report(created, "created")
     return created
-
-
-def named(command: Command) -> Command:
-    return click.argument("name")(connected(writing(command)))
-
-
-def with_data(command: Command) -> Command:
-    command = click.option("--from-env-file", "env_files", multiple=True, type=FILE, help="KEY=VALUE lines.")(command)
-    command = click.option("--from-file", "paths", multiple=True, metavar="[KEY=]PATH", help="A file or folder.")(
-        command
-    )
-    return click.option("--from-literal", "literals", multiple=True, metavar="KEY=VALUE")(command)
-
-
-def with_container(command: Command) -> Command:
-    return click.argument("command", metavar="[-- COMMAND...]", nargs=-1)(click.option("--image")(command))
 
 
 @create.command()
@@ -99,17 +116,17 @@ def token(session: Session, name: str, duration: float, audiences: Sequence[str]
     """A token for a ServiceAccount."""
     spec = {"expirationSeconds": round(duration), "audiences": audiences}
     request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec}
-    path = resources.SERVICE_ACCOUNTS.path(session.namespace, name, "token")
+    path = resources.SERVICE_ACCOUNTS.path(session.namespace, check_name(name), "token")
     click.echo(session.rest.call("POST", path, request)["status"]["token"])
 
 
 @create.command()
 @named
 @with_data
-def configmap(writer: Writer, name: str, **sources: Any) -> None:
+def configmap(writer: Writer, name: str, data: Data) -> None:
     """A ConfigMap."""
     body: dict[str, dict[str, str]] = {"data": {}, "binaryData": {}}
-    for key, content in _data(**sources).items():
+    for key, content in data.read().items():
         try:
             body["data"][key] = content.decode()
         except UnicodeDecodeError:
@@ -126,9 +143,9 @@ def secret() -> None:
 @named
 @with_data
 @click.option("--type", "type_", default="", help="[default: Opaque]")
-def generic(writer: Writer, name: str, type_: str, **sources: Any) -> None:
+def generic(writer: Writer, name: str, type_: str, data: Data) -> None:
     """From files and literals."""
-    _create_secret(writer, name, type_, _data(**sources))
+    _create_secret(writer, name, type_, data.read())
 
 
 @secret.command()
@@ -163,7 +180,7 @@ def deployment(
     """A Deployment of one container."""
     container_name = (image or "").rpartition("/")[2].partition(":")[0].partition("@")[0]
     container = _container(container_name.replace("_", "-").replace(".", "-"), image, command)
-    container |= _given({"ports": port and [{"containerPort": port}]})
+    container |= given({"ports": port and [{"containerPort": port}]})
     template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
     create_named(writer, resources.DEPLOYMENTS, name, {"spec": spec}, labels={"app": name})
@@ -214,10 +231,10 @@ def _add_service_type(type_: str) -> None:
     def command(writer: Writer, name: str, tcp: list[str] | None, clusterip: str | None, node_port: int | None) -> None:
         ports = []
         for text in tcp or ():
-            port, target = (int(part) if part.isdigit() else part for part in [*text.split(":"), text][:2])
+            port, target = (int(part) if part.isdecimal() else part for part in [*text.split(":"), text][:2])
             entry = {"name": text.replace(":", "-"), "protocol": "TCP", "port": port, "targetPort": target}
-            ports.append(entry | _given({"nodePort": node_port}))
-        spec = _given({"type": type_, "selector": {"app": name}, "ports": ports, "clusterIP": clusterip})
+            ports.append(entry | given({"nodePort": node_port}))
+        spec = given({"type": type_, "selector": {"app": name}, "ports": ports, "clusterIP": clusterip})
         create_named(writer, resources.SERVICES, name, {"spec": spec}, labels={"app": name})
 
 
@@ -233,7 +250,7 @@ def _add_role(resource: Resource[Any]) -> None:
             found = Resource("v1", "*", "") if word == "*" else writer.session.resources(word)[0]
             by_group.setdefault(found.group, []).append(found.plural + slash + part)
         rules = [
-            {"apiGroups": [group], "resources": plurals, "verbs": verbs} | _given({"resourceNames": list(names)})
+            {"apiGroups": [group], "resources": plurals, "verbs": verbs} | given({"resourceNames": list(names)})
             for group, plurals in sorted(by_group.items())
         ]
         create_named(writer, resource, name, {"rules": rules})
@@ -247,14 +264,21 @@ def _add_binding(resource: Resource[Any]) -> None:
     @click.option("--user", "users", multiple=True)
     @click.option("--group", "groups", multiple=True)
     @click.option("--serviceaccount", "accounts", multiple=True, metavar="NAMESPACE:NAME")
-    def command(writer: Writer, name: str, role: str | None, clusterrole: str | None, **whom: Sequence[str]) -> None:
+    def command(
+        writer: Writer,
+        name: str,
+        role: str | None,
+        clusterrole: str | None,
+        users: Sequence[str],
+        groups: Sequence[str],
+        accounts: Sequence[str],
+    ) -> None:
         if bool(role) == bool(clusterrole):
             raise click.UsageError("exactly one of --clusterrole or --role must be given")
         rbac = {"apiGroup": resource.group}
-        subjects = [
-            rbac | {"kind": kind, "name": each} for kind in ("User", "Group") for each in whom[f"{kind.lower()}s"]
-        ]
-        for place, _, account in (text.rpartition(":") for text in whom["accounts"]):
+        subjects = [rbac | {"kind": "User", "name": user} for user in users]
+        subjects += [rbac | {"kind": "Group", "name": group} for group in groups]
+        for place, _, account in (text.rpartition(":") for text in accounts):
             subjects.append({"kind": "ServiceAccount", "namespace": place, "name": account})
         reference = rbac | {"kind": "Role" if role else "ClusterRole", "name": role or clusterrole}
         create_named(writer, resource, name, {"roleRef": reference, "subjects": subjects})
@@ -268,14 +292,14 @@ _add_binding(resources.ROLE_BINDINGS)
 _add_binding(resources.CLUSTER_ROLE_BINDINGS)
 
 
-def _given(fields: Object) -> dict[str, Any]:
+def given(fields: Object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
 def _container(name: str, image: str | None, command: Sequence[str]) -> dict[str, Any]:
     if not image:
         raise click.UsageError("--image is required")
-    return _given({"name": name, "image": image, "command": list(command)})
+    return given({"name": name, "image": image, "command": list(command)})
 
 
 def _job_spec(name: str, image: str | None, command: Sequence[str], restart: str) -> Object:
@@ -285,16 +309,3 @@ def _job_spec(name: str, image: str | None, command: Sequence[str], restart: str
 def _create_secret(writer: Writer, name: str, type_: str, data: Mapping[str, bytes]) -> None:
     encoded = {key: b64encode(content).decode() for key, content in data.items()}
     create_named(writer, resources.SECRETS, name, {"type": type_, "data": encoded})
-
-
-def _data(literals: Sequence[str], paths: Sequence[str], env_files: Sequence[Path]) -> dict[str, bytes]:
-    lines = [line.lstrip() for file in env_files for line in file.read_text("utf-8-sig", "replace").splitlines()]
-    pairs = [*literals, *(line for line in lines if line and not line.startswith("#"))]
-    entries = [(key, value.encode()) for text in pairs for key, value in parse_pairs([text], "--from-literal").items()]
-    for key, _, name in (text.rpartition("=") for text in paths):
-        files = sorted(filter(Path.is_file, Path(name).iterdir())) if Path(name).is_dir() else [Path(name)]
-        entries += [(key or file.name, file.read_bytes()) for file in files]
-    keys = [key for key, _ in entries]
-    if repeated := [key for key in keys if keys.count(key) > 1]:
-        raise MkubeError(f'the key "{repeated[0]}" is given twice; rename one with --from-file=KEY=PATH')
-    return dict(entries)

@@ -42,24 +42,27 @@ def delete(
 ) -> None:
     """Delete objects, and wait until they are gone."""
     session, grace = writer.session, _grace(1 if now else grace_period, force)
-    options: dict[str, object] = {"propagationPolicy": cascade.capitalize(), "gracePeriodSeconds": grace}
-    options |= {"dryRun": ["All"]} if writer.dry_run != "none" else {}
+    options = writer.delete_options(grace) | {"propagationPolicy": cascade.capitalize()}
     deleted: list[tuple[Target, str]] = []
     for chosen in choice.targets(session):
-        with session.going_on(), suppress(*[NotFound] * ignore_not_found):
+        with session.going_on(ignore_not_found=ignore_not_found):
             for obj in get(session, chosen):
+                target = Target.of(chosen.resource, obj)
                 with suppress(NotFound):  # Deleting an earlier one may have taken this one along.
-                    session.rest.call("DELETE", (target := Target.of(chosen.resource, obj)).path(), options)
+                    session.rest.call("DELETE", target.path(), options)
                     deleted.append((target, obj["metadata"]["uid"]))
-                    place = f" from {target.namespace} namespace" * bool(target.namespace)
-                    said = f'{target.kind} "{target.name}" {"force deleted" if grace == 0 else "deleted"}{place}'
-                    click.echo(str(target) if writer.output else said + DRY_RUN_NOTES[writer.dry_run])
+                    click.echo(target if writer.output else _farewell(target, force) + DRY_RUN_NOTES[writer.dry_run])
     if not (deleted or session.failed or ignore_not_found):
         click.echo("No resources found")
     if wait and writer.dry_run == "none":
         with deadline(timeout, "timed out waiting for the deletion; `mkube why` says what holds it up"):
             for target, uid in deleted:
                 wait_until_gone(session, target, uid)
+
+
+def _farewell(target: Target, force: bool) -> str:
+    said = f'{target.kind} "{target.name}" {"force deleted" if force else "deleted"}'
+    return f"{said} from {target.namespace} namespace" if target.namespace else said
 
 
 def _grace(seconds: int, force: bool) -> int | None:

@@ -1,8 +1,7 @@
 """cordon, uncordon and drain."""
 
 import time
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -11,18 +10,26 @@ from minikube.api.errors import MkubeError, NotFound, TooManyRequests
 from minikube.api.meta import controller_of, key_of
 from minikube.api.resources import NODES, PODS
 from minikube.cli.kube.following import deadline, wait_until_gone
-from minikube.cli.kube.session import Command, connected
-from minikube.cli.kube.targets import Choice, Target, get
-from minikube.cli.kube.writing import Writer, writing
-from minikube.cli.options import Duration
+from minikube.cli.kube.session import connected
+from minikube.cli.kube.targets import Choice, Target, by_labels, get
+from minikube.cli.kube.writing import DRY_RUN_NOTES, Writer, writing
+from minikube.cli.options import Duration, gathered, stacked
 from minikube.cli.output import warn
 
 RETRY_SECONDS = 2
 
+of_nodes = stacked(click.argument("names", metavar="NODE...", nargs=-1), by_labels)
 
-def of_nodes(command: Command) -> Command:
-    command = click.option("-l", "--selector", "labels", default="", help="Every node with these labels.")(command)
-    return click.argument("names", metavar="NODE...", nargs=-1)(command)
+
+class Terms(NamedTuple):
+    """What the user allows a drain to do."""
+
+    ignore_daemonsets: bool
+    delete_emptydir_data: bool
+    force: bool
+    disable_eviction: bool
+    pod_selector: str
+    grace_period: int
 
 
 @click.command()
@@ -31,7 +38,7 @@ def of_nodes(command: Command) -> Command:
 @writing
 def cordon(writer: Writer, names: tuple[str, ...], labels: str) -> None:
     """Keep new pods off nodes."""
-    list(_set_unschedulable(writer, names, labels, unschedulable=True))
+    _set_unschedulable(writer, names, labels, unschedulable=True)
 
 
 @click.command()
@@ -40,7 +47,7 @@ def cordon(writer: Writer, names: tuple[str, ...], labels: str) -> None:
 @writing
 def uncordon(writer: Writer, names: tuple[str, ...], labels: str) -> None:
     """Let nodes take new pods again."""
-    list(_set_unschedulable(writer, names, labels, unschedulable=False))
+    _set_unschedulable(writer, names, labels, unschedulable=False)
 
 
 @click.command()
@@ -54,16 +61,17 @@ def uncordon(writer: Writer, names: tuple[str, ...], labels: str) -> None:
 @click.option("--timeout", type=Duration(), default="0", help="Give up after this long.")
 @connected
 @writing
-def drain(writer: Writer, names: tuple[str, ...], labels: str, timeout: float, **flags: Any) -> None:
+@gathered("terms", Terms)
+def drain(writer: Writer, names: tuple[str, ...], labels: str, timeout: float, terms: Terms) -> None:
     """Cordon nodes and evict their pods, within the pods' disruption budgets."""
     session = writer.session
-    for node in list(_set_unschedulable(writer, names, labels, unschedulable=True)):
+    for node in _set_unschedulable(writer, names, labels, unschedulable=True):
         name = node["metadata"]["name"]
-        present = get(session, Target(PODS, "", labels=flags["pod_selector"], fields=f"spec.nodeName={name}"))
-        leaving = _evictable(name, present, flags)
+        present = get(session, Target(PODS, "", labels=terms.pod_selector, fields=f"spec.nodeName={name}"))
+        leaving = _evictable(name, present, terms)
         with deadline(timeout, f'the drain of "{name}" did not complete within {timeout:g}s'):
             waiting = leaving
-            while waiting := [pod for pod in waiting if not _evict(writer, pod, flags)]:
+            while waiting := [pod for pod in waiting if not _evict(writer, pod, terms)]:
                 time.sleep(RETRY_SECONDS)
             for pod in leaving if writer.dry_run == "none" else ():
                 wait_until_gone(session, Target.of(PODS, pod), pod["metadata"]["uid"])
@@ -71,52 +79,49 @@ def drain(writer: Writer, names: tuple[str, ...], labels: str, timeout: float, *
         writer.report(node, "drained")
 
 
-def _set_unschedulable(writer: Writer, names: tuple[str, ...], labels: str, *, unschedulable: bool) -> Iterator[Any]:
+def _set_unschedulable(writer: Writer, names: tuple[str, ...], labels: str, *, unschedulable: bool) -> list[Any]:
     done = "cordoned" if unschedulable else "uncordoned"
     choice = Choice([NODES.plural, *(name.rpartition("/")[2] for name in names)], labels=labels)
-    for target, node in choice.objects(writer.session):
+    nodes = list(choice.objects(writer.session))
+    for target, node in nodes:
         if node["spec"].get("unschedulable", False) == unschedulable:
             writer.report(node, f"already {done}")
         else:
             writer.report(writer.patch(target, {"spec": {"unschedulable": unschedulable or None}}), done)
-        yield node
+    return [node for _, node in nodes]
 
 
-def _evictable(node: str, present: list[Any], flags: dict[str, Any]) -> list[Any]:
+def _evictable(node: str, present: list[Any], terms: Terms) -> list[Any]:
     running = [pod for pod in present if not pods.is_finished(pod)]
     daemons = [pod for pod in running if (owner := controller_of(pod)) and owner["kind"] == "DaemonSet"]
     others = [pod for pod in running if pod not in daemons]
-    concerns = {
-        "ignore_daemonsets": ("DaemonSet-managed Pods", daemons),
-        "force": ("Pods that declare no controller", [pod for pod in others if not controller_of(pod)]),
-        "delete_emptydir_data": (
-            "Pods with local storage",
-            [pod for pod in others if any("emptyDir" in volume for volume in pod["spec"].get("volumes", ()))],
-        ),
-    }
-    listed = {
-        flag: (what, ", ".join(str(key_of(p)) for p in found)) for flag, (what, found) in concerns.items() if found
-    }
-    refusals = [
-        f"cannot delete {what} (use --{flag.replace('_', '-')} to override): {names}"
-        for flag, (what, names) in listed.items()
-        if not flags[flag]
-    ]
+    orphans = [pod for pod in others if not controller_of(pod)]
+    keepers = [pod for pod in others if any("emptyDir" in volume for volume in pod["spec"].get("volumes", ()))]
+    refusals, warnings = [], []
+    for found, what, flag, allowed, doing in (
+        (daemons, "DaemonSet-managed Pods", "--ignore-daemonsets", terms.ignore_daemonsets, "ignoring"),
+        (orphans, "Pods that declare no controller", "--force", terms.force, "deleting"),
+        (keepers, "Pods with local storage", "--delete-emptydir-data", terms.delete_emptydir_data, "deleting"),
+    ):
+        names = ", ".join(str(key_of(pod)) for pod in found)
+        if found and allowed:
+            warnings.append(f"{doing} {what}: {names}")
+        elif found:
+            refusals.append(f"cannot delete {what} (use {flag} to override): {names}")
     if refusals:
         raise MkubeError("\n".join([f'unable to drain node "{node}":', *refusals]))
-    for flag, (what, names) in listed.items():
-        warn(f"{'ignoring' if flag == 'ignore_daemonsets' else 'deleting'} {what}: {names}")
+    for warning in warnings:
+        warn(warning)
     return [pod for pod in present if pod not in daemons]
 
 
-def _evict(writer: Writer, pod: Any, flags: dict[str, Any]) -> bool:
+def _evict(writer: Writer, pod: Any, terms: Terms) -> bool:
     """False while its budget forbids it."""
     target, rest = Target.of(PODS, pod), writer.session.rest
-    options: dict[str, Any] = {"gracePeriodSeconds": flags["grace_period"]} if flags["grace_period"] >= 0 else {}
-    options |= {"dryRun": ["All"]} if writer.dry_run != "none" else {}
-    click.echo(f"evicting pod {key_of(pod)}")
+    options = writer.delete_options(terms.grace_period if terms.grace_period >= 0 else None)
+    click.echo(f"evicting pod {key_of(pod)}{DRY_RUN_NOTES[writer.dry_run]}")
     try:
-        if flags["disable_eviction"]:
+        if terms.disable_eviction:
             rest.call("DELETE", target.path(), options)
         else:
             eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": key_of(pod)._asdict()}

@@ -5,7 +5,6 @@ import os
 import shlex
 import subprocess
 import tempfile
-from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -15,9 +14,8 @@ from minikube.api.errors import BadRequest, MkubeError
 from minikube.api.patch import LAST_APPLIED
 from minikube.api.resource import Object
 from minikube.cli.kube.formats import as_json, without_managed_fields
-from minikube.cli.kube.manifests import from_files
 from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing, get_if_present
+from minikube.cli.kube.targets import Choice, Target, choosing, choosing_files, get_if_present
 from minikube.cli.kube.writing import Writer
 from minikube.cli.output import explain
 from minikube.cli.verbs.apply import apply_all
@@ -53,27 +51,23 @@ def edit(session: Session, choice: Choice, output: str) -> None:
 
 
 @click.command()
-@from_files
-@click.option("-l", "--selector", "labels", default="", help="Only the objects that have these labels.")
+@choosing_files
 @connected
-def diff(session: Session, files: Sequence[str], recursive: bool, labels: str) -> None:
+def diff(session: Session, choice: Choice) -> None:
     """Show what apply would change. Exits with 1 if anything, and with 2 on an error."""
+    differs = False
     try:
-        results = apply_all(Writer(session, dry_run="server"), Choice((), files, recursive, labels).read())
-        for merged, outcome in results:
-            name = "/".join(filter(None, (merged["kind"], *map(merged["metadata"].get, ("namespace", "name")))))
-            live = (
-                None
-                if outcome == "created"
-                else get_if_present(session, Target.of(session.resource_of(merged), merged))
-            )
-            before, after = _comparable(live, merged)
+        for merged, outcome in apply_all(Writer(session, dry_run="server"), choice):
+            target = Target.of(session.resource_of(merged), merged)
+            before, after = _comparable(None if outcome == "created" else get_if_present(session, target), merged)
+            name = "/".join(filter(None, (merged["kind"], target.namespace, target.name)))
             for line in difflib.unified_diff(before, after, f"live/{name}", f"merged/{name}", lineterm=""):
                 click.secho(line, fg=DIFF_COLOURS.get(line[0]))
-                session.failed = True
+                differs = True
     except MkubeError as error:
         click.echo(explain(error), err=True)
-        click.get_current_context().exit(DIFF_FAILED)
+        session.failed = True
+    click.get_current_context().exit(DIFF_FAILED if session.failed else int(differs))
 
 
 def _edited(draft: Path) -> Object | None:
@@ -107,7 +101,8 @@ def _comparable(live: Object | None, merged: Object) -> list[list[str]]:
         metadata = side["metadata"]
         metadata.pop("resourceVersion", None)
         annotations = {name: text for name, text in metadata.pop("annotations", {}).items() if name != LAST_APPLIED}
-        metadata.update({"annotations": annotations} if annotations else {})
+        if annotations:
+            metadata["annotations"] = annotations
         if side["kind"] == "Secret" and "data" in side:
             old, new = (live or {}).get("data", {}), merged.get("data", {})
             side["data"] = {name: "***" if old.get(name) == new.get(name) else mask for name in side["data"]}

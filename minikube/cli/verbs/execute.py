@@ -1,6 +1,8 @@
 """exec, attach and cp."""
 
+import os
 import posixpath
+import shutil
 import tarfile
 import tempfile
 from collections.abc import Sequence
@@ -12,17 +14,17 @@ from minikube.api.errors import MkubeError
 from minikube.api.resources import PODS
 from minikube.cli.kube import pods
 from minikube.cli.kube.remote import Container, has_terminal
-from minikube.cli.kube.session import Command, Session, connected
+from minikube.cli.kube.session import Session, check_name, connected
 from minikube.cli.kube.targets import Target, get
+from minikube.cli.options import stacked
 from minikube.cli.output import warn
 
 pod_argument = click.argument("word", metavar="POD | TYPE/NAME", shell_complete=pods.complete_pods)
-
-
-def interactive(command: Command) -> Command:
-    command = click.option("-q", "--quiet", is_flag=True, help="Print only the container's output.")(command)
-    command = click.option("-t", "--tty", is_flag=True, help="Give it a terminal.")(command)
-    return click.option("-i", "--stdin", is_flag=True, help="Pass it standard input.")(command)
+interactive = stacked(
+    click.option("-i", "--stdin", is_flag=True, help="Pass it standard input."),
+    click.option("-t", "--tty", is_flag=True, help="Give it a terminal."),
+    click.option("-q", "--quiet", is_flag=True, help="Print only the container's output."),
+)
 
 
 @click.command("exec")
@@ -64,7 +66,7 @@ def cp(session: Session, source: str, destination: str, container: str | None) -
     if not remote:
         raise click.UsageError(f"give a path after {where}:")
     namespace, _, name = where.rpartition("/")
-    pod = Target(PODS, namespace or session.namespace, name)
+    pod = Target(PODS, namespace or session.namespace, check_name(name))
     inside = Container(session, pod, pods.choose_container(get(session, pod)[0], container))
     if ":" in source:
         _download(inside, posixpath.normpath(remote), Path(destination))
@@ -79,7 +81,7 @@ def _container(session: Session, word: str, container: str | None, quiet: bool) 
 
 def _upload(local: Path, inside: Container, remote: str) -> None:
     if inside.run(["test", "-d", remote]) == 0:
-        remote = posixpath.join(remote, local.resolve().name)
+        remote = posixpath.join(remote, os.path.basename(os.path.abspath(local)))
     folder, name = posixpath.split(posixpath.normpath(remote))
     with tempfile.TemporaryFile() as archive:
         with tarfile.open(fileobj=archive, mode="w") as packer:
@@ -109,8 +111,7 @@ def _unpack(archive: tarfile.TarFile, member: tarfile.TarInfo, root: str, local:
         (local / within).mkdir(parents=True, exist_ok=True)
     elif content := archive.extractfile(member):
         with (local / within).open("wb") as file:
-            while chunk := content.read(1 << 20):
-                file.write(chunk)
+            shutil.copyfileobj(content, file)
         (local / within).chmod(member.mode & 0o755 | 0o600)
 
 

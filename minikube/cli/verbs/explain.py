@@ -9,6 +9,7 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.cli.kube.session import Session, connected
+from minikube.cli.spelling import suggestion
 
 
 @click.command()
@@ -19,15 +20,18 @@ def explain(session: Session, path: str, recursive: bool) -> None:
     """Describe a type or one of its fields, like pod.spec.containers."""
     word, *steps = path.rstrip(".").split(".")
     resource = session.resources(word)[0]
-    place = session.rest.call("GET", "/openapi/v3")["paths"][resource.path().rpartition("/")[0].lstrip("/")]
+    place = session.rest.call("GET", "/openapi/v3")["paths"].get(resource.path().rpartition("/")[0].lstrip("/"))
+    if place is None:
+        raise MkubeError(f"the server publishes no schema for {resource.kind}")
     schemas = Schemas(session.rest.call("GET", urlsplit(place["serverRelativeURL"]).path)["components"]["schemas"])
     field = schemas.of_kind({"group": resource.group, "version": resource.version, "kind": resource.kind})
     for step in steps:
         known = schemas.element(field).get("properties", {})
         if step not in known:
-            raise MkubeError(f'field "{step}" does not exist' + f"; there are: {', '.join(known)}" * bool(known))
+            raise MkubeError(f'field "{step}" does not exist{suggestion(step, known)}')
         field = known[step]
-    click.echo(f"GROUP:      {resource.group}\n" * bool(resource.group), nl=False)
+    if resource.group:
+        click.echo(f"GROUP:      {resource.group}")
     click.echo(f"KIND:       {resource.kind}\nVERSION:    {resource.version}\n")
     if steps:
         click.echo(f"FIELD: {steps[-1]} <{type_name(field)}>")
@@ -58,7 +62,8 @@ class Schemas:
         if id(schema) in above:  # A schema can hold schemas.
             return
         for name, member in sorted(schema.get("properties", {}).items()):
-            yield f"{indent}{name}\t<{type_name(member)}>" + " -required-" * (name in schema.get("required", ()))
+            mark = " -required-" if name in schema.get("required", ()) else ""
+            yield f"{indent}{name}\t<{type_name(member)}>{mark}"
             if "enum" in member:
                 yield f"{indent}enum: {', '.join(map(str, member['enum']))}"
             if recursive:

@@ -1,21 +1,38 @@
 """get."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from minikube.api.errors import NotFound
 from minikube.api.resource import Object
 from minikube.cli.kube import formats, tables
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.tables import Layout
-from minikube.cli.kube.targets import Choice, Target, choosing, with_kinds
+from minikube.cli.kube.targets import Choice, Target, choosing, say_none_found, with_kinds
 from minikube.cli.kube.targets import get as get_objects
-from minikube.cli.options import words
-from minikube.cli.output import Columns, print_columns
+from minikube.cli.options import gathered, words
+from minikube.cli.output import Columns, print_data
+
+
+class Wishes(NamedTuple):
+    """How the user wants the objects shown."""
+
+    output: str
+    watch_only: bool
+    output_watch_events: bool
+    no_headers: bool
+    show_labels: bool
+    label_columns: list[str] | None
+    show_kind: bool
+    sort_by: str | None
+    ignore_not_found: bool
+    show_managed_fields: bool
+
+    @property
+    def is_table(self) -> bool:
+        return self.output in ("", "wide")
 
 
 @click.command()
@@ -23,7 +40,10 @@ from minikube.cli.output import Columns, print_columns
 @formats.output_option
 @click.option("-w", "--watch", is_flag=True, help="Then show each change as it happens.")
 @click.option("--watch-only", is_flag=True, help="Show only the changes.")
-@click.option("--no-headers", is_flag=True, help="Leave out the columns' titles.")
+@click.option(
+    "--output-watch-events", is_flag=True, help="Say of each change whether it is ADDED, MODIFIED or DELETED."
+)
+@formats.no_headers_option
 @click.option("--show-labels", is_flag=True, help="Add a column of all labels.")
 @click.option("-L", "--label-columns", multiple=True, callback=words, help="Add a column for each of these labels.")
 @click.option("--show-kind", is_flag=True, help="Put the type before each name.")
@@ -32,115 +52,104 @@ from minikube.cli.output import Columns, print_columns
 @click.option("--show-managed-fields", is_flag=True, help="Keep managedFields in JSON and YAML.")
 @click.option("--raw", metavar="PATH", help="Print what the server answers at this path.")
 @connected
-def get(session: Session, choice: Choice, raw: str | None, watch: bool, **flags: Any) -> None:
+@gathered("wishes", Wishes)
+def get(session: Session, choice: Choice, wishes: Wishes, raw: str | None, watch: bool) -> None:
     """Show objects, as a table or in full."""
     if raw:
         return _print_raw(session, raw)
     targets = choice.targets(session, bare_type=True)
-    view = View(session, choice, targets, **flags)
-    if not (watch or flags["watch_only"]):
-        return view.show_tables() if view.is_table else view.show_objects()
+    layout = Layout(
+        wide=wishes.output == "wide",
+        namespaces=choice.all_namespaces,
+        kinds=wishes.show_kind or len({target.resource for target in targets}) > 1,
+        show_labels=wishes.show_labels,
+        label_columns=wishes.label_columns or (),
+    )
+    view = View(session, wishes, layout)
+    if not (watch or wishes.watch_only):
+        return view.show_tables(targets) if wishes.is_table else view.show_objects(targets)
     if len(targets) > 1:
         raise click.UsageError("you may watch only one type, or one object, at a time")
-    return view.follow(targets[0])
+    if targets[0].name and not wishes.ignore_not_found:
+        get_objects(session, targets[0])
+    return view.follow_table(targets[0]) if wishes.is_table else view.follow_objects(targets[0])
 
 
-class View:
-    def __init__(self, session: Session, choice: Choice, targets: Sequence[Target], output: str, **flags: Any) -> None:
-        self.is_table = output in ("", "wide")
-        self._session = session
-        self._targets = targets
-        self._output = output
-        self._flags = flags
-        self._headers = not flags["no_headers"]
-        self._layout = Layout(
-            wide=output == "wide",
-            namespaces=choice.all_namespaces,
-            kinds=flags["show_kind"] or len({target.resource for target in targets}) > 1,
-            show_labels=flags["show_labels"],
-            label_columns=tuple(flags["label_columns"] or ()),
-        )
+class View(NamedTuple):
+    session: Session
+    wishes: Wishes
+    layout: Layout
 
-    def show_objects(self) -> None:
+    def show_objects(self, targets: Sequence[Target]) -> None:
         found: list[Object] = []
-        for target in self._targets:
-            with self._tolerating():
-                found += get_objects(self._session, target)
-        single = len(self._targets) == 1 and bool(self._targets[0].name)
-        if found or not (single or self._flags["ignore_not_found"]):
-            self._print_objects(self._sorted(found, lambda obj: obj), single=single)
+        for target in targets:
+            with self.session.going_on(ignore_not_found=self.wishes.ignore_not_found):
+                found += get_objects(self.session, target)
+        single = len(targets) == 1 and bool(targets[0].name)
+        if found or not (single or self.wishes.ignore_not_found):
+            shown = [self._trimmed(obj) for obj in self._sorted(found, lambda obj: obj)]
+            formats.show(self.wishes.output, shown, single=single, headers=not self.wishes.no_headers)
 
-    def show_tables(self) -> None:
+    def show_tables(self, targets: Sequence[Target]) -> None:
         printed = False
-        for _, group in groupby(self._targets, lambda target: target.resource):
+        for _, of_one_type in groupby(targets, lambda target: target.resource):
             rows: list[Object] = []
-            for target in group:
-                with self._tolerating():
-                    table = self._table(target, target.path(), {} if target.name else target.selectors)
+            for target in of_one_type:
+                with self.session.going_on(ignore_not_found=self.wishes.ignore_not_found):
+                    table = self._table(target.path(), {} if target.name else target.selectors)
                     columns = table["columnDefinitions"]
                     rows += table.get("rows") or ()
             if rows:
-                click.echo("\n" * (printed and self._headers), nl=False)
-                lines = [self._layout.line(target, columns, row) for row in self._sorted(rows, lambda r: r["object"])]
-                print_columns([self._layout.heading(target, columns)] * self._headers + lines)
+                if printed and not self.wishes.no_headers:
+                    click.echo()
+                lines = [self.layout.line(target, columns, row) for row in self._sorted(rows, lambda r: r["object"])]
+                Columns(None if self.wishes.no_headers else self.layout.heading(target, columns)).print(lines)
                 printed = True
-        if not (printed or self._session.failed or self._flags["ignore_not_found"]):
-            namespace = next((target.namespace for target in self._targets if target.namespace), "")
-            click.echo(f"No resources found in {namespace} namespace." if namespace else "No resources found", err=True)
+        if not (printed or self.session.failed or self.wishes.ignore_not_found):
+            say_none_found(targets)
 
-    def follow(self, target: Target) -> None:
-        if target.name and not self._flags["ignore_not_found"]:
-            get_objects(self._session, target)
-        rest, query = self._session.rest, target.selectors
-        first = (
-            self._table(target, target.collection, query)
-            if self.is_table
-            else rest.call("GET", target.collection, query=query)
-        )
-        show = self._row_printer(target, first["columnDefinitions"]) if self.is_table else self._object_printer(target)
-        if not self._flags["watch_only"]:
-            show(first)
-        query = {**query, "resourceVersion": first["metadata"]["resourceVersion"]}
-        for _, changed in rest.watch(target.collection, query, accept=tables.ACCEPT if self.is_table else "*/*"):
-            show(changed)
+    def follow_table(self, target: Target) -> None:
+        def marked(change: str, cells: list[str]) -> list[str]:
+            return [change.ljust(len("MODIFIED")), *cells] if self.wishes.output_watch_events else cells
 
-    def _row_printer(self, target: Target, columns: list[Object]) -> Callable[[Object], None]:
-        printer, heading = Columns(), [self._layout.heading(target, columns)] * self._headers
-
-        def show(table: Object) -> None:
+        first = self._table(target.collection, target.selectors)
+        columns = first["columnDefinitions"]
+        printer = Columns(None if self.wishes.no_headers else marked("EVENT", self.layout.heading(target, columns)))
+        for change, table in self._changes(target, first, tables.ACCEPT):
             if rows := tables.as_table(table).get("rows"):
-                printer.print(heading + [self._layout.line(target, columns, row) for row in rows])
-                heading.clear()
+                printer.print([marked(change, self.layout.line(target, columns, row)) for row in rows])
 
-        return show
+    def follow_objects(self, target: Target) -> None:
+        output, headers = self.wishes.output, not self.wishes.no_headers
+        first = self.session.rest.call("GET", target.collection, query=target.selectors)
+        for change, reply in self._changes(target, first, "application/json"):
+            for obj in with_kinds(target, reply) if reply is first else [reply]:
+                shown = self._trimmed(obj)
+                if self.wishes.output_watch_events and output.startswith(("json", "yaml")):
+                    shown = {"type": change, "object": shown}
+                if output == "yaml" and not headers:
+                    click.echo("---")
+                formats.show(output, [shown], headers=headers)
+                headers = False
 
-    def _object_printer(self, target: Target) -> Callable[[Object], None]:
-        def show(reply: Object) -> None:
-            for obj in with_kinds(target, reply) if reply["kind"] != target.resource.kind else [reply]:
-                self._print_objects([obj], single=True)
-                self._headers = False
-                click.echo("---\n" * (self._output == "yaml"), nl=False)
+    def _changes(self, target: Target, first: Object, accept: str) -> Iterator[tuple[str, Object]]:
+        if not self.wishes.watch_only:
+            yield "ADDED", first
+        query = {**target.selectors, "resourceVersion": first["metadata"]["resourceVersion"]}
+        yield from self.session.rest.watch(target.collection, query, accept=accept)
 
-        return show
+    def _trimmed(self, obj: Object) -> Object:
+        hides_managers = self.wishes.output in ("json", "yaml") and not self.wishes.show_managed_fields
+        return formats.without_managed_fields(obj) if hides_managers else obj
 
-    def _print_objects(self, objects: Sequence[Object], *, single: bool) -> None:
-        if self._output in ("json", "yaml") and not self._flags["show_managed_fields"]:
-            objects = list(map(formats.without_managed_fields, objects))
-        formats.show(self._output, objects, single=single, headers=self._headers)
-
-    def _table(self, target: Target, path: str, query: Object) -> Object:
-        query = {**query, "includeObject": self._flags["sort_by"] and "Object"}
-        return tables.as_table(self._session.rest.call("GET", path, query=query, accept=tables.ACCEPT))
+    def _table(self, path: str, query: Object) -> Object:
+        query = {**query, "includeObject": "Object" if self.wishes.sort_by else None}
+        return tables.as_table(self.session.rest.call("GET", path, query=query, accept=tables.ACCEPT))
 
     def _sorted(self, items: list[Object], object_of: Callable[[Object], Object]) -> list[Object]:
-        if not (path := self._flags["sort_by"]):
+        if not (path := self.wishes.sort_by):
             return items
         return sorted(items, key=lambda item: [_rank(value) for value in formats.values_at(path, object_of(item))])
-
-    @contextmanager
-    def _tolerating(self) -> Iterator[None]:
-        with self._session.going_on(), suppress(*[NotFound] * self._flags["ignore_not_found"]):
-            yield
 
 
 def _rank(value: Any) -> tuple[int, Any]:
@@ -148,7 +157,7 @@ def _rank(value: Any) -> tuple[int, Any]:
     from minikube.api import quantity
 
     try:
-        return 0, quantity.parse(value)
+        return 0, quantity.parse(str(value))
     except ValueError:
         return 1, str(value)
 
@@ -157,6 +166,5 @@ def _print_raw(session: Session, url: str) -> None:
     from urllib.parse import parse_qs, unquote
 
     path, _, query = url.partition("?")
-    with session.rest.open("GET", unquote(path), query=parse_qs(query)) as response:
-        while chunk := response.read1():
-            click.echo(chunk, nl=False)
+    for chunk in session.rest.stream(unquote(path), parse_qs(query)):
+        print_data(chunk)

@@ -1,34 +1,61 @@
 """logs: of one container as kubectl gives it, or of many, merged."""
 
+import os
 import re
 import threading
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from operator import itemgetter
 from queue import Queue
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from minikube.api.errors import ApiError, MkubeError
+from minikube.api.errors import MkubeError
+from minikube.api.meta import is_deleting
+from minikube.api.pods import is_finished
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
 from minikube.cli.kube import pods
+from minikube.cli.kube.following import changes
 from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Target, everywhere, get, with_kinds
-from minikube.cli.options import Duration
+from minikube.cli.kube.targets import Target, by_labels, everywhere, get
+from minikube.cli.options import Duration, gathered
+from minikube.cli.output import print_data
 
 COLOURS = ("cyan", "green", "yellow", "magenta", "blue")
 SELECTOR_TAIL = 10
 STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
 
 
+class Span(NamedTuple):
+    """Which part of each log is wanted."""
+
+    follow: bool
+    previous: bool
+    tail: int | None
+    since: float | None
+    since_time: str | None
+    limit_bytes: int | None
+
+    @property
+    def query(self) -> dict[str, Any]:
+        return {
+            "follow": self.follow,
+            "previous": self.previous,
+            "tailLines": None if self.tail is None or self.tail < 0 else self.tail,
+            "sinceSeconds": max(round(self.since), 1) if self.since else None,
+            "sinceTime": self.since_time,
+            "limitBytes": self.limit_bytes,
+        }
+
+
 @click.command()
 @click.argument("word", metavar="[POD | TYPE/NAME]", required=False, shell_complete=pods.complete_pods)
 @click.argument("container_word", metavar="[CONTAINER]", required=False)
 @pods.container_option
-@click.option("-l", "--selector", "labels", default="", help="Every pod with these labels.")
+@by_labels
 @everywhere
 @click.option("--all-containers", is_flag=True, help="Every container of each pod.")
 @click.option("--all-pods", is_flag=True, hidden=True, expose_value=False)  # kubectl needs telling; mkube does not.
@@ -42,35 +69,41 @@ STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContaine
 @click.option("--prefix", is_flag=True, help="Begin each line with its pod and container. Implied for many pods.")
 @click.option("--grep", metavar="REGEX", help="Only matching lines. With no pod named, search every container.")
 @connected
-def logs(session: Session, word: str | None, labels: str, all_namespaces: bool, grep: str | None, **flags: Any) -> None:
+@gathered("span", Span)
+def logs(
+    session: Session,
+    word: str | None,
+    container_word: str | None,
+    container: str | None,
+    labels: str,
+    all_namespaces: bool,
+    all_containers: bool,
+    span: Span,
+    timestamps: bool,
+    prefix: bool,
+    grep: str | None,
+) -> None:
     """Print containers' logs. A workload's pods are merged, in order of time."""
     if word and (labels or all_namespaces):
         raise click.UsageError("name a pod or a workload, or give -l or -A, but not both")
     if not (word or labels or all_namespaces or grep):
         raise click.UsageError("name a pod, as in `mkube logs web-0`, or a workload, as in `mkube logs deploy/web`")
-    everywhere_searched = Target(PODS, "" if all_namespaces else session.namespace, labels=labels)
-    target = pods.pods_of(*pods.subject(session, word)) if word else everywhere_searched
-    tail = SELECTOR_TAIL if flags["tail"] is None and labels and not grep else flags["tail"]
+    selected = Target(PODS, "" if all_namespaces else session.namespace, labels=labels)
+    target = pods.pods_of(*pods.subject(session, word)) if word else selected
+    as_kubectl = bool(labels) and not grep  # It shows a selector's pods briefly, and without their names.
     reader = Reader(
         session,
-        query={
-            "follow": flags["follow"],
-            "previous": flags["previous"],
-            "tailLines": tail if tail is not None and tail >= 0 else None,
-            "sinceSeconds": flags["since"] and max(round(flags["since"]), 1),
-            "sinceTime": flags["since_time"],
-            "limitBytes": flags["limit_bytes"],
-        },
-        container=flags["container"] or flags["container_word"],
-        all_containers=flags["all_containers"] or not (word or labels),
-        timestamps=flags["timestamps"],
-        prefix=flags["prefix"] or (not target.name and not (labels and not grep)),
+        span._replace(tail=SELECTOR_TAIL) if as_kubectl and span.tail is None else span,
+        container=container or container_word,
+        all_containers=all_containers or not (word or labels),
+        timestamps=timestamps,
+        prefix=prefix or not (target.name or as_kubectl),
         namespaces=all_namespaces,
         pattern=_compiled(grep) if grep else None,
     )
     if target.name and not reader.all_containers:
         reader.print_one(get(session, target)[0])
-    elif flags["follow"]:
+    elif span.follow:
         reader.follow(target)
     else:
         reader.print_merged(get(session, target))
@@ -79,7 +112,7 @@ def logs(session: Session, word: str | None, labels: str, all_namespaces: bool, 
 @dataclass(frozen=True)
 class Reader:
     session: Session
-    query: Object
+    span: Span
     container: str | None
     all_containers: bool
     timestamps: bool
@@ -90,13 +123,15 @@ class Reader:
     def print_one(self, pod: Object) -> None:
         container = pods.choose_container(pod, self.container)
         if self.prefix or self.pattern:
+            matched = False
             for _, line in self._lines(pod, container):
                 click.echo(line, nl=False)
+                matched = True
+            self.session.failed |= bool(self.pattern) and not matched
             return
-        query = {**self.query, "container": container, "timestamps": self.timestamps}
-        with self.session.rest.open("GET", Target.of(PODS, pod).path("log"), query=query) as response:
-            while chunk := response.read1():
-                click.echo(chunk, nl=False)
+        query = {**self.span.query, "container": container, "timestamps": self.timestamps}
+        for chunk in self.session.rest.stream(Target.of(PODS, pod).path("log"), query):
+            print_data(chunk)
 
     def print_merged(self, found: list[dict[str, Any]]) -> None:
         if not found:
@@ -106,82 +141,89 @@ class Reader:
             for container, _ in self._runs(pod):
                 with self.session.going_on():
                     lines += self._lines(pod, container)
-        for _, line in sorted(lines, key=lambda timed: timed[0]):
+        for _, line in sorted(lines, key=itemgetter(0)):
             click.echo(line, nl=False)
         self.session.failed |= bool(self.pattern) and not lines  # As grep does.
 
     def follow(self, target: Target) -> None:
         """A thread for each run of each container, and one that finds new runs. All printing happens here."""
-        inbox: Queue[Callable[[], None]] = Queue(maxsize=1000)
-        followed: set[tuple[str, str, int]] = set()
+        inbox: Queue[str | MkubeError | None] = Queue(maxsize=1000)
 
         def relay(pod: Object, container: str) -> None:
             try:
                 for _, line in self._lines(pod, container):
-                    inbox.put(partial(click.echo, line, nl=False))
+                    inbox.put(line)
             except MkubeError as error:
-                inbox.put(partial(click.echo, f"{pod['metadata']['name']}: {error}", err=True))
+                click.echo(f"{pod['metadata']['name']}: {error}", err=True)
 
         def discover() -> None:
+            relays = []
             try:
-                for pod in self._changes(target):
-                    for container, run in self._runs(pod):
-                        if (this_run := (pod["metadata"]["uid"], container, run)) not in followed:
-                            followed.add(this_run)
-                            threading.Thread(target=relay, args=(pod, container), daemon=True).start()
+                for pod, container in self._new_runs(target):
+                    relays.append(threading.Thread(target=relay, args=(pod, container), daemon=True))
+                    relays[-1].start()
             except MkubeError as error:
-                inbox.put(partial(_raise, error))
+                inbox.put(error)
+            for thread in relays:
+                thread.join()
+            inbox.put(None)
 
         threading.Thread(target=discover, daemon=True).start()
-        while True:
-            inbox.get()()
+        for item in iter(inbox.get, None):
+            if isinstance(item, MkubeError):
+                raise item
+            click.echo(item, nl=False)
 
-    def _changes(self, target: Target) -> Iterator[Object]:
-        rest = self.session.rest
-        while True:
-            listing = rest.call("GET", target.collection, query=target.selectors)
-            yield from with_kinds(target, listing)
-            query = {**target.selectors, "resourceVersion": listing["metadata"]["resourceVersion"]}
-            try:
-                yield from (pod for change, pod in rest.watch(target.collection, query) if change != "DELETED")
-            except ApiError as error:
-                if error.reason != "Expired":
-                    raise
+    def _new_runs(self, target: Target) -> Iterator[tuple[Object, str]]:
+        """Ends when every pod has run to completion, as a Job's do, or when the one that was named is gone."""
+        seen: set[tuple[str, str, int]] = set()
+        present: dict[str, Any] = {}
+        for change, changed in changes(self.session, target):
+            if change == "LISTED":
+                present.clear()
+            for pod in changed:
+                uid = pod["metadata"]["uid"]
+                if change == "DELETED":
+                    present.pop(uid, None)
+                    continue
+                present[uid] = pod
+                for container, run in self._runs(pod):
+                    if (uid, container, run) not in seen:
+                        seen.add((uid, container, run))
+                        yield pod, container
+            if all(is_finished(pod) and not is_deleting(pod) for pod in present.values()) and (present or target.name):
+                return
 
     def _runs(self, pod: Object) -> list[tuple[str, int]]:
         """The wanted containers that have a log, each with the number of its present run."""
-        wanted = (
-            None
-            if self.all_containers and not self.container
-            else pods.choose_container(pod, self.container, quiet=True)
-        )
+        every = self.all_containers and not self.container
+        wanted = None if every else pods.choose_container(pod, self.container, quiet=True)
         return [
             (status["name"], status["restartCount"])
             for each in STATUS_LISTS
             for status in pod.get("status", {}).get(each) or ()
             if wanted in (None, status["name"])
-            and (status.get("lastState") or (not self.query["previous"] and "waiting" not in status["state"]))
+            and (status.get("lastState") or (not self.span.previous and "waiting" not in status["state"]))
         ]
 
     def _lines(self, pod: Object, container: str) -> Iterator[tuple[bytes, str]]:
         """Each with its time."""
         target = Target.of(PODS, pod)
-        source = f"[{f'{target.namespace}/' * self.namespaces}pod/{target.name}/{container}] "
-        label = click.style(source, fg=COLOURS[zlib.crc32(source.encode()) % len(COLOURS)]) * self.prefix
-        query = {**self.query, "container": container, "timestamps": True}
+        label = self._label(target, container) if self.prefix else ""
+        query = {**self.span.query, "container": container, "timestamps": True}
         with self.session.rest.open("GET", target.path("log"), query=query) as response:
             for line in response:
                 time, _, text = line.partition(b" ")
                 if self.pattern is None or self.pattern.search(text):
                     yield time, label + (line if self.timestamps else text).decode(errors="replace").rstrip("\n") + "\n"
 
+    def _label(self, pod: Target, container: str) -> str:
+        source = f"{pod.namespace}/{pod}/{container}" if self.namespaces else f"{pod}/{container}"
+        return click.style(f"[{source}] ", fg=COLOURS[zlib.crc32(source.encode()) % len(COLOURS)])
+
 
 def _compiled(pattern: str) -> re.Pattern[bytes]:
     try:
-        return re.compile(pattern.encode())
+        return re.compile(os.fsencode(pattern))
     except re.error as error:
         raise click.BadParameter(f"not a regular expression: {error}", param_hint="--grep") from error
-
-
-def _raise(error: Exception) -> None:
-    raise error

@@ -13,8 +13,9 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.api.resources import PODS, SERVICES
 from minikube.cli.kube import pods
-from minikube.cli.kube.channels import CHUNK, Channels, Source
+from minikube.cli.kube.channels import Channels, Source
 from minikube.cli.kube.following import wait_until_gone
+from minikube.cli.kube.reply import CHUNK
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Target
 from minikube.cli.options import address
@@ -24,10 +25,14 @@ from minikube.cluster.sockets import listen_tcp
 DATA, ERROR = 0, 1
 
 
+def _host(context: click.Context, option: click.Parameter, text: str) -> str | None:
+    return "127.0.0.1" if text == "localhost" else address(context, option, text)
+
+
 @click.command("port-forward")
 @click.argument("word", metavar="POD | TYPE/NAME", shell_complete=pods.complete_pods)
 @click.argument("ports", metavar="[LOCAL:]REMOTE...", nargs=-1, required=True)
-@click.option("--address", "host", default="127.0.0.1", callback=address, show_default=True, help="Where to listen.")
+@click.option("--address", "host", default="localhost", callback=_host, show_default=True, help="Where to listen.")
 @connected
 def port_forward(session: Session, word: str, ports: Sequence[str], host: str) -> None:
     """Carry connections to local ports into a pod. With :REMOTE a free local port is chosen."""
@@ -47,7 +52,7 @@ def port_forward(session: Session, word: str, ports: Sequence[str], host: str) -
 
 def _remote_port(asked: str, pod: Any, service: Object | None) -> tuple[int, int]:
     """The number that the user means, and the pod's port behind it."""
-    wanted: int | str = _number(asked) if asked.isdigit() else asked
+    wanted: int | str = _number(asked) if asked.isdecimal() else asked
     entry = None
     if service:
         entry = next(
@@ -62,7 +67,7 @@ def _remote_port(asked: str, pod: Any, service: Object | None) -> tuple[int, int
 
 
 def _number(text: str) -> int:
-    if not text.isdigit() or int(text) > 65535:
+    if not text.isdecimal() or int(text) > 65535:
         raise click.UsageError(f"{text} is not a port; write ports like 8080:80")
     return int(text)
 

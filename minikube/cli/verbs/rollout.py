@@ -6,17 +6,19 @@ import click
 
 from minikube.api import clock
 from minikube.api.errors import MkubeError
-from minikube.api.meta import annotations_of, condition_of, controller_of
+from minikube.api.meta import annotations_of, condition_of
 from minikube.api.resource import Object
 from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
-from minikube.cli.kube import formats
+from minikube.cli.kube.descriptions import layout
+from minikube.cli.kube.descriptions.pods import template as describe_template
 from minikube.cli.kube.following import deadline, states
-from minikube.cli.kube.pods import pods_of
 from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing, get
+from minikube.cli.kube.targets import Choice, Target, choosing, say_none_found
+from minikube.cli.kube.workloads import owned, template_of
 from minikube.cli.kube.writing import Writer, writing
 from minikube.cli.options import Duration, on_by_default
 from minikube.cli.output import print_columns
+from minikube.cli.spelling import Verbs
 
 REVISION = "deployment.kubernetes.io/revision"
 CHANGE_CAUSE = "kubernetes.io/change-cause"
@@ -24,7 +26,7 @@ CHANGE_CAUSE = "kubernetes.io/change-cause"
 Progress = tuple[str, bool]  # What to say, and whether the rollout is complete.
 
 
-@click.group()
+@click.group(cls=Verbs)
 def rollout() -> None:
     """Follow and steer the rollouts of Deployments, DaemonSets and StatefulSets."""
 
@@ -59,7 +61,7 @@ def history(session: Session, choice: Choice, revision: int | None) -> None:
         revisions = _revisions(session, target, workload)
         if revision:
             click.echo(f"{target} with revision #{revision}")
-            formats.show("yaml", [_template(_chosen(revisions, revision))])
+            click.echo(layout.aligned(describe_template(template_of(_chosen(revisions, revision)))))
         else:
             click.echo(f"{target} ")
             causes = [
@@ -83,7 +85,7 @@ def undo(writer: Writer, choice: Choice, to_revision: int) -> None:
         if workload["spec"].get("paused"):
             raise MkubeError("you cannot rollback a paused deployment; resume it first with 'mkube rollout resume'")
         number = to_revision or list(revisions)[-2]
-        template = _template(earlier := _chosen(revisions, number))
+        template = template_of(earlier := _chosen(revisions, number))
         if template == workload["spec"]["template"]:
             writer.report(workload, f"skipped rollback (current template already matches revision {number})")
             continue
@@ -139,6 +141,8 @@ def _set_paused(writer: Writer, choice: Choice, *, paused: bool) -> None:
 
 def _workloads(session: Session, choice: Choice) -> list[tuple[Target, dict[str, Any]]]:
     found = list(choice.objects(session, bare_type=True))
+    if not (found or session.failed):
+        say_none_found(choice.targets(session, bare_type=True))
     for target, _ in found:
         if target.resource not in (DEPLOYMENTS, DAEMON_SETS, STATEFUL_SETS):
             raise MkubeError(f"{target} has no rollouts; Deployments, DaemonSets and StatefulSets have")
@@ -148,24 +152,15 @@ def _workloads(session: Session, choice: Choice) -> list[tuple[Target, dict[str,
 def _revisions(session: Session, target: Target, workload: Object) -> dict[int, Object]:
     """The oldest first."""
     keeper = REPLICA_SETS if target.resource == DEPLOYMENTS else CONTROLLER_REVISIONS
-    kept = get(session, pods_of(target, workload)._replace(resource=keeper))
-    own = [each for each in kept if (owner := controller_of(each)) and owner["uid"] == workload["metadata"]["uid"]]
-    return dict(
-        sorted({int(each.get("revision") or annotations_of(each).get(REVISION, 0)): each for each in own}.items())
-    )
+    kept = owned(session, workload, keeper)
+    numbered = {int(each.get("revision") or annotations_of(each).get(REVISION, 0)): each for each in kept}
+    return dict(sorted(numbered.items()))
 
 
 def _chosen(revisions: dict[int, Object], number: int) -> Object:
     if number not in revisions:
         raise MkubeError(f"unable to find specified revision {number} in history")
     return revisions[number]
-
-
-def _template(revision: Object) -> Object:
-    template: dict[str, Any] = revision.get("data", revision)["spec"]["template"]
-    template.pop("$patch", None)
-    template["metadata"].get("labels", {}).pop("pod-template-hash", None)
-    return template
 
 
 def _is_observed(workload: Object) -> bool:
@@ -221,10 +216,8 @@ def _stateful_set_progress(_name: str, stateful_set: Object) -> Progress:
         return f"Waiting for {spec['replicas'] - ready} pods to be ready...", False
     wanted = spec["replicas"] - spec["updateStrategy"].get("rollingUpdate", {}).get("partition", 0)
     if updated < wanted:
-        return (
-            f"Waiting for partitioned roll out to finish: {updated} out of {wanted} new pods have been updated...",
-            False,
-        )
+        waiting = "Waiting for partitioned roll out to finish:"
+        return f"{waiting} {updated} out of {wanted} new pods have been updated...", False
     return f"partitioned roll out complete: {updated} new pods have been updated...", True
 
 

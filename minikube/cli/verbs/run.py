@@ -1,12 +1,13 @@
 """run and expose."""
 
+import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
-from minikube.api.errors import ApiError, MkubeError
+from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Object
 from minikube.api.resources import PODS, SERVICES
 from minikube.cli.kube.following import deadline, states, wait_until_gone
@@ -14,11 +15,43 @@ from minikube.cli.kube.remote import Container, has_terminal
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Choice, Target, choosing
 from minikube.cli.kube.writing import Writer, writing
-from minikube.cli.options import Duration, parse_pairs
-from minikube.cli.verbs.create import create_named
+from minikube.cli.options import Duration, gathered, parse_pairs
+from minikube.cli.output import print_data
+from minikube.cli.verbs.create import create_named, given
 from minikube.cli.verbs.execute import interactive
 
 HOPELESS = ("ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError")
+
+
+class Program(NamedTuple):
+    """What the pod's one container runs."""
+
+    image: str
+    arguments: Sequence[str]
+    is_command: bool
+    env: Sequence[str]
+    port: int | None
+    image_pull_policy: str | None
+
+    def fields(self) -> dict[str, Any]:
+        return {
+            "image": self.image,
+            "command" if self.is_command else "args": list(self.arguments),
+            "env": [{"name": key, "value": value} for key, value in parse_pairs(self.env, "--env").items()],
+            "ports": self.port and [{"containerPort": self.port}],
+            "imagePullPolicy": self.image_pull_policy,
+        }
+
+
+class Attendance(NamedTuple):
+    """How the user stays with the container."""
+
+    attach: bool
+    stdin: bool
+    tty: bool
+    quiet: bool
+    remove: bool
+    pod_running_timeout: float
 
 
 @click.command()
@@ -37,53 +70,62 @@ HOPELESS = ("ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "Create
 @interactive
 @connected
 @writing
-def run(writer: Writer, name: str, arguments: Sequence[str], image: str, restart: str, **flags: Any) -> None:
+@gathered("program", Program)
+@gathered("how", Attendance)
+def run(writer: Writer, name: str, labels: str | None, restart: str, program: Program, how: Attendance) -> None:
     """Start a pod of one container."""
-    attached = flags["attach"] or flags["stdin"]
-    if (flags["remove"] and not attached) or (flags["tty"] and not flags["stdin"]):
+    attached = how.attach or how.stdin
+    if (how.remove and not attached) or (how.tty and not how.stdin):
         raise click.UsageError("--rm and -t are for a container that you attach to; add -i")
     if attached and writer.dry_run != "none":
         raise click.UsageError("--dry-run can't be used with attached containers")
-    terminal = has_terminal(flags["tty"], flags["stdin"])
-    optional = {
-        "command" if flags["is_command"] else "args": list(arguments),
-        "env": [{"name": key, "value": value} for key, value in parse_pairs(flags["env"], "--env").items()],
-        "ports": flags["port"] and [{"containerPort": flags["port"]}],
-        "imagePullPolicy": flags["image_pull_policy"],
-        "stdin": flags["stdin"],
-        "stdinOnce": flags["stdin"],
-        "tty": terminal,
-    }
-    container = {"name": name, "image": image} | {field: value for field, value in optional.items() if value}
-    labels = parse_pairs(flags["labels"].split(","), "--labels") if flags["labels"] else {"run": name}
+    how = how._replace(tty=has_terminal(how.tty, how.stdin))
+    container = given({"name": name, **program.fields(), "stdin": how.stdin, "stdinOnce": how.stdin, "tty": how.tty})
+    own_labels = parse_pairs(labels.split(","), "--labels") if labels else {"run": name}
     spec = {"containers": [container], "restartPolicy": restart}
-    pod = create_named(writer, PODS, name, {"spec": spec}, labels=labels, report=not attached)
+    pod = create_named(writer, PODS, name, {"spec": spec}, labels=own_labels, report=not attached)
     if attached:
         target = Target.of(PODS, pod)
         try:
-            code = _attend(writer.session, target, terminal, flags)
+            code = _attend(Container(writer.session, target, name), how)
         finally:
-            if flags["remove"]:
-                _remove(writer.session, target, pod["metadata"]["uid"], quiet=flags["quiet"])
+            if how.remove:
+                _remove(writer.session, target, pod["metadata"]["uid"], quiet=how.quiet)
         click.get_current_context().exit(code)
 
 
-def _attend(session: Session, pod: Target, terminal: bool, flags: Object) -> int:
-    with deadline(flags["pod_running_timeout"], f"the pod did not start in time; `mkube why {pod}` says why"):
+def _attend(container: Container, how: Attendance) -> int:
+    """Attaching misses what was said before it, which for a quick command is everything. The log misses nothing."""
+    session, pod, _ = container
+    with deadline(how.pod_running_timeout, f"the pod did not start in time; `mkube why {pod}` says why"):
         next(state for state in map(_container_state, states(session, pod)) if state.keys() - {"waiting"})
-    joined = False
-    if flags["stdin"]:
-        if terminal and not flags["quiet"]:
-            click.echo("If you don't see a command prompt, try pressing enter.", err=True)
-        with suppress(ApiError):  # It ended before we could attach, so its log has all that it said.
-            Container(session, pod, pod.name).run(None, stdin=0, terminal=terminal)
-            joined = True
-    if not joined:
-        with session.rest.open("GET", pod.path("log"), query={"follow": True}) as response:
-            while chunk := response.read1():
-                click.echo(chunk, nl=False)
+    if how.tty:
+        _converse(container, quiet=how.quiet)
+    else:
+        if how.stdin:
+            threading.Thread(target=_feed, args=(container,), daemon=True).start()
+        for chunk in session.rest.stream(pod.path("log"), {"follow": True}):
+            print_data(chunk)
     ended = next(state for state in map(_container_state, states(session, pod)) if "terminated" in state)
     return int(ended["terminated"]["exitCode"])
+
+
+def _converse(container: Container, *, quiet: bool) -> None:
+    def log() -> bytes:
+        return b"".join(container.session.rest.stream(container.pod.path("log")))
+
+    if not quiet:
+        click.echo("If you don't see a command prompt, try pressing enter.", err=True)
+    print_data(earlier := log())
+    try:
+        container.run(None, stdin=0, terminal=True)
+    except ApiError:  # It has ended already.
+        print_data(log().removeprefix(earlier))
+
+
+def _feed(container: Container) -> None:
+    with suppress(MkubeError):  # It may end without reading.
+        container.run(None, stdin=0, stdout=lambda _: None, stderr=lambda _: None)
 
 
 def _container_state(pod: Object | None) -> Object:
@@ -97,7 +139,8 @@ def _container_state(pod: Object | None) -> Object:
 
 
 def _remove(session: Session, pod: Target, uid: str, *, quiet: bool) -> None:
-    session.rest.call("DELETE", pod.path())
+    with suppress(NotFound):
+        session.rest.call("DELETE", pod.path())
     if not quiet:
         click.echo(f'pod "{pod.name}" deleted from {pod.namespace} namespace')
     wait_until_gone(session, pod, uid)
@@ -115,7 +158,15 @@ def _remove(session: Session, pod: Target, uid: str, *, quiet: bool) -> None:
 @connected
 @writing
 def expose(
-    writer: Writer, choice: Choice, port: int | None, target_port: str | None, protocol: str, **flags: Any
+    writer: Writer,
+    choice: Choice,
+    port: int | None,
+    target_port: str | None,
+    protocol: str,
+    type_: str | None,
+    name: str | None,
+    cluster_ip: str | None,
+    session_affinity: str | None,
 ) -> None:
     """Put a Service in front of a pod or a workload."""
     for target, obj in choice.objects(writer.session):
@@ -123,25 +174,18 @@ def expose(
         if not selector or "matchExpressions" in selector:
             raise MkubeError(f"{target} has no plain labels by which a Service could select its pods")
         found = [(port, protocol)] if port else _ports_of(obj["spec"])
-        if not found and flags["cluster_ip"] != "None":
+        if not found and cluster_ip != "None":
             raise MkubeError(f"{target} declares no port; give one with --port")
-        behind = int(target_port) if target_port and target_port.isdigit() else target_port
+        behind = int(target_port) if target_port and target_port.isdecimal() else target_port
         ports = [
             {"port": number, "protocol": kind, "targetPort": behind or number}
             | ({"name": f"port-{place}"} if len(found) > 1 else {})
             for place, (number, kind) in enumerate(found, 1)
         ]
-        optional = {
-            "type": flags["type_"],
-            "clusterIP": flags["cluster_ip"],
-            "sessionAffinity": flags["session_affinity"],
-        }
         spec = {"selector": selector.get("matchLabels", selector), "ports": ports}
-        spec |= {field: value for field, value in optional.items() if value}
+        spec |= given({"type": type_, "clusterIP": cluster_ip, "sessionAffinity": session_affinity})
         labels = obj["metadata"].get("labels")
-        service = create_named(
-            writer, SERVICES, flags["name"] or target.name, {"spec": spec}, labels=labels, report=False
-        )
+        service = create_named(writer, SERVICES, name or target.name, {"spec": spec}, labels=labels, report=False)
         writer.report(service, "exposed")
 
 

@@ -1,0 +1,164 @@
+"""Claims, PersistentVolumes, and the sources of volumes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from minikube.api import pods
+from minikube.api.kinds.columns import since
+from minikube.api.meta import annotations_of, labels_of
+from minikube.api.resource import Object
+from minikube.api.resources import PODS
+from minikube.cli.kube.descriptions.generic import fields_of
+from minikube.cli.kube.descriptions.layout import (
+    NONE,
+    UNSET,
+    Lines,
+    bracketed,
+    field,
+    identity,
+    indented,
+    labels_and_annotations,
+    listed,
+    pairs,
+    section,
+)
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Target, get
+
+ACCESS_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
+# Each source's type, then the title, the field and the fallback of each line beneath it.
+SOURCES: dict[str, tuple[str, list[tuple[str, str, object]]]] = {
+    "configMap": (
+        "ConfigMap (a volume populated by a ConfigMap)",
+        [("Name", "name", ""), ("Optional", "optional", False)],
+    ),
+    "emptyDir": (
+        "EmptyDir (a temporary directory that shares a pod's lifetime)",
+        [("Medium", "medium", ""), ("SizeLimit", "sizeLimit", UNSET)],
+    ),
+    "hostPath": ("HostPath (bare host directory volume)", [("Path", "path", ""), ("HostPathType", "type", NONE)]),
+    "local": ("LocalVolume (a persistent volume backed by local storage on a node)", [("Path", "path", "")]),
+    "persistentVolumeClaim": (
+        "PersistentVolumeClaim (a reference to a PersistentVolumeClaim in the same namespace)",
+        [("ClaimName", "claimName", ""), ("ReadOnly", "readOnly", False)],
+    ),
+    "secret": (
+        "Secret (a volume populated by a Secret)",
+        [("SecretName", "secretName", ""), ("Optional", "optional", False)],
+    ),
+}
+VOLUME_SETTINGS = {
+    "accessModes",
+    "capacity",
+    "claimRef",
+    "mountOptions",
+    "nodeAffinity",
+    "persistentVolumeReclaimPolicy",
+    "storageClassName",
+    "volumeAttributesClassName",
+    "volumeMode",
+}
+
+
+def claim(session: Session, obj: Object) -> Lines:
+    spec, status, metadata = obj["spec"], obj["status"], obj["metadata"]
+    yield from identity(obj)
+    yield field("StorageClass", spec.get("storageClassName", ""))
+    yield field("Status", _phase(obj))
+    yield field("Volume", spec.get("volumeName", ""))
+    yield from labels_and_annotations(obj)
+    yield field("Finalizers", bracketed(metadata.get("finalizers")))
+    yield field("Capacity", status.get("capacity", {}).get("storage", ""))
+    yield field("Access Modes", _access_modes(status))
+    yield field("VolumeMode", spec["volumeMode"])
+    neighbours: list[Any] = get(session, Target(PODS, metadata["namespace"]))
+    users = [pod["metadata"]["name"] for pod in neighbours if metadata["name"] in pods.claim_names(pod).values()]
+    yield from listed("Used By", users)
+
+
+def volume(_session: Session, obj: Object) -> Lines:
+    spec, bound = obj["spec"], obj["spec"].get("claimRef")
+    yield from identity(obj)
+    yield from labels_and_annotations(obj)
+    yield field("Finalizers", bracketed(obj["metadata"].get("finalizers")))
+    yield field("StorageClass", spec.get("storageClassName", ""))
+    yield field("Status", _phase(obj))
+    yield field("Claim", f"{bound['namespace']}/{bound['name']}" if bound else "")
+    yield field("Reclaim Policy", spec["persistentVolumeReclaimPolicy"])
+    yield field("Access Modes", _access_modes(spec))
+    yield field("VolumeMode", spec["volumeMode"])
+    yield field("Capacity", spec["capacity"]["storage"])
+    yield from _node_affinity(spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ()))
+    yield field("Message", obj["status"].get("message", ""))
+    (kind,) = spec.keys() - VOLUME_SETTINGS
+    yield from section("Source", indented(_source(kind, spec[kind])))
+
+
+def claim_template(template: Object) -> Lines:
+    spec = template["spec"]
+    yield field("Name", template["metadata"]["name"])
+    yield field("StorageClass", spec.get("storageClassName", ""))
+    yield from pairs("Labels", labels_of(template))
+    yield from pairs("Annotations", annotations_of(template))
+    yield field("Capacity", spec["resources"]["requests"]["storage"])
+    yield field("Access Modes", bracketed(spec["accessModes"]))
+
+
+def pod_volume(entry: Object) -> Lines:
+    """The lines beneath its name."""
+    (kind,) = entry.keys() - {"name"}
+    return _source(kind, entry[kind])
+
+
+def _source(kind: str, source: Object) -> Lines:
+    if kind in SOURCES:
+        type_, details = SOURCES[kind]
+        yield field("Type", type_)
+        yield from (field(title, source.get(name, fallback)) for title, name, fallback in details)
+    elif kind == "projected":
+        yield field("Type", "Projected (a volume that contains injected data from multiple sources)")
+        yield from (line for part in source.get("sources") or () for line in _projection(part))
+    elif kind == "downwardAPI":
+        yield field("Type", "DownwardAPI (a volume populated by information about the pod)")
+        yield from section("Items", map(_downward_item, source.get("items", ())))
+    else:
+        yield field("Type", kind)
+        yield from fields_of(source)
+
+
+def _projection(part: Object) -> Lines:
+    match part:
+        case {"serviceAccountToken": token}:
+            yield field("TokenExpirationSeconds", token["expirationSeconds"])
+        case {"configMap": source} | {"secret": source}:
+            yield field("SecretName" if "secret" in part else "ConfigMapName", source["name"])
+            yield field("Optional", source.get("optional", False))
+        case {"downwardAPI": _}:
+            yield field("DownwardAPI", True)
+
+
+def _downward_item(item: Object) -> str:
+    origin = item["fieldRef"]["fieldPath"] if "fieldRef" in item else item["resourceFieldRef"]["resource"]
+    return f"{origin} -> {item['path']}"
+
+
+def _node_affinity(terms: Sequence[Object]) -> Lines:
+    yield field("Node Affinity", "" if terms else NONE)
+    if terms:
+        yield field("  Required Terms", "")
+    for number, term in enumerate(terms):
+        yield from listed(f"    Term {number}", map(_requirement, term.get("matchExpressions", ())))
+
+
+def _requirement(expression: Object) -> str:
+    values = f" [{', '.join(expression['values'])}]" if expression.get("values") else ""
+    return f"{expression['key']} {expression['operator'].lower()}{values}"
+
+
+def _phase(obj: Object) -> str:
+    deleted = obj["metadata"].get("deletionTimestamp")
+    return f"Terminating (lasts {since(deleted)})" if deleted else str(obj["status"].get("phase", ""))
+
+
+def _access_modes(holder: Object) -> str:
+    return ",".join(short for mode, short in ACCESS_MODES.items() if mode in holder.get("accessModes", ()))

@@ -1,0 +1,23 @@
+"""What a workload owns, and the revisions of its template."""
+
+from typing import Any
+
+from minikube.api import selectors
+from minikube.api.meta import clone, controller_of
+from minikube.api.resource import Object, Resource
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Target, get
+
+
+def owned(session: Session, workload: Object, resource: Resource[Any]) -> list[Object]:
+    metadata, labels = workload["metadata"], selectors.from_label_selector(workload["spec"]["selector"])
+    selected = get(session, Target(resource, metadata["namespace"], labels=str(labels)))
+    return [each for each in selected if (owner := controller_of(each)) and owner["uid"] == metadata["uid"]]
+
+
+def template_of(revision: Object) -> Object:
+    """The pod template that a ReplicaSet or a ControllerRevision keeps, as its workload had it."""
+    template: dict[str, Any] = clone(revision.get("data", revision)["spec"]["template"])
+    template.pop("$patch", None)
+    template["metadata"].get("labels", {}).pop("pod-template-hash", None)
+    return template

@@ -1,0 +1,61 @@
+"""describe."""
+
+import click
+
+from minikube.api.errors import NotFound
+from minikube.api.resource import Object
+from minikube.api.resources import EVENTS, NAMESPACES, NODES, SECRETS
+from minikube.cli.kube import events
+from minikube.cli.kube.descriptions import describer_for
+from minikube.cli.kube.descriptions.layout import Lines, aligned, section, table
+from minikube.cli.kube.session import Session, connected
+from minikube.cli.kube.targets import Choice, Target, choosing, get, say_none_found
+from minikube.cli.options import on_by_default
+
+
+@click.command()
+@choosing()
+@on_by_default("--show-events", help="List each object's events beneath it.")
+@connected
+def describe(session: Session, choice: Choice, show_events: bool) -> None:
+    """Show objects in detail, with their events. A name that matches none is taken as a prefix."""
+    targets = choice.targets(session, bare_type=True)
+    found: list[tuple[Target, Object]] = []
+    for target in targets:
+        with session.going_on():
+            found += [(Target.of(target.resource, obj), obj) for obj in _matching(session, target, choice)]
+    for number, (target, obj) in enumerate(found):
+        lines = ["", ""] if number else []
+        lines += describer_for(target.resource.name)(session, obj)
+        if show_events and target.resource not in (NAMESPACES, SECRETS):
+            lines += _events(session, target, obj)
+        click.echo(aligned(lines), nl=False)
+    if not (found or session.failed):
+        say_none_found(targets)
+
+
+def _matching(session: Session, target: Target, choice: Choice) -> list[Object]:
+    try:
+        return [*get(session, target)]
+    except NotFound:
+        candidates = [] if choice.files else get(session, target._replace(name=""))
+        if begun := [obj for obj in candidates if obj["metadata"]["name"].startswith(target.name)]:
+            return [*begun]
+        raise
+
+
+def _events(session: Session, target: Target, obj: Object) -> Lines:
+    about = {"name": target.name, "namespace": target.namespace, "kind": target.resource.kind}
+    if target.resource != NODES:  # Kubelets write their node's name in place of its uid.
+        about["uid"] = obj["metadata"].get("uid", "")
+    fields = ",".join(f"involvedObject.{name}={value}" for name, value in about.items())
+    found = sorted(get(session, Target(EVENTS, target.namespace, fields=fields)), key=events.last_seen)
+    rows = (
+        [each.get("type", ""), each.get("reason", ""), events.age(each), _source(each), each.get("message", "").strip()]
+        for each in found
+    )
+    return section("Events", table(["Type", "Reason", "Age", "From", "Message"], rows))
+
+
+def _source(event: Object) -> str:
+    return str(event.get("source", {}).get("component") or event.get("reportingComponent", ""))
