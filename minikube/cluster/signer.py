@@ -6,7 +6,8 @@ from base64 import b64decode, b64encode
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from minikube.api import clock
+from minikube.api import clock, names
+from minikube.api.kinds.certificates import CLIENT_SIGNER
 from minikube.api.meta import is_true, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS, NODES
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
     from minikube.api.types.certificates import CertificateSigningRequest
 
 FOR_NODES = "kubernetes.io/kube-apiserver-client-kubelet"
-FOR_USERS = "kubernetes.io/kube-apiserver-client"
+CLIENT_USAGES = {"client auth", "digital signature", "key encipherment"}
 NODE_PREFIX = "system:node:"
 SETTLED_KEPT_SECONDS = 3600
 PENDING_KEPT_SECONDS = 24 * 3600
@@ -48,6 +49,8 @@ async def run(context: Context, pki: Pki) -> None:
     async def advance(request: CertificateSigningRequest) -> None:
         spec = request["spec"]
         subject, public_key = certificates.read_request(b64decode(spec["request"]).decode())
+        if "client auth" not in spec["usages"] or not CLIENT_USAGES.issuperset(spec["usages"]):
+            raise ValueError(f'its usages must have "client auth", and be among {sorted(CLIENT_USAGES)}')
         if spec["signerName"] == FOR_NODES:
             subject = _as_node(subject)
         if is_true(request, "Approved"):
@@ -57,9 +60,10 @@ async def run(context: Context, pki: Pki) -> None:
         elif spec["signerName"] == FOR_NODES:
             node, groups = subject.user.removeprefix(NODE_PREFIX), spec.get("groups", ())
             joining = JOINERS in groups
+            renewing = spec.get("username") == subject.user and set(subject.groups) <= set(groups)
             if joining and nodes.get(Key("", node)):
                 await record(request, "Denied", "NodeExists", f'there is already a node "{node}"')
-            elif joining or spec.get("username") == subject.user or "system:masters" in groups:
+            elif joining or renewing or "system:masters" in groups:
                 await record(request, "Approved", "AutoApproved", "A node asked for its own certificate.")
 
     async def reconcile(request: CertificateSigningRequest) -> float | None:
@@ -72,20 +76,23 @@ async def run(context: Context, pki: Pki) -> None:
             await context.client.delete(CERTIFICATE_SIGNING_REQUESTS, key_of(request), uid=request["metadata"]["uid"])
             return None
         signer = request["spec"]["signerName"]
-        if not settled and signer in (FOR_NODES, FOR_USERS):
+        if not settled and signer in (FOR_NODES, CLIENT_SIGNER):
             try:
                 await advance(request)
             except ValueError as error:
                 await record(request, "Failed", "SignerValidationFailure", f"cannot sign this request: {error}")
         elif not settled and signer.startswith("kubernetes.io/"):
-            context.events.warning(request, "NoSigner", f"mkube signs only for {FOR_USERS} and {FOR_NODES}")
+            context.events.warning(request, "NoSigner", f"mkube signs only for {CLIENT_SIGNER} and {FOR_NODES}")
         return left
 
     await reconciling(context, requests, reconcile, workers=1).run()
 
 
 def _as_node(asked: Subject) -> Subject:
-    node = certificates.node_subject(asked.user.removeprefix(NODE_PREFIX))
+    name = asked.user.removeprefix(NODE_PREFIX)
+    if names.dns_subdomain(name):  # It goes into a host name, where `*` would stand for every node.
+        raise ValueError(f'"{name}" is not a valid name for a node')
+    node = certificates.node_subject(name)
     if (asked.user, tuple(asked.groups)) != (node.user, node.groups):
         raise ValueError(f"a node's subject is CN={NODE_PREFIX}NAME, O=system:nodes")
     return node

@@ -2,8 +2,12 @@
 
 import pytest
 
-from minikube.api.resources import CONFIG_MAPS, ROLE_BINDINGS, ROLES
-from minikube.apiserver.auth import REVIEWS
+from minikube.api.errors import Forbidden
+from minikube.api.meta import key_of
+from minikube.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, ROLE_BINDINGS, ROLES
+from minikube.apiserver.admission import Request
+from minikube.apiserver.auth import REVIEWS, Attributes, User
+from minikube.apiserver.http.options import guard_for
 
 METHODS = {"create": "POST", "delete": "DELETE", "get": "GET", "patch": "PATCH", "update": "PUT"}
 WEBSOCKET = {
@@ -110,3 +114,37 @@ async def test_apply_cannot_grant_more_than_its_caller_holds(api, doors):
     refusal = await doors.over_tls("climber").post("/apply", json=role)
 
     assert refusal.status_code == 403 and "not currently held" in refusal.json()["message"]
+
+
+async def test_rights_in_one_namespace_reach_that_namespace_and_no_other(api, doors):
+    await grant(api, "tenant", {"resources": ["namespaces"], "verbs": ["*"]})
+    await api.create(NAMESPACES, {"metadata": {"name": "other"}})
+    tenant, own = doors.over_tls("tenant"), "/api/v1/namespaces/default"
+
+    assert (await tenant.get(own)).status_code == 200
+    assert (await tenant.delete("/api/v1/namespaces/other")).status_code == 403
+    for method, tail in (("GET", ""), ("POST", ""), ("GET", "/other"), ("DELETE", "/other")):
+        assert (await tenant.request(method, f"{own}/namespaces{tail}")).status_code == 404
+
+
+async def test_an_apply_that_was_allowed_to_create_may_not_change_what_came_meanwhile(api, server):
+    await grant(api, "creator", {"resources": ["configmaps"], "verbs": ["get", "create"]})
+    guard = guard_for(server.auth, Attributes(User("creator"), "create", "", "configmaps", namespace="default"))
+    theirs = await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": "a"}})
+
+    with pytest.raises(Forbidden, match="cannot patch"):
+        guard(Request("UPDATE", CONFIG_MAPS, key_of(theirs), theirs, theirs))
+
+
+async def test_a_definition_cannot_open_a_second_door_to_a_built_in_resource(api, http):
+    version = {"name": "v9", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
+    spec = {
+        "group": ROLES.group,
+        "scope": "Cluster",
+        "names": {"plural": "roles", "kind": "Role"},
+        "versions": [version],
+    }
+    metadata = {"name": ROLES.name, "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+    await api.create(CUSTOM_RESOURCE_DEFINITIONS, {"metadata": metadata, "spec": spec})
+
+    assert (await http.get(f"/apis/{ROLES.group}/v9/roles")).status_code == 404

@@ -6,6 +6,7 @@ import random
 
 import pytest
 
+from minikube.api.kinds.field import MOST_CAUSES
 from minikube.api.meta import clone
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS
@@ -202,3 +203,18 @@ async def test_a_connection_that_never_finishes_a_request_is_closed(doors, monke
     reader, _ = await doors.raw(b"GET /version HTTP/1.1\r\n")
 
     assert await ending_of(reader) == b""
+
+
+@pytest.mark.parametrize("url", [URL, "/apply"])
+async def test_a_small_body_of_very_many_values_is_refused(http, url):
+    crowded = {"apiVersion": "v1", "kind": "ConfigMap", **config_map("a"), "extra": [[0]] * limits.OBJECT_VALUES}
+
+    assert (await http.post(url, json=crowded)).status_code == 413
+
+
+async def test_checking_stops_after_many_faults(http):
+    pod = {"metadata": {"name": "a"}, "spec": {"containers": [{}] * 1000}}
+
+    reply = await http.post("/api/v1/namespaces/default/pods", json=pod)
+
+    assert len(reply.json()["details"]["causes"]) == MOST_CAUSES

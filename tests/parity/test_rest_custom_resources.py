@@ -99,3 +99,29 @@ def test_a_new_default_shows_on_objects_that_were_stored_without_it(rest, group)
 
     until(lambda: rest.get(f"{group}/v1:widgets/a")["spec"] == {"colour": "red", "size": 1})
     assert rest.patch(f"{group}/v1:widgets/a", {"metadata": {"labels": {"a": "b"}}})["metadata"]["generation"] == 1
+
+
+def test_an_object_must_say_what_it_is_and_whole_numbers_lose_their_point(rest, group):
+    rest.post(f"{group}/v1:widgets", named("a"), 400)
+
+    assert repr(rest.post(f"{group}/v1:widgets", widget(group, "a", spec={"size": 2.0}))["spec"]) == "{'size': 2}"
+
+
+def test_a_deprecated_version_warns_and_a_status_starts_from_its_default(rest, group):
+    status = "/spec/versions/1/schema/openAPIV3Schema/properties/status"
+    changes = {"/spec/versions/1/deprecated": True, f"{status}/default": {"size": -1}}
+    operations = [{"op": "add", "path": path, "value": value} for path, value in changes.items()]
+    operations.append({"op": "remove", "path": "/spec/versions/1/subresources/scale"})
+    rest.patch(f"{DEFINITIONS}/widgets.{group}", operations, "json")
+
+    until(lambda: "Widget is deprecated" in rest.send("GET", f"{group}/v1:widgets").headers.get("warning", ""))
+    assert rest.post(f"{group}/v1:widgets", widget(group, "a", status={"size": 5}))["status"] == {"size": -1}
+
+
+def test_a_watch_sees_the_objects_go_and_ends_with_their_definition(rest, group):
+    rest.post(f"{group}/v1:widgets", widget(group, "a"))
+
+    with rest.watch(f"{group}/v1:widgets") as events:
+        rest.delete(f"{DEFINITIONS}/widgets.{group}")
+
+        assert [event["type"] for event in events] == ["ADDED", "DELETED"]

@@ -150,3 +150,9 @@ def test_version_health_and_metrics(rest):
     assert [rest.send("GET", path).text for path in ("/healthz", "/livez", "/readyz", "/readyz/ping")] == ["ok"] * 4
     assert "[+]ping ok\n" in rest.send("GET", "/readyz", verbose="").text
     assert "apiserver_request_total{" in rest.send("GET", "/metrics").text
+
+
+def test_the_items_of_a_built_in_list_do_not_repeat_their_kind(rest):
+    rest.post("configmaps", named("item"))
+
+    assert not {"kind", "apiVersion"} & {field for item in rest.get("configmaps")["items"] for field in item}

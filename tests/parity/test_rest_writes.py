@@ -272,3 +272,25 @@ def test_writing_an_autoscaler_as_v1_keeps_what_only_v2_can_say(rest):
 )
 def test_wrong_urls_and_methods(rest, method, path, code):
     assert rest.send(method, path).status_code == code
+
+
+def test_applying_a_scale_conflicts_with_whoever_applied_the_count(rest):
+    deployment = {"apiVersion": "apps/v1", "kind": "Deployment", **paused_deployment("contested")}
+    deployment["spec"]["replicas"] = 1
+    rest.patch(f"{DEPLOYMENTS}/contested", deployment, "apply", 201, fieldManager="chart")
+    url, scale = f"{DEPLOYMENTS}/contested/scale", named("contested", apiVersion="autoscaling/v1", kind="Scale")
+
+    refusal = rest.patch(url, {**scale, "spec": {"replicas": 0}}, "apply", 409, fieldManager="scaler")
+    rest.patch(url, {**scale, "spec": {"replicas": 0}}, "apply", fieldManager="scaler", force="true")
+
+    assert refusal["message"] == 'Apply failed with 1 conflict: conflict with "chart": .spec.replicas'
+    assert rest.get(f"{DEPLOYMENTS}/contested")["spec"]["replicas"] == 0
+    rest.put(url, {**scale, **named("another")}, 400)
+
+
+def test_revision_zero_asks_for_no_precondition(rest):
+    rest.post("configmaps", named("zero"))
+
+    assert rest.put("configmaps/zero", {"metadata": {"name": "zero", "resourceVersion": "0"}, "data": {"a": "b"}})[
+        "data"
+    ]

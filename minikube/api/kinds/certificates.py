@@ -9,14 +9,41 @@ from minikube.api.kinds.formats import check_domain_prefixed
 from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore
 from minikube.api.resource import Object
 
+CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"
 VERDICTS = ("Approved", "Denied")
+USAGES = (
+    *("any", "cert sign", "client auth", "code signing", "content commitment", "crl sign", "data encipherment"),
+    *("decipher only", "digital signature", "email protection", "encipher only", "ipsec end system", "ipsec tunnel"),
+    *("ipsec user", "key agreement", "key encipherment", "microsoft sgc", "netscape sgc", "ocsp signing", "s/mime"),
+    *("server auth", "signing", "timestamping"),
+)
+
+
+def groups_asked_for(encoded: str) -> list[str]:
+    """The organisations in a request's subject. Raises ValueError unless it is a request, signed by its own key."""
+    from cryptography import x509
+    from cryptography.exceptions import UnsupportedAlgorithm
+
+    if b"-----BEGIN CERTIFICATE REQUEST-----" not in (pem := b64decode(encoded)):
+        raise ValueError("PEM block type must be CERTIFICATE REQUEST")
+    try:
+        request = x509.load_pem_x509_csr(pem)
+        if not request.is_signature_valid:
+            raise ValueError("its signature does not match its key")
+        return [str(part.value) for part in request.subject.get_attributes_for_oid(x509.NameOID.ORGANIZATION_NAME)]
+    except (UnsupportedAlgorithm, x509.InvalidVersion, TypeError) as error:
+        raise ValueError(str(error)) from None
 
 
 def check(request: Field) -> None:
     spec = request["spec"]
-    if b"-----BEGIN CERTIFICATE REQUEST-----" not in b64decode(spec.get("request", "")):
-        spec["request"].invalid("PEM block type must be CERTIFICATE REQUEST")
-    spec["usages"].required()
+    try:
+        groups_asked_for(spec.get("request", ""))
+    except ValueError as error:
+        spec["request"].invalid(str(error))
+    seen: set[str] = set()
+    for usage in spec["usages"].required():
+        usage.one_of(*USAGES).unique(seen)
     check_domain_prefixed(spec["signerName"])
     spec["expirationSeconds"].at_least(600, "may not specify a duration less than 600 seconds (10 minutes)")
 
@@ -35,21 +62,28 @@ def _keep_for_status(new: Draft, old: Object) -> None:
     """A signer may report a certificate or a failure, but not give the verdict."""
     keep_all_but_status(new, old)
     verdicts = [condition for condition in _conditions(old) if condition["type"] in VERDICTS]
-    new["status"]["conditions"] = verdicts + [c for c in _conditions(new) if c["type"] not in VERDICTS]
+    new["status"]["conditions"] = verdicts + [c for c in _conditions(new) if c.get("type") not in VERDICTS]
     if not new["status"]["conditions"]:
         del new["status"]["conditions"]
 
 
 def _check_status(request: Field, old: Field) -> None:
     conditions = request["status"]["conditions"]
-    types = {condition.get("type") for condition in conditions}
+    types: set[str] = set()
+    for each in conditions:
+        each["type"].required().unique(types)
+        is_final = each.get("type") in (*VERDICTS, "Failed")
+        each["status"].required().one_of(*(("True",) if is_final else ("False", "True", "Unknown")))
     if types.issuperset(VERDICTS):
         conditions.invalid("Approved and Denied conditions are mutually exclusive")
     for condition in _conditions(old.value):
         if condition["type"] in (*VERDICTS, "Failed") and condition["type"] not in types:
             conditions.forbidden(f'updates may not remove a condition of type "{condition["type"]}"')
-    if old["status"].get("certificate") not in (None, request["status"].get("certificate")):
-        request["status"]["certificate"].forbidden("updates may not modify existing certificate content")
+    certificate = request["status"]["certificate"]
+    if old["status"].get("certificate") not in (None, certificate.value):
+        certificate.forbidden("updates may not modify existing certificate content")
+    elif certificate and b"-----BEGIN CERTIFICATE-----" not in b64decode(certificate.value):
+        certificate.holding("<certificate data>").invalid("must contain at least one CERTIFICATE PEM block")
 
 
 def _condition(request: Object) -> str:

@@ -11,6 +11,7 @@ from minikube.api.kinds.columns import NAME, Column, since
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore
 from minikube.api.resource import Object, Resource
+from minikube.api.schema import custom_schema, decode
 
 if TYPE_CHECKING:
     from minikube.api.types.apiextensions import CustomResourceColumnDefinition, CustomResourceDefinition
@@ -37,19 +38,23 @@ def rules_for_custom(definition: CustomResourceDefinition, version: str) -> Rule
     has_status, scale = "status" in subresources, subresources.get("scale", {})
     uncounted = {"apiVersion", "metadata", "status"} if has_status else {"apiVersion", "metadata"}
 
+    # A status that the schema gives a default, as Gateway API's and Flux's do, starts from that.
+    declared = served["schema"]["openAPIV3Schema"].get("properties", {})
+    status_alone = custom_schema({"properties": {"status": declared.get("status", {})}})
+
     def check_replicas(obj: Field, _old: Field | None = None) -> None:
         for path in filter(None, (scale.get("specReplicasPath"), scale.get("statusReplicasPath"))):
             for replicas in jsonpath.find(path, obj.value):
                 if type(replicas) is not int or not 0 <= replicas < 2**31:
                     Field(replicas, obj, path).invalid("should be a non-negative integer")
 
-    def drop_status(new: Draft) -> None:
+    def reset_status(new: Draft) -> None:
         if has_status:
-            del new["status"]
+            restore(new, decode(status_alone, {})[0], "status")
 
     return Rules(
         resource,
-        on_create=drop_status,
+        on_create=reset_status,
         generation=lambda obj: {name: value for name, value in obj.items() if name not in uncounted},
         check=check_replicas,
         warn=_finalizer_warnings,

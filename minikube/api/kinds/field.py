@@ -20,6 +20,12 @@ from minikube.api.errors import Cause
 
 Check = Callable[["Field"], None]
 
+MOST_CAUSES = 200
+
+
+class Enough(Exception):
+    """Ends a check that has found more faults than anybody will read."""
+
 
 def show(value: object) -> str:
     return orjson.dumps(value).decode()
@@ -97,7 +103,10 @@ class Field:
         return self
 
     def report(self, reason: str, summary: str, detail: str = "") -> None:
-        self.root.causes.append(Cause(f"FieldValue{reason}", self.path, f"{summary}: {detail}" if detail else summary))
+        root = self.root
+        root.causes.append(Cause(f"FieldValue{reason}", self.path, f"{summary}: {detail}" if detail else summary))
+        if root.stops_early and len(root.causes) >= MOST_CAUSES:
+            raise Enough
 
     def invalid(self, detail: str) -> None:
         self.report("Invalid", f"Invalid value: {show(self.value)}", detail)
@@ -186,8 +195,9 @@ class Field:
 class Root(Field):
     """A whole object, and what has been found wrong with it."""
 
-    __slots__ = ("causes",)
+    __slots__ = ("causes", "stops_early")
 
-    def __init__(self, value: Any) -> None:
+    def __init__(self, value: Any, *, stops_early: bool = False) -> None:
         super().__init__(value)
+        self.stops_early = stops_early  # By raising Enough.
         self.causes: list[Cause] = []

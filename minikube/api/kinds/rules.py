@@ -1,6 +1,7 @@
 """One row of the table of kinds, and the steps of a write that are the same for every row."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +9,7 @@ from minikube.api import names
 from minikube.api.errors import BadRequest, Cause
 from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
-from minikube.api.kinds.field import Check, Field, Root
+from minikube.api.kinds.field import Check, Enough, Field, Root
 from minikube.api.meta import clone
 from minikube.api.resource import Object, Resource
 from minikube.api.selectors import Selector
@@ -80,20 +81,22 @@ class Rules:
             new["metadata"]["generation"] = old["metadata"].get("generation", 0) + 1
 
     def validate(self, new: Object) -> list[Cause]:
-        root = Root(new)
-        metadata.check(root["metadata"], self.name, namespaced=self.resource.namespaced)
-        self.check(root)
-        self.check_create(root)
+        root = Root(new, stops_early=True)
+        with suppress(Enough):
+            metadata.check(root["metadata"], self.name, namespaced=self.resource.namespaced)
+            self.check(root)
+            self.check_create(root)
         return root.causes
 
     def validate_update(self, new: Object, old: Object, subresource: str = "") -> list[Cause]:
-        root, before = Root(new), Field(old)
-        metadata.check_update(root["metadata"], before["metadata"])
-        if subresource:
-            self.parts[subresource].check(root, before)
-        else:
-            self.check(root)
-            self.check_update(root, before)
+        root, before = Root(new, stops_early=True), Field(old)
+        with suppress(Enough):
+            metadata.check_update(root["metadata"], before["metadata"])
+            if subresource:
+                self.parts[subresource].check(root, before)
+            else:
+                self.check(root)
+                self.check_update(root, before)
         return root.causes
 
     def warnings(self, new: Object) -> list[str]:

@@ -107,6 +107,8 @@ def _pruned(schema: Schema, value: Any, path: str, unknown: list[str]) -> Any:
         item = schema.item
         values = [item.default if each is None and not item.nullable else each for each in value]
         return [_pruned(item, each, f"{path}[{index}]", unknown) for index, each in enumerate(values)]
+    if type(value) is float and value.is_integer() and abs(value) < 2**63:
+        return int(value)  # As Go writes it. An operator cannot read `2.0` into an integer.
     if type(value) is not dict:
         return value
     result = {}

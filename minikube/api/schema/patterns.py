@@ -21,6 +21,7 @@ ESCAPE = r"\\[pPx]\{[^}]{0,40}\}|\\[pP][A-Z]|\\x[0-9a-fA-F]{2}|\\."
 POSIX_CLASS = r"\[:\^?[a-z]{1,8}:\]"
 TOKEN = re.compile(rf"\\Q.*?(?:\\E|$)|{ESCAPE}|\[\^?\]?(?:{POSIX_CLASS}|\\.|[^\]\\])*+\]?|\{{\d+(?:,\d*)?\}}|.", re.S)
 CLASS_MEMBER = re.compile(rf"{POSIX_CLASS}|{ESCAPE}|.", re.S)
+COUNTED = re.compile(r"\\[pP].*\{\d", re.S)  # A Unicode class, perhaps repeated.
 ASCII_CLASSES = {"d": "digit", "w": "word", "s": "space", "D": "^digit", "W": "^word", "S": "^space"}
 
 
@@ -28,10 +29,38 @@ ASCII_CLASSES = {"d": "digit", "w": "word", "s": "space", "D": "^digit", "W": "^
 def matcher(pattern: str) -> Test:
     """Raises ValueError if `pattern` is not a regular expression."""
     try:
-        return SchemaValidator(core_schema.str_schema(pattern=TOKEN.sub(_respelt, pattern))).isinstance_python
+        if not COUNTED.search(pattern):
+            return _compiled(pattern)
+        _compiled(pattern, "")
     except SchemaError as error:
         problem = str(error).splitlines()[-1].partition(": ")[2]
         raise ValueError(f"error parsing regexp: {problem}: `{pattern}`") from None
+
+    def test(text: str) -> bool:
+        beyond_ascii = "" if text.isascii() else "".join(sorted(each for each in set(text) if not each.isascii()))
+        try:
+            return _compiled(pattern, beyond_ascii)(text)
+        except SchemaError:  # Thousands of different letters.
+            return False
+
+    return test
+
+
+@lru_cache(maxsize=512)
+def _compiled(pattern: str, alphabet: str | None = None) -> Test:
+    """With an `alphabet`, for texts that hold only those characters and ASCII.
+
+    The engine unrolls `\\p{L}{1,253}` into more copies of that vast class than it has room for. Narrowed to the
+    characters of one text, a class is small, and gives the same answer.
+    """
+
+    def narrowed(match: re.Match[str]) -> str:
+        spelt = _respelt(match)
+        if alphabet is None or not spelt.startswith(("[", "\\p", "\\P")):
+            return spelt
+        return f"[{spelt}&&[[:ascii:]{''.join(map(_literal, alphabet))}]]"
+
+    return SchemaValidator(core_schema.str_schema(pattern=TOKEN.sub(narrowed, pattern))).isinstance_python
 
 
 def _respelt(match: re.Match[str]) -> str:

@@ -7,7 +7,16 @@ cache. Webhooks belong at the end of `mutate` and of `validate`, which is why th
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
 
-from minikube.apiserver.admission import classes, feature_gates, limit_ranges, namespaces, pod_security, pods, storage
+from minikube.apiserver.admission import (
+    certificates,
+    classes,
+    feature_gates,
+    limit_ranges,
+    namespaces,
+    pod_security,
+    pods,
+    storage,
+)
 from minikube.apiserver.admission.quota import Ledger
 from minikube.apiserver.admission.request import Request
 from minikube.store.protocol import Store
@@ -34,6 +43,7 @@ VALIDATING: tuple[Step, ...] = (
     pod_security.enforce,
     classes.allow_one_default_priority,
     storage.allow_resize,
+    certificates.refuse_masters,
 )
 
 

@@ -18,6 +18,7 @@ from minikube.apiserver.auth.nodes import NodeAuthority
 from minikube.apiserver.auth.rbac import Rbac
 from minikube.apiserver.auth.reviews import question_of, rules_status
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ServiceAccountTokens
+from minikube.apiserver.auth.signers import admit_signing_request
 from minikube.store.protocol import Store
 
 REVIEWS: frozenset[Resource[Any]] = frozenset(row for row in resources.BUILT_IN if row.kind.endswith("Review"))
@@ -61,7 +62,9 @@ class Auth:
             raise request.denied(decision.reason)
 
     def admit(self, request: Attributes, new: Object | None, old: Object | None) -> None:
-        """What only the object shows: a role that grants too much, or a node that reaches beyond itself."""
+        """What only the object shows: a role that grants too much, a node that reaches beyond itself, a signer."""
+        if request.collection == resources.CERTIFICATE_SIGNING_REQUESTS.name and new is not None:
+            admit_signing_request(lambda asked: self._decide(asked).allowed, request, new, old)
         if MASTERS in request.user.groups:
             return
         if (node := request.user.node) is not None:

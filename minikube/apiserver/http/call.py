@@ -13,7 +13,7 @@ from minikube.api.errors import BadRequest, Timeout, TooLarge, UnsupportedMediaT
 from minikube.api.schema import decode_protobuf
 from minikube.apiserver.auth import ANONYMOUS, User
 from minikube.apiserver.http.connection import Connection
-from minikube.apiserver.limits import OBJECT_BYTES, STALL_SECONDS
+from minikube.apiserver.limits import OBJECT_BYTES, STALL_SECONDS, check_values
 
 Parsed = TypeVar("Parsed")
 
@@ -78,7 +78,8 @@ class Call:
     async def document(self, body: bytes, media_type: str) -> tuple[Any, list[str]]:
         """The one document in a body, and a complaint about each key that it repeats."""
         if media_type == PROTOBUF:
-            return await parse(decode_protobuf, body), []
+            check_values(decoded := await parse(decode_protobuf, body), len(body))
+            return decoded, []
         if media_type not in ("", JSON, YAML):
             raise UnsupportedMediaType(
                 f"the body of the request was in an unknown format - accepted media types include: {JSON}, {YAML}, "
@@ -96,6 +97,7 @@ class Call:
             raise BadRequest(f"the body holds {len(documents)} documents and this URL takes one; POST them to /apply")
         if not documents:
             raise BadRequest("the body of the request is empty")
+        check_values(documents[0], len(body))
         return documents[0], repeated
 
 

@@ -13,7 +13,7 @@ from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.rendering import Renderer
 from minikube.apiserver.http.replies import Reply, Stream, batches
 from minikube.apiserver.registry import reads
-from minikube.apiserver.registry.reads import Selection, Watcher
+from minikube.apiserver.registry.reads import EventType, Selection, Watcher
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.protocol import Scope
@@ -22,6 +22,7 @@ from minikube.store.protocol import Record
 BOOKMARK_SECONDS = 60
 # A watch that names no timeout ends somewhere in this span, so that those begun together do not all return together.
 WATCH_SECONDS = (1800, 3600)
+LINGER_SECONDS = 1
 INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
 
 
@@ -58,7 +59,7 @@ async def watch(registry: Registry, call: Call, target: Target, renderer: Render
         raise _forbidden("resourceVersionMatch", why)
     initial = call.flag("sendInitialEvents") if explicit else not revision
     bookmarks = call.flag("allowWatchBookmarks")
-    seconds = max(call.number("timeoutSeconds") or 0, 0) or random.uniform(*WATCH_SECONDS)
+    deadline = _Deadline(max(call.number("timeoutSeconds") or 0, 0) or random.uniform(*WATCH_SECONDS))
     # Fixed before the headers go, so that the client sees whatever it writes once it has them.
     await registry.store.sync()
     page = await reads.list_page(registry, selection) if initial else None
@@ -68,14 +69,17 @@ async def watch(registry: Registry, call: Call, target: Target, renderer: Render
         try:
             if since > registry.store.revision:
                 raise Expired(f"resource version {since} is from another history ({registry.store.revision})")
-            with closing(Watcher(registry, selection, since)) as watcher:
+            with (
+                closing(Watcher(registry, selection, since)) as watcher,
+                registry.catalog.on_redefinition(target.served, deadline.hasten),
+            ):
                 for batch in batches(_line("ADDED", renderer.alone(record)) for record in existing):
                     yield batch
                     await asyncio.sleep(0)
                 existing = ()  # A watch may last for an hour, and must not keep old revisions alive.
                 if initial and explicit and bookmarks:
                     yield _bookmark(renderer, since, annotations=INITIAL_EVENTS_END)
-                async for batch in _follow(watcher, renderer, seconds, bookmarks):
+                async for batch in _follow(watcher, renderer, deadline, bookmarks):
                     yield batch
         except Expired as error:
             yield _line("ERROR", orjson.dumps(error.status()))
@@ -83,21 +87,41 @@ async def watch(registry: Registry, call: Call, target: Target, renderer: Render
     return Stream(events(page.records if page else ()))
 
 
-async def _follow(watcher: Watcher, renderer: Renderer, seconds: float, bookmarks: bool) -> AsyncGenerator[bytes, None]:
-    loop = asyncio.get_running_loop()
-    end = loop.time() + seconds
-    while (now := loop.time()) < end:
-        pause = min(end, now + BOOKMARK_SECONDS) if bookmarks else end
+class _Deadline:
+    """When a watch ends, in loop time."""
+
+    def __init__(self, seconds: float) -> None:
+        self.at = asyncio.get_running_loop().time() + seconds
+        self._waiting: asyncio.Timeout | None = None
+
+    async def events(self, watcher: Watcher, pause: float) -> list[tuple[EventType, Record]]:
+        """Raises TimeoutError at `pause`, or at the deadline if that comes first."""
         try:
-            while loop.time() < pause:
-                async with asyncio.timeout_at(pause):
-                    events = await watcher.events()
+            async with asyncio.timeout_at(min(pause, self.at)) as self._waiting:
+                return await watcher.events()
+        finally:
+            self._waiting = None
+
+    def hasten(self) -> None:
+        """End soon, once the last changes have gone out."""
+        self.at = min(self.at, asyncio.get_running_loop().time() + LINGER_SECONDS)
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(self.at)
+
+
+async def _follow(watcher: Watcher, renderer: Renderer, end: _Deadline, bookmarks: bool) -> AsyncGenerator[bytes, None]:
+    loop = asyncio.get_running_loop()
+    while (now := loop.time()) < end.at:
+        pause = now + BOOKMARK_SECONDS if bookmarks else end.at
+        try:
+            while loop.time() < min(pause, end.at):
+                events = await end.events(watcher, pause)
                 for count, batch in enumerate(batches(_line(type_, renderer.alone(r)) for type_, r in events)):
                     if count:
                         await asyncio.sleep(0)
                     yield batch
         except TimeoutError:
-            end = now if pause == end else end  # A timer may fire a little before the clock says so.
+            end.at = now if pause >= end.at else end.at  # A timer may fire a little before the clock says so.
         if bookmarks:
             yield _bookmark(renderer, watcher.revision)
 

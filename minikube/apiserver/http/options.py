@@ -35,9 +35,12 @@ def guard_for(auth: Auth, attributes: Attributes) -> Guard:
     def guard(request: Request) -> None:
         namespace = request.key.namespace
         asked = attributes if attributes.namespace == namespace else attributes._replace(namespace=namespace)
-        # An update or an apply that turns out to create needs the right to create.
+        # An apply may turn out to create what has just gone, or to change what has just come.
         if request.operation == "CREATE" and asked.verb != "create":
             asked = asked._replace(verb="create")
+            auth.authorize(asked)
+        elif request.operation == "UPDATE" and asked.verb == "create":
+            asked = asked._replace(verb="patch", name=request.key.name)
             auth.authorize(asked)
         auth.admit(asked, request.object, request.old)
 

@@ -87,7 +87,15 @@ class Renderer:
             "remainingItemCount": page.remaining,
         }
         envelope = self._envelope({name: value for name, value in metadata.items() if value})
-        field, items = "rows" if self._form.shape == TABLE else "items", map(self._item, page.records)
+        field = "rows" if self._form.shape == TABLE else "items"
+        items: Iterator[bytes] = map(self._item, page.records)
+        if self._served.definition and not self._form.shape:
+            envelope["metadata"].setdefault("continue", "")
+        elif not self._form.shape:
+            # Only the items of a custom resource say what they are. Code that expects more would fail elsewhere.
+            resource = self._served.resource
+            head = orjson.dumps({"kind": resource.kind, "apiVersion": resource.api_version})[:-1] + b","
+            items = (b"{" + item[len(head) :] if item.startswith(head) else item for item in items)
         if self._form.media_type == YAML:
             return Pieces(_yaml_list(envelope, field, items), YAML)
         return Pieces((_pretty_list if _is_pretty(self._call) else _compact_list)(envelope, field, items))

@@ -36,6 +36,7 @@ async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
     if not _allows(target, verb):
         raise MethodNotAllowed(actions.NOT_ALLOWED)
     renderer = Renderer(call, target.served)
+    call.warnings += target.served.deprecation
     if verb in ("list", "watch"):
         return await (lists.watch if verb == "watch" else lists.listing)(server.registry, call, target, renderer)
     options = options_of(call, guard_for(server.auth, route.attributes))
@@ -51,13 +52,13 @@ async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
         return rendering.document(call, result, 201 if verb == "create" else 200)
     if verb == "get":
         return renderer.one(await reads.get(server.registry, target))
+    if target.served.definition and isinstance(sent, dict) and not (sent.get("kind") and sent.get("apiVersion")):
+        raise BadRequest(f"Object 'Kind' is missing: a {target.resource.kind} must state its kind and apiVersion")
     if verb == "update":
         record, created = await writes.update(server.registry, target, sent, options)
         return renderer.one(record, 201 if created else 200)
     if target.resource in REVIEWS:
         return rendering.document(call, _review(server, call, target, sent, options), 201)
-    if target.resource is built_in.CERTIFICATE_SIGNING_REQUESTS:
-        sent = _signed_by_caller(call, sent)
     return renderer.one(await writes.create(server.registry, target, sent, options), 201)
 
 
@@ -68,7 +69,9 @@ async def _target(server: ApiServer, route: Route) -> Target:
         served = catalog.find(route.api_version, asked.resource)
     if served is None or (route.rest and asked.subresource != "proxy"):
         raise NotFound(UNKNOWN_RESOURCE)
-    namespace = "" if served.resource is built_in.NAMESPACES else asked.namespace
+    # A namespace is authorized as if it were inside itself. Rights in one must not reach another.
+    is_itself = served.resource is built_in.NAMESPACES and asked.namespace == asked.name
+    namespace = "" if is_itself else asked.namespace
     misplaced = asked.name and not namespace if served.resource.namespaced else namespace
     if misplaced or (asked.subresource and asked.subresource not in served.rules.subresources):
         raise NotFound(UNKNOWN_RESOURCE)
@@ -102,9 +105,10 @@ async def _patch(server: ApiServer, call: Call, target: Target, options: Options
         cause = Cause("FieldValueForbidden", "force", "Forbidden: may not be specified for non-apply patch")
         raise actions.invalid_option("PatchOptions", cause)
     body = await _sent(call, target, options, YAML if how == "apply" else JSON)
+    force = call.flag("force")
     if target.subresource == "scale":
-        return rendering.document(call, await scale.patch(server.registry, target, body, how, options))
-    record, created = await patching.patch(server.registry, target, body, how, options, force=call.flag("force"))
+        return rendering.document(call, await scale.patch(server.registry, target, body, how, options, force=force))
+    record, created = await patching.patch(server.registry, target, body, how, options, force=force)
     return renderer.one(record, 201 if created else 200)
 
 
@@ -148,13 +152,3 @@ def _review(server: ApiServer, call: Call, target: Target, sent: Any, options: O
     if (namespace := target.key.namespace) and review["metadata"].setdefault("namespace", namespace) != namespace:
         raise BadRequest(drafts.WRONG_NAMESPACE)
     return server.auth.review(call.user, target.resource, review)
-
-
-def _signed_by_caller(call: Call, request: Any) -> Any:
-    """Whoever approves a CertificateSigningRequest must be able to trust who it says is asking."""
-    if not isinstance(request, dict) or not isinstance(request.get("spec"), dict):
-        return request
-    user = call.user
-    extra = {name: list(values) for name, values in user.extra.items()}
-    caller = {"username": user.name, "uid": user.uid, "groups": list(user.groups), "extra": extra}
-    return {**request, "spec": request["spec"] | caller}

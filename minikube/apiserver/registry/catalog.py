@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -67,6 +67,15 @@ class Served:
     def is_computed(self) -> bool:
         return self.resource in COMPUTED
 
+    @cached_property
+    def deprecation(self) -> tuple[str, ...]:
+        """The Warning, if any, that every request for this version draws."""
+        if not self.definition or not self.version.get("deprecated"):
+            return ()
+        return (
+            self.version.get("deprecationWarning", f"{self.resource.api_version} {self.resource.kind} is deprecated"),
+        )
+
     @property
     def singular(self) -> str:
         return self._named("singular", self.resource.kind.lower())
@@ -104,6 +113,7 @@ class Catalog:
     def __init__(self, store: Store) -> None:
         self.revision = 0  # Rises when what is served changes.
         self._served = dict(_built_in())
+        self._on_redefinition: dict[Callable[[], None], str] = {}
         store.observe(CUSTOM_RESOURCE_DEFINITIONS.name, self._follow)
 
     def __iter__(self) -> Iterator[Served]:
@@ -120,12 +130,27 @@ class Catalog:
     def of_kind(self, api_version: str, kind: str) -> Served | None:
         return next((s for s in self if (s.resource.api_version, s.resource.kind) == (api_version, kind)), None)
 
+    @contextmanager
+    def on_redefinition(self, served: Served, notice: Callable[[], None]) -> Iterator[None]:
+        """Call `notice` when the definition of a custom resource gets a new spec or goes."""
+        self._on_redefinition[notice] = served.collection
+        try:
+            yield
+        finally:
+            del self._on_redefinition[notice]
+
     def _follow(self, change: Change) -> None:
         self.revision += 1
+        if change.before and (change.deleted or change.before.object["spec"] != change.after.object["spec"]):
+            for notice, collection in self._on_redefinition.items():
+                if collection == change.after.key.name:
+                    notice()
         for served in versions_of(change.before.object) if change.before else ():
             if (place := (served.resource.api_version, served.resource.plural)) not in _built_in():
                 self._served.pop(place, None)
-        if not change.deleted and is_true(change.after.object, "Established"):
+        # At a version of its own, a namesake of a built-in resource would write unchecked into that one's objects.
+        is_namesake = any(resource.name == change.after.key.name for resource in BUILT_IN)
+        if not change.deleted and not is_namesake and is_true(change.after.object, "Established"):
             for served in versions_of(change.after.object):
                 if served.version.get("served"):
                     self._served.setdefault((served.resource.api_version, served.resource.plural), served)

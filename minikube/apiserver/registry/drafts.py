@@ -5,6 +5,7 @@ from typing import Any
 
 from minikube.api.errors import BadRequest
 from minikube.api.patch import Writer, track
+from minikube.api.resource import Key
 from minikube.api.schema import Schema, decode, schema_for, schema_of_kind
 from minikube.apiserver.registry.request import Options, Target
 
@@ -42,6 +43,13 @@ def decode_as(api_version: str, kind: str, sent: Any, options: Options) -> Json:
     return _checked(schema, sent, api_version, kind, options) | {"kind": kind, "apiVersion": api_version}
 
 
+def check_name(metadata: Json, key: Key) -> None:
+    if key.name and metadata.get("name") != key.name:
+        raise BadRequest(
+            f"the name of the object ({metadata.get('name', '')}) does not match the name on the URL ({key.name})"
+        )
+
+
 def complain(complaints: Sequence[str], api_version: str, kind: str, options: Options) -> None:
     """Deal with unknown and repeated fields as the client asked."""
     if complaints and options.field_validation == "Strict":
@@ -75,10 +83,7 @@ def _decoded(target: Target, sent: Any, options: Options) -> Json:
             sent = {**sent, "kind": resource.kind, "apiVersion": resource.api_version}
     obj = _checked(target.served.schema, sent, resource.api_version, resource.kind, options)
     metadata, key = obj["metadata"], target.key
-    if key.name and metadata.get("name") != key.name:
-        raise BadRequest(
-            f"the name of the object ({metadata.get('name', '')}) does not match the name on the URL ({key.name})"
-        )
+    check_name(metadata, key)
     if not resource.namespaced:
         metadata.pop("namespace", None)
     elif metadata.setdefault("namespace", key.namespace) != key.namespace:

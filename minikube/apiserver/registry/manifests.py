@@ -11,7 +11,7 @@ from minikube.api import resources as built_in
 from minikube.api.errors import ApiError, BadRequest, MethodNotAllowed, TooLarge
 from minikube.api.patch import three_way_patch, with_last_applied
 from minikube.api.resource import Key
-from minikube.apiserver.limits import OBJECT_BYTES
+from minikube.apiserver.limits import OBJECT_BYTES, check_values
 from minikube.apiserver.registry import drafts, patching, writes
 from minikube.apiserver.registry.request import Guard, Options, Target
 from minikube.apiserver.registry.state import Registry
@@ -96,8 +96,10 @@ def _target(registry: Registry, manifest: Json, namespace: str) -> Target:
 
 async def _apply_one(registry: Registry, target: Target, manifest: Json, options: Options) -> Outcome:
     served, seen = target.served, None
-    if len(orjson.dumps(manifest)) > OBJECT_BYTES:
+    if (size := len(orjson.dumps(manifest))) > OBJECT_BYTES:
         raise TooLarge(f"Request entity too large: limit is {OBJECT_BYTES}")
+    check_values(manifest, size)
+    options.warnings += served.deprecation
     if target.key.namespace:
         manifest = {**manifest, "metadata": {**manifest["metadata"], "namespace": target.key.namespace}}
     # Faults are reported against the manifest as it was written, not against a patch made from it.

@@ -19,6 +19,7 @@ Json = dict[str, Any]
 
 API_VERSION, KIND = "autoscaling/v1", "Scale"
 USUAL_PATHS = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}
+PRECONDITIONS = ("uid", "resourceVersion")
 SHOWN_METADATA = ("name", "namespace", "uid", "resourceVersion", "creationTimestamp")
 
 
@@ -47,10 +48,25 @@ async def update(registry: Registry, target: Target, sent: Any, options: Options
     return await _rescale(registry, target, lambda _: sent, options)
 
 
-async def patch(registry: Registry, target: Target, body: Any, how: PatchType, options: Options) -> Json:
+async def patch(
+    registry: Registry, target: Target, body: Any, how: PatchType, options: Options, *, force: bool = False
+) -> Json:
+    if how == "apply":
+        return await _apply(registry, target, body, options, force)
     schema = schema_of_kind(API_VERSION, KIND)
     assert schema is not None
     return await _rescale(registry, target, lambda scale: patching.patched(schema, scale, body, how), options)
+
+
+async def _apply(registry: Registry, target: Target, config: Any, options: Options, force: bool) -> Json:
+    """As an apply of the object's own replica count, so that it meets whoever else manages that."""
+    served, scale = target.served, _decoded(target, config, options)
+    metadata = {name: scale["metadata"][name] for name in ("name", *PRECONDITIONS) if name in scale["metadata"]}
+    whole = {"apiVersion": served.resource.api_version, "kind": served.resource.kind, "metadata": metadata}
+    if "replicas" in (config.get("spec") or ()):
+        whole |= _replicas_in(served, scale)
+    record, _ = await patching.patch(registry, target, whole, "apply", options, force=force)
+    return scale_of(served, record.object)
 
 
 async def _rescale(registry: Registry, target: Target, change: Callable[[Json], Any], options: Options) -> Json:
@@ -58,20 +74,32 @@ async def _rescale(registry: Registry, target: Target, change: Callable[[Json], 
 
     def edit(record: Record | None) -> tuple[Json, None]:
         assert record is not None
-        scale = drafts.decode_as(API_VERSION, KIND, change(scale_of(served, record.object)), options)
-        for field in ("uid", "resourceVersion"):
+        scale = _decoded(target, change(scale_of(served, record.object)), options)
+        for field in PRECONDITIONS:
             if scale["metadata"].get(field) not in (None, record.object["metadata"][field]):
                 raise Conflict.of(target.resource, target.key.name)
-        replicas: Any = scale.get("spec", {}).get("replicas", 0)
-        if replicas < 0:
-            why = f"Invalid value: {replicas}: must be greater than or equal to 0"
-            raise Invalid.of(KIND, "autoscaling", target.key.name, [Cause("FieldValueInvalid", "spec.replicas", why)])
-        for step in reversed(_paths(served)["specReplicasPath"].split(".")[1:]):
-            replicas = {step: replicas}
-        return drafts.draft(target, merge_patch(served.show(record.object), replicas), record.object, options), None
+        scaled = merge_patch(served.show(record.object), _replicas_in(served, scale))
+        return drafts.draft(target, scaled, record.object, options), None
 
     record, _ = await writes.modify(registry, target, edit, options)
     return scale_of(served, record.object)
+
+
+def _decoded(target: Target, sent: Any, options: Options) -> Json:
+    scale = drafts.decode_as(API_VERSION, KIND, sent, options)
+    drafts.check_name(scale["metadata"], target.key)
+    if (replicas := scale.get("spec", {}).get("replicas", 0)) < 0:
+        why = f"Invalid value: {replicas}: must be greater than or equal to 0"
+        raise Invalid.of(KIND, "autoscaling", target.key.name, [Cause("FieldValueInvalid", "spec.replicas", why)])
+    return scale
+
+
+def _replicas_in(served: Served, scale: Json) -> Any:
+    """The count, nested as the scaled object holds it."""
+    part = scale.get("spec", {}).get("replicas", 0)
+    for step in reversed(_paths(served)["specReplicasPath"].split(".")[1:]):
+        part = {step: part}
+    return part
 
 
 def _paths(served: Served) -> dict[str, str]:

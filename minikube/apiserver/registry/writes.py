@@ -50,7 +50,7 @@ async def update(registry: Registry, target: Target, sent: Any, options: Options
         if record:
             _check_same_object(target, new, record.object["metadata"]["uid"])
         strict = target.served.definition or target.resource in UPDATED_ONLY_AT_A_REVISION
-        if record and strict and not new["metadata"].get("resourceVersion"):
+        if record and strict and new["metadata"].get("resourceVersion") in (None, "0"):
             why = "Invalid value: 0: must be specified for an update"
             cause = Cause("FieldValueInvalid", "metadata.resourceVersion", why)
             raise Invalid.of(target.resource.plural, target.resource.group, target.key.name, [cause])
@@ -113,8 +113,9 @@ async def _update(
     registry: Registry, target: Target, new: Json, managed: bytes | None, record: Record, options: Options
 ) -> Record:
     served, old, metadata = target.served, target.served.up_to_date(record.object), new["metadata"]
-    if metadata.setdefault("resourceVersion", str(record.revision)) != str(record.revision):
+    if metadata.get("resourceVersion") not in (None, "0", str(record.revision)):
         raise Conflict.of(target.resource, target.key.name)
+    metadata["resourceVersion"] = str(record.revision)
     uid = metadata.get("uid", old["metadata"]["uid"])  # Another one is for validation to refuse.
     metadata |= {field: old["metadata"][field] for field in SET_BY_SERVER if field in old["metadata"]} | {"uid": uid}
     sent_fields = metadata.pop("managedFields", None)

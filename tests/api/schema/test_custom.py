@@ -128,8 +128,10 @@ def test_many_old_faults_do_not_hide_a_new_one(count):
         (r"^[^[&&]\Q.*\E$", "a.*", "[.*"),
         (r"^\p{Lu}[+--]\<$", "É,<", "é,<"),
         (r"^(a+)+$", "aa", "a" * 10_000 + "!"),
+        (r"^[\p{L}\p{Z}\p{N}_.:/=+\-@]{1,256}$", "Größe 東京-1" * 20, "é" * 257),
+        (r"^\pL{1,253}[^\pL]\P{N}$", "éa€€", "éaéa"),
     ],
-    ids=range(6),
+    ids=range(8),
 )
 def test_patterns_are_in_gos_dialect(pattern, good, bad):
     assert matcher(pattern)(good) and not matcher(pattern)(bad)

@@ -54,6 +54,7 @@ async def test_a_node_cannot_start_or_enter_pods_or_take_anothers_lease(can):
         ({"name": "two"}, {}, 'not allowed to modify node "two"'),
         ({"name": "one"}, {"taints": [{"key": "a"}]}, "taints"),
         ({"name": "one", "labels": {"node-restriction.kubernetes.io/safe": ""}}, {}, "labels"),
+        ({"name": "one", "labels": {"mkube.io/joined": "false"}}, {}, "labels"),
     ],
 )
 async def test_a_node_may_change_only_some_of_itself(auth, metadata, spec, complaint):
