@@ -74,6 +74,24 @@ async def test_failures_are_retried_ever_more_slowly_up_to_the_limit(staged):
     assert await outcome(stage, work) == ("BackoffLimitExceeded", 0, 3)
 
 
+async def test_pods_that_are_deleted_are_replaced_ever_more_slowly_until_one_succeeds(staged):
+    stage = await staged()
+    await stage.add(job(completions=2))
+
+    async def replaced_after(wait):
+        await stage.delete(*await active(stage))
+        await stage.settle(wait - 2)
+        assert await active(stage) == []
+        await stage.settle(2)
+        assert len(await active(stage)) == 1
+
+    await replaced_after(10)
+    await replaced_after(20)
+    await stage.finish(*await active(stage))
+    await stage.settle(2)
+    await replaced_after(10)
+
+
 async def test_restarts_in_place_count_towards_the_limit(staged):
     stage = await staged()
     work = await stage.add(job(restart="OnFailure", backoffLimit=2))
@@ -125,6 +143,7 @@ async def test_the_replacement_policy_says_whether_to_wait_for_a_stopping_pod(st
     work = await stage.add(manifest)
 
     await stage.delete(*await active(stage))
+    await stage.settle(10)
 
     assert len(await active(stage)) == replacements
     assert (await stage.status(work))["terminating"] == 1

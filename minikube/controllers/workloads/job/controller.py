@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from minikube.api import clock
@@ -16,6 +16,7 @@ from minikube.api.resources import JOBS, PODS
 from minikube.client.context import Context
 from minikube.client.loop import Loop, controller_key
 from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
+from minikube.controllers.workloads.job.failures import Streak
 from minikube.controllers.workloads.job.plan import Step, plan
 from minikube.controllers.workloads.job.status import Verdict, deadline_of, status_of, verdict_on
 from minikube.controllers.workloads.job.tally import FINALIZER, is_ending, is_over, is_tracked, tally_of
@@ -47,26 +48,30 @@ class JobController:
     jobs: Cache[Job]
     pods: Cache[Pod]
     control: PodControl
+    streaks: dict[str, Streak] = field(default_factory=dict)  # By the Job's uid.
 
     async def reconcile(self, job: Job) -> float | None:
         if job["spec"].get("managedBy", MANAGER) != MANAGER or not _is_counting(job):
             return None
+        streak = self.streaks.setdefault(job["metadata"]["uid"], Streak())
         pods, now = await claim(self.jobs, job, self.pods), clock.now()
         tally = tally_of(job, pods)
+        streak.note(pods, tally.newly_failed)
         verdict = verdict_on(job, pods, tally, now)
         # A verdict is recorded before it is acted on, or the pods that it stops could change it.
-        step = Step() if verdict and not is_ending(job) else plan(job, pods, tally, now)
+        step = Step() if verdict and not is_ending(job) else plan(job, pods, tally, streak.next_try, now)
         try:
             await in_batches(self._release, step.dismiss)
             await self.control.delete(job, [*step.dismiss, *step.abort])
             await self.control.create(job, step.create)
         finally:
-            job = await self._report(job, verdict)
+            job = await self._report(job, verdict, streak)
         return None if verdict else earliest(step.retry_at, deadline_of(job))
 
-    async def _report(self, job: Job, verdict: Verdict | None) -> Job:
+    async def _report(self, job: Job, verdict: Verdict | None, streak: Streak) -> Job:
         pods, now = list(controlled(job, self.pods)), clock.now()
         tally = tally_of(job, pods)
+        streak.note(pods, tally.newly_failed)
         verdict = verdict or verdict_on(job, pods, tally, now)
         reported = await self.jobs.set_status(job, status_of(job, pods, tally, verdict, now))
         self._announce(job, reported)
@@ -89,7 +94,10 @@ class JobController:
             await self.pods.seen(await self.pods.client.patch(PODS, key_of(pod), patch, how="strategic"))
 
     def left_by(self, old: Job | None, new: Job | None) -> Iterable[Key]:
-        return self.leftovers(controlled(old, self.pods)) if old and not (new and _is_counting(new)) else ()
+        if old is None or (new and new["metadata"]["uid"] == old["metadata"]["uid"] and _is_counting(new)):
+            return ()
+        self.streaks.pop(old["metadata"]["uid"], None)
+        return self.leftovers(controlled(old, self.pods))
 
     def leftovers(self, pods: Iterable[Pod]) -> list[Key]:
         """Those that still have the finalizer, though by the cache no Job is going to count them."""

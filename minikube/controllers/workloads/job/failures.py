@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import clock
@@ -64,16 +65,30 @@ def attempts_after(job: Job, failed: Pod) -> Attempts:
 
 
 def retry_time(last: Pod, failures: int) -> float:
-    return _ended(last) + backoff(failures, first=10, longest=600)
+    return _ended(last) + _wait_after(failures)
 
 
-def next_try(pods: Sequence[Pod]) -> float:
-    """The wait doubles with each failure since the last success."""
-    failed = [pod for pod in pods if phase(pod) == "Failed" and not is_deleting(pod)]
-    if failed:
-        success = max((_ended(pod) for pod in pods if phase(pod) == "Succeeded"), default=0)
-        failed = [pod for pod in failed if _ended(pod) > success]
-    return retry_time(max(failed, key=_ended), len(failed)) if failed else 0
+@dataclass
+class Streak:
+    """A Job's failures since its last success, which double the wait. It outlasts their pods, but not a restart."""
+
+    failures: dict[str, float] = field(default_factory=dict)  # When each ended, by the pod's uid.
+    last_success: float = 0
+
+    def note(self, pods: Sequence[Pod], newly_failed: Sequence[Pod]) -> None:
+        for pod in (*newly_failed, *(pod for pod in pods if phase(pod) == "Failed" and not is_deleting(pod))):
+            self.failures.setdefault(pod["metadata"]["uid"], _ended(pod))
+        if self.failures:
+            self.last_success = max([self.last_success, *(_ended(pod) for pod in pods if phase(pod) == "Succeeded")])
+            self.failures = {uid: ended for uid, ended in self.failures.items() if ended > self.last_success}
+
+    @property
+    def next_try(self) -> float:
+        return max(self.failures.values()) + _wait_after(len(self.failures)) if self.failures else 0
+
+
+def _wait_after(failures: int) -> float:
+    return backoff(failures, first=10, longest=600)
 
 
 def _ended(pod: Pod) -> float:

@@ -15,7 +15,6 @@ from minikube.controllers.workloads.job.failures import (
     IGNORED_COUNT,
     Attempts,
     attempts_after,
-    next_try,
     retry_time,
 )
 from minikube.controllers.workloads.job.tally import FINALIZER, Tally, awaits_termination, is_ending
@@ -33,7 +32,7 @@ class Step(NamedTuple):
     retry_at: float | None = None
 
 
-def plan(job: Job, pods: Sequence[Pod], tally: Tally, now: float) -> Step:
+def plan(job: Job, pods: Sequence[Pod], tally: Tally, next_try: float, now: float) -> Step:
     active = list(filter(is_active, pods))
     if is_true(job, "FailureTarget"):
         return Step(abort=active)
@@ -44,8 +43,8 @@ def plan(job: Job, pods: Sequence[Pod], tally: Tally, now: float) -> Step:
     room = min(wanted - len(occupants), BURST)
     if room <= 0:
         return Step()
-    if "backoffLimitPerIndex" not in job["spec"] and now < (retry_at := next_try(pods)):
-        return Step(retry_at=retry_at)
+    if "backoffLimitPerIndex" not in job["spec"] and now < next_try:
+        return Step(retry_at=next_try)
     if not indexes.is_indexed(job):
         return Step(create=[_pod_for(job)] * room)
     return _fill_indexes(job, occupants, tally, room, now)

@@ -42,6 +42,7 @@ class Tally:
     release: list[Pod] = field(default_factory=list)  # They may lose the finalizer once this is in the status.
     # With a limit for each index, a failed pod is kept until its successor has taken over its count of attempts.
     to_retry: dict[int, Pod] = field(default_factory=dict)
+    newly_failed: list[Pod] = field(default_factory=list)
     fatal: str = ""  # Why the podFailurePolicy fails the Job.
 
 
@@ -66,7 +67,7 @@ def tally_of(job: Job, pods: Sequence[Pod]) -> Tally:
     tracked = {pod["metadata"]["uid"]: pod for pod in pods if is_tracked(pod)}
     tally = _so_far(job, tracked)
     tally.release += [tracked.pop(uid) for uid in (*tally.succeeded.uncounted, *tally.failed.uncounted)]
-    failed = []
+    failed = tally.newly_failed
     for uid, pod in tracked.items():
         if phase(pod) == "Succeeded":
             tally.release.append(pod)
