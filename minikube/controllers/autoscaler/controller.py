@@ -11,7 +11,7 @@ from minikube.api.errors import ApiError, Conflict, NotFound
 from minikube.api.meta import clone, key_of, labels_of, with_condition
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import HORIZONTAL_POD_AUTOSCALERS, POD_METRICS, PODS
-from minikube.api.selectors import parse_labels
+from minikube.api.selectors import Selector, parse_labels
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
@@ -29,17 +29,23 @@ PERIOD_SECONDS = 15
 async def run(context: Context) -> None:
     autoscalers, pods = await context.informer(HORIZONTAL_POD_AUTOSCALERS), await context.informer(PODS)
     pasts: dict[Key, Past] = {}
+    selectors: dict[Key, Selector] = {}
 
     def changed(old: HorizontalPodAutoscaler | None, new: HorizontalPodAutoscaler | None) -> Iterable[Key]:
         if old and not new:
             pasts.pop(key_of(old), None)
+            selectors.pop(key_of(old), None)
         return [key_of(new)] if new and (not old or old["spec"] != new["spec"]) else []
 
     async def reconcile(key: Key) -> float | None:
         if (autoscaler := autoscalers.get(key)) is None:
             return None
-        review = Review(context, pods, autoscaler, pasts.setdefault(key, Past([])), clone(autoscaler.get("status", {})))
+        past = pasts.setdefault(key, Past([]))
+        review = Review(context, pods, selectors, autoscaler, past, clone(autoscaler.get("status", {})))
         await review.run()
+        if autoscalers.get(key) is None:  # Deleted meanwhile, and must not be left to rival another.
+            selectors.pop(key, None)
+            return None
         if review.status != autoscaler.get("status"):
             await context.client.patch(HORIZONTAL_POD_AUTOSCALERS, key, {"status": review.status}, subresource="status")
         return PERIOD_SECONDS
@@ -55,6 +61,7 @@ class Review:
 
     context: Context
     pods: Informer[Pod]
+    selectors: dict[Key, Selector]  # The pods of each autoscaler's target, as of its last review.
     autoscaler: HorizontalPodAutoscaler
     past: Past
     status: HorizontalPodAutoscalerStatus
@@ -67,6 +74,7 @@ class Review:
             resource = await self._target_resource()
             scale = await self.context.client.subresource("GET", resource, target, "scale")
         except ApiError as error:
+            self.selectors.pop(key_of(self.autoscaler), None)
             self._fail(
                 "AbleToScale",
                 "FailedGetScale",
@@ -112,17 +120,31 @@ class Review:
         wanted = self._damp(current, proposal.replicas)
         return wanted, f"{proposal.description} above target" if wanted > current else "All metrics below target"
 
-    async def _largest_proposal(self, current: int, selector: str) -> Proposal | None:
+    def _own_pods(self, selector: str) -> list[Pod] | None:
+        """None if they cannot be told, or if another autoscaler has a say over some."""
         if not selector:
-            self._fail(
-                "ScalingActive",
-                "InvalidSelector",
-                "the HPA target's scale is missing a selector",
-                "selector is required",
-            )
+            what = "the HPA target's scale is missing a selector"
+            self._fail("ScalingActive", "InvalidSelector", what, "selector is required")
             return None
-        namespace, matches = self.autoscaler["metadata"]["namespace"], parse_labels(selector).matches
-        pods = [pod for pod in self.pods.in_namespace(namespace) if matches(labels_of(pod))]
+        key = key_of(self.autoscaler)
+        own = self.selectors[key] = parse_labels(selector)
+        pods = [pod for pod in self.pods.in_namespace(key.namespace) if own.matches(labels_of(pod))]
+        claimants = sorted(
+            str(other)
+            for other, theirs in self.selectors.items()
+            if other.namespace == key.namespace and any(theirs.matches(labels_of(pod)) for pod in pods)
+        )
+        if len(claimants) > 1:
+            message = f"pods by selector {selector} are controlled by multiple HPAs: [{' '.join(claimants)}]"
+            self.context.events.warning(self.autoscaler, "AmbiguousSelector", message)
+            self._set("ScalingActive", False, "AmbiguousSelector", message)
+            return None
+        return pods
+
+    async def _largest_proposal(self, current: int, selector: str) -> Proposal | None:
+        if (pods := self._own_pods(selector)) is None:
+            return None
+        namespace = self.autoscaler["metadata"]["namespace"]
         proposals: list[Proposal | None] = []
         samples: dict[str, Object] | None = None
         for metric in self.autoscaler["spec"]["metrics"]:

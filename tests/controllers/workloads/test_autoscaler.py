@@ -122,3 +122,16 @@ async def test_it_says_why_it_cannot_scale(autoscaled, case, reason, words):
 
     assert ("False", reason) in conditions(await meter.stage.read(meter.autoscaler)).values()
     assert words in (await meter.stage.events(meter.autoscaler, reason))[0]
+
+
+async def test_two_for_the_same_pods_both_stand_still_until_one_goes(autoscaled):
+    meter = await autoscaled(replicas=2, load=100)
+    rival = await meter.stage.add({**meter.autoscaler, "metadata": {"name": "rival"}})
+    meter.load = 200
+
+    assert await sizes(meter, 3) == [2, 2, 2]
+    for each in (meter.autoscaler, rival):
+        assert conditions(await meter.stage.read(each))["ScalingActive"] == ("False", "AmbiguousSelector")
+
+    await meter.stage.delete(rival)
+    assert (await sizes(meter, 3))[-1] == 4
