@@ -292,6 +292,26 @@ async def test_pipelining_head_and_a_declined_upgrade(site):
     assert (json.loads(get)["target"], json.loads(get)["headers"]["host"]) == ("/three", "b")
 
 
+async def test_silence_ends_a_request_but_slowness_does_not(empty):
+    async def dawdle(reader, writer):
+        with closing(writer):
+            if b"/slow" in await reader.readuntil(b"\r\n\r\n"):
+                for piece in (b"HTTP/1.0 200 OK\r\n\r\n", b'{"name"', b":", b'"slow"', b"}"):
+                    writer.write(piece)
+                    await asyncio.sleep(0.3)
+            else:
+                await reader.read()
+
+    timeout = "nginx.ingress.kubernetes.io/proxy-read-timeout"
+    await empty.backend("web", dawdle)
+    await empty.ingress("web", defaultBackend=to("web"), annotations={timeout: "1"})
+    await empty.ingress("wrong", ("wrong.test", "/", "Prefix", "web"), annotations={timeout: "1m"})
+
+    await asyncio.gather(empty.serves("any", "/slow", "slow"), empty.serves("any", "/mute", 504))
+    assert (await empty.send(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")).startswith(b"HTTP/1.1 408")
+    assert "whole number of seconds" in await empty.lab.event("InvalidAnnotation")
+
+
 async def test_a_request_moves_on_from_an_endpoint_that_fails(site):
     async def hang_up(reader, writer):
         await reader.read(1)

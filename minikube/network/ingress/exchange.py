@@ -38,6 +38,9 @@ class Exchange:
         # The request so far. A short one is kept after sending, in case it has to be sent again elsewhere.
         self._kept: list[bytes] = []
         self._size = 0
+        self._loop = asyncio.get_running_loop()
+        self._last_heard = 0.0  # From either side.
+        self._watchdog: asyncio.TimerHandle | None = None
 
     @property
     def is_full(self) -> bool:
@@ -45,10 +48,13 @@ class Exchange:
 
     def start(self, router: Router) -> None:
         try:
-            self._endpoints, path = router.route(self.request.host, self.request.path.decode(errors="surrogateescape"))
+            destination = router.route(self.request.host, self.request.path.decode(errors="surrogateescape"))
         except Refusal as refusal:
             self._client.refuse(refusal)
             return
+        self._endpoints, path, timeout_seconds = destination
+        self._last_heard = self._loop.time()
+        self._watch(timeout_seconds)
         if self.request.modern and self.request.values.get(b"expect", b"").lower() == b"100-continue":
             self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._kept.insert(0, self.request.forwarded(path, self._client.origin))
@@ -59,18 +65,21 @@ class Exchange:
 
     def send(self, data: bytes) -> None:
         self._size += len(data)
+        self._last_heard = self._loop.time()
         if self.upstream is None or self._size <= MOST_KEPT:
             self._kept.append(data)
         if self.upstream and not self.upstream.transport.is_closing():
             self.upstream.transport.write(data)
 
     def abandon(self) -> None:
+        self._stop_watching()
         if self._connecting:
             self._connecting.cancel()
         if upstream := self._let_go():
             upstream.transport.abort()
 
     def upstream_sent(self, data: bytes) -> None:
+        self._last_heard = self._loop.time()
         try:
             self._client.write(self.response.feed(data))
         except BadResponse:
@@ -112,7 +121,21 @@ class Exchange:
         self.upstream, upstream.user = upstream, self
         upstream.transport.write(b"".join(self._kept))
 
+    def _watch(self, timeout_seconds: int) -> None:
+        """The timer is set again when it fires, which is cheaper than at every byte."""
+        if (left := self._last_heard + timeout_seconds - self._loop.time()) > 0:
+            self._watchdog = self._loop.call_later(left, self._watch, timeout_seconds)
+        elif self.request_complete or self.is_full:
+            self._client.refuse(Refusal(504, f"the endpoint was silent for {timeout_seconds} s"))
+        else:
+            self._client.refuse(Refusal(408, f"the request's body stalled for {timeout_seconds} s"))
+
+    def _stop_watching(self) -> None:
+        if self._watchdog:
+            self._watchdog.cancel()
+
     def _finish(self) -> None:
+        self._stop_watching()
         if upstream := self._let_go():
             if self.response.reusable and self.request_complete:
                 self._pool.give_back(upstream)

@@ -35,6 +35,7 @@ class Refusal(Exception):
 class Destination(NamedTuple):
     endpoints: list[Address]  # To be tried in turn.
     path: str | None  # If it was rewritten.
+    timeout_seconds: int
 
 
 @dataclass
@@ -75,10 +76,11 @@ class Router:
         path = normalised(path)
         for route in next(filter(None, map(self._routes_for, host_patterns(host))), ()):
             if (groups := route.match(path)) is not None:
-                return Destination(self._pick(route.backend), route.rewrite(groups) if route.rewrite_target else None)
+                rewritten = route.rewrite(groups) if route.rewrite_target else None
+                return Destination(self._pick(route.backend), rewritten, route.timeout_seconds)
         for route in self._routes_for(ANY_HOST):
             if not route.path:  # The default backend of an Ingress that names no host.
-                return Destination(self._pick(route.backend), None)
+                return Destination(self._pick(route.backend), None, route.timeout_seconds)
         raise Refusal(404, "no Ingress rule matches this host and path")
 
     def _routes_for(self, host: str) -> list[Route]:

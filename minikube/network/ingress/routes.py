@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 NGINX = "nginx.ingress.kubernetes.io/"
 REWRITE_TARGET, USE_REGEX = f"{NGINX}rewrite-target", f"{NGINX}use-regex"
+READ_TIMEOUT, DEFAULT_TIMEOUT_SECONDS = f"{NGINX}proxy-read-timeout", 60
 PATH_CHARACTERS = "/:@!$&'()*+,;="
 ANY_HOST = ""
 
@@ -33,6 +34,7 @@ class Route:
     exact: bool
     pattern: Pattern | None
     backend: Backend | None  # None for a resource, which cannot be served.
+    timeout_seconds: int
     rewrite_target: str = ""
 
     def match(self, path: str) -> Sequence[str] | None:
@@ -75,7 +77,7 @@ def routes_for(host: str, ingresses: Collection[Ingress]) -> list[Route]:
             except ValueError:
                 continue  # It has been told in an event.
         if backend := ingress["spec"].get("defaultBackend"):
-            defaults.append(Route("", False, None, backend_of(ingress, backend)))
+            defaults.append(Route("", False, None, backend_of(ingress, backend), timeout_of(ingress)))
     return sorted(routes, key=lambda route: (-len(route.path.rstrip("/")), not route.exact)) + defaults
 
 
@@ -95,7 +97,17 @@ def route_of(ingress: Ingress, path: HTTPIngressPath) -> Route:
     target, exact = annotations.get(REWRITE_TARGET, ""), path.get("pathType") == "Exact"
     is_pattern = not exact and (target or annotations.get(USE_REGEX) == "true")
     pattern = Pattern(f"^(?:{text})") if is_pattern else None
-    return Route(text, exact, pattern, backend_of(ingress, path["backend"]), target if target != text else "")
+    backend = backend_of(ingress, path["backend"])
+    return Route(text, exact, pattern, backend, timeout_of(ingress), target if target != text else "")
+
+
+def is_timeout(text: str) -> bool:
+    return re.fullmatch(r"[1-9][0-9]{0,8}", text) is not None
+
+
+def timeout_of(ingress: Ingress) -> int:
+    text = annotations_of(ingress).get(READ_TIMEOUT, "")
+    return int(text) if is_timeout(text) else DEFAULT_TIMEOUT_SECONDS
 
 
 def backend_of(ingress: Ingress, backend: IngressBackend) -> Backend | None:

@@ -10,7 +10,15 @@ from minikube.api.resources import INGRESS_CLASSES, INGRESSES
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.network.ingress.classes import is_ours
-from minikube.network.ingress.routes import NGINX, REWRITE_TARGET, USE_REGEX, paths_of, route_of
+from minikube.network.ingress.routes import (
+    NGINX,
+    READ_TIMEOUT,
+    REWRITE_TARGET,
+    USE_REGEX,
+    is_timeout,
+    paths_of,
+    route_of,
+)
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import Ingress
@@ -20,7 +28,10 @@ def problems(ingress: Ingress) -> Iterator[tuple[str, str]]:
     """(reason, message)."""
     for name, value in annotations_of(ingress).items():
         already_so = name.endswith("ssl-redirect") and value == "false"
-        if name.startswith(NGINX) and name not in (REWRITE_TARGET, USE_REGEX) and not already_so:
+        if name == READ_TIMEOUT:
+            if not is_timeout(value):
+                yield "InvalidAnnotation", f"the annotation {name} is ignored: give a whole number of seconds"
+        elif name.startswith(NGINX) and name not in (REWRITE_TARGET, USE_REGEX) and not already_so:
             yield "UnsupportedAnnotation", f"the annotation {name} is not supported and is ignored"
     backends = [ingress["spec"].get("defaultBackend", {})]
     for path in paths_of(ingress):
