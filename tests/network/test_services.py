@@ -219,7 +219,7 @@ async def balancer_address(lab, name):
     return (await lab.api.get(SERVICES, Key("default", name)))["status"]["loadBalancer"]["ingress"][0]["ip"]
 
 
-async def test_a_load_balancer_whose_port_is_taken_waits_its_turn(lab):
+async def test_a_load_balancer_whose_port_is_taken_has_an_address_of_its_own_meanwhile(lab):
     await lab.pod("one")
     await lab.pod("two")
     await lab.service("one", type="LoadBalancer", ports=[{"port": 8080, "targetPort": 80}])
@@ -227,14 +227,28 @@ async def test_a_load_balancer_whose_port_is_taken_waits_its_turn(lab):
     assert await eventually(lambda: balancer_address(lab, "one")) == "127.0.0.1"
 
     two = await lab.service("two", type="LoadBalancer", ports=[{"port": 8080, "targetPort": 80}])
-    assert "127.0.0.1:8080: it is already taken" in await lab.event("PortUnavailable")
+    complaint, own = await lab.event("PortUnavailable"), await eventually(lambda: balancer_address(lab, "two"))
+    assert "127.0.0.1:8080: it is already taken" in complaint and f"{own}:8080" in complaint
+    await MACHINE.reaches(own, 8080, "two")
     await MACHINE.reaches("127.0.0.1", two["ports"][0]["nodePort"], "two")
-    with pytest.raises(KeyError):
-        await balancer_address(lab, "two")
 
     await lab.api.delete(SERVICES, Key("default", "one"))
     await MACHINE.reaches("127.0.0.1", 8080, "two")
-    assert await eventually(lambda: balancer_address(lab, "two")) == "127.0.0.1"
+    await MACHINE.reaches(own, 8080, "two")
+
+    async def has_moved():
+        return await balancer_address(lab, "two") == "127.0.0.1"
+
+    await eventually(has_moved)
+
+
+async def test_a_load_balancer_with_no_port_to_be_had_stays_pending_and_names_its_node_port(lab):
+    with await sockets.listen(("0.0.0.0", 8080)):
+        spec = await lab.service("web", type="LoadBalancer", ports=[{"port": 8080}])
+
+        assert (await lab.event("PortUnavailable")).endswith(f"answers at 127.0.0.1:{spec['ports'][0]['nodePort']}")
+        with pytest.raises(KeyError):
+            await balancer_address(lab, "web")
 
 
 async def test_a_load_balancer_keeps_to_its_source_ranges_class_and_address(new_lab):
