@@ -218,6 +218,7 @@ class PodWorker:
 
 def _read(path: Path) -> str:
     try:
-        return path.read_text(errors="replace")
+        with path.open(errors="replace") as file:
+            return file.read(2**20)  # A container can make its /etc/hosts any size.
     except OSError:
         return ""

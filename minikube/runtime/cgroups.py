@@ -178,9 +178,14 @@ def obstacle(base: Cgroup) -> str | None:
     if unified := base.folders.get(UNIFIED):
         if "memory" not in read(f"{unified}/cgroup.controllers").split():
             return f"the cgroup {unified} has no memory controller"
-        if not _is_root(unified) and set(read(f"{unified}/cgroup.procs").split()) - {str(os.getpid())}:
+        if not _is_root(unified) and set(read(f"{unified}/cgroup.procs").split()) - set(map(str, _ours())):
             return f"the cgroup {unified} is shared with other processes, so it cannot hand controllers down"
     return None
+
+
+def _ours() -> set[int]:
+    """A daemon leads its own session, and in a systemd unit shares its cgroup with the `mkube up` that waits for it."""
+    return {os.getpid(), os.getppid()} - {0} if os.getsid(0) == os.getpid() else {os.getpid()}
 
 
 def _is_root(folder: str) -> bool:
@@ -191,6 +196,9 @@ def claim(base: Cgroup, cluster: Cgroup) -> None:
     """Make a cluster's cgroup beneath the caller's own."""
     cluster.create()
     settle_in(cluster)
+    if UNIFIED in base.folders and not _is_root(base.folders[UNIFIED]):
+        for pid in _ours().intersection(base.pids()):
+            write(f"{cluster.child('daemon').folders[UNIFIED]}/cgroup.procs", str(pid))
     base.delegate()
     cluster.delegate()
 
@@ -204,15 +212,18 @@ def settle_in(cluster: Cgroup) -> None:
 
 
 def release(cluster: Cgroup) -> None:
-    """Remove a cluster's cgroup. A caller that is inside it goes back to where it came from."""
-    if os.getpid() in cluster.child("daemon").pids():
+    """Remove a cluster's cgroup. A caller that is inside it goes back to where it came from, with its parent."""
+    if os.getpid() in (inside := cluster.child("daemon").pids()):
+        cluster.remove()  # The nodes' first: no controller can be taken back while a child hands it down.
         folder = cluster.folders[UNIFIED]
         base = os.path.dirname(folder)
         with suppress(OSError):  # Then what is left goes with the caller's systemd scope.
             for each in [folder] if _is_root(base) else [folder, base]:
                 enabled = read(f"{each}/cgroup.subtree_control").split()
                 write(f"{each}/cgroup.subtree_control", " ".join(f"-{controller}" for controller in enabled))
-            Cgroup({UNIFIED: base}).enter()
+            for pid in inside:
+                with suppress(ProcessLookupError):
+                    write(f"{base}/cgroup.procs", str(pid))
     cluster.remove(patience=2)
 
 
@@ -223,7 +234,8 @@ def scope_command() -> list[str]:
     if UNIFIED not in current().folders or not os.path.isdir("/run/systemd/system"):
         return []
     user = ["--user"] if os.geteuid() else []
-    command = ["systemd-run", *user, "--scope", "--quiet", "--collect", "--property=Delegate=yes", "--"]
+    properties = ["--property=Delegate=yes", "--property=TasksMax=infinity"]  # Each pod has a limit of its own.
+    command = ["systemd-run", *user, "--scope", "--quiet", "--collect", *properties, "--"]
     with suppress(OSError, subprocess.SubprocessError):
         subprocess.run([*command, "true"], check=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
         return command

@@ -10,6 +10,7 @@ The network namespaces, the cluster's and each node's, are kept by bind mounts i
 
 import asyncio
 import fcntl
+import logging
 import os
 import sys
 import threading
@@ -32,6 +33,8 @@ from minikube.runtime.removal import delete, remove_tree
 
 __all__ = ["Machine", "clean_up", "exec_in_network", "remove_tree"]
 
+log = logging.getLogger(__name__)
+
 _HELD_MOUNTS_FD = 3  # Where the holder keeps the mount namespace that containers start from.
 
 
@@ -40,6 +43,7 @@ class Machine:
         self._folder, self._machine_mounts = folder, machine_mounts
         self._cgroup = _saved_cgroup(folder)
         self._nodes: dict[str, NodeRuntime] = {}
+        self._holder: int | None = None  # A pidfd, while it is watched.
         self.adopted = adopted
         self.netns = f"{folder}/netns"
 
@@ -76,6 +80,8 @@ class Machine:
 
     async def start_node(self, name: str) -> NodeRuntime:
         """Start it, or adopt it with its pods. Its network namespace lasts until `stop_node`."""
+        if self._holder is None:
+            self._keep_holder()
         if name not in self._nodes:
             folder = self._node_folder(name)
             os.makedirs(folder, exist_ok=True)
@@ -97,6 +103,7 @@ class Machine:
 
     async def detach(self) -> None:
         """Leave everything running, for another daemon to adopt."""
+        self._forget_holder()
         while self._nodes:
             await self._nodes.popitem()[1].disconnect()
 
@@ -104,6 +111,26 @@ class Machine:
         """See `clean_up`."""
         await self.detach()
         await asyncio.to_thread(clean_up, Path(self._folder))
+
+    def _keep_holder(self) -> None:
+        """Replace it whenever it dies. This process is in the same namespaces, so nothing is lost."""
+        self._forget_holder()
+        record = f"{self._folder}/holder.json"
+        while not (holder := Identity.load(record)) or (pidfd := holder.open()) is None:
+            log.warning("the process that holds the cluster's namespaces has died; starting another")
+            try:
+                _start_holder(self._folder, self._machine_mounts)
+            except (RuntimeFailure, OSError) as error:
+                log.error("%s", error)
+                return
+        self._holder = pidfd
+        asyncio.get_running_loop().add_reader(pidfd, self._keep_holder)
+
+    def _forget_holder(self) -> None:
+        if self._holder is not None:
+            asyncio.get_running_loop().remove_reader(self._holder)
+            os.close(self._holder)
+            self._holder = None
 
     def _node_folder(self, name: str) -> str:
         if "/" in name or name in ("", ".", ".."):

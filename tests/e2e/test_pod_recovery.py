@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from minikube.runtime.processes import Identity
 from tests.support.clusters import empty_cluster
 from tests.support.pods import Pods, container, job, mount, pod, thing
 from tests.support.waiting import until
@@ -92,6 +93,24 @@ def test_a_new_daemon_adopts_what_runs_and_learns_how_the_rest_ended(own, pods):
     pods.kubectl.apply(thing("ConfigMap", "config", data={"key": "after"}))
     until(lambda: pods.sh("steady", "cat /config/key") == "after")
     assert (steady.pid, pods.kubectl.get("pod", "steady")) == (pid, before)
+
+
+def test_a_dead_holder_is_replaced_so_that_the_next_daemon_still_adopts(own, pods):
+    def holder():
+        return Identity.load(f"{own.folder}/runtime/holder.json")
+
+    main = Marked()
+    pods.kubectl.apply(pod("held", container(main.script)))
+    pods.ready("held")
+    pid = main.pid
+
+    holder().kill()
+
+    until(lambda: holder().is_alive())
+    assert own.mkube("shell", "--", "echo", "inside") == "inside\n"
+    kill_daemon(own)
+    own.mkube("up")
+    assert main.pids() == [pid]
 
 
 def test_a_dead_pause_brings_a_new_sandbox_and_a_new_initialisation(pods):

@@ -2,6 +2,7 @@ import asyncio
 import base64
 import json
 import os
+import ssl
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -10,9 +11,12 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from minikube.cluster import certificates
+from minikube.cluster.pki import tls_server
 from minikube.images.credentials import from_docker_config
 from minikube.images.image import Credentials, ImageError
 from minikube.images.manifest import ARCHITECTURE
+from minikube.images.registry import _trust
 from minikube.images.store import ImageStore
 from tests.support.images import Built, describe, digest, entry, fast_gzip, tar
 from tests.support.registry import PASSWORD, USER, running_registry
@@ -135,7 +139,7 @@ async def test_pulled_images_are_forgotten_after_a_month_unused(store, registry,
 
 
 @contextmanager
-def serving(answer):
+def serving(answer, tls=None):
     """`answer(request)` gives a status, headers and a body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -152,13 +156,15 @@ def serving(answer):
 
         def setup(self):
             super().setup()
-            if self.rfile.peek(1)[:1] == b"\x16":
+            if not tls and self.rfile.peek(1)[:1] == b"\x16":
                 self.wfile.write(b"HTTP/1.0 400 Not TLS\r\n\r\n")
 
         def log_message(self, *_):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         try:
             yield f"127.0.0.1:{server.server_port}"
@@ -166,7 +172,35 @@ def serving(answer):
             server.shutdown()
 
 
-async def test_a_hub_with_tokens_redirects_and_a_flaky_network(store):
+@pytest.fixture
+def tls(tmp_path, monkeypatch):
+    """For a server on loopback. Its authority is the only one that pulls trust."""
+    authority, key = certificates.authority(certificates.new_key()), certificates.new_key()
+    subject = certificates.Subject("registry", hosts=["127.0.0.1"], client=False)
+    pair = certificates.Pair(certificates.issue(authority, subject, certificates.public_key_of(key)), key)
+    (tmp_path / "ca.crt").write_text(authority.certificate)
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.crt"))
+    _trust.cache_clear()
+    yield tls_server(authority.certificate, pair, clients=ssl.CERT_NONE)
+    _trust.cache_clear()
+
+
+async def test_an_unknown_authority_is_named_with_the_cure(store, tls, monkeypatch):
+    monkeypatch.delenv("SSL_CERT_FILE")
+
+    with serving(None, tls) as host, pytest.raises(ImageError, match=r"is not trusted.*SSL_CERT_FILE"):
+        await store.pull(f"{host}/app")
+
+
+async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(store, monkeypatch):
+    monkeypatch.setenv("all_proxy", "socks://user:sesame@127.0.0.1:1")
+
+    with pytest.raises(ImageError, match="the proxy settings cannot be used") as refusal:
+        await store.pull("registry.invalid/app")
+    assert "sesame" not in str(refusal.value)
+
+
+async def test_an_https_hub_with_tokens_redirects_and_a_flaky_network(store, tls):
     manifest, blobs = Built([tar(entry("text", "hub"))]).oci()
     layer, hiccups, storage_saw = list(blobs)[-1], [503], []
 
@@ -185,14 +219,14 @@ async def test_a_hub_with_tokens_redirects_and_a_flaky_network(store):
                 else (401, {}, b"")
             )
         if request.headers["Authorization"] != "Bearer t":
-            return 401, {"WWW-Authenticate": f'Bearer realm="http://{hub_host}/token",service="hub"'}, b""
+            return 401, {"WWW-Authenticate": f'Bearer realm="https://{hub_host}/token",service="hub"'}, b""
         if hiccups:
             return hiccups.pop(), {}, b""
         if "/blobs/" in request.path:
-            return 307, {"Location": f"http://{storage_host}/{request.path.rpartition('/')[2]}"}, b""
+            return 307, {"Location": f"https://{storage_host}/{request.path.rpartition('/')[2]}"}, b""
         return 200, {}, manifest
 
-    with serving(storage) as storage_host, serving(hub) as hub_host:
+    with serving(storage, tls) as storage_host, serving(hub, tls) as hub_host:
         pulls = [asyncio.create_task(store.pull(f"{hub_host}/app", [LOGIN])) for _ in range(3)]
         await asyncio.sleep(0)
         pulls.pop(0).cancel()

@@ -65,6 +65,16 @@ def test_v2_needs_a_cgroup_to_ourselves(tmp_path):
     assert cgroups.obstacle(stand_in(tmp_path, **{"cgroup.procs": str(os.getpid())})) is None
 
 
+def test_v2_a_daemon_takes_along_the_command_that_waits_for_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(os, "getsid", lambda _: os.getpid())
+    base = stand_in(tmp_path, **{"cgroup.procs": str(os.getppid())})
+
+    assert cgroups.obstacle(base) is None
+    cgroups.claim(base, stand_in(tmp_path / "mkube"))
+
+    assert (tmp_path / "mkube/daemon/cgroup.procs").read_text() == str(os.getppid())
+
+
 def test_v2_the_daemon_steps_into_a_leaf_and_hands_the_controllers_down(tmp_path):
     base, cluster = stand_in(tmp_path), stand_in(tmp_path / "mkube", **{"cgroup.controllers": "memory pids"})
 
