@@ -14,9 +14,10 @@ from minikube.api.resource import Key
 from minikube.api.resources import NODES, SERVICE_ACCOUNTS
 from minikube.client.context import Context, open_context
 from minikube.client.tasks import keep_running
-from minikube.cluster import control_server, snapshots
+from minikube.cluster import control_server, memory, snapshots
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_plane import ControlPlane, open_store, shared_keys
+from minikube.cluster.dashboard import Dashboard
 from minikube.cluster.folder import Folder
 from minikube.cluster.nodes import Hardware, Nodes
 from minikube.cluster.sockets import PortTaken, listen_tcp, listen_unix
@@ -53,6 +54,7 @@ class Daemon:
         self._demanded = demanded
         self._warnings = warnings
         self._network: machine_network.MachineNetwork | None = None
+        self._dashboard: Dashboard | None = None
         self._parts: list[asyncio.Task[None]] = []
         self._changing = asyncio.Lock()
         self._starting: asyncio.Timeout | None = None
@@ -90,6 +92,7 @@ class Daemon:
                 self._starting = None
             self._config.save(self._folder)
             self._keep("the control socket", partial(control_server.serve, control, self._commands()))
+            self._keep("the memory's upkeep", memory.keep_tidy)
             announce_ready()
             await self._ending.wait()
             if not self._restored:
@@ -105,6 +108,9 @@ class Daemon:
         await plane.bootstrap()
         await self._prepare(stack, plane)
         plane.local_agent = self._nodes.agent
+        door = stack.enter_context(self._claim_port("dashboard", Dashboard.ADDRESS))
+        self._dashboard = Dashboard(door, plane.client("dashboard"), folder.name)
+        self._keep("the dashboard", self._dashboard.serve)
         self._keep("the control plane", partial(plane.run, self._context))
         if network := self._network:
             listeners.append(stack.enter_context(await network.api_socket()))
@@ -225,6 +231,7 @@ class Daemon:
         manager = self._nodes
         return {
             "status": self._status,
+            **({"dashboard": self._dashboard.link} if self._dashboard else {}),
             "add_nodes": one_at_a_time(lambda nodes: manager.add([NodeConfig(**each) for each in nodes]), settles=True),
             "remove_node": one_at_a_time(manager.remove),
             "stop_node": one_at_a_time(manager.stop),
@@ -233,7 +240,7 @@ class Daemon:
             "heal_node": one_at_a_time(partial(manager.set_partitioned, partitioned=False)),
             "save_snapshot": one_at_a_time(self._save_snapshot),
             "restore_snapshot": one_at_a_time(self._restore_snapshot),
-            "remove_snapshot": one_at_a_time(partial(asyncio.to_thread, snapshots.remove, self._folder)),
+            "remove_snapshot": one_at_a_time(lambda name: asyncio.to_thread(snapshots.remove, self._folder, name)),
         }
 
     async def _save_snapshot(self, name: str) -> None:
@@ -273,7 +280,7 @@ class Daemon:
             "socket": str(self._folder.api_socket) if local else None,
             "kubeconfig": self._config.joined_kubeconfig or str(self._folder.kubeconfig),
             "ingress": network.ingress_url if network else None,
-            "dashboard": None,
+            "dashboard": self._dashboard.url if self._dashboard else None,
             "nodes": self._nodes.states(),
             "egress": has_egress,
             "warnings": [*self._warnings, *(f"{feature}: off, because {why}" for feature, why in off.items())],

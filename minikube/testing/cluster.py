@@ -226,7 +226,7 @@ class Cluster:
 
 
 async def _make_namespace(client: HttpClient, name: str) -> None:
-    await client.create(NAMESPACES, {"metadata": {"name": name}})
+    await client.request("POST", NAMESPACES.path(), {"metadata": {"name": name}})
     await asyncio.wait_for(objects.follow(client, SERVICE_ACCOUNTS, Key(name, "default"), bool), 30)
 
 
