@@ -12,13 +12,14 @@ from minikube.api.resource import Key
 from minikube.api.resources import PODS
 from minikube.client.node import LogOptions, NodeUsage, Session, Stdio
 from minikube.kubelet.checks import explain
-from minikube.kubelet.host import LivePod, Streams, connect
+from minikube.kubelet.host import LivePod, Streams
 from minikube.kubelet.plan import roles
 from minikube.kubelet.state import Run
 from minikube.kubelet.status import shown_state
 from minikube.kubelet.usage import Meter
 from minikube.kubelet.worker import PodWorker
 from minikube.runtime.errors import Gone, RuntimeFailure
+from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
 
 ADOPTION_SECONDS = 5
@@ -64,7 +65,7 @@ class Agent:
         failures = []
         for address in ("127.0.0.1", "::1") if loopback else (live.state.ip,):
             try:
-                return await connect(netns, address, port)
+                return await asyncio.open_connection(sock=await connect((address, port), netns=netns))
             except OSError as error:
                 failures.append(f"dial tcp {address}:{port}: connect: {explain(error)}")
         raise ServiceUnavailable(failures[0])

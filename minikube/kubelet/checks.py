@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import os
 import ssl
 from collections.abc import AsyncIterator, Sequence
@@ -14,7 +15,8 @@ import httptools
 
 from minikube import KUBERNETES_VERSION
 from minikube.api.errors import MkubeError
-from minikube.kubelet.host import Streams, connect
+from minikube.kubelet.host import Streams
+from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
 
 if TYPE_CHECKING:
@@ -54,7 +56,8 @@ async def run_command(runtime: Runtime, container_id: str, argv: Sequence[str]) 
 @asynccontextmanager
 async def dialled(netns: str, host: str, port: int) -> AsyncIterator[Streams]:
     try:
-        reader, writer = await connect(netns, host, port)
+        connection = await connect((host, port), netns=netns, seconds=None)  # The probe has its own limit.
+        reader, writer = await asyncio.open_connection(sock=connection)
     except OSError as error:
         raise Unhealthy(f"dial tcp {host}:{port}: connect: {explain(error)}") from error
     except ValueError as error:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import socket
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +17,6 @@ from minikube.kubelet.seams import Images, Network
 from minikube.kubelet.sources import Watches
 from minikube.kubelet.state import PodState
 from minikube.kubelet.volumes.folders import Folders
-from minikube.runtime.namespaces import socket_in
 from minikube.runtime.protocol import Runtime
 
 if TYPE_CHECKING:
@@ -84,14 +82,3 @@ class LivePod:
             return f"spec.containers{{{name}}}"
         is_init = any(other["name"] == name for other in spec.get("initContainers", ()))
         return f"spec.{'init' if is_init else 'ephemeral'}Containers{{{name}}}"
-
-
-async def connect(netns: str, address: str, port: int) -> Streams:
-    """A TCP connection that starts in the network namespace at the path `netns`."""
-    sock = await socket_in(netns, socket.AF_INET6 if ":" in address else socket.AF_INET)
-    try:
-        await asyncio.get_running_loop().sock_connect(sock, (address, port))
-        return await asyncio.open_connection(sock=sock)
-    except BaseException:
-        sock.close()
-        raise

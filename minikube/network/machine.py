@@ -25,6 +25,7 @@ from minikube.network.policy.enforcer import PolicyEnforcer, warn_unenforced
 from minikube.network.services import proxy
 from minikube.network.services.exposure import Exposure
 from minikube.network.tunnel import Tunnel
+from minikube.runtime import namespaces
 
 Part = Callable[[], Awaitable[None]]
 
@@ -122,14 +123,14 @@ class MachineNetwork:
         await self._shared.wired.wait()
         return await sockets.listen((GATEWAY, API_PORT), netns=self._gateway)
 
-    async def relay_api(self, servers: Sequence[sockets.Address]) -> None:
+    async def relay_api(self, servers: Sequence[namespaces.Address]) -> None:
         """For a machine with no API server of its own: pass connections on to the first that answers."""
         order = list(servers)
 
-        async def dial(_: sockets.Address) -> socket.socket:
+        async def dial(_: namespaces.Address) -> socket.socket:
             for server in order.copy():
                 with suppress(OSError):
-                    return await sockets.connect(server)
+                    return await namespaces.connect(server)
                 order.sort(key=server.__eq__)  # To the back.
             raise ConnectionRefusedError
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from typing import Any
 
-from minikube.network.sockets import Address
+from minikube.runtime.namespaces import Address
 
 # Given the client's address, a socket connected to its server. OSError turns the client away.
 Dial = Callable[[Address], Awaitable[socket.socket]]

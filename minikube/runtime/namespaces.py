@@ -11,11 +11,15 @@ import socket
 import subprocess
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, TypeVar
 
 from minikube.runtime import linux
 
 T = TypeVar("T")
+Address = tuple[str, int]
+
+CONNECT_SECONDS = 5
 
 _visitor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="netns")
 
@@ -34,10 +38,37 @@ async def call_in(netns: str, function: Callable[[], T]) -> T:
 
 
 async def socket_in(
-    netns: str, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM, protocol: int = 0
+    netns: str | None, family: int = socket.AF_INET, kind: int = socket.SOCK_STREAM, protocol: int = 0
 ) -> socket.socket:
-    """A non-blocking socket of that namespace."""
-    return await call_in(netns, lambda: socket.socket(family, kind | socket.SOCK_NONBLOCK, protocol))
+    """A non-blocking socket of that namespace, or with None of the machine's."""
+    make = partial(socket.socket, family, kind | socket.SOCK_NONBLOCK, protocol)
+    return await call_in(netns, make) if netns else make()
+
+
+def family_of(address: Address) -> int:
+    return socket.AF_INET6 if ":" in address[0] else socket.AF_INET
+
+
+async def connect(
+    address: Address,
+    kind: int = socket.SOCK_STREAM,
+    *,
+    netns: str | None = None,
+    source: str = "",
+    seconds: float | None = CONNECT_SECONDS,
+) -> socket.socket:
+    """Raises OSError, of which TimeoutError is one."""
+    connection = await socket_in(netns, family_of(address), kind)
+    try:
+        if source:
+            connection.setsockopt(socket.IPPROTO_IP, socket.IP_BIND_ADDRESS_NO_PORT, 1)
+            connection.bind((source, 0))
+        async with asyncio.timeout(seconds):
+            await asyncio.get_running_loop().sock_connect(connection, address)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
 
 
 async def spawn_in(netns: str, argv: Sequence[str], **options: Any) -> subprocess.Popen[bytes]:

@@ -16,7 +16,7 @@ from minikube.network import defaults, sockets
 from minikube.network.kernel import links
 from minikube.network.leader import lead
 from minikube.network.machine import MachineNetwork, Settings
-from minikube.runtime import linux
+from minikube.runtime import linux, namespaces
 from minikube.runtime.namespaces import run_in
 from tests.support.in_process import stop
 from tests.support.waiting import eventually
@@ -37,7 +37,7 @@ class Host:
         """(the name of who answered, the address it saw), or REFUSED or SILENCE."""
         try:
             async with asyncio.timeout(within):
-                with await sockets.connect((address, port), netns=self.netns) as connection:
+                with await namespaces.connect((address, port), netns=self.netns) as connection:
                     answer = await asyncio.get_running_loop().sock_recv(connection, 100)
         except TimeoutError:
             return SILENCE
@@ -186,7 +186,9 @@ class Lab:
         self.resources.enter_context(closing((await loop.create_datagram_endpoint(Answer, sock=datagrams))[0]))
 
     async def udp(self, host, address, port):
-        return self.resources.enter_context(await sockets.connect((address, port), socket.SOCK_DGRAM, netns=host.netns))
+        return self.resources.enter_context(
+            await namespaces.connect((address, port), socket.SOCK_DGRAM, netns=host.netns)
+        )
 
     async def service(self, name, *, namespace="default", **spec):
         """Returns its spec. It selects app=NAME on port 80 unless told otherwise."""

@@ -11,6 +11,7 @@ import pytest
 from minikube.api.resources import CONFIG_MAPS, ENDPOINTS
 from minikube.network import defaults, sockets
 from minikube.network.dns import forwarder
+from minikube.runtime import namespaces
 from tests.support.waiting import eventually
 
 SERVER = "10.96.0.10", 53
@@ -27,7 +28,9 @@ async def client(lab):
 async def query(host, name, type_="A", *, tcp=False, **options):
     loop, wire = asyncio.get_running_loop(), dns.message.make_query(name, type_, **options).to_wire()
     try:
-        with await sockets.connect(SERVER, socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM, netns=host.netns) as line:
+        with await namespaces.connect(
+            SERVER, socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM, netns=host.netns
+        ) as line:
             line.send(len(wire).to_bytes(2) + wire if tcp else wire)
             async with asyncio.timeout(3):
                 return dns.message.from_wire((await loop.sock_recv(line, 65535))[2 * tcp :], one_rr_per_rrset=True)
@@ -183,7 +186,7 @@ async def test_a_loop_is_detected_and_the_next_server_is_used(lab, client, monke
 async def test_malformed_queries_harm_no_other_client(lab, client, caplog):
     await edit(lab, forward="127.0.0.1:1")
     chance, line = random.Random(1), await lab.udp(client, *SERVER)
-    with await sockets.connect(SERVER, netns=client.netns) as stalled:
+    with await namespaces.connect(SERVER, netns=client.netns) as stalled:
         stalled.send(b"\xff\xff\x00")
         for number in range(1000):
             name, type_ = chance.choice([f"kubernetes.{SVC}", "1.0.96.10.in-addr.arpa"]), chance.choice(["A", "SRV"])

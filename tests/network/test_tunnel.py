@@ -5,6 +5,7 @@ import pytest
 from minikube.api.resource import Key
 from minikube.api.resources import NODES
 from minikube.network import sockets, tunnel
+from minikube.runtime import namespaces
 from tests.network.lab import MACHINE, SILENCE
 
 
@@ -35,7 +36,7 @@ async def test_pods_services_and_gateways_reach_across_machines(machines):
     assert await far.ask(near.address, 80) == ("near", far.address)
     await first.gateway.reaches(address, 80, "far")
     assert await first.gateway.ask(address, 80) == ("far", "10.244.0.1")
-    with await sockets.connect((far.address, 80), netns=first.gateway.netns, source="10.244.0.2") as ingress:
+    with await namespaces.connect((far.address, 80), netns=first.gateway.netns, source="10.244.0.2") as ingress:
         assert await asyncio.get_running_loop().sock_recv(ingress, 100) == b"far 10.244.0.2"
 
     await first.stop_daemon()
@@ -58,7 +59,9 @@ async def test_full_packets_cross_the_narrower_tunnel(machines):
         writer.close()
 
     async with await asyncio.start_server(echo, sock=await sockets.listen(("0.0.0.0", 81), netns=far.netns)):
-        reader, writer = await asyncio.open_connection(sock=await sockets.connect((far.address, 81), netns=near.netns))
+        reader, writer = await asyncio.open_connection(
+            sock=await namespaces.connect((far.address, 81), netns=near.netns)
+        )
         writer.write(bytes(1_000_000))
         writer.write_eof()
         assert len(await asyncio.wait_for(reader.read(), 10)) == 1_000_000

@@ -15,10 +15,10 @@ import dns.message
 import dns.rcode
 import dns.rrset
 
-from minikube.network import sockets
 from minikube.network.addresses import POD_RANGE, SERVICE_RANGE
 from minikube.network.dns.config import MACHINE_RESOLVERS, Forward
-from minikube.network.sockets import Address
+from minikube.runtime import namespaces
+from minikube.runtime.namespaces import Address
 
 Question = tuple[str, str]  # A name and a type.
 
@@ -112,7 +112,7 @@ class Forwarder:
         inside = any(ip_address(upstream[0]) in network for network in (POD_RANGE, SERVICE_RANGE))
         kind = socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM
         async with asyncio.timeout(SECONDS_FOR_EACH):
-            with await sockets.connect(upstream, kind, netns=self._gateway if inside else None) as connection:
+            with await namespaces.connect(upstream, kind, netns=self._gateway if inside else None) as connection:
                 wire = await (_over_tcp if tcp else _over_udp)(connection, query.to_wire())
         reply = dns.message.from_wire(wire, continue_on_error=not tcp)
         if not query.is_response(reply):

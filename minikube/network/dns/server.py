@@ -19,6 +19,7 @@ from minikube.network.addresses import DNS_SERVER
 from minikube.network.dns import config
 from minikube.network.dns.corefile import CorefileError
 from minikube.network.dns.records import ClusterRecords
+from minikube.runtime import namespaces
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ConfigMap
@@ -123,7 +124,7 @@ class DnsServer(asyncio.DatagramProtocol):
         for sentence in self._config.ignored[:10]:
             self._warn("UnsupportedDirective", sentence)
 
-    def _report_loop(self, upstream: sockets.Address) -> None:
+    def _report_loop(self, upstream: namespaces.Address) -> None:
         self._warn(
             "ForwardingLoop",
             f"{upstream[0]}:{upstream[1]} sends our queries back to us and is no longer asked; "

@@ -7,7 +7,7 @@ from minikube.network.ingress.messages import IDEMPOTENT, Origin, Request
 from minikube.network.ingress.response import BadResponse, Response
 from minikube.network.ingress.router import Refusal, Router
 from minikube.network.ingress.upstream import Pool, Upstream
-from minikube.network.sockets import Address
+from minikube.runtime.namespaces import Address
 
 MOST_KEPT = 64 * 1024
 

@@ -14,7 +14,7 @@ from minikube.client.informer import Informer
 from minikube.network.ingress.classes import is_ours
 from minikube.network.ingress.routes import ANY_HOST, Backend, Route, by_host, host_patterns, normalised, routes_for
 from minikube.network.services.catalog import backends, by_service, usable
-from minikube.network.sockets import Address
+from minikube.runtime.namespaces import Address
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Service, ServicePort

@@ -3,9 +3,9 @@
 import asyncio
 from typing import Protocol, cast
 
-from minikube.network import sockets
 from minikube.network.addresses import INGRESS
-from minikube.network.sockets import Address
+from minikube.runtime import namespaces
+from minikube.runtime.namespaces import Address
 
 # Shorter than any common server's own limit, so that no request is sent to a connection that is closing.
 IDLE_SECONDS = 1.5
@@ -69,7 +69,7 @@ class Pool:
         return None
 
     async def connect(self, address: Address) -> Upstream:
-        connection = await sockets.connect(address, netns=self._gateway, source=INGRESS)
+        connection = await namespaces.connect(address, netns=self._gateway, source=INGRESS)
         return (await self._loop.create_connection(lambda: Upstream(address), sock=connection))[1]
 
     def give_back(self, upstream: Upstream) -> None:

@@ -23,6 +23,7 @@ from minikube.network import relay, sockets
 from minikube.network.addresses import reachable
 from minikube.network.errors import NetworkError
 from minikube.network.services.catalog import cluster_ip
+from minikube.runtime import namespaces
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Service
@@ -35,7 +36,7 @@ class Door(NamedTuple):
     address: str
     protocol: str
     port: int
-    target: sockets.Address
+    target: namespaces.Address
     balancer: bool = False
     sources: tuple[str, ...] = ()
 
@@ -123,10 +124,10 @@ class Exposure:
                 self._context.events.warning(service, "PortUnavailable", message)
 
     async def _open_door(self, door: Door) -> asyncio.Task[None]:
-        async def dial(client: sockets.Address) -> socket.socket:
+        async def dial(client: namespaces.Address) -> socket.socket:
             if door.sources and not _is_among(client[0], door.sources):
                 raise PermissionError
-            return await sockets.connect(door.target, KINDS[door.protocol], netns=self._gateway)
+            return await namespaces.connect(door.target, KINDS[door.protocol], netns=self._gateway)
 
         listener = await sockets.listen((door.address, door.port), KINDS[door.protocol])
         serve = relay.relay_streams if door.protocol == "TCP" else relay.relay_datagrams
