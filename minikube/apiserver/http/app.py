@@ -6,7 +6,6 @@ import time
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from fastapi import FastAPI
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from minikube.api.errors import ApiError, BadRequest, MkubeError, ServiceUnavailable, TooManyRequests
@@ -28,10 +27,28 @@ PROBES = ("/healthz", "/livez", "/readyz")
 def create_app(server: ApiServer) -> ASGIApp:
     traffic = Traffic()
     pages = Pages(server, traffic)
-    app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
-    for add in (app.router.add_route, app.router.add_websocket_route):
-        add("/{path:path}", Dispatch(lambda call, _: pages.answer(call), traffic))  # type: ignore[arg-type]
-    return Gate(server, traffic, Dispatch(partial(resources.answer, server), traffic), app)
+    for_pages = Router(Dispatch(lambda call, _: pages.answer(call), traffic))
+    return Gate(server, traffic, Dispatch(partial(resources.answer, server), traffic), for_pages)
+
+
+class Router:
+    """FastAPI, from the first request that needs it: importing it would be a quarter of the daemon's start-up."""
+
+    def __init__(self, endpoint: ASGIApp) -> None:
+        self._endpoint = endpoint
+        self._app: ASGIApp | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        self._app = self._app or await asyncio.to_thread(self._build)
+        await self._app(scope, receive, send)
+
+    def _build(self) -> ASGIApp:
+        from fastapi import FastAPI
+
+        app = FastAPI(openapi_url=None, telemetry={"tracing": False, "metrics": False, "logs": False})
+        for add in (app.router.add_route, app.router.add_websocket_route):
+            add("/{path:path}", self._endpoint)  # type: ignore[arg-type]
+        return app
 
 
 class Gate:

@@ -4,6 +4,7 @@ import asyncio
 import socket
 import ssl
 from collections.abc import Sequence
+from typing import Any, cast
 
 from uvicorn import Config
 from uvicorn.server import ServerState
@@ -52,7 +53,7 @@ def _config(server: ApiServer) -> Config:
         create_app(server),
         interface="asgi3",
         http=Connection,
-        ws="wsproto",  # The default refuses port-forward's subprotocol, which has a slash in its name.
+        ws=cast("type[asyncio.Protocol]", _websocket),
         ws_max_size=WEBSOCKET_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         ws_ping_interval=None,  # A client that is slow to read is also slow to answer a ping.
@@ -64,3 +65,10 @@ def _config(server: ApiServer) -> Config:
     )
     config.load()
     return config
+
+
+def _websocket(**arguments: Any) -> asyncio.Protocol:
+    """uvicorn's default refuses port-forward's subprotocol, which has a slash in its name."""
+    from uvicorn.protocols.websockets.wsproto_impl import WSProtocol
+
+    return WSProtocol(**arguments)

@@ -7,7 +7,7 @@ from minikube.api.errors import BadRequest, Cause, MethodNotAllowed, NotFound
 from minikube.api.resource import Key
 from minikube.apiserver import actions
 from minikube.apiserver.auth import REVIEWS
-from minikube.apiserver.http import lists, rendering, streams
+from minikube.apiserver.http import lists, rendering
 from minikube.apiserver.http.call import JSON, YAML, Call
 from minikube.apiserver.http.options import guard_for, options_of
 from minikube.apiserver.http.rendering import Renderer
@@ -32,6 +32,8 @@ RETURNED_WHEN_DELETED = (
 async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
     target, verb = await _target(server, route), route.attributes.verb
     if target.subresource in STREAMS and verb != "watch":
+        from minikube.apiserver.http import streams
+
         return await streams.answer(server.registry, call, target, route.rest)
     if not _allows(target, verb):
         raise MethodNotAllowed(actions.NOT_ALLOWED)
