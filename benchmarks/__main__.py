@@ -1,18 +1,26 @@
 """The command line."""
 
 import os
+import resource
 import socket
 import tempfile
+from collections.abc import Collection
 
 import click
 import uvloop
 
-from benchmarks import comparison
-from benchmarks.clusters import IMAGES, Peer, mkube
+from benchmarks import commands, comparison, growth, traffic
+from benchmarks.clusters import IMAGES, LOAD_SECONDS, Peer, mkube
 from benchmarks.loads import Order
+from benchmarks.report import hardware
 from minikube.api.errors import MkubeError
 
-SECTIONS = {"table": comparison.ROWS}
+SECTIONS: dict[str, Collection[str]] = {
+    "table": comparison.ROWS,
+    "commands": commands.ROWS,
+    "traffic": traffic.ROWS,
+    "growth": growth.CASES,
+}
 NAMES = [name for section, rows in SECTIONS.items() for name in (section, *rows)]
 
 
@@ -40,18 +48,29 @@ def main(
         raise click.ClickException("the benchmark needs a private test host; run it as scripts/benchmark")
     rows = [row for section, each in SECTIONS.items() for row in each if not names or {section, row} & set(names)]
     peer = Peer(peer_start, peer_stop, peer_enter, peer_harness) if peer_start else None
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with tempfile.TemporaryDirectory(prefix="mkube-") as os.environ["MKUBE_HOME"]:
         try:
             uvloop.run(measure(Order(rows, scale), rounds, peer))
         except MkubeError as error:
             raise click.ClickException(str(error)) from error
+        except TimeoutError:
+            raise click.ClickException(f"a load did not finish in {LOAD_SECONDS} s") from None
 
 
 async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
     for image in ("busybox", "nginx"):
         await mkube("image", "load", IMAGES / f"{image}.tar")
+    click.echo(f"Measured on {hardware()}.\n")
     if order.wants(*comparison.ROWS):
-        click.echo(await comparison.compare(order, rounds, peer))
+        click.echo(f"### Side by side\n\n{await comparison.compare(order, rounds, peer)}")
+    if order.wants(*commands.ROWS):
+        click.echo(f"### Commands\n\n{await commands.measure(order, rounds)}")
+    if order.wants(*traffic.ROWS):
+        click.echo(f"### Traffic\n\n{await traffic.measure(order, rounds)}")
+    if order.wants(*growth.CASES):
+        click.echo(f"### Growth\n\n{await growth.measure(order)}")
 
 
 if __name__ == "__main__":

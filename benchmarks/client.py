@@ -15,7 +15,7 @@ import orjson
 
 from minikube.api.errors import MkubeError
 from minikube.client import kubeconfig
-from minikube.network.sockets import connect
+from minikube.runtime.namespaces import connect
 
 Json = dict[str, Any]
 CONNECTIONS = 16

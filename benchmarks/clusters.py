@@ -1,23 +1,25 @@
 """The two contestants, each started empty for one load and then removed."""
 
 import asyncio
-import json
 import re
 import shlex
 import sys
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from subprocess import DEVNULL, PIPE, STDOUT
 from time import perf_counter
 
 from benchmarks import processes
-from benchmarks.client import Api
+from benchmarks.client import Api, Json
 from minikube.api.errors import MkubeError
+from minikube.cluster import control
 from minikube.cluster.folder import Folder
+from minikube.runtime.namespaces import connect
 
 IMAGES = Path(__file__).parents[1] / ".tools" / "images"
+LOAD_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,8 @@ async def mkube_cluster(*flags: str) -> AsyncIterator[Cluster]:
     try:
         await mkube("up", *flags)
         seconds = perf_counter() - began
-        yield Cluster(Api.of(Folder.of().kubeconfig), seconds, strangers)
+        async with asyncio.timeout(LOAD_SECONDS):
+            yield Cluster(Api.of(Folder.of().kubeconfig), seconds, strangers)
     finally:
         await mkube("down", "--purge")
 
@@ -62,7 +65,7 @@ class Peer:
             harness = {pid for pid in new if self.harness and re.search(self.harness, processes.command_line(pid))}
             # From its first lasting process, so that making certificates and images is off the peer's clock.
             seconds = max(map(processes.age, new - harness))
-            async with self._visit() as (visitor, kubeconfig):
+            async with self._visit() as (visitor, kubeconfig), asyncio.timeout(LOAD_SECONDS):
                 yield Cluster(Api.of(kubeconfig, f"/proc/{visitor}/ns/net"), seconds, strangers | harness | {visitor})
         finally:
             await run("sh", "-c", self.stop)
@@ -82,12 +85,20 @@ class Peer:
             await visitor.communicate(b"")
 
 
+async def until_reached(service: Json) -> None:
+    """Until a Service of the running mkube cluster takes a connection."""
+    folder = Folder.of()
+    netns = f"/proc/{control.daemon_pid(folder)}/root{folder.runtime}/netns"  # A mount that only the daemon has.
+    address = service["spec"]["clusterIP"], service["spec"]["ports"][0]["port"]
+    while True:
+        with suppress(OSError):
+            async with asyncio.timeout(0.1):
+                return (await connect(address, netns=netns)).close()
+        await asyncio.sleep(0.01)
+
+
 async def mkube(*arguments: str | Path) -> str:
     return await run(Path(sys.executable).with_name("mkube"), *arguments)
-
-
-async def status() -> dict[str, str]:
-    return dict(json.loads(await mkube("status", "-o", "json")))
 
 
 async def run(*command: str | Path) -> str:

@@ -1,6 +1,5 @@
 """The table of mkube beside Kubernetes."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from statistics import median
@@ -12,7 +11,6 @@ from benchmarks.loads import Order, Samples, binding_pods, running_pods, storing
 from benchmarks.report import number, progress, spread, table, verdict
 
 Load = Callable[[Cluster, Order], Awaitable[Samples]]
-LOAD_SECONDS = 300
 
 
 class Row(NamedTuple):
@@ -53,8 +51,7 @@ async def compare(order: Order, rounds: int, peer: Peer | None) -> str:
 
 async def _measure(side: str, load: Load, cluster: Cluster, order: Order) -> Samples:
     theirs, ours = cluster.cpu_seconds(), process_time()
-    async with asyncio.timeout(LOAD_SECONDS):
-        samples = await load(cluster, order)
+    samples = await load(cluster, order)
     figures = ", ".join(f"{name} {spread(values, ROWS[name].unit)}" for name, values in samples.items())
     used, client = number(cluster.cpu_seconds() - theirs), number(process_time() - ours)
     progress(f"{side}: {figures} [CPU seconds: start {number(theirs)}, load {used}, client {client}]")

@@ -31,6 +31,7 @@ async def running_pods(cluster: Cluster, order: Order) -> Samples:
     api = cluster.api
     samples = {"start": [cluster.start_seconds + await run_pod(api, "first")]}
     if order.wants("idle-memory", "idle-cpu"):
+        await api.call("GET", "/version")  # As kubectl would, which has mkube load its last library.
         await asyncio.sleep(5 * order.scale)
         before, period = cluster.cpu_seconds(), 10 * order.scale
         await asyncio.sleep(period)

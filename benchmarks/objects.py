@@ -12,6 +12,7 @@ DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
 
 SLEEPER = {"name": "main", "image": "busybox", "imagePullPolicy": "IfNotPresent", "command": ["sleep", "3600"]}
+NGINX = {"name": "main", "image": "nginx", "imagePullPolicy": "IfNotPresent"}
 
 
 def template(app: str, **spec: Any) -> Json:

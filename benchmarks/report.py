@@ -1,8 +1,12 @@
 """Figures as Markdown."""
 
+import os
+import platform
+import re
 import sys
 from collections.abc import Iterable, Sequence
 from math import floor, log10
+from pathlib import Path
 from statistics import median
 
 
@@ -23,6 +27,13 @@ def verdict(holds: bool) -> str:
 
 def table(heads: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "".join(f"| {' | '.join(row)} |\n" for row in (heads, ["---"] * len(heads), *rows))
+
+
+def hardware() -> str:
+    model = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    cores = f"{len(os.sched_getaffinity(0))} cores of {model[1] if model else platform.machine()}"
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
+    return f"{cores} with {memory:.0f} GiB, Linux {platform.release()} and Python {platform.python_version()}"
 
 
 def progress(text: str) -> None:
