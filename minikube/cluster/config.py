@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from typing import Any
@@ -46,6 +47,15 @@ class Config:
     @property
     def spans_machines(self) -> bool:
         return bool(self.etcd_servers or self.joined) or not self.listen.startswith("127.")
+
+    @property
+    def machine(self) -> str:
+        """This machine's name among those that share an etcd."""
+        return self.id if self.etcd_servers else ""
+
+    @property
+    def is_far_from_api(self) -> bool:
+        return bool(self.joined) and not re.match(r"https://(127\.[\d.]+|localhost)(:|/|$)", self.joined)
 
     def node(self, name: str) -> NodeConfig:
         for node in self.nodes:

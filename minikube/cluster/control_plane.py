@@ -85,6 +85,7 @@ class ControlPlane:
         self._controllers = manager.Settings(
             disabled=tuple(config.disabled_controllers),
             volumes_folder=folder.volumes,
+            machine=config.machine,
             ca_bundle=self.pki.authority.certificate,
             node_grace_seconds=config.node_grace_seconds,
         )

@@ -24,6 +24,7 @@ from minikube.cluster.folder import Folder
 from minikube.cluster.partition import SeverableClient
 from minikube.cluster.sockets import listen_tcp
 from minikube.cluster.upstream import Upstream
+from minikube.controllers.storage.provisioner import JOINED_LABEL, MACHINE_LABEL
 from minikube.images.store import ImageStore
 from minikube.kubelet.fake import FakeKubelet
 from minikube.kubelet.kubelet import Kubelet
@@ -34,7 +35,6 @@ from minikube.runtime.machine import Machine, remove_tree
 if TYPE_CHECKING:
     from minikube.api.types.core import Taint
 
-JOINED_LABEL = "mkube.io/joined"
 START_SECONDS = 60
 # A node is switched off, not drained, so its pods get only a moment.
 SHUTDOWN_GRACE_SECONDS = 2
@@ -221,9 +221,13 @@ class Nodes:
         return not node.fake and bool(self._config.etcd_servers or self._config.joined)
 
     def _settings(self, node: NodeConfig, door: socket.socket | None) -> NodeSettings:
+        whereabouts = {
+            JOINED_LABEL: "true" if self._config.is_far_from_api else "",
+            MACHINE_LABEL: self._config.machine,
+        }
         return NodeSettings(
             node.name,
-            labels=node.labels | ({JOINED_LABEL: "true"} if self._config.joined else {}),
+            labels=node.labels | {label: value for label, value in whereabouts.items() if value},
             taints=cast("list[Taint]", node.taints),
             cpu=node.cpu,
             memory=node.memory,

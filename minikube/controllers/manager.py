@@ -31,6 +31,7 @@ Controller = Callable[[Context], Awaitable[None]]
 class Settings:
     disabled: tuple[str, ...] = ()
     volumes_folder: Path | None = None  # Where the default class keeps its volumes. Without it, none is provisioned.
+    machine: str = ""  # Where that folder is, if the control plane runs on several machines.
     ca_bundle: str = ""  # PEM, for each namespace's kube-root-ca.crt.
     node_grace_seconds: float = 12  # How long a node may be silent before it is NotReady.
 
@@ -72,7 +73,9 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "persistentvolume-protection-controller": protection.protect_volumes,
         "persistentvolumeclaim-protection-controller": protection.protect_claims,
         "ephemeral-volume-controller": ephemeral.run,
-        "local-path-provisioner-controller": partial(provisioner.run, folder=settings.volumes_folder),
+        "local-path-provisioner-controller": partial(
+            provisioner.run, folder=settings.volumes_folder, machine=settings.machine
+        ),
     }
 
 

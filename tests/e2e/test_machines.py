@@ -10,7 +10,7 @@ import pytest
 from minikube.cluster import certificates
 from minikube.cluster.certificates import Subject
 from tests.support.apps import answers, node_is, pods_of, read, ready_pods, web
-from tests.support.clusters import program
+from tests.support.clusters import EXAMPLES, program
 from tests.support.hosts import connected_hosts
 from tests.support.waiting import until
 
@@ -166,6 +166,7 @@ def test_a_deployment_serves_and_is_reconciled_with_any_one_host_cut_off(tmp_pat
         ]
         servers[0].mkube("apply", "-f", "-", input=web(tolerations=impatient))
         until(lambda: ready_pods(servers[1].cluster, "web", 3))
+        a_volume_keeps_its_pods_on_the_machine_that_has_it(servers, nodes)
 
         for replicas, victim in zip((4, 3, 4), hosts, strict=True):
             survivor = next(host for host in servers if host is not victim)
@@ -188,6 +189,19 @@ def test_a_deployment_serves_and_is_reconciled_with_any_one_host_cut_off(tmp_pat
 
         addresses = [service["spec"]["clusterIP"] for service in read(servers[0].cluster, "/api/v1/services")["items"]]
         assert len(set(addresses)) == len(addresses)
+
+
+def a_volume_keeps_its_pods_on_the_machine_that_has_it(servers, nodes):
+    def placed():
+        pods = pods_of(servers[0].cluster, "guests").values()
+        assert len(pods) == 3
+        return {pod["spec"]["nodeName"] for pod in pods}
+
+    example = EXAMPLES / "storage" / "shared-claim.yaml"
+    servers[0].mkube("apply", "-f", example)
+    assert until(placed) == {nodes[host] for host in servers if any(host.cluster.folder.glob("volumes/pvc-*"))}
+    assert len(placed()) == 1
+    servers[0].mkube("delete", "-f", example)
 
 
 def served_without(host, replicas, node):

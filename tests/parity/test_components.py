@@ -3,6 +3,7 @@
 With --kubeconfig, name an API server that has neither a scheduler nor a controller manager.
 """
 
+import json
 import os
 import subprocess
 import uuid
@@ -14,6 +15,15 @@ from minikube.controllers import manager
 from tests.support.apps import web
 from tests.support.clusters import MKUBE, run
 from tests.support.waiting import until
+
+DATA = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
+
+
+def storage(name):
+    local = {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "provisioner": "mkube.io/local-path"}
+    spec = {"storageClassName": name, "accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": "1Mi"}}}
+    claim = {"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec}
+    return local | {"metadata": {"name": name}}, claim
 
 
 @pytest.fixture
@@ -46,7 +56,7 @@ def start(bare, tmp_path):
         yield lambda *arguments: stack.enter_context(running(*arguments))
 
 
-def test_separate_processes_roll_out_and_update_a_deployment(bare, start):
+def test_separate_processes_roll_out_and_update_a_deployment(bare, start, tmp_path):
     def releases():
         pods = kubectl.get("pods")["items"]
         return [(pod["spec"].get("nodeName"), pod["spec"]["containers"][0]["image"]) for pod in pods]
@@ -68,7 +78,7 @@ def test_separate_processes_roll_out_and_update_a_deployment(bare, start):
         pytest.skip("this cluster has a controller manager of its own, and a second would fight it")
 
     start("scheduler", "--scheduler-name", "mine", "--leader-elect")
-    start("controller-manager")
+    start("controller-manager", "--volumes-folder", volumes := tmp_path / "volumes")
     kubectl("rollout", "status", "deployment/web", "--timeout=100s")
     assert releases() == [("alone", "host")] * 3
     assert kubectl.get("lease/mine", "-n", "kube-system")["spec"]["holderIdentity"]
@@ -79,6 +89,13 @@ def test_separate_processes_roll_out_and_update_a_deployment(bare, start):
     assert sorted(each["status"]["replicas"] for each in kubectl.get("replicasets")["items"]) == [0, 3]
     until(lambda: len(kubectl.get("endpointslices")["items"][0]["endpoints"]) == 3)
 
+    kubectl.apply(*storage(kubectl.namespace))
+    kubectl("patch", "deployment/web", "-p", json.dumps({"spec": {"template": {"spec": {"volumes": [DATA]}}}}))
+    kubectl("rollout", "status", "deployment/web", "--timeout=100s")
+    assert len(list(volumes.iterdir())) == 1
+
     kubectl("delete", "deployment/web", "--cascade=foreground", "--timeout=60s")
     assert releases() == []
     bare("delete", "namespace", kubectl.namespace, "--timeout=60s")
+    bare("delete", "storageclass", kubectl.namespace)
+    until(lambda: not list(volumes.iterdir()))

@@ -18,7 +18,7 @@ from minikube.controllers.storage.protection import set_finalizer
 
 NAME = "mkube.io/local-path"
 FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"  # So that the folder goes before its volume does.
-ON_THIS_MACHINE: NodeSelectorRequirement = {"key": "mkube.io/joined", "operator": "DoesNotExist"}
+JOINED_LABEL, MACHINE_LABEL = "mkube.io/joined", "mkube.io/machine"
 DEFAULT_CLASS: StorageClass = {
     "apiVersion": "storage.k8s.io/v1",
     "kind": "StorageClass",
@@ -29,9 +29,10 @@ DEFAULT_CLASS: StorageClass = {
 }
 
 
-async def run(context: Context, folder: Path | None) -> None:
+async def run(context: Context, folder: Path | None, machine: str = "") -> None:
+    """`machine` tells this one's nodes from others', where the control plane runs on several."""
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(_provision(context, folder))
+        tasks.create_task(_provision(context, folder, machine))
         if folder:
             tasks.create_task(_reclaim(context, folder))
 
@@ -48,7 +49,13 @@ def unsupported(claim: PersistentVolumeClaim, storage_class: StorageClass) -> st
     return next((f"{NAME} makes plain folders and does not support {what}" for what in asked if asked[what]), None)
 
 
-def volume_for(claim: PersistentVolumeClaim, storage_class: StorageClass, path: Path) -> PersistentVolume:
+def _nodes_of(machine: str) -> NodeSelectorRequirement:
+    if machine:
+        return {"key": MACHINE_LABEL, "operator": "In", "values": [machine]}
+    return {"key": JOINED_LABEL, "operator": "DoesNotExist"}
+
+
+def volume_for(claim: PersistentVolumeClaim, storage_class: StorageClass, path: Path, machine: str) -> PersistentVolume:
     return {
         "metadata": {"name": path.name, "annotations": {volumes.PROVISIONED_BY: NAME}, "finalizers": [FINALIZER]},
         "spec": {
@@ -58,12 +65,12 @@ def volume_for(claim: PersistentVolumeClaim, storage_class: StorageClass, path: 
             "claimRef": reference_to(claim),
             "persistentVolumeReclaimPolicy": storage_class.get("reclaimPolicy", "Delete"),
             "storageClassName": storage_class["metadata"]["name"],
-            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [ON_THIS_MACHINE]}]}},
+            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [_nodes_of(machine)]}]}},
         },
     }
 
 
-async def _provision(context: Context, folder: Path | None) -> None:
+async def _provision(context: Context, folder: Path | None, machine: str) -> None:
     claims, made = await context.informer(PERSISTENT_VOLUME_CLAIMS), await context.informer(PERSISTENT_VOLUMES)
     classes, client, events = await context.informer(STORAGE_CLASSES), context.client, context.events
 
@@ -84,7 +91,7 @@ async def _provision(context: Context, folder: Path | None) -> None:
         else:
             _make(folder / name)
             await made.catch_up(
-                await client.create(PERSISTENT_VOLUMES, volume_for(claim, storage_class, folder / name))
+                await client.create(PERSISTENT_VOLUMES, volume_for(claim, storage_class, folder / name, machine))
             )
             events.normal(claim, "ProvisioningSucceeded", f"Successfully provisioned volume {name}")
 
