@@ -1,1 +1,1 @@
-"""The live web view."""
+"""A live, read-only web view of the cluster."""

@@ -57,8 +57,10 @@ def report(findings: Iterable[Finding], style: Callable[[str, str], str] = lambd
 
 
 def _lines(finding: Finding, style: Callable[[str, str], str]) -> Iterator[str]:
+    namespace = ""
     for depth, step in enumerate(finding.chain):
-        place = f" in {step.key.namespace}" if step.key.namespace and not depth else ""
+        place = f" in {step.key.namespace}" if step.key.namespace not in ("", namespace) else ""
+        namespace = step.key.namespace
         like = f" (and {step.like} like it)" if step.like else ""
         branch = "  " * (depth - 1) + "└ " if depth else ""
         yield f"{branch}{style('object', step.name)}{place}{like} {_printable(step.state)}"

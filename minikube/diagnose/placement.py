@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import TYPE_CHECKING
 
 from minikube.api import pods, quantity
@@ -66,8 +65,7 @@ def _wishes(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[str]:
     for name, amount in pods.requests(spec).items():
         if f"Insufficient {name}" in verdict:
             most = max(quantity.milli(node.get("status", {}).get("allocatable", {}).get(name, "0")) for node in nodes)
-            asked, offered = (quantity.spell(Fraction(each, 1000), binary=name != "cpu") for each in (amount, most))
-            yield f"it requests {name} {asked}; the largest node has {offered} in all"
+            yield f"it requests {name} {_rounded(amount)}; the largest node has {_rounded(most)} in all"
     if "node affinity/selector" in verdict:
         if selector := spec.get("nodeSelector"):
             yield f"its nodeSelector is {listed(map('='.join, selector.items()))}"
@@ -78,6 +76,14 @@ def _wishes(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[str]:
             yield f"its node affinity asks for {listed(worded)}"
     if "free ports" in verdict:
         yield f"it needs hostPort {listed(each.port for each in pods.host_ports(spec))}"
+
+
+def _rounded(thousandths: int) -> str:
+    amount = thousandths / 1000
+    for suffix, bits in reversed(quantity.BINARY.items()):
+        if bits >= 20 and amount >= 2**bits:
+            return f"{amount / 2**bits:.4g}{suffix}"
+    return f"{amount:g}"
 
 
 async def examine_node(_scene: Scene, node: Node) -> list[Finding]:

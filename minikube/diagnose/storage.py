@@ -11,7 +11,7 @@ from minikube.diagnose.finding import Finding, listed, perhaps
 from minikube.diagnose.scene import Scene, is_new
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import PersistentVolumeClaim, Pod
+    from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim, Pod
 
 
 async def examine_claims_of(scene: Scene, pod: Pod) -> Finding | None:
@@ -33,6 +33,15 @@ async def examine_claim(scene: Scene, claim: PersistentVolumeClaim) -> list[Find
         cause = f'its PersistentVolume "{claim["spec"].get("volumeName")}" is gone'
         return [Finding(cause, "make that volume again, or delete the claim and make a new one").via(claim, "is Lost")]
     return [(await _unbound(scene, claim)).via(claim, "is not bound")]
+
+
+async def examine_volume(_scene: Scene, volume: PersistentVolume) -> list[Finding]:
+    status, cure = volume.get("status", {}), "delete it, or remove its spec.claimRef to offer its data to a new claim"
+    if status.get("phase") == "Failed":
+        return [Finding(status.get("message", "it could not be reclaimed"), cure).via(volume, "is Failed")]
+    if status.get("phase") == "Released":
+        return [Finding("its claim was deleted", cure, benign=True).via(volume, "is Released")]
+    return []
 
 
 async def _unbound(scene: Scene, claim: PersistentVolumeClaim) -> Finding:

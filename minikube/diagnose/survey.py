@@ -33,6 +33,7 @@ EXAMINERS: dict[Resource[Any], Callable[[Scene, Any], Awaitable[list[Finding]]]]
     kinds.JOBS: workloads.examine_job,
     kinds.PODS: pods.examine,
     kinds.PERSISTENT_VOLUME_CLAIMS: storage.examine_claim,
+    kinds.PERSISTENT_VOLUMES: storage.examine_volume,
     kinds.SERVICES: services.examine,
     kinds.INGRESSES: ingresses.examine,
     kinds.HORIZONTAL_POD_AUTOSCALERS: workloads.examine_autoscaler,
@@ -107,6 +108,7 @@ async def _owned(scene: Scene, owner: Object) -> list[Finding]:
     return [
         finding.via(owner, "owns something unwell")
         for resource in EXAMINERS
+        if resource.namespaced or not scene.namespace
         for child in await scene.children(owner, resource)
         for finding in await _examine(scene, resource, child)
     ]

@@ -1,0 +1,36 @@
+"""The dashboard's place in the daemon. Until somebody connects, it is a listening socket and nothing more."""
+
+import asyncio
+import os
+import socket
+from importlib import import_module
+
+from minikube.client.protocol import Client
+
+
+class Dashboard:
+    ADDRESS = "127.0.0.1"
+
+    def __init__(self, listener: socket.socket, client: Client, cluster: str) -> None:
+        self.url = f"http://{self.ADDRESS}:{listener.getsockname()[1]}/"
+        self._listener = listener
+        self._client = client
+        self._cluster = cluster
+        # Never stored: while the cluster is down, anyone could take its port and collect an open page's token.
+        self._token = os.urandom(24).hex()
+
+    async def link(self) -> str:
+        """With the token, so it is for the control socket alone."""
+        return f"{self.url}?token={self._token}"
+
+    async def serve(self) -> None:
+        loop, visited = asyncio.get_running_loop(), asyncio.Event()
+        loop.add_reader(self._listener, visited.set)
+        try:
+            await visited.wait()
+        finally:
+            loop.remove_reader(self._listener)
+        await asyncio.to_thread(import_module, "minikube.dashboard.server")
+        from minikube.dashboard import server
+
+        await server.serve(self._listener, server.Site(self._client, self._cluster, self._token))

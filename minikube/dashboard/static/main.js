@@ -1,0 +1,93 @@
+// Holds what the daemon has told, and draws the part of it that passes the filter.
+
+import { byId, el, show } from "./dom.js";
+import { Drawer } from "./drawer.js";
+import * as sections from "./overview.js";
+import { withSample } from "./plots.js";
+import { follow } from "./stream.js";
+
+const LINK = {
+  live: ["good", "Live"],
+  lost: ["busy", "The cluster does not answer; trying again"],
+  refused: ["bad", "The token has expired; run mkube dashboard again"],
+};
+
+const emptyTables = () => ({ nodes: new Map(), pods: new Map(), workloads: new Map(), events: new Map() });
+
+let tables = emptyTables();
+let incoming = tables; // A new stream fills tables of its own, so the page does not blink meanwhile.
+let findings = null;
+let usage = {};
+let samples = [];
+let drawing = false;
+
+const drawer = new Drawer(({ kind, namespace, name }) =>
+  [tables.pods, tables.nodes, tables.workloads].map((table) => table.get(`${kind}/${namespace}/${name}`)).find(Boolean),
+);
+
+function hear(news) {
+  if (news.cluster) {
+    incoming = emptyTables();
+    document.title = `${news.cluster} · dashboard`;
+    show(byId("cluster"), news.cluster !== "mkube" && news.cluster);
+  }
+  for (const [table, identity, row] of news.rows ?? []) {
+    if (row) incoming[table].set(identity, row);
+    else incoming[table].delete(identity);
+  }
+  if (news.synced) tables = incoming;
+  if (news.findings) findings = news.findings;
+  if (news.usage) {
+    usage = news.usage.nodes;
+    const total = (measure) => Object.values(usage).reduce((sum, used) => sum + used[measure], 0);
+    samples = withSample(samples, news.usage.time, [total(0), total(1)]);
+  }
+  if (news.error) showLink("bad", news.error);
+  else if (news.findings) showLink(...LINK.live);
+  if (!news.rows && !news.cluster) redraw();
+}
+
+function showLink(tone, text) {
+  show(byId("link"), el(`span.dot.${tone}`), text);
+}
+
+function redraw() {
+  if (drawing) return;
+  drawing = true;
+  requestAnimationFrame(() => {
+    drawing = false;
+    drawNamespaces();
+    const view = filtered();
+    for (const [id, section] of Object.entries(sections)) show(byId(id), section(view));
+    drawer.draw();
+  });
+}
+
+function drawNamespaces() {
+  const chosen = byId("namespace").value;
+  const inUse = [...tables.pods.values(), ...tables.workloads.values()].map((row) => row.namespace);
+  const names = [...new Set(["", chosen, ...inUse])].sort();
+  show(byId("namespace"), names.map((value) => el("option", { value }, value || "All namespaces")));
+  byId("namespace").value = chosen;
+}
+
+function filtered() {
+  const [namespace, text] = [byId("namespace").value, byId("search").value.trim().toLowerCase()];
+  const passes = (row) => (!namespace || !row.namespace || row.namespace === namespace) && row.name.includes(text);
+  const rowsOf = (table) => [...table.values()].filter(passes);
+  return {
+    nodes: [...tables.nodes.values()],
+    pods: rowsOf(tables.pods),
+    workloads: rowsOf(tables.workloads),
+    events: rowsOf(tables.events),
+    findings: findings?.filter((finding) => finding.chain.some(passes)),
+    usage,
+    samples,
+  };
+}
+
+byId("namespace").onchange = byId("search").oninput = redraw;
+follow("overview", {}, hear, (state) => {
+  document.body.classList.toggle("stale", state !== "live");
+  showLink(...LINK[state]);
+});

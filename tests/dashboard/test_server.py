@@ -1,0 +1,116 @@
+"""Who is let in, what the streams tell, and that they leave nothing running."""
+
+import asyncio
+import json
+import socket
+
+import httpx
+import pytest
+
+from minikube.api.resource import Key
+from minikube.api.resources import DEPLOYMENTS, PODS
+from minikube.cluster.dashboard import Dashboard
+from tests.support.waiting import eventually
+
+SPEC = {"containers": [{"name": "main", "image": "busybox", "env": [{"name": "PASSWORD", "value": "hunter2"}]}]}
+
+
+@pytest.fixture
+async def http(api, start):
+    with socket.create_server((Dashboard.ADDRESS, 0)) as listener:
+        dashboard = Dashboard(listener, api, "demo")
+        start(dashboard.serve())
+        query = httpx.URL(await dashboard.link()).params
+        async with httpx.AsyncClient(base_url=dashboard.url, params=query, trust_env=False, timeout=30) as http:
+            yield http
+
+
+async def news_of(response):
+    async for line in response.aiter_lines():
+        if line:
+            assert "hunter2" not in line
+            yield json.loads(line.removeprefix("data: "))
+
+
+async def next_row(news, table):
+    async for each in news:
+        for name, _, row in each.get("rows", ()):
+            if name == table:
+                return row
+    pytest.fail("the stream ended")
+
+
+async def test_the_page_comes_with_a_strict_policy(http):
+    page = await http.get("/")
+
+    assert (page.status_code, page.headers["content-type"]) == (200, "text/html; charset=utf-8")
+    assert page.headers["content-security-policy"].startswith("default-src 'none'; script-src 'self';")
+    assert "unsafe" not in page.headers["content-security-policy"]
+
+
+@pytest.mark.parametrize("token", [{}, {"token": ""}, {"token": "0" * 48}, {"token": "é"}])
+async def test_nothing_of_the_cluster_is_told_without_the_token(http, token):
+    http.params = token
+
+    for path in ("/", "/overview", "/detail"):
+        refusal = await http.get(path)
+        assert (refusal.status_code, "mkube dashboard" in refusal.text) == (401, True)
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "rebound.test"}, 403),
+        ({"Host": "localhost.rebound.test:80"}, 403),
+        ({"Origin": "http://other.test"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Host": "localhost:9000", "Origin": "http://localhost:9000"}, 200),
+    ],
+)
+async def test_host_and_origin_are_checked_even_with_the_token(http, headers, status):
+    assert (await http.get("/", headers=headers)).status_code == status
+
+
+async def test_it_serves_only_its_own_files_and_changes_nothing(http):
+    assert (await http.get("/static/%2e%2e/server.py")).status_code == 404
+    assert (await http.post("/overview")).status_code == 405
+
+
+async def test_the_overview_follows_changes_and_stops_when_the_visitor_leaves(api, http):
+    await http.get("/")
+    before = asyncio.all_tasks()
+
+    async with http.stream("GET", "/overview") as response:
+        news = news_of(response)
+        await api.create(PODS, {"metadata": {"namespace": "default", "name": "web"}, "spec": SPEC})
+        assert (await next_row(news, "pods"))["status"] == "Pending"
+        await api.delete(PODS, Key("default", "web"))
+        while await next_row(news, "pods") is not None:
+            pass
+        assert len(asyncio.all_tasks()) > len(before)
+
+    await eventually(lambda: asyncio.all_tasks() <= before)
+
+
+async def test_a_rollout_shows_how_far_it_is(api, http):
+    labels = {"app": "web"}
+    spec = {
+        "replicas": 3,
+        "selector": {"matchLabels": labels},
+        "template": {"metadata": {"labels": labels}, "spec": SPEC},
+    }
+    await api.create(DEPLOYMENTS, {"metadata": {"namespace": "default", "name": "web"}, "spec": spec})
+    status = {"replicas": 4, "updatedReplicas": 2, "readyReplicas": 3}
+    await api.patch(DEPLOYMENTS, Key("default", "web"), {"status": status}, subresource="status")
+
+    async with http.stream("GET", "/overview") as response:
+        assert (await next_row(news_of(response), "workloads"))["status"] == "Rolling out: 2 of 3 updated"
+
+
+@pytest.mark.parametrize(("kind", "error"), [("Pod", "not found"), ("Node", "not found"), ("Nope", "has no kind")])
+async def test_the_details_of_what_does_not_exist(http, kind, error):
+    query = http.params.merge({"kind": kind, "namespace": "default", "name": "absent"})
+
+    async with http.stream("GET", "/detail", params=query) as response:
+        assert error in await anext(each["error"] async for each in news_of(response) if "error" in each)
