@@ -17,12 +17,13 @@ SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
 QUALIFIED = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
 ALPHANUMERIC_ENDS = "must start and end with an alphanumeric character"
 
+_INTO_ALPHABET = (SUFFIX_ALPHABET.encode() * 256)[:256]
 _UID_SOURCE = random.Random()  # Of its own, so that seeding `random` cannot repeat a uid.
 
 
 def generate(prefix: str) -> str:
     """A name for `metadata.generateName`."""
-    return prefix[:LONGEST_PREFIX] + "".join(random.choices(SUFFIX_ALPHABET, k=SUFFIX_LENGTH))
+    return prefix[:LONGEST_PREFIX] + random.randbytes(SUFFIX_LENGTH).translate(_INTO_ALPHABET).decode()
 
 
 def uid() -> str:

@@ -16,6 +16,7 @@ from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
 from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.node import LogOptions
+from minikube.client.pacing import turn
 from minikube.client.protocol import EVERYTHING, Listing, PatchType, Propagation, Scope, WatchEvent
 
 
@@ -51,6 +52,7 @@ class LocalClient:
                     yield WatchEvent(type_, cast(T, served.show(record.object)))
 
     async def create(self, resource: Resource[T], obj: T) -> T:
+        await turn("writes")
         options = Options(self._manager)
         if resource in REVIEWS:
             review = drafts.decode_as(resource.api_version, resource.kind, obj, options)
@@ -59,6 +61,7 @@ class LocalClient:
         return cast(T, target.served.show((await writes.create(self._registry, target, obj, options)).object))
 
     async def update(self, resource: Resource[T], obj: T, *, subresource: str = "") -> T:
+        await turn("writes")
         target = self._target(resource, key_of(obj), subresource)
         record, _ = await writes.update(self._registry, target, obj, Options(self._manager))
         return cast(T, target.served.show(record.object))
@@ -66,6 +69,7 @@ class LocalClient:
     async def patch(
         self, resource: Resource[T], key: Key, patch: Any, *, how: PatchType = "merge", subresource: str = ""
     ) -> T:
+        await turn("writes")
         target, options = self._target(resource, key, subresource), Options(self._manager)
         if subresource == "scale":
             return cast(T, await scale.patch(self._registry, target, patch, how, options))
@@ -81,6 +85,7 @@ class LocalClient:
         grace_seconds: int | None = None,
         propagation: Propagation | None = None,
     ) -> None:
+        await turn("writes")
         terms = deletion.Terms(uid, None, grace_seconds, propagation)
         await deletion.delete(self._registry, self._target(resource, key), terms, Options(self._manager))
 
@@ -92,6 +97,7 @@ class LocalClient:
         name: str,
         body: Object | None = None,
     ) -> Object:
+        await turn("writes")
         target = self._target(resource, key, name)
         return await actions.call(self._registry, self._auth, ADMIN, method, target, body, Options(self._manager))
 

@@ -14,6 +14,7 @@ from minikube.api.errors import ApiError, Forbidden, NotFound, Unreachable
 from minikube.api.meta import reference_to
 from minikube.api.resource import Key, Object
 from minikube.api.resources import EVENTS
+from minikube.client.pacing import lull
 from minikube.client.protocol import Client
 
 if TYPE_CHECKING:
@@ -75,6 +76,7 @@ class EventSink:
             self._wake.clear()
             reports = list(self._unwritten)
             for start in range(0, len(reports), BATCH):
+                await lull()
                 await asyncio.gather(*map(self._write, reports[start : start + BATCH]))
 
     def _allows(self, report: Report, now: float) -> bool:

@@ -22,6 +22,7 @@ from minikube.api.resource import Key, Object, Resource, T
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import Informer
+from minikube.client.pacing import turn
 from minikube.client.queue import K, WorkQueue
 
 log = logging.getLogger(__name__)
@@ -90,6 +91,7 @@ class Loop(Generic[K]):
     async def _work(self) -> None:
         while True:
             key = await self.queue.take()
+            await turn("passes")
             try:
                 delay = await self._reconcile(key)
                 self._failures.pop(key, None)
@@ -98,7 +100,6 @@ class Loop(Generic[K]):
             self.queue.done(key)
             if delay is not None:
                 self.queue.add_after(key, delay)
-            await asyncio.sleep(0)  # A long queue of passes that never wait must not hold the event loop.
 
     def _failed(self, key: K, error: Exception) -> float:
         failures = self._failures[key] = self._failures.get(key, 0) + 1

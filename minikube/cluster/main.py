@@ -39,7 +39,8 @@ def main() -> None:
 
 
 def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
-    gc.disable()  # Nothing that start-up makes is garbage, so looking for some is wasted time.
+    gc.disable()  # `memory` collects, once start-up is over.
+    sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
     start_logging(folder)
     control.claim(folder)
     snapshots.recover(folder)
@@ -57,7 +58,6 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
     from minikube.cluster.daemon import Daemon
 
     def announce_ready() -> None:
-        tune_interpreter()
         log.info('the cluster "%s" is up', folder.name)
         tell(verdicts, ready=True)
 
@@ -82,14 +82,6 @@ def enter_machine(folder: Folder, cluster_id: str) -> tuple[Machine, list[str]]:
     if fatal := [lack for lack in lacks if lack.fatal]:
         raise MkubeError("\n".join(f"{lack.problem}; {lack.cure}" for lack in fatal))
     return Machine.enter(folder.runtime, cluster_id), [f"{lack.problem}; {lack.cure}" for lack in lacks]
-
-
-def tune_interpreter() -> None:
-    gc.freeze()
-    # Stored objects are trees, which need no collector, and a full pass over them would stall every request.
-    gc.set_threshold(20_000, 10, 1000)
-    gc.enable()
-    sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
 
 
 def start_logging(folder: Folder) -> None:

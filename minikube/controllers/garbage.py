@@ -8,7 +8,7 @@ Both are read from the API before anything is deleted.
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -20,6 +20,7 @@ from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, EVENTS_V
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
+from minikube.client.pacing import strides
 from minikube.client.protocol import Propagation, Scope
 
 if TYPE_CHECKING:
@@ -51,6 +52,7 @@ class Collector:
         self._context = context
         self._client = context.client
         self._loop: Loop[Item] = Loop(context.events.component, self._reconcile, workers=32, report=self._report)
+        self._owners_going: Loop[str] = Loop(context.events.component, self._queue_dependents, workers=1)
         self._by_kind: dict[tuple[str, str], Resource[Any]] = {}
         self._followers: dict[Resource[Any], asyncio.Task[None]] = {}
         self._informers: dict[Resource[Any], Informer[Any]] = {}
@@ -69,6 +71,7 @@ class Collector:
             discovery: Loop[str] = Loop("discovery", partial(self._discover, tasks, definitions), workers=1)
             discovery.follow(definitions, lambda _: [""])
             tasks.create_task(discovery.run())
+            tasks.create_task(self._owners_going.run())
             await self._loop.run()
 
     async def _discover(self, tasks: asyncio.TaskGroup, definitions: Informer[Any], _: str) -> float | None:
@@ -103,15 +106,15 @@ class Collector:
         before, after = _owners(old), _owners(new)
         if new is None and old is not None:
             self._relink(Item(resource, key_of(old)), before, ())
-            if dependents := self._dependents.get(old["metadata"]["uid"]):
+            if old["metadata"]["uid"] in self._dependents:
                 self._remember_death(old["metadata"]["uid"])
-                self._queue(dependents)
+                self._owners_going.queue.add(old["metadata"]["uid"])
         elif new is not None and (before != after or is_deleting(new)):
             item = Item(resource, key_of(new))
             if before != after:
                 self._relink(item, before, after)
             if _holds(new, FOREGROUND) and not (old and _holds(old, FOREGROUND)):
-                self._queue(self._dependents.get(new["metadata"]["uid"], ()))
+                self._owners_going.queue.add(new["metadata"]["uid"])
             if _holds(new, FOREGROUND) or _holds(new, ORPHAN) or not self._looks_owned(item, after):
                 self._loop.queue.add(item)
 
@@ -131,9 +134,10 @@ class Collector:
         if len(self._dead) > REMEMBERED_DEATHS:
             del self._dead[next(iter(self._dead))]
 
-    def _queue(self, items: Iterable[Item]) -> None:
-        for item in items:
-            self._loop.queue.add(item)
+    async def _queue_dependents(self, uid: str) -> None:
+        async for stride in strides(self._dependents.get(uid, ())):
+            for item in stride:
+                self._loop.queue.add(item)
 
     def _locate(self, owner: OwnerReference, dependent: Item) -> Item | None:
         resource = self._by_kind.get((owner["apiVersion"].rpartition("/")[0], owner["kind"]))

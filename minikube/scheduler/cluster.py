@@ -6,7 +6,8 @@ Every question that a filter asks is answered from a count kept up to date here;
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
+from itertools import chain
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import orjson
@@ -78,7 +79,7 @@ class Cluster:
 
     def set_node(self, name: str, node: Node | None) -> None:
         host = self._host(name)
-        self._forget()
+        self._forget(only_rules=node is not None and name in self.nodes and labels_of(node) == host.labels)
         for placed in host.placed.values():
             self._count_stances(placed.demand, host, -1)
         host.node = node or {}
@@ -143,8 +144,10 @@ class Cluster:
         census = Census(domain_of, len(set(domain_of.values())), {})
         selector = question.pod_sets[0].selector
         labels = anchors(selector)
-        for group in [self._by_label.get(label, ()) for label in labels] if labels else [self.placed.values()]:
-            for placed in group:
+        groups = [self._by_label.get(label, ()) for label in labels] if labels else [self.placed.values()]
+        asked_about = cache(partial(self._asks_about, question))  # Replicas share one demand.
+        for placed in chain.from_iterable(groups) if domain_of else ():
+            if asked_about(placed.demand):
                 self._count_in(question, census, placed, 1)
         self._censuses.add(question, selector, census)
         return census
@@ -167,10 +170,13 @@ class Cluster:
     def once_per_node(self, key: Hashable, judge: Callable[[Host], V]) -> Callable[[Host], V]:
         return self.remembered(key, lambda: cache(judge))
 
-    def _forget(self) -> None:
+    def _forget(self, *, only_rules: bool) -> None:
+        """A change of taints or of room moves no node to another domain, unless a topology has rules about those."""
         self.version += 1
-        self._censuses = SelectorIndex()
         self._remembered.clear()
+        for question in list(self._censuses.entries):
+            if question.topology.node_rules or not only_rules:
+                self._censuses.remove(question, question.pod_sets[0].selector)
 
     def _host(self, name: str) -> Host:
         if name not in self._hosts:
@@ -194,15 +200,17 @@ class Cluster:
             _adjust(self.claim_users, claim, sign)
         _adjust(self.priorities, demand.priority, sign)
         for question, census in self._censuses.candidates(demand.labels):
-            self._count_in(question, census, placed, sign)
+            if census.domain_of and self._asks_about(question, demand):
+                self._count_in(question, census, placed, sign)
         if demand.affinity or demand.anti_affinity or demand.leanings:
             self._count_stances(demand, host, sign)
 
+    def _asks_about(self, question: Question, demand: Demand) -> bool:
+        return all(self.includes(members, demand) for members in question.pod_sets)
+
     def _count_in(self, question: Question, census: Census, placed: Placed, sign: int) -> None:
         domain = census.domain_of.get(self._hosts[placed.node_name])
-        if domain is None or (not question.with_terminating and is_deleting(placed.pod)):
-            return
-        if all(self.includes(members, placed.demand) for members in question.pod_sets):
+        if domain is not None and (question.with_terminating or not is_deleting(placed.pod)):
             _adjust(census.counts, domain, sign)
 
     def _count_stances(self, demand: Demand, host: Host, sign: int) -> None:

@@ -56,7 +56,9 @@ def track(schema: Schema, old: Object | None, new: Object, managed: bytes, write
     """The managed fields after any write but an apply: what changed is the writer's now."""
     if old is not None and not managed:
         return managed  # Someone cleared the record. Only an apply starts it again.
-    changed, removed = compare(schema, ownable(blank(schema) if old is None else old, writer), ownable(new, writer))
+    changed, removed = compare(
+        schema, _unwritten(schema, writer) if old is None else ownable(old, writer), ownable(new, writer)
+    )
     if not changed and not removed:
         return managed
     entries, mine = [], None
@@ -95,7 +97,9 @@ def read(managed: bytes) -> list[Entry]:
 
 
 def write(entries: Iterable[Entry]) -> bytes:
-    kept = sorted((entry for entry in entries if entry.get("fieldsV1")), key=_rank)
+    kept = [entry for entry in entries if entry.get("fieldsV1")]
+    if len(kept) > 1:
+        kept.sort(key=_rank)
     if len(kept) > MAX_UPDATERS:
         kept = _capped(kept)
     return orjson.dumps(kept, option=orjson.OPT_SORT_KEYS) if kept else b""
@@ -114,6 +118,11 @@ def ownable(obj: Object, writer: Writer) -> dict[str, Any]:
 def blank(schema: Schema) -> Object:
     """What a new object is compared with. The structs that Go always has are in it, so nobody owns them."""
     return {"metadata": {}} if schema.custom else decode(schema, {})[0]
+
+
+@lru_cache(maxsize=256)
+def _unwritten(schema: Schema, writer: Writer) -> dict[str, Any]:
+    return ownable(blank(schema), writer)
 
 
 def _rank(entry: Entry) -> tuple[str, ...]:

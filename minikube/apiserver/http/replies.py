@@ -18,7 +18,7 @@ from minikube.client.relay import first_of
 Headers = list[tuple[bytes, bytes]]
 
 GZIP_ABOVE_BYTES = 128 << 10
-BATCH_BYTES = 512 << 10
+BATCH_BYTES = 128 << 10  # Each is copied several times on its way out, which is quick while it fits the cache.
 BATCH_SECONDS = 0.005
 WARNING_BYTES = 4096
 TEXT = "text/plain; charset=utf-8"

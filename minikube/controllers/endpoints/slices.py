@@ -13,6 +13,7 @@ from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import reconciling
+from minikube.client.pacing import rest_after
 from minikube.controllers.endpoints import members, packing
 
 if TYPE_CHECKING:
@@ -74,6 +75,7 @@ async def run(context: Context) -> None:
         offers = [offer(service, pod) for pod in members.selected(service, all_pods)]
         changes = packing.plan(_metadata(service), offers, existing, keep_one=bool(members.selector_of(service)))
         await packing.apply(context, changes)
+        await rest_after(len(offers))
 
     def zone_changed(old: Node | None, new: Node | None) -> Iterator[Key]:
         if new and _zone(old) != _zone(new):

@@ -1,6 +1,5 @@
 """Which objects a workload controls, and the loop that wakes it when one of them changes."""
 
-import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any
 
@@ -13,12 +12,8 @@ from minikube.api.selectors import Selector, from_label_selector, from_labels
 from minikube.client.context import Context
 from minikube.client.informer import by_controller_uid, by_label, by_namespace
 from minikube.client.loop import Loop, controller_key, reconciling
+from minikube.client.pacing import filtered, rest_after
 from minikube.controllers.workloads.cache import Cache, in_batches
-
-# A pass reads every dependent, so one pass for each change would be quadratic. Instead an owner rests
-# for a multiple of what its pass costs, and the changes that come meanwhile merge into the next.
-REST_SECONDS_PER_DEPENDENT = 50e-6
-SHORTEST_REST_SECONDS = 0.001
 
 
 def workload_loop(
@@ -34,9 +29,7 @@ def workload_loop(
             if namespace_is_going(error):
                 return None
             raise
-        rest = len(controlled(owner, dependents)) * REST_SECONDS_PER_DEPENDENT
-        if rest >= SHORTEST_REST_SECONDS:
-            await asyncio.sleep(rest)
+        await rest_after(len(controlled(owner, dependents)))
         return None if due is None else due - clock.now()
 
     def concerned(old: Object | None, new: Object | None) -> Iterable[Key]:
@@ -70,8 +63,11 @@ async def claim(
     """Release what no longer matches the selector, adopt orphans that do, and return what `owner` then has."""
     selector, (namespace, name), uid = selector_of(owner), key_of(owner), owner["metadata"]["uid"]
 
-    def owned() -> list[T]:
-        return [each for each in controlled(owner, dependents) if each["metadata"]["namespace"] == namespace]
+    def is_local(dependent: T) -> bool:
+        return bool(dependent["metadata"]["namespace"] == namespace)
+
+    def is_stray(dependent: T) -> bool:
+        return not selector.matches(labels_of(dependent)) and is_local(dependent)
 
     async def release(stray: T) -> None:
         others = [reference for reference in stray["metadata"]["ownerReferences"] if reference["uid"] != uid]
@@ -82,15 +78,15 @@ async def claim(
         await dependents.set_metadata(orphan, ownerReferences=[*others, controlled_by(owners.resource, owner)])
 
     if is_deleting(owner):
-        return owned()
-    await in_batches(release, [each for each in owned() if not selector.matches(labels_of(each))])
+        return await filtered(controlled(owner, dependents), is_local)
+    await in_batches(release, await filtered(controlled(owner, dependents), is_stray))
     if orphans := list(filter(adoptable, _orphans(dependents, namespace, selector))):
         # They may be orphans because this very owner is being deleted, and adoption would take them with it.
         current = await owners.client.get(owners.resource, key_of(owner))
         if current["metadata"]["uid"] != uid or is_deleting(current):
             raise Conflict.of(owners.resource, name, "it has just been deleted")
         await in_batches(adopt, orphans)
-    return owned()
+    return await filtered(controlled(owner, dependents), is_local)
 
 
 def _orphans(dependents: Cache[T], namespace: str, selector: Selector) -> list[T]:

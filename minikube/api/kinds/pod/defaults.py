@@ -77,7 +77,7 @@ def default_spec(spec: Any) -> None:
         _default_container(container)
     for volume in spec.get("volumes", ()):
         _default_volume(volume)
-    for amounts in (spec.get("overhead"), *map(spec.get("resources", {}).get, ("limits", "requests"))):
+    for amounts in filter(None, (spec.get("overhead"), *map(spec.get("resources", {}).get, ("limits", "requests")))):
         round_up(amounts)
 
 

@@ -129,16 +129,15 @@ def _placement_warnings(spec: Field) -> Iterator[str]:
 
 
 def _container_warnings(container: Field) -> Iterator[str]:
-    for amounts in container["resources"].present("limits", "requests"):
+    resources = container["resources"]
+    for amounts in resources.present("limits", "requests"):
         yield from fractional_byte_warnings(amounts)
-    for variable in _repeats(container, "env", "name"):
+    for variable in _repeats(container, "env", "name") if "env" in container else ():
         if f"$({(name := variable.get('name'))})" not in variable.get("value", ""):
             yield f'{variable.path}: hides previous definition of "{name}", which may be dropped when using apply'
-    for name in container["resources"].get("limits", ()):
+    for name in resources.get("limits", ()):
         if name == "ephemeral-storage" or is_huge_pages(name):
-            yield stored_only(
-                container["resources"]["limits"].key(name).path, "it counts for scheduling but is not enforced"
-            )
+            yield stored_only(resources["limits"].key(name).path, "it counts for scheduling but is not enforced")
     for mount in container.each("volumeMounts"):
         if mount.get("mountPropagation") == "Bidirectional":
             yield stored_only(mount["mountPropagation"].path, "Bidirectional acts as HostToContainer")
