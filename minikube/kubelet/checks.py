@@ -112,6 +112,7 @@ async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int
     secure = url.scheme == "https"
     response, received = _Response(), 0
     parser = httptools.HttpResponseParser(response)
+    parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)  # Go accepts what `echo | nc -l` sends.
     async with dialled(netns, url.hostname or "", url.port or (443 if secure else 80)) as (reader, writer):
         if secure:
             await writer.start_tls(_trusting_context(), server_hostname=url.hostname)
@@ -120,7 +121,11 @@ async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int
             if not (data := await reader.read(LONGEST_OUTPUT)):
                 break
             received += len(data)
-            parser.feed_data(data)
+            try:
+                parser.feed_data(data)
+            except httptools.HttpParserError:
+                if not response.complete:  # What follows the answer is nobody's business.
+                    raise
     if not response.begun:
         raise Unhealthy("EOF")
     return parser.get_status_code(), response.location

@@ -69,9 +69,10 @@ def load_records(node: str) -> Iterator[Sandbox | Container]:
     """Each sandbox, followed by its containers from the oldest."""
     for sandbox in os.listdir(f"{node}/pods"):
         folder = pod_folder(node, sandbox)
-        if fields := load(f"{folder}/sandbox.json"):
-            yield Sandbox(**fields)
-            with suppress(FileNotFoundError):  # It is being removed.
+        # It may be in the middle of its removal, or from a version of mkube whose records had other fields.
+        with suppress(FileNotFoundError, KeyError, TypeError):
+            if fields := load(f"{folder}/sandbox.json"):
+                yield Sandbox(**fields)
                 found = filter(None, [load(f"{folder}/{name}/container.json") for name in os.listdir(folder)])
                 for each in sorted(found, key=lambda each: each["started_at"]):
                     ending = each["exit"] and Exit(**each["exit"])

@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 import time
+import zlib
 from contextlib import suppress
+from functools import cache
 
 import minikube
-from minikube.runtime import files
+from minikube.runtime import errors, files, spec, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.connection import dial
 from minikube.runtime.errors import RuntimeFailure
@@ -29,7 +31,7 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
     """Blocks. The socket is made here, so that it takes connections before the supervisor is ready for them."""
     end_supervisor(folder)
     os.makedirs(f"{folder}/pods", exist_ok=True)
-    files.save(f"{folder}/version.json", minikube.__version__)
+    files.save(f"{folder}/version.json", _version())
     with suppress(FileNotFoundError):
         os.unlink(f"{folder}/socket")
     with socket.socket(socket.AF_UNIX) as listener, open(f"{folder}/supervisor.log", "ab") as log:
@@ -47,7 +49,14 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
 
 def speaks_our_version(folder: str) -> bool:
     """One that an earlier mkube started is replaced, not adopted: the messages may have changed."""
-    return bool(files.load(f"{folder}/version.json") == minikube.__version__)
+    return bool(files.load(f"{folder}/version.json") == _version())
+
+
+@cache
+def _version() -> str:
+    """With a checksum of the messages' definitions, because an install from git changes without a new number."""
+    definitions = "".join(files.read(str(module.__file__)) for module in (errors, spec, wire))
+    return f"{minikube.__version__}+{zlib.crc32(os.fsencode(definitions)):08x}"
 
 
 def last_words(folder: str) -> str:

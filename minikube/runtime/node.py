@@ -199,7 +199,10 @@ class NodeRuntime:
             raise error
 
     async def _subscribe(self) -> None:
-        for fresh in (False, True) if speaks_our_version(self._folder) else (True,):
+        adoptable = speaks_our_version(self._folder)
+        if not adoptable and os.path.exists(f"{self._folder}/supervisor.json"):
+            log.warning("another version of mkube started node %s, so its pods start afresh", self.name)
+        for fresh in (False, True) if adoptable else (True,):
             if fresh:
                 await asyncio.to_thread(launch_supervisor, self.name, self._folder, self._cgroup, self._machine_mounts)
             with suppress(Gone):

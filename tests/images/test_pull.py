@@ -2,6 +2,8 @@ import asyncio
 import base64
 import json
 import os
+import re
+import shlex
 import ssl
 import threading
 from contextlib import contextmanager
@@ -18,6 +20,7 @@ from minikube.images.image import Credentials, ImageError
 from minikube.images.manifest import ARCHITECTURE
 from minikube.images.registry import _trust
 from minikube.images.store import ImageStore
+from tests.support.clusters import MKUBE, run
 from tests.support.images import Built, describe, digest, entry, fast_gzip, tar
 from tests.support.registry import PASSWORD, USER, running_registry
 
@@ -56,6 +59,14 @@ async def test_a_pull_follows_its_tag_and_fetches_only_what_is_new(store, regist
     registry.push("team/app:v1", saying("two"), compress=zstandard.compress, suffix="+zstd")
     assert [text_of(await get(name)) for get in (store.ensure, store.pull)] == ["one", "two"]
     assert text_of(await store.pull(first.id)) == "one"
+
+
+def test_the_command_shows_a_progress_bar_on_a_terminal(registry, tmp_path):
+    command = shlex.join([*MKUBE, "image", "pull", registry.push("shown", saying("shown"))])
+
+    shown = run("script", "-qec", command, os.devnull, env={"MKUBE_HOME": str(tmp_path / "home"), "TERM": "xterm"})
+
+    assert re.search(r"Pulling .*(\d+)/\1 bytes.*Pulled", shown, re.DOTALL), shown
 
 
 async def test_an_index_gives_this_machines_image(store, registry):

@@ -56,6 +56,14 @@ async def test_a_redirect_is_followed_only_on_the_same_host(location, expected):
     assert (await get(answers))[0] == expected
 
 
+@pytest.mark.parametrize(
+    "answer",
+    [b"HTTP/1.1 200 OK\n\nhi\n", b"HTTP/1.1 200\r\nA: b\n\n", b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nlonger\n"],
+)
+async def test_a_shell_scripts_sloppy_answer_will_do(answer):
+    assert (await get({"/": answer}))[0] == 200
+
+
 @pytest.mark.parametrize("answer", [b"", b"SSH-2.0\r\n", b"HTTP/1.1 302 Found\r\nLocation: /\r\n\r\n"])
 async def test_silence_nonsense_and_endless_redirects_are_unhealthy(answer):
     with pytest.raises(Unhealthy, match=r'Get "http://127\.0\.0\.1'):

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import minikube
 from minikube.runtime import cgroups, linux
 from minikube.runtime.errors import RuntimeFailure
 from minikube.runtime.machine import remove_tree
@@ -131,6 +132,21 @@ async def test_a_dead_supervisor_is_replaced_and_its_containers_are_reported_los
 
     assert (ending.code, ending.reason, is_alive(container.pid)) == (137, "ContainerStatusUnknown", False)
     assert not runtime.sandboxes()["pod"].alive and os.path.samestat(netns, os.stat(runtime.netns))
+    await pods.sandbox()
+    assert await pods.output("echo again") == "again"
+
+
+async def test_another_versions_supervisor_is_replaced_and_its_odd_records_are_passed_over(pods, caplog):
+    runtime, container = pods.runtime, await pods.start("sleep 600")
+    node = Path(runtime.netns).parent
+    await runtime.disconnect()
+    (node / "version.json").write_text(json.dumps(minikube.__version__))
+    (node / f"pods/pod/{container.id}/container.json").write_text('{"other": "fields"}')
+
+    await runtime.connect()
+
+    assert not is_alive(container.pid) and "another version of mkube" in caplog.text
+    assert (await runtime.wait_container(container.id)).exit.reason == "ContainerStatusUnknown"
     await pods.sandbox()
     assert await pods.output("echo again") == "again"
 

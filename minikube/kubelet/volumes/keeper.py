@@ -82,12 +82,14 @@ class VolumeKeeper:
                 tokens[wish["path"]] = await request_token(live.host.context.client, live.pod, wish)
         files = files_of(projection, live.facts, self._sources.get, tokens)
         path = live.host.folders.volumes_in_memory(live.uid) / name
+        # Mount points, since it will be read-only. As in Kubernetes, each displaces a file of its name.
+        for nested in nested_mounts(live.pod["spec"], name):
+            if not (path / nested).exists():
+                path.mkdir(parents=True, exist_ok=True)
+                make_folders(path, nested)
         if self._written.get(name) != (digest := hash(frozenset(files.items()))):
             write_atomically(path, files, self._security.get("fsGroup"))
             self._written[name] = digest
-        for nested in nested_mounts(live.pod["spec"], name):  # Nothing could be made there once it is read-only.
-            if not (path / nested).exists():
-                make_folders(path, nested)
         return Placed(path, read_only=True)
 
     async def _place(self, volume: Volume) -> Placed:
