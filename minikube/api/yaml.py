@@ -38,6 +38,13 @@ FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 # Strings here, but times or numbers in base 60 to other readers.
 AMBIGUOUS = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?\d[\d_]*(:[0-5]?\d)+(\.[\d_]*)?|=|<<")
 TAG = "tag:yaml.org,2002:"
+# What pasting often brings along, and the parser's own words do not name.
+SLIPS = {
+    r"^ *\t": "indent with spaces, not tabs",
+    r"^```": "remove the Markdown fence",
+    r"^\s*//": "a comment begins with #, not //",
+    r"\xa0": "a no-break space stands there; retype it as a plain one",
+}
 
 
 class Loaded(NamedTuple):
@@ -55,7 +62,7 @@ def load(data: bytes) -> Loaded:
     try:
         return _Reader(yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))).read()
     except yaml.MarkedYAMLError as error:
-        raise _refusal(error.problem_mark, str(error.problem)) from None
+        raise _refusal(error.problem_mark, f"{error.problem}{_likely_cause(text, error.problem_mark)}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise BadRequest(f"error converting YAML to JSON: yaml: {' '.join(str(error).split())}") from None
 
@@ -185,6 +192,12 @@ def _plain_value(text: str) -> Any:
     if FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
         return int(number) if number.is_integer() and abs(number) < 2**63 else number
     return text
+
+
+def _likely_cause(text: str, mark: Any) -> str:
+    """The parser often stumbles one line after the slip."""
+    near = text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]
+    return next((f"; {cure}" for slip, cure in SLIPS.items() if any(re.search(slip, line) for line in near)), "")
 
 
 def _refusal(mark: Any, problem: str) -> BadRequest:

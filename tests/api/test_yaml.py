@@ -90,7 +90,10 @@ STAIRS = "a0: &a0 x\n" + "".join(f"a{n + 1}: &a{n + 1} {'[' * 100}*a{n}{']' * 10
 @pytest.mark.parametrize(
     ("data", "complaint"),
     [
-        (b"a:\n\tb: 1", "line 2, column 1"),
+        (b"a:\n\tb: 1", "line 2, column 1.*not tabs"),
+        (b"```yaml\na: 1\n```", "Markdown fence"),
+        (b'// note\n{"a": 1}', "begins with #"),
+        ("a:\xa01\nb: 2".encode(), "no-break space"),
         (b"a: 1\nb: *x", "line 2, column 4: unknown anchor 'x'"),
         (b"a: &x [*x]", "unknown anchor 'x'"),
         (b"a: {{ value }}", "template"),
