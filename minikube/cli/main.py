@@ -118,6 +118,10 @@ def mkube() -> None:
 
 
 def main() -> NoReturn:
+    if not sys.platform.startswith("linux"):
+        _fail(
+            "error: mkube makes pods of Linux's namespaces; run it in a Linux virtual machine, or on Windows in WSL 2"
+        )
     try:
         code = _run(sys.argv[1:])
         sys.stdout.flush()

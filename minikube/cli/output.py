@@ -1,10 +1,15 @@
 """How every command shows errors, warnings and columns."""
 
-from collections.abc import Sequence
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import click
 
 from minikube.api.errors import ApiError, Invalid, MkubeError
+
+ERASE_LINE = "\r\x1b[K"
 
 
 def explain(error: MkubeError) -> str:
@@ -20,6 +25,20 @@ def explain(error: MkubeError) -> str:
 
 def warn(message: str) -> None:
     click.echo(click.style("Warning: ", fg="yellow", bold=True) + message, err=True)
+
+
+@contextmanager
+def waiting(what: str) -> Iterator[None]:
+    """Tell a terminal what is being waited for, and erase that afterwards. The block must print nothing."""
+    if not sys.stderr.isatty():
+        yield
+        return
+    width = os.get_terminal_size(sys.stderr.fileno()).columns or 80
+    print_data(f"Waiting for {what}..."[: width - 1], err=True)
+    try:
+        yield
+    finally:
+        print_data(ERASE_LINE, err=True)
 
 
 class Columns:

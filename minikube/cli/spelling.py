@@ -36,8 +36,8 @@ def suggestion(word: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown word."""
     from difflib import get_close_matches
 
-    close = get_close_matches(word, list(known), n=2, cutoff=0.65)
-    return f"; did you mean {' or '.join(close)}?" if close else ""
+    close = get_close_matches(word, list(known), n=1)
+    return f"; did you mean {close[0]}?" if close else ""
 
 
 class Verbs(click.Group):

@@ -43,28 +43,34 @@ class Channels:
         if self._protocol.state == ConnectionState.OPEN:
             self._unsent += self._protocol.send(events.BytesMessage(message))
 
-    def messages(self, *sources: Source) -> Iterator[tuple[int, bytes]]:
-        """(channel, data) until the server closes. The sources are read only as fast as the server takes them."""
+    def messages(self, *sources: Source, linger: float | None = None) -> Iterator[tuple[int, bytes]]:
+        """(channel, data) until the server closes, or is silent for `linger` seconds after the sources have ended.
+
+        The sources are read only as fast as the server takes them.
+        """
         open_sources = {source.descriptor: source for source in sources}
         with self._socket:
             while True:
                 yield from self._received()
                 if self._protocol.state != ConnectionState.OPEN:
                     return
-                for descriptor in self._wait([] if self._unsent else list(open_sources)):
+                patience = None if open_sources or self._unsent else linger
+                if not (ready := self._wait([] if self._unsent else list(open_sources), patience)):
+                    return
+                for descriptor in ready:
                     source = open_sources.get(descriptor)
                     if source and (message := source.read() or open_sources.pop(descriptor).farewell):
                         self.send(message)
                 self._exchange()
 
-    def _wait(self, descriptors: list[int]) -> list[int]:
+    def _wait(self, descriptors: list[int], seconds: float | None) -> list[int]:
         if isinstance(self._socket, ssl.SSLSocket) and self._socket.pending():
-            return []
+            return [self._socket.fileno()]
         with selectors.PollSelector() as selector:  # epoll refuses plain files, and standard input may be one.
             selector.register(self._socket, selectors.EVENT_READ | (selectors.EVENT_WRITE if self._unsent else 0))
             for descriptor in descriptors:
                 selector.register(descriptor, selectors.EVENT_READ)
-            return [key.fd for key, _ in selector.select()]
+            return [key.fd for key, _ in selector.select(seconds)]
 
     def _exchange(self) -> None:
         try:

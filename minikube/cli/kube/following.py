@@ -1,13 +1,16 @@
 """Following objects until something is true of them."""
 
 import signal
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
 from minikube.api.errors import Expired, MkubeError
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target, with_kinds
+from minikube.cli.output import waiting
+
+LONGEST_SECONDS = 10**8  # A timer takes no more on some systems.
 
 
 def changes(session: Session, target: Target) -> Iterator[tuple[str, list[dict[str, Any]]]]:
@@ -27,18 +30,23 @@ def states(session: Session, target: Target) -> Iterator[dict[str, Any] | None]:
 
 
 def wait_until_gone(session: Session, target: Target, uid: str) -> None:
+    with waiting(f"{target} to go"):
+        outlive(session, target, uid)
+
+
+def outlive(session: Session, target: Target, uid: str) -> None:
     next(state for state in states(session, target) if state is None or state["metadata"]["uid"] != uid)
 
 
 @contextmanager
-def deadline(seconds: float, message: str | Callable[[], str]) -> Iterator[None]:
+def deadline(seconds: float, message: str) -> Iterator[None]:
     """Fail with `message` if the block takes longer. With no positive `seconds` it may take for ever."""
 
     def expire(*_: object) -> NoReturn:
-        raise MkubeError(message if isinstance(message, str) else message())
+        raise MkubeError(message)
 
     outer_handler = signal.signal(signal.SIGALRM, expire)
-    outer_seconds, _ = signal.setitimer(signal.ITIMER_REAL, max(seconds, 0))
+    outer_seconds, _ = signal.setitimer(signal.ITIMER_REAL, min(max(seconds, 0), LONGEST_SECONDS))
     try:
         yield
     finally:

@@ -131,4 +131,4 @@ def _encoded(body: Any) -> bytes:
     try:
         return b"" if body is None else orjson.dumps(body)
     except orjson.JSONEncodeError as error:
-        raise MkubeError(f"cannot send that as JSON ({error}); is every argument in UTF-8?") from error
+        raise MkubeError(f"a value cannot be sent as JSON: {error}") from error

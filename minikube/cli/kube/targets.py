@@ -89,9 +89,7 @@ class Choice(NamedTuple):
         if not self.files:
             raise click.UsageError("must specify -f FILE")
         selector, objects = parse_labels(self.labels), manifests.read(self.files, recursive=self.recursive)
-        if malformed := [each for each in objects if not isinstance(each.get("metadata") or {}, dict)]:
-            raise MkubeError(f"the metadata of a {malformed[0].get('kind')} is not a mapping; check its indentation")
-        if chosen := [each for each in objects if selector.matches((each.get("metadata") or {}).get("labels") or {})]:
+        if chosen := [each for each in objects if selector.matches(_labels_in(each))]:
             return chosen
         raise MkubeError(f"no object in {', '.join(self.files)} has the labels {self.labels}")
 
@@ -167,6 +165,14 @@ def fetch(session: Session, targets: Sequence[Target]) -> Iterator[tuple[Target,
 def say_none_found(targets: Sequence[Target], what: str = "resources") -> None:
     namespace = next((target.namespace for target in targets if target.namespace), "")
     click.echo(f"No {what} found in {namespace} namespace." if namespace else f"No {what} found", err=True)
+
+
+def _labels_in(manifest: Object) -> dict[str, str]:
+    metadata = manifest.get("metadata") or {}
+    if isinstance(metadata, dict) and isinstance(labels := metadata.get("labels") or {}, dict):
+        return labels
+    field = "metadata.labels" if isinstance(metadata, dict) else "metadata"
+    raise MkubeError(f"the {field} of a {manifest.get('kind')} is not a mapping; check its indentation")
 
 
 def _named(words: Sequence[str]) -> list[tuple[str, str]]:

@@ -12,6 +12,9 @@ from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Choice, Target, choosing, get, say_none_found
 from minikube.cli.options import on_by_default
 
+EVENT_TITLES = ("Type", "Reason", "Age", "From", "Message")
+EVENT_RULES = ("----", "------", "----", "----", "-------")
+
 
 @click.command()
 @choosing()
@@ -54,7 +57,7 @@ def _events(session: Session, target: Target, obj: Object) -> Lines:
         [each.get("type", ""), each.get("reason", ""), events.age(each), _source(each), each.get("message", "").strip()]
         for each in found
     )
-    return section("Events", table(["Type", "Reason", "Age", "From", "Message"], rows))
+    return section("Events", table(EVENT_TITLES, rows, EVENT_RULES))
 
 
 def _source(event: Object) -> str:

@@ -34,12 +34,13 @@ def explain(session: Session, path: str, recursive: bool) -> None:
         click.echo(f"GROUP:      {resource.group}")
     click.echo(f"KIND:       {resource.kind}\nVERSION:    {resource.version}\n")
     if steps:
-        click.echo(f"FIELD: {steps[-1]} <{type_name(field)}>")
-        click.echo("".join(["ENUM:\n", *(f"    {choice}\n" for choice in field["enum"])]) if "enum" in field else "")
+        click.echo(f"FIELD: {steps[-1]} <{schemas.type_name(field)}>")
+        click.echo("\n    ".join(["ENUM:", *map(str, field["enum"])]) + "\n" if "enum" in field else "\n")
     texts = dict.fromkeys(filter(None, (field.get("description"), schemas.element(field).get("description"))))
-    click.echo("DESCRIPTION:\n" + "\n".join(map(_paragraph, texts or ["<empty>"])))
+    click.echo("\n".join(["DESCRIPTION:", *map(_paragraph, texts or ["<empty>"]), "    "]))
     if schemas.element(field).get("properties"):
-        click.echo("\nFIELDS:\n" + "\n".join(schemas.fields(field, recursive, ())))
+        click.echo("\n".join(["FIELDS:", *schemas.fields(field, recursive, ())]))
+    click.echo()
 
 
 class Schemas:
@@ -63,7 +64,7 @@ class Schemas:
             return
         for name, member in sorted(schema.get("properties", {}).items()):
             mark = " -required-" if name in schema.get("required", ()) else ""
-            yield f"{indent}{name}\t<{type_name(member)}>{mark}"
+            yield f"{indent}{name}\t<{self.type_name(member)}>{mark}"
             if "enum" in member:
                 yield f"{indent}enum: {', '.join(map(str, member['enum']))}"
             if recursive:
@@ -71,15 +72,15 @@ class Schemas:
             else:
                 yield _paragraph(member.get("description") or "<no description>") + "\n"
 
-
-def type_name(field: Object) -> str:
-    if reference := _reference(field):
-        return reference.rpartition(".")[2]
-    if "items" in field:
-        return f"[]{type_name(field['items'])}"
-    if isinstance(field.get("additionalProperties"), dict):
-        return f"map[string]{type_name(field['additionalProperties'])}"
-    return str(field.get("type", "object")).replace("object", "Object")
+    def type_name(self, field: Object) -> str:
+        if reference := _reference(field):
+            scalar = self._by_name[reference].get("type", "object")
+            return reference.rpartition(".")[2] if scalar == "object" else str(scalar)
+        if "items" in field:
+            return f"[]{self.type_name(field['items'])}"
+        if isinstance(field.get("additionalProperties"), dict):
+            return f"map[string]{self.type_name(field['additionalProperties'])}"
+        return str(field.get("type", "object")).replace("object", "Object")
 
 
 def _reference(field: Object) -> str:
@@ -87,6 +88,5 @@ def _reference(field: Object) -> str:
 
 
 def _paragraph(text: str) -> str:
-    return "\n".join(
-        textwrap.fill(line, 80, initial_indent="    ", subsequent_indent="    ") for line in text.split("\n")
-    )
+    wrapper = textwrap.TextWrapper(76, break_long_words=False, break_on_hyphens=False)
+    return "\n".join(f"    {part}" for line in text.split("\n") for part in wrapper.wrap(line) or [""])

@@ -14,7 +14,7 @@ from minikube.api.resource import Object
 from minikube.api.resources import PODS, SERVICES
 from minikube.cli.kube import pods
 from minikube.cli.kube.channels import Channels, Source
-from minikube.cli.kube.following import wait_until_gone
+from minikube.cli.kube.following import outlive
 from minikube.cli.kube.reply import CHUNK
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Target
@@ -23,6 +23,7 @@ from minikube.cli.output import explain
 from minikube.cluster.sockets import listen_tcp
 
 DATA, ERROR = 0, 1
+LINGER_SECONDS = 2  # This protocol cannot pass on a half-close, after which a client may still expect its answer.
 
 
 def _host(context: click.Context, option: click.Parameter, text: str) -> str | None:
@@ -46,7 +47,7 @@ def port_forward(session: Session, word: str, ports: Sequence[str], host: str) -
         listener = listen_tcp(host, _number(local or "0") if colon else named)
         click.echo(f"Forwarding from {host}:{listener.getsockname()[1]} -> {remote}")
         threading.Thread(target=_accept, args=(session, listener, Target.of(PODS, pod), remote), daemon=True).start()
-    wait_until_gone(session, Target.of(PODS, pod), pod["metadata"]["uid"])
+    outlive(session, Target.of(PODS, pod), pod["metadata"]["uid"])
     raise MkubeError("lost connection to pod")
 
 
@@ -80,18 +81,15 @@ def _accept(session: Session, listener: socket.socket, pod: Target, port: int) -
 
 
 def _carry(session: Session, client: socket.socket, pod: Target, port: int) -> None:
-    """This protocol cannot pass on a half-close, so the client's end of input ends the connection."""
-
     def read() -> bytes:
-        if data := client.recv(CHUNK):
-            return bytes([DATA]) + data
-        raise ConnectionResetError
+        data = client.recv(CHUNK)
+        return data and bytes([DATA]) + data
 
     with client, suppress(ConnectionError):
         try:
             channels = Channels(session.rest, pod.path("portforward"), {"ports": port}, "v4.channel.k8s.io")
             opened = set()
-            for channel, data in channels.messages(Source(client.fileno(), read)):
+            for channel, data in channels.messages(Source(client.fileno(), read), linger=LINGER_SECONDS):
                 if channel not in opened:  # Each channel begins with the port's number.
                     opened.add(channel)
                     data = data[2:]

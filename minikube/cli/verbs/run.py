@@ -16,7 +16,7 @@ from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Choice, Target, choosing
 from minikube.cli.kube.writing import Writer, writing
 from minikube.cli.options import Duration, gathered, parse_pairs
-from minikube.cli.output import print_data
+from minikube.cli.output import print_data, waiting
 from minikube.cli.verbs.create import create_named, given
 from minikube.cli.verbs.execute import interactive
 
@@ -97,7 +97,10 @@ def run(writer: Writer, name: str, labels: str | None, restart: str, program: Pr
 def _attend(container: Container, how: Attendance) -> int:
     """Attaching misses what was said before it, which for a quick command is everything. The log misses nothing."""
     session, pod, _ = container
-    with deadline(how.pod_running_timeout, f"the pod did not start in time; `mkube why {pod}` says why"):
+    with (
+        deadline(how.pod_running_timeout, f"the pod did not start in time; `mkube why {pod}` says why"),
+        waiting(f"{pod} to start"),
+    ):
         next(state for state in map(_container_state, states(session, pod)) if state.keys() - {"waiting"})
     if how.tty:
         _converse(container, quiet=how.quiet)

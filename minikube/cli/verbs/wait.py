@@ -1,6 +1,7 @@
 """wait."""
 
 import re
+import time
 from collections.abc import Callable
 
 import click
@@ -13,6 +14,7 @@ from minikube.cli.kube.formats import values_at
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Choice, Target, choosing, fetch, get_if_present
 from minikube.cli.options import Duration
+from minikube.cli.output import waiting
 
 Test = Callable[[Object], bool]
 FORMS = "create, delete, condition=TYPE[=STATUS] or jsonpath={PATH}[=VALUE]"
@@ -34,13 +36,12 @@ def wait(session: Session, choice: Choice, wanted: str, timeout: float) -> None:
         targets = [target for target, _ in fetch(session, targets)]
         if not (targets or session.failed or wanted == "delete"):
             raise MkubeError("no matching resources found")
-    waiting = [f"{target.resource.plural}/{target.name}" for target in targets]
-    seconds = A_WEEK if timeout < 0 else timeout or LOOK_ONCE_SECONDS
-    with deadline(seconds, lambda: f"timed out waiting for the condition on {waiting[0]}"):
-        for target in targets:
+    end = time.monotonic() + (A_WEEK if timeout < 0 else timeout)
+    for target in targets:
+        complaint = f"timed out waiting for the condition on {target.resource.plural}/{target.name}"
+        with deadline(max(end - time.monotonic(), LOOK_ONCE_SECONDS), complaint), waiting(f"{wanted} on {target}"):
             met = next(state for state in states(session, target) if (holds(state) if state else wanted == "delete"))
-            click.echo(f"{Target.of(target.resource, met) if met else target} condition met")
-            waiting.pop(0)
+        click.echo(f"{Target.of(target.resource, met) if met else target} condition met")
 
 
 def _test(wanted: str) -> Test:

@@ -64,7 +64,7 @@ def namespace(session: Session, obj: Object) -> Lines:
     yield from ["Resource Quotas", *indented(quotas)] if quotas else ["No resource quota."]
     yield ""
     ranges = get(session, Target(LIMIT_RANGES, name))
-    rows = (cells for each in ranges for limit in each["spec"]["limits"] for cells in _limits(limit))
+    rows = (cells for each in ranges for limit in each["spec"].get("limits") or () for cells in _limits(limit))
     limits = [f" {line}" for line in table(["Type", "Resource", *LIMITS], rows)]
     yield from ["Resource Limits", *limits] if limits else ["No LimitRange resource."]
 

@@ -70,11 +70,11 @@ def listed(title: str, values: Iterable[str]) -> Lines:
     yield from (f"\t{value}" for value in others)
 
 
-def table(titles: Sequence[str], rows: Iterable[Sequence[object]]) -> Lines:
-    """Nothing if there are no rows."""
+def table(titles: Sequence[str], rows: Iterable[Sequence[object]], rules: Sequence[str] = ()) -> Lines:
+    """Nothing if there are no rows. The rules are as long as the titles, unless given."""
     if body := [row(*cells) for cells in rows]:
         yield row(*titles)
-        yield row(*("-" * len(title) for title in titles))
+        yield row(*(rules or ("-" * len(title) for title in titles)))
         yield from body
 
 
