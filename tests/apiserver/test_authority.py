@@ -30,6 +30,7 @@ def routes(server):
             continue
         collection, item = resource.path("default"), resource.path("default", "a")
         yield from (("GET", f"{collection}{query}", {}) for query in ("", "?watch=1"))
+        yield "GET", f"{collection}?watch=1", WEBSOCKET
         yield from ((method, collection, {}) for method in ("POST", "DELETE"))
         yield from ((method, item, {}) for method in ("GET", "PUT", "PATCH", "DELETE"))
         for name in served.rules.subresources:
@@ -52,7 +53,7 @@ async def grant(api, user, *rules):
 async def test_every_route_is_closed_to_a_caller_without_rights(server, doors, store, user):
     client, revision = doors.over_tls(user), store.revision
 
-    codes = {(m, url): (await client.request(m, url, headers=h)).status_code for m, url, h in routes(server)}
+    codes = {(m, url, *h): (await client.request(m, url, headers=h)).status_code for m, url, h in routes(server)}
 
     assert len(codes) > 500
     assert {route: code for route, code in codes.items() if code != 403} == {}

@@ -101,10 +101,8 @@ def test_a_new_default_shows_on_objects_that_were_stored_without_it(rest, group)
     assert rest.patch(f"{group}/v1:widgets/a", {"metadata": {"labels": {"a": "b"}}})["metadata"]["generation"] == 1
 
 
-def test_an_object_must_say_what_it_is_and_whole_numbers_lose_their_point(rest, group):
+def test_an_object_must_say_what_it_is(rest, group):
     rest.post(f"{group}/v1:widgets", named("a"), 400)
-
-    assert repr(rest.post(f"{group}/v1:widgets", widget(group, "a", spec={"size": 2.0}))["spec"]) == "{'size': 2}"
 
 
 def test_a_deprecated_version_warns_and_a_status_starts_from_its_default(rest, group):

@@ -1,9 +1,13 @@
 """Lists, watches, Tables and discovery over plain HTTP."""
 
+import json
+from contextlib import closing
 from itertools import islice
 
 import pytest
+import websocket
 
+from minikube.client import kubeconfig
 from minikube.client.wire import DISCOVERY
 from tests.support.rest import named, names
 
@@ -156,3 +160,19 @@ def test_the_items_of_a_built_in_list_do_not_repeat_their_kind(rest):
     rest.post("configmaps", named("item"))
 
     assert not {"kind", "apiVersion"} & {field for item in rest.get("configmaps")["items"] for field in item}
+
+
+def test_a_watch_over_websocket_sends_each_event_as_a_text_message(rest, module_kubectl):
+    for name in ("socket-a", "socket-b"):
+        rest.post("configmaps", named(name, {"over": "websocket"}))
+    url = rest.http.base_url.copy_with(scheme="wss").join(rest.url("configmaps?watch=1&labelSelector=over"))
+    connection = kubeconfig.load(module_kubectl.kubeconfig)
+    options = {"sslopt": {"context": connection.tls}, "header": dict(connection.headers), "http_no_proxy": ["*"]}
+
+    with closing(websocket.create_connection(str(url), timeout=30, **options)) as socket:
+        messages = [socket.recv(), socket.recv()]
+        rest.delete("configmaps/socket-a")
+        messages.append(socket.recv())
+
+    assert all(isinstance(message, str) for message in messages)
+    assert [json.loads(message)["type"] for message in messages] == ["ADDED", "ADDED", "DELETED"]

@@ -98,8 +98,8 @@ class Dispatch:
         call, route = scope["state"]["request"]
         started = time.monotonic()
         try:
-            if call.is_websocket and route.attributes.subresource not in ("exec", "attach", "portforward"):
-                raise BadRequest("only exec, attach and portforward are served over WebSocket; use a plain request")
+            if call.is_websocket and not route.may_be_websocket:
+                raise BadRequest("only watches, exec, attach and portforward go over WebSocket; use a plain request")
             reply = await self._answer(call, route)
         except Exception as error:
             reply = _failure(call, error)

@@ -10,6 +10,7 @@ import orjson
 from minikube.api.errors import BadRequest, Cause, Expired, Timeout
 from minikube.apiserver.actions import invalid_option
 from minikube.apiserver.http.call import Call
+from minikube.apiserver.http.messages import Messages
 from minikube.apiserver.http.rendering import Renderer
 from minikube.apiserver.http.replies import Reply, Stream, batches
 from minikube.apiserver.registry import reads
@@ -84,7 +85,7 @@ async def watch(registry: Registry, call: Call, target: Target, renderer: Render
         except Expired as error:
             yield _line("ERROR", orjson.dumps(error.status()))
 
-    return Stream(events(page.records if page else ()))
+    return (Messages if call.is_websocket else Stream)(events(page.records if page else ()))
 
 
 class _Deadline:

@@ -20,6 +20,10 @@ class Route:
     def is_long_running(self) -> bool:
         return self.attributes.verb == "watch" or self.attributes.subresource in STREAMS
 
+    @property
+    def may_be_websocket(self) -> bool:
+        return self.attributes.verb == "watch" or self.attributes.subresource in ("attach", "exec", "portforward")
+
 
 def route_of(call: Call) -> Route:
     steps = call.path.strip("/").split("/")

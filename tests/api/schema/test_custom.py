@@ -196,3 +196,9 @@ def test_a_damaged_schema_or_object_is_refused_or_works():
                 validate_custom(schema, decode(schema, damaged(SENT, random))[0], SENT)
                 accepted += 1
     assert accepted > 100
+
+
+def test_a_whole_number_is_stored_without_its_point():
+    obj, _ = decode(custom_schema(holding("{type: array, items: {type: number}}")), {"a": [2.0, 2.5, 1e30]})
+
+    assert repr(obj["a"]) == "[2, 2.5, 1e+30]"
