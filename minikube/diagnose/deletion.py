@@ -39,6 +39,11 @@ async def why_held(scene: Scene, obj: Object) -> Finding:
     if finalizers:
         cause = f"its deletion waits for the finalizer {listed(finalizers)}"
         return Finding(cause, "wait for what depends on it to go", benign=is_recent(due))
+    if obj["kind"] == "Namespace":
+        conditions = obj.get("status", {}).get("conditions", ())
+        left = tuple(each.get("message", "") for each in conditions if each["status"] == "True")
+        cure = f"wait for it to be emptied; `mkube get all -n {metadata['name']}` shows most of what is left"
+        return Finding("its contents are being deleted", cure, left, benign=is_recent(due), origin=metadata["name"])
     return Finding("it is being deleted", "wait for it to stop", benign=is_recent(due))
 
 

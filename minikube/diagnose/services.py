@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
+from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from minikube.api.meta import key_of, labels_of
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod, Service, ServicePort
     from minikube.api.types.networking import NetworkPolicy
 
+PODS_COMPARED = 100
 SERVING: tuple[Resource[Any], ...] = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)
 
 
@@ -61,9 +63,9 @@ async def _selects_nothing(scene: Scene, service: Service, selector: Mapping[str
         own = {key: value for key, value in labels_of(pod).items() if key in selector}
         return SequenceMatcher(None, wanted, str(from_labels(own or labels_of(pod)))).ratio()
 
-    candidates = {str(labels_of(pod)): pod for pod in await scene.beside(service, PODS) if is_active(pod)}
+    candidates = list(islice(filter(is_active, await scene.beside(service, PODS)), PODS_COMPARED))
     evidence = []
-    if (nearest := max(candidates.values(), key=nearness, default=None)) and nearness(nearest) > 0.6:
+    if (nearest := max(candidates, key=nearness, default=None)) and nearness(nearest) > 0.6:
         evidence.append(f"the nearest is pod/{key_of(nearest).name}, with {from_labels(labels_of(nearest))}")
     cure = "make spec.selector agree with the labels of the pods, which must be in the same namespace"
     return [Finding(f"its selector {wanted} matches no pod", cure, tuple(evidence))]

@@ -19,7 +19,7 @@ from minikube.diagnose.scene import Scene
 LOG_LINES = 5
 LONGEST_LINE = 240
 LOG_SECONDS = 3
-OBJECTS_AT_A_STRETCH = 200
+OBJECTS_AT_A_STRETCH = 10
 
 # In the order of a report, where a cause that several objects share is told of the first.
 EXAMINERS: dict[Resource[Any], Callable[[Scene, Any], Awaitable[list[Finding]]]] = {

@@ -118,6 +118,7 @@ async def test_a_terminating_namespace_names_what_holds_it(api, make):
     await make(kinds.NAMESPACES, "old")
     await make(kinds.SECRETS, "key", metadata={"namespace": "old", "finalizers": ["example.com/revoke"]})
     await api.delete(kinds.NAMESPACES, Key("", "old"))
+    assert "its contents are being deleted" in await said(api, kinds.NAMESPACES, "old")
     await api.delete(kinds.SECRETS, Key("old", "key"))
 
     lines = (await said(api, kinds.NAMESPACES, "old")).splitlines()
