@@ -7,9 +7,6 @@ from datetime import UTC, datetime, tzinfo
 from functools import lru_cache
 from itertools import count
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
-
-from cronsim import CronSim, CronSimError
 
 from minikube.api import duration
 
@@ -59,6 +56,8 @@ class Schedule:
         return round(last) if round(last) > start else None
 
     def _walk(self, start: float, *, backwards: bool) -> Iterator[float]:
+        from cronsim import CronSim, CronSimError
+
         try:
             moments = CronSim(self.expression, datetime.fromtimestamp(start, self.zone), reverse=backwards)
         except CronSimError:  # Its form is sound, so it names a day that never comes, such as 30 February.
@@ -87,6 +86,8 @@ def parse(text: str, zone: str | None = None) -> Schedule:
 
 def time_zone(name: str) -> tzinfo:
     """Raises ValueError."""
+    from zoneinfo import ZoneInfo
+
     try:
         return ZoneInfo(name)
     except (KeyError, ValueError, OSError):

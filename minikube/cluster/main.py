@@ -1,5 +1,6 @@
 """The daemon's process, as `lifecycle` starts it: HOME NAME VERDICT_DESCRIPTOR [DEMANDED_PORT...]."""
 
+import asyncio
 import gc
 import json
 import logging
@@ -9,9 +10,12 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from importlib import import_module
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 from typing import TextIO
+
+import uvloop
 
 from minikube.api.errors import MkubeError
 from minikube.cluster import config, control, snapshots
@@ -51,17 +55,14 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
 
-    import asyncio
-
-    import uvloop
-
-    from minikube.cluster.daemon import Daemon
-
     def announce_ready() -> None:
         log.info('the cluster "%s" is up', folder.name)
         tell(verdicts, ready=True)
 
     async def serve() -> None:
+        await warm_up(machine, settings)
+        from minikube.cluster.daemon import Daemon
+
         daemon = Daemon(folder, settings, machine, demanded, warnings)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
@@ -82,6 +83,14 @@ def enter_machine(folder: Folder, cluster_id: str) -> tuple[Machine, list[str]]:
     if fatal := [lack for lack in lacks if lack.fatal]:
         raise MkubeError("\n".join(f"{lack.problem}; {lack.cure}" for lack in fatal))
     return Machine.enter(folder.runtime, cluster_id), [f"{lack.problem}; {lack.cure}" for lack in lacks]
+
+
+async def warm_up(machine: Machine | None, settings: config.Config) -> None:
+    """Importing the daemon is most of its start-up, so the nodes' supervisors start meanwhile, on other cores."""
+    names = [node.name for node in settings.nodes if not (node.fake or node.stopped)]
+    nodes = map(machine.start_node, names) if machine else ()
+    # Whatever fails here is tried again, and reported, in its proper turn.
+    await asyncio.gather(*nodes, asyncio.to_thread(import_module, "minikube.cluster.daemon"), return_exceptions=True)
 
 
 def start_logging(folder: Folder) -> None:

@@ -24,15 +24,18 @@ CONNECT_SECONDS = 5
 _visitor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="netns")
 
 
-async def call_in(netns: str, function: Callable[[], T]) -> T:
-    """Call a brief, blocking function in the namespace at this path. /proc/sys/net is that namespace's there."""
+async def call_in(netns: str, function: Callable[[], T], visitors: ThreadPoolExecutor = _visitor) -> T:
+    """Call a blocking function in the namespace at this path. /proc/sys/net is that namespace's there.
+
+    Work that is not brief must bring threads of its own, which then do nothing else.
+    """
 
     def visit() -> T:
         linux.setns(fd, linux.CLONE_NEWNET)
         return function()
 
     fd = os.open(netns, os.O_RDONLY)
-    visiting = _visitor.submit(visit)
+    visiting = visitors.submit(visit)
     visiting.add_done_callback(lambda _: os.close(fd))
     return await asyncio.wrap_future(visiting)
 

@@ -5,7 +5,6 @@ The kernel carries out a request inside send(), so its complaints are already wa
 silence means success. It may hold the caller for tens of milliseconds, hence the threads.
 """
 
-import asyncio
 import os
 import socket
 import struct
@@ -14,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from typing import TypeVar
 
-from minikube.runtime.namespaces import socket_in
+from minikube.runtime.namespaces import call_in
 
 T = TypeVar("T")
 
@@ -89,13 +88,11 @@ async def dump(netns: str, protocol: int, request: bytes, parse: Callable[[bytes
 
 
 async def _on_thread(netns: str, protocol: int, exchange: Callable[[socket.socket], T]) -> T:
-    channel = await socket_in(netns, socket.AF_NETLINK, socket.SOCK_RAW, protocol)
-
     def run() -> T:
-        with channel:
+        with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW | socket.SOCK_NONBLOCK, protocol) as channel:
             return exchange(channel)
 
-    return await asyncio.get_running_loop().run_in_executor(_threads, run)
+    return await call_in(netns, run, _threads)
 
 
 def _receive(channel: socket.socket) -> Iterator[tuple[int, bytes]]:
