@@ -6,6 +6,7 @@ import json
 import os
 import subprocess
 import sys
+import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -73,6 +74,11 @@ class Cluster:
     def nodes(self) -> list[str]:
         return list(self._node_states())
 
+    @property
+    def lacks(self) -> list[str]:
+        """What does not work on this machine, and why, as `mkube up` warns of it."""
+        return list(control.ask(self._folder, "status")["warnings"])
+
     @contextmanager
     def isolated(self) -> Iterator[Self]:
         """This cluster in a new namespace. Afterwards that is deleted, added nodes are removed and faults undone."""
@@ -91,8 +97,10 @@ class Cluster:
 
     def apply(self, *manifests: Manifest) -> list[dict[str, Any]]:
         """Each is a dict, YAML text, or the path of a file or folder. Unless all are valid, none is written."""
-        wanted = objects.read(manifests)
-        return self._call(lambda client: objects.apply(client, self.namespace, wanted))
+        applied, remarks = objects.apply(self._folder.api_socket, self.namespace, objects.read(manifests))
+        for remark in remarks:
+            warnings.warn(remark, stacklevel=2)
+        return applied
 
     def get(self, target: str) -> dict[str, Any]:
         async def get(client: HttpClient) -> dict[str, Any]:

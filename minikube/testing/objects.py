@@ -1,23 +1,27 @@
 """Applying objects and waiting for them."""
 
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
 from typing import Any
 
+import httpx
 import orjson
 
 from minikube.api import yaml
-from minikube.api.errors import Expired, MkubeError
+from minikube.api.errors import Expired, MkubeError, Unreachable
 from minikube.api.meta import condition_of
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import BUILT_IN
+from minikube.client import wire
 from minikube.client.http import HttpClient
 from minikube.client.protocol import Scope
 
 Manifest = str | os.PathLike[str] | Mapping[str, Any]
 
+APPLY_SECONDS = 120
 SUFFIXES = (".json", ".yaml", ".yml")
 READY_WHEN = {
     "Pod": "Ready",
@@ -43,12 +47,19 @@ def _documents(manifest: Manifest) -> Iterator[Any]:
             yield from yaml.load(file.read_bytes())[0]
 
 
-async def apply(client: HttpClient, namespace: str, objects: Sequence[Object]) -> list[dict[str, Any]]:
-    """Objects that name no namespace go to this one."""
+def apply(socket: Path, namespace: str, objects: Sequence[Object]) -> tuple[list[dict[str, Any]], list[str]]:
+    """The results, and the server's warnings. Objects that name no namespace go to this one."""
     items = [{**each, "metadata": {"namespace": namespace, **(each.get("metadata") or {})}} for each in objects]
     body = {"apiVersion": "v1", "kind": "List", "items": items}
-    reply = await client.request("POST", "/apply", body, headers={"Accept": "application/json"})
-    return [result["object"] for result in orjson.loads(reply)["results"]]
+    try:
+        with httpx.Client(transport=httpx.HTTPTransport(uds=str(socket), verify=False), timeout=APPLY_SECONDS) as http:
+            reply = http.post("http://mkube/apply", content=orjson.dumps(body), headers={"Accept": "application/json"})
+    except httpx.TransportError as error:
+        raise Unreachable(f"no answer from the cluster: {error}") from error
+    if not reply.is_success:
+        raise wire.error_of(reply.status_code, reply.content)
+    quoted = (header.partition('"')[2].removesuffix('"') for header in reply.headers.get_list("Warning"))
+    return [result["object"] for result in reply.json()["results"]], [re.sub(r"\\(.)", r"\1", text) for text in quoted]
 
 
 async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resource[Any], Key]:

@@ -71,8 +71,13 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     if report.failed and report.when != "teardown" and (cluster := item.stash.get(IN_USE, None)):
         from minikube.api.errors import MkubeError
 
-        for title, gather in (("mkube why", cluster.why), ("mkube logs", cluster.logs)):
+        sources: dict[str, Callable[[], str]] = {
+            f"mkube why ({cluster.namespace})": cluster.why,
+            f"mkube logs ({cluster.namespace})": cluster.logs,
+            "what this machine lacks": lambda: "\n".join(cluster.lacks),
+        }
+        for title, gather in sources.items():
             with suppress(MkubeError):  # The test may have broken the cluster itself.
                 if text := gather():
-                    report.sections.append((f"{title} ({cluster.namespace})", text))
+                    report.sections.append((title, text))
     return report

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from minikube.cluster import config, snapshots
+from minikube.cluster import config, snapshots, snapshots_volumes
 from minikube.cluster.folder import Folder
 from tests.support import machine
 from tests.support.apps import answers, read, ready_pods
@@ -140,6 +140,14 @@ def test_a_busy_volume_is_saved_as_it_was_at_one_instant_and_its_writer_goes_on(
     assert ahead - behind in (0, 1)
     until(lambda: (volume / "b/count").stat().st_size > ahead + 10)
     assert ready_pods(cluster, "counter", 1)["counter"]["status"]["containerStatuses"][0]["restartCount"] == 0
+
+    with snapshots_volumes.writers_paused(Folder(cluster.home, "mkube")):  # As a daemon that dies while it saves.
+        paused_at = (volume / "b/count").stat().st_size
+        os.kill(daemon := cluster.status["pid"], signal.SIGKILL)
+        until(lambda: not machine.is_alive(daemon))
+        assert (volume / "b/count").stat().st_size == paused_at
+        cluster.mkube("up")
+        until(lambda: (volume / "b/count").stat().st_size > paused_at)
 
 
 def test_a_restore_that_was_killed_half_way_is_finished_by_the_next_up(new_cluster):

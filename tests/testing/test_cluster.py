@@ -45,6 +45,8 @@ async def test_objects_are_applied_waited_for_and_refused_even_within_an_event_l
         assert cluster.wait("deploy/web")["status"]["availableReplicas"] == 3
         assert cluster.why() == ""
 
+        with pytest.warns(UserWarning, match="hostUsers"):
+            cluster.apply(JOB + "      hostUsers: false\n")
         with pytest.raises(Invalid):
             cluster.apply(config_map("fine"), config_map("NOT_FINE"))
         with pytest.raises(TimeoutError, match="it does not exist"):
