@@ -16,7 +16,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from typing import Any, Generic
 
-from minikube.api.errors import AlreadyExists, Conflict, MkubeError, NotFound
+from minikube.api.errors import AlreadyExists, Conflict, Forbidden, MkubeError, NotFound
 from minikube.api.meta import controller_of, key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.client.backoff import backoff
@@ -101,16 +101,25 @@ class Loop(Generic[K]):
             if delay is not None:
                 self.queue.add_after(key, delay)
 
-    def _failed(self, key: K, error: Exception) -> float:
-        failures = self._failures[key] = self._failures.get(key, 0) + 1
+    def _failed(self, key: K, error: Exception) -> float | None:
         while isinstance(error, ExceptionGroup):
             error = error.exceptions[0]
+        if namespace_is_going(error):
+            self._failures.pop(key, None)
+            return None
+        failures = self._failures[key] = self._failures.get(key, 0) + 1
         if not isinstance(error, RACES) or failures > RACES_BEFORE_REPORTING:
             unexpected = None if isinstance(error, MkubeError) else error
             log.warning("%s cannot reconcile %s: %s", self._name, key, error, exc_info=unexpected)
             if self._report:
                 self._report(key, error)
         return backoff(failures, first=0.005, longest=60)
+
+
+def namespace_is_going(error: Exception) -> bool:
+    """Such a refusal is neither worth a report nor another try."""
+    causes = error.details.get("causes", ()) if isinstance(error, Forbidden) else ()
+    return any(cause.get("reason") == "NamespaceTerminating" for cause in causes)
 
 
 def reconciling(

@@ -4,7 +4,8 @@ from itertools import pairwise
 import pytest
 
 from minikube.api.errors import MkubeError
-from minikube.api.resources import CONFIG_MAPS, EVENTS
+from minikube.api.resource import Key
+from minikube.api.resources import CONFIG_MAPS, EVENTS, NAMESPACES
 from minikube.client import events
 from minikube.client.loop import Loop, reconciling
 from minikube.client.tasks import keep_running
@@ -55,6 +56,22 @@ async def test_a_failing_object_backs_off_with_one_counted_event_and_holds_up_no
     assert len(passes["sound"]) == 1
     (event,) = (await api.list(EVENTS)).items
     assert (event["type"], event["message"], event["count"]) == ("Warning", "it cannot be done", len(passes["broken"]))
+
+
+async def test_a_refusal_by_a_namespace_that_is_going_is_neither_logged_nor_retried(api, start, caplog):
+    passes = []
+
+    async def reconcile(name):
+        passes.append(name)
+        await api.create(CONFIG_MAPS, {"metadata": {"namespace": "going", "name": name}})
+
+    await api.create(NAMESPACES, {"metadata": {"name": "going"}})
+    await api.delete(NAMESPACES, Key("", "going"))
+    start((loop := Loop("test", reconcile)).run())
+    loop.queue.add("late")
+    await asyncio.sleep(10)
+
+    assert (passes, caplog.text) == (["late"], "")
 
 
 async def test_one_object_s_chatter_is_thinned_but_hides_no_other_reason(api, context):

@@ -3,10 +3,12 @@ import asyncio
 import pytest
 
 from minikube.api.errors import MkubeError
-from minikube.api.resources import PODS, REPLICA_SETS
+from minikube.api.resources import NODES, PODS, REPLICA_SETS
+from minikube.client.context import open_context
 from minikube.controllers import manager
 from minikube.controllers.workloads import replica_set
-from tests.support.workloads import Stage, workload
+from tests.support.waiting import eventually
+from tests.support.workloads import Lagging, Stage, job, workload
 
 
 def test_an_unknown_controller_is_refused_with_the_choices():
@@ -41,3 +43,48 @@ async def test_a_controller_that_crashes_is_logged_and_restarted(api, context, s
 
     assert "replicaset-controller" in caplog.text
     assert len(await Stage(api).pods()) == 1
+
+
+POD_OWNERS = {
+    "ReplicaSet": "replicas",
+    "StatefulSet": "replicas",
+    "DaemonSet": "currentNumberScheduled",
+    "Job": "active",
+}
+
+
+async def add_one_with_a_node(stage, kind):
+    await stage.change(await stage.api.create(NODES, {"metadata": {"name": "a"}}), taints=None)
+    return await stage.add(job() if kind == "Job" else workload(kind))
+
+
+@pytest.mark.parametrize(("kind", "count"), POD_OWNERS.items())
+async def test_a_workload_that_is_large_enough_to_be_weighed_in_a_thread_works_alike(
+    api, context, start, monkeypatch, kind, count
+):
+    async def reported():
+        assert (await stage.status(subject)).get(count) == len(await stage.pods()) > 0
+
+    monkeypatch.setattr("minikube.controllers.workloads.pods.MANY_PODS", -1)
+    start(manager.run(context, manager.Settings(disabled=("node-lifecycle",))))
+    subject = await add_one_with_a_node(stage := Stage(api, moment=0), kind)
+
+    await eventually(reported)
+
+
+@pytest.mark.looptime
+@pytest.mark.parametrize("kind", POD_OWNERS)
+async def test_a_controller_stops_when_told_even_in_the_middle_of_a_pass(api, start, kind):
+    async def run():
+        async with open_context(Lagging(api, lambda resource: 1000 if resource == PODS else 0)) as context:
+            await manager.run(context, manager.Settings(disabled=("node-lifecycle",)))
+
+    stage, running = Stage(api), start(run())
+    subject = await add_one_with_a_node(stage, kind)
+    assert await stage.pods()
+    await stage.patch(subject, metadata={"annotations": {"changed": "meanwhile"}})
+
+    running.cancel()
+    await stage.settle(1)
+
+    assert running.done()

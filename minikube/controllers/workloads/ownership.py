@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any
 
 from minikube.api import clock
-from minikube.api.errors import ApiError, Conflict, Forbidden
+from minikube.api.errors import Conflict
 from minikube.api.meta import controlled_by, controller_of, is_deleting, key_of, labels_of
 from minikube.api.resource import Key, Object, T
 from minikube.api.resources import REPLICATION_CONTROLLERS
@@ -23,12 +23,7 @@ def workload_loop(
     controllers_of = controller_key(owners.resource)
 
     async def paced(owner: T) -> float | None:
-        try:
-            due = await reconcile(owner)
-        except Forbidden as error:
-            if namespace_is_going(error):
-                return None
-            raise
+        due = await reconcile(owner)
         await rest_after(len(controlled(owner, dependents)))
         return None if due is None else due - clock.now()
 
@@ -42,10 +37,6 @@ def workload_loop(
     loop = reconciling(context, owners.informer, paced)
     loop.follow_changes(dependents.informer, concerned, if_any=owners.informer)
     return loop
-
-
-def namespace_is_going(error: ApiError) -> bool:
-    return any(cause.get("reason") == "NamespaceTerminating" for cause in error.details.get("causes", ()))
 
 
 def selector_of(owner: Object) -> Selector:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from minikube.api import clock, names
 from minikube.api.errors import AlreadyExists, ApiError
@@ -15,17 +16,25 @@ from minikube.api.meta import annotations_of, condition_of, controlled_by
 from minikube.api.pods import is_ready, phase
 from minikube.api.resource import Object, Resource
 from minikube.client.events import Recorder
+from minikube.client.loop import namespace_is_going
 from minikube.controllers.workloads.cache import Cache, in_batches
-from minikube.controllers.workloads.ownership import namespace_is_going
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, PodTemplateSpec
     from minikube.api.types.meta import ObjectMeta
 
+Result = TypeVar("Result")
+
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 PROGRESS = {"Unknown": 1, "Running": 2}
 # The most pods that one pass makes or deletes, so that a change of mind about a huge workload is heeded soon.
 BURST = 1000
+MANY_PODS = 4000
+
+
+async def reckon(pods: int, pure: Callable[[], Result]) -> Result:
+    """Weighing very many pods would hold up the event loop. Cached objects never change, so a thread may do it."""
+    return await asyncio.to_thread(pure) if pods > MANY_PODS else pure()
 
 
 def pod_from(template: PodTemplateSpec, resource: Resource[Any], owner: Object) -> Pod:

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minikube.api import clock
 from minikube.api.errors import ApiError
@@ -23,16 +22,13 @@ from minikube.controllers.workloads.pods import (
     least_useful_first,
     next_availability,
     pod_from,
+    reckon,
     without_zeros,
 )
 
 if TYPE_CHECKING:
     from minikube.api.types.apps import ReplicaSet, ReplicaSetCondition, ReplicaSetStatus
     from minikube.api.types.core import Pod
-
-Result = TypeVar("Result")
-
-MANY_PODS = 4000
 
 
 class Scale(NamedTuple):
@@ -77,24 +73,19 @@ def status_of(
     return {"replicas": len(active), **status}
 
 
-async def _reckon(pods: int, pure: Callable[[], Result]) -> Result:
-    """Weighing very many pods would hold up the event loop. Cached objects never change, so a thread may do it."""
-    return await asyncio.to_thread(pure) if pods > MANY_PODS else pure()
-
-
 async def run(context: Context, resource: Resource[Any]) -> None:
     replica_sets, pods = await cache_of(context, resource), await cache_of(context, PODS)
     control = PodControl(pods, context.events)
 
     async def report(replica_set: ReplicaSet, failure: ReplicaSetCondition | None) -> float | None:
         owned, now = list(controlled(replica_set, pods)), clock.now()
-        status = await _reckon(len(owned), partial(status_of, replica_set, owned, failure, now))
+        status = await reckon(len(owned), partial(status_of, replica_set, owned, failure, now))
         await replica_sets.set_status(replica_set, status)
         return next_availability(owned, replica_set["spec"].get("minReadySeconds", 0), now)
 
     async def reconcile(replica_set: ReplicaSet) -> float | None:
         owned = await claim(replica_sets, replica_set, pods, is_active)
-        scale = await _reckon(len(owned), partial(plan, replica_set, owned, clock.now()))
+        scale = await reckon(len(owned), partial(plan, replica_set, owned, clock.now()))
         pod = pod_from(replica_set["spec"]["template"], resource, replica_set)
         try:
             await control.create(replica_set, [pod] * scale.create)

@@ -13,11 +13,11 @@ from minikube.api.meta import is_true, key_of
 from minikube.api.resources import CRON_JOBS, JOBS
 from minikube.client.context import Context
 from minikube.client.events import Recorder
-from minikube.client.loop import controller_key, reconciling
+from minikube.client.loop import controller_key, namespace_is_going, reconciling
 from minikube.controllers.workloads.cache import Cache, cache_of
 from minikube.controllers.workloads.cron_job import plan
 from minikube.controllers.workloads.job.tally import is_over
-from minikube.controllers.workloads.ownership import controlled, namespace_is_going
+from minikube.controllers.workloads.ownership import controlled
 
 if TYPE_CHECKING:
     from minikube.api.types.batch import CronJob, Job

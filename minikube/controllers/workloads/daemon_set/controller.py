@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -14,11 +14,19 @@ from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.controllers.workloads.cache import Cache, cache_of
-from minikube.controllers.workloads.daemon_set.placement import node_of, pod_for, posts_of
+from minikube.controllers.workloads.daemon_set.placement import Post, node_of, pod_for, posts_of
 from minikube.controllers.workloads.daemon_set.plan import digest_of, plan, status_of
 from minikube.controllers.workloads.history import REVISION_LABEL, History
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
-from minikube.controllers.workloads.pods import PodControl, earliest, next_availability, without_zeros
+from minikube.controllers.workloads.pods import (
+    BURST,
+    PodControl,
+    Result,
+    earliest,
+    next_availability,
+    reckon,
+    without_zeros,
+)
 
 if TYPE_CHECKING:
     from minikube.api.types.apps import DaemonSet
@@ -60,18 +68,39 @@ class DaemonSetController:
         latest, older, collisions = await self.history.record(daemon_set)
         digest = labels_of(latest).get(REVISION_LABEL, "")
         owned, now = await claim(self.sets, daemon_set, self.control.pods), clock.now()
-        changes = plan(daemon_set, posts_of(daemon_set, self.nodes.all(), owned), digest, now)
+        changes = await self._weigh(plan, daemon_set, owned, digest)
+
+        async def report() -> list[Pod]:
+            pods = list(controlled(daemon_set, self.control.pods))
+            status = await self._weigh(status_of, daemon_set, pods, digest)
+            await self.sets.set_status(daemon_set, status | without_zeros({"collisionCount": collisions}))
+            return pods
+
         try:
             await self.control.delete(daemon_set, changes.delete)
             retry_at = await self._clear_failed(daemon_set, changes.failed, now)
-            await self.control.create(daemon_set, [pod_for(daemon_set, node, digest) for node in changes.create])
-        finally:
-            owned = list(controlled(daemon_set, self.control.pods))
-            status = status_of(daemon_set, posts_of(daemon_set, self.nodes.all(), owned), digest, clock.now())
-            await self.sets.set_status(daemon_set, status | without_zeros({"collisionCount": collisions}))
+            await self.control.create(
+                daemon_set, [pod_for(daemon_set, node, digest) for node in changes.create[:BURST]]
+            )
+        except Exception:  # Not `finally`: a write that fails or waits there would swallow a cancellation.
+            await report()
+            raise
+        owned = await report()
         in_use = set(map(digest_of, owned))
         await self.history.prune(daemon_set, [r for r in older if labels_of(r).get(REVISION_LABEL) not in in_use])
         return earliest(retry_at, next_availability(owned, daemon_set["spec"].get("minReadySeconds", 0), now))
+
+    async def _weigh(
+        self,
+        judge: Callable[[DaemonSet, list[Post], str, float], Result],
+        daemon_set: DaemonSet,
+        pods: list[Pod],
+        digest: str,
+    ) -> Result:
+        nodes, now = list(self.nodes.all()), clock.now()
+        return await reckon(
+            len(nodes) + len(pods), lambda: judge(daemon_set, posts_of(daemon_set, nodes, pods), digest, now)
+        )
 
     async def _clear_failed(self, daemon_set: DaemonSet, failed: Sequence[Pod], now: float) -> float | None:
         """A node that rejects each pod at once must not be offered one after another. Says when to go on."""

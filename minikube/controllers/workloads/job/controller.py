@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from minikube.api import clock
@@ -19,12 +20,12 @@ from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.job.failures import Streak
 from minikube.controllers.workloads.job.plan import Step, plan
 from minikube.controllers.workloads.job.status import Verdict, deadline_of, status_of, verdict_on
-from minikube.controllers.workloads.job.tally import FINALIZER, is_ending, is_over, is_tracked, tally_of
+from minikube.controllers.workloads.job.tally import FINALIZER, Tally, is_ending, is_over, is_tracked, tally_of
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
-from minikube.controllers.workloads.pods import PodControl, earliest
+from minikube.controllers.workloads.pods import PodControl, earliest, reckon
 
 if TYPE_CHECKING:
-    from minikube.api.types.batch import Job
+    from minikube.api.types.batch import Job, JobStatus
     from minikube.api.types.core import Pod
 
 MANAGER = "kubernetes.io/job-controller"
@@ -54,26 +55,28 @@ class JobController:
         if job["spec"].get("managedBy", MANAGER) != MANAGER or not _is_counting(job):
             return None
         streak = self.streaks.setdefault(job["metadata"]["uid"], Streak())
-        pods, now = await claim(self.jobs, job, self.pods), clock.now()
-        tally = tally_of(job, pods)
-        streak.note(pods, tally.newly_failed)
-        verdict = verdict_on(job, pods, tally, now)
-        # A verdict is recorded before it is acted on, or the pods that it stops could change it.
-        step = Step() if verdict and not is_ending(job) else plan(job, pods, tally, streak.next_try, now)
+        pods = await claim(self.jobs, job, self.pods)
+        verdict, step = await reckon(len(pods), partial(_decide, job, pods, streak, clock.now()))
         try:
             await in_batches(self._release, step.dismiss)
             await self.control.delete(job, [*step.dismiss, *step.abort])
             await self.control.create(job, step.create)
-        finally:
-            job = await self._report(job, verdict, streak)
+        except Exception:  # Not `finally`: a write that fails or waits there would swallow a cancellation.
+            await self._report(job, verdict, streak)
+            raise
+        job = await self._report(job, verdict, streak)
         return None if verdict else earliest(step.retry_at, deadline_of(job))
 
     async def _report(self, job: Job, verdict: Verdict | None, streak: Streak) -> Job:
         pods, now = list(controlled(job, self.pods)), clock.now()
-        tally = tally_of(job, pods)
-        streak.note(pods, tally.newly_failed)
-        verdict = verdict or verdict_on(job, pods, tally, now)
-        reported = await self.jobs.set_status(job, status_of(job, pods, tally, verdict, now))
+
+        def take_stock() -> tuple[Tally, JobStatus]:
+            tally = tally_of(job, pods)
+            streak.note(pods, tally.newly_failed)
+            return tally, status_of(job, pods, tally, verdict or verdict_on(job, pods, tally, now), now)
+
+        tally, status = await reckon(len(pods), take_stock)
+        reported = await self.jobs.set_status(job, status)
         self._announce(job, reported)
         await in_batches(self._release, tally.release)
         return reported
@@ -117,6 +120,14 @@ class JobController:
                 if _awaits(await self.jobs.client.get(JOBS, owner), pod):
                     return
         await self._release(pod)
+
+
+def _decide(job: Job, pods: list[Pod], streak: Streak, now: float) -> tuple[Verdict | None, Step]:
+    tally = tally_of(job, pods)
+    streak.note(pods, tally.newly_failed)
+    verdict = verdict_on(job, pods, tally, now)
+    # A verdict is recorded before it is acted on, or the pods that it stops could change it.
+    return verdict, Step() if verdict and not is_ending(job) else plan(job, pods, tally, streak.next_try, now)
 
 
 def _is_counting(job: Job) -> bool:

@@ -16,15 +16,17 @@ from minikube.api.resource import Key
 from minikube.api.resources import CONTROLLER_REVISIONS, PERSISTENT_VOLUME_CLAIMS, PODS, STATEFUL_SETS
 from minikube.client.context import Context
 from minikube.client.events import Recorder
+from minikube.client.loop import namespace_is_going
+from minikube.client.pacing import strides
 from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.history import History
-from minikube.controllers.workloads.ownership import claim, controlled, namespace_is_going, workload_loop
-from minikube.controllers.workloads.pods import next_availability
+from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
+from minikube.controllers.workloads.pods import next_availability, reckon
 from minikube.controllers.workloads.stateful_set import identity
 from minikube.controllers.workloads.stateful_set.plan import plan, revision_of, status_of, updated_ordinals
 
 if TYPE_CHECKING:
-    from minikube.api.types.apps import ControllerRevision, StatefulSet
+    from minikube.api.types.apps import ControllerRevision, StatefulSet, StatefulSetStatus
     from minikube.api.types.core import PersistentVolumeClaim, Pod
 
 
@@ -61,12 +63,19 @@ class StatefulSetController:
         current_name = stateful_set.get("status", {}).get("currentRevision")
         current = next((each for each in older if each["metadata"]["name"] == current_name), latest)
         planned_at = clock.now()
+
+        async def report() -> tuple[list[Pod], StatefulSetStatus]:
+            pods, names = list(controlled(stateful_set, self.pods)), (key_of(current).name, key_of(latest).name)
+            status = await reckon(len(pods), partial(status_of, stateful_set, pods, *names, clock.now()))
+            await self.sets.set_status(stateful_set, {**status, "collisionCount": collisions})
+            return pods, status
+
         try:
             await self._step(stateful_set, current, latest)
-        finally:
-            pods = list(controlled(stateful_set, self.pods))
-            status = status_of(stateful_set, pods, current["metadata"]["name"], latest["metadata"]["name"], clock.now())
-            await self.sets.set_status(stateful_set, {**status, "collisionCount": collisions})
+        except Exception:  # Not `finally`: a write that fails or waits there would swallow a cancellation.
+            await report()
+            raise
+        pods, status = await report()
         in_use = {status["currentRevision"], *map(revision_of, pods)}
         await self.history.prune(stateful_set, [each for each in older if each["metadata"]["name"] not in in_use])
         return next_availability(pods, stateful_set["spec"].get("minReadySeconds", 0), planned_at)
@@ -74,9 +83,12 @@ class StatefulSetController:
     async def _step(self, stateful_set: StatefulSet, current: ControllerRevision, latest: ControllerRevision) -> None:
         ordinal_of = partial(identity.ordinal_of, stateful_set)
         owned = await claim(self.sets, stateful_set, self.pods, lambda pod: ordinal_of(pod) is not None)
-        pods = {ordinal: pod for pod in owned if (ordinal := ordinal_of(pod)) is not None}
-        await self._look_after(stateful_set, pods)
-        step = plan(stateful_set, pods, latest["metadata"]["name"], clock.now())
+        pods: dict[int, Pod] = {}
+        async for stride in strides(owned):
+            some = {ordinal: pod for pod in stride if (ordinal := ordinal_of(pod)) is not None}
+            await self._look_after(stateful_set, some)
+            pods |= some
+        step = await reckon(len(pods), partial(plan, stateful_set, pods, latest["metadata"]["name"], clock.now()))
 
         async def create(ordinal: int) -> None:
             if await self._provide_claims(stateful_set, ordinal):
