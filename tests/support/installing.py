@@ -14,13 +14,13 @@ def sources(folder):
     return folder
 
 
-def install(requirement, venv):
-    """Returns the mkube command."""
-    run(sys.executable, "-m", "venv", "--without-pip", venv)
+def install(requirement, venv, user=()):
+    """Returns the mkube command. `user` goes before each command, to run it as somebody else."""
+    run(*user, sys.executable, "-m", "venv", "--without-pip", venv)
     (packages,) = venv.glob("lib/python*/site-packages")
     # A folder named in a .pth file is searched, but its own .pth files, which lead to the checkout, are not read.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
     python = venv / "bin/python"
-    run(python, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "-I", requirement)
+    run(*user, python, "-m", "pip", "install", "--no-index", "--no-deps", "--no-build-isolation", "-I", requirement)
     assert run(python, "-P", "-c", "import minikube; print(minikube.__file__)").startswith(str(venv))
     return venv / "bin/mkube"
