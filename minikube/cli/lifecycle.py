@@ -137,6 +137,8 @@ def announce(folder: Folder, state: str) -> None:
     facts = lifecycle.status(folder)
     click.echo(f'Cluster "{folder.name}" {state}.')
     shown = facts | {"nodes": _summary(facts["nodes"]), "egress": "on" if facts["egress"] else "off"}
+    if facts.get("ingress_tls"):
+        shown["ingress"] += f" and {facts['ingress_tls']}"
     for name in ("nodes", "server", "socket", "kubeconfig", "ingress", "dashboard", "egress"):
         if shown[name]:
             click.echo(f"  {name + ':':<12}{shown[name]}")

@@ -280,6 +280,7 @@ class Daemon:
             "socket": str(self._folder.api_socket) if local else None,
             "kubeconfig": self._config.joined_kubeconfig or str(self._folder.kubeconfig),
             "ingress": network.ingress_url if network else None,
+            "ingress_tls": network.ingress_tls_url if network else None,
             "dashboard": self._dashboard.url if self._dashboard else None,
             "nodes": self._nodes.states(),
             "egress": has_egress,

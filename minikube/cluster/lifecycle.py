@@ -77,7 +77,7 @@ def status(folder: Folder) -> dict[str, Any]:
         "running": False,
         **dict.fromkeys(("pid", "server", "socket")),
         "kubeconfig": str(folder.kubeconfig) if remembered else None,
-        **dict.fromkeys(("ingress", "dashboard")),
+        **dict.fromkeys(("ingress", "ingress_tls", "dashboard")),
         "nodes": [{"name": n.name, "state": "Stopped", "fake": n.fake} for n in remembered.nodes] if remembered else [],
         "egress": False,
         "warnings": [],

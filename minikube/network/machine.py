@@ -83,8 +83,11 @@ class MachineNetwork:
 
     @property
     def ingress_url(self) -> str | None:
-        host = reachable(self._settings.address)
-        return f"http://{f'[{host}]' if ':' in host else host}:{self._ingress.ports[0]}" if self._ingress else None
+        return self._url("http", self._ingress.ports[0]) if self._ingress else None
+
+    @property
+    def ingress_tls_url(self) -> str | None:
+        return self._url("https", self._ingress.ports[1]) if self._ingress else None
 
     @property
     def dns_queries(self) -> Counter[tuple[str, str, str]]:
@@ -169,6 +172,10 @@ class MachineNetwork:
         if self._tunnel:
             parts["the tunnel"] = self._tunnel.run
         return parts
+
+    def _url(self, scheme: str, port: int) -> str:
+        host = reachable(self._settings.address)
+        return f"{scheme}://{f'[{host}]' if ':' in host else host}:{port}"
 
     def _subnet(self, name: str) -> IPv4Network | None:
         return self._nodes[name].subnet if name in self._nodes else None

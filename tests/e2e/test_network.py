@@ -122,6 +122,9 @@ def test_the_example_app_is_reached_from_the_machine_and_fenced_by_its_policy(cl
 
     assert "hello from web-" in run(program("curl"), "-sS", "--noproxy", "*", f"127.0.0.1:{node_port}")
     assert "hello from web-" in run(program("curl"), "-sS", "--noproxy", "*", url.replace("127.0.0.1", "app.localhost"))
+    secure = cluster.status["ingress_tls"]
+    assert secure in cluster.mkube("status")
+    assert "hello from web-" in run(program("curl"), "-sSk", "--noproxy", "*", "-H", "Host: app.localhost", secure)
     assert "hello from web-" in kubectl("get", "--raw", f"/api/v1/namespaces/{kubectl.namespace}/services/web/proxy/")
     assert "hello from web-" in sh(kubectl, "stranger", "wget -qO- web")
 
