@@ -9,6 +9,7 @@ from typing import Any, Literal, cast
 from minikube.api.errors import NotFound
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource, T
+from minikube.api.resources import LEASES
 from minikube.apiserver import actions, nodes
 from minikube.apiserver.auth import ADMIN, REVIEWS, Auth
 from minikube.apiserver.registry import deletion, drafts, patching, reads, scale, writes
@@ -52,7 +53,7 @@ class LocalClient:
                     yield WatchEvent(type_, cast(T, served.show(record.object)))
 
     async def create(self, resource: Resource[T], obj: T) -> T:
-        await turn("writes")
+        await _turn_to_write(resource)
         options = Options(self._manager)
         if resource in REVIEWS:
             review = drafts.decode_as(resource.api_version, resource.kind, obj, options)
@@ -61,7 +62,7 @@ class LocalClient:
         return cast(T, target.served.show((await writes.create(self._registry, target, obj, options)).object))
 
     async def update(self, resource: Resource[T], obj: T, *, subresource: str = "") -> T:
-        await turn("writes")
+        await _turn_to_write(resource)
         target = self._target(resource, key_of(obj), subresource)
         record, _ = await writes.update(self._registry, target, obj, Options(self._manager))
         return cast(T, target.served.show(record.object))
@@ -69,7 +70,7 @@ class LocalClient:
     async def patch(
         self, resource: Resource[T], key: Key, patch: Any, *, how: PatchType = "merge", subresource: str = ""
     ) -> T:
-        await turn("writes")
+        await _turn_to_write(resource)
         target, options = self._target(resource, key, subresource), Options(self._manager)
         if subresource == "scale":
             return cast(T, await scale.patch(self._registry, target, patch, how, options))
@@ -85,7 +86,7 @@ class LocalClient:
         grace_seconds: int | None = None,
         propagation: Propagation | None = None,
     ) -> None:
-        await turn("writes")
+        await _turn_to_write(resource)
         terms = deletion.Terms(uid, None, grace_seconds, propagation)
         await deletion.delete(self._registry, self._target(resource, key), terms, Options(self._manager))
 
@@ -97,7 +98,7 @@ class LocalClient:
         name: str,
         body: Object | None = None,
     ) -> Object:
-        await turn("writes")
+        await _turn_to_write(resource)
         target = self._target(resource, key, name)
         return await actions.call(self._registry, self._auth, ADMIN, method, target, body, Options(self._manager))
 
@@ -113,3 +114,8 @@ class LocalClient:
         if subresource and subresource not in served.rules.parts and subresource not in served.rules.actions:
             raise NotFound(UNKNOWN_RESOURCE)
         return Target(served, key if served.resource.namespaced else Key("", key.name), subresource)
+
+
+async def _turn_to_write(resource: Resource[Any]) -> None:
+    if resource is not LEASES:  # A heartbeat that queued behind a backlog would pass for a failure.
+        await turn("writes")

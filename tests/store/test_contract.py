@@ -118,6 +118,32 @@ async def test_compacted_history_is_expired_but_a_quiet_collection_is_not(store,
     assert store.watch("quiet", since).revision == store.revision
 
 
+async def test_history_expires_with_age(store, things, monkeypatch):
+    since = store.revision
+    await store.put(things, A, thing(1), expected=0)
+    monkeypatch.setattr(mirror, "HISTORY_SECONDS", 0)
+    await store.put(things, B, thing(2), expected=0)
+
+    with pytest.raises(Expired):
+        store.watch(things, since)
+
+
+async def test_history_holds_no_objects_and_is_replayed_whole_in_parts(store, things, monkeypatch):
+    monkeypatch.setattr(watch, "MISSED_AT_ONCE", 2)
+    since, written = store.revision, []
+    for number in range(5):
+        expected = written[-1].revision if written else 0
+        written.append(await store.put(things, A, thing(number), b'[{"manager":"me"}]', expected=expected))
+    reader, replayed = store.watch(things, since), []
+
+    while len(replayed) < len(written):
+        assert reader.revision == written[len(replayed)].revision - 1
+        replayed += (change.after for change in await reader.changes())
+
+    assert [record.decoded for record in replayed] == [None] * 5
+    assert [(r.object, r.managed_fields) for r in replayed] == [(r.object, r.managed_fields) for r in written]
+
+
 async def test_a_slow_reader_is_cut_off_and_the_others_are_not(store, things, monkeypatch):
     monkeypatch.setattr(watch, "BUFFER_BYTES", 1000)
     slow, quick = store.watch(things, store.revision), store.watch(things, store.revision)

@@ -7,7 +7,7 @@ import pytest
 
 from minikube.api.errors import Expired, InsufficientStorage, MkubeError
 from minikube.api.resource import Key
-from minikube.store.journal import FORMAT, Journal
+from minikube.store.journal import FORMAT, LARGEST_BATCH, Journal
 from minikube.store.memory import MemoryStore
 from tests.support.disks import small_disk
 
@@ -49,6 +49,18 @@ async def test_nobody_sees_a_write_before_it_is_durable_and_a_cancelled_writer_l
     writer.cancel()
     await store.close()
     assert MemoryStore(Journal(path)).get("things", B).json == store.get("things", B).json
+
+
+async def test_more_writes_than_one_batch_are_published_in_order_and_all_kept(path):
+    store = MemoryStore(Journal(path))
+    reader = store.watch("things", store.revision)
+    keys = [Key("many", str(number)) for number in range(3 * LARGEST_BATCH)]
+
+    await asyncio.gather(*(store.put("things", key, THING, expected=0) for key in keys))
+    await store.close()
+
+    assert [change.after.key for change in await reader.changes()] == keys
+    assert len(MemoryStore(Journal(path)).list("things", "many")) == len(keys)
 
 
 @pytest.mark.parametrize(

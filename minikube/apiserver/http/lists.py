@@ -17,6 +17,7 @@ from minikube.apiserver.registry import reads
 from minikube.apiserver.registry.reads import EventType, Selection, Watcher
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
+from minikube.client.pacing import turn
 from minikube.client.protocol import Scope
 from minikube.store.protocol import Record
 
@@ -117,6 +118,7 @@ async def _follow(watcher: Watcher, renderer: Renderer, end: _Deadline, bookmark
         try:
             while loop.time() < min(pause, end.at):
                 events = await end.events(watcher, pause)
+                await turn("watches")
                 for count, batch in enumerate(batches(_line(type_, renderer.alone(r)) for type_, r in events)):
                     if count:
                         await asyncio.sleep(0)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import orjson
@@ -18,6 +20,7 @@ Json = dict[str, Any]
 
 TABLE, METADATA = "Table", "PartialObjectMetadata"
 SHAPES = {TABLE: TABLE, METADATA: METADATA, f"{METADATA}List": METADATA}
+ITEMS_TO_A_PIECE = 16
 READ_BY_PEOPLE = ("curl", "Wget", "Mozilla")
 
 
@@ -88,14 +91,15 @@ class Renderer:
         }
         envelope = self._envelope({name: value for name, value in metadata.items() if value})
         field = "rows" if self._form.shape == TABLE else "items"
-        items: Iterator[bytes] = map(self._item, page.records)
+        is_as_stored = not self._form.shape and self._served.view is None
+        items: Iterator[bytes] = map(attrgetter("json") if is_as_stored else self._item, page.records)
         if self._served.definition and not self._form.shape:
             envelope["metadata"].setdefault("continue", "")
         elif not self._form.shape:
             # Only the items of a custom resource say what they are. Code that expects more would fail elsewhere.
             resource = self._served.resource
             head = orjson.dumps({"kind": resource.kind, "apiVersion": resource.api_version})[:-1] + b","
-            items = (b"{" + item[len(head) :] if item.startswith(head) else item for item in items)
+            items = (item.replace(head, b"{", 1) if item.startswith(head) else item for item in items)
         if self._form.media_type == YAML:
             return Pieces(_yaml_list(envelope, field, items), YAML)
         return Pieces((_pretty_list if _is_pretty(self._call) else _compact_list)(envelope, field, items))
@@ -146,12 +150,12 @@ def _indented(json: bytes) -> bytes:
     return orjson.dumps(orjson.loads(json), option=orjson.OPT_INDENT_2)
 
 
-def _compact_list(envelope: Json, field: str, items: Iterable[bytes]) -> Iterator[bytes]:
+def _compact_list(envelope: Json, field: str, items: Iterator[bytes]) -> Iterator[bytes]:
     yield orjson.dumps({**envelope, field: []}).removesuffix(b"]}")
     separator = b""
-    for item in items:
+    while run := b",".join(islice(items, ITEMS_TO_A_PIECE)):
         yield separator
-        yield item
+        yield run
         separator = b","
     yield b"]}\n"
 
