@@ -1,10 +1,15 @@
 """The smallest test file that needs a cluster. The benchmark times pytest on it."""
 
+import os
 from typing import Any
 
-from kubernetes import client, config
+import kubernetes
+import pytest
+
+official: Any = kubernetes  # Only part of it has types.
 
 
-def test_the_cluster_has_a_node(mkube_cluster: Any) -> None:
-    with config.new_client_from_config(str(mkube_cluster.kubeconfig)) as api:
-        assert client.CoreV1Api(api).list_node().items
+@pytest.mark.usefixtures("mkube_cluster")
+def test_the_cluster_has_a_node() -> None:
+    with official.config.new_client_from_config(os.environ["KUBECONFIG"]) as api:
+        assert official.client.CoreV1Api(api).list_node().items

@@ -1,0 +1,39 @@
+"""The benchmark runs, at a hundredth of its size. No figure is judged."""
+
+import re
+import shlex
+import sys
+
+from benchmarks.comparison import ROWS
+from tests.support.clusters import MKUBE, run
+
+
+def benchmark(*arguments):
+    """The cells of each row, by its first."""
+    output = run(sys.executable, "-m", "benchmarks", "--rounds=1", "--scale=0.01", *arguments, timeout=170)
+    rows = (line.strip("| ").split(" | ") for line in output.splitlines() if line.startswith("|"))
+    return {title: cells for title, *cells in rows}
+
+
+def test_every_row_of_the_table_gets_a_figure():
+    rows = benchmark("table")
+
+    assert all(re.match(r"-?\d", rows[row.title][0]) for row in ROWS.values())
+
+
+def test_a_peer_is_started_entered_and_stopped_by_its_commands(new_cluster):
+    peer = new_cluster(up=False)
+    mkube = shlex.join(["env", f"MKUBE_HOME={peer.home}", *MKUBE])
+
+    rows = benchmark(
+        "creates",
+        f"--peer-start={mkube} up --control-plane-only",
+        f"--peer-stop={mkube} down",
+        f"--peer-enter=env KUBECONFIG={peer.kubeconfig}",
+    )
+
+    ours, theirs, ratio, _ = (
+        float(re.match(r"[\d,.]+", cell)[0].replace(",", "")) for cell in rows[ROWS["creates"].title]
+    )
+    assert abs(ratio - ours / theirs) < 0.06 + ratio / 50
+    assert not peer.status["running"]
