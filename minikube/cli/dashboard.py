@@ -8,7 +8,7 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.cli.options import cluster_name
 from minikube.cluster import control
-from minikube.cluster.folder import Folder
+from minikube.cluster.folder import Folder, write_private
 
 
 @click.command()
@@ -26,4 +26,6 @@ def dashboard(folder: Folder, only_print: bool) -> None:
     if not only_print and sys.stdout.isatty() and (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
         import webbrowser
 
-        webbrowser.open(link)
+        # Other users can read a browser's command line, so it gets a private page that leads to the address.
+        write_private(page := folder.path / "dashboard.html", f'<meta http-equiv="refresh" content="0; url={link}">')
+        webbrowser.open(page.as_uri())

@@ -114,7 +114,9 @@ def test_the_port_outlasts_a_restart_and_the_token_does_not(browser, new_cluster
     assert not [path for path in cluster.folder.rglob("*") if path.is_file() and token.encode() in path.read_bytes()]
 
 
-def test_on_a_terminal_with_a_display_it_opens_the_browser(cluster, tmp_path):
+def test_on_a_terminal_with_a_display_it_opens_the_browser_with_no_token_on_its_command_line(
+    browser, cluster, tmp_path
+):
     opened, opener = tmp_path / "opened", tmp_path / "browser"
     opener.write_text(f'#!/bin/sh\necho "$1" > {opened}\n')
     opener.chmod(0o755)
@@ -127,4 +129,6 @@ def test_on_a_terminal_with_a_display_it_opens_the_browser(cluster, tmp_path):
     with open(screen), open(terminal):
         subprocess.run(command, env=env, stdout=terminal, check=True)
 
-    assert opened.read_text() == link
+    assert link.split("token=")[1].strip() not in opened.read_text()
+    browser.visit(opened.read_text().strip())
+    sees(browser, "#link", "Live")
