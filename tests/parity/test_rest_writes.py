@@ -294,3 +294,10 @@ def test_revision_zero_asks_for_no_precondition(rest):
     assert rest.put("configmaps/zero", {"metadata": {"name": "zero", "resourceVersion": "0"}, "data": {"a": "b"}})[
         "data"
     ]
+
+
+@pytest.mark.parametrize(("decimals", "code"), [("", 400), (".123", 400), (".123456", 201), (".123456789", 400)])
+def test_a_lease_takes_its_times_only_in_microseconds(rest, decimals, code):
+    lease = named("timed", spec={"renewTime": f"2026-01-01T00:00:00{decimals}Z"})
+
+    rest.post("coordination.k8s.io/v1:leases", lease, code, dryRun="All")

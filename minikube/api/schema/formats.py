@@ -15,7 +15,10 @@ def time(text: str) -> str:
 
 
 def micro_time(text: str) -> str:
-    return _in_utc(text, "2006-01-02T15:04:05.000000Z07:00").isoformat(timespec="microseconds") + "Z"
+    layout = "2006-01-02T15:04:05.000000Z07:00"
+    if (shape := RFC_3339.fullmatch(text)) and len(shape[1] or "") != len(".000000"):
+        raise ValueError(f'parsing time "{text}" as "{layout}": its seconds must have exactly six decimals')
+    return _in_utc(text, layout).isoformat(timespec="microseconds") + "Z"
 
 
 def base64(text: str) -> str:

@@ -153,7 +153,7 @@ def _wrapped(format_: str, parts: dict[int, Wire]) -> Any:
         return None
     if format_ in ("date-time", "micro-time"):
         since = timedelta(seconds=_signed(parts.get(1, 0)), microseconds=_signed(parts.get(2, 0)) // 1000)
-        return (EPOCH + since).isoformat() + "Z"
+        return (EPOCH + since).isoformat(timespec="microseconds") + "Z"
     text = _bytes(parts.get(1, b""))
     if format_ == "quantity":
         return text.decode()

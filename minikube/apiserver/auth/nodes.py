@@ -43,7 +43,7 @@ USED_BY_ITS_PODS = [
 ITS_LEASE = rule("create delete get patch update", "leases", "coordination.k8s.io")
 # Labels in Kubernetes' domains steer pods, and so Secrets, to a node. It may set only these on itself.
 OWN_LABEL_DOMAINS = ("kubelet.kubernetes.io", "node.kubernetes.io")
-JOINED_LABEL = "mkube.io/joined"  # Keeps the control plane's local volumes away from another machine.
+WHEREABOUTS = "mkube.io/"  # Labels that keep local volumes with their machine. A node states them once.
 OWN_LABELS = {
     *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
     *(f"beta.kubernetes.io/{name}" for name in ("instance-type", "os", "arch")),
@@ -148,7 +148,7 @@ def _node_objections(node: str, name: str, new: Object, old: Object) -> Iterator
     if old and new["metadata"].get("ownerReferences") != old["metadata"].get("ownerReferences"):
         yield "is not allowed to modify ownerReferences"
     touched = {label for label, _ in labels_of(new).items() ^ (labels_of(old) if old else {}).items()}
-    if reserved := sorted(label for label in touched if _is_reserved(label) or (old and label == JOINED_LABEL)):
+    if reserved := sorted(label for label in touched if _is_reserved(label) or (old and label.startswith(WHEREABOUTS))):
         yield f"is not allowed to {'modify' if old else 'set the following'} labels: {', '.join(reserved)}"
 
 

@@ -23,7 +23,8 @@ WIDGET = {
 
 def widget_rules(**version):
     names = {"plural": "widgets", "kind": "Widget"}
-    spec = {"group": "example.com", "scope": "Cluster", "names": names, "versions": [{"name": "v1", **version}]}
+    version |= {"name": "v1", "schema": {"openAPIV3Schema": {"type": "object"}}}
+    spec = {"group": "example.com", "scope": "Cluster", "names": names, "versions": [version]}
     return rules_for_custom({"spec": spec}, "v1")
 
 
