@@ -7,11 +7,8 @@ from tests.support.waiting import until
 
 
 @pytest.fixture(scope="session")
-def any_mkube(request):
-    """For the shared cluster, or for the one that --kubeconfig names."""
-    if kubeconfig := request.config.getoption("--kubeconfig"):
-        return Mkube(options=(f"--kubeconfig={kubeconfig}",))
-    return Mkube(request.getfixturevalue("cluster").env)
+def any_mkube(cluster):
+    return Mkube(cluster.env)
 
 
 @pytest.fixture
@@ -30,7 +27,7 @@ def offline(tmp_path):
     return Mkube({"MKUBE_HOME": str(tmp_path)})
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="package")
 def zoo(admin):
     """kubectl in a namespace that has one of everything, at rest. Tests only read it."""
     kubectl = admin.within("test-cli-zoo")
@@ -42,7 +39,7 @@ def zoo(admin):
     for workload in ("deployment/web", "statefulset/db", "daemonset/agent"):
         kubectl("rollout", "status", workload, "--timeout=90s")
     yield kubectl
-    admin("delete", "namespace", kubectl.namespace, "--wait=false")
+    admin("delete", "namespace", kubectl.namespace)
 
 
 @pytest.fixture

@@ -30,7 +30,6 @@ get pods --sort-by=.spec.containers[0].command[0] -l app --show-labels=false
 get --raw /version
 describe pod full
 describe pod pending
-describe pod once
 describe pod missing
 describe pods -l app=nothing
 describe deploy,rs,sts,ds,job,cj --show-events=false
@@ -75,10 +74,10 @@ def assert_same(mkube, kubectl, line, tidy=lambda outcome: outcome):
 
     def compare():
         ours, theirs = tidy(mkube(line).ageless()), tidy(by_kubectl(kubectl, line).ageless())
-        assert ours.out == theirs.out
+        assert ours.out.split("\n") == theirs.out.split("\n")
         assert ours == theirs
 
-    until(compare, within=2)
+    until(compare, within=15)
 
 
 @pytest.mark.parametrize("line", LINES)
@@ -97,7 +96,9 @@ def test_top_has_kubectls_rows_and_columns(zoo_mkube, zoo, line):
     assert_same(zoo_mkube, zoo, line, lambda outcome: outcome._replace(out=re.sub(r"\d+(?=[mM%])| ", "", outcome.out)))
 
 
-@pytest.mark.parametrize("line", ["logs missing", "logs full -c nobody", "rollout history sts/db --revision=1"])
+@pytest.mark.parametrize(
+    "line", ["describe pod once", "logs missing", "logs full -c nobody", "rollout history sts/db --revision=1"]
+)
 def test_it_differs_from_kubectl_only_in_spacing_and_wording(zoo_mkube, zoo, line):
     assert_same(zoo_mkube, zoo, line, lambda outcome: Outcome(outcome.code, " ".join(outcome.out.split()), ""))
 

@@ -15,7 +15,7 @@ from minikube.cli.main import main
 from tests.support.clusters import MKUBE, run
 from tests.support.programs import running
 
-AGE = re.compile(r"(?<=[ (])(\d+[smh])+(?=[ )]|$) *", re.MULTILINE)
+AGE = re.compile(r"(?<![^ (\n])(\d+[smh])+(?=[ )]|$) *", re.MULTILINE)
 
 
 class Outcome(NamedTuple):
