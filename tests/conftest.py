@@ -12,3 +12,4 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--kubeconfig", help="run tests/parity against this cluster in place of mkube")
+    parser.addoption("--unprivileged", action="store_true", help="run the shared cluster as an ordinary user")

@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.unprivileged import UID, as_user
 from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
@@ -159,9 +160,12 @@ new_module_cluster = pytest.fixture(clusters, name="new_module_cluster", scope="
 
 
 @pytest.fixture(scope="session")
-def cluster():
+def cluster(pytestconfig):
     """Three nodes, node-1 to node-3, with busybox, nginx and redis. Shared: leave its nodes as they are."""
-    cluster = empty_cluster()
+    user = as_user() if pytestconfig.getoption("--unprivileged") else ()
+    cluster = empty_cluster((*user, *MKUBE))
+    if user:
+        os.chown(cluster.home, UID, UID)
     try:
         cluster.mkube("up", "--nodes", "3")
         cluster.load_images("busybox", "nginx", "redis")
