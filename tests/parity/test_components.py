@@ -26,11 +26,22 @@ def storage(name):
     return local | {"metadata": {"name": name}}, claim
 
 
+def has_controllers(admin):
+    name = f"test-{uuid.uuid4().hex[:8]}"
+    admin("create", "namespace", name)
+    waited = admin.within(name)("wait", "--for=create", "serviceaccount/default", "--timeout=5s", check=False)
+    admin("delete", "namespace", name, "--wait=false")
+    return waited.returncode == 0
+
+
 @pytest.fixture
 def bare(request, new_cluster):
     """kubectl for an API server that nothing works for."""
     if request.config.getoption("--kubeconfig"):
-        return request.getfixturevalue("admin")
+        admin = request.getfixturevalue("admin")
+        if has_controllers(admin):
+            pytest.skip("this cluster has a controller manager of its own, and a second would fight it")
+        return admin
     everything = ",".join(manager.controllers(manager.Settings()))
     return new_cluster("--control-plane-only", "--disable-controller", everything).kubectl
 
@@ -72,11 +83,6 @@ def test_separate_processes_roll_out_and_update_a_deployment(bare, start, tmp_pa
         )
     )
     start("kubelet", "--node-name", "alone", "--fake")
-    until(lambda: bare("wait", "--for=condition=Ready", "node/alone"))
-    if kubectl.get("replicasets")["items"]:
-        bare("delete", "namespace", kubectl.namespace, "--wait=false")
-        pytest.skip("this cluster has a controller manager of its own, and a second would fight it")
-
     start("scheduler", "--scheduler-name", "mine", "--leader-elect")
     start("controller-manager", "--volumes-folder", volumes := tmp_path / "volumes")
     kubectl("rollout", "status", "deployment/web", "--timeout=100s")
