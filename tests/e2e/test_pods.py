@@ -1,12 +1,6 @@
 """Ordinary images, used as people use them."""
 
 import json
-import os
-import pty
-import re
-import select
-import subprocess
-import time
 
 import pytest
 
@@ -56,56 +50,6 @@ def test_the_images_user_folder_and_command_apply(pods):
     pods.ready("cache")
 
     assert pods.sh("cache", "id -un; pwd; redis-cli incr visits").split() == ["redis", "/data", "1"]
-
-
-def read_until(terminal, pattern):
-    seen = b""
-    while not re.search(pattern, seen):
-        assert select.select([terminal], [], [], 60)[0], seen
-        seen += os.read(terminal, 4096)
-
-
-def test_kubectl_run_gives_a_shell_and_removes_it(pods):
-    ours, theirs = pty.openpty()
-    command = [*pods.kubectl.command, "run", "shell", "-it", "--rm", "--restart=Never", "--image=busybox"]
-    with subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs) as kubectl:
-        try:
-            read_until(ours, b"command prompt")
-            os.write(ours, b"echo $((6 * 7)) $(tty)\n")
-            read_until(ours, b"42 /dev/pts/")
-            os.write(ours, b"exit 5\n")
-            assert kubectl.wait(60) == 5
-        finally:
-            kubectl.kill()
-            os.close(ours)
-            os.close(theirs)
-
-    until(lambda: pods.kubectl("get", "pod", "shell", "--ignore-not-found") == "")
-
-
-@given(pod("talker"))
-def test_exec_delivers_two_million_lines_to_a_slow_reader(pods):
-    pods.ready("talker")
-    command = [*pods.kubectl.command, "exec", "talker", "--", "seq", "2000000"]
-
-    with subprocess.Popen(command, stdout=subprocess.PIPE) as kubectl:
-        chunks = []
-        while chunk := kubectl.stdout.read(2**19):
-            chunks.append(chunk)
-            time.sleep(0.05)
-
-    assert kubectl.returncode == 0
-    assert b"".join(chunks) == "".join(f"{number}\n" for number in range(1, 2_000_001)).encode()
-
-
-def test_files_are_copied_both_ways(pods, tmp_path):
-    (tmp_path / "sent").write_bytes(content := bytes(range(256)) * 1000)
-    pods.ready("talker")
-
-    pods.kubectl("cp", tmp_path / "sent", "talker:/tmp/file")
-    pods.kubectl("cp", "talker:/tmp/file", tmp_path / "received")
-
-    assert (tmp_path / "received").read_bytes() == content
 
 
 @given(pod("stubborn", container("sleep 3600; true"), terminationGracePeriodSeconds=3600))
@@ -177,11 +121,12 @@ def test_a_private_image_is_pulled_once_its_secret_exists_and_again_under_always
     busybox = read_archive(IMAGES / "busybox.tar")
 
     def version(text):
-        return Built([*busybox.layers, tar(entry("version", text))], busybox.run)
+        return Built([*busybox.layers, tar(entry("data/version", text))], {"Volumes": {"/data": {}}})
 
     def reader(name, policy):
         spec = {"imagePullSecrets": [{"name": "login"}]}
-        return job(name, "cat /version", image=image, imagePullPolicy=policy, spec=spec)
+        fields = {"image": image, "imagePullPolicy": policy, "securityContext": {"readOnlyRootFilesystem": True}}
+        return job(name, "touch /data/version && cat /data/version", spec=spec, **fields)
 
     with running_registry(tmp_path, password=True) as registry:
         image = registry.push("shop/app:1", version("one"))

@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.clusters import program
 from tests.support.pods import IDLE, Given, command, conditions, container, job, mount, pod
 from tests.support.waiting import until
 
@@ -339,3 +340,40 @@ def test_a_node_refuses_a_pod_that_does_not_fit(pods):
     status = pods.phase("huge", "Failed")
     assert status["reason"] == "OutOfcpu"
     assert status["message"].startswith("Pod was rejected: Node didn't have enough resource: cpu, requested: 4000000,")
+
+
+GREETED = "#!/bin/sh\\ntouch /greeted; echo"
+GREETER = f"mkdir /cgi-bin; printf '{GREETED}' > /cgi-bin/hi; chmod +x /cgi-bin/hi; exec httpd -f -p 8080 -h /"
+
+
+@given(
+    pod(
+        "greeter",
+        container(name="slow", lifecycle={"postStart": {"sleep": {"seconds": 1}}}),
+        container(lifecycle={"postStart": {"httpGet": {"port": 8080, "path": "/cgi-bin/hi"}}}),
+        initContainers=[
+            container(
+                GREETER,
+                name="web",
+                restartPolicy="Always",
+                startupProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 1, "failureThreshold": 60},
+            )
+        ],
+    )
+)
+def test_post_start_may_sleep_or_call_a_server(pods):
+    pods.ready("greeter")
+
+    assert pods.sh("greeter", "ls /greeted", called="web") == "/greeted\n"
+
+
+def test_a_grpc_probe_asks_a_real_server_about_a_service(pods):
+    etcd = "exec /etcd --listen-client-urls=http://0.0.0.0:2379 --advertise-client-urls=http://127.0.0.1:2379"
+    serving = container(etcd, volumeMounts=[mount("etcd")], readinessProbe={"grpc": {"port": 2379}, "periodSeconds": 1})
+    unknown = container(name="other", readinessProbe={"grpc": {"port": 2379, "service": "none"}, "periodSeconds": 1})
+
+    pods.kubectl.apply(pod("grpc", serving, unknown, volumes=[{"name": "etcd", "hostPath": {"path": program("etcd")}}]))
+
+    assert pods.container("grpc", lambda status: status["ready"])
+    assert pods.event("grpc", "Unhealthy", "unknown service")
+    assert not pods.container("grpc", called="other")["ready"]

@@ -72,10 +72,18 @@ def test_a_secret_lives_on_tmpfs_and_an_optional_one_may_be_missing(pods):
         mounts=[mount("keys", "/app/private/keys"), mount("site", "/app")],
         site={"configMap": {"name": "site"}},
         keys={"secret": {"secretName": "keys"}},
-    )
+    ),
+    reading(
+        "nested-file",
+        "true",
+        mounts=[mount("keys", "/app/index", subPath="password"), mount("site", "/app")],
+        site={"configMap": {"name": "site"}},
+        keys={"secret": {"secretName": "keys"}},
+    ),
 )
-def test_a_volume_can_be_mounted_inside_a_read_only_one(pods):
+def test_a_folder_but_no_file_can_be_mounted_inside_a_read_only_volume(pods):
     assert pods.output("nested") == ["hellosesame"]
+    assert pods.ended("nested-file")["reason"] == "StartError"
 
 
 @given(reading("early", "cat /late/key", late={"secret": {"secretName": "late"}}))
@@ -175,3 +183,23 @@ def test_a_host_path_is_checked_against_its_type(pods, tmp_path):
     assert pods.output("maker") == []
     assert (made / "note").read_text() == "hi\n"
     assert pods.event("seeker", "FailedMount", f"hostPath type check failed: {missing} is not a file")
+
+
+def test_fs_group_takes_over_what_a_local_volume_holds(pods, tmp_path):
+    (tmp_path / "old").touch(0o600)
+    name = pods.kubectl.namespace
+    anywhere = {"nodeSelectorTerms": [{"matchExpressions": [{"key": "kubernetes.io/os", "operator": "Exists"}]}]}
+    common, size = {"accessModes": ["ReadWriteOnce"], "storageClassName": name}, {"storage": "1Mi"}
+    local = {"capacity": size, "local": {"path": str(tmp_path)}, "nodeAffinity": {"required": anywhere}}
+    user = {"securityContext": {"runAsUser": 1000, "fsGroup": 2000}}
+
+    pods.kubectl.apply(
+        thing("PersistentVolume", name, spec=common | local),
+        thing("PersistentVolumeClaim", "disk", spec=common | {"resources": {"requests": size}}),
+        reading("heir", "stat -c '%g %a' /data/old", spec=user, data={"persistentVolumeClaim": {"claimName": "disk"}}),
+    )
+
+    try:
+        assert pods.output("heir") == ["2000 660"]
+    finally:
+        pods.kubectl("delete", "persistentvolume", name, "--wait=false")
