@@ -237,6 +237,6 @@ def scope_command() -> list[str]:
     properties = ["--property=Delegate=yes", "--property=TasksMax=infinity"]  # Each pod has a limit of its own.
     command = ["systemd-run", *user, "--scope", "--quiet", "--collect", *properties, "--"]
     with suppress(OSError, subprocess.SubprocessError):
-        subprocess.run([*command, "true"], check=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=5)
+        subprocess.run([*command, "true"], check=True, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
         return command
     return []

@@ -105,8 +105,15 @@ def _check_ids() -> Iterator[Lack]:
 def _check_cgroups() -> Iterator[Lack]:
     from minikube.runtime import cgroups
 
+    if cgroups.obstacle(cgroups.current()) and not cgroups.scope_command():
+        yield lack_of_cgroups()
+
+
+def lack_of_cgroups() -> Lack:
+    from minikube.runtime import cgroups
+
     base = cgroups.current()
-    if (obstacle := cgroups.obstacle(base)) and not cgroups.scope_command():
-        unified = cgroups.UNIFIED in base.folders
-        cure = "run mkube in a systemd unit or scope with Delegate=yes" if unified else "run as root, or use cgroup v2"
-        yield Lack("cgroups", f"{obstacle}: limits are not enforced, and usage is not measured", cure, False)
+    obstacle = cgroups.obstacle(base) or "the cluster has no cgroups"
+    unified = cgroups.UNIFIED in base.folders
+    cure = "run mkube in a systemd unit or scope with Delegate=yes" if unified else "run as root, or use cgroup v2"
+    return Lack("cgroups", f"{obstacle}: limits are not enforced, and usage is not measured", cure, False)
