@@ -12,10 +12,12 @@ from typing import Literal, TypeVar
 from weakref import WeakKeyDictionary
 
 Item = TypeVar("Item")
+Result = TypeVar("Result")
 Lane = Literal["passes", "writes", "watches"]  # A crowd in one does not hold up the others.
 
 TURNS_PER_ROUND: dict[Lane, int] = {"passes": 16, "writes": 8, "watches": 64}
 STRIDE = 1000
+MANY_OBJECTS = 2000
 LULL_SECONDS, LULLS_AWAITED = 0.005, 20
 REST_SECONDS_PER_OBJECT = 50e-6
 SHORTEST_REST_SECONDS = 0.001
@@ -79,6 +81,11 @@ async def filtered(items: Iterable[Item], keep: Callable[[Item], object]) -> lis
     if len(present := list(items)) <= STRIDE:
         return list(filter(keep, present))
     return [item async for stride in strides(present) for item in stride if keep(item)]
+
+
+async def reckon(objects: int, pure: Callable[[], Result]) -> Result:
+    """Weigh so many objects, on a thread if they are very many. Cached objects never change, but views of them do."""
+    return await asyncio.to_thread(pure) if objects > MANY_OBJECTS else pure()
 
 
 async def rest_after(objects: int) -> None:

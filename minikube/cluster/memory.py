@@ -16,13 +16,16 @@ BUSY_PERIOD_SECONDS, CALM_PERIOD_SECONDS = 0.25, 1
 CALM_SHARE = 0.1  # Of one core.
 CPU_SECONDS_BETWEEN_PASSES = 0.2
 SLOW_PASS_SECONDS = 0.015
-SHRUNK = 0.95  # Of the most blocks that were in use since memory was last given back.
+# Memory is given back at the next calm moment after so much work, or once the heap is down to this part of its peak.
+CPU_SECONDS_BETWEEN_RETURNS, SHRUNK = 2, 0.97
+SMALL_HEAP_BLOCKS = 600_000  # A pass over all of such a heap, most of it the program itself, is still short.
 
 
 async def keep_tidy() -> None:
     """For a process that has started up with the collector disabled, and leaves it so."""
     gc.freeze()
-    passed_at, peak, calm, settled = time.process_time(), 0, True, True
+    passed_at = returned_at = time.process_time()
+    peak, calm = 0, True
     while True:
         period, began = CALM_PERIOD_SECONDS if calm else BUSY_PERIOD_SECONDS, time.process_time()
         await asyncio.sleep(period)
@@ -30,12 +33,10 @@ async def keep_tidy() -> None:
         calm = now - began < period * CALM_SHARE
         if now - passed_at > CPU_SECONDS_BETWEEN_PASSES:
             collect_recent()
-            passed_at, peak, settled = time.process_time(), max(peak, sys.getallocatedblocks()), False
-        elif calm and not settled:
-            settled = True
-            if sys.getallocatedblocks() < peak * SHRUNK:
-                give_back()
-                peak = 0
+            passed_at, peak = time.process_time(), max(peak, sys.getallocatedblocks())
+        if calm and (now - returned_at > CPU_SECONDS_BETWEEN_RETURNS or sys.getallocatedblocks() < peak * SHRUNK):
+            give_back()
+            returned_at, peak = time.process_time(), sys.getallocatedblocks()
 
 
 def collect_recent() -> None:
@@ -46,5 +47,9 @@ def collect_recent() -> None:
 
 
 def give_back() -> None:
+    if sys.getallocatedblocks() < SMALL_HEAP_BLOCKS:
+        gc.unfreeze()  # Cycles that were in use when they were frozen, as a pod's worker is, may be garbage by now.
+        gc.collect()
+        gc.freeze()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc otherwise keeps what is freed mid-heap.
         trim(0)

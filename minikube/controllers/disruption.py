@@ -16,7 +16,7 @@ from minikube.api.types.policy import PodDisruptionBudget, PodDisruptionBudgetSt
 from minikube.client.context import Context
 from minikube.client.informer import Informer, by_label
 from minikube.client.loop import reconciling
-from minikube.client.pacing import rest_after
+from minikube.client.pacing import filtered, rest_after
 from minikube.client.protocol import Client
 from minikube.controllers.workloads.pods import share_of
 
@@ -107,18 +107,15 @@ async def run(context: Context) -> None:
     budgets, pods = await context.informer(resources.POD_DISRUPTION_BUDGETS), await context.informer(resources.PODS)
     scales = Scales(context.client, {(each.api_version, each.kind): await context.informer(each) for each in SCALED})
 
-    def covered_by(budget: PodDisruptionBudget) -> list[Pod]:
+    async def covered_by(budget: PodDisruptionBudget) -> list[Pod]:
         namespace, selector = budget["metadata"]["namespace"], selector_of(budget)
         labels = budget.get("spec", {}).get("selector", {}).get("matchLabels", {}).items()
         likely = min((pods.index(by_label)[namespace, *label] for label in labels), key=len, default=None)
-        return [
-            pod
-            for pod in (pods.in_namespace(namespace) if likely is None else likely)
-            if selector.matches(labels_of(pod))
-        ]
+        candidates = pods.in_namespace(namespace) if likely is None else likely
+        return await filtered(candidates, lambda pod: selector.matches(labels_of(pod)))
 
     async def work_out(budget: PodDisruptionBudget) -> PodDisruptionBudgetStatus:
-        covered = covered_by(budget)
+        covered = await covered_by(budget)
         if not covered:
             context.events.normal(budget, "NoPods", "No matching pods found")
         if not needs_scale(budget):

@@ -65,7 +65,7 @@ async def test_a_workload_that_is_large_enough_to_be_weighed_in_a_thread_works_a
     async def reported():
         assert (await stage.status(subject)).get(count) == len(await stage.pods()) > 0
 
-    monkeypatch.setattr("minikube.controllers.workloads.pods.MANY_PODS", -1)
+    monkeypatch.setattr("minikube.client.pacing.MANY_OBJECTS", -1)
     start(manager.run(context, manager.Settings(disabled=("node-lifecycle",))))
     subject = await add_one_with_a_node(stage := Stage(api, moment=0), kind)
 

@@ -52,7 +52,7 @@ class Field:
         return self.value is not None
 
     def __contains__(self, name: str) -> bool:
-        return bool(self.value) and self.value.get(name) is not None
+        return self.value.get(name) is not None if self.value else False
 
     def get(self, name: str, default: Any = None) -> Any:
         value = self.value.get(name) if self.value else None

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
 from minikube.api.meta import is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.client.informer import Informer, by_label
+from minikube.client.pacing import reckon
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ObjectReference, Pod, Service
@@ -37,12 +39,12 @@ def services_concerned(services: Informer[Service], old: Pod | None, new: Pod | 
                     yield key_of(service)
 
 
-def selected(service: Service, all_pods: Informer[Pod]) -> list[Pod]:
+async def selected(service: Service, all_pods: Informer[Pod]) -> list[Pod]:
     """Those that have an address and have not finished, in the order of their addresses."""
     namespace, selector = service["metadata"]["namespace"], selector_of(service).items()
-    fewest = min((all_pods.index(by_label)[namespace, *label] for label in selector), key=len, default=())
-    found = (pod for pod in fewest if selector <= labels_of(pod).items() and _has_address(pod))
-    return sorted(found, key=lambda pod: (pod["status"]["podIP"], pod["metadata"]["name"]))
+    likely = list(min((all_pods.index(by_label)[namespace, *label] for label in selector), key=len, default=()))
+    found = (pod for pod in likely if selector <= labels_of(pod).items() and _has_address(pod))
+    return await reckon(len(likely), partial(sorted, found, key=lambda pod: (pod["status"]["podIP"], key_of(pod))))
 
 
 def ports_of(service: Service, pod: Pod) -> list[EndpointPort]:

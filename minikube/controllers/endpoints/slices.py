@@ -13,7 +13,7 @@ from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import reconciling
-from minikube.client.pacing import rest_after
+from minikube.client.pacing import reckon, rest_after
 from minikube.controllers.endpoints import members, packing
 
 if TYPE_CHECKING:
@@ -71,11 +71,14 @@ async def run(context: Context) -> None:
     async def reconcile(service: Service) -> None:
         if is_deleting(service):
             return
+        selected, keep_one = await members.selected(service, all_pods), bool(members.selector_of(service))
         existing = [s for s in slices.index(packing.by_manager)[MANAGER, key_of(service)] if not is_deleting(s)]
-        offers = [offer(service, pod) for pod in members.selected(service, all_pods)]
-        changes = packing.plan(_metadata(service), offers, existing, keep_one=bool(members.selector_of(service)))
+        offers = (offer(service, pod) for pod in selected)
+        changes = await reckon(
+            len(selected), partial(packing.plan, _metadata(service), offers, existing, keep_one=keep_one)
+        )
         await packing.apply(context, changes)
-        await rest_after(len(offers))
+        await rest_after(len(selected))
 
     def zone_changed(old: Node | None, new: Node | None) -> Iterator[Key]:
         if new and _zone(old) != _zone(new):

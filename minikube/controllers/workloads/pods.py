@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import asyncio
 import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, names
 from minikube.api.errors import AlreadyExists, ApiError
@@ -23,18 +22,11 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod, PodTemplateSpec
     from minikube.api.types.meta import ObjectMeta
 
-Result = TypeVar("Result")
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 PROGRESS = {"Unknown": 1, "Running": 2}
 # The most pods that one pass makes or deletes, so that a change of mind about a huge workload is heeded soon.
 BURST = 1000
-MANY_PODS = 4000
-
-
-async def reckon(pods: int, pure: Callable[[], Result]) -> Result:
-    """Weighing very many pods would hold up the event loop. Cached objects never change, so a thread may do it."""
-    return await asyncio.to_thread(pure) if pods > MANY_PODS else pure()
 
 
 def pod_from(template: PodTemplateSpec, resource: Resource[Any], owner: Object) -> Pod:

@@ -13,6 +13,7 @@ from minikube.api.pods import is_active, is_ready
 from minikube.api.resource import Resource
 from minikube.api.resources import PODS
 from minikube.client.context import Context
+from minikube.client.pacing import reckon
 from minikube.controllers.workloads.cache import cache_of
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import (
@@ -22,7 +23,6 @@ from minikube.controllers.workloads.pods import (
     least_useful_first,
     next_availability,
     pod_from,
-    reckon,
     without_zeros,
 )
 

@@ -56,9 +56,10 @@ def check(pod: Field) -> None:
     if "annotations" in described:
         check_annotations(described["annotations"])
     check_spec(spec)
-    for container in (*spec.each("containers"), *spec.each("initContainers")):
-        if (image := container.get("image", "")) != image.strip():
-            container["image"].invalid("must not have leading or trailing whitespace")
+    for role in ("containers", "initContainers"):
+        for index, container in enumerate(spec.get(role, ())):
+            if (image := container.get("image", "")) != image.strip():
+                Field(container, spec[role], index)["image"].invalid("must not have leading or trailing whitespace")
 
 
 def check_create(pod: Field) -> None:

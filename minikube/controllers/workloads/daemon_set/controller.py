@@ -13,6 +13,7 @@ from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, NODES, POD
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import Informer
+from minikube.client.pacing import Result, reckon
 from minikube.controllers.workloads.cache import Cache, cache_of
 from minikube.controllers.workloads.daemon_set.placement import Post, node_of, pod_for, posts_of
 from minikube.controllers.workloads.daemon_set.plan import digest_of, plan, status_of
@@ -21,10 +22,8 @@ from minikube.controllers.workloads.ownership import claim, controlled, workload
 from minikube.controllers.workloads.pods import (
     BURST,
     PodControl,
-    Result,
     earliest,
     next_availability,
-    reckon,
     without_zeros,
 )
 

@@ -16,13 +16,14 @@ from minikube.api.resource import Key
 from minikube.api.resources import JOBS, PODS
 from minikube.client.context import Context
 from minikube.client.loop import Loop, controller_key
+from minikube.client.pacing import reckon
 from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.job.failures import Streak
 from minikube.controllers.workloads.job.plan import Step, plan
 from minikube.controllers.workloads.job.status import Verdict, deadline_of, status_of, verdict_on
 from minikube.controllers.workloads.job.tally import FINALIZER, Tally, is_ending, is_over, is_tracked, tally_of
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
-from minikube.controllers.workloads.pods import PodControl, earliest, reckon
+from minikube.controllers.workloads.pods import PodControl, earliest
 
 if TYPE_CHECKING:
     from minikube.api.types.batch import Job, JobStatus

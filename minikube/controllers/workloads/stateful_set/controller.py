@@ -17,11 +17,11 @@ from minikube.api.resources import CONTROLLER_REVISIONS, PERSISTENT_VOLUME_CLAIM
 from minikube.client.context import Context
 from minikube.client.events import Recorder
 from minikube.client.loop import namespace_is_going
-from minikube.client.pacing import strides
+from minikube.client.pacing import reckon, strides
 from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.history import History
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
-from minikube.controllers.workloads.pods import next_availability, reckon
+from minikube.controllers.workloads.pods import next_availability
 from minikube.controllers.workloads.stateful_set import identity
 from minikube.controllers.workloads.stateful_set.plan import plan, revision_of, status_of, updated_ordinals
 
