@@ -54,14 +54,24 @@ class Watches:
 
 
 class Sources(ExitStack):
-    """The objects that one pod follows until this is closed. `changed` is called when any of them does."""
+    """The objects that one pod follows until this is closed."""
 
-    def __init__(self, watches: Watches, namespace: str, changed: Callable[[], None]) -> None:
+    def __init__(self, watches: Watches, namespace: str) -> None:
         super().__init__()
         self._watches = watches
         self._namespace = namespace
-        self._changed = changed
+        self._changed: Callable[[], None] | None = None
         self._informers: dict[tuple[Resource[Any], str], Informer[Any]] = {}
+
+    @contextmanager
+    def notifying(self, changed: Callable[[], None]) -> Iterator[None]:
+        """Call `changed` when any of the objects does, and close after the block."""
+        self._changed = changed
+        try:
+            yield
+        finally:
+            self._changed = None
+            self.close()
 
     def get(self, resource: Resource[T], name: str) -> T | None:
         """An object that is followed already."""
@@ -71,7 +81,7 @@ class Sources(ExitStack):
     async def follow(self, resource: Resource[T], name: str) -> T | None:
         if (resource, name) not in self._informers:
             informer = self.enter_context(self._watches.using(resource, self._key(resource, name)))
-            self.enter_context(informer.subscription(lambda old, new: self._changed()))
+            self.enter_context(informer.subscription(lambda old, new: self._changed() if self._changed else None))
             self._informers[resource, name] = informer
         if not (synced := self._informers[resource, name].synced).is_set():
             try:

@@ -38,12 +38,13 @@ class PodWorker:
     def __init__(self, host: Host, pod: Pod) -> None:
         began = pod.get("status", {}).get("startTime")
         state = PodState(clock.parse(began) if began else clock.now(), host.address)
-        self.live = LivePod(host, pod, state, self.wake)
+        self._woken = asyncio.Event()
+        # No part refers back to the worker for good. A cycle would keep the whole pod until a full collection.
+        self.live = LivePod(host, pod, state, self._woken.set)
         self.adopted = asyncio.Event()  # The state can be trusted.
         self._host = host
-        self._woken = asyncio.Event()
         self._reporter = Reporter(self.live)
-        self._sources = Sources(host.watches, pod["metadata"]["namespace"], self._sources_changed)
+        self._sources = Sources(host.watches, pod["metadata"]["namespace"])
         self._volumes = VolumeKeeper(self.live, self._sources)
         self._containers = Containers(self.live, self._sources, self._volumes)
         self._starting: asyncio.Task[None] | None = None  # The sandbox, or one container.
@@ -70,7 +71,7 @@ class PodWorker:
         await self._adopt()
         self.adopted.set()
         if await self._is_to_run():
-            with self._sources:
+            with self._sources.notifying(self._sources_changed):
                 await self._see_through()
         else:
             await self._release()

@@ -34,8 +34,9 @@ def project(api, context, start, tmp_path):
 
         async def keep():
             async with asyncio.TaskGroup() as tasks:
-                with Sources(Watches(api, tasks), "default", lambda: keeper.refresh()) as sources:
-                    keeper = VolumeKeeper(live, sources)
+                sources = Sources(Watches(api, tasks), "default")
+                keeper = VolumeKeeper(live, sources)
+                with sources.notifying(keeper.refresh):
                     await keeper.run()
 
         start(keep())

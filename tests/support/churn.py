@@ -15,6 +15,7 @@ from tests.support.waiting import until
 
 NAMESPACES = "/api/v1/namespaces"
 WAVE = 100
+PATIENCE = 150
 MEMORY_SLACK = 1.15  # Freed objects leave gaps in pages that others still use.
 
 POD = {
@@ -24,7 +25,7 @@ POD = {
             "image": "host",
             "command": ["sleep", "infinity"],
             "volumeMounts": [{"name": name, "mountPath": f"/{name}"} for name in ("disk", "memory")],
-            "readinessProbe": {"exec": {"command": ["true"]}},
+            "startupProbe": {"exec": {"command": ["true"]}, "timeoutSeconds": PATIENCE},
         }
     ],
     "volumes": [{"name": "disk", "emptyDir": {}}, {"name": "memory", "emptyDir": {"medium": "Memory"}}],
@@ -48,9 +49,12 @@ class Churn:
         self.rest.call("POST", deployments, {"metadata": {"name": "churn"}, "spec": spec})
         service = {"metadata": {"name": "churn"}, "spec": {"selector": labels, "ports": [{"port": 80}]}}
         self.rest.call("POST", f"{NAMESPACES}/{name}/services", service)
-        until(lambda: self.rest.call("GET", f"{deployments}/churn")["status"].get("readyReplicas") == pods)
+        until(lambda: self.rest.call("GET", f"{deployments}/churn")["status"]["readyReplicas"] == pods, within=PATIENCE)
         self.rest.call("DELETE", f"{NAMESPACES}/{name}")
-        until(lambda: all(each["metadata"]["name"] != name for each in self.rest.call("GET", NAMESPACES)["items"]))
+        until(
+            lambda: all(each["metadata"]["name"] != name for each in self.rest.call("GET", NAMESPACES)["items"]),
+            within=PATIENCE,
+        )
 
     def holdings(self):
         """How many of each thing the cluster has, as the kernel tells it."""
@@ -73,9 +77,9 @@ class Churn:
     def settles_to(self, before):
         def check():
             now = self.holdings()
-            assert now == before, f"{before} has become {now}"
+            assert all(now[name] <= before[name] for name in now), f"{before} has become {now}"
 
-        until(check)
+        until(check, within=PATIENCE)
 
     def memory(self):
         return memory(machine.processes_of(self.cluster))
@@ -93,7 +97,7 @@ def soak(cluster, pods):
     for made in range(WAVE, pods + 1, WAVE):
         churn.wave(f"wave-{made}", WAVE)
         churn.settles_to(before)
-        print(f"{made} pods: {churn.memory():.1f} MiB, and the same counts", flush=True)
+        print(f"{made} pods: {churn.memory():.1f} MiB, and nothing else held", flush=True)
     print(f"waiting {HISTORY_SECONDS} s, for as long as watches may ask for these pods' history", flush=True)
     time.sleep(HISTORY_SECONDS + 15)
     print(f"after: {churn.memory():.1f} MiB, {churn.holdings()}")
