@@ -131,17 +131,17 @@ class Api:
     @asynccontextmanager
     async def watch(self, path: str, query: str = "") -> AsyncIterator["Watch"]:
         async with self.connection() as connection:
-            watch = Watch(connection, f"{path}?watch=1&resourceVersion=0&{query}")
+            watch = Watch(connection, f"{path}?watch=1&{query}")
             await connection.answered.wait()
             yield watch
 
 
 class Watch:
     def __init__(self, connection: Connection, path: str) -> None:
-        self._partial = b""
+        self._connection, self._path = connection, path
+        self._partial = self._latest = b""
         self._lines: asyncio.Queue[bytes] = asyncio.Queue()
-        self._ended = connection.send("GET", path, None, self._receive)
-        self._ended.add_done_callback(lambda _: self._lines.put_nowait(b""))
+        self._open()
 
     async def skip(self, events: int) -> None:
         for _ in range(events):
@@ -158,9 +158,16 @@ class Watch:
                 passed.add(event["object"]["metadata"]["uid"])
 
     async def _line(self) -> bytes:
-        if line := await self._lines.get():
-            return line
-        raise self._ended.exception() or MkubeError("the API server ended a watch")
+        while not (line := await self._lines.get()):
+            await self._ended
+            self._open()  # Kubernetes ends a watch whose small buffer a burst has filled.
+        self._latest = line
+        return line
+
+    def _open(self) -> None:
+        revision = orjson.loads(self._latest)["object"]["metadata"]["resourceVersion"] if self._latest else "0"
+        self._ended = self._connection.send("GET", f"{self._path}&resourceVersion={revision}", None, self._receive)
+        self._ended.add_done_callback(lambda _: self._lines.put_nowait(b""))
 
     def _receive(self, piece: bytes) -> None:
         *lines, self._partial = (self._partial + piece).split(b"\n")
