@@ -3,14 +3,18 @@
 A cluster's cgroups nest beneath the one that its daemon started in: mkube-ID/node-NAME/pod-ID/CONTAINER.
 """
 
+from __future__ import annotations
+
 import errno
 import os
 import time
 from contextlib import suppress
-from typing import NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple, Self
 
 from minikube.runtime.files import read, write
-from minikube.runtime.spec import Limits, Usage
+
+if TYPE_CHECKING:  # `mkube up` waits for this module, and needs none of these.
+    from minikube.runtime.spec import Limits, Usage
 
 UNIFIED = "unified"
 _V1_CONTROLLERS = ("cpu", "cpuacct", "memory", "pids")
@@ -74,6 +78,8 @@ class Cgroup(NamedTuple):
         return False
 
     def usage(self) -> Usage:
+        from minikube.runtime.spec import Usage
+
         if UNIFIED in self.folders:
             seconds = self._table("cpu.stat")["usage_usec"] / 1e6
             used, idle = "memory.current", "inactive_file"
