@@ -18,13 +18,14 @@ CPU_SECONDS_BETWEEN_PASSES = 0.2
 SLOW_PASS_SECONDS = 0.015
 # Memory is given back at the next calm moment after so much work, or once the heap is down to this part of its peak.
 CPU_SECONDS_BETWEEN_RETURNS, SHRUNK = 2, 0.97
-SMALL_HEAP_BLOCKS = 600_000  # A pass over all of such a heap, most of it the program itself, is still short.
+CPU_SECONDS_BETWEEN_THAWS = 60
+SMALL_HEAP_BLOCKS = 500_000  # A pass over all of such a heap, most of it the program itself, is still short.
 
 
 async def keep_tidy() -> None:
     """For a process that has started up with the collector disabled, and leaves it so."""
     gc.freeze()
-    passed_at = returned_at = time.process_time()
+    passed_at = returned_at = thawed_at = time.process_time()
     peak, calm = 0, True
     while True:
         period, began = CALM_PERIOD_SECONDS if calm else BUSY_PERIOD_SECONDS, time.process_time()
@@ -34,6 +35,9 @@ async def keep_tidy() -> None:
         if now - passed_at > CPU_SECONDS_BETWEEN_PASSES:
             collect_recent()
             passed_at, peak = time.process_time(), max(peak, sys.getallocatedblocks())
+        if calm and now - thawed_at > CPU_SECONDS_BETWEEN_THAWS and sys.getallocatedblocks() < SMALL_HEAP_BLOCKS:
+            collect_all()
+            thawed_at = now
         if calm and (now - returned_at > CPU_SECONDS_BETWEEN_RETURNS or sys.getallocatedblocks() < peak * SHRUNK):
             give_back()
             returned_at, peak = time.process_time(), sys.getallocatedblocks()
@@ -46,10 +50,13 @@ def collect_recent() -> None:
         gc.freeze()
 
 
+def collect_all() -> None:
+    """Cycles that were in use when they were frozen may be garbage by now."""
+    gc.unfreeze()
+    gc.collect()
+    gc.freeze()
+
+
 def give_back() -> None:
-    if sys.getallocatedblocks() < SMALL_HEAP_BLOCKS:
-        gc.unfreeze()  # Cycles that were in use when they were frozen, as a pod's worker is, may be garbage by now.
-        gc.collect()
-        gc.freeze()
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc otherwise keeps what is freed mid-heap.
         trim(0)

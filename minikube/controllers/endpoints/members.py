@@ -42,7 +42,8 @@ def services_concerned(services: Informer[Service], old: Pod | None, new: Pod | 
 async def selected(service: Service, all_pods: Informer[Pod]) -> list[Pod]:
     """Those that have an address and have not finished, in the order of their addresses."""
     namespace, selector = service["metadata"]["namespace"], selector_of(service).items()
-    likely = list(min((all_pods.index(by_label)[namespace, *label] for label in selector), key=len, default=()))
+    fewest = min((all_pods.index(by_label)[namespace, *label] for label in selector), key=len, default=())
+    likely = list(fewest)
     found = (pod for pod in likely if selector <= labels_of(pod).items() and _has_address(pod))
     return await reckon(len(likely), partial(sorted, found, key=lambda pod: (pod["status"]["podIP"], key_of(pod))))
 
