@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Generator, Iterator
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING, Any
@@ -30,6 +31,8 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture(scope="session")
 def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Cluster]]:
     """One for each shape that is asked for. Each xdist worker is a session of its own."""
+    from concurrent.futures import ThreadPoolExecutor
+
     from minikube.testing.cluster import Cluster
 
     options, started = pytestconfig.option, dict[tuple[int, int], Cluster]()
@@ -40,11 +43,19 @@ def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Clust
         real = 0 if control_plane_only else next(each for each in (nodes, options.mkube_nodes, 1) if each is not None)
         fake = (options.mkube_fake_nodes or 0) if fake_nodes is None else fake_nodes
         if (real, fake) not in started:
-            started[real, fake] = stack.enter_context(Cluster(nodes=real, fake_nodes=fake, control_plane_only=not real))
+            cluster = Cluster(nodes=real, fake_nodes=fake, control_plane_only=not real)
+            with ThreadPoolExecutor(1) as meanwhile:
+                meanwhile.submit(_load_official_client)
+                started[real, fake] = stack.enter_context(cluster)
         return started[real, fake]
 
     with ExitStack() as stack:
         yield shaped
+
+
+def _load_official_client() -> None:
+    """If the tests import it. It loads its classes on first use, which takes as long as starting a cluster."""
+    getattr(sys.modules.get("kubernetes.client"), "CoreV1Api", None)
 
 
 @pytest.fixture(scope="session")
