@@ -10,6 +10,7 @@ from minikube.api.resource import Resource, T
 from minikube.client.events import EventSink, Recorder
 from minikube.client.informer import Informer
 from minikube.client.protocol import EVERYTHING, Client, Scope
+from minikube.client.tasks import keep_running
 
 
 class Informers:
@@ -25,7 +26,8 @@ class Informers:
         """The shared informer, once it is filled."""
         if resource not in self._running:
             started = Informer(self._client, resource, self._scopes.get(resource, EVERYTHING))
-            self._running[resource] = started, self._tasks.create_task(started.run())
+            following = self._tasks.create_task(keep_running(f"the cache of {resource.name}", started.run))
+            self._running[resource] = started, following
         informer = self._running[resource][0]
         await informer.synced.wait()
         return informer
@@ -56,7 +58,7 @@ async def open_context(client: Client, scopes: Mapping[Resource[Any], Scope] | N
     """`scopes` narrows some caches, as for a lone kubelet that may see only its own pods."""
     async with asyncio.TaskGroup() as tasks:
         informers, sink = Informers(client, tasks, scopes or {}), EventSink(client)
-        writer = tasks.create_task(sink.run())
+        writer = tasks.create_task(keep_running("the writer of events", sink.run))
         try:
             yield Context(client, informers, Recorder(sink, "mkube"))
         finally:

@@ -2,6 +2,9 @@
 
 A read is fresh if the mirror has reached the latest write. etcd's own revision cannot say which that is, since
 other programs' keys move it too. So every transaction also sets the key `latest`, and `sync` reads just that.
+
+If etcd is emptied or restored from a backup, its revisions go back and are then used again for other writes. No cache
+of this process can be trusted after that, so the store refuses everything until it is opened anew.
 """
 
 import asyncio
@@ -31,6 +34,10 @@ EVERYTHING = {"key": text(b"/mkube/"), "range_end": text(b"/mkube0")}
 PAGE = 1000
 LAG_SECONDS = 2
 COMPACTION_SECONDS = 300
+WENT_BACK = (
+    "etcd has lost writes that this server has seen, as when it is emptied or restored from a backup; "
+    "if that was meant, restart this server with `mkube down` and `mkube up`"
+)
 
 
 class EtcdStore(Mirror):
@@ -38,6 +45,8 @@ class EtcdStore(Mirror):
         super().__init__()
         self._gateway = gateway
         self._advanced = asyncio.Event()
+        self._latest = 0  # The revision of the key `latest`, as the mirror has it.
+        self._went_back = False
         self._stream: asyncio.Timeout | None = None
         self._upkeep: list[asyncio.Task[None]] = []
 
@@ -60,8 +69,10 @@ class EtcdStore(Mirror):
         await self._gateway.close()
 
     async def sync(self) -> None:
-        reply = await self._gateway.call("kv/range", {"key": LATEST, "keys_only": True}, repeatable=True)
-        await self._reach(int(reply["kvs"][0]["mod_revision"]) if "kvs" in reply else 0)
+        known = self._latest
+        if (latest := await self._ask_for_latest()) < known:
+            raise ServiceUnavailable(WENT_BACK)
+        await self._reach(latest)
 
     async def put(
         self, collection: str, key: Key, obj: dict[str, Any], managed_fields: bytes = b"", *, expected: int
@@ -79,9 +90,24 @@ class EtcdStore(Mirror):
         revision = await self._swap(path, expected, write, encode(last, managed_fields))
         return record_at(revision, key, last, managed_fields)
 
+    async def _ask_for_latest(self) -> int:
+        seen = self._revision
+        reply = await self._gateway.call("kv/range", {"key": LATEST, "keys_only": True}, repeatable=True)
+        self._went_back |= int(reply["header"]["revision"]) < seen
+        self._check_history()
+        return int(reply["kvs"][0]["mod_revision"]) if "kvs" in reply else 0
+
+    def _check_history(self) -> None:
+        if self._went_back:
+            raise ServiceUnavailable(WENT_BACK)
+
     async def _swap(self, path: str, expected: int, write: Reply, note: bytes) -> int:
+        self._check_history()
         transaction = {
-            "compare": [{"key": path, "target": "MOD", "mod_revision": expected}],
+            "compare": [
+                {"key": path, "target": "MOD", "mod_revision": expected},
+                {"key": LATEST, "target": "MOD", "result": "GREATER", "mod_revision": self._latest - 1},
+            ],
             "success": [write, {"request_put": {"key": LATEST, "value": text(note)}}],
         }
         reply = await self._gateway.call("kv/txn", transaction, repeatable=False)
@@ -89,7 +115,10 @@ class EtcdStore(Mirror):
             await self.sync()
             raise Stale
         revision = int(reply["header"]["revision"])
-        await self._reach(revision)
+        try:
+            await self._reach(revision)
+        except ServiceUnavailable as error:
+            raise ServiceUnavailable("the write was made, but this API server has since lost track of etcd") from error
         return revision
 
     async def _reach(self, revision: int) -> None:
@@ -108,14 +137,19 @@ class EtcdStore(Mirror):
         self._advanced = asyncio.Event()
 
     async def _follow(self) -> None:
-        while True:
+        told = ("", 0)  # An outage is logged once, not at each attempt.
+        while not self._went_back:
             try:
+                await self._ask_for_latest()  # A watch from a revision that etcd has not reached would just wait.
                 try:
                     await self._apply_changes()
                 except Expired:
                     await self._reload()
-            except (ApiError, TimeoutError) as error:
-                log.warning("the watch on etcd broke: %s", str(error) or "it went quiet")
+            except Exception as error:
+                problem = str(error) or "it went quiet"
+                if told != (told := (problem, self._revision)):
+                    unexpected = None if isinstance(error, MkubeError | TimeoutError) else error
+                    log.warning("the watch on etcd broke: %s", problem, exc_info=unexpected)
             await asyncio.sleep(0.2)
 
     async def _apply_changes(self) -> None:
@@ -133,9 +167,11 @@ class EtcdStore(Mirror):
         """One transaction's events: an object's, and that of `latest`."""
         note = next((event["kv"].get("value", "") for event in events if event["kv"]["key"] == LATEST), "")
         for event in events:
-            if place := _place(event["kv"]["key"]):
+            if event["kv"]["key"] == LATEST:
+                self._latest = revision
+            elif place := _place(event["kv"]["key"]):
                 if event.get("type") != "DELETE":
-                    self._publish(place[0], decode(revision, place[1], b64decode(event["kv"]["value"])), deleted=False)
+                    self._publish(place[0], _record(place[1], event["kv"]), deleted=False)
                 elif current := self.get(*place):
                     self._publish(place[0], decode(revision, place[1], b64decode(note) or current.json), deleted=True)
         self._revision = revision
@@ -143,17 +179,19 @@ class EtcdStore(Mirror):
     async def _reload(self) -> None:
         contents: dict[str, dict[Key, Record]] = defaultdict(dict)
         request: Reply = {**EVERYTHING, "limit": PAGE}
+        latest = 0
         while True:
             page = await self._gateway.call("kv/range", request, repeatable=True)
             request.setdefault("revision", int(page["header"]["revision"]))
             for entry in page.get("kvs", ()):
-                if place := _place(entry["key"]):
-                    contents[place[0]][place[1]] = decode(
-                        int(entry["mod_revision"]), place[1], b64decode(entry["value"])
-                    )
+                if entry["key"] == LATEST:
+                    latest = int(entry["mod_revision"])
+                elif place := _place(entry["key"]):
+                    contents[place[0]][place[1]] = _record(place[1], entry)
             if not page.get("more"):
                 break
             request["key"] = text(b64decode(page["kvs"][-1]["key"]) + b"\0")
+        self._latest = latest
         self._load(contents, request["revision"])
         self._advance()
 
@@ -179,6 +217,14 @@ class EtcdStore(Mirror):
             await asyncio.sleep(COMPACTION_SECONDS)
             with suppress(ApiError):  # Another server did it, or the next round will.
                 await self._gateway.call("kv/compaction", {"revision": old}, repeatable=True)
+
+
+def _record(key: Key, entry: Reply) -> Record:
+    try:
+        return decode(int(entry["mod_revision"]), key, b64decode(entry["value"]))
+    except (ValueError, LookupError, TypeError, AttributeError) as error:
+        name = b64decode(entry["key"]).decode()
+        raise MkubeError(f"etcd's key {name} holds no object; delete it with etcdctl, and restart mkube") from error
 
 
 def _path(collection: str, key: Key) -> str:

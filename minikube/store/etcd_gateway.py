@@ -33,13 +33,16 @@ class Gateway:
         self._http = httpx.AsyncClient(verify=tls or False, headers=NEEDS_LEADER, trust_env=False)
 
     async def call(self, method: str, request: Mapping[str, Any], *, repeatable: bool) -> Reply:
-        for _ in self._servers[1:]:
+        others = len(self._servers) - 1
+        while True:
             try:
                 return await self._call_once(method, request)
             except ServiceUnavailable as error:
                 if not (repeatable or isinstance(error, NotSent)):
+                    raise ServiceUnavailable(f"the write may or may not have been made: {error}") from error
+                if not others:
                     raise
-        return await self._call_once(method, request)
+                others -= 1
 
     async def watch(self, request: Mapping[str, Any]) -> AsyncGenerator[Reply, None]:
         server, timeout = self._server, httpx.Timeout(None, connect=CONNECT_SECONDS)
@@ -71,8 +74,8 @@ class Gateway:
     def _checked(self, server: str, body: bytes) -> Reply:
         try:
             reply: Reply = orjson.loads(body)
-        except orjson.JSONDecodeError:
-            raise self._failed(server, f"it answered {body[:120].decode(errors='replace')!r}", unsent=True) from None
+        except orjson.JSONDecodeError:  # Perhaps from a proxy, which may well have passed the request on.
+            raise self._failed(server, f"it answered {body[:120].decode(errors='replace')!r}") from None
         if "header" in reply or "result" in reply:
             return reply
         problem = str(reply.get("message") or reply.get("error"))

@@ -98,7 +98,8 @@ class Journal:
     def _create(self) -> None:
         """Build it aside, so that a journal that exists but is empty can only be a damaged one."""
         draft = self.path.with_suffix(".new")
-        for leftover in self.path.parent.glob(f"{draft.name}*"):
+        # SQLite would replay a removed journal's write-ahead log into the new one.
+        for leftover in (*self.path.parent.glob(f"{draft.name}*"), *self.path.parent.glob(f"{self.path.name}-*")):
             leftover.unlink()
         draft.touch(mode=0o600)
         with closing(sqlite3.connect(draft)) as database:
@@ -127,8 +128,8 @@ class Journal:
 
     def _damaged(self, how: str) -> MkubeError:
         return MkubeError(
-            f"{self.path} is damaged ({how}) and was left untouched; put back a copy of it, "
-            "or start afresh with `mkube down --purge`"
+            f"{self.path} is damaged ({how}) and was left untouched; restore a snapshot, "
+            f"put back a copy of it in place of every {self.path.name}* file, or start afresh with `mkube down --purge`"
         )
 
     def _is_full(self, error: sqlite3.Error) -> bool:

@@ -38,3 +38,27 @@ async def test_a_leader_that_is_cut_off_stands_down_before_another_takes_over(ap
         assert working == lines.keys() - {leader}
     assert most_at_once == 1
     assert (await api.get(LEASES, LEASE))["spec"]["leaseTransitions"] == 2
+
+
+@pytest.mark.looptime
+async def test_a_leader_that_is_stopped_hands_over_once_its_work_has_ended(api, start):
+    story = []
+
+    async def work(identity):
+        story.append(f"{identity} begins")
+        try:
+            await asyncio.Event().wait()
+        finally:
+            if identity == "a":
+                await asyncio.sleep(2)
+            story.append(f"{identity} ends")
+
+    first = asyncio.create_task(lead(api, LEASE, "a", partial(work, "a")))
+    await asyncio.sleep(1)
+    start(lead(api, LEASE, "b", partial(work, "b")))
+    await asyncio.sleep(10)
+
+    first.cancel()
+    await asyncio.sleep(LEASE_SECONDS / 3)
+
+    assert story == ["a begins", "a ends", "b begins"]

@@ -3,7 +3,8 @@ import asyncio
 import pytest
 
 from minikube.api.resource import Key
-from minikube.api.resources import CONFIG_MAPS
+from minikube.api.resources import CONFIG_MAPS, NAMESPACES
+from minikube.client.context import open_context
 from minikube.client.informer import Informer, by_label
 from minikube.client.protocol import Scope
 from minikube.cluster.partition import SeverableClient
@@ -58,6 +59,19 @@ async def test_what_happened_during_an_outage_arrives_as_ordinary_changes(api, s
         await maps.catch_up(last)
 
     assert heard == [("deleted", None), ("replaced", None), (None, "replaced")]
+
+
+async def test_a_shared_cache_that_crashes_is_logged_and_restarted(api, caplog):
+    class Garbled(SeverableClient):
+        async def list(self, *arguments):
+            if "crashed" not in caplog.text:
+                raise ValueError("not JSON")
+            return await api.list(*arguments)
+
+    async with open_context(Garbled(api)) as context:
+        assert (await context.informer(NAMESPACES)).get(Key("", "default"))
+
+    assert "the cache of namespaces crashed and will be restarted: not JSON" in caplog.text
 
 
 async def test_a_failing_handler_blinds_no_other(api, context):

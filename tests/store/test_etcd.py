@@ -1,10 +1,13 @@
+import asyncio
+import re
+
 import httpx
 import pytest
 
 from minikube.api.errors import Expired, MkubeError, ServiceUnavailable
 from minikube.api.resource import Key
 from minikube.store.etcd import FORMAT_KEY, EtcdStore
-from minikube.store.etcd_gateway import text
+from minikube.store.etcd_gateway import Gateway, text
 from tests.support.etcd import free_port, running_etcd
 from tests.support.waiting import eventually
 
@@ -54,3 +57,50 @@ async def test_a_newer_format_is_refused(tmp_path):
 
         with pytest.raises(MkubeError, match="format 99"):
             await EtcdStore.open([url])
+
+
+async def test_an_etcd_that_went_back_is_neither_read_nor_written_until_the_store_is_opened_anew(tmp_path):
+    port = free_port()
+    with running_etcd(tmp_path, port=port) as url:
+        store = await EtcdStore.open([url])
+        await store.put("things", A, THING, expected=0)
+    (emptied := tmp_path / "emptied").mkdir()
+
+    with running_etcd(emptied, port=port):
+        with pytest.raises(ServiceUnavailable, match="etcd has lost writes"):
+            await store.put("things", B, THING, expected=0)
+        anew = await EtcdStore.open([url])
+        assert not anew.list("things")
+        for name in "abc":  # Its revisions overtake those that the first store knew.
+            await anew.put("things", Key("", name), THING, expected=0)
+        with pytest.raises(ServiceUnavailable, match="etcd has lost writes"):
+            await store.sync()
+        await store.close()
+        await anew.close()
+
+
+async def test_a_write_whose_answer_is_lost_is_not_sent_again(etcd, things):
+    async def forgetful_proxy(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        body = await reader.readexactly(int(re.search(rb"(?i)content-length: (\d+)", head)[1]))
+        httpx.post(etcd + head.split()[1].decode(), content=body)
+        writer.write(b"HTTP/1.1 504 Gateway Timeout\r\nContent-Length: 4\r\n\r\nlate")
+        writer.close()
+
+    key = text(things.encode())
+    async with await asyncio.start_server(forgetful_proxy, "127.0.0.1", port := free_port()):
+        gateway = Gateway([f"http://127.0.0.1:{port}", etcd], None)
+        with pytest.raises(ServiceUnavailable, match="may or may not have been made"):
+            await gateway.call("kv/put", {"key": key}, repeatable=False)
+
+    assert (await gateway.call("kv/range", {"key": key}, repeatable=True))["kvs"][0]["version"] == "1"
+    await gateway.close()
+
+
+async def test_a_key_that_holds_no_object_is_named(etcd):
+    key = {"key": text(b"/mkube/objects/things//junk")}
+    httpx.post(f"{etcd}/v3/kv/put", json={**key, "value": text(b"junk")})
+
+    with pytest.raises(MkubeError, match="/mkube/objects/things//junk holds no object"):
+        await EtcdStore.open([etcd])
+    httpx.post(f"{etcd}/v3/kv/deleterange", json=key)

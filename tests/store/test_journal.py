@@ -105,3 +105,14 @@ async def test_a_full_disk_refuses_writes_serves_reads_and_recovers(tmp_path):
         await store.put("things", B, THING, expected=0)
         await store.close()
         assert len(Journal(tmp_path / "store.db").load()[0]["things"]) == 2
+
+
+async def test_a_new_journal_takes_nothing_from_the_log_of_a_removed_one(path):
+    store, log = MemoryStore(Journal(path)), path.with_name("store.db-wal")
+    await store.put("things", B, THING, expected=0)
+    left_by_a_crash = log.read_bytes()
+    await store.close()
+    path.unlink()
+    log.write_bytes(left_by_a_crash)
+
+    assert Journal(path).load() == ({}, 1)
