@@ -56,7 +56,9 @@ async def restore(_: Cluster) -> float:
 
 
 async def test_file(_: Cluster) -> float:
-    return await timed(run("pytest", "-q", "--config-file=/dev/null", "-p", "no:cacheprovider", TEST_FILE))
+    """With no plugin but mkube's, and none of this project's settings."""
+    plugins = "--disable-plugin-autoload", "-p", "minikube.testing.plugin", "-p", "no:cacheprovider"
+    return await timed(run("pytest", "-q", "--config-file=/dev/null", *plugins, TEST_FILE))
 
 
 async def stopped_node(cluster: Cluster) -> float:
