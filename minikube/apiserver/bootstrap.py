@@ -8,10 +8,12 @@ from typing import Any
 from uuid import uuid4
 
 from minikube.api import clock
+from minikube.api.address_plan import API_PORT
 from minikube.api.errors import AlreadyExists
 from minikube.api.meta import key_of, with_condition
 from minikube.api.resource import Key, Resource
 from minikube.api.resources import NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
+from minikube.api.well_known import LEASE_NAMESPACE
 from minikube.apiserver.auth import default_objects
 from minikube.apiserver.registry import writes
 from minikube.apiserver.registry.request import Options, Target
@@ -22,8 +24,7 @@ from minikube.store.protocol import Change, Stale
 
 Wanted = tuple[Resource[Any], Any]
 
-SYSTEM_NAMESPACES = ("default", "kube-node-lease", "kube-public", "kube-system")
-API_PORT = 6443
+SYSTEM_NAMESPACES = ("default", LEASE_NAMESPACE, "kube-public", "kube-system")
 MANAGER = "kube-apiserver"
 
 

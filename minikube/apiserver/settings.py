@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from minikube.api.address_plan import SERVICE_RANGE
 from minikube.apiserver.auth import User
 from minikube.client.node import NodeAgent
 
 
 @dataclass(frozen=True)
 class Settings:
-    service_range: str = "10.96.0.0/16"
+    service_range: str = str(SERVICE_RANGE)
     node_ports: range = range(30000, 32768)
     # PEM. Without one, tokens are signed by a key that lasts as long as the process.
     signing_key: bytes | None = None

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from minikube.api.address_plan import POD_RANGE
 from minikube.api.errors import MkubeError
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resources import NODES
+from minikube.api.well_known import FAKE_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Node
 
-RANGES = [f"10.244.{number}.0/24" for number in range(1, 256)]  # The first holds the gateway.
+RANGES = [str(subnet) for subnet in POD_RANGE.subnets(new_prefix=24)][1:]  # The first holds the gateway.
 
 
 def by_pod_cidr(node: Node) -> tuple[str]:
@@ -25,7 +27,7 @@ async def run(context: Context) -> None:
     holders = nodes.index(by_pod_cidr)
 
     async def reconcile(node: Node) -> None:
-        if node.get("spec", {}).get("podCIDR") or labels_of(node).get("mkube.io/fake") == "true":
+        if node.get("spec", {}).get("podCIDR") or labels_of(node).get(FAKE_LABEL) == "true":
             return
         free = next((cidr for cidr in RANGES if not holders[cidr]), None)
         if free is None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from minikube.api import pods, quantity
 from minikube.api.meta import annotations_of, condition_of, controller_of, is_deleting, is_true, key_of
 from minikube.api.resource import Object
+from minikube.api.well_known import REVISION
 from minikube.diagnose import Finding
 from minikube.diagnose.scene import last_seen, moment
 from minikube.diagnose.workloads import replicas_of
@@ -82,7 +83,7 @@ def _rollout(workload: Object) -> Row:
         status, tone = f"{wanted - ready} not ready", "busy"
     else:
         status, tone = ("Up to date", "good") if wanted else ("Scaled to zero", "idle")
-    revision = annotations_of(workload).get("deployment.kubernetes.io/revision")
+    revision = annotations_of(workload).get(REVISION)
     remark = f"revision {revision}" if revision else ""
     return {"status": status, "tone": tone, "wanted": wanted, "ready": ready, "remark": remark}
 

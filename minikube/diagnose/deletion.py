@@ -4,6 +4,7 @@ from minikube.api import clock, pods
 from minikube.api.meta import key_of
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
+from minikube.api.well_known import CLAIM_FINALIZER, JOB_FINALIZER, VOLUME_FINALIZER
 from minikube.diagnose.finding import Finding, command, listed
 from minikube.diagnose.scene import Scene, is_recent, moment
 
@@ -11,9 +12,9 @@ from minikube.diagnose.scene import Scene, is_recent, moment
 ROUTINE = (
     "foregroundDeletion",
     "orphan",
-    "batch.kubernetes.io/job-tracking",
-    "kubernetes.io/pvc-protection",
-    "kubernetes.io/pv-protection",
+    JOB_FINALIZER,
+    CLAIM_FINALIZER,
+    VOLUME_FINALIZER,
     "customresourcecleanup.apiextensions.k8s.io",
 )
 
@@ -30,10 +31,10 @@ async def why_held(scene: Scene, obj: Object) -> Finding:
             benign=moment(due) > clock.now(),
             origin=metadata["name"],
         )
-    if "kubernetes.io/pvc-protection" in finalizers and (users := await _users(scene, obj)):
+    if CLAIM_FINALIZER in finalizers and (users := await _users(scene, obj)):
         cause = f"the finalizer kubernetes.io/pvc-protection keeps it while it is used by {listed(users)}"
         return Finding(cause, "delete those pods, or what makes them")
-    if "kubernetes.io/pv-protection" in finalizers and (claim := obj["spec"].get("claimRef")):
+    if VOLUME_FINALIZER in finalizers and (claim := obj["spec"].get("claimRef")):
         cause = "the finalizer kubernetes.io/pv-protection keeps it while it is bound"
         return Finding(cause, f"delete the claim {claim.get('namespace')}/{claim.get('name')}", origin=metadata["name"])
     if finalizers:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api.meta import annotations_of
 from minikube.api.resources import INGRESS_CLASSES, SECRETS, SERVICES
+from minikube.api.well_known import INGRESS_CLASS
 from minikube.diagnose import services
 from minikube.diagnose.finding import Finding, listed, perhaps
 from minikube.diagnose.scene import Scene, is_new
@@ -56,7 +57,7 @@ async def _backend(scene: Scene, ingress: Ingress, backend: IngressServiceBacken
 
 
 async def _unclaimed(scene: Scene, ingress: Ingress) -> Finding:
-    name = annotations_of(ingress).get("kubernetes.io/ingress.class") or ingress["spec"].get("ingressClassName")
+    name = annotations_of(ingress).get(INGRESS_CLASS) or ingress["spec"].get("ingressClassName")
     classes = [each["metadata"]["name"] for each in await scene.all(INGRESS_CLASSES)]
     cure = f"set ingressClassName to a class whose controller runs; there are: {listed(classes)}"
     if name and name not in (*classes, "nginx"):  # mkube stands in for nginx.

@@ -12,6 +12,7 @@ from minikube.api.pods import find_port, is_active, is_ready, lasting_containers
 from minikube.api.resource import Resource
 from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, NETWORK_POLICIES, PODS, STATEFUL_SETS
 from minikube.api.selectors import from_label_selector, from_labels
+from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.informer import by_label
 from minikube.diagnose import pods, workloads
 from minikube.diagnose.finding import Finding, listed
@@ -45,7 +46,7 @@ async def examine(scene: Scene, service: Service) -> list[Finding]:
 
 async def _without_selector(scene: Scene, service: Service) -> list[Finding]:
     namespace, name = key_of(service)
-    slices = await scene.where(ENDPOINT_SLICES, by_label, (namespace, "kubernetes.io/service-name", name))
+    slices = await scene.where(ENDPOINT_SLICES, by_label, (namespace, SERVICE_NAME_LABEL, name))
     if (namespace, name) == ("default", "kubernetes") or any(each.get("endpoints") for each in slices):
         return []
     finding = Finding("it has no selector, and no EndpointSlice was made for it", "set spec.selector", origin=name)

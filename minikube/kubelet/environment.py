@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
+from minikube.api.address_plan import API_SERVICE_IP
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Resource, T
 from minikube.api.resources import CONFIG_MAPS, SECRETS
@@ -21,7 +22,7 @@ REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
 # For a pod that starts before the API server has made its own Service.
 API_SERVICE: Service = {
     "metadata": {"name": "kubernetes"},
-    "spec": {"clusterIP": "10.96.0.1", "ports": [{"name": "https", "port": 443}]},
+    "spec": {"clusterIP": API_SERVICE_IP, "ports": [{"name": "https", "port": 443}]},
 }
 
 

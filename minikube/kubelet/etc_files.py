@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from minikube.api.address_plan import DNS_SERVICE, DOMAIN
 from minikube.api.errors import MkubeError
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 NAMES = ("hosts", "hostname", "resolv.conf")
-CLUSTER_DNS, CLUSTER_DOMAIN = "10.96.0.10", "cluster.local"
 MOST_NAMESERVERS, MOST_SEARCHES = 3, 32
 STANDARD_HOSTS = """\
 127.0.0.1\tlocalhost
@@ -70,9 +70,9 @@ def _resolver_by_policy(pod: Pod, machine_resolv_conf: str) -> tuple[list[str], 
     if policy == "Default" or (policy == "ClusterFirst" and pod["spec"].get("hostNetwork")):
         # Pods reach neither the machine's loopback nor IPv6, but the cluster's DNS forwards to such resolvers.
         reachable = [server for server in given("nameserver") if not server.startswith("127.") and ":" not in server]
-        return reachable or [CLUSTER_DNS], searches, given("options")
-    own = [f"{pod['metadata']['namespace']}.svc.{CLUSTER_DOMAIN}", f"svc.{CLUSTER_DOMAIN}", CLUSTER_DOMAIN]
-    return [CLUSTER_DNS], own + searches, ["ndots:5"]
+        return reachable or [DNS_SERVICE], searches, given("options")
+    own = [f"{pod['metadata']['namespace']}.svc.{DOMAIN}", f"svc.{DOMAIN}", DOMAIN]
+    return [DNS_SERVICE], own + searches, ["ndots:5"]
 
 
 def _names(pod: Pod) -> list[str]:
@@ -83,7 +83,7 @@ def _names(pod: Pod) -> list[str]:
     short = (spec.get("hostname") or pod["metadata"]["name"])[:63].rstrip("-.")
     if not spec.get("subdomain"):
         return [short]
-    return [f"{short}.{spec['subdomain']}.{pod['metadata']['namespace']}.svc.{CLUSTER_DOMAIN}", short]
+    return [f"{short}.{spec['subdomain']}.{pod['metadata']['namespace']}.svc.{DOMAIN}", short]
 
 
 def _row(*words: str) -> str:

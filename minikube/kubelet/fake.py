@@ -11,15 +11,16 @@ import itertools
 import zlib
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
-from ipaddress import IPv4Network
 from typing import TYPE_CHECKING
 
 from minikube import __version__
 from minikube.api import clock, pods
+from minikube.api.address_plan import FAKE_RANGE
 from minikube.api.errors import BadRequest
 from minikube.api.meta import is_deleting, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
+from minikube.api.well_known import FAKE_LABEL
 from minikube.client.context import Context
 from minikube.client.informer import Informer, by_node
 from minikube.client.loop import Loop
@@ -34,8 +35,6 @@ from minikube.kubelet.status import pod_status, rejected_status, with_conditions
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, PodStatus
 
-FAKE_LABEL = "mkube.io/fake"
-ADDRESSES = IPv4Network("100.64.0.0/10")
 BLOCK = 1024  # Addresses for each node.
 
 
@@ -50,7 +49,7 @@ class FakeKubelet:
         self._registration = Registration(self._context, marked, f"fake://{__version__}")
         self._admission = Admission()
         self._first_address = _block_of(settings.name)
-        self._address = str(ADDRESSES[self._first_address])
+        self._address = str(FAKE_RANGE[self._first_address])
         self._addresses: dict[str, str] = {}  # By pod uid.
 
     async def run(self) -> None:
@@ -119,7 +118,7 @@ class FakeKubelet:
             taken = set(self._addresses.values())
             block = range(self._first_address + 1, self._first_address + BLOCK - 1)
             candidates = itertools.chain(block[len(taken) :], itertools.count(block.start))  # The likely ones first.
-            spelled = (str(ADDRESSES[place % ADDRESSES.num_addresses]) for place in candidates)
+            spelled = (str(FAKE_RANGE[place % FAKE_RANGE.num_addresses]) for place in candidates)
             self._addresses[uid] = next(address for address in spelled if address not in taken)
         return self._addresses[uid]
 
@@ -148,4 +147,4 @@ class FakeKubelet:
 def _block_of(name: str) -> int:
     """Where a node's addresses begin. Nodes that are numbered in a row never share a block."""
     stem = name.rstrip("0123456789")
-    return (zlib.crc32(stem.encode()) + int(name[len(stem) :] or 0)) * BLOCK % ADDRESSES.num_addresses + 1
+    return (zlib.crc32(stem.encode()) + int(name[len(stem) :] or 0)) * BLOCK % FAKE_RANGE.num_addresses + 1

@@ -19,6 +19,7 @@ from minikube.api.errors import AlreadyExists, ApiError, NotFound, Unreachable
 from minikube.api.meta import condition_of, is_true, labels_of, with_condition
 from minikube.api.resource import Key, Object
 from minikube.api.resources import LEASES, NODES
+from minikube.api.well_known import HOSTNAME_LABEL, LEASE_NAMESPACE
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.kubelet.settings import NodeSettings
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
-LEASE_NAMESPACE = "kube-node-lease"
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64", "armv7l": "arm", "i686": "386"}
 HEALTHY = (
     ("MemoryPressure", "False", "KubeletHasSufficientMemory", "kubelet has sufficient memory available"),
@@ -189,7 +189,7 @@ class Registration:
 def _standard_labels(name: str) -> dict[str, str]:
     facts = {"arch": _machine_info()["architecture"], "os": "linux"}
     labels = {f"{domain}kubernetes.io/{fact}": value for domain in ("beta.", "") for fact, value in facts.items()}
-    return {**labels, "kubernetes.io/hostname": name}
+    return {**labels, HOSTNAME_LABEL: name}
 
 
 @cache

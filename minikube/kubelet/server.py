@@ -12,6 +12,7 @@ import orjson
 
 from minikube.api.errors import ApiError, BadRequest, Forbidden, MkubeError
 from minikube.api.resource import Key
+from minikube.api.well_known import MASTERS
 from minikube.client import relay
 from minikube.client.node import LogOptions, NodeAgent, Session, Stdio
 from minikube.client.remote_node import CONNECT_SECONDS, Frame, Link
@@ -19,7 +20,7 @@ from minikube.client.remote_node import CONNECT_SECONDS, Frame, Link
 log = logging.getLogger(__name__)
 
 # Other nodes and users hold certificates from the same authority, and must not reach this node's pods.
-API_SERVERS = ("organizationName", "system:masters")
+API_SERVERS = ("organizationName", MASTERS)
 
 
 async def serve(agent: NodeAgent, listening: socket.socket, tls: ssl.SSLContext) -> None:

@@ -1,26 +1,9 @@
-"""The address plan.
-
-10.244.0.0/24   the gateway, which is the cluster's own namespace. It is the same on every machine.
-10.244.N.0/24   a node: .1 is its own address and .2 to .254 are its pods'. .0 and .255 stand for the
-                gateway and the Ingress of its machine while a packet crosses to another.
-10.96.0.0/16    Services.
-100.64.0.0/10   the pretended pods of fake nodes, which get no traffic.
-"""
+"""Checking and spelling addresses, by the plan in `api.address_plan`."""
 
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network
 
-POD_RANGE = IPv4Network("10.244.0.0/16")
-SERVICE_RANGE = IPv4Network("10.96.0.0/16")
-FAKE_RANGE = IPv4Network("100.64.0.0/10")
-EGRESS_RANGE = IPv4Network("10.244.0.128/25")
-
-GATEWAY = "10.244.0.1"  # Serves the API, and is the source of what comes from the machine.
-INGRESS = "10.244.0.2"
-DNS_SERVER = "10.244.0.10"
-DNS_SERVICE = "10.96.0.10"
-API_PORT = 6443
-DOMAIN = "cluster.local"
+from minikube.api.address_plan import DNS_SERVER, DOMAIN, FAKE_RANGE, GATEWAY, POD_RANGE
 
 
 @lru_cache(maxsize=8192)

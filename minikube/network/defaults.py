@@ -4,6 +4,7 @@ from typing import Any
 
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import CONFIG_MAPS, INGRESS_CLASSES
+from minikube.api.well_known import DEFAULT_INGRESS_CLASS
 
 CORE_DNS = Key("kube-system", "coredns")
 INGRESS_CONTROLLER = "mkube.io/ingress-controller"
@@ -32,7 +33,7 @@ OBJECTS: list[tuple[Resource[Any], Object]] = [
     (
         INGRESS_CLASSES,
         {
-            "metadata": {"name": "mkube", "annotations": {"ingressclass.kubernetes.io/is-default-class": "true"}},
+            "metadata": {"name": "mkube", "annotations": {DEFAULT_INGRESS_CLASS: "true"}},
             "spec": {"controller": INGRESS_CONTROLLER},
         },
     ),

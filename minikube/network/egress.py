@@ -12,8 +12,8 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 from typing import IO
 
+from minikube.api.address_plan import EGRESS_RANGE
 from minikube.client.backoff import backoff
-from minikube.network.addresses import EGRESS_RANGE
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import nftables
 

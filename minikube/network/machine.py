@@ -11,10 +11,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network
 
+from minikube.api.address_plan import API_PORT, GATEWAY
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
 from minikube.network import relay, sockets, wiring
-from minikube.network.addresses import API_PORT, GATEWAY, reachable
+from minikube.network.addresses import reachable
 from minikube.network.dns.server import DnsServer
 from minikube.network.egress import Egress
 from minikube.network.errors import NetworkError

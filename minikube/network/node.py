@@ -10,11 +10,12 @@ from ipaddress import IPv4Address, IPv4Network
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
+from minikube.api.address_plan import POD_RANGE
 from minikube.api.resources import PODS
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.network import wiring
-from minikube.network.addresses import POD_RANGE, is_real, node_subnet
+from minikube.network.addresses import is_real, node_subnet
 from minikube.network.errors import NetworkError
 from minikube.network.policy.enforcer import PolicyEnforcer
 from minikube.network.services.proxy import ServiceProxy

@@ -11,12 +11,13 @@ from collections.abc import Collection
 from ipaddress import IPv4Network
 from typing import TYPE_CHECKING
 
+from minikube.api.address_plan import GATEWAY, INGRESS
 from minikube.api.meta import annotations_of, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES, NODES
 from minikube.client.context import Context
 from minikube.client.loop import Loop
-from minikube.network.addresses import GATEWAY, INGRESS, is_real, node_subnet
+from minikube.network.addresses import is_real, node_subnet
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import links, nftables
 from minikube.network.wiring import opened

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import IPv4Address, IPv4Network
 
-from minikube.network.addresses import DNS_SERVER, FAKE_RANGE, GATEWAY, INGRESS, POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import DNS_SERVER, FAKE_RANGE, GATEWAY, INGRESS, POD_RANGE, SERVICE_RANGE
 from minikube.network.kernel import links
 from minikube.network.kernel.links import BLACKHOLE, EVERYWHERE, LOOPBACK, UNREACHABLE, End
 

@@ -12,16 +12,16 @@ from minikube.api.meta import controller_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.selectors import Requirement, Selector
 from minikube.api.types.core import Pod, PodAffinityTerm, PodSpec, TopologySpreadConstraint
+from minikube.api.well_known import HOSTNAME_LABEL, ZONE_LABEL
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-HOSTNAME, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 SPEC_FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "priority", "preemptionPolicy")
 
 # Replicas are told by this pretended label, which holds their controller's uid. No real label has such a name.
 CONTROLLER = "(controller)"
 REPLICATING_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
-DEFAULT_SKEWS = {HOSTNAME: 3, ZONE: 5}
+DEFAULT_SKEWS = {HOSTNAME_LABEL: 3, ZONE_LABEL: 5}
 
 # What a pod that requests nothing is taken to use when nodes are scored, in thousandths.
 TOKEN_CPU, TOKEN_MEMORY = 100, 200 * 2**20 * 1000

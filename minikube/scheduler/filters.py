@@ -2,11 +2,12 @@
 
 from minikube.api import pods
 from minikube.api.types.core import Taint
+from minikube.api.well_known import UNSCHEDULABLE
 from minikube.scheduler.cluster import Cluster, Host, Question
 from minikube.scheduler.demand import Demand
 from minikube.scheduler.refusal import Change, Check, Refusal
 
-CORDON: Taint = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
+CORDON: Taint = {"key": UNSCHEDULABLE, "effect": "NoSchedule"}
 PODS_MOVED = Change.POD_LEFT | Change.POD_PLACED
 
 CORDONED = Refusal(("node(s) were unschedulable",))

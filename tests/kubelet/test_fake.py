@@ -6,12 +6,13 @@ from ipaddress import ip_address
 import pytest
 
 from minikube.api import clock, pods
+from minikube.api.address_plan import FAKE_RANGE
 from minikube.api.errors import BadRequest
 from minikube.api.meta import is_true
 from minikube.api.resource import Key
 from minikube.api.resources import LEASES, NODES, PODS
 from minikube.client.node import LogOptions
-from minikube.kubelet.fake import ADDRESSES, FakeKubelet
+from minikube.kubelet.fake import FakeKubelet
 from minikube.kubelet.settings import NodeSettings
 from tests.support.pods import container, pod
 from tests.support.waiting import eventually
@@ -85,7 +86,7 @@ async def test_pods_are_ready_at_distinct_addresses_which_survive_a_restart(api,
     placed = [first, await place("b"), await place("c", node="fake-2")]
 
     addresses = {ip_address(each["status"]["podIP"]) for each in placed}
-    assert all(map(pods.is_ready, placed)) and len(addresses) == 3 and all(each in ADDRESSES for each in addresses)
+    assert all(map(pods.is_ready, placed)) and len(addresses) == 3 and all(each in FAKE_RANGE for each in addresses)
     assert await api.get(PODS, Key("default", "a")) == first
     with pytest.raises(BadRequest, match="only pretended"):
         await kubelet.logs(Key("default", "a"), "main", LogOptions())

@@ -13,11 +13,10 @@ from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_cidr, check_domain_prefixed, check_port, cidr_warnings, parse_ip
 from minikube.api.kinds.rules import Rules, spec_of, status, stored_only
 from minikube.api.resource import Object
+from minikube.api.well_known import INGRESS_CLASS
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import Ingress, IngressClass, NetworkPolicy
-
-CLASS_ANNOTATION = "kubernetes.io/ingress.class"
 
 
 def check_ingress(ingress: Field) -> None:
@@ -86,17 +85,17 @@ def _check_reference(reference: Field) -> None:
 
 
 def check_new_ingress(ingress: Field) -> None:
-    annotated, named = ingress["metadata"]["annotations"].get(CLASS_ANNOTATION), ingress["spec"].get("ingressClassName")
+    annotated, named = ingress["metadata"]["annotations"].get(INGRESS_CLASS), ingress["spec"].get("ingressClassName")
     if None not in (annotated, named) and annotated != named:
-        Field(annotated, ingress["annotations"], CLASS_ANNOTATION).invalid(
+        Field(annotated, ingress["annotations"], INGRESS_CLASS).invalid(
             "must match `ingressClassName` when both are specified"
         )
 
 
 def ingress_warnings(ingress: Field) -> Iterator[str]:
     spec = ingress["spec"]
-    if CLASS_ANNOTATION in ingress["metadata"]["annotations"] and "ingressClassName" not in spec:
-        yield f"annotation \"{CLASS_ANNOTATION}\" is deprecated, please use 'spec.ingressClassName' instead"
+    if INGRESS_CLASS in ingress["metadata"]["annotations"] and "ingressClassName" not in spec:
+        yield f"annotation \"{INGRESS_CLASS}\" is deprecated, please use 'spec.ingressClassName' instead"
     paths = [path for rule in spec.each("rules") for path in rule["http"].each("paths")]
     for backend in (spec["defaultBackend"], *(path["backend"] for path in paths)):
         if "resource" in backend:

@@ -14,12 +14,13 @@ from minikube.api.kinds.pod.warnings import node_label_warnings
 from minikube.api.kinds.rules import Draft, Rules, fill, status, stored_only
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Object
+from minikube.api.well_known import DEFAULT_STORAGE_CLASS
 
 if TYPE_CHECKING:
     from minikube.api.types.storage import StorageClass
 
 DEFAULT_CLASS_ANNOTATIONS = (
-    "storageclass.kubernetes.io/is-default-class",
+    DEFAULT_STORAGE_CLASS,
     "storageclass.beta.kubernetes.io/is-default-class",
 )
 DRIVER = {

@@ -8,10 +8,11 @@ from typing import Any
 from minikube.api.errors import BadRequest, Conflict
 from minikube.api.patch import fieldsets
 from minikube.api.patch.fieldsets import FieldSet, compare, difference, is_granular, step_of, with_structs
-from minikube.api.patch.last_applied import LAST_APPLIED, last_applied, with_last_applied
+from minikube.api.patch.last_applied import last_applied, with_last_applied
 from minikube.api.patch.managers import UNOWNED, Entry, Writer, blank, ownable, read, track, write
 from minikube.api.resource import Object
 from minikube.api.schema.tree import Schema
+from minikube.api.well_known import LAST_APPLIED
 
 KUBECTL = "kubectl"
 MAX_ANNOTATIONS = 256 * 1024

@@ -8,9 +8,8 @@ from minikube.api.errors import BadRequest
 from minikube.api.patch.strategic import DELETE_FROM, ORDER, PATCH, RETAIN_KEYS, identity
 from minikube.api.resource import Object
 from minikube.api.schema.tree import UNKNOWN, Schema
+from minikube.api.well_known import LAST_APPLIED
 from minikube.api.yaml import load_json
-
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def with_last_applied(manifest: Object) -> dict[str, Any]:

@@ -2,8 +2,8 @@
 
 from minikube.api.kinds.certificates import CLIENT_SIGNER, groups_asked_for
 from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS
+from minikube.api.well_known import MASTERS
 from minikube.apiserver.admission.request import Request
-from minikube.apiserver.auth.identity import MASTERS
 from minikube.store.protocol import Store
 
 

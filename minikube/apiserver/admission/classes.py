@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from minikube.api import volumes
-from minikube.api.kinds.networking import CLASS_ANNOTATION as INGRESS_CLASS_ANNOTATION
 from minikube.api.kinds.storage import is_default_class
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Object
@@ -16,10 +15,10 @@ from minikube.api.resources import (
     RUNTIME_CLASSES,
     STORAGE_CLASSES,
 )
+from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CLASS
 from minikube.apiserver.admission.request import Request, every, find
 from minikube.store.protocol import Store
 
-DEFAULT_INGRESS_CLASS = "ingressclass.kubernetes.io/is-default-class"
 NO_PRIORITY: Object = {"value": 0, "preemptionPolicy": "PreemptLowerPriority"}
 
 
@@ -91,7 +90,7 @@ def default_storage_class(request: Request, store: Store) -> None:
 
 
 def default_ingress_class(request: Request, store: Store) -> None:
-    if request.creates(INGRESSES) and INGRESS_CLASS_ANNOTATION not in annotations_of(request.object):
+    if request.creates(INGRESSES) and INGRESS_CLASS not in annotations_of(request.object):
         marked = (c for c in every(store, INGRESS_CLASSES) if annotations_of(c).get(DEFAULT_INGRESS_CLASS) == "true")
         _default_to_newest(request, "ingressClassName", marked)
 

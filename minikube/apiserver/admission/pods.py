@@ -8,6 +8,7 @@ from minikube.api import names
 from minikube.api.kinds.pod.placement import DEFAULT_TOLERATIONS
 from minikube.api.kinds.pod.volumes import CREDENTIALS
 from minikube.api.resources import NODES, PODS, SERVICE_ACCOUNTS
+from minikube.api.well_known import NOT_READY
 from minikube.apiserver.admission.request import Request, find
 from minikube.store.protocol import Store
 
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
 
 TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
 TOKEN_VOLUME_PREFIX = "kube-api-access-"
-NOT_READY = "node.kubernetes.io/not-ready"
 
 
 def add_service_account(request: Request, store: Store) -> None:

@@ -2,12 +2,13 @@
 
 from minikube.api import quantity, volumes
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, STORAGE_CLASSES
+from minikube.api.well_known import CLAIM_FINALIZER, VOLUME_FINALIZER
 from minikube.apiserver.admission.request import Request, find
 from minikube.store.protocol import Store
 
 PROTECTIONS = {
-    "persistentvolumes": "kubernetes.io/pv-protection",
-    "persistentvolumeclaims": "kubernetes.io/pvc-protection",
+    "persistentvolumes": VOLUME_FINALIZER,
+    "persistentvolumeclaims": CLAIM_FINALIZER,
 }
 
 

@@ -10,9 +10,10 @@ from minikube.api import clock, resources
 from minikube.api.errors import BadRequest, Unauthorized
 from minikube.api.resource import Object, Resource
 from minikube.api.selectors import parse_fields
+from minikube.api.well_known import MASTERS
 from minikube.apiserver.auth.bootstrap_tokens import bootstrap_user
 from minikube.apiserver.auth.escalation import check_escalation
-from minikube.apiserver.auth.identity import ANONYMOUS, AUTHENTICATED, MASTERS, Attributes, Decision, User
+from minikube.apiserver.auth.identity import ANONYMOUS, AUTHENTICATED, Attributes, Decision, User
 from minikube.apiserver.auth.impersonation import impersonated
 from minikube.apiserver.auth.nodes import NodeAuthority
 from minikube.apiserver.auth.rbac import Rbac

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from minikube.api.errors import Forbidden
+from minikube.api.well_known import MASTERS
 
-MASTERS, AUTHENTICATED, UNAUTHENTICATED = "system:masters", "system:authenticated", "system:unauthenticated"
+AUTHENTICATED, UNAUTHENTICATED = "system:authenticated", "system:unauthenticated"
 NODES, SERVICE_ACCOUNTS = "system:nodes", "system:serviceaccounts"
 NODE_PREFIX, SERVICE_ACCOUNT_PREFIX = "system:node:", "system:serviceaccount:"
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api.resource import Resource
 from minikube.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLES
-from minikube.apiserver.auth.identity import AUTHENTICATED, MASTERS, SERVICE_ACCOUNTS, UNAUTHENTICATED
+from minikube.api.well_known import MASTERS
+from minikube.apiserver.auth.identity import AUTHENTICATED, SERVICE_ACCOUNTS, UNAUTHENTICATED
 
 if TYPE_CHECKING:
     from minikube.api.types.rbac import PolicyRule

@@ -6,12 +6,12 @@ from minikube.api.meta import is_deleting
 from minikube.api.resource import Key, Object
 from minikube.api.resources import CONFIG_MAPS, NAMESPACES, SERVICE_ACCOUNTS
 from minikube.api.types.core import Namespace, ServiceAccount
+from minikube.api.well_known import ROOT_CA
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.controllers.namespaces import unless_namespace_is_ending
 
 ACCOUNT = "default"
-ROOT_CA = "kube-root-ca.crt"
 ROOT_CA_ANNOTATIONS = {"kubernetes.io/description": "The CA bundle with which pods verify the API server."}
 
 

@@ -7,12 +7,11 @@ from minikube.api.meta import annotations_of, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import SECRETS, SERVICE_ACCOUNTS
 from minikube.api.types.core import Secret, ServiceAccount
+from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.client.protocol import Client
 
-TOKEN_TYPE = "kubernetes.io/service-account-token"
-ACCOUNT_NAME = "kubernetes.io/service-account.name"
 ACCOUNT_UID = "kubernetes.io/service-account.uid"
 LONGEST_LIFE_SECONDS = 2**32  # The token is bound to its Secret, and ends with that.
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from minikube.api.meta import annotations_of, controlled_by, is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, SERVICES
+from minikube.api.well_known import SERVICE_NAME_LABEL, SKIP_MIRROR_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import Loop
 from minikube.controllers.endpoints import packing
@@ -25,7 +26,7 @@ def is_mirrored(endpoints: Endpoints, service: Service | None) -> bool:
         service is not None
         and not service["spec"].get("selector")
         and not is_deleting(endpoints)
-        and labels_of(endpoints).get("endpointslice.kubernetes.io/skip-mirror") != "true"
+        and labels_of(endpoints).get(SKIP_MIRROR_LABEL) != "true"
         and "control-plane.alpha.kubernetes.io/leader" not in annotations_of(endpoints)
     )
 
@@ -52,7 +53,7 @@ def _metadata(endpoints: Endpoints) -> ObjectMeta:
     return {
         "namespace": namespace,
         "generateName": f"{name}-",
-        "labels": {**labels_of(endpoints), packing.SERVICE_NAME: name, packing.MANAGED_BY: MANAGER},
+        "labels": {**labels_of(endpoints), SERVICE_NAME_LABEL: name, packing.MANAGED_BY: MANAGER},
         "ownerReferences": [controlled_by(ENDPOINTS, endpoints)],
     }
 

@@ -11,13 +11,14 @@ import orjson
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES
+from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.context import Context
 
 if TYPE_CHECKING:
     from minikube.api.types.discovery import Endpoint, EndpointPort, EndpointSlice
     from minikube.api.types.meta import ObjectMeta
 
-SERVICE_NAME, MANAGED_BY = "kubernetes.io/service-name", "endpointslice.kubernetes.io/managed-by"
+MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
 CAPACITY = 100
 
 Offer = tuple["list[EndpointPort]", "Endpoint"]
@@ -33,7 +34,7 @@ class Changes:
 def by_manager(endpoint_slice: EndpointSlice) -> tuple[tuple[str | None, Key]]:
     """(the controller that keeps it, its Service)."""
     labels = labels_of(endpoint_slice)
-    return ((labels.get(MANAGED_BY), Key(endpoint_slice["metadata"]["namespace"], labels.get(SERVICE_NAME, ""))),)
+    return ((labels.get(MANAGED_BY), Key(endpoint_slice["metadata"]["namespace"], labels.get(SERVICE_NAME_LABEL, ""))),)
 
 
 def plan(

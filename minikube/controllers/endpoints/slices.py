@@ -10,6 +10,7 @@ from minikube.api import pods
 from minikube.api.meta import controlled_by, is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
+from minikube.api.well_known import SERVICE_NAME_LABEL, ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import reconciling
@@ -51,13 +52,13 @@ def _metadata(service: Service) -> ObjectMeta:
     return {
         "namespace": namespace,
         "generateName": f"{name}-",
-        "labels": members.inherited_labels(service) | {packing.SERVICE_NAME: name, packing.MANAGED_BY: MANAGER},
+        "labels": members.inherited_labels(service) | {SERVICE_NAME_LABEL: name, packing.MANAGED_BY: MANAGER},
         "ownerReferences": [controlled_by(SERVICES, service)],
     }
 
 
 def _zone(node: Node | None) -> str:
-    return labels_of(node).get("topology.kubernetes.io/zone", "") if node else ""
+    return labels_of(node).get(ZONE_LABEL, "") if node else ""
 
 
 async def run(context: Context) -> None:

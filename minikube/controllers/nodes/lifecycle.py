@@ -14,16 +14,15 @@ from minikube.api.resource import Key
 from minikube.api.resources import LEASES, NODES, PODS
 from minikube.api.types.coordination import Lease
 from minikube.api.types.core import Node, NodeCondition, Pod, PodCondition, Taint
+from minikube.api.well_known import LEASE_NAMESPACE, NOT_READY, UNREACHABLE, UNSCHEDULABLE
 from minikube.client.context import Context
 from minikube.client.informer import by_namespace, by_node
 from minikube.client.loop import reconciling
 
-LEASE_NAMESPACE = "kube-node-lease"
 REPORTED = ("Ready", "MemoryPressure", "DiskPressure", "PIDPressure")
-UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
 TAINT_KEYS = {
-    ("Ready", "False"): "node.kubernetes.io/not-ready",
-    ("Ready", "Unknown"): "node.kubernetes.io/unreachable",
+    ("Ready", "False"): NOT_READY,
+    ("Ready", "Unknown"): UNREACHABLE,
     ("MemoryPressure", "True"): "node.kubernetes.io/memory-pressure",
     ("DiskPressure", "True"): "node.kubernetes.io/disk-pressure",
     ("PIDPressure", "True"): "node.kubernetes.io/pid-pressure",

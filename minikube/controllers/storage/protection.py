@@ -7,12 +7,10 @@ from minikube.api.pods import claim_names
 from minikube.api.resource import Key, Resource, T
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS
 from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim, Pod
+from minikube.api.well_known import CLAIM_FINALIZER, VOLUME_FINALIZER
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.client.protocol import Client, Scope
-
-CLAIM_FINALIZER = "kubernetes.io/pvc-protection"
-VOLUME_FINALIZER = "kubernetes.io/pv-protection"
 
 
 def by_claim_in_use(pod: Pod) -> list[Key]:

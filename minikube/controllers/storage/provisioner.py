@@ -12,17 +12,17 @@ from minikube.api.resource import Key
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
 from minikube.api.types.core import NodeSelectorRequirement, PersistentVolume, PersistentVolumeClaim
 from minikube.api.types.storage import StorageClass
+from minikube.api.well_known import DEFAULT_STORAGE_CLASS, JOINED_LABEL, MACHINE_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.controllers.storage.protection import set_finalizer
 
 NAME = "mkube.io/local-path"
 FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"  # So that the folder goes before its volume does.
-JOINED_LABEL, MACHINE_LABEL = "mkube.io/joined", "mkube.io/machine"
 DEFAULT_CLASS: StorageClass = {
     "apiVersion": "storage.k8s.io/v1",
     "kind": "StorageClass",
-    "metadata": {"name": "standard", "annotations": {"storageclass.kubernetes.io/is-default-class": "true"}},
+    "metadata": {"name": "standard", "annotations": {DEFAULT_STORAGE_CLASS: "true"}},
     "provisioner": NAME,
     "reclaimPolicy": "Delete",
     "volumeBindingMode": "WaitForFirstConsumer",

@@ -14,6 +14,7 @@ from minikube.api.errors import AlreadyExists, ApiError
 from minikube.api.meta import annotations_of, condition_of, controlled_by
 from minikube.api.pods import is_ready, phase
 from minikube.api.resource import Object, Resource
+from minikube.api.well_known import DELETION_COST
 from minikube.client.events import Recorder
 from minikube.client.loop import namespace_is_going
 from minikube.controllers.workloads.cache import Cache, in_batches
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
     from minikube.api.types.meta import ObjectMeta
 
 
-DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 PROGRESS = {"Unknown": 1, "Running": 2}
 # The most pods that one pass makes or deletes, so that a change of mind about a huge workload is heeded soon.
 BURST = 1000

@@ -15,7 +15,7 @@ import dns.message
 import dns.rcode
 import dns.rrset
 
-from minikube.network.addresses import POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import POD_RANGE, SERVICE_RANGE
 from minikube.network.dns.config import MACHINE_RESOLVERS, Forward
 from minikube.runtime import namespaces
 from minikube.runtime.namespaces import Address

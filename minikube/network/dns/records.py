@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING, NamedTuple
 
+from minikube.api.address_plan import DNS_SERVICE
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.client.informer import Informer
-from minikube.network.addresses import DNS_SERVICE
 from minikube.network.services.catalog import by_service, cluster_ip
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ import dns.rdatatype
 import dns.rrset
 from dns.rcode import FORMERR, NOERROR, NOTIMP, NXDOMAIN, REFUSED, SERVFAIL
 
-from minikube.network.addresses import DOMAIN, POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import DOMAIN, POD_RANGE, SERVICE_RANGE
 from minikube.network.dns.config import Config, Hosts, Kubernetes, Server, zone_of
 from minikube.network.dns.forwarder import Answer, Forwarder
 from minikube.network.dns.records import ClusterRecords, Record, authority, reversed_address

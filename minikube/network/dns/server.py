@@ -10,12 +10,12 @@ from collections import Counter
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, cast
 
+from minikube.api.address_plan import DNS_SERVER
 from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, NAMESPACES, SERVICES
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.protocol import Scope
 from minikube.network import defaults, sockets
-from minikube.network.addresses import DNS_SERVER
 from minikube.network.dns import config
 from minikube.network.dns.corefile import CorefileError
 from minikube.network.dns.records import ClusterRecords

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Key
+from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CLASS
 from minikube.client.informer import Informer
 from minikube.network.defaults import INGRESS_CONTROLLER
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
 
 def is_ours(ingress: Ingress, classes: Informer[IngressClass]) -> bool:
     """So many manifests say `nginx` that we stand in for it, until the real one is installed."""
-    name = annotations_of(ingress).get("kubernetes.io/ingress.class") or ingress["spec"].get("ingressClassName")
+    name = annotations_of(ingress).get(INGRESS_CLASS) or ingress["spec"].get("ingressClassName")
     if not name:
         return any(_is_default(candidate) and _names_us(candidate) for candidate in classes.all())
     found = classes.get(Key("", name))
@@ -23,7 +24,7 @@ def is_ours(ingress: Ingress, classes: Informer[IngressClass]) -> bool:
 
 
 def _is_default(ingress_class: IngressClass) -> bool:
-    return annotations_of(ingress_class).get("ingressclass.kubernetes.io/is-default-class") == "true"
+    return annotations_of(ingress_class).get(DEFAULT_INGRESS_CLASS) == "true"
 
 
 def _names_us(ingress_class: IngressClass) -> bool:

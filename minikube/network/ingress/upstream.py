@@ -3,7 +3,7 @@
 import asyncio
 from typing import Protocol, cast
 
-from minikube.network.addresses import INGRESS
+from minikube.api.address_plan import INGRESS
 from minikube.runtime import namespaces
 from minikube.runtime.namespaces import Address
 

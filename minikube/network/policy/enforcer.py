@@ -9,13 +9,14 @@ from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
+from minikube.api.address_plan import DNS_SERVER, INGRESS
 from minikube.api.meta import labels_of
 from minikube.api.resources import NAMESPACES, NETWORK_POLICIES, PODS
 from minikube.api.selectors import Selector
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import Loop
-from minikube.network.addresses import DNS_SERVER, INGRESS, is_real
+from minikube.network.addresses import is_real
 from minikube.network.kernel import nftables
 from minikube.network.policy.rules import TABLE, Directory, Member, render
 from minikube.network.services.built_in import DNS_LABELS

@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from minikube.api.address_plan import API_PORT, DNS_SERVER, DNS_SERVICE, GATEWAY
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, SERVICES
+from minikube.api.well_known import SERVICE_NAME_LABEL, SKIP_MIRROR_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import Loop
-from minikube.network.addresses import API_PORT, DNS_SERVER, DNS_SERVICE, GATEWAY
 
 KUBERNETES, KUBE_DNS = Key("default", "kubernetes"), Key("kube-system", "kube-dns")
 API_PORTS = [{"name": "https", "port": API_PORT, "protocol": "TCP"}]
@@ -20,11 +21,11 @@ Name = tuple[Resource[Any], Key]
 def _endpoints(key: Key, address: str, ports: list[dict[str, Any]]) -> dict[Name, Object]:
     return {
         (ENDPOINTS, key): {
-            "metadata": {**key._asdict(), "labels": {"endpointslice.kubernetes.io/skip-mirror": "true"}},
+            "metadata": {**key._asdict(), "labels": {SKIP_MIRROR_LABEL: "true"}},
             "subsets": [{"addresses": [{"ip": address}], "ports": ports}],
         },
         (ENDPOINT_SLICES, key): {
-            "metadata": {**key._asdict(), "labels": {"kubernetes.io/service-name": key.name}},
+            "metadata": {**key._asdict(), "labels": {SERVICE_NAME_LABEL: key.name}},
             "addressType": "IPv4",
             "endpoints": [{"addresses": [address], "conditions": {"ready": True}}],
             "ports": ports,

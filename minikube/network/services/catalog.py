@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key
+from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.network.addresses import is_real
 
 if TYPE_CHECKING:
@@ -23,7 +24,7 @@ class Backend(NamedTuple):
 
 
 def by_service(endpoint_slice: EndpointSlice) -> tuple[Key, ...]:
-    name = labels_of(endpoint_slice).get("kubernetes.io/service-name")
+    name = labels_of(endpoint_slice).get(SERVICE_NAME_LABEL)
     return (Key(endpoint_slice["metadata"]["namespace"], name),) if name else ()
 
 

@@ -9,6 +9,7 @@ from minikube.api import pods
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resource import Key, Resource
 from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
+from minikube.api.well_known import ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import Loop
 from minikube.network.services.catalog import by_service
@@ -19,7 +20,6 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Node, Pod
 
 GATEWAY = ""  # In place of a node's name.
-ZONE = "topology.kubernetes.io/zone"
 
 Owner = tuple[Resource[Any], Key]
 
@@ -79,7 +79,7 @@ class ServiceProxy:
 
     def _node_changed(self, node: Node) -> list[str]:
         site = self._sites.get(node["metadata"]["name"])
-        return [site.place.node] if site and site.place.zone != labels_of(node).get(ZONE, "") else []
+        return [site.place.node] if site and site.place.zone != labels_of(node).get(ZONE_LABEL, "") else []
 
     async def _sync(self, node: str) -> None:
         informer = self._context.informer
@@ -87,7 +87,7 @@ class ServiceProxy:
         slices = (await informer(ENDPOINT_SLICES)).index(by_service)
         if (site := self._sites.get(node)) is None:
             return
-        if (found := nodes.get(Key("", node))) and (zone := labels_of(found).get(ZONE, "")) != site.place.zone:
+        if (found := nodes.get(Key("", node))) and (zone := labels_of(found).get(ZONE_LABEL, "")) != site.place.zone:
             site.place = site.place._replace(zone=zone)
             site.changed.update((SERVICES, key_of(service)) for service in services.all())
         while site.changed:

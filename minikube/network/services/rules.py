@@ -9,7 +9,7 @@ Only numbers ever reach the kernel, so no user's text can become syntax.
 import struct
 from socket import inet_aton, inet_ntoa
 
-from minikube.network.addresses import SERVICE_RANGE
+from minikube.api.address_plan import SERVICE_RANGE
 from minikube.network.kernel.nftables import Element
 from minikube.network.services.plan import Frontend, Route
 

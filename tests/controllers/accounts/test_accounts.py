@@ -4,6 +4,7 @@ import pytest
 
 from minikube.api.resource import Key
 from minikube.api.resources import CLUSTER_ROLES, CONFIG_MAPS, NAMESPACES, SECRETS, SERVICE_ACCOUNTS, TOKEN_REVIEWS
+from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
 from minikube.controllers.accounts import defaults, roles, tokens
 from tests.support.placement import key, names, settle
 
@@ -28,9 +29,9 @@ async def test_a_namespaces_account_and_ca_are_made_and_put_right(api, context, 
 async def test_a_token_secret_is_filled_in_and_ends_with_its_account(api, context, start):
     start(tokens.run(context, "the CA"))
     await api.create(SERVICE_ACCOUNTS, {"metadata": {"namespace": "default", "name": "robot"}})
-    metadata = {"namespace": "default", "name": "token", "annotations": {tokens.ACCOUNT_NAME: "robot"}}
+    metadata = {"namespace": "default", "name": "token", "annotations": {ACCOUNT_NAME: "robot"}}
 
-    await api.create(SECRETS, {"metadata": metadata, "type": tokens.TOKEN_TYPE})
+    await api.create(SECRETS, {"metadata": metadata, "type": TOKEN_TYPE})
     await settle()
 
     data = {name: b64decode(value).decode() for name, value in (await api.get(SECRETS, key("token")))["data"].items()}

@@ -2,7 +2,8 @@ import pytest
 
 from minikube.api.meta import annotations_of, is_deleting
 from minikube.api.resources import REPLICA_SETS
-from minikube.controllers.workloads.deployment.replica_sets import REVISION, bounds_of
+from minikube.api.well_known import REVISION
+from minikube.controllers.workloads.deployment.replica_sets import bounds_of
 from tests.support.workloads import conditions, names, template, version_of, workload
 
 pytestmark = pytest.mark.looptime

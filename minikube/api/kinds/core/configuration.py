@@ -13,6 +13,7 @@ from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at, length
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, by_path
+from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Secret, ServiceAccount
@@ -60,8 +61,8 @@ def check_secret(secret: Field) -> None:
     _check_keys(data)
     if _decoded_size(data.value or {}) > MOST_BYTES:
         data.too_long(MOST_BYTES)
-    if type_ == "kubernetes.io/service-account-token":
-        secret["metadata"]["annotations"].key("kubernetes.io/service-account.name").required()
+    if type_ == TOKEN_TYPE:
+        secret["metadata"]["annotations"].key(ACCOUNT_NAME).required()
     elif type_ in DOCKER_KEYS:
         _check_docker_config(data.key(DOCKER_KEYS[type_]))
     elif type_ == "kubernetes.io/basic-auth" and not data.present("username", "password"):

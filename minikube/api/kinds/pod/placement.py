@@ -5,13 +5,14 @@ from typing import Any
 from minikube.api import names
 from minikube.api.kinds import metadata
 from minikube.api.kinds.field import Field
+from minikube.api.well_known import NOT_READY, UNREACHABLE
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 # What admission gives every pod. All share these objects, which are read-only and need no checking.
 DEFAULT_TOLERATIONS: tuple[dict[str, Any], ...] = tuple(
-    {"key": f"node.kubernetes.io/{taint}", "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
-    for taint in ("not-ready", "unreachable")
+    {"key": taint, "operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 300}
+    for taint in (NOT_READY, UNREACHABLE)
 )
 TAINT_EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 

@@ -12,8 +12,7 @@ from minikube.api.kinds.pod.containers import check_containers
 from minikube.api.kinds.pod.placement import DEFAULT_TOLERATIONS, check_affinity, check_spread, check_toleration
 from minikube.api.kinds.pod.security import check_pod_security
 from minikube.api.kinds.pod.volumes import check_volumes
-
-DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+from minikube.api.well_known import DELETION_COST
 
 
 def check_template(template: Field) -> None:

@@ -10,6 +10,7 @@ from minikube.api.kinds import metadata
 from minikube.api.kinds.field import Check, Field
 from minikube.api.kinds.formats import check_no_backsteps, check_relative_path
 from minikube.api.kinds.pod.environment import VOLUME_FIELDS, check_field_reference, check_resource_reference
+from minikube.api.well_known import ROOT_CA
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ProjectedVolumeSource
@@ -44,7 +45,7 @@ FOREIGN_SOURCES: Mapping[str, tuple[str, ...]] = {
 CREDENTIALS: ProjectedVolumeSource = {
     "sources": [
         {"serviceAccountToken": {"expirationSeconds": 3607, "path": "token"}},
-        {"configMap": {"name": "kube-root-ca.crt", "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
+        {"configMap": {"name": ROOT_CA, "items": [{"key": "ca.crt", "path": "ca.crt"}]}},
         {
             "downwardAPI": {
                 "items": [{"path": "namespace", "fieldRef": {"apiVersion": "v1", "fieldPath": "metadata.namespace"}}]

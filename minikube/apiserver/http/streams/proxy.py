@@ -16,6 +16,7 @@ from minikube.api.errors import BadRequest, MethodNotAllowed, ServiceUnavailable
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, PODS, SERVICES
+from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import nodes
 from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.replies import TEXT, Headers, Reply, Stream, Whole
@@ -111,7 +112,7 @@ def _backend(registry: Registry, service: Any, asked: str) -> tuple[Key, int]:
     found = [
         backend
         for record in registry.store.list(ENDPOINT_SLICES.name, namespace)
-        if labels_of(record.object).get("kubernetes.io/service-name") == name
+        if labels_of(record.object).get(SERVICE_NAME_LABEL) == name
         for backend in backends(record.object)
     ]
     if not found:

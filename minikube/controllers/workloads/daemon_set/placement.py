@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Final, NamedTuple
 from minikube.api.meta import annotations_of, clone
 from minikube.api.pods import selects_node, untolerated_taints
 from minikube.api.resources import DAEMON_SETS
+from minikube.api.well_known import TEMPLATE_GENERATION
 from minikube.controllers.workloads.history import REVISION_LABEL
 from minikube.controllers.workloads.pods import pod_from
 
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Node, Pod, PodSpec, Toleration
 
 REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
-TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 TOLERATED = {
     "not-ready": "NoExecute",
     "unreachable": "NoExecute",

@@ -12,13 +12,13 @@ from minikube.api.meta import annotations_of, is_deleting, key_of
 from minikube.api.pods import is_finished
 from minikube.api.resource import Key
 from minikube.api.resources import DEPLOYMENTS, PODS, REPLICA_SETS
+from minikube.api.well_known import REVISION
 from minikube.client.context import Context
 from minikube.client.events import Recorder
 from minikube.client.loop import controller_key
 from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.deployment import plan
 from minikube.controllers.workloads.deployment.replica_sets import (
-    REVISION,
     Sets,
     has_template_of,
     is_rolling,

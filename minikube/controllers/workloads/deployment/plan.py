@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.meta import annotations_of, is_deleting
+from minikube.api.well_known import REVISION
 from minikube.controllers.workloads.deployment.replica_sets import (
     DESIRED_REPLICAS,
     MAX_REPLICAS,
-    REVISION,
     Sets,
     bounds_of,
     is_rolling,

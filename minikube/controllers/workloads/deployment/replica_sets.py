@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.meta import annotations_of, clone, controlled_by
 from minikube.api.resources import DEPLOYMENTS
+from minikube.api.well_known import LAST_APPLIED, REVISION, TEMPLATE_HASH_LABEL
 from minikube.controllers.workloads.history import template_hash
 from minikube.controllers.workloads.pods import share_of
 
@@ -14,12 +15,9 @@ if TYPE_CHECKING:
     from minikube.api.types.apps import Deployment, ReplicaSet
     from minikube.api.types.core import PodTemplateSpec
 
-HASH_LABEL = "pod-template-hash"
-REVISION = "deployment.kubernetes.io/revision"
 REVISION_HISTORY = "deployment.kubernetes.io/revision-history"
 DESIRED_REPLICAS = "deployment.kubernetes.io/desired-replicas"
 MAX_REPLICAS = "deployment.kubernetes.io/max-replicas"
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 NOT_INHERITED = (REVISION, REVISION_HISTORY, DESIRED_REPLICAS, MAX_REPLICAS, LAST_APPLIED)
 REMEMBERED_REVISIONS = 200
 LONGEST_NAME = 253
@@ -87,7 +85,7 @@ def new_replica_set(deployment: Deployment) -> ReplicaSet:
             "replicas": 0,
             "selector": {
                 **spec["selector"],
-                "matchLabels": {**spec["selector"].get("matchLabels", {}), HASH_LABEL: digest},
+                "matchLabels": {**spec["selector"].get("matchLabels", {}), TEMPLATE_HASH_LABEL: digest},
             },
             "template": template,
         },
@@ -124,4 +122,4 @@ def resized(deployment: Deployment, replica_set: ReplicaSet, replicas: int) -> R
 
 def _hashed(template: PodTemplateSpec, digest: str) -> PodTemplateSpec:
     metadata = template.get("metadata", {})
-    return {**template, "metadata": {**metadata, "labels": {**metadata.get("labels", {}), HASH_LABEL: digest}}}
+    return {**template, "metadata": {**metadata, "labels": {**metadata.get("labels", {}), TEMPLATE_HASH_LABEL: digest}}}

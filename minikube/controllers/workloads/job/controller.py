@@ -14,6 +14,7 @@ from minikube.api.errors import NotFound
 from minikube.api.meta import condition_of, controller_of, is_deleting, is_true, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import JOBS, PODS
+from minikube.api.well_known import JOB_FINALIZER
 from minikube.client.context import Context
 from minikube.client.loop import Loop, controller_key
 from minikube.client.pacing import reckon
@@ -21,7 +22,7 @@ from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.job.failures import Streak
 from minikube.controllers.workloads.job.plan import Step, plan
 from minikube.controllers.workloads.job.status import Verdict, deadline_of, status_of, verdict_on
-from minikube.controllers.workloads.job.tally import FINALIZER, Tally, is_ending, is_over, is_tracked, tally_of
+from minikube.controllers.workloads.job.tally import Tally, is_ending, is_over, is_tracked, tally_of
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import PodControl, earliest
 
@@ -93,7 +94,7 @@ class JobController:
             events.normal(after, change, f"Job {change.lower()}")
 
     async def _release(self, pod: Pod) -> None:
-        patch = {"metadata": {"$deleteFromPrimitiveList/finalizers": [FINALIZER]}}
+        patch = {"metadata": {"$deleteFromPrimitiveList/finalizers": [JOB_FINALIZER]}}
         with suppress(NotFound):
             await self.pods.seen(await self.pods.client.patch(PODS, key_of(pod), patch, how="strategic"))
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from minikube.api.meta import is_true
 from minikube.api.pods import is_active, is_finished
 from minikube.api.resources import JOBS
+from minikube.api.well_known import JOB_FINALIZER
 from minikube.controllers.workloads.job import indexes
 from minikube.controllers.workloads.job.failures import (
     FAILURE_COUNT,
@@ -17,7 +18,7 @@ from minikube.controllers.workloads.job.failures import (
     attempts_after,
     retry_time,
 )
-from minikube.controllers.workloads.job.tally import FINALIZER, Tally, awaits_termination, is_ending
+from minikube.controllers.workloads.job.tally import Tally, awaits_termination, is_ending
 from minikube.controllers.workloads.pods import BURST, earliest, least_useful_first, pod_from
 
 if TYPE_CHECKING:
@@ -84,8 +85,8 @@ def _fill_indexes(job: Job, occupants: Sequence[Pod], tally: Tally, room: int, n
 
 def _pod_for(job: Job) -> Pod:
     pod = pod_from(job["spec"]["template"], JOBS, job)
-    if FINALIZER not in pod["metadata"]["finalizers"]:
-        pod["metadata"]["finalizers"].append(FINALIZER)
+    if JOB_FINALIZER not in pod["metadata"]["finalizers"]:
+        pod["metadata"]["finalizers"].append(JOB_FINALIZER)
     return pod
 
 

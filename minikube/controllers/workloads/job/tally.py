@@ -13,14 +13,13 @@ from typing import TYPE_CHECKING
 
 from minikube.api.meta import is_deleting, is_true
 from minikube.api.pods import is_active, phase
+from minikube.api.well_known import JOB_FINALIZER
 from minikube.controllers.workloads.job import indexes
 from minikube.controllers.workloads.job.failures import attempts_after, ruling_on
 
 if TYPE_CHECKING:
     from minikube.api.types.batch import Job
     from minikube.api.types.core import Pod
-
-FINALIZER = "batch.kubernetes.io/job-tracking"
 
 
 @dataclass
@@ -47,7 +46,7 @@ class Tally:
 
 
 def is_tracked(pod: Pod) -> bool:
-    return FINALIZER in pod["metadata"].get("finalizers", ())
+    return JOB_FINALIZER in pod["metadata"].get("finalizers", ())
 
 
 def is_ending(job: Job) -> bool:

@@ -1,0 +1,39 @@
+"""Names on which two packages must agree. One that a single package uses is defined there."""
+
+LEASE_NAMESPACE = "kube-node-lease"
+
+# Labels.
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+ZONE_LABEL = "topology.kubernetes.io/zone"
+FAKE_LABEL = "mkube.io/fake"
+SERVICE_NAME_LABEL = "kubernetes.io/service-name"
+SKIP_MIRROR_LABEL = "endpointslice.kubernetes.io/skip-mirror"
+TEMPLATE_HASH_LABEL = "pod-template-hash"
+
+# Annotations.
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+REVISION = "deployment.kubernetes.io/revision"
+TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+ACCOUNT_NAME = "kubernetes.io/service-account.name"
+INGRESS_CLASS = "kubernetes.io/ingress.class"
+DEFAULT_INGRESS_CLASS = "ingressclass.kubernetes.io/is-default-class"
+DEFAULT_STORAGE_CLASS = "storageclass.kubernetes.io/is-default-class"
+
+# Taints.
+NOT_READY = "node.kubernetes.io/not-ready"
+UNREACHABLE = "node.kubernetes.io/unreachable"
+UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
+
+# Finalizers.
+CLAIM_FINALIZER = "kubernetes.io/pvc-protection"
+VOLUME_FINALIZER = "kubernetes.io/pv-protection"
+JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
+
+# Credentials.
+MASTERS = "system:masters"  # The group that may do anything.
+ROOT_CA = "kube-root-ca.crt"  # A ConfigMap in every namespace.
+TOKEN_TYPE = "kubernetes.io/service-account-token"  # A type of Secret.
+
+# Where a node is, so that a local volume stays with the machine that has its folder.
+JOINED_LABEL, MACHINE_LABEL = "mkube.io/joined", "mkube.io/machine"
