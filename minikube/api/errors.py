@@ -159,3 +159,10 @@ class Timeout(ApiError):
 
 class InsufficientStorage(ApiError):
     code, reason = 507, "InsufficientStorage"
+
+
+def first_cause(error: Exception) -> Exception:
+    """The failure that a task group, or several nested ones, wrapped."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error

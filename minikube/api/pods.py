@@ -61,6 +61,12 @@ def containers(spec: PodSpec) -> list[Container]:
     return [*spec.get("initContainers", ()), *(spec.get("containers") or ()), *ephemeral]
 
 
+def container_statuses(pod: Pod) -> list[ContainerStatus]:
+    """Of the init containers, then of the ordinary ones. Ephemeral containers have no say in how a pod fares."""
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
 def lasting_containers(spec: PodSpec) -> list[Container]:
     """Those that run side by side: the ordinary ones, then the sidecars."""
     return [*(spec.get("containers") or ()), *filter(is_sidecar, spec.get("initContainers", ()))]

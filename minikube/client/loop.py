@@ -16,7 +16,7 @@ from collections.abc import Awaitable, Callable, Iterable
 from contextlib import ExitStack
 from typing import Any, Generic
 
-from minikube.api.errors import AlreadyExists, Conflict, Forbidden, MkubeError, NotFound
+from minikube.api.errors import AlreadyExists, Conflict, Forbidden, MkubeError, NotFound, first_cause
 from minikube.api.meta import controller_of, key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.client.backoff import backoff
@@ -102,8 +102,7 @@ class Loop(Generic[K]):
                 self.queue.add_after(key, delay)
 
     def _failed(self, key: K, error: Exception) -> float | None:
-        while isinstance(error, ExceptionGroup):
-            error = error.exceptions[0]
+        error = first_cause(error)
         if namespace_is_going(error):
             self._failures.pop(key, None)
             return None

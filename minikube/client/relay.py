@@ -1,26 +1,12 @@
 """Moving bytes in two directions at once, for the streams between a user and a pod."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Coroutine
+from collections.abc import AsyncGenerator
 from contextlib import suppress
-from typing import Any
 
 CHUNK_BYTES = 32 << 10
 
 Pipe = tuple[asyncio.StreamReader, asyncio.StreamWriter]
-
-
-async def first_of(*coroutines: Coroutine[Any, Any, object]) -> None:
-    """Run them until one ends, then stop the others. Its failure is raised as it is, not in a group."""
-    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    for task in done:
-        task.result()
 
 
 async def chunks_of(reader: asyncio.StreamReader) -> AsyncGenerator[bytes, None]:

@@ -21,6 +21,7 @@ from minikube.api.resource import Key
 from minikube.client import node, relay
 from minikube.client.node import LogOptions, NodeUsage, Session, Stdio, Usage
 from minikube.client.relay import Pipe
+from minikube.client.tasks import first_of
 
 CONNECT_SECONDS = 10
 LONGEST_FRAME = 16 << 20
@@ -194,4 +195,4 @@ async def _bridge(link: Link, far: socket.socket) -> None:
 
     ended = asyncio.Event()
     with closing(link), closing(writer), suppress(OSError, ApiError):
-        await relay.first_of(to_node(), from_node())
+        await first_of(to_node(), from_node())

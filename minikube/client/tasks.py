@@ -1,8 +1,9 @@
-"""Keeping a component alive."""
+"""Running coroutines: for as long as the daemon lives, or until the first of several ends."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
 
 from minikube.api.errors import MkubeError
 from minikube.client.backoff import backoff
@@ -26,3 +27,16 @@ async def keep_running(name: str, run: Callable[[], Awaitable[object]]) -> None:
             await asyncio.sleep(backoff(crashes, first=0.1, longest=10))
         else:
             return
+
+
+async def first_of(*coroutines: Coroutine[Any, Any, object]) -> None:
+    """Run them until one ends, then stop the others. Its failure is raised as it is, not in a group."""
+    tasks = [asyncio.create_task(coroutine) for coroutine in coroutines]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in done:
+        task.result()

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING
 from minikube.api import pods
 from minikube.api.meta import condition_of, controller_of, is_deleting, labels_of
 from minikube.api.resources import NODES
+from minikube.api.wording import plural
 from minikube.diagnose import containers, deletion, placement, references
 from minikube.diagnose.finding import Finding, listed
 from minikube.diagnose.scene import Scene, is_new
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import ContainerStatus, Pod
+    from minikube.api.types.core import Pod
 
 
 async def examine(scene: Scene, pod: Pod) -> list[Finding]:
@@ -58,9 +59,11 @@ async def _cause(scene: Scene, pod: Pod) -> Finding | None:
 
 async def _in_containers(scene: Scene, pod: Pod) -> Finding | None:
     declared = {container["name"]: container for container in pods.containers(pod["spec"])}
-    findings = [await containers.examine(scene, pod, declared[each["name"]], each) for each in _statuses(pod)]
+    findings = [
+        await containers.examine(scene, pod, declared[each["name"]], each) for each in pods.container_statuses(pod)
+    ]
     # A container that has failed is more likely the cause than one which runs, and waits for it.
-    runs = ("running" in each.get("state", {}) and not each["restartCount"] for each in _statuses(pod))
+    runs = ("running" in each.get("state", {}) and not each["restartCount"] for each in pods.container_statuses(pod))
     ranked = [((finding.benign, running), finding) for finding, running in zip(findings, runs, strict=True) if finding]
     return min(ranked, key=lambda each: each[0])[1] if ranked else None
 
@@ -78,18 +81,13 @@ async def _around_containers(scene: Scene, pod: Pod) -> Finding | None:
     return Finding("it is still starting", "wait", (pulling,) if pulling else (), benign=is_new(pod))
 
 
-def _statuses(pod: Pod) -> list[ContainerStatus]:
-    status = pod.get("status", {})
-    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
-
-
 def _state(pod: Pod) -> str:
     text = "Terminating" if is_deleting(pod) else pods.status_text(pod)
-    restarts = sum(each["restartCount"] for each in _statuses(pod))
+    restarts = sum(each["restartCount"] for each in pods.container_statuses(pod))
     state = f"is {text}" if text in ("Pending", "Running", "Terminating") else f"is in {text}"
     if text == "Running" and not pods.is_ready(pod):
         state += " but not ready"
-    return f"{state}, after {restarts} restart{'s' * (restarts > 1)}" if restarts else state
+    return f"{state}, after {restarts} {plural('restart', restarts)}" if restarts else state
 
 
 def _origin(pod: Pod) -> str:

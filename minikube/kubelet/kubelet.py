@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube import __version__
-from minikube.api.errors import MkubeError
+from minikube.api.errors import MkubeError, first_cause
 from minikube.api.meta import key_of
 from minikube.api.resources import PODS, SERVICES
 from minikube.client.backoff import backoff
@@ -151,9 +151,8 @@ class Kubelet(Agent):
         await self._runtime.stop_sandbox(uid)
 
 
-def _report(worker: PodWorker, error: BaseException) -> None:
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+def _report(worker: PodWorker, error: Exception) -> None:
+    error = first_cause(error)
     unexpected = None if isinstance(error, MkubeError | OSError) else error
     log.warning("cannot look after the pod %s: %s", key_of(worker.live.pod), error, exc_info=unexpected)
     worker.live.warning("FailedSync", str(error) or type(error).__name__)

@@ -13,9 +13,9 @@ import orjson
 from minikube.api.errors import ApiError, BadRequest, Forbidden, MkubeError
 from minikube.api.resource import Key
 from minikube.api.well_known import MASTERS
-from minikube.client import relay
 from minikube.client.node import LogOptions, NodeAgent, Session, Stdio
 from minikube.client.remote_node import CONNECT_SECONDS, Frame, Link
+from minikube.client.tasks import first_of
 
 log = logging.getLogger(__name__)
 
@@ -121,4 +121,4 @@ async def _exchange(link: Link, sending: Coroutine[Any, Any, None], receiving: C
         await asyncio.get_running_loop().create_future()
 
     with closing(sending):
-        await relay.first_of(send_and_wait(), receiving)
+        await first_of(send_and_wait(), receiving)

@@ -16,6 +16,7 @@ from minikube.api.kinds.metadata import check_labels_and_annotations
 from minikube.api.resource import Object
 from minikube.api.schema.patterns import FORMATS, Test, matcher
 from minikube.api.schema.tree import Schema
+from minikube.api.wording import plural
 
 if TYPE_CHECKING:
     from jsonschema_rs import Draft7Validator, ValidationError
@@ -153,9 +154,9 @@ def _report(root: Root, field: Field, error: ValidationError) -> None:
     elif keyword == "enum":
         field.unsupported(*(option if isinstance(option, str) else show(option) for option in fact))
     elif keyword == "maxLength":
-        field.report("TooLong", "Too long", f"may not be more than {fact} byte{'s' * (fact != 1)}")
+        field.report("TooLong", "Too long", f"may not be more than {fact} {plural('byte', fact)}")
     elif keyword in ("maxItems", "maxProperties"):
-        field.report("TooMany", f"Too many: {len(value)}", f"must have at most {fact} item{'s' * (fact != 1)}")
+        field.report("TooMany", f"Too many: {len(value)}", f"must have at most {fact} {plural('item', fact)}")
     elif keyword in BOUNDS:
         shown = field.holding(len(value)) if isinstance(value, list | dict) else field
         shown.invalid(f"{subject} {BOUNDS[keyword].format(int(fact) if fact == int(fact) else fact)}")

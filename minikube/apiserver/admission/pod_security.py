@@ -9,6 +9,7 @@ from minikube.api.kinds.field import Field, Root
 from minikube.api.meta import labels_of
 from minikube.api.resource import Object
 from minikube.api.resources import NAMESPACES, PODS
+from minikube.api.wording import plural
 from minikube.apiserver.admission.request import Request, every, find
 from minikube.apiserver.admission.standards import LATEST, violations
 from minikube.apiserver.admission.templates import pod_in
@@ -97,5 +98,5 @@ def _warn_of_existing_pods(request: Request, store: Store) -> None:
             f'existing pods in namespace "{request.key.name}" violate the new PodSecurity enforce level "{policy}"'
         )
     for broken, (first, *others) in offenders.items():
-        more = f" (and {len(others)} other pod{'s' * (len(others) > 1)})" if others else ""
+        more = f" (and {len(others)} other {plural('pod', len(others))})" if others else ""
         request.warnings.append(f"{first}{more}: {broken}")

@@ -9,6 +9,7 @@ from typing import Any
 from minikube.api import pods
 from minikube.api.kinds.field import Field
 from minikube.api.resource import Object
+from minikube.api.wording import plural
 
 Finding = Iterator[tuple[str, str]]
 
@@ -58,7 +59,9 @@ class Subject:
     def setters(self, path: str, test: Callable[[Any], object]) -> tuple[str, list[Any]]:
         """Who, of the pod and its containers, has a setting that meets `test`; and those settings."""
         found, own = self.containers_with(path, test), [self.own(path)] if test(self.own(path)) else []
-        who = [*["pod"] * len(own), *([_containers(found)] if found else [])]
+        who = ["pod"] if own else []
+        if found:
+            who.append(_containers(found))
         return " and ".join(who), [*own, *found.values()]
 
 
@@ -85,7 +88,7 @@ def _quoted(items: Iterable[str]) -> str:
 
 def _counted(noun: str, items: Iterable[str]) -> str:
     listed = list(items)
-    return f"{noun}{'s' * (len(listed) > 1)} {_quoted(listed)}"
+    return f"{plural(noun, len(listed))} {_quoted(listed)}"
 
 
 def _containers(names: Iterable[str]) -> str:
@@ -110,9 +113,9 @@ def _apparmor(pod: Subject) -> Finding:
         and not value.startswith("localhost/")
     )
     if bad := [*sorted(set(types)), *annotated]:
-        who = " and ".join(filter(None, (who, f"annotation{'s' * (len(annotated) > 1)}" if annotated else "")))
+        who = " and ".join(filter(None, (who, plural("annotation", len(annotated)) if annotated else "")))
         yield (
-            f"forbidden AppArmor profile{'s' * (len(bad) > 1)}",
+            plural("forbidden AppArmor profile", len(bad)),
             f"{who} must not set AppArmor profile type to {_quoted(bad)}",
         )
 
@@ -146,7 +149,7 @@ def _host_ports(pod: Subject) -> Finding:
     }
     if users := {name: ports for name, ports in taken.items() if ports}:
         ports = sorted(set().union(*users.values()))
-        yield "hostPort", f"{_containers(users)} {_use(users)} hostPort{'s' * (len(ports) > 1)} {', '.join(ports)}"
+        yield "hostPort", f"{_containers(users)} {_use(users)} {plural('hostPort', len(ports))} {', '.join(ports)}"
 
 
 def _probe_hosts(pod: Subject) -> Finding:

@@ -9,7 +9,7 @@ from starlette.types import Message, Send
 
 from minikube.apiserver.http.call import Call
 from minikube.apiserver.limits import STALL_SECONDS
-from minikube.client.relay import first_of
+from minikube.client.tasks import first_of
 
 
 @dataclass(slots=True)

@@ -13,7 +13,7 @@ from starlette.types import Send
 from minikube.api.errors import MkubeError
 from minikube.apiserver.http.call import JSON, Call
 from minikube.apiserver.limits import STALL_SECONDS
-from minikube.client.relay import first_of
+from minikube.client.tasks import first_of
 
 Headers = list[tuple[bytes, bytes]]
 

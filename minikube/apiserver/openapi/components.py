@@ -84,7 +84,8 @@ class Components:
 
     def _field(self, struct: str, name: str, schema: Schema) -> Json:
         value, texts = self._value(schema), _descriptions()
-        strategy = ["merge"] * schema.merges + ["retainKeys"] * schema.retain_keys + ["replace"] * schema.replaces
+        strategies = {"merge": schema.merges, "retainKeys": schema.retain_keys, "replace": schema.replaces}
+        strategy = [each for each, applies in strategies.items() if applies]
         list_type = "map" if schema.keys else "set" if schema.is_set else "atomic"
         notes = {
             "description": texts.get(struct, {}).get(name) or texts["any"].get(name),

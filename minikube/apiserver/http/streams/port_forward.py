@@ -18,6 +18,7 @@ from minikube.apiserver.limits import FORWARDED_CONNECTIONS
 from minikube.apiserver.registry.state import Registry
 from minikube.client import relay
 from minikube.client.relay import Pipe
+from minikube.client.tasks import first_of
 
 Dial = Callable[[int], Awaitable[Pipe]]
 
@@ -76,7 +77,7 @@ async def _forward_by_channel(dial: Dial, ports: Sequence[int], wire: Wire) -> N
                 cleanup.callback(pipes[2 * index][1].close)
             except MkubeError as error:
                 await wire.send(bytes([2 * index + 1]) + _complaint(port, error))
-        await relay.first_of(from_every_port(), from_client())
+        await first_of(from_every_port(), from_client())
 
 
 @dataclass(slots=True)

@@ -25,6 +25,7 @@ from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client import relay
 from minikube.client.relay import Pipe
+from minikube.client.tasks import first_of
 
 HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-connection", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
 REWRITTEN = {*HOP_BY_HOP, b"content-length", b"expect", b"x-forwarded-uri"}
@@ -189,4 +190,4 @@ class _Relayed:
         lines = [b"HTTP/1.1 101 Switching Protocols", *(b"%s: %s" % header for header in self.headers), b""]
         with closing(to_client), suppress(OSError):
             await relay.write(to_client, b"\r\n".join([*lines, self.client.trailing_data[0]]))
-            await relay.first_of(relay.copy(from_client, to_pod), relay.copy(from_pod, to_client))
+            await first_of(relay.copy(from_client, to_pod), relay.copy(from_pod, to_client))

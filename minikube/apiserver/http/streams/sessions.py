@@ -19,7 +19,7 @@ from minikube.apiserver.limits import STALL_SECONDS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.node import STDERR, STDOUT, Session, Stdio
-from minikube.client.relay import first_of
+from minikube.client.tasks import first_of
 
 STDIN, OUTCOME, RESIZE, CLOSE = 0, 3, 4, 255
 V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
