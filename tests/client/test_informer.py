@@ -9,16 +9,13 @@ from minikube.client.informer import Informer, by_label
 from minikube.client.protocol import Scope
 from minikube.cluster.partition import SeverableClient
 from tests.support.waiting import eventually
+from tests.support.workloads import names
 
 pytestmark = pytest.mark.looptime
 
 
 def config_map(name, **labels):
     return {"metadata": {"namespace": "default", "name": name, "labels": labels}}
-
-
-def names(objects):
-    return sorted(obj["metadata"]["name"] for obj in objects)
 
 
 def noting(changes):

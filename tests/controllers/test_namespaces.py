@@ -3,15 +3,15 @@ import asyncio
 import pytest
 
 from minikube.api.meta import condition_of
-from minikube.api.resource import Key, Resource
-from minikube.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, PODS
+from minikube.api.resource import Key
+from minikube.api.resources import CONFIG_MAPS, NAMESPACES, PODS
 from minikube.controllers import namespaces
 from minikube.controllers.accounts.defaults import keep_service_account
 from tests.support.placement import names, pod, settle
+from tests.support.widgets import WIDGETS, define_widgets
 
 pytestmark = pytest.mark.looptime
 SHOP = Key("", "shop")
-WIDGETS = Resource("example.com/v1", "widgets", "Widget")
 
 
 @pytest.fixture(autouse=True)
@@ -22,14 +22,7 @@ async def shop(api, context, start):
 
 
 async def test_a_namespace_takes_its_custom_objects_with_it_and_no_others(api):
-    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
-    spec = {
-        "group": "example.com",
-        "scope": "Namespaced",
-        "names": {"plural": "widgets", "kind": "Widget"},
-        "versions": [version],
-    }
-    await api.create(CUSTOM_RESOURCE_DEFINITIONS, {"metadata": {"name": WIDGETS.name}, "spec": spec})
+    await define_widgets(api)
     await settle()
     for namespace in ("shop", "default"):
         metadata = {"namespace": namespace, "name": f"in-{namespace}"}

@@ -1,13 +1,12 @@
 import pytest
 
-from minikube.api.resource import Resource
-from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, PERSISTENT_VOLUME_CLAIMS, PODS, RESOURCE_QUOTAS
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PODS, RESOURCE_QUOTAS
 from minikube.controllers import quota
 from minikube.controllers.accounts.defaults import keep_service_account
 from tests.support.placement import claim, key, pod, settle
+from tests.support.widgets import WIDGETS, define_widgets
 
 pytestmark = pytest.mark.looptime
-WIDGETS = Resource("example.com/v1", "widgets", "Widget")
 
 
 @pytest.fixture(autouse=True)
@@ -53,14 +52,7 @@ async def test_a_scope_narrows_what_is_counted(api):
 
 async def test_a_kind_that_is_defined_after_its_quota_is_counted(api):
     await limit(api, {"count/widgets.example.com": "5"})
-    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
-    spec = {
-        "group": "example.com",
-        "scope": "Namespaced",
-        "names": {"plural": "widgets", "kind": "Widget"},
-        "versions": [version],
-    }
-    await api.create(CUSTOM_RESOURCE_DEFINITIONS, {"metadata": {"name": WIDGETS.name}, "spec": spec})
+    await define_widgets(api)
     await settle()
 
     await api.create(

@@ -1,6 +1,5 @@
 """Headless Chromium, driven through chromedriver."""
 
-import base64
 import os
 import re
 import subprocess
@@ -55,9 +54,6 @@ class Browser:
     def errors(self):
         """Since the last call: exceptions, failed requests and breaches of the Content-Security-Policy."""
         return [entry["message"] for entry in self.call("se/log", type="browser") if entry["level"] == "SEVERE"]
-
-    def screenshot(self, path):
-        path.write_bytes(base64.b64decode(self.call("screenshot", "GET")))
 
     def _element(self, selector):
         (reference,) = self.call("element", using="css selector", value=selector).values()

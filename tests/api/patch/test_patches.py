@@ -215,5 +215,8 @@ def test_managed_fields_from_a_client_cannot_break_a_later_write():
     for _ in range(1000):
         managed = starting_fields(damaged(yaml.load_json(stored).documents[0], random, 0.04), stored)
         track(POD, pod, decode(POD, {})[0], managed, writer)
+        change = {"metadata": {"labels": {"a": "c"}}}
         with suppress(ApiError):
-            server_side_apply(POD, pod, {"metadata": {"labels": {"a": "c"}}}, managed, writer)
+            server_side_apply(POD, pod, change, managed, writer)
+        forced, _ = server_side_apply(POD, pod, change, managed, writer, force=True)
+        assert forced["metadata"]["labels"] == {"a": "c"}
