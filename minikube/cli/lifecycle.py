@@ -18,7 +18,11 @@ from minikube.cluster.folder import Folder
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 PORT = click.IntRange(1, 65535)
-PEM_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
+
+
+def pem_file(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    """An empty value clears what was remembered."""
+    return text and str(click.Path(exists=True, dir_okay=False, resolve_path=True).convert(text, option, context))
 
 
 @click.command()
@@ -39,7 +43,7 @@ PEM_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
 )
 @click.option("--control-plane-only", is_flag=True, default=None, help="The API, scheduler and controllers; no nodes.")
 @click.option("--fake-nodes", type=click.IntRange(0, 10_000), default=0, help="Nodes whose pods are only pretended.")
-@click.option("--ephemeral", is_flag=True, default=None, help="Keep objects in memory alone, with no journal.")
+@click.option("--ephemeral/--no-ephemeral", default=None, help="Keep objects in memory alone, with no journal.")
 @click.option("--egress/--no-egress", default=None, help="Whether pods reach the outside. [default: they do]")
 @click.option(
     "--registry-mirror", "registry_mirrors", multiple=True, metavar="URL", callback=urls, help="Pull from here first."
@@ -58,9 +62,9 @@ PEM_FILE = click.Path(exists=True, dir_okay=False, resolve_path=True)
     help="How long a node may be silent before it is NotReady. [default: 12]",
 )
 @click.option("--etcd-servers", multiple=True, metavar="URLS", callback=urls, help="Keep objects in this etcd cluster.")
-@click.option("--etcd-cafile", type=PEM_FILE, help="The authority that vouches for etcd.")
-@click.option("--etcd-certfile", type=PEM_FILE, help="The client certificate to show etcd.")
-@click.option("--etcd-keyfile", type=PEM_FILE, help="That certificate's key.")
+@click.option("--etcd-cafile", metavar="FILE", callback=pem_file, help="The authority that vouches for etcd.")
+@click.option("--etcd-certfile", metavar="FILE", callback=pem_file, help="The client certificate to show etcd.")
+@click.option("--etcd-keyfile", metavar="FILE", callback=pem_file, help="That certificate's key.")
 def up(
     folder: Folder,
     nodes: int | None,
@@ -139,7 +143,8 @@ def announce(folder: Folder, state: str) -> None:
     shown = facts | {"nodes": _summary(facts["nodes"]), "egress": "on" if facts["egress"] else "off"}
     if facts.get("ingress_tls"):
         shown["ingress"] += f" and {facts['ingress_tls']}"
-    for name in ("nodes", "server", "socket", "kubeconfig", "ingress", "dashboard", "egress"):
+    shown["objects"] = facts.get("ephemeral") and "in memory alone (--ephemeral), so lost when it stops"
+    for name in ("nodes", "objects", "server", "socket", "kubeconfig", "ingress", "dashboard", "egress"):
         if shown[name]:
             click.echo(f"  {name + ':':<12}{shown[name]}")
     for warning in facts["warnings"]:

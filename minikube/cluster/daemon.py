@@ -4,22 +4,21 @@ import asyncio
 import logging
 import os
 import socket
-from collections.abc import Awaitable, Callable, Collection, Iterator
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import AsyncExitStack
 from functools import partial
 from typing import Any
 
 from minikube.api.errors import MkubeError
-from minikube.api.resource import Key
-from minikube.api.resources import NODES, SERVICE_ACCOUNTS
 from minikube.client.context import Context, open_context
 from minikube.client.tasks import keep_running
-from minikube.cluster import control_server, memory, snapshots
+from minikube.cluster import control_server, memory, networking, snapshots
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_plane import ControlPlane, open_store, shared_keys
 from minikube.cluster.dashboard import Dashboard
 from minikube.cluster.folder import Folder
 from minikube.cluster.nodes import Hardware, Nodes
+from minikube.cluster.settling import settle
 from minikube.cluster.sockets import PortTaken, listen_tcp, listen_unix
 from minikube.cluster.upstream import Upstream
 from minikube.images.store import ImageStore
@@ -30,8 +29,6 @@ from minikube.store.protocol import Store
 
 log = logging.getLogger(__name__)
 
-NOT_READY_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
-SETTLE_SECONDS = 20
 START_SECONDS = 120
 
 
@@ -114,8 +111,7 @@ class Daemon:
         self._keep("the control plane", partial(plane.run, self._context))
         if network := self._network:
             listeners.append(stack.enter_context(await network.api_socket()))
-            plane.readiness.update({name: partial(_problem, network, name) for name in network.checks()})
-            plane.metrics.append(partial(_dns_metrics, network))
+            networking.report_to(plane, network)
         serving = asyncio.Event()
         nodes = self._tasks.create_task(self._nodes.resume())
         self._keep("the API server", partial(plane.serve, listeners, serving))
@@ -159,21 +155,7 @@ class Daemon:
                 tunnel_address=self._upstream.address if config.spans_machines else None,
             )
         network = self._network = machine_network.MachineNetwork(self._context, machine.netns, settings)
-
-        async def run() -> None:
-            try:
-                await network.run()
-            except MkubeError as error:
-                if network.ready.is_set():
-                    raise
-                failures.append(error)  # Trying again would not help, and `up` is waiting to hear.
-                network.ready.set()
-
-        failures: list[MkubeError] = []
-        self._keep("the network", run)
-        await network.ready.wait()
-        if failures:
-            raise failures[0]
+        await networking.start(network, partial(self._keep, "the network"))
         return network
 
     def _claim_port(self, purpose: str, address: str) -> socket.socket:
@@ -189,25 +171,9 @@ class Daemon:
         return listener
 
     async def _settle(self) -> None:
-        """Wait for the controllers to make the cluster fit for a first pod, unless the user has some of them off."""
-        if self._config.disabled_controllers:
-            return
-        nodes, accounts = await self._context.informer(NODES), await self._context.informer(SERVICE_ACCOUNTS)
-        changed = asyncio.Event()
-
-        def takes_pods(name: str) -> bool:
-            node = nodes.get(Key("", name))
-            return node is not None and not any(t["key"] in NOT_READY_TAINTS for t in node["spec"].get("taints", ()))
-
-        waiting = [node.name for node in self._config.nodes if not node.stopped]
-        with nodes.subscription(lambda *_: changed.set()), accounts.subscription(lambda *_: changed.set()):
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SETTLE_SECONDS):
-                    while not (all(map(takes_pods, waiting)) and accounts.get(Key("default", "default"))):
-                        changed.clear()
-                        await changed.wait()
-                    return
-            log.warning("the controllers have not yet made every node schedulable")
+        """Not worth waiting for if the user has some controllers off, or they cannot write."""
+        if not (self._config.disabled_controllers or self._folder.is_full()):
+            await settle(self._context, [node.name for node in self._config.nodes if not node.stopped])
 
     def _keep(self, name: str, run: Callable[[], Awaitable[object]]) -> None:
         self._parts.append(self._tasks.create_task(keep_running(name, run)))
@@ -272,6 +238,8 @@ class Daemon:
         has_egress = network is not None and "egress" not in off
         if not self._config.egress:
             off.pop("egress", None)  # It is as the user asked.
+        if self._folder.is_full():
+            off["writes"] = f"the disk that holds {self._folder.path} is full; they resume once it has room"
         return {
             "name": self._folder.name,
             "running": True,
@@ -284,20 +252,6 @@ class Daemon:
             "dashboard": self._dashboard.url if self._dashboard else None,
             "nodes": self._nodes.states(),
             "egress": has_egress,
+            "ephemeral": self._config.ephemeral,
             "warnings": [*self._warnings, *(f"{feature}: off, because {why}" for feature, why in off.items())],
         }
-
-
-def _dns_metrics(network: machine_network.MachineNetwork) -> Iterator[Any]:
-    from prometheus_client.core import CounterMetricFamily
-
-    family = CounterMetricFamily(
-        "mkube_dns_queries", "Queries answered by cluster DNS.", labels=("proto", "type", "rcode")
-    )
-    for labels, count in network.dns_queries.items():
-        family.add_metric(labels, count)
-    yield family
-
-
-def _problem(network: machine_network.MachineNetwork, check: str) -> str | None:
-    return None if network.checks()[check] else "not running"

@@ -12,6 +12,7 @@ from minikube.api.errors import MkubeError
 
 DEFAULT_NAME = "mkube"
 LONGEST_SOCKET_PATH = 100
+LEAST_ROOM = 64 << 10  # With less free, hardly a write to the journal fits.
 
 
 def default_home() -> Path:
@@ -86,6 +87,15 @@ class Folder(NamedTuple):
         return self.path / "snapshots"
 
     @property
+    def restoring(self) -> Path:
+        return self.path / "restoring"
+
+    @property
+    def purging(self) -> Path:
+        """Exists while the rest is being removed."""
+        return self.path / "purging"
+
+    @property
     def sockets(self) -> Path:
         """The folder itself, unless its path is too long for a socket's address."""
         if len(os.fsencode(self.path / "control.sock")) <= LONGEST_SOCKET_PATH:
@@ -110,6 +120,14 @@ class Folder(NamedTuple):
         """How to spell a command for this cluster, for messages."""
         return f"`mkube {words}`" if self.name == DEFAULT_NAME else f"`mkube {words} --name {self.name}`"
 
+    def holds_data(self) -> bool:
+        """Whether there is something here that a user would miss, with `cluster.json` or without."""
+        return any(path.exists() for path in (self.journal, self.volumes, self.snapshots))
+
+    def is_full(self) -> bool:
+        disk = os.statvfs(self.path)
+        return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < LEAST_ROOM
+
     def make_home(self) -> None:
         try:
             self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -125,7 +143,10 @@ class Folder(NamedTuple):
         while True:
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
             self.path.mkdir(mode=0o700, exist_ok=True)
-            descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                descriptor = os.open(self.path, os.O_RDONLY | os.O_DIRECTORY)
+            except FileNotFoundError:  # Purged this instant.
+                continue
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 if os.fstat(descriptor).st_nlink:  # Otherwise it was purged while we waited.

@@ -8,7 +8,7 @@ from minikube.api.errors import MkubeError, Unauthorized, Unreachable
 from minikube.api.resources import SECRETS
 from minikube.client.http import HttpClient
 from minikube.client.kubeconfig import Connection, tls_client
-from minikube.cluster import certificates, config, kubeconfig, lifecycle
+from minikube.cluster import certificates, kubeconfig, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
 from minikube.cluster.member import certify
@@ -29,7 +29,7 @@ async def create_token(folder: Folder, seconds: float) -> str:
 def join(folder: Folder, servers: Sequence[str], token: str, node: NodeConfig, wishes: lifecycle.Wishes) -> None:
     """Return once this machine takes pods."""
     with folder.locked():
-        if config.load(folder):
+        if lifecycle.recover(folder) or folder.holds_data():
             raise MkubeError(
                 f'this machine already has a cluster "{folder.name}"; resume it with {folder.command("up")}, '
                 f"remove it with {folder.command('down --purge')}, or join under another --name"

@@ -8,6 +8,7 @@ from typing import Any
 
 import yaml
 
+from minikube.api.errors import MkubeError
 from minikube.client import kubeconfig
 from minikube.cluster.folder import DEFAULT_NAME, Folder, write_private
 
@@ -33,6 +34,8 @@ def merge(folder: Folder) -> Path:
     target = Path(listed[0] if listed else Path.home() / ".kube/config").resolve()
     if target == folder.kubeconfig.resolve():
         return target
+    if not (folder.pki / "admin.crt").exists():
+        raise MkubeError("this machine is only a node; copy the kubeconfig of one that runs the control plane")
     server = kubeconfig.read(folder.kubeconfig)["clusters"][0]["cluster"]["server"]
     cluster = {"server": server, "certificate-authority": str(folder.pki / "ca.crt")}
     user = {"client-certificate": str(folder.pki / "admin.crt"), "client-key": str(folder.pki / "admin.key")}

@@ -41,20 +41,37 @@ def up_locked(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "s
     if remembered and _answers(folder):
         _adjust(folder, remembered, wishes)
         return None
-    is_new = remembered is None and not folder.journal.exists()
+    remembered = recover(folder)
+    is_new = remembered is None and not folder.holds_data()
     try:
         wanted = _granting(remembered or Config(), wishes)
         _check_store_is_kept(folder, remembered, wanted)
         wanted.nodes = wanted.nodes + _new_nodes(wanted, wishes, first_start=remembered is None)
         wanted.save(folder)
         return _start_daemon(folder, wishes, foreground=foreground)
-    except BaseException:
+    except BaseException as error:
+        lacks_room = isinstance(error, MkubeError | OSError) and folder.is_full()
         if is_new:
             _stop(folder)
             purge(folder)
         elif remembered:
             remembered.save(folder)
+        else:
+            folder.config.unlink(missing_ok=True)
+        if lacks_room:
+            raise MkubeError(f"the disk that holds {folder.path} is full; make room and try again ({error})") from error
         raise
+
+
+def recover(folder: Folder) -> Config | None:
+    """Finish a purge or a restore that was killed, since either changes what the cluster remembers."""
+    if folder.purging.exists():
+        _empty(folder)
+    if folder.restoring.exists() and control.daemon_pid(folder) is None:
+        from minikube.cluster import snapshots
+
+        snapshots.recover(folder)
+    return config.load(folder)
 
 
 def down(folder: Folder, *, keep_data: bool = True) -> bool:
@@ -63,9 +80,10 @@ def down(folder: Folder, *, keep_data: bool = True) -> bool:
         return False
     with folder.locked():
         _stop(folder)
-        if not keep_data:
+        is_gone = folder.purging.exists() or not any(folder.path.iterdir())  # By a purge that came first.
+        if is_gone or not keep_data:
             purge(folder)
-    return True
+    return not (is_gone and keep_data)
 
 
 def status(folder: Folder) -> dict[str, Any]:
@@ -80,6 +98,7 @@ def status(folder: Folder) -> dict[str, Any]:
         **dict.fromkeys(("ingress", "ingress_tls", "dashboard")),
         "nodes": [{"name": n.name, "state": "Stopped", "fake": n.fake} for n in remembered.nodes] if remembered else [],
         "egress": False,
+        "ephemeral": bool(remembered and remembered.ephemeral),
         "warnings": [],
     }
 
@@ -106,10 +125,21 @@ def _check_store_is_kept(folder: Folder, remembered: Config | None, wanted: Conf
     def store_of(each: Config) -> tuple[bool, bool, bool]:
         return each.ephemeral, bool(each.etcd_servers), bool(each.joined)
 
-    if remembered and store_of(remembered) != store_of(wanted):
+    if remembered is None and not folder.journal.exists():
+        return
+    before = remembered or Config()
+    if before.ephemeral:  # There are no objects to move.
+        return
+    if store_of(before) != store_of(wanted):
         raise MkubeError(
             f'the cluster "{folder.name}" keeps its objects elsewhere, and they cannot be moved; '
             f"choose another --name, or remove it with {folder.command('down --purge')}"
+        )
+    # The kubeconfig is made after the journal, so this is not a first start that was killed.
+    if not any(store_of(before)) and folder.kubeconfig.exists() and not folder.journal.exists():
+        raise MkubeError(
+            f"{folder.journal}, which held the cluster's objects, is missing; restore a snapshot, "
+            f"put back a copy of it, or start afresh with {folder.command('down --purge')}"
         )
 
 
@@ -190,6 +220,20 @@ def _end_daemon(folder: Folder) -> None:
 
 
 def purge(folder: Folder) -> None:
-    from minikube.runtime.machine import remove_tree
+    _empty(folder)
+    if not (folder.path.is_symlink() or folder.path.is_mount()):  # Those are the user's own making.
+        folder.path.rmdir()
 
-    remove_tree(folder.path)
+
+def _empty(folder: Folder) -> None:
+    """The settings become a mark that goes last, so that half a cluster is never resumed."""
+    from minikube.runtime.removal import check_unmounted, remove_tree
+
+    check_unmounted(folder.path)
+    with suppress(FileNotFoundError):
+        folder.config.rename(folder.purging)
+    for entry in sorted(folder.path.iterdir(), key=lambda entry: entry == folder.purging):
+        if entry.is_dir() and not entry.is_symlink():
+            remove_tree(entry)
+        else:
+            entry.unlink()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import socket
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
@@ -15,16 +16,17 @@ from minikube.api.errors import Forbidden, Invalid, MkubeError, NotFound
 from minikube.api.kinds import rules_for
 from minikube.api.resource import Key
 from minikube.api.resources import NODES, PODS
+from minikube.api.well_known import JOINED_LABEL, MACHINE_LABEL
 from minikube.client.context import Context, open_context
 from minikube.client.node import NodeAgent
 from minikube.client.protocol import Scope
 from minikube.client.tasks import keep_running
 from minikube.cluster.config import Config, NodeConfig
+from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
 from minikube.cluster.partition import SeverableClient
 from minikube.cluster.sockets import listen_tcp
 from minikube.cluster.upstream import Upstream
-from minikube.controllers.storage.provisioner import JOINED_LABEL, MACHINE_LABEL
 from minikube.images.store import ImageStore
 from minikube.kubelet.fake import FakeKubelet
 from minikube.kubelet.kubelet import Kubelet
@@ -35,7 +37,10 @@ from minikube.runtime.machine import Machine, remove_tree
 if TYPE_CHECKING:
     from minikube.api.types.core import Taint
 
+log = logging.getLogger(__name__)
+
 START_SECONDS = 60
+LONGEST_NAME = 63  # It is also the value of the node's hostname label.
 # A node is switched off, not drained, so its pods get only a moment.
 SHUTDOWN_GRACE_SECONDS = 2
 
@@ -71,7 +76,7 @@ class Nodes:
 
     def states(self) -> list[dict[str, Any]]:
         def state(name: str) -> str:
-            if name not in self._running:
+            if name not in self._running or self._running[name].task.done():
                 return "Stopped"
             return "Partitioned" if self._running[name].line.severed else "Running"
 
@@ -88,7 +93,11 @@ class Nodes:
         if self._hardware:
             for name in set(self._hardware.machine.nodes()) - {node.name for node in wanted}:
                 await self._hardware.machine.stop_node(name)
-        await _all(self._switch_on, wanted)
+        if self._folder.is_full():  # No node can report ready until there is room, and reads must not wait for that.
+            for node in wanted:
+                self._launch(node)
+        else:
+            await _all(self._switch_on, wanted)
 
     async def shut_down(self) -> None:
         await _all(self._switch_off, list(self._running))
@@ -109,12 +118,16 @@ class Nodes:
                 raise MkubeError("a joined machine is one node; add nodes on the machine that runs the control plane")
             if not node.fake:
                 self._real()
-        self._config.nodes += nodes
-        self._config.save(self._folder)
-        await _all(self._switch_on, nodes)
+        self._remember([*self._config.nodes, *nodes])
+        try:
+            await _all(self._switch_on, nodes)
+        except Exception:  # A node that cannot start would stop every later `up` too.
+            for node in nodes:
+                if node.name not in self._running:
+                    await self.remove(node.name)
+            raise
 
     async def remove(self, name: str) -> None:
-        node = self._config.node(name)
         await self.stop(name)
         try:
             with suppress(NotFound):
@@ -123,23 +136,22 @@ class Nodes:
             raise MkubeError(
                 f"{name} is stopped, but may not delete itself: run `kubectl delete node {name}`"
             ) from error
-        self._config.nodes.remove(node)
-        self._config.save(self._folder)
+        self._remember([node for node in self._config.nodes if node.name != name])
         await asyncio.to_thread(remove_tree, self._folder.nodes / name)
 
     async def stop(self, name: str) -> None:
-        node = self._config.node(name)
-        node.stopped = True
-        self._config.save(self._folder)
-        if name in self._running:
-            await self._take_away(node)
+        await self._take_away(self._mark(name, stopped=True))
 
     async def start(self, name: str) -> None:
-        node = self._config.node(name)
-        node.stopped = False
-        self._config.save(self._folder)
+        node = self._mark(name, stopped=False)
+        if name in self._running and self._running[name].task.done():
+            del self._running[name]
         if name not in self._running:
-            await self._switch_on(node)
+            try:
+                await self._switch_on(node)
+            except Exception:
+                await self.stop(name)
+                raise
 
     async def set_partitioned(self, name: str, partitioned: bool) -> None:
         node = self._config.node(name)
@@ -150,6 +162,16 @@ class Nodes:
             network = self._real().network
             await (network.partition(name) if partitioned else network.heal(name))
 
+    def _remember(self, nodes: list[NodeConfig]) -> None:
+        """On disk first, so that a change that cannot be saved is not made."""
+        replace(self._config, nodes=nodes).save(self._folder)
+        self._config.nodes = nodes
+
+    def _mark(self, name: str, *, stopped: bool) -> NodeConfig:
+        marked = replace(self._config.node(name), stopped=stopped)
+        self._remember([marked if node.name == name else node for node in self._config.nodes])
+        return marked
+
     def _real(self) -> Hardware:
         if self._hardware is None:
             raise MkubeError(
@@ -158,23 +180,34 @@ class Nodes:
             )
         return self._hardware
 
-    async def _switch_on(self, node: NodeConfig) -> None:
+    def _launch(self, node: NodeConfig) -> Running:
+        def mourn(task: asyncio.Task[None]) -> None:
+            if not task.cancelled() and (error := task.exception()):
+                log.error("the node %s has failed: %s", node.name, explanation(error))
+
         running = self._running[node.name] = Running(SeverableClient(self._upstream.client("kubelet")))
         running.task = asyncio.create_task(self._live(node, running))
+        running.task.add_done_callback(mourn)
+        return running
+
+    async def _switch_on(self, node: NodeConfig) -> None:
+        running = self._launch(node)
         ready = asyncio.create_task(_ready(running))
         await asyncio.wait((running.task, ready), timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if not ready.done():
             ready.cancel()
-            await self._switch_off(node.name)  # Raises whatever ended it.
+            await self._switch_off(node.name)
+            await running.task  # Raises whatever ended it.
             raise MkubeError(f"the node {node.name} was not ready within {START_SECONDS} s; see {self._folder.log}")
 
     async def _switch_off(self, name: str) -> None:
         running = self._running.pop(name)
         running.switch_off.set()
-        await running.task
+        await asyncio.wait([running.task])
 
     async def _take_away(self, node: NodeConfig) -> None:
-        await self._switch_off(node.name)
+        if node.name in self._running:
+            await self._switch_off(node.name)
         if not node.fake:
             await self._real().network.remove(node.name)
             await self._real().machine.stop_node(node.name)
@@ -251,6 +284,8 @@ def _validate(node: NodeConfig) -> None:
     draft = {"metadata": {"name": node.name, "labels": node.labels}, "spec": {"taints": node.taints}, "status": {}}
     if causes := rules_for(NODES).validate(draft):
         raise Invalid.of("Node", "", node.name, causes)
+    if len(node.name) > LONGEST_NAME:
+        raise MkubeError(f'"{node.name}" is too long for a node; use up to {LONGEST_NAME} characters')
     for flag, amount in (("--cpu", node.cpu), ("--memory", node.memory)):
         with suppress(ValueError):
             if amount is None or quantity.parse(amount) > 0:

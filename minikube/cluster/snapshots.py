@@ -26,6 +26,7 @@ from minikube.cluster import config, snapshots_volumes
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.folder import Folder, write_private
 from minikube.runtime.machine import clean_up, remove_tree
+from minikube.runtime.removal import mounts_under
 from minikube.store.journal import LARGEST_BATCH, Journal, Write, flush
 from minikube.store.protocol import Record, Store
 from minikube.store.records import record_at
@@ -99,6 +100,7 @@ def begin_restore(folder: Folder, settings: Config, name: str, revision: int) ->
     facts = _read_facts(source)
     if settings.control_plane_only and not all(node["fake"] for node in facts.nodes):
         raise MkubeError(f'"{name}" has real nodes; start the cluster with {folder.command("up --nodes 1")} first')
+    _check_replaceable(folder.volumes)
     objects = objects_on_disk(source / OBJECTS)
     if len(objects) != facts.objects or not all((source / VOLUMES / each).exists() for each in facts.volumes):
         raise MkubeError(f"{source} has lost objects or volumes, so nothing was changed; put back a copy of it")
@@ -111,12 +113,12 @@ def begin_restore(folder: Folder, settings: Config, name: str, revision: int) ->
         snapshots_volumes.copy(source / VOLUMES, draft / VOLUMES)
         _write_objects(draft / OBJECTS, renumbered)
         write_private(draft / FACTS, (source / FACTS).read_text())
-        _commit(draft, _restoring(folder))
+        _commit(draft, folder.restoring)
 
 
 def finish_restore(folder: Folder) -> Config:
     """Put a committed snapshot in place, and return the new settings. No pod may run, and no journal be open."""
-    ready = _restoring(folder)
+    ready = folder.restoring
     if (ready / OBJECTS).exists():
         for sidecar in folder.path.glob(f"{folder.journal.name}-*"):
             sidecar.unlink()
@@ -138,14 +140,19 @@ def finish_restore(folder: Folder) -> Config:
 def recover(folder: Folder) -> None:
     """Pick up after a save or a restore that was killed."""
     snapshots_volumes.wake_writers(folder)
-    if (_restoring(folder) / FACTS).exists():
+    if (folder.restoring / FACTS).exists():
         clean_up(folder.runtime)
         finish_restore(folder)
     _drop_drafts(folder)
 
 
-def _restoring(folder: Folder) -> Path:
-    return folder.path / "restoring"
+def _check_replaceable(volumes: Path) -> None:
+    """A restore cannot be given up once it is committed, so what would stop it half way is looked for first."""
+    if volumes.is_symlink():
+        raise MkubeError(f"a restore replaces {volumes}, which is a link, so nothing was changed; make it a folder")
+    inside = os.path.realpath(volumes) + "/"
+    if mounted := [point for point in mounts_under(os.path.realpath(volumes.parent)) if f"{point}/".startswith(inside)]:
+        raise MkubeError(f"something is mounted at {mounted[0]}, so nothing was changed; unmount that first")
 
 
 def _drafts(folder: Folder) -> Path:

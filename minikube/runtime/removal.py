@@ -14,10 +14,14 @@ from minikube.runtime.launch import python_command
 
 def remove_tree(path: str | os.PathLike[str]) -> None:
     """Remove a folder, from any process of its owner's. Refuses if something is mounted under it."""
+    check_unmounted(path)
+    delete(os.path.realpath(path))
+
+
+def check_unmounted(path: str | os.PathLike[str]) -> None:
     folder = os.path.realpath(path)
     if mounted := mounts_under(folder):
         raise RuntimeFailure(f"cannot remove {folder} while something is mounted at {mounted[0]}; unmount that first")
-    delete(folder)
 
 
 def mounts_under(folder: str) -> list[str]:

@@ -36,11 +36,22 @@ def test_a_node_is_added_as_described_and_removed_without_a_trace(own):
     assert machine.processes_of(own) == before
 
 
+def test_a_node_that_cannot_start_is_not_remembered(own):
+    (obstacle := own.folder / "runtime/nodes/doomed").mkdir()
+    (obstacle / "netns").mkdir()
+
+    assert "Is a directory" in own.mkube("node", "add", "doomed", check=False).stderr
+
+    assert "doomed" not in (own.folder / "cluster.json").read_text()
+    assert len(own.status["nodes"]) == 2 and not obstacle.exists()
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (("add", "node-1"), 'already a node "node-1"'),
         (("add", "Bad_Name"), "metadata.name: Invalid value"),
+        (("add", "n" * 64), "too long for a node"),
         (("add", "new", "--taint", "a=b:Sometimes"), "Unsupported value"),
         (("add", "new", "--memory", "lots"), "not a positive quantity"),
         (("stop", "absent"), "it has: node-1, node-2"),

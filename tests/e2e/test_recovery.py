@@ -145,12 +145,22 @@ def test_a_full_disk_refuses_writes_clearly_serves_reads_and_recovers(new_cluste
             assert "is full; writes resume once it has room" in cluster.mkube(*large, check=False).stderr
             assert name in cluster.mkube("get", "pods")
             assert cluster.mkube("logs", name).startswith("serving")
+            assert "No space left" in cluster.mkube("node", "add", "extra", check=False).stderr
+            assert len(cluster.status["nodes"]) == 1
+
+            kill([cluster.status["pid"]])
+            assert "writes: off, because the disk" in cluster.mkube("up", check=False).stderr
+            assert name in cluster.mkube("get", "pods")
 
             disk.free()
             cluster.mkube(*large)
             cluster.mkube("scale", "deploy/web", "--replicas", "2")
             until(lambda: ready_pods(cluster, "web", 2))
             assert "Traceback" not in cluster.log
+
+            cluster.mkube("down")
+            disk.fill()
+            assert "is full; make room" in cluster.mkube("up", check=False).stderr
         finally:
             cluster.mkube("down", "--purge")
 
@@ -170,6 +180,9 @@ def test_a_damaged_journal_or_a_newer_format_is_named_and_left_untouched(new_clu
         assert cause in cluster.mkube("up", check=False).stderr
         assert path.read_bytes() == spoil(sound)
         path.write_bytes(sound)
+    journal.rename(aside := cluster.home / "aside")
+    assert "is missing; restore a snapshot" in cluster.mkube("up", check=False).stderr
+    aside.rename(journal)
     assert "is up" in cluster.mkube("up")
 
 

@@ -158,13 +158,17 @@ def test_a_restore_that_was_killed_half_way_is_finished_by_the_next_up(new_clust
     volume = volume_of(cluster, "counts")
     cluster.mkube("snapshot", "save", "before")
     add_map(cluster, "later")
+    cluster.mkube("node", "add", "later", "--fake")
     (volume / "later").touch()
     daemon = cluster.status["pid"]
 
     os.kill(daemon, signal.SIGKILL)
     until(lambda: not machine.is_alive(daemon))
     snapshots.begin_restore(folder, config.load(folder), "before", 1000)
+    assert cluster.mkube("up", "--disable-controller", "nonsense", check=False).returncode
     cluster.mkube("up")
+
+    assert [node["name"] for node in cluster.status["nodes"]] == ["node-1"]
 
     assert maps(cluster) == set()
     assert (volume / "a/count").exists() and not (volume / "later").exists()

@@ -94,6 +94,15 @@ def test_in_the_foreground_it_applies_its_files_and_stops_on_sigterm(new_cluster
     assert not (cluster.folder / "store.db").exists()
 
 
+def test_a_remembered_ephemeral_is_shown_and_can_be_undone(new_cluster):
+    cluster = new_cluster("--control-plane-only", "--ephemeral")
+    assert "in memory alone" in cluster.mkube("status")
+    cluster.mkube("down")
+
+    assert "in memory alone" not in cluster.mkube("up", "--no-ephemeral", "--etcd-cafile", "")
+    assert (cluster.folder / "store.db").exists()
+
+
 def test_a_home_too_deep_for_a_socket_s_address_still_works(new_cluster):
     cluster = new_cluster(up=False)
     deep = replace(cluster, home=cluster.home / ("deep" * 30))

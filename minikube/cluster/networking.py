@@ -1,0 +1,49 @@
+"""The machine's network as the daemon needs it: started, or failed with a reason, and reported on."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from functools import partial
+from typing import Any
+
+from minikube.api.errors import MkubeError
+from minikube.cluster.control_plane import ControlPlane
+from minikube.network.machine import MachineNetwork
+
+
+async def start(network: MachineNetwork, keep: Callable[[Callable[[], Awaitable[None]]], None]) -> None:
+    """`keep` runs it from then on."""
+    failures: list[MkubeError] = []
+
+    async def run() -> None:
+        try:
+            await network.run()
+        except MkubeError as error:
+            if network.ready.is_set():
+                raise
+            failures.append(error)  # Trying again would not help, and `up` is waiting to hear.
+            network.ready.set()
+
+    keep(run)
+    await network.ready.wait()
+    if failures:
+        raise failures[0]
+
+
+def report_to(plane: ControlPlane, network: MachineNetwork) -> None:
+    """Add it to /readyz and /metrics."""
+    plane.readiness.update({name: partial(_problem, network, name) for name in network.checks()})
+    plane.metrics.append(partial(_dns_metrics, network))
+
+
+def _dns_metrics(network: MachineNetwork) -> Iterator[Any]:
+    from prometheus_client.core import CounterMetricFamily
+
+    family = CounterMetricFamily(
+        "mkube_dns_queries", "Queries answered by cluster DNS.", labels=("proto", "type", "rcode")
+    )
+    for labels, count in network.dns_queries.items():
+        family.add_metric(labels, count)
+    yield family
+
+
+def _problem(network: MachineNetwork, check: str) -> str | None:
+    return None if network.checks()[check] else "not running"

@@ -1,0 +1,84 @@
+"""A command that fails, or is interrupted, removes nothing of the user's and leaves no half of a cluster."""
+
+import pytest
+
+from minikube.api.errors import MkubeError
+from minikube.cluster import config, lifecycle, snapshots
+from minikube.cluster.config import Config, NodeConfig
+from minikube.cluster.folder import Folder
+from minikube.cluster.join import join
+from minikube.cluster.lifecycle import Wishes
+from minikube.runtime import removal
+from tests.support.disks import small_disk
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (made := Folder(tmp_path, "mkube")).path.mkdir(parents=True)
+    return made
+
+
+def precious(path):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("mine")
+    return path
+
+
+@pytest.mark.parametrize("name", ["store.db", "volumes/pv/data", "snapshots/monday/store.db"])
+def test_a_failed_first_up_or_join_keeps_the_data_that_it_found(folder, name):
+    kept = precious(folder.path / name)
+
+    with pytest.raises(MkubeError, match="no nodes of its own"):
+        lifecycle.up(folder, Wishes(nodes=2, settings={"control_plane_only": True}))
+    with pytest.raises(MkubeError, match="already has a cluster"):
+        join(folder, ["https://127.0.0.1:1"], "no token", NodeConfig("new"), Wishes())
+
+    assert kept.read_text() == "mine"
+
+
+def test_an_ephemeral_start_does_not_consume_a_journal_whose_settings_are_lost(folder):
+    precious(folder.journal)
+
+    with pytest.raises(MkubeError, match="cannot be moved"):
+        lifecycle.up(folder, Wishes(settings={"ephemeral": True}))
+
+
+def test_an_interrupted_purge_leaves_no_cluster_to_resume(folder, monkeypatch):
+    def interrupted(_folder):
+        raise KeyboardInterrupt
+
+    Config().save(folder)
+    precious(folder.volumes / "pv/data")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(removal, "delete", interrupted)
+        lifecycle.purge(folder)
+
+    assert lifecycle.recover(folder) is None
+    assert list(folder.path.iterdir()) == []
+    assert not lifecycle.down(folder) and not folder.path.exists()
+
+
+def test_a_purge_follows_no_link_out_of_the_folder(folder, tmp_path):
+    kept = precious(tmp_path / "elsewhere/data")
+    folder.volumes.symlink_to(kept.parent)
+
+    lifecycle.down(folder, keep_data=False)
+
+    assert kept.exists() and not folder.path.exists()
+
+
+@pytest.mark.parametrize("point", ["volumes", "volumes/pv"])
+def test_a_purge_and_a_restore_change_nothing_while_something_is_mounted_beneath(folder, point):
+    (settings := Config()).save(folder)
+    snapshots.save(folder, settings, "before", list)
+    (folder.path / point).mkdir(parents=True)
+
+    with small_disk(folder.path / point, "1m"):
+        kept = precious(folder.path / point / "data")
+        with pytest.raises(MkubeError, match="unmount that first"):
+            lifecycle.down(folder, keep_data=False)
+        with pytest.raises(MkubeError, match="unmount that first"):
+            snapshots.begin_restore(folder, settings, "before", 1)
+
+        assert lifecycle.recover(folder) == config.load(folder) == settings
+        assert kept.exists()
