@@ -14,6 +14,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -130,7 +131,9 @@ class ImageStore:
         return Image(str(reference), identity, "builtin", 0, recipe.config, (str(tree),), recipe.machine_folders)
 
     async def _pull(self, reference: Reference, credentials: Sequence[Credentials], watchers: list[Progress]) -> Image:
-        from minikube.images.pull import fetch  # Here, as httpx is slow to import.
+        for module in ("minikube.images.pull", "httpcore"):  # httpx and its transport are slow to import.
+            await asyncio.to_thread(import_module, module)
+        from minikube.images.pull import fetch
 
         def report(done: int, total: int) -> None:
             for watcher in watchers:
