@@ -106,6 +106,15 @@ async def test_a_write_that_fails_gives_its_claims_back(api, store, monkeypatch)
     assert claims(store) == {"10.96.0.1"}
 
 
+async def test_a_write_that_may_have_been_made_keeps_its_claims(api, store, monkeypatch):
+    fail_service_writes(store, monkeypatch, ServiceUnavailable("no answer"))
+
+    with pytest.raises(ServiceUnavailable):
+        await api.create(SERVICES, service("a", type="ClusterIP", clusterIP="10.96.0.50"))
+
+    assert claims(store) == {"10.96.0.1", "10.96.0.50"}
+
+
 @pytest.mark.looptime
 async def test_after_a_crash_leaked_claims_are_reused_or_freed_and_lost_ones_remade(api, store, start):
     with pytest.MonkeyPatch.context() as crash:

@@ -9,7 +9,7 @@ import pytest
 from minikube.api.errors import NotFound
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
-from minikube.api.resources import CONFIG_MAPS, EVENTS, NAMESPACES, PODS, SERVICES
+from minikube.api.resources import CONFIG_MAPS, DEPLOYMENTS, EVENTS, NAMESPACES, PODS, SERVICES
 from minikube.apiserver.bootstrap import complete_objects
 from minikube.apiserver.server import ApiServer, Settings
 from minikube.client.wire import PATCH_TYPES
@@ -88,6 +88,17 @@ async def test_revisions_share_what_did_not_change(api):
     running = await api.update(PODS, {**labelled, "status": {"phase": "Running"}}, subresource="status")
 
     assert running["spec"] is labelled["spec"] is made["spec"]
+
+
+async def test_a_deployment_s_status_cannot_change_its_labels(api):
+    labels = {"app": "a"}
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": POD["spec"]}}
+    made = await api.create(DEPLOYMENTS, {"metadata": {**POD["metadata"], "labels": labels}, "spec": spec})
+
+    patch = {"metadata": {"labels": {"app": "b"}, "annotations": {"may": "change"}}, "status": {"replicas": 1}}
+    patched = await api.patch(DEPLOYMENTS, key_of(made), patch, subresource="status")
+
+    assert (patched["metadata"]["labels"], patched["metadata"]["annotations"]) == (labels, {"may": "change"})
 
 
 async def test_a_namespace_stays_until_it_is_finalized(api):

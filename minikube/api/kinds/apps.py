@@ -13,14 +13,14 @@ from minikube.api.kinds.pod.defaults import default_claim_spec, default_template
 from minikube.api.kinds.pod.spec import check_selected_template
 from minikube.api.kinds.pod.volumes import check_claim_spec
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
-from minikube.api.kinds.rules import Draft, Rules, fill, spec_of, status
+from minikube.api.kinds.rules import Draft, Rules, Subresource, fill, keep_all_but_status, restore, spec_of, status
 from minikube.api.meta import annotations_of, controller_of
 from minikube.api.resource import Object
+from minikube.api.well_known import TEMPLATE_GENERATION
 
 if TYPE_CHECKING:
     from minikube.api.types.apps import ControllerRevision, DaemonSet
 
-TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 DAEMON_COUNTS = ("currentNumberScheduled", "numberMisscheduled", "desiredNumberScheduled", "numberReady")
 STATEFUL_SET_MUTABLE = (
     "replicas",
@@ -47,6 +47,11 @@ def _default_strategy(strategy: Draft, **rolling_update: object) -> None:
 
 def check_selector_kept(workload: Field, old: Field) -> None:
     workload["spec"].unchanged(old["spec"], "selector")
+
+
+def keep_labels_too(new: Draft, old: Object) -> None:
+    keep_all_but_status(new, old)
+    restore(new["metadata"], old["metadata"], "labels")
 
 
 def check_replica_status(workload: Field, _old: Field) -> None:
@@ -224,7 +229,7 @@ RULES = (
         check=check_deployment,
         check_update=check_selector_kept,
         warn=workload_warnings,
-        parts=status(check_replica_status),
+        parts={"status": Subresource(keep_labels_too, check_replica_status)},
         actions=("scale",),
         columns=(
             NAME,

@@ -12,12 +12,12 @@ from minikube.api import pods
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import PERSISTENT_VOLUMES, PODS
+from minikube.api.well_known import JOINED_LABEL, LEASE_NAMESPACE, MACHINE_LABEL
 from minikube.apiserver.auth.identity import Attributes, Decision
 from minikube.apiserver.auth.rbac import allows
 from minikube.apiserver.auth.standard_roles import READ, RECORD_EVENTS, rule
 from minikube.store.protocol import Change, Store
 
-LEASE_NAMESPACE = "kube-node-lease"
 DNS_SETTINGS = Key("kube-system", "coredns")  # A ConfigMap. Every machine serves DNS to its own pods.
 ANY_OBJECT = [
     rule(READ, "endpoints namespaces nodes pods services"),
@@ -43,7 +43,7 @@ USED_BY_ITS_PODS = [
 ITS_LEASE = rule("create delete get patch update", "leases", "coordination.k8s.io")
 # Labels in Kubernetes' domains steer pods, and so Secrets, to a node. It may set only these on itself.
 OWN_LABEL_DOMAINS = ("kubelet.kubernetes.io", "node.kubernetes.io")
-WHEREABOUTS = "mkube.io/"  # Labels that keep local volumes with their machine. A node states them once.
+WHEREABOUTS = "mkube.io/"  # Labels that keep local volumes with their machine. A node may not change them.
 OWN_LABELS = {
     *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
     *(f"beta.kubernetes.io/{name}" for name in ("instance-type", "os", "arch")),
@@ -77,6 +77,10 @@ class NodeAuthority:
     def restrict(self, node: str, request: Attributes, new: Object | None, old: Object | None) -> None:
         if why := next(self._objections(node, request, new or {}, old or {}), None):
             raise request.forbidden(f'node "{node}" {why}')
+        if request.collection == "nodes" and new and not old:
+            # Nodes beside the volumes run inside a daemon, and never register by certificate.
+            labels = {name: value for name, value in labels_of(new).items() if name != MACHINE_LABEL}
+            new["metadata"]["labels"] = {**labels, JOINED_LABEL: "true"}
 
     def _objections(self, node: str, request: Attributes, new: Object, old: Object) -> Iterator[str]:
         name = (new or old).get("metadata", {}).get("name", request.name)

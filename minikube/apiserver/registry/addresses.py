@@ -82,6 +82,8 @@ class Addresses:
                 if failure is not None:
                     raise failure
             yield
+        except ServiceUnavailable:
+            raise  # The Service may have been written all the same, so its claims are left to `repair`.
         except (Stale, ApiError):
             for claim, record in made.items():
                 await self._drop_if_unused(claim, record)

@@ -90,3 +90,11 @@ async def test_a_node_gets_tokens_only_for_its_own_pods(auth, account, make_pod)
     for spec in ({}, {"boundObjectRef": {"kind": "Pod", "name": "theirs"}}):
         with pytest.raises(Forbidden):
             auth.issue_token(NODE, account, {"spec": spec})
+
+
+async def test_a_node_that_registers_itself_cannot_pass_for_one_beside_the_volumes(auth):
+    node = {"metadata": {"name": "one", "labels": {"mkube.io/machine": "3f9c", "a": "b"}}, "spec": {}}
+
+    auth.admit(Attributes(NODE, "create", "", "nodes"), node, None)
+
+    assert node["metadata"]["labels"] == {"a": "b", "mkube.io/joined": "true"}
