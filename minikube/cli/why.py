@@ -45,7 +45,9 @@ async def _explain(session: Session, targets: Sequence[Target]) -> None:
         for place, target in enumerate(targets):
             findings = await diagnose.why_object(client, target.resource, Key(target.namespace, target.name))
             well = f"Nothing is wrong with {target.resource.kind.lower()}/{target.name}."
-            click.echo("\n" * bool(place) + (diagnose.report(findings, _style) or well))
+            if place:
+                click.echo()
+            click.echo(diagnose.report(findings, _style) or well)
 
 
 async def _survey(session: Session, namespace: str) -> None:

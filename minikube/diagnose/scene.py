@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from minikube.api import clock
+from minikube.api import clock, events
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import EVENTS, PODS
@@ -74,8 +74,7 @@ class Scene:
 
 
 def last_seen(event: Event) -> float:
-    text = event.get("series", {}).get("lastObservedTime") or event.get("lastTimestamp") or event.get("eventTime")
-    return moment(text or event["metadata"].get("creationTimestamp"))
+    return moment(events.last_seen(event))
 
 
 def moment(timestamp: str | None) -> float:

@@ -4,11 +4,11 @@ import pytest
 
 from minikube.api.meta import condition_of
 from minikube.api.resource import Key
-from minikube.api.resources import CONFIG_MAPS, NAMESPACES, PODS
+from minikube.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, PODS
 from minikube.controllers import namespaces
 from minikube.controllers.accounts.defaults import keep_service_account
 from tests.support.placement import names, pod, settle
-from tests.support.widgets import WIDGETS, define_widgets
+from tests.support.widgets import WIDGET_DEFINITION, WIDGETS
 
 pytestmark = pytest.mark.looptime
 SHOP = Key("", "shop")
@@ -22,7 +22,7 @@ async def shop(api, context, start):
 
 
 async def test_a_namespace_takes_its_custom_objects_with_it_and_no_others(api):
-    await define_widgets(api)
+    await api.create(CUSTOM_RESOURCE_DEFINITIONS, WIDGET_DEFINITION)
     await settle()
     for namespace in ("shop", "default"):
         metadata = {"namespace": namespace, "name": f"in-{namespace}"}

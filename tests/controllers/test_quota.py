@@ -1,10 +1,10 @@
 import pytest
 
-from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PODS, RESOURCE_QUOTAS
+from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, PERSISTENT_VOLUME_CLAIMS, PODS, RESOURCE_QUOTAS
 from minikube.controllers import quota
 from minikube.controllers.accounts.defaults import keep_service_account
 from tests.support.placement import claim, key, pod, settle
-from tests.support.widgets import WIDGETS, define_widgets
+from tests.support.widgets import WIDGET_DEFINITION, WIDGETS
 
 pytestmark = pytest.mark.looptime
 
@@ -52,7 +52,7 @@ async def test_a_scope_narrows_what_is_counted(api):
 
 async def test_a_kind_that_is_defined_after_its_quota_is_counted(api):
     await limit(api, {"count/widgets.example.com": "5"})
-    await define_widgets(api)
+    await api.create(CUSTOM_RESOURCE_DEFINITIONS, WIDGET_DEFINITION)
     await settle()
 
     await api.create(

@@ -8,10 +8,8 @@ from minikube.api.patch.last_applied import three_way_patch, with_last_applied
 from minikube.api.patch.managers import Writer, only_times_differ, starting_fields, track
 from minikube.api.patch.standard import json_patch, merge_patch
 from minikube.api.patch.strategic import strategic_patch
-from minikube.api.well_known import LAST_APPLIED
 
 __all__ = [
-    "LAST_APPLIED",
     "Writer",
     "json_patch",
     "merge_patch",

@@ -1,13 +1,8 @@
-"""When an event happened, by whichever of the two Event APIs it was written."""
+"""An event's age, as kubectl shows it."""
 
+from minikube.api.events import last_seen
 from minikube.api.kinds.columns import since
 from minikube.api.resource import Object
-
-
-def last_seen(event: Object) -> str:
-    repeated = (event.get("series") or {}).get("lastObservedTime")
-    single = event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"]
-    return str(repeated or single)
 
 
 def age(event: Object) -> str:

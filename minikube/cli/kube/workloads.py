@@ -5,6 +5,7 @@ from typing import Any
 from minikube.api import selectors
 from minikube.api.meta import clone, controller_of
 from minikube.api.resource import Object, Resource
+from minikube.api.well_known import TEMPLATE_HASH_LABEL
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target, get
 
@@ -19,5 +20,5 @@ def template_of(revision: Object) -> Object:
     """The pod template that a ReplicaSet or a ControllerRevision keeps, as its workload had it."""
     template: dict[str, Any] = clone(revision.get("data", revision)["spec"]["template"])
     template.pop("$patch", None)
-    template["metadata"].get("labels", {}).pop("pod-template-hash", None)
+    template["metadata"].get("labels", {}).pop(TEMPLATE_HASH_LABEL, None)
     return template

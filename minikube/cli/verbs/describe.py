@@ -3,6 +3,7 @@
 import click
 
 from minikube.api.errors import NotFound
+from minikube.api.events import last_seen
 from minikube.api.resource import Object
 from minikube.api.resources import EVENTS, NAMESPACES, NODES, SECRETS
 from minikube.cli.kube import events
@@ -52,7 +53,7 @@ def _events(session: Session, target: Target, obj: Object) -> Lines:
     if target.resource != NODES:  # Kubelets write their node's name in place of its uid.
         about["uid"] = obj["metadata"].get("uid", "")
     fields = ",".join(f"involvedObject.{name}={value}" for name, value in about.items())
-    found = sorted(get(session, Target(EVENTS, target.namespace, fields=fields)), key=events.last_seen)
+    found = sorted(get(session, Target(EVENTS, target.namespace, fields=fields)), key=last_seen)
     rows = (
         [each.get("type", ""), each.get("reason", ""), events.age(each), _source(each), each.get("message", "").strip()]
         for each in found

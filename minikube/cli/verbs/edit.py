@@ -11,8 +11,8 @@ import click
 
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, MkubeError
-from minikube.api.patch import LAST_APPLIED
 from minikube.api.resource import Object
+from minikube.api.well_known import LAST_APPLIED
 from minikube.cli.kube.formats import as_json, without_managed_fields
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Choice, Target, choosing, choosing_files, get_if_present

@@ -2,10 +2,11 @@
 
 import click
 
+from minikube.api.events import last_seen
 from minikube.api.resource import Object
 from minikube.api.resources import EVENTS
 from minikube.cli.kube import formats
-from minikube.cli.kube.events import age, last_seen
+from minikube.cli.kube.events import age
 from minikube.cli.kube.following import changes
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Choice, Target, everywhere, say_none_found

@@ -9,6 +9,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.meta import annotations_of, condition_of
 from minikube.api.resource import Object
 from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
+from minikube.api.well_known import REVISION
 from minikube.cli.kube.descriptions import layout
 from minikube.cli.kube.descriptions.pods import template as describe_template
 from minikube.cli.kube.following import deadline, states
@@ -20,7 +21,6 @@ from minikube.cli.options import Duration, on_by_default
 from minikube.cli.output import print_columns
 from minikube.cli.spelling import Verbs
 
-REVISION = "deployment.kubernetes.io/revision"
 CHANGE_CAUSE = "kubernetes.io/change-cause"
 
 Progress = tuple[str, bool]  # What to say, and whether the rollout is complete.

@@ -4,7 +4,6 @@ import pytest
 from minikube.api import clock, yaml
 from minikube.api.errors import BadRequest, Conflict
 from minikube.api.patch import (
-    LAST_APPLIED,
     Writer,
     fieldsets,
     merge_patch,
@@ -16,6 +15,7 @@ from minikube.api.patch import (
 )
 from minikube.api.resources import PODS
 from minikube.api.schema import decode, schema_for
+from minikube.api.well_known import LAST_APPLIED
 
 POD = schema_for(PODS)
 

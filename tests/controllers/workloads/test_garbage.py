@@ -1,26 +1,11 @@
 import pytest
 
 from minikube.api.meta import controlled_by, is_deleting
-from minikube.api.resource import Resource
 from minikube.api.resources import CONFIG_MAPS, SECRETS
+from tests.support.widgets import WIDGET_DEFINITION, WIDGETS
 from tests.support.workloads import Lagging, resource_of
 
 pytestmark = pytest.mark.looptime
-
-WIDGETS = Resource("example.com/v1", "widgets", "Widget")
-DEFINITION = {
-    "apiVersion": "apiextensions.k8s.io/v1",
-    "kind": "CustomResourceDefinition",
-    "metadata": {"name": "widgets.example.com"},
-    "spec": {
-        "group": "example.com",
-        "scope": "Namespaced",
-        "names": {"plural": "widgets", "kind": "Widget"},
-        "versions": [
-            {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
-        ],
-    },
-}
 
 
 def reference(owner, blocks=True):
@@ -113,7 +98,7 @@ async def test_custom_resources_take_part_as_they_come_and_go(staged, api, serve
         return await api.create(WIDGETS, {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": metadata})
 
     for _ in range(2):
-        definition, owner = await stage.add(DEFINITION), await stage.add(thing("owner"))
+        definition, owner = await stage.add(WIDGET_DEFINITION), await stage.add(thing("owner"))
         await widget("owned", owner)
         child = await stage.add(thing("child", lasting := await widget("lasting")))
 

@@ -7,13 +7,13 @@ from itertools import groupby
 from minikube.api import clock
 from minikube.api.meta import annotations_of, controller_of, labels_of
 from minikube.api.resource import Object
+from minikube.api.well_known import LAST_APPLIED
 
 Lines = Iterator[str]
 
 NONE, UNSET = "<none>", "<unset>"
 GAP = 2
 LONGEST_ANNOTATION = 140
-LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def aligned(lines: Iterable[str]) -> str:

@@ -9,6 +9,7 @@ from minikube.api.kinds.columns import joined, since
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resource import Object
 from minikube.api.resources import LEASES, PODS
+from minikube.api.well_known import LEASE_NAMESPACE
 from minikube.cli.kube.descriptions.layout import (
     UNSET,
     Lines,
@@ -52,7 +53,7 @@ def node(session: Session, obj: Object) -> Lines:
     yield field("CreationTimestamp", moment(obj["metadata"]["creationTimestamp"]))
     yield from listed("Taints", map(_taint, sorted(spec.get("taints", ()), key=lambda t: (t["effect"], t["key"]))))
     yield field("Unschedulable", spec.get("unschedulable", False))
-    yield from section("Lease", _lease(get_if_present(session, Target(LEASES, "kube-node-lease", name))))
+    yield from section("Lease", _lease(get_if_present(session, Target(LEASES, LEASE_NAMESPACE, name))))
     yield from section("Conditions", table(CONDITION_TITLES, map(_condition, status.get("conditions", ()))), None)
     yield from section("Addresses", (field(each["type"], each["address"]) for each in status.get("addresses", ())))
     yield from amounts("Capacity", status.get("capacity"))
