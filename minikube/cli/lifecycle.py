@@ -178,4 +178,4 @@ def started(folder: Folder, wishes: lifecycle.Wishes, *, foreground: bool) -> It
 def _summary(nodes: list[dict[str, Any]]) -> str:
     real = [n["name"] + ("" if n["state"] == "Running" else f" ({n['state'].lower()})") for n in nodes if not n["fake"]]
     fakes = len(nodes) - len(real)
-    return ", ".join(real + [f"{fakes} fake"] * bool(fakes)) or "none"
+    return ", ".join([*real, f"{fakes} fake"] if fakes else real) or "none"
