@@ -94,6 +94,8 @@ async def warm_up(machine: Machine | None, settings: config.Config) -> None:
     nodes = map(machine.start_node, names) if machine else ()
     # Whatever fails here is tried again, and reported, in its proper turn.
     await asyncio.gather(*nodes, asyncio.to_thread(import_module, "minikube.cluster.daemon"), return_exceptions=True)
+    if not settings.joined:  # The API's server is needed last, so it loads while the rest waits for disk and kernel.
+        asyncio.get_running_loop().run_in_executor(None, import_module, "uvicorn")
 
 
 def start_logging(folder: Folder) -> None:
