@@ -32,6 +32,8 @@ JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
 
 # Credentials.
 MASTERS = "system:masters"  # The group that may do anything.
+BOOTSTRAPPERS = "system:bootstrappers"  # The holders of join tokens.
+NODES_GROUP, NODE_PREFIX = "system:nodes", "system:node:"
 ROOT_CA = "kube-root-ca.crt"  # A ConfigMap in every namespace.
 TOKEN_TYPE = "kubernetes.io/service-account-token"  # A type of Secret.
 

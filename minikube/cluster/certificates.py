@@ -12,6 +12,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed25519, rsa
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from minikube.api import clock
+from minikube.api.well_known import NODE_PREFIX, NODES_GROUP
 
 AUTHORITY_LIFE = timedelta(days=3650)
 LEAF_LIFE = timedelta(days=365)
@@ -36,7 +37,7 @@ class Subject(NamedTuple):
 
 def node_subject(node: str) -> Subject:
     """One certificate is a node's identity and serves its agent, under a name that nothing else may have."""
-    return Subject(f"system:node:{node}", ("system:nodes",), (f"{node}.node.mkube",))
+    return Subject(NODE_PREFIX + node, (NODES_GROUP,), (f"{node}.node.mkube",))
 
 
 def new_key() -> str:
@@ -95,7 +96,8 @@ def issue(issuer: Pair, subject: Subject, public_key: str, life: timedelta = LEA
     public = serialization.load_pem_public_key(public_key.encode())
     if not isinstance(public, PublicKey):
         raise ValueError("only elliptic-curve, Ed25519 and RSA keys are signed")
-    uses = [ExtendedKeyUsageOID.CLIENT_AUTH] * subject.client + [ExtendedKeyUsageOID.SERVER_AUTH] * bool(subject.hosts)
+    wanted = {ExtendedKeyUsageOID.CLIENT_AUTH: subject.client, ExtendedKeyUsageOID.SERVER_AUTH: bool(subject.hosts)}
+    uses = [use for use, is_wanted in wanted.items() if is_wanted]
     draft = _draft(_name(subject), _read(issuer.certificate).subject, public, min(life, LEAF_LIFE))
     draft = draft.add_extension(x509.ExtendedKeyUsage(uses), critical=False)
     signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(_private(issuer.key).public_key())

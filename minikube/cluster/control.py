@@ -11,6 +11,7 @@ from minikube.api.errors import MkubeError
 from minikube.cluster.folder import Folder
 
 FLOCK = struct.Struct("hhqqi")  # type, whence, start, length, pid
+STATUS_SECONDS = 130  # Longer than a daemon may take to start.
 
 
 class NotRunning(MkubeError):
@@ -18,14 +19,22 @@ class NotRunning(MkubeError):
         super().__init__(f'the cluster "{folder.name}" is not running; start it with {folder.command("up")}')
 
 
+class Frozen(MkubeError):
+    """The daemon exists, and says nothing."""
+
+
 def ask(folder: Folder, command: str, **arguments: Any) -> Any:
     with socket.socket(socket.AF_UNIX) as connection:
+        connection.settimeout(STATUS_SECONDS if command == "status" else None)
         try:
             connection.connect(str(folder.control_socket))
             connection.sendall(json.dumps({"command": command, "arguments": arguments}).encode() + b"\n")
             line = connection.makefile("rb").readline()
         except (FileNotFoundError, ConnectionError) as error:
             raise NotRunning(folder) from error
+        except TimeoutError as error:
+            cure = f"{folder.command('down')} stops it and keeps its data"
+            raise Frozen(f"the daemon has not answered for {STATUS_SECONDS} s; {cure}") from error
     if not line:
         raise MkubeError(f"the daemon ended before it answered; see {folder.log}")
     reply = json.loads(line)

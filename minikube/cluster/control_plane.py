@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from minikube.api.address_plan import API_SERVICE_IP, GATEWAY
 from minikube.api.errors import AlreadyExists, MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import CLUSTER_ROLE_BINDINGS, NODES, STORAGE_CLASSES
@@ -33,7 +34,6 @@ from minikube.store.protocol import Stale, Store
 SHARED = "mkube.shared"
 KEYS, DEFAULTS_MADE = Key("", "keys"), Key("", "defaults-made")
 LEADER = Key("kube-system", "mkube-control-plane")
-IN_CLUSTER_ADDRESSES = ("10.96.0.1", "10.244.0.1")
 
 
 @asynccontextmanager
@@ -73,7 +73,7 @@ class ControlPlane:
         self._store = store
         self.address = _advertised(config)
         self.url = f"https://{self.address}:{port}"
-        hosts = dict.fromkeys((*IN_CLUSTER_ADDRESSES, "127.0.0.1", self.address))
+        hosts = dict.fromkeys((API_SERVICE_IP, GATEWAY, "127.0.0.1", self.address))
         self.pki = Pki(folder, keys[0], self.url, list(hosts))
         self.local_agent: Callable[[str], NodeAgent | None] = lambda _name: None
         self.readiness: dict[str, Callable[[], str | None]] = {}

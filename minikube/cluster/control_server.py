@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from contextlib import closing, suppress
 from typing import Any
 
-from minikube.api.errors import MkubeError
+from minikube.api.errors import MkubeError, first_cause
 
 log = logging.getLogger(__name__)
 
@@ -40,8 +40,7 @@ async def _reply(commands: Commands, line: bytes) -> dict[str, Any]:
 
 def explanation(error: BaseException) -> str:
     """What to tell the user. The traceback of a fault goes to the log."""
-    while isinstance(error, BaseExceptionGroup):
-        error = error.exceptions[0]
+    error = first_cause(error) if isinstance(error, Exception) else error
     if isinstance(error, MkubeError):
         return str(error)
     if isinstance(error, OSError) and error.strerror:

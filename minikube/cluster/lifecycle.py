@@ -105,10 +105,13 @@ def status(folder: Folder) -> dict[str, Any]:
 
 def _answers(folder: Folder) -> bool:
     """A daemon that is still starting answers once it is ready. One that is on its way out is waited for."""
-    with suppress(MkubeError):
+    try:
         return bool(control.ask(folder, "status"))
-    _end_daemon(folder)
-    return False
+    except control.Frozen:
+        raise
+    except MkubeError:
+        _end_daemon(folder)
+        return False
 
 
 def _granting(remembered: Config, wishes: Wishes) -> Config:

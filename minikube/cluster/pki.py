@@ -5,12 +5,13 @@ import ssl
 from collections.abc import Sequence
 
 from minikube.api.errors import MkubeError
+from minikube.api.well_known import MASTERS
 from minikube.client.kubeconfig import present, tls_client
 from minikube.cluster import certificates, kubeconfig
 from minikube.cluster.certificates import Pair, Subject
 from minikube.cluster.folder import Folder, write_private
 
-ADMIN = Subject("mkube-admin", ("system:masters",))
+ADMIN = Subject("mkube-admin", (MASTERS,))
 IN_CLUSTER = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
 # Loop time stands still while a machine sleeps, so one long wait could overshoot a renewal.
 CHECK_SECONDS = 3600

@@ -7,11 +7,11 @@ from contextlib import suppress
 
 from minikube.api.resource import Key
 from minikube.api.resources import NODES, SERVICE_ACCOUNTS
+from minikube.api.well_known import NOT_READY, UNREACHABLE
 from minikube.client.context import Context
 
 log = logging.getLogger(__name__)
 
-NOT_READY_TAINTS = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 SETTLE_SECONDS = 20
 
 
@@ -22,7 +22,9 @@ async def settle(context: Context, names: Sequence[str]) -> None:
 
     def takes_pods(name: str) -> bool:
         node = nodes.get(Key("", name))
-        return node is not None and not any(t["key"] in NOT_READY_TAINTS for t in node["spec"].get("taints", ()))
+        return node is not None and not any(
+            t["key"] in (NOT_READY, UNREACHABLE) for t in node["spec"].get("taints", ())
+        )
 
     with nodes.subscription(lambda *_: changed.set()), accounts.subscription(lambda *_: changed.set()):
         with suppress(TimeoutError):

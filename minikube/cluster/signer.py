@@ -11,6 +11,7 @@ from minikube.api.kinds.certificates import CLIENT_SIGNER
 from minikube.api.meta import is_true, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS, NODES
+from minikube.api.well_known import BOOTSTRAPPERS, MASTERS, NODE_PREFIX, NODES_GROUP
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.cluster import certificates
@@ -22,14 +23,12 @@ if TYPE_CHECKING:
 
 FOR_NODES = "kubernetes.io/kube-apiserver-client-kubelet"
 CLIENT_USAGES = {"client auth", "digital signature", "key encipherment"}
-NODE_PREFIX = "system:node:"
 SETTLED_KEPT_SECONDS = 3600
 PENDING_KEPT_SECONDS = 24 * 3600
-JOINERS = "system:bootstrappers"
 JOINERS_MAY_ASK = {
     "metadata": {"name": "mkube:node-bootstrapper"},
     "roleRef": {"kind": "ClusterRole", "name": "system:node-bootstrapper"},
-    "subjects": [{"kind": "Group", "name": JOINERS}],
+    "subjects": [{"kind": "Group", "name": BOOTSTRAPPERS}],
 }
 
 
@@ -59,11 +58,11 @@ async def run(context: Context, pki: Pki) -> None:
             await change(request, "status", {"certificate": b64encode(issued.encode()).decode()})
         elif spec["signerName"] == FOR_NODES:
             node, groups = subject.user.removeprefix(NODE_PREFIX), spec.get("groups", ())
-            joining = JOINERS in groups
+            joining = BOOTSTRAPPERS in groups
             renewing = spec.get("username") == subject.user and set(subject.groups) <= set(groups)
             if joining and nodes.get(Key("", node)):
                 await record(request, "Denied", "NodeExists", f'there is already a node "{node}"')
-            elif joining or renewing or "system:masters" in groups:
+            elif joining or renewing or MASTERS in groups:
                 await record(request, "Approved", "AutoApproved", "A node asked for its own certificate.")
 
     async def reconcile(request: CertificateSigningRequest) -> float | None:
@@ -94,5 +93,5 @@ def _as_node(asked: Subject) -> Subject:
         raise ValueError(f'"{name}" is not a valid name for a node')
     node = certificates.node_subject(name)
     if (asked.user, tuple(asked.groups)) != (node.user, node.groups):
-        raise ValueError(f"a node's subject is CN={NODE_PREFIX}NAME, O=system:nodes")
+        raise ValueError(f"a node's subject is CN={NODE_PREFIX}NAME, O={NODES_GROUP}")
     return node

@@ -11,12 +11,12 @@ from minikube.api import clock
 from minikube.api.meta import is_deleting
 from minikube.api.resource import Key
 from minikube.api.resources import SECRETS
+from minikube.api.well_known import BOOTSTRAPPERS
 from minikube.apiserver.auth.identity import User
 from minikube.store.protocol import Store
 
 SHAPE = re.compile(r"([a-z0-9]{6})\.([a-z0-9]{16})")
 TYPE = "bootstrap.kubernetes.io/token"
-BOOTSTRAPPERS = "system:bootstrappers"
 
 
 def new_bootstrap_token(lifetime: float) -> tuple[str, dict[str, Any]]:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from minikube.api.errors import Forbidden
-from minikube.api.well_known import MASTERS
+from minikube.api.well_known import MASTERS, NODE_PREFIX, NODES_GROUP
 
 AUTHENTICATED, UNAUTHENTICATED = "system:authenticated", "system:unauthenticated"
-NODES, SERVICE_ACCOUNTS = "system:nodes", "system:serviceaccounts"
-NODE_PREFIX, SERVICE_ACCOUNT_PREFIX = "system:node:", "system:serviceaccount:"
+SERVICE_ACCOUNTS, SERVICE_ACCOUNT_PREFIX = "system:serviceaccounts", "system:serviceaccount:"
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +21,7 @@ class User:
     @property
     def node(self) -> str | None:
         """The name of the node whose agent this is."""
-        is_node = NODES in self.groups and self.name.startswith(NODE_PREFIX)
+        is_node = NODES_GROUP in self.groups and self.name.startswith(NODE_PREFIX)
         return self.name.removeprefix(NODE_PREFIX) if is_node else None
 
     def info(self) -> dict[str, Any]:
