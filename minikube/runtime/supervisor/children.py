@@ -152,6 +152,7 @@ class Children:
                     self._hear(child)
                 code = os.waitstatus_to_exitcode(status)
                 child.on_ended(code if code >= 0 else 128 - code)
+                child.on_started = child.on_ended = nothing  # They close a cycle, which would be slow to be freed.
             if pid:
                 return
         os.read(self._wakeups, 4096)

@@ -134,6 +134,7 @@ class Peer:
             self._loop.close(self._fd)
             self.outlet.close()
             self.on_closed()
+            self.on_message = self.on_closed = self.outlet.on_drained = nothing  # They refer back to this peer.
 
     def _receive(self) -> None:
         try:
