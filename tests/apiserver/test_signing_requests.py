@@ -11,6 +11,7 @@ from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS as REQUESTS
 from minikube.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, NODES
+from minikube.api.well_known import BOOTSTRAPPERS
 from minikube.client.wire import PATCH_TYPES
 from minikube.cluster import certificates, pki, signer
 from minikube.cluster.certificates import Subject, node_subject
@@ -111,9 +112,9 @@ async def test_an_approved_user_gets_a_certificate(api, signing):
 @pytest.mark.parametrize(
     ("sender", "node", "outcome"),
     [
-        (("system:bootstrap:abcdef", signer.JOINERS), "new", ["Approved"]),
-        (("system:bootstrap:abcdef", signer.JOINERS), "old", ["Denied"]),
-        (("system:bootstrap:abcdef", signer.JOINERS), "*", ["Failed"]),
+        (("system:bootstrap:abcdef", BOOTSTRAPPERS), "new", ["Approved"]),
+        (("system:bootstrap:abcdef", BOOTSTRAPPERS), "old", ["Denied"]),
+        (("system:bootstrap:abcdef", BOOTSTRAPPERS), "*", ["Failed"]),
         (("system:node:old", "system:nodes"), "old", ["Approved"]),
     ],
 )
