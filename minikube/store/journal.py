@@ -2,6 +2,9 @@
 
 A batch is one statement, with triggers doing the rest. That is for speed: Python gives up the interpreter lock
 around each statement, and a busy event loop is slow to hand it back.
+
+SQLite takes a damaged or missing write-ahead log for one that ends early, and says nothing. So for as long as
+there is a log, a receipt beside it names a revision that the journal is known to have reached.
 """
 
 import os
@@ -9,7 +12,7 @@ import sqlite3
 import zlib
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -52,7 +55,9 @@ class Write(NamedTuple):
 class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._receipt = path.with_name(f"{path.name}-receipt")
         self._writer: sqlite3.Connection | None = None
+        self._receipt_fd: int | None = None
 
     def load(self) -> tuple[Contents, int]:
         """Every object, and the latest revision. It reads only, so a file that it refuses is left as it was."""
@@ -83,10 +88,22 @@ class Journal:
                 ) from error
             raise ApiError(f"cannot write to {self.path}: {error}; check the disk") from error
 
+    def write_receipt(self, revision: int) -> None:
+        """For a revision that is durable. One that is late or lost only claims less, so it needs no fsync."""
+        with suppress(OSError):
+            if self._receipt_fd is None:
+                self._receipt_fd = os.open(self._receipt, os.O_WRONLY | os.O_CREAT, 0o600)
+            os.pwrite(self._receipt_fd, b"%20d\n" % revision, 0)
+
     def close(self) -> None:
+        if self._receipt_fd is not None:
+            os.close(self._receipt_fd)
+            self._receipt_fd = None
         if self._writer:
             self._writer.close()
             self._writer = None
+            if not self.path.with_name(f"{self.path.name}-wal").exists():
+                self._receipt.unlink(missing_ok=True)
 
     def _connection(self) -> sqlite3.Connection:
         if self._writer is None:
@@ -124,11 +141,19 @@ class Journal:
             if not isinstance(json, bytes) or zlib.crc32(json) != crc32:
                 raise self._damaged(f"the checksum of {collection} {key} is wrong")
             contents[collection][key] = decode(revision, key, json)
-        return contents, database.execute("SELECT revision FROM latest").fetchone()[0]
+        (latest,) = database.execute("SELECT revision FROM latest").fetchone()
+        self._check_receipt(latest)
+        return contents, latest
 
-    def _damaged(self, how: str) -> MkubeError:
+    def _check_receipt(self, latest: int) -> None:
+        with suppress(OSError, ValueError):
+            if (reached := int(self._receipt.read_bytes())) > latest:
+                how = f"it ends at revision {latest} but had reached {reached}"
+                raise self._damaged(how, f"remove {self._receipt} to go on without the lost writes, ")
+
+    def _damaged(self, how: str, another_cure: str = "") -> MkubeError:
         return MkubeError(
-            f"{self.path} is damaged ({how}) and was left untouched; restore a snapshot, "
+            f"{self.path} is damaged ({how}) and was left untouched; {another_cure}restore a snapshot, "
             f"put back a copy of it in place of every {self.path.name}* file, or start afresh with `mkube down --purge`"
         )
 

@@ -89,6 +89,7 @@ class MemoryStore(Mirror):
                 loop.call_soon_threadsafe(self._finish, batch, failure)
             else:
                 loop.call_soon_threadsafe(self._finish, batch, None)
+                journal.write_receipt(batch[-1].record.revision)
 
     def _finish(self, batch: list[Write], failure: Exception | None) -> None:
         for collection, record, deleted in batch:

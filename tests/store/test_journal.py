@@ -1,5 +1,6 @@
 import asyncio
 import os
+import shutil
 import sqlite3
 from contextlib import closing
 
@@ -79,6 +80,34 @@ def test_a_damaged_journal_is_named_and_left_untouched(path, damage):
     with pytest.raises(MkubeError, match=f"{path} is damaged"):
         MemoryStore(Journal(path))
     assert path.read_bytes() == damaged
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda log: b"",
+        lambda log: log[: len(log) // 2],
+        lambda log: log.replace(b"a-value-to-find", b"a-value-to-mind"),
+    ],
+    ids=["emptied", "cut off", "one bit"],
+)
+async def test_a_damaged_log_is_named_and_the_user_may_go_on_without_its_writes(path, damage, tmp_path_factory):
+    store = MemoryStore(Journal(path))
+    for name in "xyz":
+        await store.put("things", Key("", name), THING, expected=0)
+    crashed = shutil.copytree(path.parent, tmp_path_factory.mktemp("crash"), dirs_exist_ok=True) / path.name
+    await store.close()
+    assert len(Journal(crashed).load()[0]["things"]) == 4
+    log = crashed.with_name("store.db-wal")
+    log.write_bytes(damaged := damage(log.read_bytes()))
+
+    with pytest.raises(MkubeError, match=f"{crashed} is damaged .*had reached .*remove {crashed}-receipt"):
+        Journal(crashed).load()
+
+    assert log.read_bytes() == damaged
+    crashed.with_name("store.db-receipt").unlink()
+    assert A in Journal(crashed).load()[0]["things"]
+    assert os.listdir(path.parent) == [path.name]
 
 
 def test_a_newer_format_is_named_and_left_untouched(path):
