@@ -54,6 +54,8 @@ def up_locked(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "s
         if is_new:
             _stop(folder)
             purge(folder)
+        elif isinstance(error, KeyboardInterrupt):
+            raise  # Nothing is wrong with the wishes, and the new nodes may have registered by now.
         elif remembered:
             remembered.save(folder)
         else:

@@ -43,6 +43,19 @@ def test_an_ephemeral_start_does_not_consume_a_journal_whose_settings_are_lost(f
         lifecycle.up(folder, Wishes(settings={"ephemeral": True}))
 
 
+@pytest.mark.parametrize(("ending", "nodes"), [(KeyboardInterrupt, 3), (MkubeError, 1)])
+def test_new_nodes_are_forgotten_if_up_fails_but_not_if_it_is_interrupted(folder, monkeypatch, ending, nodes):
+    def start(*_, **__):
+        raise ending
+
+    Config(nodes=[NodeConfig("node-1")]).save(folder)
+    monkeypatch.setattr(lifecycle, "_start_daemon", start)
+    with pytest.raises(ending):
+        lifecycle.up(folder, Wishes(nodes=3))
+
+    assert len(config.load(folder).nodes) == nodes
+
+
 def test_an_interrupted_purge_leaves_no_cluster_to_resume(folder, monkeypatch):
     def interrupted(_folder):
         raise KeyboardInterrupt
