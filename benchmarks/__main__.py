@@ -64,13 +64,13 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         await mkube("image", "load", IMAGES / f"{image}.tar")
     click.echo(f"Measured on {hardware()}.\n")
     if order.wants(*comparison.ROWS):
-        click.echo(f"### Side by side\n\n{await comparison.compare(order, rounds, peer)}")
+        click.echo(f"## Side by side\n\n{await comparison.compare(order, rounds, peer)}")
     if order.wants(*commands.ROWS):
-        click.echo(f"### Commands\n\n{await commands.measure(order, rounds)}")
+        click.echo(f"## Commands\n\n{await commands.measure(order, rounds)}")
     if order.wants(*traffic.ROWS):
-        click.echo(f"### Traffic\n\n{await traffic.measure(order, rounds)}")
+        click.echo(f"## Traffic\n\n{await traffic.measure(order, rounds)}")
     if order.wants(*growth.CASES):
-        click.echo(f"### Growth\n\n{await growth.measure(order)}")
+        click.echo(f"## Growth\n\n{await growth.measure(order)}")
 
 
 if __name__ == "__main__":
