@@ -78,10 +78,14 @@ def tls_client(authority: str, certificate: str = "", key: str = "") -> ssl.SSLC
 
 def present(tls: ssl.SSLContext, certificate_and_key: str) -> None:
     """`ssl` loads keys only from files, so give it one that never touches a disk."""
-    with open(os.memfd_create("key"), "w") as file:
-        file.write(certificate_and_key)
-        file.flush()
-        tls.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+    import ctypes  # conda's Python has no os.memfd_create.
+
+    close_on_exec = 1
+    if (fd := ctypes.CDLL(None, use_errno=True).memfd_create(b"key", close_on_exec)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    with open(fd, "wb", buffering=0) as file:
+        file.write(certificate_and_key.encode())
+        tls.load_cert_chain(f"/proc/self/fd/{fd}", password="")  # With none, OpenSSL might prompt for one.
 
 
 def _credentials(cluster: Mapping[str, Any], user: Mapping[str, Any]) -> list[tuple[Mapping[str, Any], str]]:

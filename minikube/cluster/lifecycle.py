@@ -213,13 +213,15 @@ def _stop(folder: Folder) -> None:
 
 
 def _end_daemon(folder: Folder) -> None:
+    from minikube.runtime import linux
+
     if (pid := control.daemon_pid(folder)) is None:
         return
-    with suppress(ProcessLookupError), open(os.pidfd_open(pid)) as handle:
+    with suppress(ProcessLookupError), open(linux.pidfd_open(pid)) as handle:
         if control.daemon_pid(folder) != pid:  # It ended, and the number may be another's by now.
             return
         for request in (signal.SIGTERM, signal.SIGKILL):
-            signal.pidfd_send_signal(handle.fileno(), request)
+            linux.pidfd_send_signal(handle.fileno(), request)
             if select.select([handle], [], [], STOP_SECONDS)[0]:
                 return
 

@@ -16,7 +16,7 @@ from pathlib import Path
 
 from minikube.api.errors import MkubeError
 from minikube.cluster.folder import Folder
-from minikube.runtime import files, users
+from minikube.runtime import files, linux, users
 from minikube.runtime.launch import python_command
 from minikube.runtime.processes import Identity
 
@@ -113,6 +113,6 @@ def _send(process: Identity, number: signal.Signals) -> None:
     if (pidfd := process.open()) is not None:
         try:
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(pidfd, number)
+                linux.pidfd_send_signal(pidfd, number)
         finally:
             os.close(pidfd)

@@ -1,4 +1,7 @@
-"""The system calls that Python 3.11 lacks, by ctypes. Each raises OSError as those of `os` do."""
+"""The system calls that Python 3.11 lacks, by ctypes. Each raises OSError as those of `os` do.
+
+A Python that was built to run on old systems, as conda's is, also lacks pidfds and memory files.
+"""
 
 import ctypes
 import fcntl
@@ -22,6 +25,7 @@ ARCHITECTURE = os.uname().machine
 
 _AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 _OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR = 428, 429, 437, 442  # The same on every architecture.
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # Likewise.
 _PIVOT_ROOT = 155 if ARCHITECTURE == "x86_64" else 41
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -50,6 +54,19 @@ def join(path: str, kind: int) -> None:
         setns(fd, kind)
     finally:
         os.close(fd)
+
+
+def pidfd_open(pid: int) -> int:
+    return _call("syscall", _PIDFD_OPEN, pid, 0)
+
+
+def pidfd_send_signal(pidfd: int, number: int) -> None:
+    _call("syscall", _PIDFD_SEND_SIGNAL, pidfd, number, None, 0)
+
+
+def memfd_create(name: str) -> int:
+    close_on_exec = 1
+    return _call("memfd_create", name.encode(), close_on_exec)
 
 
 def prctl(option: int, first: int = 0, second: int | bytes = 0) -> None:

@@ -288,7 +288,7 @@ def _become_holder(machine_mounts: int, running: int) -> NoReturn:
         os.dup2(nowhere, fd)
     processes.close_all_but(_HELD_MOUNTS_FD, running)
     os.chdir("/")
-    program = os.memfd_create("mkube-holder")
+    program = linux.memfd_create("mkube-holder")
     os.write(program, pause.program())
     os.execve(program, ["mkube-holder"], {})
 

@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 from typing import NamedTuple, Self
 
-from minikube.runtime import files
+from minikube.runtime import files, linux
 from minikube.runtime.errors import RuntimeFailure
 
 _PATIENCE_MS = 60_000
@@ -30,7 +30,7 @@ class Identity(NamedTuple):
     def open(self) -> int | None:
         """A pidfd for it, if it still lives."""
         try:
-            pidfd = os.pidfd_open(self.pid)
+            pidfd = linux.pidfd_open(self.pid)
         except OSError:
             return None
         with suppress(FileNotFoundError, ProcessLookupError):
@@ -50,7 +50,7 @@ class Identity(NamedTuple):
             return
         try:
             with suppress(ProcessLookupError):
-                signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+                linux.pidfd_send_signal(pidfd, signal.SIGKILL)
             if not _ends_within(pidfd, _PATIENCE_MS):
                 raise RuntimeFailure(f"process {self.pid} survives SIGKILL; it may be stuck on a disk or a mount")
         finally:
@@ -70,7 +70,7 @@ def own_pid() -> int:
 
 def machine_pid(pid: int) -> int:
     """Likewise, for a process that has this pid in the caller's PID namespace."""
-    pidfd = os.pidfd_open(pid)
+    pidfd = linux.pidfd_open(pid)
     try:
         return int(files.read(f"/proc/self/fdinfo/{pidfd}").partition("\nPid:")[2].split()[0])
     finally:

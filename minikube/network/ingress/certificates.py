@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import os
 import ssl
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
@@ -12,6 +11,7 @@ from typing import TYPE_CHECKING
 from minikube.api.resource import Key
 from minikube.client.events import Recorder
 from minikube.client.informer import Informer
+from minikube.client.kubeconfig import present
 from minikube.network.ingress.classes import is_ours
 from minikube.network.ingress.routes import by_host, host_patterns, oldest_first
 
@@ -61,9 +61,7 @@ def _from_secret(certificate: str, key: str) -> ssl.SSLContext | None:
 
 def _from_pem(pem: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    with open(os.memfd_create("tls"), "wb", buffering=0) as file:  # OpenSSL wants a path; the key stays off the disk.
-        file.write(pem)
-        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}", password="")
+    present(context, pem.decode(errors="replace"))
     return context
 
 

@@ -103,7 +103,7 @@ class Children:
         with theirs:
             try:
                 if isinstance(pids, Child):
-                    pidfd = os.pidfd_open(pids.pid)
+                    pidfd = linux.pidfd_open(pids.pid)
                     try:
                         linux.setns(pidfd, linux.CLONE_NEWPID)
                     finally:

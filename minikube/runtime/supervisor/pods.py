@@ -11,7 +11,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, NoReturn
 
-from minikube.runtime import cgroups, files, processes, wire
+from minikube.runtime import cgroups, files, linux, processes, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError, SubPathError
 from minikube.runtime.logformat import LogWriter
@@ -155,7 +155,7 @@ class Task:
         joins: Child,
         pids: Child | bool,
     ) -> Child:
-        fds = [os.pidfd_open(joins.pid)]
+        fds = [linux.pidfd_open(joins.pid)]
         try:
             fds += stdio.open_pipes()
             launch = Launch(self._spec, self._cgroup, self._node.powers, argv, fds[1:], fds[0])
