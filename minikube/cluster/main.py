@@ -45,6 +45,7 @@ def main() -> None:
 def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
     gc.disable()  # `memory` collects, once start-up is over.
     sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignored it, we could wait for no child.
     start_logging(folder)
     control.claim(folder)
     snapshots.recover(folder)

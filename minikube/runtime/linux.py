@@ -1,6 +1,7 @@
 """The system calls that Python 3.11 lacks, by ctypes. Each raises OSError as those of `os` do.
 
-A Python that was built to run on old systems, as conda's is, also lacks pidfds and memory files.
+A Python that was built to run on old systems, as conda's is, also lacks pidfds and memory files, and its
+`os.closerange` tries every number in turn.
 """
 
 import ctypes
@@ -25,7 +26,7 @@ ARCHITECTURE = os.uname().machine
 
 _AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 _OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR = 428, 429, 437, 442  # The same on every architecture.
-_PIDFD_SEND_SIGNAL, _PIDFD_OPEN = 424, 434  # Likewise.
+_PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _CLOSE_RANGE = 424, 434, 436  # Likewise.
 _PIVOT_ROOT = 155 if ARCHITECTURE == "x86_64" else 41
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -62,6 +63,11 @@ def pidfd_open(pid: int) -> int:
 
 def pidfd_send_signal(pidfd: int, number: int) -> None:
     _call("syscall", _PIDFD_SEND_SIGNAL, pidfd, number, None, 0)
+
+
+def close_range(start: int, stop: int) -> None:
+    if start < stop:
+        _call("syscall", _CLOSE_RANGE, start, stop - 1, 0)
 
 
 def memfd_create(name: str) -> int:

@@ -81,9 +81,9 @@ def close_all_but(*kept: int) -> None:
     """Close every descriptor above 2 but these."""
     low = 3
     for fd in sorted(kept):
-        os.closerange(low, fd)
+        linux.close_range(low, fd)
         low = max(low, fd + 1)
-    os.closerange(low, 2**31 - 1)
+    linux.close_range(low, 2**31 - 1)
 
 
 def restore_signals() -> None:

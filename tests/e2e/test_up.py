@@ -66,6 +66,15 @@ def test_without_nft_pods_run_and_up_and_status_say_that_services_are_off(new_cl
     until(lambda: ready_pods(cluster, "web", 1))
 
 
+def test_signals_that_the_caller_ignores_are_ignored_by_neither_daemon_nor_pods(new_cluster):
+    cluster = replace(new_cluster(up=False), launcher=("env", "--ignore-signal=CHLD,HUP,INT,TERM", *MKUBE))
+
+    cluster.mkube("up", "-f", "-", input=web(replicas=1))
+
+    until(lambda: ready_pods(cluster, "web", 1))
+    assert cluster.mkube("exec", "deployment/web", "--", "grep", "SigIgn", "/proc/self/status").split()[1] == "0" * 16
+
+
 def test_a_machine_that_allows_no_namespaces_is_told_the_cure(new_cluster):
     forbid = (
         "for kind in net user; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done"  # In a private user namespace.
