@@ -28,8 +28,16 @@ def pem_file(context: click.Context, option: click.Parameter, text: str | None) 
 @click.command()
 @cluster_name
 @click.option("--nodes", type=click.IntRange(1, 250), help="At least this many nodes. [default: 1]")
-@click.option("-f", "--filename", "files", multiple=True, metavar="FILE...", help="Manifests to apply once it is up.")
-@click.argument("more_files", nargs=-1, metavar="")
+@click.option(
+    "-f",
+    "--filename",
+    "files",
+    multiple=True,
+    type=click.Path(),
+    metavar="FILE...",
+    help="Manifests to apply once it is up.",
+)
+@click.argument("more_files", nargs=-1, type=click.Path(), metavar="")
 @click.option("--foreground", is_flag=True, help="Stay attached and log here; Ctrl-C or SIGTERM stops the cluster.")
 @click.option("--port", type=PORT, help="The API's HTTPS port. [default: a free one]")
 @click.option("--listen", metavar="ADDRESS", callback=address, help="Where the API listens. [default: 127.0.0.1]")

@@ -1,8 +1,10 @@
 """The mkube command. Each subcommand's module is imported only when it is run, which keeps every command quick."""
 
+import io
 import os
 import signal
 import sys
+from contextlib import suppress
 from importlib import import_module
 from typing import NoReturn
 
@@ -76,17 +78,7 @@ SECTIONS = {
     },
 }
 MODULES = {command: module for section in SECTIONS.values() for command, module in section.items()}
-KUBECTL_ONLY = (
-    "api-versions",
-    "auth",
-    "autoscale",
-    "certificate",
-    "cluster-info",
-    "config",
-    "debug",
-    "proxy",
-    "replace",
-)
+OTHER_TOOLS_WORDS = {"start": "up", "stop": "down"}
 
 
 class Mkube(spelling.Verbs):
@@ -99,10 +91,20 @@ class Mkube(spelling.Verbs):
         module = import_module(f"minikube.cli.{MODULES[cmd_name]}")
         return next(each for each in vars(module).values() if isinstance(each, click.Command) and each.name == cmd_name)
 
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        if ctx.resilient_parsing:  # Completion comes here with the words as they were typed.
+            with suppress(MkubeError):
+                args = spelling.respell(self, args).words
+        return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # click would exit with 1, which `set -o pipefail` cannot tell from a failure.
+            ctx.exit(_reader_has_gone())
+
     def hint(self, ctx: click.Context, word: str) -> str:
-        if word in KUBECTL_ONLY:
-            return f"; kubectl has it: kubectl --kubeconfig $(mkube kubeconfig) {word}"
-        return super().hint(ctx, word)
+        return f"; did you mean {OTHER_TOOLS_WORDS[word]}?" if word in OTHER_TOOLS_WORDS else super().hint(ctx, word)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
@@ -122,6 +124,7 @@ def main() -> NoReturn:
         _fail(
             "error: mkube makes pods of Linux's namespaces; run it in a Linux virtual machine, or on Windows in WSL 2"
         )
+    _mend_streams()
     try:
         code = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -138,8 +141,7 @@ def main() -> NoReturn:
     except (click.Abort, KeyboardInterrupt):
         code = 128 + signal.SIGINT
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would complain.
-        code = 128 + signal.SIGPIPE
+        code = _reader_has_gone()
     except OSError as error:
         _fail(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except Exception as error:
@@ -150,11 +152,25 @@ def main() -> NoReturn:
 
 
 def _run(typed: list[str]) -> int:
-    command, words, flags = spelling.respell(mkube, typed)
+    command, words, flags = spelling.respell(mkube, [*typed[1:], "--help"] if typed[:1] == ["help"] else typed)
     command.context_settings["default_map"] = flags
     colour = False if os.environ.get("NO_COLOR") else None  # None leaves it to whether there is a terminal.
     code = mkube.main(words, prog_name="mkube", standalone_mode=False, color=colour)
     return code if isinstance(code, int) else 0
+
+
+def _mend_streams() -> None:
+    """Python gives None for one that the caller closed, and fails on a character that the locale lacks."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+
+
+def _reader_has_gone() -> int:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would complain.
+    return 128 + signal.SIGPIPE
 
 
 def _fail(message: str) -> NoReturn:

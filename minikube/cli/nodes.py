@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from minikube.cli.options import cluster_name, parse_pairs, parse_taint
+from minikube.cli.options import cluster_name, names_of, parse_pairs, parse_taint
 from minikube.cluster import control
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
@@ -60,7 +60,7 @@ def add(folder: Folder, name: str, described: NodeConfig) -> None:
 def _add_change(verb: str, summary: str, done: str) -> None:
     @node.command(verb, help=summary)
     @cluster_name
-    @click.argument("name")
+    @click.argument("name", shell_complete=names_of("nodes"))
     def change(folder: Folder, name: str) -> None:
         control.ask(folder, f"{verb}_node", name=name)
         click.echo(f"node/{name} {done}")

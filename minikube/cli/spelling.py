@@ -6,12 +6,29 @@ from typing import Any, NamedTuple
 
 import click
 
+from minikube.api.errors import MkubeError
+
 # The options that may come before the verb, and whether each takes a value.
 EARLY = {
     **dict.fromkeys(("-n", "--namespace", "--name", "--cluster", "--kubeconfig", "--context"), True),
     **dict.fromkeys(("-o", "--output", "-l", "--selector", "--dry-run"), True),
     **dict.fromkeys(("-A", "--all-namespaces"), False),
 }
+# What is no typo, though mkube lacks it. The options go by the verb that has them, or by "" if every verb does.
+KUBECTL_COMMANDS = {
+    "": "api-versions auth autoscale certificate cluster-info config debug kustomize proxy replace",
+    "create": "ingress ing quota resourcequota poddisruptionbudget pdb priorityclass pc",
+    "set": "env resources selector serviceaccount sa subject",
+}
+KUBECTL_OPTIONS = {
+    "": "--as --as-group --request-timeout --token --server --insecure-skip-tls-verify -v",
+    "apply": "-k --kustomize --prune --force --wait",
+    "create": "--save-config --edit",
+    "get": "--template --chunk-size",
+    "label": "--list --local",
+    "run": "--overrides --expose --privileged --annotations",
+}
+USE_KUBECTL = "; kubectl has it, after `export KUBECONFIG=$(mkube kubeconfig)`"
 TRUTHS = {"true": True, "false": False}
 
 
@@ -28,7 +45,7 @@ def respell(root: click.Group, typed: Sequence[str]) -> Spelling:
     if isinstance(command, click.Group) and rest and not rest[0].startswith("-"):
         return Spelling(command, path + rest, {})  # A typo, which the group will report.
     end = rest.index("--") if "--" in rest else len(rest)
-    words, flags = _read_options(command, early + rest[:end])
+    words, flags = _read_options(command, early + rest[:end], verb=path[0] if path else "")
     return Spelling(command, path + words + rest[end:], flags)
 
 
@@ -60,6 +77,8 @@ class Verbs(click.Group):
         return super().resolve_command(ctx, args)
 
     def hint(self, ctx: click.Context, word: str) -> str:
+        if word in KUBECTL_COMMANDS.get(str(self.name) if ctx.parent else "", "").split():
+            return USE_KUBECTL
         return suggestion(word, self.list_commands(ctx))
 
 
@@ -83,8 +102,9 @@ def _find_verb(root: click.Group, typed: Sequence[str]) -> tuple[click.Command, 
     return command, path, early, rest
 
 
-def _read_options(command: click.Command, words: Sequence[str]) -> tuple[list[str], dict[str, bool]]:
+def _read_options(command: click.Command, words: Sequence[str], verb: str) -> tuple[list[str], dict[str, bool]]:
     options = {name: each for each in command.params if isinstance(each, click.Option) for name in each.opts}
+    lacking = f"{KUBECTL_OPTIONS['']} {KUBECTL_OPTIONS.get(verb, '')}".split() if "--kubeconfig" in options else []
     kept: list[str] = []
     flags: dict[str, bool] = {}
     remaining = iter(words)
@@ -93,6 +113,8 @@ def _read_options(command: click.Command, words: Sequence[str]) -> tuple[list[st
             word = _renamed(word, "--name", "--cluster")
         name, equals, value = word.partition("=")
         option = options.get(name)
+        if not option and name in lacking:
+            raise MkubeError(f"mkube has no {name}{USE_KUBECTL}")
         if option and option.is_flag and value.lower() in TRUTHS:
             flags[str(option.name)] = TRUTHS[value.lower()]
         elif option and equals and len(name) == 2:  # -o=json

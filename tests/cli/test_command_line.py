@@ -1,13 +1,14 @@
 """Spelling, help, completion, bad input and the cost of starting."""
 
 import re
+import shlex
 import sys
 from dataclasses import replace
 
 import pytest
 
 from minikube.cli.main import MODULES
-from tests.support.clusters import run
+from tests.support.clusters import MKUBE, run
 
 SETTINGS = "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\n"
 
@@ -26,6 +27,7 @@ def test_every_command_has_help(offline):
     for command in MODULES:
         assert re.search(rf"^  {command} +\w", listed, re.MULTILINE)
         assert offline.ok(f"{command} --help").startswith(f"Usage: mkube {command}")
+    assert (offline.ok("help"), offline.ok("help get")) == (listed, offline.ok("get --help"))
 
 
 @pytest.mark.parametrize(
@@ -33,6 +35,7 @@ def test_every_command_has_help(offline):
     [
         "create configmap a --dry-run=client -n web -o jsonpath={.metadata.namespace}",
         "-nweb -o=jsonpath={.metadata.namespace} create --dry-run client cm a",
+        "create configmap a -n web --dry-run -o jsonpath={.metadata.namespace}",
         "create --namespace=web configmap --dry-run=client -ojsonpath={.metadata.namespace} a",
     ],
 )
@@ -66,9 +69,15 @@ def test_a_cluster_is_chosen_by_either_option(offline, line):
         ("create secret generci a", "did you mean generic?"),
         ("get pods --wacth", "--watch"),
         ("replace -f x", "kubectl has it"),
+        ("create ingress a --rule=/=web:80", "kubectl has it"),
+        ("set env deploy/web A=b", "kubectl has it"),
+        ("get pods --as=bob", "kubectl has it"),
+        ("apply -k .", "kubectl has it"),
+        ("start", "did you mean up?"),
         ("get", "name the objects"),
         ("get pods -n", "requires an argument"),
-        ("get pods -o go-template={{.}}", "not an output format"),
+        ("get pods -o go-template={{.}}", "kubectl has it"),
+        ("get pods -o xml", "not an output format"),
         ("get pods web -l a=b", "name cannot be provided when a selector"),
         ("get pods --context x", "--context needs --kubeconfig"),
         ("get pods --kubeconfig /nonexistent", "/nonexistent"),
@@ -145,6 +154,9 @@ def test_a_misspelled_type_or_field_draws_a_suggestion(any_mkube, line, hint):
         ("get -n test-cli-zoo svc ", ["elsewhere", "full"]),
         ("rollout status -n test-cli-zoo deploy/", ["deploy/web"]),
         ("logs -n test-cli-zoo fu", ["full"]),
+        ("-n test-cli-zoo logs fu", ["full"]),
+        ("drain node-1", ["node-1"]),
+        ("node stop node-2", ["node-2"]),
         ("logs --cluster absent ", []),
     ],
 )
@@ -162,6 +174,22 @@ def test_completion_knows_commands_types_and_live_names(any_mkube, zoo, typed, o
 
 def test_bash_loads_the_completion_script(offline):
     assert "_mkube_completion" in run("bash", input=f"{offline.ok('completion bash')}\ncomplete -p mkube")
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("mkube version --client >&-", "0\n"),
+        ("mkube apply -f - <&- 2>&1", "error: no objects found in -\n1\n"),
+        ("PYTHONIOENCODING=latin-1 mkube create ns a--→ --dry-run", "namespace/a--? created (dry run)\n0\n"),
+        ("exec 3> >(:); wait $!; mkube version --client 2>&1 >&3", "141\n"),
+    ],
+)
+def test_odd_standard_streams_are_no_fault(offline, line, said):
+    assert (
+        run("bash", "-c", f'mkube() {{ {shlex.join(map(str, MKUBE))} "$@"; }}; {line}; echo $?', env=offline.env)
+        == said
+    )
 
 
 def test_get_imports_no_server_code_and_nothing_slow(cluster):

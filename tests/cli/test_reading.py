@@ -47,6 +47,10 @@ logs full -c main --tail=2 --prefix
 logs full -c main --previous
 logs -l app=full -c main
 logs pending
+logs job/once
+logs -l app=full -c main --max-log-requests=20
+api-resources --api-group=apps
+api-resources --namespaced=false -o name
 rollout status deploy/web
 rollout status sts db
 rollout status ds/agent --watch=false

@@ -25,7 +25,8 @@ STORIES = {
         apply -R -f folder
         create -f folder/deeper --dry-run=client
         apply --server-side --force-conflicts -f red.yaml | cm/applied
-        get -f red.yaml -o name
+        get -f red.yaml,folder/deeper -o name
+        apply -f red.yaml -f folder/deeper -o jsonpath={.kind}:{.items[*].metadata.name}
         delete -f red.yaml -f folder -R
         delete -f red.yaml --ignore-not-found
     """,
@@ -164,3 +165,9 @@ def test_a_custom_kind_can_be_used_by_the_file_that_defines_it(mkube):
     assert "Text:      Hello from an operator" in mkube.ok("describe site hello")
     assert "What the site's one page says." in mkube.ok("explain websites.spec.text")
     mkube.ok("delete crd websites.example.com")
+
+
+def test_several_objects_in_yaml_are_several_documents(mkube):
+    shown = mkube.ok(f"create -f {EXAMPLES}/web.yaml --dry-run=client -o yaml")
+
+    assert mkube.ok("create -f - --dry-run=client -o name", shown) == "deployment.apps/web\nservice/web\n"

@@ -25,7 +25,7 @@ def test_an_image_is_loaded_into_the_user_s_cache_and_runs(home):
         cluster.load_image(IMAGES / "busybox.tar")
         cluster.apply(JOB)
         assert cluster.wait("job/greet")["status"]["succeeded"] == 1
-        assert cluster.logs("job/greet").endswith("/main] hello\n")
+        assert cluster.logs("job/greet") == "hello\n"
         with pytest.raises(MkubeError, match="does not exist"):
             cluster.load_image("missing.tar")
 

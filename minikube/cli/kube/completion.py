@@ -20,7 +20,8 @@ def complete_objects(context: click.Context, begun: str) -> list[str]:
 
 def names_of(context: click.Context, word: str, begun: str) -> list[str]:
     try:
-        session = Session.on(Folder.of(context.params.get("cluster")), context.params.get("namespace"))
+        folder = context.params.get("folder") or Folder.of(context.params.get("cluster"))
+        session = Session.on(folder, context.params.get("namespace"))
         found = get(session, Target(session.resources(word)[0], session.namespace))
     except MkubeError:
         return []  # A completion has nowhere to show an error.

@@ -9,6 +9,7 @@ import orjson
 
 from minikube.api.resource import Object
 from minikube.cli.output import Columns, print_data
+from minikube.cli.spelling import USE_KUBECTL
 
 WITH_TEMPLATE = ("jsonpath", "jsonpath-as-json", "jsonpath-file", "custom-columns", "custom-columns-file")
 FORMS = ("json", "yaml", "name", *WITH_TEMPLATE)
@@ -16,6 +17,8 @@ FORMS = ("json", "yaml", "name", *WITH_TEMPLATE)
 
 def checked(_context: click.Context, _option: click.Parameter, text: str) -> str:
     form, _, template = text.partition("=")
+    if form.startswith(("go-template", "template")):
+        raise click.BadParameter(f"mkube has jsonpath, but no {form}{USE_KUBECTL}")
     if form not in ("", "wide", *FORMS):
         raise click.BadParameter(f'"{form}" is not an output format; choose from wide, {", ".join(FORMS)}')
     if form in WITH_TEMPLATE and not template:

@@ -47,7 +47,7 @@ def read(files: Sequence[str], *, recursive: bool = False) -> list[dict[str, Any
 
 
 def _contents(files: Sequence[str], recursive: bool) -> Iterator[tuple[str, bytes]]:
-    for name in files:
+    for name in (part for each in files for part in ([each] if os.path.exists(each) else each.split(","))):
         path = Path(name)
         if name == "-":
             yield "standard input", sys.stdin.buffer.read()

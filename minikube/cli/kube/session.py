@@ -12,7 +12,7 @@ from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Object, Resource
 from minikube.api.resources import BUILT_IN
 from minikube.cli.kube.rest import Rest
-from minikube.cli.options import Command
+from minikube.cli.options import Command, names_of
 from minikube.cli.output import explain
 from minikube.cli.spelling import suggestion
 from minikube.client import kubeconfig as kubeconfigs
@@ -27,6 +27,7 @@ class Session:
         self.chosen_namespace = namespace  # None unless the user named one.
         self.namespace = namespace or rest.connection.namespace
         self.failed = False
+        self.has_reported = False
 
     @classmethod
     def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
@@ -81,7 +82,7 @@ def connected(command: Command) -> Command:
     """Give a command the options that choose a cluster and a namespace, and pass it the `Session`."""
 
     @click.option(
-        "-n", "--namespace", metavar="NAME", help="The namespace to work in.", shell_complete=_complete_namespaces
+        "-n", "--namespace", metavar="NAME", help="The namespace to work in.", shell_complete=names_of("namespaces")
     )
     @click.option(
         "--cluster",
@@ -116,12 +117,6 @@ def check_name(name: str) -> str:
     if name in ("", ".", "..") or "/" in name:
         raise MkubeError(f'"{name}" cannot be a name: it may not be empty, "." or "..", nor contain "/"')
     return name
-
-
-def _complete_namespaces(context: click.Context, _option: click.Parameter, begun: str) -> list[str]:
-    from minikube.cli.kube.completion import names_of
-
-    return names_of(context, "namespaces", begun)
 
 
 def _names(resource: Resource[Any], singular: str = "") -> set[str]:

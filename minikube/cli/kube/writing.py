@@ -46,6 +46,9 @@ class Writer(NamedTuple):
 
     def report(self, obj: Object, outcome: str) -> None:
         if self.output:
+            if self.output == "yaml" and self.session.has_reported:
+                click.echo("---")
+            self.session.has_reported = True
             formats.show(self.output, [formats.without_managed_fields(obj)])
         else:
             click.echo(f"{formats.name_of(obj)} {outcome}{DRY_RUN_NOTES[self.dry_run]}")
@@ -58,6 +61,8 @@ def writing(command: Command) -> Command:
         "--dry-run",
         type=click.Choice(list(DRY_RUN_NOTES)),
         default="none",
+        is_flag=False,
+        flag_value="client",
         help="Only show what would be written: as built here (client), or as the server would store it.",
     )
     @formats.output_option

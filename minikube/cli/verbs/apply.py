@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import click
 
 from minikube.api.resource import Object
+from minikube.cli.kube import formats
 from minikube.cli.kube.session import Session, check_name, connected
 from minikube.cli.kube.targets import Choice, Target, choosing_files, get_if_present, namespace_for
 from minikube.cli.kube.writing import DEFAULT_MANAGER, Writer, writing
@@ -23,7 +24,11 @@ def apply(writer: Writer, choice: Choice, server_side: bool, force_conflicts: bo
     """Make objects agree with their manifests. Unless all are valid, none is written."""
     if force_conflicts and not server_side:
         raise click.UsageError("--force-conflicts only works with --server-side")
-    for obj, outcome in _server_side(writer, choice, force_conflicts) if server_side else apply_all(writer, choice):
+    applied = _server_side(writer, choice, force_conflicts) if server_side else apply_all(writer, choice)
+    if writer.output:
+        formats.show(writer.output, [formats.without_managed_fields(obj) for obj, _ in applied])
+        return
+    for obj, outcome in applied:
         writer.report(obj, outcome)
 
 

@@ -13,12 +13,12 @@ from minikube.cli.kube.following import deadline, wait_until_gone
 from minikube.cli.kube.session import connected
 from minikube.cli.kube.targets import Choice, Target, by_labels, get
 from minikube.cli.kube.writing import DRY_RUN_NOTES, Writer, writing
-from minikube.cli.options import Duration, gathered, stacked
+from minikube.cli.options import Duration, gathered, names_of, stacked
 from minikube.cli.output import warn
 
 RETRY_SECONDS = 2
 
-of_nodes = stacked(click.argument("names", metavar="NODE...", nargs=-1), by_labels)
+of_nodes = stacked(click.argument("names", metavar="NODE...", nargs=-1, shell_complete=names_of("nodes")), by_labels)
 
 
 class Terms(NamedTuple):

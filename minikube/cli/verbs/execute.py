@@ -54,8 +54,8 @@ def attach(session: Session, word: str, container: str | None, stdin: bool, tty:
 
 
 @click.command()
-@click.argument("source")
-@click.argument("destination")
+@click.argument("source", type=click.Path(readable=False))
+@click.argument("destination", type=click.Path(readable=False))
 @pods.container_option
 @connected
 def cp(session: Session, source: str, destination: str, container: str | None) -> None:

@@ -5,7 +5,7 @@ import re
 import threading
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import itemgetter
 from queue import Queue
 from typing import Any, NamedTuple
@@ -59,6 +59,7 @@ class Span(NamedTuple):
 @everywhere
 @click.option("--all-containers", is_flag=True, help="Every container of each pod.")
 @click.option("--all-pods", is_flag=True, hidden=True, expose_value=False)  # kubectl needs telling; mkube does not.
+@click.option("--max-log-requests", type=int, hidden=True, expose_value=False)  # Nor has mkube a limit to raise.
 @click.option("-f", "--follow", is_flag=True, help="Go on as they are written, for new pods of a workload too.")
 @click.option("-p", "--previous", is_flag=True, help="The container's run before this one.")
 @click.option("--tail", type=int, help="Only this many last lines of each container.")
@@ -106,7 +107,9 @@ def logs(
     elif span.follow:
         reader.follow(target)
     else:
-        reader.print_merged(get(session, target))
+        found = get(session, target)
+        is_one_log = word and sum(len(reader.runs(pod)) for pod in found) == 1
+        replace(reader, prefix=prefix if is_one_log else reader.prefix).print_merged(found)
 
 
 @dataclass(frozen=True)
@@ -138,7 +141,7 @@ class Reader:
             click.echo("No pods found.", err=True)
         lines: list[tuple[bytes, str]] = []
         for pod in found:
-            for container, _ in self._runs(pod):
+            for container, _ in self.runs(pod):
                 with self.session.going_on():
                     lines += self._lines(pod, container)
         for _, line in sorted(lines, key=itemgetter(0)):
@@ -187,14 +190,14 @@ class Reader:
                     present.pop(uid, None)
                     continue
                 present[uid] = pod
-                for container, run in self._runs(pod):
+                for container, run in self.runs(pod):
                     if (uid, container, run) not in seen:
                         seen.add((uid, container, run))
                         yield pod, container
             if all(is_finished(pod) and not is_deleting(pod) for pod in present.values()) and (present or target.name):
                 return
 
-    def _runs(self, pod: Object) -> list[tuple[str, int]]:
+    def runs(self, pod: Object) -> list[tuple[str, int]]:
         """The wanted containers that have a log, each with the number of its present run."""
         every = self.all_containers and not self.container
         wanted = None if every else pods.choose_container(pod, self.container, quiet=True)

@@ -86,14 +86,27 @@ def node(session: Session, name: str, labels: str, sort_by: str | None, no_heade
 
 
 @click.command("api-resources")
+@click.option("--api-group", metavar="GROUP", help="Only the types of this group.")
+@click.option("--namespaced", is_flag=True, default=None, help="Only namespaced types; or with =false, the others.")
+@click.option("-o", "--output", type=click.Choice(["name"]), help="Only their names.")
 @no_headers_option
 @connected
-def api_resources(session: Session, no_headers: bool) -> None:
+def api_resources(
+    session: Session, api_group: str | None, namespaced: bool | None, output: str | None, no_headers: bool
+) -> None:
     """List the types that the cluster serves."""
     preferred = {entry.resource.name: entry.resource for entry in reversed(session.served)}
+    chosen = [
+        each
+        for each in sorted(preferred.values(), key=lambda resource: (resource.group, resource.plural))
+        if api_group in (None, each.group) and namespaced in (None, each.namespaced)
+    ]
+    if output:
+        click.echo("".join(f"{each.name}\n" for each in chosen), nl=False)
+        return
     rows = [
         [each.plural, ",".join(each.short_names), each.api_version, str(each.namespaced).lower(), each.kind]
-        for each in sorted(preferred.values(), key=lambda resource: (resource.group, resource.plural))
+        for each in chosen
     ]
     Columns(None if no_headers else ["NAME", "SHORTNAMES", "APIVERSION", "NAMESPACED", "KIND"]).print(rows)
 
