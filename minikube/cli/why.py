@@ -1,18 +1,24 @@
 """The root cause of a problem, and its cure."""
 
 import asyncio
+import time
 from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from minikube import diagnose
+from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing
+from minikube.cli.kube.listeners import listeners
+from minikube.cli.kube.session import Session, check_name, connected
+from minikube.cli.kube.targets import Choice, Target, choosing, get_if_present
 from minikube.client.http import HttpClient
+from minikube.diagnose.scene import Listeners
+from minikube.diagnose.survey import EXAMINERS
 
+LISTENING_SECONDS = 5  # Services beyond this budget are judged by their declared ports.
 STYLES: dict[str, dict[str, Any]] = {
     "object": {"bold": True},
     "cause": {"fg": "red", "bold": True},
@@ -29,13 +35,34 @@ def why(session: Session, choice: Choice) -> None:
 
     With no object, everything that is unwell: in the whole cluster, or in the namespace that -n names.
 
-    Example: mkube why deployment/web
+    Example: mkube why deployment/web; or mkube why web, for all that has that name
     """
-    if choice.words or choice.files or choice.labels or choice.fields:
+    if len(choice.words) == 1 and (named := _called(session, choice.words[0])):
+        asyncio.run(_explain(session, named))
+    elif choice.words or choice.files or choice.labels or choice.fields:
         targets = [Target.of(target.resource, obj) for target, obj in choice.objects(session, bare_type=True)]
         asyncio.run(_explain(session, targets))
     else:
         asyncio.run(_survey(session, "" if choice.all_namespaces else session.chosen_namespace or ""))
+
+
+def _called(session: Session, word: str) -> list[Target]:
+    """A word that is no type may be a name, as in `mkube why web`."""
+    if "/" in word or "," in word:
+        return []
+    try:
+        session.resources(word)
+    except MkubeError:
+        targets = (Target(each, session.namespace if each.namespaced else "", check_name(word)) for each in EXAMINERS)
+        return [target for target in targets if get_if_present(session, target)]
+    return []
+
+
+def _listeners(session: Session) -> Listeners:
+    """Nothing is run in the pods of a cluster that may be somebody's production."""
+    end = time.monotonic() + LISTENING_SECONDS
+    is_own = session.rest.connection.socket is not None
+    return lambda pod: listeners(session, pod) if is_own and time.monotonic() < end else None
 
 
 async def _explain(session: Session, targets: Sequence[Target]) -> None:
@@ -43,7 +70,8 @@ async def _explain(session: Session, targets: Sequence[Target]) -> None:
         click.echo("No resources found.", err=True)
     async with HttpClient(session.rest.connection) as client:
         for place, target in enumerate(targets):
-            findings = await diagnose.why_object(client, target.resource, Key(target.namespace, target.name))
+            key = Key(target.namespace, target.name)
+            findings = await diagnose.why_object(client, target.resource, key, _listeners(session))
             well = f"Nothing is wrong with {target.resource.kind.lower()}/{target.name}."
             if place:
                 click.echo()
@@ -54,7 +82,7 @@ async def _survey(session: Session, namespace: str) -> None:
     # A cluster that is down, or a namespace that is misspelt, must not pass for a healthy one.
     session.rest.call("GET", NAMESPACES.path(name=namespace) if namespace else "/version")
     async with HttpClient(session.rest.connection) as client:
-        findings = await diagnose.why(client, namespace)
+        findings = await diagnose.why(client, namespace, _listeners(session))
     click.echo(diagnose.report(findings, _style) or f"Nothing is wrong in {namespace or 'the cluster'}.")
 
 

@@ -26,6 +26,17 @@ EXIT_CODES = {
     139: "a segmentation fault",
     143: "it was told to stop",
 }
+IF_SLOW = {
+    "liveness": "; if it is only slow to start, give it a startupProbe",
+    "startup": "; if it is only slow to start, wait, or raise failureThreshold",
+}
+# What to do when a container cannot start, by the runtime's words for why.
+START_CURES = {
+    r'exec: "\S+ [^"]*"': "write command as a list, with the program and each argument as an item of its own",
+    "memory limit": "raise resources.limits.memory; write mebibytes as Mi, since m means thousandths of a byte",
+    "chdir": "correct workingDir",
+    "exec": "correct its command, or use an image that has that program",
+}
 
 
 async def examine(scene: Scene, pod: Pod, container: Container, status: ContainerStatus) -> Finding | None:
@@ -57,6 +68,8 @@ async def _no_image(scene: Scene, pod: Pod, container: Container, reason: str, m
         return Finding(cause, f"{load}, or change the policy")
     evidence = [message.rpartition("ErrImagePull: ")[2], await scene.message(pod, "FailedToRetrieveImagePullSecret")]
     cure = f"check the name and the tag; a private image needs imagePullSecrets; or {load}"
+    if "cannot reach" in evidence[0]:
+        cure = f"check the registry's name, and this machine's way to it; or {load}"
     return Finding(f'the image "{image}" cannot be pulled', cure, tuple(filter(None, evidence)))
 
 
@@ -75,7 +88,9 @@ async def _running(scene: Scene, pod: Pod, container: Container, status: Contain
         return None
     starting = not status.get("started", True) and "startupProbe" in container
     failing = await _failing_probe(scene, pod, container, "startup" if starting else "readiness")
-    unready = Finding(f"{_called(pod, container)} is not ready yet", "wait for its probes", benign=is_recent(started))
+    delay = container.get("readinessProbe", {}).get("initialDelaySeconds")
+    cure = f"wait; its readinessProbe has an initialDelaySeconds of {delay}" if delay else "wait for its probes"
+    unready = Finding(f"{_called(pod, container)} is not ready yet", cure, benign=is_recent(started))
     return replace(failing or unready, log=log)
 
 
@@ -97,8 +112,11 @@ async def _ended(
     called, code, reason = _called(pod, container), ending["exitCode"], ending.get("reason")
     since, log = moment(ending.get("startedAt")), Log(key_of(pod), container["name"], previous)
     if reason == "StartError":
-        cure = "correct its command, or use an image that has that program"
-        return Finding(f"{called} cannot start: {ending.get('message', '')}", cure)
+        message = ending.get("message", "")
+        cure = next(
+            (cure for rule, cure in START_CURES.items() if re.search(rule, message)), "correct that in its spec"
+        )
+        return Finding(f"{called} cannot start: {message}", cure)
     if reason == "OOMKilled":
         limit = container.get("resources", {}).get("limits", {}).get("memory")
         how = f"it went over its memory limit of {limit}" if limit else "the machine ran out of memory"
@@ -139,6 +157,7 @@ async def _failing_probe(scene: Scene, pod: Pod, container: Container, kind: str
     complaint = event.get("message", "").strip()
     if "refused" in complaint.lower():
         cure = f"nothing listens there: correct the port of {field}, or have the program listen on it, on 0.0.0.0"
+        cure += IF_SLOW.get(kind, "")
     elif re.search("timed out|deadline exceeded", complaint):
         cure = f"find what makes it slow to answer, or raise {field}.timeoutSeconds"
     else:

@@ -9,7 +9,7 @@ from minikube.api.meta import annotations_of
 from minikube.api.resources import INGRESS_CLASSES, SECRETS, SERVICES
 from minikube.api.well_known import INGRESS_CLASS
 from minikube.diagnose import services
-from minikube.diagnose.finding import Finding, listed, perhaps
+from minikube.diagnose.finding import Finding, command, listed, perhaps
 from minikube.diagnose.scene import Scene, is_new
 
 if TYPE_CHECKING:
@@ -21,9 +21,13 @@ async def examine(scene: Scene, ingress: Ingress) -> list[Finding]:
     for route, backend in _backends(ingress):
         findings += [each.via(ingress, f"cannot serve {route}") for each in await _backend(scene, ingress, backend)]
     for name in filter(None, (tls.get("secretName") for tls in ingress["spec"].get("tls", ()))):
-        if await scene.named(SECRETS, name, ingress) is None:
+        if (secret := await scene.named(SECRETS, name, ingress)) is None:
             cure = f"make it, of type kubernetes.io/tls{perhaps(name, await scene.beside(ingress, SECRETS))}"
             findings.append(Finding(f'the Secret "{name}" does not exist', cure).via(ingress, "has no certificate"))
+        elif not secret.get("data", {}).keys() >= {"tls.crt", "tls.key"}:
+            cure = f"make it again with {command(f'create secret tls {name} --cert=FILE --key=FILE', ingress)}"
+            cause = f'the Secret "{name}" lacks tls.crt or tls.key'
+            findings.append(Finding(cause, cure).via(ingress, "has no certificate"))
     if complaint := await scene.message(ingress, "InvalidPath", "UnsupportedBackend"):
         findings.append(Finding(complaint, "correct that rule", benign=True).via(ingress, "was warned about"))
     if not ingress.get("status", {}).get("loadBalancer", {}).get("ingress"):

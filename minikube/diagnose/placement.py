@@ -24,7 +24,7 @@ CURES = {
     "taint {node.kubernetes.io/": "bring the node back: `mkube why node/NAME`",
     "untolerated taint": "add a toleration, or remove the taint with `mkube taint node NAME KEY-`",
     "were unschedulable": "`mkube uncordon NAME`",
-    "free ports": "drop the hostPort, or run fewer replicas than there are nodes",
+    "free ports": "drop the hostPort, or run no more replicas than there are nodes",
     "anti-affinity": "run fewer replicas, add a node, or make the anti-affinity preferred",
     "pod affinity": "start the pods that it must be near, or correct podAffinity",
     "topology spread": "add or label nodes, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway",
@@ -51,7 +51,10 @@ async def examine_unbound(scene: Scene, pod: Pod) -> Finding:
     refusals = await scene.message(pod, "NodesRefused")
     evidence = refusals.split("; ") if refusals and verdict.startswith("0/") else []
     # A taint of a sick node is not for the user to tolerate, so each part of the verdict gets only its first cure.
-    cures = (next((cure for rule, cure in CURES.items() if rule in part), "") for part in verdict.split(", "))
+    known = CURES
+    if any(amount > _most(nodes, name) for name, amount in pods.requests(spec).items()):
+        known = CURES | {"Insufficient": "lower resources.requests: even an empty node has not so much"}
+    cures = (next((cure for rule, cure in known.items() if rule in part), "") for part in verdict.split(", "))
     return Finding(
         f"no node will take it: {verdict.rstrip('.')}",
         "; or ".join(dict.fromkeys(filter(None, cures))) or "change the pod or the nodes so that one fits",
@@ -64,8 +67,7 @@ def _wishes(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[str]:
     spec = pod["spec"]
     for name, amount in pods.requests(spec).items():
         if f"Insufficient {name}" in verdict:
-            most = max(quantity.milli(node.get("status", {}).get("allocatable", {}).get(name, "0")) for node in nodes)
-            yield f"it requests {name} {_rounded(amount)}; the largest node has {_rounded(most)} in all"
+            yield f"it requests {name} {_rounded(amount)}; the largest node has {_rounded(_most(nodes, name))} in all"
     if "node affinity/selector" in verdict:
         if selector := spec.get("nodeSelector"):
             yield f"its nodeSelector is {listed(map('='.join, selector.items()))}"
@@ -76,6 +78,10 @@ def _wishes(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[str]:
             yield f"its node affinity asks for {listed(worded)}"
     if "free ports" in verdict:
         yield f"it needs hostPort {listed(each.port for each in pods.host_ports(spec))}"
+
+
+def _most(nodes: Sequence[Node], resource: str) -> int:
+    return max(quantity.milli(node.get("status", {}).get("allocatable", {}).get(resource, "0")) for node in nodes)
 
 
 def _rounded(thousandths: int) -> str:

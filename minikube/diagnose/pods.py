@@ -17,6 +17,8 @@ from minikube.diagnose.scene import Scene, is_new
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
+FAILURES = {"DeadlineExceeded": "raise activeDeadlineSeconds", "OutOf": "lower resources.requests or drop nodeName"}
+
 
 async def examine(scene: Scene, pod: Pod) -> list[Finding]:
     return await examine_all(scene, [pod])
@@ -52,7 +54,7 @@ async def _cause(scene: Scene, pod: Pod) -> Finding | None:
     if not name:
         return await placement.examine_unbound(scene, pod)
     if reason := pods.phase(pod) == "Failed" and pod["status"].get("reason"):
-        cure = "raise activeDeadlineSeconds" if reason == "DeadlineExceeded" else "remove that obstacle"
+        cure = next((cure for begun, cure in FAILURES.items() if reason.startswith(begun)), "remove that obstacle")
         return Finding(f"{reason}: {pod['status'].get('message', '')}", f"{cure}, and make the pod again")
     return await _in_containers(scene, pod) or await _around_containers(scene, pod)
 

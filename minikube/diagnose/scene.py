@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, events
@@ -19,8 +19,17 @@ if TYPE_CHECKING:
 PATIENCE_SECONDS = 10
 
 
+# The TCP ports on which a pod listens, each with whether other pods can reach it; or None if that is not known.
+Listeners = Callable[[Object], Mapping[int, bool] | None]
+
+
+def unknown(_pod: Object) -> None:
+    """The `Listeners` of one who only reads the API."""
+
+
 class Scene:
-    def __init__(self, client: Client, namespace: str) -> None:
+    def __init__(self, client: Client, namespace: str, listeners: Listeners = unknown) -> None:
+        self.listeners = listeners
         self.client = client
         self.namespace = namespace  # Empty for all.
         self._lists: dict[Resource[Any], Sequence[Any]] = {}

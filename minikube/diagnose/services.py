@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import SequenceMatcher
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from minikube.api.meta import key_of, labels_of
+from minikube.api.meta import condition_of, key_of, labels_of
 from minikube.api.pods import find_port, is_active, is_ready, lasting_containers
 from minikube.api.resource import Resource
 from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, NETWORK_POLICIES, PODS, STATEFUL_SETS
@@ -16,7 +16,7 @@ from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.informer import by_label
 from minikube.diagnose import pods, workloads
 from minikube.diagnose.finding import Finding, listed
-from minikube.diagnose.scene import Scene
+from minikube.diagnose.scene import Scene, is_new, is_recent
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, Service, ServicePort
@@ -39,8 +39,10 @@ async def examine(scene: Scene, service: Service) -> list[Finding]:
     if not (spec.get("publishNotReadyAddresses") or any(map(is_ready, selected))):
         findings = [each.via(service, "has no ready endpoints") for each in await pods.examine_all(scene, selected)]
     for port in spec.get("ports", ()):
-        if finding := _wrong_port(port, selected) or await _shut_by_policy(scene, port, selected):
+        if finding := _wrong_port(scene, service, port, selected) or await _shut_by_policy(scene, port, selected):
             findings.append(finding.via(service, f"leads nowhere on port {port['port']}"))
+    if spec.get("type") == "LoadBalancer" and not service.get("status", {}).get("loadBalancer", {}).get("ingress"):
+        findings.append((await _without_address(scene, service)).via(service, "has no external address"))
     return findings
 
 
@@ -72,32 +74,67 @@ async def _selects_nothing(scene: Scene, service: Service, selector: Mapping[str
     return [Finding(f"its selector {wanted} matches no pod", cure, tuple(evidence))]
 
 
-def _wrong_port(port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
+async def _without_address(scene: Scene, service: Service) -> Finding:
+    if balancer := service["spec"].get("loadBalancerClass"):
+        return Finding(f'no controller of the loadBalancerClass "{balancer}" has taken it', "run one, or drop that")
+    if complaint := await scene.message(service):
+        return Finding(complaint, "choose another port, or free that one")
+    return Finding("no load balancer has taken it", "run one, or use type NodePort", benign=is_new(service))
+
+
+def _wrong_port(scene: Scene, service: Service, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
     target, protocol = port.get("targetPort", port["port"]), port.get("protocol", "TCP")
-    known = {number: name for pod in selected for number, name in _ports_of(pod, protocol)}
-    offered = listed(f"{number} ({name})" if name else number for number, name in sorted(known.items()))
-    if isinstance(target, str):
-        if any(find_port(pod["spec"], target, protocol) for pod in selected):
-            return None
+    declared = {number: name for pod in selected for number, name in _declared(pod, protocol)}
+    probed = {number for pod in selected for number in _probed(pod) if protocol == "TCP"}
+    offered = _worded(probed | declared.keys(), declared)
+    targets = [(pod, number) for pod in selected if (number := find_port(pod["spec"], target, protocol))]
+    if not targets:
         cause = f'its targetPort "{target}" is the name of no {protocol} port of its pods, which have: {offered}'
         return Finding(cause, "correct targetPort, or give the containerPort that name")
+    pod, number = max(targets, key=lambda each: is_ready(each[0]))
+    if number in probed or service["spec"].get("clusterIP") == "None":  # A headless one's clients choose their port.
+        return None
+    if protocol == "TCP" and is_ready(pod) and (heard := scene.listeners(pod)) is not None:
+        return _unheard(pod, number, heard, declared)
     # A program may listen on a port without declaring it, so only pods that declare some are held to them.
-    if target in known or not all(any(c.get("ports") for c in lasting_containers(p["spec"])) for p in selected):
+    if number in declared or not all(any(c.get("ports") for c in lasting_containers(p["spec"])) for p in selected):
         return None
     cause = f"its targetPort {target} is no {protocol} port of its pods, which have: {offered}"
     return Finding(cause, "set targetPort to the port that the program listens on, and declare it as a containerPort")
 
 
-def _ports_of(pod: Pod, protocol: str) -> Iterator[tuple[int, str]]:
-    """Those that are probed, and those that are declared, with their names."""
+def _unheard(pod: Pod, number: int, heard: Mapping[int, bool], names: Mapping[int, str]) -> Finding | None:
+    if heard.get(number):
+        return None
+    if number in heard:
+        return Finding(f"its pods listen on port {number} only at localhost", "have the program listen on 0.0.0.0")
+    return Finding(
+        f"nothing listens on its targetPort {number}",
+        "set targetPort to the port that the program listens on",
+        (f"pod/{key_of(pod).name} listens on: {_worded(heard, names)}",),
+        benign=not heard and is_recent((condition_of(pod, "Ready") or {}).get("lastTransitionTime")),
+        origin=repr(labels_of(pod)),
+    )
+
+
+def _worded(numbers: Iterable[int], names: Mapping[int, str]) -> str:
+    return listed(f"{number} ({names[number]})" if names.get(number) else number for number in sorted(numbers))
+
+
+def _declared(pod: Pod, protocol: str) -> Iterator[tuple[int, str]]:
     for container in lasting_containers(pod["spec"]):
-        for probe in (container.get("readinessProbe", {}), container.get("livenessProbe", {})):
-            action = probe.get("httpGet") or probe.get("tcpSocket") or probe.get("grpc")
-            if action and isinstance(action["port"], int) and protocol == "TCP":
-                yield action["port"], ""
         for port in container.get("ports", ()):
             if port.get("protocol", "TCP") == protocol:
                 yield port["containerPort"], port.get("name", "")
+
+
+def _probed(pod: Pod) -> Iterator[int]:
+    """If nothing answered on one of these, the pod itself would be unwell."""
+    for container in lasting_containers(pod["spec"]):
+        for probe in (container.get("readinessProbe", {}), container.get("livenessProbe", {})):
+            action = probe.get("httpGet") or probe.get("tcpSocket") or probe.get("grpc")
+            if action and (number := find_port(pod["spec"], action["port"])):
+                yield number
 
 
 async def _shut_by_policy(scene: Scene, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:

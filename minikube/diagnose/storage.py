@@ -52,7 +52,9 @@ async def _unbound(scene: Scene, claim: PersistentVolumeClaim) -> Finding:
     if storage_class is None:
         return await _no_class(scene, claim, name)
     if complaint := await scene.message(claim):
-        return Finding(f"no volume can be made for it: {complaint}", "ask for less, or use another StorageClass")
+        return Finding(
+            f"no volume can be made for it: {complaint}", "change what the claim asks for, or use another StorageClass"
+        )
     if volumes.waits_for_consumer(storage_class) and volumes.SELECTED_NODE not in annotations_of(claim):
         return Finding("it gets a volume when a pod that uses it has a node", "use it in a pod", benign=True)
     return Finding(

@@ -14,7 +14,7 @@ from minikube.client.informer import by_node
 from minikube.client.protocol import Client
 from minikube.diagnose import deletion, ingresses, placement, pods, services, storage, workloads
 from minikube.diagnose.finding import Finding
-from minikube.diagnose.scene import Scene
+from minikube.diagnose.scene import Listeners, Scene, unknown
 
 LOG_LINES = 5
 LONGEST_LINE = 240
@@ -41,17 +41,19 @@ EXAMINERS: dict[Resource[Any], Callable[[Scene, Any], Awaitable[list[Finding]]]]
 EXAMINED = {(resource.api_version, resource.kind) for resource in EXAMINERS}
 
 
-async def why(client: Client, namespace: str = "") -> list[Finding]:
+async def why(client: Client, namespace: str = "", listeners: Listeners = unknown) -> list[Finding]:
     """Everything that is unwell in the namespace, or in the whole cluster."""
-    scene = Scene(client, namespace)
+    scene = Scene(client, namespace, listeners)
     return await _concluded(scene, await _survey(scene))
 
 
-async def why_object(client: Client, resource: Resource[Any], key: Key) -> list[Finding]:
+async def why_object(
+    client: Client, resource: Resource[Any], key: Key, listeners: Listeners = unknown
+) -> list[Finding]:
     """Empty if it is well. Raises NotFound."""
     resource = next((each for each in EXAMINERS if each.name == resource.name), resource)
     obj = await client.get(resource, key)
-    scene = Scene(client, key.name if resource == kinds.NAMESPACES else key.namespace)
+    scene = Scene(client, key.name if resource == kinds.NAMESPACES else key.namespace, listeners)
     findings = await _examine(scene, resource, obj)
     if resource == kinds.NAMESPACES and not findings:
         findings = await _survey(scene)

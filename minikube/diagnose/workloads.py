@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.meta import condition_of, is_true, key_of
 from minikube.api.pods import is_active, is_finished, phase
 from minikube.api.resource import Object
-from minikube.api.resources import JOBS, PODS, REPLICA_SETS
+from minikube.api.resources import EVENTS, JOBS, PODS, REPLICA_SETS
 from minikube.diagnose import pods
-from minikube.diagnose.finding import Finding, command
+from minikube.diagnose.finding import Finding, command, listed
 from minikube.diagnose.scene import Scene, is_new, last_seen, moment
 
 if TYPE_CHECKING:
@@ -23,6 +24,7 @@ REFUSALS = {
     r"failed quota: ([^:]+)": 'set those resources on each container, as the ResourceQuota "{}" demands',
     r'serviceaccount "([^"]+)" not found': 'make the ServiceAccount "{}", or correct serviceAccountName',
     r"no PriorityClass with name (\S+)": 'make the PriorityClass "{}", or correct priorityClassName',
+    r'RuntimeClass "([^"]+)" not found': 'make the RuntimeClass "{}", or drop runtimeClassName',
     r"violates PodSecurity": "set the securityContext that it names, or lower the namespace's pod-security label",
     r"usage per (?:Container|Pod)": "keep the resources within the namespace's LimitRange",
 }
@@ -104,16 +106,45 @@ async def examine_job(scene: Scene, job: Object) -> list[Finding]:
     if len(active) < job["spec"].get("parallelism", 1):
         findings += await _refused(scene, job, made)
     if all(finding.benign for finding in findings) and not job.get("status", {}).get("succeeded"):
-        findings += await pods.examine_all(scene, failed)
+        is_doing_better = any(phase(pod) == "Running" and not is_new(pod) for pod in active)
+        earlier = await pods.examine_all(scene, failed)
+        findings += [replace(finding, benign=True) for finding in earlier] if is_doing_better else earlier
+    findings += [finding for pod in active if (finding := _outlived(pod))][:1]
     return [finding.via(job, "has not completed") for finding in findings]
+
+
+def _outlived(pod: Pod) -> Finding | None:
+    """A helper that never ends holds its Job for ever. It may as well be slow work, so this is no alarm."""
+    states = {each["name"]: each.get("state", {}) for each in pod.get("status", {}).get("containerStatuses", ())}
+    done = [name for name, state in states.items() if state.get("terminated", {}).get("exitCode") == 0]
+    if not (done and (running := [name for name, state in states.items() if "running" in state])):
+        return None
+    cure = "if that is a helper that never ends, move it to initContainers, with restartPolicy Always"
+    cause = f"container {listed(done)} has finished, but {listed(running)} runs on"
+    return Finding(cause, cure, benign=True).via(pod, "is Running")
 
 
 async def _failed_job(scene: Scene, job: Object, verdict: Object, failed: Sequence[Pod]) -> list[Finding]:
     if verdict.get("reason") == "DeadlineExceeded":
         cause = f"it ran for longer than its activeDeadlineSeconds of {job['spec'].get('activeDeadlineSeconds')}"
+        if warning := await _last_warning(scene, job):
+            return [Finding(cause, "mend what its pod was warned of, and make it again", (warning,))]
         return [Finding(cause, "make it again with a longer deadline")]
     cure = "make it again with restartPolicy Never, which keeps the failed pods and their logs"
     return await pods.examine_all(scene, failed) or [Finding(verdict.get("message", "its pods failed"), cure)]
+
+
+async def _last_warning(scene: Scene, job: Object) -> str:
+    """About one of its pods, which a deadline deletes, so that only their names lead to their events."""
+    own = re.compile(rf"{re.escape(key_of(job).name)}(-\d+)?-\w{{5}}")
+    warnings = [
+        event
+        for event in await scene.beside(job, EVENTS)
+        if event.get("type") == "Warning"
+        and own.fullmatch(event["involvedObject"].get("name", ""))
+        and last_seen(event) >= _created(job)
+    ]
+    return max(warnings, key=last_seen).get("message", "") if warnings else ""
 
 
 async def examine_cron_job(scene: Scene, cron_job: Object) -> list[Finding]:

@@ -4,6 +4,7 @@ import asyncio
 
 import pytest
 
+from minikube.api import clock
 from minikube.api import resources as kinds
 from minikube.api.meta import controlled_by, key_of
 from minikube.api.resource import Key, Resource
@@ -148,6 +149,28 @@ async def test_a_cron_job_is_judged_by_its_latest_run(api, make):
     await asyncio.sleep(60)
     await make(kinds.JOBS, "tuesday", metadata=owned, spec={"template": TEMPLATE})
     assert await said(api) == ""
+
+
+async def test_a_job_is_not_blamed_for_a_failure_that_it_has_got_over(api, make):
+    owned = {"ownerReferences": [controlled_by(kinds.JOBS, await make(kinds.JOBS, "sum", spec={"template": TEMPLATE}))]}
+    await pod(make, "first", crashed(), owned, nodeName="up")
+    await pod(make, "second", READY, owned, nodeName="up")
+
+    assert "exit code 2" in await said(api)
+    await asyncio.sleep(11)
+    assert await said(api) == ""
+
+
+async def test_a_job_that_ran_out_of_time_tells_what_held_its_pod(api, make):
+    verdict = [{"type": "FailureTarget", "status": "True", "reason": "DeadlineExceeded"}]
+    spec = {"template": TEMPLATE, "activeDeadlineSeconds": 5}
+    await make(kinds.JOBS, "sum", spec=spec, status={"conditions": verdict})
+    gone = {"kind": "Pod", "namespace": "default", "name": "sum-x7k2p"}
+    await make(
+        kinds.EVENTS, "e", involvedObject=gone, type="Warning", message="no image", lastTimestamp=clock.timestamp()
+    )
+
+    assert "│ no image" in await said(api)
 
 
 async def test_an_autoscaler_without_requests(api, make):

@@ -31,8 +31,9 @@ def job(name, script):
     return thing("Job", name, apiVersion="batch/v1", spec={"backoffLimit": 0, "template": template})
 
 
-def service(name, app, target="http"):
-    return thing("Service", name, spec={"selector": {"app": app}, "ports": [{"port": 80, "targetPort": target}]})
+def service(name, app, target="http", **spec):
+    ports = [{"port": 80, "targetPort": target}]
+    return thing("Service", name, spec={"selector": {"app": app}, "ports": ports, **spec})
 
 
 def ingress(name, backend, port=80, **spec):
@@ -58,6 +59,9 @@ HEALTHY = [
     deployment("fine", container(SERVE, ports=HTTP, readinessProbe={"httpGet": {"port": "http"}})),
     service("fine", "fine"),
     ingress("fine", "fine"),
+    service("fine-headless", "fine", 1234, clusterIP="None"),
+    deployment("quiet", container(SERVE, ports=[{"name": "metrics", "containerPort": 9090}])),
+    service("quiet", "quiet", 8080),
     job("fine-job", "true"),
     deployment("fine-at-zero", replicas=0),
     claim("fine-unused"),
@@ -110,7 +114,7 @@ CASES = {
     "hook": Case([deployment("hook", container(lifecycle={"postStart": command("exit 1")}))], ["postStart hook"]),
     "too big": Case(
         [deployment("big", container(resources={"requests": {"cpu": "999"}}))],
-        ["node-1, node-2, node-3: Insufficient cpu", "requests cpu 999"],
+        ["node-1, node-2, node-3: Insufficient cpu", "requests cpu 999", "even an empty node"],
     ),
     "no such node": Case(
         [deployment("picky", nodeSelector={"disk": "tape"})], ["node-1, node-2, node-3: .*selector", "disk=tape"]
@@ -143,6 +147,17 @@ CASES = {
     ),
     "selector": Case([service("typo", "fien")], ["selector app=fien matches no pod", "nearest is .*app=fine"]),
     "port number": Case([service("off-by-one", "fine", 8081)], ["targetPort 8081", r"8080 \(http\)"]),
+    "undeclared port": Case([service("guess", "quiet", 80)], ["nothing listens on its targetPort 80", "on: 8080"]),
+    "localhost": Case(
+        [service("shy", "shy"), deployment("shy", container(SERVE.replace("-p ", "-p 127.0.0.1:"), ports=HTTP))],
+        ["port 8080 only at localhost", "0.0.0.0"],
+    ),
+    "balancer": Case([service("pending", "fine", type="LoadBalancer", loadBalancerClass="example.com/lb")], ["lb"]),
+    "certificate": Case(
+        [ingress("bare", "fine", tls=[{"secretName": "bare"}]), thing("Secret", "bare", stringData={"cert": "x"})],
+        ["lacks tls.crt"],
+    ),
+    "one string": Case([deployment("one-string", container(command=["sleep 9"]))], ["write command as a list"]),
     "port name": Case([service("misnamed", "fine", "web")], ['targetPort "web"', r"8080 \(http\)"]),
     "no backend": Case([ingress("lost", "finne")], ['Service "finne" does not exist', 'did you mean "fine"']),
     "backend port": Case([ingress("mixed-up", "fine", 8080)], ["has no port 8080; it has: 80"]),
@@ -213,6 +228,10 @@ def test_it_says_so_when_nothing_is_wrong(why):
         "Nothing is wrong with ingress/fine.",
         "Nothing is wrong with configmap/settings.\n",
     ]
+
+
+def test_a_bare_name_stands_for_all_that_has_it(why):
+    assert re.findall(r"with (\S+)\.", why("fine")) == ["deployment/fine", "service/fine", "ingress/fine"]
 
 
 @pytest.mark.parametrize("words", [["deploy/absent"], ["-n", "absent"]])
