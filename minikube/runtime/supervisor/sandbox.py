@@ -66,7 +66,8 @@ def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> i
             _mount_shm("/dev/shm")
         stdio = [(os.POSIX_SPAWN_CLOSE, fd) for fd in range(3)]
         with _powerless(own_capabilities):
-            return os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setsid=True, setsigdef=[signal.SIGPIPE])
+            # A group and not a session, which conda's Python cannot ask for.
+            return os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setpgroup=0, setsigdef=[signal.SIGPIPE])
 
 
 @contextmanager
