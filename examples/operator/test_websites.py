@@ -30,7 +30,7 @@ def test_a_website_serves_its_text(mkube_cluster):
     site = mkube_cluster.wait("website/hello", lambda site: site["status"]["readyReplicas"] and site["status"]["url"])
 
     curl = ["curl", "-sS", "--retry", "3", "--retry-connrefused", site["status"]["url"]]
-    assert subprocess.check_output([sys.executable, "-m", "minikube", "shell", "--", *curl]) == b"Hello\n"
+    assert mkube_cluster.run("shell", "--", *curl) == "Hello\n"
 
 
 def test_a_website_scales_and_takes_its_deployment_with_it(mkube_cluster):

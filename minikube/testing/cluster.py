@@ -4,6 +4,7 @@ import asyncio
 import copy
 import json
 import os
+import shlex
 import subprocess
 import sys
 import warnings
@@ -19,6 +20,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
 from minikube.client import kubeconfig
 from minikube.client.http import HttpClient
+from minikube.client.protocol import Scope
 from minikube.cluster import control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
@@ -44,6 +46,8 @@ class Cluster:
     def __init__(self, *, nodes: int = 1, fake_nodes: int = 0, control_plane_only: bool = False) -> None:
         if nodes < 1 and not control_plane_only:
             raise ValueError("a cluster has at least one node, unless it is control_plane_only")
+        if nodes > 1 and control_plane_only:
+            raise ValueError("a control_plane_only cluster has no real nodes; ask for fake_nodes")
         settings = {"ephemeral": True, "control_plane_only": control_plane_only}
         self._wishes = lifecycle.Wishes(None if control_plane_only else nodes, fake_nodes, settings=settings)
         self._running: Folder | None = None
@@ -61,37 +65,46 @@ class Cluster:
     @property
     def kubeconfig(self) -> Path:
         """An administrator's, with `namespace` in its context."""
-        path = self._folder.kubeconfig
-        return KubeconfigPath(path if self.namespace == "default" else path.with_suffix(f".{self.namespace}"))
+        whole = self._folder.kubeconfig
+        if not (path := whole.with_suffix(f".{self.namespace}")).exists():
+            settings = kubeconfig.read(whole)
+            settings["contexts"][0]["context"]["namespace"] = self.namespace
+            write_private(path, json.dumps(settings))
+        return KubeconfigPath(path)
 
     @property
     def env(self) -> dict[str, str]:
-        """The variables that point kubectl, helm and mkube at this cluster."""
-        folder = self._folder
-        return {"KUBECONFIG": str(self.kubeconfig), "MKUBE_HOME": str(folder.home), "MKUBE_CLUSTER": folder.name}
+        """The variables that point kubectl, helm and mkube at this cluster and `namespace`."""
+        return {
+            "KUBECONFIG": str(self.kubeconfig),
+            "MKUBE_HOME": str(self._folder.home),
+            "MKUBE_CLUSTER": self._folder.name,
+            "MKUBE_NAMESPACE": self.namespace,
+        }
 
     @property
     def nodes(self) -> list[str]:
         return list(self._node_states())
 
     @property
-    def lacks(self) -> list[str]:
+    def limitations(self) -> list[str]:
         """What does not work on this machine, and why, as `mkube up` warns of it."""
         return list(control.ask(self._folder, "status")["warnings"])
+
+    def in_namespace(self, name: str) -> Self:
+        """The same cluster, with that `namespace`. Nothing is created or deleted."""
+        view = copy.copy(self)
+        view.namespace = name
+        return view
 
     @contextmanager
     def isolated(self) -> Iterator[Self]:
         """This cluster in a new namespace. Afterwards that is deleted, added nodes are removed and faults undone."""
-        view, before = copy.copy(self), self._node_states()
-        name = view.namespace = f"test-{os.urandom(4).hex()}"
+        name, before = f"test-{os.urandom(4).hex()}", self._node_states()
         self._call(lambda client: _make_namespace(client, name))
-        settings = kubeconfig.read(self._folder.kubeconfig)
-        settings["contexts"][0]["context"]["namespace"] = name
-        write_private(view.kubeconfig, json.dumps(settings))
         try:
-            yield view
+            yield self.in_namespace(name)
         finally:
-            view.kubeconfig.unlink()
             self._call(lambda client: _drop_namespace(client, name))
             self._put_nodes_back(before)
 
@@ -108,6 +121,26 @@ class Cluster:
 
         return self._call(get)
 
+    def get_all(self, kind: str, *, labels: str = "") -> list[dict[str, Any]]:
+        """Those in `namespace`, or those of them that match a selector such as "app=web"."""
+
+        async def get_all(client: HttpClient) -> list[dict[str, Any]]:
+            resource = await objects.resource_called(client, kind)
+            return list(
+                (await client.list(resource, Scope(self.namespace if resource.namespaced else "", labels))).items
+            )
+
+        return self._call(get_all)
+
+    def patch(self, target: str, change: Mapping[str, Any], *, subresource: str = "") -> dict[str, Any]:
+        """A merge patch, in which None removes a field. With subresource="status" a test can play a controller."""
+
+        async def patch(client: HttpClient) -> dict[str, Any]:
+            resource, key = await objects.locate(client, self.namespace, target)
+            return dict(await client.patch(resource, key, change, subresource=subresource))
+
+        return self._call(patch)
+
     def delete(self, target: str) -> None:
         """Ask for its deletion. `wait_deleted` waits for that."""
 
@@ -120,6 +153,7 @@ class Cluster:
         self, target: str, until: str | Callable[[dict[str, Any]], object] | None = None, *, timeout: float = 30
     ) -> dict[str, Any]:
         """Return the object once it is ready, or has the phase or condition named, or passes the test given."""
+        __tracebackhide__ = True
 
         def holds(obj: dict[str, Any] | None) -> bool:
             if obj is None:
@@ -134,30 +168,35 @@ class Cluster:
         return dict(self._follow(target, holds, goal, timeout))
 
     def wait_deleted(self, target: str, *, timeout: float = 30) -> None:
+        __tracebackhide__ = True
         self._follow(target, lambda obj: obj is None, "go away", timeout)
 
     def why(self, target: str | None = None) -> str:
         """What `mkube why` says of one object, or of all that is unwell in `namespace`. Empty if all is well."""
-        from minikube.diagnose import finding, survey
-
-        async def explain(client: HttpClient) -> str:
-            if target is None:
-                return finding.report(await survey.why(client, self.namespace))
-            return finding.report(
-                await survey.why_object(client, *await objects.locate(client, self.namespace, target))
-            )
-
-        return self._call(explain)
+        said = self.run("why", "-n", self.namespace, *([target] if target else [])).rstrip()
+        return "" if said.startswith("Nothing is wrong") else said
 
     def logs(self, target: str | None = None) -> str:
         """What a pod or a workload's pods have printed; or the last lines of every pod in `namespace`."""
         if target is None:
             return self._call(lambda client: recent_logs(client, self.namespace))
-        return self._mkube("logs", "-n", self.namespace, "--all-containers", target)
+        return self.run("logs", "--all-containers", target)
+
+    def run(self, *arguments: str | os.PathLike[str], stdin: str = "", timeout: float = 120) -> str:
+        """Any `mkube` command, on this cluster and in `namespace`. Returns its standard output."""
+        command, env = [sys.executable, "-P", "-m", "minikube", *arguments], os.environ | self.env
+        spelled = shlex.join(["mkube", *map(str, arguments)])
+        try:
+            done = subprocess.run(command, env=env, input=stdin, capture_output=True, errors="replace", timeout=timeout)
+        except subprocess.TimeoutExpired:
+            raise TimeoutError(f"`{spelled}` did not end within {timeout:g} s") from None
+        if done.returncode:
+            raise MkubeError(f"`{spelled}` exited with {done.returncode}: {(done.stderr or done.stdout).strip()}")
+        return done.stdout
 
     def load_image(self, archive: str | os.PathLike[str]) -> None:
         """Add a `docker save` or OCI archive to the image cache, which is shared and outlives the cluster."""
-        self._mkube("image", "load", "--", os.fspath(archive))
+        self.run("image", "load", "--", archive)
 
     def add_node(self, name: str, *, labels: Mapping[str, str] | None = None, fake: bool = False) -> None:
         control.ask(self._folder, "add_nodes", nodes=[asdict(NodeConfig(name, dict(labels or {}), fake=fake))])
@@ -199,6 +238,8 @@ class Cluster:
                 (self.start_node if now[name]["state"] == "Stopped" else self.heal_node)(name)
 
     def _follow(self, target: str, holds: Callable[[dict[str, Any] | None], bool], goal: str, seconds: float) -> Any:
+        __tracebackhide__ = True  # pytest then shows the line of the test that waited.
+
         async def follow(client: HttpClient) -> Any:
             resource, key = await objects.locate(client, self.namespace, target)
             return await asyncio.wait_for(objects.follow(client, resource, key, holds), seconds)
@@ -208,7 +249,9 @@ class Cluster:
         except TimeoutError:
             reason = "it does not exist"
         with suppress(NotFound):
-            reason = self.why(target) or f"its status is {json.dumps(self.get(target).get('status'))}"
+            reason = f"its status is {json.dumps(self.get(target).get('status'))}"
+            with suppress(MkubeError):
+                reason = self.why(target) or reason
         raise TimeoutError(f"{target} did not {goal} within {seconds:g} s:\n{reason}")
 
     def _call(self, work: Callable[[HttpClient], Awaitable[Result]]) -> Result:
@@ -222,15 +265,6 @@ class Cluster:
         outcome = thread.submit(lambda: asyncio.run(connected()))
         thread.shutdown(wait=False)  # An interrupted test does not wait for its call.
         return outcome.result()
-
-    def _mkube(self, *arguments: str) -> str:
-        command = [sys.executable, "-P", "-m", "minikube", *arguments]
-        done = subprocess.run(
-            command, env=os.environ | self.env, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
-        )
-        if done.returncode:
-            raise MkubeError(done.stderr.strip().removeprefix("error: "))
-        return done.stdout
 
 
 async def _make_namespace(client: HttpClient, name: str) -> None:

@@ -11,7 +11,7 @@ import httpx
 import orjson
 
 from minikube.api import yaml
-from minikube.api.errors import Expired, MkubeError, Unreachable
+from minikube.api.errors import BadRequest, Expired, MkubeError, Unreachable
 from minikube.api.meta import condition_of
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import BUILT_IN
@@ -43,8 +43,14 @@ def _documents(manifest: Manifest) -> Iterator[Any]:
         yield from yaml.load(manifest.encode())[0]
     else:
         path = Path(manifest)
-        for file in sorted(each for each in path.iterdir() if each.suffix in SUFFIXES) if path.is_dir() else [path]:
-            yield from yaml.load(file.read_bytes())[0]
+        files = sorted(each for each in path.iterdir() if each.suffix in SUFFIXES) if path.is_dir() else [path]
+        if not files:
+            raise MkubeError(f"the folder {path} has no file that ends in {' or '.join(SUFFIXES)}")
+        for file in files:
+            try:
+                yield from yaml.load(file.read_bytes())[0]
+            except BadRequest as error:
+                raise MkubeError(f"cannot read {file}: {error}") from None
 
 
 def apply(socket: Path, namespace: str, objects: Sequence[Object]) -> tuple[list[dict[str, Any]], list[str]]:
@@ -67,14 +73,18 @@ async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resou
     word, _, name = target.partition("/")
     if not name:
         raise MkubeError(f'"{target}" names no object; write KIND/NAME, like deployment/web')
+    resource = await resource_called(client, word)
+    return resource, Key(namespace if resource.namespaced else "", name)
 
+
+async def resource_called(client: HttpClient, word: str) -> Resource[Any]:
     def among(resources: Sequence[Resource[Any]]) -> Resource[Any] | None:
         spelled = ((each, (each.kind.lower(), each.plural, each.name, *each.short_names)) for each in resources)
         return next((each for each, spellings in spelled if word.lower() in spellings), None)
 
     if (resource := among(BUILT_IN) or among(await client.resources())) is None:
         raise MkubeError(f'the cluster has no kind "{word}"; check the spelling, or apply its definition first')
-    return resource, Key(namespace if resource.namespaced else "", name)
+    return resource
 
 
 async def follow(
@@ -95,9 +105,14 @@ async def follow(
 
 def meets(obj: Object, wanted: str) -> bool:
     """`wanted` is a phase, a condition's type, or that with a status: "Succeeded", "Available", "Ready=False"."""
+    status = obj.get("status") or {}
     type_, _, truth = wanted.partition("=")
-    condition = condition_of(obj, type_) or {}
-    return (obj.get("status") or {}).get("phase") == wanted or condition.get("status") == (truth or "True")
+    condition, generation = condition_of(obj, type_) or {}, obj["metadata"].get("generation", 0)
+    # What a controller said of an earlier spec does not count.
+    is_current = str(condition.get("observedGeneration", status.get("observedGeneration", generation))) == str(
+        generation
+    )
+    return status.get("phase") == wanted or (is_current and condition.get("status") == (truth or "True"))
 
 
 def is_ready(obj: Object) -> bool:

@@ -85,10 +85,10 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
         sources: dict[str, Callable[[], str]] = {
             f"mkube why ({cluster.namespace})": cluster.why,
             f"mkube logs ({cluster.namespace})": cluster.logs,
-            "what this machine lacks": lambda: "\n".join(cluster.lacks),
+            "what this machine lacks": lambda: "\n".join(cluster.limitations),
         }
         for title, gather in sources.items():
-            with suppress(MkubeError):  # The test may have broken the cluster itself.
+            with suppress(MkubeError, TimeoutError):  # The test may have broken the cluster itself.
                 if text := gather():
                     report.sections.append((title, text))
     return report

@@ -1,7 +1,6 @@
 import pytest
 
-from minikube.api.errors import Invalid, MkubeError
-from minikube.testing import Cluster
+from minikube.testing import ApiError, Cluster, MkubeError
 from tests.support.clusters import EXAMPLES, IMAGES
 
 JOB = """
@@ -13,6 +12,21 @@ spec:
     spec:
       restartPolicy: Never
       containers: [{name: main, image: busybox, command: [echo, hello]}]
+"""
+GADGETS = """
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata: {name: gadgets.example.com}
+spec:
+  group: example.com
+  scope: Namespaced
+  names: {plural: gadgets, kind: Gadget}
+  versions:
+    - name: v1
+      served: true
+      storage: true
+      subresources: {status: {}}
+      schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
 """
 
 
@@ -44,12 +58,32 @@ async def test_objects_are_applied_waited_for_and_refused_even_within_an_event_l
         cluster.apply(str(EXAMPLES / "web.yaml"))
         assert cluster.wait("deploy/web")["status"]["availableReplicas"] == 3
         assert cluster.why() == ""
+        assert len(cluster.get_all("pods", labels="app=web")) == 3
+        assert cluster.in_namespace("elsewhere").get("cm/there")
 
         with pytest.warns(UserWarning, match="hostUsers"):
             cluster.apply(JOB + "      hostUsers: false\n")
-        with pytest.raises(Invalid):
+        with pytest.raises(ApiError) as refusal:
             cluster.apply(config_map("fine"), config_map("NOT_FINE"))
+        assert (refusal.value.code, refusal.value.reason) == (422, "Invalid")
         with pytest.raises(TimeoutError, match="it does not exist"):
             cluster.wait("configmap/fine", timeout=0.1)
-        with pytest.raises(MkubeError, match='no kind "gadget"'):
-            cluster.get("gadget/any")
+        with pytest.raises(MkubeError, match='no kind "gizmo"'):
+            cluster.get("gizmo/any")
+
+
+def test_commands_run_in_the_namespace_and_a_condition_of_an_earlier_spec_does_not_count(home):
+    with Cluster(control_plane_only=True) as whole, whole.isolated() as cluster:
+        cluster.run("apply", "-f", "-", stdin=f"{JOB}---{GADGETS}---\n{config_map('apart', namespace='default')}")
+        assert cluster.get("job/greet") and whole.get_all("jobs") == [] and whole.get("cm/apart")
+        with pytest.raises(MkubeError, match=r"`mkube get job/absent` exited with 1: .* not found"):
+            cluster.run("get", "job/absent")
+
+        cluster.wait("crd/gadgets.example.com")
+        cluster.apply({"apiVersion": "example.com/v1", "kind": "Gadget", "metadata": {"name": "one"}})
+        ready = {"status": {"conditions": [{"type": "Ready", "status": "True", "observedGeneration": 1}]}}
+        cluster.patch("gadget/one", ready, subresource="status")
+        cluster.wait("gadget/one")
+        cluster.patch("gadget/one", {"spec": {"size": 2}})
+        with pytest.raises(TimeoutError, match="did not become ready"):
+            cluster.wait("gadget/one", timeout=0.1)

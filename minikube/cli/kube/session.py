@@ -1,5 +1,6 @@
 """One command's dealings with one cluster: its connection, namespace and resources, and whether all went well."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, wraps
@@ -31,7 +32,9 @@ class Session:
 
     @classmethod
     def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
-        return cls(Rest(kubeconfigs.Connection(socket=folder.api_socket), NotRunning(folder)), namespace)
+        usual = check_name(os.environ.get("MKUBE_NAMESPACE") or "default")
+        connection = kubeconfigs.Connection(socket=folder.api_socket, namespace=usual)
+        return cls(Rest(connection, NotRunning(folder)), namespace)
 
     @contextmanager
     def going_on(self, *, ignore_not_found: bool = False) -> Iterator[None]:
@@ -82,7 +85,11 @@ def connected(command: Command) -> Command:
     """Give a command the options that choose a cluster and a namespace, and pass it the `Session`."""
 
     @click.option(
-        "-n", "--namespace", metavar="NAME", help="The namespace to work in.", shell_complete=names_of("namespaces")
+        "-n",
+        "--namespace",
+        metavar="NAME",
+        help="The namespace to work in. [default: $MKUBE_NAMESPACE, or default]",
+        shell_complete=names_of("namespaces"),
     )
     @click.option(
         "--cluster",

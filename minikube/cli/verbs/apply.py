@@ -50,9 +50,14 @@ def apply_all(writer: Writer, choice: Choice) -> Iterator[Applied]:
 
 def _together(writer: Writer, manifests: Sequence[Object]) -> list[Applied]:
     session = writer.session
-    for manifest in manifests:
-        namespace_for(session, manifest)
-    query = writer.query | {"namespace": session.chosen_namespace}
+    query, namespaces = writer.query, [namespace_for(session, manifest) for manifest in manifests]
+    if set(namespaces) == {session.namespace}:
+        query["namespace"] = session.namespace
+    elif session.namespace != "default":  # The server refuses a manifest that differs from the query.
+        manifests = [
+            {**manifest, "metadata": {**(manifest.get("metadata") or {}), "namespace": namespace}}
+            for manifest, namespace in zip(manifests, namespaces, strict=True)
+        ]
     if writer.manager == DEFAULT_MANAGER:
         del query["fieldManager"]  # The server then uses kubectl's name, so that the two can take turns.
     reply = session.rest.call("POST", "/apply", {"apiVersion": "v1", "kind": "List", "items": manifests}, query)
