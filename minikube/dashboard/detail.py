@@ -9,7 +9,7 @@ from minikube import diagnose
 from minikube.api import clock, pods
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.resource import Key, Object, Resource
-from minikube.api.resources import EVENTS, POD_METRICS, PODS
+from minikube.api.resources import EVENTS, NODES, POD_METRICS, PODS
 from minikube.api.selectors import from_label_selector
 from minikube.client.protocol import Client, Scope
 from minikube.dashboard import rows
@@ -19,7 +19,7 @@ SECONDS = 1
 USAGE_SECONDS = 2
 LOG_LINES = 500
 LOG_BYTES = 256 << 10
-PODS_SHOWN = 100
+PODS_SHOWN = 110  # As many as a node holds.
 
 
 async def follow(client: Client, query: Mapping[str, str], emit: Emit) -> None:
@@ -51,8 +51,11 @@ async def _about(client: Client, resource: Resource[Any], key: Key) -> rows.Row:
 async def _selected(client: Client, resource: Resource[Any], obj: Object) -> list[rows.Row]:
     if resource.group in ("apps", "batch") and (selector := obj.get("spec", {}).get("selector")):
         scope = Scope(obj["metadata"]["namespace"], labels=str(from_label_selector(selector)))
-        return [rows.of_pod(pod) for pod in (await client.list(PODS, scope)).items[:PODS_SHOWN]]
-    return []
+    elif resource == NODES:
+        scope = Scope(fields=f"spec.nodeName={obj['metadata']['name']}")
+    else:
+        return []
+    return [rows.of_pod(pod) for pod in (await client.list(PODS, scope)).items[:PODS_SHOWN]]
 
 
 async def _log(client: Client, key: Key, container: str, *, previous: bool) -> rows.Row:

@@ -52,7 +52,8 @@ async def examine_unbound(scene: Scene, pod: Pod) -> Finding:
     evidence = refusals.split("; ") if refusals and verdict.startswith("0/") else []
     # A taint of a sick node is not for the user to tolerate, so each part of the verdict gets only its first cure.
     known = CURES
-    if any(amount > _most(nodes, name) for name, amount in pods.requests(spec).items()):
+    short = {name: amount for name, amount in pods.requests(spec).items() if f"Insufficient {name}" in verdict}
+    if any(amount > _most(nodes, name) for name, amount in short.items()):
         known = CURES | {"Insufficient": "lower resources.requests: even an empty node has not so much"}
     cures = (next((cure for rule, cure in known.items() if rule in part), "") for part in verdict.split(", "))
     return Finding(

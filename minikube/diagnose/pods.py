@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -32,6 +33,7 @@ async def examine_all(scene: Scene, group: Iterable[Pod]) -> list[Finding]:
             own = finding if finding.chain else replace(finding, origin=_origin(pod))
             finding = own.via(pod, _state(pod))
             alike.setdefault(finding.root, []).append(finding)
+            await asyncio.sleep(0)  # In the daemon, a crowd of unwell pods would hold up the API.
     findings = []
     for same in alike.values():
         first = min(same, key=lambda each: each.benign)

@@ -256,6 +256,7 @@ class Cluster:
 
     def _call(self, work: Callable[[HttpClient], Awaitable[Result]]) -> Result:
         """On a thread, because an async test already runs an event loop on this one."""
+        __tracebackhide__ = True
 
         async def connected() -> Result:
             async with HttpClient(kubeconfig.Connection(socket=self._folder.api_socket)) as client:
@@ -264,7 +265,10 @@ class Cluster:
         thread = ThreadPoolExecutor(1)
         outcome = thread.submit(lambda: asyncio.run(connected()))
         thread.shutdown(wait=False)  # An interrupted test does not wait for its call.
-        return outcome.result()
+        try:
+            return outcome.result()
+        except MkubeError as error:
+            raise error.with_traceback(None) from None  # The frames of the thread and the client would bury it.
 
 
 async def _make_namespace(client: HttpClient, name: str) -> None:

@@ -1,5 +1,6 @@
 """The dashboard in a real browser."""
 
+import json
 import os
 import pty
 import subprocess
@@ -86,6 +87,19 @@ def test_it_says_why_and_shows_users_text_as_text(page, kubectl):
 
     kubectl("delete", "pod/crash")
     until(lambda: page.text("#findings") == "")
+
+
+def test_of_many_nodes_the_unwell_come_first_and_any_can_be_found(browser, new_cluster):
+    cluster = new_cluster("--control-plane-only", "--fake-nodes", "30")
+    cluster.mkube("apply", "-f", "-", input=json.dumps(pod("needle", nodeName="fake-29")))
+    cluster.mkube("cordon", "fake-30")
+    browser.visit(cluster.mkube("dashboard").strip())
+
+    sees(browser, ".node h3", "fake-30,fake-29,fake-1,fake-2,")
+    sees(browser, "#nodes", "and 18 more")
+    browser.click('a[href="#Node//fake-29"]')
+    sees(browser, "#about", "needle")
+    browser.visit("about:blank")
 
 
 def test_it_is_light_or_dark_as_the_reader_prefers(page):

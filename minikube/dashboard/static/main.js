@@ -73,7 +73,8 @@ function drawNamespaces() {
 
 function filtered() {
   const [namespace, text] = [byId("namespace").value, byId("search").value.trim().toLowerCase()];
-  const passes = (row) => (!namespace || !row.namespace || row.namespace === namespace) && row.name.includes(text);
+  const isNamed = (row) => row.name.includes(text) || row.node === text;
+  const passes = (row) => (!namespace || !row.namespace || row.namespace === namespace) && isNamed(row);
   const rowsOf = (table) => [...table.values()].filter(passes);
   return {
     nodes: [...tables.nodes.values()],

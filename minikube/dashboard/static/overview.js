@@ -4,7 +4,7 @@ import { el } from "./dom.js";
 import { addressOf, age, badge, counted, eventLine, findingCard, link, newestFirst, note, podLine, some } from "./parts.js";
 import { CPU, MEMORY, plot } from "./plots.js";
 
-const MOST = { findings: 12, nodes: 48, pods: 30, workloads: 200, events: 60, pips: 12 };
+const MOST = { findings: 12, nodes: 12, pods: 12, workloads: 200, events: 60, pips: 12 };
 const URGENCY = { bad: 0, busy: 1, good: 2, idle: 3 };
 
 const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
@@ -34,12 +34,17 @@ export function nodes({ nodes, pods, usage }) {
   const hosted = Map.groupBy(pods, (pod) => pod.node);
   const known = new Set(nodes.map((node) => node.name));
   const homeless = pods.filter((pod) => !known.has(pod.node));
+  const on = (node) => hosted.get(node.name) ?? [];
+  // Where not all fit, the unwell come first, and the empty last: so a filter finds a pod on any node.
+  const urgency = (node) => Math.min(node.tone === "good" ? Infinity : -1, ...on(node).map((pod) => URGENCY[pod.tone]));
+  const ordered = nodes.toSorted(byName);
+  if (nodes.length > MOST.nodes) ordered.sort((a, b) => urgency(a) - urgency(b) || 0);
   return [
     heading("Nodes", nodes.length),
     el(
       "div.nodes",
       homeless.length > 0 && el("article.card.node.nowhere", el("header", el("h3", "Without a node")), podList(homeless)),
-      some(nodes.toSorted(byName), MOST.nodes, (node) => nodeCard(node, hosted.get(node.name) ?? [], usage[node.name])),
+      some(ordered, MOST.nodes, (node) => nodeCard(node, on(node), usage[node.name])),
     ),
   ];
 }
