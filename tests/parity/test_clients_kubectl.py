@@ -72,6 +72,15 @@ def test_wait_returns_once_a_pod_is_ready_and_wide_shows_where_it_is(kubectl):
     kubectl("delete", "pod/idle", "--now", "--wait=false")
 
 
+def test_the_items_of_a_list_are_checked_against_openapi_v2(module_kubectl):
+    def check(item):
+        listed = json.dumps({"apiVersion": "v1", "kind": "List", "items": [item]})
+        return module_kubectl("create", "--dry-run=client", "-f", "-", input=listed, check=False).stderr
+
+    assert check(SETTINGS) == ""
+    assert 'unknown field "date" in io.k8s.api.core.v1.ConfigMap' in check(SETTINGS | {"date": {}})
+
+
 def test_proxy_serves_the_api_to_curl(kubectl, tmp_path):
     kubectl.apply(SETTINGS)
     url = f"http://localhost/api/v1/namespaces/{kubectl.namespace}/configmaps/settings"

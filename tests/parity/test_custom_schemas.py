@@ -114,3 +114,16 @@ def test_explain_knows_custom_and_built_in_kinds(module_kubectl, group):
     assert "colour\t<string> -required-" in custom and "How it looks." in custom
     assert "limits\t<map[string]Quantity>" in built_in
     assert "x-kubernetes-list-type" in module_kubectl("explain", "customresourcedefinitions", "--recursive")
+
+
+def test_openapi_v2_leaves_untyped_what_it_cannot_express(module_kubectl, group):
+    name = ".".join([*reversed(group.split(".")), "v1", "Gadget"])
+
+    gadget = until(lambda: json.loads(module_kubectl("get", "--raw", "/openapi/v2"))["definitions"].get(name))
+
+    fields = gadget["properties"]["spec"]["properties"]
+    assert gadget["properties"]["metadata"]["$ref"] == "#/definitions/io.k8s.apimachinery.pkg.apis.meta.v1.ObjectMeta"
+    assert fields["size"] == {"type": "integer", "minimum": 1}
+    assert fields["free"] == {"x-kubernetes-preserve-unknown-fields": True}
+    explain = ("explain", "gadgets.spec.colour", f"--api-version={group}/v1", "--output=plaintext-openapiv2")
+    assert "How it looks." in module_kubectl(*explain)

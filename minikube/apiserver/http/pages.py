@@ -36,7 +36,18 @@ VERSION = {
     "compiler": platform.python_implementation().lower(),
     "platform": "linux/" + {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), platform.machine()),
 }
-FIXED_PATHS = ("/api", "/apis", "/apply", "/healthz", "/livez", "/metrics", "/openapi/v3", "/readyz", "/version")
+FIXED_PATHS = (
+    "/api",
+    "/apis",
+    "/apply",
+    "/healthz",
+    "/livez",
+    "/metrics",
+    "/openapi/v2",
+    "/openapi/v3",
+    "/readyz",
+    "/version",
+)
 STORE_CHECK_SECONDS = 2
 
 
@@ -61,8 +72,9 @@ class Pages:
             case ["version"]:
                 return rendering.document(call, VERSION)
             case ["openapi", "v2"] if "protobuf" in call.header(b"accept"):
-                # kubectl insists on this document for a `kind: List`, and an empty one leaves checking to the server.
-                return Whole(b"", 200, "application/octet-stream")
+                return Whole(await self._openapi.v2(protobuf=True), 200, "application/octet-stream")
+            case ["openapi", "v2"]:
+                return Whole(await self._openapi.v2(protobuf=False))
             case ["openapi", "v3", *path]:
                 return Whole(self._openapi.document("/".join(path)) if path else self._openapi.index())
             case [".well-known", "openid-configuration"]:

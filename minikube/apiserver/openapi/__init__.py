@@ -1,4 +1,4 @@
-"""OpenAPI v3, from which kubectl and helm learn what to validate, how to patch and what to explain."""
+"""OpenAPI, from which kubectl and helm learn what to validate, how to patch and what to explain."""
 
 from minikube.apiserver.openapi.documents import OpenApi
 

@@ -84,12 +84,13 @@ class Components:
 
     def _field(self, struct: str, name: str, schema: Schema) -> Json:
         value, texts = self._value(schema), _descriptions()
+        if schema.enum:  # That of a list or a map is for its items.
+            (value.get("items") or value.get("additionalProperties") or value)["enum"] = list(schema.enum)
         strategies = {"merge": schema.merges, "retainKeys": schema.retain_keys, "replace": schema.replaces}
         strategy = [each for each, applies in strategies.items() if applies]
         list_type = "map" if schema.keys else "set" if schema.is_set else "atomic"
         notes = {
             "description": texts.get(struct, {}).get(name) or texts["any"].get(name),
-            "enum": list(schema.enum),
             "x-kubernetes-patch-strategy": ",".join(strategy),
             "x-kubernetes-patch-merge-key": schema.merge_key,
             "x-kubernetes-list-type": schema.type == "array" and list_type,

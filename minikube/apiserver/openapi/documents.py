@@ -1,5 +1,6 @@
 """The index, and a document for each group and version. Each is built when it is first asked for."""
 
+import asyncio
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ from minikube.api.errors import NotFound
 from minikube.api.schema import schema_of_kind
 from minikube.apiserver.actions import KINDS
 from minikube.apiserver.openapi.components import Components, gvk
+from minikube.apiserver.openapi.swagger import as_protobuf, swagger
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE, Catalog, Served
 from minikube.apiserver.registry.computed import METRICS_RULES
 from minikube.client.wire import PATCH_TYPES
@@ -45,6 +47,8 @@ class OpenApi:
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
         self._documents: dict[str, tuple[list[Served], bytes]] = {}
+        self._v2: dict[bool, tuple[list[Served], bytes]] = {}
+        self._building = asyncio.Lock()
 
     def index(self) -> bytes:
         roots = sorted({_root(served) for served in self._described()})
@@ -59,6 +63,15 @@ class OpenApi:
         if root not in self._documents or self._documents[root][0] != members:
             self._documents[root] = members, orjson.dumps(_document(members))
         return self._documents[root][1]
+
+    async def v2(self, *, protobuf: bool) -> bytes:
+        """Every group at once, which with large CRDs takes too long for the event loop."""
+        async with self._building:
+            members = list(self._described())
+            if protobuf not in self._v2 or self._v2[protobuf][0] != members:
+                encode = as_protobuf if protobuf else orjson.dumps
+                self._v2[protobuf] = members, await asyncio.to_thread(lambda: encode(swagger(_document(members))))
+            return self._v2[protobuf][1]
 
     def _described(self) -> Iterator[Served]:
         """Metrics are only ever read, and have no schema."""
