@@ -97,6 +97,24 @@ def test_server_side_apply_records_owners_and_refuses_conflicts(kubectl):
     assert kubectl.get("deploy/web")["spec"]["replicas"] == 1
 
 
+def test_applying_a_null_conflicts_with_the_owner_of_the_field(kubectl):
+    apply_as(kubectl, "one", deployment(container("a"), replicas=0))
+
+    refused = apply_as(kubectl, "two", deployment(container("a"), replicas=None), check=False)
+
+    assert 'conflict with "one": .spec.replicas' in refused.stderr
+
+
+def test_nobody_owns_a_node_port_that_an_update_was_given(kubectl):
+    kubectl("create", "service", "clusterip", "web", "--tcp=80")
+
+    kubectl("patch", "service/web", "-p", json.dumps({"spec": {"type": "NodePort"}}))
+
+    service = kubectl.get("service/web", "--show-managed-fields")
+    assert "nodePort" in service["spec"]["ports"][0]
+    assert "f:nodePort" not in json.dumps(service["metadata"]["managedFields"])
+
+
 def test_server_side_apply_takes_over_from_client_side(kubectl):
     kubectl.apply(deployment(container("a", args=["x"], workingDir="/")))
 

@@ -47,7 +47,9 @@ def server_side_apply(
 
     changed, removed = compare(schema, ownable(live, writer), ownable(merged, writer))
     if not force:
-        _refuse_conflicts(others, difference(changed, _applied_client_side(schema, live, writer)))
+        # To set a field to null is to change it, though a built-in kind then has no such field.
+        contested = fieldsets.union(changed, fieldsets.intersection(removed, claimed))
+        _refuse_conflicts(others, difference(contested, _applied_client_side(schema, live, writer)))
     for entry in others:
         entry["fieldsV1"] = difference(difference(entry["fieldsV1"], changed), removed)
     if writer.manager == KUBECTL and LAST_APPLIED in (merged["metadata"].get("annotations") or ()):

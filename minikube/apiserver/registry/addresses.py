@@ -21,6 +21,7 @@ from minikube.api.meta import key_of, labels_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import IP_ADDRESSES, SERVICES
 from minikube.apiserver.registry.deadlines import Deadlines
+from minikube.apiserver.registry.request import Options
 from minikube.store.protocol import Change, Record, Stale, Store
 
 NODE_PORTS = "nodeports.mkube"
@@ -57,7 +58,7 @@ class Addresses:
         for collection in (SERVICES.name, IP_ADDRESSES.name, NODE_PORTS):
             store.observe(collection, lambda change, name=collection: self._notice(name, change))  # type: ignore[misc]
 
-    def assign(self, service: dict[str, Any], old: Object | None) -> None:
+    def assign(self, service: dict[str, Any], old: Object | None, options: Options) -> None:
         """Fill in what the Service needs and lacks, from what it had or what is free. Nothing is claimed yet."""
         spec = service["spec"] = dict(service.get("spec", {}))
         if "ports" in spec:
@@ -65,7 +66,7 @@ class Addresses:
         if old is not None:
             _carry_over(spec, old["spec"])
         key = Key(service["metadata"]["namespace"], service["metadata"].get("name", ""))
-        if causes := [*self._assign_address(spec, key), *self._assign_ports(spec, key, claims_of(old))]:
+        if causes := [*self._assign_address(spec, key), *self._assign_ports(spec, key, claims_of(old), options)]:
             raise Invalid.of(SERVICES.kind, "", key.name, causes)
 
     @asynccontextmanager
@@ -186,7 +187,7 @@ class Addresses:
             return None if _holder(held) == service else "provided IP is already allocated"
         return None if number in self._addresses else "the provided network does not match the current range"
 
-    def _assign_ports(self, spec: dict[str, Any], service: Key, held: set[Claim]) -> Iterator[Cause]:
+    def _assign_ports(self, spec: dict[str, Any], service: Key, held: set[Claim], options: Options) -> Iterator[Cause]:
         if spec.get("type") not in ("NodePort", "LoadBalancer"):
             return
         slots = [(port, "nodePort", f"spec.ports[{i}].nodePort") for i, port in enumerate(spec.get("ports", ()))]
@@ -198,7 +199,10 @@ class Addresses:
         for holder, field, path in slots:
             if number := holder.get(field):
                 claim = Claim(NODE_PORTS, str(number))
-                if claim not in held and (fault := self._port_fault(number, self._taken(claim, service))):
+                fault = None if claim in held else self._port_fault(number, self._taken(claim, service))
+                if options.dry_run and number not in self._ports:  # Kubernetes' dry run does not look at the range.
+                    options.warnings.append(f"{path}: only a dry run accepts {number}: {fault}")
+                elif fault:
                     yield Cause("FieldValueInvalid", path, f"Invalid value: {number}: {fault}")
             elif holder is spec or spec.get("allocateLoadBalancerNodePorts", True):
                 if holder.get("port") not in by_port:

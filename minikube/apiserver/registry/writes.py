@@ -119,6 +119,9 @@ async def _update(
     uid = metadata.get("uid", old["metadata"]["uid"])  # Another one is for validation to refuse.
     metadata |= {field: old["metadata"][field] for field in SET_BY_SERVER if field in old["metadata"]} | {"uid": uid}
     sent_fields = metadata.pop("managedFields", None)
+    if managed is None and not target.subresource:
+        # Before the server adds anything, such as a node port, which is then nobody's.
+        managed = drafts.tracked(target, old, new, starting_fields(sent_fields, record.managed_fields), options)
 
     request = Request("UPDATE", served.stored, target.key, new, old, target.subresource, options.warnings)
     await registry.admission.mutate(request)
@@ -127,7 +130,7 @@ async def _update(
 
     changed = _share_unchanged(new, old)
     if managed is None:
-        managed = record.managed_fields if target.subresource else starting_fields(sent_fields, record.managed_fields)
+        managed = record.managed_fields
         if changed:
             managed = drafts.tracked(target, old, new, managed, options)
     if not changed and (managed == record.managed_fields or only_times_differ(managed, record.managed_fields)):
@@ -143,7 +146,7 @@ async def _update(
 async def _validate(registry: Registry, target: Target, request: Request, options: Options) -> None:
     served, new, old, part = target.served, request.object, request.old, _part(target)
     if served.resource is built_in.SERVICES and not part:
-        registry.addresses.assign(new, old)
+        registry.addresses.assign(new, old, options)
     causes = served.rules.validate(new) if old is None else served.rules.validate_update(new, old, part)
     if served.definition:
         causes += validate_custom(served.schema, served.show(new), old and served.show(old))
