@@ -101,7 +101,7 @@ def container_total(spec: PodSpec, side: Side) -> dict[str, int]:
 def qos_class(spec: PodSpec) -> QosClass:
     wishes = [c.get("resources", {}) for c in (*spec.get("initContainers", ()), *(spec.get("containers") or ()))]
     anything, guaranteed = False, True
-    for wish in [spec["resources"]] if spec.get("resources") else wishes:
+    for wish in [spec["resources"]] if "resources" in spec else wishes:
         asked, allowed = wish.get("requests", {}), wish.get("limits", {})
         for name in ("cpu", "memory"):
             request, limit = quantity.milli(asked.get(name, "0")), quantity.milli(allowed.get(name, "0"))

@@ -7,6 +7,13 @@ import pytest
 from tests.support.waiting import until
 
 ENFORCE = "pod-security.kubernetes.io/enforce"
+APPARMOR = "container.apparmor.security.beta.kubernetes.io"
+SPREAD = {
+    "maxSkew": 1,
+    "topologyKey": "zone",
+    "whenUnsatisfiable": "DoNotSchedule",
+    "labelSelector": {"matchLabels": {"app": "a"}},
+}
 RECKLESS = {
     "hostNetwork": True,
     "hostPID": True,
@@ -39,6 +46,25 @@ def deployment(**spec):
     template = {"metadata": {"labels": {"app": "a"}}, "spec": pod()["spec"]}
     spec = {"replicas": 0, "selector": {"matchLabels": {"app": "a"}}, "template": template, **spec}
     return manifest("Deployment", api_version="apps/v1", spec=spec)
+
+
+def node_port(number):
+    return manifest("Service", spec={"type": "NodePort", "ports": [{"port": 80, "nodePort": number}]})
+
+
+def webhook(path, *resources):
+    hook = {
+        "name": "check.example.com",
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+        "clientConfig": {"service": {"name": "checker", "namespace": "default", "path": path}},
+        "rules": [{"operations": ["CREATE"], "apiGroups": ["a"], "apiVersions": ["v1"], "resources": resources}],
+    }
+    return manifest("ValidatingWebhookConfiguration", api_version="admissionregistration.k8s.io/v1", webhooks=[hook])
+
+
+def with_metadata(obj, **metadata):
+    return obj | {"metadata": obj["metadata"] | metadata}
 
 
 def dry_run(kubectl, obj):
@@ -83,6 +109,32 @@ def test_a_pod_gets_its_defaults_an_identity_and_tolerations(kubectl):
             'spec.template.metadata.labels: Invalid value: {"app":"a"}: `selector` does not match template `labels`',
         ),
         (manifest("Service", spec={"ports": [{"port": 80}, {"port": 81}]}), "spec.ports[1].name: Required value"),
+        (
+            with_metadata(deployment(), finalizers=["hold"]),
+            "neither a standard finalizer name nor is it fully qualified",
+        ),
+        (with_metadata(pod(), annotations={f"{APPARMOR}/other": "unconfined"}), '"other": container not found'),
+        (
+            with_metadata(
+                pod(securityContext={"seccompProfile": {"type": "Unconfined"}}),
+                annotations={"seccomp.security.alpha.kubernetes.io/pod": "runtime/default"},
+            ),
+            "seccompProfile.type: Forbidden: seccomp type in annotation and field must match",
+        ),
+        (
+            pod({"securityContext": {"runAsUser": 1}}, os={"name": "windows"}),
+            "spec.containers[0].securityContext.runAsUser: Forbidden: cannot be set for a windows pod",
+        ),
+        (
+            with_metadata(pod(topologySpreadConstraints=[SPREAD | {"matchLabelKeys": ["app"]}]), labels={"app": "a"}),
+            '"app": exists in both matchLabelKeys and labelSelector',
+        ),
+        (
+            with_metadata(node_port(30123), annotations={"service.beta.kubernetes.io/load-balancer-source-ranges": ""}),
+            "Forbidden: may only be used when `type` is 'LoadBalancer'",
+        ),
+        (webhook("/check_pods", "pods"), 'service.path: Invalid value: "/check_pods": segment[0]: a lowercase RFC'),
+        (webhook("/check", "pods/*", "pods/log"), "if 'pods/*' is present, must not specify pods/log"),
         (manifest("ConfigMap", "Shouting"), 'metadata.name: Invalid value: "Shouting": a lowercase RFC 1123 subdomain'),
     ],
 )
@@ -100,6 +152,28 @@ def test_fields_whose_feature_gates_are_off_are_dropped(module_kubectl):
 
     assert "volumes" not in made["spec"]
     assert made["spec"]["containers"][0].keys().isdisjoint(container)
+
+
+def test_a_claim_drops_a_source_in_another_namespace(module_kubectl):
+    spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    spec["dataSourceRef"] = {"kind": "PersistentVolumeClaim", "name": "original", "namespace": "other"}
+
+    made = json.loads(dry_run(module_kubectl, manifest("PersistentVolumeClaim", spec=spec)).stdout)
+
+    assert made["spec"].keys().isdisjoint(("dataSource", "dataSourceRef"))
+
+
+def test_an_apparmor_annotation_becomes_the_field(module_kubectl):
+    done = dry_run(module_kubectl, with_metadata(pod(), annotations={f"{APPARMOR}/main": "localhost/strict"}))
+
+    (main,) = json.loads(done.stdout)["spec"]["containers"]
+    assert main["securityContext"] == {"appArmorProfile": {"type": "Localhost", "localhostProfile": "strict"}}
+    assert "deprecated since v1.30" in done.stderr
+
+
+def test_only_a_dry_run_accepts_a_node_port_out_of_range(module_kubectl):
+    assert dry_run(module_kubectl, node_port(8080)).returncode == 0
+    assert "provided port is not in the valid range" in module_kubectl.apply(node_port(8080), check=False).stderr
 
 
 def test_immutable_fields_stay_and_others_raise_the_generation(kubectl):

@@ -1,5 +1,6 @@
 """Webhook configurations and admission policies. They are stored, so that charts install, and do not act."""
 
+import re
 from collections.abc import Callable
 
 from minikube.api import names, resources
@@ -30,11 +31,26 @@ def _check_matching(matcher: Field) -> None:
                 listed = rule[name].required()
                 if name != "resources" and "*" in rule.get(name, ()) and len(listed.value) > 1:
                     listed.invalid(f"if '*' is present, must not specify other {name}")
+            _check_wildcards(rule["resources"])
             for item in (*rule.each("apiVersions"), *rule.each("resources")):
                 item.required()
             for operation in rule.each("operations"):
                 operation.one_of(*OPERATIONS)
             rule["scope"].one_of("*", "Cluster", "Namespaced")
+
+
+def _check_wildcards(listed: Field) -> None:
+    earlier: set[str] = set()
+    for resource in listed:
+        whole, slash, part = resource.value.partition("/")
+        for wildcard in earlier & {f"{whole}/*", f"*/{part}"} if slash else ():
+            resource.invalid(f"if '{wildcard}' is present, must not specify {resource.value}")
+        earlier.add(resource.value)
+    if "*/*" in earlier and len(listed.value) > 1:
+        listed.invalid("if '*/*' is present, must not specify other resources")
+    # Kubernetes looks only at the last resource that has no subresource.
+    if "*" in earlier and [name for name in listed.value if "/" not in name][-1] != "*":
+        listed.invalid("if '*' is present, must not specify other resources without subresources")
 
 
 def default_webhooks(configuration: Draft) -> None:
@@ -63,10 +79,35 @@ def check_client(client: Field) -> None:
         service["name"].required("service name is required")
         service["namespace"].required("service namespace is required")
         service["port"].between(1, 65535)
-        if service.get("path", "")[:1] not in ("", "/"):
-            service["path"].invalid("must start with a '/'")
-    elif not client.get("url").startswith("https://"):
+        service["path"].follows(_path_faults)
+    elif not client.get("url").lower().startswith("https://"):
         client["url"].invalid("'https' is the only allowed URL scheme; desired format: https://host[/path]")
+    elif not re.fullmatch(r"(?i)https://[^/?#@]+(/[^?#]*)?", client.get("url")):
+        client["url"].invalid("must have a host and no user, query or fragment; desired format: https://host[/path]")
+
+
+def _path_faults(path: str) -> list[str]:
+    if path[:1] not in ("", "/"):
+        return ["must start with a '/'"]
+    segments = path.removesuffix("/").split("/")[1:]
+    return [f"segment[{index}]: {fault}" for index, step in enumerate(segments) for fault in names.dns_subdomain(step)]
+
+
+def check_review_versions(versions: Field) -> None:
+    seen: set[str] = set()
+    for version in versions:
+        if version.follows(names.dns_1035_label).value in seen:
+            version.invalid("duplicate version")
+        seen.add(version.value)
+    if versions and seen.isdisjoint(("v1", "v1beta1")):
+        versions.invalid("must include at least one of v1, v1beta1")
+
+
+def _check_conditions(holder: Field) -> None:
+    seen: set[str] = set()
+    for condition in holder.each("matchConditions"):
+        condition["expression"].required()
+        condition["name"].required().follows(names.qualified_name).unique(seen)
 
 
 def check_webhooks(configuration: Field) -> None:
@@ -82,15 +123,8 @@ def check_webhooks(configuration: Field) -> None:
         webhook["timeoutSeconds"].between(1, 30, "the timeout value must be between 1 and 30 seconds")
         webhook["reinvocationPolicy"].one_of("IfNeeded", "Never")
         check_client(webhook["clientConfig"])
-        for condition in webhook.each("matchConditions"):
-            condition["expression"].required()
-            condition["name"].required().follows(names.qualified_name)
-        versions = webhook["admissionReviewVersions"].required("must specify one of v1, v1beta1")
-        known: set[str] = set()
-        for version in versions:
-            version.follows(names.dns_1035_label).unique(known)
-        if versions and known.isdisjoint(("v1", "v1beta1")):
-            versions.invalid("must include at least one of v1, v1beta1")
+        _check_conditions(webhook)
+        check_review_versions(webhook["admissionReviewVersions"].required("must specify one of v1, v1beta1"))
 
 
 def default_policy(policy: Draft) -> None:
@@ -109,6 +143,14 @@ def check_policy(policy: Field) -> None:
             spec[name].missing("validations or auditAnnotations must contain at least one item")
     for validation in spec.each("validations"):
         validation["expression"].required("expression is not specified")
+        validation["reason"].one_of("Forbidden", "Invalid", "RequestEntityTooLarge")
+    for variable in spec.each("variables"):
+        variable["name"].required("name is not specified")
+        variable["expression"].required("expression is not specified")
+    if kind := spec["paramKind"]:
+        kind["apiVersion"].required()
+        kind["kind"].required()
+    _check_conditions(spec)
 
 
 def check_binding(binding: Field) -> None:
@@ -122,6 +164,8 @@ def check_binding(binding: Field) -> None:
     seen: set[str] = set()
     for action in spec["validationActions"].required("at least one validation action is required"):
         action.one_of("Audit", "Deny", "Warn").unique(seen)
+    if {"Deny", "Warn"} <= seen:
+        spec["validationActions"].invalid("must not contain both Deny and Warn")
 
 
 def _parameter_kind(policy: Object) -> str:
@@ -142,6 +186,7 @@ RULES = (
     *(
         Rules(
             resource,
+            bare_finalizers=True,
             default=default,
             generation=at("webhooks"),
             check=check_webhooks,
@@ -155,6 +200,7 @@ RULES = (
     ),
     Rules(
         resources.VALIDATING_ADMISSION_POLICIES,
+        bare_finalizers=True,
         default=default_policy,
         generation=spec_of,
         check=check_policy,
@@ -164,6 +210,7 @@ RULES = (
     ),
     Rules(
         resources.VALIDATING_ADMISSION_POLICY_BINDINGS,
+        bare_finalizers=True,
         default=lambda binding: _default_matching(binding.get("spec", {}).get("matchResources")),
         generation=spec_of,
         check=check_binding,

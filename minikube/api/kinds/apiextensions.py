@@ -1,17 +1,24 @@
 """CustomResourceDefinition."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from minikube.api import jsonpath, names, resources
-from minikube.api.kinds.admissionregistration import check_client, default_client
+from minikube.api.kinds.admissionregistration import check_client, check_review_versions, default_client
 from minikube.api.kinds.columns import CREATED_AT, NAME
 from minikube.api.kinds.custom import CELLS
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Draft, Rules, spec_of, status, stored_only
-from minikube.api.schema import cel_rules, check_structural
+from minikube.api.schema import cel_rules, check_structural, string_formats
+from minikube.api.schema.patterns import FORMATS
 
 APPROVAL = "api-approved.kubernetes.io"
 COLUMN_FORMATS = ("byte", "date", "date-time", "double", "float", "int32", "int64", "password")
+KNOWN_FORMATS = {
+    *("bsonobjectid", "byte", "cidr", "creditcard", "date", "datetime", "duration", "email", "hexcolor", "hostname"),
+    *("ipv4", "ipv6", "isbn", "isbn10", "isbn13", "mac", "password", "rgbcolor"),
+    *("ssn", "uri", "uuid", "uuid3", "uuid4", "uuid5"),
+}
 ONE_STORAGE_VERSION = "must have exactly one version marked as storage version"
 
 
@@ -39,10 +46,7 @@ def check(definition: Field) -> None:
     if group and "." not in group.value:
         group.invalid("should be a domain with at least one dot")
     if f".{group.value}".endswith((".k8s.io", ".kubernetes.io")):
-        definition["metadata"]["annotations"].key(APPROVAL).required(
-            f'protected groups must have approval annotation "{APPROVAL}", '
-            "see https://github.com/kubernetes/enhancements/pull/1111"
-        )
+        _check_approval(definition["metadata"]["annotations"].key(APPROVAL))
     spec["scope"].required().one_of("Cluster", "Namespaced")
     if spec.get("preserveUnknownFields"):
         spec["preserveUnknownFields"].invalid(
@@ -52,6 +56,13 @@ def check(definition: Field) -> None:
     _check_versions(spec["versions"])
     _check_conversion(spec["conversion"])
     _check_stored_versions(definition, definition)
+
+
+def _check_approval(approval: Field) -> None:
+    rule = f'protected groups must have approval annotation "{APPROVAL}"'
+    link = "see https://github.com/kubernetes/enhancements/pull/1111"
+    if approval.required(f"{rule}, {link}") and not re.match(r"unapproved|\w+://.", approval.value):
+        approval.invalid(f'{rule} with either a URL or a reason starting with "unapproved", {link}')
 
 
 def _kind_name(kind: str) -> Sequence[str]:
@@ -82,7 +93,8 @@ def _check_versions(versions: Field) -> None:
             field["jsonPath"].unique(paths)
         if schema:
             path = _common(versions, version, "schema").path.replace("spec.schema", "spec.validation")
-            versions.root.causes += check_structural(schema.value, f"{path}.openAPIV3Schema")
+            has_status = "status" in version["subresources"]
+            versions.root.causes += check_structural(schema.value, f"{path}.openAPIV3Schema", has_status=has_status)
     summary = versions.holding([version.get("name") for version in versions])
     if len(set(summary.value)) != len(summary.value):
         summary.invalid("must contain unique version names")
@@ -143,7 +155,8 @@ def _check_conversion(conversion: Field) -> None:
         return
     if client.required("required when strategy is set to Webhook"):
         check_client(client)
-    Field(webhook.get("conversionReviewVersions"), conversion, "conversionReviewVersions").required()
+    versions = Field(webhook.get("conversionReviewVersions"), conversion, "conversionReviewVersions")
+    check_review_versions(versions.required())
 
 
 def _check_stored_versions(definition: Field, _old: Field) -> None:
@@ -165,6 +178,11 @@ def warn(definition: Field) -> Iterator[str]:
         if rules := cel_rules(version["schema"].get("openAPIV3Schema")):
             more = f" (and {len(rules) - 1} more)" if len(rules) > 1 else ""
             yield stored_only(f"{version.path}.schema.openAPIV3Schema.{rules[0]}{more}", "CEL rules are not evaluated")
+        for format_ in string_formats(version["schema"].get("openAPIV3Schema")):
+            if format_.replace("-", "") not in KNOWN_FORMATS:
+                yield f'unrecognized format "{format_}"'
+            elif format_ not in FORMATS and format_ != "password":
+                yield stored_only(f'format "{format_}"', "any string passes")
     if definition["spec"]["conversion"].get("strategy") == "Webhook":
         yield stored_only("spec.conversion.webhook", "versions differ only in their apiVersion")
 
@@ -172,6 +190,7 @@ def warn(definition: Field) -> Iterator[str]:
 RULES = (
     Rules(
         resources.CUSTOM_RESOURCE_DEFINITIONS,
+        bare_finalizers=True,
         default=default,
         on_create=_note_stored_version,
         on_update=_note_stored_version,

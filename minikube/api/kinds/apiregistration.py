@@ -47,6 +47,7 @@ def _service(api_service: Object) -> str:
 RULES = (
     Rules(
         resources.API_SERVICES,
+        bare_finalizers=True,
         name=names.path_segment,
         default=lambda api_service: default_client(api_service.get("spec", {})),
         on_create=on_create,

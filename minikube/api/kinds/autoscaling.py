@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from minikube.api import names, quantity, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, count
+from minikube.api.kinds.compute import container_resource_name
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_counts
 from minikube.api.kinds.rules import Draft, Rules, fill, status, stored_only
@@ -90,6 +91,7 @@ def _check_source(source: Field) -> None:
     if source.name in MEASURED:
         source["name"].required("must specify a resource name")
         if source.name == "containerResource":
+            source["name"].follows(container_resource_name)
             source["container"].required("must specify a container").follows(names.dns_label)
         if "averageUtilization" in target and "averageValue" in target:
             target["averageValue"].forbidden("may not set both a target raw value and a target utilization")
@@ -111,6 +113,9 @@ def warn(autoscaler: Field) -> Iterator[str]:
     for metric in autoscaler["spec"].each("metrics"):
         for source in metric.present("external", "object", "pods"):
             yield stored_only(source.path, "only CPU and memory are measured")
+    for key, annotation in autoscaler["metadata"]["annotations"].entries():
+        if key in ("autoscaling.alpha.kubernetes.io/metrics", "autoscaling.alpha.kubernetes.io/behavior"):
+            yield stored_only(annotation.path, "use the fields of autoscaling/v2")
 
 
 def _target(metric: Object, measured: Object) -> str:

@@ -11,4 +11,11 @@ def check(lease: Field) -> None:
     lease["spec"]["leaseTransitions"].at_least(0)
 
 
-RULES = (Rules(resources.LEASES, check=check, columns=(NAME, Column("Holder", at("spec.holderIdentity")), AGE)),)
+RULES = (
+    Rules(
+        resources.LEASES,
+        bare_finalizers=True,
+        check=check,
+        columns=(NAME, Column("Holder", at("spec.holderIdentity")), AGE),
+    ),
+)

@@ -54,6 +54,7 @@ def rules_for_custom(definition: CustomResourceDefinition, version: str) -> Rule
 
     return Rules(
         resource,
+        bare_finalizers=True,
         on_create=reset_status,
         generation=lambda obj: {name: value for name, value in obj.items() if name not in uncounted},
         check=check_replicas,

@@ -35,8 +35,9 @@ def check(endpoint_slice: Field) -> None:
         zones: set[str] = set()
         for zone in endpoint["hints"].each("forZones"):
             zone["name"].follows(names.label_value).unique(zones)
+        nodes: set[str] = set()
         for node in endpoint["hints"].each("forNodes"):
-            node["name"].follows(names.dns_subdomain)
+            node["name"].follows(names.dns_subdomain).unique(nodes)
     port_names: set[str] = set()
     for port in endpoint_slice.each("ports"):
         if port.get("name"):

@@ -42,6 +42,7 @@ RULES = (
         EVENT,
         resource=resources.EVENTS_V1,
         name=names.dns_subdomain,
+        bare_finalizers=False,
         check_create=check_create,
         check_update=check_update,
         selectable={

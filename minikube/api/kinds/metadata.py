@@ -53,12 +53,6 @@ def finalizer_domain(name: str) -> Sequence[str]:
     return () if known else ("name is neither a standard finalizer name nor is it fully qualified",)
 
 
-def check_finalizer_domains(finalizers: Field) -> None:
-    """The older kinds insist on a domain in a finalizer's name."""
-    for finalizer in finalizers:
-        finalizer.follows(finalizer_domain)
-
-
 def check_labels_and_annotations(metadata: Field) -> None:
     if "labels" in metadata:
         check_labels(metadata["labels"])

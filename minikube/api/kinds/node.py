@@ -18,6 +18,7 @@ def check(runtime: Field) -> None:
 RULES = (
     Rules(
         resources.RUNTIME_CLASSES,
+        bare_finalizers=True,
         check=check,
         check_update=lambda runtime, old: runtime.unchanged(old, "handler"),
         warn=lambda _: [stored_only("handler", "every pod runs on mkube's own runtime")],

@@ -29,6 +29,7 @@ def _check_status(budget: Field, _old: Field) -> None:
 RULES = (
     Rules(
         resources.POD_DISRUPTION_BUDGETS,
+        bare_finalizers=True,
         name=names.path_segment,
         generation=spec_of,
         initial_status=dict.fromkeys(COUNTS, 0),

@@ -41,6 +41,7 @@ class Subresource:
 class Rules:
     resource: Resource[Any]
     name: names.Rule = names.dns_subdomain
+    bare_finalizers: bool = False  # Whether a finalizer's name may lack a domain.
     default: Callable[[Any], None] = nothing  # In place. Harmless on an object that has its defaults.
     on_create: Callable[[Any], None] = nothing  # Runs once the name and uid are set.
     on_update: Callable[[Any, Any], None] = nothing
@@ -84,7 +85,7 @@ class Rules:
         root = Root(new, stops_early=True)
         with suppress(Enough):
             metadata.check(root["metadata"], self.name, namespaced=self.resource.namespaced)
-            self.check(root)
+            self._check_whole(root)
             self.check_create(root)
         return root.causes
 
@@ -95,9 +96,14 @@ class Rules:
             if subresource:
                 self.parts[subresource].check(root, before)
             else:
-                self.check(root)
+                self._check_whole(root)
                 self.check_update(root, before)
         return root.causes
+
+    def _check_whole(self, root: Root) -> None:
+        for finalizer in () if self.bare_finalizers else root["metadata"].each("finalizers"):
+            finalizer.follows(metadata.finalizer_domain)
+        self.check(root)
 
     def warnings(self, new: Object) -> list[str]:
         """For a valid object that is being created, or updated as a whole."""

@@ -10,6 +10,7 @@ from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, CREATED_AT, NAME, Column, at, joined, length
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_not_negative
+from minikube.api.kinds.pod.volumes import check_driver_name
 from minikube.api.kinds.pod.warnings import node_label_warnings
 from minikube.api.kinds.rules import Draft, Rules, fill, status, stored_only
 from minikube.api.meta import annotations_of
@@ -50,7 +51,10 @@ def check_class(storage_class: Field) -> None:
     if storage_class.get("reclaimPolicy"):
         storage_class["reclaimPolicy"].one_of("Delete", "Retain")
     storage_class["volumeBindingMode"].one_of("Immediate", "WaitForFirstConsumer")
-    for term in storage_class.each("allowedTopologies"):
+    terms = storage_class.get("allowedTopologies", ())
+    for index, term in enumerate(storage_class.each("allowedTopologies")):
+        if term.value in terms[:index]:
+            term["matchLabelExpressions"].holding("").duplicate()
         keys: set[str] = set()
         for expression in term.each("matchLabelExpressions"):
             expression["key"].follows(names.qualified_name).unique(keys)
@@ -85,11 +89,15 @@ def check_driver(driver: Field) -> None:
     spec["fsGroupPolicy"].one_of("File", "None", "ReadWriteOnceWithFSType")
     for mode in spec.get("volumeLifecycleModes"):
         spec["volumeLifecycleModes"].holding(mode).one_of("Persistent", "Ephemeral")
+    audiences: set[str] = set()
+    for request in spec.each("tokenRequests"):
+        request["audience"].unique(audiences)
+        request["expirationSeconds"].at_least(600, "may not specify a duration less than 10 minutes")
 
 
 def check_attachment(attachment: Field) -> None:
     spec = attachment["spec"]
-    spec["attacher"].required()
+    check_driver_name(spec["attacher"].required())
     if len(spec["source"].value or ()) != 1:
         spec["source"].missing("must specify exactly one of inlineVolumeSpec and persistentVolumeName")
     spec["nodeName"].or_blank().follows(names.dns_subdomain)
@@ -97,7 +105,7 @@ def check_attachment(attachment: Field) -> None:
 
 def check_csi_node(node: Field) -> None:
     for driver in node["spec"].each("drivers"):
-        driver["name"].required()
+        check_driver_name(driver["name"].required())
         driver["nodeID"].required()
 
 

@@ -4,7 +4,7 @@ from minikube.api.schema.built_in import schema_for, schema_of_kind
 from minikube.api.schema.custom import custom_schema
 from minikube.api.schema.decoding import decode
 from minikube.api.schema.protobuf import decode_protobuf
-from minikube.api.schema.structural import cel_rules, check_structural
+from minikube.api.schema.structural import cel_rules, check_structural, string_formats
 from minikube.api.schema.tree import Schema
 from minikube.api.schema.validation import validate_custom
 
@@ -17,5 +17,6 @@ __all__ = [
     "decode_protobuf",
     "schema_for",
     "schema_of_kind",
+    "string_formats",
     "validate_custom",
 ]

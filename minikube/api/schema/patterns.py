@@ -12,7 +12,6 @@ from functools import lru_cache
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from minikube.api import names
 from minikube.api.schema import formats
 
 Test = Callable[[str], bool]
@@ -123,8 +122,6 @@ FORMATS: dict[str, Test] = {
     "hostname": _shaped(r"[\pL0-9]([-\pL0-9]*[\pL0-9])?(\.[\pL0-9]([-\pL0-9]*[\pL0-9])?)*"),
     "ipv4": _parses(ipaddress.IPv4Address),
     "ipv6": _parses(ipaddress.IPv6Address),
-    "k8s-long-name": lambda text: not names.dns_subdomain(text),
-    "k8s-short-name": lambda text: not names.dns_label(text),
     "mac": _shaped(r"(?i)[0-9a-f]{2}([-:][0-9a-f]{2}){5,19}|[0-9a-f]{4}(\.[0-9a-f]{4}){2,9}"),
     "uri": _shaped(r"([A-Za-z][-+.A-Za-z0-9]*:|/).*"),
     "uuid": _shaped(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"),

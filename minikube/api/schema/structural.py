@@ -15,7 +15,7 @@ PRESERVE, EMBEDDED = "x-kubernetes-preserve-unknown-fields", "x-kubernetes-embed
 LIST_TYPE, LIST_KEYS, MAP_TYPE = "x-kubernetes-list-type", "x-kubernetes-list-map-keys", "x-kubernetes-map-type"
 INT_OR_STRING, RULES = "x-kubernetes-int-or-string", "x-kubernetes-validations"
 UNSUPPORTED = ("id", "$ref", "$schema", "additionalItems", "patternProperties", "definitions", "dependencies")
-COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
+NOT_BESIDE_STATUS = ("allOf", "anyOf", "oneOf", "not", "enum", "default", "minProperties", "maxProperties", MAP_TYPE)
 NOT_WHEN_NARROWING = {
     **dict.fromkeys(("type", "description", "title", LIST_KEYS, RULES), "empty"),
     **dict.fromkeys(("default", "additionalProperties", LIST_TYPE, MAP_TYPE), "undefined"),
@@ -24,7 +24,7 @@ NOT_WHEN_NARROWING = {
 EITHER_TYPE = [{"type": "integer"}, {"type": "string"}]
 
 
-def check_structural(open_api: Mapping[str, Any], path: str) -> list[Cause]:
+def check_structural(open_api: Mapping[str, Any], path: str, *, has_status: bool = False) -> list[Cause]:
     """Faults of a decoded `openAPIV3Schema` that lies at `path`. Each round relies on those before it."""
     root = Root(None)
     top = Field(open_api, root, path)
@@ -32,7 +32,7 @@ def check_structural(open_api: Mapping[str, Any], path: str) -> list[Cause]:
         _check_keywords(node)
         _check_topology(node)
     if not root.causes:
-        _check_root(top)
+        _check_root(top, has_status)
         _check_structure(top, "at the root")
     if not root.causes:
         for node in _every(top):
@@ -43,6 +43,11 @@ def check_structural(open_api: Mapping[str, Any], path: str) -> list[Cause]:
 def cel_rules(open_api: Mapping[str, Any]) -> list[str]:
     """The places in a schema that carry CEL rules."""
     return [node[RULES].path for node in _every(Field(open_api)) if node.get(RULES)]
+
+
+def string_formats(open_api: Mapping[str, Any]) -> list[str]:
+    nodes = _every(Field(open_api))
+    return sorted({node.get("format") for node in nodes if "format" in node and node.get("type") == "string"})
 
 
 def _declared(node: Field) -> Iterator[Field]:
@@ -76,8 +81,8 @@ def _check_keywords(node: Field) -> None:
         node["additionalProperties"].forbidden("additionalProperties and properties are mutual exclusive")
     if node.get(PRESERVE) is False:
         node[PRESERVE].invalid("must be true or undefined")
-    for count in node.present(*COUNTS):
-        count.at_least(0)
+    for rule in node.each(RULES):
+        rule["rule"].required("rule is not specified")
     try:
         matcher(node.get("pattern", ""))
     except ValueError as error:
@@ -123,7 +128,12 @@ def _must_be(field: Field, value: str, detail: str) -> None:
         field.invalid(detail)
 
 
-def _check_root(top: Field) -> None:
+def _check_root(top: Field, has_status: bool) -> None:
+    for keyword in top.present(*NOT_BESIDE_STATUS) if has_status else ():
+        top.holding(keyword.name).invalid(
+            "is not allowed at the root of the schema if the status subresource is enabled"
+        )
+    _check_standard_fields(top)
     if top.get("type", "object") != "object":
         top["type"].invalid("must be object at the root")
     top["additionalProperties"].must_be_unset("must not be used at the root")
@@ -136,8 +146,17 @@ def _check_root(top: Field) -> None:
         )
 
 
+def _check_standard_fields(resource: Field) -> None:
+    for name, type_ in (("apiVersion", "string"), ("kind", "string"), ("metadata", "object")):
+        if (field := resource["properties"].key(name)) and field.get("type") != type_:
+            field["type"].or_blank().invalid(f"must be {type_}")
+
+
 def _check_structure(node: Field, where: str) -> None:
+    for extension in node.present(PRESERVE, EMBEDDED) if node.get(INT_OR_STRING) else ():
+        extension.invalid(f"must be false if {INT_OR_STRING} is true")
     if node.get(EMBEDDED):
+        _check_standard_fields(node)
         _must_be(node["type"], "object", f"must be object if {EMBEDDED} is true")
         if not node.get(PRESERVE):
             node["properties"].required(f"must not be empty if {EMBEDDED} is true without {PRESERVE}")

@@ -146,11 +146,11 @@ def _report(root: Root, field: Field, error: ValidationError) -> None:
     elif keyword == "type":
         found = TYPE_NAMES.get(type(value), "null")
         expected = ",".join(sorted(name for name in fact if name != "null"))
-        field.holding(found).invalid(f'{subject} must be of type {expected}: "{found}"')
+        field.report("TypeInvalid", f'Invalid value: "{found}"', f'{subject} must be of type {expected}: "{found}"')
     elif keyword == "format" and fact.startswith(PATTERN):
         field.invalid(f"{subject} should match '{fact.removeprefix(PATTERN)}'")
     elif keyword == "format":
-        field.invalid(f"{subject} must be of type {fact}: {show(value)}")
+        field.report("TypeInvalid", f"Invalid value: {show(value)}", f"{subject} must be of type {fact}: {show(value)}")
     elif keyword == "enum":
         field.unsupported(*(option if isinstance(option, str) else show(option) for option in fact))
     elif keyword == "maxLength":

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from functools import reduce
 
 from minikube.api.kinds.field import Field
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS
 from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.templates import pod_in
 from minikube.store.protocol import Store
@@ -20,7 +21,7 @@ GATED = {
         "spec.preferredHolder": "CoordinatedLeaderElection",
     },
     "csidrivers.storage.k8s.io": {"spec.nodeAllocatableUpdatePeriodSeconds": "MutableCSINodeAllocatableCount"},
-    "nodes": {"spec.configSource": "DynamicKubeletConfig"},
+    "nodes": {"spec.configSource": "DynamicKubeletConfig", "status.config": "DynamicKubeletConfig"},
 }
 
 
@@ -42,6 +43,10 @@ def _gated(request: Request) -> Iterator[tuple[Field, str]]:
     for path, gate in GATED.get(request.resource.name, {}).items() if request.object else ():
         if field := reduce(Field.__getitem__, path.split("."), Field(request.object)):
             yield field, gate
+    if request.writes(PERSISTENT_VOLUME_CLAIMS):
+        source = Field(request.object)["spec"]["dataSourceRef"]
+        if source.get("namespace"):
+            yield source, "CrossNamespaceVolumeDataSource"
     if pod := pod_in(request):
         yield from _gated_in_pod(pod["spec"])
 
@@ -65,7 +70,8 @@ def _gated_in_pod(spec: Field) -> Iterator[tuple[Field, str]]:
             for field in container.present("restartPolicyRules", *(() if is_sidecar else ("restartPolicy",))):
                 yield field, "ContainerRestartRules"
             if "stopSignal" in container.get("lifecycle", ()):
-                yield container["lifecycle"]["stopSignal"], "ContainerStopSignals"
+                lifecycle = container["lifecycle"]
+                yield lifecycle["stopSignal"] if len(lifecycle.value) > 1 else lifecycle, "ContainerStopSignals"
             for variable in container.each("env"):
                 if "fileKeyRef" in variable.get("valueFrom", ()):
                     yield variable["valueFrom"]["fileKeyRef"], "EnvFiles"

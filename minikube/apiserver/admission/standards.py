@@ -8,6 +8,7 @@ from typing import Any
 
 from minikube.api import pods
 from minikube.api.kinds.field import Field
+from minikube.api.kinds.pod.annotations import APPARMOR
 from minikube.api.resource import Object
 from minikube.api.wording import plural
 
@@ -38,7 +39,6 @@ RESTRICTED_VOLUMES = (
     "secret",
 )
 CONFINING = ("RuntimeDefault", "Localhost")
-APPARMOR_ANNOTATION = "container.apparmor.security.beta.kubernetes.io/"
 
 
 class Subject:
@@ -108,9 +108,7 @@ def _apparmor(pod: Subject) -> Finding:
     annotated = sorted(
         f'{key}="{value}"'
         for key, value in pod.annotations.items()
-        if key.startswith(APPARMOR_ANNOTATION)
-        and value not in ("", "runtime/default")
-        and not value.startswith("localhost/")
+        if key.startswith(APPARMOR) and value not in ("", "runtime/default") and not value.startswith("localhost/")
     )
     if bad := [*sorted(set(types)), *annotated]:
         who = " and ".join(filter(None, (who, plural("annotation", len(annotated)) if annotated else "")))

@@ -148,7 +148,8 @@ def _without_placement(template: Draft) -> Draft:
     for name in ("nodeSelector", "tolerations", "schedulingGates"):
         spec.pop(name, None)
     spec.setdefault("affinity", {}).pop("nodeAffinity", None)
-    return spec
+    described = {name: value for name, value in template["metadata"].items() if name not in ("labels", "annotations")}
+    return {"metadata": described, "spec": spec}
 
 
 def warn(job: Field) -> Iterator[str]:

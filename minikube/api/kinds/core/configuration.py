@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING
 import orjson
 
 from minikube.api import names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at, length
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Rules, by_path
+from minikube.api.kinds.rules import Rules, by_path, stored_only
 from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
 
 if TYPE_CHECKING:
@@ -40,7 +39,6 @@ def _check_frozen(obj: Field, old: Field) -> None:
 
 def check_config_map(config_map: Field) -> None:
     text, binary = config_map.get("data", {}), config_map.get("binaryData", {})
-    metadata.check_finalizer_domains(config_map["metadata"]["finalizers"])
     _check_keys(config_map["data"])
     _check_keys(config_map["binaryData"])
     for key in text.keys() & binary.keys():
@@ -57,7 +55,6 @@ def default_secret(secret: Secret) -> None:
 
 def check_secret(secret: Field) -> None:
     data, type_ = secret["data"], secret.get("type")
-    metadata.check_finalizer_domains(secret["metadata"]["finalizers"])
     _check_keys(data)
     if _decoded_size(data.value or {}) > MOST_BYTES:
         data.too_long(MOST_BYTES)
@@ -110,6 +107,7 @@ def _account_warnings(account: Field) -> Iterator[str]:
     enforced = account["metadata"]["annotations"].key("kubernetes.io/enforce-mountable-secrets")
     if enforced:
         yield f"{enforced.path}: deprecated in v1.32+; prefer separate namespaces to isolate access to mounted secrets"
+        yield stored_only(enforced.path, "its pods may use any Secret")
 
 
 CONFIG_MAP = Rules(

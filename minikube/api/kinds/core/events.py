@@ -55,6 +55,7 @@ def _source(event: Event) -> str:
 
 EVENT = Rules(
     resources.EVENTS,
+    bare_finalizers=True,
     name=names.path_segment,
     check=check,
     columns=(

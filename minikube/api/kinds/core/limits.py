@@ -35,6 +35,8 @@ SCOPED_QUOTAS = {
 
 
 def default_limit_range(limit_range: Draft) -> None:
+    if limit_range["metadata"].keys().isdisjoint(("name", "generateName")):
+        limit_range["metadata"]["name"] = names.uid()  # The one kind that Kubernetes names unasked.
     for item in limit_range.setdefault("spec", {}).get("limits") or ():
         if item.get("type") == "Container":
             for target, source in (("default", "max"), ("defaultRequest", "default"), ("defaultRequest", "min")):

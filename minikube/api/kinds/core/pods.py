@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, names, pods, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, labels, since, template_columns
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod import updates
+from minikube.api.kinds.pod.annotations import check_annotations, copy_apparmor_to_fields
 from minikube.api.kinds.pod.defaults import default_pod, default_template
-from minikube.api.kinds.pod.spec import check_annotations, check_spec, check_template
+from minikube.api.kinds.pod.spec import check_spec, check_template
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
 from minikube.api.kinds.rules import Rules, by_path, spec_of
 from minikube.api.meta import is_true, labels_of
@@ -35,6 +35,7 @@ def on_create(pod: Pod) -> None:
         ]
     if "affinity" in spec or "topologySpreadConstraints" in spec:
         _merge_label_keys(pod)
+    copy_apparmor_to_fields(pod)
 
 
 def _merge_label_keys(pod: Pod) -> None:
@@ -50,11 +51,8 @@ def _merge_label_keys(pod: Pod) -> None:
 
 
 def check(pod: Field) -> None:
-    spec, described = pod["spec"], pod["metadata"]
-    if "finalizers" in described:
-        metadata.check_finalizer_domains(described["finalizers"])
-    if "annotations" in described:
-        check_annotations(described["annotations"])
+    spec = pod["spec"]
+    check_annotations(pod["metadata"]["annotations"], spec)
     check_spec(spec)
     for role in ("containers", "initContainers"):
         for index, container in enumerate(spec.get(role, ())):

@@ -29,6 +29,13 @@ WITH_NODE_PORTS = ("NodePort", "LoadBalancer")
 DEFAULT_AFFINITY_SECONDS = 3 * 3600
 ONLY_FOR_LOAD_BALANCERS = "may only be used when `type` is 'LoadBalancer'"
 TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
+TOPOLOGY_HINTS = "service.kubernetes.io/topology-aware-hints"
+SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
+IDLE_ANNOTATIONS = {
+    TOPOLOGY_MODE: "use spec.trafficDistribution",
+    TOPOLOGY_HINTS: "use spec.trafficDistribution",
+    SOURCE_RANGES: "use spec.loadBalancerSourceRanges",
+}
 
 
 def _is_external(spec: ServiceSpec) -> bool:
@@ -89,7 +96,6 @@ def on_update(new: Draft, old: Object) -> None:
 
 def check(service: Field) -> None:
     spec = service["spec"]
-    metadata.check_finalizer_domains(service["metadata"]["finalizers"])
     if spec.get("type") == "ExternalName":
         _check_external_name(spec)
     else:
@@ -102,7 +108,7 @@ def check(service: Field) -> None:
     for address in spec.each("externalIPs"):
         check_endpoint_ip(address)
     spec["type"].one_of("ClusterIP", "ExternalName", "LoadBalancer", "NodePort")
-    _check_load_balancer(spec)
+    _check_load_balancer(spec, service["metadata"]["annotations"].key(SOURCE_RANGES))
     _check_traffic_policies(spec)
 
 
@@ -156,13 +162,15 @@ def _check_ports(spec: Field) -> None:
             numbers.add(identity)
 
 
-def _check_load_balancer(spec: Field) -> None:
+def _check_load_balancer(spec: Field, annotation: Field) -> None:
     ranges = spec["loadBalancerSourceRanges"].called("LoadBalancerSourceRanges")
     if spec.get("type") != "LoadBalancer":
-        for field in (ranges, spec["allocateLoadBalancerNodePorts"], spec["loadBalancerClass"]):
+        for field in (ranges or annotation, spec["allocateLoadBalancerNodePorts"], spec["loadBalancerClass"]):
             field.must_be_unset(ONLY_FOR_LOAD_BALANCERS)
     for block in ranges:
         check_cidr(block.holding(block.value.strip()))
+    for text in annotation.value.split(",") if annotation.value and not ranges else ():
+        check_cidr(annotation.holding(text.strip()))
     spec["loadBalancerClass"].follows(names.qualified_name)
 
 
@@ -227,8 +235,12 @@ def warn(service: Field) -> Iterator[str]:
         yield stored_only("spec.loadBalancerIP", "a load balancer answers on the machine's own address")
     if "healthCheckNodePort" in spec:
         yield stored_only("spec.healthCheckNodePort", "nothing listens on it")
-    if mode := service["metadata"]["annotations"].key(TOPOLOGY_MODE):
-        yield stored_only(mode.path, "use spec.trafficDistribution")
+    annotations = service["metadata"]["annotations"]
+    if TOPOLOGY_HINTS in annotations:
+        yield f"annotation {TOPOLOGY_HINTS} is deprecated, please use {TOPOLOGY_MODE} instead"
+    for key, instead in IDLE_ANNOTATIONS.items():
+        if key in annotations:
+            yield stored_only(annotations.key(key).path, instead)
 
 
 def ingress_points(obj: Object) -> list[str]:

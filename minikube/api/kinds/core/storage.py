@@ -7,7 +7,7 @@ from posixpath import normpath
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, names, quantity, resources, volumes
-from minikube.api.kinds import compute, metadata
+from minikube.api.kinds import compute
 from minikube.api.kinds.columns import AGE, NAME, Column, at
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod.defaults import default_claim_spec, default_source
@@ -50,7 +50,6 @@ def _keep_for_volume_status(new: Draft, old: Object) -> None:
 
 def check_volume(volume: Field) -> None:
     spec = volume["spec"]
-    metadata.check_finalizer_domains(volume["metadata"]["finalizers"])
     check_access_modes(spec["accessModes"])
     if list(spec["capacity"].required().value or ()) != ["storage"]:
         spec["capacity"].unsupported("storage")
@@ -70,7 +69,8 @@ def check_volume(volume: Field) -> None:
     check_source(spec, SOURCES)
     if "csi" in spec:
         spec["csi"]["volumeHandle"].required()
-    spec["storageClassName"].follows(names.dns_subdomain)
+    for name in spec.present("storageClassName", "volumeAttributesClassName"):
+        name.follows(names.dns_subdomain)
     spec["volumeMode"].one_of("Block", "Filesystem")
 
 
@@ -100,6 +100,10 @@ def volume_warnings(volume: Field) -> Iterator[str]:
     for term in spec["nodeAffinity"]["required"].each("nodeSelectorTerms"):
         for expression in term.each("matchExpressions"):
             yield from node_label_warnings(expression["key"])
+    if "mountOptions" in spec and "local" in spec:
+        yield stored_only("spec.mountOptions", "the folder is mounted as it is")
+    if "volumeAttributesClassName" in spec:
+        yield stored_only("spec.volumeAttributesClassName", "the volume stays as it is")
     yield from compute.fractional_byte_warnings(spec["capacity"])
     yield from source_warnings(spec)
 
@@ -120,7 +124,6 @@ def _mirror_data_source(claim: PersistentVolumeClaim, _old: object = None) -> No
 
 
 def check_claim(claim: Field) -> None:
-    metadata.check_finalizer_domains(claim["metadata"]["finalizers"])
     check_claim_spec(claim["spec"])
 
 

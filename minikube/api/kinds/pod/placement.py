@@ -117,8 +117,11 @@ def _check_pod_selector(term: Field) -> None:
             keys.forbidden("must not be specified when labelSelector is not set")
         for key in keys:
             key.follows(names.qualified_name)
-    seen: set[str] = set()
+    # A pod's own selector has each key once already, merged into it from this list.
+    selector = term["labelSelector"]
+    selected = [*selector.get("matchLabels", ()), *(each.get("key") for each in selector.each("matchExpressions"))]
     for key in term.each("matchLabelKeys"):
-        key.unique(seen)
+        if selected.count(key.value) > 1:
+            Field(key.value, term, key.name).invalid("exists in both matchLabelKeys and labelSelector")
         if key.value in term.get("mismatchLabelKeys", ()):
             key.invalid("exists in both matchLabelKeys and mismatchLabelKeys")

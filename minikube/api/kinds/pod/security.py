@@ -2,6 +2,7 @@
 
 import re
 
+from minikube.api import names
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_relative_path
 
@@ -9,9 +10,17 @@ LARGEST_ID = 2**31 - 1
 SYSCTL = r"([a-z0-9]([-_a-z0-9]*[a-z0-9])?[\./])*[a-z0-9]([-_a-z0-9]*[a-z0-9])?"
 PROFILE_TYPES = ("Localhost", "RuntimeDefault", "Unconfined")
 SHARED_BY = {"hostNetwork": ("net.",), "hostIPC": ("kernel.sem", "kernel.shm", "kernel.msg", "fs.mqueue.")}
+NOT_ON_WINDOWS = (
+    *("appArmorProfile", "seLinuxOptions", "seLinuxChangePolicy", "seccompProfile", "runAsUser", "runAsGroup"),
+    *("fsGroup", "fsGroupChangePolicy", "supplementalGroups", "supplementalGroupsPolicy", "sysctls"),
+    *("capabilities", "readOnlyRootFilesystem", "privileged", "allowPrivilegeEscalation", "procMount"),
+)
 
 
 def check_pod_security(spec: Field) -> None:
+    if spec["os"].get("name") == "windows":
+        for field in spec.present("hostUsers", "hostPID", "hostIPC", "shareProcessNamespace", "resources"):
+            field.forbidden("cannot be set for a windows pod")
     if spec.get("shareProcessNamespace") and spec.get("hostPID"):
         Field(True, spec["securityContext"], "shareProcessNamespace").invalid(
             "ShareProcessNamespace and HostPID cannot both be enabled"
@@ -43,8 +52,10 @@ def check_container_security(context: Field, spec: Field) -> None:
 
 
 def _check_shared_options(context: Field, spec: Field) -> None:
-    if "windowsOptions" in context and spec["os"].get("name") == "linux":
-        context["windowsOptions"].forbidden("windows options cannot be set for a linux pod")
+    if "windowsOptions" in context:
+        _check_windows_options(context["windowsOptions"], spec)
+    for field in context.present(*NOT_ON_WINDOWS) if spec["os"].get("name") == "windows" else ():
+        field.forbidden("cannot be set for a windows pod")
     for number in context.present("runAsUser", "runAsGroup"):
         number.between(0, LARGEST_ID)
     for profile in context.present("seccompProfile", "appArmorProfile"):
@@ -58,6 +69,17 @@ def _check_shared_options(context: Field, spec: Field) -> None:
             local.missing(f"must be set when {system} type is Localhost")
         elif system == "seccomp":
             check_relative_path(local)
+
+
+def _check_windows_options(options: Field, spec: Field) -> None:
+    if spec["os"].get("name") == "linux":
+        options.forbidden("windows options cannot be set for a linux pod")
+    options["gmsaCredentialSpecName"].follows(names.dns_subdomain)
+    for field in options.present("gmsaCredentialSpec", "runAsUserName"):
+        if not field.value:
+            field.invalid(f"{field.name} cannot be an empty string")
+    if options.get("hostProcess") and not spec.get("hostNetwork"):
+        Field(False, spec, "hostNetwork").invalid("hostNetwork must be true if pod contains any hostProcess containers")
 
 
 def _check_sysctls(context: Field, spec: Field) -> None:

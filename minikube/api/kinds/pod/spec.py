@@ -1,6 +1,5 @@
 """Checks of a pod's spec as a whole, and of the templates that hold one."""
 
-import re
 from collections.abc import Mapping
 from fractions import Fraction
 
@@ -8,17 +7,17 @@ from minikube.api import names, pods, quantity, selectors
 from minikube.api.kinds import compute, metadata
 from minikube.api.kinds.field import Check, Field
 from minikube.api.kinds.formats import check_ip
+from minikube.api.kinds.pod.annotations import check_annotations
 from minikube.api.kinds.pod.containers import check_containers
 from minikube.api.kinds.pod.placement import DEFAULT_TOLERATIONS, check_affinity, check_spread, check_toleration
 from minikube.api.kinds.pod.security import check_pod_security
 from minikube.api.kinds.pod.volumes import check_volumes
-from minikube.api.well_known import DELETION_COST
 
 
 def check_template(template: Field) -> None:
     described = template.holding(template.get("metadata", {}))  # Kubernetes leaves `metadata` out of these paths.
     metadata.check_labels_and_annotations(described)
-    check_annotations(described["annotations"])
+    check_annotations(described["annotations"], template["spec"])
     check_spec(template["spec"])
     template["spec"]["ephemeralContainers"].must_be_unset("ephemeral containers not allowed in pod template")
 
@@ -49,12 +48,6 @@ def check_template_matches(template: Field, selector: selectors.Selector) -> Non
 def check_runs_for_ever(spec: Field, kind: str) -> None:
     spec["restartPolicy"].one_of("Always")
     spec["activeDeadlineSeconds"].must_be_unset(f"activeDeadlineSeconds in {kind} is not Supported")
-
-
-def check_annotations(annotations: Field) -> None:
-    cost = annotations.get(DELETION_COST, "0")
-    if cost != "0" and not (re.fullmatch("-?[1-9][0-9]{0,9}", cost) and -(2**31) <= int(cost) < 2**31):
-        annotations.key(DELETION_COST).invalid("must be a 32bit integer")
 
 
 def check_spec(spec: Field) -> None:

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
 HOST_PATH_TYPES = ("", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket")
+CSI_SECRETS = ("controllerPublishSecretRef", "controllerExpandSecretRef", "nodePublishSecretRef", "nodeExpandSecretRef")
 # The sources that need a cloud or a storage system, which mkube cannot mount, and the fields that each requires.
 FOREIGN_SOURCES: Mapping[str, tuple[str, ...]] = {
     "gitRepo": ("repository",),
@@ -220,9 +221,15 @@ def _check_quobyte(source: Field) -> None:
 
 
 def _check_csi(source: Field) -> None:
-    if "nodePublishSecretRef" in source:
-        source["nodePublishSecretRef"]["name"].required()
-    source["driver"].follows(lambda name: names.dns_subdomain(name.lower()) if name else ()).no_longer_than(63)
+    for secret in source.present(*CSI_SECRETS):
+        secret["name"].required().follows(names.dns_subdomain)
+        if "volumeHandle" in source:  # A PersistentVolume's, which has no namespace of its own.
+            secret["namespace"].required().follows(names.dns_label)
+    check_driver_name(source["driver"])
+
+
+def check_driver_name(driver: Field) -> None:
+    driver.follows(lambda name: names.dns_subdomain(name.lower()) if name else ()).no_longer_than(63)
 
 
 def _check_nfs(source: Field) -> None:
@@ -241,6 +248,8 @@ def _check_iscsi(source: Field) -> None:
 def _check_fibre_channel(source: Field) -> None:
     if not source.present("targetWWNs", "wwids"):
         source["targetWWNs"].missing("must specify either targetWWNs or wwids, but not both")
+    elif "targetWWNs" in source and "wwids" in source:
+        source["targetWWNs"].invalid("targetWWNs and wwids can not be specified simultaneously")
     elif "targetWWNs" in source and "lun" not in source:
         source["lun"].missing("lun is required if targetWWNs is specified")
     source["lun"].between(0, 255)
@@ -249,6 +258,8 @@ def _check_fibre_channel(source: Field) -> None:
 def _check_flocker(source: Field) -> None:
     if not source.present("datasetName", "datasetUUID"):
         source.missing("one of datasetName and datasetUUID is required")
+    elif "datasetName" in source and "datasetUUID" in source:
+        source.holding("resource").invalid("datasetName and datasetUUID can not be specified simultaneously")
 
 
 def _check_azure_disk(source: Field) -> None:
@@ -278,6 +289,9 @@ CHECKS: Mapping[str, Check] = {
     "iscsi": _check_iscsi,
     "fc": _check_fibre_channel,
     "flocker": _check_flocker,
+    "gitRepo": lambda source: check_relative_path(source["directory"]),
+    "gcePersistentDisk": lambda source: source["partition"].between(1, 255),
+    "awsElasticBlockStore": lambda source: source["partition"].between(1, 255),
     "azureDisk": _check_azure_disk,
 }
 SOURCES = tuple(name for name in {**CHECKS, **FOREIGN_SOURCES} if name != "local")

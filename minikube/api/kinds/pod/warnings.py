@@ -6,6 +6,7 @@ from minikube.api import names
 from minikube.api.kinds.compute import fractional_byte_warnings, is_huge_pages
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import ip_warnings
+from minikube.api.kinds.pod.annotations import annotation_warnings
 from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
 from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES
 from minikube.api.kinds.rules import stored_only
@@ -29,19 +30,13 @@ DEPRECATED_SOURCES = {
     "cephfs": "deprecated in v1.28, non-functional in v1.31+",
     "rbd": "deprecated in v1.28, non-functional in v1.31+",
 }
-SECCOMP_ADVICE = 'non-functional in v1.27+; use the "seccompProfile" field instead'
-DEPRECATED_ANNOTATIONS = {
-    "scheduler.alpha.kubernetes.io/critical-pod": 'non-functional in v1.16+; use the "priorityClassName" field instead',
-    "seccomp.security.alpha.kubernetes.io/pod": SECCOMP_ADVICE,
-    "container.seccomp.security.alpha.kubernetes.io": SECCOMP_ADVICE,
-    "container.apparmor.security.beta.kubernetes.io": 'deprecated since v1.30; use the "appArmorProfile" field instead',
-}
 IDLE_IN_SPEC = {
     "resourceClaims": "no device is allocated",
     "runtimeClassName": "the class's overhead and scheduling apply, but the pod runs on mkube's own runtime",
 }
 IDLE_IN_SECURITY_CONTEXT = {
     "seLinuxOptions": "no SELinux label is applied",
+    "seLinuxChangePolicy": "no SELinux label is applied",
     "appArmorProfile": "no AppArmor profile is applied",
     "windowsOptions": "every node runs Linux",
 }
@@ -52,11 +47,11 @@ def pod_warnings(pod: Field) -> Iterator[str]:
     spec = pod["spec"]
     if "nodeSelector" in spec or "affinity" in spec or "topologySpreadConstraints" in spec:
         yield from _placement_warnings(spec)
-    for key in pod["metadata"].get("annotations", ()):
-        if advice := DEPRECATED_ANNOTATIONS.get(key) or DEPRECATED_ANNOTATIONS.get(key.partition("/")[0]):
-            yield f"{pod['metadata']['annotations'].key(key).path}: {advice}"
+    yield from annotation_warnings(pod["metadata"]["annotations"], spec)
     for volume in spec.each("volumes"):
         yield from source_warnings(volume)
+        if {} in (volume["projected"].get("sources") or ()):
+            yield f'volume "{volume.get("name")}" (Projected) has no sources provided'
         if "sizeLimit" in volume.get("emptyDir", ()) and volume["emptyDir"].get("medium") != "Memory":
             yield stored_only(volume["emptyDir"]["sizeLimit"].path, "only a volume in memory is bounded")
     if spec.present("hostAliases", "imagePullSecrets", "dnsConfig"):
@@ -101,6 +96,8 @@ def node_label_warnings(key: Field) -> Iterator[str]:
 def _list_warnings(spec: Field) -> Iterator[str]:
     for alias in _repeats(spec, "hostAliases", "ip"):
         yield f'{alias["ip"].path}: duplicate ip "{alias.get("ip")}"'
+    for alias in spec.each("hostAliases"):
+        yield from ip_warnings(alias["ip"])
     for secret in spec.each("imagePullSecrets"):
         if not secret.get("name"):
             yield f'{secret["name"].path}: invalid empty name ""'
