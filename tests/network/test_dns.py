@@ -118,7 +118,7 @@ async def test_the_records_of_the_specification(lab, client):
     assert lab.network.dns_queries["udp", "TXT", "NOERROR"] == 1
 
 
-async def test_answers_rotate_and_a_large_one_needs_tcp(lab, client):
+async def test_answers_rotate_and_a_large_one_is_whole_only_over_tcp(lab, client):
     await lab.service("many", clusterIP="None", selector=None)
     subsets = [{"addresses": [{"ip": f"203.0.113.{number}"} for number in range(60)], "ports": [{"port": 80}]}]
     await lab.api.create(ENDPOINTS, {"metadata": {"namespace": "default", "name": "many"}, "subsets": subsets})
@@ -127,6 +127,8 @@ async def test_answers_rotate_and_a_large_one_needs_tcp(lab, client):
         return bool((await query(client, f"many.{SVC}")).flags & dns.flags.TC)
 
     await eventually(truncated)
+    parts = [frozenset(outcome(await query(client, f"many.{SVC}"))) for _ in range(3)]
+    assert {len(part) for part in parts} == {29} and len(set(parts)) > 1
     orders = [outcome(await query(client, f"many.{SVC}", tcp=True)) for _ in range(5)]
     assert {len(order) for order in orders} == {60}
     assert len({order[0] for order in orders}) > 1

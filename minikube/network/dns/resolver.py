@@ -1,6 +1,8 @@
 """From a query to its reply, under one Corefile."""
 
+import random
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from ipaddress import IPv4Address
@@ -51,9 +53,9 @@ class Resolver:
             answer = await self._resolve(name, type_, LONGEST_CHAIN)
         self.counts[protocol, type_ if type_ in COUNTED_TYPES else "other", answer.code.name] += 1
         limit = 65535 if protocol == "tcp" else min(max(query.payload, PLAIN_UDP_BYTES), LARGEST_UDP_BYTES)
-        reply = _reply(query, answer)
+        reply = _reply(query, answer, rotate=bool(server and server.rotate))
         try:
-            return reply.to_wire(max_size=limit, want_shuffle=bool(server and server.rotate), prefer_truncation=True)
+            return reply.to_wire(max_size=limit, want_shuffle=False, prefer_truncation=True)
         except dns.exception.TooBig:
             return None
 
@@ -109,13 +111,20 @@ class Resolver:
         return answer
 
 
-def _reply(query: dns.message.Message, answer: Answer) -> dns.message.Message:
+def _reply(query: dns.message.Message, answer: Answer, *, rotate: bool) -> dns.message.Message:
     reply = dns.message.make_response(query, recursion_available=True, our_payload=LARGEST_UDP_BYTES, pad=0)
     reply.set_rcode(answer.code if answer.code < 16 else SERVFAIL)
     if answer.authoritative:
         reply.flags |= dns.flags.AA
-    reply.answer, reply.authority, reply.additional = answer.records, answer.authority, answer.additional
+    reply.answer = [each for rrset in answer.records for each in _singly(rrset, rotate=rotate)]
+    reply.authority, reply.additional = answer.authority, answer.additional
     return reply
+
+
+def _singly(rrset: dns.rrset.RRset, *, rotate: bool) -> Iterator[dns.rrset.RRset]:
+    """Truncation drops whole sets, which would leave nothing for a client that never tries TCP, such as older musl."""
+    for rdata in random.sample(list(rrset), len(rrset)) if rotate else rrset:
+        yield dns.rrset.from_rdata(rrset.name, rrset.ttl, rdata)
 
 
 def _rewritten(server: Server, name: str) -> str:
