@@ -183,6 +183,15 @@ async def test_classes_and_status(empty):
     await eventually(lambda: ours_are("mkube"))
 
 
+async def test_an_external_name_backend_is_reported_even_if_it_comes_later(empty):
+    await empty.ingress("web", defaultBackend=to("far"))
+    await empty.serves("any.test", "/", 503)
+
+    await empty.lab.service("far", type="ExternalName", externalName="far.test", selector=None)
+
+    assert "default/far is an ExternalName" in await empty.lab.event("UnsupportedBackend")
+
+
 async def test_rewrites_keep_the_query_and_cannot_make_headers(site):
     kind = "ImplementationSpecific"
     await site.ingress("groups", ("g.test", "/app(/|$)(.*)", kind, "web"), annotations={REWRITE: "/$2"})

@@ -45,6 +45,10 @@ def is_our_balancer(service: Service) -> bool:
     return service["spec"].get("type") == "LoadBalancer" and not service["spec"].get("loadBalancerClass")
 
 
+def is_exposed(service: Service) -> bool:
+    return service["spec"].get("type") in ("NodePort", "LoadBalancer")
+
+
 def balancer_addresses(service: Service, published: str) -> list[str]:
     """The one to prefer comes first."""
     inside = cluster_ip(service)
@@ -79,7 +83,7 @@ class Exposure:
     async def run(self) -> None:
         self._services = await self._context.informer(SERVICES)
         self._loop = Loop("service-exposure", self._reconcile, workers=1)
-        self._loop.follow(self._services, lambda service: [key_of(service)] if doors_of(service, self._address) else [])
+        self._loop.follow(self._services, lambda service: [key_of(service)] if is_exposed(service) else [])
         try:
             async with asyncio.TaskGroup() as self._relays:
                 await self._loop.run()
@@ -105,17 +109,21 @@ class Exposure:
             del self._open[key]
         if refusals:
             self._shut_out[key] = refusals
-        if service:
+        if service and is_exposed(service):
             self._complain(service, {door: why for door, why in refusals.items() if known.get(door) != why}, open_doors)
         if service and is_our_balancer(service):
             spoilt = {door.address for door in refusals if door.balancer}
             whole = [address for address in balancer_addresses(service, self._address) if address not in spoilt]
-            await self._report(service, reachable(whole[0]) if whole else None)
+            await self._report(service, reachable(whole[0]) if whole and open_doors else None)
         else:
             self._reported.pop(key, None)
         return RETRY_SECONDS if refusals else None
 
     def _complain(self, service: Service, refusals: Mapping[Door, str], open_doors: Collection[Door]) -> None:
+        for port in service["spec"].get("ports") or ():
+            if (protocol := port.get("protocol", "TCP")) not in KINDS:
+                message = f"{protocol} port {port['port']} answers only inside the cluster, not on the machine"
+                self._context.events.warning(service, "PortUnavailable", message)
         for door, why in refusals.items():
             if door.address == self._address:
                 others = (each for each in open_doors if (each.protocol, each.target) == (door.protocol, door.target))
