@@ -11,6 +11,7 @@ CORDON: Taint = {"key": UNSCHEDULABLE, "effect": "NoSchedule"}
 PODS_MOVED = Change.POD_LEFT | Change.POD_PLACED
 
 CORDONED = Refusal(("node(s) were unschedulable",))
+TAINTED = Refusal(("node(s) had untolerated taint(s)",))
 NOT_SELECTED = Refusal(("node(s) didn't match Pod's node affinity/selector",))
 PORT_TAKEN = Refusal(("node(s) didn't have free ports for the requested pod ports",), Change.POD_LEFT, True)
 NO_DOMAIN = Refusal(("node(s) didn't match pod topology spread constraints (missing required label)",))
@@ -29,7 +30,8 @@ def node_rules(demand: Demand, cluster: Cluster) -> Check:
         if cordoned and not any(pods.tolerates(toleration, CORDON) for toleration in spec.get("tolerations", ())):
             return CORDONED
         if taints := pods.untolerated_taints(spec, host.node):
-            return Refusal((f"node(s) had untolerated taint {{{taints[0]['key']}: {taints[0].get('value', '')}}}",))
+            which = f"{{{taints[0]['key']}: {taints[0].get('value', '')}}}"
+            return TAINTED._replace(particulars=f"node(s) had untolerated taint {which}")
         return None if pods.selects_node(spec, host.node) else NOT_SELECTED
 
     return cluster.once_per_node((node_rules, demand.node_rules), check)

@@ -21,6 +21,7 @@ class Refusal(NamedTuple):
     reasons: tuple[str, ...]
     cured_by: Change = Change.NODES  # A change to the nodes is always worth another try.
     eviction_helps: bool = False
+    particulars: str = ""  # Stands for the reasons in the account node by node, if it can say more.
 
 
 Check = Callable[[Host], Refusal | None]
@@ -54,10 +55,10 @@ def summary(nodes: int, reasons: Iterable[str]) -> str:
 
 def node_by_node(refusals: Mapping[Host, Refusal]) -> str:
     """Such as "node-1, node-2: Insufficient cpu; node-3: node(s) were unschedulable"."""
-    groups: dict[tuple[str, ...], list[str]] = {}
+    groups: dict[str, list[str]] = {}
     for host, refusal in refusals.items():
-        groups.setdefault(refusal.reasons, []).append(host.name)
-    return "; ".join(sorted(f"{_listed(sorted(names))}: {', '.join(reasons)}" for reasons, names in groups.items()))
+        groups.setdefault(refusal.particulars or ", ".join(refusal.reasons), []).append(host.name)
+    return "; ".join(sorted(f"{_listed(sorted(names))}: {why}" for why, names in groups.items()))
 
 
 def _listed(names: list[str]) -> str:

@@ -87,7 +87,8 @@ def test_no_schedule_keeps_out_and_no_execute_evicts(kubectl):
     kubectl("taint", "node", "node-1", "repair=disk:NoSchedule")
     assert "repair=disk:NoSchedule" in kubectl("describe", "node", "node-1")
     apply(kubectl, "tolerations")
-    wait_until_refused(kubectl, "intolerant", "1 node(s) had untolerated taint {repair: disk}")
+    wait_until_refused(kubectl, "intolerant", "1 node(s) had untolerated taint(s)")
+    until(lambda: "node-1: node(s) had untolerated taint {repair: disk}" in kubectl("events", "--types=Normal"))
     kubectl("wait", "--for=condition=Ready", "pod/brief", "pod/any-repair", "pod/anything")
 
     kubectl("taint", "node", "node-1", "repair=disk:NoSchedule-")
