@@ -26,6 +26,16 @@ from minikube.controllers.workloads.stateful_set import controller as stateful_s
 
 Controller = Callable[[Context], Awaitable[None]]
 
+# Events come from the controller's name, but for these.
+EVENT_SOURCES = {
+    "horizontal-pod-autoscaler-controller": "horizontal-pod-autoscaler",
+    "persistentvolume-binder-controller": "persistentvolume-controller",
+    "replicationcontroller-controller": "replication-controller",
+    "endpointslice-controller": "endpoint-slice-controller",
+    "endpoints-controller": "endpoint-controller",
+    "node-lifecycle-controller": "node-controller",
+}
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -84,7 +94,8 @@ async def run(context: Context, settings: Settings) -> None:
     async with asyncio.TaskGroup() as tasks:
         for name, controller in controllers(settings).items():
             if name not in disabled:
-                tasks.create_task(keep_running(name, partial(controller, context.named(name))))
+                named = context.named(EVENT_SOURCES.get(name, name))
+                tasks.create_task(keep_running(name, partial(controller, named)))
 
 
 def _full_name(name: str) -> str:

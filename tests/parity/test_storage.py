@@ -59,3 +59,18 @@ def test_a_pod_says_which_claim_it_lacks(kubectl):
     condition = until(lambda: condition_of(kubectl.get("pod", "p"), "PodScheduled") or False)
 
     assert 'nodes are available: persistentvolumeclaim "missing" not found.' in condition["message"]
+
+
+def test_a_claim_whose_volume_is_torn_away_is_lost(kubectl, name):
+    kubectl.apply(volume(name, storageClassName=name))
+    wait_for_phase(kubectl, f"pv/{name}", "Available")
+    kubectl.apply(claim("data", namespace=kubectl.namespace, storageClassName=name))
+    wait_for_phase(kubectl, "pvc/data", "Bound")
+
+    kubectl("delete", "pv", name, "--wait=false")
+    kubectl("patch", "pv", name, "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+
+    until(lambda: kubectl.get("pvc", "data")["status"] == {"phase": "Lost"})
+    until(
+        lambda: kubectl.get("events", "--field-selector=reason=ClaimLost,source=persistentvolume-controller")["items"]
+    )

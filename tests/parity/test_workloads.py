@@ -171,3 +171,4 @@ def test_an_autoscaler_brings_its_target_within_its_limits(kubectl):
     message = "New size: 2; reason: Current number of replicas below Spec.MinReplicas"
     until(lambda: ("SuccessfulRescale", message) in events(kubectl, "HorizontalPodAutoscaler"))
     assert kubectl.get("deployment/web")["spec"]["replicas"] == 2
+    assert kubectl.get("events", "--field-selector=source=horizontal-pod-autoscaler")["items"]

@@ -123,17 +123,18 @@ class Binder:
             }
             claim = await client.update(PERSISTENT_VOLUME_CLAIMS, claim)
         offered = volume["spec"]
-        await self._set_status(
-            claim, {"phase": "Bound", "accessModes": offered["accessModes"], "capacity": offered["capacity"]}
-        )
+        status: PersistentVolumeClaimStatus = {
+            **claim.get("status", {}),
+            "phase": "Bound",
+            "accessModes": offered["accessModes"],
+            "capacity": offered["capacity"],
+        }
+        if status != claim.get("status"):
+            claim = {**claim, "status": status}
+            await client.update(PERSISTENT_VOLUME_CLAIMS, claim, subresource="status")
 
     async def _lose(self, claim: PersistentVolumeClaim, reason: str, message: str) -> None:
         if claim.get("status", {}).get("phase") != "Lost":
-            await self._set_status(claim, {"phase": "Lost"})
+            lost: PersistentVolumeClaim = {**claim, "status": {"phase": "Lost"}}  # With no capacity or modes.
+            await self.context.client.update(PERSISTENT_VOLUME_CLAIMS, lost, subresource="status")
             self.context.events.warning(claim, reason, message)
-
-    async def _set_status(self, claim: PersistentVolumeClaim, news: PersistentVolumeClaimStatus) -> None:
-        status = claim.get("status", {}) | news
-        if status != claim.get("status"):
-            claim = {**claim, "status": status}
-            await self.context.client.update(PERSISTENT_VOLUME_CLAIMS, claim, subresource="status")

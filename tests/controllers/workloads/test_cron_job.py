@@ -53,3 +53,24 @@ async def test_history_is_kept_by_outcome(staged):
         "lastScheduleTime": "2026-01-01T00:05:00Z",
         "lastSuccessfulTime": (await stage.all(JOBS))[-1]["status"]["completionTime"],
     }
+
+
+async def test_a_day_that_never_comes_is_reported(staged):
+    stage = await staged()
+    never, leap = cron_job("0 0 31 2 *"), cron_job("0 0 29 2 *") | {"metadata": {"name": "leap"}}
+
+    assert await stage.events(await stage.add(never), "InvalidSchedule")
+    assert not await stage.events(await stage.add(leap), "InvalidSchedule")
+
+
+async def test_deleting_a_running_job_is_reported_and_lets_the_next_start(staged):
+    stage = await staged()
+    tick = await stage.add(cron_job(concurrencyPolicy="Forbid"))
+    await stage.settle(70)
+    assert not await stage.events(tick, "MissingJob")
+
+    await stage.delete(*await stage.all(JOBS))
+    await stage.settle(60)
+
+    assert await stage.events(tick, "MissingJob")
+    assert await minutes(stage) == [2]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock
 from minikube.api.errors import AlreadyExists, ApiError
-from minikube.api.meta import is_true, key_of
+from minikube.api.meta import is_deleting, is_true, key_of
 from minikube.api.resources import CRON_JOBS, JOBS
 from minikube.client.context import Context
 from minikube.client.events import Recorder
@@ -43,6 +43,9 @@ class CronJobController:
         jobs, timing = list(controlled(cron_job, self.jobs)), plan.timing_of(cron_job, clock.now())
         cron_job = await self._take_stock(cron_job, jobs)
         await self._delete(cron_job, plan.expired(cron_job, jobs))
+        if timing.never:
+            message = f"invalid schedule: {cron_job['spec']['schedule']} : that day never comes"
+            self.events.warning(cron_job, "InvalidSchedule", message)
         if timing.many_missed:
             advice = "Set or decrease .spec.startingDeadlineSeconds or check clock skew"
             self.events.warning(cron_job, "TooManyMissedTimes", f"too many missed start times: > 100. {advice}")
@@ -57,13 +60,15 @@ class CronJobController:
         return min(timing.next - clock.now(), LONGEST_SLEEP_SECONDS)
 
     async def _take_stock(self, cron_job: CronJob, jobs: Sequence[Job]) -> CronJob:
-        were_active = {each["uid"] for each in cron_job.get("status", {}).get("active", ())}
+        were_active = {each["uid"]: each["name"] for each in cron_job.get("status", {}).get("active", ())}
         cron_job = await self.cron_jobs.set_status(cron_job, plan.status_of(cron_job, jobs))
         for job in jobs:
             if job["metadata"]["uid"] in were_active and is_over(job):
                 outcome = "Complete" if is_true(job, "Complete") else "Failed"
                 message = f"Saw completed job: {job['metadata']['name']}, condition: {outcome}"
                 self.events.normal(cron_job, "SawCompletedJob", message)
+        for uid in were_active.keys() - {job["metadata"]["uid"] for job in jobs if not is_deleting(job)}:
+            self.events.normal(cron_job, "MissingJob", f"Active job went missing: {were_active[uid]}")
         return cron_job
 
     async def _start(self, cron_job: CronJob, due: float, running: Sequence[Job]) -> bool:

@@ -25,6 +25,7 @@ class Timing(NamedTuple):
     due: float | None = None  # The start to make now. Of several that were missed, only the last is made up for.
     next: float | None = None
     many_missed: bool = False
+    never: bool = False  # The schedule names a day that does not exist.
     too_late: float | None = None  # A start that was missed by more than startingDeadlineSeconds.
 
 
@@ -37,7 +38,7 @@ def timing_of(cron_job: CronJob, now: float) -> Timing:
     due = schedule.last(since, now)
     upcoming = next(schedule.after(due or since), None)
     if due is None:
-        return Timing(next=upcoming)
+        return Timing(next=upcoming, never=upcoming is None)
     if "startingDeadlineSeconds" in spec:
         late = now - due > spec["startingDeadlineSeconds"]
         return Timing(next=upcoming, too_late=due) if late else Timing(due, upcoming)
