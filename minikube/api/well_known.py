@@ -1,6 +1,7 @@
 """Names on which two packages must agree. One that a single package uses is defined there."""
 
 LEASE_NAMESPACE = "kube-node-lease"
+INGRESS_CONTROLLER = "mkube.io/ingress-controller"
 
 # Labels.
 HOSTNAME_LABEL = "kubernetes.io/hostname"

@@ -176,6 +176,17 @@ def test_only_a_dry_run_accepts_a_node_port_out_of_range(module_kubectl):
     assert "provided port is not in the valid range" in module_kubectl.apply(node_port(8080), check=False).stderr
 
 
+def test_a_webhook_configuration_is_replaced_only_at_a_revision(kubectl):
+    empty = manifest("MutatingWebhookConfiguration", kubectl.namespace, "admissionregistration.k8s.io/v1")
+    path = f"/apis/admissionregistration.k8s.io/v1/mutatingwebhookconfigurations/{kubectl.namespace}"
+    kubectl.apply(empty)
+
+    done = kubectl("replace", "--raw", path, "-f", "-", input=json.dumps(empty), check=False)
+
+    kubectl("delete", "--raw", path)
+    assert "metadata.resourceVersion: Invalid value: 0: must be specified for an update" in done.stderr
+
+
 def test_immutable_fields_stay_and_others_raise_the_generation(kubectl):
     kubectl.apply(pod(), deployment())
 

@@ -13,7 +13,7 @@ from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_cidr, check_domain_prefixed, check_port, cidr_warnings, parse_ip
 from minikube.api.kinds.rules import Rules, spec_of, status, stored_only
 from minikube.api.resource import Object
-from minikube.api.well_known import INGRESS_CLASS
+from minikube.api.well_known import INGRESS_CLASS, INGRESS_CONTROLLER
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import Ingress, IngressClass, NetworkPolicy
@@ -125,7 +125,7 @@ def check_class(ingress_class: Field) -> None:
 
 
 def class_warnings(ingress_class: Field) -> Iterator[str]:
-    if "parameters" in ingress_class["spec"]:
+    if "parameters" in ingress_class["spec"] and ingress_class["spec"].get("controller") == INGRESS_CONTROLLER:
         yield stored_only("spec.parameters", "the built-in controller takes none")
 
 

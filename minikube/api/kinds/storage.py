@@ -53,7 +53,7 @@ def check_class(storage_class: Field) -> None:
     storage_class["volumeBindingMode"].one_of("Immediate", "WaitForFirstConsumer")
     terms = storage_class.get("allowedTopologies", ())
     for index, term in enumerate(storage_class.each("allowedTopologies")):
-        if term.value in terms[:index]:
+        if not term.value or term.value in terms[:index]:
             term["matchLabelExpressions"].holding("").duplicate()
         keys: set[str] = set()
         for expression in term.each("matchLabelExpressions"):

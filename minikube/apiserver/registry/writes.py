@@ -32,7 +32,11 @@ CREATED_BY_UPDATE = {
     *(built_in.ENDPOINTS, built_in.EVENTS, built_in.LEASES, built_in.LIMIT_RANGES, built_in.SERVICES),
     *(built_in.ROLES, built_in.ROLE_BINDINGS, built_in.CLUSTER_ROLES, built_in.CLUSTER_ROLE_BINDINGS),
 }
-UPDATED_ONLY_AT_A_REVISION = {built_in.CUSTOM_RESOURCE_DEFINITIONS, built_in.LEASES, built_in.POD_DISRUPTION_BUDGETS}
+UPDATED_ONLY_AT_A_REVISION = {
+    *(built_in.CUSTOM_RESOURCE_DEFINITIONS, built_in.LEASES, built_in.POD_DISRUPTION_BUDGETS),
+    *(built_in.MUTATING_WEBHOOK_CONFIGURATIONS, built_in.VALIDATING_WEBHOOK_CONFIGURATIONS),
+    *(built_in.CSI_DRIVERS, built_in.RUNTIME_CLASSES),
+}
 PART_WARNINGS = {"resize": [stored_only("resize", "a running container keeps its limits; replace the pod")]}
 SET_BY_SERVER = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 

@@ -64,6 +64,13 @@ def test_a_custom_status_is_set_apart_only_by_its_subresource(subresources, stat
     assert (new["status"], new["metadata"]["generation"]) == (status, generation)
 
 
+@pytest.mark.parametrize(("controller", "count"), [("mkube.io/ingress-controller", 1), ("example.com/other", 0)])
+def test_only_the_built_in_controller_is_said_to_ignore_parameters(controller, count):
+    spec = {"controller": controller, "parameters": {"kind": "Settings", "name": "main"}}
+
+    assert len(rules_for(resources.INGRESS_CLASSES).warnings({"spec": spec})) == count
+
+
 def test_what_is_only_stored_draws_a_warning():
     spec = {"terminationGracePeriodSeconds": 30, "volumes": [{"name": "files", "nfs": {}}]}
 

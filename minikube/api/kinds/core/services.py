@@ -184,6 +184,7 @@ def _check_traffic_policies(spec: Field) -> None:
         spec["healthCheckNodePort"].invalid(
             "may only be set when `type` is 'LoadBalancer' and `externalTrafficPolicy` is 'Local'"
         )
+    spec["healthCheckNodePort"].between(1, 65535)
     spec["internalTrafficPolicy"].one_of("Cluster", "Local")
     spec["trafficDistribution"].one_of("PreferClose", "PreferSameZone", "PreferSameNode")
 
