@@ -57,7 +57,7 @@ async def examine_unbound(scene: Scene, pod: Pod) -> Finding:
         known = CURES | {"Insufficient": "lower resources.requests: even an empty node has not so much"}
     cures = (next((cure for rule, cure in known.items() if rule in part), "") for part in verdict.split(", "))
     return Finding(
-        f"no node will take it: {verdict.rstrip('.')}",
+        f"no node will take it: {verdict.rstrip('.,')}",
         "; or ".join(dict.fromkeys(filter(None, cures))) or "change the pod or the nodes so that one fits",
         (*evidence, *_wishes(pod, nodes, verdict)),
     )

@@ -127,3 +127,14 @@ def test_grep_searches_every_container_of_the_cluster(any_mkube, zoo_mkube):
 
 def test_following_a_job_ends_with_the_job(zoo_mkube):
     assert re.fullmatch(r"\[pod/once-\w+/main\] done\n", zoo_mkube.ok("logs job/once -f"))
+
+
+def test_top_does_not_take_unmeasured_pods_for_none(mkube):
+    spec = "{schedulerName: none, containers: [{name: main, image: busybox}]}"
+    mkube.ok("apply -f -", f"{{apiVersion: v1, kind: Pod, metadata: {{name: a}}, spec: {spec}}}")
+    assert mkube("top pods").code == 0
+    mkube.ok("patch pod a --subresource=status -p 'status: {phase: Running}'")
+
+    code, _, err = mkube("top pods")
+
+    assert code == 1 and "mkube doctor" in err

@@ -7,8 +7,9 @@ import click
 
 from minikube import __version__
 from minikube.api import quantity
+from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
-from minikube.api.resources import NODE_METRICS, NODES, POD_METRICS
+from minikube.api.resources import NODE_METRICS, NODES, POD_METRICS, PODS
 from minikube.cli.kube.formats import no_headers_option
 from minikube.cli.kube.session import Session, connected
 from minikube.cli.kube.targets import Target, by_labels, everywhere, get, say_none_found
@@ -68,6 +69,8 @@ def pod(
     rows = [[*used.names, f"{used.cpu}m", f"{used.memory >> 20}Mi"] for used in _ordered(usages, sort_by)]
     if not all_namespaces:
         titles, rows = titles[1:], [row[1:] for row in rows]
+    if not rows and get(session, target._replace(resource=PODS, fields="status.phase=Running")):
+        raise MkubeError("metrics are not available for these pods; if that lasts, `mkube doctor` says why")
     _print_report(target, None if no_headers else titles, rows)
 
 
