@@ -50,12 +50,13 @@ async def examine_unbound(scene: Scene, pod: Pod) -> Finding:
         return Finding("the scheduler has not placed it yet", "wait; if this lasts, none runs", benign=is_new(pod))
     refusals = await scene.message(pod, "NodesRefused")
     evidence = refusals.split("; ") if refusals and verdict.startswith("0/") else []
-    # A taint of a sick node is not for the user to tolerate, so each part of the verdict gets only its first cure.
     known = CURES
     short = {name: amount for name, amount in pods.requests(spec).items() if f"Insufficient {name}" in verdict}
     if any(amount > _most(nodes, name) for name, amount in short.items()):
         known = CURES | {"Insufficient": "lower resources.requests: even an empty node has not so much"}
-    cures = (next((cure for rule, cure in known.items() if rule in part), "") for part in verdict.split(", "))
+    # Only the evidence names a taint. A sick node's is not to be tolerated, so each part gets only its first cure.
+    parts = (", ".join(evidence) or verdict).split(", ")
+    cures = (next((cure for rule, cure in known.items() if rule in part), "") for part in parts)
     return Finding(
         f"no node will take it: {verdict.rstrip('.,')}",
         "; or ".join(dict.fromkeys(filter(None, cures))) or "change the pod or the nodes so that one fits",

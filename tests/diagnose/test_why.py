@@ -95,6 +95,16 @@ async def test_a_pod_that_no_scheduler_considers(api, make, spec, cause):
     assert cause in await said(api)
 
 
+async def test_the_taint_of_a_sick_node_is_not_to_be_tolerated(api, make):
+    verdict = "0/2 nodes are available: 2 node(s) had untolerated taint(s)."
+    waiting = await pod(make, "a", {"conditions": [{"type": "PodScheduled", "status": "False", "message": verdict}]})
+    about = {"kind": "Pod", "namespace": "default", "name": "a", "uid": waiting["metadata"]["uid"]}
+    refusals = "up, down: node(s) had untolerated taint {node.kubernetes.io/unreachable: }"
+    await make(kinds.EVENTS, "e", involvedObject=about, reason="NodesRefused", message=refusals)
+
+    assert [finding.cure for finding in await why(api, "default")] == ["bring the node back: `mkube why node/NAME`"]
+
+
 @pytest.mark.parametrize(
     ("rules", "is_shut"),
     [
