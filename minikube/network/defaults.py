@@ -4,10 +4,9 @@ from typing import Any
 
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import CONFIG_MAPS, INGRESS_CLASSES
-from minikube.api.well_known import DEFAULT_INGRESS_CLASS
+from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CONTROLLER
 
 CORE_DNS = Key("kube-system", "coredns")
-INGRESS_CONTROLLER = "mkube.io/ingress-controller"
 
 COREFILE = """\
 .:53 {

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING
 
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Key
-from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CLASS
+from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CLASS, INGRESS_CONTROLLER
 from minikube.client.informer import Informer
-from minikube.network.defaults import INGRESS_CONTROLLER
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import Ingress, IngressClass
