@@ -28,7 +28,7 @@ USER_AGENT = f"kube-probe/{KUBERNETES_VERSION[1:].rpartition('.')[0]}"
 
 
 class Unhealthy(MkubeError):
-    pass
+    """The check was made, and failed. Any other error means that it could not be made."""
 
 
 def port_number(container: Container, port: int | str) -> int:
@@ -37,7 +37,7 @@ def port_number(container: Container, port: int | str) -> int:
     for declared in container.get("ports", ()):
         if declared.get("name") == port:
             return declared["containerPort"]
-    raise Unhealthy(f'the container has no port named "{port}"')
+    raise MkubeError(f'the container has no port named "{port}"')
 
 
 async def run_command(runtime: Runtime, container_id: str, argv: Sequence[str]) -> None:

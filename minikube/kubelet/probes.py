@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from minikube.api import clock
@@ -96,42 +97,47 @@ class Prober:
         last, streak = False, 0
         while kind == "Readiness" or not self._run.stopping:
             began = clock.now()
-            passed = passed or await self._passes(kind, probe)
-            last, streak = passed, streak + 1 if passed == last else 1
-            if streak >= (probe.get("successThreshold", 1) if passed else probe.get("failureThreshold", 3)):
-                yield passed
-            passed = False
+            result, passed = passed or await self._result(kind, probe), False
+            if result is not None:
+                last, streak = result, streak + 1 if result == last else 1
+                if streak >= (probe.get("successThreshold", 1) if result else probe.get("failureThreshold", 3)):
+                    yield result
             await asyncio.sleep(min(began + period - clock.now(), period))
         yield False
 
     async def _passes_within(self, seconds: float, probe: Probe) -> bool:
         end, pause = clock.now() + seconds, FIRST_EAGER_PAUSE
-        while await self._complaint(probe) is not None:
+        while True:
+            with suppress(MkubeError):
+                await self._check_in_time(probe)
+                return True
             left = end - clock.now()
             await asyncio.sleep(min(pause, left))
             if left <= pause:
                 return False
             pause *= 1.6
+
+    async def _result(self, kind: str, probe: Probe) -> bool | None:
+        """None if it could not be run, as when its program is missing. Kubernetes counts that neither way."""
+        try:
+            await self._check_in_time(probe)
+        except MkubeError as error:
+            failed = isinstance(error, Unhealthy)
+            outcome = "failed" if failed else "errored and resulted in unknown state"
+            self._live.warning("Unhealthy", f"{kind} probe {outcome}: {error}", self._container)
+            return False if failed else None
         return True
 
-    async def _passes(self, kind: str, probe: Probe) -> bool:
-        complaint = await self._complaint(probe)
-        if complaint is not None:
-            self._live.warning("Unhealthy", f"{kind} probe failed: {complaint}", self._container)
-        return complaint is None
-
-    async def _complaint(self, probe: Probe) -> str | None:
+    async def _check_in_time(self, probe: Probe) -> None:
         seconds = probe.get("timeoutSeconds", 1)
         try:
             async with asyncio.timeout(seconds):
                 await self._check(probe)
         except TimeoutError:
             if "exec" in probe:
-                return f'command timed out: "{" ".join(probe["exec"].get("command", ()))}" timed out after {seconds}s'
-            return f"context deadline exceeded (no answer within {seconds}s)"
-        except MkubeError as error:
-            return str(error)
-        return None
+                line = " ".join(probe["exec"].get("command", ()))
+                raise Unhealthy(f'command timed out: "{line}" timed out after {seconds}s') from None
+            raise Unhealthy(f"context deadline exceeded (no answer within {seconds}s)") from None
 
     async def _check(self, probe: Probe) -> None:
         runtime, container, address = self._live.host.runtime, self._container, self._live.state.ip

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.clusters import program
-from tests.support.pods import IDLE, Given, command, conditions, container, job, mount, pod
+from tests.support.pods import IDLE, Given, command, conditions, container, job, mount, pod, thing
 from tests.support.waiting import until
 
 given = Given()
@@ -124,6 +124,24 @@ def test_a_missing_program_is_a_start_error(pods):
 
     assert (ended["exitCode"], ended["reason"]) == (128, "StartError")
     assert "nowhere" in ended["message"]
+
+
+def running_script(name):
+    volumes = [{"name": "scripts", "configMap": {"name": "scripts", "defaultMode": 0o755}}]
+    return job(name, "", command=[f"/scripts/{name}"], volumeMounts=[mount("scripts")], spec={"volumes": volumes})
+
+
+@given(
+    thing("ConfigMap", "scripts", data={"no-shebang": "true", "no-bash": "#!/bin/nowhere\ntrue"}),
+    running_script("no-shebang"),
+    running_script("no-bash"),
+)
+@pytest.mark.parametrize(("name", "cause"), [("no-shebang", "exec format error"), ("no-bash", "no such file")])
+def test_a_program_that_the_kernel_cannot_run_says_so_in_its_log(pods, name, cause):
+    ended = pods.ended(name)
+
+    assert (ended["exitCode"], ended["reason"]) == (255, "Error")
+    assert pods.kubectl("logs", name).startswith(f"exec /scripts/{name}: {cause}")
 
 
 @given(
@@ -256,6 +274,22 @@ def test_a_failed_liveness_probe_restarts_the_container_at_the_same_address(pods
     assert pods.container("ailing", lambda status: status["restartCount"] == 1 and status["ready"])
     assert pods.event("ailing", "Killing", "Container main failed liveness probe, will be restarted")
     assert pods.status("ailing")["podIP"] == before["podIP"]
+
+
+@given(
+    pod("no-curl", container(livenessProbe={"exec": {"command": ["curl"]}, **OFTEN, "failureThreshold": 1})),
+    pod("no-port", container(livenessProbe={"httpGet": {"port": "none"}, **OFTEN, "failureThreshold": 1})),
+)
+@pytest.mark.parametrize("name", ["no-curl", "no-port"])
+def test_a_probe_that_cannot_be_run_is_reported_and_does_not_count(pods, name):
+    assert pods.event(name, "Unhealthy", "Liveness probe errored and resulted in unknown state")
+    assert pods.ready(name)["containerStatuses"][0]["restartCount"] == 0
+
+
+@given(pod("hanging", container(readinessProbe={**command("sleep 60"), "periodSeconds": 1})))
+def test_a_probe_that_takes_too_long_fails(pods):
+    assert pods.event("hanging", "Unhealthy", 'Readiness probe failed: command timed out: "sh -c sleep 60"')
+    assert not pods.container("hanging")["ready"]
 
 
 @given(

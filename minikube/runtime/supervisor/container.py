@@ -118,18 +118,33 @@ def _run(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
     """The messages are runc's, which people search for."""
     if not argv:
         raise StartError("no command specified")
-    name = argv[0]
-    candidates = [name] if "/" in name else [os.path.join(folder, name) for folder in env["PATH"].split(":")]
-    for path in candidates:
-        if "/" in name or (os.path.isfile(path) and os.stat(path).st_mode & 0o111):
-            try:
-                os.execve(path, list(argv), env)
-            except ValueError as error:
-                raise StartError(f'exec: "{name}": invalid argument or environment: {error}') from None
-            except OSError as error:
-                cause = os.strerror(error.errno or 0).lower()
-                if error.errno == errno.ENOENT:
-                    found = os.path.exists(path)
-                    cause = f"{cause} (its interpreter or loader is missing)" if found else f"stat {path}: {cause}"
-                raise StartError(f'exec: "{name}": {cause}') from None
-    raise StartError(f'exec: "{name}": executable file not found in $PATH')
+    path = _find_program(argv[0], env["PATH"])
+    try:
+        os.execve(path, list(argv), env)
+    except ValueError as error:
+        raise StartError(f'exec: "{argv[0]}": invalid argument or environment: {error}') from None
+    except OSError as error:  # Too late for a StartError: to runc the container has started, and this is its log.
+        hint = " (its interpreter or loader is missing)" if error.errno == errno.ENOENT else ""
+        os.write(2, os.fsencode(f"exec {path}: {_cause(error)}{hint}\n"))
+        os._exit(255)
+
+
+def _find_program(name: str, folders: str) -> str:
+    if "/" not in name:
+        for path in (os.path.join(folder, name) for folder in folders.split(":")):
+            if os.path.isfile(path) and os.stat(path).st_mode & 0o111:
+                return path
+        raise StartError(f'exec: "{name}": executable file not found in $PATH')
+    try:
+        mode = os.stat(name).st_mode
+    except OSError as error:
+        raise StartError(f'exec: "{name}": stat {name}: {_cause(error)}') from None
+    if stat.S_ISDIR(mode):
+        raise StartError(f'exec: "{name}": is a directory')
+    if not os.access(name, os.X_OK):
+        raise StartError(f'exec: "{name}": permission denied')
+    return name
+
+
+def _cause(error: OSError) -> str:
+    return os.strerror(error.errno or 0).lower()
