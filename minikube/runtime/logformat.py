@@ -33,7 +33,8 @@ class LogWriter:
         too_long = len(rest) >= _LONGEST_PART
         self._unfinished[stream] = b"" if too_long else rest
         if newline:
-            self._append(stream, b"F", lines)
+            # As under containerd, a terminal's CR LF is a plain end of line.
+            self._append(stream, b"F", lines.replace(b"\r\n", b"\n").removesuffix(b"\r"))
         if too_long:
             self._append(stream, b"P", rest)
 

@@ -9,7 +9,7 @@ import time
 
 import pytest
 
-from tests.support.pods import Given, job, pod
+from tests.support.pods import Given, container, job, pod
 from tests.support.waiting import until
 
 given = Given()
@@ -46,6 +46,24 @@ def test_kubectl_run_gives_a_shell_and_removes_it(pods):
     until(lambda: pods.kubectl("get", "pod", "shell", "--ignore-not-found") == "")
 
 
+@given(job("quitter", "cat; exit 7", stdin=True, stdinOnce=True))
+def test_attach_ends_well_whatever_the_containers_exit_code(pods):
+    pods.ready("quitter")
+
+    assert pods.kubectl("attach", "-iq", "quitter", input="bye\n") == "bye\n"
+    assert pods.ended("quitter")["exitCode"] == 7
+
+
+@given(pod("listener", container("cat", stdin=True)))
+def test_attach_ends_with_its_input_and_the_container_runs_on(pods):
+    pods.ready("listener")
+
+    for word in ("one", "two"):
+        pods.kubectl("attach", "-iq", "listener", input=f"{word}\n")
+
+    until(lambda: pods.kubectl("logs", "listener") == "one\ntwo\n")
+
+
 @given(pod("talker"))
 def test_exec_delivers_two_million_lines_to_a_slow_reader(pods):
     pods.ready("talker")
@@ -59,6 +77,13 @@ def test_exec_delivers_two_million_lines_to_a_slow_reader(pods):
 
     assert kubectl.returncode == 0
     assert b"".join(chunks) == "".join(f"{number}\n" for number in range(1, 2_000_001)).encode()
+
+
+def test_exec_waits_for_the_output_of_what_its_command_left_running(pods):
+    pods.ready("talker")
+
+    assert pods.sh("talker", "(sleep 0.3; echo late) & echo early") == "early\nlate\n"
+    assert pods.sh("talker", "sleep 3600 >/dev/null 2>&1 & echo detached") == "detached\n"
 
 
 def test_files_are_copied_both_ways(pods, tmp_path):
@@ -80,3 +105,10 @@ def test_a_log_is_cut_by_lines_bytes_and_time(pods):
     assert text == "three" and re.fullmatch(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{9}Z", stamp)
     assert pods.kubectl("logs", "diarist", f"--since-time={stamp}") == "three\n"
     assert pods.kubectl("logs", "diarist", "--since=1h", "--limit-bytes=5") == "one\nt"
+
+
+@given(job("typist", "printf 'one\\ntwo\\rthree\\nunfinished'", tty=True))
+def test_a_terminals_log_has_plain_line_ends(pods):
+    pods.phase("typist", "Succeeded")
+
+    assert subprocess.check_output([*pods.kubectl.command, "logs", "typist"]) == b"one\ntwo\rthree\nunfinished"

@@ -155,7 +155,7 @@ async def test_limits_are_set_and_usage_is_measured(pods):
 
     assert 8 * 2**20 <= usage.memory_bytes < 2**26 and usage.cpu_seconds > 0
     assert shown.split()[0] == "50000"
-    assert "can't fork" in await pods.exec(container, "for n in 1 2 3 4 5 6; do sleep 600 & done")
+    assert "can't fork" in await pods.exec(container, "for n in 1 2 3 4 5 6; do sleep 600 >&- 2>&- & done")
 
 
 async def test_a_dead_pause_takes_its_containers_and_is_reported(pods):

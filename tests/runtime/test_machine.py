@@ -167,7 +167,7 @@ async def test_removed_pods_leave_no_file_cgroup_or_descriptor(pods):
         await pods.printed(container, "up")
         await pods.exit(argv=["nope"], stdin=True, tty=tty)
         await pods.runtime.remove_sandbox("pod")
-        assert await attached.wait() == 137
+        assert await attached.wait() == 0
         await attached.close()
 
     await eventually(lambda: held() == before)

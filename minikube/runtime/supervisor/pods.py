@@ -124,10 +124,18 @@ class Task:
                 abandoned()
 
         def abandoned() -> None:
-            if not command.reaped:
+            if command.reaped:
+                stdio.finish(0)
+            else:
                 command.kill_group()
 
-        command.on_started, command.on_ended = started, stdio.finish
+        def ended(code: int) -> None:
+            if request.tty or peer.closed:
+                stdio.finish(code)
+            else:
+                stdio.finish_after_output(code)
+
+        command.on_started, command.on_ended = started, ended
 
     def _pid_namespace(self) -> Child | bool:
         if target := self._spec.pid_namespace_of:
@@ -178,7 +186,7 @@ class Task:
     def _ended(self, code: int) -> None:
         if self._pids is not True:  # No PID namespace ended with it, so its children would live on.
             self._kill_survivors()
-        self.stdio.finish(code)
+        self.stdio.finish(0)  # As in Kubernetes. kubectl would take any other code for a failure to attach.
         error, ending = self.child.error, self._describe_exit(code)
         self._cgroup.remove()
         self._held.close()

@@ -24,6 +24,7 @@ class Stdio:
         self._attached: set[Peer] = set()
         self._followers: set[Peer] = set()
         self._held_back = False
+        self._code_to_report: int | None = None
         self.tty = tty
 
     def open_pipes(self) -> list[int]:
@@ -56,6 +57,8 @@ class Stdio:
                     peer.listen(not self._input.full)
                 case wire.Input() if stdin and closes_stdin:
                     self._close_input()
+                case wire.Input(b"") if stdin:  # The process keeps its input, and the client is done.
+                    peer.send(wire.Ended(0))
                 case wire.Resize(columns, rows) if self.tty and self._outputs:
                     fcntl.ioctl(self._outputs[1], termios.TIOCSWINSZ, struct.pack("4H", rows, columns, 0, 0))
 
@@ -72,8 +75,15 @@ class Stdio:
         self._followers.add(peer)
         peer.on_message, peer.on_closed = nothing, partial(self._followers.discard, peer)
 
+    def finish_after_output(self, code: int) -> None:
+        """The process has ended, but a child of its may hold the pipes. As under containerd, that is waited for."""
+        self._code_to_report = code
+        if not self._outputs:
+            self.finish(code)
+
     def finish(self, code: int) -> None:
         """The process has ended: pass on what it left in its pipes, and let everybody go."""
+        self._code_to_report = None
         for stream in list(self._outputs):
             # Bounded, because a child that it left behind may write for ever.
             left = 2**20
@@ -113,6 +123,8 @@ class Stdio:
             data = b""
         if not data:
             self._loop.close(self._outputs.pop(stream))
+            if not self._outputs and self._code_to_report is not None:
+                self.finish(self._code_to_report)
             return 0
         if self._log:
             with suppress(OSError):  # A full disk costs lines of the log, not the container.
