@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import contextmanager
 
 from minikube.api.errors import ApiError, BadRequest, NotFound, ServiceUnavailable
-from minikube.api.meta import key_of
+from minikube.api.meta import is_deleting, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
 from minikube.client.node import LogOptions, NodeUsage, Session, Stdio
@@ -36,7 +36,8 @@ class Agent:
         live = await self._find(pod)
         run = _logged_run(live, container, previous=options.previous)
         if run.id not in self._runtime.containers(live.uid):
-            raise BadRequest(f'the log of container "{container}" in pod "{pod.name}" was lost when its node stopped')
+            fate = "was removed when the pod was deleted" if is_deleting(live.pod) else "was lost when its node stopped"
+            raise BadRequest(f'the log of container "{container}" in pod "{pod.name}" {fate}')
         return self._runtime.logs(
             run.id,
             follow=options.follow,

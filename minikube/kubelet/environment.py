@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Container, EnvVarSource, Service
 
 REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
+_NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # The range is what `surrogateescape` makes of stray bytes.
 
 # For a pod that starts before the API server has made its own Service.
 API_SERVICE: Service = {
@@ -52,8 +53,8 @@ def variables(container: Container, facts: Facts, services: Iterable[Service], l
         elif (value := _value_from(variable["valueFrom"], container, facts, lookup)) is not None:
             result[variable["name"]] = value
     for name, value in result.items():
-        if "\0" in value:
-            raise MkubeError(f"the value of the variable {name} holds a NUL byte; mount it as a file instead")
+        if _NOT_TEXT.search(value):
+            raise MkubeError(f"the variable {name} holds a NUL byte or invalid UTF-8; mount it as a file instead")
     return result
 
 
@@ -86,7 +87,7 @@ def _entries(resource: Resource[Any], reference: Mapping[str, Any], lookup: Look
     data: Mapping[str, str] = (found or {}).get("data", {})
     if resource is CONFIG_MAPS:
         return data
-    return {key: base64.b64decode(value or "").decode(errors="replace") for key, value in data.items()}
+    return {key: base64.b64decode(value or "").decode(errors="surrogateescape") for key, value in data.items()}
 
 
 def _service_variables(service: Service) -> dict[str, str]:

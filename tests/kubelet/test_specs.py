@@ -47,7 +47,8 @@ def test_command_and_args_replace_the_images(fields, expected):
 
 
 @pytest.mark.parametrize(
-    ("data", "complaint"), [({}, "couldn't find key k in Secret shop/s"), ({"k": "AA=="}, "holds a NUL byte")]
+    ("data", "complaint"),
+    [({}, "couldn't find key k in Secret shop/s"), ({"k": "AA=="}, "a NUL byte"), ({"k": "/w=="}, "invalid UTF-8")],
 )
 def test_an_unusable_secret_value_is_named(data, complaint):
     user = container(env=[{"name": "V", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}])

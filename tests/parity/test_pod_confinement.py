@@ -66,3 +66,14 @@ def test_resources_give_a_qos_class_and_show_in_the_containers_cgroup(pods):
     assert pods.output("best-effort") == ["1000"]
     classes = [pods.status(name)["qosClass"] for name in ("guaranteed", "burstable", "best-effort")]
     assert classes == ["Guaranteed", "Burstable", "BestEffort"]
+
+
+@given(
+    job(
+        "sealed",
+        "for file in hosts hostname resolv.conf; do echo >> /etc/$file && echo $file; done 2>/dev/null; true",
+        securityContext={"readOnlyRootFilesystem": True},
+    )
+)
+def test_a_read_only_root_leaves_only_the_hosts_file_writable(pods):
+    assert pods.output("sealed") == ["hosts"]

@@ -26,14 +26,14 @@ def reading(name, script, mounts=None, spec=None, **volumes):
 @given(
     reading(
         "scratch",
-        "stat -c %a /disk; grep ' /fast ' /proc/mounts | cut -d' ' -f3; "
+        "stat -c %a /disk /fast; grep ' /fast ' /proc/mounts | cut -d' ' -f3; "
         "dd if=/dev/zero of=/fast/big bs=1M count=3 2>/dev/null; stat -c %s /fast/big",
         disk={"emptyDir": {}},
         fast={"emptyDir": {"medium": "Memory", "sizeLimit": "1Mi"}},
     )
 )
 def test_an_empty_dir_is_open_to_all_and_bounded_in_memory(pods):
-    assert pods.output("scratch") == ["777", "tmpfs", str(2**20)]
+    assert pods.output("scratch") == ["777", "1777", "tmpfs", str(2**20)]
 
 
 @given(
@@ -170,6 +170,19 @@ def test_the_service_account_token_is_bound_to_the_pod(pods):
     assert (namespace, certificate) == (pods.kubectl.namespace, "-----BEGIN CERTIFICATE-----")
     assert claims["sub"] == f"system:serviceaccount:{namespace}:default"
     assert claims["kubernetes.io"]["pod"]["name"] == "account"
+
+
+@given(
+    job("one-user", f"stat -Lc '%u %a' {ACCOUNT}/token", securityContext={"runAsUser": 1000}),
+    job(
+        "two-users",
+        f"stat -Lc '%u %a' {ACCOUNT}/token",
+        container("true", name="other"),
+        securityContext={"runAsUser": 1000},
+    ),
+)
+def test_the_token_is_private_to_a_user_that_all_containers_share(pods):
+    assert (pods.output("one-user"), pods.output("two-users")) == (["1000 600"], ["0 644"])
 
 
 def test_a_host_path_is_checked_against_its_type(pods, tmp_path):

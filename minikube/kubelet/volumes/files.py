@@ -13,7 +13,8 @@ import shutil
 import stat
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
@@ -23,6 +24,7 @@ DATA = "..data"
 class File(NamedTuple):
     content: bytes
     mode: int
+    owner: int | None = None
 
 
 def write_atomically(volume: Path, files: Mapping[str, File], group: int | None) -> None:
@@ -56,12 +58,8 @@ def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:
     access = 0o440 if read_only else 0o660
     for _, _, names, parent in os.fwalk(folder):
         for name in (".", *names):
-            try:
+            with suppress(FileNotFoundError), _where_ids_exist():
                 _give(name, parent, group, access)
-            except OSError as error:
-                # EINVAL: a user namespace without subordinate ids has no such group, and no need of one.
-                if error.errno not in (errno.ENOENT, errno.EINVAL):
-                    raise
 
 
 def belongs_to_group(folder: Path, group: int) -> bool:
@@ -75,6 +73,19 @@ def _fill(folder: Path, files: Mapping[str, File]) -> None:
         make_folders(folder, Path(name).parent)
         (folder / name).write_bytes(file.content)
         (folder / name).chmod(file.mode)
+        if file.owner:
+            with _where_ids_exist():
+                os.chown(folder / name, file.owner, -1)
+
+
+@contextmanager
+def _where_ids_exist() -> Iterator[None]:
+    """A user namespace without subordinate ids has no other user or group, and no need of one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno != errno.EINVAL:
+            raise
 
 
 def _give(name: str, parent: int, group: int, access: int) -> None:

@@ -117,7 +117,7 @@ class VolumeKeeper:
         elif new := not path.exists():
             path.mkdir(parents=True)
         if new:
-            path.chmod(0o777)
+            path.chmod(0o1777 if medium else 0o777)
             if "fsGroup" in self._security:
                 give_to_group(path, self._security["fsGroup"])
         return Placed(path)

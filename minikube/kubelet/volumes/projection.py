@@ -75,8 +75,9 @@ def files_of(projection: Projection, facts: Facts, lookup: Lookup, tokens: Mappi
                 files[item["path"]] = File(_fact(item, facts).encode(), item.get("mode", mode))
         elif "serviceAccountToken" in source:
             path = source["serviceAccountToken"]["path"]
-            shared_by_group = "fsGroup" in facts.pod["spec"].get("securityContext", {})
-            files[path] = File(tokens[path].text.encode(), 0o600 if shared_by_group else mode)
+            owner = _only_user(facts.pod["spec"])
+            private = owner is not None or "fsGroup" in facts.pod["spec"].get("securityContext", {})
+            files[path] = File(tokens[path].text.encode(), 0o600 if private else mode, owner)
     return files
 
 
@@ -103,6 +104,14 @@ async def request_token(client: Client, pod: core.Pod, wish: core.ServiceAccount
     status = (await client.subresource("POST", SERVICE_ACCOUNTS, account, "token", request))["status"]
     life = max(clock.parse(status["expirationTimestamp"]) - asked_at, 60)  # The server's clock may be behind.
     return Token(status["token"], asked_at + min(0.8 * life, LONGEST_TOKEN_USE))
+
+
+def _only_user(spec: core.PodSpec) -> int | None:
+    """The `runAsUser` of every container that the pod began with, if they agree."""
+    shared = spec.get("securityContext", {}).get("runAsUser")
+    containers = (*spec.get("initContainers", ()), *spec["containers"])
+    users = {container.get("securityContext", {}).get("runAsUser", shared) for container in containers}
+    return users.pop() if len(users) == 1 else None
 
 
 def _mode(volume: Mapping[str, Any]) -> int:
