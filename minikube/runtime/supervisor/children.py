@@ -5,12 +5,14 @@ exec, then an error if that fails. So the end of the socket after a `Ready` mean
 supervisor never waits for any of this, as a child under a tight CPU limit may take its time.
 """
 
+import array  # noqa: F401 - socket.send_fds would import it, in a child that cannot.
 import errno
 import gc
 import os
 import pickle
 import signal
 import socket
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
@@ -166,6 +168,7 @@ def _run_child(become: Callable[[socket.socket], NoReturn], report: socket.socke
     """In the child, which still holds all of the supervisor's privilege and descriptors."""
     try:
         gc.disable()  # A collection would copy every page, and might close descriptors that are no longer ours.
+        sys.meta_path.clear()  # An import would look for its code among the container's files.
         signal.set_wakeup_fd(-1)
         processes.restore_signals()
         os.setsid()
