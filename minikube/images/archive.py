@@ -31,7 +31,9 @@ def open_archive(path: Path, workspace: Path) -> Iterator[list[Archived]]:
             archive = _Archive(tar, re.sub(r"[^a-z0-9]+", "-", path.name.partition(".")[0].lower()).strip("-"))
             yield archive.images()
     except UNREADABLE as error:
-        raise ImageError(f"it is not a whole tar archive ({error}); make it again with `docker save`") from None
+        raise ImageError(
+            f"it is not a whole tar archive ({error}); make it again with `docker save`, plain or with gzip or zstd"
+        ) from None
 
 
 @contextmanager

@@ -19,6 +19,7 @@ MEDIA_TYPES = (
 LARGEST_DOCUMENT = 8 * 2**20
 DEEPEST_INDEX = 4
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(os.uname().machine, os.uname().machine)
+_BASELINES = (None, "", "v1", "v8")  # The variants that every amd64 or arm64 processor runs, unlike amd64/v3.
 
 
 class Blob(NamedTuple):
@@ -65,7 +66,8 @@ def parse_manifest(content: bytes) -> Manifest | str:
             offered = []
             for entry in document["manifests"]:
                 platform = entry.get("platform") or {"os": "linux", "architecture": ARCHITECTURE}
-                offered.append(f"{platform['os']}/{platform['architecture']}")
+                variant = "" if (named := platform.get("variant")) in _BASELINES else f"/{named}"
+                offered.append(f"{platform['os']}/{platform['architecture']}{variant}")
                 if offered[-1] == f"linux/{ARCHITECTURE}":
                     return checked_digest(entry["digest"])
             raise ImageError(f"no match for platform in manifest: linux/{ARCHITECTURE} is not in {', '.join(offered)}")

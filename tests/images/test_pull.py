@@ -71,13 +71,13 @@ def test_the_command_shows_a_progress_bar_on_a_terminal(registry, tmp_path):
 
 async def test_an_index_gives_this_machines_image(store, registry):
     entries = []
-    for architecture in ("s390x", ARCHITECTURE):
-        registry.push(f"multi:{architecture}", saying(architecture))
-        platform = {"os": "linux", "architecture": architecture}
-        entries.append(describe(saying(architecture).oci()[0], "manifest.v1+json") | {"platform": platform})
+    for architecture, variant in [("s390x", ""), (ARCHITECTURE, "v9"), (ARCHITECTURE, "")]:
+        registry.push(f"multi:{architecture}{variant}", image := saying(architecture + variant))
+        platform = {"os": "linux", "architecture": architecture, "variant": variant}
+        entries.append(describe(image.oci()[0], "manifest.v1+json") | {"platform": platform})
     both, foreign = [
         registry.put_manifest(f"multi:{count}", json.dumps({"schemaVersion": 2, "manifests": entries[:count]}), "index")
-        for count in (2, 1)
+        for count in (3, 2)
     ]
 
     assert text_of(await store.pull(both)) == ARCHITECTURE
