@@ -144,3 +144,22 @@ def test_a_private_image_is_pulled_once_its_secret_exists_and_again_under_always
         assert pods.output("cached") == ["one"]
         pods.kubectl.apply(reader("fresh", "Always"))
         assert pods.output("fresh") == ["two"]
+
+
+def test_pulled_images_run_with_their_own_command_variables_and_stop_signal(pods, tmp_path):
+    script = "trap 'exit $CODE' USR1; echo up; sleep 3600 & wait"
+    run = {"Entrypoint": ["sh", "-c"], "Cmd": [script], "Env": ["CODE=7"], "StopSignal": "SIGUSR1"}
+
+    with running_registry(tmp_path) as registry:
+        busybox = registry.push("busybox", Built(read_archive(IMAGES / "busybox.tar").layers, run))
+        nginx = registry.push("nginx", read_archive(IMAGES / "nginx.tar"))
+        containers = {"name": "main", "image": busybox}, {"name": "nginx", "image": nginx}
+        pods.kubectl.apply(pod("pulled", *containers, metadata={"finalizers": ["example.com/hold"]}))
+        pods.ready("pulled")
+    until(lambda: "Welcome to nginx" in pods.sh("pulled", "wget -qO- localhost"))
+    until(lambda: pods.kubectl("logs", "pulled", "-c", "main") == "up\n")
+
+    pods.kubectl("delete", "pod", "pulled", "--wait=false")
+
+    assert pods.ended("pulled")["exitCode"] == 7
+    pods.kubectl("patch", "pod", "pulled", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')

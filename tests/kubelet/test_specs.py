@@ -101,6 +101,10 @@ def test_run_as_non_root_refuses_what_it_cannot_verify(context, image_user, comp
         specs.security(pod(securityContext={"runAsNonRoot": True}), container(securityContext=context), image_user)
 
 
+def test_every_pod_has_a_limit_on_processes():
+    assert specs.sandbox_spec(pod()).limits.pids == 4096
+
+
 def test_a_pod_is_limited_only_if_every_container_is():
     limited = container(resources={"limits": {"memory": "1Mi"}})
 

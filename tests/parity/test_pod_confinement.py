@@ -77,3 +77,10 @@ def test_resources_give_a_qos_class_and_show_in_the_containers_cgroup(pods):
 )
 def test_a_read_only_root_leaves_only_the_hosts_file_writable(pods):
     assert pods.output("sealed") == ["hosts"]
+
+
+@given(job("filtered", "unshare -U true 2>&1; echo $?", securityContext={"seccompProfile": {"type": "RuntimeDefault"}}))
+def test_the_default_seccomp_profile_refuses_a_new_namespace(pods):
+    complaint, code = pods.output("filtered")
+
+    assert "Operation not permitted" in complaint and code == "1"

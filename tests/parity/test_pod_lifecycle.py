@@ -83,6 +83,34 @@ def test_a_failed_init_container_fails_a_pod_that_never_restarts(pods):
     assert 'container "main" in pod "bad-init" is waiting to start: PodInitializing' in refusal
 
 
+FAIL_ONCE = "test -e /scratch/tried || { touch /scratch/tried; exit 1; }; "
+
+
+@given(
+    pod(
+        "retried-init",
+        container("true"),
+        initContainers=[container(FAIL_ONCE, name="setup", **MOUNTED)],
+        restartPolicy="OnFailure",
+        **SCRATCH,
+    ),
+    pod(
+        "retried-sidecar",
+        container("until test -e /scratch/back; do sleep 0.1; done", **MOUNTED),
+        initContainers=[
+            container(f"{FAIL_ONCE} touch /scratch/back; {IDLE}", name="setup", restartPolicy="Always", **MOUNTED)
+        ],
+        restartPolicy="Never",
+        **SCRATCH,
+    ),
+)
+@pytest.mark.parametrize("name", ["retried-init", "retried-sidecar"])
+def test_an_init_container_is_retried_by_the_pods_policy_and_a_sidecar_always(pods, name):
+    pods.phase(name, "Succeeded")
+
+    assert pods.container(name, called="setup")["restartCount"] == 1
+
+
 @given(
     pod(
         "sidecars",
@@ -214,6 +242,17 @@ def test_a_container_that_ignores_the_signal_is_killed_after_the_grace_period(po
     pods.kubectl("patch", "pod", "stubborn", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
 
 
+@given(pod("unborn", initContainers=[container(name="setup")], metadata={"finalizers": ["example.com/hold"]}))
+def test_a_pod_deleted_while_it_is_initialised_fails_without_starting_its_containers(pods):
+    pods.container("unborn", lambda status: status["state"]["running"], called="setup")
+
+    pods.kubectl("delete", "pod", "unborn", "--wait=false")
+
+    pods.phase("unborn", "Failed")
+    assert pods.waiting("unborn", "PodInitializing")
+    pods.kubectl("patch", "pod", "unborn", "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+
+
 @given(pod("overdue", activeDeadlineSeconds=2))
 def test_a_pod_past_its_deadline_fails(pods):
     status = pods.phase("overdue", "Failed")
@@ -274,6 +313,29 @@ def test_a_failed_liveness_probe_restarts_the_container_at_the_same_address(pods
     assert pods.container("ailing", lambda status: status["restartCount"] == 1 and status["ready"])
     assert pods.event("ailing", "Killing", "Container main failed liveness probe, will be restarted")
     assert pods.status("ailing")["podIP"] == before["podIP"]
+
+
+EVERY_OTHER_TIME = command("echo >> /tries; test $(($(wc -l < /tries) % 2)) = 0")
+
+
+@given(
+    pod(
+        "wavering",
+        container(name="lives", livenessProbe={**EVERY_OTHER_TIME, **OFTEN, "failureThreshold": 2}),
+        container(name="unready", readinessProbe={**EVERY_OTHER_TIME, **OFTEN, "successThreshold": 2}),
+        container(name="late", readinessProbe={**command("true"), **OFTEN, "initialDelaySeconds": 3600}),
+    )
+)
+def test_a_threshold_counts_only_results_in_a_row_and_after_the_delay(pods):
+    pods.phase("wavering", "Running")
+
+    for name in ("lives", "unready"):
+        until(lambda name=name: int(pods.sh("wavering", "touch /tries; wc -l < /tries", called=name)) > 4)
+
+    shown = {
+        each["name"]: (each["ready"], each["restartCount"]) for each in pods.status("wavering")["containerStatuses"]
+    }
+    assert shown == {"lives": (True, 0), "unready": (False, 0), "late": (False, 0)}
 
 
 @given(

@@ -86,6 +86,19 @@ def test_a_folder_but_no_file_can_be_mounted_inside_a_read_only_volume(pods):
     assert pods.ended("nested-file")["reason"] == "StartError"
 
 
+FACTS = [
+    {"path": "name", "fieldRef": {"fieldPath": "metadata.name"}},
+    {"path": "cpu", "resourceFieldRef": {"containerName": "main", "resource": "requests.cpu"}, "mode": 0o400},
+]
+
+
+@given(
+    reading("facts", "cd /own; echo $(cat name) $(cat cpu) $(stat -Lc %a cpu)", own={"downwardAPI": {"items": FACTS}})
+)
+def test_the_downward_api_makes_files_of_fields_and_resources(pods):
+    assert pods.output("facts") == ["facts 0 400"]
+
+
 @given(reading("early", "cat /late/key", late={"secret": {"secretName": "late"}}))
 def test_a_pod_waits_for_a_missing_secret(pods):
     message = pods.event("early", "FailedMount", '"late"')
