@@ -33,7 +33,7 @@ class Host:
     address: str = ""
     uid: str = ""
 
-    async def ask(self, address, port, *, within=0.4):
+    async def ask(self, address, port, *, within=2):
         """(the name of who answered, the address it saw), or REFUSED or SILENCE."""
         try:
             async with asyncio.timeout(within):
@@ -53,7 +53,7 @@ class Host:
         """Waits until so many tries are answered by exactly the expected names."""
 
         async def check():
-            assert {await self.who(address, port) for _ in range(tries)} == set(expected.split())
+            assert {await self.who(address, port, within=0.4) for _ in range(tries)} == set(expected.split())
 
         await eventually(check, within=10)
 

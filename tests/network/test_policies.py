@@ -80,7 +80,7 @@ async def test_a_table_of_pods_against_policies(new_lab):
     cells = list(product(pods, pods, PORTS))
 
     async def blocks_exactly(expected, row):
-        answers = await asyncio.gather(*(pods[a].ask(pods[b].address, port) for a, b, port in cells))
+        answers = await asyncio.gather(*(pods[a].ask(pods[b].address, port, within=0.5) for a, b, port in cells))
         assert {cell for cell, answer in zip(cells, answers, strict=True) if answer == SILENCE} == expected, row
 
     for row, (specs, blocked) in TABLE.items():

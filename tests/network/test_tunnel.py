@@ -6,8 +6,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import NODES
 from minikube.network import sockets, tunnel
 from minikube.runtime import namespaces
-from tests.network.lab import MACHINE, SILENCE
-from tests.support.waiting import eventually
+from tests.network.lab import SILENCE
 
 
 @pytest.fixture
@@ -22,12 +21,10 @@ async def machines(new_lab, monkeypatch):
             monkeypatch.setattr(tunnel, "MACHINE", other.netns if self._address == "192.0.2.2" else "/proc/self/ns/net")
             await make_link(self)
 
-    async def port_is_free():
-        return "4789" not in await MACHINE.run("ss -uln")
-
     monkeypatch.setattr(tunnel.Tunnel, "_make_link", on_its_own_machine)
-    await eventually(port_is_free)  # The kernel takes its time to clear an earlier test's tunnel away.
-    return first, await new_lab(1, first=2, controllers=False, tunnel_address="192.0.2.2")
+    yield first, await new_lab(1, first=2, controllers=False, tunnel_address="192.0.2.2")
+    await first.stop_daemon()
+    await first.gateway.run(f"ip link delete {tunnel.LINK}")  # Its namespace may linger, and the port with it.
 
 
 async def test_pods_services_and_gateways_reach_across_machines(machines):
