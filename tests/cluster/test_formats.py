@@ -8,10 +8,12 @@ from pathlib import Path
 import httpx
 import pytest
 
-from minikube.cluster import config
+from minikube.cluster import config, snapshots
+from minikube.images.store import ImageStore
 from minikube.store import etcd, journal
 from minikube.store.etcd_gateway import text
 from tests.support.apps import ready_pods
+from tests.support.clusters import run
 from tests.support.etcd import running_etcd
 from tests.support.waiting import until
 
@@ -30,7 +32,7 @@ def assert_whole(cluster, sample):
 
 
 def test_every_format_has_a_sample():
-    newest = max(config.FORMAT, journal.FORMAT, etcd.FORMAT)
+    newest = max(config.FORMAT, journal.FORMAT, etcd.FORMAT, snapshots.FORMAT)
 
     assert [int(sample.name) for sample in SAMPLES] == list(range(1, newest + 1))
 
@@ -58,3 +60,25 @@ def test_stored_etcd_keys_open(sample, new_cluster, tmp_path):
 
         assert_whole(cluster, sample)
         cluster.mkube("down")
+
+
+@each_sample
+def test_a_stored_snapshot_is_restored(sample, new_cluster):
+    cluster = new_cluster("--control-plane-only")
+    run("tar", "-C", cluster.folder, "-xf", sample / "snapshots.tar.gz")
+
+    cluster.mkube("snapshot", "restore", "monday")
+
+    assert_whole(cluster, sample)
+    volume = Path(cluster.mkube("get", "pv", "-o", "jsonpath={.items[0].spec.hostPath.path}"))
+    assert volume.is_relative_to(cluster.folder) and (volume / "page").read_text() == "monday"
+
+
+@each_sample
+def test_a_loaded_image_is_still_there(sample, tmp_path):
+    run("tar", "-C", tmp_path, "-xf", sample / "images.tar.gz")
+
+    image = ImageStore(tmp_path / "images").lookup("motto:1")
+
+    assert (image.source, list(image.config.cmd), image.config.user) == ("loaded", ["/motto"], "7")
+    assert Path(image.layers[0], "motto").read_text() == "kept"
