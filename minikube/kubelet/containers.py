@@ -96,7 +96,11 @@ class Containers:
             return
         live.normal("Started", f"Started container {container['name']}", container)
         hook = container.get("lifecycle", {}).get("postStart")
-        if hook and not await Prober(live, container, run).call_hook(hook):
+        try:
+            went_well = not hook or await Prober(live, container, run).call_hook(hook)
+        finally:
+            run.in_post_start = False
+        if not went_well:
             live.warning("FailedPostStartHook", "PostStartHook failed", container)
             run.sentence = Sentence("FailedPostStartHook", restart=False)
         elif run.ending is None:
@@ -142,6 +146,7 @@ class Containers:
         image = await self._puller.image_for(container)
         restarts = state.run.restarts + 1 if state.run else 0
         run = Run("", container["image"], image.id, clock.now(), restarts, next_streak(container, state.run))
+        run.in_post_start = "postStart" in container.get("lifecycle", {})
         async with self.launching:
             try:
                 record = await self._runtime.start_container(self._spec(container, image, run))

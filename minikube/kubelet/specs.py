@@ -49,7 +49,9 @@ def container_spec(
     if not argv:
         raise MkubeError("no command specified: the image has none, so give the container a `command`")
     resources = container.get("resources", {})
-    requests, limits = resources.get("requests", {}), resources.get("limits", {})
+    requests = resources.get("requests", {})
+    # The pod's own limits are repeated here, where a language runtime looks for them.
+    limits = {**facts.pod["spec"].get("resources", {}).get("limits", {}), **resources.get("limits", {})}
     return ContainerSpec(
         sandbox=facts.pod["metadata"]["uid"],
         name=container["name"],

@@ -43,6 +43,7 @@ class Run:
     started: bool = False  # The postStart hook and the startup probe have passed.
     ready: bool = False
     stopping: bool = False
+    in_post_start: bool = False
     outlived: bool = False  # Its sandbox is gone.
     sentence: Sentence | None = None
     ending: Ending | None = None

@@ -111,7 +111,11 @@ def _phase(pod: Pod, state: PodState) -> str:
     runs = [state.of(container).run for container in pod["spec"]["containers"]]
     if state.finished:
         return "Succeeded" if not state.failure and all(run and run.succeeded for run in runs) else "Failed"
-    return "Running" if all(runs) else "Pending"
+    return "Running" if all(run and (run.restarts or not _is_being_created(run)) for run in runs) else "Pending"
+
+
+def _is_being_created(run: Run) -> bool:
+    return run.in_post_start and run.ending is None
 
 
 def _container_status(pod: Pod, state: PodState, role: Role, container: Container) -> ContainerStatus:
@@ -150,6 +154,8 @@ def shown_state(pod: Pod, state: PodState, role: Role, container: Container) -> 
         if state.finished and _has_left_init(pod, state):
             return {"terminated": {"exitCode": 137, "reason": LOST[0], "message": LOST[1]}}, None
         return {"waiting": _why_waiting(pod, own)}, None
+    if _is_being_created(run):
+        return {"waiting": {**_why_waiting(pod, own), "message": "its postStart hook has not ended"}}, own.previous
     if run.ending and not over and will_restart(pod, role, run):
         if own.obstacle:
             return {"waiting": _why_waiting(pod, own)}, run

@@ -58,11 +58,12 @@ LIMITS = f"cd /sys/fs/cgroup; cat {ON_EITHER_VERSION} 2>/dev/null | cut -d ' ' -
 
 @given(
     job("guaranteed", LIMITS, resources={"limits": {"cpu": "100m", "memory": "64Mi"}}),
+    job("pooled", LIMITS, spec={"resources": {"limits": {"cpu": "100m", "memory": "64Mi"}}}),
     job("burstable", "true", resources={"requests": {"cpu": "10m"}}),
     job("best-effort", "cat /proc/self/oom_score_adj"),
 )
 def test_resources_give_a_qos_class_and_show_in_the_containers_cgroup(pods):
-    assert pods.output("guaranteed") == ["10000", str(64 * 2**20)]
+    assert pods.output("guaranteed") == pods.output("pooled") == ["10000", str(64 * 2**20)]
     assert pods.output("best-effort") == ["1000"]
     classes = [pods.status(name)["qosClass"] for name in ("guaranteed", "burstable", "best-effort")]
     assert classes == ["Guaranteed", "Burstable", "BestEffort"]

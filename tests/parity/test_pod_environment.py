@@ -33,10 +33,12 @@ def key(name, kind, source, key, **more):
         env=[{"name": "A", "value": "a"}, {"name": "B", "value": "$(A)b$(C)"}, {"name": "C", "value": "c"}],
     ),
     job("elsewhere", "pwd", workingDir="/made/for/me"),
+    job("relative", "pwd", workingDir="app"),
 )
 def test_the_command_line_is_expanded_and_run_in_the_working_folder(pods):
     assert pods.output("words") == ["ab$(C)", "$(A)", "$(UNSET)", "$a", "$A"]
     assert pods.output("elsewhere") == ["/made/for/me"]
+    assert "Cwd must be an absolute path" in pods.ended("relative")["message"]
 
 
 @given(

@@ -193,6 +193,18 @@ def test_post_start_runs_before_readiness_and_its_failure_kills(pods):
     assert pods.event("bad-hook", "FailedPostStartHook")
 
 
+def test_a_container_is_being_created_until_all_of_its_hook_has_ended(pods, tmp_path):
+    hook = command("touch /gate/reached; until test -e /gate/open; do sleep 0.1; done &")
+    held = container(lifecycle={"postStart": hook}, volumeMounts=[mount("gate")])
+
+    pods.kubectl.apply(pod("held", held, volumes=[{"name": "gate", "hostPath": {"path": str(tmp_path)}}]))
+
+    until((tmp_path / "reached").exists)
+    assert pods.waiting("held", "ContainerCreating") and pods.phase("held", "Pending")
+    (tmp_path / "open").touch()
+    assert pods.ready("held")
+
+
 ON_TERM = "trap 'cat /said; echo term; exit' TERM; "
 
 

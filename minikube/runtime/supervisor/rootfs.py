@@ -117,6 +117,8 @@ class Root:
                 mismatch = error.errno in (errno.EINVAL, errno.ENOTDIR)
                 cause = "one is a file and the other a folder" if mismatch else error.strerror
                 raise StartError(f"cannot mount {mount.source} at {mount.target}: {cause}") from None
+        if not os.path.isabs(self._spec.working_dir or "/"):
+            raise StartError(f"chdir to cwd ({self._spec.working_dir!r}) failed: Cwd must be an absolute path")
         try:
             self._make(self._spec.working_dir)
         except OSError as error:
