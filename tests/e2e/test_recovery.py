@@ -134,7 +134,7 @@ def test_two_ups_at_once_give_one_cluster(new_cluster):
 
 def test_a_full_disk_refuses_writes_clearly_serves_reads_and_recovers(new_cluster):
     cluster = new_cluster(up=False)
-    with small_disk(cluster.home, "8m") as disk:
+    with small_disk(cluster.home, "64m") as disk:  # The `host` image may hold a copy of a large Python.
         try:
             cluster.mkube("up")
             cluster.mkube("apply", "-f", "-", input=web(replicas=1))
