@@ -10,7 +10,7 @@ from minikube.api import clock, pods
 from minikube.api.meta import key_of
 from minikube.diagnose import references
 from minikube.diagnose.finding import Finding, Log, command
-from minikube.diagnose.scene import Scene, is_recent, last_seen, moment
+from minikube.diagnose.scene import Scene, is_new, is_recent, last_seen, moment
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, ContainerStateTerminated, ContainerStatus, Pod, Probe
@@ -46,6 +46,9 @@ async def examine(scene: Scene, pod: Pod, container: Container, status: Containe
     if ending := state.get("terminated"):
         return await _ended(scene, pod, container, ending, previous=False)
     reason, message = state.get("waiting", {}).get("reason"), state.get("waiting", {}).get("message", "")
+    if reason in NOT_ITS_TURN and "postStart" in message:
+        cure = "make the hook end; if it leaves a program running, redirect that program's output"
+        return Finding(f"the postStart hook of {_called(pod, container)} has not ended", cure, benign=is_new(pod))
     if reason is None or reason in NOT_ITS_TURN:
         return None
     if reason in IMAGE_TROUBLE:

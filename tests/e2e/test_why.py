@@ -112,6 +112,10 @@ CASES = {
         [r"liveness probe \(TCP port 81\), so it is killed", "nothing listens"],
     ),
     "hook": Case([deployment("hook", container(lifecycle={"postStart": command("exit 1")}))], ["postStart hook"]),
+    "endless hook": Case(
+        [deployment("endless", container(lifecycle={"postStart": command("sleep 999 &")}))],
+        ["postStart hook of .* has not ended", "redirect"],
+    ),
     "too big": Case(
         [deployment("big", container(resources={"requests": {"cpu": "999"}}))],
         ["node-1, node-2, node-3: Insufficient cpu", "requests cpu 999", "even an empty node"],
