@@ -24,9 +24,11 @@ KUBECTL_OPTIONS = {
     "": "--as --as-group --request-timeout --token --server --insecure-skip-tls-verify -v",
     "apply": "-k --kustomize --prune --force --wait",
     "create": "--save-config --edit",
-    "get": "--template --chunk-size",
+    "get": "--template --chunk-size --subresource",
     "label": "--list --local",
     "run": "--overrides --expose --privileged --annotations",
+    "version": "-o --output",
+    "wait": "-o --output",
 }
 USE_KUBECTL = "; kubectl has it, after `export KUBECONFIG=$(mkube kubeconfig)`"
 TRUTHS = {"true": True, "false": False}
