@@ -2,6 +2,7 @@
 
 LEASE_NAMESPACE = "kube-node-lease"
 INGRESS_CONTROLLER = "mkube.io/ingress-controller"
+WITH_NODE_PORTS = ("NodePort", "LoadBalancer")  # Types of Service.
 
 # Labels.
 HOSTNAME_LABEL = "kubernetes.io/hostname"

@@ -20,6 +20,7 @@ from minikube.api.errors import ApiError, Cause, Invalid, ServiceUnavailable
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import IP_ADDRESSES, SERVICES
+from minikube.api.well_known import WITH_NODE_PORTS
 from minikube.apiserver.registry.deadlines import Deadlines
 from minikube.apiserver.registry.request import Options
 from minikube.store.protocol import Change, Record, Stale, Store
@@ -188,7 +189,7 @@ class Addresses:
         return None if number in self._addresses else "the provided network does not match the current range"
 
     def _assign_ports(self, spec: dict[str, Any], service: Key, held: set[Claim], options: Options) -> Iterator[Cause]:
-        if spec.get("type") not in ("NodePort", "LoadBalancer"):
+        if spec.get("type") not in WITH_NODE_PORTS:
             return
         slots = [(port, "nodePort", f"spec.ports[{i}].nodePort") for i, port in enumerate(spec.get("ports", ()))]
         if _needs_health_check(spec):
@@ -262,7 +263,7 @@ def _carry_over(spec: dict[str, Any], old: Object) -> None:
     previous = {port.get("name"): port["nodePort"] for port in old.get("ports", ()) if port.get("nodePort")}
     asked = {port["nodePort"] for port in spec.get("ports", ()) if port.get("nodePort")}
     for port in spec.get("ports", ()):
-        if spec.get("type") not in ("NodePort", "LoadBalancer"):
+        if spec.get("type") not in WITH_NODE_PORTS:
             if asked <= set(previous.values()):
                 port.pop("nodePort", None)
         elif not port.get("nodePort") and (kept := previous.get(port.get("name"))) and kept not in asked:

@@ -17,6 +17,7 @@ from minikube.api.errors import Forbidden
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.api.resources import SERVICES
+from minikube.api.well_known import WITH_NODE_PORTS
 from minikube.client.context import Context
 from minikube.client.loop import Loop
 from minikube.network import relay, sockets
@@ -46,7 +47,7 @@ def is_our_balancer(service: Service) -> bool:
 
 
 def is_exposed(service: Service) -> bool:
-    return service["spec"].get("type") in ("NodePort", "LoadBalancer")
+    return service["spec"].get("type") in WITH_NODE_PORTS
 
 
 def balancer_addresses(service: Service, published: str) -> list[str]:

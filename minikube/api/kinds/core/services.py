@@ -21,11 +21,11 @@ from minikube.api.kinds.formats import (
 )
 from minikube.api.kinds.rules import Draft, Rules, by_path, fill, status, stored_only
 from minikube.api.resource import Object
+from minikube.api.well_known import WITH_NODE_PORTS
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Service, ServiceSpec
 
-WITH_NODE_PORTS = ("NodePort", "LoadBalancer")
 DEFAULT_AFFINITY_SECONDS = 3 * 3600
 ONLY_FOR_LOAD_BALANCERS = "may only be used when `type` is 'LoadBalancer'"
 TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
