@@ -14,11 +14,11 @@ from minikube.api.schema.patterns import FORMATS
 
 APPROVAL = "api-approved.kubernetes.io"
 COLUMN_FORMATS = ("byte", "date", "date-time", "double", "float", "int32", "int64", "password")
-KNOWN_FORMATS = {
-    *("bsonobjectid", "byte", "cidr", "creditcard", "date", "datetime", "duration", "email", "hexcolor", "hostname"),
-    *("ipv4", "ipv6", "isbn", "isbn10", "isbn13", "mac", "password", "rgbcolor"),
-    *("ssn", "uri", "uuid", "uuid3", "uuid4", "uuid5"),
-}
+UNCHECKED_FORMATS = (
+    *("bsonobjectid", "creditcard", "hexcolor", "isbn", "isbn10", "isbn13"),
+    *("rgbcolor", "ssn", "uuid3", "uuid4", "uuid5"),
+)
+KNOWN_FORMATS = {*FORMATS, *UNCHECKED_FORMATS, "password"}
 ONE_STORAGE_VERSION = "must have exactly one version marked as storage version"
 
 

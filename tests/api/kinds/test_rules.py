@@ -79,3 +79,16 @@ def test_what_is_only_stored_draws_a_warning():
 
     assert volume.startswith("spec.volumes[0].nfs: mkube stores this but does not act on it")
     assert webhook.endswith("no webhook is called")
+
+
+@pytest.mark.parametrize(
+    ("format_", "said"),
+    [("date-time", None), ("password", None), ("isbn-10", "any string passes"), ("colour", "unrecognized format")],
+)
+def test_a_format_that_is_not_checked_draws_a_warning(format_, said):
+    schema = {"type": "object", "properties": {"text": {"type": "string", "format": format_}}}
+    definition = {"spec": {"versions": [{"schema": {"openAPIV3Schema": schema}}]}}
+
+    warnings = rules_for(resources.CUSTOM_RESOURCE_DEFINITIONS).warnings(definition)
+
+    assert [said in warning for warning in warnings] == ([True] if said else [])
