@@ -50,26 +50,34 @@ async def examine_unbound(scene: Scene, pod: Pod) -> Finding:
         return Finding("the scheduler has not placed it yet", "wait; if this lasts, none runs", benign=is_new(pod))
     refusals = await scene.message(pod, "NodesRefused")
     evidence = refusals.split("; ") if refusals and verdict.startswith("0/") else []
-    known = CURES
-    short = {name: amount for name, amount in pods.requests(spec).items() if f"Insufficient {name}" in verdict}
-    if any(amount > _most(nodes, name) for name, amount in short.items()):
+    known, shortages = CURES, list(_shortages(pod, nodes, verdict))
+    if any(asked > most for _, asked, most in shortages):
         known = CURES | {"Insufficient": "lower resources.requests: even an empty node has not so much"}
     # Only the evidence names a taint. A sick node's is not to be tolerated, so each part gets only its first cure.
     parts = (", ".join(evidence) or verdict).split(", ")
     cures = (next((cure for rule, cure in known.items() if rule in part), "") for part in parts)
+    amounts = (
+        f"it requests {name} {_rounded(asked)}; the largest node has {_rounded(most)} in all"
+        for name, asked, most in shortages
+    )
     return Finding(
         f"no node will take it: {verdict.rstrip('.,')}",
         "; or ".join(dict.fromkeys(filter(None, cures))) or "change the pod or the nodes so that one fits",
-        (*evidence, *_wishes(pod, nodes, verdict)),
+        (*evidence, *amounts, *_wishes(pod, verdict)),
     )
 
 
-def _wishes(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[str]:
+def _shortages(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[tuple[str, int, int]]:
+    """Each resource that ran short, how much the pod requests, and how much the largest node has."""
+    for name, asked in pods.requests(pod["spec"]).items():
+        if f"Insufficient {name}" in verdict:
+            offers = (node.get("status", {}).get("allocatable", {}).get(name, "0") for node in nodes)
+            yield name, asked, max(map(quantity.milli, offers))
+
+
+def _wishes(pod: Pod, verdict: str) -> Iterator[str]:
     """What the pod asked for, where the scheduler says only that it was refused."""
     spec = pod["spec"]
-    for name, amount in pods.requests(spec).items():
-        if f"Insufficient {name}" in verdict:
-            yield f"it requests {name} {_rounded(amount)}; the largest node has {_rounded(_most(nodes, name))} in all"
     if "node affinity/selector" in verdict:
         if selector := spec.get("nodeSelector"):
             yield f"its nodeSelector is {listed(map('='.join, selector.items()))}"
@@ -80,10 +88,6 @@ def _wishes(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[str]:
             yield f"its node affinity asks for {listed(worded)}"
     if "free ports" in verdict:
         yield f"it needs hostPort {listed(each.port for each in pods.host_ports(spec))}"
-
-
-def _most(nodes: Sequence[Node], resource: str) -> int:
-    return max(quantity.milli(node.get("status", {}).get("allocatable", {}).get(resource, "0")) for node in nodes)
 
 
 def _rounded(thousandths: int) -> str:
