@@ -8,26 +8,28 @@ from typing import Any, Self
 
 from minikube.api.resource import Resource, T
 from minikube.client.events import EventSink, Recorder
-from minikube.client.informer import Informer
+from minikube.client.informer import Handler, Informer
 from minikube.client.protocol import EVERYTHING, Client, Scope
 from minikube.client.tasks import keep_running
 
 
 class Informers:
-    """One informer for each resource, started when it is first asked for."""
+    """One informer for each resource, started when it is first asked for. `observer` subscribes to them all."""
 
-    def __init__(self, client: Client, tasks: asyncio.TaskGroup, scopes: Mapping[Resource[Any], Scope]) -> None:
+    def __init__(
+        self, client: Client, tasks: asyncio.TaskGroup, scopes: Mapping[Resource[Any], Scope], observer: Handler[Any]
+    ) -> None:
         self._client = client
         self._tasks = tasks
         self._scopes = scopes
+        self._observer = observer
         self._running: dict[Resource[Any], tuple[Informer[Any], asyncio.Task[None]]] = {}
 
     async def __call__(self, resource: Resource[T]) -> Informer[T]:
         """The shared informer, once it is filled."""
         if resource not in self._running:
             started = Informer(self._client, resource, self._scopes.get(resource, EVERYTHING))
-            following = self._tasks.create_task(keep_running(f"the cache of {resource.name}", started.run))
-            self._running[resource] = started, following
+            self._running[resource] = started, self._tasks.create_task(self._follow(started))
         informer = self._running[resource][0]
         await informer.synced.wait()
         return informer
@@ -40,6 +42,10 @@ class Informers:
     def stop_all(self) -> None:
         for resource in list(self._running):
             self.stop(resource)
+
+    async def _follow(self, informer: Informer[Any]) -> None:
+        with informer.subscription(self._observer):
+            await keep_running(f"the cache of {informer.resource.name}", informer.run)
 
 
 @dataclass(frozen=True)
@@ -57,10 +63,13 @@ class Context:
 async def open_context(client: Client, scopes: Mapping[Resource[Any], Scope] | None = None) -> AsyncIterator[Context]:
     """`scopes` narrows some caches, as for a lone kubelet that may see only its own pods."""
     async with asyncio.TaskGroup() as tasks:
-        informers, sink = Informers(client, tasks, scopes or {}), EventSink(client)
+        sink = EventSink(client)
+        informers = Informers(client, tasks, scopes or {}, sink.notice)
         writer = tasks.create_task(keep_running("the writer of events", sink.run))
+        forgetter = tasks.create_task(sink.forget_the_gone())
         try:
             yield Context(client, informers, Recorder(sink, "mkube"))
         finally:
             writer.cancel()
+            forgetter.cancel()
             informers.stop_all()

@@ -29,6 +29,7 @@ LONGEST_MESSAGE = 1024
 # As in Kubernetes, one object's chatter is thinned: a burst, then one event every five minutes.
 BURST = 25
 REFILL_SECONDS = 300
+LAST_WORDS_SECONDS = 10  # Some events, such as Killing, can come just after their object has gone.
 
 
 class Report(NamedTuple):
@@ -59,6 +60,8 @@ class EventSink:
         self._written: OrderedDict[Report, Tally] = OrderedDict()  # The most recent last.
         self._allowances: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()  # Events left, and when.
         self._wake = asyncio.Event()
+        self._gone: set[str] = set()  # By uid.
+        self._any_gone = asyncio.Event()
         self._last_name = 0
 
     def add(self, report: Report, obj: Object) -> None:
@@ -78,6 +81,22 @@ class EventSink:
             for start in range(0, len(reports), BATCH):
                 await lull()
                 await asyncio.gather(*map(self._write, reports[start : start + BATCH]))
+
+    def notice(self, old: Object | None, new: Object | None) -> None:
+        """A handler for informers."""
+        if old is not None and new is None and (uid := old["metadata"].get("uid")):
+            self._gone.add(uid)
+            self._any_gone.set()
+
+    async def forget_the_gone(self) -> None:
+        """A uid is never used again, so nothing about a deleted object will be repeated."""
+        while True:
+            await self._any_gone.wait()
+            self._any_gone.clear()
+            gone, self._gone = self._gone, set()
+            await asyncio.sleep(LAST_WORDS_SECONDS)
+            self._written = OrderedDict(item for item in self._written.items() if item[0].uid not in gone)
+            self._allowances = OrderedDict(item for item in self._allowances.items() if item[0][0] not in gone)
 
     def _allows(self, report: Report, now: float) -> bool:
         topic = report.uid, report.reason

@@ -85,6 +85,20 @@ async def test_one_object_s_chatter_is_thinned_but_hides_no_other_reason(api, co
     assert sorted(e["reason"] for e in (await api.list(EVENTS)).items) == ["Chatter"] * events.BURST + ["Trouble"]
 
 
+async def test_repeats_are_counted_until_their_object_is_gone(api, context):
+    await context.informer(CONFIG_MAPS)
+    subjects = [await create(api, name) for name in ("gone", "kept")]
+    await api.delete(CONFIG_MAPS, Key("default", "gone"))
+
+    for pause in (1, events.LAST_WORDS_SECONDS, 1):
+        for subject in subjects:
+            context.events.normal(subject, "Chatter", "again")
+        await asyncio.sleep(pause)
+
+    counts = sorted((e["involvedObject"]["name"], e["count"]) for e in (await api.list(EVENTS)).items)
+    assert counts == [("gone", 1), ("gone", 2), ("kept", 3)]
+
+
 async def test_a_crashed_component_is_logged_and_restarted(caplog):
     lives = iter([0, 0, 1])
 
