@@ -14,10 +14,10 @@ import httptools
 import orjson
 
 from minikube.api.errors import MkubeError
+from minikube.api.resource import Json
 from minikube.client import kubeconfig
 from minikube.runtime.namespaces import connect
 
-Json = dict[str, Any]
 CONNECTIONS = 16
 
 

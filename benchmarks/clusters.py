@@ -12,8 +12,9 @@ from subprocess import DEVNULL, PIPE, STDOUT
 from time import perf_counter
 
 from benchmarks import processes
-from benchmarks.client import Api, Json
+from benchmarks.client import Api
 from minikube.api.errors import MkubeError
+from minikube.api.resource import Json
 from minikube.cluster import control
 from minikube.cluster.folder import Folder
 from minikube.runtime.namespaces import connect

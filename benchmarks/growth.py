@@ -8,11 +8,11 @@ from math import ceil
 from time import perf_counter
 from typing import NamedTuple
 
-from benchmarks.client import Json
 from benchmarks.clusters import Cluster, mkube_cluster, until_reached
 from benchmarks.loads import Order, roll_out, run_pod, store_pods
 from benchmarks.objects import CONFIG_MAPS, DEPLOYMENTS, NGINX, PODS, SERVICES, deployment, service
 from benchmarks.report import number, progress, table, verdict
+from minikube.api.resource import Json
 
 MOST_GROWTH = 2
 MOST_WAIT_MS = 100

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from statistics import quantiles
 from time import perf_counter
 
-from benchmarks.client import Api, Json
+from benchmarks.client import Api
 from benchmarks.clusters import Cluster
 from benchmarks.objects import DEPLOYMENTS, NODES, PODS, deployment, empty_node, is_ready, pod
+from minikube.api.resource import Json
 
 Samples = dict[str, list[float]]
 

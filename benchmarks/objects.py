@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from benchmarks.client import Json
+from minikube.api.resource import Json
 
 NODES = "/api/v1/nodes"
 PODS = "/api/v1/namespaces/default/pods"

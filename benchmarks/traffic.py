@@ -7,12 +7,13 @@ from math import ceil
 from statistics import median
 from typing import NamedTuple
 
-from benchmarks.client import Api, Json
+from benchmarks.client import Api
 from benchmarks.clusters import mkube, mkube_cluster, run, until_reached
 from benchmarks.loads import Order, roll_out
 from benchmarks.objects import CONFIG_MAPS, INGRESSES, NGINX, PODS, SERVICES, SLEEPER, deployment, service
 from benchmarks.report import progress, spread, table
 from minikube.api.errors import MkubeError
+from minikube.api.resource import Json
 from minikube.cluster import lifecycle
 from minikube.cluster.folder import Folder
 

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import ObjectReference
     from minikube.api.types.meta import OwnerReference
 
-Json = TypeVar("Json")
+Value = TypeVar("Value")
 Condition = TypeVar("Condition", bound=Mapping[str, Any])
 
 
@@ -35,9 +35,9 @@ def is_deleting(obj: Object) -> bool:
     return bool(obj["metadata"].get("deletionTimestamp"))
 
 
-def clone(value: Json) -> Json:
+def clone(value: Value) -> Value:
     """A deep copy that may be changed; many times faster than copy.deepcopy."""
-    return cast(Json, orjson.loads(orjson.dumps(value)))
+    return cast(Value, orjson.loads(orjson.dumps(value)))
 
 
 def controller_of(obj: Object) -> OwnerReference | None:

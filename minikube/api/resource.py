@@ -7,6 +7,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 # An object of any kind. Those that come from a client or a cache are shared: copy before changing.
 Object = Mapping[str, Any]
+Json = dict[str, Any]  # A JSON object that its holder may change.
 T = TypeVar("T", bound=Object)
 
 

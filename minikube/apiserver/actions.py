@@ -4,14 +4,13 @@ from collections.abc import Mapping
 from typing import Any
 
 from minikube.api.errors import BadRequest, Cause, Invalid, MethodNotAllowed
+from minikube.api.resource import Json
 from minikube.apiserver.admission import Request
 from minikube.apiserver.auth import Auth, User
 from minikube.apiserver.registry import drafts, placement, scale
 from minikube.apiserver.registry.deletion import POLICY_FINALIZERS, Terms
 from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
-
-Json = dict[str, Any]
 
 # Subresource: its API version and kind.
 KINDS = {

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
+from minikube.api.resource import Json
 from minikube.apiserver import actions
 from minikube.apiserver.registry.catalog import Served
 
-Json = dict[str, Any]
 # By group, then by version with the preferred first.
 Groups = dict[str, dict[str, list[Served]]]
 
@@ -52,7 +51,7 @@ def resource_list(members: Sequence[Served]) -> Json:
             "verbs": served.verbs,
             **_aliases(served),
         }
-        for name in served.rules.subresources:
+        for name in served.rules.subresource_names:
             kind = _kind_of(served, name)
             if (kind["group"], kind["version"]) == (resource.group, resource.version):
                 kind = {"kind": kind["kind"]}
@@ -84,7 +83,7 @@ def aggregated(groups: Groups, *, core: bool) -> Json:
 def _aggregated_entry(served: Served) -> Json:
     subresources = [
         {"subresource": name, "responseKind": _kind_of(served, name), "verbs": actions.verbs_of(name)}
-        for name in served.rules.subresources
+        for name in served.rules.subresource_names
     ]
     return {
         "resource": served.resource.plural,

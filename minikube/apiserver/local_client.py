@@ -111,7 +111,7 @@ class LocalClient:
 
     def _target(self, resource: Resource[Any], key: Key, subresource: str = "") -> Target:
         served = self._registry.catalog.served(resource)
-        if subresource and subresource not in served.rules.parts and subresource not in served.rules.actions:
+        if subresource and subresource not in served.rules.subresource_names:
             raise NotFound(UNKNOWN_RESOURCE)
         return Target(served, key if served.resource.namespaced else Key("", key.name), subresource)
 

@@ -14,7 +14,7 @@ from minikube.api.errors import ApiError, Forbidden, NotFound, Unreachable
 from minikube.api.meta import reference_to
 from minikube.api.resource import Key, Object
 from minikube.api.resources import EVENTS
-from minikube.client.pacing import lull
+from minikube.client.pacing import until_idle
 from minikube.client.protocol import Client
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class EventSink:
             self._wake.clear()
             reports = list(self._unwritten)
             for start in range(0, len(reports), BATCH):
-                await lull()
+                await until_idle()
                 await asyncio.gather(*map(self._write, reports[start : start + BATCH]))
 
     def notice(self, old: Object | None, new: Object | None) -> None:

@@ -18,7 +18,7 @@ Lane = Literal["passes", "writes", "watches"]  # A crowd in one does not hold up
 TURNS_PER_ROUND: dict[Lane, int] = {"passes": 16, "writes": 8, "watches": 64}
 STRIDE = 1000
 MANY_OBJECTS = 2000
-LULL_SECONDS, LULLS_AWAITED = 0.005, 20
+IDLE_SECONDS, IDLE_CHECKS = 0.005, 20
 REST_SECONDS_PER_OBJECT = 50e-6
 SHORTEST_REST_SECONDS = 0.001
 
@@ -59,12 +59,12 @@ async def turn(lane: Lane) -> None:
     line.admitted += 1
 
 
-async def lull() -> None:
+async def until_idle() -> None:
     """For work that can wait: return once the event loop has time to spare, or soon enough in any case."""
-    for _ in range(LULLS_AWAITED):
+    for _ in range(IDLE_CHECKS):
         before = time.thread_time()
-        await asyncio.sleep(LULL_SECONDS)
-        if time.thread_time() - before < LULL_SECONDS / 4:
+        await asyncio.sleep(IDLE_SECONDS)
+        if time.thread_time() - before < IDLE_SECONDS / 4:
             return
 
 
@@ -83,7 +83,7 @@ async def filtered(items: Iterable[Item], keep: Callable[[Item], object]) -> lis
     return [item async for stride in strides(present) for item in stride if keep(item)]
 
 
-async def reckon(objects: int, pure: Callable[[], Result]) -> Result:
+async def compute(objects: int, pure: Callable[[], Result]) -> Result:
     """Weigh so many objects, on a thread if they are very many. Cached objects never change, but views of them do."""
     return await asyncio.to_thread(pure) if objects > MANY_OBJECTS else pure()
 

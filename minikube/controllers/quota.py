@@ -12,7 +12,7 @@ from minikube.api.types.core import ResourceQuota
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import reconciling
-from minikube.client.pacing import reckon
+from minikube.client.pacing import compute
 
 # A recount waits this long for each object that it must look at, so that in a large namespace one serves many changes.
 DELAY_SECONDS_PER_OBJECT = 0.001
@@ -45,7 +45,7 @@ async def run(context: Context) -> None:
                     followed.add(informer)
                     loop.follow(informer, partial(recount_later, informer))
                 objects = list(informer.in_namespace(limit["metadata"]["namespace"]))
-                used |= await reckon(len(objects), partial(used_by, limit, resource.name, objects))
+                used |= await compute(len(objects), partial(used_by, limit, resource.name, objects))
         status, hard = limit.get("status", {}), limit["spec"].get("hard", {})
         if (status.get("hard", {}), status.get("used", {})) != (hard, used):
             limit = limit.copy()

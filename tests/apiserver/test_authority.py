@@ -33,7 +33,7 @@ def routes(server):
         yield "GET", f"{collection}?watch=1", WEBSOCKET
         yield from ((method, collection, {}) for method in ("POST", "DELETE"))
         yield from ((method, item, {}) for method in ("GET", "PUT", "PATCH", "DELETE"))
-        for name in served.rules.subresources:
+        for name in served.rules.subresource_names:
             yield from ((method, f"{item}/{name}", {}) for method in METHODS.values())
             if name in ("exec", "attach", "portforward", "proxy"):
                 yield from (("GET", f"{item}/{name}", WEBSOCKET), ("POST", f"{item}/{name}", SPDY))

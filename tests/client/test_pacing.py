@@ -59,11 +59,11 @@ async def test_a_large_collection_is_filtered_as_it_was_while_others_run(rounds)
 
 
 @pytest.mark.looptime
-@pytest.mark.parametrize(("cpu_seconds", "lulls"), [(0, 1), (pacing.LULL_SECONDS, pacing.LULLS_AWAITED)])
+@pytest.mark.parametrize(("cpu_seconds", "lulls"), [(0, 1), (pacing.IDLE_SECONDS, pacing.IDLE_CHECKS)])
 async def test_work_that_can_wait_gives_way_to_a_busy_loop_but_not_for_ever(monkeypatch, cpu_seconds, lulls):
     monkeypatch.setattr(time, "thread_time", itertools.count(0, cpu_seconds).__next__)
     began = asyncio.get_running_loop().time()
 
-    await pacing.lull()
+    await pacing.until_idle()
 
-    assert asyncio.get_running_loop().time() - began == pytest.approx(lulls * pacing.LULL_SECONDS)
+    assert asyncio.get_running_loop().time() - began == pytest.approx(lulls * pacing.IDLE_SECONDS)

@@ -7,13 +7,13 @@ from minikube.api import names, resources
 from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at, length
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Draft, Rules, fill, spec_of, status, stored_only
-from minikube.api.resource import Object
+from minikube.api.kinds.rules import Rules, fill, spec_of, status, stored_only
+from minikube.api.resource import Json, Object
 
 OPERATIONS = ("*", "CONNECT", "CREATE", "DELETE", "UPDATE")
 
 
-def _default_matching(matcher: Draft | None) -> None:
+def _default_matching(matcher: Json | None) -> None:
     if matcher is not None:
         fill(matcher, {"matchPolicy": "Equivalent", "namespaceSelector": {}, "objectSelector": {}})
         for name in ("rules", "resourceRules", "excludeResourceRules"):
@@ -53,20 +53,20 @@ def _check_wildcards(listed: Field) -> None:
         listed.invalid("if '*' is present, must not specify other resources without subresources")
 
 
-def default_webhooks(configuration: Draft) -> None:
+def default_webhooks(configuration: Json) -> None:
     for webhook in configuration.get("webhooks", ()):
         fill(webhook, {"failurePolicy": "Fail", "timeoutSeconds": 10})
         _default_matching(webhook)
         default_client(webhook.get("clientConfig", {}))
 
 
-def default_mutating_webhooks(configuration: Draft) -> None:
+def default_mutating_webhooks(configuration: Json) -> None:
     default_webhooks(configuration)
     for webhook in configuration.get("webhooks", ()):
         webhook.setdefault("reinvocationPolicy", "Never")
 
 
-def default_client(client: Draft) -> None:
+def default_client(client: Json) -> None:
     if "service" in client:
         client["service"].setdefault("port", 443)
 
@@ -127,7 +127,7 @@ def check_webhooks(configuration: Field) -> None:
         check_review_versions(webhook["admissionReviewVersions"].required("must specify one of v1, v1beta1"))
 
 
-def default_policy(policy: Draft) -> None:
+def default_policy(policy: Json) -> None:
     policy.setdefault("spec", {}).setdefault("failurePolicy", "Fail")
     _default_matching(policy["spec"].get("matchConstraints"))
 
@@ -205,7 +205,7 @@ RULES = (
         generation=spec_of,
         check=check_policy,
         warn=_idle("its expressions are not evaluated"),
-        parts=status(),
+        subresources=status(),
         columns=(NAME, length("Validations", "spec.validations"), Column("ParamKind", _parameter_kind), AGE),
     ),
     Rules(

@@ -8,7 +8,8 @@ from minikube.api.kinds.admissionregistration import check_client, check_review_
 from minikube.api.kinds.columns import CREATED_AT, NAME
 from minikube.api.kinds.custom import CELLS
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Draft, Rules, spec_of, status, stored_only
+from minikube.api.kinds.rules import Rules, spec_of, status, stored_only
+from minikube.api.resource import Json
 from minikube.api.schema import cel_rules, check_structural, string_formats
 from minikube.api.schema.patterns import FORMATS
 
@@ -22,7 +23,7 @@ KNOWN_FORMATS = {*FORMATS, *UNCHECKED_FORMATS, "password"}
 ONE_STORAGE_VERSION = "must have exactly one version marked as storage version"
 
 
-def default(definition: Draft) -> None:
+def default(definition: Json) -> None:
     spec = definition.setdefault("spec", {})
     given = spec.setdefault("names", {})
     if kind := given.get("kind"):
@@ -32,7 +33,7 @@ def default(definition: Draft) -> None:
     default_client(conversion.get("webhook", {}).get("clientConfig", {}))
 
 
-def _note_stored_version(definition: Draft, _old: object = None) -> None:
+def _note_stored_version(definition: Json, _old: object = None) -> None:
     stored = definition["status"].get("storedVersions") or []
     current = [version["name"] for version in definition["spec"].get("versions") or () if version.get("storage")]
     definition["status"] = {**definition["status"], "storedVersions": list(dict.fromkeys(stored + current[:1]))}
@@ -199,7 +200,7 @@ RULES = (
         check=check,
         check_update=check_update,
         warn=warn,
-        parts=status(_check_stored_versions),
+        subresources=status(_check_stored_versions),
         columns=(NAME, CREATED_AT),
     ),
 )

@@ -4,9 +4,9 @@ from minikube.api import names, resources
 from minikube.api.kinds.admissionregistration import default_client
 from minikube.api.kinds.columns import AGE, NAME, Column
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Draft, Rules, status, stored_only
+from minikube.api.kinds.rules import Rules, status, stored_only
 from minikube.api.meta import condition_of, with_condition
-from minikube.api.resource import Object
+from minikube.api.resource import Json, Object
 
 
 def check(api_service: Field) -> None:
@@ -28,7 +28,7 @@ def check(api_service: Field) -> None:
         spec["insecureSkipTLSVerify"].invalid("may not be true if caBundle is present")
 
 
-def on_create(api_service: Draft) -> None:
+def on_create(api_service: Json) -> None:
     if "service" not in api_service["spec"]:
         local = {
             "type": "Available",
@@ -53,7 +53,7 @@ RULES = (
         on_create=on_create,
         check=check,
         warn=lambda _: [stored_only("APIService", "no request is forwarded to its Service")],
-        parts=status(),
+        subresources=status(),
         columns=(
             NAME,
             Column("Service", _service),

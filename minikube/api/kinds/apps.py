@@ -13,9 +13,9 @@ from minikube.api.kinds.pod.defaults import default_claim_spec, default_template
 from minikube.api.kinds.pod.spec import check_selected_template
 from minikube.api.kinds.pod.volumes import check_claim_spec
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
-from minikube.api.kinds.rules import Draft, Rules, Subresource, fill, keep_all_but_status, restore, spec_of, status
+from minikube.api.kinds.rules import Rules, Subresource, fill, keep_all_but_status, restore, spec_of, status
 from minikube.api.meta import annotations_of, controller_of
-from minikube.api.resource import Object
+from minikube.api.resource import Json, Object
 from minikube.api.well_known import TEMPLATE_GENERATION
 
 if TYPE_CHECKING:
@@ -33,14 +33,14 @@ STATEFUL_SET_MUTABLE = (
 )
 
 
-def _default_spec(workload: Draft, **defaults: object) -> Draft:
-    spec: Draft = workload.setdefault("spec", {})
+def _default_spec(workload: Json, **defaults: object) -> Json:
+    spec: Json = workload.setdefault("spec", {})
     fill(spec, defaults)
     default_template(spec)
     return spec
 
 
-def _default_strategy(strategy: Draft, **rolling_update: object) -> None:
+def _default_strategy(strategy: Json, **rolling_update: object) -> None:
     if strategy.setdefault("type", "RollingUpdate") == "RollingUpdate":
         fill(strategy.setdefault("rollingUpdate", {}), rolling_update)
 
@@ -49,7 +49,7 @@ def check_selector_kept(workload: Field, old: Field) -> None:
     workload["spec"].unchanged(old["spec"], "selector")
 
 
-def keep_labels_too(new: Draft, old: Object) -> None:
+def keep_labels_too(new: Json, old: Object) -> None:
     keep_all_but_status(new, old)
     restore(new["metadata"], old["metadata"], "labels")
 
@@ -92,7 +92,7 @@ REPLICA_COLUMNS = (
 )
 
 
-def default_deployment(deployment: Draft) -> None:
+def default_deployment(deployment: Json) -> None:
     spec = _default_spec(deployment, replicas=1, revisionHistoryLimit=10, progressDeadlineSeconds=600)
     _default_strategy(spec.setdefault("strategy", {}), maxUnavailable="25%", maxSurge="25%")
 
@@ -114,7 +114,7 @@ def check_deployment(deployment: Field) -> None:
     spec["progressDeadlineSeconds"].at_least(spec.get("minReadySeconds", 0) + 1, "must be greater than minReadySeconds")
 
 
-def default_replica_set(replica_set: Draft) -> None:
+def default_replica_set(replica_set: Json) -> None:
     _default_spec(replica_set, replicas=1)
 
 
@@ -123,7 +123,7 @@ def check_replica_set(replica_set: Field) -> None:
     check_selected_template(replica_set["spec"], "ReplicaSet")
 
 
-def default_daemon_set(daemon_set: Draft) -> None:
+def default_daemon_set(daemon_set: Json) -> None:
     spec = _default_spec(daemon_set, revisionHistoryLimit=10)
     _default_strategy(spec.setdefault("updateStrategy", {}), maxUnavailable=1, maxSurge=0)
 
@@ -152,7 +152,7 @@ def check_daemon_set(daemon_set: Field) -> None:
         strategy.unsupported("RollingUpdate", "OnDelete")
 
 
-def default_stateful_set(stateful_set: Draft) -> None:
+def default_stateful_set(stateful_set: Json) -> None:
     spec = _default_spec(stateful_set, replicas=1, podManagementPolicy="OrderedReady", revisionHistoryLimit=10)
     strategy = spec.setdefault("updateStrategy", {})
     if "type" not in strategy or (strategy["type"] == "RollingUpdate" and "rollingUpdate" in strategy):
@@ -181,7 +181,7 @@ def check_stateful_set(stateful_set: Field) -> None:
     check_selected_template(spec.holding(_with_claims_as_volumes(spec.value)), "StatefulSet")
 
 
-def _with_claims_as_volumes(spec: Draft) -> Draft:
+def _with_claims_as_volumes(spec: Json) -> Json:
     """The template as its pods will have it, so that a container may mount a claim by its name."""
     claims = dict.fromkeys(claim.get("metadata", {}).get("name") for claim in spec.get("volumeClaimTemplates", ()))
     pod = spec["template"]["spec"]
@@ -229,8 +229,8 @@ RULES = (
         check=check_deployment,
         check_update=check_selector_kept,
         warn=workload_warnings,
-        parts={"status": Subresource(keep_labels_too, check_replica_status)},
-        actions=("scale",),
+        subresources={"status": Subresource(keep_labels_too, check_replica_status)},
+        other_subresources=("scale",),
         columns=(
             NAME,
             Column("Ready", _ready_of_wanted),
@@ -249,8 +249,8 @@ RULES = (
         check=check_replica_set,
         check_update=check_selector_kept,
         warn=workload_warnings,
-        parts=status(check_replica_status),
-        actions=("scale",),
+        subresources=status(check_replica_status),
+        other_subresources=("scale",),
         columns=(*REPLICA_COLUMNS, SELECTOR),
         selectable={"status.replicas": at("status.replicas", 0)},
     ),
@@ -264,7 +264,7 @@ RULES = (
         check=check_daemon_set,
         check_update=check_selector_kept,
         warn=template_warnings,
-        parts=status(lambda daemon_set, _: check_counts(daemon_set["status"], *DAEMON_COUNTS)),
+        subresources=status(lambda daemon_set, _: check_counts(daemon_set["status"], *DAEMON_COUNTS)),
         columns=(
             NAME,
             count("Desired", "status.desiredNumberScheduled"),
@@ -288,8 +288,8 @@ RULES = (
         check_create=check_new_stateful_set,
         check_update=check_stateful_set_update,
         warn=template_warnings,
-        parts=status(check_replica_status),
-        actions=("scale",),
+        subresources=status(check_replica_status),
+        other_subresources=("scale",),
         columns=(NAME, Column("Ready", _ready_of_wanted), AGE, *TEMPLATE_COLUMNS),
     ),
     Rules(

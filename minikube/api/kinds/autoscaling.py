@@ -8,9 +8,9 @@ from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, count
 from minikube.api.kinds.compute import container_resource_name
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_counts
-from minikube.api.kinds.rules import Draft, Rules, fill, status, stored_only
+from minikube.api.kinds.rules import Rules, fill, status, stored_only
 from minikube.api.meta import clone
-from minikube.api.resource import Object
+from minikube.api.resource import Json, Object
 
 SOURCES = {
     "ContainerResource": "containerResource",
@@ -22,7 +22,7 @@ SOURCES = {
 MEASURED = ("resource", "containerResource")
 CPU = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}
 DOUBLING = {"type": "Percent", "value": 100, "periodSeconds": 15}
-BEHAVIOR: dict[str, Draft] = {
+BEHAVIOR: dict[str, Json] = {
     "scaleUp": {
         "stabilizationWindowSeconds": 0,
         "selectPolicy": "Max",
@@ -32,7 +32,7 @@ BEHAVIOR: dict[str, Draft] = {
 }
 
 
-def default(autoscaler: Draft) -> None:
+def default(autoscaler: Json) -> None:
     spec = autoscaler.setdefault("spec", {})
     fill(spec, {"minReplicas": 1, "metrics": [clone(CPU)]})
     if "behavior" in spec:
@@ -141,7 +141,7 @@ AUTOSCALER = Rules(
     initial_status={"desiredReplicas": 0},
     check=check,
     warn=warn,
-    parts=status(lambda autoscaler, _: check_counts(autoscaler["status"], "currentReplicas", "desiredReplicas")),
+    subresources=status(lambda autoscaler, _: check_counts(autoscaler["status"], "currentReplicas", "desiredReplicas")),
     columns=(
         NAME,
         Column("Reference", lambda autoscaler: "{kind}/{name}".format_map(autoscaler["spec"]["scaleTargetRef"])),

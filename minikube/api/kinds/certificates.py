@@ -6,8 +6,8 @@ from minikube.api import clock, names, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, duration
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_domain_prefixed
-from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore
-from minikube.api.resource import Object
+from minikube.api.kinds.rules import Rules, Subresource, by_path, keep_all_but_status, restore
+from minikube.api.resource import Json, Object
 
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"
 VERDICTS = ("Approved", "Denied")
@@ -48,17 +48,17 @@ def check(request: Field) -> None:
     spec["expirationSeconds"].at_least(600, "may not specify a duration less than 600 seconds (10 minutes)")
 
 
-def _conditions(request: Object) -> list[Draft]:
+def _conditions(request: Object) -> list[Json]:
     return list(request.get("status", {}).get("conditions", ()))
 
 
-def _keep_for_approval(new: Draft, old: Object) -> None:
+def _keep_for_approval(new: Json, old: Object) -> None:
     keep_all_but_status(new, old)
     now = {"lastUpdateTime": clock.timestamp(), "lastTransitionTime": clock.timestamp()}
     new["status"] = {**old["status"], "conditions": [now | condition for condition in _conditions(new)]}
 
 
-def _keep_for_status(new: Draft, old: Object) -> None:
+def _keep_for_status(new: Json, old: Object) -> None:
     """A signer may report a certificate or a failure, but not give the verdict."""
     keep_all_but_status(new, old)
     verdicts = [condition for condition in _conditions(old) if condition["type"] in VERDICTS]
@@ -104,7 +104,7 @@ RULES = (
         name=names.path_segment,
         on_update=lambda new, old: restore(new, old, "spec"),
         check=check,
-        parts={
+        subresources={
             "approval": Subresource(_keep_for_approval, _check_status),
             "status": Subresource(_keep_for_status, _check_status),
         },

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from minikube.api import jsonpath
 from minikube.api.kinds.columns import NAME, Column, since
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, keep_all_but_status, restore
-from minikube.api.resource import Object, Resource
+from minikube.api.kinds.rules import Rules, Subresource, by_path, keep_all_but_status, restore
+from minikube.api.resource import Json, Object, Resource
 from minikube.api.schema import custom_schema, decode
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def rules_for_custom(definition: CustomResourceDefinition, version: str) -> Rule
                 if type(replicas) is not int or not 0 <= replicas < 2**31:
                     Field(replicas, obj, path).invalid("should be a non-negative integer")
 
-    def reset_status(new: Draft) -> None:
+    def reset_status(new: Json) -> None:
         if has_status:
             restore(new, decode(status_alone, {})[0], "status")
 
@@ -59,14 +59,14 @@ def rules_for_custom(definition: CustomResourceDefinition, version: str) -> Rule
         generation=lambda obj: {name: value for name, value in obj.items() if name not in uncounted},
         check=check_replicas,
         warn=_finalizer_warnings,
-        parts={"status": Subresource(_keep_metadata_too, check_replicas)} if has_status else {},
-        actions=("scale",) if scale else (),
+        subresources={"status": Subresource(_keep_metadata_too, check_replicas)} if has_status else {},
+        other_subresources=("scale",) if scale else (),
         columns=[NAME, *map(_column, served.get("additionalPrinterColumns") or [DEFAULT_COLUMN])],
         selectable=by_path(*(field["jsonPath"].lstrip(".") for field in served.get("selectableFields", ()))),
     )
 
 
-def _keep_metadata_too(new: Draft, old: Object) -> None:
+def _keep_metadata_too(new: Json, old: Object) -> None:
     keep_all_but_status(new, old)
     restore(new["metadata"], old["metadata"], "labels", "annotations", "finalizers", "ownerReferences")
 

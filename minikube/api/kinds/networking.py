@@ -229,7 +229,7 @@ RULES = (
         check=check_ingress,
         check_create=check_new_ingress,
         warn=ingress_warnings,
-        parts=status(check_ingress_points),
+        subresources=status(check_ingress_points),
         columns=(
             NAME,
             Column("Class", at("spec.ingressClassName", NONE)),
@@ -268,7 +268,7 @@ RULES = (
         check=check_service_cidr,
         check_update=lambda service_cidr, old: service_cidr["spec"].unchanged(old["spec"], "cidrs"),
         warn=lambda _: [stored_only("ServiceCIDR", "cluster IPs come from the cluster's one range")],
-        parts=status(),
+        subresources=status(),
         columns=(NAME, Column("CIDRs", lambda service_cidr: joined(service_cidr["spec"]["cidrs"])), AGE),
     ),
 )

@@ -34,7 +34,7 @@ RULES = (
         generation=spec_of,
         initial_status=dict.fromkeys(COUNTS, 0),
         check=check,
-        parts=status(_check_status),
+        subresources=status(_check_status),
         columns=(
             NAME,
             Column("Min Available", lambda budget: str(at("spec.minAvailable", "N/A")(budget))),

@@ -11,11 +11,10 @@ from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
 from minikube.api.kinds.field import Check, Enough, Field, Root
 from minikube.api.meta import clone
-from minikube.api.resource import Object, Resource
+from minikube.api.resource import Json, Object, Resource
 from minikube.api.selectors import Selector
 
 # An object that is private to one request. Hooks take Any, so that each can name its own kind's type.
-Draft = dict[str, Any]
 UpdateCheck = Callable[[Field, Field], None]
 
 METADATA_FIELDS = {"metadata.name": at("metadata.name"), "metadata.namespace": at("metadata.namespace")}
@@ -51,29 +50,29 @@ class Rules:
     check_create: Check = nothing
     check_update: UpdateCheck = nothing
     warn: Callable[[Field], Iterable[str]] = lambda _: ()
-    parts: Mapping[str, Subresource] = field(default_factory=dict)
-    actions: tuple[str, ...] = ()  # The subresources that have a kind or a protocol of their own: scale, log...
+    subresources: Mapping[str, Subresource] = field(default_factory=dict)
+    other_subresources: tuple[str, ...] = ()  # Those that have a kind or a protocol of their own: scale, log...
     columns: Sequence[Column] = (NAME, AGE)
     selectable: Mapping[str, Callable[[Object], object]] = field(default_factory=dict)
 
     @property
-    def subresources(self) -> list[str]:
-        return sorted([*self.parts, *self.actions])
+    def subresource_names(self) -> list[str]:
+        return sorted([*self.subresources, *self.other_subresources])
 
-    def prepare_create(self, new: Draft) -> None:
-        if "status" in self.parts and self.initial_status is not None:
+    def prepare_create(self, new: Json) -> None:
+        if "status" in self.subresources and self.initial_status is not None:
             new["status"] = clone(self.initial_status)
         if self.generation:
             new["metadata"]["generation"] = 1
         metadata.drop_repeated_owners(new["metadata"])
         self.on_create(new)
 
-    def prepare_update(self, new: Draft, old: Object, subresource: str = "") -> None:
+    def prepare_update(self, new: Json, old: Object, subresource: str = "") -> None:
         """Afterwards `new` shares parts with `old`."""
         if subresource:
-            self.parts[subresource].keep(new, old)
+            self.subresources[subresource].keep(new, old)
         else:
-            if "status" in self.parts:
+            if "status" in self.subresources:
                 restore(new, old, "status")
             metadata.drop_repeated_owners(new["metadata"])
             self.on_update(new, old)
@@ -94,7 +93,7 @@ class Rules:
         with suppress(Enough):
             metadata.check_update(root["metadata"], before["metadata"])
             if subresource:
-                self.parts[subresource].check(root, before)
+                self.subresources[subresource].check(root, before)
             else:
                 self._check_whole(root)
                 self.check_update(root, before)
@@ -128,7 +127,7 @@ def fill(target: Any, defaults: Mapping[str, object]) -> None:
             target[name] = value
 
 
-def restore(new: Draft, old: Object, *names: str) -> None:
+def restore(new: Json, old: Object, *names: str) -> None:
     for name in names:
         if name in old:
             new[name] = old[name]
@@ -136,12 +135,12 @@ def restore(new: Draft, old: Object, *names: str) -> None:
             new.pop(name, None)
 
 
-def keep_all_but_status(new: Draft, old: Object) -> None:
+def keep_all_but_status(new: Json, old: Object) -> None:
     restore(new, old, *(new.keys() | old.keys()) - {"apiVersion", "kind", "metadata", "status"})
 
 
 def status(check: UpdateCheck = nothing) -> dict[str, Subresource]:
-    """The `parts` of a kind whose only one is its status."""
+    """The `subresources` of a kind whose only one is its status."""
     return {"status": Subresource(keep_all_but_status, check)}
 
 

@@ -12,9 +12,9 @@ from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_not_negative
 from minikube.api.kinds.pod.volumes import check_driver_name
 from minikube.api.kinds.pod.warnings import node_label_warnings
-from minikube.api.kinds.rules import Draft, Rules, fill, status, stored_only
+from minikube.api.kinds.rules import Rules, fill, status, stored_only
 from minikube.api.meta import annotations_of
-from minikube.api.resource import Object
+from minikube.api.resource import Json, Object
 from minikube.api.well_known import DEFAULT_STORAGE_CLASS
 
 if TYPE_CHECKING:
@@ -80,7 +80,7 @@ def _class_name(storage_class: StorageClass) -> str:
     return storage_class["metadata"]["name"] + (" (default)" if is_default_class(storage_class) else "")
 
 
-def default_driver(driver: Draft) -> None:
+def default_driver(driver: Json) -> None:
     fill(driver.setdefault("spec", {}), {**DRIVER, "volumeLifecycleModes": ["Persistent"]})
 
 
@@ -183,7 +183,7 @@ RULES = (
         check=check_attachment,
         check_update=lambda attachment, old: attachment.unchanged(old, "spec"),
         warn=_no_csi("VolumeAttachment"),
-        parts=status(),
+        subresources=status(),
         columns=(
             NAME,
             Column("Attacher", at("spec.attacher"), format="name"),

@@ -4,19 +4,18 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
 
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, NotAcceptable
+from minikube.api.resource import Json
 from minikube.apiserver.http.call import JSON, PROTOBUF, YAML, Call
 from minikube.apiserver.http.replies import Pieces, Whole
 from minikube.apiserver.registry.catalog import Served
 from minikube.apiserver.registry.reads import Page
 from minikube.store.protocol import Record
-
-Json = dict[str, Any]
 
 TABLE, METADATA = "Table", "PartialObjectMetadata"
 SHAPES = {TABLE: TABLE, METADATA: METADATA, f"{METADATA}List": METADATA}

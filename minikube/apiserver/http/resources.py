@@ -75,7 +75,7 @@ async def _target(server: ApiServer, route: Route) -> Target:
     is_itself = served.resource is built_in.NAMESPACES and asked.namespace == asked.name
     namespace = "" if is_itself else asked.namespace
     misplaced = asked.name and not namespace if served.resource.namespaced else namespace
-    if misplaced or (asked.subresource and asked.subresource not in served.rules.subresources):
+    if misplaced or (asked.subresource and asked.subresource not in served.rules.subresource_names):
         raise NotFound(UNKNOWN_RESOURCE)
     route.is_served = True
     return Target(served, Key(namespace, asked.name), asked.subresource)

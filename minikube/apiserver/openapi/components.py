@@ -2,13 +2,11 @@
 
 from functools import cache
 from importlib.resources import files
-from typing import Any
 
 from minikube.api import yaml
+from minikube.api.resource import Json
 from minikube.api.schema import Schema, schema_of_kind
 from minikube.api.schema.built_in import forms_of
-
-Json = dict[str, Any]
 
 GVK = "x-kubernetes-group-version-kind"
 MACHINERY = "io.k8s.apimachinery.pkg"

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Any
 
 import orjson
 
 from minikube.api.errors import NotFound
+from minikube.api.resource import Json
 from minikube.api.schema import schema_of_kind
 from minikube.apiserver.actions import KINDS
 from minikube.apiserver.openapi.components import Components, gvk
@@ -14,8 +14,6 @@ from minikube.apiserver.openapi.swagger import as_protobuf, swagger
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE, Catalog, Served
 from minikube.apiserver.registry.computed import METRICS_RULES
 from minikube.client.wire import PATCH_TYPES
-
-Json = dict[str, Any]
 
 JSON = "application/json"
 # Verb: its method, and the action that Kubernetes tags it with.
@@ -116,9 +114,9 @@ def _paths(served: Served, components: Components) -> Iterator[tuple[str, Json]]
     if resource.namespaced:
         yield resource.path(), operations(ON_COLLECTION, ("list",))
     yield resource.path("{namespace}", "{name}"), operations(ON_OBJECT, served.verbs)
-    for name in served.rules.subresources:
+    for name in served.rules.subresource_names:
         path = resource.path("{namespace}", "{name}", name)
-        if name in served.rules.parts:
+        if name in served.rules.subresources:
             yield path, operations(ON_OBJECT, ("get", "update", "patch"))
         elif name in KINDS and (schema := schema_of_kind(*KINDS[name])):
             kind = gvk(*KINDS[name])

@@ -3,14 +3,11 @@
 Clients check objects against it, so whatever v2 cannot say (null, a choice of types) is left untyped.
 """
 
-from typing import Any
-
 import orjson
 
+from minikube.api.resource import Json
 from minikube.api.schema.structural import EMBEDDED, PRESERVE
 from minikube.apiserver.openapi.components import GVK, NAMED
-
-Json = dict[str, Any]
 
 ONLY_IN_V3 = ("allOf", "anyOf", "oneOf", "not", "nullable", "default")
 SHOWN_AS_STRINGS = (NAMED["quantity"][0], NAMED["int-or-string"][0])

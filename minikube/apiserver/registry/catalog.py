@@ -11,15 +11,13 @@ from typing import Any
 from minikube.api.errors import BadRequest, NotFound
 from minikube.api.kinds import Rules, rules_for, rules_for_custom
 from minikube.api.meta import is_true
-from minikube.api.resource import Resource
+from minikube.api.resource import Json, Resource
 from minikube.api.resources import BINDINGS, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES
 from minikube.api.schema import Schema, custom_schema, decode, schema_for
 from minikube.apiserver.registry.computed import COMPUTED, METRICS_RULES
 from minikube.apiserver.registry.views import BUILT_IN_VIEWS, View, at_version
 from minikube.store.protocol import Change, Record, Store
 from minikube.store.records import encode
-
-Json = dict[str, Any]
 
 ALL_VERBS = ("create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 UNKNOWN_RESOURCE = "the server could not find the requested resource"

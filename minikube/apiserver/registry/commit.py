@@ -1,8 +1,7 @@
 """The last step of a write: into the store, with whatever must be held meanwhile, or nowhere for a dry run."""
 
-from typing import Any
-
 from minikube.api.errors import TooLarge
+from minikube.api.resource import Json
 from minikube.api.resources import SERVICES
 from minikube.apiserver.limits import OBJECT_BYTES
 from minikube.apiserver.registry.addresses import claims_of
@@ -10,8 +9,6 @@ from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record
 from minikube.store.records import encode, record_of
-
-Json = dict[str, Any]
 
 
 async def put(

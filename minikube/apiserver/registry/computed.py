@@ -8,14 +8,12 @@ from minikube.api import clock
 from minikube.api.errors import MkubeError
 from minikube.api.kinds import Column, Rules
 from minikube.api.kinds.columns import NAME, at
-from minikube.api.resource import Key, Object, Resource
+from minikube.api.resource import Json, Key, Object, Resource
 from minikube.api.resources import COMPONENT_STATUSES, NODE_METRICS, NODES, POD_METRICS, PODS
 from minikube.apiserver.settings import Settings
 from minikube.client.node import NodeUsage, Usage
 from minikube.store.protocol import Record, Store
 from minikube.store.records import record_of
-
-Json = dict[str, Any]
 
 COMPUTED = (COMPONENT_STATUSES, NODE_METRICS, POD_METRICS)
 # One node that does not answer must not hide the others.

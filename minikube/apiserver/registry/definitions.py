@@ -2,10 +2,9 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Any
 
 from minikube.api.meta import condition_of, is_deleting, is_true, with_condition
-from minikube.api.resource import Key, Object
+from minikube.api.resource import Json, Key, Object
 from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS as DEFINITIONS
 from minikube.apiserver.registry import deletion
 from minikube.apiserver.registry.catalog import versions_of
@@ -14,8 +13,6 @@ from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.loop import Loop
 from minikube.store.protocol import Change, Record, Stale
-
-Json = dict[str, Any]
 
 # Each field of `names`, and the fields of other definitions that it may not repeat.
 RESOURCE_NAMES, KIND_NAMES = ("plural", "singular", "shortNames"), ("kind", "listKind")

@@ -9,15 +9,13 @@ from typing import Any
 from minikube.api import clock, pods
 from minikube.api.errors import Conflict, NotFound
 from minikube.api.meta import is_deleting, with_condition
-from minikube.api.resource import Object
+from minikube.api.resource import Json, Object
 from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, JOBS, NAMESPACES, PODS, REPLICATION_CONTROLLERS
 from minikube.apiserver.admission import Request
 from minikube.apiserver.registry import commit
 from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record, Stale
-
-Json = dict[str, Any]
 
 POLICY_FINALIZERS = {"Orphan": "orphan", "Foreground": "foregroundDeletion", "Background": None}
 ORPHANING_BY_DEFAULT = (JOBS.name, REPLICATION_CONTROLLERS.name)

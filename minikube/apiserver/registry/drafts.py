@@ -5,11 +5,9 @@ from typing import Any
 
 from minikube.api.errors import BadRequest
 from minikube.api.patch import Writer, track
-from minikube.api.resource import Key
+from minikube.api.resource import Json, Key
 from minikube.api.schema import Schema, decode, schema_for, schema_of_kind
 from minikube.apiserver.registry.request import Options, Target
-
-Json = dict[str, Any]
 
 WRONG_NAMESPACE = "the namespace of the provided object does not match the namespace sent on the request"
 STATUS_PARTS = ("apiVersion", "kind", "metadata", "status")
@@ -62,7 +60,9 @@ def writer_for(target: Target, options: Options) -> Writer:
     if target.subresource == "status":
         ignored: tuple[str, ...] = ("spec",)
     else:
-        ignored = ("status",) if "status" in target.served.rules.parts and target.subresource != "approval" else ()
+        ignored = (
+            ("status",) if "status" in target.served.rules.subresources and target.subresource != "approval" else ()
+        )
     return Writer(options.manager, target.resource.api_version, target.subresource, ignored)
 
 

@@ -3,21 +3,20 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Literal
 
 import orjson
 
 from minikube.api import resources as built_in
 from minikube.api.errors import ApiError, BadRequest, MethodNotAllowed, TooLarge
 from minikube.api.patch import three_way_patch, with_last_applied
-from minikube.api.resource import Key
+from minikube.api.resource import Json, Key
 from minikube.apiserver.limits import OBJECT_BYTES, check_values
 from minikube.apiserver.registry import drafts, patching, writes
 from minikube.apiserver.registry.request import Guard, Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record
 
-Json = dict[str, Any]
 # Given an object's place and whether it exists, raises Forbidden or returns the guard for its write.
 Permit = Callable[[Target, bool], Guard]
 

@@ -6,6 +6,7 @@ import orjson
 
 from minikube.api.errors import BadRequest, Cause, Invalid, UnsupportedMediaType
 from minikube.api.patch import json_patch, merge_patch, server_side_apply, strategic_patch
+from minikube.api.resource import Json
 from minikube.api.schema import Schema
 from minikube.apiserver.registry import drafts, writes
 from minikube.apiserver.registry.request import Options, Target
@@ -13,8 +14,6 @@ from minikube.apiserver.registry.state import Registry
 from minikube.client.protocol import PatchType
 from minikube.client.wire import PATCH_TYPES
 from minikube.store.protocol import Record
-
-Json = dict[str, Any]
 
 
 async def patch(

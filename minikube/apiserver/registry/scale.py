@@ -6,6 +6,7 @@ from typing import Any
 from minikube.api import jsonpath, selectors
 from minikube.api.errors import Cause, Conflict, Invalid
 from minikube.api.patch import merge_patch
+from minikube.api.resource import Json
 from minikube.api.resources import REPLICATION_CONTROLLERS
 from minikube.api.schema import schema_of_kind
 from minikube.apiserver.registry import drafts, patching, writes
@@ -14,8 +15,6 @@ from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.protocol import PatchType
 from minikube.store.protocol import Record
-
-Json = dict[str, Any]
 
 API_VERSION, KIND = "autoscaling/v1", "Scale"
 USUAL_PATHS = {"specReplicasPath": ".spec.replicas", "statusReplicasPath": ".status.replicas"}

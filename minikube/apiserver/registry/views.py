@@ -1,11 +1,10 @@
 """Collections that are served under more than one name or version, and stored under one."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from minikube.api.resource import Json
 from minikube.api.resources import EVENTS, EVENTS_V1, HORIZONTAL_POD_AUTOSCALERS, HORIZONTAL_POD_AUTOSCALERS_V1
-
-Json = dict[str, Any]
 
 
 class View(NamedTuple):

@@ -16,7 +16,7 @@ from minikube.api.errors import AlreadyExists, BadRequest, Cause, Conflict, Inva
 from minikube.api.kinds.rules import stored_only
 from minikube.api.meta import is_deleting
 from minikube.api.patch import only_times_differ, starting_fields
-from minikube.api.resource import Key
+from minikube.api.resource import Json, Key
 from minikube.api.schema import validate_custom
 from minikube.apiserver.admission import Request
 from minikube.apiserver.registry import commit, definitions, deletion, drafts
@@ -24,7 +24,6 @@ from minikube.apiserver.registry.request import Options, Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record, Stale
 
-Json = dict[str, Any]
 # From the stored record, if any, to a draft and its managed fields. None leaves those to be worked out.
 Edit = Callable[[Record | None], tuple[Json, bytes | None]]
 

@@ -16,7 +16,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINTS, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.loop import Loop
-from minikube.client.pacing import reckon, rest_after
+from minikube.client.pacing import compute, rest_after
 from minikube.controllers.endpoints import members
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ async def run(context: Context) -> None:
         if service is None or not members.selector_of(service) or is_deleting(service):
             return
         selected = await members.selected(service, all_pods)
-        new = await reckon(len(selected), partial(endpoints_for, service, selected, old))
+        new = await compute(len(selected), partial(endpoints_for, service, selected, old))
         if old is None:
             await all_endpoints.catch_up(await context.client.create(ENDPOINTS, new))
         elif (new["metadata"], new["subsets"]) != (old["metadata"], old.get("subsets", [])):

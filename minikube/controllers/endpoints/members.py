@@ -10,7 +10,7 @@ from minikube.api import pods
 from minikube.api.meta import is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.client.informer import Informer, by_label
-from minikube.client.pacing import reckon
+from minikube.client.pacing import compute
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ObjectReference, Pod, Service
@@ -45,7 +45,7 @@ async def selected(service: Service, all_pods: Informer[Pod]) -> list[Pod]:
     fewest = min((all_pods.index(by_label)[namespace, *label] for label in selector), key=len, default=())
     likely = list(fewest)
     found = (pod for pod in likely if selector <= labels_of(pod).items() and _has_address(pod))
-    return await reckon(len(likely), partial(sorted, found, key=lambda pod: (pod["status"]["podIP"], key_of(pod))))
+    return await compute(len(likely), partial(sorted, found, key=lambda pod: (pod["status"]["podIP"], key_of(pod))))
 
 
 def ports_of(service: Service, pod: Pod) -> list[EndpointPort]:

@@ -14,7 +14,7 @@ from minikube.api.well_known import SERVICE_NAME_LABEL, ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import reconciling
-from minikube.client.pacing import reckon, rest_after
+from minikube.client.pacing import compute, rest_after
 from minikube.controllers.endpoints import members, packing
 
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ async def run(context: Context) -> None:
         selected, keep_one = await members.selected(service, all_pods), bool(members.selector_of(service))
         existing = [s for s in slices.index(packing.by_manager)[MANAGER, key_of(service)] if not is_deleting(s)]
         offers = (offer(service, pod) for pod in selected)
-        changes = await reckon(
+        changes = await compute(
             len(selected), partial(packing.plan, _metadata(service), offers, existing, keep_one=keep_one)
         )
         await packing.apply(context, changes)

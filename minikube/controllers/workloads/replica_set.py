@@ -13,7 +13,7 @@ from minikube.api.pods import is_active, is_ready
 from minikube.api.resource import Resource
 from minikube.api.resources import PODS
 from minikube.client.context import Context
-from minikube.client.pacing import reckon
+from minikube.client.pacing import compute
 from minikube.controllers.workloads.cache import cache_of
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import (
@@ -79,13 +79,13 @@ async def run(context: Context, resource: Resource[Any]) -> None:
 
     async def report(replica_set: ReplicaSet, failure: ReplicaSetCondition | None) -> float | None:
         owned, now = list(controlled(replica_set, pods)), clock.now()
-        status = await reckon(len(owned), partial(status_of, replica_set, owned, failure, now))
+        status = await compute(len(owned), partial(status_of, replica_set, owned, failure, now))
         await replica_sets.set_status(replica_set, status)
         return next_availability(owned, replica_set["spec"].get("minReadySeconds", 0), now)
 
     async def reconcile(replica_set: ReplicaSet) -> float | None:
         owned = await claim(replica_sets, replica_set, pods, is_active)
-        scale = await reckon(len(owned), partial(plan, replica_set, owned, clock.now()))
+        scale = await compute(len(owned), partial(plan, replica_set, owned, clock.now()))
         pod = pod_from(replica_set["spec"]["template"], resource, replica_set)
         try:
             await control.create(replica_set, [pod] * scale.create)

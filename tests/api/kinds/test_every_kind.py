@@ -41,7 +41,7 @@ def test_an_object_is_valid_and_writing_it_back_changes_nothing(sample):
     rules, old = created(sample)
     assert rules.validate(old) == []
 
-    for part in ("", *rules.parts):
+    for part in ("", *rules.subresources):
         new, _ = decode(schema_for(rules.resource), clone(old))
         rules.default(new)
         rules.prepare_update(new, old, part)

@@ -8,13 +8,14 @@ from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, length, sinc
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_counts
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
-from minikube.api.kinds.rules import Draft, Rules, fill, spec_of, status
+from minikube.api.kinds.rules import Rules, fill, spec_of, status
+from minikube.api.resource import Json
 
 SPEC = {"concurrencyPolicy": "Allow", "suspend": False, "successfulJobsHistoryLimit": 3, "failedJobsHistoryLimit": 1}
 LONGEST_NAME = 52  # Its Jobs add eleven characters, and their names must fit in a label.
 
 
-def default(cron_job: Draft) -> None:
+def default(cron_job: Json) -> None:
     spec = cron_job.setdefault("spec", {})
     fill(spec, SPEC)
     default_job_template(spec.setdefault("jobTemplate", {}).setdefault("spec", {}))
@@ -68,7 +69,7 @@ CRON_JOB = Rules(
     generation=spec_of,
     check=check,
     warn=warn,
-    parts=status(),
+    subresources=status(),
     columns=(
         NAME,
         Column("Schedule", at("spec.schedule")),

@@ -14,8 +14,9 @@ from minikube.api.kinds.formats import check_counts, check_domain_prefixed
 from minikube.api.kinds.pod.defaults import default_template
 from minikube.api.kinds.pod.spec import check_template, check_template_matches
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
-from minikube.api.kinds.rules import Draft, Rules, fill, spec_of, status
+from minikube.api.kinds.rules import Rules, fill, spec_of, status
 from minikube.api.meta import clone, is_deleting, is_true
+from minikube.api.resource import Json
 
 if TYPE_CHECKING:
     from minikube.api.types.batch import Job
@@ -34,7 +35,7 @@ IMMUTABLE = ("selector", "completionMode", "podFailurePolicy", "backoffLimitPerI
 MOST_INDEXED_PARALLELISM = 100_000
 
 
-def default_job_template(spec: Draft) -> None:
+def default_job_template(spec: Json) -> None:
     """The few defaults that a CronJob's template gets too."""
     default_template(spec)
     for rule in spec.get("podFailurePolicy", {}).get("rules") or ():
@@ -42,7 +43,7 @@ def default_job_template(spec: Draft) -> None:
             pattern["status"] = pattern.get("status") or "True"
 
 
-def default(job: Draft) -> None:
+def default(job: Json) -> None:
     spec = job.setdefault("spec", {})
     default_job_template(spec)
     if "parallelism" not in spec:
@@ -54,12 +55,12 @@ def default(job: Draft) -> None:
         job["metadata"].setdefault("labels", labels)  # One dict, so that the generated labels reach both.
 
 
-def _generated_labels(job_metadata: Draft) -> dict[str, str]:
+def _generated_labels(job_metadata: Json) -> dict[str, str]:
     name, uid = job_metadata.get("name", ""), job_metadata.get("uid", "")
     return {"job-name": name, "batch.kubernetes.io/job-name": name, "controller-uid": uid, UID_LABEL: uid}
 
 
-def on_create(job: Draft) -> None:
+def on_create(job: Json) -> None:
     spec = job["spec"]
     if not spec["manualSelector"]:
         labels = spec["template"]["metadata"].setdefault("labels", {})
@@ -142,9 +143,9 @@ def check_update(job: Field, old: Field) -> None:
         spec["template"].invalid("field is immutable")
 
 
-def _without_placement(template: Draft) -> Draft:
+def _without_placement(template: Json) -> Json:
     """A queue may still decide where a suspended Job goes, until it has started."""
-    spec: Draft = clone(template["spec"])
+    spec: Json = clone(template["spec"])
     for name in ("nodeSelector", "tolerations", "schedulingGates"):
         spec.pop(name, None)
     spec.setdefault("affinity", {}).pop("nodeAffinity", None)
@@ -191,7 +192,7 @@ JOB = Rules(
     check_create=check_create,
     check_update=check_update,
     warn=warn,
-    parts=status(_check_status),
+    subresources=status(_check_status),
     columns=(
         NAME,
         Column("Status", _status),

@@ -130,6 +130,6 @@ SERVICE_ACCOUNT = Rules(
     on_create=_keep_only_secret_names,
     on_update=_keep_only_secret_names,
     warn=_account_warnings,
-    actions=("token",),
+    other_subresources=("token",),
     columns=(NAME, length("Secrets", "secrets", "string"), AGE),
 )

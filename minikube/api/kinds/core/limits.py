@@ -9,7 +9,8 @@ from minikube.api import names, quantity, resources
 from minikube.api.kinds import compute
 from minikube.api.kinds.columns import AGE, CREATED_AT, NAME, Column
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Draft, Rules, fill, status
+from minikube.api.kinds.rules import Rules, fill, status
+from minikube.api.resource import Json
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ResourceQuota
@@ -34,7 +35,7 @@ SCOPED_QUOTAS = {
 }
 
 
-def default_limit_range(limit_range: Draft) -> None:
+def default_limit_range(limit_range: Json) -> None:
     if limit_range["metadata"].keys().isdisjoint(("name", "generateName")):
         limit_range["metadata"]["name"] = names.uid()  # The one kind that Kubernetes names unasked.
     for item in limit_range.setdefault("spec", {}).get("limits") or ():
@@ -158,7 +159,7 @@ RESOURCE_QUOTA = Rules(
     check=check_quota,
     check_update=check_quota_update,
     warn=quota_warnings,
-    parts=status(),
+    subresources=status(),
     columns=(
         NAME,
         Column("Request", lambda quota: _usage(quota, limits=False)),

@@ -8,8 +8,8 @@ from minikube.api import names, resources
 from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
 from minikube.api.kinds.field import Field
-from minikube.api.kinds.rules import Draft, Rules, Subresource, by_path, restore, status
-from minikube.api.resource import Object
+from minikube.api.kinds.rules import Rules, Subresource, by_path, restore, status
+from minikube.api.resource import Json, Object
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Namespace
@@ -41,7 +41,7 @@ def _check_status(namespace: Field, _old: Field) -> None:
         phase.invalid(f"may only be '{expected}' if `deletionTimestamp` is {'not ' if deleting else ''}empty")
 
 
-def _keep_status(new: Draft, old: Object) -> None:
+def _keep_status(new: Json, old: Object) -> None:
     restore(new, old, "status")
 
 
@@ -52,7 +52,7 @@ NAMESPACE = Rules(
     on_create=on_create,
     on_update=lambda new, old: restore(new, old, "spec"),
     check=check,
-    parts={**status(_check_status), "finalize": Subresource(_keep_status, check)},
+    subresources={**status(_check_status), "finalize": Subresource(_keep_status, check)},
     columns=(NAME, Column("Status", at("status.phase")), AGE),
     selectable=by_path("status.phase"),
 )

@@ -79,8 +79,8 @@ NODE = Rules(
     initial_status=None,
     check=check,
     check_update=check_update,
-    parts=status(_check_status),
-    actions=("proxy",),
+    subresources=status(_check_status),
+    other_subresources=("proxy",),
     columns=(
         NAME,
         Column("Status", _status),

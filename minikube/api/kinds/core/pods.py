@@ -115,8 +115,8 @@ POD = Rules(
     check_create=check_create,
     check_update=updates.check_update,
     warn=warn,
-    parts=updates.PARTS,
-    actions=("attach", "binding", "eviction", "exec", "log", "portforward", "proxy"),
+    subresources=updates.SUBRESOURCES,
+    other_subresources=("attach", "binding", "eviction", "exec", "log", "portforward", "proxy"),
     columns=(
         NAME,
         Column("Ready", _ready),

@@ -7,10 +7,11 @@ from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_counts
 from minikube.api.kinds.pod.defaults import default_template
 from minikube.api.kinds.pod.spec import check_runs_for_ever, check_template, check_template_matches
-from minikube.api.kinds.rules import Draft, Rules, spec_of, status
+from minikube.api.kinds.rules import Rules, spec_of, status
+from minikube.api.resource import Json
 
 
-def default(controller: Draft) -> None:
+def default(controller: Json) -> None:
     spec = controller.setdefault("spec", {})
     spec.setdefault("replicas", 1)
     if "template" in spec:
@@ -37,8 +38,8 @@ REPLICATION_CONTROLLER = Rules(
     initial_status={"replicas": 0},
     check=check,
     warn=workload_warnings,
-    parts=status(check_replica_status),
-    actions=("scale",),
+    subresources=status(check_replica_status),
+    other_subresources=("scale",),
     columns=(*REPLICA_COLUMNS, Column("Selector", lambda obj: labels(obj["spec"]["selector"]), priority=1)),
     selectable={"status.replicas": at("status.replicas", 0)},
 )

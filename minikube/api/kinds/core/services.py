@@ -19,8 +19,8 @@ from minikube.api.kinds.formats import (
     ip_warnings,
     parse_ip,
 )
-from minikube.api.kinds.rules import Draft, Rules, by_path, fill, status, stored_only
-from minikube.api.resource import Object
+from minikube.api.kinds.rules import Rules, by_path, fill, status, stored_only
+from minikube.api.resource import Json, Object
 from minikube.api.well_known import WITH_NODE_PORTS
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def default(service: Service) -> None:
             point.setdefault("ipMode", "VIP")
 
 
-def on_update(new: Draft, old: Object) -> None:
+def on_update(new: Json, old: Object) -> None:
     """A change of type drops what only the old type had, unless the writer changed that too."""
     spec, was = new["spec"], old["spec"]
     outdated = []
@@ -274,8 +274,8 @@ SERVICE = Rules(
     check=check,
     check_update=check_update,
     warn=warn,
-    parts=status(_check_status),
-    actions=("proxy",),
+    subresources=status(_check_status),
+    other_subresources=("proxy",),
     columns=(
         NAME,
         Column("Type", at("spec.type")),

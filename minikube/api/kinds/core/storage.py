@@ -14,9 +14,9 @@ from minikube.api.kinds.pod.defaults import default_claim_spec, default_source
 from minikube.api.kinds.pod.placement import check_node_selector
 from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES, check_access_modes, check_claim_spec, check_source
 from minikube.api.kinds.pod.warnings import node_label_warnings, source_warnings
-from minikube.api.kinds.rules import Draft, Rules, Subresource, fill, keep_all_but_status, status, stored_only
+from minikube.api.kinds.rules import Rules, Subresource, fill, keep_all_but_status, status, stored_only
 from minikube.api.meta import clone, is_deleting
-from minikube.api.resource import Object
+from minikube.api.resource import Json, Object
 
 if TYPE_CHECKING:
     from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim
@@ -26,7 +26,7 @@ DATA_SOURCES = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "Volu
 SHORT_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 
 
-def default_volume(volume: Draft) -> None:
+def default_volume(volume: Json) -> None:
     spec = volume.setdefault("spec", {})
     fill(spec, {"persistentVolumeReclaimPolicy": "Retain", "volumeMode": "Filesystem"})
     default_source(spec)
@@ -38,7 +38,7 @@ def on_volume_create(volume: PersistentVolume) -> None:
     volume["status"] = {"phase": "Pending", "lastPhaseTransitionTime": clock.timestamp()}
 
 
-def _keep_for_volume_status(new: Draft, old: Object) -> None:
+def _keep_for_volume_status(new: Json, old: Object) -> None:
     keep_all_but_status(new, old)
     now, was = new["status"], old["status"]
     moved = was.get("lastPhaseTransitionTime")
@@ -108,7 +108,7 @@ def volume_warnings(volume: Field) -> Iterator[str]:
     yield from source_warnings(spec)
 
 
-def default_claim(claim: Draft) -> None:
+def default_claim(claim: Json) -> None:
     default_claim_spec(claim)
     claim.setdefault("status", {}).setdefault("phase", "Pending")
 
@@ -181,7 +181,7 @@ PERSISTENT_VOLUME = Rules(
     check=check_volume,
     check_update=check_volume_update,
     warn=volume_warnings,
-    parts={"status": Subresource(_keep_for_volume_status)},
+    subresources={"status": Subresource(_keep_for_volume_status)},
     columns=(
         NAME,
         Column("Capacity", at("spec.capacity.storage")),
@@ -205,7 +205,7 @@ PERSISTENT_VOLUME_CLAIM = Rules(
     check=check_claim,
     check_update=check_claim_update,
     warn=claim_warnings,
-    parts=status(),
+    subresources=status(),
     columns=(
         NAME,
         STATUS,

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from minikube.api.kinds.field import Field, show
 from minikube.api.kinds.formats import check_relative_path
-from minikube.api.kinds.rules import Draft, stored_only
-from minikube.api.resource import Object
+from minikube.api.kinds.rules import stored_only
+from minikube.api.resource import Json, Object
 from minikube.api.well_known import DELETION_COST
 
 APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
@@ -84,7 +84,7 @@ def _check_agreement(field: Field, text: str, system: str) -> None:
         field["localhostProfile"].forbidden(f"{system} profile in annotation and field must match")
 
 
-def _profile(text: str) -> Draft | None:
+def _profile(text: str) -> Json | None:
     """As the field would spell it."""
     if text.startswith("localhost/") and (name := text.removeprefix("localhost/")):
         return {"type": "Localhost", "localhostProfile": name}

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import pods, quantity
 from minikube.api.kinds.compute import is_huge_pages, round_up
-from minikube.api.kinds.rules import Draft, fill
+from minikube.api.kinds.rules import fill
+from minikube.api.resource import Json
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, PodSpec
@@ -42,7 +43,7 @@ LATEST_IMAGE = re.compile(
 )
 
 
-def default_template(holder: Draft) -> None:
+def default_template(holder: Json) -> None:
     """Of the `template` in a workload's spec."""
     template = holder.setdefault("template", {})
     template.setdefault("metadata", {})
@@ -81,14 +82,14 @@ def default_spec(spec: Any) -> None:
         round_up(amounts)
 
 
-def default_source(volume: Draft) -> None:
+def default_source(volume: Json) -> None:
     """Of a pod's volume, or a PersistentVolume's spec."""
     for name, source in volume.items():
         if name in SOURCES:
             fill(source, SOURCES[name])
 
 
-def default_claim_spec(claim: Draft) -> None:
+def default_claim_spec(claim: Json) -> None:
     spec = claim.setdefault("spec", {})
     spec.setdefault("volumeMode", "Filesystem")
     for amounts in spec.setdefault("resources", {}).values():
@@ -121,21 +122,21 @@ def _default_container(container: Any) -> None:
             _default_handler(hook)
 
 
-def _default_handler(handler: Draft) -> None:
+def _default_handler(handler: Json) -> None:
     if "httpGet" in handler:
         fill(handler["httpGet"], {"path": "/", "scheme": "HTTP"})
     if "grpc" in handler and handler["grpc"].get("service") is None:
         handler["grpc"]["service"] = ""
 
 
-def _default_references(holder: Draft) -> None:
+def _default_references(holder: Json) -> None:
     if "fieldRef" in holder:
         holder["fieldRef"].setdefault("apiVersion", "v1")
     if "resourceFieldRef" in holder:
         holder["resourceFieldRef"].setdefault("divisor", "0")
 
 
-def _default_volume(volume: Draft) -> None:
+def _default_volume(volume: Json) -> None:
     if volume.keys() <= {"name"}:
         volume["emptyDir"] = {}
     default_source(volume)

@@ -10,9 +10,9 @@ from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_ip
 from minikube.api.kinds.pod.placement import REQUIRED
 from minikube.api.kinds.pod.spec import check_spec
-from minikube.api.kinds.rules import Draft, Subresource, keep_all_but_status, restore
+from minikube.api.kinds.rules import Subresource, keep_all_but_status, restore
 from minikube.api.meta import clone
-from minikube.api.resource import Object
+from minikube.api.resource import Json, Object
 
 CONTAINER_LISTS = ("containers", "initContainers")
 UPDATABLE = (
@@ -65,7 +65,7 @@ def _check_only_narrowed(spec: Field, before: Field) -> None:
             term.invalid("only additions are allowed (no mutations or deletions)")
 
 
-def _fixed_part(spec: Object, *, gated: bool) -> Draft:
+def _fixed_part(spec: Object, *, gated: bool) -> Json:
     fixed = _without(spec, "activeDeadlineSeconds", "tolerations", "schedulingGates")
     for name in CONTAINER_LISTS:
         fixed[name] = [_without(container, "image") for container in spec.get(name, ())]
@@ -74,7 +74,7 @@ def _fixed_part(spec: Object, *, gated: bool) -> Draft:
     return fixed
 
 
-def _without(mapping: Object, *names: str) -> Draft:
+def _without(mapping: Object, *names: str) -> Json:
     return {name: value for name, value in mapping.items() if name not in names}
 
 
@@ -87,7 +87,7 @@ def _difference(old: Object, new: Object) -> str:
     return "\n".join(list(difflib.unified_diff(was, now, lineterm=""))[2:])
 
 
-def _keep_for_status(new: Draft, old: Object) -> None:
+def _keep_for_status(new: Json, old: Object) -> None:
     keep_all_but_status(new, old)
     restore(new["metadata"], old["metadata"], "ownerReferences", "deletionTimestamp")
     status = new.setdefault("status", {})
@@ -117,13 +117,13 @@ def _check_status(pod: Field, old: Field) -> None:
             condition["Type"].holding(condition.get("type", "")).follows(names.qualified_name)
 
 
-def _keep_all_but(new: Draft, old: Object, spec: Draft) -> None:
+def _keep_all_but(new: Json, old: Object, spec: Json) -> None:
     restore(new, old, "status")
     restore(new["metadata"], old["metadata"], "labels", "annotations", "finalizers", "ownerReferences")
     new["spec"] = spec
 
 
-def _keep_for_ephemeral_containers(new: Draft, old: Object) -> None:
+def _keep_for_ephemeral_containers(new: Json, old: Object) -> None:
     spec = dict(old["spec"])
     restore(spec, new["spec"], "ephemeralContainers")
     _keep_all_but(new, old, spec)
@@ -139,7 +139,7 @@ def _check_ephemeral_containers(pod: Field, old: Field) -> None:
             containers.forbidden(f'existing ephemeral containers "{was["name"]}" may not be {change}\n')
 
 
-def _keep_for_resize(new: Draft, old: Object) -> None:
+def _keep_for_resize(new: Json, old: Object) -> None:
     spec = clone(old["spec"])
     for name in CONTAINER_LISTS:
         wanted: list[Any] = new["spec"].get(name) or []
@@ -170,7 +170,7 @@ def _check_resize(pod: Field, old: Field) -> None:
                     spec.forbidden("only cpu and memory resources are mutable")
 
 
-PARTS = {
+SUBRESOURCES = {
     "status": Subresource(_keep_for_status, _check_status),
     "ephemeralcontainers": Subresource(_keep_for_ephemeral_containers, _check_ephemeral_containers),
     "resize": Subresource(_keep_for_resize, _check_resize),

@@ -13,7 +13,7 @@ from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, NODES, POD
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import Informer
-from minikube.client.pacing import Result, reckon
+from minikube.client.pacing import Result, compute
 from minikube.controllers.workloads.cache import Cache, cache_of
 from minikube.controllers.workloads.daemon_set.placement import Post, node_of, pod_for, posts_of
 from minikube.controllers.workloads.daemon_set.plan import digest_of, plan, status_of
@@ -97,7 +97,7 @@ class DaemonSetController:
         digest: str,
     ) -> Result:
         nodes, now = list(self.nodes.all()), clock.now()
-        return await reckon(
+        return await compute(
             len(nodes) + len(pods), lambda: judge(daemon_set, posts_of(daemon_set, nodes, pods), digest, now)
         )
 

@@ -17,7 +17,7 @@ from minikube.api.resources import JOBS, PODS
 from minikube.api.well_known import JOB_FINALIZER
 from minikube.client.context import Context
 from minikube.client.loop import Loop, controller_key
-from minikube.client.pacing import reckon
+from minikube.client.pacing import compute
 from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.job.failures import Streak
 from minikube.controllers.workloads.job.plan import Step, plan
@@ -58,7 +58,7 @@ class JobController:
             return None
         streak = self.streaks.setdefault(job["metadata"]["uid"], Streak())
         pods = await claim(self.jobs, job, self.pods)
-        verdict, step = await reckon(len(pods), partial(_decide, job, pods, streak, clock.now()))
+        verdict, step = await compute(len(pods), partial(_decide, job, pods, streak, clock.now()))
         try:
             await in_batches(self._release, step.dismiss)
             await self.control.delete(job, [*step.dismiss, *step.abort])
@@ -77,7 +77,7 @@ class JobController:
             streak.note(pods, tally.newly_failed)
             return tally, status_of(job, pods, tally, verdict or verdict_on(job, pods, tally, now), now)
 
-        tally, status = await reckon(len(pods), take_stock)
+        tally, status = await compute(len(pods), take_stock)
         reported = await self.jobs.set_status(job, status)
         self._announce(job, reported)
         await in_batches(self._release, tally.release)

@@ -17,7 +17,7 @@ from minikube.api.resources import CONTROLLER_REVISIONS, PERSISTENT_VOLUME_CLAIM
 from minikube.client.context import Context
 from minikube.client.events import Recorder
 from minikube.client.loop import namespace_is_going
-from minikube.client.pacing import reckon, strides
+from minikube.client.pacing import compute, strides
 from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
 from minikube.controllers.workloads.history import History
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
@@ -66,7 +66,7 @@ class StatefulSetController:
 
         async def report() -> tuple[list[Pod], StatefulSetStatus]:
             pods, names = list(controlled(stateful_set, self.pods)), (key_of(current).name, key_of(latest).name)
-            status = await reckon(len(pods), partial(status_of, stateful_set, pods, *names, clock.now()))
+            status = await compute(len(pods), partial(status_of, stateful_set, pods, *names, clock.now()))
             await self.sets.set_status(stateful_set, {**status, "collisionCount": collisions})
             return pods, status
 
@@ -88,7 +88,7 @@ class StatefulSetController:
             some = {ordinal: pod for pod in stride if (ordinal := ordinal_of(pod)) is not None}
             await self._look_after(stateful_set, some)
             pods |= some
-        step = await reckon(len(pods), partial(plan, stateful_set, pods, latest["metadata"]["name"], clock.now()))
+        step = await compute(len(pods), partial(plan, stateful_set, pods, latest["metadata"]["name"], clock.now()))
 
         async def create(ordinal: int) -> None:
             if await self._provide_claims(stateful_set, ordinal):
