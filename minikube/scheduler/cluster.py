@@ -1,7 +1,7 @@
-"""The scheduler's picture of the cluster: what each node holds, and running counts of who is where.
+"""The scheduler's cache: what each node holds, and running counts of the pods in each topology domain.
 
-A pod enters the picture when its node is chosen, before the API knows, so a cache that lags never overfills a node.
-Every question that a filter asks is answered from a count kept up to date here; none walks the pods.
+A pod is assumed on its node as soon as that is chosen, before the binding is written, so an informer that lags never
+overfills a node. Filters read the counts kept here; none walks the pods.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
@@ -16,38 +16,38 @@ from minikube.api import pods, quantity
 from minikube.api.meta import is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.types.core import Node, Pod
-from minikube.scheduler.demand import Demand, PodSet, Term, Topology
-from minikube.scheduler.selector_index import Label, SelectorIndex, anchors
+from minikube.scheduler.pod_info import AffinityTerm, PodInfo, PodSet, Topology
+from minikube.scheduler.selector_index import Label, SelectorIndex, index_labels
 
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
-Stance = Literal["repels", "leans"]
-MOST_REMEMBERED = 512
+TermEffect = Literal["forbids", "prefers"]  # What a term does to the pods that it selects.
+MOST_CACHED = 512
 
 
 @dataclass(slots=True, eq=False)
-class Placed:
+class PlacedPod:
     pod: Pod
-    demand: Demand
+    pod_info: PodInfo
     node_name: str
 
 
 @dataclass(slots=True, eq=False)
-class Host:
-    """A node and what is placed on it. Pods can name a node that does not exist, so `node` may be a blank."""
+class NodeInfo:
+    """A node and what is placed on it. Pods can name a node that does not exist, so `object` may be empty."""
 
     name: str
-    node: Node
+    object: Node
     labels: Mapping[str, str] = field(default_factory=dict)
     allocatable: Mapping[str, int] = field(default_factory=dict)
-    placed: dict[Key, Placed] = field(default_factory=dict)
+    placed: dict[Key, PlacedPod] = field(default_factory=dict)
     requested: dict[str, int] = field(default_factory=dict)
     ports: dict[pods.HostPort, int] = field(default_factory=dict)
     cpu_load: int = 0
     memory_load: int = 0
 
 
-class Question(NamedTuple):
+class CountQuery(NamedTuple):
     """How many pods that are in all of `pod_sets` does each domain hold?"""
 
     pod_sets: tuple[PodSet, ...]
@@ -55,46 +55,46 @@ class Question(NamedTuple):
     with_terminating: bool = True
 
 
-class Census(NamedTuple):
-    domain_of: Mapping[Host, str]  # Only the hosts that are part of the topology.
+class DomainCounts(NamedTuple):
+    domain_of: Mapping[NodeInfo, str]  # Only the nodes that are part of the topology.
     domains: int
     counts: dict[str, int]  # Without zeros.
 
 
-class Cluster:
+class ClusterState:
     def __init__(self) -> None:
-        self.nodes: dict[str, Host] = {}
-        self.placed: dict[Key, Placed] = {}
+        self.nodes: dict[str, NodeInfo] = {}
+        self.placed: dict[Key, PlacedPod] = {}
         self.priorities: dict[int, int] = {}
         self.claim_users: dict[Key, int] = {}
         self.soft_tainted: set[str] = set()
         self.version = 0  # Rises with every change that could alter a decision.
-        self._hosts: dict[str, Host] = {}
+        self._node_infos: dict[str, NodeInfo] = {}
         self._namespace_labels: dict[str, Mapping[str, str]] = {}
-        self._by_label: dict[Label, dict[Placed, None]] = {}
-        self._stances: SelectorIndex[tuple[Stance, Term], dict[str, int]] = SelectorIndex()
+        self._by_label: dict[Label, dict[PlacedPod, None]] = {}
+        self._terms: SelectorIndex[tuple[TermEffect, AffinityTerm], dict[str, int]] = SelectorIndex()
         # These two are worked out when first asked for, and forgotten when a node changes.
-        self._censuses: SelectorIndex[Question, Census] = SelectorIndex()
-        self._remembered: dict[Hashable, Any] = {}
+        self._domain_counts: SelectorIndex[CountQuery, DomainCounts] = SelectorIndex()
+        self._cached: dict[Hashable, Any] = {}
 
-    def set_node(self, name: str, node: Node | None) -> None:
-        host = self._host(name)
-        self._forget(only_rules=node is not None and name in self.nodes and labels_of(node) == host.labels)
-        for placed in host.placed.values():
-            self._count_stances(placed.demand, host, -1)
-        host.node = node or {}
-        host.labels = labels_of(node) if node else {}
-        allocatable = host.node.get("status", {}).get("allocatable", {})
-        host.allocatable = {resource: quantity.milli(amount) for resource, amount in allocatable.items()}
-        for placed in host.placed.values():
-            self._count_stances(placed.demand, host, 1)
+    def set_node(self, name: str, new: Node | None) -> None:
+        node = self._node_info(name)
+        self._forget(same_labels=new is not None and name in self.nodes and labels_of(new) == node.labels)
+        for placed in node.placed.values():
+            self._count_terms(placed.pod_info, node, -1)
+        node.object = new or {}
+        node.labels = labels_of(new) if new else {}
+        allocatable = node.object.get("status", {}).get("allocatable", {})
+        node.allocatable = {resource: quantity.milli(amount) for resource, amount in allocatable.items()}
+        for placed in node.placed.values():
+            self._count_terms(placed.pod_info, node, 1)
         self.soft_tainted.discard(name)
-        if node is None:
+        if new is None:
             self.nodes.pop(name, None)
-            self._drop_if_unused(host)
+            self._drop_if_unused(node)
         else:
-            self.nodes[name] = host
-            if pods.untolerated_taints({}, node, ["PreferNoSchedule"]):
+            self.nodes[name] = node
+            if pods.untolerated_taints({}, new, ["PreferNoSchedule"]):
                 self.soft_tainted.add(name)
 
     def set_namespace(self, name: str, labels: Mapping[str, str] | None) -> None:
@@ -103,139 +103,141 @@ class Cluster:
         else:
             self._namespace_labels[name] = labels
         self.version += 1
-        for question in list(self._censuses.entries):
-            if any(members.namespace_selector for members in question.pod_sets):
-                self._censuses.remove(question, question.pod_sets[0].selector)
+        for query in list(self._domain_counts.entries):
+            if any(members.namespace_selector for members in query.pod_sets):
+                self._domain_counts.remove(query, query.pod_sets[0].selector)
 
-    def add(self, placed: Placed) -> None:
-        key, host = key_of(placed.pod), self._host(placed.node_name)
-        self.placed[key] = host.placed[key] = placed
-        for label in placed.demand.labels.items():
+    def add(self, placed: PlacedPod) -> None:
+        key, node = key_of(placed.pod), self._node_info(placed.node_name)
+        self.placed[key] = node.placed[key] = placed
+        for label in placed.pod_info.labels.items():
             self._by_label.setdefault(label, {})[placed] = None
-        self._count(placed, host, 1)
+        self._count(placed, node, 1)
 
-    def remove(self, key: Key) -> Placed | None:
+    def remove(self, key: Key) -> PlacedPod | None:
         if placed := self.placed.pop(key, None):
-            host = self._hosts[placed.node_name]
-            del host.placed[key]
-            for label in placed.demand.labels.items():
+            node = self._node_infos[placed.node_name]
+            del node.placed[key]
+            for label in placed.pod_info.labels.items():
                 del self._by_label[label][placed]
                 if not self._by_label[label]:
                     del self._by_label[label]
-            self._count(placed, host, -1)
-            self._drop_if_unused(host)
+            self._count(placed, node, -1)
+            self._drop_if_unused(node)
         return placed
 
-    def includes(self, members: PodSet, demand: Demand) -> bool:
-        in_namespace = demand.namespace in members.namespaces or (
+    def includes(self, members: PodSet, pod_info: PodInfo) -> bool:
+        in_namespace = pod_info.namespace in members.namespaces or (
             members.namespace_selector is not None
-            and members.namespace_selector.matches(self._namespace_labels.get(demand.namespace, {}))
+            and members.namespace_selector.matches(self._namespace_labels.get(pod_info.namespace, {}))
         )
-        return in_namespace and members.selector.matches(demand.labels)
+        return in_namespace and members.selector.matches(pod_info.labels)
 
-    def census(self, question: Question) -> Census:
-        """The answer, which from now on is kept up to date as pods come and go."""
-        if census := self._censuses.entries.get(question):
-            return census
-        if len(self._censuses.entries) >= MOST_REMEMBERED:
-            oldest = next(iter(self._censuses.entries))
-            self._censuses.remove(oldest, oldest.pod_sets[0].selector)
-        domain_of = self.remembered(question.topology, lambda: _divide(self.nodes.values(), question.topology))
-        census = Census(domain_of, len(set(domain_of.values())), {})
-        selector = question.pod_sets[0].selector
-        labels = anchors(selector)
+    def domain_counts(self, query: CountQuery) -> DomainCounts:
+        """The counts, which from now on are kept up to date as pods come and go."""
+        if domain_counts := self._domain_counts.entries.get(query):
+            return domain_counts
+        if len(self._domain_counts.entries) >= MOST_CACHED:
+            oldest = next(iter(self._domain_counts.entries))
+            self._domain_counts.remove(oldest, oldest.pod_sets[0].selector)
+        domain_of = self.cached(query.topology, lambda: _divide(self.nodes.values(), query.topology))
+        domain_counts = DomainCounts(domain_of, len(set(domain_of.values())), {})
+        selector = query.pod_sets[0].selector
+        labels = index_labels(selector)
         groups = [self._by_label.get(label, ()) for label in labels] if labels else [self.placed.values()]
-        asked_about = cache(partial(self._asks_about, question))  # Replicas share one demand.
+        selects = cache(partial(self._selects, query))  # Replicas share one demand.
         for placed in chain.from_iterable(groups) if domain_of else ():
-            if asked_about(placed.demand):
-                self._count_in(question, census, placed, 1)
-        self._censuses.add(question, selector, census)
-        return census
+            if selects(placed.pod_info):
+                self._count_in(query, domain_counts, placed, 1)
+        self._domain_counts.add(query, selector, domain_counts)
+        return domain_counts
 
-    def stances_toward(self, demand: Demand, wanted: Stance) -> Iterator[tuple[str, Mapping[str, int]]]:
-        """Affinity works both ways. For each rule of placed pods about this pod: its label, and its sum by domain."""
-        for (stance, term), sums in self._stances.candidates(demand.labels):
-            if stance == wanted and self.includes(term.pods, demand):
+    def terms_selecting(self, pod_info: PodInfo, wanted: TermEffect) -> Iterator[tuple[str, Mapping[str, int]]]:
+        """Affinity works both ways. For each placed pods' term that selects this pod: its key, and sums by domain."""
+        for (effect, term), sums in self._terms.candidates(pod_info.labels):
+            if effect == wanted and self.includes(term.pods, pod_info):
                 yield term.topology.key, sums
 
-    def remembered(self, key: Hashable, work_out: Callable[[], V]) -> V:
+    def cached(self, key: Hashable, compute: Callable[[], V]) -> V:
         """For what depends on nothing but the Node objects."""
-        if key not in self._remembered:
-            if len(self._remembered) >= MOST_REMEMBERED:
-                del self._remembered[next(iter(self._remembered))]
-            self._remembered[key] = work_out()
-        value: V = self._remembered[key]
+        if key not in self._cached:
+            if len(self._cached) >= MOST_CACHED:
+                del self._cached[next(iter(self._cached))]
+            self._cached[key] = compute()
+        value: V = self._cached[key]
         return value
 
-    def once_per_node(self, key: Hashable, judge: Callable[[Host], V]) -> Callable[[Host], V]:
-        return self.remembered(key, lambda: cache(judge))
+    def once_per_node(self, key: Hashable, evaluate: Callable[[NodeInfo], V]) -> Callable[[NodeInfo], V]:
+        return self.cached(key, lambda: cache(evaluate))
 
-    def _forget(self, *, only_rules: bool) -> None:
-        """A change of taints or of room moves no node to another domain, unless a topology has rules about those."""
+    def _forget(self, *, same_labels: bool) -> None:
+        """Drop what depends on the nodes. If their labels are the same, only topologies with node rules change."""
         self.version += 1
-        self._remembered.clear()
-        for question in list(self._censuses.entries):
-            if question.topology.node_rules or not only_rules:
-                self._censuses.remove(question, question.pod_sets[0].selector)
+        self._cached.clear()
+        for query in list(self._domain_counts.entries):
+            if query.topology.node_rules or not same_labels:
+                self._domain_counts.remove(query, query.pod_sets[0].selector)
 
-    def _host(self, name: str) -> Host:
-        if name not in self._hosts:
-            self._hosts[name] = Host(name, {})
-        return self._hosts[name]
+    def _node_info(self, name: str) -> NodeInfo:
+        if name not in self._node_infos:
+            self._node_infos[name] = NodeInfo(name, {})
+        return self._node_infos[name]
 
-    def _drop_if_unused(self, host: Host) -> None:
-        if not host.placed and host.name not in self.nodes:
-            del self._hosts[host.name]
+    def _drop_if_unused(self, node: NodeInfo) -> None:
+        if not node.placed and node.name not in self.nodes:
+            del self._node_infos[node.name]
 
-    def _count(self, placed: Placed, host: Host, sign: int) -> None:
-        demand = placed.demand
+    def _count(self, placed: PlacedPod, node: NodeInfo, sign: int) -> None:
+        pod_info = placed.pod_info
         self.version += 1
-        host.cpu_load += sign * demand.cpu_load
-        host.memory_load += sign * demand.memory_load
-        for resource, amount in demand.requests.items():
-            _adjust(host.requested, resource, sign * amount)
-        for port in demand.ports:
-            _adjust(host.ports, port, sign)
-        for claim in demand.claims:
+        node.cpu_load += sign * pod_info.cpu_load
+        node.memory_load += sign * pod_info.memory_load
+        for resource, amount in pod_info.requests.items():
+            _adjust(node.requested, resource, sign * amount)
+        for port in pod_info.ports:
+            _adjust(node.ports, port, sign)
+        for claim in pod_info.claims:
             _adjust(self.claim_users, claim, sign)
-        _adjust(self.priorities, demand.priority, sign)
-        for question, census in self._censuses.candidates(demand.labels):
-            if census.domain_of and self._asks_about(question, demand):
-                self._count_in(question, census, placed, sign)
-        if demand.affinity or demand.anti_affinity or demand.leanings:
-            self._count_stances(demand, host, sign)
+        _adjust(self.priorities, pod_info.priority, sign)
+        for query, domain_counts in self._domain_counts.candidates(pod_info.labels):
+            if domain_counts.domain_of and self._selects(query, pod_info):
+                self._count_in(query, domain_counts, placed, sign)
+        if pod_info.affinity or pod_info.anti_affinity or pod_info.preferred_terms:
+            self._count_terms(pod_info, node, sign)
 
-    def _asks_about(self, question: Question, demand: Demand) -> bool:
-        return all(self.includes(members, demand) for members in question.pod_sets)
+    def _selects(self, query: CountQuery, pod_info: PodInfo) -> bool:
+        return all(self.includes(members, pod_info) for members in query.pod_sets)
 
-    def _count_in(self, question: Question, census: Census, placed: Placed, sign: int) -> None:
-        domain = census.domain_of.get(self._hosts[placed.node_name])
-        if domain is not None and (question.with_terminating or not is_deleting(placed.pod)):
-            _adjust(census.counts, domain, sign)
+    def _count_in(self, query: CountQuery, domain_counts: DomainCounts, placed: PlacedPod, sign: int) -> None:
+        domain = domain_counts.domain_of.get(self._node_infos[placed.node_name])
+        if domain is not None and (query.with_terminating or not is_deleting(placed.pod)):
+            _adjust(domain_counts.counts, domain, sign)
 
-    def _count_stances(self, demand: Demand, host: Host, sign: int) -> None:
-        for stance, term, weight in _stances_of(demand):
-            if (domain := host.labels.get(term.topology.key)) is not None:
-                if (sums := self._stances.entries.get((stance, term))) is None:
-                    self._stances.add((stance, term), term.pods.selector, sums := {})
+    def _count_terms(self, pod_info: PodInfo, node: NodeInfo, sign: int) -> None:
+        for effect, term, weight in _terms_of(pod_info):
+            if (domain := node.labels.get(term.topology.key)) is not None:
+                if (sums := self._terms.entries.get((effect, term))) is None:
+                    self._terms.add((effect, term), term.pods.selector, sums := {})
                 _adjust(sums, domain, sign * weight)
                 if not sums:
-                    self._stances.remove((stance, term), term.pods.selector)
+                    self._terms.remove((effect, term), term.pods.selector)
 
 
-def _stances_of(demand: Demand) -> Iterator[tuple[Stance, Term, int]]:
-    yield from (("repels", term, 1) for term in demand.anti_affinity)
-    yield from (("leans", term, 1) for term in demand.affinity)
-    yield from (("leans", term, weight) for term, weight in demand.leanings)
+def _terms_of(pod_info: PodInfo) -> Iterator[tuple[TermEffect, AffinityTerm, int]]:
+    yield from (("forbids", term, 1) for term in pod_info.anti_affinity)
+    yield from (("prefers", term, 1) for term in pod_info.affinity)
+    yield from (("prefers", term, weight) for term, weight in pod_info.preferred_terms)
 
 
-def _divide(hosts: Iterable[Host], topology: Topology) -> dict[Host, str]:
+def _divide(nodes: Iterable[NodeInfo], topology: Topology) -> dict[NodeInfo, str]:
     needed = topology.needed_labels | {topology.key}
-    members = [host for host in hosts if needed <= host.labels.keys()]
+    members = [node for node in nodes if needed <= node.labels.keys()]
     if topology.node_rules:
         spec = orjson.loads(topology.node_rules)
-        members = [h for h in members if pods.selects_node(spec, h.node) and not pods.untolerated_taints(spec, h.node)]
-    return {host: host.labels[topology.key] for host in members}
+        members = [
+            h for h in members if pods.selects_node(spec, h.object) and not pods.untolerated_taints(spec, h.object)
+        ]
+    return {node: node.labels[topology.key] for node in members}
 
 
 def _adjust(counts: dict[K, int], key: K, change: int) -> None:

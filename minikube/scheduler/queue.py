@@ -5,13 +5,13 @@ import heapq
 from itertools import count
 
 from minikube.api.resource import Key
-from minikube.scheduler.refusal import Change
+from minikube.scheduler.refusal import ClusterEvent
 
-# After waking pods, rest this long for each before waking any again. A crowd that fits nowhere
-# then takes a bounded share of the processor, however busy the cluster is.
-REST_SECONDS_PER_POD = 0.002
+# After requeuing pods, wait this long for each before requeuing any again. Unschedulable pods
+# then take a bounded share of the processor, however busy the cluster is.
+PAUSE_SECONDS_PER_POD = 0.002
 LONGEST_PARKED_SECONDS = 300  # Also keeps a waiting pod's events from expiring.
-NO_CHANGE = Change(0)
+NO_CHANGE = ClusterEvent(0)
 
 
 class PodQueue:
@@ -21,9 +21,9 @@ class PodQueue:
         self._active: set[Key] = set()
         self._arrivals = count()
         self._arrived = asyncio.Event()
-        self._parked: dict[Change, dict[Key, int]] = {}  # Priorities, by the changes that they wait for.
-        self._since_take = self._unheeded = NO_CHANGE
-        self._rested_at = 0.0
+        self._parked: dict[ClusterEvent, dict[Key, int]] = {}  # Priorities, by the changes that they wait for.
+        self._since_take = self._pending = NO_CHANGE
+        self._paused_until = 0.0
         self._waking: asyncio.TimerHandle | None = None
         self._flushing: asyncio.TimerHandle | None = None
 
@@ -50,31 +50,31 @@ class PodQueue:
                 self._since_take = NO_CHANGE
                 return key
 
-    def park(self, key: Key, priority: int, until: Change) -> None:
+    def park(self, key: Key, priority: int, until: ClusterEvent) -> None:
         """For the pod last taken. What changed while it was being decided on counts too."""
         if key not in self._active:
-            self._parked.setdefault(until | Change.NODES, {})[key] = priority
+            self._parked.setdefault(until | ClusterEvent.NODES, {})[key] = priority
             self._flushing = self._flushing or self._loop.call_later(LONGEST_PARKED_SECONDS, self._flush)
             self.notify(self._since_take)
 
-    def notify(self, change: Change) -> None:
+    def notify(self, change: ClusterEvent) -> None:
         self._since_take |= change
         if any(parked and awaited & change for awaited, parked in self._parked.items()):
-            self._unheeded |= change
-            self._waking = self._waking or self._loop.call_at(self._rested_at, self._wake)
+            self._pending |= change
+            self._waking = self._waking or self._loop.call_at(self._paused_until, self._wake)
 
     def close(self) -> None:
         for timer in filter(None, (self._waking, self._flushing)):
             timer.cancel()
 
     def _wake(self) -> None:
-        woken = [self._parked.pop(awaited) for awaited in list(self._parked) if awaited & self._unheeded]
+        woken = [self._parked.pop(awaited) for awaited in list(self._parked) if awaited & self._pending]
         for parked in woken:
             for key, priority in parked.items():
                 self.add(key, priority)
-        self._rested_at = self._loop.time() + REST_SECONDS_PER_POD * sum(map(len, woken))
-        self._waking, self._unheeded = None, NO_CHANGE
+        self._paused_until = self._loop.time() + PAUSE_SECONDS_PER_POD * sum(map(len, woken))
+        self._waking, self._pending = None, NO_CHANGE
 
     def _flush(self) -> None:
         self._flushing = None
-        self.notify(Change.NODES)
+        self.notify(ClusterEvent.NODES)

@@ -1,16 +1,16 @@
-"""Why a node will not take a pod, what could change its mind, and how Kubernetes words the sum of it."""
+"""Why a node will not take a pod, what could change that, and Kubernetes' message for all the nodes."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from enum import Flag, auto
 from typing import NamedTuple
 
-from minikube.scheduler.cluster import Host
+from minikube.scheduler.cluster import NodeInfo
 
 NAMES_SHOWN = 8
 
 
-class Change(Flag):
+class ClusterEvent(Flag):
     NODES = auto()
     POD_LEFT = auto()
     POD_PLACED = auto()
@@ -19,33 +19,33 @@ class Change(Flag):
 
 class Refusal(NamedTuple):
     reasons: tuple[str, ...]
-    cured_by: Change = Change.NODES  # A change to the nodes is always worth another try.
+    retry_on: ClusterEvent = ClusterEvent.NODES  # A change to the nodes is always worth another try.
     eviction_helps: bool = False
-    particulars: str = ""  # Stands for the reasons in the account node by node, if it can say more.
+    detail: str = ""  # Replaces the reasons in the NodesRefused event, if it can say more.
 
 
-Check = Callable[[Host], Refusal | None]
+Check = Callable[[NodeInfo], Refusal | None]
 
 
-class Unplaceable(Exception):
+class Unschedulable(Exception):
     """The pod cannot run yet, whatever the node."""
 
 
-class Verdict(NamedTuple):
-    """On a pod that fits nowhere."""
+class Diagnosis(NamedTuple):
+    """Why a pod fits nowhere, and when to try it again."""
 
     message: str
-    retry_on: Change
+    retry_on: ClusterEvent
     details: str = ""
     nominated_node: str = ""
 
 
-def verdict_on(refusals: Mapping[Host, Refusal]) -> Verdict:
-    retry_on = Change.NODES
-    for cure in {refusal.cured_by for refusal in refusals.values()}:
-        retry_on |= cure
+def diagnose(refusals: Mapping[NodeInfo, Refusal]) -> Diagnosis:
+    retry_on = ClusterEvent.NODES
+    for events in {refusal.retry_on for refusal in refusals.values()}:
+        retry_on |= events
     reasons = (reason for refusal in refusals.values() for reason in refusal.reasons)
-    return Verdict(summary(len(refusals), reasons), retry_on, node_by_node(refusals))
+    return Diagnosis(summary(len(refusals), reasons), retry_on, node_by_node(refusals))
 
 
 def summary(nodes: int, reasons: Iterable[str]) -> str:
@@ -53,11 +53,11 @@ def summary(nodes: int, reasons: Iterable[str]) -> str:
     return f"0/{nodes} nodes are available: {', '.join(counted)}."
 
 
-def node_by_node(refusals: Mapping[Host, Refusal]) -> str:
+def node_by_node(refusals: Mapping[NodeInfo, Refusal]) -> str:
     """Such as "node-1, node-2: Insufficient cpu; node-3: node(s) were unschedulable"."""
     groups: dict[str, list[str]] = {}
-    for host, refusal in refusals.items():
-        groups.setdefault(refusal.particulars or ", ".join(refusal.reasons), []).append(host.name)
+    for node, refusal in refusals.items():
+        groups.setdefault(refusal.detail or ", ".join(refusal.reasons), []).append(node.name)
     return "; ".join(sorted(f"{_listed(sorted(names))}: {why}" for why, names in groups.items()))
 
 

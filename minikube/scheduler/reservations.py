@@ -5,18 +5,18 @@ from contextlib import contextmanager
 
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
-from minikube.scheduler.cluster import Cluster, Placed
+from minikube.scheduler.cluster import ClusterState, PlacedPod
 
 
 class Reservations:
-    def __init__(self, cluster: Cluster) -> None:
+    def __init__(self, cluster: ClusterState) -> None:
         self._cluster = cluster
-        self._held: dict[Key, Placed] = {}  # Each is also placed in the cluster.
+        self._held: dict[Key, PlacedPod] = {}  # Each is also placed in the cluster.
 
     def __contains__(self, key: Key) -> bool:
         return key in self._held
 
-    def hold(self, placed: Placed) -> None:
+    def hold(self, placed: PlacedPod) -> None:
         self._held[key_of(placed.pod)] = placed
         self._cluster.add(placed)
 
@@ -29,12 +29,12 @@ class Reservations:
 
     @contextmanager
     def set_aside_below(self, priority: int) -> Iterator[None]:
-        """A place is held against equals and inferiors only."""
-        lesser = [placed for placed in self._held.values() if placed.demand.priority < priority]
-        for placed in lesser:
+        """A reservation holds only against pods of the same or lower priority."""
+        lower = [placed for placed in self._held.values() if placed.pod_info.priority < priority]
+        for placed in lower:
             self._cluster.remove(key_of(placed.pod))
         try:
             yield
         finally:
-            for placed in lesser:
+            for placed in lower:
                 self._cluster.add(placed)

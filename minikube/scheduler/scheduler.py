@@ -18,13 +18,13 @@ from minikube.client.informer import Informer
 from minikube.client.loop import RACES
 from minikube.scheduler import preemption
 from minikube.scheduler.choice import Chooser, Refusals
-from minikube.scheduler.cluster import Cluster, Host, Placed
-from minikube.scheduler.demand import Demand, demand_of
+from minikube.scheduler.cluster import ClusterState, NodeInfo, PlacedPod
+from minikube.scheduler.pod_info import PodInfo, pod_info_of
 from minikube.scheduler.queue import PodQueue
-from minikube.scheduler.refusal import Change, Check, Unplaceable, Verdict, verdict_on
+from minikube.scheduler.refusal import Check, ClusterEvent, Diagnosis, Unschedulable, diagnose
 from minikube.scheduler.reservations import Reservations
-from minikube.scheduler.volumes import Storage
-from minikube.scheduler.writer import Bind, Wait, Writer
+from minikube.scheduler.volumes import VolumeBinder
+from minikube.scheduler.writer import Bind, DecisionWriter, MarkUnschedulable
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ async def run(context: Context, name: str = "default-scheduler") -> None:
         await context.informer(resources.PERSISTENT_VOLUMES),
         await context.informer(resources.STORAGE_CLASSES),
     )
-    scheduler = Scheduler(context, name, pods, budgets, Storage(context.client, claims, volumes, classes))
+    scheduler = Scheduler(context, name, pods, budgets, VolumeBinder(context.client, claims, volumes, classes))
     with ExitStack() as stack:
         stack.callback(scheduler.queue.close)
         stack.enter_context(namespaces.subscription(scheduler.on_namespace))
@@ -59,33 +59,38 @@ async def run(context: Context, name: str = "default-scheduler") -> None:
 
 class Scheduler:
     def __init__(
-        self, context: Context, name: str, pods: Informer[Pod], budgets: Informer[PodDisruptionBudget], storage: Storage
+        self,
+        context: Context,
+        name: str,
+        pods: Informer[Pod],
+        budgets: Informer[PodDisruptionBudget],
+        storage: VolumeBinder,
     ) -> None:
         self.queue = PodQueue()
-        self.writer = Writer(context, pods)
+        self.writer = DecisionWriter(context, pods)
         self._context = context
         self._name = name
         self._pods = pods
         self._budgets = budgets
         self._storage = storage
-        self._cluster = Cluster()
+        self._cluster = ClusterState()
         self._chooser = Chooser(self._cluster)
         self._reserved = Reservations(self._cluster)
-        # Replicas get one verdict between them, for as long as the cluster stays at that version.
-        self._last_verdict: tuple[Demand, int, Verdict] | None = None
+        # Replicas share one diagnosis, for as long as the cluster stays at that version.
+        self._last_diagnosis: tuple[PodInfo, int, Diagnosis] | None = None
 
     def on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
         self._cluster.set_namespace(_name(old, new), labels_of(new) if new else None)
         if old and new and labels_of(old) != labels_of(new):
-            self.queue.notify(Change.POD_LEFT | Change.POD_PLACED)
+            self.queue.notify(ClusterEvent.POD_LEFT | ClusterEvent.POD_PLACED)
 
     def on_node(self, old: Node | None, new: Node | None) -> None:
-        if old is None or new is None or _node_essence(old) != _node_essence(new):
+        if old is None or new is None or _node_fields(old) != _node_fields(new):
             self._cluster.set_node(_name(old, new), new)
-            self.queue.notify(Change.NODES)
+            self.queue.notify(ClusterEvent.NODES)
 
     def on_storage(self, _old: Object | None, _new: Object | None) -> None:
-        self.queue.notify(Change.VOLUMES)
+        self.queue.notify(ClusterEvent.VOLUMES)
 
     def on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if new is None or is_finished(new):
@@ -104,23 +109,23 @@ class Scheduler:
         key, node_name = key_of(pod), pod["spec"]["nodeName"]
         self._stop_deciding(key)
         known = self._cluster.placed.get(key)
-        if known and _pod_essence(known.pod, known.node_name) == _pod_essence(pod, node_name):
+        if known and _pod_fields(known.pod, known.node_name) == _pod_fields(pod, node_name):
             known.pod = pod
             return
         self._cluster.remove(key)
-        self._cluster.add(Placed(pod, demand_of(pod), node_name))
-        self.queue.notify(Change.POD_PLACED | Change.POD_LEFT if known else Change.POD_PLACED)
+        self._cluster.add(PlacedPod(pod, pod_info_of(pod), node_name))
+        self.queue.notify(ClusterEvent.POD_PLACED | ClusterEvent.POD_LEFT if known else ClusterEvent.POD_PLACED)
 
     def _forget(self, key: Key) -> None:
         self._stop_deciding(key)
         if self._cluster.remove(key):
-            self.queue.notify(Change.POD_LEFT)
+            self.queue.notify(ClusterEvent.POD_LEFT)
 
     def _stop_deciding(self, key: Key) -> None:
         self.queue.discard(key)
         self.writer.cancel(key)
         if self._reserved.release(key):
-            self.queue.notify(Change.POD_LEFT)
+            self.queue.notify(ClusterEvent.POD_LEFT)
 
     async def run(self) -> None:
         for decisions in count(1):
@@ -128,7 +133,7 @@ class Scheduler:
             if (pod := self._pods.get(key)) and self._is_undecided(pod):
                 try:
                     await self._schedule(pod)
-                except Exception as error:  # One pod's trouble must not hold up the rest.
+                except Exception as error:  # One pod's error must not hold up the rest.
                     self._retry(pod, error)
             if decisions % DECISIONS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
@@ -149,72 +154,76 @@ class Scheduler:
         asyncio.get_running_loop().call_later(RETRY_SECONDS, self.on_pod, None, pod)
 
     async def _schedule(self, pod: Pod) -> None:
-        key, demand = key_of(pod), demand_of(pod)
+        key, pod_info = key_of(pod), pod_info_of(pod)
         held = self._reserved.release(key)
-        favourite = held or pod.get("status", {}).get("nominatedNodeName", "")
-        if not favourite and self._last_verdict and self._last_verdict[:2] == (demand, self._cluster.version):
-            self._refuse(pod, demand, self._last_verdict[2])
+        nominated = held or pod.get("status", {}).get("nominatedNodeName", "")
+        if not nominated and self._last_diagnosis and self._last_diagnosis[:2] == (pod_info, self._cluster.version):
+            self._refuse(pod, pod_info, self._last_diagnosis[2])
             return
         try:
-            await self._place(pod, demand, favourite)
-        except Unplaceable as reason:
+            await self._place(pod, pod_info, nominated)
+        except Unschedulable as reason:
             message = f"0/{len(self._cluster.nodes)} nodes are available: {reason}."
-            self._refuse(pod, demand, Verdict(message, Change.VOLUMES))
+            self._refuse(pod, pod_info, Diagnosis(message, ClusterEvent.VOLUMES))
         if held and (key not in self._cluster.placed or self._cluster.placed[key].node_name != held):
-            self.queue.notify(Change.POD_LEFT)
+            self.queue.notify(ClusterEvent.POD_LEFT)
 
-    async def _place(self, pod: Pod, demand: Demand, favourite: str) -> None:
-        needs = self._storage.needs_of(pod, self._cluster) if demand.claims else None
-        volumes = needs.check if needs else None
-        with self._reserved.set_aside_below(demand.priority):
-            choice = self._chooser.choose(demand, volumes, favourite)
+    async def _place(self, pod: Pod, pod_info: PodInfo, nominated: str) -> None:
+        pod_volumes = self._storage.volumes_of(pod, self._cluster) if pod_info.claims else None
+        volumes = pod_volumes.check if pod_volumes else None
+        with self._reserved.set_aside_below(pod_info.priority):
+            choice = self._chooser.choose(pod_info, volumes, nominated)
         if not self._cluster.nodes:
-            self._refuse(pod, demand, Verdict("no nodes available to schedule pods", Change.NODES))
-        elif not isinstance(choice, Host):
-            await self._make_room(pod, demand, choice, volumes, favourite)
-        elif needs and needs.unbound:
-            self._reserved.hold(Placed(pod, demand, choice.name))
-            self.queue.park(key_of(pod), demand.priority, Change.VOLUMES)
-            await self._storage.request(needs, choice)
+            self._refuse(pod, pod_info, Diagnosis("no nodes available to schedule pods", ClusterEvent.NODES))
+        elif not isinstance(choice, NodeInfo):
+            await self._preempt(pod, pod_info, choice, volumes, nominated)
+        elif pod_volumes and pod_volumes.unbound:
+            self._reserved.hold(PlacedPod(pod, pod_info, choice.name))
+            self.queue.park(key_of(pod), pod_info.priority, ClusterEvent.VOLUMES)
+            await self._storage.request(pod_volumes, choice)
         else:
-            self._cluster.add(Placed(pod, demand, choice.name))
+            self._cluster.add(PlacedPod(pod, pod_info, choice.name))
             self.writer.send(key_of(pod), Bind(choice.name))
-            self.queue.notify(Change.POD_PLACED)
+            self.queue.notify(ClusterEvent.POD_PLACED)
 
-    async def _make_room(
-        self, pod: Pod, demand: Demand, refusals: Refusals, volumes: Check | None, nominated: str
+    async def _preempt(
+        self, pod: Pod, pod_info: PodInfo, refusals: Refusals, volumes: Check | None, nominated: str
     ) -> None:
-        version, verdict = self._cluster.version, verdict_on(refusals)
-        plan: preemption.Plan | str
-        if demand.spec.get("preemptionPolicy") == "Never":
-            plan = "not eligible due to preemptionPolicy=Never."
-        elif self._is_being_cleared(nominated, demand, refusals):
-            plan = "not eligible due to a terminating pod on the nominated node."
-            verdict = verdict._replace(nominated_node=nominated)
+        version, diagnosis = self._cluster.version, diagnose(refusals)
+        candidate: preemption.Candidate | str
+        if pod_info.spec.get("preemptionPolicy") == "Never":
+            candidate = "not eligible due to preemptionPolicy=Never."
+        elif self._is_being_cleared(nominated, pod_info, refusals):
+            candidate = "not eligible due to a terminating pod on the nominated node."
+            diagnosis = diagnosis._replace(nominated_node=nominated)
         else:
-            plan = await preemption.find_plan(demand, self._cluster, refusals, volumes, list(self._budgets.all()))
+            candidate = await preemption.find_candidate(
+                pod_info, self._cluster, refusals, volumes, list(self._budgets.all())
+            )
             if not self._is_undecided(pod):
                 return
-        if isinstance(plan, str):
-            verdict = verdict._replace(message=f"{verdict.message} preemption: {plan}")
-            if not volumes and not verdict.nominated_node:
-                self._last_verdict = demand, version, verdict
-            self._refuse(pod, demand, verdict)
+        if isinstance(candidate, str):
+            diagnosis = diagnosis._replace(message=f"{diagnosis.message} preemption: {candidate}")
+            if not volumes and not diagnosis.nominated_node:
+                self._last_diagnosis = pod_info, version, diagnosis
+            self._refuse(pod, pod_info, diagnosis)
         else:
-            self._refuse(pod, demand, verdict._replace(nominated_node=plan.host.name))
-            await asyncio.gather(*(self._evict(victim, pod) for victim in plan.victims))
+            self._refuse(pod, pod_info, diagnosis._replace(nominated_node=candidate.node.name))
+            await asyncio.gather(*(self._evict(victim, pod) for victim in candidate.victims))
 
-    def _is_being_cleared(self, node_name: str, demand: Demand, refusals: Refusals) -> bool:
-        host = self._cluster.nodes.get(node_name)
-        if host is None or not refusals[host].eviction_helps:
+    def _is_being_cleared(self, node_name: str, pod_info: PodInfo, refusals: Refusals) -> bool:
+        node = self._cluster.nodes.get(node_name)
+        if node is None or not refusals[node].eviction_helps:
             return False
-        return any(is_deleting(each.pod) and each.demand.priority < demand.priority for each in host.placed.values())
+        return any(
+            is_deleting(each.pod) and each.pod_info.priority < pod_info.priority for each in node.placed.values()
+        )
 
-    async def _evict(self, victim: Placed, preemptor: Pod) -> None:
+    async def _evict(self, victim: PlacedPod, preemptor: Pod) -> None:
         key = key_of(victim.pod)
-        if self._reserved.release(key):  # It had only been promised the place.
-            self.queue.add(key, victim.demand.priority)
-            self.queue.notify(Change.POD_LEFT)
+        if self._reserved.release(key):  # It was only nominated for the node.
+            self.queue.add(key, victim.pod_info.priority)
+            self.queue.notify(ClusterEvent.POD_LEFT)
         elif self._cluster.placed.get(key) is victim and not is_deleting(victim.pod):
             why = f"{self._name}: preempting to accommodate a higher priority pod"
             with suppress(NotFound):
@@ -223,22 +232,22 @@ class Scheduler:
                 self._context.events.normal(victim.pod, "Preempted", message)
                 await self._pods.catch_up_on_delete(victim.pod)
 
-    def _refuse(self, pod: Pod, demand: Demand, verdict: Verdict) -> None:
+    def _refuse(self, pod: Pod, pod_info: PodInfo, diagnosis: Diagnosis) -> None:
         key = key_of(pod)
-        if verdict.nominated_node:
-            self._reserved.hold(Placed(pod, demand, verdict.nominated_node))
-        self.queue.park(key, demand.priority, verdict.retry_on)
-        self.writer.send(key, Wait(verdict.message, verdict.nominated_node))
-        self._context.events.warning(pod, "FailedScheduling", verdict.message)
-        if verdict.details:
-            self._context.events.normal(pod, "NodesRefused", verdict.details)
+        if diagnosis.nominated_node:
+            self._reserved.hold(PlacedPod(pod, pod_info, diagnosis.nominated_node))
+        self.queue.park(key, pod_info.priority, diagnosis.retry_on)
+        self.writer.send(key, MarkUnschedulable(diagnosis.message, diagnosis.nominated_node))
+        self._context.events.warning(pod, "FailedScheduling", diagnosis.message)
+        if diagnosis.details:
+            self._context.events.normal(pod, "NodesRefused", diagnosis.details)
 
 
-def _pod_essence(pod: Pod, node_name: str) -> object:
+def _pod_fields(pod: Pod, node_name: str) -> object:
     return {**pod["spec"], "nodeName": node_name}, labels_of(pod), controller_of(pod), is_deleting(pod)
 
 
-def _node_essence(node: Node) -> object:
+def _node_fields(node: Node) -> object:
     return labels_of(node), node.get("spec"), node.get("status", {}).get("allocatable")
 
 

@@ -1,6 +1,6 @@
-"""How much a pod would like each of the nodes that can take it: from 0 to 100, or None for no opinion.
+"""Scores for the nodes that passed the filters: from 0 to 100, or None if a rule does not apply.
 
-The formulas and the weights are Kubernetes' defaults, so that wishes which pull apart settle the same way.
+The formulas and the weights are Kubernetes' defaults, so that conflicting preferences resolve the same way.
 """
 
 import math
@@ -8,92 +8,94 @@ from collections.abc import Sequence
 
 from minikube.api import pods
 from minikube.api.selectors import matches_node_term
-from minikube.scheduler.cluster import Cluster, Host, Question
-from minikube.scheduler.demand import Demand
+from minikube.scheduler.cluster import ClusterState, CountQuery, NodeInfo
+from minikube.scheduler.pod_info import PodInfo
 
 Scores = Sequence[float] | None
 
 
-def least_allocated(demand: Demand, _: Cluster, hosts: Sequence[Host]) -> Scores:
+def least_allocated(pod_info: PodInfo, _: ClusterState, nodes: Sequence[NodeInfo]) -> Scores:
     scores = []
-    for host in hosts:
-        cpu = (host.cpu_load + demand.cpu_load) / (host.allocatable.get("cpu") or 1)
-        memory = (host.memory_load + demand.memory_load) / (host.allocatable.get("memory") or 1)
+    for node in nodes:
+        cpu = (node.cpu_load + pod_info.cpu_load) / (node.allocatable.get("cpu") or 1)
+        memory = (node.memory_load + pod_info.memory_load) / (node.allocatable.get("memory") or 1)
         scores.append(100 - 50 * ((cpu if cpu < 1 else 1) + (memory if memory < 1 else 1)))
     return scores
 
 
-def balanced_allocation(demand: Demand, _: Cluster, hosts: Sequence[Host]) -> Scores:
+def balanced_allocation(pod_info: PodInfo, _: ClusterState, nodes: Sequence[NodeInfo]) -> Scores:
     """Prefers the node whose CPU and memory would be equally full."""
-    cpu, memory = demand.requests.get("cpu", 0), demand.requests.get("memory", 0)
+    cpu, memory = pod_info.requests.get("cpu", 0), pod_info.requests.get("memory", 0)
     if not cpu and not memory:
         return None
     scores = []
-    for host in hosts:
-        cpu_share = (host.requested.get("cpu", 0) + cpu) / (host.allocatable.get("cpu") or 1)
-        memory_share = (host.requested.get("memory", 0) + memory) / (host.allocatable.get("memory") or 1)
+    for node in nodes:
+        cpu_share = (node.requested.get("cpu", 0) + cpu) / (node.allocatable.get("cpu") or 1)
+        memory_share = (node.requested.get("memory", 0) + memory) / (node.allocatable.get("memory") or 1)
         scores.append(100 - 50 * abs(cpu_share - memory_share))
     return scores
 
 
-def soft_taints(demand: Demand, cluster: Cluster, hosts: Sequence[Host]) -> Scores:
+def soft_taints(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[NodeInfo]) -> Scores:
     if not cluster.soft_tainted:
         return None
 
-    def count(host: Host) -> int:
-        return len(pods.untolerated_taints(demand.spec, host.node, ["PreferNoSchedule"]))
+    def count(node: NodeInfo) -> int:
+        return len(pods.untolerated_taints(pod_info.spec, node.object, ["PreferNoSchedule"]))
 
-    counts = list(map(cluster.once_per_node((soft_taints, demand.node_rules), count), hosts))
+    counts = list(map(cluster.once_per_node((soft_taints, pod_info.node_rules), count), nodes))
     most = max(counts)
     return [100 - 100 * each / most for each in counts] if most else None
 
 
-def node_affinity(demand: Demand, cluster: Cluster, hosts: Sequence[Host]) -> Scores:
-    wishes = demand.spec.get("affinity", {}).get("nodeAffinity", {})
-    if not (terms := wishes.get("preferredDuringSchedulingIgnoredDuringExecution")):
+def node_affinity(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[NodeInfo]) -> Scores:
+    affinity = pod_info.spec.get("affinity", {}).get("nodeAffinity", {})
+    if not (terms := affinity.get("preferredDuringSchedulingIgnoredDuringExecution")):
         return None
 
-    def weigh(host: Host) -> int:
-        return sum(term["weight"] for term in terms if matches_node_term(term["preference"], host.node))
+    def weigh(node: NodeInfo) -> int:
+        return sum(term["weight"] for term in terms if matches_node_term(term["preference"], node.object))
 
-    weights = list(map(cluster.once_per_node((node_affinity, demand.node_rules), weigh), hosts))
+    weights = list(map(cluster.once_per_node((node_affinity, pod_info.node_rules), weigh), nodes))
     most = max(weights)
     return [100 * weight / most for weight in weights] if most else None
 
 
-def topology_spread(demand: Demand, cluster: Cluster, hosts: Sequence[Host]) -> Scores:
+def topology_spread(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[NodeInfo]) -> Scores:
     """Prefers the emptiest domains. A node that lacks a label which the pod's own constraints name comes last."""
-    if not demand.soft_spread:
+    if not pod_info.soft_spread:
         return None
-    needed = demand.soft_spread[0].topology.needed_labels
-    members = [host for host in hosts if needed <= host.labels.keys()] if needed else hosts
+    needed = pod_info.soft_spread[0].topology.needed_labels
+    members = [node for node in nodes if needed <= node.labels.keys()] if needed else nodes
     crowding = dict.fromkeys(members, 0.0)
-    for spread in demand.soft_spread:
-        domain_of, domains, counts = cluster.census(Question((spread.pods,), spread.topology, with_terminating=False))
+    for spread in pod_info.soft_spread:
+        domain_of, domains, counts = cluster.domain_counts(
+            CountQuery((spread.pods,), spread.topology, with_terminating=False)
+        )
         weight, slack = math.log(min(domains, len(members)) + 2), spread.max_skew - 1
-        for host in members if domains else ():
-            if host in domain_of:
-                crowding[host] += counts.get(domain_of[host], 0) * weight + slack
+        for node in members if domains else ():
+            if node in domain_of:
+                crowding[node] += counts.get(domain_of[node], 0) * weight + slack
     least, most = min(crowding.values(), default=0), max(crowding.values(), default=0) or 1
-    return [100 * (most + least - crowding[host]) / most if host in crowding else 0 for host in hosts]
+    return [100 * (most + least - crowding[node]) / most if node in crowding else 0 for node in nodes]
 
 
-def pod_affinity(demand: Demand, cluster: Cluster, hosts: Sequence[Host]) -> Scores:
+def pod_affinity(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[NodeInfo]) -> Scores:
     """The pod's preferences about other pods, and theirs about it."""
-    pulls = [
+    terms = [
         *(
-            (t.topology.key, cluster.census(Question((t.pods,), t.topology)).counts, weight)
-            for t, weight in demand.leanings
+            (t.topology.key, cluster.domain_counts(CountQuery((t.pods,), t.topology)).counts, weight)
+            for t, weight in pod_info.preferred_terms
         ),
-        *((key, weights, 1) for key, weights in cluster.stances_toward(demand, "leans")),
+        *((key, weights, 1) for key, weights in cluster.terms_selecting(pod_info, "prefers")),
     ]
-    if not pulls:
+    if not terms:
         return None
-    sums = [0] * len(hosts)
-    for key, counts, weight in pulls:
-        for place, host in enumerate(hosts):
-            if key in host.labels:
-                sums[place] += weight * counts.get(host.labels[key], 0)
+    sums = [0] * len(nodes)
+    for key, counts, weight in terms:
+        for place, node in enumerate(nodes):
+            if key in node.labels:
+                sums[place] += weight * counts.get(node.labels[key], 0)
     least, span = min(sums), max(sums) - min(sums)
     return [100 * (each - least) / span for each in sums] if span else None
 

@@ -8,10 +8,10 @@ from minikube.api.selectors import Selector
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 Label = tuple[str, str]
-UNANCHORED: Label = ("", "")
+NO_LABEL: Label = ("", "")
 
 
-def anchors(selector: Selector) -> list[Label]:
+def index_labels(selector: Selector) -> list[Label]:
     """Labels of which whatever matches has exactly one, if the selector names any."""
     for key, operator, values in selector.requirements:
         if operator == "In":
@@ -24,22 +24,22 @@ class SelectorIndex(Generic[K, V]):
 
     def __init__(self) -> None:
         self.entries: dict[K, V] = {}
-        self._filed: dict[Label, dict[K, V]] = {}
+        self._by_label: dict[Label, dict[K, V]] = {}
 
     def add(self, key: K, selector: Selector, value: V) -> None:
         self.entries[key] = value
-        for label in anchors(selector) or [UNANCHORED]:
-            self._filed.setdefault(label, {})[key] = value
+        for label in index_labels(selector) or [NO_LABEL]:
+            self._by_label.setdefault(label, {})[key] = value
 
     def remove(self, key: K, selector: Selector) -> None:
         del self.entries[key]
-        for label in anchors(selector) or [UNANCHORED]:
-            del self._filed[label][key]
-            if not self._filed[label]:
-                del self._filed[label]
+        for label in index_labels(selector) or [NO_LABEL]:
+            del self._by_label[label][key]
+            if not self._by_label[label]:
+                del self._by_label[label]
 
     def candidates(self, labels: Mapping[str, str]) -> Iterator[tuple[K, V]]:
-        if self._filed:
-            for label in (UNANCHORED, *labels.items()):
-                if label in self._filed:
-                    yield from self._filed[label].items()
+        if self._by_label:
+            for label in (NO_LABEL, *labels.items()):
+                if label in self._by_label:
+                    yield from self._by_label[label].items()

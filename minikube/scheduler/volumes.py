@@ -12,23 +12,25 @@ from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim, Pod
 from minikube.api.types.storage import StorageClass
 from minikube.client.informer import Informer
 from minikube.client.protocol import Client
-from minikube.scheduler.cluster import Cluster, Host
-from minikube.scheduler.refusal import Change, Refusal, Unplaceable
+from minikube.scheduler.cluster import ClusterState, NodeInfo
+from minikube.scheduler.refusal import ClusterEvent, Refusal, Unschedulable
 
-OUT_OF_REACH = Refusal(("node(s) didn't match PersistentVolume's node affinity",), Change.VOLUMES)
-NO_VOLUME = Refusal(("node(s) didn't find available persistent volumes to bind",), Change.VOLUMES)
-VOLUME_GONE = Refusal(("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",), Change.VOLUMES)
+NODE_CONFLICT = Refusal(("node(s) didn't match PersistentVolume's node affinity",), ClusterEvent.VOLUMES)
+NO_VOLUME = Refusal(("node(s) didn't find available persistent volumes to bind",), ClusterEvent.VOLUMES)
+VOLUME_GONE = Refusal(
+    ("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",), ClusterEvent.VOLUMES
+)
 IN_USE = Refusal(
     (
         "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode "
         "already in-use by another pod",
     ),
-    Change.POD_LEFT,
+    ClusterEvent.POD_LEFT,
     eviction_helps=True,
 )
 
 
-class Unbound(NamedTuple):
+class UnboundClaim(NamedTuple):
     claim: PersistentVolumeClaim
     storage_class: StorageClass
     candidates: list[PersistentVolume]
@@ -36,60 +38,60 @@ class Unbound(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Needs:
+class PodVolumes:
     """The storage of one pod."""
 
-    cluster: Cluster
+    cluster: ClusterState
     exclusive: list[Key]
     bound: list[PersistentVolume | None]
-    unbound: list[Unbound]
+    unbound: list[UnboundClaim]
 
-    def check(self, host: Host) -> Refusal | None:
+    def check(self, node: NodeInfo) -> Refusal | None:
         if any(claim in self.cluster.claim_users for claim in self.exclusive):
             return IN_USE
         for volume in self.bound:
             if volume is None:
                 return VOLUME_GONE
-            if not volumes.reaches(volume, host.node):
-                return OUT_OF_REACH
-        return None if len(list(self.matches(host))) == len(self.unbound) else NO_VOLUME
+            if not volumes.reaches(volume, node.object):
+                return NODE_CONFLICT
+        return None if len(list(self.matches(node))) == len(self.unbound) else NO_VOLUME
 
-    def matches(self, host: Host) -> Iterator[tuple[PersistentVolumeClaim, PersistentVolume | None]]:
-        """Each unbound claim that can be met on `host`, with its volume, or None if one is to be provisioned."""
+    def matches(self, node: NodeInfo) -> Iterator[tuple[PersistentVolumeClaim, PersistentVolume | None]]:
+        """Each unbound claim that can be met on `node`, with its volume, or None if one is to be provisioned."""
         taken: list[PersistentVolume] = []
         for claim, storage_class, candidates, may_provision in self.unbound:
-            if volume := next((v for v in candidates if volumes.reaches(v, host.node) and v not in taken), None):
+            if volume := next((v for v in candidates if volumes.reaches(v, node.object) and v not in taken), None):
                 taken.append(volume)
                 yield claim, volume
-            elif may_provision and _can_provision(claim, storage_class, host):
+            elif may_provision and _can_provision(claim, storage_class, node):
                 yield claim, None
 
 
 @dataclass(frozen=True)
-class Storage:
+class VolumeBinder:
     client: Client
     claims: Informer[PersistentVolumeClaim]
     volumes: Informer[PersistentVolume]
     classes: Informer[StorageClass]
 
-    def needs_of(self, pod: Pod, cluster: Cluster) -> Needs:
+    def volumes_of(self, pod: Pod, cluster: ClusterState) -> PodVolumes:
         claims = self._claims_of(pod)
-        return Needs(
+        return PodVolumes(
             cluster,
             exclusive=[key_of(claim) for claim in claims if "ReadWriteOncePod" in claim["spec"]["accessModes"]],
             bound=[self.volumes.get(Key("", c["spec"]["volumeName"])) for c in claims if volumes.is_bound(c)],
             unbound=[self._options(claim) for claim in claims if not volumes.is_bound(claim)],
         )
 
-    async def request(self, needs: Needs, host: Host) -> None:
-        """Have the unbound claims bound within reach of `host`. The next decision sees what this one took."""
-        for claim, volume in list(needs.matches(host)):
+    async def request(self, pod_volumes: PodVolumes, node: NodeInfo) -> None:
+        """Have the unbound claims bound to volumes that `node` can use. The next decision sees what this one took."""
+        for claim, volume in list(pod_volumes.matches(node)):
             if volume and not volumes.claim_key(volume):
                 await self.volumes.catch_up(
                     await self.client.update(PERSISTENT_VOLUMES, volumes.promised_to(volume, claim))
                 )
             elif not volume and volumes.SELECTED_NODE not in annotations_of(claim):
-                patch = {"metadata": {"annotations": {volumes.SELECTED_NODE: host.name}}}
+                patch = {"metadata": {"annotations": {volumes.SELECTED_NODE: node.name}}}
                 await self.claims.catch_up(await self.client.patch(PERSISTENT_VOLUME_CLAIMS, key_of(claim), patch))
 
     def _claims_of(self, pod: Pod) -> list[PersistentVolumeClaim]:
@@ -99,38 +101,38 @@ class Storage:
             key = Key(pod["metadata"]["namespace"], name)
             claim = self.claims.get(key)
             if claim is None and volume_name in ephemeral:
-                raise Unplaceable(
+                raise Unschedulable(
                     f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{name}"'
                 )
             if claim is None:
-                raise Unplaceable(f'persistentvolumeclaim "{name}" not found')
+                raise Unschedulable(f'persistentvolumeclaim "{name}" not found')
             if is_deleting(claim):
-                raise Unplaceable(f'persistentvolumeclaim "{name}" is being deleted')
+                raise Unschedulable(f'persistentvolumeclaim "{name}" is being deleted')
             if claim.get("status", {}).get("phase") == "Lost":
                 lost = claim["spec"].get("volumeName")
-                raise Unplaceable(f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{lost}"')
+                raise Unschedulable(f'persistentvolumeclaim "{name}" bound to non-existent persistentvolume "{lost}"')
             owner = controller_of(claim)
             if volume_name in ephemeral and (owner is None or owner["uid"] != pod["metadata"]["uid"]):
-                raise Unplaceable(f"PVC {key} was not created for pod {key_of(pod)} (pod is not owner)")
+                raise Unschedulable(f"PVC {key} was not created for pod {key_of(pod)} (pod is not owner)")
             claims[name] = claim
         return list(claims.values())
 
-    def _options(self, claim: PersistentVolumeClaim) -> Unbound:
+    def _options(self, claim: PersistentVolumeClaim) -> UnboundClaim:
         storage_class = self.classes.get(Key("", volumes.class_name(claim)))
         if storage_class is None or not volumes.waits_for_consumer(storage_class) or claim["spec"].get("volumeName"):
-            raise Unplaceable("pod has unbound immediate PersistentVolumeClaims")
+            raise Unschedulable("pod has unbound immediate PersistentVolumeClaims")
         by_claim = self.volumes.index(volumes.by_claim)
         if promised := volumes.suitable(by_claim[key_of(claim)], claim):
-            return Unbound(claim, storage_class, promised[:1], may_provision=False)
+            return UnboundClaim(claim, storage_class, promised[:1], may_provision=False)
         free = [] if volumes.SELECTED_NODE in annotations_of(claim) else volumes.suitable(by_claim[None], claim)
-        return Unbound(claim, storage_class, free, storage_class["provisioner"] != volumes.NO_PROVISIONER)
+        return UnboundClaim(claim, storage_class, free, storage_class["provisioner"] != volumes.NO_PROVISIONER)
 
 
-def _can_provision(claim: PersistentVolumeClaim, storage_class: StorageClass, host: Host) -> bool:
-    if annotations_of(claim).get(volumes.SELECTED_NODE, host.name) != host.name:
+def _can_provision(claim: PersistentVolumeClaim, storage_class: StorageClass, node: NodeInfo) -> bool:
+    if annotations_of(claim).get(volumes.SELECTED_NODE, node.name) != node.name:
         return False
     allowed = storage_class.get("allowedTopologies")
     return not allowed or any(
-        all(host.labels.get(each["key"]) in each["values"] for each in term.get("matchLabelExpressions", ()))
+        all(node.labels.get(each["key"]) in each["values"] for each in term.get("matchLabelExpressions", ()))
         for term in allowed
     )

@@ -1,4 +1,4 @@
-"""Tells the API what the scheduler decided: many pods at once, and each pod's news in order."""
+"""Writes the scheduler's decisions to the API: many pods at once, and those of each pod in order."""
 
 from contextlib import suppress
 from typing import NamedTuple
@@ -19,22 +19,22 @@ class Bind(NamedTuple):
     node_name: str
 
 
-class Wait(NamedTuple):
+class MarkUnschedulable(NamedTuple):
     message: str
     nominated_node: str = ""
 
 
-class Writer:
+class DecisionWriter:
     def __init__(self, context: Context, pods: Informer[Pod]) -> None:
         self._context = context
         self._pods = pods
-        self._unwritten: dict[Key, Bind | Wait] = {}
+        self._unwritten: dict[Key, Bind | MarkUnschedulable] = {}
         self._loop = Loop("scheduler", self._write, workers=WRITES_AT_ONCE, report=self._report)
 
     async def run(self) -> None:
         await self._loop.run()
 
-    def send(self, key: Key, decision: Bind | Wait) -> None:
+    def send(self, key: Key, decision: Bind | MarkUnschedulable) -> None:
         """It is tried until it is written, replaced or cancelled."""
         self._unwritten[key] = decision
         self._loop.queue.add(key)
@@ -47,7 +47,7 @@ class Writer:
         if decision is None or pod is None:
             return
         with suppress(NotFound):
-            await (self._bind(pod, decision) if isinstance(decision, Bind) else self._explain(pod, decision))
+            await (self._bind(pod, decision) if isinstance(decision, Bind) else self._mark_unschedulable(pod, decision))
         if self._unwritten.get(key) is decision:
             del self._unwritten[key]
 
@@ -62,10 +62,10 @@ class Writer:
         await self._context.client.subresource("POST", PODS, key, "binding", binding)
         self._context.events.normal(pod, "Scheduled", f"Successfully assigned {key} to {decision.node_name}")
 
-    async def _explain(self, pod: Pod, decision: Wait) -> None:
+    async def _mark_unschedulable(self, pod: Pod, decision: MarkUnschedulable) -> None:
         old = pod.get("status", {})
         said = (condition_of(pod, "PodScheduled") or {}).get("message", "")
-        if Wait(said, old.get("nominatedNodeName", "")) == decision:
+        if MarkUnschedulable(said, old.get("nominatedNodeName", "")) == decision:
             return
         condition: PodCondition = {
             "type": "PodScheduled",
@@ -78,8 +78,8 @@ class Writer:
         status.pop("nominatedNodeName", None)
         if decision.nominated_node:
             status["nominatedNodeName"] = decision.nominated_node
-        explained: Pod = {**pod, "status": status}
-        await self._pods.catch_up(await self._context.client.update(PODS, explained, subresource="status"))
+        marked: Pod = {**pod, "status": status}
+        await self._pods.catch_up(await self._context.client.update(PODS, marked, subresource="status"))
 
     def _report(self, key: Key, error: Exception) -> None:
         if pod := self._pods.get(key):

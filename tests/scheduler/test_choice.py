@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minikube.api.meta import key_of
-from minikube.scheduler.choice import Chooser, sift
-from minikube.scheduler.cluster import Cluster, Host, Placed
-from minikube.scheduler.demand import demand_of
+from minikube.scheduler.choice import Chooser, filter_nodes
+from minikube.scheduler.cluster import ClusterState, NodeInfo, PlacedPod
+from minikube.scheduler.pod_info import pod_info_of
 from minikube.scheduler.refusal import node_by_node
 from minikube.scheduler.scores import WEIGHTS
 from tests.support.placement import HOSTNAME, PREFERRED, REQUIRED, ZONE, node, pod, term
@@ -17,27 +17,27 @@ ZONED = (node("a1", {ZONE: "a"}), node("a2", {ZONE: "a"}), node("b1", {ZONE: "b"
 
 
 def cluster_of(*nodes, **pods_on):
-    cluster = Cluster()
+    cluster = ClusterState()
     for each in nodes:
         cluster.set_node(each["metadata"]["name"], each)
     for name, pods in pods_on.items():
         for each in pods:
-            cluster.add(Placed(each, demand_of(each), name))
+            cluster.add(PlacedPod(each, pod_info_of(each), name))
     return cluster
 
 
 def refusals(cluster, pod):
-    refused = sift(demand_of(pod), cluster, cluster.nodes.values(), None, enough=1000)[1]
-    return {host.name: ", ".join(refusal.reasons) for host, refusal in refused.items()}
+    refused = filter_nodes(pod_info_of(pod), cluster, cluster.nodes.values(), None, enough=1000)[1]
+    return {node.name: ", ".join(refusal.reasons) for node, refusal in refused.items()}
 
 
 def place(cluster, *pods):
     chooser, chosen = Chooser(cluster), []
     for each in pods:
-        choice = chooser.choose(demand_of(each))
-        chosen.append(choice.name if isinstance(choice, Host) else None)
+        choice = chooser.choose(pod_info_of(each))
+        chosen.append(choice.name if isinstance(choice, NodeInfo) else None)
         if chosen[-1]:
-            cluster.add(Placed(each, demand_of(each), chosen[-1]))
+            cluster.add(PlacedPod(each, pod_info_of(each), chosen[-1]))
     return chosen
 
 
@@ -77,7 +77,7 @@ def test_each_node_is_reported_under_the_first_rule_that_refuses_it():
         node("small-2", ssd, cpu="1", pods="0"),
     )
 
-    choice = Chooser(cluster).choose(demand_of(pod("p", cpu="2", nodeSelector=ssd)))
+    choice = Chooser(cluster).choose(pod_info_of(pod("p", cpu="2", nodeSelector=ssd)))
 
     assert node_by_node(choice).split("; ") == [
         "cordoned: node(s) were unschedulable",
@@ -137,7 +137,7 @@ def test_a_softly_tainted_node_is_used_last():
     assert place(cluster, pod("a"), pod("b"), pod("c")) == ["plain", "plain", "shy"]
 
 
-def test_pods_that_want_their_own_kind_may_begin_and_then_stay_together():
+def test_pods_with_affinity_to_each_other_may_begin_and_then_stay_together():
     replicas = [pod(f"p{i}", WEB, affinity={"podAffinity": {REQUIRED: [term("web")]}}) for i in range(3)]
 
     chosen = place(cluster_of(*ZONED), *replicas)
@@ -154,7 +154,7 @@ def test_affinity_and_anti_affinity_go_by_the_topology_key():
     )
 
 
-def test_a_placed_pod_keeps_away_those_that_it_shuns():
+def test_a_placed_pods_anti_affinity_keeps_new_pods_away():
     cluster = cluster_of(*ZONED, b1=[pod("loner", affinity={"podAntiAffinity": {REQUIRED: [term("web")]}})])
 
     assert refusals(cluster, pod("p", WEB)) == {"b1": "node(s) didn't satisfy existing pods anti-affinity rules"}
@@ -180,7 +180,7 @@ def test_preferences_about_pods_pull_and_push():
 
 
 @pytest.mark.parametrize("when", ["DoNotSchedule", "ScheduleAnyway"])
-def test_topology_spread_evens_out_the_zones_and_shuns_nodes_without_one(when):
+def test_topology_spread_evens_out_the_zones_and_avoids_nodes_without_one(when):
     replicas = [pod(f"p{i}", WEB, topologySpreadConstraints=spread(when=when)) for i in range(6)]
 
     assert Counter(name[0] for name in place(cluster_of(*ZONED, node("zoneless")), *replicas)) == {"a": 3, "b": 3}
@@ -226,19 +226,19 @@ STEPS = st.tuples(
 @given(st.lists(STEPS, max_size=25), st.lists(PODS, min_size=1, max_size=3))
 def test_running_counts_always_agree_with_a_fresh_start(steps, probes):
     def opinion(cluster, probe):
-        hosts = sorted(cluster.nodes.values(), key=lambda host: host.name)
-        return refusals(cluster, probe), [score(demand_of(probe), cluster, hosts) for score in WEIGHTS if hosts]
+        nodes = sorted(cluster.nodes.values(), key=lambda node: node.name)
+        return refusals(cluster, probe), [score(pod_info_of(probe), cluster, nodes) for score in WEIGHTS if nodes]
 
     cluster = cluster_of(node("x", {ZONE: "zone-a"}), node("y", {ZONE: "zone-b"}))
     for subject, name, action in steps:
         if action in ("place", "remove"):
             cluster.remove(key_of(subject))
             if action == "place":
-                cluster.add(Placed(subject, demand_of(subject), name))
+                cluster.add(PlacedPod(subject, pod_info_of(subject), name))
         else:
             cluster.set_node(name, None if action == "drop" else node(name, {ZONE: action}))
 
-        fresh = cluster_of(*(host.node for host in cluster.nodes.values()))
+        fresh = cluster_of(*(node.object for node in cluster.nodes.values()))
         for placed in cluster.placed.values():
             fresh.add(placed)
         assert [opinion(cluster, probe) for probe in probes] == [opinion(fresh, probe) for probe in probes]

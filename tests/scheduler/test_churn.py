@@ -30,8 +30,8 @@ async def act(api, chance):
     elif name in await names(api, PODS):
         await api.delete(PODS, key(name), grace_seconds=0)
     else:
-        wishes = {"cpu": chance.choice("123"), "priorityClassName": f"rank-{chance.randrange(3)}"}
-        await api.create(PODS, pod(name, terminationGracePeriodSeconds=0, **wishes, **(LONER if roll > 0.7 else {})))
+        affinity = {"cpu": chance.choice("123"), "priorityClassName": f"rank-{chance.randrange(3)}"}
+        await api.create(PODS, pod(name, terminationGracePeriodSeconds=0, **affinity, **(LONER if roll > 0.7 else {})))
 
 
 @pytest.mark.looptime

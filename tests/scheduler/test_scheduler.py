@@ -68,7 +68,7 @@ async def test_only_a_relevant_change_brings_another_try(api, add_nodes, schedul
     assert [each["count"] for each in (await api.list(EVENTS)).items if each["reason"] == "FailedScheduling"] == [1]
 
 
-async def test_a_pod_follows_the_company_that_arrives_later(api, add_nodes, scheduling):
+async def test_affinity_is_met_by_a_pod_that_arrives_later(api, add_nodes, scheduling):
     await add_nodes(node("a"), node("b"))
     await create(api, pod("follower", affinity={"podAffinity": {REQUIRED: [term("db")]}}))
 
@@ -123,7 +123,7 @@ class TestPreemption:
             each["metadata"]["name"] for each in (await api.list(PODS)).items if "deletionTimestamp" in each["metadata"]
         }
 
-    async def test_the_fewest_and_least_make_way_and_the_place_is_kept(self, api, add_nodes):
+    async def test_the_fewest_and_lowest_are_evicted_and_the_node_is_reserved(self, api, add_nodes):
         await add_nodes(node("n", cpu="3"))
         await create(api, pod("nobody", cpu="1"), *(pod(c, cpu="1", priorityClassName=c) for c in ("low", "middle")))
 
@@ -152,7 +152,7 @@ class TestPreemption:
         await create(api, pod("second", cpu="1", priorityClassName="high"))
         assert await self.victims(api) == {"web", "db"}
 
-    async def test_a_promised_place_goes_to_a_still_higher_pod(self, api, add_nodes):
+    async def test_a_nominated_node_goes_to_a_still_higher_pod(self, api, add_nodes):
         await add_nodes(node("n", cpu="1"))
         await create(api, pod("nobody", cpu="1"))
         await create(api, pod("middle", cpu="1", priorityClassName="middle"))
@@ -163,7 +163,7 @@ class TestPreemption:
         assert await placement(api) == {"high": "n", "middle": None}
         assert "nominatedNodeName" not in (await api.get(PODS, key("middle")))["status"]
 
-    async def test_equals_and_polite_pods_wait_but_the_higher_goes_first(self, api, add_nodes):
+    async def test_equals_and_non_preempting_pods_wait_but_the_higher_goes_first(self, api, add_nodes):
         await add_nodes(node("n", cpu="1"))
         await create(api, pod("first", cpu="1"), pod("equal", cpu="1"))
         await create(api, pod("polite", cpu="1", priorityClassName="polite"))

@@ -1,4 +1,4 @@
-"""What a pod asks of its place, read once and shared by all the replicas that ask the same."""
+"""A pod's scheduling requirements, parsed once and shared by all the replicas that have the same."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -18,13 +18,13 @@ REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 SPEC_FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "priority", "preemptionPolicy")
 
-# Replicas are told by this pretended label, which holds their controller's uid. No real label has such a name.
+# Replicas are recognised by this synthetic label, which holds their controller's uid. No real label has such a name.
 CONTROLLER = "(controller)"
 REPLICATING_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
 DEFAULT_SKEWS = {HOSTNAME_LABEL: 3, ZONE_LABEL: 5}
 
 # What a pod that requests nothing is taken to use when nodes are scored, in thousandths.
-TOKEN_CPU, TOKEN_MEMORY = 100, 200 * 2**20 * 1000
+DEFAULT_CPU, DEFAULT_MEMORY = 100, 200 * 2**20 * 1000
 
 
 class PodSet(NamedTuple):
@@ -41,14 +41,14 @@ class Topology(NamedTuple):
     node_rules: bytes = b""  # If given, a PodSpec in JSON: only the nodes that would accept it belong.
 
 
-class Term(NamedTuple):
+class AffinityTerm(NamedTuple):
     """A rule of pod affinity."""
 
     pods: PodSet
     topology: Topology
 
 
-class Spread(NamedTuple):
+class SpreadConstraint(NamedTuple):
     pods: PodSet
     topology: Topology
     max_skew: int
@@ -56,7 +56,7 @@ class Spread(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Demand:
+class PodInfo:
     namespace: str
     labels: Mapping[str, str]
     spec: PodSpec  # Only SPEC_FIELDS.
@@ -68,20 +68,22 @@ class Demand:
     claims: tuple[Key, ...]
     node_rules: bytes  # The same for pods that select and tolerate the same nodes.
     node_names: frozenset[str] | None  # If the pod names its nodes, as a DaemonSet's does.
-    affinity: tuple[Term, ...]
-    anti_affinity: tuple[Term, ...]
-    leanings: tuple[tuple[Term, int], ...]  # Preferred terms with their weights, negative for anti-affinity.
-    hard_spread: tuple[Spread, ...]
-    soft_spread: tuple[Spread, ...]
+    affinity: tuple[AffinityTerm, ...]
+    anti_affinity: tuple[AffinityTerm, ...]
+    preferred_terms: tuple[
+        tuple[AffinityTerm, int], ...
+    ]  # Preferred terms with their weights, negative for anti-affinity.
+    hard_spread: tuple[SpreadConstraint, ...]
+    soft_spread: tuple[SpreadConstraint, ...]
     has_preferences: bool
 
 
-def demand_of(pod: Pod) -> Demand:
+def pod_info_of(pod: Pod) -> PodInfo:
     spec: Any = pod["spec"]
     labels, owner = labels_of(pod), controller_of(pod)
     if owner and owner["kind"] in REPLICATING_KINDS:
         labels = {**labels, CONTROLLER: owner["uid"]}
-    essence = (
+    fields = (
         pod["metadata"]["namespace"],
         labels,
         {field: spec[field] for field in SPEC_FIELDS if field in spec},
@@ -89,49 +91,49 @@ def demand_of(pod: Pod) -> Demand:
         [tuple(port) for port in pods.host_ports(spec)],
         list(dict.fromkeys(pods.claim_names(pod).values())),
     )
-    return _read(orjson.dumps(essence))
+    return _read(orjson.dumps(fields))
 
 
 @lru_cache(maxsize=1024)
-def _read(essence: bytes) -> Demand:
-    namespace, labels, spec, amounts, ports, claims = orjson.loads(essence)
+def _read(fields: bytes) -> PodInfo:
+    namespace, labels, spec, amounts, ports, claims = orjson.loads(fields)
     requests = {"pods": 1000} | {name: int(amount) for name, amount in amounts}
     affinity = spec.get("affinity", {})
     toward, away = affinity.get("podAffinity", {}), affinity.get("podAntiAffinity", {})
-    leanings = tuple(
+    preferred_terms = tuple(
         (_term(each["podAffinityTerm"], namespace, labels), sign * each["weight"])
         for rules, sign in ((toward, 1), (away, -1))
         for each in rules.get(PREFERRED, ())
     )
     soft_spread = tuple(_spreads(spec, "ScheduleAnyway", namespace, labels))
-    return Demand(
+    return PodInfo(
         namespace=namespace,
         labels=labels,
         spec=spec,
         priority=spec.get("priority", 0),
         requests=requests,
-        cpu_load=requests.get("cpu", TOKEN_CPU),
-        memory_load=requests.get("memory", TOKEN_MEMORY),
+        cpu_load=requests.get("cpu", DEFAULT_CPU),
+        memory_load=requests.get("memory", DEFAULT_MEMORY),
         ports=tuple(pods.HostPort(*port) for port in ports),
         claims=tuple(Key(namespace, name) for name in claims),
         node_rules=_node_rules(spec, affinity=True, taints=True),
         node_names=_node_names(affinity.get("nodeAffinity", {}).get(REQUIRED, {}).get("nodeSelectorTerms", ())),
         affinity=tuple(_term(each, namespace, labels) for each in toward.get(REQUIRED, ())),
         anti_affinity=tuple(_term(each, namespace, labels) for each in away.get(REQUIRED, ())),
-        leanings=leanings,
+        preferred_terms=preferred_terms,
         hard_spread=tuple(_spreads(spec, "DoNotSchedule", namespace, labels)),
         soft_spread=soft_spread or tuple(_default_spreads(spec, namespace, labels)),
-        has_preferences=bool(leanings or soft_spread or affinity.get("nodeAffinity", {}).get(PREFERRED)),
+        has_preferences=bool(preferred_terms or soft_spread or affinity.get("nodeAffinity", {}).get(PREFERRED)),
     )
 
 
-def _term(term: PodAffinityTerm, namespace: str, labels: Mapping[str, str]) -> Term:
+def _term(term: PodAffinityTerm, namespace: str, labels: Mapping[str, str]) -> AffinityTerm:
     selector, named = _selector(term, labels), frozenset(term.get("namespaces", ()))
     if "namespaceSelector" in term:
         members = PodSet(selector, named, selectors.from_label_selector(term["namespaceSelector"]))
     else:
         members = PodSet(selector, named or frozenset([namespace]))
-    return Term(members, Topology(term["topologyKey"]))
+    return AffinityTerm(members, Topology(term["topologyKey"]))
 
 
 def _selector(rule: Mapping[str, Any], labels: Mapping[str, str]) -> Selector:
@@ -144,7 +146,7 @@ def _selector(rule: Mapping[str, Any], labels: Mapping[str, str]) -> Selector:
     return Selector((*selectors.from_label_selector(rule.get("labelSelector")).requirements, *from_own_labels))
 
 
-def _spreads(spec: PodSpec, when: str, namespace: str, labels: Mapping[str, str]) -> Iterator[Spread]:
+def _spreads(spec: PodSpec, when: str, namespace: str, labels: Mapping[str, str]) -> Iterator[SpreadConstraint]:
     constraints: list[TopologySpreadConstraint] = [
         each for each in spec.get("topologySpreadConstraints", ()) if each["whenUnsatisfiable"] == when
     ]
@@ -154,13 +156,15 @@ def _spreads(spec: PodSpec, when: str, namespace: str, labels: Mapping[str, str]
             spec, affinity=each.get("nodeAffinityPolicy") != "Ignore", taints=each.get("nodeTaintsPolicy") == "Honor"
         )
         members = PodSet(_selector(each, labels), frozenset([namespace]))
-        yield Spread(members, Topology(each["topologyKey"], keys, rules), each["maxSkew"], each.get("minDomains", 1))
+        yield SpreadConstraint(
+            members, Topology(each["topologyKey"], keys, rules), each["maxSkew"], each.get("minDomains", 1)
+        )
 
 
-def _default_spreads(spec: PodSpec, namespace: str, labels: Mapping[str, str]) -> Iterator[Spread]:
+def _default_spreads(spec: PodSpec, namespace: str, labels: Mapping[str, str]) -> Iterator[SpreadConstraint]:
     if CONTROLLER in labels and not spec.get("topologySpreadConstraints"):
         replicas = PodSet(selectors.from_labels({CONTROLLER: labels[CONTROLLER]}), frozenset([namespace]))
-        yield from (Spread(replicas, Topology(key), skew) for key, skew in DEFAULT_SKEWS.items())
+        yield from (SpreadConstraint(replicas, Topology(key), skew) for key, skew in DEFAULT_SKEWS.items())
 
 
 def _node_rules(spec: PodSpec, *, affinity: bool, taints: bool) -> bytes:
