@@ -1,8 +1,9 @@
 """What a component is given: a client, the caches that its process shares, and a way to report events."""
 
 import asyncio
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections import Counter
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -14,7 +15,7 @@ from minikube.client.tasks import keep_running
 
 
 class Informers:
-    """One informer for each resource, started when it is first asked for. `observer` subscribes to them all."""
+    """One informer for each resource, which runs while it has users. `observer` subscribes to them all."""
 
     def __init__(
         self, client: Client, tasks: asyncio.TaskGroup, scopes: Mapping[Resource[Any], Scope], observer: Handler[Any]
@@ -24,24 +25,36 @@ class Informers:
         self._scopes = scopes
         self._observer = observer
         self._running: dict[Resource[Any], tuple[Informer[Any], asyncio.Task[None]]] = {}
+        self._users: Counter[Resource[Any]] = Counter()
 
     async def __call__(self, resource: Resource[T]) -> Informer[T]:
-        """The shared informer, once it is filled."""
-        if resource not in self._running:
-            started = Informer(self._client, resource, self._scopes.get(resource, EVERYTHING))
-            self._running[resource] = started, self._tasks.create_task(self._follow(started))
-        informer = self._running[resource][0]
+        """The shared informer, once it has synced. It then runs until the context closes."""
+        informer = self._acquire(resource)
         await informer.synced.wait()
         return informer
 
-    def stop(self, resource: Resource[Any]) -> None:
-        """For a resource that is no longer served."""
-        if running := self._running.pop(resource, None):
-            running[1].cancel()
+    @contextmanager
+    def using(self, resource: Resource[T]) -> Iterator[Informer[T]]:
+        """The shared informer, which may not have synced yet. It stops when its last user leaves."""
+        informer = self._acquire(resource)
+        try:
+            yield informer
+        finally:
+            self._users[resource] -= 1
+            if not self._users[resource]:
+                del self._users[resource]
+                self._running.pop(resource)[1].cancel()
 
     def stop_all(self) -> None:
-        for resource in list(self._running):
-            self.stop(resource)
+        for _, task in self._running.values():
+            task.cancel()
+
+    def _acquire(self, resource: Resource[T]) -> Informer[T]:
+        if resource not in self._running:
+            started = Informer(self._client, resource, self._scopes.get(resource, EVERYTHING))
+            self._running[resource] = started, self._tasks.create_task(self._follow(started))
+        self._users[resource] += 1
+        return self._running[resource][0]
 
     async def _follow(self, informer: Informer[Any]) -> None:
         with informer.subscription(self._observer):

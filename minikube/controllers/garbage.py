@@ -67,7 +67,8 @@ class Collector:
             with suppress(TimeoutError):
                 async with asyncio.timeout(SYNC_PATIENCE_SECONDS):
                     for resource in self._followers:
-                        await self._context.informer(resource)
+                        with self._context.informer.using(resource) as informer:
+                            await informer.synced.wait()
             discovery: Loop[str] = Loop("discovery", partial(self._discover, tasks, definitions), workers=1)
             discovery.follow(definitions, lambda _: [""])
             tasks.create_task(discovery.run())
@@ -86,15 +87,16 @@ class Collector:
         return None if expected <= {resource.name for resource in served} else DISCOVERY_RETRY_SECONDS
 
     async def _follow(self, resource: Resource[Any]) -> None:
-        informer = self._informers[resource] = await self._context.informer(resource)
-        with informer.subscription(partial(self._changed, resource)):
-            await asyncio.Future()
+        with self._context.informer.using(resource) as informer:
+            await informer.synced.wait()
+            self._informers[resource] = informer
+            with informer.subscription(partial(self._changed, resource)):
+                await asyncio.Future()
 
     async def _forget(self, resource: Resource[Any]) -> None:
         """The watch may have ended before it showed the deletion of what the definition took with it."""
         deleted = await self._read(Item(CUSTOM_RESOURCE_DEFINITIONS, Key("", resource.name))) is None
         self._followers.pop(resource).cancel()
-        self._context.informer.stop(resource)
         if informer := self._informers.pop(resource, None):
             for obj in informer.all():
                 if deleted:

@@ -77,3 +77,14 @@ async def test_a_failing_handler_blinds_no_other(api, context):
     with maps.subscription(lambda old, new: 1 / 0), maps.subscription(noting(heard)):
         await api.create(CONFIG_MAPS, config_map("a"))
         await eventually(lambda: heard == [(None, "a")])
+
+
+async def test_a_shared_informer_stops_when_its_last_user_leaves(api, context):
+    with context.informer.using(CONFIG_MAPS) as maps:
+        with context.informer.using(CONFIG_MAPS) as same:
+            assert same is maps
+        await maps.catch_up(await api.create(CONFIG_MAPS, config_map("seen")))
+
+    await api.create(CONFIG_MAPS, config_map("unseen"))
+    await asyncio.sleep(10)
+    assert names(maps.in_namespace("default")) == ["seen"]

@@ -1,9 +1,12 @@
+import asyncio
+
 import pytest
 
 from minikube.api.meta import controlled_by, is_deleting
 from minikube.api.resources import CONFIG_MAPS, SECRETS
+from minikube.controllers import garbage
 from tests.support.widgets import WIDGET_DEFINITION, WIDGETS
-from tests.support.workloads import Lagging, resource_of
+from tests.support.workloads import Lagging, Stage, names, resource_of
 
 pytestmark = pytest.mark.looptime
 
@@ -106,3 +109,18 @@ async def test_custom_resources_take_part_as_they_come_and_go(staged, api, serve
         assert list((await api.list(WIDGETS)).items) == [lasting]
         await stage.delete(definition)
         assert not await stage.exists(child)
+
+
+async def test_another_user_s_informer_goes_on_when_its_definition_is_replaced(api, server, context, start):
+    start(server.run())
+    start(garbage.run(context))
+    stage = Stage(api, moment=6)
+    definition = await stage.add(WIDGET_DEFINITION)
+    widgets = await context.informer(WIDGETS)
+
+    await stage.delete(definition)
+    await stage.add(WIDGET_DEFINITION)
+    await api.create(WIDGETS, {"metadata": {"namespace": "default", "name": "later"}})
+    await asyncio.sleep(10)
+
+    assert names(widgets.all()) == ["later"]
