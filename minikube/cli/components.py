@@ -104,7 +104,7 @@ def kubelet(kubeconfig: Path, node_name: str, described: NodeConfig) -> None:
 
 
 def _run_alone(
-    name: str, connection: kubeconfigs.Connection, component: Callable[[Context], Awaitable[None]], *, elect: bool
+    name: str, connection: kubeconfigs.ClientConfig, component: Callable[[Context], Awaitable[None]], *, elect: bool
 ) -> None:
     import uvloop
 

@@ -61,14 +61,14 @@ def _called(session: Session, word: str) -> list[Target]:
 def _listeners(session: Session) -> Listeners:
     """Nothing is run in the pods of a cluster that may be somebody's production."""
     end = time.monotonic() + LISTENING_SECONDS
-    is_own = session.rest.connection.socket is not None
+    is_own = session.rest.config.socket is not None
     return lambda pod: listeners(session, pod) if is_own and time.monotonic() < end else None
 
 
 async def _explain(session: Session, targets: Sequence[Target]) -> None:
     if not (targets or session.failed):
         click.echo("No resources found.", err=True)
-    async with HttpClient(session.rest.connection) as client:
+    async with HttpClient(session.rest.config) as client:
         for place, target in enumerate(targets):
             key = Key(target.namespace, target.name)
             findings = await diagnose.why_object(client, target.resource, key, _listeners(session))
@@ -81,7 +81,7 @@ async def _explain(session: Session, targets: Sequence[Target]) -> None:
 async def _survey(session: Session, namespace: str) -> None:
     # A cluster that is down, or a namespace that is misspelt, must not pass for a healthy one.
     session.rest.call("GET", NAMESPACES.path(name=namespace) if namespace else "/version")
-    async with HttpClient(session.rest.connection) as client:
+    async with HttpClient(session.rest.config) as client:
         findings = await diagnose.why(client, namespace, _listeners(session))
     click.echo(diagnose.report(findings, _style) or f"Nothing is wrong in {namespace or 'the cluster'}.")
 

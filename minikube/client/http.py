@@ -14,7 +14,7 @@ from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import EVENTS_V1, PODS
 from minikube.client import wire
-from minikube.client.kubeconfig import Connection
+from minikube.client.kubeconfig import ClientConfig
 from minikube.client.protocol import EVERYTHING, Listing, PatchType, Propagation, Scope, WatchEvent
 
 CONNECT_SECONDS = 3
@@ -30,18 +30,18 @@ KEEPALIVE = [
 
 
 class HttpClient:
-    def __init__(self, connection: Connection, manager: str = "mkube") -> None:
-        self._servers = connection.servers
-        self._server = connection.servers[0]
+    def __init__(self, config: ClientConfig, manager: str = "mkube") -> None:
+        self._servers = config.servers
+        self._server = config.servers[0]
         self._manager = manager
         transport = httpx.AsyncHTTPTransport(
-            verify=connection.tls or False,  # Without TLS settings there is no TLS, so load no certificates.
-            uds=str(connection.socket) if connection.socket else None,
-            socket_options=None if connection.socket else KEEPALIVE,
+            verify=config.tls or False,  # Without TLS settings there is no TLS, so load no certificates.
+            uds=str(config.socket) if config.socket else None,
+            socket_options=None if config.socket else KEEPALIVE,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=4),
         )
         self._http = httpx.AsyncClient(
-            transport=transport, headers={"User-Agent": manager, **connection.headers}, trust_env=False
+            transport=transport, headers={"User-Agent": manager, **config.headers}, trust_env=False
         )
 
     async def __aenter__(self) -> Self:

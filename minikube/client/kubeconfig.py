@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 OTHER_SERVERS = "mkube.io/other-servers"
 
 
-class Connection(NamedTuple):
+class ClientConfig(NamedTuple):
     servers: tuple[str, ...] = ("http://mkube",)
     socket: Path | None = None  # With a Unix socket, the server's name is only a formality.
     tls: ssl.SSLContext | None = None
@@ -29,7 +29,7 @@ class Connection(NamedTuple):
         return {"Authorization": f"Bearer {self.token}"} if self.token else {}
 
 
-def load(path: Path, context_name: str | None = None) -> Connection:
+def load(path: Path, context_name: str | None = None) -> ClientConfig:
     import ssl
 
     config = read(path)
@@ -49,7 +49,7 @@ def load(path: Path, context_name: str | None = None) -> Connection:
     if cluster.get("insecure-skip-tls-verify"):
         tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
     servers = (cluster["server"], *(others[0]["servers"] if others else ()))
-    return Connection(servers, None, tls, token.strip(), context.get("namespace") or "default")
+    return ClientConfig(servers, None, tls, token.strip(), context.get("namespace") or "default")
 
 
 def read(path: Path) -> dict[str, Any]:

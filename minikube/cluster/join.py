@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from minikube.api.errors import MkubeError, Unauthorized, Unreachable
 from minikube.api.resources import SECRETS
 from minikube.client.http import HttpClient
-from minikube.client.kubeconfig import Connection, tls_client
+from minikube.client.kubeconfig import ClientConfig, tls_client
 from minikube.cluster import certificates, kubeconfig, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
@@ -21,7 +21,7 @@ async def create_token(folder: Folder, seconds: float) -> str:
     from minikube.apiserver.auth import new_bootstrap_token
 
     secret, stored = new_bootstrap_token(seconds)
-    async with HttpClient(Connection(socket=folder.api_socket)) as client:
+    async with HttpClient(ClientConfig(socket=folder.api_socket)) as client:
         await client.request("POST", SECRETS.path("kube-system"), stored)
     return f"{secret}.{certificates.pin_of(stored_certificate(folder, 'ca'))}"
 
@@ -51,7 +51,7 @@ async def _enrol(folder: Folder, servers: Sequence[str], token: str, node: str) 
     except ValueError:
         raise MkubeError("that is not a whole join token; copy it again from `mkube token create`") from None
     # The handshake checks the pin, so the secret is never shown to a server that the authority did not sign.
-    async with HttpClient(Connection(tuple(servers), tls=tls_client(anchor), token=parts["secret"])) as client:
+    async with HttpClient(ClientConfig(tuple(servers), tls=tls_client(anchor), token=parts["secret"])) as client:
         try:
             pair = await certify(client, folder, node)
         except Unauthorized as error:

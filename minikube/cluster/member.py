@@ -32,7 +32,7 @@ SIGNING_SECONDS = 30
 
 
 class Member:
-    def __init__(self, folder: Folder, config: Config, connection: kubeconfigs.Connection, http: HttpClient) -> None:
+    def __init__(self, folder: Folder, config: Config, connection: kubeconfigs.ClientConfig, http: HttpClient) -> None:
         self.url = connection.servers[0]
         self.endpoints = [sockets.host_and_port(server) for server in connection.servers]
         self.address = sockets.address_towards(*self.endpoints[0])

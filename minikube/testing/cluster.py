@@ -259,7 +259,7 @@ class Cluster:
         __tracebackhide__ = True
 
         async def connected() -> Result:
-            async with HttpClient(kubeconfig.Connection(socket=self._folder.api_socket)) as client:
+            async with HttpClient(kubeconfig.ClientConfig(socket=self._folder.api_socket)) as client:
                 return await work(client)
 
         thread = ThreadPoolExecutor(1)

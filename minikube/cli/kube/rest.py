@@ -14,7 +14,7 @@ from minikube.api.errors import ApiError, MkubeError, Unreachable
 from minikube.cli.kube.reply import CHUNK, Reply
 from minikube.cli.output import warn
 from minikube.client import wire
-from minikube.client.kubeconfig import Connection
+from minikube.client.kubeconfig import ClientConfig
 
 CONNECT_SECONDS = 10
 JSON = "application/json"
@@ -24,10 +24,10 @@ Query = Mapping[str, Any]
 
 
 class Rest:
-    def __init__(self, connection: Connection, when_down: MkubeError | None = None) -> None:
-        self.connection = connection
+    def __init__(self, config: ClientConfig, when_down: MkubeError | None = None) -> None:
+        self.config = config
         self._when_down = when_down
-        self._server = urlsplit(connection.servers[0])
+        self._server = urlsplit(config.servers[0])
         self._warned: set[str] = set()
 
     def call(
@@ -46,9 +46,7 @@ class Rest:
         try:
             return orjson.loads(content)
         except orjson.JSONDecodeError as error:
-            raise MkubeError(
-                f"{self.connection.servers[0]} does not answer in JSON; is it a Kubernetes API?"
-            ) from error
+            raise MkubeError(f"{self.config.servers[0]} does not answer in JSON; is it a Kubernetes API?") from error
 
     def stream(self, path: str, query: Query | None = None) -> Iterator[bytes]:
         with self.open("GET", path, query=query) as response:
@@ -83,7 +81,7 @@ class Rest:
 
     @property
     def headers(self) -> dict[str, str]:
-        return {"User-Agent": "mkube", **self.connection.headers}
+        return {"User-Agent": "mkube", **self.config.headers}
 
     def target(self, path: str, query: Query | None = None) -> str:
         """Parameters that are None, False or empty are left out."""
@@ -97,20 +95,18 @@ class Rest:
         )
 
     def connect(self) -> socket.socket:
-        connection, host = self.connection, self._server.hostname
+        config, host = self.config, self._server.hostname
         try:
-            if connection.socket:
+            if config.socket:
                 line = socket.socket(socket.AF_UNIX)
-                line.connect(str(connection.socket))
+                line.connect(str(config.socket))
                 return line
             secure = self._server.scheme == "https"
             line = socket.create_connection((host, self._server.port or (443 if secure else 80)), CONNECT_SECONDS)
-            if secure and connection.tls:
-                line = connection.tls.wrap_socket(line, server_hostname=host)
+            if secure and config.tls:
+                line = config.tls.wrap_socket(line, server_hostname=host)
         except OSError as error:
-            problem = (
-                f"cannot connect to {connection.servers[0]}: {error}; is the cluster up, and the kubeconfig fresh?"
-            )
+            problem = f"cannot connect to {config.servers[0]}: {error}; is the cluster up, and the kubeconfig fresh?"
             raise self._when_down or Unreachable(problem) from error
         line.settimeout(None)
         return line

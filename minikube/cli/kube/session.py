@@ -26,15 +26,15 @@ class Session:
     def __init__(self, rest: Rest, namespace: str | None = None) -> None:
         self.rest = rest
         self.chosen_namespace = namespace  # None unless the user named one.
-        self.namespace = namespace or rest.connection.namespace
+        self.namespace = namespace or rest.config.namespace
         self.failed = False
         self.has_reported = False
 
     @classmethod
     def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
         usual = check_name(os.environ.get("MKUBE_NAMESPACE") or "default")
-        connection = kubeconfigs.Connection(socket=folder.api_socket, namespace=usual)
-        return cls(Rest(connection, NotRunning(folder)), namespace)
+        config = kubeconfigs.ClientConfig(socket=folder.api_socket, namespace=usual)
+        return cls(Rest(config, NotRunning(folder)), namespace)
 
     @contextmanager
     def going_on(self, *, ignore_not_found: bool = False) -> Iterator[None]:

@@ -40,7 +40,7 @@ def apply_files(folder: Folder, files: Sequence[str]) -> None:
 
 def apply_all(writer: Writer, choice: Choice) -> Iterator[Applied]:
     session = writer.session
-    if session.rest.connection.socket:
+    if session.rest.config.socket:
         yield from _together(writer, choice.read())
         return
     for target, manifest in choice.manifests(session):  # Behind a kubeconfig may be Kubernetes, which has no /apply.
