@@ -1,4 +1,4 @@
-"""Works out how many evictions each PodDisruptionBudget allows. The API server spends them."""
+"""Computes how many evictions each PodDisruptionBudget allows. The API server subtracts each that it grants."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,7 +18,7 @@ from minikube.client.informer import Informer, by_label
 from minikube.client.loop import reconciling
 from minikube.client.pacing import filtered, rest_after
 from minikube.client.protocol import Client
-from minikube.controllers.workloads.pods import share_of
+from minikube.controllers.workloads.pods import scaled_value
 
 SCALED = (resources.DEPLOYMENTS, resources.REPLICA_SETS, resources.STATEFUL_SETS, resources.REPLICATION_CONTROLLERS)
 EVICTION_SECONDS = 120  # A pod whose eviction was granted, but which is still not being deleted, then counts again.
@@ -43,9 +43,9 @@ def status_for(budget: PodDisruptionBudget, pods: Sequence[Pod], expected: int) 
     }
     healthy = sum(is_ready(pod) for name, pod in staying.items() if name not in disrupted)
     if "maxUnavailable" in spec:
-        desired = max(expected - share_of(expected, spec["maxUnavailable"], round_up=True), 0)
+        desired = max(expected - scaled_value(expected, spec["maxUnavailable"], round_up=True), 0)
     else:
-        desired = share_of(expected, spec.get("minAvailable", 0), round_up=True)
+        desired = scaled_value(expected, spec.get("minAvailable", 0), round_up=True)
     allowed = max(healthy - desired, 0) if expected else 0
     status: PodDisruptionBudgetStatus = {
         "observedGeneration": budget["metadata"]["generation"],
@@ -114,7 +114,7 @@ async def run(context: Context) -> None:
         candidates = pods.in_namespace(namespace) if likely is None else likely
         return await filtered(candidates, lambda pod: selector.matches(labels_of(pod)))
 
-    async def work_out(budget: PodDisruptionBudget) -> PodDisruptionBudgetStatus:
+    async def compute(budget: PodDisruptionBudget) -> PodDisruptionBudgetStatus:
         covered = await covered_by(budget)
         if not covered:
             context.events.normal(budget, "NoPods", "No matching pods found")
@@ -132,7 +132,7 @@ async def run(context: Context) -> None:
             return {**status_for(budget, covered, 0), "conditions": _conditions(budget, "SyncFailed", str(error))}
 
     async def reconcile(budget: PodDisruptionBudget) -> float | None:
-        status = await work_out(budget)
+        status = await compute(budget)
         if status != budget.get("status"):
             budget = {**budget, "status": status}
             await context.client.update(resources.POD_DISRUPTION_BUDGETS, budget, subresource="status")
@@ -140,14 +140,14 @@ async def run(context: Context) -> None:
         granted = map(clock.parse, status.get("disruptedPods", {}).values())
         return min((time + EVICTION_SECONDS - clock.now() for time in granted), default=None)
 
-    def near(obj: Object) -> Iterable[PodDisruptionBudget]:
+    def candidates_for(obj: Object) -> Iterable[PodDisruptionBudget]:
         return budgets.in_namespace(obj["metadata"]["namespace"])
 
     def covering(pod: Pod) -> list[Key]:
-        return [key_of(each) for each in near(pod) if selector_of(each).matches(labels_of(pod))]
+        return [key_of(each) for each in candidates_for(pod) if selector_of(each).matches(labels_of(pod))]
 
     loop = reconciling(context, budgets, reconcile)
     loop.follow(pods, covering, if_any=budgets)
     for informer in scales.cached.values():
-        loop.follow(informer, lambda scaled: map(key_of, filter(needs_scale, near(scaled))))
+        loop.follow(informer, lambda scaled: map(key_of, filter(needs_scale, candidates_for(scaled))))
     await loop.run()

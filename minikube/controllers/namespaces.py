@@ -1,4 +1,4 @@
-"""Empties a deleted namespace, says in its conditions what is left, and then lets it go."""
+"""Empties a deleted namespace, says in its conditions what is left, and then removes its finalizer."""
 
 import asyncio
 from collections import Counter
@@ -21,7 +21,7 @@ PROGRESS_SECONDS = 1  # How soon the conditions show that some, but not all, of 
 
 Content = Mapping[Resource[Any], Listing[Any]]
 
-# Each condition's reason and message while all is well, and its reason otherwise.
+# Each condition's reason and message when it is false, and its reason when it is true.
 CONDITIONS = {
     "NamespaceDeletionDiscoveryFailure": ("ResourcesDiscovered", "All resources successfully discovered", ""),
     "NamespaceDeletionGroupVersionParsingFailure": (
@@ -44,7 +44,7 @@ CONDITIONS = {
 
 
 @contextmanager
-def unless_namespace_is_ending() -> Iterator[None]:
+def unless_namespace_is_terminating() -> Iterator[None]:
     """Around a create: a namespace that is going or gone needs nothing more."""
     try:
         yield
@@ -71,12 +71,12 @@ async def run(context: Context) -> None:
         if namespace["metadata"]["uid"] != uid:
             return
         try:
-            content = await _sweep(client, key.name)
+            content = await _delete_content(client, key.name)
         except ApiError as error:
             await _report(client, namespace, {}, error)
             raise
         if content:
-            waiting[key] = [tasks.create_task(wake_as_they_go(key, *each)) for each in content.items()]
+            waiting[key] = [tasks.create_task(watch_deletions(key, *each)) for each in content.items()]
             await _report(client, namespace, content)
             return
         if others := [name for name in finalizers if name != FINALIZER]:
@@ -85,9 +85,9 @@ async def run(context: Context) -> None:
         finalized["spec"] = {"finalizers": others}
         await client.update(NAMESPACES, finalized, subresource="finalize")
 
-    async def wake_as_they_go(key: Key, resource: Resource[Any], listing: Listing[Any]) -> None:
+    async def watch_deletions(key: Key, resource: Resource[Any], listing: Listing[Any]) -> None:
         left = set(map(key_of, listing.items))
-        with suppress(ApiError, Unreachable):  # The next pass meets the same trouble, and reports it.
+        with suppress(ApiError, Unreachable):  # The next pass meets the same error, and reports it.
             async with aclosing(client.watch(resource, Scope(key.name), since=listing.revision)) as events:
                 async for event in events:
                     if event.type == "DELETED":
@@ -103,8 +103,8 @@ async def run(context: Context) -> None:
         await loop.run()
 
 
-async def _sweep(client: Client, namespace: str) -> Content:
-    """Delete what the namespace holds, and return what lingers.
+async def _delete_content(client: Client, namespace: str) -> Content:
+    """Delete what the namespace holds, and return what remains.
 
     Pods go first and alone, so that none runs on without its NetworkPolicy or its ServiceAccount.
     """
@@ -123,11 +123,11 @@ async def _empty(client: Client, resource: Resource[Any], namespace: str) -> Lis
 
     while True:
         listing = await client.list(resource, Scope(namespace))
-        doomed = [obj for obj in listing.items if not is_deleting(obj)]
-        if not doomed:
+        to_delete = [obj for obj in listing.items if not is_deleting(obj)]
+        if not to_delete:
             return listing
-        for start in range(0, len(doomed), DELETES_AT_ONCE):
-            await asyncio.gather(*map(delete, doomed[start : start + DELETES_AT_ONCE]))
+        for start in range(0, len(to_delete), DELETES_AT_ONCE):
+            await asyncio.gather(*map(delete, to_delete[start : start + DELETES_AT_ONCE]))
 
 
 async def _report(client: Client, namespace: Namespace, content: Content, error: ApiError | None = None) -> Namespace:
@@ -146,22 +146,22 @@ def conditions_for(content: Content, error: ApiError | None) -> Iterator[Namespa
     finalizers = Counter(
         name for left in content.values() for obj in left.items for name in obj["metadata"].get("finalizers", ())
     )
-    troubles = {
+    problems = {
         "NamespaceDeletionContentFailure": f"Failed to delete all resource types, 1 remaining: {error}"
         if error
         else "",
-        "NamespaceContentRemaining": _sentence("Some resources are remaining", remaining),
-        "NamespaceFinalizersRemaining": _sentence(
+        "NamespaceContentRemaining": _message("Some resources are remaining", remaining),
+        "NamespaceFinalizersRemaining": _message(
             "Some content in the namespace has finalizers remaining",
             [f"{name} in {count} resource instances" for name, count in finalizers.items()],
         ),
     }
-    for type_, (well, all_is_well, unwell) in CONDITIONS.items():
-        if trouble := troubles.get(type_):
-            yield {"type": type_, "status": "True", "reason": unwell, "message": trouble}
+    for type_, (ok_reason, ok_message, failure_reason) in CONDITIONS.items():
+        if problem := problems.get(type_):
+            yield {"type": type_, "status": "True", "reason": failure_reason, "message": problem}
         else:
-            yield {"type": type_, "status": "False", "reason": well, "message": all_is_well}
+            yield {"type": type_, "status": "False", "reason": ok_reason, "message": ok_message}
 
 
-def _sentence(opening: str, parts: Sequence[str]) -> str:
+def _message(opening: str, parts: Sequence[str]) -> str:
     return f"{opening}: {', '.join(sorted(parts))}" if parts else ""

@@ -32,21 +32,21 @@ def is_out_of_service(node: Node) -> bool:
 
 async def run(context: Context, grace_seconds: float) -> None:
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(_collect_stranded(context, grace_seconds))
+        tasks.create_task(_collect_orphaned(context, grace_seconds))
         tasks.create_task(_trim_finished(context))
 
 
-async def _collect_stranded(context: Context, grace_seconds: float) -> None:
+async def _collect_orphaned(context: Context, grace_seconds: float) -> None:
     """The loop's keys are the names of nodes, which may not exist, and "" for the unbound pods."""
     client, nodes, pods = context.client, await context.informer(NODES), await context.informer(PODS)
     on_node, now = pods.index(by_node), asyncio.get_running_loop().time
     missing_since: dict[str, float] = {}
 
-    def suspects(pod: Pod) -> list[str]:
+    def nodes_to_check(pod: Pod) -> list[str]:
         name = pod["spec"].get("nodeName", "")
         node = nodes.get(Key("", name))
-        unattended = not name or (node is not None and is_out_of_service(node))
-        return [name] if (is_deleting(pod) if unattended else node is None) else []
+        removable = not name or (node is not None and is_out_of_service(node))
+        return [name] if (is_deleting(pod) if removable else node is None) else []
 
     async def reconcile(name: str) -> float | None:
         node = nodes.get(Key("", name))
@@ -61,7 +61,7 @@ async def _collect_stranded(context: Context, grace_seconds: float) -> None:
         return None
 
     loop = Loop(context.events.component, reconcile)
-    loop.follow_changes(pods, lambda _, new: suspects(new) if new else [])
+    loop.follow_changes(pods, lambda _, new: nodes_to_check(new) if new else [])
     loop.follow(nodes, lambda node: [node["metadata"]["name"]])
     await loop.run()
 

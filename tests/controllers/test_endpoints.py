@@ -39,37 +39,37 @@ async def endpoints(api):
     return [e for each in (await api.list(ENDPOINT_SLICES)).items for e in each["endpoints"] or ()]
 
 
-def offers(numbers, port=80):
+def desired_endpoints(numbers, port=80):
     return [([{"port": port}], {"addresses": [f"10.244.{n // 200}.{n % 200}"]}) for n in numbers]
 
 
 def test_a_change_to_one_endpoint_rewrites_one_slice():
-    existing = packing.plan(METADATA, offers(range(250)), [], keep_one=True).create
+    existing = packing.plan(METADATA, desired_endpoints(range(250)), [], keep_one=True).create
     assert [len(each["endpoints"]) for each in existing] == [100, 100, 50]
-    assert packing.plan(METADATA, offers(range(250)), existing, keep_one=True) == packing.Changes()
+    assert packing.plan(METADATA, desired_endpoints(range(250)), existing, keep_one=True) == packing.SliceChanges()
 
-    changes = packing.plan(METADATA, offers(range(1, 251)), existing, keep_one=True)
+    changes = packing.plan(METADATA, desired_endpoints(range(1, 251)), existing, keep_one=True)
 
     assert (len(changes.create), len(changes.update), len(changes.delete)) == (0, 1, 0)
 
 
 def test_new_ports_reuse_the_old_slice_so_that_there_is_no_gap():
-    existing = packing.plan(METADATA, offers([1]), [], keep_one=True).create
+    existing = packing.plan(METADATA, desired_endpoints([1]), [], keep_one=True).create
 
-    changes = packing.plan(METADATA, offers([1], port=81), existing, keep_one=True)
+    changes = packing.plan(METADATA, desired_endpoints([1], port=81), existing, keep_one=True)
 
     assert (changes.create, changes.update[0]["ports"], changes.delete) == ([], [{"port": 81}], [])
 
 
 @pytest.mark.parametrize("regardless", [False, True])
-async def test_a_terminating_pod_still_serves_but_is_not_ready(api, controllers, regardless):
-    await add_service(api, selector={"app": "web"}, publishNotReadyAddresses=regardless)
+async def test_a_terminating_pod_still_serves_but_is_not_ready(api, controllers, publish_not_ready):
+    await add_service(api, selector={"app": "web"}, publishNotReadyAddresses=publish_not_ready)
     await add_pod(api, "a", "10.244.1.2")
 
     await api.delete(PODS, Key("default", "a"))
 
-    assert (await endpoints(api))[0]["conditions"] == {"ready": regardless, "serving": True, "terminating": True}
-    assert ("subsets" in await api.get(ENDPOINTS, WEB)) == regardless
+    assert (await endpoints(api))[0]["conditions"] == {"ready": publish_not_ready, "serving": True, "terminating": True}
+    assert ("subsets" in await api.get(ENDPOINTS, WEB)) == publish_not_ready
 
 
 async def test_relabelled_and_finished_pods_leave(api, controllers):

@@ -59,7 +59,7 @@ async def add_one_with_a_node(stage, kind):
 
 
 @pytest.mark.parametrize(("kind", "count"), POD_OWNERS.items())
-async def test_a_workload_that_is_large_enough_to_be_weighed_in_a_thread_works_alike(
+async def test_a_workload_that_is_large_enough_to_be_planned_in_a_thread_works_alike(
     api, context, start, monkeypatch, kind, count
 ):
     async def reported():

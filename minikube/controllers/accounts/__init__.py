@@ -1,1 +1,1 @@
-"""What every namespace needs before its pods can call the API, and the roles that gather other roles."""
+"""What every namespace needs before its pods can call the API, and aggregated ClusterRoles."""

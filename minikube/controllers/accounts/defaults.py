@@ -9,7 +9,7 @@ from minikube.api.types.core import Namespace, ServiceAccount
 from minikube.api.well_known import ROOT_CA
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
-from minikube.controllers.namespaces import unless_namespace_is_ending
+from minikube.controllers.namespaces import unless_namespace_is_terminating
 
 ACCOUNT = "default"
 ROOT_CA_ANNOTATIONS = {"kubernetes.io/description": "The CA bundle with which pods verify the API server."}
@@ -22,7 +22,7 @@ async def keep_service_account(context: Context) -> None:
         name = namespace["metadata"]["name"]
         if not is_deleting(namespace) and accounts.get(Key(name, ACCOUNT)) is None:
             account: ServiceAccount = {"metadata": {"namespace": name, "name": ACCOUNT}}
-            with unless_namespace_is_ending():
+            with unless_namespace_is_terminating():
                 await context.client.create(SERVICE_ACCOUNTS, account)
 
     loop = reconciling(context, namespaces, reconcile)
@@ -44,7 +44,7 @@ async def publish_root_ca(context: Context, ca_bundle: str) -> None:
                 "metadata": {"namespace": name, "name": ROOT_CA, "annotations": ROOT_CA_ANNOTATIONS},
                 "data": data,
             }
-            with unless_namespace_is_ending():
+            with unless_namespace_is_terminating():
                 await context.client.create(CONFIG_MAPS, published)
         elif published.get("data") != data:
             published = {**published, "data": data}

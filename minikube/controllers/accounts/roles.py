@@ -14,7 +14,7 @@ def by_aggregating(role: ClusterRole) -> tuple[bool]:
     return ("aggregationRule" in role,)
 
 
-def gathered_rules(role: ClusterRole, roles: Iterable[ClusterRole]) -> list[PolicyRule]:
+def aggregated_rules(role: ClusterRole, roles: Iterable[ClusterRole]) -> list[PolicyRule]:
     others = sorted((other for other in roles if key_of(other) != key_of(role)), key=key_of)
     rules: list[PolicyRule] = []
     for selector in map(from_label_selector, role["aggregationRule"].get("clusterRoleSelectors", ())):
@@ -28,7 +28,7 @@ async def run(context: Context) -> None:
     roles = await context.informer(CLUSTER_ROLES)
 
     async def reconcile(role: ClusterRole) -> None:
-        if "aggregationRule" in role and (rules := gathered_rules(role, roles.all())) != (role.get("rules") or []):
+        if "aggregationRule" in role and (rules := aggregated_rules(role, roles.all())) != (role.get("rules") or []):
             role = {**role, "rules": rules}
             await context.client.update(CLUSTER_ROLES, role)
 

@@ -1,4 +1,4 @@
-"""Damping: a recommendation is followed only if it lasts, only so fast, and only within the limits."""
+"""`spec.behavior`: a recommendation is followed only if it lasts, only so fast, and only within the limits."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Entry(NamedTuple):
 
 
 @dataclass
-class Past:
+class ScalingHistory:
     """What one autoscaler remembers. It starts with the present size, so a restart never shrinks anything."""
 
     recommendations: list[Entry]
@@ -43,22 +43,26 @@ class Limited(NamedTuple):
     reason: str  # A key of LIMITS.
 
 
-def stabilized(spec: HorizontalPodAutoscalerSpec, current: int, recommended: int, past: Past, now: float) -> int:
+def stabilized(
+    spec: HorizontalPodAutoscalerSpec, current: int, recommended: int, history: ScalingHistory, now: float
+) -> int:
     down, up = _rules(spec)
 
     def recent(seconds: int) -> list[int]:
-        return [recommended, *(entry.replicas for entry in past.recommendations if entry.time > now - seconds)]
+        return [recommended, *(entry.replicas for entry in history.recommendations if entry.time > now - seconds)]
 
     floor = min(recent(up.get("stabilizationWindowSeconds", 0)))
     ceiling = max(recent(down.get("stabilizationWindowSeconds", DEFAULT_DOWN_WINDOW_SECONDS)))
     return min(max(current, floor), ceiling) if "behavior" in spec else ceiling
 
 
-def limited(spec: HorizontalPodAutoscalerSpec, current: int, wanted: int, past: Past, now: float) -> Limited:
+def limited(
+    spec: HorizontalPodAutoscalerSpec, current: int, wanted: int, history: ScalingHistory, now: float
+) -> Limited:
     down, up = _rules(spec)
     least, most = Limited(spec["minReplicas"], "TooFewReplicas"), Limited(spec["maxReplicas"], "TooManyReplicas")
     if "behavior" in spec:
-        lowest, highest = _reach(down, -1, current, past, now), _reach(up, +1, current, past, now)
+        lowest, highest = _policy_limit(down, -1, current, history, now), _policy_limit(up, +1, current, history, now)
     else:
         lowest, highest = 0, max(2 * current, 4)
     if lowest > least.replicas:
@@ -70,13 +74,13 @@ def limited(spec: HorizontalPodAutoscalerSpec, current: int, wanted: int, past: 
     )
 
 
-def _reach(rules: HPAScalingRules, direction: int, current: int, past: Past, now: float) -> int:
+def _policy_limit(rules: HPAScalingRules, direction: int, current: int, history: ScalingHistory, now: float) -> int:
     """The furthest size in `direction` that the policies allow. Each counts from the start of its period."""
     if rules.get("selectPolicy") == "Disabled":
         return current
     distances = []
     for policy in rules["policies"]:
-        start = current - sum(entry.replicas for entry in past.changes if entry.time > now - policy["periodSeconds"])
+        start = current - sum(entry.replicas for entry in history.changes if entry.time > now - policy["periodSeconds"])
         step = policy["value"] if policy["type"] == "Pods" else math.ceil(Fraction(start * policy["value"], 100))
         distances.append(max(direction * (start - current) + step, 0))
     return current + direction * (min if rules.get("selectPolicy") == "Min" else max)(distances)

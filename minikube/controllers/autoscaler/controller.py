@@ -1,4 +1,4 @@
-"""Reviews each autoscaler when its spec changes and every 15 seconds, since usage cannot be watched."""
+"""Evaluates each autoscaler when its spec changes and every 15 seconds, since usage cannot be watched."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
 from minikube.client.protocol import Scope
-from minikube.controllers.autoscaler.behavior import LIMITS, Entry, Past, limited, stabilized
+from minikube.controllers.autoscaler.behavior import LIMITS, Entry, ScalingHistory, limited, stabilized
 from minikube.controllers.autoscaler.metrics import NoMetric, Proposal, propose
 
 if TYPE_CHECKING:
@@ -28,26 +28,28 @@ PERIOD_SECONDS = 15
 
 async def run(context: Context) -> None:
     autoscalers, pods = await context.informer(HORIZONTAL_POD_AUTOSCALERS), await context.informer(PODS)
-    pasts: dict[Key, Past] = {}
+    histories: dict[Key, ScalingHistory] = {}
     selectors: dict[Key, Selector] = {}
 
     def changed(old: HorizontalPodAutoscaler | None, new: HorizontalPodAutoscaler | None) -> Iterable[Key]:
         if old and not new:
-            pasts.pop(key_of(old), None)
+            histories.pop(key_of(old), None)
             selectors.pop(key_of(old), None)
         return [key_of(new)] if new and (not old or old["spec"] != new["spec"]) else []
 
     async def reconcile(key: Key) -> float | None:
         if (autoscaler := autoscalers.get(key)) is None:
             return None
-        past = pasts.setdefault(key, Past([]))
-        review = Review(context, pods, selectors, autoscaler, past, clone(autoscaler.get("status", {})))
-        await review.run()
-        if autoscalers.get(key) is None:  # Deleted meanwhile, and must not be left to rival another.
+        history = histories.setdefault(key, ScalingHistory([]))
+        evaluation = Evaluation(context, pods, selectors, autoscaler, history, clone(autoscaler.get("status", {})))
+        await evaluation.run()
+        if autoscalers.get(key) is None:  # Deleted meanwhile, so its selector must not count as overlapping another.
             selectors.pop(key, None)
             return None
-        if review.status != autoscaler.get("status"):
-            await context.client.patch(HORIZONTAL_POD_AUTOSCALERS, key, {"status": review.status}, subresource="status")
+        if evaluation.status != autoscaler.get("status"):
+            await context.client.patch(
+                HORIZONTAL_POD_AUTOSCALERS, key, {"status": evaluation.status}, subresource="status"
+            )
         return PERIOD_SECONDS
 
     loop: Loop[Key] = Loop(context.events.component, reconcile)
@@ -56,14 +58,14 @@ async def run(context: Context) -> None:
 
 
 @dataclass(frozen=True)
-class Review:
-    """One look at one autoscaler. What it finds goes into `status`."""
+class Evaluation:
+    """One evaluation of one autoscaler. What it finds goes into `status`."""
 
     context: Context
     pods: Informer[Pod]
-    selectors: dict[Key, Selector]  # The pods of each autoscaler's target, as of its last review.
+    selectors: dict[Key, Selector]  # The pods of each autoscaler's target, as of its last evaluation.
     autoscaler: HorizontalPodAutoscaler
-    past: Past
+    history: ScalingHistory
     status: HorizontalPodAutoscalerStatus
     now: float = field(default_factory=clock.now)
 
@@ -86,9 +88,9 @@ class Review:
             "AbleToScale", True, "SucceededGetScale", "the HPA controller was able to get the target's current scale"
         )
         current = self.status["currentReplicas"] = scale.get("spec", {}).get("replicas", 0)
-        self.past.forget_before(self.now)
-        if not self.past.recommendations:
-            self.past.recommendations.append(Entry(self.now, current))
+        self.history.forget_before(self.now)
+        if not self.history.recommendations:
+            self.history.recommendations.append(Entry(self.now, current))
         if decision := await self._decide(current, scale.get("status", {}).get("selector", "")):
             wanted, why = decision
             if wanted == current or await self._rescale(resource, target, scale, wanted, why):
@@ -103,7 +105,7 @@ class Review:
         raise NotFound(f'no matches for kind "{reference["kind"]}" in group "{group}"')
 
     async def _decide(self, current: int, selector: str) -> tuple[int, str] | None:
-        """The size to have and the reason for it; None if it cannot be told."""
+        """The size to have and the reason for it; None if it is unknown."""
         spec = self.autoscaler["spec"]
         if current == 0:
             message = "scaling is disabled since the replica count of the target is zero"
@@ -117,11 +119,11 @@ class Review:
             return None
         message = f"the HPA was able to successfully calculate a replica count from {proposal.description}"
         self._set("ScalingActive", True, "ValidMetricFound", message)
-        wanted = self._damp(current, proposal.replicas)
+        wanted = self._apply_behavior(current, proposal.replicas)
         return wanted, f"{proposal.description} above target" if wanted > current else "All metrics below target"
 
     def _own_pods(self, selector: str) -> list[Pod] | None:
-        """None if they cannot be told, or if another autoscaler has a say over some."""
+        """None if they are unknown, or if another autoscaler selects some of them."""
         if not selector:
             what = "the HPA target's scale is missing a selector"
             self._fail("ScalingActive", "InvalidSelector", what, "selector is required")
@@ -129,13 +131,13 @@ class Review:
         key = key_of(self.autoscaler)
         own = self.selectors[key] = parse_labels(selector)
         pods = [pod for pod in self.pods.in_namespace(key.namespace) if own.matches(labels_of(pod))]
-        claimants = sorted(
+        selecting = sorted(
             str(other)
             for other, theirs in self.selectors.items()
             if other.namespace == key.namespace and any(theirs.matches(labels_of(pod)) for pod in pods)
         )
-        if len(claimants) > 1:
-            message = f"pods by selector {selector} are controlled by multiple HPAs: [{' '.join(claimants)}]"
+        if len(selecting) > 1:
+            message = f"pods by selector {selector} are controlled by multiple HPAs: [{' '.join(selecting)}]"
             self.context.events.warning(self.autoscaler, "AmbiguousSelector", message)
             self._set("ScalingActive", False, "AmbiguousSelector", message)
             return None
@@ -171,17 +173,17 @@ class Review:
         readings: list[Any] = [each.status if each else {"type": ""} for each in proposals]
         self.status["currentMetrics"] = readings
 
-    def _damp(self, current: int, recommended: int) -> int:
+    def _apply_behavior(self, current: int, recommended: int) -> int:
         spec = self.autoscaler["spec"]
-        steady = stabilized(spec, current, recommended, self.past, self.now)
-        self.past.recommendations.append(Entry(self.now, recommended))
+        steady = stabilized(spec, current, recommended, self.history, self.now)
+        self.history.recommendations.append(Entry(self.now, recommended))
         if steady == recommended:
             self._set("AbleToScale", True, "ReadyForNewScale", "recommended size matches current size")
         else:
             way, more, most = ("Down", "higher", "highest") if steady > recommended else ("Up", "lower", "lowest")
             message = f"recent recommendations were {more} than current one, applying the {most} recent recommendation"
             self._set("AbleToScale", True, f"Scale{way}Stabilized", message)
-        wanted, reason = limited(spec, current, steady, self.past, self.now)
+        wanted, reason = limited(spec, current, steady, self.history, self.now)
         self._set("ScalingLimited", wanted != steady, reason, LIMITS[reason])
         return wanted
 
@@ -197,7 +199,7 @@ class Review:
                 "AbleToScale", "FailedUpdateScale", "the HPA controller was unable to update the target scale", error
             )
             return False
-        self.past.changes.append(Entry(self.now, wanted - scale["spec"]["replicas"]))
+        self.history.changes.append(Entry(self.now, wanted - scale["spec"]["replicas"]))
         self.status["lastScaleTime"] = clock.timestamp(self.now)
         message = f"the HPA controller was able to update the target scale to {wanted}"
         self._set("AbleToScale", True, "SucceededRescale", message)
@@ -208,8 +210,8 @@ class Review:
         self.context.events.warning(self.autoscaler, reason, str(cause))
         self._set(type_, False, reason, f"{what}: {cause}")
 
-    def _set(self, type_: str, truth: bool, reason: str, message: str) -> None:
+    def _set(self, type_: str, value: bool, reason: str, message: str) -> None:
         self.status["conditions"] = with_condition(
             self.status.get("conditions", []),
-            {"type": type_, "status": str(truth), "reason": reason, "message": message},
+            {"type": type_, "status": str(value), "reason": reason, "message": message},
         )

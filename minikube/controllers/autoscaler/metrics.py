@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 TOLERANCE = Fraction(1, 10)
-# CPU is not believed while a pod may still be warming up.
+# CPU readings are ignored while a pod may still be warming up.
 STARTING_SECONDS = 300
 FIRST_READINESS_SECONDS = 30
 SOURCES = {"Resource": "resource", "ContainerResource": "containerResource"}
@@ -82,14 +82,14 @@ def _replicas(
         usage |= {name: bases[name] * (max(target, 100) if relative else target) // 100 for name in missing}
     ratio = Fraction(level(), target)
     wanted = math.ceil(ratio * len(usage))
-    reversed_by_guesses = (first - 1) * (ratio - 1) < 0 or (ratio != first and (ratio - 1) * (wanted - replicas) < 0)
-    return (replicas if abs(ratio - 1) <= TOLERANCE or reversed_by_guesses else wanted), current
+    reversed_by_missing = (first - 1) * (ratio - 1) < 0 or (ratio != first and (ratio - 1) * (wanted - replicas) < 0)
+    return (replicas if abs(ratio - 1) <= TOLERANCE or reversed_by_missing else wanted), current
 
 
 def _measure(
     pods: Mapping[str, Pod], samples: Mapping[str, Object], source: Object
 ) -> tuple[dict[str, int], list[str], list[str]]:
-    """The usage of those that can be believed, in thousandths; the unready; and the unmeasured."""
+    """The usage of the pods whose readings count, in thousandths; the unready; and the unmeasured."""
     usage, unready, missing = {}, [], []
     for name, pod in pods.items():
         containers = samples[name]["containers"] if name in samples else []

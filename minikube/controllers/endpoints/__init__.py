@@ -1,1 +1,1 @@
-"""Who stands behind each Service: EndpointSlices, the older Endpoints, and the mirror from those to these."""
+"""The endpoints of each Service: EndpointSlices, the older Endpoints, and the mirror from those to these."""

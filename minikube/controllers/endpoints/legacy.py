@@ -28,15 +28,15 @@ OVER_CAPACITY, CAPACITY = "endpoints.kubernetes.io/over-capacity", 1000
 
 def subsets_for(service: Service, selected: Iterable[Pod]) -> list[EndpointSubset]:
     """One subset for each set of ports."""
-    regardless = service["spec"].get("publishNotReadyAddresses", False)
+    publish_not_ready = service["spec"].get("publishNotReadyAddresses", False)
     subsets: dict[bytes, Any] = {}
     for pod in selected:
         ports = [{f: value for f, value in port.items() if value} for port in members.ports_of(service, pod)]
-        if (is_deleting(pod) and not regardless) or (service["spec"].get("ports") and not ports):
+        if (is_deleting(pod) and not publish_not_ready) or (service["spec"].get("ports") and not ports):
             continue
         subset = subsets.setdefault(orjson.dumps(ports), {"ports": ports} if ports else {})
-        standing = "addresses" if regardless or pods.is_ready(pod) else "notReadyAddresses"
-        subset.setdefault(standing, []).append(_address(service, pod))
+        readiness = "addresses" if publish_not_ready or pods.is_ready(pod) else "notReadyAddresses"
+        subset.setdefault(readiness, []).append(_address(service, pod))
     return list(subsets.values())
 
 
@@ -68,14 +68,14 @@ async def run(context: Context) -> None:
     services, all_endpoints = await context.informer(SERVICES), await context.informer(ENDPOINTS)
     all_pods = await context.informer(PODS)
     # Hand-made Endpoints go with their Service, but may also wait for one that is yet to be made.
-    bereaved: set[Key] = set()
+    service_deleted: set[Key] = set()
 
     async def reconcile(key: Key) -> None:
         service, old = services.get(key), all_endpoints.get(key)
-        if service is None and old and (key in bereaved or OURS.items() <= labels_of(old).items()):
+        if service is None and old and (key in service_deleted or OURS.items() <= labels_of(old).items()):
             with suppress(NotFound):
                 await context.client.delete(ENDPOINTS, key, uid=old["metadata"]["uid"])
-        bereaved.discard(key)
+        service_deleted.discard(key)
         if service is None or not members.selector_of(service) or is_deleting(service):
             return
         selected = await members.selected(service, all_pods)
@@ -88,11 +88,11 @@ async def run(context: Context) -> None:
 
     def service_changed(old: Service | None, new: Service | None) -> list[Key]:
         if old and not new:
-            bereaved.add(key_of(old))
+            service_deleted.add(key_of(old))
         return [key_of(service) for service in (old, new) if service]
 
     loop = Loop(context.events.component, reconcile)
     loop.follow_changes(services, service_changed)
     loop.follow(all_endpoints, lambda endpoints: (key_of(endpoints),))
-    loop.follow_changes(all_pods, partial(members.services_concerned, services))
+    loop.follow_changes(all_pods, partial(members.affected_services, services))
     await loop.run()

@@ -1,4 +1,4 @@
-"""The pods that a Service selects, and the Services that a pod's change concerns."""
+"""The pods that a Service selects, and the Services that a pod's change affects."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def selector_of(service: Service) -> dict[str, str]:
-    """Empty if the Service's endpoints are not ours to keep."""
+    """Empty if the Service's endpoints are not managed here."""
     spec = service["spec"]
     return {} if spec.get("type") == "ExternalName" else spec.get("selector") or {}
 
@@ -29,8 +29,8 @@ def by_selector(service: Service) -> list[tuple[str, str, str]]:
     return [(service["metadata"]["namespace"], *max(selector.items()))] if selector else []
 
 
-def services_concerned(services: Informer[Service], old: Pod | None, new: Pod | None) -> Iterator[Key]:
-    if _standing(old) == _standing(new):
+def affected_services(services: Informer[Service], old: Pod | None, new: Pod | None) -> Iterator[Key]:
+    if _endpoint_fields(old) == _endpoint_fields(new):
         return
     for pod in filter(None, (old, new)):
         for label in by_label(pod):
@@ -79,7 +79,7 @@ def _has_address(pod: Pod) -> bool:
     return bool(pod.get("status", {}).get("podIP")) and not pods.is_finished(pod)
 
 
-def _standing(pod: Pod | None) -> object:
+def _endpoint_fields(pod: Pod | None) -> object:
     if pod is None or not _has_address(pod):
         return None
     return labels_of(pod), pod["status"]["podIP"], pods.is_ready(pod), is_deleting(pod)

@@ -31,7 +31,7 @@ def is_mirrored(endpoints: Endpoints, service: Service | None) -> bool:
     )
 
 
-def offers(endpoints: Endpoints) -> Iterator[packing.Offer]:
+def desired_endpoints(endpoints: Endpoints) -> Iterator[packing.DesiredEndpoint]:
     for subset in endpoints.get("subsets", ()):
         ports: list[EndpointPort] = [{"name": "", **port} for port in subset.get("ports", ())]
         yield from ((ports, _endpoint(address, ready=False)) for address in subset.get("notReadyAddresses", ()))
@@ -65,9 +65,9 @@ async def run(context: Context) -> None:
     async def reconcile(key: Key) -> None:
         endpoints = all_endpoints.get(key)
         existing = [s for s in slices.index(packing.by_manager)[MANAGER, key] if not is_deleting(s)]
-        changes = packing.Changes(delete=existing)
+        changes = packing.SliceChanges(delete=existing)
         if endpoints and is_mirrored(endpoints, services.get(key)):
-            changes = packing.plan(_metadata(endpoints), offers(endpoints), existing, keep_one=False)
+            changes = packing.plan(_metadata(endpoints), desired_endpoints(endpoints), existing, keep_one=False)
         await packing.apply(context, changes)
 
     loop = Loop(context.events.component, reconcile)

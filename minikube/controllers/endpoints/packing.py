@@ -1,4 +1,4 @@
-"""Dealing endpoints into slices, moving as few as possible: every write goes to every node."""
+"""Packing endpoints into slices, moving as few as possible: every write goes to every node."""
 
 from __future__ import annotations
 
@@ -21,32 +21,36 @@ if TYPE_CHECKING:
 MANAGED_BY = "endpointslice.kubernetes.io/managed-by"
 CAPACITY = 100
 
-Offer = tuple["list[EndpointPort]", "Endpoint"]
+DesiredEndpoint = tuple["list[EndpointPort]", "Endpoint"]
 
 
 @dataclass
-class Changes:
+class SliceChanges:
     create: list[EndpointSlice] = field(default_factory=list)
     update: list[EndpointSlice] = field(default_factory=list)
     delete: list[EndpointSlice] = field(default_factory=list)
 
 
 def by_manager(endpoint_slice: EndpointSlice) -> tuple[tuple[str | None, Key]]:
-    """(the controller that keeps it, its Service)."""
+    """(the controller that manages it, its Service)."""
     labels = labels_of(endpoint_slice)
     return ((labels.get(MANAGED_BY), Key(endpoint_slice["metadata"]["namespace"], labels.get(SERVICE_NAME_LABEL, ""))),)
 
 
 def plan(
-    metadata: ObjectMeta, offers: Iterable[Offer], existing: Sequence[EndpointSlice], *, keep_one: bool
-) -> Changes:
-    """`metadata` is that of a new slice. With `keep_one`, no endpoints still give a slice, to show that we looked."""
+    metadata: ObjectMeta,
+    desired_endpoints: Iterable[DesiredEndpoint],
+    existing: Sequence[EndpointSlice],
+    *,
+    keep_one: bool,
+) -> SliceChanges:
+    """`metadata` is that of a new slice. With `keep_one`, no endpoints still give a slice, as on Kubernetes."""
     unplaced: dict[tuple[str, bytes], dict[object, Endpoint]] = {}
-    for ports, endpoint in offers:
+    for ports, endpoint in desired_endpoints:
         family = "IPv6" if ":" in endpoint["addresses"][0] else "IPv4"
-        unplaced.setdefault((family, _spelling(ports)), {})[_identity(endpoint)] = endpoint
-    contents = [_take_back(unplaced.get(_group(old), {}), old) for old in existing]
-    changes = Changes()
+        unplaced.setdefault((family, _ports_key(ports)), {})[_identity(endpoint)] = endpoint
+    contents = [_reuse(unplaced.get(_group(old), {}), old) for old in existing]
+    changes = SliceChanges()
     for old, endpoints in zip(existing, contents, strict=True):
         waiting = unplaced.get(_group(old), {})
         endpoints += (waiting.pop(identity) for identity in list(waiting)[: max(CAPACITY - len(endpoints), 0)])
@@ -72,7 +76,7 @@ def plan(
     return changes
 
 
-async def apply(context: Context, changes: Changes) -> None:
+async def apply(context: Context, changes: SliceChanges) -> None:
     client, slices = context.client, await context.informer(ENDPOINT_SLICES)
     for endpoint_slice in changes.create:
         await slices.catch_up(await client.create(ENDPOINT_SLICES, endpoint_slice))
@@ -83,7 +87,7 @@ async def apply(context: Context, changes: Changes) -> None:
         await slices.catch_up_on_delete(endpoint_slice)
 
 
-def _take_back(waiting: dict[object, Endpoint], old: EndpointSlice) -> list[Endpoint]:
+def _reuse(waiting: dict[object, Endpoint], old: EndpointSlice) -> list[Endpoint]:
     return [waiting.pop(identity) for identity in map(_identity, old.get("endpoints") or ()) if identity in waiting]
 
 
@@ -92,10 +96,10 @@ def _slice(metadata: ObjectMeta, group: tuple[str, bytes], endpoints: list[Endpo
 
 
 def _group(endpoint_slice: EndpointSlice) -> tuple[str, bytes]:
-    return endpoint_slice["addressType"], _spelling(endpoint_slice.get("ports") or [])
+    return endpoint_slice["addressType"], _ports_key(endpoint_slice.get("ports") or [])
 
 
-def _spelling(ports: list[EndpointPort]) -> bytes:
+def _ports_key(ports: list[EndpointPort]) -> bytes:
     return orjson.dumps(ports, option=orjson.OPT_SORT_KEYS)
 
 

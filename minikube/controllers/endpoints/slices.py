@@ -65,7 +65,7 @@ async def run(context: Context) -> None:
     services, slices = await context.informer(SERVICES), await context.informer(ENDPOINT_SLICES)
     all_pods, nodes = await context.informer(PODS), await context.informer(NODES)
 
-    def offer(service: Service, pod: Pod) -> packing.Offer:
+    def desired_endpoint(service: Service, pod: Pod) -> packing.DesiredEndpoint:
         zone = _zone(nodes.get(Key("", pod["spec"].get("nodeName", ""))))
         return members.ports_of(service, pod), endpoint_for(service, pod, zone)
 
@@ -74,9 +74,9 @@ async def run(context: Context) -> None:
             return
         selected, keep_one = await members.selected(service, all_pods), bool(members.selector_of(service))
         existing = [s for s in slices.index(packing.by_manager)[MANAGER, key_of(service)] if not is_deleting(s)]
-        offers = (offer(service, pod) for pod in selected)
+        desired_endpoints = (desired_endpoint(service, pod) for pod in selected)
         changes = await compute(
-            len(selected), partial(packing.plan, _metadata(service), offers, existing, keep_one=keep_one)
+            len(selected), partial(packing.plan, _metadata(service), desired_endpoints, existing, keep_one=keep_one)
         )
         await packing.apply(context, changes)
         await rest_after(len(selected))
@@ -84,10 +84,10 @@ async def run(context: Context) -> None:
     def zone_changed(old: Node | None, new: Node | None) -> Iterator[Key]:
         if new and _zone(old) != _zone(new):
             for pod in all_pods.index(by_node)[new["metadata"]["name"]]:
-                yield from members.services_concerned(services, None, pod)
+                yield from members.affected_services(services, None, pod)
 
     loop = reconciling(context, services, reconcile)
-    loop.follow_changes(all_pods, partial(members.services_concerned, services))
+    loop.follow_changes(all_pods, partial(members.affected_services, services))
     loop.follow_changes(nodes, zone_changed)
     loop.follow(slices, lambda piece: [key for manager, key in packing.by_manager(piece) if manager == MANAGER])
     await loop.run()

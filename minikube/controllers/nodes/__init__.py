@@ -1,1 +1,1 @@
-"""Noticing nodes that fail, and moving pods off nodes that no longer want them."""
+"""Noticing nodes that fail, and moving pods off nodes whose taints they do not tolerate."""

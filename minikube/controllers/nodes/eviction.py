@@ -20,7 +20,7 @@ def evicting_taints(node: Node | None) -> list[Taint]:
     return [taint for taint in (node or {}).get("spec", {}).get("taints", ()) if taint["effect"] == "NoExecute"]
 
 
-def patience(pod: Pod, taints: list[Taint]) -> float:
+def toleration_seconds(pod: Pod, taints: list[Taint]) -> float:
     """For how many seconds the pod may stay: perhaps none, perhaps for ever."""
 
     def with_one(taint: Taint) -> float:
@@ -54,7 +54,7 @@ async def run(context: Context) -> None:
         pod = pods.get(key)
         if pod is None or is_deleting(pod):
             return None
-        seconds = patience(pod, taints_under(pod))
+        seconds = toleration_seconds(pod, taints_under(pod))
         if seconds == math.inf:
             if tainted_since.pop(key, None) is not None:
                 context.events.normal(pod, "TaintManagerEviction", f"Cancelling deletion of Pod {key}")

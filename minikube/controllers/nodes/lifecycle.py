@@ -1,6 +1,6 @@
-"""Marks a silent node Unknown, turns a node's conditions into taints, and takes its pods out of service.
+"""Marks a node Unknown when it stops reporting, turns a node's conditions into taints, and marks its pods not ready.
 
-Silence is measured on this process's own clock from the moment that it last saw a change, never from the
+A missing heartbeat is measured on this process's own clock from the moment that it last saw a change, never from the
 timestamps in the objects. So clocks need not agree, and a cluster that resumes after a week evicts nothing.
 """
 
@@ -36,7 +36,7 @@ MANAGED_TAINTS = {
 
 
 def readiness(node: Node | None) -> str:
-    """The status of the Ready condition; empty if the node has yet to say."""
+    """The status of the Ready condition; empty if the node has not reported yet."""
     condition = condition_of(node, "Ready") if node else None
     return condition["status"] if condition else ""
 
@@ -109,7 +109,7 @@ async def run(context: Context, grace_seconds: float) -> None:
             await nodes.catch_up(await client.update(NODES, as_unknown(node), subresource="status"))
             context.events.normal(node, "NodeNotReady", f"Node {name} status is now: NodeNotReady")
             return None
-        # When no node at all is Ready the fault is likely nearer home, and evicted pods would have nowhere to go.
+        # If no node is Ready the fault is likely in the control plane, and evicted pods would have nowhere to go.
         taints = taints_for(node, evict=bool(ready_nodes["True"]))
         if taints != node.get("spec", {}).get("taints", []):
             tainted: Node = {**node, "spec": {**node.get("spec", {}), "taints": taints}}

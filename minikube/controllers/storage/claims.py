@@ -1,4 +1,4 @@
-"""Binds each claim to a volume, or asks for one to be provisioned, and keeps the claim's phase true.
+"""Binds each claim to a volume, or asks for one to be provisioned, and keeps the claim's phase up to date.
 
 A binding is two writes: the volume points at the claim, then the claim at the volume. A pass may stop anywhere.
 """
@@ -29,13 +29,13 @@ async def run(context: Context) -> None:
     classes = await context.informer(STORAGE_CLASSES)
     naming = claims.index(by_volume)
 
-    def concerned_with(volume: PersistentVolume) -> list[Key]:
+    def affected_claims(volume: PersistentVolume) -> list[Key]:
         owner = volumes.claim_key(volume)
-        hopefuls = [owner] if owner else map(key_of, naming[""])
-        return [*hopefuls, *map(key_of, naming[volume["metadata"]["name"]])]
+        unbound_claims = [owner] if owner else map(key_of, naming[""])
+        return [*unbound_claims, *map(key_of, naming[volume["metadata"]["name"]])]
 
     loop = reconciling(context, claims, Binder(context, all_volumes, classes).reconcile)
-    loop.follow(all_volumes, concerned_with)
+    loop.follow(all_volumes, affected_claims)
     loop.follow(classes, lambda _: map(key_of, naming[""]))
     await loop.run()
 
@@ -53,11 +53,11 @@ class Binder:
         volume = self.volumes.get(Key("", name))
         taken = volume is not None and volumes.claim_key(volume) and not volumes.is_meant_for(volume, claim)
         if volumes.is_bound(claim) and volume is None:
-            await self._lose(
+            await self._mark_lost(
                 claim, "ClaimLost", "Bound claim has lost its PersistentVolume. Data on the volume is lost!"
             )
         elif volumes.is_bound(claim) and taken:
-            await self._lose(
+            await self._mark_lost(
                 claim, "ClaimMisbound", "Two claims are bound to the same volume, this one is bound incorrectly"
             )
         elif taken:
@@ -133,7 +133,7 @@ class Binder:
             claim = {**claim, "status": status}
             await client.update(PERSISTENT_VOLUME_CLAIMS, claim, subresource="status")
 
-    async def _lose(self, claim: PersistentVolumeClaim, reason: str, message: str) -> None:
+    async def _mark_lost(self, claim: PersistentVolumeClaim, reason: str, message: str) -> None:
         if claim.get("status", {}).get("phase") != "Lost":
             lost: PersistentVolumeClaim = {**claim, "status": {"phase": "Lost"}}  # With no capacity or modes.
             await self.context.client.update(PERSISTENT_VOLUME_CLAIMS, lost, subresource="status")

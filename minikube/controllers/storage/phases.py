@@ -1,4 +1,4 @@
-"""Keeps each volume's phase true to its claim. A volume's provisioner, not this, removes it once it is Released."""
+"""Keeps each volume's phase in step with its claim. Its provisioner removes it once it is Released."""
 
 from typing import NamedTuple
 
@@ -42,7 +42,7 @@ def phase_for(volume: PersistentVolume, claim: PersistentVolumeClaim | None) -> 
 
 
 def unbound(volume: PersistentVolume) -> PersistentVolume:
-    """Free again, unless it was its author who kept it for a claim of that name."""
+    """Free again, unless a user pre-bound it to a claim of that name."""
     volume = clone(volume)
     if volume["metadata"].get("annotations", {}).pop(volumes.BOUND_BY_CONTROLLER, None):
         del volume["spec"]["claimRef"]
@@ -60,7 +60,7 @@ async def run(context: Context) -> None:
             return None
         claim = claims.get(key)
         if claim is None or not volumes.is_meant_for(volume, claim):
-            try:  # Data is deleted on the strength of this, so the cache's word is not enough.
+            try:  # This leads to deleting data, so ask the API and not the cache.
                 claim = await client.get(PERSISTENT_VOLUME_CLAIMS, key)
             except NotFound:
                 return None

@@ -1,12 +1,13 @@
-"""Reading from an informer without being misled by it.
+"""Writes that wait until the informer has them, so that a controller reads its own writes.
 
 A cache lags. A controller that creates three pods and then counts again from the cache finds none, and
-creates three more. So every write here returns only once the cache shows it, and the next pass over the
-same object, which cannot start before this one ends, never sees a past older than its own deeds.
+creates three more. So every write here returns only once the cache shows it. The next pass over the same
+object cannot start before this one ends, so it sees them all.
 """
 
 import asyncio
 import itertools
+import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,14 +21,17 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.protocol import Client, Propagation
 
+log = logging.getLogger(__name__)
+
 Item = TypeVar("Item")
 
 UNANSWERED = (Unreachable, Timeout, ServiceUnavailable)
+ATTEMPTS_BEFORE_LOGGING = 3
 LARGEST_BATCH = 32
 
 
 @dataclass(frozen=True)
-class Cache(Generic[T]):
+class CachedWriter(Generic[T]):
     client: Client
     informer: Informer[T]
 
@@ -46,8 +50,8 @@ class Cache(Generic[T]):
                         raise
                     created = await self.client.get(self.resource, key_of(obj))
                 break
-            except UNANSWERED:
-                await asyncio.sleep(backoff(attempt, first=0.05, longest=5))
+            except UNANSWERED as error:
+                await self._before_retry("create", obj, attempt, error)
         return await self.seen(created)
 
     async def update(self, obj: T, *, subresource: str = "") -> T:
@@ -71,8 +75,8 @@ class Cache(Generic[T]):
                         self.resource, key_of(obj), uid=obj["metadata"]["uid"], propagation=propagation
                     )
                 break
-            except UNANSWERED:
-                await asyncio.sleep(backoff(attempt, first=0.05, longest=5))
+            except UNANSWERED as error:
+                await self._before_retry("delete", obj, attempt, error)
         await self.informer.catch_up_on_delete(obj)
 
     async def seen(self, written: T) -> T:
@@ -84,12 +88,17 @@ class Cache(Generic[T]):
             with suppress(*UNANSWERED):
                 await self.client.get(self.resource, key_of(written))
 
+    async def _before_retry(self, verb: str, obj: T, attempt: int, error: Exception) -> None:
+        if attempt == ATTEMPTS_BEFORE_LOGGING:
+            log.warning("cannot %s %s %s, still trying: %s", verb, self.resource.kind, key_of(obj), error)
+        await asyncio.sleep(backoff(attempt, first=0.05, longest=5))
 
-async def cache_of(context: Context, resource: Resource[T]) -> Cache[T]:
-    return Cache(context.client, await context.informer(resource))
+
+async def cached_writer(context: Context, resource: Resource[T]) -> CachedWriter[T]:
+    return CachedWriter(context.client, await context.informer(resource))
 
 
-async def in_batches(act: Callable[[Item], Awaitable[object]], items: Sequence[Item]) -> None:
+async def slow_start_batches(act: Callable[[Item], Awaitable[object]], items: Sequence[Item]) -> None:
     """One, then two at once, then four, so that a write that is bound to be refused is tried only once.
 
     A failure is raised when the rest of its batch is through.

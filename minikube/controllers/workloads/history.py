@@ -13,7 +13,7 @@ from minikube.api import names
 from minikube.api.errors import AlreadyExists
 from minikube.api.meta import annotations_of, controlled_by, controller_of, key_of
 from minikube.api.resource import Object, T
-from minikube.controllers.workloads.cache import Cache, in_batches
+from minikube.controllers.workloads.cache import CachedWriter, slow_start_batches
 from minikube.controllers.workloads.ownership import claim
 
 if TYPE_CHECKING:
@@ -41,8 +41,8 @@ class Revisions(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    owners: Cache[Any]
-    revisions: Cache[ControllerRevision]
+    owners: CachedWriter[Any]
+    revisions: CachedWriter[ControllerRevision]
     hash_label: str
 
     async def record(self, owner: Object) -> Revisions:
@@ -61,7 +61,7 @@ class History:
         return Revisions(latest, older, collisions)
 
     async def prune(self, owner: Object, unused: Sequence[ControllerRevision]) -> None:
-        await in_batches(self.revisions.delete, beyond_limit(unused, owner["spec"]["revisionHistoryLimit"]))
+        await slow_start_batches(self.revisions.delete, beyond_limit(unused, owner["spec"]["revisionHistoryLimit"]))
 
     async def _create(self, owner: Object, number: int, collisions: int) -> tuple[ControllerRevision, int]:
         while True:
@@ -69,8 +69,8 @@ class History:
             try:
                 return await self.revisions.create(revision), collisions
             except AlreadyExists:
-                rival = await self.revisions.client.get(self.revisions.resource, key_of(revision))
-                if template_of(rival) == owner["spec"]["template"] and is_claimable(rival, owner):
+                existing = await self.revisions.client.get(self.revisions.resource, key_of(revision))
+                if template_of(existing) == owner["spec"]["template"] and is_claimable(existing, owner):
                     raise
                 collisions += 1
 

@@ -13,11 +13,14 @@ from minikube.client.context import Context
 from minikube.client.informer import by_controller_uid, by_label, by_namespace
 from minikube.client.loop import Loop, controller_key, reconciling
 from minikube.client.pacing import filtered, rest_after
-from minikube.controllers.workloads.cache import Cache, in_batches
+from minikube.controllers.workloads.cache import CachedWriter, slow_start_batches
 
 
 def workload_loop(
-    context: Context, owners: Cache[T], dependents: Cache[Any], reconcile: Callable[[T], Awaitable[float | None]]
+    context: Context,
+    owners: CachedWriter[T],
+    dependents: CachedWriter[Any],
+    reconcile: Callable[[T], Awaitable[float | None]],
 ) -> Loop[Key]:
     """`reconcile` returns the time by the clock at which it wants another pass, or None."""
     controllers_of = controller_key(owners.resource)
@@ -44,12 +47,15 @@ def selector_of(owner: Object) -> Selector:
     return from_labels(selector) if owner["kind"] == REPLICATION_CONTROLLERS.kind else from_label_selector(selector)
 
 
-def controlled(owner: Object, dependents: Cache[T]) -> Collection[T]:
+def controlled(owner: Object, dependents: CachedWriter[T]) -> Collection[T]:
     return dependents.informer.index(by_controller_uid)[owner["metadata"]["uid"]]
 
 
 async def claim(
-    owners: Cache[Any], owner: Object, dependents: Cache[T], adoptable: Callable[[T], bool] = lambda _: True
+    owners: CachedWriter[Any],
+    owner: Object,
+    dependents: CachedWriter[T],
+    adoptable: Callable[[T], bool] = lambda _: True,
 ) -> list[T]:
     """Release what no longer matches the selector, adopt orphans that do, and return what `owner` then has."""
     selector, (namespace, name), uid = selector_of(owner), key_of(owner), owner["metadata"]["uid"]
@@ -70,17 +76,17 @@ async def claim(
 
     if is_deleting(owner):
         return await filtered(controlled(owner, dependents), is_local)
-    await in_batches(release, await filtered(controlled(owner, dependents), is_stray))
+    await slow_start_batches(release, await filtered(controlled(owner, dependents), is_stray))
     if orphans := list(filter(adoptable, _orphans(dependents, namespace, selector))):
         # They may be orphans because this very owner is being deleted, and adoption would take them with it.
         current = await owners.client.get(owners.resource, key_of(owner))
         if current["metadata"]["uid"] != uid or is_deleting(current):
             raise Conflict.of(owners.resource, name, "it has just been deleted")
-        await in_batches(adopt, orphans)
+        await slow_start_batches(adopt, orphans)
     return await filtered(controlled(owner, dependents), is_local)
 
 
-def _orphans(dependents: Cache[T], namespace: str, selector: Selector) -> list[T]:
+def _orphans(dependents: CachedWriter[T], namespace: str, selector: Selector) -> list[T]:
     index = dependents.informer.index(_orphans_by_label)
     pinned = [(r.key, value) for r in selector.requirements if (value := selector.pinned(r.key)) is not None]
     candidates = min((index[namespace, *label] for label in pinned), key=len, default=index[namespace])

@@ -1,4 +1,4 @@
-"""What the workload controllers share about pods: making them, judging them and giving them up."""
+"""What the workload controllers share about pods: creating them, counting them and choosing which to delete."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from minikube.api.resource import Object, Resource
 from minikube.api.well_known import DELETION_COST
 from minikube.client.events import Recorder
 from minikube.client.loop import namespace_is_going
-from minikube.controllers.workloads.cache import Cache, in_batches
+from minikube.controllers.workloads.cache import CachedWriter, slow_start_batches
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, PodTemplateSpec
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 PROGRESS = {"Unknown": 1, "Running": 2}
-# The most pods that one pass makes or deletes, so that a change of mind about a huge workload is heeded soon.
+# The most pods that one pass makes or deletes, so that a change to a huge workload takes effect soon.
 BURST = 1000
 
 
@@ -47,7 +47,7 @@ def pod_from(template: PodTemplateSpec, resource: Resource[Any], owner: Object) 
 class PodControl:
     """Creates and deletes pods under generated names, with an event on their owner for each."""
 
-    pods: Cache[Pod]
+    pods: CachedWriter[Pod]
     events: Recorder
 
     async def create(self, owner: Object, pods: Sequence[Pod]) -> None:
@@ -60,7 +60,7 @@ class PodControl:
                 raise
             self.events.normal(owner, "SuccessfulCreate", f"Created pod: {created['metadata']['name']}")
 
-        await in_batches(create_one, pods)
+        await slow_start_batches(create_one, pods)
 
     async def delete(self, owner: Object, pods: Sequence[Pod]) -> None:
         async def delete_one(pod: Pod) -> None:
@@ -71,7 +71,7 @@ class PodControl:
                 raise
             self.events.normal(owner, "SuccessfulDelete", f"Deleted pod: {pod['metadata']['name']}")
 
-        await in_batches(delete_one, pods)
+        await slow_start_batches(delete_one, pods)
 
     async def _create_under_free_name(self, pod: Pod) -> Pod:
         while True:
@@ -106,11 +106,11 @@ def least_useful_first(pods: Iterable[Pod], available: Callable[[Pod], bool] = i
     """The unbound, the unstarted, the unavailable, the cheap, those on crowded nodes, and then the young."""
     crowd: Counter[str] = Counter()
     ranked = []
-    judged = [((*_progress(pod), available(pod), _cost(pod)), _seniority(pod), pod) for pod in pods]
-    for worth, seniority, pod in sorted(judged, key=lambda each: each[:2], reverse=True):
+    judged = [((*_progress(pod), available(pod), _cost(pod)), _age_rank(pod), pod) for pod in pods]
+    for worth, age_rank, pod in sorted(judged, key=lambda each: each[:2], reverse=True):
         node = pod["spec"].get("nodeName", "")
         crowd[node] += 1
-        ranked.append(((worth, -crowd[node], seniority), pod))
+        ranked.append(((worth, -crowd[node], age_rank), pod))
     return [pod for _, pod in sorted(ranked, key=lambda pair: pair[0])]
 
 
@@ -125,14 +125,14 @@ def _cost(pod: Pod) -> int:
         return 0
 
 
-def _seniority(pod: Pod) -> tuple[float, int, float]:
+def _age_rank(pod: Pod) -> tuple[float, int, float]:
     ready = condition_of(pod, "Ready") if is_ready(pod) else None
     since = clock.parse(ready["lastTransitionTime"]) if ready and ready.get("lastTransitionTime") else math.inf
     restarts = max((each["restartCount"] for each in pod.get("status", {}).get("containerStatuses", ())), default=0)
     return -since, -restarts, -clock.parse(pod["metadata"]["creationTimestamp"])
 
 
-def share_of(total: int, amount: int | str, *, round_up: bool) -> int:
+def scaled_value(total: int, amount: int | str, *, round_up: bool) -> int:
     """An amount such as maxSurge, which is a number or a percentage of `total`."""
     if isinstance(amount, int):
         return amount

@@ -14,7 +14,7 @@ from minikube.api.resource import Resource
 from minikube.api.resources import PODS
 from minikube.client.context import Context
 from minikube.client.pacing import compute
-from minikube.controllers.workloads.cache import cache_of
+from minikube.controllers.workloads.cache import cached_writer
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import (
     BURST,
@@ -74,7 +74,7 @@ def status_of(
 
 
 async def run(context: Context, resource: Resource[Any]) -> None:
-    replica_sets, pods = await cache_of(context, resource), await cache_of(context, PODS)
+    replica_sets, pods = await cached_writer(context, resource), await cached_writer(context, PODS)
     control = PodControl(pods, context.events)
 
     async def report(replica_set: ReplicaSet, failure: ReplicaSetCondition | None) -> float | None:

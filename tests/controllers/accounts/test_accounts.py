@@ -11,7 +11,7 @@ from tests.support.placement import key, names, settle
 pytestmark = pytest.mark.looptime
 
 
-async def test_a_namespaces_account_and_ca_are_made_and_put_right(api, context, start):
+async def test_a_namespaces_account_and_ca_are_made_and_restored(api, context, start):
     start(defaults.keep_service_account(context))
     start(defaults.publish_root_ca(context, "the CA"))
     account, ca = Key("shop", "default"), Key("shop", "kube-root-ca.crt")

@@ -28,11 +28,11 @@ async def outcome(stage, work):
 
 @given(st.sets(st.integers(0, 30)))
 def test_indexes_read_back_as_written(numbers):
-    assert {index for run in indexes.parse(indexes.spell(numbers)) for index in run} == numbers
+    assert {index for run in indexes.parse(indexes.format_indexes(numbers)) for index in run} == numbers
 
 
 def test_only_runs_of_three_are_shortened():
-    assert indexes.spell({0, 1, 3, 4, 5, 9}) == "0,1,3-5,9"
+    assert indexes.format_indexes({0, 1, 3, 4, 5, 9}) == "0,1,3-5,9"
 
 
 async def test_it_runs_its_completions_a_few_at_a_time(staged):

@@ -14,9 +14,9 @@ from minikube.api.resources import CRON_JOBS, JOBS
 from minikube.client.context import Context
 from minikube.client.events import Recorder
 from minikube.client.loop import controller_key, namespace_is_going, reconciling
-from minikube.controllers.workloads.cache import Cache, cache_of
+from minikube.controllers.workloads.cache import CachedWriter, cached_writer
 from minikube.controllers.workloads.cron_job import plan
-from minikube.controllers.workloads.job.tally import is_over
+from minikube.controllers.workloads.job.tracking import is_job_finished
 from minikube.controllers.workloads.ownership import controlled
 
 if TYPE_CHECKING:
@@ -27,7 +27,9 @@ LONGEST_SLEEP_SECONDS = 60
 
 
 async def run(context: Context) -> None:
-    controller = CronJobController(await cache_of(context, CRON_JOBS), await cache_of(context, JOBS), context.events)
+    controller = CronJobController(
+        await cached_writer(context, CRON_JOBS), await cached_writer(context, JOBS), context.events
+    )
     loop = reconciling(context, controller.cron_jobs.informer, controller.reconcile)
     loop.follow(controller.jobs.informer, controller_key(CRON_JOBS))
     await loop.run()
@@ -35,13 +37,13 @@ async def run(context: Context) -> None:
 
 @dataclass(frozen=True)
 class CronJobController:
-    cron_jobs: Cache[CronJob]
-    jobs: Cache[Job]
+    cron_jobs: CachedWriter[CronJob]
+    jobs: CachedWriter[Job]
     events: Recorder
 
     async def reconcile(self, cron_job: CronJob) -> float | None:
         jobs, timing = list(controlled(cron_job, self.jobs)), plan.timing_of(cron_job, clock.now())
-        cron_job = await self._take_stock(cron_job, jobs)
+        cron_job = await self._update_status(cron_job, jobs)
         await self._delete(cron_job, plan.expired(cron_job, jobs))
         if timing.never:
             message = f"invalid schedule: {cron_job['spec']['schedule']} : that day never comes"
@@ -59,11 +61,11 @@ class CronJobController:
             return None
         return min(timing.next - clock.now(), LONGEST_SLEEP_SECONDS)
 
-    async def _take_stock(self, cron_job: CronJob, jobs: Sequence[Job]) -> CronJob:
+    async def _update_status(self, cron_job: CronJob, jobs: Sequence[Job]) -> CronJob:
         were_active = {each["uid"]: each["name"] for each in cron_job.get("status", {}).get("active", ())}
         cron_job = await self.cron_jobs.set_status(cron_job, plan.status_of(cron_job, jobs))
         for job in jobs:
-            if job["metadata"]["uid"] in were_active and is_over(job):
+            if job["metadata"]["uid"] in were_active and is_job_finished(job):
                 outcome = "Complete" if is_true(job, "Complete") else "Failed"
                 message = f"Saw completed job: {job['metadata']['name']}, condition: {outcome}"
                 self.events.normal(cron_job, "SawCompletedJob", message)

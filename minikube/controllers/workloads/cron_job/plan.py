@@ -11,7 +11,7 @@ from minikube.api import clock, cron
 from minikube.api.meta import annotations_of, controlled_by, is_deleting, is_true, reference_to
 from minikube.api.resources import CRON_JOBS
 from minikube.controllers.workloads.history import beyond_limit
-from minikube.controllers.workloads.job.tally import is_over
+from minikube.controllers.workloads.job.tracking import is_job_finished
 from minikube.controllers.workloads.pods import without_zeros
 
 if TYPE_CHECKING:
@@ -65,7 +65,11 @@ def job_for(cron_job: CronJob, due: float) -> Job:
 
 def running(jobs: Sequence[Job]) -> list[Job]:
     """A Job made by `kubectl create job --from` is owned too, but is outside the concurrency policy."""
-    return [job for job in jobs if SCHEDULED_FOR in annotations_of(job) and not is_over(job) and not is_deleting(job)]
+    return [
+        job
+        for job in jobs
+        if SCHEDULED_FOR in annotations_of(job) and not is_job_finished(job) and not is_deleting(job)
+    ]
 
 
 def status_of(cron_job: CronJob, jobs: Sequence[Job]) -> CronJobStatus:
@@ -84,7 +88,7 @@ def status_of(cron_job: CronJob, jobs: Sequence[Job]) -> CronJobStatus:
 def expired(cron_job: CronJob, jobs: Sequence[Job]) -> list[Job]:
     spec = cron_job["spec"]
     by_age = sorted(
-        (job for job in jobs if is_over(job) and not is_deleting(job)),
+        (job for job in jobs if is_job_finished(job) and not is_deleting(job)),
         key=lambda job: (job["status"].get("startTime", ""), job["metadata"]["name"]),
     )
     return [

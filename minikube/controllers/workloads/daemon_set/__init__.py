@@ -1,1 +1,1 @@
-"""DaemonSets: one pod on each node that suits it."""
+"""DaemonSets: one pod on each eligible node."""

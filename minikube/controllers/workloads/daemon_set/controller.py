@@ -14,8 +14,8 @@ from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.pacing import Result, compute
-from minikube.controllers.workloads.cache import Cache, cache_of
-from minikube.controllers.workloads.daemon_set.placement import Post, node_of, pod_for, posts_of
+from minikube.controllers.workloads.cache import CachedWriter, cached_writer
+from minikube.controllers.workloads.daemon_set.placement import NodePlacement, node_of, placements_of, pod_for
 from minikube.controllers.workloads.daemon_set.plan import digest_of, plan, status_of
 from minikube.controllers.workloads.history import REVISION_LABEL, History
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
@@ -40,8 +40,8 @@ class Failures(NamedTuple):
 
 
 async def run(context: Context) -> None:
-    sets, pods = await cache_of(context, DAEMON_SETS), await cache_of(context, PODS)
-    history = History(sets, await cache_of(context, CONTROLLER_REVISIONS), REVISION_LABEL)
+    sets, pods = await cached_writer(context, DAEMON_SETS), await cached_writer(context, PODS)
+    history = History(sets, await cached_writer(context, CONTROLLER_REVISIONS), REVISION_LABEL)
     controller = DaemonSetController(sets, await context.informer(NODES), history, PodControl(pods, context.events))
     loop = workload_loop(context, sets, pods, controller.reconcile)
     loop.follow_changes(controller.nodes, controller.affected_by)
@@ -50,7 +50,7 @@ async def run(context: Context) -> None:
 
 @dataclass(frozen=True)
 class DaemonSetController:
-    sets: Cache[DaemonSet]
+    sets: CachedWriter[DaemonSet]
     nodes: Informer[Node]
     history: History
     control: PodControl
@@ -67,11 +67,11 @@ class DaemonSetController:
         latest, older, collisions = await self.history.record(daemon_set)
         digest = labels_of(latest).get(REVISION_LABEL, "")
         owned, now = await claim(self.sets, daemon_set, self.control.pods), clock.now()
-        changes = await self._weigh(plan, daemon_set, owned, digest)
+        changes = await self._plan(plan, daemon_set, owned, digest)
 
         async def report() -> list[Pod]:
             pods = list(controlled(daemon_set, self.control.pods))
-            status = await self._weigh(status_of, daemon_set, pods, digest)
+            status = await self._plan(status_of, daemon_set, pods, digest)
             await self.sets.set_status(daemon_set, status | without_zeros({"collisionCount": collisions}))
             return pods
 
@@ -89,20 +89,21 @@ class DaemonSetController:
         await self.history.prune(daemon_set, [r for r in older if labels_of(r).get(REVISION_LABEL) not in in_use])
         return earliest(retry_at, next_availability(owned, daemon_set["spec"].get("minReadySeconds", 0), now))
 
-    async def _weigh(
+    async def _plan(
         self,
-        judge: Callable[[DaemonSet, list[Post], str, float], Result],
+        compute_plan: Callable[[DaemonSet, list[NodePlacement], str, float], Result],
         daemon_set: DaemonSet,
         pods: list[Pod],
         digest: str,
     ) -> Result:
         nodes, now = list(self.nodes.all()), clock.now()
         return await compute(
-            len(nodes) + len(pods), lambda: judge(daemon_set, posts_of(daemon_set, nodes, pods), digest, now)
+            len(nodes) + len(pods),
+            lambda: compute_plan(daemon_set, placements_of(daemon_set, nodes, pods), digest, now),
         )
 
     async def _clear_failed(self, daemon_set: DaemonSet, failed: Sequence[Pod], now: float) -> float | None:
-        """A node that rejects each pod at once must not be offered one after another. Says when to go on."""
+        """A node that rejects each pod at once must not be offered one after another. Returns when to retry."""
         if failed:
             for place in [p for p, past in self.failures.items() if past.retry_at + LONGEST_BACKOFF_SECONDS < now]:
                 del self.failures[place]

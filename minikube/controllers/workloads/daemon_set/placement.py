@@ -28,7 +28,7 @@ TOLERATED = {
 }
 
 
-class Post(NamedTuple):
+class NodePlacement(NamedTuple):
     """One node, as a DaemonSet sees it."""
 
     node: str
@@ -37,8 +37,8 @@ class Post(NamedTuple):
     pods: list[Pod]  # The oldest first.
 
 
-def posts_of(daemon_set: DaemonSet, nodes: Iterable[Node], pods: Iterable[Pod]) -> list[Post]:
-    spec, posts = _tolerant(daemon_set["spec"]["template"]["spec"]), []
+def placements_of(daemon_set: DaemonSet, nodes: Iterable[Node], pods: Iterable[Pod]) -> list[NodePlacement]:
+    spec, placements = _with_tolerations(daemon_set["spec"]["template"]["spec"]), []
     by_node: defaultdict[str, list[Pod]] = defaultdict(list)
     for pod in sorted(pods, key=lambda pod: ("nodeName" not in pod["spec"], pod["metadata"]["creationTimestamp"])):
         by_node[node_of(pod)].append(pod)
@@ -46,11 +46,13 @@ def posts_of(daemon_set: DaemonSet, nodes: Iterable[Node], pods: Iterable[Pod]) 
         name = node["metadata"]["name"]
         suits = spec.get("nodeName", name) == name and selects_node(spec, node)
         effects = {taint["effect"] for taint in untolerated_taints(spec, node)}
-        posts.append(Post(name, suits and not effects, suits and "NoExecute" not in effects, by_node.pop(name, [])))
+        placements.append(
+            NodePlacement(name, suits and not effects, suits and "NoExecute" not in effects, by_node.pop(name, []))
+        )
     # Pod collection takes those that are bound to a node that has gone. The unbound would wait for ever.
     for name, strays in by_node.items():
-        posts.append(Post(name, False, False, [pod for pod in strays if "nodeName" not in pod["spec"]]))
-    return posts
+        placements.append(NodePlacement(name, False, False, [pod for pod in strays if "nodeName" not in pod["spec"]]))
+    return placements
 
 
 def node_of(pod: Pod) -> str:
@@ -69,12 +71,12 @@ def pod_for(daemon_set: DaemonSet, node: str, digest: str) -> Pod:
     affinity.setdefault("nodeAffinity", {})[REQUIRED] = {
         "nodeSelectorTerms": [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]}]
     }
-    pod["spec"] = {**_tolerant(pod["spec"]), "affinity": affinity}
+    pod["spec"] = {**_with_tolerations(pod["spec"]), "affinity": affinity}
     return pod
 
 
-def _tolerant(spec: PodSpec) -> PodSpec:
-    """A daemon stays on a node that is in trouble or cordoned."""
+def _with_tolerations(spec: PodSpec) -> PodSpec:
+    """A daemon stays on a node that is unhealthy or cordoned."""
     effects = TOLERATED | ({"network-unavailable": "NoSchedule"} if spec.get("hostNetwork") else {})
     added: list[Toleration] = [
         {"key": f"node.kubernetes.io/{name}", "operator": "Exists", "effect": effect}

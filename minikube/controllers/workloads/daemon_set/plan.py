@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.meta import is_deleting, labels_of
 from minikube.api.pods import is_active, is_ready, phase
-from minikube.controllers.workloads.daemon_set.placement import Post
+from minikube.controllers.workloads.daemon_set.placement import NodePlacement
 from minikube.controllers.workloads.history import REVISION_LABEL
-from minikube.controllers.workloads.pods import available_from, share_of, without_zeros
+from minikube.controllers.workloads.pods import available_from, scaled_value, without_zeros
 
 if TYPE_CHECKING:
     from minikube.api.types.apps import DaemonSet, DaemonSetStatus
@@ -18,53 +18,62 @@ if TYPE_CHECKING:
 
 
 @dataclass
-class Changes:
+class PodChanges:
     create: list[str] = field(default_factory=list)  # Names of nodes.
     delete: list[Pod] = field(default_factory=list)
     failed: list[Pod] = field(default_factory=list)  # To delete too, but ever more slowly.
 
 
-class Pair(NamedTuple):
+class OldAndNew(NamedTuple):
     """The pods that a node keeps."""
 
-    post: Post
+    placement: NodePlacement
     old: Pod | None
     new: Pod | None
 
 
-def plan(daemon_set: DaemonSet, posts: Sequence[Post], digest: str, now: float) -> Changes:
-    strategy, desired = daemon_set["spec"]["updateStrategy"], sum(post.wanted for post in posts)
+def plan(daemon_set: DaemonSet, placements: Sequence[NodePlacement], digest: str, now: float) -> PodChanges:
+    strategy, desired = daemon_set["spec"]["updateStrategy"], sum(placement.wanted for placement in placements)
     rolling = strategy.get("rollingUpdate") if strategy["type"] == "RollingUpdate" else None
-    surge = share_of(desired, rolling["maxSurge"], round_up=True) if rolling else 0
-    changes = Changes()
-    pairs = [_tidy(post, digest, changes, surging=surge > 0) for post in posts]
-    pairs = [pair for pair in pairs if pair.post.wanted or pair.old or pair.new]
+    surge = scaled_value(desired, rolling["maxSurge"], round_up=True) if rolling else 0
+    changes = PodChanges()
+    pairs = [_fill_and_clean(placement, digest, changes, surging=surge > 0) for placement in placements]
+    pairs = [pair for pair in pairs if pair.placement.wanted or pair.old or pair.new]
     min_ready = daemon_set["spec"].get("minReadySeconds", 0)
-    available = {pod["metadata"]["uid"] for post in posts for pod in post.pods if available_from(pod, min_ready) <= now}
+    available = {
+        pod["metadata"]["uid"]
+        for placement in placements
+        for pod in placement.pods
+        if available_from(pod, min_ready) <= now
+    }
     if surge:
         _start_then_stop(pairs, available, surge, changes)
     elif rolling:
-        _stop_then_start(pairs, available, max(share_of(desired, rolling["maxUnavailable"], round_up=True), 1), changes)
+        _stop_then_start(
+            pairs, available, max(scaled_value(desired, rolling["maxUnavailable"], round_up=True), 1), changes
+        )
     return changes
 
 
-def _tidy(post: Post, digest: str, changes: Changes, *, surging: bool) -> Pair:
+def _fill_and_clean(placement: NodePlacement, digest: str, changes: PodChanges, *, surging: bool) -> OldAndNew:
     """Fill an empty node, and clear away what has finished, is not allowed or is a duplicate."""
-    active = list(filter(is_active, post.pods)) if post.allowed else []
+    active = list(filter(is_active, placement.pods)) if placement.allowed else []
     candidates = active if surging else active[:1]
     old = next((pod for pod in candidates if digest_of(pod) != digest), None)
     new = next((pod for pod in candidates if digest_of(pod) == digest), None)
-    for pod in post.pods:
+    for pod in placement.pods:
         if pod is not old and pod is not new and not is_deleting(pod):
-            (changes.failed if post.allowed and phase(pod) == "Failed" else changes.delete).append(pod)
+            (changes.failed if placement.allowed and phase(pod) == "Failed" else changes.delete).append(pod)
     # Without surge, two pods must never share a node, not even while one stops.
-    in_the_way = [pod for pod in post.pods if not (surging and is_deleting(pod))]
-    if post.wanted and not in_the_way:
-        changes.create.append(post.node)
-    return Pair(post, old, new)
+    in_the_way = [pod for pod in placement.pods if not (surging and is_deleting(pod))]
+    if placement.wanted and not in_the_way:
+        changes.create.append(placement.node)
+    return OldAndNew(placement, old, new)
 
 
-def _stop_then_start(pairs: Sequence[Pair], available: set[str], most_unavailable: int, changes: Changes) -> None:
+def _stop_then_start(
+    pairs: Sequence[OldAndNew], available: set[str], most_unavailable: int, changes: PodChanges
+) -> None:
     serving = []
     for _, old, new in pairs:
         pod = old or new
@@ -76,17 +85,17 @@ def _stop_then_start(pairs: Sequence[Pair], available: set[str], most_unavailabl
     changes.delete += serving[: max(most_unavailable, 0)]
 
 
-def _start_then_stop(pairs: Sequence[Pair], available: set[str], surge: int, changes: Changes) -> None:
+def _start_then_stop(pairs: Sequence[OldAndNew], available: set[str], surge: int, changes: PodChanges) -> None:
     waiting: list[str] = []
-    for post, old, new in pairs:
+    for placement, old, new in pairs:
         if old and new:
             if new["metadata"]["uid"] in available or not is_ready(old):
                 changes.delete.append(old)
             else:
                 surge -= 1
-        elif old and post.wanted:
+        elif old and placement.wanted:
             # A node whose pod does not serve has nothing to lose, and need not wait for its turn.
-            (waiting if old["metadata"]["uid"] in available else changes.create).append(post.node)
+            (waiting if old["metadata"]["uid"] in available else changes.create).append(placement.node)
     changes.create += waiting[: max(surge, 0)]
 
 
@@ -94,9 +103,9 @@ def digest_of(pod: Pod) -> str:
     return labels_of(pod).get(REVISION_LABEL, "")
 
 
-def status_of(daemon_set: DaemonSet, posts: Sequence[Post], digest: str, now: float) -> DaemonSetStatus:
-    desired, min_ready = sum(post.wanted for post in posts), daemon_set["spec"].get("minReadySeconds", 0)
-    firsts = [post.pods[0] for post in posts if post.wanted and post.pods]
+def status_of(daemon_set: DaemonSet, placements: Sequence[NodePlacement], digest: str, now: float) -> DaemonSetStatus:
+    desired, min_ready = sum(placement.wanted for placement in placements), daemon_set["spec"].get("minReadySeconds", 0)
+    firsts = [placement.pods[0] for placement in placements if placement.wanted and placement.pods]
     ready = [pod for pod in firsts if is_ready(pod) and not is_deleting(pod)]
     available = sum(available_from(pod, min_ready) <= now for pod in ready)
     optional: DaemonSetStatus = without_zeros(
@@ -110,7 +119,7 @@ def status_of(daemon_set: DaemonSet, posts: Sequence[Post], digest: str, now: fl
         "observedGeneration": daemon_set["metadata"]["generation"],
         "desiredNumberScheduled": desired,
         "currentNumberScheduled": len(firsts),
-        "numberMisscheduled": sum(bool(post.pods) for post in posts if not post.wanted),
+        "numberMisscheduled": sum(bool(placement.pods) for placement in placements if not placement.wanted),
         "numberReady": len(ready),
         **optional,
     }

@@ -16,16 +16,16 @@ from minikube.api.well_known import REVISION
 from minikube.client.context import Context
 from minikube.client.events import Recorder
 from minikube.client.loop import controller_key
-from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
+from minikube.controllers.workloads.cache import CachedWriter, cached_writer, slow_start_batches
 from minikube.controllers.workloads.deployment import plan
 from minikube.controllers.workloads.deployment.replica_sets import (
-    Sets,
+    ReplicaSets,
     has_template_of,
     is_rolling,
     new_replica_set,
     promoted,
     resized,
-    sort_out,
+    split_new_and_old,
 )
 from minikube.controllers.workloads.deployment.status import deadline_of, is_complete, refused, status_of
 from minikube.controllers.workloads.history import is_claimable
@@ -39,8 +39,8 @@ replica_set_of, deployment_of = controller_key(REPLICA_SETS), controller_key(DEP
 
 
 async def run(context: Context) -> None:
-    deployments, replica_sets = await cache_of(context, DEPLOYMENTS), await cache_of(context, REPLICA_SETS)
-    controller = DeploymentController(deployments, replica_sets, await cache_of(context, PODS), context.events)
+    deployments, replica_sets = await cached_writer(context, DEPLOYMENTS), await cached_writer(context, REPLICA_SETS)
+    controller = DeploymentController(deployments, replica_sets, await cached_writer(context, PODS), context.events)
     loop = workload_loop(context, deployments, replica_sets, controller.reconcile)
     loop.follow_changes(controller.pods.informer, controller.waiting_for, if_any=deployments.informer)
     await loop.run()
@@ -48,13 +48,13 @@ async def run(context: Context) -> None:
 
 @dataclass(frozen=True)
 class DeploymentController:
-    deployments: Cache[Deployment]
-    replica_sets: Cache[ReplicaSet]
-    pods: Cache[Pod]
+    deployments: CachedWriter[Deployment]
+    replica_sets: CachedWriter[ReplicaSet]
+    pods: CachedWriter[Pod]
     events: Recorder
 
     def waiting_for(self, old: Pod | None, new: Pod | None) -> Iterable[Key]:
-        """The Deployment with the Recreate strategy, if any, that this change rids of a pod."""
+        """The Deployment with the Recreate strategy, if any, that loses a pod by this change."""
         if old is None or (new is not None and not is_finished(new)):
             return ()
         replica_sets = filter(None, map(self.replica_sets.informer.get, replica_set_of(old)))
@@ -62,20 +62,20 @@ class DeploymentController:
         return [key_of(each) for each in deployments if each and not is_rolling(each)]
 
     async def reconcile(self, deployment: Deployment) -> float | None:
-        sets = sort_out(deployment, await claim(self.deployments, deployment, self.replica_sets))
+        sets = split_new_and_old(deployment, await claim(self.deployments, deployment, self.replica_sets))
         had_new = sets.new is not None
         if not is_deleting(deployment):
             await self._step(deployment, sets)
-            sets = sort_out(deployment, controlled(deployment, self.replica_sets))
+            sets = split_new_and_old(deployment, controlled(deployment, self.replica_sets))
         status = status_of(deployment, sets, clock.now(), created=not had_new)
         await self._report(deployment, sets.new, status)
         if deployment["spec"].get("paused") or is_complete(deployment, status):
-            await in_batches(self.replica_sets.delete, plan.expired(deployment, sets))
+            await slow_start_batches(self.replica_sets.delete, plan.expired(deployment, sets))
         return deadline_of(deployment, status)
 
-    async def _step(self, deployment: Deployment, sets: Sets) -> None:
+    async def _step(self, deployment: Deployment, sets: ReplicaSets) -> None:
         if sets.new and (latest := promoted(deployment, sets.new, sets.old)) != sets.new:
-            sets = Sets(await self.replica_sets.update(latest), sets.old)
+            sets = ReplicaSets(await self.replica_sets.update(latest), sets.old)
         if deployment["spec"].get("paused") or plan.was_scaled(deployment, sets):
             await self._resize(deployment, plan.scaling(deployment, sets))
             return
@@ -93,8 +93,8 @@ class DeploymentController:
         try:
             await self.replica_sets.create(new)
         except AlreadyExists:
-            rival = await self.replica_sets.client.get(REPLICA_SETS, key_of(new))
-            if not (has_template_of(deployment, rival) and is_claimable(rival, deployment)):
+            existing = await self.replica_sets.client.get(REPLICA_SETS, key_of(new))
+            if not (has_template_of(deployment, existing) and is_claimable(existing, deployment)):
                 status = deployment.get("status", {})
                 collisions = status.get("collisionCount", 0) + 1
                 await self.deployments.set_status(deployment, {**status, "collisionCount": collisions})
@@ -104,15 +104,15 @@ class DeploymentController:
             self.events.warning(deployment, "ReplicaSetCreateError", message)
             await self.deployments.set_status(deployment, refused(deployment, message, clock.now()))
             raise
-        self._announce(deployment, new, before=0)
+        self._record_scaling(deployment, new, before=0)
 
-    async def _resize(self, deployment: Deployment, steps: Iterable[plan.Resize]) -> None:
+    async def _resize(self, deployment: Deployment, steps: Iterable[plan.NewSize]) -> None:
         for replica_set, replicas in steps:
             if (changed := resized(deployment, replica_set, replicas)) != replica_set:
                 await self.replica_sets.update(changed)
-                self._announce(deployment, changed, before=replica_set["spec"]["replicas"])
+                self._record_scaling(deployment, changed, before=replica_set["spec"]["replicas"])
 
-    def _announce(self, deployment: Deployment, replica_set: ReplicaSet, before: int) -> None:
+    def _record_scaling(self, deployment: Deployment, replica_set: ReplicaSet, before: int) -> None:
         name, after = replica_set["metadata"]["name"], replica_set["spec"]["replicas"]
         if after != before:
             message = f"Scaled {'up' if after > before else 'down'} replica set {name} from {before} to {after}"

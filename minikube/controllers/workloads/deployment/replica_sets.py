@@ -9,7 +9,7 @@ from minikube.api.meta import annotations_of, clone, controlled_by
 from minikube.api.resources import DEPLOYMENTS
 from minikube.api.well_known import LAST_APPLIED, REVISION, TEMPLATE_HASH_LABEL
 from minikube.controllers.workloads.history import template_hash
-from minikube.controllers.workloads.pods import share_of
+from minikube.controllers.workloads.pods import scaled_value
 
 if TYPE_CHECKING:
     from minikube.api.types.apps import Deployment, ReplicaSet
@@ -23,7 +23,7 @@ REMEMBERED_REVISIONS = 200
 LONGEST_NAME = 253
 
 
-class Sets(NamedTuple):
+class ReplicaSets(NamedTuple):
     new: ReplicaSet | None  # The one with the Deployment's present template.
     old: Sequence[ReplicaSet]  # The oldest first.
 
@@ -37,10 +37,10 @@ class Bounds(NamedTuple):
     least_available: int
 
 
-def sort_out(deployment: Deployment, replica_sets: Iterable[ReplicaSet]) -> Sets:
+def split_new_and_old(deployment: Deployment, replica_sets: Iterable[ReplicaSet]) -> ReplicaSets:
     by_age = sorted(replica_sets, key=lambda each: (each["metadata"]["creationTimestamp"], number_in(each, REVISION)))
     new = next((each for each in by_age if has_template_of(deployment, each)), None)
-    return Sets(new, [each for each in by_age if each is not new])
+    return ReplicaSets(new, [each for each in by_age if each is not new])
 
 
 def has_template_of(deployment: Deployment, replica_set: ReplicaSet) -> bool:
@@ -56,8 +56,8 @@ def bounds_of(deployment: Deployment) -> Bounds:
     if wanted == 0 or not is_rolling(deployment):
         return Bounds(wanted, wanted)
     rolling = deployment["spec"]["strategy"]["rollingUpdate"]
-    surge = share_of(wanted, rolling["maxSurge"], round_up=True)
-    unavailable = share_of(wanted, rolling["maxUnavailable"], round_up=False)
+    surge = scaled_value(wanted, rolling["maxSurge"], round_up=True)
+    unavailable = scaled_value(wanted, rolling["maxUnavailable"], round_up=False)
     if surge == unavailable == 0:  # Percentages can round to this, which would allow no step at all.
         unavailable = 1
     return Bounds(wanted + surge, max(wanted - unavailable, 0))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock
 from minikube.api.meta import clone, condition_of
-from minikube.controllers.workloads.deployment.replica_sets import Sets, bounds_of
+from minikube.controllers.workloads.deployment.replica_sets import ReplicaSets, bounds_of
 from minikube.controllers.workloads.pods import without_zeros
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ NO_DEADLINE = 2**31 - 1
 COMPLETE, TIMED_OUT, PAUSED = "NewReplicaSetAvailable", "ProgressDeadlineExceeded", "DeploymentPaused"
 
 
-def status_of(deployment: Deployment, sets: Sets, now: float, *, created: bool = False) -> DeploymentStatus:
+def status_of(deployment: Deployment, sets: ReplicaSets, now: float, *, created: bool = False) -> DeploymentStatus:
     """`created` says that the new ReplicaSet was made in this pass."""
     status = _counts(deployment, sets)
     status["conditions"] = clone(deployment.get("status", {}).get("conditions", []))
@@ -29,7 +29,7 @@ def status_of(deployment: Deployment, sets: Sets, now: float, *, created: bool =
     else:
         message = "Deployment does not have minimum availability."
         _set(status, "Available", "False", "MinimumReplicasUnavailable", message, now)
-    _judge_progress(deployment, sets, status, now)
+    _update_progress(deployment, sets, status, now)
     failures = (condition_of(each, "ReplicaFailure") for each in reversed(sets.all))
     if failure := next(filter(None, failures), None):
         _set(status, "ReplicaFailure", failure["status"], failure["reason"], failure["message"], now)
@@ -59,7 +59,7 @@ def deadline_of(deployment: Deployment, status: DeploymentStatus) -> float | Non
     return clock.parse(progress["lastUpdateTime"]) + deployment["spec"]["progressDeadlineSeconds"] + 1
 
 
-def _counts(deployment: Deployment, sets: Sets) -> DeploymentStatus:
+def _counts(deployment: Deployment, sets: ReplicaSets) -> DeploymentStatus:
     statuses: list[Any] = [each.get("status", {}) for each in sets.all]
     totals = {
         name: sum(each.get(name, 0) for each in statuses) for name in ("replicas", "readyReplicas", "availableReplicas")
@@ -77,7 +77,7 @@ def _counts(deployment: Deployment, sets: Sets) -> DeploymentStatus:
     return counts
 
 
-def _judge_progress(deployment: Deployment, sets: Sets, status: DeploymentStatus, now: float) -> None:
+def _update_progress(deployment: Deployment, sets: ReplicaSets, status: DeploymentStatus, now: float) -> None:
     spec, reason = deployment["spec"], _progress(status).get("reason")
     if spec["progressDeadlineSeconds"] == NO_DEADLINE:
         _remove(status, "Progressing")
@@ -119,16 +119,16 @@ def _find(status: DeploymentStatus, type_: str) -> DeploymentCondition:
     return found[0] if found else {}
 
 
-def _set(status: DeploymentStatus, type_: str, truth: str, reason: str, message: str, now: float) -> None:
+def _set(status: DeploymentStatus, type_: str, value: str, reason: str, message: str, now: float) -> None:
     old = _find(status, type_)
-    steady, stamp = old.get("status") == truth, clock.timestamp(now)
+    steady, stamp = old.get("status") == value, clock.timestamp(now)
     if steady and old.get("reason") == reason:
         return
     _remove(status, type_)
     status["conditions"].append(
         {
             "type": type_,
-            "status": truth,
+            "status": value,
             "lastUpdateTime": stamp,
             "lastTransitionTime": old.get("lastTransitionTime", stamp) if steady else stamp,
             "reason": reason,

@@ -1,4 +1,4 @@
-"""Carries out a Job's plan, and frees the pods of Jobs that will count no more."""
+"""Carries out a Job's plan, and removes the finalizer from pods that no Job will count."""
 
 from __future__ import annotations
 
@@ -18,11 +18,11 @@ from minikube.api.well_known import JOB_FINALIZER
 from minikube.client.context import Context
 from minikube.client.loop import Loop, controller_key
 from minikube.client.pacing import compute
-from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
-from minikube.controllers.workloads.job.failures import Streak
-from minikube.controllers.workloads.job.plan import Step, plan
-from minikube.controllers.workloads.job.status import Verdict, deadline_of, status_of, verdict_on
-from minikube.controllers.workloads.job.tally import Tally, is_ending, is_over, is_tracked, tally_of
+from minikube.controllers.workloads.cache import CachedWriter, cached_writer, slow_start_batches
+from minikube.controllers.workloads.job.failures import Backoff
+from minikube.controllers.workloads.job.plan import PodChanges, plan
+from minikube.controllers.workloads.job.status import Outcome, deadline_of, outcome_of, status_of
+from minikube.controllers.workloads.job.tracking import PodCounts, count_pods, is_finishing, is_job_finished, is_tracked
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import PodControl, earliest
 
@@ -36,7 +36,7 @@ job_of = controller_key(JOBS)
 
 
 async def run(context: Context) -> None:
-    jobs, pods = await cache_of(context, JOBS), await cache_of(context, PODS)
+    jobs, pods = await cached_writer(context, JOBS), await cached_writer(context, PODS)
     controller = JobController(jobs, pods, PodControl(pods, context.events))
     leftovers: Loop[Key] = Loop(context.events.component, controller.free_leftover)
     leftovers.follow_changes(pods.informer, lambda _, new: controller.leftovers([new] if new else []))
@@ -48,42 +48,42 @@ async def run(context: Context) -> None:
 
 @dataclass(frozen=True)
 class JobController:
-    jobs: Cache[Job]
-    pods: Cache[Pod]
+    jobs: CachedWriter[Job]
+    pods: CachedWriter[Pod]
     control: PodControl
-    streaks: dict[str, Streak] = field(default_factory=dict)  # By the Job's uid.
+    backoffs: dict[str, Backoff] = field(default_factory=dict)  # By the Job's uid.
 
     async def reconcile(self, job: Job) -> float | None:
         if job["spec"].get("managedBy", MANAGER) != MANAGER or not _is_counting(job):
             return None
-        streak = self.streaks.setdefault(job["metadata"]["uid"], Streak())
+        job_backoff = self.backoffs.setdefault(job["metadata"]["uid"], Backoff())
         pods = await claim(self.jobs, job, self.pods)
-        verdict, step = await compute(len(pods), partial(_decide, job, pods, streak, clock.now()))
+        outcome, step = await compute(len(pods), partial(_decide, job, pods, job_backoff, clock.now()))
         try:
-            await in_batches(self._release, step.dismiss)
-            await self.control.delete(job, [*step.dismiss, *step.abort])
+            await slow_start_batches(self._release, step.delete_uncounted)
+            await self.control.delete(job, [*step.delete_uncounted, *step.delete_as_failed])
             await self.control.create(job, step.create)
         except Exception:  # Not `finally`: a write that fails or waits there would swallow a cancellation.
-            await self._report(job, verdict, streak)
+            await self._report(job, outcome, job_backoff)
             raise
-        job = await self._report(job, verdict, streak)
-        return None if verdict else earliest(step.retry_at, deadline_of(job))
+        job = await self._report(job, outcome, job_backoff)
+        return None if outcome else earliest(step.retry_at, deadline_of(job))
 
-    async def _report(self, job: Job, verdict: Verdict | None, streak: Streak) -> Job:
+    async def _report(self, job: Job, outcome: Outcome | None, job_backoff: Backoff) -> Job:
         pods, now = list(controlled(job, self.pods)), clock.now()
 
-        def take_stock() -> tuple[Tally, JobStatus]:
-            tally = tally_of(job, pods)
-            streak.note(pods, tally.newly_failed)
-            return tally, status_of(job, pods, tally, verdict or verdict_on(job, pods, tally, now), now)
+        def count_finished() -> tuple[PodCounts, JobStatus]:
+            counts = count_pods(job, pods)
+            job_backoff.note(pods, counts.newly_failed)
+            return counts, status_of(job, pods, counts, outcome or outcome_of(job, pods, counts, now), now)
 
-        tally, status = await compute(len(pods), take_stock)
+        counts, status = await compute(len(pods), count_finished)
         reported = await self.jobs.set_status(job, status)
-        self._announce(job, reported)
-        await in_batches(self._release, tally.release)
+        self._record_events(job, reported)
+        await slow_start_batches(self._release, counts.release)
         return reported
 
-    def _announce(self, before: Job, after: Job) -> None:
+    def _record_events(self, before: Job, after: Job) -> None:
         events = self.control.events
         if is_true(after, "Complete"):
             events.normal(after, "Completed", "Job completed")
@@ -101,7 +101,7 @@ class JobController:
     def left_by(self, old: Job | None, new: Job | None) -> Iterable[Key]:
         if old is None or (new and new["metadata"]["uid"] == old["metadata"]["uid"] and _is_counting(new)):
             return ()
-        self.streaks.pop(old["metadata"]["uid"], None)
+        self.backoffs.pop(old["metadata"]["uid"], None)
         return self.leftovers(controlled(old, self.pods))
 
     def leftovers(self, pods: Iterable[Pod]) -> list[Key]:
@@ -110,7 +110,7 @@ class JobController:
 
     def _seems_awaited(self, pod: Pod) -> bool:
         if not job_of(pod):
-            return controller_of(pod) is not None  # Another controller's, and its business.
+            return controller_of(pod) is not None  # It belongs to another controller.
         return _awaits(self.jobs.informer.get(job_of(pod)[0]), pod)
 
     async def free_leftover(self, key: Key) -> None:
@@ -124,16 +124,18 @@ class JobController:
         await self._release(pod)
 
 
-def _decide(job: Job, pods: list[Pod], streak: Streak, now: float) -> tuple[Verdict | None, Step]:
-    tally = tally_of(job, pods)
-    streak.note(pods, tally.newly_failed)
-    verdict = verdict_on(job, pods, tally, now)
-    # A verdict is recorded before it is acted on, or the pods that it stops could change it.
-    return verdict, Step() if verdict and not is_ending(job) else plan(job, pods, tally, streak.next_try, now)
+def _decide(job: Job, pods: list[Pod], job_backoff: Backoff, now: float) -> tuple[Outcome | None, PodChanges]:
+    counts = count_pods(job, pods)
+    job_backoff.note(pods, counts.newly_failed)
+    outcome = outcome_of(job, pods, counts, now)
+    # An outcome is recorded before it is acted on, or the pods that it stops could change it.
+    return outcome, PodChanges() if outcome and not is_finishing(job) else plan(
+        job, pods, counts, job_backoff.next_try, now
+    )
 
 
 def _is_counting(job: Job) -> bool:
-    return not is_over(job) and not is_deleting(job)
+    return not is_job_finished(job) and not is_deleting(job)
 
 
 def _awaits(job: Job | None, pod: Pod) -> bool:

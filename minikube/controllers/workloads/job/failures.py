@@ -1,4 +1,4 @@
-"""What a Job makes of a pod that failed: the rules of its podFailurePolicy, and the wait before another try."""
+"""How a Job handles a failed pod: the rules of its podFailurePolicy, and the wait before another try."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ FAILURE_COUNT = "batch.kubernetes.io/job-index-failure-count"
 IGNORED_COUNT = "batch.kubernetes.io/job-index-ignored-failure-count"
 
 
-class Ruling(NamedTuple):
+class PolicyMatch(NamedTuple):
     action: str  # Count, Ignore, FailIndex or FailJob.
     message: str = ""
 
@@ -31,14 +31,14 @@ class Attempts(NamedTuple):
     ignored: int = 0
 
 
-def ruling_on(job: Job, pod: Pod) -> Ruling:
+def match_failure_policy(job: Job, pod: Pod) -> PolicyMatch:
     for place, rule in enumerate(job["spec"].get("podFailurePolicy", {}).get("rules", ())):
-        if evidence := _evidence(rule, pod):
-            return Ruling(rule["action"], f"{evidence} matching {rule['action']} rule at index {place}")
-    return Ruling("Count")
+        if matching := _match_message(rule, pod):
+            return PolicyMatch(rule["action"], f"{matching} matching {rule['action']} rule at index {place}")
+    return PolicyMatch("Count")
 
 
-def _evidence(rule: PodFailurePolicyRule, pod: Pod) -> str:
+def _match_message(rule: PodFailurePolicyRule, pod: Pod) -> str:
     if codes := rule.get("onExitCodes"):
         for status in container_statuses(pod):
             name, code = status["name"], status.get("state", {}).get("terminated", {}).get("exitCode")
@@ -59,7 +59,7 @@ def container_statuses(pod: Pod) -> list[ContainerStatus]:
 def attempts_after(job: Job, failed: Pod) -> Attempts:
     before = (annotations_of(failed).get(name, "") for name in (FAILURE_COUNT, IGNORED_COUNT))
     counted, ignored = (int(text) if text.isdecimal() else 0 for text in before)
-    if ruling_on(job, failed).action == "Ignore":
+    if match_failure_policy(job, failed).action == "Ignore":
         return Attempts(counted, ignored + 1)
     return Attempts(counted + 1, ignored)
 
@@ -69,7 +69,7 @@ def retry_time(last: Pod, failures: int) -> float:
 
 
 @dataclass
-class Streak:
+class Backoff:
     """A Job's failures since its last success, which double the wait. It outlasts their pods, but not a restart."""
 
     failures: dict[str, float] = field(default_factory=dict)  # When each ended, by the pod's uid.

@@ -1,4 +1,4 @@
-"""The completion indexes of an Indexed Job: their spelling ("0-2,5"), and how a pod is told its own."""
+"""The completion indexes of an Indexed Job: their text form ("0-2,5"), and how a pod is told its own."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def parse(text: str) -> list[range]:
     return [range(int(ends[0]), int(ends[-1]) + 1) for ends in parts]
 
 
-def spell(indexes: Iterable[int]) -> str:
+def format_indexes(indexes: Iterable[int]) -> str:
     parts = []
     for _, pairs in groupby(enumerate(sorted(indexes)), key=lambda pair: pair[1] - pair[0]):
         run = [str(index) for _, index in pairs]

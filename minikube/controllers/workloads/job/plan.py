@@ -18,7 +18,7 @@ from minikube.controllers.workloads.job.failures import (
     attempts_after,
     retry_time,
 )
-from minikube.controllers.workloads.job.tally import Tally, awaits_termination, is_ending
+from minikube.controllers.workloads.job.tracking import PodCounts, awaits_termination, is_finishing
 from minikube.controllers.workloads.pods import BURST, earliest, least_useful_first, pod_from
 
 if TYPE_CHECKING:
@@ -26,44 +26,44 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 
-class Step(NamedTuple):
+class PodChanges(NamedTuple):
     create: Sequence[Pod] = ()
-    dismiss: Sequence[Pod] = ()  # Deleted through no fault of theirs, and so not counted.
-    abort: Sequence[Pod] = ()  # Deleted, and counted as failed.
+    delete_uncounted: Sequence[Pod] = ()  # Surplus or suspended pods, which have not failed.
+    delete_as_failed: Sequence[Pod] = ()
     retry_at: float | None = None
 
 
-def plan(job: Job, pods: Sequence[Pod], tally: Tally, next_try: float, now: float) -> Step:
+def plan(job: Job, pods: Sequence[Pod], counts: PodCounts, next_try: float, now: float) -> PodChanges:
     active = list(filter(is_active, pods))
     if is_true(job, "FailureTarget"):
-        return Step(abort=active)
-    wanted = _wanted(job, len(active), tally)
-    if surplus := _surplus(job, active, tally, wanted):
-        return Step(dismiss=surplus)
+        return PodChanges(delete_as_failed=active)
+    wanted = _wanted(job, len(active), counts)
+    if surplus := _surplus(job, active, counts, wanted):
+        return PodChanges(delete_uncounted=surplus)
     occupants = [pod for pod in pods if not is_finished(pod)] if awaits_termination(job) else active
     room = min(wanted - len(occupants), BURST)
     if room <= 0:
-        return Step()
+        return PodChanges()
     if "backoffLimitPerIndex" not in job["spec"] and now < next_try:
-        return Step(retry_at=next_try)
+        return PodChanges(retry_at=next_try)
     if not indexes.is_indexed(job):
-        return Step(create=[_pod_for(job)] * room)
-    return _fill_indexes(job, occupants, tally, room, now)
+        return PodChanges(create=[_pod_for(job)] * room)
+    return _fill_indexes(job, occupants, counts, room, now)
 
 
-def _wanted(job: Job, active: int, tally: Tally) -> int:
+def _wanted(job: Job, active: int, counts: PodCounts) -> int:
     spec = job["spec"]
-    if spec.get("suspend") or is_ending(job):
+    if spec.get("suspend") or is_finishing(job):
         return 0
     if "completions" not in spec:  # A work queue: one success means that it is empty, and the rest will follow.
-        return active if tally.succeeded.total else spec["parallelism"]
-    return max(min(spec["parallelism"], spec["completions"] - tally.succeeded.total), 0)
+        return active if counts.succeeded.total else spec["parallelism"]
+    return max(min(spec["parallelism"], spec["completions"] - counts.succeeded.total), 0)
 
 
-def _surplus(job: Job, active: Sequence[Pod], tally: Tally, wanted: int) -> list[Pod]:
+def _surplus(job: Job, active: Sequence[Pod], counts: PodCounts, wanted: int) -> list[Pod]:
     if indexes.is_indexed(job):
         places = [indexes.index_of(job, pod) for pod in active]
-        taken: set[int | None] = {None, *tally.completed_indexes, *tally.failed_indexes}
+        taken: set[int | None] = {None, *counts.completed_indexes, *counts.failed_indexes}
         if len(set(places) - taken) < len(places):
             idle = []
             for pod in reversed(least_useful_first(active)):
@@ -74,13 +74,13 @@ def _surplus(job: Job, active: Sequence[Pod], tally: Tally, wanted: int) -> list
     return least_useful_first(active)[: len(active) - wanted] if len(active) > wanted else []
 
 
-def _fill_indexes(job: Job, occupants: Sequence[Pod], tally: Tally, room: int, now: float) -> Step:
-    attempts = {index: attempts_after(job, pod) for index, pod in tally.to_retry.items()}
-    resting = {i: at for i, pod in tally.to_retry.items() if now < (at := retry_time(pod, sum(attempts[i])))}
-    taken = {*(indexes.index_of(job, pod) for pod in occupants), *tally.completed_indexes, *tally.failed_indexes}
-    free = (index for index in range(job["spec"]["completions"]) if index not in taken and index not in resting)
+def _fill_indexes(job: Job, occupants: Sequence[Pod], counts: PodCounts, room: int, now: float) -> PodChanges:
+    attempts = {index: attempts_after(job, pod) for index, pod in counts.to_retry.items()}
+    backing_off = {i: at for i, pod in counts.to_retry.items() if now < (at := retry_time(pod, sum(attempts[i])))}
+    taken = {*(indexes.index_of(job, pod) for pod in occupants), *counts.completed_indexes, *counts.failed_indexes}
+    free = (index for index in range(job["spec"]["completions"]) if index not in taken and index not in backing_off)
     create = [_indexed_pod_for(job, index, attempts.get(index, Attempts())) for index in islice(free, room)]
-    return Step(create=create, retry_at=earliest(*resting.values()))
+    return PodChanges(create=create, retry_at=earliest(*backing_off.values()))
 
 
 def _pod_for(job: Job) -> Pod:

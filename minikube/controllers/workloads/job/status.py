@@ -14,7 +14,7 @@ from minikube.api.meta import condition_of, is_deleting, is_true, with_condition
 from minikube.api.pods import is_active, is_finished, is_ready
 from minikube.controllers.workloads.job import indexes
 from minikube.controllers.workloads.job.failures import container_statuses
-from minikube.controllers.workloads.job.tally import Tally, is_ending, is_tracked
+from minikube.controllers.workloads.job.tracking import PodCounts, is_finishing, is_tracked
 from minikube.controllers.workloads.pods import without_zeros
 
 if TYPE_CHECKING:
@@ -24,41 +24,41 @@ if TYPE_CHECKING:
 FINAL = {"SuccessCriteriaMet": "Complete", "FailureTarget": "Failed"}
 
 
-class Verdict(NamedTuple):
+class Outcome(NamedTuple):
     type: str
     reason: str
     message: str
 
 
-def verdict_on(job: Job, pods: Sequence[Pod], tally: Tally, now: float) -> Verdict | None:
+def outcome_of(job: Job, pods: Sequence[Pod], counts: PodCounts, now: float) -> Outcome | None:
     for type_ in FINAL:
         if (reached := condition_of(job, type_)) and reached["status"] == "True":
-            return Verdict(type_, reached.get("reason", ""), reached.get("message", ""))
+            return Outcome(type_, reached.get("reason", ""), reached.get("message", ""))
     active = list(filter(is_active, pods))
-    if failure := _failure(job, active, tally, now):
-        return Verdict("FailureTarget", *failure)
+    if failure := _failure(job, active, counts, now):
+        return Outcome("FailureTarget", *failure)
     for place, rule in enumerate(job["spec"].get("successPolicy", {}).get("rules", ())):
-        if _is_met(rule, tally.completed_indexes):
-            return Verdict("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {place}")
-    if tally.succeeded.total >= job["spec"].get("completions", 1) and not active:
-        return Verdict("SuccessCriteriaMet", "CompletionsReached", "Reached expected number of succeeded pods")
+        if _is_met(rule, counts.completed_indexes):
+            return Outcome("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {place}")
+    if counts.succeeded.total >= job["spec"].get("completions", 1) and not active:
+        return Outcome("SuccessCriteriaMet", "CompletionsReached", "Reached expected number of succeeded pods")
     return None
 
 
-def _failure(job: Job, active: Sequence[Pod], tally: Tally, now: float) -> tuple[str, str] | None:
+def _failure(job: Job, active: Sequence[Pod], counts: PodCounts, now: float) -> tuple[str, str] | None:
     spec, deadline = job["spec"], deadline_of(job)
     restarts = 0
     if spec["template"]["spec"].get("restartPolicy") == "OnFailure":
         restarts = sum(each["restartCount"] for pod in active for each in container_statuses(pod))
-    if tally.fatal:
-        return "PodFailurePolicy", tally.fatal
-    if tally.failed.total + len(tally.to_retry) > spec["backoffLimit"] or restarts >= max(spec["backoffLimit"], 1):
+    if counts.fatal:
+        return "PodFailurePolicy", counts.fatal
+    if counts.failed.total + len(counts.to_retry) > spec["backoffLimit"] or restarts >= max(spec["backoffLimit"], 1):
         return "BackoffLimitExceeded", "Job has reached the specified backoff limit"
     if deadline is not None and deadline <= now:
         return "DeadlineExceeded", "Job was active longer than specified deadline"
-    if "maxFailedIndexes" in spec and len(tally.failed_indexes) > spec["maxFailedIndexes"]:
+    if "maxFailedIndexes" in spec and len(counts.failed_indexes) > spec["maxFailedIndexes"]:
         return "MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes"
-    if tally.failed_indexes and len(tally.failed_indexes) + len(tally.completed_indexes) >= spec["completions"]:
+    if counts.failed_indexes and len(counts.failed_indexes) + len(counts.completed_indexes) >= spec["completions"]:
         return "FailedIndexes", "Job has failed indexes"
     return None
 
@@ -78,49 +78,49 @@ def deadline_of(job: Job) -> float | None:
     return clock.parse(started) + spec["activeDeadlineSeconds"]
 
 
-def status_of(job: Job, pods: Sequence[Pod], tally: Tally, verdict: Verdict | None, now: float) -> JobStatus:
+def status_of(job: Job, pods: Sequence[Pod], counts: PodCounts, outcome: Outcome | None, now: float) -> JobStatus:
     active, before = list(filter(is_active, pods)), job.get("status", {})
     status: JobStatus = without_zeros(
         {
             "conditions": before.get("conditions"),
             "startTime": before.get("startTime"),
             "active": len(active),
-            "succeeded": tally.succeeded.counted,
-            "failed": tally.failed.counted,
-            "completedIndexes": indexes.spell(tally.completed_indexes),
+            "succeeded": counts.succeeded.counted,
+            "failed": counts.failed.counted,
+            "completedIndexes": indexes.format_indexes(counts.completed_indexes),
         }
     )
     status["ready"] = sum(map(is_ready, active))
     status["terminating"] = sum(is_deleting(pod) and not is_finished(pod) for pod in pods)
     status["uncountedTerminatedPods"] = without_zeros(
-        {"succeeded": tally.succeeded.uncounted, "failed": tally.failed.uncounted}
+        {"succeeded": counts.succeeded.uncounted, "failed": counts.failed.uncounted}
     )
     if "backoffLimitPerIndex" in job["spec"]:
-        status["failedIndexes"] = indexes.spell(tally.failed_indexes)
-    if verdict or not job["spec"].get("suspend"):
+        status["failedIndexes"] = indexes.format_indexes(counts.failed_indexes)
+    if outcome or not job["spec"].get("suspend"):
         status.setdefault("startTime", clock.timestamp(now))
-    if verdict is None:
+    if outcome is None:
         _note_suspension(job, status, now)
-    elif not is_ending(job):
-        _set(status, verdict, "True", now)
+    elif not is_finishing(job):
+        _set(status, outcome, "True", now)
     elif all(is_finished(pod) and not is_tracked(pod) for pod in pods):
-        _set(status, verdict._replace(type=FINAL[verdict.type]), "True", now)
-        if verdict.type == "SuccessCriteriaMet":
+        _set(status, outcome._replace(type=FINAL[outcome.type]), "True", now)
+        if outcome.type == "SuccessCriteriaMet":
             status["completionTime"] = clock.timestamp(now)
     return status
 
 
 def _note_suspension(job: Job, status: JobStatus, now: float) -> None:
     if job["spec"].get("suspend") and not is_true(job, "Suspended"):
-        _set(status, Verdict("Suspended", "JobSuspended", "Job suspended"), "True", now)
+        _set(status, Outcome("Suspended", "JobSuspended", "Job suspended"), "True", now)
     elif is_true(job, "Suspended") and not job["spec"].get("suspend"):
-        _set(status, Verdict("Suspended", "JobResumed", "Job resumed"), "False", now)
+        _set(status, Outcome("Suspended", "JobResumed", "Job resumed"), "False", now)
         status["startTime"] = clock.timestamp(now)
 
 
-def _set(status: JobStatus, verdict: Verdict, truth: str, now: float) -> None:
-    type_, reason, message = verdict
+def _set(status: JobStatus, outcome: Outcome, value: str, now: float) -> None:
+    type_, reason, message = outcome
     status["conditions"] = with_condition(
         status.get("conditions", []),
-        {"type": type_, "status": truth, "lastProbeTime": clock.timestamp(now), "reason": reason, "message": message},
+        {"type": type_, "status": value, "lastProbeTime": clock.timestamp(now), "reason": reason, "message": message},
     )

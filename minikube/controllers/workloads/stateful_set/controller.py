@@ -18,7 +18,7 @@ from minikube.client.context import Context
 from minikube.client.events import Recorder
 from minikube.client.loop import namespace_is_going
 from minikube.client.pacing import compute, strides
-from minikube.controllers.workloads.cache import Cache, cache_of, in_batches
+from minikube.controllers.workloads.cache import CachedWriter, cached_writer, slow_start_batches
 from minikube.controllers.workloads.history import History
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import next_availability
@@ -31,24 +31,24 @@ if TYPE_CHECKING:
 
 
 async def run(context: Context) -> None:
-    sets, pods = await cache_of(context, STATEFUL_SETS), await cache_of(context, PODS)
-    claims = await cache_of(context, PERSISTENT_VOLUME_CLAIMS)
-    history = History(sets, await cache_of(context, CONTROLLER_REVISIONS), "controller.kubernetes.io/hash")
+    sets, pods = await cached_writer(context, STATEFUL_SETS), await cached_writer(context, PODS)
+    claims = await cached_writer(context, PERSISTENT_VOLUME_CLAIMS)
+    history = History(sets, await cached_writer(context, CONTROLLER_REVISIONS), "controller.kubernetes.io/hash")
     controller = StatefulSetController(sets, pods, claims, history, context.events)
     loop = workload_loop(context, sets, pods, controller.reconcile)
-    loop.follow_changes(claims.informer, controller.bereft)
+    loop.follow_changes(claims.informer, controller.sets_using_claim)
     await loop.run()
 
 
 @dataclass(frozen=True)
 class StatefulSetController:
-    sets: Cache[StatefulSet]
-    pods: Cache[Pod]
-    claims: Cache[PersistentVolumeClaim]
+    sets: CachedWriter[StatefulSet]
+    pods: CachedWriter[Pod]
+    claims: CachedWriter[PersistentVolumeClaim]
     history: History
     events: Recorder
 
-    def bereft(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> Iterable[Key]:
+    def sets_using_claim(self, old: PersistentVolumeClaim | None, new: PersistentVolumeClaim | None) -> Iterable[Key]:
         """The sets that may have to replace a claim that has gone."""
         if old is None or new is not None:
             return ()
@@ -86,7 +86,7 @@ class StatefulSetController:
         pods: dict[int, Pod] = {}
         async for stride in strides(owned):
             some = {ordinal: pod for pod in stride if (ordinal := ordinal_of(pod)) is not None}
-            await self._look_after(stateful_set, some)
+            await self._update_existing(stateful_set, some)
             pods |= some
         step = await compute(len(pods), partial(plan, stateful_set, pods, latest["metadata"]["name"], clock.now()))
 
@@ -100,10 +100,10 @@ class StatefulSetController:
             with self._reporting(stateful_set, "delete", f"Pod {pod['metadata']['name']}"):
                 await self.pods.delete(pod)
 
-        await in_batches(delete, step.delete)
-        await in_batches(create, step.create)
+        await slow_start_batches(delete, step.delete)
+        await slow_start_batches(create, step.create)
 
-    async def _look_after(self, stateful_set: StatefulSet, pods: Mapping[int, Pod]) -> None:
+    async def _update_existing(self, stateful_set: StatefulSet, pods: Mapping[int, Pod]) -> None:
         """Keep the labels and the claims of the pods that exist as they should be."""
         for ordinal, pod in pods.items():
             labels = identity.identity_labels(stateful_set, ordinal)
@@ -126,7 +126,7 @@ class StatefulSetController:
                 wanted["metadata"]["ownerReferences"] = identity.claim_owners(stateful_set, ordinal, None, wanted)
                 with self._reporting(stateful_set, "create", subject, success="success"), suppress(AlreadyExists):
                     await self.claims.create(wanted)
-            elif identity.is_doomed(stateful_set, ordinal, existing):
+            elif identity.is_deleted_with_pod(stateful_set, ordinal, existing):
                 return False
             elif is_deleting(existing):
                 self.events.warning(stateful_set, "FailedCreate", f"pvc {name} is being deleted")
@@ -135,11 +135,11 @@ class StatefulSetController:
 
     @contextmanager
     def _reporting(self, owner: StatefulSet, verb: str, subject: str, success: str = "successful") -> Iterator[None]:
-        deed = f"{verb} {subject} in StatefulSet {owner['metadata']['name']}"
+        action = f"{verb} {subject} in StatefulSet {owner['metadata']['name']}"
         try:
             yield
         except ApiError as error:
             if not namespace_is_going(error):
-                self.events.warning(owner, f"Failed{verb.title()}", f"{deed} failed error: {error}")
+                self.events.warning(owner, f"Failed{verb.title()}", f"{action} failed error: {error}")
             raise
-        self.events.normal(owner, f"Successful{verb.title()}", f"{deed} {success}")
+        self.events.normal(owner, f"Successful{verb.title()}", f"{action} {success}")

@@ -88,7 +88,7 @@ def claim_owners(stateful_set: StatefulSet, ordinal: int, pod: Pod | None, claim
     return others
 
 
-def is_doomed(stateful_set: StatefulSet, ordinal: int, claim: Object) -> bool:
-    """Whether the claim of an ordinal that has no pod is on its way out with the last one."""
+def is_deleted_with_pod(stateful_set: StatefulSet, ordinal: int, claim: Object) -> bool:
+    """Whether the claim of an ordinal that has no pod is being deleted along with its last pod."""
     owners = {(each["kind"], each["name"]) for each in claim["metadata"].get("ownerReferences", ())}
     return (PODS.kind, pod_name(stateful_set, ordinal)) in owners

@@ -17,23 +17,23 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 
-class Step(NamedTuple):
+class OrdinalChanges(NamedTuple):
     create: Sequence[int] = ()
     delete: Sequence[Pod] = ()
 
 
-def plan(stateful_set: StatefulSet, pods: Mapping[int, Pod], latest: str, now: float) -> Step:
+def plan(stateful_set: StatefulSet, pods: Mapping[int, Pod], latest: str, now: float) -> OrdinalChanges:
     wanted, min_ready = ordinals_of(stateful_set), stateful_set["spec"].get("minReadySeconds", 0)
 
     def healthy(ordinal: int) -> bool:
         return ordinal in pods and is_active(pods[ordinal]) and available_from(pods[ordinal], min_ready) <= now
 
     if is_deleting(stateful_set):
-        return Step()
+        return OrdinalChanges()
     if stateful_set["spec"]["podManagementPolicy"] == "Parallel":
         missing = list(islice((ordinal for ordinal in wanted if ordinal not in pods), BURST))
         unwanted = [pod for ordinal, pod in pods.items() if ordinal not in wanted or is_finished(pod)]
-        step = Step(missing, _not_yet_deleted(unwanted))
+        step = OrdinalChanges(missing, _not_yet_deleted(unwanted))
         if step.create or step.delete:
             return step
     elif (next_in_order := _scale_in_order(wanted, pods, healthy)) is not None:
@@ -41,25 +41,25 @@ def plan(stateful_set: StatefulSet, pods: Mapping[int, Pod], latest: str, now: f
     if stateful_set["spec"]["updateStrategy"]["type"] == "RollingUpdate":
         for ordinal in reversed(updated_ordinals(stateful_set)):
             if revision_of(pods[ordinal]) != latest:
-                return Step(delete=_not_yet_deleted([pods[ordinal]]))
+                return OrdinalChanges(delete=_not_yet_deleted([pods[ordinal]]))
             if not healthy(ordinal):
                 break
-    return Step()
+    return OrdinalChanges()
 
 
-def _scale_in_order(wanted: range, pods: Mapping[int, Pod], healthy: Callable[[int], bool]) -> Step | None:
+def _scale_in_order(wanted: range, pods: Mapping[int, Pod], healthy: Callable[[int], bool]) -> OrdinalChanges | None:
     """None once the set has just the pods that it should, all healthy."""
     for ordinal in wanted:
         if ordinal not in pods:
-            return Step(create=[ordinal])
+            return OrdinalChanges(create=[ordinal])
         if not healthy(ordinal):
-            return Step(delete=_not_yet_deleted([pods[ordinal]]) if is_finished(pods[ordinal]) else [])
+            return OrdinalChanges(delete=_not_yet_deleted([pods[ordinal]]) if is_finished(pods[ordinal]) else [])
     surplus = sorted(ordinal for ordinal in pods if ordinal not in wanted)
     if not surplus:
         return None
     *lower, highest = surplus
     may_go = healthy(highest) or all(map(healthy, lower))
-    return Step(delete=_not_yet_deleted([pods[highest]]) if may_go else [])
+    return OrdinalChanges(delete=_not_yet_deleted([pods[highest]]) if may_go else [])
 
 
 def _not_yet_deleted(pods: Sequence[Pod]) -> list[Pod]:

@@ -1,6 +1,6 @@
 """Counting each pod that ends exactly once, though pods get deleted and the controller may stop at any moment.
 
-A pod is born with a finalizer. When it ends, (1) its uid goes into `status.uncountedTerminatedPods`, (2) the
+A pod is created with a finalizer. When it ends, (1) its uid goes into `status.uncountedTerminatedPods`, (2) the
 finalizer is removed, and (3) the uid is exchanged for one more in `succeeded` or `failed`. Each step can be
 repeated harmlessly. The successes of an Indexed Job are a set of indexes, which needs no such care.
 """
@@ -15,7 +15,7 @@ from minikube.api.meta import is_deleting, is_true
 from minikube.api.pods import is_active, phase
 from minikube.api.well_known import JOB_FINALIZER
 from minikube.controllers.workloads.job import indexes
-from minikube.controllers.workloads.job.failures import attempts_after, ruling_on
+from minikube.controllers.workloads.job.failures import attempts_after, match_failure_policy
 
 if TYPE_CHECKING:
     from minikube.api.types.batch import Job
@@ -33,7 +33,7 @@ class Count:
 
 
 @dataclass
-class Tally:
+class PodCounts:
     succeeded: Count
     failed: Count
     completed_indexes: set[int]
@@ -49,11 +49,11 @@ def is_tracked(pod: Pod) -> bool:
     return JOB_FINALIZER in pod["metadata"].get("finalizers", ())
 
 
-def is_ending(job: Job) -> bool:
+def is_finishing(job: Job) -> bool:
     return is_true(job, "FailureTarget") or is_true(job, "SuccessCriteriaMet")
 
 
-def is_over(job: Job) -> bool:
+def is_job_finished(job: Job) -> bool:
     return is_true(job, "Complete") or is_true(job, "Failed")
 
 
@@ -62,37 +62,37 @@ def awaits_termination(job: Job) -> bool:
     return job["spec"].get("podReplacementPolicy") == "Failed"
 
 
-def tally_of(job: Job, pods: Sequence[Pod]) -> Tally:
+def count_pods(job: Job, pods: Sequence[Pod]) -> PodCounts:
     tracked = {pod["metadata"]["uid"]: pod for pod in pods if is_tracked(pod)}
-    tally = _so_far(job, tracked)
-    tally.release += [tracked.pop(uid) for uid in (*tally.succeeded.uncounted, *tally.failed.uncounted)]
-    failed = tally.newly_failed
+    counts = _so_far(job, tracked)
+    counts.release += [tracked.pop(uid) for uid in (*counts.succeeded.uncounted, *counts.failed.uncounted)]
+    failed = counts.newly_failed
     for uid, pod in tracked.items():
         if phase(pod) == "Succeeded":
-            tally.release.append(pod)
+            counts.release.append(pod)
             if not indexes.is_indexed(job):
-                tally.succeeded.uncounted.append(uid)
-            elif (index := indexes.index_of(job, pod)) is not None and index not in tally.failed_indexes:
-                tally.completed_indexes.add(index)
+                counts.succeeded.uncounted.append(uid)
+            elif (index := indexes.index_of(job, pod)) is not None and index not in counts.failed_indexes:
+                counts.completed_indexes.add(index)
         elif phase(pod) == "Failed" or (is_deleting(pod) and not awaits_termination(job)):
             failed.append(pod)
     if indexes.is_indexed(job):
-        tally.succeeded.counted = len(tally.completed_indexes)
-    if "backoffLimitPerIndex" in job["spec"] and not is_ending(job):
-        _judge_indexes(job, failed, {indexes.index_of(job, pod) for pod in pods if is_active(pod)}, tally)
-    kept = {pod["metadata"]["uid"] for pod in tally.to_retry.values()}
+        counts.succeeded.counted = len(counts.completed_indexes)
+    if "backoffLimitPerIndex" in job["spec"] and not is_finishing(job):
+        _count_indexes(job, failed, {indexes.index_of(job, pod) for pod in pods if is_active(pod)}, counts)
+    kept = {pod["metadata"]["uid"] for pod in counts.to_retry.values()}
     for pod in failed:
-        ruling = ruling_on(job, pod)
-        if ruling.action == "FailJob":
-            tally.fatal = tally.fatal or ruling.message
+        matched = match_failure_policy(job, pod)
+        if matched.action == "FailJob":
+            counts.fatal = counts.fatal or matched.message
         if pod["metadata"]["uid"] not in kept:
-            tally.release.append(pod)
-            if ruling.action != "Ignore":
-                tally.failed.uncounted.append(pod["metadata"]["uid"])
-    return tally
+            counts.release.append(pod)
+            if matched.action != "Ignore":
+                counts.failed.uncounted.append(pod["metadata"]["uid"])
+    return counts
 
 
-def _so_far(job: Job, tracked: dict[str, Pod]) -> Tally:
+def _so_far(job: Job, tracked: dict[str, Pod]) -> PodCounts:
     status = job.get("status", {})
     uncounted = status.get("uncountedTerminatedPods", {})
 
@@ -103,7 +103,7 @@ def _so_far(job: Job, tracked: dict[str, Pod]) -> Tally:
     def index_set(text: str) -> set[int]:
         return {index for run in indexes.parse(text) for index in run if index < job["spec"]["completions"]}
 
-    return Tally(
+    return PodCounts(
         count(status.get("succeeded", 0), uncounted.get("succeeded", ())),
         count(status.get("failed", 0), uncounted.get("failed", ())),
         index_set(status.get("completedIndexes", "")),
@@ -111,14 +111,14 @@ def _so_far(job: Job, tracked: dict[str, Pod]) -> Tally:
     )
 
 
-def _judge_indexes(job: Job, failed: Sequence[Pod], running: set[int | None], tally: Tally) -> None:
+def _count_indexes(job: Job, failed: Sequence[Pod], running: set[int | None], counts: PodCounts) -> None:
     for pod in sorted(failed, key=lambda pod: sum(attempts_after(job, pod))):
         index = indexes.index_of(job, pod)
-        if index is None or index in tally.completed_indexes:
+        if index is None or index in counts.completed_indexes:
             continue
         exhausted = attempts_after(job, pod).counted > job["spec"]["backoffLimitPerIndex"]
-        if exhausted or ruling_on(job, pod).action == "FailIndex" or index in tally.failed_indexes:
-            tally.failed_indexes.add(index)
-            tally.to_retry.pop(index, None)
+        if exhausted or match_failure_policy(job, pod).action == "FailIndex" or index in counts.failed_indexes:
+            counts.failed_indexes.add(index)
+            counts.to_retry.pop(index, None)
         elif index not in running:
-            tally.to_retry[index] = pod
+            counts.to_retry[index] = pod
