@@ -227,7 +227,7 @@ class Nodes:
                 }
                 context = await stack.enter_async_context(open_context(running.line, cast(Any, own)))
                 kubelet = real = await self._real_kubelet(context, settings)
-                stack.push_async_callback(lambda: real.stop_pods(running.grace_seconds))
+                stack.push_async_callback(real.kill_pods)
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]

@@ -11,7 +11,7 @@ from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.images.image import Image
-from minikube.kubelet import environment, runs, specs
+from minikube.kubelet import environment, runs, shutdown, specs
 from minikube.kubelet.host import LivePod
 from minikube.kubelet.plan import Stop, back_off_seconds, next_streak, roles, will_restart
 from minikube.kubelet.probes import Prober
@@ -25,7 +25,6 @@ from minikube.runtime.spec import ContainerSpec
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, EphemeralContainer, Service
 
-LEAST_GRACE_SECONDS = 2  # Between the stop signal and SIGKILL, however long the preStop hook took.
 RETRY_SECONDS = 5
 
 
@@ -121,6 +120,8 @@ class Containers:
         run = live.state.of(container).run
         assert run is not None
         first_time, run.stopping = not run.stopping, True
+        if live.state.node_shutdown:
+            shutdown.mark_interrupted(live.folder, run.id)
         if first_time:
             live.normal("Killing", stop.message, container)
         hook = container.get("lifecycle", {}).get("preStop") if first_time and stop.grace_seconds else None
@@ -133,7 +134,7 @@ class Containers:
                         with suppress(Gone):
                             await self._runtime.wait_container(other.id)
         with suppress(Gone):
-            await self._runtime.stop_container(run.id, max(deadline - clock.now(), LEAST_GRACE_SECONDS))
+            await self._runtime.stop_container(run.id, max(deadline - clock.now(), shutdown.LEAST_GRACE_SECONDS))
         live.changed()
 
     async def _launch(self, container: Container) -> Run:
@@ -168,6 +169,7 @@ class Containers:
     async def discard(self, container: Container, run: Run) -> None:
         await self._runtime.remove_container(run.id)
         runs.message_file(self._live, container["name"], run.restarts).unlink(missing_ok=True)
+        shutdown.forget(self._live.folder, run.id)
 
     def _spec(self, container: Container, image: Image, run: Run) -> ContainerSpec:
         live = self._live
@@ -183,7 +185,8 @@ class Containers:
             raise Obstacle("CreateContainerConfigError", str(error)) from error
         message_file.write_bytes(b"")
         message_file.chmod(0o666)
-        return replace(spec, annotations=runs.annotations_for(run, sandbox), pid_namespace_of=self._target(container))
+        annotations = runs.annotations_for(live.pod, container, run, sandbox)
+        return replace(spec, annotations=annotations, pid_namespace_of=self._target(container))
 
     def _target(self, container: Container) -> str | None:
         """The container whose processes an ephemeral one is to see."""

@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube import __version__
+from minikube.api import clock
 from minikube.api.errors import MkubeError, first_cause
 from minikube.api.meta import key_of
 from minikube.api.resources import PODS, SERVICES
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import by_node
+from minikube.kubelet import shutdown
 from minikube.kubelet.agent import Agent
-from minikube.kubelet.containers import LEAST_GRACE_SECONDS
 from minikube.kubelet.host import Host
 from minikube.kubelet.node import Registration
+from minikube.kubelet.plan import grace_seconds
 from minikube.kubelet.seams import Images, Network
 from minikube.kubelet.settings import NodeSettings
 from minikube.kubelet.sources import Watches
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 log = logging.getLogger(__name__)
+
+WORKER_SECONDS = 5  # Beyond its pod's grace period, after which a worker is taken to be stuck.
 
 
 class Kubelet(Agent):
@@ -52,6 +56,8 @@ class Kubelet(Agent):
         self._folders = Folders(directory)
         self._registration = Registration(self._context, settings, f"mkube://{__version__}")
         self._address = ""
+        self._shutting_down = False
+        self.terminating: dict[str, float] = {}  # The pods that `shut_down` waits for, and their deadlines.
 
     async def run(self) -> None:
         """Cancelling this leaves the pods running, and running it again adopts them."""
@@ -74,10 +80,35 @@ class Kubelet(Agent):
             self.ready.clear()
             self._workers.clear()
 
-    async def stop_pods(self, grace_seconds: float = LEAST_GRACE_SECONDS) -> None:
-        """For a node that shuts down, after `run` has ended. The next run starts the pods again by their policies."""
-        await asyncio.gather(*(self._stop_pod(uid, grace_seconds) for uid in list(self._runtime.sandboxes())))
+    async def shut_down(self, discarded: Path | None = None) -> None:
+        """Stop the pods as a deletion does, and start no more. The next kubelet restarts them by their policies.
+
+        If the data in the folder `discarded` is about to be deleted, pods that write nowhere else are left running.
+        """
+        self._shutting_down = True
+        needless = {uid for uid, worker in self._workers.items() if discarded and not worker.writes_outside(discarded)}
+        await asyncio.gather(*map(self._shut_down_pod, {*self._workers, *self._runtime.sandboxes()} - needless))
+
+    async def kill_pods(self) -> None:
+        """For a node that is switched off, after `run` has ended."""
+        await asyncio.gather(*(self._stop_pod(uid, 0) for uid in list(self._runtime.sandboxes())))
         self._folders.close()
+
+    async def _shut_down_pod(self, uid: str) -> None:
+        worker, containers = self._workers.get(uid), shutdown.running(self._runtime, uid)
+        grace = grace_seconds(worker.live.pod) if worker else shutdown.grace_period(containers)
+        name = str(key_of(worker.live.pod)) if worker else uid
+        self.terminating[name] = clock.now() + grace
+        try:
+            if worker:
+                worker.shut_down()
+                with suppress(TimeoutError, Gone):
+                    async with asyncio.timeout(grace + WORKER_SECONDS):
+                        while containers := shutdown.running(self._runtime, uid):
+                            await self._runtime.wait_container(containers[0].id)
+            await shutdown.stop_containers(self._runtime, uid, self._folders.on_disk(uid), 0 if worker else None)
+        finally:
+            self.terminating.pop(name, None)
 
     async def _open(self, tasks: asyncio.TaskGroup) -> Host:
         await self._registration.wait_for_pod_cidr()
@@ -104,8 +135,13 @@ class Kubelet(Agent):
         if worker := self._workers.get(uid):
             worker.update(old, new)
         elif new:
-            self._workers[uid] = PodWorker(host, new)
+            self._add_worker(host, new)
             tasks.create_task(self._work(host, uid))
+
+    def _add_worker(self, host: Host, pod: Pod) -> None:
+        worker = self._workers[pod["metadata"]["uid"]] = PodWorker(host, pod)
+        if self._shutting_down:
+            worker.shut_down()
 
     def _wake(self, uid: str) -> None:
         if worker := self._workers.get(uid):
@@ -127,25 +163,20 @@ class Kubelet(Agent):
             withdrawn = cached is None or (cached["metadata"]["uid"], *by_node(cached)) != (uid, self.name)
             if withdrawn and not failures:
                 break
-            self._workers[uid] = PodWorker(host, worker.live.pod)
+            self._add_worker(host, worker.live.pod)
             self._workers[uid].live.state.withdrawn = withdrawn
         host.admission.observe(self._workers.pop(uid).live.pod, None)  # It may have left while it was being admitted.
 
     async def _remove_orphan(self, uid: str) -> None:
         try:
-            await self._stop_pod(uid, LEAST_GRACE_SECONDS)
+            await self._stop_pod(uid)
             await self._runtime.remove_sandbox(uid)
             await self._folders.remove(uid)
         except (MkubeError, OSError) as error:
             log.warning("cannot remove what is left of the pod %s: %s", uid, error)
 
-    async def _stop_pod(self, uid: str, grace_seconds: float) -> None:
-        async def stop(container: str) -> None:
-            with suppress(Gone):
-                await self._runtime.stop_container(container, grace_seconds)
-
-        containers = self._runtime.containers(uid)
-        await asyncio.gather(*(stop(id_) for id_, container in containers.items() if not container.exit))
+    async def _stop_pod(self, uid: str, grace: float | None = None) -> None:
+        await shutdown.stop_containers(self._runtime, uid, self._folders.on_disk(uid), grace)
         if self._address:
             await self._network.detach(uid)
         await self._runtime.stop_sandbox(uid)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from minikube.api import pods
 from minikube.api.meta import is_deleting
 from minikube.client.backoff import backoff
-from minikube.kubelet.state import ContainerState, Failure, PodState, Run
+from minikube.kubelet.state import TERMINATED, ContainerState, Failure, PodState, Run
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, Pod
@@ -20,6 +20,7 @@ Role = Literal["init", "sidecar", "ordinary", "ephemeral"]
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 10, 300
 FORGIVEN_AFTER = 600  # A run this long clears the back-off.
 DEADLINE_EXCEEDED = Failure("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
+NODE_SHUTDOWN = Failure(TERMINATED, "Pod was terminated in response to imminent node shutdown.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +44,8 @@ def plan(pod: Pod, state: PodState, now: float) -> Plan:
     unwanted = state.withdrawn or is_deleting(pod) or pods.is_finished(pod)
     if unwanted or state.failure or has_run_its_course(pod, state):
         return Plan(finish=True, stop=stops_in_order(pod, state, grace_seconds(pod)))
+    if state.node_shutdown:
+        return Plan(stop=stops_in_order(pod, state, grace_seconds(pod)))
     if not state.has_sandbox:  # Whatever outlived the last one must end first.
         survivors = stops_in_order(pod, state, grace_seconds(pod))
         return Plan(make_sandbox=not survivors, stop=survivors, wake_at=deadline(pod, state))
@@ -114,6 +117,12 @@ def has_run_its_course(pod: Pod, state: PodState) -> bool:
             return True
     ordinary = [state.of(container).run for container in pod["spec"]["containers"]]
     return all(run and run.ending and not will_restart(pod, "ordinary", run) for run in ordinary)
+
+
+def fails_by_shutdown(pod: Pod, state: PodState) -> bool:
+    """Whether a shutdown stopped a container that does the pod's work and is never restarted."""
+    runs = (state.of(container).run for role, container in roles(pod) if role in ("init", "ordinary"))
+    return pod["spec"].get("restartPolicy") == "Never" and any(run and run.interrupted for run in runs)
 
 
 def stops_in_order(pod: Pod, state: PodState, grace: float) -> list[Stop]:

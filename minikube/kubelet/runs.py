@@ -6,22 +6,27 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minikube.api import clock
+from minikube.api import clock, pods
+from minikube.kubelet import shutdown
 from minikube.kubelet.host import LivePod
-from minikube.kubelet.state import Ending, Run
+from minikube.kubelet.plan import grace_seconds
+from minikube.kubelet.state import TERMINATED, Ending, Run
 from minikube.kubelet.status import LOST, container_statuses, runs_reported
 from minikube.runtime import spec
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container
+    from minikube.api.types.core import Container, Pod
 
 LONGEST_MESSAGE = 4096
 FALLBACK_LINES, FALLBACK_BYTES = 80, 2048
 
 
-def annotations_for(run: Run, sandbox: spec.Sandbox) -> dict[str, str]:
+def annotations_for(pod: Pod, container: Container, run: Run, sandbox: spec.Sandbox) -> dict[str, str]:
     """What the runtime should remember of a run for us."""
     facts = {"image": run.image, "imageID": run.image_id, "restarts": run.restarts, "streak": run.streak}
+    facts[shutdown.GRACE_PERIOD] = grace_seconds(pod)
+    if pods.is_sidecar(container):
+        facts[shutdown.SIDECAR] = "true"
     return {name: str(value) for name, value in {**facts, "sandbox": sandbox.created_at}.items()}
 
 
@@ -67,7 +72,8 @@ async def ending_of(live: LivePod, container: Container, run: Run) -> Ending | N
             async for data in log:
                 printed = (printed + data)[-FALLBACK_BYTES:]
         message = printed.decode(errors="replace")
-    return Ending(exit.code, exit.finished_at, exit.reason, message)
+    reason = TERMINATED if shutdown.was_interrupted(live.folder, run.id) else exit.reason
+    return Ending(exit.code, exit.finished_at, reason, message)
 
 
 def _tail(path: Path) -> str:

@@ -12,6 +12,8 @@ from minikube.api.errors import MkubeError
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, Pod
 
+TERMINATED = "Terminated"  # The reason for a container, or a pod, that its node's shutdown stopped.
+
 
 @dataclass(frozen=True, slots=True)
 class Ending:
@@ -50,7 +52,11 @@ class Run:
 
     @property
     def succeeded(self) -> bool:
-        return self.ending is not None and self.ending.code == 0
+        return self.ending is not None and self.ending.code == 0 and not self.interrupted
+
+    @property
+    def interrupted(self) -> bool:
+        return self.ending is not None and self.ending.reason == TERMINATED
 
 
 class Obstacle(MkubeError):
@@ -89,6 +95,7 @@ class PodState:
     ip: str = ""
     has_sandbox: bool = False
     withdrawn: bool = False  # The API no longer has the pod.
+    node_shutdown: bool = False  # Stop what runs and start nothing, but leave the pod for the node's next start.
     finished: bool = False  # Nothing runs, and nothing will.
     failure: Failure | None = None
     containers: defaultdict[str, ContainerState] = field(default_factory=lambda: defaultdict(ContainerState))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
 from minikube.api.meta import condition_of, is_deleting, with_condition
-from minikube.kubelet.plan import Role, back_off_seconds, roles, will_restart
+from minikube.kubelet.plan import NODE_SHUTDOWN, Role, back_off_seconds, roles, will_restart
 from minikube.kubelet.state import ContainerState, Ending, Failure, PodState, Run, full_name
 
 if TYPE_CHECKING:
@@ -33,6 +33,10 @@ def pod_status(pod: Pod, state: PodState) -> PodStatus:
         status |= {"podIP": state.ip, "podIPs": [{"ip": state.ip}]}
     if state.failure and state.finished:
         status |= {"reason": state.failure.reason, "message": state.failure.message}
+        if state.failure == NODE_SHUTDOWN:  # A Job's podFailurePolicy can choose to ignore this.
+            disrupted: PodCondition = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
+            disrupted["message"] = state.failure.message
+            status["conditions"] = with_condition(status.get("conditions", []), disrupted)
     by_role = [(role, _container_status(pod, state, role, container)) for role, container in roles(pod)]
     status["containerStatuses"] = sorted((s for role, s in by_role if role == "ordinary"), key=lambda s: s["name"])
     if inits := [s for role, s in by_role if role in ("init", "sidecar")]:
@@ -149,7 +153,7 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
 def shown_state(pod: Pod, state: PodState, role: Role, container: Container) -> tuple[core.ContainerState, Run | None]:
     """A container's `state`, and the run that is its `lastState`."""
     own = state.of(container)
-    run, over = own.run, state.finished or is_deleting(pod)
+    run, over = own.run, state.finished or state.node_shutdown or is_deleting(pod)
     if run is None:
         if state.finished and _has_left_init(pod, state):
             return {"terminated": {"exitCode": 137, "reason": LOST[0], "message": LOST[1]}}, None

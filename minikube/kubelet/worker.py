@@ -20,7 +20,7 @@ from minikube.kubelet import runs
 from minikube.kubelet.containers import Containers
 from minikube.kubelet.etc_files import etc_files
 from minikube.kubelet.host import Host, LivePod
-from minikube.kubelet.plan import DEADLINE_EXCEEDED, Plan, deadline, plan
+from minikube.kubelet.plan import DEADLINE_EXCEEDED, NODE_SHUTDOWN, Plan, deadline, fails_by_shutdown, plan
 from minikube.kubelet.reporter import Reporter
 from minikube.kubelet.sources import Sources
 from minikube.kubelet.specs import sandbox_spec
@@ -51,6 +51,21 @@ class PodWorker:
 
     def wake(self) -> None:
         self._woken.set()
+
+    def shut_down(self) -> None:
+        self.live.state.node_shutdown = True
+        self.wake()
+
+    def writes_outside(self, folder: Path) -> bool:
+        """Whether a container may write to a volume that is not within this folder."""
+        pod = self.live.pod
+        mounts = (mount for container in pods.containers(pod["spec"]) for mount in container.get("volumeMounts", ()))
+        host_paths = {volume["name"] for volume in pod["spec"].get("volumes", ()) if "hostPath" in volume}
+        names = {mount["name"] for mount in mounts if not mount.get("readOnly")}
+        return any(
+            placed is None or not (placed.read_only or placed.path.resolve().is_relative_to(folder.resolve()))
+            for placed in map(self._volumes.placed.get, names & {*host_paths, *pods.claim_names(pod)})
+        )
 
     def update(self, old: Pod | None, new: Pod | None) -> None:
         if pod := new or old:
@@ -127,7 +142,7 @@ class PodWorker:
             while True:
                 await self._observe()
                 next_steps = plan(self.live.pod, state, clock.now())
-                if next_steps.finish and await self._interrupt_start():
+                if (next_steps.finish or state.node_shutdown) and await self._interrupt_start():
                     continue
                 if next_steps.finish and not next_steps.stop:
                     break
@@ -155,6 +170,8 @@ class PodWorker:
                 container.obstacle = None
                 if container.run:
                     container.run.outlived = True
+        if not state.failure and fails_by_shutdown(live.pod, state):
+            state.failure = NODE_SHUTDOWN
         if not state.failure and clock.now() >= deadline(live.pod, state) and not plan(live.pod, state, 0).finish:
             state.failure = DEADLINE_EXCEEDED
             live.normal(state.failure.reason, state.failure.message)
