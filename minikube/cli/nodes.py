@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from minikube.cli.options import cluster_name, names_of, parse_pairs, parse_taint
+from minikube.cli.options import cluster_name, parse_pairs, parse_taint
 from minikube.cluster import control
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
@@ -57,10 +57,16 @@ def add(folder: Folder, name: str, described: NodeConfig) -> None:
     click.echo(f"node/{name} added")
 
 
+def _complete_nodes(context: click.Context, parameter: click.Parameter, prefix: str) -> list[str]:
+    from minikube.cli.kube.options import complete_names  # It loads the API client, which nothing else here needs.
+
+    return complete_names("nodes")(context, parameter, prefix)
+
+
 def _add_change(verb: str, summary: str, done: str) -> None:
     @node.command(verb, help=summary)
     @cluster_name
-    @click.argument("name", shell_complete=names_of("nodes"))
+    @click.argument("name", shell_complete=_complete_nodes)
     def change(folder: Folder, name: str) -> None:
         control.ask(folder, f"{verb}_node", name=name)
         click.echo(f"node/{name} {done}")

@@ -21,17 +21,6 @@ cluster_name = click.option(
 )
 
 
-def names_of(word: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    """Completes the names of that type's objects."""
-
-    def complete(context: click.Context, _parameter: click.Parameter, begun: str) -> list[str]:
-        from minikube.cli.kube import completion
-
-        return completion.names_of(context, word, begun)
-
-    return complete
-
-
 def address(_context: click.Context, _option: click.Parameter, text: str | None) -> str | None:
     import ipaddress
 

@@ -11,6 +11,7 @@ from minikube.api.errors import MkubeError
 # The options that may come before the verb, and whether each takes a value.
 EARLY = {
     **dict.fromkeys(("-n", "--namespace", "--name", "--cluster", "--kubeconfig", "--context"), True),
+    **dict.fromkeys(("--as", "--as-group", "--as-uid"), True),
     **dict.fromkeys(("-o", "--output", "-l", "--selector", "--dry-run"), True),
     **dict.fromkeys(("-A", "--all-namespaces"), False),
 }
@@ -21,7 +22,7 @@ KUBECTL_COMMANDS = {
     "set": "env resources selector serviceaccount sa subject",
 }
 KUBECTL_OPTIONS = {
-    "": "--as --as-group --request-timeout --token --server --insecure-skip-tls-verify -v",
+    "": "--request-timeout --token --server --insecure-skip-tls-verify -v",
     "apply": "-k --kustomize --prune --force --wait",
     "create": "--save-config --edit",
     "get": "--template --chunk-size --subresource",
@@ -119,6 +120,7 @@ def _read_options(command: click.Command, words: Sequence[str], verb: str) -> tu
             raise MkubeError(f"mkube has no {name}{USE_KUBECTL}")
         if option and option.is_flag and value.lower() in TRUTHS:
             flags[str(option.name)] = TRUTHS[value.lower()]
+            kept = [each for each in kept if each not in option.opts]  # The last wins, as in --force --force=false.
         elif option and equals and len(name) == 2:  # -o=json
             kept += [name, value]
         elif option and not (equals or option.is_flag):

@@ -12,9 +12,11 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES
 from minikube.cli.kube.listeners import listeners
-from minikube.cli.kube.session import Session, check_name, connected
-from minikube.cli.kube.targets import Choice, Target, choosing, get_if_present
+from minikube.cli.kube.options import choosing, connected
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, get_if_present
 from minikube.client.http import HttpClient
+from minikube.client.wire import check_name
 from minikube.diagnose.scene import Listeners
 from minikube.diagnose.survey import EXAMINERS
 

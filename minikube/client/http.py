@@ -5,6 +5,7 @@ import socket
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, Literal, Self, cast
+from urllib.parse import quote
 
 import httpx
 import orjson
@@ -31,7 +32,7 @@ KEEPALIVE = [
 
 class HttpClient:
     def __init__(self, config: ClientConfig, manager: str = "mkube") -> None:
-        self._servers = config.servers
+        self._config = config
         self._server = config.servers[0]
         self._manager = manager
         transport = httpx.AsyncHTTPTransport(
@@ -40,9 +41,7 @@ class HttpClient:
             socket_options=None if config.socket else KEEPALIVE,
             limits=httpx.Limits(max_connections=None, max_keepalive_connections=16, keepalive_expiry=4),
         )
-        self._http = httpx.AsyncClient(
-            transport=transport, headers={"User-Agent": manager, **config.headers}, trust_env=False
-        )
+        self._http = httpx.AsyncClient(transport=transport, headers={"User-Agent": manager}, trust_env=False)
 
     async def __aenter__(self) -> Self:
         return self
@@ -155,23 +154,30 @@ class HttpClient:
         headers: Mapping[str, str] | None = None,
         seconds: float = ANSWER_SECONDS,
     ) -> AsyncIterator[httpx.Response]:
-        server, timeout = self._server, httpx.Timeout(seconds, connect=CONNECT_SECONDS)
+        server, config = self._server, self._config
         try:
             async with self._http.stream(
-                method, server.rstrip("/") + path, params=query, content=content, headers=headers, timeout=timeout
+                method,
+                server.rstrip("/") + quote(path, safe="/:"),  # A role's name, for one, may contain "?" or "#".
+                params=query,
+                content=content,
+                headers=httpx.Headers([*config.headers, *(headers or {}).items()], encoding="utf-8"),
+                timeout=httpx.Timeout(seconds, connect=CONNECT_SECONDS),
+                extensions={"sni_hostname": config.tls_server_name or None},
             ) as response:
                 if response.status_code in (503, 504):
-                    self._move_on_from(server)
+                    self._fail_over_from(server)
                 if not response.is_success:
                     raise wire.error_of(response.status_code, await response.aread())
                 yield response
         except (httpx.TransportError, OSError) as error:
-            self._move_on_from(server)
+            self._fail_over_from(server)
             raise Unreachable(f"no answer from {server}: {str(error) or type(error).__name__}") from error
 
-    def _move_on_from(self, server: str) -> None:
+    def _fail_over_from(self, server: str) -> None:
         if self._server == server:
-            self._server = self._servers[(self._servers.index(server) + 1) % len(self._servers)]
+            servers = self._config.servers
+            self._server = servers[(servers.index(server) + 1) % len(servers)]
 
 
 def _selectors(scope: Scope) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The parts of the API's HTTP form that do not depend on who carries it."""
+"""The parts of the API's HTTP form that the blocking and the async client share."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from minikube.api.errors import ApiError, NotFound
+from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Resource
 
 PATCH_TYPES = {
@@ -49,3 +49,10 @@ def error_of(code: int, body: bytes) -> ApiError:
     if code == NotFound.code:
         return NotFound("the server could not find the requested resource")
     return ApiError.from_status({"code": code, "message": body.decode(errors="replace").strip() or f"HTTP {code}"})
+
+
+def check_name(name: str) -> str:
+    """A name becomes one segment of a URL, where an empty one would mean every object and ".." their parent."""
+    if name in ("", ".", "..") or "/" in name:
+        raise MkubeError(f'"{name}" cannot be a name: it may not be empty, "." or "..", nor contain "/"')
+    return name

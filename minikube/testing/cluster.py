@@ -21,6 +21,7 @@ from minikube.api.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
 from minikube.client import kubeconfig
 from minikube.client.http import HttpClient
 from minikube.client.protocol import Scope
+from minikube.client.wire import check_name
 from minikube.cluster import control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
@@ -94,7 +95,7 @@ class Cluster:
     def in_namespace(self, name: str) -> Self:
         """The same cluster, with that `namespace`. Nothing is created or deleted."""
         view = copy.copy(self)
-        view.namespace = name
+        view.namespace = check_name(name)
         return view
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 import os
 import re
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing, suppress
 from pathlib import Path
@@ -40,7 +41,7 @@ def _documents(manifest: Manifest) -> Iterator[Any]:
     if isinstance(manifest, Mapping):
         yield dict(manifest)
     elif isinstance(manifest, str) and ("\n" in manifest or manifest.lstrip().startswith("{")):
-        yield from yaml.load(manifest.encode())[0]
+        yield from _load(manifest.encode())
     else:
         path = Path(manifest)
         files = sorted(each for each in path.iterdir() if each.suffix in SUFFIXES) if path.is_dir() else [path]
@@ -48,14 +49,24 @@ def _documents(manifest: Manifest) -> Iterator[Any]:
             raise MkubeError(f"the folder {path} has no file that ends in {' or '.join(SUFFIXES)}")
         for file in files:
             try:
-                yield from yaml.load(file.read_bytes())[0]
+                yield from _load(file.read_bytes())
             except BadRequest as error:
                 raise MkubeError(f"cannot read {file}: {error}") from None
 
 
+def _load(text: bytes) -> Sequence[Any]:
+    documents, repeated_keys = yaml.load(text)
+    for warning in repeated_keys:
+        warnings.warn(warning, stacklevel=1)
+    return documents
+
+
 def apply(socket: Path, namespace: str, objects: Sequence[Object]) -> tuple[list[dict[str, Any]], list[str]]:
     """The results, and the server's warnings. Objects that name no namespace go to this one."""
-    items = [{**each, "metadata": {"namespace": namespace, **(each.get("metadata") or {})}} for each in objects]
+    items = []
+    for each in objects:
+        metadata = each.get("metadata") or {}
+        items.append({**each, "metadata": {**metadata, "namespace": metadata.get("namespace") or namespace}})
     body = {"apiVersion": "v1", "kind": "List", "items": items}
     try:
         with httpx.Client(transport=httpx.HTTPTransport(uds=str(socket), verify=False), timeout=APPLY_SECONDS) as http:
@@ -74,7 +85,7 @@ async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resou
     if not name:
         raise MkubeError(f'"{target}" names no object; write KIND/NAME, like deployment/web')
     resource = await resource_called(client, word)
-    return resource, Key(namespace if resource.namespaced else "", name)
+    return resource, Key(namespace if resource.namespaced else "", wire.check_name(name))
 
 
 async def resource_called(client: HttpClient, word: str) -> Resource[Any]:

@@ -1,6 +1,7 @@
 """The verbs that write, run by mkube in one namespace and by kubectl in another, say and do the same."""
 
 import json
+import shlex
 
 import pytest
 
@@ -171,3 +172,36 @@ def test_several_objects_in_yaml_are_several_documents(mkube):
     shown = mkube.ok(f"create -f {EXAMPLES}/web.yaml --dry-run=client -o yaml")
 
     assert mkube.ok("create -f - --dry-run=client -o name", shown) == "deployment.apps/web\nservice/web\n"
+
+
+def test_an_edit_does_not_undo_a_change_made_meanwhile_to_the_same_list(mkube, kubectl, monkeypatch, tmp_path):
+    mkube.ok("create role reader --verb=get --resource=pods")
+    add_rule = [{"op": "add", "path": "/rules/-", "value": {"apiGroups": [""], "resources": ["x"], "verbs": ["list"]}}]
+    meanwhile = shlex.join(
+        [*map(str, kubectl.command), "patch", "role/reader", "--type=json", "-p", json.dumps(add_rule)]
+    )
+    monkeypatch.setenv("KUBE_EDITOR", f"{meanwhile} && sed -i s/pods/secrets/")
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+
+    code, _, err = mkube("edit role/reader")
+
+    assert code == 1
+    assert "changed in the meantime" in err
+    assert [rule["resources"] for rule in kubectl.get("role/reader")["rules"]] == [["pods"], ["x"]]
+    assert "secrets" in next(tmp_path.glob("mkube-edit-*")).read_text()
+
+
+def test_the_last_of_a_repeated_flag_wins(mkube):
+    mkube.ok("create cm a")
+
+    assert "force" not in mkube.ok("delete cm a --force --force=false")
+
+
+def test_a_namespace_does_not_limit_the_deletion_of_cluster_wide_objects_and_delete_says_so(mkube):
+    assert "not scoped to the provided namespace" in mkube("delete clusterrole view --dry-run=server").err
+
+
+def test_expose_applies_its_protocol_to_the_containers_ports(mkube):
+    mkube.ok("create deployment dns --image=host --port=53 --replicas=0")
+
+    assert mkube.ok("expose deployment/dns --protocol=UDP -o jsonpath={.spec.ports[0].protocol}") == "UDP"

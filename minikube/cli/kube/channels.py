@@ -31,7 +31,7 @@ class Channels:
         self._socket = rest.connect()
         self._protocol = WSConnection(ConnectionType.CLIENT)
         self._message = b""
-        headers = [(name.encode(), value.encode()) for name, value in rest.headers.items()]
+        headers = [(name.encode(), value.encode()) for name, value in rest.headers]
         host = urlsplit(rest.config.servers[0]).netloc
         request = events.Request(host, rest.target(path, query), extra_headers=headers, subprotocols=[subprotocol])
         self._socket.sendall(self._protocol.send(request))

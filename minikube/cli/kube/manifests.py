@@ -6,31 +6,15 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import click
-
+from minikube.api import yaml
 from minikube.api.errors import BadRequest, MkubeError
-from minikube.cli.options import stacked
 from minikube.cli.output import warn
 
 SUFFIXES = (".json", ".yaml", ".yml")
 
-from_files = stacked(
-    click.option(
-        "-f",
-        "--filename",
-        "files",
-        multiple=True,
-        type=click.Path(allow_dash=True),
-        help="A file, a folder, a URL, or - for standard input.",
-    ),
-    click.option("-R", "--recursive", is_flag=True, help="Read folders within folders too."),
-)
-
 
 def read(files: Sequence[str], *, recursive: bool = False) -> list[dict[str, Any]]:
     """All are read before any is used, so a broken file changes nothing."""
-    from minikube.api import yaml
-
     objects = []
     for name, content in _contents(files, recursive):
         try:

@@ -13,13 +13,6 @@ from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Choice, Target, get
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
-container_option = click.option("-c", "--container", metavar="NAME", help="[default: the pod's first]")
-
-
-def complete_pods(context: click.Context, _argument: click.Parameter, begun: str) -> list[str]:
-    from minikube.cli.kube.completion import complete_objects, names_of
-
-    return complete_objects(context, begun) if "/" in begun else names_of(context, "pods", begun)
 
 
 def subject(session: Session, word: str) -> tuple[Target, dict[str, Any]]:

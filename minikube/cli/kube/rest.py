@@ -14,7 +14,7 @@ from minikube.api.errors import ApiError, MkubeError, Unreachable
 from minikube.cli.kube.reply import CHUNK, Reply
 from minikube.cli.output import warn
 from minikube.client import wire
-from minikube.client.kubeconfig import ClientConfig
+from minikube.client.kubeconfig import ClientConfig, Header
 
 CONNECT_SECONDS = 10
 JSON = "application/json"
@@ -80,8 +80,8 @@ class Rest:
             yield io.BufferedReader(reply, CHUNK)
 
     @property
-    def headers(self) -> dict[str, str]:
-        return {"User-Agent": "mkube", **self.config.headers}
+    def headers(self) -> list[Header]:
+        return [("User-Agent", "mkube"), *self.config.headers]
 
     def target(self, path: str, query: Query | None = None) -> str:
         """Parameters that are None, False or empty are left out."""
@@ -104,7 +104,7 @@ class Rest:
             secure = self._server.scheme == "https"
             line = socket.create_connection((host, self._server.port or (443 if secure else 80)), CONNECT_SECONDS)
             if secure and config.tls:
-                line = config.tls.wrap_socket(line, server_hostname=host)
+                line = config.tls.wrap_socket(line, server_hostname=config.tls_server_name or host)
         except OSError as error:
             problem = f"cannot connect to {config.servers[0]}: {error}; is the cluster up, and the kubeconfig fresh?"
             raise self._when_down or Unreachable(problem) from error
@@ -112,8 +112,8 @@ class Rest:
         return line
 
     def _request(self, method: str, target: str, content: bytes, headers: Mapping[str, str]) -> bytes:
-        fields = {"Host": self._server.netloc, "Content-Length": len(content), **self.headers, **headers}
-        lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}".strip() for name, value in fields.items())]
+        fields = [("Host", self._server.netloc), ("Content-Length", len(content)), *self.headers, *headers.items()]
+        lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}".strip() for name, value in fields)]
         return "\r\n".join([*lines, "", ""]).encode() + content
 
     def _show_warnings(self, headers: list[str]) -> None:

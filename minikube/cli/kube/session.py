@@ -3,8 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, wraps
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import click
@@ -13,11 +12,11 @@ from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Object, Resource
 from minikube.api.resources import BUILT_IN
 from minikube.cli.kube.rest import Rest
-from minikube.cli.options import Command, names_of
 from minikube.cli.output import explain
 from minikube.cli.spelling import suggestion
-from minikube.client import kubeconfig as kubeconfigs
 from minikube.client import wire
+from minikube.client.kubeconfig import ClientConfig
+from minikube.client.wire import check_name
 from minikube.cluster.control import NotRunning
 from minikube.cluster.folder import Folder
 
@@ -26,14 +25,13 @@ class Session:
     def __init__(self, rest: Rest, namespace: str | None = None) -> None:
         self.rest = rest
         self.chosen_namespace = namespace  # None unless the user named one.
-        self.namespace = namespace or rest.config.namespace
+        self.namespace = check_name(namespace or rest.config.namespace)
         self.failed = False
         self.has_reported = False
 
     @classmethod
     def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
-        usual = check_name(os.environ.get("MKUBE_NAMESPACE") or "default")
-        config = kubeconfigs.ClientConfig(socket=folder.api_socket, namespace=usual)
+        config = ClientConfig(socket=folder.api_socket, namespace=os.environ.get("MKUBE_NAMESPACE") or "default")
         return cls(Rest(config, NotRunning(folder)), namespace)
 
     @contextmanager
@@ -79,51 +77,6 @@ class Session:
         yield from (each.resource for each in self.served)
         del self.served  # This very command may have made the definition since.
         yield from (each.resource for each in self.served)
-
-
-def connected(command: Command) -> Command:
-    """Give a command the options that choose a cluster and a namespace, and pass it the `Session`."""
-
-    @click.option(
-        "-n",
-        "--namespace",
-        metavar="NAME",
-        help="The namespace to work in. [default: $MKUBE_NAMESPACE, or default]",
-        shell_complete=names_of("namespaces"),
-    )
-    @click.option(
-        "--cluster",
-        metavar="NAME",
-        help="Which mkube cluster; also spelled --name. [default: $MKUBE_CLUSTER, or mkube]",
-    )
-    @click.option("--kubeconfig", type=click.Path(path_type=Path), help="Use this cluster in place of mkube's.")
-    @click.option("--context", metavar="NAME", help="A context of that kubeconfig.")
-    @wraps(command)
-    def with_session(
-        namespace: str | None, cluster: str | None, kubeconfig: Path | None, context: str | None, **arguments: Any
-    ) -> None:
-        if context and not kubeconfig:
-            raise click.UsageError("--context needs --kubeconfig; mkube's own clusters are chosen by --cluster")
-        if cluster and kubeconfig:
-            raise click.UsageError("choose the cluster by its name or by --kubeconfig, not both")
-        if namespace:
-            check_name(namespace)
-        if kubeconfig:
-            session = Session(Rest(kubeconfigs.load(kubeconfig, context)), namespace)
-        else:
-            session = Session.on(Folder.of(cluster), namespace)
-        command(session, **arguments)
-        if session.failed:
-            click.get_current_context().exit(1)
-
-    return with_session
-
-
-def check_name(name: str) -> str:
-    """A name becomes one step of a URL, where an empty one would mean every object."""
-    if name in ("", ".", "..") or "/" in name:
-        raise MkubeError(f'"{name}" cannot be a name: it may not be empty, "." or "..", nor contain "/"')
-    return name
 
 
 def _names(resource: Resource[Any], singular: str = "") -> set[str]:

@@ -1,15 +1,14 @@
 """Which objects a command means: TYPE NAME..., TYPE/NAME..., a selector, or those in files."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import click
 
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.resource import Object, Resource
-from minikube.cli.kube import manifests
-from minikube.cli.kube.session import Session, check_name
-from minikube.cli.options import Command, gathered, stacked
+from minikube.cli.kube.session import Session
+from minikube.client.wire import check_name
 
 
 class Target(NamedTuple):
@@ -65,6 +64,8 @@ class Choice(NamedTuple):
         if self.files:
             if self.words:
                 raise click.UsageError("give either -f or the objects' names, not both")
+            if self.fields:
+                raise click.UsageError("--field-selector cannot be used with -f; choose among a file's objects with -l")
             return [target._replace(name=check_name(target.name)) for target, _ in self.manifests(session)]
         if not self.words:
             raise click.UsageError("name the objects, as in `pods`, `pod web` or `deployment/web`, or give -f FILE")
@@ -85,6 +86,7 @@ class Choice(NamedTuple):
 
     def read(self) -> list[dict[str, Any]]:
         from minikube.api.selectors import parse_labels
+        from minikube.cli.kube import manifests
 
         if not self.files:
             raise click.UsageError("must specify -f FILE")
@@ -110,21 +112,6 @@ class Choice(NamedTuple):
         return Target(resource, namespace, name, self.labels, self.fields)
 
 
-everywhere = click.option("-A", "--all-namespaces", is_flag=True, help="In every namespace.")
-by_labels = click.option("-l", "--selector", "labels", default="", help="Only objects with these labels, like app=web.")
-choosing_files = stacked(manifests.from_files, by_labels, gathered("choice", Choice))
-
-
-def choosing(*, all_namespaces: bool = True) -> Callable[[Command], Command]:
-    """Give a command kubectl's ways to name objects, and pass it the `choice`."""
-    own = stacked(
-        click.argument("words", metavar="[TYPE [NAME...] | TYPE/NAME...]", nargs=-1, shell_complete=_complete),
-        click.option("--field-selector", "fields", default="", help="Only objects with these fields."),
-        click.option("--all", "everything", is_flag=True, help="Every object of the type."),
-    )
-    return stacked(own, everywhere, choosing_files) if all_namespaces else stacked(own, choosing_files)
-
-
 def namespace_for(session: Session, manifest: Object) -> str:
     own = (manifest.get("metadata") or {}).get("namespace")
     if own and session.chosen_namespace not in (None, own):
@@ -132,7 +119,7 @@ def namespace_for(session: Session, manifest: Object) -> str:
             f'the namespace from the provided object "{own}" does not match the namespace "{session.namespace}". '
             f"You must pass '--namespace={own}' to perform this operation."
         )
-    return str(own or session.namespace)
+    return check_name(str(own or session.namespace))
 
 
 def get(session: Session, target: Target) -> list[dict[str, Any]]:
@@ -183,9 +170,3 @@ def _named(words: Sequence[str]) -> list[tuple[str, str]]:
     if not all(len(pair) == 2 and all(pair) for pair in pairs):
         raise click.UsageError("write every object as TYPE/NAME, or give one TYPE and then the names")
     return [(word, check_name(name)) for word, name in pairs]
-
-
-def _complete(context: click.Context, _argument: click.Parameter, begun: str) -> list[str]:
-    from minikube.cli.kube.completion import complete_objects
-
-    return complete_objects(context, begun)

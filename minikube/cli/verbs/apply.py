@@ -6,9 +6,11 @@ import click
 
 from minikube.api.resource import Object
 from minikube.cli.kube import formats
-from minikube.cli.kube.session import Session, check_name, connected
-from minikube.cli.kube.targets import Choice, Target, choosing_files, get_if_present, namespace_for
+from minikube.cli.kube.options import choosing_files, connected
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, get_if_present, namespace_for
 from minikube.cli.kube.writing import DEFAULT_MANAGER, Writer, writing
+from minikube.client.wire import check_name
 from minikube.cluster.folder import Folder
 
 Applied = tuple[Object, str]  # The resulting object, and whether it was created, configured or unchanged.

@@ -10,8 +10,8 @@ from minikube.api.errors import BadRequest, MkubeError, NotFound
 from minikube.api.resource import Object
 from minikube.api.resources import NODES
 from minikube.cli.kube.formats import without_managed_fields
-from minikube.cli.kube.session import connected
-from minikube.cli.kube.targets import Choice, Target, choosing
+from minikube.cli.kube.options import choosing, connected
+from minikube.cli.kube.targets import Choice, Target
 from minikube.cli.kube.writing import Writer, writing
 from minikube.cli.options import parse_taint
 from minikube.cli.spelling import Verbs

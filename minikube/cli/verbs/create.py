@@ -13,11 +13,13 @@ from minikube.api import resources
 from minikube.api.errors import MkubeError
 from minikube.api.meta import controlled_by
 from minikube.api.resource import Object, Resource
-from minikube.cli.kube.session import Session, check_name, connected
-from minikube.cli.kube.targets import Choice, Target, choosing_files
+from minikube.cli.kube.options import choosing_files, connected
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target
 from minikube.cli.kube.writing import Writer, writing
 from minikube.cli.options import Duration, gathered, parse_pairs, stacked, words
 from minikube.cli.spelling import Verbs
+from minikube.client.wire import check_name
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 ALIASES = {"ns": "namespace", "cm": "configmap", "sa": "serviceaccount", "deploy": "deployment", "svc": "service"}
@@ -247,7 +249,9 @@ def _add_role(resource: Resource[Any]) -> None:
     def command(writer: Writer, name: str, verbs: list[str], types: list[str], names: Sequence[str]) -> None:
         by_group: dict[str, list[str]] = {}
         for word, slash, part in (text.partition("/") for text in types):
-            found = Resource("v1", "*", "") if word == "*" else writer.session.resources(word)[0]
+            found, *others = [Resource("v1", "*", "")] if word == "*" else writer.session.resources(word)
+            if others:
+                raise click.BadParameter(f"{word} is a category; list its types", param_hint="--resource")
             by_group.setdefault(found.group, []).append(found.plural + slash + part)
         rules = [
             {"apiGroups": [group], "resources": plurals, "verbs": verbs} | given({"resourceNames": list(names)})
@@ -279,6 +283,8 @@ def _add_binding(resource: Resource[Any]) -> None:
         subjects = [rbac | {"kind": "User", "name": user} for user in users]
         subjects += [rbac | {"kind": "Group", "name": group} for group in groups]
         for place, _, account in (text.rpartition(":") for text in accounts):
+            if not (place and account):
+                raise click.BadParameter("serviceaccount must be <namespace>:<name>", param_hint="--serviceaccount")
             subjects.append({"kind": "ServiceAccount", "namespace": place, "name": account})
         reference = rbac | {"kind": "Role" if role else "ClusterRole", "name": role or clusterrole}
         create_named(writer, resource, name, {"roleRef": reference, "subjects": subjects})

@@ -6,8 +6,8 @@ import click
 
 from minikube.api.errors import NotFound
 from minikube.cli.kube.following import deadline, wait_until_gone
-from minikube.cli.kube.session import connected
-from minikube.cli.kube.targets import Choice, Target, choosing, get
+from minikube.cli.kube.options import choosing, connected
+from minikube.cli.kube.targets import Choice, Target, get
 from minikube.cli.kube.writing import DRY_RUN_NOTES, Writer, writing
 from minikube.cli.options import Duration, on_by_default
 from minikube.cli.output import warn
@@ -41,10 +41,15 @@ def delete(
     timeout: float,
 ) -> None:
     """Delete objects, and wait until they are gone."""
+    if now and grace_period != -1:
+        raise click.UsageError("--now and --grace-period cannot be specified together")
     session, grace = writer.session, _grace(1 if now else grace_period, force)
     options = writer.delete_options(grace) | {"propagationPolicy": cascade.capitalize()}
     deleted: list[tuple[Target, str]] = []
-    for chosen in choice.targets(session):
+    targets = choice.targets(session)
+    if session.chosen_namespace and not all(target.resource.namespaced for target in targets):
+        warn("deleting cluster-scoped resources, not scoped to the provided namespace")
+    for chosen in targets:
         with session.going_on(ignore_not_found=ignore_not_found):
             for obj in get(session, chosen):
                 target = Target.of(chosen.resource, obj)

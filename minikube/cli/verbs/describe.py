@@ -9,8 +9,9 @@ from minikube.api.resources import EVENTS, NAMESPACES, NODES, SECRETS
 from minikube.cli.kube import events
 from minikube.cli.kube.descriptions import describer_for
 from minikube.cli.kube.descriptions.layout import Lines, aligned, section, table
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing, get, say_none_found
+from minikube.cli.kube.options import choosing, connected
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, get, say_none_found
 from minikube.cli.options import on_by_default
 
 EVENT_TITLES = ("Type", "Reason", "Age", "From", "Message")

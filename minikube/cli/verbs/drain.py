@@ -10,15 +10,17 @@ from minikube.api.errors import MkubeError, NotFound, TooManyRequests
 from minikube.api.meta import controller_of, key_of
 from minikube.api.resources import NODES, PODS
 from minikube.cli.kube.following import deadline, wait_until_gone
-from minikube.cli.kube.session import connected
-from minikube.cli.kube.targets import Choice, Target, by_labels, get
+from minikube.cli.kube.options import by_labels, complete_names, connected
+from minikube.cli.kube.targets import Choice, Target, get
 from minikube.cli.kube.writing import DRY_RUN_NOTES, Writer, writing
-from minikube.cli.options import Duration, gathered, names_of, stacked
+from minikube.cli.options import Duration, gathered, stacked
 from minikube.cli.output import warn
 
 RETRY_SECONDS = 2
 
-of_nodes = stacked(click.argument("names", metavar="NODE...", nargs=-1, shell_complete=names_of("nodes")), by_labels)
+of_nodes = stacked(
+    click.argument("names", metavar="NODE...", nargs=-1, shell_complete=complete_names("nodes")), by_labels
+)
 
 
 class Terms(NamedTuple):
@@ -81,7 +83,7 @@ def drain(writer: Writer, names: tuple[str, ...], labels: str, timeout: float, t
 
 def _set_unschedulable(writer: Writer, names: tuple[str, ...], labels: str, *, unschedulable: bool) -> list[Any]:
     done = "cordoned" if unschedulable else "uncordoned"
-    choice = Choice([NODES.plural, *(name.rpartition("/")[2] for name in names)], labels=labels)
+    choice = Choice([NODES.plural, *(_node_name(writer, name) for name in names)], labels=labels)
     nodes = list(choice.objects(writer.session))
     for target, node in nodes:
         if node["spec"].get("unschedulable", False) == unschedulable:
@@ -89,6 +91,13 @@ def _set_unschedulable(writer: Writer, names: tuple[str, ...], labels: str, *, u
         else:
             writer.report(writer.patch(target, {"spec": {"unschedulable": unschedulable or None}}), done)
     return [node for _, node in nodes]
+
+
+def _node_name(writer: Writer, word: str) -> str:
+    type_, slash, name = word.rpartition("/")
+    if slash and writer.session.resources(type_) != [NODES]:
+        raise click.UsageError(f"{word} is not a node; write NAME or node/NAME")
+    return name
 
 
 def _evictable(node: str, present: list[Any], terms: Terms) -> list[Any]:

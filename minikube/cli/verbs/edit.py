@@ -14,8 +14,9 @@ from minikube.api.errors import BadRequest, MkubeError
 from minikube.api.resource import Object
 from minikube.api.well_known import LAST_APPLIED
 from minikube.cli.kube.formats import as_json, without_managed_fields
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing, choosing_files, get_if_present
+from minikube.cli.kube.options import choosing, choosing_files, connected
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, get, get_if_present
 from minikube.cli.kube.writing import Writer
 from minikube.cli.output import explain
 from minikube.cli.verbs.apply import apply_all
@@ -42,7 +43,10 @@ def edit(session: Session, choice: Choice, output: str) -> None:
                 click.echo("Edit cancelled, no changes made.", err=True)
             else:
                 # Only what was changed is sent, so others' changes in the meantime are kept.
-                writer.report(writer.patch(target, _merge_patch(original, edited)), "edited")
+                patch, current = _merge_patch(original, edited), get(session, target)[0]
+                if current["metadata"]["uid"] != original["metadata"]["uid"] or _overwrites(patch, original, current):
+                    raise MkubeError(f"what you edited in {target} was changed in the meantime; edit it again")
+                writer.report(writer.patch(target, patch), "edited")
         except MkubeError as error:
             click.echo(f'{explain(error)}\nA copy of your changes has been stored to "{draft}"', err=True)
             session.failed = True
@@ -90,6 +94,14 @@ def _merge_patch(old: object, new: object) -> object:
         return new
     changed = {name: _merge_patch(old.get(name), value) for name, value in new.items() if old.get(name) != value}
     return dict.fromkeys(old.keys() - new.keys()) | changed
+
+
+def _overwrites(patch: object, old: object, current: object) -> bool:
+    """Whether the patch would undo a change made since `old`. A merge patch replaces a list whole."""
+    if isinstance(patch, dict) and isinstance(current, dict):
+        before = old if isinstance(old, dict) else {}
+        return any(_overwrites(value, before.get(name), current.get(name)) for name, value in patch.items())
+    return current not in (old, patch)
 
 
 def _comparable(live: Object | None, merged: Object) -> list[list[str]]:

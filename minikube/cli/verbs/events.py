@@ -8,8 +8,9 @@ from minikube.api.resources import EVENTS
 from minikube.cli.kube import formats
 from minikube.cli.kube.events import age
 from minikube.cli.kube.following import changes
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, everywhere, say_none_found
+from minikube.cli.kube.options import connected, everywhere
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, say_none_found
 from minikube.cli.options import words
 from minikube.cli.output import Columns
 

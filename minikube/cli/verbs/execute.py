@@ -13,13 +13,15 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.api.resources import PODS
 from minikube.cli.kube import pods
+from minikube.cli.kube.options import complete_pods, connected, container_option
 from minikube.cli.kube.remote import Container, has_terminal
-from minikube.cli.kube.session import Session, check_name, connected
+from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target, get
 from minikube.cli.options import stacked
 from minikube.cli.output import warn
+from minikube.client.wire import check_name
 
-pod_argument = click.argument("word", metavar="POD | TYPE/NAME", shell_complete=pods.complete_pods)
+pod_argument = click.argument("word", metavar="POD | TYPE/NAME", shell_complete=complete_pods)
 interactive = stacked(
     click.option("-i", "--stdin", is_flag=True, help="Pass it standard input."),
     click.option("-t", "--tty", is_flag=True, help="Give it a terminal."),
@@ -30,7 +32,7 @@ interactive = stacked(
 @click.command("exec")
 @pod_argument
 @click.argument("command", metavar="-- COMMAND [ARGUMENT...]", nargs=-1, required=True)
-@pods.container_option
+@container_option
 @interactive
 @connected
 def execute(
@@ -45,7 +47,7 @@ def execute(
 
 @click.command()
 @pod_argument
-@pods.container_option
+@container_option
 @interactive
 @connected
 def attach(session: Session, word: str, container: str | None, stdin: bool, tty: bool, quiet: bool) -> None:
@@ -56,7 +58,7 @@ def attach(session: Session, word: str, container: str | None, stdin: bool, tty:
 @click.command()
 @click.argument("source", type=click.Path(readable=False))
 @click.argument("destination", type=click.Path(readable=False))
-@pods.container_option
+@container_option
 @connected
 def cp(session: Session, source: str, destination: str, container: str | None) -> None:
     """Copy files to or from a container, whose side is written [NAMESPACE/]POD:PATH. Its image needs tar."""
@@ -66,7 +68,7 @@ def cp(session: Session, source: str, destination: str, container: str | None) -
     if not remote:
         raise click.UsageError(f"give a path after {where}:")
     namespace, _, name = where.rpartition("/")
-    pod = Target(PODS, namespace or session.namespace, check_name(name))
+    pod = Target(PODS, check_name(namespace or session.namespace), check_name(name))
     inside = Container(session, pod, pods.choose_container(get(session, pod)[0], container))
     if ":" in source:
         _download(inside, posixpath.normpath(remote), Path(destination))

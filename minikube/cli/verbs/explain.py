@@ -8,7 +8,8 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
-from minikube.cli.kube.session import Session, connected
+from minikube.cli.kube.options import connected
+from minikube.cli.kube.session import Session
 from minikube.cli.spelling import suggestion
 
 

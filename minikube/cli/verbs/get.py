@@ -8,9 +8,10 @@ import click
 
 from minikube.api.resource import Object
 from minikube.cli.kube import formats, tables
-from minikube.cli.kube.session import Session, connected
+from minikube.cli.kube.options import choosing, connected
+from minikube.cli.kube.session import Session
 from minikube.cli.kube.tables import Layout
-from minikube.cli.kube.targets import Choice, Target, choosing, say_none_found, with_kinds
+from minikube.cli.kube.targets import Choice, Target, say_none_found, with_kinds
 from minikube.cli.kube.targets import get as get_objects
 from minikube.cli.options import gathered, words
 from minikube.cli.output import Columns, print_data

@@ -19,8 +19,9 @@ from minikube.api.resource import Object
 from minikube.api.resources import PODS
 from minikube.cli.kube import pods
 from minikube.cli.kube.following import changes
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Target, by_labels, everywhere, get
+from minikube.cli.kube.options import by_labels, complete_pods, connected, container_option, everywhere
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Target, get
 from minikube.cli.options import Duration, gathered
 from minikube.cli.output import print_data
 
@@ -52,9 +53,9 @@ class Span(NamedTuple):
 
 
 @click.command()
-@click.argument("word", metavar="[POD | TYPE/NAME]", required=False, shell_complete=pods.complete_pods)
+@click.argument("word", metavar="[POD | TYPE/NAME]", required=False, shell_complete=complete_pods)
 @click.argument("container_word", metavar="[CONTAINER]", required=False)
-@pods.container_option
+@container_option
 @by_labels
 @everywhere
 @click.option("--all-containers", is_flag=True, help="Every container of each pod.")

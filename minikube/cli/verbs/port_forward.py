@@ -15,8 +15,9 @@ from minikube.api.resources import PODS, SERVICES
 from minikube.cli.kube import pods
 from minikube.cli.kube.channels import Channels, Source
 from minikube.cli.kube.following import outlive
+from minikube.cli.kube.options import complete_pods, connected
 from minikube.cli.kube.reply import CHUNK
-from minikube.cli.kube.session import Session, connected
+from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target
 from minikube.cli.options import address
 from minikube.cli.output import explain
@@ -31,7 +32,7 @@ def _host(context: click.Context, option: click.Parameter, text: str) -> str | N
 
 
 @click.command("port-forward")
-@click.argument("word", metavar="POD | TYPE/NAME", shell_complete=pods.complete_pods)
+@click.argument("word", metavar="POD | TYPE/NAME", shell_complete=complete_pods)
 @click.argument("ports", metavar="[LOCAL:]REMOTE...", nargs=-1, required=True)
 @click.option("--address", "host", default="localhost", callback=_host, show_default=True, help="Where to listen.")
 @connected

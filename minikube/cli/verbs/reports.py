@@ -11,8 +11,9 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.api.resources import NODE_METRICS, NODES, POD_METRICS, PODS
 from minikube.cli.kube.formats import no_headers_option
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Target, by_labels, everywhere, get, say_none_found
+from minikube.cli.kube.options import by_labels, connected, everywhere
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Target, get, say_none_found
 from minikube.cli.options import stacked
 from minikube.cli.output import Columns
 from minikube.cli.spelling import Verbs

@@ -13,8 +13,9 @@ from minikube.api.well_known import REVISION
 from minikube.cli.kube.descriptions import layout
 from minikube.cli.kube.descriptions.pods import template as describe_template
 from minikube.cli.kube.following import deadline, states
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing, say_none_found
+from minikube.cli.kube.options import choosing, connected
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, say_none_found
 from minikube.cli.kube.workloads import owned, template_of
 from minikube.cli.kube.writing import Writer, writing
 from minikube.cli.options import Duration, on_by_default

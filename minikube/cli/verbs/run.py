@@ -11,9 +11,10 @@ from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Object
 from minikube.api.resources import PODS, SERVICES
 from minikube.cli.kube.following import deadline, states, wait_until_gone
+from minikube.cli.kube.options import choosing, connected
 from minikube.cli.kube.remote import Container, has_terminal
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target
 from minikube.cli.kube.writing import Writer, writing
 from minikube.cli.options import Duration, gathered, parse_pairs
 from minikube.cli.output import print_data, waiting
@@ -153,7 +154,7 @@ def _remove(session: Session, pod: Target, uid: str, *, quiet: bool) -> None:
 @choosing(all_namespaces=False)
 @click.option("--port", type=click.IntRange(1, 65535), help="The Service's port. [default: the containers' ports]")
 @click.option("--target-port", help="The pods' port, by number or name. [default: the same]")
-@click.option("--protocol", type=click.Choice(["TCP", "UDP", "SCTP"]), default="TCP")
+@click.option("--protocol", type=click.Choice(["TCP", "UDP", "SCTP"]), help="[default: the containers', or TCP]")
 @click.option("--type", "type_", type=click.Choice(["ClusterIP", "NodePort", "LoadBalancer"]))
 @click.option("--name", help="[default: the object's]")
 @click.option("--cluster-ip", help="None makes it headless.")
@@ -165,7 +166,7 @@ def expose(
     choice: Choice,
     port: int | None,
     target_port: str | None,
-    protocol: str,
+    protocol: str | None,
     type_: str | None,
     name: str | None,
     cluster_ip: str | None,
@@ -176,12 +177,12 @@ def expose(
         selector = obj["metadata"].get("labels") if target.resource == PODS else obj.get("spec", {}).get("selector")
         if not selector or "matchExpressions" in selector:
             raise MkubeError(f"{target} has no plain labels by which a Service could select its pods")
-        found = [(port, protocol)] if port else _ports_of(obj["spec"])
+        found = [(port, "TCP")] if port else _ports_of(obj["spec"])
         if not found and cluster_ip != "None":
             raise MkubeError(f"{target} declares no port; give one with --port")
         behind = int(target_port) if target_port and target_port.isdecimal() else target_port
         ports = [
-            {"port": number, "protocol": kind, "targetPort": behind or number}
+            {"port": number, "protocol": protocol or kind, "targetPort": behind or number}
             | ({"name": f"port-{place}"} if len(found) > 1 else {})
             for place, (number, kind) in enumerate(found, 1)
         ]

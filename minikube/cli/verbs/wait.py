@@ -11,8 +11,9 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.cli.kube.following import deadline, states
 from minikube.cli.kube.formats import values_at
-from minikube.cli.kube.session import Session, connected
-from minikube.cli.kube.targets import Choice, Target, choosing, fetch, get_if_present
+from minikube.cli.kube.options import choosing, connected
+from minikube.cli.kube.session import Session
+from minikube.cli.kube.targets import Choice, Target, fetch, get_if_present
 from minikube.cli.options import Duration
 from minikube.cli.output import waiting
 
