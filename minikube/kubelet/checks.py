@@ -6,15 +6,14 @@ import asyncio
 import os
 import ssl
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager
-from functools import cache
+from contextlib import aclosing, asynccontextmanager, closing
+from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
-import httptools
-
 from minikube import KUBERNETES_VERSION
 from minikube.api.errors import MkubeError
+from minikube.client import http1
 from minikube.kubelet.host import Streams
 from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
@@ -53,15 +52,19 @@ async def run_command(runtime: Runtime, container_id: str, argv: Sequence[str]) 
         raise Unhealthy(printed.decode(errors="replace"))
 
 
-@asynccontextmanager
-async def dialled(netns: str, host: str, port: int) -> AsyncIterator[Streams]:
+async def _dial(netns: str, host: str, port: int) -> Streams:
     try:
         connection = await connect((host, port), netns=netns, seconds=None)  # The probe has its own limit.
-        reader, writer = await asyncio.open_connection(sock=connection)
+        return await asyncio.open_connection(sock=connection)
     except OSError as error:
         raise Unhealthy(f"dial tcp {host}:{port}: connect: {explain(error)}") from error
     except ValueError as error:
         raise Unhealthy(f"dial tcp: lookup {host}: no such host") from error
+
+
+@asynccontextmanager
+async def dialled(netns: str, host: str, port: int) -> AsyncIterator[Streams]:
+    reader, writer = await _dial(netns, host, port)
     try:
         yield reader, writer
     except OSError as error:
@@ -84,71 +87,35 @@ async def http_status(netns: str, url: str, action: HTTPGetAction) -> int:
             target = urljoin(url, location)
             if status // 100 != 3 or not location or urlsplit(target).hostname != urlsplit(url).hostname:
                 return status
-        except (Unhealthy, ValueError, httptools.HttpParserError, httptools.HttpParserUpgrade) as error:
+        except (Unhealthy, ValueError, http1.BadResponse) as error:
             raise Unhealthy(f'Get "{url}": {error}') from error
         url = target
     raise Unhealthy(f'Get "{url}": stopped after {MOST_REDIRECTS} redirects')
 
 
-class _Response:
-    """Filled in by httptools."""
-
-    def __init__(self) -> None:
-        self.location = ""
-        self.begun = self.complete = False
-
-    def on_header(self, name: bytes, value: bytes) -> None:
-        if name.lower() == b"location":
-            self.location = value.decode("latin-1")
-
-    def on_headers_complete(self) -> None:
-        self.begun = True
-
-    def on_message_complete(self) -> None:
-        self.complete = True
-
-
 async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int, str]:
-    secure = url.scheme == "https"
-    response, received = _Response(), 0
-    parser = httptools.HttpResponseParser(response)
-    parser.set_dangerous_leniencies(lenient_optional_cr_before_lf=True)  # Go accepts what `echo | nc -l` sends.
-    async with dialled(netns, url.hostname or "", url.port or (443 if secure else 80)) as (reader, writer):
-        if secure:
-            await writer.start_tls(_trusting_context(), server_hostname=url.hostname)
-        writer.write(_request(url, action))
-        while not response.complete and received < (LONGEST_OUTPUT if response.begun else 100 * LONGEST_OUTPUT):
-            if not (data := await reader.read(LONGEST_OUTPUT)):
-                break
-            received += len(data)
-            try:
-                parser.feed_data(data)
-            except httptools.HttpParserError:
-                if not response.complete:  # What follows the answer is nobody's business.
-                    raise
-    if not response.begun:
-        raise Unhealthy("EOF")
-    return parser.get_status_code(), response.location
+    tls = http1.unverified_tls() if url.scheme == "https" else None
+    host, port = url.hostname or "", url.port or (443 if tls else 80)
+    pool = http1.Pool(partial(_dial, netns, host, port), tls, host, keep_alive=False)
+    try:
+        with closing(await pool.send(_request(url, action))) as response:
+            async with aclosing(response.chunks()) as chunks:
+                async for _ in chunks:  # As in Kubernetes, a body that stalls or is cut short fails the check.
+                    if response.received > LONGEST_OUTPUT:
+                        break
+    except http1.BadResponse:
+        raise
+    except OSError as error:
+        raise Unhealthy(f"read tcp {host}:{port}: {explain(error)}") from error
+    return response.status, response.header(b"location").decode("latin-1")
 
 
-def _request(url: SplitResult, action: HTTPGetAction) -> bytes:
+def _request(url: SplitResult, action: HTTPGetAction) -> http1.Request:
     given = [(header["name"].title(), header.get("value", "")) for header in action.get("httpHeaders", ())]
     usual = {"Host": url.netloc, "User-Agent": USER_AGENT, "Accept": "*/*", "Connection": "close"}
     headers = [*((name, value) for name, value in usual.items() if name not in dict(given)), *given]
-    for name, value in headers:
-        if "\r" in value or "\n" in value:
-            raise Unhealthy(f'invalid header field value for "{name}"')
     target = quote((url.path or "/") + (f"?{url.query}" if url.query else ""), safe="/?%:@!$&'()*+,;=[]")
-    lines = [f"GET {target} HTTP/1.1", *(f"{name}: {value}" for name, value in headers if value)]
-    return "\r\n".join([*lines, "", ""]).encode()
-
-
-@cache
-def _trusting_context() -> ssl.SSLContext:
-    """A probe checks no certificate."""
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-    return context
+    return http1.Request("GET", target.encode(), [(name.encode(), value.encode()) for name, value in headers if value])
 
 
 def explain(error: OSError) -> str:

@@ -2,14 +2,13 @@
 
 import asyncio
 import random
-import ssl
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-import h11
 from starlette.types import Send
 
 from minikube.api.errors import BadRequest, MethodNotAllowed, ServiceUnavailable
@@ -23,8 +22,7 @@ from minikube.apiserver.http.replies import TEXT, Headers, Reply, Stream, Whole
 from minikube.apiserver.limits import PROXIED_BODY_BYTES, STALL_SECONDS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
-from minikube.client import relay
-from minikube.client.relay import Pipe
+from minikube.client import http1, relay
 from minikube.client.tasks import first_of
 
 HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-connection", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
@@ -45,21 +43,19 @@ async def answer(registry: Registry, call: Call, target: Target, rest: Sequence[
         return Whole(b"", 301, TEXT, [(b"location", prefix + b"/" + query)])  # So that relative links work.
     path = quote("/" + "/".join(rest) + ("/" if rest and slash else ""), PATH_CHARACTERS).encode() + query
     body = b"" if call.header(b"upgrade") else await call.body(PROXIED_BODY_BYTES)
-    client = h11.Connection(h11.CLIENT)
-    request = _request(client, call, path, body)
-    pipe = await _connect(registry, target)
+    pool = await _pool(registry, target)
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            await relay.write(pipe[1], request)
-            while (head := await _next(client, pipe[0])).status_code in range(102, 200) or head.status_code == 100:
-                pass  # Hints that come before the real answer.
-    except BaseException as error:
-        pipe[1].close()
-        raise (_unreachable(error) if isinstance(error, OSError | EOFError) else error) from None
-    return _Relayed(head.status_code, _headers(call, head, prefix), client, pipe)
+            response = await pool.send(http1.Request(call.method, path, _request_headers(call), body))
+    except OSError as error:
+        why = str(error) or "it did not answer in time"
+        raise ServiceUnavailable(f"error trying to reach service: {why}") from None
+    except ValueError as error:
+        raise BadRequest(f"this request cannot be passed on: {error}") from None
+    return _Relayed(response.status, _response_headers(call, response, prefix), response)
 
 
-async def _connect(registry: Registry, target: Target) -> Pipe:
+async def _pool(registry: Registry, target: Target) -> http1.Pool:
     """The name in the URL is [scheme:]name[:port]."""
     parts = target.key.name.split(":")
     scheme, name, port = parts if len(parts) == 3 else ("", *parts, "")[:3]
@@ -72,16 +68,8 @@ async def _connect(registry: Registry, target: Target) -> Pipe:
     else:
         pod = await nodes.find_pod(registry, key)
         number = _pod_port(pod, port, 443 if scheme == "https" else 80)
-    reader, writer = await nodes.agent_of(registry, pod).dial(key, number, loopback=False)
-    if scheme == "https":
-        unverified = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # As in Kubernetes: a pod's certificate is its own affair.
-        unverified.check_hostname, unverified.verify_mode = False, ssl.CERT_NONE
-        try:
-            await writer.start_tls(unverified, ssl_handshake_timeout=STALL_SECONDS)
-        except OSError as error:
-            writer.close()
-            raise _unreachable(error) from None
-    return reader, writer
+    dial = partial(nodes.agent_of(registry, pod).dial, key, number, loopback=False)
+    return http1.Pool(dial, http1.unverified_tls() if scheme == "https" else None, keep_alive=False)
 
 
 def _pod_port(pod: Any, asked: str, usual: int) -> int:
@@ -121,7 +109,7 @@ def _backend(registry: Registry, service: Any, asked: str) -> tuple[Key, int]:
     return random.choice(found)
 
 
-def _request(client: h11.Connection, call: Call, path: bytes, body: bytes) -> bytes:
+def _request_headers(call: Call) -> Headers:
     headers = [
         (name, value)
         for name, value in call.scope["headers"]
@@ -129,65 +117,38 @@ def _request(client: h11.Connection, call: Call, path: bytes, body: bytes) -> by
     ]
     upgrade = call.header(b"upgrade").encode("latin-1")
     headers += [(b"connection", b"Upgrade"), (b"upgrade", upgrade)] if upgrade else [(b"connection", b"close")]
-    headers.append((b"x-forwarded-uri", call.scope["raw_path"]))
-    if body or call.method in ("POST", "PUT", "PATCH"):
-        headers.append((b"content-length", b"%d" % len(body)))
-    try:
-        head = h11.Request(method=call.method, target=path, headers=headers)
-        return b"".join(client.send(event) or b"" for event in (head, h11.Data(body), h11.EndOfMessage()))
-    except h11.LocalProtocolError as error:
-        raise BadRequest(f"this request cannot be passed on: {error}") from None
+    return [*headers, (b"x-forwarded-uri", call.scope["raw_path"])]
 
 
-async def _next(client: h11.Connection, reader: asyncio.StreamReader) -> Any:
-    try:
-        while (event := client.next_event()) is h11.NEED_DATA:
-            client.receive_data(await reader.read(relay.CHUNK_BYTES))
-    except h11.RemoteProtocolError as error:
-        raise EOFError(f"the pod did not answer in HTTP: {error}") from None
-    return event
-
-
-def _headers(call: Call, head: h11.Response, prefix: bytes) -> Headers:
-    if head.status_code == 101:
-        return list(head.headers)
-    chunked = any(name == b"transfer-encoding" for name, _ in head.headers)
+def _response_headers(call: Call, response: http1.Response, prefix: bytes) -> Headers:
+    if response.status == 101:
+        return response.headers
+    chunked = response.header(b"transfer-encoding")
     passed = [
         (name, prefix + value if name == b"location" and value[:1] == b"/" and value[:2] != b"//" else value)
-        for name, value in head.headers
+        for name, value in response.headers
         if name not in HOP_BY_HOP and not (chunked and name == b"content-length")
     ]
     return [*passed, (b"connection", b"close")] if call.header(b"upgrade") else passed
-
-
-def _unreachable(error: BaseException) -> ServiceUnavailable:
-    return ServiceUnavailable(f"error trying to reach service: {str(error) or 'it did not answer in time'}")
 
 
 @dataclass(slots=True)
 class _Relayed:
     code: int
     headers: Headers
-    client: h11.Connection
-    pod: Pipe
+    response: http1.Response
 
     async def send(self, call: Call, send: Send) -> None:
-        try:
+        with closing(self.response):
             if self.code == 101:
                 await self._tunnel(call)
             else:
-                await Stream(self._body(), None, self.code, self.headers, patient=True).send(call, send)
-        finally:
-            self.pod[1].close()
-
-    async def _body(self) -> AsyncGenerator[bytes, None]:
-        while isinstance(event := await _next(self.client, self.pod[0]), h11.Data):
-            yield bytes(event.data)
+                await Stream(self.response.chunks(), None, self.code, self.headers, patient=True).send(call, send)
 
     async def _tunnel(self, call: Call) -> None:
         """The pod agreed to switch protocols, so from here on the connection is between it and the client."""
-        (from_client, to_client), (from_pod, to_pod) = call.connection.take_over(), self.pod
+        (from_client, to_client), (from_pod, to_pod) = call.connection.take_over(), self.response.pipe
         lines = [b"HTTP/1.1 101 Switching Protocols", *(b"%s: %s" % header for header in self.headers), b""]
         with closing(to_client), suppress(OSError):
-            await relay.write(to_client, b"\r\n".join([*lines, self.client.trailing_data[0]]))
+            await relay.write(to_client, b"\r\n".join([*lines, b""]))
             await first_of(relay.copy(from_client, to_pod), relay.copy(from_pod, to_client))
