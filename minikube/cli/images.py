@@ -1,11 +1,12 @@
 """The image cache, which every cluster of this user shares."""
 
 import asyncio
+import os
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -14,7 +15,7 @@ from minikube.cli.options import cluster_name, urls
 from minikube.cli.output import print_columns
 from minikube.cluster import config
 from minikube.cluster.folder import Folder
-from minikube.images.image import Progress
+from minikube.images.image import AccessDenied, ImageError, Progress
 from minikube.images.store import ImageStore
 from minikube.runtime.users import become_root
 
@@ -30,11 +31,12 @@ def load(files: tuple[str, ...]) -> None:
     """Load `docker save` or OCI archives; - is standard input."""
     store = _writable_store(Folder.of())
     for file in files:
-        with ExitStack() as stack:
-            path = stack.enter_context(_standard_input()) if file == "-" else Path(file)
-            loaded = asyncio.run(store.load(path, stack.enter_context(progress_bar(f"Loading {file}"))))
+        path = _standard_input() if file == "-" else Path(file)
+        with progress_bar(f"Loading {file}") as progress:
+            loaded = asyncio.run(store.load(path, progress))
         for each in loaded:
             click.echo(f"Loaded {each.name}")
+    asyncio.run(store.collect_garbage())  # The images that these replaced.
 
 
 @image.command()
@@ -44,12 +46,16 @@ def load(files: tuple[str, ...]) -> None:
     "--registry-mirror", "mirrors", multiple=True, metavar="URL", callback=urls, help="[default: the cluster's]"
 )
 def pull(folder: Folder, names: tuple[str, ...], mirrors: list[str] | None) -> None:
-    """Fetch images from their registries."""
+    """Fetch images from their registries, with your `docker login`."""
     store = _writable_store(folder, mirrors)
     for name in names:
         with progress_bar(f"Pulling {name}") as progress:
-            pulled = asyncio.run(store.pull(name, progress=progress))
+            try:
+                pulled = asyncio.run(store.pull(name, progress=progress))
+            except AccessDenied as error:
+                raise ImageError(f"{error}; check the name, or run `docker login`") from None
         click.echo(f"Pulled {pulled.name}")
+    asyncio.run(store.collect_garbage())
 
 
 @image.command()
@@ -91,13 +97,13 @@ def _writable_store(folder: Folder, mirrors: list[str] | None = None) -> ImageSt
     if mirrors is None and (remembered := config.load(folder)):
         mirrors = remembered.registry_mirrors
     become_root()  # Files in layers keep their owners.
-    return ImageStore(folder.images, mirrors or ())
+    return ImageStore(folder.images, mirrors or (), docker_login=True)
 
 
-@contextmanager
-def _standard_input() -> Iterator[Path]:
-    """As a file, since an archive is not read in order."""
-    with tempfile.NamedTemporaryFile(dir=Folder.of().home, prefix="archive-") as copy:
+def _standard_input() -> Path:
+    """Copied to a file, since an archive is not read in order. The file has no name, so no kill leaves it behind."""
+    with tempfile.TemporaryFile(dir=Folder.of().home) as copy:
         shutil.copyfileobj(sys.stdin.buffer, copy)
         copy.flush()
-        yield Path(copy.name)
+        os.dup2(copy.fileno(), 0)
+    return Path("/dev/stdin")

@@ -57,6 +57,11 @@ def pem_file(context: click.Context, option: click.Parameter, text: str | None) 
     "--registry-mirror", "registry_mirrors", multiple=True, metavar="URL", callback=urls, help="Pull from here first."
 )
 @click.option(
+    "--registry-login/--no-registry-login",
+    default=None,
+    help="Whether pods may pull with your own `docker login`. [default: only with their imagePullSecrets]",
+)
+@click.option(
     "--disable-controller",
     "disabled_controllers",
     multiple=True,

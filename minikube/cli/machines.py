@@ -50,6 +50,7 @@ def create(folder: Folder, ttl: float) -> None:
 @click.option("--publish-address", metavar="ADDRESS", callback=address, default="127.0.0.1", help="As for `up`.")
 @click.option("--egress/--no-egress", default=True, help="As for `up`.")
 @click.option("--registry-mirror", "registry_mirrors", multiple=True, metavar="URL", callback=urls, help="As for `up`.")
+@click.option("--registry-login/--no-registry-login", default=False, help="As for `up`, with this machine's login.")
 def join(
     folder: Folder, servers: list[str], secret: str, node_name: str, described: NodeConfig, **settings: object
 ) -> None:

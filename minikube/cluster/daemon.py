@@ -137,7 +137,9 @@ class Daemon:
         stack.callback(self._cancel_parts)
         hardware = None
         if self._machine:
-            images = ImageStore(self._folder.images, self._config.registry_mirrors)
+            images = ImageStore(
+                self._folder.images, self._config.registry_mirrors, docker_login=self._config.registry_login
+            )
             self._keep("image collection", images.collect_garbage)
             hardware = Hardware(self._machine, await self._start_network(self._machine), images)
         self._nodes = Nodes(self._folder, self._config, upstream, self._context, hardware)

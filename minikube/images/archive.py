@@ -13,10 +13,10 @@ from typing import IO, NamedTuple
 from minikube.images import manifest
 from minikube.images.image import Config, ImageError
 from minikube.images.trees import Layer
-from minikube.images.unpack import UNREADABLE, decompressed
+from minikube.images.unpack import READ_ERRORS, decompressed
 
 
-class Archived(NamedTuple):
+class ArchivedImage(NamedTuple):
     names: Sequence[str]
     id: str
     config: Config
@@ -24,15 +24,15 @@ class Archived(NamedTuple):
 
 
 @contextmanager
-def open_archive(path: Path, workspace: Path) -> Iterator[list[Archived]]:
+def open_archive(path: Path, workspace: Path) -> Iterator[list[ArchivedImage]]:
     """Blocks. The layers can be opened until the block ends."""
     try:
         with _seekable(path, workspace) as file, tarfile.open(fileobj=file, mode="r:") as tar:
             archive = _Archive(tar, re.sub(r"[^a-z0-9]+", "-", path.name.partition(".")[0].lower()).strip("-"))
             yield archive.images()
-    except UNREADABLE as error:
+    except READ_ERRORS as error:
         raise ImageError(
-            f"it is not a whole tar archive ({error}); make it again with `docker save`, plain or with gzip or zstd"
+            f"it is not a complete tar archive ({error}); make it again with `docker save`, plain or with gzip or zstd"
         ) from None
 
 
@@ -55,26 +55,30 @@ class _Archive:
         self._tar, self._default_name = tar, default_name or "image"
         self._members = {member.name.removeprefix("./"): member for member in tar}
 
-    def images(self) -> list[Archived]:
-        with manifest.reading("the archive"):
+    def images(self) -> list[ArchivedImage]:
+        with manifest.parsing("the archive"):
             if "manifest.json" in self._members:
                 listed = json.loads(self._read("manifest.json"))
                 found = [self._image(each.get("RepoTags"), each["Config"], each["Layers"] or []) for each in listed]
             elif "index.json" in self._members:
-                found = self._of_layout()
+                found = self._oci_images()
             else:
                 found = []
         if not found:
             raise ImageError("it holds no image; use `docker save` (not `docker export`), or an OCI archive")
         return found
 
-    def _of_layout(self) -> list[Archived]:
+    def _oci_images(self) -> list[ArchivedImage]:
         found = []
         for entry in json.loads(self._read("index.json"))["manifests"]:
             if entry.get("platform", {}).get("architecture", manifest.ARCHITECTURE) != manifest.ARCHITECTURE:
                 continue
-            notes = entry.get("annotations") or {}
-            name = notes.get("io.containerd.image.name") or notes.get("org.opencontainers.image.ref.name") or "latest"
+            annotations = entry.get("annotations") or {}
+            name = (
+                annotations.get("io.containerd.image.name")
+                or annotations.get("org.opencontainers.image.ref.name")
+                or "latest"
+            )
             if not re.search("[/:]", name):  # The specification has just a tag here.
                 name = f"{self._default_name}:{name}"
             parts = self._manifest(manifest.checked_digest(entry["digest"]))
@@ -84,21 +88,21 @@ class _Archive:
         return found
 
     def _manifest(self, digest: str) -> manifest.Manifest:
-        for _ in range(manifest.DEEPEST_INDEX):
+        for _ in range(manifest.MAX_INDEX_DEPTH):
             parsed = manifest.parse_manifest(manifest.verified(self._read(_blob_path(digest)), digest))
             if isinstance(parsed, manifest.Manifest):
                 return parsed
             digest = parsed
         raise ImageError("its indexes nest too deeply")
 
-    def _image(self, names: Sequence[str] | None, config_path: str, layer_paths: Sequence[str]) -> Archived:
+    def _image(self, names: Sequence[str] | None, config_path: str, layer_paths: Sequence[str]) -> ArchivedImage:
         content = self._read(config_path)
         config, digests = manifest.parse_config(content, len(layer_paths))
         layers = [
             Layer(digest, self._member(path).size, partial(self._open, path))
             for digest, path in zip(digests, layer_paths, strict=True)
         ]
-        return Archived(
+        return ArchivedImage(
             [str(name) for name in names or [self._default_name]], manifest.digest_of(content), config, layers
         )
 
@@ -108,13 +112,13 @@ class _Archive:
         return self._members[name]
 
     def _open(self, name: str) -> IO[bytes]:
-        with manifest.reading(name):
+        with manifest.parsing(name):
             if file := self._tar.extractfile(self._member(name)):
                 return file
             raise ValueError("it is not a file")
 
     def _read(self, name: str) -> bytes:
-        return self._open(name).read(manifest.LARGEST_DOCUMENT)
+        return self._open(name).read(manifest.MAX_DOCUMENT_BYTES)
 
 
 def _blob_path(digest: str) -> str:

@@ -23,7 +23,7 @@ def from_docker_config(content: bytes, image: str) -> list[Credentials]:
     return _matching(_parse(content, "the pull secret"), parse(image).repository)
 
 
-def of_user(repository: str) -> list[Credentials]:
+def from_docker_login(repository: str) -> list[Credentials]:
     """What `docker login` has stored. Blocks, as it may have to ask a credential helper."""
     path = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker")) / "config.json"
     try:
@@ -34,7 +34,7 @@ def of_user(repository: str) -> list[Credentials]:
     key = _HUB_KEY if registry == DOCKER_HUB else registry
     helpers = config.get("credHelpers")
     helper = (helpers.get(key) if isinstance(helpers, dict) else None) or config.get("credsStore")
-    return [*_matching({"auths": config.get("auths", {})}, repository), *(_ask(helper, key) if helper else [])]
+    return [*_matching({"auths": config.get("auths", {})}, repository), *(_ask_helper(helper, key) if helper else [])]
 
 
 def _parse(content: bytes, source: str) -> dict[str, Any]:
@@ -47,10 +47,10 @@ def _parse(content: bytes, source: str) -> dict[str, Any]:
 def _matching(config: dict[str, Any], repository: str) -> list[Credentials]:
     entries = config.get("auths", config)
     keys = sorted(entries, key=lambda key: (key.count("*"), -len(key))) if isinstance(entries, dict) else []
-    return [found for key in keys if _covers(key, repository) and (found := _credentials(entries[key]))]
+    return [found for key in keys if _matches(key, repository) and (found := _credentials(entries[key]))]
 
 
-def _covers(key: str, repository: str) -> bool:
+def _matches(key: str, repository: str) -> bool:
     """As in Kubernetes: a `*` stands for one label of the host name, and a path is a prefix."""
     host, _, path = key.split("://")[-1].partition("/")
     registry, _, wanted = repository.partition("/")
@@ -73,8 +73,8 @@ def _credentials(entry: Any) -> Credentials | None:
     return None
 
 
-def _ask(helper: str, key: str) -> list[Credentials]:
-    with suppress(OSError, subprocess.SubprocessError, ValueError, KeyError):  # It has none; anonymous may do.
+def _ask_helper(helper: str, key: str) -> list[Credentials]:
+    with suppress(OSError, subprocess.SubprocessError, ValueError, KeyError):  # An anonymous pull may work.
         command = [f"docker-credential-{helper}", "get"]
         answer = json.loads(subprocess.run(command, input=key.encode(), capture_output=True, timeout=20).stdout)
         return [Credentials(answer["Username"], answer["Secret"])]

@@ -13,6 +13,10 @@ class ImageError(MkubeError):
     """An image could not be found, fetched or unpacked."""
 
 
+class AccessDenied(ImageError):
+    """The registry wants other credentials, or hides that there is no such repository."""
+
+
 class InvalidReference(ImageError):
     """The text is not an image's name."""
 

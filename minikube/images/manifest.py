@@ -16,10 +16,10 @@ MEDIA_TYPES = (
     "application/vnd.docker.distribution.manifest.list.v2+json",
     "application/vnd.docker.distribution.manifest.v2+json",
 )
-LARGEST_DOCUMENT = 8 * 2**20
-DEEPEST_INDEX = 4
+MAX_DOCUMENT_BYTES = 8 * 2**20
+MAX_INDEX_DEPTH = 4
 ARCHITECTURE = {"x86_64": "amd64", "aarch64": "arm64"}.get(os.uname().machine, os.uname().machine)
-_BASELINES = (None, "", "v1", "v8")  # The variants that every amd64 or arm64 processor runs, unlike amd64/v3.
+_BASELINE_VARIANTS = (None, "", "v1", "v8")  # The variants that every amd64 or arm64 processor runs, unlike amd64/v3.
 
 
 class Blob(NamedTuple):
@@ -33,7 +33,7 @@ class Manifest(NamedTuple):
 
 
 @contextmanager
-def reading(what: str) -> Iterator[None]:
+def parsing(what: str) -> Iterator[None]:
     """Within it, a document of the wrong shape is an ImageError."""
     try:
         yield
@@ -54,19 +54,19 @@ def verified(content: bytes, digest: str) -> bytes:
 def checked_digest(digest: str) -> str:
     """Digests become parts of paths and URLs."""
     if not DIGEST.fullmatch(digest):
-        raise ValueError(f"{digest!r} is no digest")
+        raise ValueError(f"{digest!r} is not a digest")
     return digest
 
 
 def parse_manifest(content: bytes) -> Manifest | str:
     """An image's parts, or for an index the digest of the manifest for this machine."""
-    with reading("the manifest"):
+    with parsing("the manifest"):
         document = json.loads(content)
         if "manifests" in document:
             offered = []
             for entry in document["manifests"]:
                 platform = entry.get("platform") or {"os": "linux", "architecture": ARCHITECTURE}
-                variant = "" if (named := platform.get("variant")) in _BASELINES else f"/{named}"
+                variant = "" if (named := platform.get("variant")) in _BASELINE_VARIANTS else f"/{named}"
                 offered.append(f"{platform['os']}/{platform['architecture']}{variant}")
                 if offered[-1] == f"linux/{ARCHITECTURE}":
                     return checked_digest(entry["digest"])
@@ -80,21 +80,21 @@ def parse_manifest(content: bytes) -> Manifest | str:
 
 def parse_config(content: bytes, layer_count: int) -> tuple[Config, list[str]]:
     """How to run the image, and the digests of its layers when uncompressed."""
-    with reading("the image's configuration"):
+    with parsing("the image's configuration"):
         document = json.loads(content)
         if document.get("os", "linux") not in ("linux", ""):
             raise ImageError(f"it is an image for {document['os']}, not Linux")
-        contents = [checked_digest(each) for each in document["rootfs"].get("diff_ids") or []]
-        if len(contents) != layer_count:
-            raise ValueError(f"it lists {len(contents)} layers, and the manifest {layer_count}")
-        run = document.get("config") or {}
+        diff_ids = [checked_digest(each) for each in document["rootfs"].get("diff_ids") or []]
+        if len(diff_ids) != layer_count:
+            raise ValueError(f"it lists {len(diff_ids)} layers, and the manifest {layer_count}")
+        section = document.get("config") or {}
         config = Config(
-            entrypoint=tuple(map(str, run.get("Entrypoint") or ())),
-            cmd=tuple(map(str, run.get("Cmd") or ())),
-            env=dict(each.partition("=")[::2] for each in run.get("Env") or ()),
-            user=str(run.get("User") or ""),
-            working_dir=str(run.get("WorkingDir") or "/"),
-            stop_signal=str(run.get("StopSignal") or "SIGTERM"),
-            volumes=tuple(map(str, run.get("Volumes") or ())),
+            entrypoint=tuple(map(str, section.get("Entrypoint") or ())),
+            cmd=tuple(map(str, section.get("Cmd") or ())),
+            env=dict(each.partition("=")[::2] for each in section.get("Env") or ()),
+            user=str(section.get("User") or ""),
+            working_dir=str(section.get("WorkingDir") or "/"),
+            stop_signal=str(section.get("StopSignal") or "SIGTERM"),
+            volumes=tuple(map(str, section.get("Volumes") or ())),
         )
-        return config, contents
+        return config, diff_ids

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, NamedTuple
 
-from minikube.images import credentials as docker
+from minikube.images.credentials import from_docker_login
 from minikube.images.image import Config, Credentials, ImageError, Progress
 from minikube.images.manifest import Blob, parse_config
 from minikube.images.reference import DOCKER_HUB, Reference
@@ -29,20 +29,24 @@ async def fetch(
     trees: Trees,
     workspace: Path,
     progress: Progress,
+    *,
+    docker_login: bool,
 ) -> Fetched:
-    """As with Docker, mirrors stand in for Docker Hub alone, and never see its passwords."""
+    """As with Docker, mirrors are used only for Docker Hub, and are never sent its passwords."""
 
     async def fetch_from(address: str, given: Sequence[Credentials], known_as: str) -> Fetched:
-        stored = await asyncio.to_thread(docker.of_user, f"{known_as}/{reference.path}")
+        name = f"{known_as}/{reference.path}"
+        stored = await asyncio.to_thread(from_docker_login, name) if docker_login else []
         async with open_repository(address, reference.path, [*given, *stored]) as repository:
             return await _fetch(repository, reference.version, trees, workspace, progress)
 
     failures = []
     for mirror in mirrors if reference.registry == DOCKER_HUB else ():
+        host = mirror.split("://")[-1].rpartition("@")[2].partition("/")[0]  # Without a password: events show it.
         try:
-            return await fetch_from(mirror, (), mirror.split("://")[-1].partition("/")[0])
+            return await fetch_from(mirror, (), host)
         except ImageError as error:
-            failures.append(f"the mirror {mirror}: {error}")
+            failures.append(f"the mirror {host}: {error}")
     for address in addresses(reference.registry):
         try:
             return await fetch_from(address, credentials, reference.registry)
@@ -50,14 +54,14 @@ async def fetch(
             failure = error
             if not isinstance(error, Unreachable):
                 break
-    raise ImageError("; ".join([*failures, str(failure)]))
+    raise type(failure)("; ".join([*failures, str(failure)]))
 
 
 async def _fetch(repository: Repository, version: str, trees: Trees, workspace: Path, progress: Progress) -> Fetched:
     digest, manifest = await repository.resolve(version)
-    config, contents = parse_config(await repository.read(manifest.config), len(manifest.layers))
-    missing = {blob.digest: blob for blob in manifest.layers[trees.depth_cached(contents) :]}.values()
-    done, total, turns = 0, sum(blob.size for blob in missing), asyncio.Semaphore(_PARALLEL_DOWNLOADS)
+    config, diff_ids = parse_config(await repository.read(manifest.config), len(manifest.layers))
+    missing = {blob.digest: blob for blob in manifest.layers[trees.cached_layers(diff_ids) :]}.values()
+    done, total, slots = 0, sum(blob.size for blob in missing), asyncio.Semaphore(_PARALLEL_DOWNLOADS)
 
     def advance(count: int) -> None:
         nonlocal done
@@ -65,7 +69,7 @@ async def _fetch(repository: Repository, version: str, trees: Trees, workspace: 
         progress(done, total)
 
     async def download(blob: Blob) -> None:
-        async with turns:
+        async with slots:
             await repository.download(blob, workspace / blob.digest, advance)
 
     try:
@@ -75,8 +79,8 @@ async def _fetch(repository: Repository, version: str, trees: Trees, workspace: 
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     layers = [
-        Layer(content, blob.size, partial(_open, workspace / blob.digest))
-        for content, blob in zip(contents, manifest.layers, strict=True)
+        Layer(diff_id, blob.size, partial(_open, workspace / blob.digest))
+        for diff_id, blob in zip(diff_ids, manifest.layers, strict=True)
     ]
     return Fetched(digest, config, layers)
 

@@ -12,7 +12,7 @@ _LABEL = r"[a-zA-Z0-9]+(?:-+[a-zA-Z0-9]+)*"
 _REGISTRY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]{{1,5}})?")
 _COMPONENT = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
-_LONGEST_NAME = 255
+_MAX_NAME_LENGTH = 255
 
 
 class Reference(NamedTuple):
@@ -25,11 +25,11 @@ class Reference(NamedTuple):
         return f"{self.registry}/{self.path}"
 
     @property
-    def is_pinned(self) -> bool:
+    def has_digest(self) -> bool:
         return ":" in self.version
 
     def __str__(self) -> str:
-        return f"{self.repository}{'@' if self.is_pinned else ':'}{self.version}"
+        return f"{self.repository}{'@' if self.has_digest else ':'}{self.version}"
 
 
 def parse(text: str) -> Reference:
@@ -47,8 +47,8 @@ def parse(text: str) -> Reference:
         registry = DOCKER_HUB
     if registry == DOCKER_HUB and "/" not in path:
         path = f"library/{path}"
-    if max(len(registry), len(path)) > _LONGEST_NAME:
-        raise invalid(f"repository name must not be more than {_LONGEST_NAME} characters")
+    if max(len(registry), len(path)) > _MAX_NAME_LENGTH:
+        raise invalid(f"repository name must not be more than {_MAX_NAME_LENGTH} characters")
     if not _REGISTRY.fullmatch(registry):
         raise invalid("the registry must be a host name or an address, with an optional port")
     if not all(map(_COMPONENT.fullmatch, path.split("/"))):

@@ -18,26 +18,26 @@ import httpx
 from minikube import __version__
 from minikube.images import manifest
 from minikube.images.credentials import REFRESH_TOKEN
-from minikube.images.image import Credentials, ImageError
+from minikube.images.image import AccessDenied, Credentials, ImageError
 from minikube.images.manifest import Blob, Manifest
 from minikube.images.reference import DOCKER_HUB
 
 T = TypeVar("T")
 
 _RETRY_DELAYS = (0.2, 1.0, 3.0)
-_PASSING_STATUSES = (408, 429, 500, 502, 503, 504)
+_TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
 class Unreachable(ImageError):
     """No connection could be made."""
 
 
-class _Passing(ImageError):
+class _Transient(ImageError):
     """Trying again may help."""
 
 
 def addresses(registry: str) -> list[str]:
-    """Plain HTTP is for this machine's loopback alone, where nobody can listen in."""
+    """Plain HTTP is for this machine's loopback alone, where nobody can eavesdrop."""
     if registry == DOCKER_HUB:
         return ["https://registry-1.docker.io"]
     return [f"https://{registry}", *([f"http://{registry}"] if _is_loopback(f"//{registry}") else [])]
@@ -51,9 +51,9 @@ def _is_loopback(url: str) -> bool:
 
 
 @cache
-def _trust() -> ssl.SSLContext:
+def _tls_context() -> ssl.SSLContext:
     context = httpx.create_ssl_context()
-    context.load_default_certs()  # The machine's too, for a company's own authority.
+    context.load_default_certs()  # The machine's too, for a company's own CA.
     return context
 
 
@@ -61,7 +61,7 @@ def _trust() -> ssl.SSLContext:
 async def open_repository(address: str, path: str, credentials: Sequence[Credentials]) -> AsyncIterator["Repository"]:
     try:
         http = httpx.AsyncClient(
-            verify=await asyncio.to_thread(_trust),
+            verify=await asyncio.to_thread(_tls_context),
             trust_env=not _is_loopback(address),
             follow_redirects=True,  # httpx drops the Authorization header on the way to another host.
             timeout=httpx.Timeout(60, connect=10),
@@ -86,7 +86,7 @@ class Repository:
     async def resolve(self, version: str) -> tuple[str, Manifest]:
         """The digest that a tag or digest stands for, and the manifest for this machine."""
         digest = ""
-        for _ in range(manifest.DEEPEST_INDEX):
+        for _ in range(manifest.MAX_INDEX_DEPTH):
             content = await self._document(f"manifests/{version}")
             if ":" in version:
                 manifest.verified(content, version)
@@ -114,7 +114,7 @@ class Repository:
                         raise ImageError(f"the layer {blob.digest} is longer than its manifest says")
                     advance(await asyncio.to_thread(file.write, chunk))
             if file.tell() < blob.size:
-                raise _Passing(f"the layer {blob.digest} is cut off after {file.tell()} of {blob.size} bytes")
+                raise _Transient(f"the layer {blob.digest} is cut off after {file.tell()} of {blob.size} bytes")
 
         with target.open("w+b") as file:
             await _retrying(fetch_rest)
@@ -137,30 +137,33 @@ class Repository:
                 if response.is_success:
                     yield response
                     return
-                refusal = await _refusal(response)
+                error = await _error_of(response)
             # Only the registry itself may ask for a password, not a host that it has redirected us to.
             if response.status_code not in (401, 403) or response.url.netloc != httpx.URL(url).netloc:
-                raise refusal
+                raise error
             self._challenge = response.headers.get("WWW-Authenticate", self._challenge)
             while self._challenge and untried:
-                if authorization := await self._answer(self._challenge, untried.pop(0)):
+                if authorization := await self._authorize(self._challenge, untried.pop(0)):
                     self._authorization = {"Authorization": authorization}
                     break
             else:
-                raise refusal
+                raise error
 
-    async def _answer(self, challenge: str, identity: Credentials | None) -> str | None:
+    async def _authorize(self, challenge: str, identity: Credentials | None) -> str | None:
         """An Authorization header, or None if this identity gets none."""
         scheme, _, rest = challenge.partition(" ")
         if scheme.lower() != "bearer":
             return _basic(identity) if identity else None
-        asked = {
+        parameters = {
             name.lower(): quoted or bare for name, quoted, bare in re.findall(r'(\w+)=(?:"([^"]*)"|([^,]*))', rest)
         }
-        realm = asked.get("realm", "")
+        realm = parameters.get("realm", "")
         if self._address.startswith("https:") and not realm.startswith("https:"):
             raise ImageError(f"the registry wants the password sent to {realm!r}, which is not HTTPS")
-        query = {"service": asked.get("service", ""), "scope": asked.get("scope", f"repository:{self._path}:pull")}
+        query = {
+            "service": parameters.get("service", ""),
+            "scope": parameters.get("scope", f"repository:{self._path}:pull"),
+        }
         if identity and identity.username == REFRESH_TOKEN:
             grant = {"grant_type": "refresh_token", "refresh_token": identity.password, "client_id": "mkube"}
             request = self._http.stream("POST", realm, data=query | grant, follow_redirects=False)
@@ -168,11 +171,11 @@ class Repository:
             headers = {"Authorization": _basic(identity)} if identity else {}
             request = self._http.stream("GET", httpx.URL(realm).copy_merge_params(query), headers=headers)
         async with request as response:
-            if response.status_code in _PASSING_STATUSES:
-                raise await _refusal(response)
+            if response.status_code in _TRANSIENT_STATUSES:
+                raise await _error_of(response)
             if not response.is_success:
                 return None
-            with manifest.reading("the registry's token"):
+            with manifest.parsing("the registry's token"):
                 granted = json.loads(await _body(response))
                 return f"Bearer {granted.get('token') or granted['access_token']}"
 
@@ -185,24 +188,21 @@ async def _body(response: httpx.Response) -> bytes:
     content = bytearray()
     async for chunk in response.aiter_bytes():
         content += chunk
-        if len(content) > manifest.LARGEST_DOCUMENT:
-            raise ImageError(f"{response.url.host} sent a document of over {manifest.LARGEST_DOCUMENT} bytes")
+        if len(content) > manifest.MAX_DOCUMENT_BYTES:
+            raise ImageError(f"{response.url.host} sent a document of over {manifest.MAX_DOCUMENT_BYTES} bytes")
     return bytes(content)
 
 
-async def _refusal(response: httpx.Response) -> ImageError:
-    said = f"{response.status_code} {response.reason_phrase}"
+async def _error_of(response: httpx.Response) -> ImageError:
+    status = f"{response.status_code} {response.reason_phrase}"
     with suppress(ValueError, LookupError, TypeError):
-        said += f": {json.loads(await _body(response))['errors'][0]['message'][:200]}"
+        status += f": {json.loads(await _body(response))['errors'][0]['message'][:200]}"
     if response.status_code in (401, 403):
-        return ImageError(
-            f"pull access denied, repository does not exist or may require authorization ({said}); "
-            "check the name, and give imagePullSecrets or use `docker login`"
-        )
+        return AccessDenied(f"pull access denied, repository does not exist or may require authorization ({status})")
     if response.status_code == httpx.codes.NOT_FOUND:
-        return ImageError(f"not found ({said})")
-    kind = _Passing if response.status_code in _PASSING_STATUSES else ImageError
-    return kind(f"{response.url.host} answered {said}")
+        return ImageError(f"not found ({status})")
+    kind = _Transient if response.status_code in _TRANSIENT_STATUSES else ImageError
+    return kind(f"{response.url.host} answered {status}")
 
 
 async def _retrying(attempt: Callable[[], Awaitable[T]]) -> T:
@@ -210,7 +210,7 @@ async def _retrying(attempt: Callable[[], Awaitable[T]]) -> T:
     while True:
         try:
             return await attempt()
-        except (_Passing, httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError) as error:
+        except (_Transient, httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError) as error:
             if not delays:
                 raise ImageError(str(error) or "the connection broke off") from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
@@ -218,7 +218,7 @@ async def _retrying(attempt: Callable[[], Awaitable[T]]) -> T:
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 raise ImageError(
                     f"the certificate of {error.request.url.host} is not trusted: {cause}; "
-                    "add its authority to the machine's, or set SSL_CERT_FILE for `mkube up`"
+                    "add its CA to the machine's certificates, or set SSL_CERT_FILE for `mkube up`"
                 ) from None
             raise Unreachable(f"cannot reach {error.request.url.netloc.decode()}: {cause}") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OverflowError) as error:

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple, TypeVar
 from minikube.images import builtin
 from minikube.images.image import Config, Credentials, Image, ImageError, Progress
 from minikube.images.reference import Reference, parse
-from minikube.images.trees import Layer, Trees, chain, new_root
+from minikube.images.trees import Layer, Trees, new_root, tree_names
 
 T = TypeVar("T")
 
@@ -34,8 +34,9 @@ class _Pull(NamedTuple):
 
 
 class ImageStore:
-    def __init__(self, folder: Path, mirrors: Sequence[str] = ()) -> None:
-        self._folder = folder.resolve()
+    def __init__(self, folder: Path, mirrors: Sequence[str] = (), *, docker_login: bool = False) -> None:
+        """With `docker_login`, every pull may also use the credentials of the user's own `docker login`."""
+        self._folder, self._docker_login = folder.resolve(), docker_login
         self._names, self._trees = self._folder / "names", Trees(self._folder)
         self._mirrors = [mirror if "://" in mirror else f"https://{mirror}" for mirror in mirrors]
         self._pulls: dict[tuple[Reference, tuple[Credentials, ...]], _Pull] = {}
@@ -55,15 +56,10 @@ class ImageStore:
         stored = sorted(filter(None, map(self._read, self._names.glob("*.json"))), key=lambda image: image.name)
         return [*filter(None, map(self.lookup, (builtin.HOST, builtin.PAUSE))), *stored]
 
-    async def ensure(
-        self, name: str, credentials: Sequence[Credentials] = (), progress: Progress | None = None
-    ) -> Image:
-        return self.lookup(name) or await self.pull(name, credentials, progress)
-
     async def pull(self, name: str, credentials: Sequence[Credentials] = (), progress: Progress | None = None) -> Image:
         """Ask the registry what the name stands for now, and fetch what is missing.
 
-        Equal pulls share one transfer, which is given up when the last of them is cancelled.
+        Pulls of one name with the same credentials share a transfer, which ends when the last of them is cancelled.
         """
         reference = parse(name)
         if recipe := builtin.find(reference):
@@ -90,7 +86,7 @@ class ImageStore:
             if progress:
                 loop.call_soon_threadsafe(progress, done, total)
 
-        with _explained(f"cannot load {path}"):
+        with _error_prefix(f"cannot load {path}"):
             return await asyncio.to_thread(self._load, Path(path), report)
 
     async def remove(self, name: str) -> None:
@@ -106,7 +102,7 @@ class ImageStore:
 
     async def collect_garbage(self) -> int:
         """Forget pulled images unused for 30 days, and remove the trees that no name or container needs."""
-        with _explained(f"cannot tidy {self._folder}"):
+        with _error_prefix(f"cannot clean up {self._folder}"):
             return await asyncio.to_thread(self._trees.collect, self._trees_wanted)
 
     def _trees_wanted(self) -> set[str]:
@@ -124,9 +120,9 @@ class ImageStore:
     def _builtin(self, reference: Reference, recipe: builtin.Recipe) -> Image:
         tree = self._trees.path(recipe.tree)
         if not tree.exists():
-            with _explained(f"cannot prepare the image {reference}"), self._trees.workspace() as workspace:
+            with _error_prefix(f"cannot prepare the image {reference}"), self._trees.workspace() as workspace:
                 recipe.fill(root := new_root(workspace))
-                self._trees.admit(recipe.tree, root)
+                self._trees.commit(recipe.tree, root)
         identity = f"sha256:{recipe.tree}"
         return Image(str(reference), identity, "builtin", 0, recipe.config, (str(tree),), recipe.machine_folders)
 
@@ -139,23 +135,37 @@ class ImageStore:
             for watcher in watchers:
                 watcher(done, total)
 
-        with _explained(f'failed to pull and unpack image "{reference}"'):
-            cleanup = ExitStack()
+        with _error_prefix(f'failed to pull and unpack image "{reference}"'):
+            cleanup, record = ExitStack(), self._record_path(str(reference))
+            before = self._read(record)
             workspace = cleanup.enter_context(self._trees.workspace())
             try:
-                found = await fetch(reference, self._mirrors, credentials, self._trees, workspace, report)
+                await asyncio.to_thread(self._trees.remove_abandoned)
+                found = await fetch(
+                    reference,
+                    self._mirrors,
+                    credentials,
+                    self._trees,
+                    workspace,
+                    report,
+                    docker_login=self._docker_login,
+                )
+                await _uninterrupted(lambda: self._trees.build(found.layers, workspace))
+                if (current := self._read(record)) and current != before and current.source == "loaded":
+                    return current  # It was loaded during the pull, and may exist nowhere else.
                 image = Image(str(reference), f"{reference.repository}@{found.digest}", "pulled", 0, found.config, ())
-                return await _to_its_end(lambda: self._add(image, found.layers, workspace))
+                return await _uninterrupted(lambda: self._add(image, found.layers, workspace))
             finally:
-                await _to_its_end(cleanup.close)
+                await _uninterrupted(cleanup.close)
 
     def _load(self, path: Path, progress: Progress) -> list[Image]:
         from minikube.images.archive import open_archive
 
         loaded, done = [], 0
+        self._trees.remove_abandoned()
         with self._trees.workspace() as workspace, open_archive(path, workspace) as archived:
             total = sum(layer.size for each in archived for layer in each.layers)
-            for each, references in [(each, list(map(_free_name, each.names))) for each in archived]:
+            for each, references in [(each, list(map(_loadable_name, each.names))) for each in archived]:
                 for reference in references:
                     image = Image(str(reference), each.id, "loaded", 0, each.config, ())
                     loaded.append(self._add(image, each.layers, workspace))
@@ -165,7 +175,7 @@ class ImageStore:
 
     def _add(self, image: Image, layers: Sequence[Layer], workspace: Path) -> Image:
         self._trees.build(layers, workspace)
-        trees = chain([layer.digest for layer in layers])
+        trees = tree_names([layer.digest for layer in layers])
         image = replace(image, size=sum(layer.size for layer in layers), layers=(str(self._trees.path(trees[-1])),))
         record = asdict(image) | {"trees": trees}
         del record["layers"]  # So that the store can be moved.
@@ -185,30 +195,30 @@ class ImageStore:
             record: dict[str, Any] = json.loads(path.read_bytes())
         except (FileNotFoundError, ValueError):
             return None
-        tree, run = self._trees.path(record["trees"][-1]), record["config"]
-        config = Config(**run | {name: tuple(value) for name, value in run.items() if isinstance(value, list)})
+        tree, stored = self._trees.path(record["trees"][-1]), record["config"]
+        config = Config(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
         image = Image(record["name"], record["id"], record["source"], record["size"], config, (str(tree),))
         return image if tree.exists() else None
 
 
-def _free_name(name: str) -> Reference:
+def _loadable_name(name: str) -> Reference:
     if str(reference := parse(name)) == builtin.HOST:
-        raise ImageError(f"the name {name} is built in; tag the image otherwise")
+        raise ImageError(f"the name {name} is built in; give the image another tag")
     return reference
 
 
 @contextmanager
-def _explained(failure: str) -> Iterator[None]:
+def _error_prefix(failure: str) -> Iterator[None]:
     try:
         yield
     except ImageError as error:
-        raise ImageError(f"{failure}: {error}") from None
+        raise type(error)(f"{failure}: {error}") from None
     except OSError as error:
         raise ImageError(f"{failure}: {error.strerror or error}") from None
 
 
-async def _to_its_end(work: Callable[[], T]) -> T:
-    """On a thread, which cannot be interrupted: a cancelled caller waits, lest it clean up under the work's feet."""
+async def _uninterrupted(work: Callable[[], T]) -> T:
+    """Run on a thread. A cancelled caller waits for it, so that it does not delete files that are still in use."""
     running: Awaitable[T] = asyncio.ensure_future(asyncio.to_thread(work))
     try:
         return await asyncio.shield(running)

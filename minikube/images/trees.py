@@ -5,8 +5,9 @@ itself, but its whiteouts cannot be stored on every file system (not on overlayf
 wrong. Images still share their common base: a tree is also kept after each large layer, and later ones start as
 hard links to it.
 
-A tree appears by a rename, so it is whole or absent. Two kinds of flock keep it from vanishing: a shared one on
-the folder `work` while anybody is adding to it, and a shared one on the tree itself while a container uses it.
+A tree appears by a rename, so it is complete or absent. Garbage collection respects three flocks, which the kernel
+releases when their process dies: one on the folder `work` while anybody is adding to the cache, one on each
+workspace in that folder while its load or pull runs, and one on a tree while a container uses it.
 """
 
 import ctypes
@@ -16,11 +17,12 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
 _WORTH_SHARING_BYTES = 8 * 2**20
+_WORKSPACE_PREFIX = "workspace-"
 
 
 class Layer(NamedTuple):
@@ -29,8 +31,8 @@ class Layer(NamedTuple):
     open: Callable[[], AbstractContextManager[IO[bytes]]]
 
 
-def chain(digests: Sequence[str]) -> list[str]:
-    """The names of the trees that no layer, the first, the first two and so on add up to."""
+def tree_names(digests: Sequence[str]) -> list[str]:
+    """The name of the tree for each prefix of the layers: none, the first, the first two, and so on."""
     return [hashlib.sha256(" ".join(digests[:count]).encode()).hexdigest() for count in range(len(digests) + 1)]
 
 
@@ -47,6 +49,7 @@ def _locked(path: Path, how: int) -> Iterator[int]:
 class Trees:
     def __init__(self, folder: Path) -> None:
         self._store, self._trees, self._work = folder, folder / "trees", folder / "work"
+        self._trash = folder / "trash"
 
     def path(self, name: str) -> Path:
         return self._trees / name
@@ -56,29 +59,42 @@ class Trees:
             return False
         return True
 
-    def depth_cached(self, digests: Sequence[str]) -> int:
+    def cached_layers(self, digests: Sequence[str]) -> int:
         """How many of the lowest layers need not be fetched."""
-        return max((count for count, name in enumerate(chain(digests)) if self.path(name).exists()), default=0)
+        return max((count for count, name in enumerate(tree_names(digests)) if self.path(name).exists()), default=0)
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
         """A temporary folder. While it exists, no tree is collected."""
         # Images hold setuid programs, which no other user may reach.
-        for folder in (self._store, self._trees, self._work):
+        for folder in (self._store, self._trees, self._work, self._trash):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _locked(self._work, fcntl.LOCK_SH):
-            folder = Path(tempfile.mkdtemp(dir=self._work))
+        with _locked(self._work, fcntl.LOCK_SH), ExitStack() as locks:
+            while True:  # Until it is locked, another process may remove it as abandoned.
+                folder = Path(tempfile.mkdtemp(prefix=_WORKSPACE_PREFIX, dir=self._work))
+                with suppress(FileNotFoundError):
+                    locks.enter_context(_locked(folder, fcntl.LOCK_SH))
+                if folder.exists():
+                    break
             try:
                 yield folder
             finally:
                 shutil.rmtree(folder, ignore_errors=True)
 
+    def remove_abandoned(self) -> None:
+        """Blocks. Delete the workspaces of killed processes, and empty the trash."""
+        for folder in self._work.glob(f"{_WORKSPACE_PREFIX}*"):
+            with suppress(BlockingIOError, FileNotFoundError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                shutil.rmtree(folder, ignore_errors=True)
+        for each in self._trash.glob("*"):
+            shutil.rmtree(each, ignore_errors=True)
+
     def build(self, layers: Sequence[Layer], workspace: Path) -> None:
-        """Blocks. Nothing enters the cache unless every layer is sound."""
+        """Blocks. Nothing enters the cache unless every layer is valid."""
         from minikube.images.unpack import apply_layer, link_tree  # Here, as most runs unpack nothing.
 
         digests = [layer.digest for layer in layers]
-        names, done = chain(digests), self.depth_cached(digests)
+        names, done = tree_names(digests), self.cached_layers(digests)
         if self.path(names[-1]).exists():
             return
         root, finished = new_root(workspace), {}
@@ -92,9 +108,9 @@ class Trees:
                 link_tree(str(root), str(finished[name]))
         _sync_file_system(self._work)  # Or a power failure could leave a tree of empty files, trusted for ever.
         for name, tree in (finished | {names[-1]: root}).items():
-            self.admit(name, tree)
+            self.commit(name, tree)
 
-    def admit(self, name: str, root: Path) -> None:
+    def commit(self, name: str, root: Path) -> None:
         try:
             root.rename(self.path(name))
         except OSError:
@@ -102,23 +118,25 @@ class Trees:
                 raise
 
     def collect(self, wanted: Callable[[], Collection[str]]) -> int:
-        """Remove the trees that are neither wanted nor in use, and count them. Gives way to anybody who is adding."""
+        """Remove the trees that are neither wanted nor in use, and count them. None goes while anybody is adding."""
         if not self._work.exists():
             return 0
-        count, trash = 0, self._store / "trash"
+        self.remove_abandoned()  # First, since the rest needs a little free space.
+        count = 0
         with suppress(BlockingIOError), _locked(self._work, fcntl.LOCK_EX | fcntl.LOCK_NB):
             keep = wanted()
-            trash.mkdir(exist_ok=True)
-            for abandoned in self._work.iterdir():
-                abandoned.rename(trash / os.urandom(8).hex())
-            for tree in self._trees.iterdir():
-                if tree.name not in keep:
-                    with suppress(BlockingIOError), _locked(tree, fcntl.LOCK_EX | fcntl.LOCK_NB):
-                        tree.rename(trash / os.urandom(8).hex())
-                        count += 1
-        for each in trash.glob("*"):  # The slow part, with the lock let go.
-            shutil.rmtree(each, ignore_errors=True)
+            for abandoned in self._work.iterdir():  # Whatever its name.
+                self._discard_unless_locked(abandoned)
+            count = sum(self._discard_unless_locked(tree) for tree in self._trees.iterdir() if tree.name not in keep)
+        self.remove_abandoned()  # The slow part, so after the lock is released.
         return count
+
+    def _discard_unless_locked(self, folder: Path) -> bool:
+        with suppress(BlockingIOError, FileNotFoundError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            self._trash.mkdir(exist_ok=True)
+            folder.rename(self._trash / os.urandom(8).hex())
+            return True
+        return False
 
 
 def new_root(workspace: Path) -> Path:

@@ -20,13 +20,13 @@ import zstandard
 
 from minikube.images.image import ImageError
 
-UNREADABLE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
+READ_ERRORS = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
 
 _WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
 _XATTR = "SCHILY.xattr."
 _CHUNK = 256 * 1024
-_MOST_LINKS = 40
-_DEEPEST = 256
+_MAX_LINKS = 40
+_MAX_DEPTH = 256
 _MOUNTED_LATER = ("/dev/", "/proc/", "/run/", "/sys/")
 
 
@@ -41,7 +41,7 @@ def decompressed(file: IO[bytes]) -> IO[bytes]:
     return file
 
 
-class _Hashing(io.RawIOBase):
+class _HashingReader(io.RawIOBase):
     def __init__(self, file: IO[bytes], algorithm: str) -> None:
         self._file, self.hash = file, hashlib.new(algorithm)
 
@@ -56,61 +56,61 @@ class _Hashing(io.RawIOBase):
 
 
 def apply_layer(root: str, layer: IO[bytes], digest: str) -> None:
-    """`digest` is that of the uncompressed archive. After an error the tree is fit only to be thrown away."""
+    """`digest` is that of the uncompressed archive. After an error the tree must be discarded."""
     algorithm, _, expected = digest.partition(":")
-    content, changes = _Hashing(decompressed(layer), algorithm), _Changes(root)
+    content, applier = _HashingReader(decompressed(layer), algorithm), _LayerApplier(root)
     stream = io.BufferedReader(content, _CHUNK)
     try:
         if stream.peek(1):
             with tarfile.open(fileobj=stream, mode="r|") as archive:
                 for entry in archive:
-                    changes.apply(entry, archive)
+                    applier.apply(entry, archive)
         while stream.read(_CHUNK):
             pass
-    except (*UNREADABLE, ValueError, OverflowError) as error:
+    except (*READ_ERRORS, ValueError, OverflowError) as error:
         raise ImageError(f"the layer {digest} is corrupt or cut off: {error}") from None
     if content.hash.hexdigest() != expected:
         raise ImageError(f"the layer {digest} is corrupt or cut off: its content does not match that digest")
-    changes.check_climbing_links()
-    changes.restore_folder_times()
+    applier.check_links_above_root()
+    applier.restore_folder_times()
 
 
-class _Changes:
+class _LayerApplier:
     def __init__(self, root: str) -> None:
         self._root = root
         self._made = {root}  # By this layer, with their folders. Whiteouts hide only what lower layers made.
         self._folder_times: dict[str, float] = {}
-        self._climbing: list[tuple[tarfile.TarInfo, str]] = []  # Links with a `..` too many, and where each ends.
+        self._links_above_root: list[tuple[tarfile.TarInfo, str]] = []  # With a `..` too many, and their targets.
 
     def apply(self, entry: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
         try:
             folder, name = self._locate(entry.name)
             path = f"{folder}/{name}" if name else folder
             if name == _OPAQUE:
-                self._hide_children(folder)
+                self._whiteout_children(folder)
             elif name.startswith(_WHITEOUT):
                 if (hidden := name.removeprefix(_WHITEOUT)) in ("", ".", ".."):
-                    raise _Outside
-                self._hide(f"{folder}/{hidden}")
+                    raise _OutsideRoot
+                self._whiteout(f"{folder}/{hidden}")
             elif not name and not entry.isdir():
-                raise _Outside
+                raise _OutsideRoot
             elif not (entry.ischr() or entry.isblk()):  # No device would open in a container.
                 self._create(path, entry, archive)
-        except _Outside:
-            raise _refusal(entry) from None
+        except _OutsideRoot:
+            raise _outside_root_error(entry) from None
         except gzip.BadGzipFile:
             raise
         except OSError as error:
             raise ImageError(f"cannot unpack {entry.name!r}: {error.strerror}") from None
 
-    def check_climbing_links(self) -> None:
-        """In a container `..` stops at the root, so such a link is sound if it then names something of the image."""
-        for entry, target in self._climbing:
+    def check_links_above_root(self) -> None:
+        """In a container `..` stops at the root, so such a link is valid if it then names something of the image."""
+        for entry, target in self._links_above_root:
             try:
                 if not target.startswith(_MOUNTED_LATER):
                     self._follow(self._root, target)
-            except (_Outside, OSError):
-                raise _refusal(entry) from None
+            except (_OutsideRoot, OSError):
+                raise _outside_root_error(entry) from None
 
     def restore_folder_times(self) -> None:
         for path, time in self._folder_times.items():
@@ -122,8 +122,8 @@ class _Changes:
         """The real folder that an entry lies in, made if need be, and its name there."""
         parts = [part for part in os.path.normpath(name.lstrip("/")).split("/") if part != "."]
         if ".." in parts:
-            raise _Outside
-        if len(parts) > _DEEPEST:
+            raise _OutsideRoot
+        if len(parts) > _MAX_DEPTH:
             raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
         folder = self._root
         for part in parts[:-1]:
@@ -139,37 +139,37 @@ class _Changes:
 
     def _follow(self, folder: str, name: str) -> str:
         """Where a name leads for a process whose root is the tree. It must lead to something in there."""
-        ahead, links = name.split("/")[::-1], 0
-        while ahead:
-            part = ahead.pop()
+        remaining, links = name.split("/")[::-1], 0
+        while remaining:
+            part = remaining.pop()
             if part == "..":
                 if folder == self._root:
-                    raise _Outside
+                    raise _OutsideRoot
                 folder = os.path.dirname(folder)
             elif part not in ("", "."):
                 try:
                     is_link = stat.S_ISLNK(os.lstat(f"{folder}/{part}").st_mode)
                 except FileNotFoundError:
-                    raise _Outside from None
+                    raise _OutsideRoot from None
                 if not is_link:
                     folder = f"{folder}/{part}"
                     continue
-                if (links := links + 1) > _MOST_LINKS:
+                if (links := links + 1) > _MAX_LINKS:
                     raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
                 target = os.readlink(f"{folder}/{part}")
                 folder = self._root if target.startswith("/") else folder
-                ahead += reversed(target.split("/"))
+                remaining += reversed(target.split("/"))
         return folder
 
-    def _hide(self, path: str) -> None:
+    def _whiteout(self, path: str) -> None:
         if path not in self._made:
             _remove(path)
         elif _is_folder(path):
-            self._hide_children(path)
+            self._whiteout_children(path)
 
-    def _hide_children(self, folder: str) -> None:
+    def _whiteout_children(self, folder: str) -> None:
         for name in os.listdir(folder):
-            self._hide(f"{folder}/{name}")
+            self._whiteout(f"{folder}/{name}")
 
     def _create(self, path: str, entry: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
         self._made.add(path)
@@ -184,7 +184,7 @@ class _Changes:
         elif entry.issym():
             inside = os.path.dirname(path).removeprefix(self._root).lstrip("/")
             if os.path.normpath(os.path.join(inside, entry.linkname)).split("/")[0] == "..":
-                self._climbing.append((entry, os.path.normpath(os.path.join("/", inside, entry.linkname))))
+                self._links_above_root.append((entry, os.path.normpath(os.path.join("/", inside, entry.linkname))))
             os.symlink(entry.linkname, path)
         elif entry.isfifo():
             os.mkfifo(path)
@@ -194,11 +194,11 @@ class _Changes:
         _set_attributes(path, entry)
 
 
-class _Outside(Exception):
+class _OutsideRoot(Exception):
     pass
 
 
-def _refusal(entry: tarfile.TarInfo) -> ImageError:
+def _outside_root_error(entry: tarfile.TarInfo) -> ImageError:
     link = f" (a link to {entry.linkname!r})" if entry.linkname else ""
     return ImageError(f"a layer's entry {entry.name!r}{link} points outside the image's root")
 
@@ -233,7 +233,7 @@ def _set_attributes(path: str, entry: tarfile.TarInfo) -> None:
 
 
 def _set_xattr(path: str, name: str, value: bytes) -> None:
-    # Overlayfs would take its own attributes as orders.
+    # Overlayfs would act on attributes with its own prefix.
     if name == "security.capability" or (name.startswith("user.") and not name.startswith("user.overlay.")):
         try:
             os.setxattr(path, name, value)

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import base64
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from minikube.api import clock
-from minikube.api.errors import MkubeError
 from minikube.api.resources import SECRETS
 from minikube.client.backoff import backoff
 from minikube.images.credentials import from_docker_config
-from minikube.images.image import Credentials, Image, ImageError, InvalidReference
+from minikube.images.image import AccessDenied, Credentials, Image, ImageError, InvalidReference
 from minikube.kubelet.host import LivePod
 from minikube.kubelet.plan import FIRST_BACK_OFF, LONGEST_BACK_OFF
 from minikube.kubelet.sources import Sources
@@ -19,14 +19,15 @@ from minikube.kubelet.state import Obstacle
 from minikube.kubelet.status import duration
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container
+    from minikube.api.types.core import Container, Secret
 
 # Another process may load a missing image at any time, and nothing tells us, so a pod that lacks one looks again.
-LOOK_AGAIN_SECONDS = 2
+RECHECK_SECONDS = 2
+_CONFIG_KEYS = {"kubernetes.io/dockerconfigjson": ".dockerconfigjson", "kubernetes.io/dockercfg": ".dockercfg"}
 
 
 @dataclass(slots=True)
-class _Failed:
+class _PullFailure:
     times: int
     retry_at: float
     error: str
@@ -39,7 +40,7 @@ class Puller:
     def __init__(self, live: LivePod, sources: Sources) -> None:
         self._live = live
         self._sources = sources
-        self._failed: dict[str, _Failed] = {}
+        self._failed: dict[str, _PullFailure] = {}
 
     def forgive(self) -> None:
         """End every back-off, because the credentials may have changed."""
@@ -55,15 +56,16 @@ class Puller:
             self._live.warning("InspectFailed", message, container)
             raise Obstacle("InvalidImageName", message) from error
         if image and (policy != "Always" or image.source != "pulled"):
-            excused = policy == "Always" and image.source == "loaded"
-            remark = "; it was loaded, so it is not pulled although the policy is Always" if excused else ""
+            self._pull_secrets()  # Kubernetes reports a missing one even if nothing is pulled.
+            skipped = policy == "Always" and image.source == "loaded"
+            remark = "; it was loaded, so it is not pulled although the policy is Always" if skipped else ""
             self._live.normal("Pulled", f'Container image "{name}" already present on machine{remark}', container)
             return image
         if policy == "Never":
             message = f'Container image "{name}" is not present with pull policy of Never'
             if self._live.state.of(container).obstacle is None:
                 self._live.warning("ErrImageNeverPull", message, container)
-            raise Obstacle("ErrImageNeverPull", message, clock.now() + LOOK_AGAIN_SECONDS)
+            raise Obstacle("ErrImageNeverPull", message, clock.now() + RECHECK_SECONDS)
         self._honour_back_off(container)
         return await self._pull(container)
 
@@ -74,40 +76,53 @@ class Puller:
             if not failed.announced:
                 failed.announced = True
                 self._live.normal("BackOff", message, container)
-            retry_at = min(failed.retry_at, now + LOOK_AGAIN_SECONDS)
+            retry_at = min(failed.retry_at, now + RECHECK_SECONDS)
             raise Obstacle("ImagePullBackOff", f"{message}: ErrImagePull: {failed.error}", retry_at)
 
     async def _pull(self, container: Container) -> Image:
         live, name, began = self._live, container["image"], clock.now()
+        secrets = self._pull_secrets()
         live.normal("Pulling", f'Pulling image "{name}"', container)
         try:
-            image = await live.host.images.pull(name, self._credentials(name))
+            image = await live.host.images.pull(name, _credentials(secrets, name))
         except ImageError as error:
+            cause = f"{error}{_how_to_get_access(secrets) if isinstance(error, AccessDenied) else ''}"
             times = self._failed[name].times + 1 if name in self._failed else 1
-            pause = backoff(times, first=FIRST_BACK_OFF, longest=LONGEST_BACK_OFF)
-            self._failed[name] = _Failed(times, clock.now() + pause, str(error))
-            live.warning("Failed", f'Failed to pull image "{name}": {error}', container)
-            raise Obstacle("ErrImagePull", str(error), clock.now() + LOOK_AGAIN_SECONDS) from error
+            delay = backoff(times, first=FIRST_BACK_OFF, longest=LONGEST_BACK_OFF)
+            self._failed[name] = _PullFailure(times, clock.now() + delay, cause)
+            live.warning("Failed", f'Failed to pull image "{name}": {cause}', container)
+            raise Obstacle("ErrImagePull", cause, clock.now() + RECHECK_SECONDS) from error
         self._failed.pop(name, None)
         took = duration(clock.now() - began)
         figures = f"in {took} ({took} including waiting). Image size: {image.size} bytes."
         live.normal("Pulled", f'Successfully pulled image "{name}" {figures}', container)
         return image
 
-    def _credentials(self, image: str) -> list[Credentials]:
-        credentials, missing = [], []
-        for reference in self._live.pod["spec"].get("imagePullSecrets", ()):
-            name = reference.get("name", "")
-            data = (self._sources.get(SECRETS, name) or {}).get("data", {})
-            try:
-                config = base64.b64decode(data.get(".dockerconfigjson") or data[".dockercfg"])
-                credentials += from_docker_config(config, image)
-            except (KeyError, MkubeError):
-                missing.append(name)
-        if missing:
+    def _pull_secrets(self) -> list[Secret]:
+        """Those that exist. Admission has already given the pod its ServiceAccount's."""
+        names = [name for each in self._live.pod["spec"].get("imagePullSecrets", ()) if (name := each.get("name"))]
+        secrets = {name: self._sources.get(SECRETS, name) for name in names}
+        if missing := [name for name, secret in secrets.items() if secret is None]:
             self._live.warning(
                 "FailedToRetrieveImagePullSecret",
                 f"Unable to retrieve some image pull secrets ({', '.join(missing)}); "
                 "attempting to pull the image may not succeed.",
             )
-        return credentials
+        return list(filter(None, secrets.values()))
+
+
+def _credentials(secrets: Sequence[Secret], image: str) -> list[Credentials]:
+    configs = [secret.get("data", {}).get(_CONFIG_KEYS.get(secret["type"], "")) for secret in secrets]
+    return [each for config in configs if config for each in from_docker_config(base64.b64decode(config), image)]
+
+
+def _how_to_get_access(secrets: Sequence[Secret]) -> str:
+    ignored = "".join(
+        f'; the Secret "{secret["metadata"]["name"]}" is ignored, as its type is not kubernetes.io/dockerconfigjson'
+        for secret in secrets
+        if secret["type"] not in _CONFIG_KEYS
+    )
+    return (
+        f"{ignored}; check the name, and give the pod imagePullSecrets, "
+        "or let pods use your `docker login` with `mkube up --registry-login` on the node's machine"
+    )

@@ -44,12 +44,14 @@ class Cluster:
     Objects are named as KIND/NAME and looked for in `namespace`. Failures are MkubeError or TimeoutError.
     """
 
-    def __init__(self, *, nodes: int = 1, fake_nodes: int = 0, control_plane_only: bool = False) -> None:
+    def __init__(
+        self, *, nodes: int = 1, fake_nodes: int = 0, control_plane_only: bool = False, registry_login: bool = False
+    ) -> None:
         if nodes < 1 and not control_plane_only:
             raise ValueError("a cluster has at least one node, unless it is control_plane_only")
         if nodes > 1 and control_plane_only:
             raise ValueError("a control_plane_only cluster has no real nodes; ask for fake_nodes")
-        settings = {"ephemeral": True, "control_plane_only": control_plane_only}
+        settings = {"ephemeral": True, "control_plane_only": control_plane_only, "registry_login": registry_login}
         self._wishes = lifecycle.Wishes(None if control_plane_only else nodes, fake_nodes, settings=settings)
         self._running: Folder | None = None
         self._cleanup = ExitStack()

@@ -20,6 +20,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     for name, summary in (("nodes", "how many nodes (1)"), ("fake-nodes", "how many nodes that only pretend (0)")):
         group.addoption(f"--mkube-{name}", type=int, metavar="N", help=f"the test cluster: {summary}")
     group.addoption("--mkube-control-plane-only", action="store_true", help="the test cluster: no real nodes")
+    group.addoption(
+        "--mkube-registry-login", action="store_true", help="the test cluster: pods may use your `docker login`"
+    )
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -43,7 +46,9 @@ def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Clust
         real = 0 if control_plane_only else next(each for each in (nodes, options.mkube_nodes, 1) if each is not None)
         fake = (options.mkube_fake_nodes or 0) if fake_nodes is None else fake_nodes
         if (real, fake) not in started:
-            cluster = Cluster(nodes=real, fake_nodes=fake, control_plane_only=not real)
+            cluster = Cluster(
+                nodes=real, fake_nodes=fake, control_plane_only=not real, registry_login=options.mkube_registry_login
+            )
             with ThreadPoolExecutor(1) as meanwhile:
                 meanwhile.submit(_load_official_client)
                 started[real, fake] = stack.enter_context(cluster)

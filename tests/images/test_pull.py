@@ -16,9 +16,9 @@ import zstandard
 from minikube.cluster import certificates
 from minikube.cluster.pki import tls_server
 from minikube.images.credentials import from_docker_config
-from minikube.images.image import Credentials, ImageError
+from minikube.images.image import AccessDenied, Credentials, ImageError
 from minikube.images.manifest import ARCHITECTURE
-from minikube.images.registry import _trust
+from minikube.images.registry import _tls_context
 from minikube.images.store import ImageStore
 from tests.support.clusters import MKUBE, run
 from tests.support.images import Built, describe, digest, entry, fast_gzip, tar
@@ -57,7 +57,7 @@ async def test_a_pull_follows_its_tag_and_fetches_only_what_is_new(store, regist
     assert await store.pull(name, progress=lambda *_: pytest.fail("fetched again")) == first
 
     registry.push("team/app:v1", saying("two"), compress=zstandard.compress, suffix="+zstd")
-    assert [text_of(await get(name)) for get in (store.ensure, store.pull)] == ["one", "two"]
+    assert [text_of(store.lookup(name)), text_of(await store.pull(name))] == ["one", "two"]
     assert text_of(await store.pull(first.id)) == "one"
 
 
@@ -100,13 +100,25 @@ async def test_a_password_is_needed_and_each_is_tried(store, private):
     wrong = Credentials(USER, "wrong")
 
     for credentials in ([], [wrong]):
-        with pytest.raises(ImageError, match=r"pull access denied.*imagePullSecrets"):
+        with pytest.raises(AccessDenied, match="pull access denied"):
             await store.pull(private, credentials)
     assert text_of(await store.pull(private, [wrong, LOGIN])) == "secret"
 
 
-async def test_dockers_configuration_and_helpers_are_used(store, private, docker_config, tmp_path, monkeypatch):
+async def test_one_pulls_password_never_serves_another(store, private):
+    allowed, denied = await asyncio.gather(store.pull(private, [LOGIN]), store.pull(private), return_exceptions=True)
+
+    assert (text_of(allowed), type(denied)) == ("secret", AccessDenied)
+    with pytest.raises(AccessDenied):
+        await store.pull(private)
+
+
+async def test_the_users_login_is_used_only_when_asked_for(store, cache, private, docker_config, tmp_path, monkeypatch):
     docker_config.write_text(json.dumps({"auths": {private.partition("/")[0]: {"auth": ENCODED}}}))
+    with pytest.raises(ImageError, match="pull access denied"):
+        await store.pull(private)
+
+    store = ImageStore(cache, docker_login=True)
     assert await store.pull(private)
 
     helper = tmp_path / "docker-credential-test"
@@ -129,12 +141,37 @@ def test_a_pull_secret_yields_only_what_matches_the_most_specific_first():
         from_docker_config(b"[", "nginx")
 
 
-async def test_mirrors_stand_in_for_docker_hub(cache, registry):
+async def test_mirrors_are_tried_before_docker_hub(cache, registry):
     registry.push("library/mirrored", saying("mirrored"))
 
     image = await ImageStore(cache, ["http://127.0.0.1:1", f"http://{registry.host}/"]).pull("mirrored")
 
     assert (image.name, text_of(image)) == ("docker.io/library/mirrored:latest", "mirrored")
+
+
+async def test_a_mirrors_password_is_not_in_the_error(cache, monkeypatch):
+    monkeypatch.setattr("minikube.images.pull.addresses", lambda registry: ["http://127.0.0.1:2"])
+
+    with pytest.raises(ImageError, match=r"the mirror 127\.0\.0\.1:1: cannot reach") as failure:
+        await ImageStore(cache, ["http://user:sesame@127.0.0.1:1"]).pull("app")
+    assert "sesame" not in str(failure.value)
+
+
+async def test_an_image_loaded_during_a_pull_of_its_name_is_kept(store, load):
+    (manifest, blobs), asked, loaded = saying("pulled").oci(), threading.Event(), threading.Event()
+
+    def slow_registry(request):
+        asked.set()
+        loaded.wait(60)
+        return 200, {}, blobs.get(request.path.rpartition("/")[2], manifest)
+
+    with serving(slow_registry) as host:
+        pull = asyncio.create_task(store.pull(f"{host}/app"))
+        await asyncio.to_thread(asked.wait, 60)
+        await load(*saying("loaded").layers, name=f"{host}/app")
+        loaded.set()
+
+        assert text_of(await pull) == text_of(store.lookup(f"{host}/app")) == "loaded"
 
 
 async def test_pulled_images_are_forgotten_after_a_month_unused(store, registry, load, cache):
@@ -185,18 +222,18 @@ def serving(answer, tls=None):
 
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
-    """For a server on loopback. Its authority is the only one that pulls trust."""
+    """For a server on loopback. Its CA is the only one that pulls trust."""
     authority, key = certificates.authority(certificates.new_key()), certificates.new_key()
     subject = certificates.Subject("registry", hosts=["127.0.0.1"], client=False)
     pair = certificates.Pair(certificates.issue(authority, subject, certificates.public_key_of(key)), key)
     (tmp_path / "ca.crt").write_text(authority.certificate)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.crt"))
-    _trust.cache_clear()
+    _tls_context.cache_clear()
     yield tls_server(authority.certificate, pair, clients=ssl.CERT_NONE)
-    _trust.cache_clear()
+    _tls_context.cache_clear()
 
 
-async def test_an_unknown_authority_is_named_with_the_cure(store, tls, monkeypatch):
+async def test_an_unknown_ca_is_named_with_the_fix(store, tls, monkeypatch):
     monkeypatch.delenv("SSL_CERT_FILE")
 
     with serving(None, tls) as host, pytest.raises(ImageError, match=r"is not trusted.*SSL_CERT_FILE"):
@@ -206,14 +243,14 @@ async def test_an_unknown_authority_is_named_with_the_cure(store, tls, monkeypat
 async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(store, monkeypatch):
     monkeypatch.setenv("all_proxy", "socks://user:sesame@127.0.0.1:1")
 
-    with pytest.raises(ImageError, match="the proxy settings cannot be used") as refusal:
+    with pytest.raises(ImageError, match="the proxy settings cannot be used") as failure:
         await store.pull("registry.invalid/app")
-    assert "sesame" not in str(refusal.value)
+    assert "sesame" not in str(failure.value)
 
 
 async def test_an_https_hub_with_tokens_redirects_and_a_flaky_network(store, tls):
     manifest, blobs = Built([tar(entry("text", "hub"))]).oci()
-    layer, hiccups, storage_saw = list(blobs)[-1], [503], []
+    layer, failures, storage_saw = list(blobs)[-1], [503], []
 
     def storage(request):
         blob = blobs[request.path[1:]]
@@ -231,8 +268,8 @@ async def test_an_https_hub_with_tokens_redirects_and_a_flaky_network(store, tls
             )
         if request.headers["Authorization"] != "Bearer t":
             return 401, {"WWW-Authenticate": f'Bearer realm="https://{hub_host}/token",service="hub"'}, b""
-        if hiccups:
-            return hiccups.pop(), {}, b""
+        if failures:
+            return failures.pop(), {}, b""
         if "/blobs/" in request.path:
             return 307, {"Location": f"https://{storage_host}/{request.path.rpartition('/')[2]}"}, b""
         return 200, {}, manifest

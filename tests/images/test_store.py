@@ -38,9 +38,9 @@ async def test_an_archive_is_loaded_for_every_store_on_that_folder(store, cache,
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b"", "not a whole tar archive"),
-        (APP.docker_archive("app")[:3000], "not a whole tar archive"),
-        (fast_gzip(APP.docker_archive("app"))[:-30], "not a whole tar archive"),
+        (b"", "not a complete tar archive"),
+        (APP.docker_archive("app")[:3000], "not a complete tar archive"),
+        (fast_gzip(APP.docker_archive("app"))[:-30], "not a complete tar archive"),
         (tar(entry("bin/sh")), "not `docker export`"),
         (tar(entry("manifest.json", "[7]")), "malformed"),
         (tar(entry("manifest.json", '[{"Config": "c", "Layers": []}]')), "c is missing"),

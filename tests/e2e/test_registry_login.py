@@ -1,0 +1,63 @@
+"""Whose credentials a pull may use."""
+
+import json
+
+import pytest
+
+from minikube.testing import Cluster
+from tests.support.clusters import IMAGES
+from tests.support.images import read_archive
+from tests.support.pods import Pods, job, thing
+from tests.support.registry import PASSWORD, USER, running_registry
+
+
+@pytest.fixture
+def private(tmp_path, monkeypatch):
+    """An image that the user has logged in for, and that login."""
+    with running_registry(tmp_path, password=True) as registry:
+        login = json.dumps({"auths": {registry.host: {"username": USER, "password": PASSWORD}}})
+        (tmp_path / "config.json").write_text(login)
+        monkeypatch.setenv("DOCKER_CONFIG", str(tmp_path))
+        yield registry.push("app", read_archive(IMAGES / "busybox.tar")), login
+
+
+def puller(name, image, policy="Always", **spec):
+    return job(name, "echo pulled", image=image, imagePullPolicy=policy, spec=spec)
+
+
+def test_pods_use_their_own_secrets_and_the_users_login_only_on_request(new_cluster, private):
+    (image, login), cluster = private, new_cluster()
+    pods, data = Pods(cluster.kubectl), {".dockerconfigjson": login}
+    pods.kubectl.apply(
+        thing("Secret", "login", type="kubernetes.io/dockerconfigjson", stringData=data),
+        thing("Secret", "opaque", stringData=data),
+        thing("ServiceAccount", "robot", imagePullSecrets=[{"name": "login"}]),
+        puller("by-account", image, serviceAccountName="robot", imagePullSecrets=[]),
+    )
+    assert pods.output("by-account") == ["pulled"]
+    assert "Pulled" in cluster.mkube("image", "pull", image)
+
+    pods.kubectl.apply(
+        puller("bare", image),
+        puller("wrong-type", image, imagePullSecrets=[{"name": "opaque"}]),
+        puller("cached", image, "IfNotPresent", imagePullSecrets=[{"name": "absent"}]),
+    )
+    failure = pods.event("bare", "Failed", "pull access denied")
+    assert "imagePullSecrets" in failure and "mkube up --registry-login" in failure
+    assert pods.event("wrong-type", "Failed", 'the Secret "opaque" is ignored')
+    assert pods.event("cached", "FailedToRetrieveImagePullSecret", "(absent)")
+
+    for flags in (["--registry-login"], []):
+        cluster.mkube("down")
+        cluster.mkube("up", *flags)
+        pods.kubectl.apply(puller(name := f"allowed-{len(flags)}", image))
+        assert pods.output(name) == ["pulled"]
+
+
+def test_a_test_cluster_can_be_given_the_users_login(private, tmp_path, monkeypatch):
+    monkeypatch.setenv("MKUBE_HOME", str(tmp_path / "home"))
+
+    with Cluster(registry_login=True) as cluster:
+        cluster.apply(puller("app", private[0]))
+
+        assert cluster.wait("pod/app", lambda pod: pod["status"]["phase"] == "Succeeded")
