@@ -107,7 +107,7 @@ def begin_restore(folder: Folder, settings: Config, name: str, revision: int) ->
     first = max(revision, *(each.record.revision for each in objects)) + REVISION_LEAP
     renumbered = [
         Write(collection, replace(_moved(collection, record, facts, folder), revision=number), False)
-        for number, (collection, record, _) in enumerate(objects, first)
+        for number, (collection, record, *_) in enumerate(objects, first)
     ]
     with _draft(folder) as draft:
         snapshots_volumes.copy(source / VOLUMES, draft / VOLUMES)

@@ -74,7 +74,7 @@ class MemoryStore(Mirror):
             self._thread.start()
         outcome = loop.create_future()
         self._waiting[collection, key] = [outcome]
-        self._unwritten.put(Write(collection, record, deleted))
+        self._unwritten.put(Write(collection, record, deleted, self.get(collection, key)))
         await outcome
         return record
 
@@ -84,6 +84,11 @@ class MemoryStore(Mirror):
             others = (self._unwritten.get() for _ in range(min(self._unwritten.qsize(), LARGEST_BATCH - 1)))
             batch = [first, *filter(None, others)]
             try:
+                batch, refused = journal.admit(batch)
+                if refused:
+                    loop.call_soon_threadsafe(self._finish, refused, journal.disk_full())
+                if not batch:
+                    continue
                 journal.append(batch)
             except Exception as failure:
                 loop.call_soon_threadsafe(self._finish, batch, failure)
@@ -92,7 +97,7 @@ class MemoryStore(Mirror):
                 journal.write_receipt(batch[-1].record.revision)
 
     def _finish(self, batch: list[Write], failure: Exception | None) -> None:
-        for collection, record, deleted in batch:
+        for collection, record, deleted, _ in batch:
             outcomes = self._waiting.pop((collection, record.key))
             if failure is None:
                 self._publish(collection, record, deleted=deleted)

@@ -2,14 +2,15 @@ import asyncio
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
 from minikube.api.errors import Expired, InsufficientStorage, MkubeError
 from minikube.api.resource import Key
-from minikube.store.journal import FORMAT, LARGEST_BATCH, Journal
+from minikube.store.journal import CHECK_SECONDS, FORMAT, LARGEST_BATCH, Journal
 from minikube.store.memory import MemoryStore
+from minikube.store.reserve import Reserve
 from tests.support.disks import small_disk
 
 A, B = Key("one", "a"), Key("", "b")
@@ -86,7 +87,7 @@ def test_a_damaged_journal_is_named_and_left_untouched(path, damage):
     "damage",
     [
         lambda log: b"",
-        lambda log: log[: len(log) // 2],
+        lambda log: log[: len(log.rstrip(b"\0")) // 2],
         lambda log: log.replace(b"a-value-to-find", b"a-value-to-mind"),
     ],
     ids=["emptied", "cut off", "one bit"],
@@ -126,6 +127,7 @@ async def test_a_full_disk_refuses_writes_serves_reads_and_recovers(tmp_path):
         kept = await store.put("things", A, THING, expected=0)
         disk.fill()
 
+        await asyncio.sleep(CHECK_SECONDS)
         with pytest.raises(InsufficientStorage, match="is full"):
             await store.put("things", B, {**THING, "value": os.urandom(9000).hex()}, expected=0)
         assert list(store.list("things")) == [kept]
@@ -134,6 +136,56 @@ async def test_a_full_disk_refuses_writes_serves_reads_and_recovers(tmp_path):
         await store.put("things", B, THING, expected=0)
         await store.close()
         assert len(Journal(tmp_path / "store.db").load()[0]["things"]) == 2
+
+
+@pytest.mark.parametrize("is_greedy", [False, True], ids=["filled once", "every freed block is taken"])
+async def test_deletions_go_through_on_a_full_disk_however_many_heartbeats_came_first(tmp_path, monkeypatch, is_greedy):
+    with small_disk(tmp_path, "32m") as disk:
+        store = MemoryStore(Journal(tmp_path / "store.db"))
+        held = {"metadata": {"finalizers": ["a"]}, "value": "x" * 3000}
+        records = [await store.put("things", Key("", str(number)), held, expected=0) for number in range(20)]
+        await store.put("things", A, THING, expected=0)
+        disk.fill()
+        if is_greedy:
+            release = Reserve.release
+            monkeypatch.setattr(Reserve, "release", lambda reserve: (release(reserve), disk.fill()))
+        await asyncio.sleep(CHECK_SECONDS)
+
+        heartbeats = 0
+        for _ in range(500):
+            with suppress(InsufficientStorage):
+                await store.put("things", A, THING, expected=store.get("things", A).revision)
+                heartbeats += 1
+        for record in records:
+            marked = {**held, "metadata": {"finalizers": ["a"], "deletionTimestamp": "2025-01-01T00:00:00Z"}}
+            creation = store.put("things", B, THING, expected=0)
+            marking = store.put("things", record.key, marked, expected=record.revision)
+            refusal, written = await asyncio.gather(creation, marking, return_exceptions=True)
+            assert isinstance(refusal, InsufficientStorage)
+            await store.delete("things", record.key, expected=written.revision)
+        await store.close()
+        disk.free()
+
+        assert heartbeats == (0 if is_greedy else 500)
+        assert list(Journal(tmp_path / "store.db").load()[0]["things"]) == [A]
+
+
+async def test_the_reserve_is_taken_again_once_there_is_room(tmp_path):
+    with small_disk(tmp_path, "32m") as disk:
+        store, spare = MemoryStore(Journal(tmp_path / "store.db")), tmp_path / "store.db-reserve"
+        record = await store.put("things", A, {**THING, "value": "x" * 100_000}, expected=0)
+        whole = spare.stat().st_size
+        disk.fill()
+        await asyncio.sleep(CHECK_SECONDS)
+        await store.delete("things", A, expected=record.revision)
+        assert spare.stat().st_size < whole
+
+        disk.free()
+        await store.put("things", B, THING, expected=0)
+
+        assert spare.stat().st_size == whole
+        await store.close()
+        assert not spare.exists()
 
 
 async def test_a_new_journal_takes_nothing_from_the_log_of_a_removed_one(path):
