@@ -1,8 +1,6 @@
 """The provisioner mkube.io/local-path: each volume is a folder, which all the nodes on this machine share."""
 
 import asyncio
-import shutil
-from contextlib import suppress
 from pathlib import Path
 
 from minikube.api import quantity, volumes
@@ -16,6 +14,7 @@ from minikube.api.well_known import DEFAULT_STORAGE_CLASS, JOINED_LABEL, MACHINE
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.controllers.storage.protection import set_finalizer
+from minikube.runtime.removal import remove_tree
 
 NAME = "mkube.io/local-path"
 FINALIZER = "external-provisioner.volume.kubernetes.io/finalizer"  # So that the folder goes before its volume does.
@@ -109,7 +108,7 @@ async def _reclaim(context: Context, folder: Path) -> None:
         if is_deleting(volume) and phase != "Bound":
             if to_delete and phase == "Released":
                 # By its name and never by its hostPath, which whoever wrote the volume may have pointed anywhere.
-                await asyncio.to_thread(_remove, folder / key.name)
+                await asyncio.to_thread(remove_tree, folder / key.name)
             await set_finalizer(context.client, PERSISTENT_VOLUMES, volume, FINALIZER, needed=False)
         elif to_delete and phase == "Released" and volumes.claim_key(volume):
             await context.client.delete(PERSISTENT_VOLUMES, key, uid=volume["metadata"]["uid"])
@@ -123,11 +122,3 @@ def _make(path: Path) -> None:
         path.chmod(0o777)  # Containers write to it as any user. The state folder keeps this machine's users out.
     except OSError as error:
         raise MkubeError(f"cannot make the volume's folder {path}: {error.strerror}") from error
-
-
-def _remove(path: Path) -> None:
-    try:
-        with suppress(FileNotFoundError):
-            shutil.rmtree(path)
-    except OSError as error:
-        raise MkubeError(f"cannot remove the volume's folder {path}: {error}") from error
