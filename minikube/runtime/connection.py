@@ -48,12 +48,15 @@ class Connection:
             connection.close()
             raise
 
-    async def send(self, message: object) -> None:
-        """If the other side has gone, `receive` will tell."""
+    def post(self, message: object) -> None:
+        """Send without waiting. If the other side has gone, `receive` will tell."""
         if not self._writer.is_closing():
             self._writer.write(wire.encode(message))
-            with suppress(ConnectionError):
-                await self._writer.drain()
+
+    async def send(self, message: object) -> None:
+        self.post(message)
+        with suppress(ConnectionError):
+            await self._writer.drain()
 
     async def receive(self) -> object:
         """None at the end."""

@@ -7,6 +7,7 @@
 Records are replaced atomically but never synced: a power failure may cost a container's log, and nothing more.
 """
 
+import errno
 import json
 import os
 from collections.abc import Iterator
@@ -25,7 +26,8 @@ def read(path: str) -> str:
 def write(path: str, text: str) -> None:
     """In a single call, as the kernel's files want."""
     with open(path, "wb", buffering=0) as file:
-        file.write(os.fsencode(text))
+        if file.write(data := os.fsencode(text)) < len(data):
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
 
 
 def save(path: str, value: object) -> None:

@@ -27,6 +27,22 @@ class LogWriter:
         self._fd: int | None = None  # Opened by the first line: many containers never print one.
         self._size = 0
         self._unfinished = dict.fromkeys(_STREAMS, b"")
+        self._inodes: list[int] = []  # Of the older file and the present one.
+
+    @property
+    def is_full(self) -> bool:
+        return self._size >= self._max_bytes
+
+    def can_rotate_past(self, inode: int | None) -> bool:
+        """Whether a reader that has opened the files up to this one would lose nothing."""
+        return len(self._inodes) < 2 or inode in self._inodes
+
+    def rotate(self) -> None:
+        """Replace the older file by the present one."""
+        if self._fd is not None:
+            os.replace(self._path, self._path + ".1")
+            os.close(self._fd)
+            self._fd, self._size, self._inodes = None, 0, self._inodes[-1:]
 
     def write(self, stream: int, data: bytes) -> None:
         lines, newline, rest = (self._unfinished[stream] + data).rpartition(b"\n")
@@ -47,12 +63,9 @@ class LogWriter:
             os.close(self._fd)
 
     def _append(self, stream: int, tag: bytes, lines: bytes) -> None:
-        if self._fd is not None and self._size >= self._max_bytes:
-            os.replace(self._path, self._path + ".1")
-            os.close(self._fd)
-            self._fd, self._size = None, 0
         if self._fd is None:
             self._fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            self._inodes.append(os.fstat(self._fd).st_ino)
         prefix = b"%s %s %s " % (stamp(time.time_ns()), _STREAMS[stream], tag)
         records = prefix + lines.replace(b"\n", b"\n" + prefix) + b"\n"
         if os.write(self._fd, records) == len(records):

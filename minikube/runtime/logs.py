@@ -2,22 +2,27 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import BinaryIO
 
+from minikube.runtime import wire
+from minikube.runtime.connection import Connection
 from minikube.runtime.logformat import STAMP_BYTES, TAG_AT, TEXT_AT, stamp
 
 _CHUNK = 128 * 1024
+_MOST_OPEN_FILES = 3  # An open file keeps its disk space after it is rotated away.
 
 
 class LogFiles:
     """Whole records, in order, across the older file and the present one."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, path: str, on_opened: Callable[[int], None] | None) -> None:
+        """Only with `on_opened`, which is told the newest inode, does it go on to files that are made later."""
+        self._path, self._on_opened = path, on_opened
         self._files: list[BinaryIO] = []  # The first is being read. The last stays open, to be recognised.
         self._rest = b""
+        self._open_new_files()
 
     def close(self) -> None:
         for file in self._files:
@@ -25,8 +30,11 @@ class LogFiles:
 
     def read(self) -> list[bytes]:
         """The next records; none if there are no more for now."""
-        self._open_new_files()
-        while self._files:
+        while True:
+            if self._on_opened and len(self._files) < _MOST_OPEN_FILES:
+                self._open_new_files()
+            if not self._files:
+                return []
             if data := self._files[0].read(_CHUNK):
                 *records, self._rest = (self._rest + data).split(b"\n")
                 if records:
@@ -35,11 +43,9 @@ class LogFiles:
                 self._files.pop(0).close()
                 self._rest = b""
             else:
-                break
-        return []
+                return []
 
     def skip_to_last(self, lines: int) -> None:
-        self._open_new_files()
         to_pass = lines + 1  # The records wanted begin after this many newlines, counted from the end.
         for file in reversed(self._files):
             position = file.seek(0, os.SEEK_END)
@@ -63,21 +69,28 @@ class LogFiles:
                     break
                 known.add(inode)
                 found.insert(0, file)
-        self._files += found
+        for each in found:
+            if len(self._files) < _MOST_OPEN_FILES:
+                self._files.append(each)
+            else:
+                each.close()
+        if found and self._on_opened:
+            self._on_opened(os.fstat(self._files[-1].fileno()).st_ino)
 
 
 async def read_log(
     path: str,
-    grows: Callable[[], Awaitable[bool]] | None,
+    supervisor: Connection | None,
     *,
     timestamps: bool,
     tail_lines: int | None,
     since: float | None,
     limit_bytes: int | None,
 ) -> AsyncGenerator[bytes, None]:
-    """`grows`, if given, waits for more, and returns False once the container has ended."""
-    log, earliest = LogFiles(path), stamp(max(int(since * 1e9), 0)) if since else b""
-    mid_line = False
+    """With a connection that was opened by `wire.Follow`, until the container has ended."""
+    log = LogFiles(path, (lambda inode: supervisor.post(wire.LogOpened(inode))) if supervisor else None)
+    earliest = stamp(max(int(since * 1e9), 0)) if since else b""
+    mid_line, may_grow = False, True
     try:
         if tail_lines is not None:
             log.skip_to_last(tail_lines)
@@ -88,10 +101,10 @@ async def read_log(
                     limit_bytes = limit_bytes and limit_bytes - len(text)
                     yield text
                 await asyncio.sleep(0)
-            elif grows is None:
+            elif supervisor and may_grow:
+                may_grow = isinstance(await supervisor.receive(), wire.Output)
+            else:
                 return
-            elif not await grows():
-                grows = None
     finally:
         log.close()
 

@@ -143,12 +143,8 @@ class NodeRuntime:
         if follow:
             with suppress(Gone):
                 notices = await Connection.open_stream(self._folder, wire.Follow(container))
-
-        async def grows() -> bool:
-            return notices is not None and isinstance(await notices.receive(), wire.Output)
-
         chunks = read_log(
-            f"{folder}/log", grows, timestamps=timestamps, tail_lines=tail_lines, since=since, limit_bytes=limit_bytes
+            f"{folder}/log", notices, timestamps=timestamps, tail_lines=tail_lines, since=since, limit_bytes=limit_bytes
         )
         try:
             async with aclosing(chunks):

@@ -1,6 +1,6 @@
 """What the daemon and a node's supervisor say to each other.
 
-Messages are pickles behind their length, on a Unix socket in a folder that only the cluster's owner can enter.
+Messages are pickles preceded by their length, on a Unix socket in a folder that only the cluster's owner can enter.
 A connection's first message says what it is for: `Subscribe` makes it the control connection, while `Exec`,
 `Attach` and `Follow` each give it to one stream, so that a slow reader holds up nothing else.
 """
@@ -77,6 +77,12 @@ class Follow(NamedTuple):
     """Answered by an empty `Output` whenever the log has grown."""
 
     container: str
+
+
+class LogOpened(NamedTuple):
+    """From a follower: the newest log file that it has open."""
+
+    inode: int
 
 
 class Opened(NamedTuple):

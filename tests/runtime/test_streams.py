@@ -2,6 +2,8 @@ import asyncio
 import hashlib
 import re
 import time
+from contextlib import aclosing
+from pathlib import Path
 
 import pytest
 
@@ -158,3 +160,42 @@ async def test_logs_rotate_and_a_follower_keeps_up(pods):
     assert followed == list(range(1, 1001))
     assert (await pods.log(container)).split() == [str(n) for n in range(801, 1001)]
     assert (await pods.log(container, tail_lines=150)).split()[0] == "851"
+
+
+async def test_a_follower_that_is_slower_than_the_container_loses_no_line(pods):
+    container = await pods.start("echo 0; until [ -e /go ]; do sleep 0.05; done; seq 300000", log_bytes=100_000)
+    followed = b""
+
+    async for chunk in pods.runtime.logs(container.id, follow=True):
+        if not followed:
+            await pods.exec(container, "touch /go")
+        followed += chunk
+        await asyncio.sleep(0.01)
+
+    assert followed.split() == [b"%d" % number for number in range(300001)]
+
+
+@pytest.mark.parametrize("follow", [True, False])
+async def test_a_slow_reader_holds_three_files_at_most_and_does_not_stop_the_container(pods, follow):
+    container = await pods.start("while :; do seq 20000; sleep 0.01; done", log_bytes=4 << 20)
+    await pods.printed(container, "20000\n1\n")
+
+    def held():
+        return [link for link in Path("/proc/self/fd").iterdir() if f"{container.id}/log" in str(link.resolve())]
+
+    async def is_deleted():
+        return any("(deleted)" in str(link.resolve()) for link in held())
+
+    async with aclosing(pods.runtime.logs(container.id, follow=follow)) as chunks:
+        await anext(chunks)
+        await eventually(is_deleted)
+        for _ in range(30 if follow else 3):  # A file is 32 chunks.
+            await anext(chunks)
+            await asyncio.sleep(0.25)
+            assert len(held()) <= (3 if follow else 2)
+        last = await pods.log(container, tail_lines=1, timestamps=True)
+
+        async def has_gone_on():
+            return await pods.log(container, tail_lines=1, timestamps=True) > last
+
+        await eventually(has_gone_on)

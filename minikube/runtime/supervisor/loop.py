@@ -3,6 +3,7 @@
 import os
 import select
 import socket
+import time
 import traceback
 from collections.abc import Callable
 
@@ -21,6 +22,14 @@ class Loop:
     def __init__(self) -> None:
         self._epoll = select.epoll()
         self._callbacks: dict[int, dict[int, Callback]] = {}  # By descriptor, then by event.
+        self._timers: dict[Callback, float] = {}
+
+    def call_later(self, seconds: float, callback: Callback) -> None:
+        """Unless that callback is already waiting."""
+        self._timers.setdefault(callback, time.monotonic() + seconds)
+
+    def cancel(self, callback: Callback) -> None:
+        self._timers.pop(callback, None)
 
     def on_readable(self, fd: int, callback: Callback | None) -> None:
         self._set(fd, select.EPOLLIN, callback)
@@ -50,17 +59,31 @@ class Loop:
 
     def run(self) -> None:
         while True:
-            # One at a time: a callback may close a descriptor, and the next event may be for its number's heir.
-            for fd, events in self._epoll.poll(maxevents=1):
+            # One at a time: a callback may close a descriptor, and the next event may be for a new one of that number.
+            for fd, events in self._epoll.poll(self._run_timers(), maxevents=1):
                 broken = events & (select.EPOLLHUP | select.EPOLLERR)
                 callbacks = self._callbacks[fd]
                 for event in (select.EPOLLOUT, select.EPOLLIN, select.EPOLLRDHUP):
                     if event in callbacks and (broken or events & event):
-                        try:
-                            callbacks[event]()
-                        except Exception:  # One pod's trouble must not end the node.
-                            traceback.print_exc()
+                        _call(callbacks[event])
                         break
+
+    def _run_timers(self) -> float | None:
+        """Returns the seconds until the next one."""
+        while self._timers:
+            first = min(self._timers, key=self._timers.__getitem__)
+            if (left := self._timers[first] - time.monotonic()) > 0:
+                return left
+            del self._timers[first]
+            _call(first)
+        return None
+
+
+def _call(callback: Callback) -> None:
+    try:
+        callback()
+    except Exception:  # One pod's failure must not end the node.
+        traceback.print_exc()
 
 
 class Outlet:

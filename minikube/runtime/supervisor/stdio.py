@@ -1,4 +1,8 @@
-"""A process's standard streams: relayed to whoever is attached, and copied to its log."""
+"""A process's standard streams: relayed to whoever is attached, and copied to its log.
+
+A process can print faster than any `logs -f` reads. So a log file is not rotated away before every follower has opened
+it, and meanwhile the process waits. A follower that takes too long over one file is not waited for again.
+"""
 
 import fcntl
 import os
@@ -13,6 +17,7 @@ from minikube.runtime.supervisor.loop import Loop, Outlet, Peer, nothing
 
 _END_OF_FILE_KEY = b"\x04"
 _CHUNK = 65536
+_FOLLOWER_SECONDS = 5
 
 
 class Stdio:
@@ -23,7 +28,10 @@ class Stdio:
         self._input: Outlet | None = None
         self._attached: set[Peer] = set()
         self._followers: set[Peer] = set()
-        self._held_back = False
+        self._keeping_up: dict[
+            Peer, int | None
+        ] = {}  # Followers, with the inode of the newest file that each has open.
+        self._paused = False
         self._code_to_report: int | None = None
         self.tty = tty
 
@@ -72,8 +80,19 @@ class Stdio:
         peer.on_message, peer.on_closed, peer.outlet.on_drained = receive, detach, self._pace
 
     def follow(self, peer: Peer) -> None:
+        def receive(message: object) -> None:
+            if isinstance(message, wire.LogOpened) and peer in self._keeping_up:
+                self._keeping_up[peer] = message.inode
+                self._pace()
+
+        def leave() -> None:
+            self._followers.discard(peer)
+            self._keeping_up.pop(peer, None)
+            self._pace()
+
         self._followers.add(peer)
-        peer.on_message, peer.on_closed = nothing, partial(self._followers.discard, peer)
+        self._keeping_up[peer] = None
+        peer.on_message, peer.on_closed = receive, leave
 
     def finish_after_output(self, code: int) -> None:
         """The process has ended, but a child of its may hold the pipes. As under containerd, that is waited for."""
@@ -82,7 +101,7 @@ class Stdio:
             self.finish(code)
 
     def finish(self, code: int) -> None:
-        """The process has ended: pass on what it left in its pipes, and let everybody go."""
+        """The process has ended: pass on what it left in its pipes, and tell every reader."""
         self._code_to_report = None
         for stream in list(self._outputs):
             # Bounded, because a child that it left behind may write for ever.
@@ -95,6 +114,8 @@ class Stdio:
             self._input.abort()
         if self._log:
             self._log.close()
+        self._keeping_up.clear()
+        self._loop.cancel(self._stop_waiting)
         for peer in self._attached | self._followers:
             peer.send(wire.Ended(code))
             peer.on_message = nothing
@@ -128,6 +149,8 @@ class Stdio:
             return 0
         if self._log:
             with suppress(OSError):  # A full disk costs lines of the log, not the container.
+                if self._log.is_full and not self._awaited_followers():
+                    self._log.rotate()
                 self._log.write(stream, data)
         for peer in self._attached:
             peer.send(wire.Output(stream, data))
@@ -139,10 +162,25 @@ class Stdio:
 
     def _pace(self) -> None:
         """Read no more output while any reader is behind, so that the process waits for it."""
-        behind = any(peer.outlet.full for peer in self._attached)
-        if behind != self._held_back:
-            self._held_back = behind
+        if awaited := self._awaited_followers():
+            self._loop.call_later(_FOLLOWER_SECONDS, self._stop_waiting)
+        else:
+            self._loop.cancel(self._stop_waiting)
+        behind = bool(awaited) or any(peer.outlet.full for peer in self._attached)
+        if behind != self._paused:
+            self._paused = behind
             self._read_outputs(not behind)
+
+    def _awaited_followers(self) -> list[Peer]:
+        """Those that would lose lines by the rotation that is due."""
+        if self._log is None or not self._log.is_full:
+            return []
+        return [peer for peer, inode in self._keeping_up.items() if not self._log.can_rotate_past(inode)]
+
+    def _stop_waiting(self) -> None:
+        for peer in self._awaited_followers():
+            del self._keeping_up[peer]
+        self._pace()
 
     def _read_outputs(self, reading: bool) -> None:
         for stream, fd in self._outputs.items():
