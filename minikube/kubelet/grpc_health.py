@@ -4,6 +4,7 @@ from h2 import events
 from h2.connection import H2Connection
 from h2.exceptions import H2Error
 
+from minikube.api import varint
 from minikube.kubelet.checks import LONGEST_OUTPUT, USER_AGENT, Unhealthy, dialled
 
 STREAM = 1
@@ -27,12 +28,7 @@ async def check(netns: str, host: str, port: int, service: str) -> None:
 
 
 def _request(service: str) -> bytes:
-    name, length = service.encode(), bytearray()
-    rest = len(name)
-    while rest > 0x7F:
-        length.append(rest & 0x7F | 0x80)
-        rest >>= 7
-    message = bytes([0x0A, *length, rest, *name]) if name else b""
+    message = varint.delimited(1, service) if service else b""
     return len(message).to_bytes(FRAMING) + message
 
 

@@ -11,6 +11,7 @@ from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
+from minikube.api import varint
 from minikube.api.errors import BadRequest, UnsupportedMediaType
 from minikube.api.schema.built_in import forms_of, schema_of_kind
 from minikube.api.schema.tree import Schema
@@ -46,13 +47,13 @@ def decode_protobuf(body: bytes) -> dict[str, Any]:
 def _fields(message: Wire) -> Iterator[tuple[int, Wire]]:
     data, at = _bytes(message), 0
     while at < len(data):
-        tag, at = _varint(data, at)
+        tag, at = varint.decode(data, at)
         if tag & 7 == VARINT:
-            number, at = _varint(data, at)
+            number, at = varint.decode(data, at)
             yield tag >> 3, number
             continue
         if tag & 7 == DELIMITED:
-            size, at = _varint(data, at)
+            size, at = varint.decode(data, at)
         elif tag & 7 in (FIXED_64, FIXED_32):
             size = 8 if tag & 7 == FIXED_64 else 4
         else:
@@ -61,15 +62,6 @@ def _fields(message: Wire) -> Iterator[tuple[int, Wire]]:
             raise ValueError("unexpected EOF")
         yield tag >> 3, data[at : at + size]
         at += size
-
-
-def _varint(data: bytes, at: int) -> tuple[int, int]:
-    number = 0
-    for index, byte in enumerate(data[at : at + 10]):
-        number |= (byte & 0x7F) << 7 * index
-        if byte < 0x80:
-            return number, at + index + 1
-    raise ValueError("unexpected EOF" if at + 10 > len(data) else "integer overflow")
 
 
 def _bytes(wire: Wire) -> bytes:
@@ -123,7 +115,7 @@ def _repeated(item: Schema, wire: Wire, depth: int) -> Iterator[Any]:
         return
     at = 0
     while at < len(wire):  # Packed.
-        number, at = _varint(wire, at)
+        number, at = varint.decode(wire, at)
         yield _signed(number)
 
 

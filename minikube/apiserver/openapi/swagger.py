@@ -7,6 +7,7 @@ import orjson
 
 from minikube.api.resource import Json
 from minikube.api.schema.structural import EMBEDDED, PRESERVE
+from minikube.api.varint import delimited as _field
 from minikube.apiserver.openapi.components import GVK, NAMED
 
 ONLY_IN_V3 = ("allOf", "anyOf", "oneOf", "not", "nullable", "default")
@@ -110,12 +111,3 @@ def _extensions(number: int, holder: Json) -> list[bytes]:
 
 def _named(number: int, name: str, message: bytes) -> bytes:
     return _field(number, _field(1, name), _field(2, message))
-
-
-def _field(number: int, *parts: bytes | str) -> bytes:
-    content = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
-    return _varint(number << 3 | 2) + _varint(len(content)) + content
-
-
-def _varint(number: int) -> bytes:
-    return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + _varint(number >> 7)
