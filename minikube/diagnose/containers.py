@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
 from minikube.api.meta import key_of
-from minikube.diagnose import references
+from minikube.diagnose import confinement, references
 from minikube.diagnose.finding import Finding, Log, command
 from minikube.diagnose.scene import Scene, is_new, is_recent, last_seen, moment
 
@@ -55,7 +55,7 @@ async def examine(scene: Scene, pod: Pod, container: Container, status: Containe
         return await _no_image(scene, pod, container, reason, message)
     if last and reason in ("CrashLoopBackOff", "RunContainerError"):
         return await _ended(scene, pod, container, last, previous=True)
-    cure = "correct that in the pod's spec"
+    cure = confinement.fix_for(message) or "correct that in the pod's spec"
     if "non-root" in message or "runAsNonRoot" in message:
         cure = "set securityContext.runAsUser to a number other than 0, or drop runAsNonRoot"
     missing = await references.examine(scene, pod, message)

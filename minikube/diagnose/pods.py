@@ -8,10 +8,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
-from minikube.api.meta import condition_of, controller_of, is_deleting, labels_of
+from minikube.api.meta import condition_of, controller_of, is_deleting, is_true, labels_of
 from minikube.api.resources import NODES
 from minikube.api.wording import plural
-from minikube.diagnose import containers, deletion, placement, references
+from minikube.diagnose import confinement, containers, deletion, placement, references
 from minikube.diagnose.finding import Finding, listed
 from minikube.diagnose.scene import Scene, is_new
 
@@ -57,8 +57,17 @@ async def _cause(scene: Scene, pod: Pod) -> Finding | None:
         return await placement.examine_unbound(scene, pod)
     if reason := pods.phase(pod) == "Failed" and pod["status"].get("reason"):
         cure = next((cure for begun, cure in FAILURES.items() if reason.startswith(begun)), "remove that obstacle")
-        return Finding(f"{reason}: {pod['status'].get('message', '')}", f"{cure}, and make the pod again")
-    return await _in_containers(scene, pod) or await _around_containers(scene, pod)
+        message = pod["status"].get("message", "")
+        return Finding(f"{reason}: {message}", f"{confinement.fix_for(message) or cure}, and make the pod again")
+    return await _refused(scene, pod) or await _in_containers(scene, pod) or await _around_containers(scene, pod)
+
+
+async def _refused(scene: Scene, pod: Pod) -> Finding | None:
+    """Asked before the containers, whose last states may date from before the node refused the pod."""
+    if is_true(pod, "PodReadyToStartContainers"):
+        return None
+    message = await scene.message(pod, "FailedCreatePodSandBox", "AppArmor", "SysctlForbidden")
+    return Finding(message, fix) if (fix := confinement.fix_for(message)) else None
 
 
 async def _in_containers(scene: Scene, pod: Pod) -> Finding | None:

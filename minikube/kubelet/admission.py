@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections import Counter
 from typing import TYPE_CHECKING
 
-from minikube.api import pods, quantity
+from minikube.api import clock, pods, quantity
 from minikube.api.meta import key_of
 from minikube.api.resources import NODES
+from minikube.client.backoff import backoff
 from minikube.client.protocol import Client
 from minikube.kubelet.state import Failure
 
@@ -23,6 +24,7 @@ SAFE_SYSCTLS = {"kernel.shm_rmid_forced"} | {
         *("tcp_rmem", "tcp_syncookies", "tcp_wmem"),
     )
 }
+LONGEST_REJECTION_DELAY = 30
 
 
 class Admission:
@@ -30,6 +32,7 @@ class Admission:
         self._requests: dict[str, dict[str, int]] = {}  # By pod uid.
         self._ports: dict[str, list[pods.HostPort]] = {}
         self._used: Counter[str] = Counter()
+        self._recent_rejections, self._last_rejected_at = 0, 0.0
 
     def observe(self, old: Pod | None, new: Pod | None) -> None:
         """Free a pod's room at the very change on which a scheduler does, and count those that began before us."""
@@ -52,6 +55,16 @@ class Admission:
     async def admit(self, pod: Pod, node: Node, client: Client) -> Failure | None:
         """Give the pod its room, or say why not. A refusal is final, so it never rests on a cached Node."""
         return self._try(pod, node) and self._try(pod, await client.get(NODES, key_of(node)))
+
+    def rejection_delay(self) -> float:
+        """How long to hold back the rejection of a pod whose controller will at once make another like it.
+
+        Kubernetes' rate limits slow that loop down. Without them it would store hundreds of failed pods a second.
+        """
+        is_recent = clock.now() - self._last_rejected_at < 2 * LONGEST_REJECTION_DELAY
+        self._recent_rejections = self._recent_rejections + 1 if is_recent else 1
+        self._last_rejected_at = clock.now()
+        return backoff(self._recent_rejections, first=0.01, longest=LONGEST_REJECTION_DELAY)
 
     def _take(self, pod: Pod) -> None:
         uid = pod["metadata"]["uid"]

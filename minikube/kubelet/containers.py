@@ -11,7 +11,7 @@ from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.images.image import Image
-from minikube.kubelet import environment, runs, shutdown, specs
+from minikube.kubelet import confinement, environment, runs, shutdown, specs
 from minikube.kubelet.host import LivePod
 from minikube.kubelet.plan import Stop, back_off_seconds, next_streak, roles, will_restart
 from minikube.kubelet.probes import Prober
@@ -176,6 +176,7 @@ class Containers:
         sandbox = self._runtime.sandboxes().get(live.uid)
         if sandbox is None:
             raise Gone("the pod's sandbox is gone")
+        confinement.check_container(live.pod["spec"], container)
         message_file = runs.message_file(live, container["name"], run.restarts)
         try:
             variables = environment.variables(container, live.facts, self._linked_services(), self._sources.get)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from minikube import KUBERNETES_VERSION
 from minikube.api import clock, quantity
 from minikube.api.errors import AlreadyExists, ApiError, NotFound, Unreachable
+from minikube.api.kinds.node import RUNTIME_HANDLERS
 from minikube.api.meta import condition_of, is_true, labels_of, with_condition
 from minikube.api.resource import Key, Object
 from minikube.api.resources import LEASES, NODES
@@ -173,6 +174,11 @@ class Registration:
             ],
             "daemonEndpoints": {"kubeletEndpoint": {"Port": 0}},
             "nodeInfo": {**_machine_info(), "containerRuntimeVersion": self._runtime_version},
+            "features": {"supplementalGroupsPolicy": True},
+            "runtimeHandlers": [
+                {"name": name, "features": {"recursiveReadOnlyMounts": True, "userNamespaces": False}}
+                for name in ("", *RUNTIME_HANDLERS)
+            ],
         }
         if self._settings.agent:
             host, port = self._settings.agent

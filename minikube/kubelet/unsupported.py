@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 from minikube.api import pods
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container, PodSecurityContext, PodSpec, SecurityContext
+    from minikube.api.types.core import Container, PodSpec
 
 NO_RESIZE = "a pod is not resized in place: a running container keeps its limits; replace the pod to change them"
 
@@ -22,17 +22,15 @@ def is_resized(old: PodSpec, new: PodSpec) -> bool:
 
 
 def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
-    remarks = [*_of_pod(spec), *_of_security(spec.get("securityContext", {}))]
+    remarks = list(_of_pod(spec))
     for container in pods.containers(spec):
-        remarks += (*_of_container(container), *_of_security(container.get("securityContext", {})))
+        remarks += _of_container(container)
     if not has_cgroups and pods.limits(spec).keys() & {"cpu", "memory"}:
         remarks.append("CPU and memory limits are not enforced: this machine gives mkube no cgroups")
     return list(dict.fromkeys(remarks))
 
 
 def _of_pod(spec: PodSpec) -> Iterator[str]:
-    if spec.get("hostUsers") is False:
-        yield "hostUsers: false is ignored: the pod gets no user namespace of its own"
     for volume in spec.get("volumes", ()):
         if "sizeLimit" in volume.get("emptyDir", {}) and not volume["emptyDir"].get("medium"):
             yield "the sizeLimit of an emptyDir on disk is not enforced"
@@ -44,8 +42,3 @@ def _of_container(container: Container) -> Iterator[str]:
             yield f"the limit on {name} is not enforced"
     if any(mount.get("mountPropagation") == "Bidirectional" for mount in container.get("volumeMounts", ())):
         yield "mountPropagation: Bidirectional acts as HostToContainer: a container's mounts stay its own"
-
-
-def _of_security(context: PodSecurityContext | SecurityContext) -> Iterator[str]:
-    if context.get("seccompProfile", {}).get("type") == "Localhost":
-        yield "a Localhost seccomp profile is not loaded: RuntimeDefault is used in its place"

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, pods
 from minikube.api.errors import Conflict, Invalid, MkubeError, NotFound
-from minikube.api.meta import annotations_of, is_deleting, key_of, labels_of
+from minikube.api.meta import annotations_of, controller_of, is_deleting, key_of, labels_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
-from minikube.kubelet import runs
+from minikube.kubelet import confinement, runs
 from minikube.kubelet.containers import Containers
 from minikube.kubelet.etc_files import etc_files
 from minikube.kubelet.host import Host, LivePod
@@ -24,7 +24,7 @@ from minikube.kubelet.plan import DEADLINE_EXCEEDED, NODE_SHUTDOWN, Plan, deadli
 from minikube.kubelet.reporter import Reporter
 from minikube.kubelet.sources import Sources
 from minikube.kubelet.specs import sandbox_spec
-from minikube.kubelet.state import PodState
+from minikube.kubelet.state import Failure, PodState
 from minikube.kubelet.status import rejected_status
 from minikube.kubelet.unsupported import NO_RESIZE, is_resized, unsupported
 from minikube.kubelet.volumes.keeper import VolumeKeeper
@@ -117,20 +117,31 @@ class PodWorker:
             await self._connect(sandbox.netns)
 
     async def _is_to_run(self) -> bool:
-        """False for a pod that is over already, or that is hereby refused."""
+        """False for a pod that has already ended, or that is rejected now."""
         live, host, pod = self.live, self._host, self.live.pod
-        if live.state.has_sandbox or live.state.withdrawn or pods.is_finished(pod) or is_deleting(pod):
+        if live.state.withdrawn or pods.is_finished(pod) or is_deleting(pod):
             return live.state.has_sandbox or not pods.is_finished(pod)
-        if failure := await host.admission.admit(pod, host.registration.node, host.context.client):
-            live.warning(failure.reason, failure.message)
-            verdict = {"metadata": {"uid": live.uid}, "status": rejected_status(pod, failure)}
-            with suppress(NotFound, Invalid):  # It is gone, or its name is another pod's by now.
-                live.see(await host.context.client.patch(PODS, key_of(pod), verdict, subresource="status"))
+        failure = confinement.admission_failure(pod)
+        if live.state.has_sandbox or "startTime" in pod.get("status", {}):
+            if failure:  # An earlier version admitted it. Its containers are stopped and reported as usual.
+                live.warning(failure.reason, failure.message)
+                live.state.failure = failure
+            return True
+        if failure := failure or await host.admission.admit(pod, host.registration.node, host.context.client):
+            await self._reject(failure)
             return False
-        if "startTime" not in pod.get("status", {}):
-            for remark in unsupported(pod["spec"], has_cgroups=host.runtime.has_cgroups):
-                live.warning("Unsupported", remark)
+        for remark in unsupported(pod["spec"], has_cgroups=host.runtime.has_cgroups):
+            live.warning("Unsupported", remark)
         return True
+
+    async def _reject(self, failure: Failure) -> None:
+        live, host = self.live, self._host
+        live.warning(failure.reason, failure.message)
+        if controller_of(live.pod):
+            await wait(self._woken, host.admission.rejection_delay())
+        patch = {"metadata": {"uid": live.uid}, "status": rejected_status(live.pod, failure)}
+        with suppress(NotFound, Invalid):  # It is gone, or its name is another pod's by now.
+            live.see(await host.context.client.patch(PODS, key_of(live.pod), patch, subresource="status"))
 
     async def _see_through(self) -> None:
         state = self.live.state
@@ -205,6 +216,7 @@ class PodWorker:
         failures = 0
         while not self.live.state.has_sandbox:
             try:
+                await confinement.check_sandbox(self.live.pod["spec"], self._sources)
                 async with self._containers.launching:
                     sandbox = await self._host.runtime.create_sandbox(sandbox_spec(self.live.pod))
                     await self._connect(sandbox.netns)

@@ -46,7 +46,7 @@ class Security:
     group: int | None = None  # Overrides the group that `user` names or implies.
     extra_groups: Sequence[int] = ()
     image_groups: bool = True  # Also join the groups that the image's /etc/group gives the user.
-    add_capabilities: Sequence[str] = ()  # "NET_ADMIN", "CAP_NET_ADMIN" or "ALL".
+    add_capabilities: Sequence[str] = ()  # Such as "NET_ADMIN", or "ALL". Unknown names are ignored.
     drop_capabilities: Sequence[str] = ()
     privileged: bool = False
     no_new_privileges: bool = False

@@ -132,4 +132,3 @@ def test_only_what_is_not_acted_on_is_remarked_on():
 
     assert unsupported(limited, has_cgroups=True) == []
     assert "no cgroups" in unsupported(limited, has_cgroups=False)[0]
-    assert "hostUsers" in unsupported(pod(hostUsers=False)["spec"], has_cgroups=True)[0]

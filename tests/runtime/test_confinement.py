@@ -1,3 +1,4 @@
+import errno
 import os
 
 import pytest
@@ -16,7 +17,8 @@ async def test_capabilities_are_containerds_unless_changed(pods):
         return int(await pods.output(CAPABILITIES, security=Security(**security)), 16)
 
     assert await effective() == 0xA80425FB
-    assert await effective(add_capabilities=["CAP_NET_ADMIN"], drop_capabilities=["chown"]) == 0xA80435FA
+    assert await effective(add_capabilities=["NET_ADMIN"], drop_capabilities=["chown"]) == 0xA80435FA
+    assert await effective(add_capabilities=["CAP_NET_ADMIN"], drop_capabilities=["CAP_CHOWN"]) == 0xA80425FA
     assert await effective(add_capabilities=["NET_BIND_SERVICE"], drop_capabilities=["ALL"]) == 0x400
     assert await effective(user="1000") == 0
     assert await effective(privileged=True) & 1 << 21
@@ -31,6 +33,30 @@ async def test_users_and_groups_come_from_the_image(pods):
     assert await identity(user="redis") == "999 999 /data"
     assert await identity(user="101:www-data") == "101 33 /nonexistent"
     assert await identity(user="1234", group=5, extra_groups=[6]) == "1234 5 6 /"
+
+
+async def test_a_numeric_user_is_an_id_even_if_an_account_has_it_as_its_name(pods, tmp_path):
+    (tmp_path / "passwd").write_text("1000:x:0:0::/:/bin/sh\n")
+    mounts = [Mount(str(tmp_path / "passwd"), "/etc/passwd")]
+
+    assert await pods.output("id -u", security=Security(user="1000"), mounts=mounts) == "1000"
+
+
+async def test_a_link_cannot_steer_a_volume_into_proc_but_meminfo_may_be_replaced(pods, tmp_path):
+    (tmp_path / "link").symlink_to("/proc/sys")
+    (tmp_path / "meminfo").write_text("ours")
+
+    steered = await pods.exit("true", mounts=[Mount(str(tmp_path), "/a"), Mount(str(tmp_path), "/a/link")])
+
+    assert steered.reason == "StartError" and "inside /proc" in steered.message
+    assert await pods.output("cat /proc/meminfo", mounts=[Mount(str(tmp_path / "meminfo"), "/proc/meminfo")]) == "ours"
+
+
+async def test_the_default_filter_allows_only_safe_personalities_and_socket_families(pods):
+    calls = "c.personality(0), c.personality(0x40000), c.socket(2, 1, 0) > 0, c.socket(38, 5, 0), ctypes.get_errno()"
+    script = f"python -c 'import ctypes; c = ctypes.CDLL(None, use_errno=True); print({calls})'"
+
+    assert await pods.output(script, image="host", security=Security(seccomp=True)) == f"0 -1 True -1 {errno.EPERM}"
 
 
 async def test_only_harmless_devices_open(pods, tmp_path):
@@ -84,13 +110,13 @@ async def test_an_unused_stdin_is_a_null_device_whose_owner_and_mode_cannot_be_c
     assert await pods.exec(await pods.start("sleep 600", image="host"), script) == "/dev/null 1"
 
 
-async def test_links_in_a_volume_over_proc_bring_in_nothing_of_the_machine(pods, tmp_path):
+async def test_links_in_a_volume_over_sys_bring_in_nothing_of_the_machine(pods, tmp_path):
     for name in ("volume", "outside"):
         (tmp_path / name).mkdir()
     (tmp_path / "outside/file").write_text("of the machine")
-    (tmp_path / "volume/bus").symlink_to(tmp_path / "outside")
+    (tmp_path / "volume/firmware").symlink_to(tmp_path / "outside")
 
-    output = await pods.output("cat /proc/bus/file", mounts=[Mount(str(tmp_path / "volume"), "/proc")])
+    output = await pods.output("cat /sys/firmware/file", mounts=[Mount(str(tmp_path / "volume"), "/sys")])
 
     assert "No such file" in output
 

@@ -61,8 +61,8 @@ async def test_objects_are_applied_waited_for_and_refused_even_within_an_event_l
         assert len(cluster.get_all("pods", labels="app=web")) == 3
         assert cluster.in_namespace("elsewhere").get("cm/there")
 
-        with pytest.warns(UserWarning, match="hostUsers"):
-            cluster.apply(JOB + "      hostUsers: false\n")
+        with pytest.warns(UserWarning, match="seLinuxOptions"):
+            cluster.apply(JOB + "      securityContext: {seLinuxOptions: {level: s0}}\n")
         with pytest.raises(ApiError) as refusal:
             cluster.apply(config_map("fine"), config_map("NOT_FINE"))
         assert (refusal.value.code, refusal.value.reason) == (422, "Invalid")

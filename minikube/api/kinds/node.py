@@ -1,11 +1,15 @@
 """RuntimeClass."""
 
+from collections.abc import Iterator
+
 from minikube.api import names, resources
 from minikube.api.kinds import compute, metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod.spec import check_tolerations
-from minikube.api.kinds.rules import Rules, stored_only
+from minikube.api.kinds.rules import Rules
+
+RUNTIME_HANDLERS = ("runc", "crun")  # These mean mkube's own runtime.
 
 
 def check(runtime: Field) -> None:
@@ -15,13 +19,25 @@ def check(runtime: Field) -> None:
     check_tolerations(runtime["scheduling"]["tolerations"])
 
 
+def missing_handler(handler: str) -> str:
+    """Why a pod cannot have this handler; empty if it can."""
+    if handler in RUNTIME_HANDLERS:
+        return ""
+    return f'no runtime for "{handler}" is configured (mkube has only its own, as {" or ".join(RUNTIME_HANDLERS)})'
+
+
+def warn(runtime: Field) -> Iterator[str]:
+    if problem := missing_handler(runtime.get("handler")):
+        yield f"handler: {problem}, so a pod of this class will not start"
+
+
 RULES = (
     Rules(
         resources.RUNTIME_CLASSES,
         bare_finalizers=True,
         check=check,
         check_update=lambda runtime, old: runtime.unchanged(old, "handler"),
-        warn=lambda _: [stored_only("handler", "every pod runs on mkube's own runtime")],
+        warn=warn,
         columns=(NAME, Column("Handler", at("handler")), AGE),
     ),
 )

@@ -13,6 +13,7 @@ from minikube.apiserver.admission import (
     feature_gates,
     limit_ranges,
     namespaces,
+    node_support,
     pod_security,
     pods,
     storage,
@@ -41,6 +42,7 @@ MUTATING: tuple[Step, ...] = (
 VALIDATING: tuple[Step, ...] = (
     limit_ranges.enforce,
     pod_security.enforce,
+    node_support.warn,
     classes.allow_one_default_priority,
     storage.allow_resize,
     certificates.refuse_masters,

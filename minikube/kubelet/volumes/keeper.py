@@ -59,11 +59,17 @@ class VolumeKeeper:
 
     def _mounted(self) -> set[str]:
         containers = pods.containers(self._live.pod["spec"])
-        return {mount["name"] for container in containers for mount in container.get("volumeMounts", ())}
+        return {mount["name"] for each in containers for mount in each.get("volumeMounts", ())} | self._devices()
+
+    def _devices(self) -> set[str]:
+        containers = pods.containers(self._live.pod["spec"])
+        return {device["name"] for each in containers for device in each.get("volumeDevices", ())}
 
     async def _try(self, volume: Volume) -> bool:
         name = volume["name"]
         try:
+            if name in self._devices():
+                raise MkubeError("volumeDevices are not supported; use volumeMounts and volumeMode Filesystem")
             if projection := projection_of(volume):
                 self.placed[name] = await self._project(name, projection)
             elif name not in self.placed:

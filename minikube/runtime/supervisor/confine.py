@@ -5,22 +5,15 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
+from minikube.api.capabilities import BITS
 from minikube.runtime import files, linux
 from minikube.runtime.errors import StartError
 from minikube.runtime.spec import Security
 
-# In the kernel's order.
-_CAPABILITIES = """
-    CHOWN DAC_OVERRIDE DAC_READ_SEARCH FOWNER FSETID KILL SETGID SETUID SETPCAP LINUX_IMMUTABLE NET_BIND_SERVICE
-    NET_BROADCAST NET_ADMIN NET_RAW IPC_LOCK IPC_OWNER SYS_MODULE SYS_RAWIO SYS_CHROOT SYS_PTRACE SYS_PACCT SYS_ADMIN
-    SYS_BOOT SYS_NICE SYS_RESOURCE SYS_TIME SYS_TTY_CONFIG MKNOD LEASE AUDIT_WRITE AUDIT_CONTROL SETFCAP MAC_OVERRIDE
-    MAC_ADMIN SYSLOG WAKE_ALARM BLOCK_SUSPEND AUDIT_READ PERFMON BPF CHECKPOINT_RESTORE
-"""
 _DEFAULT = """
     CHOWN DAC_OVERRIDE FSETID FOWNER MKNOD NET_RAW SETGID SETUID SETFCAP SETPCAP NET_BIND_SERVICE SYS_CHROOT KILL
     AUDIT_WRITE
 """
-BITS = {name: 1 << number for number, name in enumerate(_CAPABILITIES.split())}
 
 
 class User(NamedTuple):
@@ -47,13 +40,11 @@ def capabilities(security: Security) -> int:
     everything = sum(BITS.values())
     if security.privileged:
         return everything
-    added, dropped = _names(security.add_capabilities), _names(security.drop_capabilities)
+    added = {name.upper() for name in security.add_capabilities}
+    # containerd ignores a name that begins with CAP_ and CRI-O accepts it, so take whichever grants less.
+    dropped = {name.upper().removeprefix("CAP_") for name in security.drop_capabilities}
     base = 0 if "ALL" in dropped else everything if "ALL" in added else _mask(_DEFAULT.split())
     return (base | _mask(added)) & ~_mask(dropped)
-
-
-def _names(given: Iterable[str]) -> set[str]:
-    return {name.upper().removeprefix("CAP_") for name in given}
 
 
 def _mask(names: Iterable[str]) -> int:
@@ -70,7 +61,9 @@ def find_user(security: Security) -> User:
     """By the /etc/passwd and /etc/group of the present root."""
     user, _, group = security.user.partition(":")
     user = user or "0"
-    account = next((row for row in _rows("/etc/passwd", 6) if user in (row[0], row[2]) and row[3].isdecimal()), None)
+    # A number is always an id. Otherwise an account named "1000" with the id 0 would defeat runAsNonRoot.
+    column = 2 if user.isdecimal() else 0
+    account = next((row for row in _rows("/etc/passwd", 6) if row[column] == user and row[3].isdecimal()), None)
     if account is None and not user.isdecimal():
         raise StartError(f"unable to find user {user}: no matching entries in passwd file")
     name, _, uid, gid, _, home, *_ = account or ["", "", user, "0", "", "/"]

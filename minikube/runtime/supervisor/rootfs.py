@@ -31,6 +31,11 @@ _MASKED = (
     *("proc/timer_list", "proc/timer_stats", "proc/sched_debug", "sys/firmware", "sys/devices/virtual/powercap"),
 )
 _READ_ONLY = ("proc/bus", "proc/fs", "proc/irq", "proc/sys", "proc/sysrq-trigger")
+# The only files of /proc that runc lets a volume replace. LXCFS uses them.
+_REPLACEABLE = {
+    *(f"/proc/{name}" for name in ("cpuinfo", "diskstats", "loadavg", "meminfo", "slabinfo", "stat", "swaps")),
+    *("/proc/uptime", "/proc/sys/crypto/fips_enabled", "/proc/sys/kernel/ns_last_pid"),
+}
 
 
 def clone_volume(mount: Mount, *, privileged: bool) -> int:
@@ -112,7 +117,7 @@ class Root:
         self._make_dev(shm)
         for mount, tree in sorted(volumes, key=lambda volume: _normal(volume[0].target).count("/")):
             try:
-                self._attach(tree, mount.target)
+                self._attach_volume(tree, mount)
             except OSError as error:
                 mismatch = error.errno in (errno.EINVAL, errno.ENOTDIR)
                 cause = "one is a file and the other a folder" if mismatch else error.strerror
@@ -167,6 +172,16 @@ class Root:
     def _attach(self, tree: int, path: str) -> None:
         linux.attach_tree(tree, self._make(path, folder=stat.S_ISDIR(os.fstat(tree).st_mode)))
 
+    def _attach_volume(self, tree: int, mount: Mount) -> None:
+        """Like runc, refuse a mount that the container would not see, or that fakes what the kernel reports."""
+        target = self._make(mount.target, folder=stat.S_ISDIR(os.fstat(tree).st_mode))
+        root, resolved = (os.readlink(f"/proc/self/fd/{fd}") for fd in (self._fd, target))
+        path = _normal(resolved.removeprefix(root))
+        if path == "/" or (f"{path}/".startswith("/proc/") and path not in _REPLACEABLE):
+            where = "on top of the root" if path == "/" else "inside /proc"
+            raise StartError(f"a volume cannot be mounted at {mount.target}, which is {where}; change its mountPath")
+        linux.attach_tree(tree, target)
+
     def _bind_read_only(self, source: str, path: str) -> None:
         tree = linux.clone_tree(source)
         linux.restrict_tree(tree, MS_RDONLY)
@@ -208,7 +223,7 @@ class Root:
         self._attach(shm, "dev/shm")
 
     def _mask(self) -> None:
-        """A volume may lie over /proc or /sys by now, so these paths are trusted no more than any other."""
+        """A volume may lie over /sys by now, so these paths are trusted no more than any other."""
         for path in (*_READ_ONLY, *_MASKED):
             try:
                 found = linux.open_path(self._fd, path, linux.RESOLVE_IN_ROOT)

@@ -7,10 +7,11 @@ the capability that they are for. Calls newer than this table, and those of a fo
 import ctypes
 import errno
 import struct
+from collections.abc import Iterable
 from functools import cache
 
+from minikube.api.capabilities import BITS
 from minikube.runtime import linux
-from minikube.runtime.supervisor.confine import BITS
 
 # The capability that allows them, then each call's numbers on x86_64 and aarch64.
 _GUARDED: dict[str, dict[str, tuple[int, int | None]]] = {
@@ -35,7 +36,10 @@ _GUARDED: dict[str, dict[str, tuple[int, int | None]]] = {
     "SYS_BOOT": {"reboot": (169, 142)},
     "SYS_CHROOT": {"chroot": (161, 51)},
     "SYS_MODULE": {"init_module": (175, 105), "finit_module": (313, 273), "delete_module": (176, 106)},
-    "SYS_NICE": {"get_mempolicy": (239, 236), "set_mempolicy": (238, 237), "mbind": (237, 235)},
+    "SYS_NICE": {
+        "get_mempolicy": (239, 236), "set_mempolicy": (238, 237), "mbind": (237, 235),
+        "set_mempolicy_home_node": (450, 450),
+    },
     "SYS_PACCT": {"acct": (163, 89)},
     "SYS_PTRACE": {"kcmp": (312, 272), "pidfd_getfd": (438, 438), "process_madvise": (440, 440)},
     "SYS_RAWIO": {"ioperm": (173, None), "iopl": (172, None)},
@@ -43,9 +47,11 @@ _GUARDED: dict[str, dict[str, tuple[int, int | None]]] = {
     "SYS_TTY_CONFIG": {"vhangup": (153, 58)},
 }  # fmt: skip
 _COLUMN = 0 if linux.ARCHITECTURE == "x86_64" else 1
-_ABI, _CLONE, _SOCKET = ((0xC000003E, 56, 41), (0xC00000B7, 220, 198))[_COLUMN]
+_ABI, _CLONE, _SOCKET, _PERSONALITY = ((0xC000003E, 56, 41, 135), (0xC00000B7, 220, 198, 92))[_COLUMN]
 _CLONE3, _NEWEST = 435, 466
-_ANY_NEW_NAMESPACE, _AF_VSOCK = 0x7E020000, 40
+_ANY_NEW_NAMESPACE, _AF_ALG, _AF_VSOCK = 0x7E020000, 38, 40
+# Plain or 32-bit Linux, each with or without UNAME26, and the query. The others turn off defences such as ASLR.
+_SAFE_PERSONALITIES = (0, 0x8, 0x20000, 0x20008, 0xFFFFFFFF)
 
 _LOAD, _IF_EQUAL, _IF_ABOVE, _IF_ANY_BIT, _RETURN = 0x20, 0x15, 0x25, 0x45, 0x06
 _NUMBER_AT, _ABI_AT, _FIRST_ARGUMENT_AT = 0, 4, 16
@@ -61,9 +67,9 @@ def _when(test: int, operand: int, *steps: bytes) -> bytes:
     return _step(test, operand, 0, len(body) // 8) + body
 
 
-def _refuse_by_argument(call: int, test: int, operand: int) -> bytes:
-    refusal = _when(test, operand, _step(_RETURN, _REFUSE))
-    return _when(_IF_EQUAL, call, _step(_LOAD, _FIRST_ARGUMENT_AT), refusal, _step(_RETURN, _ALLOW))
+def _by_first_argument(call: int, test: int, operands: Iterable[int], *, then: int, otherwise: int) -> bytes:
+    matches = (_when(test, operand, _step(_RETURN, then)) for operand in operands)
+    return _when(_IF_EQUAL, call, _step(_LOAD, _FIRST_ARGUMENT_AT), *matches, _step(_RETURN, otherwise))
 
 
 @cache
@@ -77,8 +83,9 @@ def program(capabilities: int) -> bytes:
     if not capabilities & BITS["SYS_ADMIN"]:
         # clone3 keeps its flags where a filter cannot look. C libraries fall back on clone if it is unknown.
         steps.append(_when(_IF_EQUAL, _CLONE3, _step(_RETURN, _UNKNOWN)))
-        steps.append(_refuse_by_argument(_CLONE, _IF_ANY_BIT, _ANY_NEW_NAMESPACE))
-    steps.append(_refuse_by_argument(_SOCKET, _IF_EQUAL, _AF_VSOCK))
+        steps.append(_by_first_argument(_CLONE, _IF_ANY_BIT, [_ANY_NEW_NAMESPACE], then=_REFUSE, otherwise=_ALLOW))
+    steps.append(_by_first_argument(_SOCKET, _IF_EQUAL, [_AF_ALG, _AF_VSOCK], then=_REFUSE, otherwise=_ALLOW))
+    steps.append(_by_first_argument(_PERSONALITY, _IF_EQUAL, _SAFE_PERSONALITIES, then=_ALLOW, otherwise=_REFUSE))
     return b"".join([*steps, _step(_RETURN, _ALLOW)])
 
 

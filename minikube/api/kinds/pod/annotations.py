@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from minikube.api.kinds.field import Field, show
 from minikube.api.kinds.formats import check_relative_path
-from minikube.api.kinds.rules import stored_only
 from minikube.api.resource import Json, Object
 from minikube.api.well_known import DELETION_COST
 
@@ -14,6 +13,7 @@ CONTAINER_SECCOMP = "container.seccomp.security.alpha.kubernetes.io/"
 POD_SECCOMP = "seccomp.security.alpha.kubernetes.io/pod"
 MIRROR = "kubernetes.io/config.mirror"
 PROFILE_TYPES = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}
+NO_APPARMOR = "mkube cannot enforce an AppArmor profile, so what asks for one will not start"
 RETIRED = {
     "scheduler.alpha.kubernetes.io/critical-pod": 'non-functional in v1.16+; use the "priorityClassName" field instead',
     "security.alpha.kubernetes.io/sysctls": 'non-functional in v1.11+; use the "sysctls" field instead',
@@ -51,7 +51,7 @@ def annotation_warnings(annotations: Field, spec: Field) -> Iterator[str]:
             if _profile(annotation.value) != spec["securityContext"].get("appArmorProfile", {}):
                 yield f'{annotation.path}: deprecated since v1.30; use the "appArmorProfile" field instead'
             if annotation.value != "unconfined":
-                yield stored_only(annotation.path, "no AppArmor profile is applied")
+                yield f"{annotation.path}: {NO_APPARMOR}"
         elif (key == POD_SECCOMP or key.startswith(CONTAINER_SECCOMP)) and not _seccomp_field(key, spec):
             yield f'{annotation.path}: non-functional in v1.27+; use the "seccompProfile" field instead'
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from minikube.api import names
+from minikube.api import capabilities, names
 from minikube.api.kinds.compute import fractional_byte_warnings, is_huge_pages
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import ip_warnings
-from minikube.api.kinds.pod.annotations import annotation_warnings
+from minikube.api.kinds.pod.annotations import NO_APPARMOR, annotation_warnings
 from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
 from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES
 from minikube.api.kinds.rules import stored_only
@@ -30,14 +30,9 @@ DEPRECATED_SOURCES = {
     "cephfs": "deprecated in v1.28, non-functional in v1.31+",
     "rbd": "deprecated in v1.28, non-functional in v1.31+",
 }
-IDLE_IN_SPEC = {
-    "resourceClaims": "no device is allocated",
-    "runtimeClassName": "the class's overhead and scheduling apply, but the pod runs on mkube's own runtime",
-}
-IDLE_IN_SECURITY_CONTEXT = {
+IGNORED_IN_SECURITY_CONTEXT = {
     "seLinuxOptions": "no SELinux label is applied",
     "seLinuxChangePolicy": "no SELinux label is applied",
-    "appArmorProfile": "no AppArmor profile is applied",
     "windowsOptions": "every node runs Linux",
 }
 
@@ -63,11 +58,11 @@ def pod_warnings(pod: Field) -> Iterator[str]:
         yield from _port_warnings(ports)
     if (grace := spec["terminationGracePeriodSeconds"]).value < 0:
         yield f"{grace.path}: must be >= 0; negative values are invalid and will be treated as 1"
-    for field in spec.present(*IDLE_IN_SPEC):
-        yield stored_only(field.path, IDLE_IN_SPEC[str(field.name)])
+    if spec.get("resourceClaims"):
+        yield f"{spec['resourceClaims'].path}: mkube allocates no devices, so the pod will not start"
     if spec.get("hostUsers") is False:
-        yield stored_only(spec["hostUsers"].path, "the pod gets no user namespace of its own")
-    yield from _security_warnings(spec)
+        yield f"{spec['hostUsers'].path}: mkube cannot give a pod its own user namespace, so the pod will not start"
+    yield from security_warnings(spec)
 
 
 def name_warnings(obj: Field, consequence: str = "in the Pod's hostname") -> Iterator[str]:
@@ -139,8 +134,8 @@ def _container_warnings(container: Field) -> Iterator[str]:
         if mount.get("mountPropagation") == "Bidirectional":
             yield stored_only(mount["mountPropagation"].path, "Bidirectional acts as HostToContainer")
     if "volumeDevices" in container:
-        yield stored_only(container["volumeDevices"].path, "no block device is attached")
-    yield from _security_warnings(container)
+        yield f"{container['volumeDevices'].path}: mkube attaches no block devices, so the pod will not start"
+    yield from security_warnings(container)
 
 
 def _port_warnings(ports: list[Field]) -> Iterator[str]:
@@ -157,12 +152,22 @@ def _port_warnings(ports: list[Field]) -> Iterator[str]:
             )
 
 
-def _security_warnings(holder: Field) -> Iterator[str]:
-    if holder.get("securityContext"):
-        for field in holder["securityContext"].present(*IDLE_IN_SECURITY_CONTEXT):
-            yield stored_only(field.path, IDLE_IN_SECURITY_CONTEXT[str(field.name)])
-        if (profile := holder["securityContext"]["seccompProfile"]).get("type") == "Localhost":
-            yield stored_only(profile["localhostProfile"].path, "the RuntimeDefault profile is used")
+def security_warnings(holder: Field) -> Iterator[str]:
+    """Of a pod's spec or of a container."""
+    if not holder.get("securityContext"):
+        return
+    context = holder["securityContext"]
+    for field in context.present(*IGNORED_IN_SECURITY_CONTEXT):
+        yield stored_only(field.path, IGNORED_IN_SECURITY_CONTEXT[str(field.name)])
+    if context["appArmorProfile"].get("type", "Unconfined") != "Unconfined":
+        yield f"{context['appArmorProfile'].path}: {NO_APPARMOR}"
+    if (profile := context["seccompProfile"]).get("type") == "Localhost" and not context.get("privileged"):
+        yield f"{profile.path}: mkube cannot load a Localhost profile, so a container that uses it will not start"
+    for name in (*context["capabilities"].each("add"), *context["capabilities"].each("drop")):
+        if (upper := (name.value or "").upper()).startswith("CAP_"):
+            yield f'{name.path}: containerd ignores a name that begins with CAP_; write "{upper.removeprefix("CAP_")}"'
+        elif upper != "ALL" and upper not in capabilities.BITS:
+            yield f'{name.path}: "{name.value}" is not a capability, and is ignored'
 
 
 def _repeats(holder: Field, items: str, key: str) -> list[Field]:
