@@ -5,15 +5,14 @@ import os
 import re
 import shutil
 import stat
-import sys
-import sysconfig
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
 from minikube import __version__, pause
+from minikube.images.host_python import HostPython
 from minikube.images.image import Config
 from minikube.images.reference import Reference
 
@@ -25,6 +24,7 @@ _PAUSE_NAME = re.compile(
     r"/(mirrored-)?pause(-amd64|-arm64)?:(latest|go|v?\d[\d.]*)"
 )
 _SYSTEM = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
+_SYSTEM_PATH = ("/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin")
 # What programs need of /etc. Nothing here is secret or about this machine's users.
 _ETC = (
     *("alternatives", "ld.so.cache", "ld.so.conf", "ld.so.conf.d", "os-release", "protocols", "services"),
@@ -37,23 +37,24 @@ _WRITTEN_ETC = {
 }
 
 
-class Recipe(NamedTuple):
+class BuiltinImage(NamedTuple):
     tree: str  # Its name in the cache, which changes with whatever goes into it.
     fill: Callable[[Path], None]
     config: Config
     machine_folders: Sequence[str] = ()
+    hidden_folders: Sequence[str] = ()
 
 
-def find(reference: Reference) -> Recipe | None:
+def find(reference: Reference) -> BuiltinImage | None:
     if str(reference) == HOST:
         return _host()
     return _pause() if _PAUSE_NAME.fullmatch(str(reference)) else None
 
 
-def _tree_name(*ingredients: object) -> str:
+def _tree_name(*inputs: object) -> str:
     """With the boot's id: these trees are not synced to disk, so none is trusted after a power failure."""
     boot = Path("/proc/sys/kernel/random/boot_id").read_text()
-    return hashlib.sha256(repr((__version__, boot, ingredients)).encode()).hexdigest()
+    return hashlib.sha256(repr((__version__, boot, inputs)).encode()).hexdigest()
 
 
 def _make_mount_points(root: Path) -> None:
@@ -65,57 +66,47 @@ def _make_mount_points(root: Path) -> None:
         (root / "etc" / name).touch()
 
 
-def _open_to_all(folder: str | Path) -> None:
+def _make_readable(folder: str | Path) -> None:
     """Whatever our umask, a container may run as any user."""
     os.chmod(folder, 0o755)
     with os.scandir(folder) as entries:
         for entry in entries:
             if entry.is_dir(follow_symlinks=False):
-                _open_to_all(entry.path)
+                _make_readable(entry.path)
             elif not entry.is_symlink():
                 os.chmod(entry.path, 0o755 if entry.stat().st_mode & 0o100 else 0o644)
 
 
 @cache
-def _pause() -> Recipe:
+def _pause() -> BuiltinImage:
     def fill(root: Path) -> None:
         (root / "pause").write_bytes(pause.program())
         (root / "pause").chmod(0o755)
         _make_mount_points(root)
-        _open_to_all(root)
+        _make_readable(root)
 
-    return Recipe(_tree_name(pause.program()), fill, Config(entrypoint=("/pause",), user="65535:65535"))
-
-
-@cache
-def _host() -> Recipe:
-    folders = _machine_folders()
-    changed = [os.stat(path).st_mtime for path in (sys.executable, "/etc/ld.so.cache") if os.path.exists(path)]
-    path = f"{sys.prefix}/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-    env = {"PATH": path if _python_is_elsewhere() else f"/opt/python/bin:{path}", "LANG": "C.UTF-8"}
-    config = Config(cmd=("sh",), env=env | {"PYTHONUNBUFFERED": "1"})
-    return Recipe(_tree_name(sys.prefix, folders, changed), _fill_host, config, folders)
+    return BuiltinImage(_tree_name(pause.program()), fill, Config(entrypoint=("/pause",), user="65535:65535"))
 
 
-def _python_is_elsewhere() -> bool:
-    return not Path(sys.prefix).is_relative_to("/usr")
+def _host() -> BuiltinImage:
+    python, folders = HostPython(), ["/usr"]
+    folders += [f"/{name}" for name in _SYSTEM if os.path.isdir(f"/{name}") and not os.path.islink(f"/{name}")]
+    for folder in python.folders:
+        if not any(map(folder.is_relative_to, folders)):
+            folders.append(str(folder))
+    linker_cache = os.path.exists("/etc/ld.so.cache") and os.path.getmtime("/etc/ld.so.cache")
+    return BuiltinImage(
+        _tree_name(python.version, folders, linker_cache),
+        partial(_fill_host, python, folders),
+        Config(cmd=("sh",), env=python.environment(_SYSTEM_PATH) | {"LANG": "C.UTF-8"}),
+        tuple(folders),
+        tuple(map(str, python.other_packages)),
+    )
 
 
-def _machine_folders() -> tuple[str, ...]:
-    """/usr, and of a Python that lives elsewhere only the libraries: its prefix may be a home or a project."""
-    system = [f"/{name}" for name in _SYSTEM if os.path.isdir(f"/{name}") and not os.path.islink(f"/{name}")]
-    interpreter = Path(sys.executable).resolve()
-    libraries = [str(interpreter.parent.parent / sys.platlibdir), *map(sysconfig.get_path, ("stdlib", "purelib"))]
-    folders = ["/usr", *system]
-    for folder in libraries:
-        if os.path.isdir(folder) and not any(map(Path(folder).is_relative_to, folders)):
-            folders.append(folder)
-    return tuple(folders)
-
-
-def _fill_host(root: Path) -> None:
+def _fill_host(python: HostPython, folders: Sequence[str], root: Path) -> None:
     _make_mount_points(root)
-    for name in ("root", "home", "tmp", "var/tmp", "var/log", *_machine_folders()):
+    for name in ("root", "home", "tmp", "var/tmp", "var/log", *folders):
         (root / name.lstrip("/")).mkdir(parents=True, exist_ok=True)
     for name in _SYSTEM:
         if os.path.islink(f"/{name}"):
@@ -126,25 +117,10 @@ def _fill_host(root: Path) -> None:
             _copy_public(f"/etc/{name}", root)
     for name, text in _WRITTEN_ETC.items():
         (root / "etc" / name).write_text(text)
-    _add_python(root)
-    _open_to_all(root)
+    python.install(root)
+    _make_readable(root)
     for name in ("tmp", "var/tmp"):
         (root / name).chmod(0o1777)
-
-
-def _add_python(root: Path) -> None:
-    interpreter = Path(sys.executable).resolve()
-    if not interpreter.is_relative_to("/usr"):
-        copy = root / interpreter.relative_to("/")
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(interpreter, copy)
-    commands = root / (f"{sys.prefix.lstrip('/')}/bin" if _python_is_elsewhere() else "opt/python/bin")
-    commands.mkdir(parents=True, exist_ok=True)
-    for name in ("python", "python3"):
-        with suppress(FileExistsError):
-            (commands / name).symlink_to(interpreter)
-    if sys.prefix != sys.base_prefix and _python_is_elsewhere():
-        (commands.parent / "pyvenv.cfg").write_text(f"home = {interpreter.parent}\n")
 
 
 def _copy_public(source: str, root: Path) -> None:

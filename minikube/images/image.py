@@ -49,3 +49,4 @@ class Image:
     config: Config
     layers: Sequence[str]  # Folders, the lowest first.
     machine_folders: Sequence[str] = ()  # Folders of this machine that the image shows at their own paths.
+    hidden_folders: Sequence[str] = ()  # Folders within those, which it shows empty.

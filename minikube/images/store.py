@@ -40,6 +40,7 @@ class ImageStore:
         self._names, self._trees = self._folder / "names", Trees(self._folder)
         self._mirrors = [mirror if "://" in mirror else f"https://{mirror}" for mirror in mirrors]
         self._pulls: dict[tuple[Reference, tuple[Credentials, ...]], _Pull] = {}
+        self._host_lock = ExitStack()
 
     def lookup(self, name: str) -> Image | None:
         """The image, if it is here. Raises InvalidReference."""
@@ -48,8 +49,8 @@ class ImageStore:
         if image := self._read(path):
             with suppress(OSError):
                 os.utime(path)
-        elif recipe := builtin.find(reference):
-            return self._builtin(reference, recipe)
+        elif built_in := builtin.find(reference):
+            return self._builtin(reference, built_in)
         return image
 
     def images(self) -> list[Image]:
@@ -62,8 +63,8 @@ class ImageStore:
         Pulls of one name with the same credentials share a transfer, which ends when the last of them is cancelled.
         """
         reference = parse(name)
-        if recipe := builtin.find(reference):
-            return self._builtin(reference, recipe)
+        if built_in := builtin.find(reference):
+            return self._builtin(reference, built_in)
         key, watcher = (reference, tuple(credentials)), progress or (lambda done, total: None)
         if key not in self._pulls:
             watchers: list[Progress] = []
@@ -106,7 +107,7 @@ class ImageStore:
             return await asyncio.to_thread(self._trees.collect, self._trees_wanted)
 
     def _trees_wanted(self) -> set[str]:
-        wanted = {recipe.tree for name in (builtin.HOST, builtin.PAUSE) if (recipe := builtin.find(parse(name)))}
+        wanted = {built_in.tree for name in (builtin.HOST, builtin.PAUSE) if (built_in := builtin.find(parse(name)))}
         for path in self._names.glob("*.json"):
             with suppress(FileNotFoundError, ValueError):
                 record = json.loads(path.read_bytes())
@@ -117,14 +118,24 @@ class ImageStore:
                     wanted.update(record["trees"])
         return wanted
 
-    def _builtin(self, reference: Reference, recipe: builtin.Recipe) -> Image:
-        tree = self._trees.path(recipe.tree)
+    def _builtin(self, reference: Reference, built_in: builtin.BuiltinImage) -> Image:
+        tree = self._trees.path(built_in.tree)
         if not tree.exists():
             with _error_prefix(f"cannot prepare the image {reference}"), self._trees.workspace() as workspace:
-                recipe.fill(root := new_root(workspace))
-                self._trees.commit(recipe.tree, root)
-        identity = f"sha256:{recipe.tree}"
-        return Image(str(reference), identity, "builtin", 0, recipe.config, (str(tree),), recipe.machine_folders)
+                built_in.fill(root := new_root(workspace))
+                self._trees.commit(built_in.tree, root)
+        image = Image(str(reference), f"sha256:{built_in.tree}", "builtin", 0, built_in.config, (str(tree),))
+        if image.name != builtin.HOST:
+            return image
+        # An mkube in another venv has another `host`, and would collect this one before its container starts.
+        with self._host_lock, _error_prefix(f"cannot prepare the image {reference}"):
+            self._host_lock = ExitStack()
+            self._host_lock.enter_context(self._trees.hold(built_in.tree))
+        home = self._folder.parent  # MKUBE_HOME, which holds every cluster's keys.
+        exposed = [str(home)] if any(Path(each) in home.parents for each in built_in.machine_folders) else []
+        return replace(
+            image, machine_folders=built_in.machine_folders, hidden_folders=(*built_in.hidden_folders, *exposed)
+        )
 
     async def _pull(self, reference: Reference, credentials: Sequence[Credentials], watchers: list[Progress]) -> Image:
         for module in ("minikube.images.pull", "httpcore"):  # httpx and its transport are slow to import.

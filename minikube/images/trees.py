@@ -59,6 +59,10 @@ class Trees:
             return False
         return True
 
+    def hold(self, name: str) -> AbstractContextManager[object]:
+        """Keep a tree from being collected."""
+        return _locked(self.path(name), fcntl.LOCK_SH)
+
     def cached_layers(self, digests: Sequence[str]) -> int:
         """How many of the lowest layers need not be fetched."""
         return max((count for count, name in enumerate(tree_names(digests)) if self.path(name).exists()), default=0)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api import pods, quantity
 from minikube.api.errors import MkubeError
+from minikube.images import builtin
 from minikube.images.image import Image
 from minikube.kubelet import etc_files
 from minikube.kubelet.downward import Facts
@@ -57,6 +58,8 @@ def container_spec(
         name=container["name"],
         layers=image.layers,
         machine_folders=image.machine_folders,
+        hidden_folders=image.hidden_folders,
+        add_user=image.name == builtin.HOST,  # Nobody can build it with the user that a program needs.
         argv=argv,
         env={**image.config.env, **variables},
         working_dir=container.get("workingDir") or image.config.working_dir,

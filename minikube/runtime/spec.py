@@ -74,6 +74,8 @@ class ContainerSpec:
     tty: bool = False
     stop_signal: str = "SIGTERM"  # A name or a number.
     pid_namespace_of: str | None = None  # The id of a running container whose processes this one shall see.
+    hidden_folders: Sequence[str] = ()  # `Image.hidden_folders`: shown empty.
+    add_user: bool = False  # Add a numeric user to the image's /etc/passwd if that lacks it.
     log_bytes: int = 10 * 2**20  # The log rotates at this size, and one older file is kept.
     annotations: Mapping[str, str] = field(default_factory=dict)
 

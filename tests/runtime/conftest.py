@@ -26,6 +26,7 @@ class Pods:
         found = self.images.lookup(image) or (await self.images.load(IMAGES / f"{image}.tar"))[0]
         argv = ["sh", "-c", script] if script else [*found.config.entrypoint, *found.config.cmd]
         defaults = {"argv": argv, "env": found.config.env, "machine_folders": found.machine_folders}
+        defaults |= {"hidden_folders": found.hidden_folders, "add_user": image == "host"}
         return await self.runtime.start_container(ContainerSpec(sandbox, "main", found.layers, **defaults | fields))
 
     async def log(self, container, **options):

@@ -111,6 +111,12 @@ class Root:
         volumes = [*self._image_volumes(), *volumes]
         for number, folder in enumerate(self._spec.machine_folders):
             self._borrow(str(number), folder)
+        for folder in self._spec.hidden_folders:
+            self._mount(
+                folder, "tmpfs", MS_NODEV | (MS_RDONLY if self._spec.security.read_only_root else 0), "mode=755"
+            )
+        if self._spec.add_user:
+            self._add_user(self._spec.security.user.partition(":")[0])
         self._mount("proc", "proc", MS_INERT)
         self._mount("sys", "sysfs", MS_INERT | (0 if self._privileged else MS_RDONLY))
         self._show_cgroup(cgroup)
@@ -165,6 +171,13 @@ class Root:
             tree = linux.clone_tree(folder)
             linux.restrict_tree(tree, MS_RDONLY | MS_NODEV, recursive=True)
         self._attach(tree, folder)
+
+    def _add_user(self, uid: str) -> None:
+        """With the group and home that an unknown user gets anyway. No volume is mounted yet, so none is written to."""
+        if uid.isdecimal():
+            with open(f"/proc/self/fd/{self._make('etc/passwd', folder=False)}", "r+b") as passwd:
+                if f":x:{uid}:".encode() not in passwd.read():
+                    passwd.write(f"user{uid}:x:{uid}:0::/:/bin/sh\n".encode())
 
     def _make(self, path: str, *, folder: bool = True) -> int:
         return _open_or_make(self._fd, path, linux.RESOLVE_IN_ROOT, 0o755 if folder else None)
