@@ -30,7 +30,7 @@ class Agent:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._workers: dict[str, PodWorker] = {}  # By pod uid.
-        self._meter = Meter(runtime, lambda: (worker.live for worker in self._workers.values()))
+        self._meter = Meter(runtime, self._live_pods)
 
     async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
         live = await self._find(pod)
@@ -73,6 +73,9 @@ class Agent:
 
     async def usage(self) -> NodeUsage:
         return await self._meter.read()
+
+    def _live_pods(self) -> Iterator[LivePod]:
+        return (worker.live for worker in self._workers.values())
 
     async def _find(self, pod: Key) -> LivePod:
         for worker in self._workers.values():

@@ -16,7 +16,7 @@ from minikube.api.resources import PODS, SERVICES
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import by_node
-from minikube.kubelet import shutdown
+from minikube.kubelet import eviction, shutdown
 from minikube.kubelet.agent import Agent
 from minikube.kubelet.host import Host
 from minikube.kubelet.node import Registration
@@ -57,6 +57,7 @@ class Kubelet(Agent):
         self._registration = Registration(self._context, settings, f"mkube://{__version__}")
         self._address = ""
         self._shutting_down = False
+        self._evicting: asyncio.Task[None] | None = None
         self.terminating: dict[str, float] = {}  # The pods that `shut_down` waits for, and their deadlines.
 
     async def run(self) -> None:
@@ -137,6 +138,8 @@ class Kubelet(Agent):
         elif new:
             self._add_worker(host, new)
             tasks.create_task(self._work(host, uid))
+            if eviction.has_storage_limits(new["spec"]) and (self._evicting is None or self._evicting.done()):
+                self._evicting = tasks.create_task(eviction.enforce_storage_limits(host, self._live_pods))
 
     def _add_worker(self, host: Host, pod: Pod) -> None:
         worker = self._workers[pod["metadata"]["uid"]] = PodWorker(host, pod)

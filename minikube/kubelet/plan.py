@@ -43,7 +43,8 @@ class Plan:
 def plan(pod: Pod, state: PodState, now: float) -> Plan:
     unwanted = state.withdrawn or is_deleting(pod) or pods.is_finished(pod)
     if unwanted or state.failure or has_run_its_course(pod, state):
-        return Plan(finish=True, stop=stops_in_order(pod, state, grace_seconds(pod)))
+        grace = min(grace_seconds(pod), state.failure.grace_seconds if state.failure else math.inf)
+        return Plan(finish=True, stop=stops_in_order(pod, state, grace))
     if state.node_shutdown:
         return Plan(stop=stops_in_order(pod, state, grace_seconds(pod)))
     if not state.has_sandbox:  # Whatever outlived the last one must end first.

@@ -86,6 +86,7 @@ class Failure:
 
     reason: str
     message: str
+    grace_seconds: float = math.inf  # For its containers to stop, if that is less than the pod's own.
 
 
 @dataclass(slots=True)

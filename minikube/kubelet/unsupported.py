@@ -22,23 +22,15 @@ def is_resized(old: PodSpec, new: PodSpec) -> bool:
 
 
 def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
-    remarks = list(_of_pod(spec))
-    for container in pods.containers(spec):
-        remarks += _of_container(container)
+    remarks = [remark for container in pods.containers(spec) for remark in _of_container(container)]
     if not has_cgroups and pods.limits(spec).keys() & {"cpu", "memory"}:
         remarks.append("CPU and memory limits are not enforced: this machine gives mkube no cgroups")
     return list(dict.fromkeys(remarks))
 
 
-def _of_pod(spec: PodSpec) -> Iterator[str]:
-    for volume in spec.get("volumes", ()):
-        if "sizeLimit" in volume.get("emptyDir", {}) and not volume["emptyDir"].get("medium"):
-            yield "the sizeLimit of an emptyDir on disk is not enforced"
-
-
 def _of_container(container: Container) -> Iterator[str]:
     for name in container.get("resources", {}).get("limits", {}):
-        if name == "ephemeral-storage" or name.startswith("hugepages-"):
+        if name.startswith("hugepages-"):
             yield f"the limit on {name} is not enforced"
     if any(mount.get("mountPropagation") == "Bidirectional" for mount in container.get("volumeMounts", ())):
         yield "mountPropagation: Bidirectional acts as HostToContainer: a container's mounts stay its own"

@@ -114,7 +114,11 @@ class PodWorker:
                 await self._containers.discard(container, run)
         state.ip = live.pod.get("status", {}).get("podIP", "")
         if sandbox and sandbox.alive:
-            await self._connect(sandbox.netns)
+            try:
+                await self._connect(sandbox.netns)
+            except OSError:
+                if not (state.withdrawn or is_deleting(live.pod)):  # A full disk must not prevent the deletion.
+                    raise
 
     async def _is_to_run(self) -> bool:
         """False for a pod that has already ended, or that is rejected now."""
@@ -162,6 +166,9 @@ class PodWorker:
                 await wait(self._woken, next_steps.wake_at - clock.now())
             keeping.cancel()
             await self._release()
+            if state.failure:  # Before the status is written, for which a full disk may have no room.
+                await self._host.folders.remove_volumes(self.live.uid)
+                await self._host.runtime.remove_writable_layers(self.live.uid)
             state.finished = True
             while not (reporting.done() or state.withdrawn):
                 self._reporter.poke()

@@ -5,11 +5,11 @@ import itertools
 import logging
 import os
 import signal
-from collections.abc import AsyncGenerator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 
-from minikube.runtime import cgroups, files, wire
+from minikube.runtime import cgroups, disk, files, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.connection import Connection, StreamSession
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError
@@ -138,7 +138,7 @@ class NodeRuntime:
         since: float | None = None,
         limit_bytes: int | None = None,
     ) -> AsyncGenerator[bytes, None]:
-        folder = files.container_folder(self._folder, self._container(container).sandbox, container)
+        folder = self._folder_of(container)
         notices = None
         if follow:
             with suppress(Gone):
@@ -165,6 +165,22 @@ class NodeRuntime:
             return measured
 
         return await asyncio.to_thread(measure) if self.has_cgroups else {}
+
+    async def disk_usage(self, containers: Collection[str]) -> Mapping[str, int]:
+        running = {self._folder_of(each): self._container(each) for each in containers if each in self._endings}
+
+        def measure() -> dict[str, int]:
+            on_disk = disk.sizes(running.keys())
+            return {each.id: on_disk[path] + disk.layer_in_memory(path, each.pid) for path, each in running.items()}
+
+        return await asyncio.to_thread(measure)
+
+    async def remove_writable_layers(self, sandbox: str) -> None:
+        for folder in [self._folder_of(each.id) for each in self.containers(sandbox).values() if each.exit]:
+            await asyncio.to_thread(delete, f"{folder}/scratch")
+
+    def _folder_of(self, container: str) -> str:
+        return files.container_folder(self._folder, self._container(container).sandbox, container)
 
     def _container(self, container: str) -> Container:
         if container not in self._sandbox_of:

@@ -1,6 +1,6 @@
-"""The seam between a kubelet and whatever runs its containers. Failures are those of `errors`."""
+"""The interface between a kubelet and whatever runs its containers. Failures are those of `errors`."""
 
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -90,3 +90,9 @@ class Runtime(Protocol):
 
     async def usage(self) -> Mapping[str, Usage]:
         """Of each running container, by id."""
+
+    async def disk_usage(self, containers: Collection[str]) -> Mapping[str, int]:
+        """The bytes in the writable layer and log of each of these that runs, by id."""
+
+    async def remove_writable_layers(self, sandbox: str) -> None:
+        """Of its ended containers. Their records and logs stay."""

@@ -98,12 +98,10 @@ CLAIM = {"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"
         spec={"volumes": [{"name": "data", "ephemeral": {"volumeClaimTemplate": CLAIM}}]},
     ),
     pod("remote", container(volumeMounts=[mount("data")]), volumes=[{"name": "data", "csi": {"driver": "a.test"}}]),
-    pod("bounded", container(resources={"limits": {"ephemeral-storage": "1Mi"}})),
 )
 def test_an_ephemeral_volume_works_and_what_does_not_is_reported(pods):
     assert pods.output("borrower") == ["kept"]
     assert pods.event("remote", "FailedMount", "csi volumes are not supported")
-    assert pods.event("bounded", "Unsupported") == "the limit on ephemeral-storage is not enforced"
 
 
 def test_top_shows_a_busy_pod_held_to_its_limit(pods):

@@ -47,8 +47,6 @@ def pod_warnings(pod: Field) -> Iterator[str]:
         yield from source_warnings(volume)
         if {} in (volume["projected"].get("sources") or ()):
             yield f'volume "{volume.get("name")}" (Projected) has no sources provided'
-        if "sizeLimit" in volume.get("emptyDir", ()) and volume["emptyDir"].get("medium") != "Memory":
-            yield stored_only(volume["emptyDir"]["sizeLimit"].path, "only a volume in memory is bounded")
     if spec.present("hostAliases", "imagePullSecrets", "dnsConfig"):
         yield from _list_warnings(spec)
     containers = [*spec.each("initContainers"), *spec.each("containers")]
@@ -128,7 +126,7 @@ def _container_warnings(container: Field) -> Iterator[str]:
         if f"$({(name := variable.get('name'))})" not in variable.get("value", ""):
             yield f'{variable.path}: hides previous definition of "{name}", which may be dropped when using apply'
     for name in resources.get("limits", ()):
-        if name == "ephemeral-storage" or is_huge_pages(name):
+        if is_huge_pages(name):
             yield stored_only(resources["limits"].key(name).path, "it counts for scheduling but is not enforced")
     for mount in container.each("volumeMounts"):
         if mount.get("mountPropagation") == "Bidirectional":
