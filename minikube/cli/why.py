@@ -1,7 +1,6 @@
 """The root cause of a problem, and its cure."""
 
 import asyncio
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,17 +9,14 @@ import click
 from minikube import diagnose
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
-from minikube.api.resources import NAMESPACES
-from minikube.cli.kube.listeners import listeners
 from minikube.cli.kube.options import choosing, connected
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Choice, Target, get_if_present
 from minikube.client.http import HttpClient
 from minikube.client.wire import check_name
-from minikube.diagnose.scene import Listeners
+from minikube.diagnose.listeners import by_exec
 from minikube.diagnose.survey import EXAMINERS
 
-LISTENING_SECONDS = 5  # Services beyond this budget are judged by their declared ports.
 STYLES: dict[str, dict[str, Any]] = {
     "object": {"bold": True},
     "cause": {"fg": "red", "bold": True},
@@ -60,20 +56,13 @@ def _called(session: Session, word: str) -> list[Target]:
     return []
 
 
-def _listeners(session: Session) -> Listeners:
-    """Nothing is run in the pods of a cluster that may be somebody's production."""
-    end = time.monotonic() + LISTENING_SECONDS
-    is_own = session.rest.config.socket is not None
-    return lambda pod: listeners(session, pod) if is_own and time.monotonic() < end else None
-
-
 async def _explain(session: Session, targets: Sequence[Target]) -> None:
     if not (targets or session.failed):
         click.echo("No resources found.", err=True)
     async with HttpClient(session.rest.config) as client:
         for place, target in enumerate(targets):
             key = Key(target.namespace, target.name)
-            findings = await diagnose.why_object(client, target.resource, key, _listeners(session))
+            findings = await diagnose.why_object(client, target.resource, key, by_exec(session.rest.config))
             well = f"Nothing is wrong with {target.resource.kind.lower()}/{target.name}."
             if place:
                 click.echo()
@@ -81,10 +70,9 @@ async def _explain(session: Session, targets: Sequence[Target]) -> None:
 
 
 async def _survey(session: Session, namespace: str) -> None:
-    # A cluster that is down, or a namespace that is misspelt, must not pass for a healthy one.
-    session.rest.call("GET", NAMESPACES.path(name=namespace) if namespace else "/version")
+    session.rest.call("GET", "/version")  # If the cluster is down, this client says how to start it.
     async with HttpClient(session.rest.config) as client:
-        findings = await diagnose.why(client, namespace, _listeners(session))
+        findings = await diagnose.why(client, namespace, by_exec(session.rest.config))
     click.echo(diagnose.report(findings, _style) or f"Nothing is wrong in {namespace or 'the cluster'}.")
 
 

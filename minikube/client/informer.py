@@ -2,15 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Callable, Collection, Hashable, Iterable, Iterator
 from contextlib import aclosing, contextmanager
 from typing import Generic
 
-from minikube.api.errors import ApiError, Expired, Unreachable
 from minikube.api.meta import controller_of, is_deleting, key_of
 from minikube.api.resource import Key, Object, Resource, T
-from minikube.client.backoff import backoff
-from minikube.client.protocol import EVERYTHING, Client, Scope
+from minikube.client.protocol import EVERYTHING, Client, Listing, Scope, WatchEvent
+from minikube.client.watcher import Watcher
 
 log = logging.getLogger(__name__)
 
@@ -40,6 +39,24 @@ def by_label(obj: Object) -> list[tuple[str, str, str]]:
 def by_node(pod: Object) -> tuple[str]:
     """Pods by the node that they are bound to; "" holds the unbound."""
     return (pod["spec"].get("nodeName", ""),)
+
+
+async def list_and_watch(
+    client: Client, resource: Resource[T], scope: Scope, watcher: Watcher
+) -> AsyncGenerator[Listing[T] | WatchEvent[T], None]:
+    """A list and then each event, for ever. Another list comes whenever events may have been missed."""
+    while True:
+        with watcher.attempt():
+            if watcher.revision is None:
+                listing = await client.list(resource, scope)
+                watcher.listed(listing.revision)
+                yield listing
+                del listing  # It would keep the first version of every object in memory.
+            async with aclosing(client.watch(resource, scope, since=str(watcher.revision))) as events:
+                async for event in events:
+                    watcher.received(event.object)
+                    yield event
+        await asyncio.sleep(watcher.delay)
 
 
 class Index(Generic[T]):
@@ -138,25 +155,15 @@ class Informer(Generic[T]):
         await self._until(seen)
 
     async def run(self) -> None:
-        failures, listed = 0, False
-        while True:
-            try:
-                if not listed:
-                    await self._list()
-                    listed = True
-                await self._watch()
-                failures = 0
-            except Expired:
-                listed = False
-            except (ApiError, Unreachable) as error:
-                failures += 1
-                # The server that answers next may hold another history, so only a list is safe.
-                listed = False
-                log.warning("cannot watch %s: %s", self.resource.name, error)
-            await asyncio.sleep(backoff(failures + 1, first=0.02, longest=3))
+        watcher = Watcher(lambda error: log.warning("cannot watch %s: %s", self.resource.name, error))
+        async with aclosing(list_and_watch(self._client, self.resource, self._scope, watcher)) as changes:
+            async for change in changes:
+                if isinstance(change, Listing):
+                    self._replace(change)
+                else:
+                    self._handle(change)
 
-    async def _list(self) -> None:
-        listing = await self._client.list(self.resource, self._scope)
+    def _replace(self, listing: Listing[T]) -> None:
         listed = {key_of(obj): obj for obj in listing.items}
         for key in self._objects.keys() - listed.keys():
             self._apply(key, None)
@@ -166,14 +173,12 @@ class Informer(Generic[T]):
         self._advance(listing.revision)
         self.synced.set()
 
-    async def _watch(self) -> None:
-        async with aclosing(self._client.watch(self.resource, self._scope, since=str(self._revision))) as events:
-            async for event in events:
-                if event.type == "DELETED":
-                    self._apply(key_of(event.object), None, last=event.object)
-                elif event.type != "BOOKMARK":
-                    self._apply(key_of(event.object), event.object)
-                self._advance(event.object["metadata"]["resourceVersion"])
+    def _handle(self, event: WatchEvent[T]) -> None:
+        if event.type == "DELETED":
+            self._apply(key_of(event.object), None, last=event.object)
+        elif event.type != "BOOKMARK":
+            self._apply(key_of(event.object), event.object)
+        self._advance(event.object["metadata"]["resourceVersion"])
 
     def _apply(self, key: Key, new: T | None, last: T | None = None) -> None:
         old = self._objects.get(key)

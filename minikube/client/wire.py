@@ -56,3 +56,10 @@ def check_name(name: str) -> str:
     if name in ("", ".", "..") or "/" in name:
         raise MkubeError(f'"{name}" cannot be a name: it may not be empty, "." or "..", nor contain "/"')
     return name
+
+
+def names_of(resource: Resource[Any], singular: str = "") -> set[str]:
+    """The words by which a user may name a resource: "deploy", "deployments.apps" and so on."""
+    stems = {resource.plural, resource.kind.lower(), singular, *resource.short_names} - {""}
+    endings = ("", f".{resource.group}", f".{resource.version}.{resource.group}")
+    return {stem + ending for stem in stems for ending in endings}

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import pods, quantity
 from minikube.api.meta import annotations_of, condition_of, controller_of, is_deleting, is_true, key_of
+from minikube.api.readiness import replicas_of
 from minikube.api.resource import Object
 from minikube.api.well_known import REVISION
 from minikube.diagnose import Finding
 from minikube.diagnose.scene import last_seen, moment
-from minikube.diagnose.workloads import replicas_of
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Event, Node, Pod
@@ -70,15 +70,15 @@ def of_workload(workload: Object) -> Row | None:
 
 
 def _rollout(workload: Object) -> Row:
-    wanted, ready, updated = replicas_of(workload)
+    replicas = replicas_of(workload)
+    wanted, ready = replicas.desired, replicas.ready
     progress = condition_of(workload, "Progressing") or {}
-    has_old = (workload.get("status") or {}).get("replicas", wanted) > updated
     if progress.get("status") == "False" or is_true(workload, "ReplicaFailure"):
         status, tone = "Stalled", "bad"
     elif workload["spec"].get("paused"):
         status, tone = "Paused", "idle"
-    elif has_old and wanted:
-        status, tone = f"Rolling out: {updated} of {wanted} updated", "busy"
+    elif replicas.outdated and wanted:
+        status, tone = f"Rolling out: {replicas.updated} of {replicas.to_update} updated", "busy"
     elif ready < wanted:
         status, tone = f"{wanted - ready} not ready", "busy"
     else:

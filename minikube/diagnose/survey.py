@@ -43,6 +43,9 @@ EXAMINED = {(resource.api_version, resource.kind) for resource in EXAMINERS}
 
 async def why(client: Client, namespace: str = "", listeners: Listeners = unknown) -> list[Finding]:
     """Everything that is unwell in the namespace, or in the whole cluster."""
+    if namespace:
+        with suppress(Forbidden):  # A user may be allowed a namespace's contents, but not the Namespace.
+            await client.get(kinds.NAMESPACES, Key("", namespace))  # A misspelt one must not look healthy.
     scene = Scene(client, namespace, listeners)
     return await _concluded(scene, await _survey(scene))
 

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from minikube.api.meta import condition_of, is_true, key_of
 from minikube.api.pods import is_active, is_finished, phase
+from minikube.api.readiness import replicas_of
 from minikube.api.resource import Object
 from minikube.api.resources import EVENTS, JOBS, PODS, REPLICA_SETS
 from minikube.diagnose import pods
@@ -30,47 +31,34 @@ REFUSALS = {
 }
 
 
-class Replicas(NamedTuple):
-    wanted: int
-    ready: int
-    updated: int
-
-
-def replicas_of(workload: Object) -> Replicas:
-    """Of any kind that keeps pods running."""
-    status = workload.get("status") or {}
-    if workload["kind"] == "DaemonSet":
-        fields = ("desiredNumberScheduled", "numberReady", "updatedNumberScheduled")
-        return Replicas(*(status.get(field, 0) for field in fields))
-    updated = "updatedReplicas" if workload["kind"] in ("Deployment", "StatefulSet") else "replicas"
-    return Replicas(workload["spec"].get("replicas", 1), status.get("readyReplicas", 0), status.get(updated, 0))
-
-
 async def examine(scene: Scene, workload: Object) -> list[Finding]:
     makers = await scene.children(workload, REPLICA_SETS) if workload["kind"] == "Deployment" else [workload]
-    wanted, ready, updated = replicas_of(workload)
+    replicas = replicas_of(workload)
     findings = []
     for maker in makers:
         made = [pod for pod in await scene.children(maker, PODS) if not is_finished(pod)]
         findings += await pods.examine_all(scene, made)
-        if sum(map(is_active, made)) < replicas_of(maker).wanted:
+        if sum(map(is_active, made)) < replicas_of(maker).desired:
             findings += await _refused(scene, maker, made)
     findings = findings or await _held_back(scene, workload)
-    rollout = f", and {updated} updated" if updated < wanted and len(makers) > 1 else ""
-    return [finding.via(workload, f"has {ready} of {wanted} pods ready{rollout}") for finding in findings]
+    rollout = f", and {replicas.updated} updated" if replicas.updated < replicas.to_update and len(makers) > 1 else ""
+    return [
+        finding.via(workload, f"has {replicas.ready} of {replicas.desired} pods ready{rollout}") for finding in findings
+    ]
 
 
 async def _held_back(scene: Scene, workload: Object) -> list[Finding]:
     """With no pod to blame."""
-    wanted, ready, updated = replicas_of(workload)
+    replicas = replicas_of(workload)
+    enough_ready = replicas.ready >= replicas.desired
     name = f"{workload['kind'].lower()}/{key_of(workload).name}"
-    if wanted == 0 and workload["kind"] == "DaemonSet":
+    if replicas.desired == 0 and workload["kind"] == "DaemonSet":
         return [Finding("no node suits its pods", "check its nodeSelector, affinity and tolerations", benign=True)]
-    if wanted == 0:
+    if replicas.desired == 0:
         return [Finding("it is scaled to zero", command(f"scale {name} --replicas=1", workload), benign=True)]
-    if workload["spec"].get("paused") and updated < wanted:
-        return [Finding("its rollout is paused", command(f"rollout resume {name}", workload), benign=ready >= wanted)]
-    if ready >= wanted:
+    if workload["spec"].get("paused") and replicas.updated < replicas.to_update:
+        return [Finding("its rollout is paused", command(f"rollout resume {name}", workload), benign=enough_ready)]
+    if enough_ready:
         return []
     if complaint := await scene.message(workload):
         return [Finding(complaint, "correct that in its spec")]

@@ -15,16 +15,20 @@ from dataclasses import asdict
 from pathlib import Path, PosixPath
 from typing import Any, Self, TypeVar
 
+from minikube import diagnose
+from minikube.api import readiness
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
 from minikube.client import kubeconfig
 from minikube.client.http import HttpClient
+from minikube.client.kubeconfig import ClientConfig
 from minikube.client.protocol import Scope
 from minikube.client.wire import check_name
 from minikube.cluster import control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
+from minikube.diagnose.listeners import by_exec
 from minikube.testing import lifetime, objects
 from minikube.testing.logs import recent_logs
 from minikube.testing.objects import Manifest
@@ -165,7 +169,7 @@ class Cluster:
                 with suppress(LookupError):  # The field is not there yet.
                     return bool(until(obj))
                 return False
-            return objects.meets(obj, until) if until else objects.is_ready(obj)
+            return readiness.meets(obj, until) if until else readiness.is_ready(obj)
 
         goal = "pass the test" if callable(until) else f"become {until or 'ready'}"
         return dict(self._follow(target, holds, goal, timeout))
@@ -176,8 +180,15 @@ class Cluster:
 
     def why(self, target: str | None = None) -> str:
         """What `mkube why` says of one object, or of all that is unwell in `namespace`. Empty if all is well."""
-        said = self.run("why", "-n", self.namespace, *([target] if target else [])).rstrip()
-        return "" if said.startswith("Nothing is wrong") else said
+
+        async def why(client: HttpClient) -> list[diagnose.Finding]:
+            listeners = by_exec(self._client_config)
+            if target is None:
+                return await diagnose.why(client, self.namespace, listeners)
+            resource, key = await objects.locate(client, self.namespace, target)
+            return await diagnose.why_object(client, resource, key, listeners)
+
+        return diagnose.report(self._call(why))
 
     def logs(self, target: str | None = None) -> str:
         """What a pod or a workload's pods have printed; or the last lines of every pod in `namespace`."""
@@ -227,6 +238,10 @@ class Cluster:
             raise MkubeError("the cluster is not running; use it as `with Cluster() as cluster:`")
         return self._running
 
+    @property
+    def _client_config(self) -> ClientConfig:
+        return ClientConfig(socket=self._folder.api_socket)
+
     def _node_states(self) -> dict[str, dict[str, Any]]:
         return {node["name"]: node for node in control.ask(self._folder, "status")["nodes"]}
 
@@ -262,7 +277,7 @@ class Cluster:
         __tracebackhide__ = True
 
         async def connected() -> Result:
-            async with HttpClient(kubeconfig.ClientConfig(socket=self._folder.api_socket)) as client:
+            async with HttpClient(self._client_config) as client:
                 return await work(client)
 
         thread = ThreadPoolExecutor(1)

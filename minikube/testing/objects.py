@@ -1,36 +1,28 @@
 """Applying objects and waiting for them."""
 
 import os
-import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from pathlib import Path
 from typing import Any
 
-import httpx
-import orjson
-
 from minikube.api import yaml
-from minikube.api.errors import BadRequest, Expired, MkubeError, Unreachable
-from minikube.api.meta import condition_of
+from minikube.api.errors import BadRequest, MkubeError
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import BUILT_IN
 from minikube.client import wire
 from minikube.client.http import HttpClient
-from minikube.client.protocol import Scope
+from minikube.client.informer import list_and_watch
+from minikube.client.kubeconfig import ClientConfig
+from minikube.client.protocol import Listing, Scope
+from minikube.client.rest import RestClient
+from minikube.client.watcher import Watcher
 
 Manifest = str | os.PathLike[str] | Mapping[str, Any]
 
 APPLY_SECONDS = 120
 SUFFIXES = (".json", ".yaml", ".yml")
-READY_WHEN = {
-    "Pod": "Ready",
-    "Node": "Ready",
-    "Job": "Complete",
-    "PersistentVolumeClaim": "Bound",
-    "CustomResourceDefinition": "Established",
-}
 
 
 def read(manifests: Sequence[Manifest]) -> list[dict[str, Any]]:
@@ -68,15 +60,9 @@ def apply(socket: Path, namespace: str, objects: Sequence[Object]) -> tuple[list
         metadata = each.get("metadata") or {}
         items.append({**each, "metadata": {**metadata, "namespace": metadata.get("namespace") or namespace}})
     body = {"apiVersion": "v1", "kind": "List", "items": items}
-    try:
-        with httpx.Client(transport=httpx.HTTPTransport(uds=str(socket), verify=False), timeout=APPLY_SECONDS) as http:
-            reply = http.post("http://mkube/apply", content=orjson.dumps(body), headers={"Accept": "application/json"})
-    except httpx.TransportError as error:
-        raise Unreachable(f"no answer from the cluster: {error}") from error
-    if not reply.is_success:
-        raise wire.error_of(reply.status_code, reply.content)
-    quoted = (header.partition('"')[2].removesuffix('"') for header in reply.headers.get_list("Warning"))
-    return [result["object"] for result in reply.json()["results"]], [re.sub(r"\\(.)", r"\1", text) for text in quoted]
+    reported: list[str] = []
+    rest = RestClient(ClientConfig(socket=socket), on_warning=reported.append, timeout=APPLY_SECONDS)
+    return [result["object"] for result in rest.call("POST", "/apply", body)["results"]], reported
 
 
 async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resource[Any], Key]:
@@ -90,8 +76,7 @@ async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resou
 
 async def resource_called(client: HttpClient, word: str) -> Resource[Any]:
     def among(resources: Sequence[Resource[Any]]) -> Resource[Any] | None:
-        spelled = ((each, (each.kind.lower(), each.plural, each.name, *each.short_names)) for each in resources)
-        return next((each for each, spellings in spelled if word.lower() in spellings), None)
+        return next((each for each in resources if word.lower() in wire.names_of(each)), None)
 
     if (resource := among(BUILT_IN) or among(await client.resources())) is None:
         raise MkubeError(f'the cluster has no kind "{word}"; check the spelling, or apply its definition first')
@@ -103,44 +88,13 @@ async def follow(
 ) -> Any:
     """The first state of the object that passes the test. While the object does not exist, its state is None."""
     scope = Scope(key.namespace, fields=f"metadata.name={key.name}")
-    while True:
-        listing = await client.list(resource, scope)
-        if until(state := next(iter(listing.items), None)):
-            return state
-        with suppress(Expired):
-            async with aclosing(client.watch(resource, scope, since=listing.revision)) as events:
-                async for event in events:
-                    if event.type != "BOOKMARK" and until(state := None if event.type == "DELETED" else event.object):
-                        return state
-
-
-def meets(obj: Object, wanted: str) -> bool:
-    """`wanted` is a phase, a condition's type, or that with a status: "Succeeded", "Available", "Ready=False"."""
-    status = obj.get("status") or {}
-    type_, _, truth = wanted.partition("=")
-    condition, generation = condition_of(obj, type_) or {}, obj["metadata"].get("generation", 0)
-    # What a controller said of an earlier spec does not count.
-    is_current = str(condition.get("observedGeneration", status.get("observedGeneration", generation))) == str(
-        generation
-    )
-    return status.get("phase") == wanted or (is_current and condition.get("status") == (truth or "True"))
-
-
-def is_ready(obj: Object) -> bool:
-    if not any((each.api_version, each.kind) == (obj["apiVersion"], obj["kind"]) for each in BUILT_IN):
-        return meets(obj, "Ready")
-    status, generation = obj.get("status") or {}, obj["metadata"].get("generation", 0)
-    is_current = status.get("observedGeneration", 0) >= generation
-
-    def all_are(wanted: int, *counts: str) -> bool:
-        return is_current and all(status.get(count, 0) == wanted for count in counts)
-
-    match obj["kind"]:
-        case "Deployment" | "StatefulSet":
-            return all_are(obj["spec"]["replicas"], "replicas", "updatedReplicas", "availableReplicas")
-        case "ReplicaSet" | "ReplicationController":
-            return all_are(obj["spec"]["replicas"], "replicas", "availableReplicas")
-        case "DaemonSet":
-            return all_are(status.get("desiredNumberScheduled", 0), "updatedNumberScheduled", "numberAvailable")
-        case kind:
-            return kind not in READY_WHEN or meets(obj, READY_WHEN[kind])
+    async with aclosing(list_and_watch(client, resource, scope, Watcher())) as changes:
+        while True:
+            if isinstance(change := await anext(changes), Listing):
+                state = next(iter(change.items), None)
+            elif change.type == "BOOKMARK":
+                continue
+            else:
+                state = None if change.type == "DELETED" else change.object
+            if until(state):
+                return state

@@ -1,6 +1,10 @@
+import copy
+
 import pytest
 
+from minikube.dashboard import rows
 from minikube.testing import Cluster, MkubeError
+from tests.support.widgets import WIDGET_DEFINITION
 
 
 def config_map(name, **metadata):
@@ -20,3 +24,35 @@ def test_a_call_reaches_only_the_object_and_namespace_that_it_names(home):
             cluster.in_namespace("")
         with pytest.warns(UserWarning, match="colour"):
             cluster.apply("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: c}\ndata: {colour: red, colour: blue}")
+
+
+def test_a_finished_partitioned_update_is_ready(home):
+    pod = {"metadata": {"labels": {"app": "db"}}, "spec": {"containers": [{"name": "db", "image": "db:1"}]}}
+    spec = {"replicas": 3, "selector": {"matchLabels": {"app": "db"}}, "template": pod}
+    with Cluster(control_plane_only=True, fake_nodes=1) as cluster:
+        cluster.apply({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec})
+        cluster.wait("sts/db")
+
+        pod["spec"]["containers"][0]["image"] = "db:2"
+        cluster.patch("sts/db", {"spec": {"template": pod, "updateStrategy": {"rollingUpdate": {"partition": 2}}}})
+
+        finished = cluster.wait("sts/db", timeout=15)
+        assert finished["status"]["updatedReplicas"] == 1
+        assert rows.of_workload(finished)["status"] == "Up to date"
+        assert "roll out complete: 1 new pods" in cluster.run("rollout", "status", "sts/db")
+        assert cluster.why("statefulset.apps/db") == ""
+        with pytest.raises(MkubeError, match='"misspelt" not found'):
+            cluster.in_namespace("misspelt").why()
+
+
+def test_both_waits_take_an_observed_generation_that_is_a_string(home):
+    definition = copy.deepcopy(WIDGET_DEFINITION)
+    definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["x-kubernetes-preserve-unknown-fields"] = True
+    status = {"observedGeneration": "1", "conditions": [{"type": "Ready", "status": "True"}]}
+    with Cluster(control_plane_only=True) as cluster:
+        cluster.apply(definition)
+        cluster.wait("crd/widgets.example.com")
+        cluster.apply({"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "a"}, "status": status})
+
+        assert "condition met" in cluster.run("wait", "widget/a", "--for=condition=Ready")
+        assert cluster.wait("widget/a")

@@ -1,26 +1,35 @@
 """Following objects until something is true of them."""
 
 import signal
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
-from minikube.api.errors import Expired, MkubeError
+from minikube.api.errors import MkubeError
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target, with_kinds
 from minikube.cli.output import waiting
+from minikube.client.watcher import Watcher
 
 LONGEST_SECONDS = 10**8  # A timer takes no more on some systems.
 
 
 def changes(session: Session, target: Target) -> Iterator[tuple[str, list[dict[str, Any]]]]:
-    """("LISTED", all of them), then each change with its one object, for ever. A lost place means a new list."""
+    """("LISTED", all of them), then each change with its one object, for ever. An expired watch means a new list."""
+    watcher = Watcher()
     while True:
-        listing = session.rest.call("GET", target.collection, query=target.selectors)
-        yield "LISTED", with_kinds(target, listing)
-        query = {**target.selectors, "resourceVersion": listing["metadata"]["resourceVersion"]}
-        with suppress(Expired):
-            yield from ((change, [obj]) for change, obj in session.rest.watch(target.collection, query))
+        with watcher.attempt():
+            if watcher.revision is None:
+                listing = session.rest.call("GET", target.collection, query=target.selectors)
+                watcher.listed(listing["metadata"]["resourceVersion"])
+                yield "LISTED", with_kinds(target, listing)
+            query = {**target.selectors, "resourceVersion": watcher.revision, "allowWatchBookmarks": True}
+            for change, obj in session.rest.watch(target.collection, query):
+                watcher.received(obj)
+                if change != "BOOKMARK":
+                    yield change, [obj]
+        time.sleep(watcher.delay)
 
 
 def states(session: Session, target: Target) -> Iterator[dict[str, Any] | None]:

@@ -9,11 +9,12 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.api.resources import BUILT_IN
-from minikube.cli.kube.rest import Rest
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Choice, Target, get
 from minikube.cli.options import Command, gathered, stacked
+from minikube.cli.output import warn
 from minikube.client import kubeconfig as kubeconfigs
+from minikube.client.rest import RestClient
 from minikube.cluster.folder import Folder
 
 
@@ -32,7 +33,9 @@ class ConfigFlags(NamedTuple):
         if self.cluster and self.kubeconfig:
             raise click.UsageError("choose the cluster by its name or by --kubeconfig, not both")
         if self.kubeconfig:
-            session = Session(Rest(kubeconfigs.load(self.kubeconfig, self.context)), self.namespace)
+            session = Session(
+                RestClient(kubeconfigs.load(self.kubeconfig, self.context), on_warning=warn), self.namespace
+            )
         else:
             session = Session.on(Folder.of(self.cluster), self.namespace)
         # As in kubectl, each flag overrides one field of the kubeconfig and leaves the others.

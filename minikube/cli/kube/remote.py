@@ -14,14 +14,11 @@ import click
 import orjson
 
 from minikube.api.errors import ApiError, Unreachable
-from minikube.cli.kube.channels import Channels, Source
-from minikube.cli.kube.reply import CHUNK
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target
 from minikube.cli.output import print_data
-
-STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE = 0, 1, 2, 3, 4, 255
-PROTOCOL = "v5.channel.k8s.io"
+from minikube.client.channels import CLOSE, EXEC_PROTOCOL, RESIZE, STATUS, STDERR, STDIN, STDOUT, Channels, Source
+from minikube.client.rest_response import CHUNK
 
 Sink = Callable[[bytes], object]
 _print_error = partial(print_data, err=True)
@@ -44,7 +41,9 @@ class Container(NamedTuple):
         """Run `command`, or with none attach to the container's own process. Returns the exit code."""
         streams = {"stdin": stdin is not None, "stdout": True, "stderr": not terminal, "tty": terminal}
         path = self.pod.path("exec" if command else "attach")
-        channels = Channels(self.session.rest, path, {"container": self.name, "command": command, **streams}, PROTOCOL)
+        channels = Channels(
+            self.session.rest, path, {"container": self.name, "command": command, **streams}, EXEC_PROTOCOL
+        )
         outputs = {STDOUT: stdout, STDERR: stderr}
         status = b""
         with ExitStack() as stack:

@@ -11,18 +11,18 @@ import click
 from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Object, Resource
 from minikube.api.resources import BUILT_IN
-from minikube.cli.kube.rest import Rest
-from minikube.cli.output import explain
+from minikube.cli.output import explain, warn
 from minikube.cli.spelling import suggestion
 from minikube.client import wire
 from minikube.client.kubeconfig import ClientConfig
+from minikube.client.rest import RestClient
 from minikube.client.wire import check_name
 from minikube.cluster.control import NotRunning
 from minikube.cluster.folder import Folder
 
 
 class Session:
-    def __init__(self, rest: Rest, namespace: str | None = None) -> None:
+    def __init__(self, rest: RestClient, namespace: str | None = None) -> None:
         self.rest = rest
         self.chosen_namespace = namespace  # None unless the user named one.
         self.namespace = check_name(namespace or rest.config.namespace)
@@ -32,7 +32,7 @@ class Session:
     @classmethod
     def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
         config = ClientConfig(socket=folder.api_socket, namespace=os.environ.get("MKUBE_NAMESPACE") or "default")
-        return cls(Rest(config, NotRunning(folder)), namespace)
+        return cls(RestClient(config, NotRunning(folder), on_warning=warn), namespace)
 
     @contextmanager
     def going_on(self, *, ignore_not_found: bool = False) -> Iterator[None]:
@@ -52,9 +52,11 @@ class Session:
     def resources(self, text: str) -> list[Resource[Any]]:
         """For a word like "po", "deployments.apps" or the category "all"."""
         word = text.lower()
-        if built_in := next((resource for resource in BUILT_IN if word in _names(resource)), None):
+        if built_in := next((resource for resource in BUILT_IN if word in wire.names_of(resource)), None):
             return [built_in]  # The usual case needs no discovery.
-        if found := next((each.resource for each in self.served if word in _names(each.resource, each.singular)), None):
+        if found := next(
+            (each.resource for each in self.served if word in wire.names_of(each.resource, each.singular)), None
+        ):
             return [found]
         category = {
             each.resource.name: each.resource for each in reversed(self.served) if word in each.resource.categories
@@ -77,9 +79,3 @@ class Session:
         yield from (each.resource for each in self.served)
         del self.served  # This very command may have made the definition since.
         yield from (each.resource for each in self.served)
-
-
-def _names(resource: Resource[Any], singular: str = "") -> set[str]:
-    stems = {resource.plural, resource.kind.lower(), singular, *resource.short_names} - {""}
-    endings = ("", f".{resource.group}", f".{resource.version}.{resource.group}")
-    return {stem + ending for stem in stems for ending in endings}

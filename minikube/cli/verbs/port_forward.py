@@ -13,14 +13,14 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.api.resources import PODS, SERVICES
 from minikube.cli.kube import pods
-from minikube.cli.kube.channels import Channels, Source
 from minikube.cli.kube.following import outlive
 from minikube.cli.kube.options import complete_pods, connected
-from minikube.cli.kube.reply import CHUNK
 from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Target
 from minikube.cli.options import address
 from minikube.cli.output import explain
+from minikube.client.channels import Channels, Source
+from minikube.client.rest_response import CHUNK
 from minikube.cluster.sockets import listen_tcp
 
 DATA, ERROR = 0, 1

@@ -4,9 +4,9 @@ from typing import Any
 
 import click
 
-from minikube.api import clock
+from minikube.api import clock, readiness
 from minikube.api.errors import MkubeError
-from minikube.api.meta import annotations_of, condition_of
+from minikube.api.meta import annotations_of
 from minikube.api.resource import Object
 from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
 from minikube.api.well_known import REVISION
@@ -23,8 +23,6 @@ from minikube.cli.output import print_columns
 from minikube.cli.spelling import Verbs
 
 CHANGE_CAUSE = "kubernetes.io/change-cause"
-
-Progress = tuple[str, bool]  # What to say, and whether the rollout is complete.
 
 
 @click.group(cls=Verbs)
@@ -45,7 +43,11 @@ def status(session: Session, choice: Choice, watch: bool, timeout: float) -> Non
             for state in states(session, target):
                 if state is None:
                     raise MkubeError("object has been deleted")
-                message, complete = PROGRESS[target.resource.kind](target.name, state)
+                if state["spec"].get("updateStrategy", {}).get("type") == "OnDelete":
+                    raise MkubeError("rollout status is only available for RollingUpdate strategy type")
+                message, complete, failed = readiness.rollout_status(state)
+                if failed:
+                    raise MkubeError(message)
                 if message != said:
                     click.echo(said := message)
                 if complete or not watch:
@@ -162,68 +164,3 @@ def _chosen(revisions: dict[int, Object], number: int) -> Object:
     if number not in revisions:
         raise MkubeError(f"unable to find specified revision {number} in history")
     return revisions[number]
-
-
-def _is_observed(workload: Object) -> bool:
-    return bool(workload["status"].get("observedGeneration", 0) >= workload["metadata"]["generation"])
-
-
-def _counts(workload: Object, *names: str) -> list[int]:
-    return [workload["status"].get(name, 0) for name in names]
-
-
-def _require_rolling_update(workload: Object) -> None:
-    if workload["spec"]["updateStrategy"]["type"] != "RollingUpdate":
-        raise MkubeError("rollout status is only available for RollingUpdate strategy type")
-
-
-def _deployment_progress(name: str, deployment: Object) -> Progress:
-    if not _is_observed(deployment):
-        return "Waiting for deployment spec update to be observed...", False
-    if (condition_of(deployment, "Progressing") or {}).get("reason") == "ProgressDeadlineExceeded":
-        raise MkubeError(f'deployment "{name}" exceeded its progress deadline')
-    wanted, waiting = deployment["spec"]["replicas"], f'Waiting for deployment "{name}" rollout to finish:'
-    total, updated, available = _counts(deployment, "replicas", "updatedReplicas", "availableReplicas")
-    if updated < wanted:
-        return f"{waiting} {updated} out of {wanted} new replicas have been updated...", False
-    if total > updated:
-        return f"{waiting} {total - updated} old replicas are pending termination...", False
-    if available < updated:
-        return f"{waiting} {available} of {updated} updated replicas are available...", False
-    return f'deployment "{name}" successfully rolled out', True
-
-
-def _daemon_set_progress(name: str, daemon_set: Object) -> Progress:
-    _require_rolling_update(daemon_set)
-    if not _is_observed(daemon_set):
-        return "Waiting for daemon set spec update to be observed...", False
-    waiting = f'Waiting for daemon set "{name}" rollout to finish:'
-    wanted, updated, available = _counts(
-        daemon_set, "desiredNumberScheduled", "updatedNumberScheduled", "numberAvailable"
-    )
-    if updated < wanted:
-        return f"{waiting} {updated} out of {wanted} new pods have been updated...", False
-    if available < wanted:
-        return f"{waiting} {available} of {wanted} updated pods are available...", False
-    return f'daemon set "{name}" successfully rolled out', True
-
-
-def _stateful_set_progress(_name: str, stateful_set: Object) -> Progress:
-    _require_rolling_update(stateful_set)
-    if not _is_observed(stateful_set):
-        return "Waiting for statefulset spec update to be observed...", False
-    spec, (ready, updated) = stateful_set["spec"], _counts(stateful_set, "readyReplicas", "updatedReplicas")
-    if ready < spec["replicas"]:
-        return f"Waiting for {spec['replicas'] - ready} pods to be ready...", False
-    wanted = spec["replicas"] - spec["updateStrategy"].get("rollingUpdate", {}).get("partition", 0)
-    if updated < wanted:
-        waiting = "Waiting for partitioned roll out to finish:"
-        return f"{waiting} {updated} out of {wanted} new pods have been updated...", False
-    return f"partitioned roll out complete: {updated} new pods have been updated...", True
-
-
-PROGRESS = {
-    "Deployment": _deployment_progress,
-    "DaemonSet": _daemon_set_progress,
-    "StatefulSet": _stateful_set_progress,
-}

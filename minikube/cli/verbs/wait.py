@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import click
 
-from minikube.api import jsonpath
+from minikube.api import jsonpath, readiness
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.cli.kube.following import deadline, states
@@ -49,16 +49,7 @@ def _test(wanted: str) -> Test:
     if wanted in ("create", "delete"):
         return lambda _: wanted == "create"
     if condition := re.fullmatch(r"condition=([^=]+)(?:=(.+))?", wanted, re.IGNORECASE):
-        return lambda obj: _has_condition(obj, condition[1], condition[2] or "true")
+        return lambda obj: readiness.has_condition(obj, condition[1], condition[2] or "true")
     if path := re.fullmatch(r"jsonpath=['\"]?(\{.+\}|[^=]+)['\"]?(?:=['\"]?(.*?)['\"]?)?", wanted):
         return lambda obj: any(path[2] in (None, jsonpath.text(value)) for value in values_at(path[1], obj))
     raise click.BadParameter(f'"{wanted}" is not understood; write {FORMS}', param_hint="--for")
-
-
-def _has_condition(obj: Object, type_: str, truth: str) -> bool:
-    status, generation = obj.get("status") or {}, obj["metadata"].get("generation", 0)
-    return any(
-        (condition.get("type", "").lower(), condition.get("status", "").lower()) == (type_.lower(), truth.lower())
-        and condition.get("observedGeneration", status.get("observedGeneration", generation)) >= generation
-        for condition in status.get("conditions") or ()
-    )

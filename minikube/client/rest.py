@@ -1,9 +1,13 @@
-"""Blocking requests to the API. Importing asyncio and httpx would take longer than most verbs do in all."""
+"""The blocking API client of the command and the test fixtures, on a socket and httptools.
+
+It exists beside `HttpClient` for its start-up time. Measured as CPU time on Python 3.11, `mkube get` starts in 38 ms.
+Of that, importing httptools takes 1 ms; http.client would take 9 ms, and httpx 64 ms.
+"""
 
 import io
 import re
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any
 from urllib.parse import quote, urlencode, urlsplit
@@ -11,10 +15,9 @@ from urllib.parse import quote, urlencode, urlsplit
 import orjson
 
 from minikube.api.errors import ApiError, MkubeError, Unreachable
-from minikube.cli.kube.reply import CHUNK, Reply
-from minikube.cli.output import warn
 from minikube.client import wire
 from minikube.client.kubeconfig import ClientConfig, Header
+from minikube.client.rest_response import CHUNK, RestResponse
 
 CONNECT_SECONDS = 10
 JSON = "application/json"
@@ -23,8 +26,18 @@ WARNING = re.compile(r'\d{3} \S+ "((?:[^"\\]|\\.)*)"')
 Query = Mapping[str, Any]
 
 
-class Rest:
-    def __init__(self, config: ClientConfig, when_down: MkubeError | None = None) -> None:
+class RestClient:
+    def __init__(
+        self,
+        config: ClientConfig,
+        when_down: MkubeError | None = None,
+        *,
+        on_warning: Callable[[str], None] = lambda _: None,
+        timeout: float | None = None,
+    ) -> None:
+        """`when_down` is raised if the server cannot be reached. `timeout` limits each wait for the server."""
+        self._on_warning = on_warning
+        self._timeout = timeout
         self.config = config
         self._when_down = when_down
         self._server = urlsplit(config.servers[0])
@@ -40,7 +53,7 @@ class Rest:
         accept: str = JSON,
         content_type: str = JSON,
     ) -> Any:
-        """The decoded reply."""
+        """The decoded response."""
         with self.open(method, path, body, query, {"Accept": accept, "Content-Type": content_type}) as response:
             content = response.read()
         try:
@@ -70,14 +83,14 @@ class Rest:
         headers: Mapping[str, str] | None = None,
     ) -> Iterator[io.BufferedReader]:
         request = self._request(method, self.target(path, query), _encoded(body), headers or {})
-        with self.connect() as line:
-            with suppress(ConnectionError):  # A server that refuses a large body has still said why.
-                line.sendall(request)
-            reply = Reply(line)
-            self._show_warnings(reply.warnings)
-            if reply.status >= 300:
-                raise wire.error_of(reply.status, reply.readall())
-            yield io.BufferedReader(reply, CHUNK)
+        with self.connect() as sock:
+            with suppress(ConnectionError, TimeoutError):  # A server that refuses a large body still sends its reason.
+                sock.sendall(request)
+            response = RestResponse(sock)
+            self._report_warnings(response.warnings)
+            if response.status >= 300:
+                raise wire.error_of(response.status, response.readall())
+            yield io.BufferedReader(response, CHUNK)
 
     @property
     def headers(self) -> list[Header]:
@@ -87,40 +100,41 @@ class Rest:
         """Parameters that are None, False or empty are left out."""
         given = {name: value for name, value in (query or {}).items() if value or type(value) is int}
         values = {name: "true" if value is True else value for name, value in given.items()}
-        spelled = urlencode(values, doseq=True, errors="surrogateescape")
+        encoded = urlencode(values, doseq=True, errors="surrogateescape")
         return (
             self._server.path.rstrip("/")
             + quote(path, safe="/:", errors="replace")
-            + (f"?{spelled}" if spelled else "")
+            + (f"?{encoded}" if encoded else "")
         )
 
     def connect(self) -> socket.socket:
         config, host = self.config, self._server.hostname
         try:
             if config.socket:
-                line = socket.socket(socket.AF_UNIX)
-                line.connect(str(config.socket))
-                return line
+                sock = socket.socket(socket.AF_UNIX)
+                sock.connect(str(config.socket))
+                sock.settimeout(self._timeout)
+                return sock
             secure = self._server.scheme == "https"
-            line = socket.create_connection((host, self._server.port or (443 if secure else 80)), CONNECT_SECONDS)
+            sock = socket.create_connection((host, self._server.port or (443 if secure else 80)), CONNECT_SECONDS)
             if secure and config.tls:
-                line = config.tls.wrap_socket(line, server_hostname=config.tls_server_name or host)
+                sock = config.tls.wrap_socket(sock, server_hostname=config.tls_server_name or host)
         except OSError as error:
             problem = f"cannot connect to {config.servers[0]}: {error}; is the cluster up, and the kubeconfig fresh?"
             raise self._when_down or Unreachable(problem) from error
-        line.settimeout(None)
-        return line
+        sock.settimeout(self._timeout)
+        return sock
 
     def _request(self, method: str, target: str, content: bytes, headers: Mapping[str, str]) -> bytes:
         fields = [("Host", self._server.netloc), ("Content-Length", len(content)), *self.headers, *headers.items()]
         lines = [f"{method} {target} HTTP/1.1", *(f"{name}: {value}".strip() for name, value in fields)]
         return "\r\n".join([*lines, "", ""]).encode() + content
 
-    def _show_warnings(self, headers: list[str]) -> None:
+    def _report_warnings(self, headers: list[str]) -> None:
         for quoted in WARNING.findall(",".join(headers)):
             if quoted not in self._warned:
                 self._warned.add(quoted)
-                warn(re.sub(r"\\(.)", r"\1", quoted))
+                self._on_warning(re.sub(r"\\(.)", r"\1", quoted))
 
 
 def _encoded(body: Any) -> bytes:

@@ -11,10 +11,12 @@ from wsproto import ConnectionType, WSConnection, events
 from wsproto.connection import ConnectionState
 
 from minikube.api.errors import Unreachable
-from minikube.cli.kube.reply import CHUNK
-from minikube.cli.kube.rest import Rest
 from minikube.client import wire
+from minikube.client.rest import RestClient
+from minikube.client.rest_response import CHUNK
 
+EXEC_PROTOCOL = "v5.channel.k8s.io"
+STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE = 0, 1, 2, 3, 4, 255
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
@@ -27,7 +29,7 @@ class Source(NamedTuple):
 
 
 class Channels:
-    def __init__(self, rest: Rest, path: str, query: Mapping[str, Any], subprotocol: str) -> None:
+    def __init__(self, rest: RestClient, path: str, query: Mapping[str, Any], subprotocol: str) -> None:
         self._socket = rest.connect()
         self._protocol = WSConnection(ConnectionType.CLIENT)
         self._message = b""

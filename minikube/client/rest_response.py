@@ -1,4 +1,4 @@
-"""An HTTP response as a file. The standard library's http.client takes longer to import than `get` takes to run."""
+"""An HTTP response as a file, for `RestClient`, which says why it does not use http.client."""
 
 import io
 import socket
@@ -11,12 +11,12 @@ from minikube.api.errors import Unreachable
 CHUNK = 64 << 10
 
 
-class Reply(io.RawIOBase):
-    """The head is read at once, and the body as it arrives. The `on_` methods are the parser's calls."""
+class RestResponse(io.RawIOBase):
+    """The head is read at once, and the body as it arrives. The `on_` methods are the parser's callbacks."""
 
-    def __init__(self, line: socket.socket) -> None:
+    def __init__(self, sock: socket.socket) -> None:
         self.warnings: list[str] = []
-        self._line = line
+        self._socket = sock
         self._parser = HttpResponseParser(self)
         self._unread = bytearray()
         self._has_head = self._has_framing = self._is_whole = False
@@ -51,11 +51,11 @@ class Reply(io.RawIOBase):
 
     def _receive(self) -> None:
         try:
-            data = self._line.recv(CHUNK)
+            data = self._socket.recv(CHUNK)
             self._parser.feed_data(data)
         except (OSError, HttpParserError) as error:
-            raise Unreachable(f"the server's answer cannot be read: {error}") from error
+            raise Unreachable(f"the server's response cannot be read: {error}") from error
         if not data:
             if self._has_framing or not self._has_head:
-                raise Unreachable("the server went away before it had finished its answer")
+                raise Unreachable("the server closed the connection before its response was complete")
             self._is_whole = True
