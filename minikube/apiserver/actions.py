@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from minikube.api.errors import BadRequest, Cause, Invalid, MethodNotAllowed
-from minikube.api.resource import Json
-from minikube.apiserver.admission import Request
-from minikube.apiserver.auth import Auth, User
-from minikube.apiserver.registry import drafts, placement, scale
-from minikube.apiserver.registry.deletion import POLICY_FINALIZERS, Terms
-from minikube.apiserver.registry.request import Options, Target
+from minikube.api.resource import Json, Key
+from minikube.api.resources import BINDINGS, PODS
+from minikube.apiserver.options import DeleteOptions, Options
+from minikube.apiserver.registry import binding, drafts, eviction, scale
+from minikube.apiserver.registry.deletion import POLICY_FINALIZERS
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 
 # Subresource: its API version and kind.
@@ -33,21 +33,27 @@ def verbs_of(subresource: str) -> tuple[str, ...]:
     return VERBS.get(subresource, ("get", "patch", "update"))
 
 
-async def call(
-    registry: Registry, auth: Auth, user: User, method: str, target: Target, sent: Any, options: Options
-) -> Json:
+def handles(target: Target) -> bool:
+    return target.subresource in KINDS or target.resource is BINDINGS
+
+
+async def call(registry: Registry, method: str, target: Target, sent: Any, options: Options) -> Json:
     match method, target.subresource:
         case "GET", "scale":
             return scale.scale_of(target.served, (await registry.get(target)).object)
         case "PUT", "scale":
             return await scale.update(registry, target, sent, options)
-        case "POST", "binding":
-            await placement.bind(registry, target, _body(target, sent, options), options)
+        case "POST", "binding" | "":  # The resource `bindings` is the older way, with the pod's name in the body.
+            body = await _admitted(registry, target, "binding", sent, options)
+            key = Key(target.key.namespace, target.key.name or body["metadata"].get("name", ""))
+            await binding.bind(registry, Target(registry.catalog.served(PODS), key, "binding"), body, options)
         case "POST", "eviction":
-            terms = terms_of(_body(target, sent, options).get("deleteOptions", {}), options)
-            await placement.evict(registry, target, terms, options)
+            body = await _admitted(registry, target, "eviction", sent, options)
+            await eviction.evict(registry, target, delete_options_of(body.get("deleteOptions", {}), options), options)
         case "POST", "token":
-            return auth.issue_token(user, (await registry.get(target)).object, _body(target, sent, options))
+            await registry.get(target)  # A missing account is reported before anything that admission says.
+            body = await _admitted(registry, target, "token", sent, options)
+            return registry.auth.service_accounts.issue((await registry.get(target)).object, body)
         case _:
             raise MethodNotAllowed(NOT_ALLOWED)
     return success(code=201)
@@ -57,7 +63,7 @@ def success(**fields: object) -> Json:
     return {"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", **fields}
 
 
-def terms_of(given: Mapping[str, Any], options: Options) -> Terms:
+def delete_options_of(given: Mapping[str, Any], options: Options) -> DeleteOptions:
     """Read decoded DeleteOptions. They may also ask for a dry run, which is noted in `options`."""
     policy = given.get("propagationPolicy")
     if policy is not None and policy not in POLICY_FINALIZERS:
@@ -70,7 +76,7 @@ def terms_of(given: Mapping[str, Any], options: Options) -> Terms:
         policy = "Orphan" if given["orphanDependents"] else "Background"
     options.dry_run |= is_dry_run("DeleteOptions", given.get("dryRun", []))
     required = given.get("preconditions", {})
-    return Terms(required.get("uid"), required.get("resourceVersion"), given.get("gracePeriodSeconds"), policy)
+    return DeleteOptions(required.get("uid"), required.get("resourceVersion"), given.get("gracePeriodSeconds"), policy)
 
 
 def is_dry_run(kind: str, values: list[str]) -> bool:
@@ -85,10 +91,18 @@ def invalid_option(kind: str, cause: Cause) -> Invalid:
     return Invalid.of(kind, "meta.k8s.io", "", [cause])
 
 
-def _body(target: Target, sent: Any, options: Options) -> Json:
-    body = drafts.decode_as(*KINDS[target.subresource], sent, options)
-    if body["metadata"].get("name", target.key.name) != target.key.name:
-        raise BadRequest(f"name in URL does not match name in {body['kind']} object")
-    if options.guard:
-        options.guard(Request("CREATE", target.resource, target.key, body, None, target.subresource))
-    return body
+async def _admitted(registry: Registry, target: Target, subresource: str, sent: Any, options: Options) -> Json:
+    def decode(raw: Any, how: Options) -> Json:
+        body = drafts.decode_as(*KINDS[subresource], raw, how)
+        if target.key.name and body["metadata"].setdefault("name", target.key.name) != target.key.name:
+            raise BadRequest(f"name in URL does not match name in {body['kind']} object")
+        body["metadata"]["namespace"] = target.key.namespace
+        return body
+
+    body = decode(sent, options)
+    options.dry_run |= is_dry_run("DeleteOptions", body.get("deleteOptions", {}).get("dryRun", []))
+    await registry.store.sync()
+    request = registry.request("CREATE", target, options, body, None, lambda raw: decode(raw, drafts.lenient(options)))
+    await registry.admission.admit(request)
+    admitted: Json = request.object
+    return admitted

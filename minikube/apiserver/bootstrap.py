@@ -14,9 +14,10 @@ from minikube.api.meta import key_of, with_condition
 from minikube.api.resource import Key, Resource
 from minikube.api.resources import NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
 from minikube.api.well_known import LEASE_NAMESPACE
-from minikube.apiserver.auth import default_objects
+from minikube.apiserver.auth import API_SERVER, default_objects
+from minikube.apiserver.options import Options
 from minikube.apiserver.registry import writes
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.apiserver.settings import Settings
 from minikube.client.loop import Loop
@@ -83,7 +84,12 @@ def _api_service(settings: Settings) -> Wanted:
 
 async def _create(registry: Registry, resource: Resource[Any], obj: Any) -> None:
     with suppress(AlreadyExists):
-        await writes.create(registry, Target(registry.catalog.served(resource), key_of(obj)), obj, Options(MANAGER))
+        await writes.create(
+            registry,
+            Target(registry.catalog.served(resource), key_of(obj)),
+            obj,
+            Options.in_process(MANAGER, API_SERVER),
+        )
 
 
 async def _store(registry: Registry, resource: Resource[Any], obj: Any) -> None:

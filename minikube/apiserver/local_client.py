@@ -1,4 +1,7 @@
-"""The Client for components in the API server's own process: nothing is serialised, and everything is allowed."""
+"""The Client for components in the API server's own process: nothing is serialised or authorized.
+
+Its writes pass admission like any other, under the component's own user.
+"""
 
 from __future__ import annotations
 
@@ -11,10 +14,11 @@ from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import LEASES
 from minikube.apiserver import actions, nodes
-from minikube.apiserver.auth import ADMIN, REVIEWS, Auth
+from minikube.apiserver.auth import REVIEWS, User
+from minikube.apiserver.options import DeleteOptions, Options
 from minikube.apiserver.registry import deletion, drafts, patching, reads, scale, writes
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.node import LogOptions
 from minikube.client.pacing import turn
@@ -22,10 +26,10 @@ from minikube.client.protocol import EVERYTHING, Listing, PatchType, Propagation
 
 
 class LocalClient:
-    def __init__(self, registry: Registry, auth: Auth, manager: str) -> None:
+    def __init__(self, registry: Registry, manager: str, user: User) -> None:
         self._registry = registry
-        self._auth = auth
         self._manager = manager
+        self._user = user
 
     async def resources(self) -> Sequence[Resource[Any]]:
         chosen: dict[str, Resource[Any]] = {}
@@ -54,24 +58,24 @@ class LocalClient:
 
     async def create(self, resource: Resource[T], obj: T) -> T:
         await _turn_to_write(resource)
-        options = Options(self._manager)
+        options = self._options()
         if resource in REVIEWS:
             review = drafts.decode_as(resource.api_version, resource.kind, obj, options)
-            return cast(T, self._auth.review(ADMIN, resource, review))
+            return cast(T, self._registry.auth.review(self._user, resource, review))
         target = self._target(resource, Key(obj.get("metadata", {}).get("namespace", ""), ""))
         return cast(T, target.served.show((await writes.create(self._registry, target, obj, options)).object))
 
     async def update(self, resource: Resource[T], obj: T, *, subresource: str = "") -> T:
         await _turn_to_write(resource)
         target = self._target(resource, key_of(obj), subresource)
-        record, _ = await writes.update(self._registry, target, obj, Options(self._manager))
+        record, _ = await writes.update(self._registry, target, obj, self._options())
         return cast(T, target.served.show(record.object))
 
     async def patch(
         self, resource: Resource[T], key: Key, patch: Any, *, how: PatchType = "merge", subresource: str = ""
     ) -> T:
         await _turn_to_write(resource)
-        target, options = self._target(resource, key, subresource), Options(self._manager)
+        target, options = self._target(resource, key, subresource), self._options()
         if subresource == "scale":
             return cast(T, await scale.patch(self._registry, target, patch, how, options))
         record, _ = await patching.patch(self._registry, target, patch, how, options, force=True)
@@ -87,8 +91,8 @@ class LocalClient:
         propagation: Propagation | None = None,
     ) -> None:
         await _turn_to_write(resource)
-        terms = deletion.Terms(uid, None, grace_seconds, propagation)
-        await deletion.delete(self._registry, self._target(resource, key), terms, Options(self._manager))
+        asked = DeleteOptions(uid, None, grace_seconds, propagation)
+        await deletion.delete(self._registry, self._target(resource, key), asked, self._options())
 
     async def subresource(
         self,
@@ -100,7 +104,7 @@ class LocalClient:
     ) -> Object:
         await _turn_to_write(resource)
         target = self._target(resource, key, name)
-        return await actions.call(self._registry, self._auth, ADMIN, method, target, body, Options(self._manager))
+        return await actions.call(self._registry, method, target, body, self._options())
 
     async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
         log = await nodes.open_log(self._registry, pod, container, LogOptions(previous=previous, tail_lines=tail))
@@ -108,6 +112,9 @@ class LocalClient:
             return b""
         async with aclosing(log):
             return b"".join([chunk async for chunk in log])
+
+    def _options(self) -> Options:
+        return Options.in_process(self._manager, self._user)
 
     def _target(self, resource: Resource[Any], key: Key, subresource: str = "") -> Target:
         served = self._registry.catalog.served(resource)

@@ -3,8 +3,9 @@
 import asyncio
 
 from minikube.apiserver import bootstrap
-from minikube.apiserver.auth import Auth
+from minikube.apiserver.auth import API_SERVER, component_user
 from minikube.apiserver.local_client import LocalClient
+from minikube.apiserver.registry.address_repair import AddressRepair
 from minikube.apiserver.registry.definitions import Definitions
 from minikube.apiserver.registry.expiry import EventExpiry
 from minikube.apiserver.registry.state import Registry
@@ -19,9 +20,9 @@ class ApiServer:
     def __init__(self, store: Store, settings: Settings | None = None) -> None:
         settings = settings or Settings()
         self.registry = Registry(store, settings)
-        self.auth = Auth(store, settings.signing_key, settings.tokens)
-        self._chores = (
-            self.registry.addresses.repair,
+        self.auth = self.registry.auth
+        self._loops = (
+            AddressRepair(store, self.registry.addresses).run,
             EventExpiry(store).run,
             Definitions(self.registry).run,
             bootstrap.keeper(self.registry).run,
@@ -34,9 +35,9 @@ class ApiServer:
     async def run(self) -> None:
         """The background work: expiring events, freeing leaked addresses, emptying deleted definitions."""
         async with asyncio.TaskGroup() as tasks:
-            for chore in self._chores:
-                tasks.create_task(chore())
+            for run in self._loops:
+                tasks.create_task(run())
 
-    def client(self, manager: str) -> Client:
-        """`manager` is the name under which its writes own fields."""
-        return LocalClient(self.registry, self.auth, manager)
+    def client(self, manager: str, user: str = API_SERVER.name) -> Client:
+        """Its writes own fields as `manager`, and admission sees them come from `user`."""
+        return LocalClient(self.registry, manager, component_user(user))

@@ -7,7 +7,8 @@ import pytest
 from minikube.api.errors import InsufficientStorage, Invalid, ServiceUnavailable
 from minikube.api.resource import Key
 from minikube.api.resources import IP_ADDRESSES, SERVICES
-from minikube.apiserver.registry.addresses import GRACE_SECONDS, NODE_PORTS
+from minikube.apiserver.registry.address_repair import GRACE_SECONDS
+from minikube.apiserver.registry.addresses import NODE_PORTS
 from minikube.apiserver.server import ApiServer, Settings
 from minikube.store.etcd import EtcdStore
 from tests.support.etcd import running_etcd

@@ -2,12 +2,9 @@
 
 import pytest
 
-from minikube.api.errors import Forbidden
-from minikube.api.meta import key_of
 from minikube.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, ROLE_BINDINGS, ROLES
-from minikube.apiserver.admission import Request
-from minikube.apiserver.auth import REVIEWS, Attributes, User
-from minikube.apiserver.http.options import guard_for
+from minikube.apiserver.auth import REVIEWS
+from minikube.store.protocol import Stale
 
 METHODS = {"create": "POST", "delete": "DELETE", "get": "GET", "patch": "PATCH", "update": "PUT"}
 WEBSOCKET = {
@@ -128,13 +125,19 @@ async def test_rights_in_one_namespace_reach_that_namespace_and_no_other(api, do
         assert (await tenant.request(method, f"{own}/namespaces{tail}")).status_code == 404
 
 
-async def test_an_apply_that_was_allowed_to_create_may_not_change_what_came_meanwhile(api, server):
+async def test_an_apply_that_was_allowed_to_create_may_not_change_what_came_meanwhile(api, server, doors):
     await grant(api, "creator", {"resources": ["configmaps"], "verbs": ["get", "create"]})
-    guard = guard_for(server.auth, Attributes(User("creator"), "create", "", "configmaps", namespace="default"))
-    theirs = await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": "a"}})
 
-    with pytest.raises(Forbidden, match="cannot patch"):
-        guard(Request("UPDATE", CONFIG_MAPS, key_of(theirs), theirs, theirs))
+    async def come_first(request, _store):
+        if request.user.name == "creator" and not request.dry_run:
+            await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": "a"}})
+            raise Stale
+
+    server.registry.admission.validating.append(come_first)
+
+    reply = await doors.over_tls("creator").post("/apply", content=CONFIG_MAP)
+
+    assert reply.status_code == 403 and "cannot patch" in reply.json()["message"]
 
 
 async def test_a_definition_cannot_open_a_second_door_to_a_built_in_resource(api, http):

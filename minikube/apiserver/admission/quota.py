@@ -40,19 +40,26 @@ class Account:
 
 
 class Ledger:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, base: Ledger | None = None) -> None:
+        """In a rehearsal, `base` has the real store's quotas."""
         self._store = store
+        self._base = base
         self._accounts: dict[str, Account] = {}
         self._followed: set[str] = set()
         store.observe(RESOURCE_QUOTAS.name, self._on_quota)
 
     def charge(self, request: Request) -> AbstractAsyncContextManager[None]:
-        account = self._accounts.get(request.key.namespace)
+        account = self._account(request.key.namespace)
         if account is None or request.subresource not in ("", "resize"):
             return nullcontext()
         if not any(request.resource.name in quota.collections_of(each) for each in account.quotas):
             return nullcontext()
         return self._charge(account, request)
+
+    def _account(self, namespace: str) -> Account | None:
+        if self._base and namespace not in self._accounts and (real := self._base._account(namespace)):
+            self._accounts[namespace] = Account(real.quotas)
+        return self._accounts.get(namespace)
 
     @asynccontextmanager
     async def _charge(self, account: Account, request: Request) -> AsyncIterator[None]:
@@ -85,7 +92,7 @@ class Ledger:
         if change.before and not change.deleted and change.before.object["spec"] == change.after.object["spec"]:
             return
         namespace, name = change.after.key
-        account = self._accounts.setdefault(namespace, Account([]))
+        account = self._account(namespace) or self._accounts.setdefault(namespace, Account([]))
         others = [each for each in account.quotas if each["metadata"]["name"] != name]
         changed: list[ResourceQuota] = [] if change.deleted else [change.after.object]  # type: ignore[list-item]
         account.quotas = sorted(others + changed, key=lambda each: each["metadata"]["name"])

@@ -1,22 +1,80 @@
-"""What a step of admission is shown, and how it looks at the rest of the cluster."""
+"""What admission is shown of a request, and how it looks at the rest of the cluster."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, cast
 
-from minikube.api.errors import Forbidden
-from minikube.api.resource import Key, Resource, T
+from minikube.api.errors import ApiError, BadRequest, Forbidden
+from minikube.api.resource import Json, Key, Resource, T
+from minikube.apiserver.auth import Attributes, User
+from minikube.apiserver.options import DeleteOptions, Options
 from minikube.store.protocol import Store
+
+Operation = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
 
 
 @dataclass(slots=True)
 class Request:
-    operation: Literal["CREATE", "UPDATE", "DELETE"]
-    resource: Resource[Any]
-    key: Key
-    object: Any = None  # Defaulted, and private to this request. None for a deletion.
-    old: Any = None  # Shared and read-only. None for a creation.
-    subresource: str = ""
-    warnings: list[str] = field(default_factory=list)
+    """The attributes of Kubernetes' AdmissionRequest."""
+
+    operation: Operation
+    resource: Resource[Any]  # At the version that is stored, which `object` and `old` are in.
+    request_resource: Resource[Any]  # At the version in the URL.
+    key: Key  # Until a name is generated, its name is the `generateName`, as Kubernetes' messages show it.
+    subresource: str
+    object: Any  # Defaulted. None for a deletion. Only built-in plugins change it in place; others call `mutate`.
+    old: Any  # Shared and read-only. None for CREATE and CONNECT.
+    options: Options
+    warnings: list[str]  # For the caller.
+    dry_run: bool  # Also true while /apply rehearses.
+    decode: Callable[[Any], Json] | None = None  # Checks, prunes and defaults an object of this kind.
+    delete_options: DeleteOptions | None = None
+    is_reinvocation: bool = False
+
+    @property
+    def user(self) -> User:
+        return self.options.user
+
+    @property
+    def name(self) -> str:
+        """Empty until a name is generated, and for each object of a `deletecollection`."""
+        if self.operation == "CREATE" and not self.subresource:
+            return str(self.object["metadata"].get("name", ""))
+        return "" if self.options.verb == "deletecollection" else self.key.name
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """The API version and kind of `object`: for some subresources, a Scale, a Binding, PodExecOptions..."""
+        obj = self.object or self.old
+        return obj["apiVersion"], obj["kind"]
+
+    @property
+    def request_kind(self) -> tuple[str, str]:
+        requested = self.request_resource
+        return (requested.api_version, requested.kind) if self.kind[1] == requested.kind else self.kind
+
+    def operation_options(self) -> Json | None:
+        """CreateOptions, UpdateOptions or DeleteOptions. A patch has those of the operation that it comes to."""
+        if self.operation == "CONNECT":
+            return None
+        fields = self.delete_options.as_json() if self.delete_options else self.options.parameters
+        dry_run = {"dryRun": ["All"]} if self.dry_run else {}
+        return {"kind": f"{self.operation.title()}Options", "apiVersion": "meta.k8s.io/v1", **fields, **dry_run}
+
+    def attributes(self) -> Attributes:
+        """The same request, as an authorizer is asked about it."""
+        verb, resource = self.options.verb, self.request_resource
+        name = "" if verb == "create" and not self.subresource else self.key.name
+        return Attributes(self.user, verb, resource.group, resource.plural, self.subresource, self.key.namespace, name)
+
+    def mutate(self, changed: Any) -> None:
+        """Replace the object. It is decoded and defaulted again, so that later steps can rely on its shape."""
+        if self.decode is None:
+            raise ApiError(f"Internal error occurred: admission tried to change the object of a {self.operation}")
+        try:
+            self.object = self.decode(changed)
+        except BadRequest as error:
+            raise ApiError(f"Internal error occurred: admission made an invalid object: {error.message}") from None
 
     def creates(self, resource: Resource[Any]) -> bool:
         return self.old is None and self.resource.name == resource.name

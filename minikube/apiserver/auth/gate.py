@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 from minikube.api import clock, resources
 from minikube.api.errors import BadRequest, Unauthorized
@@ -15,11 +16,11 @@ from minikube.apiserver.auth.bootstrap_tokens import bootstrap_user
 from minikube.apiserver.auth.escalation import check_escalation
 from minikube.apiserver.auth.identity import ANONYMOUS, AUTHENTICATED, Attributes, Decision, User
 from minikube.apiserver.auth.impersonation import impersonated
-from minikube.apiserver.auth.nodes import NodeAuthority
+from minikube.apiserver.auth.nodes import NodeAuthorizer
 from minikube.apiserver.auth.rbac import Rbac
 from minikube.apiserver.auth.reviews import question_of, rules_status
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ServiceAccountTokens
-from minikube.apiserver.auth.signers import admit_signing_request
+from minikube.apiserver.auth.signers import check_signer
 from minikube.store.protocol import Store
 
 REVIEWS: frozenset[Resource[Any]] = frozenset(row for row in resources.BUILT_IN if row.kind.endswith("Review"))
@@ -32,10 +33,16 @@ class Auth:
         """`signing_key` is the PEM of a P-256 key. `tokens` are bearer tokens that never expire."""
         self._store = store
         self._rbac = Rbac(store)
-        self._nodes = NodeAuthority(store)
+        self._nodes = NodeAuthorizer(store)
         self.service_accounts = ServiceAccountTokens(store, signing_key)
         # Looked up by digest, so that the time a miss takes says nothing about a token.
         self._fixed = {_digest(token): user for token, user in (tokens or {}).items()}
+
+    def over(self, rehearsal: Store) -> Self:
+        """A copy that also sees the roles and bindings of a rehearsal."""
+        layered = copy(self)
+        layered._rbac = Rbac(rehearsal, self._rbac)
+        return layered
 
     def authenticate(self, headers: Sequence[tuple[bytes, bytes]], peer: User | None) -> User:
         """`headers` are as ASGI gives them. `peer` is whom the connection itself vouches for, and comes first."""
@@ -62,21 +69,14 @@ class Auth:
         if not decision.allowed:
             raise request.denied(decision.reason)
 
-    def admit(self, request: Attributes, new: Object | None, old: Object | None) -> None:
-        """What only the object shows: a role that grants too much, a node that reaches beyond itself, a signer."""
-        if request.collection == resources.CERTIFICATE_SIGNING_REQUESTS.name and new is not None:
-            admit_signing_request(lambda asked: self._decide(asked).allowed, request, new, old)
+    def admit(self, request: Attributes, new: Object, old: Object | None) -> None:
+        """The part of authorization that needs the object: a role that grants too much, another's signer."""
         if MASTERS in request.user.groups:
             return
-        if (node := request.user.node) is not None:
-            self._nodes.restrict(node, request, new, old)
-        if request.group == resources.ROLES.group and new is not None:
+        if request.group == resources.ROLES.group:
             check_escalation(self._rbac, request, new, old)
-
-    def issue_token(self, user: User, service_account: Object, request: Object) -> dict[str, Any]:
-        namespace, name = (service_account["metadata"][part] for part in ("namespace", "name"))
-        self.admit(Attributes(user, "create", "", "serviceaccounts", "token", namespace, name), request, None)
-        return self.service_accounts.issue(service_account, request)
+        elif request.collection == resources.CERTIFICATE_SIGNING_REQUESTS.name and old is not None:
+            check_signer(lambda asked: self._decide(asked).allowed, request, new, old)
 
     def review(self, user: User, resource: Resource[Any], review: Object) -> dict[str, Any]:
         """A decoded object of one of the REVIEWS, with its status filled in."""

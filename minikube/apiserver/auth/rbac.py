@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
+from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES
 from minikube.apiserver.auth.identity import Attributes, Decision, User, service_account_name
@@ -18,8 +19,11 @@ Holder = tuple[str, str, str]
 
 
 class Rbac:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, base: Rbac | None = None) -> None:
+        """In a rehearsal, `base` has the real store's bindings, and this indexes only those that are rehearsed."""
         self._store = store
+        self._base = base
+        self._replaced: set[Key] = set()  # The bindings of `base` that no longer count.
         # For each holder, by the binding's name: the binding and the subject in it.
         self._bindings: dict[Holder, dict[str, tuple[Object, Object]]] = {}
         for resource in (CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS):
@@ -55,10 +59,16 @@ class Rbac:
             for holder in ((scope, "User", user.name), *((scope, "Group", group) for group in user.groups)):
                 if held := self._bindings.get(holder):
                     yield from held.values()
+        if self._base:
+            yield from (pair for pair in self._base._held_by(user, namespace) if key_of(pair[0]) not in self._replaced)
 
     def _follow(self, change: Change) -> None:
         namespace, name = change.after.key
-        for holder in _holders(namespace, change.before.object) if change.before else ():
+        before = change.before
+        if self._base and change.after.key not in self._replaced:
+            self._replaced.add(change.after.key)
+            before = None
+        for holder in _holders(namespace, before.object) if before else ():
             del self._bindings[holder][name]
             if not self._bindings[holder]:
                 del self._bindings[holder]

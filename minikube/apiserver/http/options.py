@@ -4,17 +4,15 @@ from typing import cast, get_args
 
 from minikube.api.errors import Cause
 from minikube.apiserver.actions import invalid_option, is_dry_run
-from minikube.apiserver.admission import Request
-from minikube.apiserver.auth import Attributes, Auth
 from minikube.apiserver.http.call import Call
-from minikube.apiserver.registry.request import FieldValidation, Guard, Options
+from minikube.apiserver.options import FieldValidation, Options
 
 KINDS = {"POST": "CreateOptions", "PUT": "UpdateOptions", "PATCH": "PatchOptions", "DELETE": "DeleteOptions"}
 LONGEST_MANAGER = 128
 VALIDATIONS = get_args(FieldValidation)
 
 
-def options_of(call: Call, guard: Guard | None, validation: FieldValidation = "Warn") -> Options:
+def options_of(call: Call, verb: str, validation: FieldValidation = "Warn") -> Options:
     kind, manager = KINDS.get(call.method, "GetOptions"), call.text("fieldManager")
     if len(manager.encode()) > LONGEST_MANAGER:
         why = f"Too long: may not be more than {LONGEST_MANAGER} bytes"
@@ -28,20 +26,5 @@ def options_of(call: Call, guard: Guard | None, validation: FieldValidation = "W
         raise invalid_option(kind, Cause("FieldValueNotSupported", "fieldValidation", why))
     manager = manager or call.header(b"user-agent").partition("/")[0][:LONGEST_MANAGER] or "unknown"
     dry_run = is_dry_run(kind, call.values("dryRun"))
-    return Options(manager, dry_run, cast(FieldValidation, asked), guard, call.warnings)
-
-
-def guard_for(auth: Auth, attributes: Attributes) -> Guard:
-    def guard(request: Request) -> None:
-        namespace = request.key.namespace
-        asked = attributes if attributes.namespace == namespace else attributes._replace(namespace=namespace)
-        # An apply may turn out to create what has just gone, or to change what has just come.
-        if request.operation == "CREATE" and asked.verb != "create":
-            asked = asked._replace(verb="create")
-            auth.authorize(asked)
-        elif request.operation == "UPDATE" and asked.verb == "create":
-            asked = asked._replace(verb="patch", name=request.key.name)
-            auth.authorize(asked)
-        auth.admit(asked, request.object, request.old)
-
-    return guard
+    parameters = {name: value for name in ("fieldManager", "fieldValidation") if (value := call.text(name))}
+    return Options(manager, call.user, verb, dry_run, cast(FieldValidation, asked), parameters, call.warnings)

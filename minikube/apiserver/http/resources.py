@@ -9,13 +9,14 @@ from minikube.apiserver import actions
 from minikube.apiserver.auth import REVIEWS
 from minikube.apiserver.http import lists, rendering
 from minikube.apiserver.http.call import JSON, YAML, Call
-from minikube.apiserver.http.options import guard_for, options_of
+from minikube.apiserver.http.options import options_of
 from minikube.apiserver.http.rendering import Renderer
 from minikube.apiserver.http.replies import Reply
 from minikube.apiserver.http.routes import STREAMS, Route
-from minikube.apiserver.registry import deletion, drafts, patching, reads, scale, writes
+from minikube.apiserver.options import Options
+from minikube.apiserver.registry import connect, deletion, drafts, patching, reads, scale, writes
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.server import ApiServer
 from minikube.client.protocol import PatchType
 from minikube.client.wire import PATCH_TYPES
@@ -34,23 +35,22 @@ async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
     if target.subresource in STREAMS and verb != "watch":
         from minikube.apiserver.http import streams
 
-        return await streams.answer(server.registry, call, target, route.rest)
+        rest = route.rest if target.subresource == "log" else await _admit_connect(server, call, target, route)
+        return await streams.answer(server.registry, call, target, rest)
     if not _allows(target, verb):
         raise MethodNotAllowed(actions.NOT_ALLOWED)
     renderer = Renderer(call, target.served)
     call.warnings += target.served.deprecation
     if verb in ("list", "watch"):
         return await (lists.watch if verb == "watch" else lists.listing)(server.registry, call, target, renderer)
-    options = options_of(call, guard_for(server.auth, route.attributes))
+    options = options_of(call, verb)
     if verb == "patch":
         return await _patch(server, call, target, options, renderer)
     if verb in ("delete", "deletecollection"):
         return await _delete(server, call, target, options, renderer)
     sent = None if verb == "get" else await _sent(call, target, options, call.media_type)
-    if verb == "create" and target.resource is built_in.BINDINGS:
-        target = _binding_target(server, target, sent, options)
-    if target.subresource in actions.KINDS:
-        result = await actions.call(server.registry, server.auth, call.user, call.method, target, sent, options)
+    if actions.handles(target):
+        result = await actions.call(server.registry, call.method, target, sent, options)
         return rendering.document(call, result, 201 if verb == "create" else 200)
     if verb == "get":
         return renderer.one(await reads.get(server.registry, target))
@@ -79,6 +79,25 @@ async def _target(server: ApiServer, route: Route) -> Target:
         raise NotFound(UNKNOWN_RESOURCE)
     route.is_served = True
     return Target(served, Key(namespace, asked.name), asked.subresource)
+
+
+async def _admit_connect(server: ApiServer, call: Call, target: Target, route: Route) -> tuple[str, ...]:
+    """The path after the subresource, as admission left it. What it changes in the parameters goes into the query."""
+    ports = [port for listed in call.values("ports") for port in listed.split(",")]
+    parameters = {
+        **{name: call.flag(name) for name in ("stdin", "stdout", "stderr", "tty")},
+        "container": call.text("container"),
+        "command": call.values("command"),
+        "ports": [int(port) for port in ports if port.isdecimal() and len(port) < 10],
+        "path": "".join(f"/{step}" for step in route.rest),
+    }
+    options = Options("", call.user, route.attributes.verb, warnings=call.warnings)
+    changed = await connect.admit(server.registry, target, parameters, options)
+    if changed and target.subresource == "proxy":
+        return tuple(filter(None, changed["path"].split("/")))
+    for name, value in (changed or {}).items():
+        call._query[name] = [str(each) for each in (value if isinstance(value, list) else [value])]
+    return route.rest
 
 
 def _allows(target: Target, verb: str) -> bool:
@@ -116,12 +135,12 @@ async def _patch(server: ApiServer, call: Call, target: Target, options: Options
 
 async def _delete(server: ApiServer, call: Call, target: Target, options: Options, renderer: Renderer) -> Reply:
     registry, resource = server.registry, target.resource
-    terms = actions.terms_of(await _delete_options(call), options)
+    asked = actions.delete_options_of(await _delete_options(call, options), options)
     if not target.key.name:
         page = await reads.list_page(registry, lists.selection_of(call, target))
-        await deletion.delete_each(registry, target, page.records, terms, options)
+        await deletion.delete_each(registry, target, page.records, asked, options)
         return renderer.many(page)
-    record, gone = await deletion.delete(registry, target, terms, options)
+    record, gone = await deletion.delete(registry, target, asked, options)
     if not gone or resource in RETURNED_WHEN_DELETED:
         return renderer.one(record)
     uid = record.object["metadata"]["uid"]
@@ -129,24 +148,16 @@ async def _delete(server: ApiServer, call: Call, target: Target, options: Option
     return rendering.document(call, actions.success(details={name: value for name, value in details.items() if value}))
 
 
-async def _delete_options(call: Call) -> dict[str, Any]:
+async def _delete_options(call: Call, options: Options) -> dict[str, Any]:
     if body := await call.body():
         sent, _ = await call.document(body, call.media_type)
-        return drafts.decode_as(
-            "v1", "DeleteOptions", {} if sent is None else sent, Options("", field_validation="Ignore")
-        )
+        return drafts.decode_as("v1", "DeleteOptions", {} if sent is None else sent, drafts.lenient(options))
     given = {
         "gracePeriodSeconds": call.number("gracePeriodSeconds"),
         "propagationPolicy": call.text("propagationPolicy") or None,
         "orphanDependents": call.flag("orphanDependents") if call.values("orphanDependents") else None,
     }
     return {name: value for name, value in given.items() if value is not None}
-
-
-def _binding_target(server: ApiServer, bindings: Target, sent: Any, options: Options) -> Target:
-    """The older way to bind: the pod's name is in the body."""
-    name = drafts.decode_as("v1", "Binding", sent, options)["metadata"].get("name", "")
-    return Target(server.registry.catalog.served(built_in.PODS), Key(bindings.key.namespace, name), "binding")
 
 
 def _review(server: ApiServer, call: Call, target: Target, sent: Any, options: Options) -> dict[str, Any]:

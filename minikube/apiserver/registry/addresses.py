@@ -2,7 +2,7 @@
 
 Each address and port in use has a claim in the store, and only one writer can create a key. A claim is
 made before its Service is written and dropped after, so a crash can leak a claim but cannot leave a value
-in use and unclaimed. `repair` looks at every claim once it has had time to be used, and drops the leaked.
+in use and unclaimed. `address_repair.py` drops those that are leaked.
 The claims on addresses are the IPAddress objects that Kubernetes shows too.
 """
 
@@ -17,18 +17,15 @@ from uuid import uuid4
 
 from minikube.api import clock
 from minikube.api.errors import ApiError, Cause, Invalid, ServiceUnavailable
-from minikube.api.meta import key_of, labels_of
+from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import IP_ADDRESSES, SERVICES
 from minikube.api.well_known import WITH_NODE_PORTS
-from minikube.apiserver.registry.deadlines import Deadlines
-from minikube.apiserver.registry.request import Options
-from minikube.store.protocol import Change, Record, Stale, Store
+from minikube.apiserver.options import Options
+from minikube.store.protocol import Record, Stale, Store
 
 NODE_PORTS = "nodeports.mkube"
 MANAGED_BY = {"ipaddress.kubernetes.io/managed-by": "ipallocator.k8s.io"}
-# Far longer than any write takes between making its claims and storing its Service.
-GRACE_SECONDS = 60
 
 
 class Claim(NamedTuple):
@@ -55,9 +52,6 @@ class Addresses:
         self._network = IPv4Network(service_range)
         self._addresses = range(int(self._network[1]), int(self._network[-1]))
         self._ports = node_ports
-        self._unchecked: Deadlines[tuple[str, Key]] = Deadlines(GRACE_SECONDS)
-        for collection in (SERVICES.name, IP_ADDRESSES.name, NODE_PORTS):
-            store.observe(collection, lambda change, name=collection: self._notice(name, change))  # type: ignore[misc]
 
     def assign(self, service: dict[str, Any], old: Object | None, options: Options) -> None:
         """Fill in what the Service needs and lacks, from what it had or what is free. Nothing is claimed yet."""
@@ -77,7 +71,7 @@ class Addresses:
         made: dict[Claim, Record] = {}
 
         async def make(claim: Claim) -> None:
-            made[claim] = await self._claim(claim, key)
+            made[claim] = await self.claim(claim, key)
 
         try:
             for failure in await asyncio.gather(*map(make, wanted), return_exceptions=True):
@@ -85,53 +79,22 @@ class Addresses:
                     raise failure
             yield
         except ServiceUnavailable:
-            raise  # The Service may have been written all the same, so its claims are left to `repair`.
+            raise  # The Service may have been written all the same, so its claims are left for repair.
         except (Stale, ApiError):
             for claim, record in made.items():
-                await self._drop_if_unused(claim, record)
+                await self.drop_if_unused(claim, record)
             raise
 
     async def release(self, claims: Iterable[Claim], revision: int) -> None:
         """Drop what a Service gave up at `revision`. A newer claim belongs to its successor."""
         for claim in claims:
             if (record := self._store.get(claim.collection, claim.key)) and record.revision < revision:
-                await self._drop_if_unused(claim, record)
+                await self.drop_if_unused(claim, record)
 
-    async def repair(self) -> None:
-        while True:
-            collection, key = await self._unchecked.next()
-            try:
-                await self._store.sync()
-                if (record := self._store.get(collection, key)) is None:
-                    continue
-                if collection != SERVICES.name:
-                    await self._drop_if_unused(Claim(collection, key.name), record)
-                    continue
-                for claim in claims_of(record.object):
-                    if self._store.get(claim.collection, claim.key) is None:
-                        await self._claim(claim, key)
-            except (Stale, ApiError):
-                self._unchecked.touch((collection, key))
-
-    def _notice(self, collection: str, change: Change) -> None:
-        """Line up whatever this change may have left without its counterpart."""
-        record = change.after
-        if collection == SERVICES.name:
-            before = claims_of(change.before.object if change.before else None)
-            after = set() if change.deleted else claims_of(record.object)
-            for claim in before - after:
-                self._unchecked.touch((claim.collection, claim.key))
-            if after - before:
-                self._unchecked.touch((collection, record.key))
-        elif change.deleted:
-            self._unchecked.touch((SERVICES.name, _holder(record)))
-        elif MANAGED_BY.items() <= labels_of(record.object).items():
-            self._unchecked.touch((collection, record.key))
-
-    async def _claim(self, claim: Claim, service: Key) -> Record:
+    async def claim(self, claim: Claim, service: Key) -> Record:
         # A claim in the Service's own name was left by an earlier try. Rewriting it marks it as wanted again.
         held = self._store.get(claim.collection, claim.key)
-        if held and _holder(held) != service:
+        if held and holder_of(held) != service:
             raise Stale
         labels = {"ipaddress.kubernetes.io/ip-family": "IPv4", **MANAGED_BY}
         obj = {
@@ -147,15 +110,15 @@ class Addresses:
         }
         return await self._store.put(claim.collection, claim.key, obj, expected=held.revision if held else 0)
 
-    async def _drop_if_unused(self, claim: Claim, record: Record) -> None:
-        service = self._store.get(SERVICES.name, _holder(record))
+    async def drop_if_unused(self, claim: Claim, record: Record) -> None:
+        service = self._store.get(SERVICES.name, holder_of(record))
         if claim not in claims_of(service.object if service else None):
-            with suppress(Stale, ApiError):  # Wanted again, or left for `repair`.
+            with suppress(Stale, ApiError):  # Wanted again, or left for repair.
                 await self._store.delete(claim.collection, claim.key, expected=record.revision)
 
     def _taken(self, claim: Claim, service: Key) -> bool:
         held = self._store.get(claim.collection, claim.key)
-        return held is not None and _holder(held) != service
+        return held is not None and holder_of(held) != service
 
     def _assign_address(self, spec: dict[str, Any], service: Key) -> Iterator[Cause]:
         if spec.get("type") == "ExternalName":
@@ -185,7 +148,7 @@ class Addresses:
             return "the provided network does not match the current range" if ":" in address else None
         held = self._store.get(IP_ADDRESSES.name, Key("", address))
         if held is not None:
-            return None if _holder(held) == service else "provided IP is already allocated"
+            return None if holder_of(held) == service else "provided IP is already allocated"
         return None if number in self._addresses else "the provided network does not match the current range"
 
     def _assign_ports(self, spec: dict[str, Any], service: Key, held: set[Claim], options: Options) -> Iterator[Cause]:
@@ -225,7 +188,7 @@ class Addresses:
         raise ServiceUnavailable(f"failed to allocate a {what}: range is full; delete a Service that holds one")
 
 
-def _holder(claim: Record) -> Key:
+def holder_of(claim: Record) -> Key:
     parent = claim.object.get("spec", {}).get("parentRef", {})
     return Key(parent.get("namespace", ""), parent.get("name", ""))
 

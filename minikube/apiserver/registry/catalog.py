@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
@@ -114,6 +116,13 @@ class Catalog:
         self._on_redefinition: dict[Callable[[], None], str] = {}
         store.observe(CUSTOM_RESOURCE_DEFINITIONS.name, self._follow)
 
+    def over(self, rehearsal: Store) -> Catalog:
+        """A copy that also serves the definitions of a rehearsal."""
+        layered = copy(self)
+        layered._served, layered._on_redefinition = dict(self._served), {}
+        rehearsal.observe(CUSTOM_RESOURCE_DEFINITIONS.name, layered._follow)
+        return layered
+
     def __iter__(self) -> Iterator[Served]:
         return iter(list(self._served.values()))
 
@@ -142,7 +151,7 @@ class Catalog:
         if change.before and (change.deleted or change.before.object["spec"] != change.after.object["spec"]):
             for notice, collection in self._on_redefinition.items():
                 if collection == change.after.key.name:
-                    notice()
+                    asyncio.get_running_loop().call_soon(notice)  # A reader's code never runs inside a commit.
         for served in versions_of(change.before.object) if change.before else ():
             if (place := (served.resource.api_version, served.resource.plural)) not in _built_in():
                 self._served.pop(place, None)

@@ -3,9 +3,9 @@
 from minikube.api.errors import TooLarge
 from minikube.api.resource import Json
 from minikube.api.resources import SERVICES
-from minikube.apiserver.limits import OBJECT_BYTES
+from minikube.apiserver.options import Options
 from minikube.apiserver.registry.addresses import claims_of
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record
 from minikube.store.records import encode, record_of
@@ -16,9 +16,9 @@ async def put(
 ) -> Record:
     """Raises Stale if the object is no longer as `old` shows it."""
     collection, expected = target.served.collection, old.revision if old else 0
-    # A body has a limit of its own, so only a guarded caller's patches can pile up to more than that.
-    if options.guard and old and len(encode(obj, b"")) > max(OBJECT_BYTES, len(old.json)):
-        raise TooLarge(f"Request entity too large: limit is {OBJECT_BYTES}")
+    limit = options.size_limit  # Each body is within it, but patches add up.
+    if limit and old and len(encode(obj, b"")) > max(limit, len(old.json)):
+        raise TooLarge(f"Request entity too large: limit is {limit}")
     if options.dry_run:
         return unstored(target, obj, managed)
     if collection != SERVICES.name:

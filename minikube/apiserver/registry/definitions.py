@@ -6,10 +6,12 @@ from contextlib import suppress
 from minikube.api.meta import condition_of, is_deleting, is_true, with_condition
 from minikube.api.resource import Json, Key, Object
 from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS as DEFINITIONS
+from minikube.apiserver.auth import API_SERVER
+from minikube.apiserver.options import DeleteOptions, Options
 from minikube.apiserver.registry import deletion
 from minikube.apiserver.registry.catalog import versions_of
-from minikube.apiserver.registry.deletion import DEFINITION_FINALIZER, Terms
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.deletion import DEFINITION_FINALIZER
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.loop import Loop
 from minikube.store.protocol import Change, Record, Stale
@@ -57,7 +59,8 @@ class Definitions:
         if not any(other.collection == name and not other.definition for other in registry.catalog):
             self._follow_objects(name)
             collection = Target(served, Key("", ""))
-            await deletion.delete_each(registry, collection, store.list(name), Terms(), Options("mkube"))
+            options = Options.in_process("kube-apiserver", API_SERVER)
+            await deletion.delete_each(registry, collection, store.list(name), DeleteOptions(), options, admit=False)
             if store.list(name):
                 return
         metadata = {field: value for field, value in record.object["metadata"].items() if field != "finalizers"}

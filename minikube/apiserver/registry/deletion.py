@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from minikube.api import clock, pods
@@ -11,9 +10,9 @@ from minikube.api.errors import Conflict, NotFound
 from minikube.api.meta import is_deleting, with_condition
 from minikube.api.resource import Json, Object
 from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, JOBS, NAMESPACES, PODS, REPLICATION_CONTROLLERS
-from minikube.apiserver.admission import Request
+from minikube.apiserver.options import DeleteOptions, Options
 from minikube.apiserver.registry import commit
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record, Stale
 
@@ -25,26 +24,22 @@ LONGEST_GRACE_SECONDS = 2**31
 BATCH = 100
 
 
-@dataclass(frozen=True, slots=True)
-class Terms:
-    uid: str | None = None
-    resource_version: str | None = None
-    grace_seconds: int | None = None
-    propagation: str | None = None
+async def delete(
+    registry: Registry, target: Target, asked: DeleteOptions, options: Options, *, admit: bool = True
+) -> tuple[Record, bool]:
+    """The object's latest state, and whether it is gone.
 
-
-async def delete(registry: Registry, target: Target, terms: Terms, options: Options) -> tuple[Record, bool]:
-    """The object's latest state, and whether it is gone."""
+    As on Kubernetes, an eviction and the clean-up of a deleted definition do not `admit` the deletions they cause.
+    """
     while True:
         record = await registry.get(target)
         old = record.object
-        check_preconditions(target, old, terms)
-        request = Request("DELETE", target.served.stored, target.key, None, old, "", options.warnings)
-        await registry.admission.mutate(request)
-        await registry.admission.validate(request)
-        if options.guard:
-            options.guard(request)
-        marked = _marked(target.served.collection, old, terms)
+        check_preconditions(target, old, asked)
+        if admit:
+            request = registry.request("DELETE", target, options, None, old)
+            request.delete_options = asked
+            await registry.admission.admit(request)
+        marked = _marked(target.served.collection, old, asked)
         with suppress(Stale):
             if is_finalized(target.served.collection, marked):
                 final = marked if target.resource == PODS else old
@@ -55,11 +50,17 @@ async def delete(registry: Registry, target: Target, terms: Terms, options: Opti
 
 
 async def delete_each(
-    registry: Registry, collection: Target, records: Sequence[Record], terms: Terms, options: Options
+    registry: Registry,
+    collection: Target,
+    records: Sequence[Record],
+    asked: DeleteOptions,
+    options: Options,
+    *,
+    admit: bool = True,
 ) -> None:
     async def delete_one(record: Record) -> None:
         with suppress(NotFound):
-            await delete(registry, Target(collection.served, record.key), terms, options)
+            await delete(registry, Target(collection.served, record.key), asked, options, admit=admit)
 
     for start in range(0, len(records), BATCH):
         for failure in await asyncio.gather(*map(delete_one, records[start : start + BATCH]), return_exceptions=True):
@@ -75,28 +76,28 @@ def is_finalized(collection: str, obj: Object) -> bool:
     return collection != NAMESPACES.name or not obj.get("spec", {}).get("finalizers")
 
 
-def check_preconditions(target: Target, obj: Object, terms: Terms) -> None:
+def check_preconditions(target: Target, obj: Object, asked: DeleteOptions) -> None:
     uid, revision = obj["metadata"].get("uid"), obj["metadata"]["resourceVersion"]
-    if terms.uid not in (None, uid):
-        why = f"the UID in the precondition ({terms.uid}) does not match the UID in record ({uid})"
+    if asked.uid not in (None, uid):
+        why = f"the UID in the precondition ({asked.uid}) does not match the UID in record ({uid})"
         why += ". The object might have been deleted and then recreated"
-    elif terms.resource_version not in (None, revision):
-        why = f"the ResourceVersion in the precondition ({terms.resource_version}) does not match"
+    elif asked.resource_version not in (None, revision):
+        why = f"the ResourceVersion in the precondition ({asked.resource_version}) does not match"
         why += f" the ResourceVersion in record ({revision}). The object might have been modified"
     else:
         return
     raise Conflict.of(target.resource, target.key.name, why)
 
 
-def _marked(collection: str, old: Json, terms: Terms) -> Json:
+def _marked(collection: str, old: Json, asked: DeleteOptions) -> Json:
     """The object as this deletion leaves it, should it stay."""
     metadata = dict(old["metadata"])
     marked = {**old, "metadata": metadata}
-    if finalizers := _finalizers(collection, old, terms.propagation):
+    if finalizers := _finalizers(collection, old, asked.propagation):
         metadata["finalizers"] = finalizers
     else:
         metadata.pop("finalizers", None)
-    grace = _grace_seconds(old, terms.grace_seconds) if collection == PODS.name else 0
+    grace = _grace_seconds(old, asked.grace_seconds) if collection == PODS.name else 0
     if not is_deleting(old):
         metadata["deletionTimestamp"] = clock.timestamp(clock.now() + grace)
         if collection != NAMESPACES.name:
@@ -104,7 +105,7 @@ def _marked(collection: str, old: Json, terms: Terms) -> Json:
         if metadata.get("generation"):
             metadata["generation"] += 1
         _announce(collection, marked)
-    elif terms.grace_seconds is not None and grace < (granted := metadata.get("deletionGracePeriodSeconds", 0)):
+    elif asked.grace_seconds is not None and grace < (granted := metadata.get("deletionGracePeriodSeconds", 0)):
         asked_at = clock.parse(metadata["deletionTimestamp"]) - granted
         metadata |= {"deletionTimestamp": clock.timestamp(asked_at + grace), "deletionGracePeriodSeconds": grace}
     return marked

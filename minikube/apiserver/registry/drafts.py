@@ -1,13 +1,16 @@
 """From what a client sent to a draft: decoded, defaulted, in the stored form, and private to one request."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from minikube.api.errors import BadRequest
 from minikube.api.patch import Writer, track
 from minikube.api.resource import Json, Key
 from minikube.api.schema import Schema, decode, schema_for, schema_of_kind
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.options import Options
+from minikube.apiserver.registry.request import Target
+from minikube.apiserver.registry.state import Registry
 
 WRONG_NAMESPACE = "the namespace of the provided object does not match the namespace sent on the request"
 STATUS_PARTS = ("apiVersion", "kind", "metadata", "status")
@@ -30,6 +33,22 @@ def draft(target: Target, sent: Any, old: Json | None, options: Options) -> Json
         obj = served.view.store(obj, old)
     served.rules.default(obj)
     return obj
+
+
+def redraft(registry: Registry, target: Target, old: Json | None, options: Options, mutated: Any) -> Json:
+    """A draft that admission has changed, decoded and defaulted again. Unknown fields are dropped silently."""
+    served = target.served
+    if not served.definition:
+        target = Target(registry.catalog.served(served.stored), target.key, target.subresource)
+    elif served.view and isinstance(mutated, dict):
+        mutated = served.view.show(mutated)
+    obj = draft(target, mutated, old, lenient(options))
+    obj["metadata"].pop("managedFields", None)
+    return obj
+
+
+def lenient(options: Options) -> Options:
+    return replace(options, field_validation="Ignore")
 
 
 def decode_as(api_version: str, kind: str, sent: Any, options: Options) -> Json:

@@ -1,7 +1,7 @@
 """A file of manifests, applied as `kubectl apply` does it: by comparing with the configuration last applied."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -12,13 +12,11 @@ from minikube.api.errors import ApiError, BadRequest, MethodNotAllowed, TooLarge
 from minikube.api.patch import three_way_patch, with_last_applied
 from minikube.api.resource import Json, Key
 from minikube.apiserver.limits import OBJECT_BYTES, check_values
+from minikube.apiserver.options import Options
 from minikube.apiserver.registry import drafts, patching, writes
-from minikube.apiserver.registry.request import Guard, Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record
-
-# Given an object's place and whether it exists, raises Forbidden or returns the guard for its write.
-Permit = Callable[[Target, bool], Guard]
 
 MANAGER = "kubectl-client-side-apply"
 # Other objects are admitted only once these exist, so they go first, wherever they are in the file.
@@ -45,25 +43,41 @@ class Outcome:
         return {**place, "result": self.result, "object": obj}
 
 
-async def apply(
-    registry: Registry, manifests: Sequence[Json], namespace: str, options: Options, permit: Permit, *, rehearsing: bool
-) -> list[Outcome]:
+async def apply(registry: Registry, manifests: Sequence[Json], namespace: str, options: Options) -> list[Outcome]:
+    """Rehearse the whole file, and only if that works apply it. A dry run stops after the rehearsal."""
+    await registry.store.sync()
+    writing = replace(options, dry_run=False)  # Into the rehearsal too, where each object must see those before it.
+    outcomes = await _apply_all(registry.rehearsal(), manifests, namespace, writing)
+    return outcomes if options.dry_run else await _apply_all(registry, manifests, namespace, writing)
+
+
+async def _apply_all(registry: Registry, manifests: Sequence[Json], namespace: str, options: Options) -> list[Outcome]:
     """Outcomes in the file's order. A rehearsal goes on after a failure, so that one error can name them all."""
     outcomes: dict[int, Outcome] = {}
     failures: dict[int, ApiError] = {}
     for index in sorted(range(len(manifests)), key=lambda index: _rank(manifests[index])):
         try:
             target = _target(registry, manifests[index], namespace)
-            guard = permit(target, await registry.find(target) is not None)
-            outcomes[index] = await _apply_one(registry, target, manifests[index], replace(options, guard=guard))
+            verb = await _authorize(registry, target, options)
+            outcomes[index] = await _apply_one(registry, target, manifests[index], replace(options, verb=verb))
         except ApiError as error:
             failures[index] = error
-            if not rehearsing:
+            if not registry.is_rehearsal:
                 break
         await asyncio.sleep(0)
     if failures:
-        raise _as_one(failures, manifests, [] if rehearsing else list(outcomes.values()))
+        raise _as_one(failures, manifests, [] if registry.is_rehearsal else list(outcomes.values()))
     return [outcomes[index] for index in sorted(outcomes)]
+
+
+async def _authorize(registry: Registry, target: Target, options: Options) -> str:
+    """The caller needs the rights that kubectl would need to do the same. Returns the verb of the write."""
+    registry.authorize("get", target, options)
+    if await registry.find(target):
+        registry.authorize("patch", target, options)
+        return "patch"
+    registry.authorize("create", Target(target.served, Key(target.key.namespace, "")), options)
+    return "create"
 
 
 def _rank(manifest: Json) -> int:
@@ -104,7 +118,7 @@ async def _apply_one(registry: Registry, target: Target, manifest: Json, options
     # Faults are reported against the manifest as it was written, not against a patch made from it.
     drafts.draft(target, manifest, None, options)
 
-    def edit(record: Record | None) -> tuple[Json, None]:
+    async def edit(record: Record | None) -> tuple[Json, None]:
         nonlocal seen
         seen = record
         if record is None:

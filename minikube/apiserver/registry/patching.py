@@ -8,8 +8,9 @@ from minikube.api.errors import BadRequest, Cause, Invalid, UnsupportedMediaType
 from minikube.api.patch import json_patch, merge_patch, server_side_apply, strategic_patch
 from minikube.api.resource import Json
 from minikube.api.schema import Schema
+from minikube.apiserver.options import Options
 from minikube.apiserver.registry import drafts, writes
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.protocol import PatchType
 from minikube.client.wire import PATCH_TYPES
@@ -24,11 +25,11 @@ async def patch(
     if how == "strategic" and served.definition:
         raise unsupported_type(custom=True)
     if how == "apply":
-        return await _apply(registry, target, body, options, force)
+        return await writes.modify(registry, target, applying(target, body, options, force), options, may_create=True)
     # They are kept encoded, and only a patch that names them needs them otherwise.
     sees_managers = not target.subresource and b"managedFields" in orjson.dumps(body)
 
-    def edit(record: Record | None) -> tuple[Json, None]:
+    async def edit(record: Record | None) -> tuple[Json, None]:
         assert record is not None
         live = orjson.loads(served.json(record)) if sees_managers else served.show(record.object)
         try:
@@ -55,7 +56,8 @@ def unsupported_type(*, custom: bool) -> UnsupportedMediaType:
     )
 
 
-async def _apply(registry: Registry, target: Target, config: Any, options: Options, force: bool) -> tuple[Record, bool]:
+def applying(target: Target, config: Any, options: Options, force: bool) -> writes.Edit:
+    """The edit that a server-side apply makes."""
     served, resource = target.served, target.resource
     if not isinstance(config, dict):
         raise BadRequest("error decoding YAML: the configuration to apply must be an object")
@@ -66,10 +68,10 @@ async def _apply(registry: Registry, target: Target, config: Any, options: Optio
         )
     writer = drafts.writer_for(target, options)
 
-    def edit(record: Record | None) -> tuple[Json, bytes]:
+    async def edit(record: Record | None) -> tuple[Json, bytes]:
         old = record.object if record else None
         live, managed = (served.show(record.object), record.managed_fields) if record else (None, b"")
         merged, managed = server_side_apply(served.schema, live, config, managed, writer, force=force)
         return drafts.draft(target, merged, old, options), managed
 
-    return await writes.modify(registry, target, edit, options, may_create=True)
+    return edit

@@ -21,7 +21,7 @@ class Rehearsal:
         return self._real.revision + self._writes
 
     async def sync(self) -> None:
-        """Whoever sets the stage syncs the real store once."""
+        """The real store is synced once, before the rehearsal."""
 
     def collections(self) -> Sequence[str]:
         return [*{*self._real.collections(), *self._written}]
@@ -44,11 +44,10 @@ class Rehearsal:
         return self._write(collection, key, final or {"metadata": {}}, b"", deleted=True)
 
     def watch(self, collection: str, since: int, **_: object) -> NoReturn:
-        raise NotImplementedError("a rehearsal has no audience")
+        raise NotImplementedError("a rehearsal cannot be watched")
 
     def observe(self, collection: str, observer: Callable[[Change], None]) -> None:
-        for record in self.list(collection):
-            observer(Change(None, record))
+        """Only of the rehearsed writes: the real store's indexes already have the rest."""
         self._observers[collection].append(observer)
 
     def _write(self, collection: str, key: Key, obj: dict[str, Any], managed: bytes, *, deleted: bool) -> Record:

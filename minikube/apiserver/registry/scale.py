@@ -9,9 +9,10 @@ from minikube.api.patch import merge_patch
 from minikube.api.resource import Json
 from minikube.api.resources import REPLICATION_CONTROLLERS
 from minikube.api.schema import schema_of_kind
+from minikube.apiserver.options import Options
 from minikube.apiserver.registry import drafts, patching, writes
 from minikube.apiserver.registry.catalog import Served
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.protocol import PatchType
 from minikube.store.protocol import Record
@@ -64,14 +65,13 @@ async def _apply(registry: Registry, target: Target, config: Any, options: Optio
     whole = {"apiVersion": served.resource.api_version, "kind": served.resource.kind, "metadata": metadata}
     if "replicas" in (config.get("spec") or ()):
         whole |= _replicas_in(served, scale)
-    record, _ = await patching.patch(registry, target, whole, "apply", options, force=force)
-    return scale_of(served, record.object)
+    return await _modify(registry, target, patching.applying(target, whole, options, force), options)
 
 
 async def _rescale(registry: Registry, target: Target, change: Callable[[Json], Any], options: Options) -> Json:
     served = target.served
 
-    def edit(record: Record | None) -> tuple[Json, None]:
+    async def edit(record: Record | None) -> tuple[Json, None]:
         assert record is not None
         scale = _decoded(target, change(scale_of(served, record.object)), options)
         for field in PRECONDITIONS:
@@ -80,7 +80,29 @@ async def _rescale(registry: Registry, target: Target, change: Callable[[Json], 
         scaled = merge_patch(served.show(record.object), _replicas_in(served, scale))
         return drafts.draft(target, scaled, record.object, options), None
 
-    record, _ = await writes.modify(registry, target, edit, options)
+    return await _modify(registry, target, edit, options)
+
+
+async def _modify(registry: Registry, target: Target, edit: writes.Edit, options: Options) -> Json:
+    """Admission is shown the Scale, and not the object that is scaled."""
+    served = target.served
+
+    def decode(mutated: Any) -> Json:
+        return _decoded(target, mutated, drafts.lenient(options))
+
+    async def admitted(record: Record | None) -> tuple[Json, bytes | None]:
+        assert record is not None
+        new, managed = await edit(record)
+        before = scale_of(served, record.object)
+        scale = {**before, "spec": scale_of(served, new)["spec"]}
+        request = registry.request("UPDATE", target, options, scale, before, decode)
+        await registry.admission.admit(request)
+        if request.object is not scale:
+            scaled = merge_patch(served.show(new), _replicas_in(served, request.object))
+            new = drafts.draft(target, scaled, record.object, options)
+        return new, managed
+
+    record, _ = await writes.modify(registry, target, admitted, options)
     return scale_of(served, record.object)
 
 

@@ -1,11 +1,18 @@
 """What every verb works on."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, Self
 
 from minikube.api.errors import NotFound
+from minikube.api.resource import Json
 from minikube.apiserver.admission import Admission
+from minikube.apiserver.admission.request import Operation, Request
+from minikube.apiserver.auth import Attributes, Auth
+from minikube.apiserver.options import Options
 from minikube.apiserver.registry.addresses import Addresses
 from minikube.apiserver.registry.catalog import Catalog
+from minikube.apiserver.registry.rehearsal import Rehearsal
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.settings import Settings
 from minikube.store.protocol import Record, Store
@@ -18,8 +25,20 @@ class Registry:
         self.catalog = Catalog(store)
         # By collection, namespace and revision: lists that are being read a page at a time.
         self.paged: dict[tuple[str, str, int], Sequence[Record]] = {}
-        self.admission = Admission(store)
+        self.auth = Auth(store, settings.signing_key, settings.tokens)
+        self.admission = Admission(store, self.auth)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
+        self.is_rehearsal = False
+
+    def rehearsal(self) -> Self:
+        """A copy whose writes only it can see. It shares every index, so its cost does not grow with the cluster."""
+        layered, store = copy(self), Rehearsal(self.store)
+        layered.store, layered.is_rehearsal = store, True
+        layered.catalog = self.catalog.over(store)
+        layered.auth = self.auth.over(store)
+        layered.admission = self.admission.over(store, layered.auth)
+        layered.addresses = Addresses(store, self.settings.service_range, self.settings.node_ports)
+        return layered
 
     async def find(self, target: Target) -> Record | None:
         await self.store.sync()
@@ -29,3 +48,35 @@ class Registry:
         if record := await self.find(target):
             return record
         raise NotFound.of(target.resource, target.key.name)
+
+    def authorize(self, verb: str, target: Target, options: Options) -> None:
+        if not options.trusted:
+            resource = target.resource
+            self.auth.authorize(
+                Attributes(options.user, verb, resource.group, resource.plural, target.subresource, *target.key)
+            )
+
+    def request(
+        self,
+        operation: Operation,
+        target: Target,
+        options: Options,
+        new: Json | None,
+        old: Json | None = None,
+        decode: Callable[[Any], Json] | None = None,
+    ) -> Request:
+        """What admission is to be shown."""
+        stored, dry_run = target.served.stored, options.dry_run or self.is_rehearsal
+        return Request(
+            operation,
+            stored,
+            target.resource,
+            target.key,
+            target.subresource,
+            new,
+            old,
+            options,
+            options.warnings,
+            dry_run,
+            decode,
+        )

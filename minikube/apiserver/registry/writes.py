@@ -4,8 +4,9 @@ A write reads the stored object, works out the new one, and stores it only if no
 meanwhile. If somebody has, it starts again from what they wrote.
 """
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -18,14 +19,14 @@ from minikube.api.meta import is_deleting
 from minikube.api.patch import only_times_differ, starting_fields
 from minikube.api.resource import Json, Key
 from minikube.api.schema import validate_custom
-from minikube.apiserver.admission import Request
+from minikube.apiserver.options import Options
 from minikube.apiserver.registry import commit, definitions, deletion, drafts
-from minikube.apiserver.registry.request import Options, Target
+from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record, Stale
 
 # From the stored record, if any, to a draft and its managed fields. None leaves those to be worked out.
-Edit = Callable[[Record | None], tuple[Json, bytes | None]]
+Edit = Callable[[Record | None], Awaitable[tuple[Json, bytes | None]]]
 
 CREATED_BY_UPDATE = {
     *(built_in.ENDPOINTS, built_in.EVENTS, built_in.LEASES, built_in.LIMIT_RANGES, built_in.SERVICES),
@@ -36,7 +37,7 @@ UPDATED_ONLY_AT_A_REVISION = {
     *(built_in.MUTATING_WEBHOOK_CONFIGURATIONS, built_in.VALIDATING_WEBHOOK_CONFIGURATIONS),
     *(built_in.CSI_DRIVERS, built_in.RUNTIME_CLASSES),
 }
-PART_WARNINGS = {"resize": [stored_only("resize", "a running container keeps its limits; replace the pod")]}
+SUBRESOURCE_WARNINGS = {"resize": [stored_only("resize", "a running container keeps its limits; replace the pod")]}
 SET_BY_SERVER = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 
 
@@ -48,7 +49,7 @@ async def create(registry: Registry, target: Target, sent: Any, options: Options
 
 
 async def update(registry: Registry, target: Target, sent: Any, options: Options) -> tuple[Record, bool]:
-    def replace(record: Record | None) -> tuple[Json, None]:
+    async def replace(record: Record | None) -> tuple[Json, None]:
         new = drafts.draft(target, sent, record.object if record else None, options)
         if record:
             _check_same_object(target, new, record.object["metadata"]["uid"])
@@ -70,7 +71,10 @@ async def modify(
         record = await registry.find(target)
         if record is None and (target.subresource or not may_create):
             raise NotFound.of(target.resource, target.key.name)
-        new, managed = edit(record)
+        # A PUT or an apply may turn out to create the object, and /apply to change one that has just been created.
+        if (record is None) != (options.verb == "create"):
+            registry.authorize("patch" if record else "create", target, options)
+        new, managed = await edit(record)
         with suppress(Stale):
             if record is not None:
                 return await _update(registry, target, new, managed, record, options), False
@@ -80,31 +84,37 @@ async def modify(
 
 
 async def _create(registry: Registry, target: Target, new: Json, managed: bytes | None, options: Options) -> Record:
-    served, metadata = target.served, new["metadata"]
-    if served.definition and is_deleting(served.definition):
-        raise MethodNotAllowed("create not allowed while custom resource definition is terminating")
-    for field in SET_BY_SERVER:
-        metadata.pop(field, None)
-    sent_fields = metadata.pop("managedFields", None)
+    served = target.served
+    _check_definition(registry, target)
+    _clear_server_fields(new)
+    sent_fields = new["metadata"].pop("managedFields", None)
     if managed is None:
         managed = drafts.tracked(target, None, new, starting_fields(sent_fields, b""), options)
 
-    key = Key(target.key.namespace, metadata.get("name") or metadata.get("generateName", ""))
-    request = Request("CREATE", served.stored, key, new, None, "", options.warnings)
+    request = registry.request(
+        "CREATE", target, options, new, None, partial(drafts.redraft, registry, target, None, options)
+    )
+    request.key = _key_for(target, new)
     await registry.admission.mutate(request)
+    if request.object is not new:
+        new, request.key = request.object, _key_for(target, request.object)
+        _clear_server_fields(new)
+    metadata = new["metadata"]
     generated = "name" not in metadata and "generateName" in metadata
     if generated:
-        metadata["name"] = names.generate(key.name)
-        request.key = key = Key(key.namespace, metadata["name"])
+        metadata["name"] = names.generate(request.key.name)
+        request.key = _key_for(target, new)
     metadata |= {"uid": names.uid(), "creationTimestamp": clock.timestamp()}
     revision = metadata.pop("resourceVersion", None)
     served.rules.prepare_create(new)
-    target = Target(served, key)
-    await _validate(registry, target, request, options)
+    target = Target(served, request.key)
+    _validate(registry, target, new, None, options)
+    await registry.admission.validate(request)
 
+    _check_definition(registry, target)  # Again, since admission may have taken seconds.
     if revision and not options.dry_run:
         raise BadRequest("resourceVersion should not be set on objects to be created")
-    if registry.store.get(served.collection, key):
+    if registry.store.get(served.collection, target.key):
         raise Stale if generated else _exists(registry, target)
     async with registry.admission.within_quota(request):
         record = await commit.put(registry, target, new, managed, None, options)
@@ -115,21 +125,26 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
 async def _update(
     registry: Registry, target: Target, new: Json, managed: bytes | None, record: Record, options: Options
 ) -> Record:
-    served, old, metadata = target.served, target.served.up_to_date(record.object), new["metadata"]
-    if metadata.get("resourceVersion") not in (None, "0", str(record.revision)):
-        raise Conflict.of(target.resource, target.key.name)
-    metadata["resourceVersion"] = str(record.revision)
-    uid = metadata.get("uid", old["metadata"]["uid"])  # Another one is for validation to refuse.
-    metadata |= {field: old["metadata"][field] for field in SET_BY_SERVER if field in old["metadata"]} | {"uid": uid}
-    sent_fields = metadata.pop("managedFields", None)
+    served, old = target.served, target.served.up_to_date(record.object)
+    _keep_server_fields(target, new, old)
+    sent_fields = new["metadata"].pop("managedFields", None)
     if managed is None and not target.subresource:
-        # Before the server adds anything, such as a node port, which is then nobody's.
+        # Before the server adds anything, such as a node port, which then has no manager.
         managed = drafts.tracked(target, old, new, starting_fields(sent_fields, record.managed_fields), options)
 
-    request = Request("UPDATE", served.stored, target.key, new, old, target.subresource, options.warnings)
-    await registry.admission.mutate(request)
-    served.rules.prepare_update(new, old, _part(target))
-    await _validate(registry, target, request, options)
+    request = registry.request(
+        "UPDATE", target, options, new, old, partial(drafts.redraft, registry, target, old, options)
+    )
+    is_admitted = target.subresource == "scale"  # Already, as a Scale.
+    if not is_admitted:
+        await registry.admission.mutate(request)
+    if request.object is not new:
+        new = request.object
+        _keep_server_fields(target, new, old)
+    served.rules.prepare_update(new, old, _rules_subresource(target))
+    _validate(registry, target, new, old, options)
+    if not is_admitted:
+        await registry.admission.validate(request)
 
     changed = _share_unchanged(new, old)
     if managed is None:
@@ -146,25 +161,47 @@ async def _update(
     return written
 
 
-async def _validate(registry: Registry, target: Target, request: Request, options: Options) -> None:
-    served, new, old, part = target.served, request.object, request.old, _part(target)
-    if served.resource is built_in.SERVICES and not part:
+def _validate(registry: Registry, target: Target, new: Json, old: Json | None, options: Options) -> None:
+    served, subresource = target.served, _rules_subresource(target)
+    if served.resource is built_in.SERVICES and not subresource:
         registry.addresses.assign(new, old, options)
-    causes = served.rules.validate(new) if old is None else served.rules.validate_update(new, old, part)
+    causes = served.rules.validate(new) if old is None else served.rules.validate_update(new, old, subresource)
     if served.definition:
         causes += validate_custom(served.schema, served.show(new), old and served.show(old))
     if causes:
         raise Invalid.of(served.resource.kind, served.resource.group, new["metadata"].get("name", ""), causes)
-    if options.guard:
-        options.guard(request)
-        # Only a caller from outside has anybody to show a warning to.
-        options.warnings += PART_WARNINGS.get(part, ()) if part else served.rules.warnings(new)
-    await registry.admission.validate(request)
+    if options.wants_warnings:
+        options.warnings += SUBRESOURCE_WARNINGS.get(subresource, ()) if subresource else served.rules.warnings(new)
 
 
-def _part(target: Target) -> str:
-    """Scaling is an update of the whole object, though it is recorded and authorized apart."""
+def _rules_subresource(target: Target) -> str:
+    """To a kind's rules, scaling is an update of the whole object."""
     return "" if target.subresource == "scale" else target.subresource
+
+
+def _key_for(target: Target, new: Json) -> Key:
+    return Key(target.key.namespace, new["metadata"].get("name") or new["metadata"].get("generateName", ""))
+
+
+def _clear_server_fields(new: Json) -> None:
+    for field in SET_BY_SERVER:
+        new["metadata"].pop(field, None)
+
+
+def _keep_server_fields(target: Target, new: Json, old: Json) -> None:
+    metadata, before = new["metadata"], old["metadata"]
+    if metadata.get("resourceVersion") not in (None, "0", before["resourceVersion"]):
+        raise Conflict.of(target.resource, target.key.name)
+    metadata["resourceVersion"] = before["resourceVersion"]
+    uid = metadata.get("uid", before["uid"])  # Validation refuses a different one.
+    metadata |= {field: before[field] for field in SET_BY_SERVER if field in before} | {"uid": uid}
+
+
+def _check_definition(registry: Registry, target: Target) -> None:
+    if target.served.definition:
+        current = registry.store.get(built_in.CUSTOM_RESOURCE_DEFINITIONS.name, Key("", target.served.collection))
+        if current is None or is_deleting(current.object):
+            raise MethodNotAllowed("create not allowed while custom resource definition is terminating")
 
 
 def _check_same_object(target: Target, new: Json, uid: str) -> None:

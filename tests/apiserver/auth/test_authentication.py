@@ -16,7 +16,7 @@ def holder(auth, token):
 
 
 def issue(auth, account, **spec):
-    return auth.issue_token(ADMIN, account, {"spec": spec})["status"]["token"]
+    return auth.service_accounts.issue(account, {"spec": spec})["status"]["token"]
 
 
 def test_a_certificate_names_the_user_and_the_groups():

@@ -1,10 +1,10 @@
 import pytest
 
-from minikube.api.errors import Forbidden
 from minikube.api.meta import key_of
-from minikube.api.resources import PERSISTENT_VOLUMES, PODS
-from minikube.apiserver.auth import Attributes, User
+from minikube.api.resources import NODES, PERSISTENT_VOLUMES, PODS, SERVICE_ACCOUNTS
+from minikube.apiserver.auth import User
 
+MERGE = {"Content-Type": "application/merge-patch+json"}
 NODE = User("system:node:one", ("system:nodes", "system:authenticated"))
 
 
@@ -48,53 +48,57 @@ async def test_a_node_cannot_start_or_enter_pods_or_take_anothers_lease(can):
         assert not can(NODE, verb, target, "default", "web")
 
 
+@pytest.fixture
+def node(doors):
+    return doors.over_tls(NODE.name, "system:nodes")
+
+
 @pytest.mark.parametrize(
-    ("metadata", "spec", "complaint"),
+    ("name", "patch", "complaint"),
     [
-        ({"name": "two"}, {}, 'not allowed to modify node "two"'),
-        ({"name": "one"}, {"taints": [{"key": "a"}]}, "taints"),
-        ({"name": "one", "labels": {"node-restriction.kubernetes.io/safe": ""}}, {}, "labels"),
-        ({"name": "one", "labels": {"mkube.io/joined": "false"}}, {}, "labels"),
+        ("two", {}, 'not allowed to modify node "two"'),
+        ("one", {"spec": {"taints": [{"key": "a", "effect": "NoSchedule"}]}}, "taints"),
+        ("one", {"metadata": {"labels": {"node-restriction.kubernetes.io/safe": ""}}}, "labels"),
+        ("one", {"metadata": {"labels": {"mkube.io/joined": "false"}}}, "labels"),
     ],
 )
-async def test_a_node_may_change_only_some_of_itself(auth, metadata, spec, complaint):
-    request, old = (
-        Attributes(NODE, "update", "", "nodes", name=metadata["name"]),
-        {"metadata": {"name": "one"}, "spec": {}},
-    )
+async def test_a_node_may_change_only_some_of_itself(api, node, name, patch, complaint):
+    for each in ("one", "two"):
+        await api.create(NODES, {"metadata": {"name": each}})
+    harmless = {"metadata": {"labels": {"kubernetes.io/os": "linux", "a": "b"}}}
 
-    auth.admit(
-        request, {"metadata": {"name": "one", "labels": {"kubernetes.io/os": "linux", "a": "b"}}, "spec": {}}, old
-    )
-    with pytest.raises(Forbidden, match=complaint):
-        auth.admit(request, {"metadata": metadata, "spec": spec}, old)
+    allowed = await node.patch(NODES.path(name="one"), json=harmless, headers=MERGE)
+    refused = await node.patch(NODES.path(name=name), json=patch, headers=MERGE)
 
-
-@pytest.mark.parametrize(("verb", "subresource"), [("update", "status"), ("delete", ""), ("create", "eviction")])
-async def test_a_node_may_change_only_its_own_pods(auth, make_pod, verb, subresource):
-    def admit(pod):
-        auth.admit(Attributes(NODE, verb, "", "pods", subresource, *key_of(pod)), pod if subresource else None, pod)
-
-    admit(await make_pod("mine", "one"))
-    with pytest.raises(Forbidden):
-        admit(await make_pod("theirs", "two"))
+    assert (allowed.status_code, refused.status_code) == (200, 403)
+    assert complaint in refused.json()["message"]
 
 
-async def test_a_node_gets_tokens_only_for_its_own_pods(auth, account, make_pod):
+@pytest.mark.parametrize(("method", "subresource"), [("PATCH", "status"), ("DELETE", ""), ("POST", "eviction")])
+async def test_a_node_may_change_only_its_own_pods(node, make_pod, method, subresource):
+    def change(pod):
+        headers = MERGE if method == "PATCH" else {}
+        return node.request(method, PODS.path(*key_of(pod), subresource), json={}, headers=headers)
+
+    assert (await change(await make_pod("mine", "one"))).is_success
+    assert (await change(await make_pod("theirs", "two"))).status_code == 403
+
+
+async def test_a_node_gets_tokens_only_for_its_own_pods(node, make_pod):
     await make_pod("mine", "one")
     await make_pod("theirs", "two")
+    specs = [{"boundObjectRef": {"kind": "Pod", "name": name}} for name in ("mine", "theirs")] + [{}]
 
-    assert auth.issue_token(NODE, account, {"spec": {"boundObjectRef": {"kind": "Pod", "name": "mine"}}})["status"][
-        "token"
-    ]
-    for spec in ({}, {"boundObjectRef": {"kind": "Pod", "name": "theirs"}}):
-        with pytest.raises(Forbidden):
-            auth.issue_token(NODE, account, {"spec": spec})
+    replies = [await node.post(SERVICE_ACCOUNTS.path("default", "app", "token"), json={"spec": s}) for s in specs]
+
+    assert [reply.status_code for reply in replies] == [201, 403, 403]
 
 
-async def test_a_node_that_registers_itself_cannot_pass_for_one_beside_the_volumes(auth):
-    node = {"metadata": {"name": "one", "labels": {"mkube.io/machine": "3f9c", "a": "b"}}, "spec": {}}
+async def test_a_node_that_registers_itself_cannot_pass_for_one_beside_the_volumes(node):
+    labels = {"mkube.io/machine": "3f9c", "a": "b"}
 
-    auth.admit(Attributes(NODE, "create", "", "nodes"), node, None)
+    made = await node.post(NODES.path(), json={"metadata": {"name": "one", "labels": labels}})
+    generated = await node.post(NODES.path(), json={"metadata": {"generateName": "one"}})
 
-    assert node["metadata"]["labels"] == {"a": "b", "mkube.io/joined": "true"}
+    assert made.json()["metadata"]["labels"] == {"a": "b", "mkube.io/joined": "true"}
+    assert generated.status_code == 403

@@ -103,3 +103,20 @@ async def test_a_local_review_cannot_ask_about_another_namespace(auth):
 
     with pytest.raises(BadRequest):
         auth.review(JO, LOCAL_SUBJECT_ACCESS_REVIEWS, {"metadata": {"namespace": "default"}, "spec": spec})
+
+
+async def test_a_rehearsal_sees_the_bindings_that_its_file_changes(api, doors, store):
+    await api.create(ROLE_BINDINGS, binding("ClusterRole", "admin"))
+    given_up = {
+        "apiVersion": ROLES.api_version,
+        "kind": "RoleBinding",
+        **binding("ClusterRole", "admin"),
+        "subjects": [],
+    }
+    after = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
+    jo, revision = doors.over_tls(JO.name, *JO.groups), store.revision
+
+    reply = await jo.post("/apply", json={"apiVersion": "v1", "kind": "List", "items": [given_up, after]})
+
+    assert (reply.json()["message"][:8], reply.status_code, store.revision) == ("object 2", 403, revision)
+    assert (await jo.post("/apply", json=after)).status_code == 200
