@@ -91,6 +91,7 @@ def _pause() -> BuiltinImage:
 def _host() -> BuiltinImage:
     python, folders = HostPython(), ["/usr"]
     folders += [f"/{name}" for name in _SYSTEM if os.path.isdir(f"/{name}") and not os.path.islink(f"/{name}")]
+    folders += filter(os.path.ismount, ["/usr/local"])  # An overlay of /usr does not show what is mounted beneath it.
     for folder in python.folders:
         if not any(map(folder.is_relative_to, folders)):
             folders.append(str(folder))

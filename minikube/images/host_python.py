@@ -14,6 +14,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+_CONDA_CA_BUNDLE = "ssl/cert.pem"
 _LAUNCHERS = Path("/opt/python/bin")  # For a Python in /usr, which may lack the name `python`.
 
 
@@ -64,9 +65,9 @@ class HostPython:
             (target := root / path.relative_to("/")).parent.mkdir(parents=True, exist_ok=True)
             return target
 
-        for program in filter(_is_outside_usr, [self._interpreter, *self._scripts()]):
-            with suppress(FileNotFoundError):  # Deleted since it was installed.
-                shutil.copy(program, in_image(program))
+        for file in filter(_is_outside_usr, [self._interpreter, *self._scripts(), self._base / _CONDA_CA_BUNDLE]):
+            if file.is_file():
+                shutil.copy(file, in_image(file))
         # A script's first line may use any of these names, and reach the prefix through a link.
         names = {"python", "python3", self._versioned_name, Path(sys.executable).name}
         links = {
