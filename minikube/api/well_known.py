@@ -19,6 +19,7 @@ TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 ACCOUNT_NAME = "kubernetes.io/service-account.name"
 INGRESS_CLASS = "kubernetes.io/ingress.class"
+SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 DEFAULT_INGRESS_CLASS = "ingressclass.kubernetes.io/is-default-class"
 DEFAULT_STORAGE_CLASS = "storageclass.kubernetes.io/is-default-class"
 

@@ -55,7 +55,9 @@ def _network_lacks() -> Iterator[Lack]:
 
     needs = {}
     if nftables.program() is None:
-        problem = "nft is missing, so Services have no working address and NetworkPolicy is not enforced"
+        problem = (
+            "nft is missing, so Services have no working address and pods that a NetworkPolicy selects get no traffic"
+        )
         yield Lack("nft", problem, "sudo apt-get install nftables", False)
         needs["nft is missing"] = "sudo apt-get install nftables"
     if not (shutil.which("slirp4netns") or shutil.which("pasta")):

@@ -1,13 +1,13 @@
-"""Why an Ingress does not serve: its class, its certificate, or a Service behind it."""
+"""Why an Ingress does not serve: its class, its annotations, its certificate, or a Service behind it."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from minikube.api.meta import annotations_of
-from minikube.api.resources import INGRESS_CLASSES, SECRETS, SERVICES
-from minikube.api.well_known import INGRESS_CLASS
+from minikube.api.ingresses import by_host, class_of, is_canary, is_ours, unenforced
+from minikube.api.meta import key_of
+from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SECRETS, SERVICES
 from minikube.diagnose import services
 from minikube.diagnose.finding import Finding, command, listed, perhaps
 from minikube.diagnose.scene import Scene, is_new
@@ -18,20 +18,39 @@ if TYPE_CHECKING:
 
 async def examine(scene: Scene, ingress: Ingress) -> list[Finding]:
     findings = []
+    if is_ours(ingress, await scene.all(INGRESS_CLASSES)):
+        findings += await _annotations(scene, ingress)
     for route, backend in _backends(ingress):
         findings += [each.via(ingress, f"cannot serve {route}") for each in await _backend(scene, ingress, backend)]
     for name in filter(None, (tls.get("secretName") for tls in ingress["spec"].get("tls", ()))):
         if (secret := await scene.named(SECRETS, name, ingress)) is None:
-            cure = f"make it, of type kubernetes.io/tls{perhaps(name, await scene.beside(ingress, SECRETS))}"
-            findings.append(Finding(f'the Secret "{name}" does not exist', cure).via(ingress, "has no certificate"))
+            fix = f"make it, of type kubernetes.io/tls{perhaps(name, await scene.beside(ingress, SECRETS))}"
+            findings.append(Finding(f'the Secret "{name}" does not exist', fix).via(ingress, "has no certificate"))
         elif not secret.get("data", {}).keys() >= {"tls.crt", "tls.key"}:
-            cure = f"make it again with {command(f'create secret tls {name} --cert=FILE --key=FILE', ingress)}"
+            fix = f"make it again with {command(f'create secret tls {name} --cert=FILE --key=FILE', ingress)}"
             cause = f'the Secret "{name}" lacks tls.crt or tls.key'
-            findings.append(Finding(cause, cure).via(ingress, "has no certificate"))
-    if complaint := await scene.message(ingress, "InvalidPath", "UnsupportedBackend"):
-        findings.append(Finding(complaint, "correct that rule", benign=True).via(ingress, "was warned about"))
+            findings.append(Finding(cause, fix).via(ingress, "has no certificate"))
+    if message := await scene.message(ingress, "InvalidPath", "UnsupportedBackend"):
+        findings.append(Finding(message, "correct that rule", benign=True).via(ingress, "was warned about"))
     if not ingress.get("status", {}).get("loadBalancer", {}).get("ingress"):
-        findings.append((await _unclaimed(scene, ingress)).via(ingress, "has no address"))
+        findings.append((await _without_controller(scene, ingress)).via(ingress, "has no address"))
+    return findings
+
+
+async def _annotations(scene: Scene, ingress: Ingress) -> list[Finding]:
+    classes, hosts = await scene.all(INGRESS_CLASSES), by_host(ingress)
+    sharing = [each for host in hosts for each in await scene.where(INGRESSES, by_host, host) if is_ours(each, classes)]
+    others = {key_of(each): each for each in sharing if key_of(each) != key_of(ingress)}
+    fix = "correct or remove the annotation, or install the controller that it is meant for"
+    findings = [Finding(str(guard), fix).via(ingress, "answers 503") for guard in unenforced(ingress)]
+    for other in others.values():
+        for guard in unenforced(other):
+            if guard.whole_host:
+                cause = Finding(str(guard), fix).via(other, "guards the whole host")
+                findings.append(cause.via(ingress, "answers 503"))
+    if is_canary(ingress) and all(map(is_canary, others.values())):
+        fix = "make an Ingress with the same host and path that is no canary, or remove the canary annotations"
+        findings.append(Finding("it is a canary with no main Ingress", fix).via(ingress, "serves nothing"))
     return findings
 
 
@@ -47,23 +66,21 @@ def _backends(ingress: Ingress) -> Iterator[tuple[str, IngressServiceBackend]]:
 async def _backend(scene: Scene, ingress: Ingress, backend: IngressServiceBackend) -> list[Finding]:
     name = backend["name"]
     if (service := await scene.named(SERVICES, name, ingress)) is None:
-        cure = (
-            f"make it in this namespace, or correct the backend{perhaps(name, await scene.beside(ingress, SERVICES))}"
-        )
-        return [Finding(f'the Service "{name}" does not exist', cure)]
+        fix = f"make it in this namespace, or correct the backend{perhaps(name, await scene.beside(ingress, SERVICES))}"
+        return [Finding(f'the Service "{name}" does not exist', fix)]
     wanted = backend.get("port", {}).get("number") or backend.get("port", {}).get("name")
     ports = service["spec"].get("ports", ())
     if any(wanted in (port["port"], port.get("name")) for port in ports):
         return await services.examine(scene, service)
     offered = listed(f"{port['port']} ({port['name']})" if port.get("name") else port["port"] for port in ports)
-    cure = "name the Service's own port in the backend, not its targetPort"
-    return [Finding(f'the Service "{name}" has no port {wanted}; it has: {offered}', cure)]
+    fix = "name the Service's own port in the backend, not its targetPort"
+    return [Finding(f'the Service "{name}" has no port {wanted}; it has: {offered}', fix)]
 
 
-async def _unclaimed(scene: Scene, ingress: Ingress) -> Finding:
-    name = annotations_of(ingress).get(INGRESS_CLASS) or ingress["spec"].get("ingressClassName")
+async def _without_controller(scene: Scene, ingress: Ingress) -> Finding:
+    name = class_of(ingress)
     classes = [each["metadata"]["name"] for each in await scene.all(INGRESS_CLASSES)]
-    cure = f"set ingressClassName to a class whose controller runs; there are: {listed(classes)}"
+    fix = f"set ingressClassName to a class whose controller runs; there are: {listed(classes)}"
     if name and name not in (*classes, "nginx"):  # mkube stands in for nginx.
-        return Finding(f'the IngressClass "{name}" does not exist', cure)
-    return Finding("no Ingress controller has taken it", cure, benign=is_new(ingress))
+        return Finding(f'the IngressClass "{name}" does not exist', fix)
+    return Finding("no Ingress controller has taken it", fix, benign=is_new(ingress))

@@ -11,7 +11,7 @@ from minikube.api import pods
 from minikube.api.meta import condition_of, controller_of, is_deleting, is_true, labels_of
 from minikube.api.resources import NODES
 from minikube.api.wording import plural
-from minikube.diagnose import confinement, containers, deletion, placement, references
+from minikube.diagnose import confinement, containers, deletion, placement, policies, references
 from minikube.diagnose.finding import Finding, listed
 from minikube.diagnose.scene import Scene, is_new
 
@@ -55,6 +55,8 @@ async def _cause(scene: Scene, pod: Pod) -> Finding | None:
         return None
     if not name:
         return await placement.examine_unbound(scene, pod)
+    if blocked := not pods.is_finished(pod) and await policies.why_blocked(scene, pod):
+        return blocked
     if reason := pods.phase(pod) == "Failed" and pod["status"].get("reason"):
         cure = next((cure for begun, cure in FAILURES.items() if reason.startswith(begun)), "remove that obstacle")
         message = pod["status"].get("message", "")

@@ -1,4 +1,4 @@
-"""Why a Service leads nowhere: its selector, its pods, its ports, or a NetworkPolicy."""
+"""Why a Service does not answer: its selector, its pods, its ports, or a NetworkPolicy."""
 
 from __future__ import annotations
 
@@ -10,17 +10,16 @@ from typing import TYPE_CHECKING, Any
 from minikube.api.meta import condition_of, key_of, labels_of
 from minikube.api.pods import find_port, is_active, is_ready, lasting_containers
 from minikube.api.resource import Resource
-from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, NETWORK_POLICIES, PODS, STATEFUL_SETS
-from minikube.api.selectors import from_label_selector, from_labels
+from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, PODS, STATEFUL_SETS
+from minikube.api.selectors import from_labels
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.informer import by_label
-from minikube.diagnose import pods, workloads
+from minikube.diagnose import pods, policies, workloads
 from minikube.diagnose.finding import Finding, listed
 from minikube.diagnose.scene import Scene, is_new, is_recent
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, Service, ServicePort
-    from minikube.api.types.networking import NetworkPolicy
 
 PODS_COMPARED = 100
 SERVING: tuple[Resource[Any], ...] = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)
@@ -38,8 +37,13 @@ async def examine(scene: Scene, service: Service) -> list[Finding]:
     findings = []
     if not (spec.get("publishNotReadyAddresses") or any(map(is_ready, selected))):
         findings = [each.via(service, "has no ready endpoints") for each in await pods.examine_all(scene, selected)]
+    else:
+        blocked = [pod for pod in selected if await policies.why_blocked(scene, pod)]
+        findings = [
+            each.via(service, "has endpoints that get no traffic") for each in await pods.examine_all(scene, blocked)
+        ]
     for port in spec.get("ports", ()):
-        if finding := _wrong_port(scene, service, port, selected) or await _shut_by_policy(scene, port, selected):
+        if finding := _wrong_port(scene, service, port, selected) or await policies.why_closed(scene, port, selected):
             findings.append(finding.via(service, f"leads nowhere on port {port['port']}"))
     if spec.get("type") == "LoadBalancer" and not service.get("status", {}).get("loadBalancer", {}).get("ingress"):
         findings.append((await _without_address(scene, service)).via(service, "has no external address"))
@@ -62,23 +66,23 @@ async def _selects_nothing(scene: Scene, service: Service, selector: Mapping[str
                 return await workloads.examine(scene, workload)
     wanted = str(from_labels(selector))
 
-    def nearness(pod: Pod) -> float:
+    def similarity(pod: Pod) -> float:
         own = {key: value for key, value in labels_of(pod).items() if key in selector}
         return SequenceMatcher(None, wanted, str(from_labels(own or labels_of(pod)))).ratio()
 
     candidates = list(islice(filter(is_active, await scene.beside(service, PODS)), PODS_COMPARED))
     evidence = []
-    if (nearest := max(candidates, key=nearness, default=None)) and nearness(nearest) > 0.6:
+    if (nearest := max(candidates, key=similarity, default=None)) and similarity(nearest) > 0.6:
         evidence.append(f"the nearest is pod/{key_of(nearest).name}, with {from_labels(labels_of(nearest))}")
-    cure = "make spec.selector agree with the labels of the pods, which must be in the same namespace"
-    return [Finding(f"its selector {wanted} matches no pod", cure, tuple(evidence))]
+    fix = "make spec.selector agree with the labels of the pods, which must be in the same namespace"
+    return [Finding(f"its selector {wanted} matches no pod", fix, tuple(evidence))]
 
 
 async def _without_address(scene: Scene, service: Service) -> Finding:
     if balancer := service["spec"].get("loadBalancerClass"):
         return Finding(f'no controller of the loadBalancerClass "{balancer}" has taken it', "run one, or drop that")
-    if complaint := await scene.message(service):
-        return Finding(complaint, "choose another port, or free that one")
+    if message := await scene.message(service):
+        return Finding(message, "choose another port, or free that one")
     return Finding("no load balancer has taken it", "run one, or use type NodePort", benign=is_new(service))
 
 
@@ -86,7 +90,7 @@ def _wrong_port(scene: Scene, service: Service, port: ServicePort, selected: Seq
     target, protocol = port.get("targetPort", port["port"]), port.get("protocol", "TCP")
     declared = {number: name for pod in selected for number, name in _declared(pod, protocol)}
     probed = {number for pod in selected for number in _probed(pod) if protocol == "TCP"}
-    offered = _worded(probed | declared.keys(), declared)
+    offered = _port_list(probed | declared.keys(), declared)
     targets = [(pod, number) for pod in selected if (number := find_port(pod["spec"], target, protocol))]
     if not targets:
         cause = f'its targetPort "{target}" is the name of no {protocol} port of its pods, which have: {offered}'
@@ -94,30 +98,30 @@ def _wrong_port(scene: Scene, service: Service, port: ServicePort, selected: Seq
     pod, number = max(targets, key=lambda each: is_ready(each[0]))
     if number in probed or service["spec"].get("clusterIP") == "None":  # A headless one's clients choose their port.
         return None
-    if protocol == "TCP" and is_ready(pod) and (heard := scene.listeners(pod)) is not None:
-        return _unheard(pod, number, heard, declared)
-    # A program may listen on a port without declaring it, so only pods that declare some are held to them.
+    if protocol == "TCP" and is_ready(pod) and (listening := scene.listeners(pod)) is not None:
+        return _not_listening(pod, number, listening, declared)
+    # A program may listen on a port without declaring it, so only pods that declare some are checked against them.
     if number in declared or not all(any(c.get("ports") for c in lasting_containers(p["spec"])) for p in selected):
         return None
     cause = f"its targetPort {target} is no {protocol} port of its pods, which have: {offered}"
     return Finding(cause, "set targetPort to the port that the program listens on, and declare it as a containerPort")
 
 
-def _unheard(pod: Pod, number: int, heard: Mapping[int, bool], names: Mapping[int, str]) -> Finding | None:
-    if heard.get(number):
+def _not_listening(pod: Pod, number: int, listening: Mapping[int, bool], names: Mapping[int, str]) -> Finding | None:
+    if listening.get(number):
         return None
-    if number in heard:
+    if number in listening:
         return Finding(f"its pods listen on port {number} only at localhost", "have the program listen on 0.0.0.0")
     return Finding(
         f"nothing listens on its targetPort {number}",
         "set targetPort to the port that the program listens on",
-        (f"pod/{key_of(pod).name} listens on: {_worded(heard, names)}",),
-        benign=not heard and is_recent((condition_of(pod, "Ready") or {}).get("lastTransitionTime")),
+        (f"pod/{key_of(pod).name} listens on: {_port_list(listening, names)}",),
+        benign=not listening and is_recent((condition_of(pod, "Ready") or {}).get("lastTransitionTime")),
         origin=repr(labels_of(pod)),
     )
 
 
-def _worded(numbers: Iterable[int], names: Mapping[int, str]) -> str:
+def _port_list(numbers: Iterable[int], names: Mapping[int, str]) -> str:
     return listed(f"{number} ({names[number]})" if names.get(number) else number for number in sorted(numbers))
 
 
@@ -129,42 +133,9 @@ def _declared(pod: Pod, protocol: str) -> Iterator[tuple[int, str]]:
 
 
 def _probed(pod: Pod) -> Iterator[int]:
-    """If nothing answered on one of these, the pod itself would be unwell."""
+    """If nothing answered on one of these, the pod itself would fail its probe."""
     for container in lasting_containers(pod["spec"]):
         for probe in (container.get("readinessProbe", {}), container.get("livenessProbe", {})):
             action = probe.get("httpGet") or probe.get("tcpSocket") or probe.get("grpc")
             if action and (number := find_port(pod["spec"], action["port"])):
                 yield number
-
-
-async def _shut_by_policy(scene: Scene, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
-    """Only a port that is closed to everybody is surely a fault."""
-    names: set[str] = set()
-    for pod in selected:
-        isolating = [
-            policy
-            for policy in await scene.beside(pod, NETWORK_POLICIES)
-            if "Ingress" in policy["spec"].get("policyTypes", ())
-            and from_label_selector(policy["spec"].get("podSelector", {})).matches(labels_of(pod))
-        ]
-        if not isolating or any(_admits(policy, pod, port) for policy in isolating):
-            return None
-        names.update(key_of(policy).name for policy in isolating)
-    target = port.get("targetPort", port["port"])
-    cause = f"the NetworkPolicy {listed(sorted(names))} lets nobody reach port {target} of its pods"
-    return Finding(cause, "add an ingress rule for the pods' port, which is the Service's targetPort")
-
-
-def _admits(policy: NetworkPolicy, pod: Pod, port: ServicePort) -> bool:
-    protocol = port.get("protocol", "TCP")
-    target = find_port(pod["spec"], port.get("targetPort", port["port"]), protocol) or 0
-    for rule in policy["spec"].get("ingress", ()):
-        for allowed in rule.get("ports") or [{"protocol": protocol}]:
-            first = find_port(pod["spec"], allowed.get("port", target), protocol)
-            if (
-                allowed.get("protocol", "TCP") == protocol
-                and first
-                and first <= target <= allowed.get("endPort", first)
-            ):
-                return True
-    return False

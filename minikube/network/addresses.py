@@ -1,9 +1,12 @@
-"""Checking and spelling addresses, by the plan in `api.address_plan`."""
+"""Checking and formatting addresses, by the plan in `api.address_plan`."""
 
+from collections.abc import Iterable
 from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network
+from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_address
 
 from minikube.api.address_plan import DNS_SERVER, DOMAIN, FAKE_RANGE, GATEWAY, POD_RANGE
+
+Network = IPv4Network | IPv6Network
 
 
 @lru_cache(maxsize=8192)
@@ -14,6 +17,13 @@ def is_real(address: str) -> bool:
     except ValueError:
         return False
     return not (parsed in FAKE_RANGE or parsed.is_loopback or parsed.is_unspecified)
+
+
+def is_among(address: str, ranges: Iterable[Network]) -> bool:
+    """A listener on `::` sees an IPv4 client as ::ffff:a.b.c.d. Raises ValueError if `address` is none."""
+    parsed = ip_address(address)
+    client = getattr(parsed, "ipv4_mapped", None) or parsed
+    return any(client in each for each in ranges)
 
 
 def node_subnet(pod_cidr: str) -> IPv4Network | None:

@@ -12,9 +12,10 @@ from dataclasses import dataclass
 from ipaddress import IPv4Network
 
 from minikube.api.address_plan import API_PORT, GATEWAY
+from minikube.client import relay
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
-from minikube.network import relay, sockets, wiring
+from minikube.network import sockets, wiring
 from minikube.network.addresses import reachable
 from minikube.network.dns.server import DnsServer
 from minikube.network.egress import Egress
@@ -47,7 +48,7 @@ class MachineNetwork:
         self._gateway = netns
         self._settings = settings
         self._nodes: dict[str, NodeNetwork] = {}
-        self._shared = Shared(context, netns)
+        self._shared = Shared(context, netns, PolicyEnforcer(context.named("network-policy")))
         self._no_rules = ""  # Why nftables cannot be used, if it cannot.
         self._dns = DnsServer(context.named("dns"), netns)
         self._egress = Egress(netns)
@@ -116,9 +117,9 @@ class MachineNetwork:
     async def remove(self, name: str) -> None:
         subnet = self._subnet(name)
         self._nodes.pop(name, None)
-        if self._shared.proxy and self._shared.enforcer:
+        self._shared.enforcer.remove(name)
+        if self._shared.proxy:
             self._shared.proxy.remove(name)
-            self._shared.enforcer.remove(name)
         if subnet and subnet not in map(self._subnet, self._nodes):
             await wiring.unwire_node(self._gateway, subnet)
 
@@ -154,7 +155,8 @@ class MachineNetwork:
             except (NetworkError, OSError) as error:
                 self._no_rules = f"{error}; it needs nftables 1.0 and Linux 5.11 with the nf_tables modules"
             else:
-                self._shared.proxy, self._shared.enforcer = services, PolicyEnforcer(self._context)
+                self._shared.proxy = services
+        self._shared.enforcer.nft_problem = self._no_rules
         self._shared.wired.set()
 
     def _servers(self) -> dict[str, DnsServer | IngressServer]:
@@ -163,13 +165,14 @@ class MachineNetwork:
     def _parts(self) -> dict[str, Part]:
         context, shared, settings = self._context, self._shared, self._settings
         parts: dict[str, Part] = {name: server.run for name, server in self._servers().items()}
-        if shared.proxy and shared.enforcer:
+        parts["NetworkPolicy"] = shared.enforcer.run
+        if shared.proxy:
             exposure = Exposure(context.named("service-controller"), self._gateway, settings.address)
-            parts |= {"Services": shared.proxy.run, "node ports": exposure.run, "NetworkPolicy": shared.enforcer.run}
+            parts |= {"Services": shared.proxy.run, "node ports": exposure.run}
             if settings.egress:
                 parts["egress"] = self._egress.run
         else:
-            parts["NetworkPolicy"] = lambda: warn_unenforced(context.named("network-policy"), self._no_rules)
+            parts["policy warnings"] = lambda: warn_unenforced(context.named("network-policy"), self._no_rules)
         if self._tunnel:
             parts["the tunnel"] = self._tunnel.run
         return parts

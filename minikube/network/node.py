@@ -28,13 +28,13 @@ FIRST_POD, LAST_POD = 2, 254
 
 @dataclass
 class Shared:
-    """What the nodes of one machine have in common. Without nftables there is no proxy and no enforcer."""
+    """What the nodes of one machine have in common. Without nftables there is no proxy."""
 
     context: Context
     gateway: str
+    enforcer: PolicyEnforcer
     wired: asyncio.Event = field(default_factory=asyncio.Event)
     proxy: ServiceProxy | None = None
-    enforcer: PolicyEnforcer | None = None
 
 
 class NodeNetwork:
@@ -63,20 +63,25 @@ class NodeNetwork:
             self._addresses = {uid: address for address, uid in reported.items() if address not in wired.values()}
             self._addresses |= wired
             self._latest = max((address.packed[3] for address in self._addresses.values()), default=LAST_POD)
-            if shared.proxy and shared.enforcer:
+            await shared.enforcer.add(self._name, self._netns, self._addresses)
+            if shared.proxy:
                 await shared.proxy.add(self._name, own, self._netns)
-                await shared.enforcer.add(self._name, self._netns, self._addresses)
         return own
 
     async def attach(self, pod_uid: str, netns: str) -> str:
         assert self.subnet, "the node has not started"
         if pod_uid not in self._addresses:
             self._addresses[pod_uid] = self._free_address(self.subnet)
-        address = self._addresses[pod_uid]
+        address, enforcer = self._addresses[pod_uid], self._shared.enforcer
         with _explained(f"cannot link the pod to node {self._name}"):
-            if self._shared.enforcer:  # First, so that an isolated pod is never open.
-                await self._shared.enforcer.sync(self._name)
+            await enforcer.sync(self._name)  # First, so that an isolated pod is never open.
+            if reason := enforcer.why_blocked(self._name, address):
+                if await wiring.is_wired(netns):  # It has been running since before the daemon started.
+                    return str(address)
+                raise NetworkError(reason)
             await wiring.wire_pod(self._netns, str(self.subnet[1]), netns, address, pod_uid)
+            if enforcer.why_blocked(self._name, address):  # A policy came meanwhile, and wiring undid its block.
+                await enforcer.sync(self._name)
         return str(address)
 
     async def detach(self, pod_uid: str) -> None:

@@ -9,22 +9,25 @@ LONGEST, MOST_REPEATS = 1024, 100_000
 
 
 class Pattern:
-    def __init__(self, text: str) -> None:
-        """Raises ValueError. Case is ignored."""
+    def __init__(self, text: str, *, ignore_case: bool = True) -> None:
+        """Raises ValueError."""
         import regex
 
         counts = re.findall(r"\{\s*(\d+)", text)  # Compiling unrolls these.
         if len(text) > LONGEST or math.prod(max(int(count), 1) for count in counts) > MOST_REPEATS:
             raise ValueError("the regular expression is too large")
         try:
-            self._compiled = regex.compile(text, regex.IGNORECASE)
+            self._compiled = regex.compile(text, regex.IGNORECASE if ignore_case else 0)
         except Exception as error:  # Its parser also fails with KeyError, RecursionError and others.
             raise ValueError(f"invalid regular expression: {error}") from None
 
     def search(self, subject: str) -> Sequence[str] | None:
         """The match and its groups. One that takes too long is no match."""
         try:
-            found = self._compiled.search(subject, timeout=MATCH_SECONDS)
+            return self.search_or_time_out(subject)
         except TimeoutError:
             return None
+
+    def search_or_time_out(self, subject: str) -> Sequence[str] | None:
+        found = self._compiled.search(subject, timeout=MATCH_SECONDS)
         return (found[0], *found.groups("")) if found else None

@@ -1,7 +1,7 @@
 """Who is linked to whom: pods to their node, and nodes to the gateway, each by a routed veth pair."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from ipaddress import IPv4Address, IPv4Network
 
@@ -62,16 +62,26 @@ async def unwire_node(gateway: str, subnet: IPv4Network) -> None:
 async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid: str) -> None:
     """The link's alias, the pod's uid, is how a later run knows whose address this is."""
     near = End(DOWNLINKS + pod.packed[3], f"pod{pod.packed[3]}", node)
-    if UPLINK not in await links.existing(netns):
+    if not await is_wired(netns):
         with opened(netns) as fd:
             await links.apply(node_netns, links.delete(near.index), links.veth(near, End(UPLINK, "eth0", str(pod)), fd))
     await links.apply(
         node_netns,
         links.up(near.index, alias=uid),
         links.neighbour(near.index, str(pod)),
-        links.route(IPv4Network(pod), near.index, via=str(pod)),
+        _route_to(pod),
     )
     await links.apply(netns, links.without_ipv6(UPLINK), *_way_out(str(pod), node))
+
+
+async def is_wired(netns: str) -> bool:
+    return UPLINK in await links.existing(netns)
+
+
+async def block_pods(node_netns: str, block: Iterable[IPv4Address], unblock: Iterable[IPv4Address]) -> None:
+    """Without nftables. A pod with no route to it cannot send either, since its node checks each packet's source."""
+    dead_ends = (links.dead_end(IPv4Network(pod), UNREACHABLE) for pod in block)
+    await links.apply(node_netns, *dead_ends, *map(_route_to, unblock))
 
 
 async def unwire_pod(node_netns: str, pod: IPv4Address) -> None:
@@ -85,6 +95,10 @@ def opened(netns: str) -> Iterator[int]:
         yield fd
     finally:
         os.close(fd)
+
+
+def _route_to(pod: IPv4Address) -> bytes:
+    return links.route(IPv4Network(pod), DOWNLINKS + pod.packed[3], via=str(pod))
 
 
 def _way_out(own: str, router: str) -> list[bytes]:

@@ -54,7 +54,7 @@ def test_flags_are_remembered_and_a_running_cluster_refuses_other_ones(new_clust
     assert "fake-1" in cluster.kubectl("get", "nodes")
 
 
-def test_without_nft_pods_run_and_up_and_status_say_that_services_are_off(new_cluster):
+def test_without_nft_services_are_off_and_pods_run_unless_a_policy_selects_them(new_cluster):
     nft = os.path.realpath(shutil.which("nft"))
     hidden = ("unshare", "--mount", "sh", "-c", f'mount --bind /dev/null {nft} && exec "$@"', "sh", *MKUBE)
     cluster = replace(new_cluster(up=False), launcher=hidden)
@@ -64,6 +64,16 @@ def test_without_nft_pods_run_and_up_and_status_say_that_services_are_off(new_cl
         assert "Services: off, because the program nft is missing; install the package nftables" in warned
     cluster.mkube("apply", "-f", "-", input=web(replicas=1))
     until(lambda: ready_pods(cluster, "web", 1))
+
+    policy = "{apiVersion: networking.k8s.io/v1, kind: NetworkPolicy, metadata: {name: deny}, spec: {podSelector: {}}}"
+    cluster.mkube("apply", "-f", "-", input=policy)
+    cluster.mkube("apply", "-f", "-", input=web("later", replicas=1))
+    for app in ("web", "later"):
+        until(lambda: "deny cannot be enforced" in cluster.mkube("why", f"deployment/{app}", check=False).stdout)  # noqa: B023
+    until(lambda: ready_pods(cluster, "web", 0) == {})
+
+    cluster.mkube("delete", "networkpolicy", "deny")
+    until(lambda: ready_pods(cluster, "web", 1) and ready_pods(cluster, "later", 1))
 
 
 def test_signals_that_the_caller_ignores_are_ignored_by_neither_daemon_nor_pods(new_cluster):

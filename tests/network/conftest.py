@@ -1,7 +1,9 @@
 import socket
 
+import httpx
 import pytest
 
+from tests.network.ingress_lab import IngressLab, to
 from tests.network.lab import Lab
 
 
@@ -25,3 +27,18 @@ async def new_lab(context, start):
 @pytest.fixture
 async def lab(new_lab):
     return await new_lab()
+
+
+@pytest.fixture
+async def empty(new_lab):
+    lab = await new_lab(1)
+    async with httpx.AsyncClient(base_url=lab.network.ingress_url, verify=False, trust_env=False) as http:
+        yield IngressLab(lab, http)
+
+
+@pytest.fixture
+async def site(empty):
+    await empty.backend("web")
+    await empty.ingress("web", defaultBackend=to("web"))
+    await empty.serves("any", "/", "web")
+    return empty

@@ -34,8 +34,8 @@ async def query(host, name, type_="A", *, tcp=False, **options):
             line.send(len(wire).to_bytes(2) + wire if tcp else wire)
             async with asyncio.timeout(3):
                 return dns.message.from_wire((await loop.sock_recv(line, 65535))[2 * tcp :], one_rr_per_rrset=True)
-    except ConnectionRefusedError:
-        raise AssertionError("kube-dns is not there yet") from None
+    except (ConnectionRefusedError, TimeoutError):
+        raise AssertionError("kube-dns does not answer yet") from None
 
 
 def outcome(reply):
@@ -173,6 +173,18 @@ async def test_the_corefile_is_live(lab, client):
 
     await lab.api.delete(CONFIG_MAPS, defaults.CORE_DNS)
     await resolves(client, f"kubernetes.{SVC}", "A", "10.96.0.1")
+
+
+async def test_what_restricts_answers_is_enforced_or_refuses_them_all(lab, client):
+    text = "cluster.local {\n kubernetes {\n pods verified\n }\n}\n"
+    text += "corp {\n acl {\n block\n }\n hosts {\n 203.0.113.3 db.corp\n }\n}"
+    await lab.api.patch(CONFIG_MAPS, defaults.CORE_DNS, {"data": {"Corefile": text}})
+
+    assert "acl is not supported, so its block refuses" in await lab.event("UnsupportedDirective")
+    await resolves(client, "db.corp", "A", "REFUSED")
+    await resolves(client, "10-244-1-2.default.pod.cluster.local", "A", client.address)
+    await resolves(client, "10-244-1-2.kube-system.pod.cluster.local", "A", "NXDOMAIN")
+    await resolves(client, "203-0-113-9.default.pod.cluster.local", "A", "NXDOMAIN")
 
 
 async def test_a_loop_is_detected_and_the_next_server_is_used(lab, client, monkeypatch):

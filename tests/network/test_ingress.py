@@ -8,123 +8,17 @@ from contextlib import closing, suppress
 
 import httpx
 import pytest
-import uvicorn
 
 from minikube.api.resource import Key
 from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SECRETS
 from minikube.network import sockets
+from minikube.network.leader import lead
+from tests.network.ingress_lab import IngressLab, to
 from tests.support.clusters import program, run
+from tests.support.in_process import stop
 from tests.support.waiting import eventually
 
 REWRITE = "nginx.ingress.kubernetes.io/rewrite-target"
-
-
-def app_named(name):
-    """Describes each request, but for /stream, which echoes its body piece by piece, and WebSockets."""
-
-    async def app(scope, receive, send):
-        if scope["type"] == "websocket":
-            await receive()
-            await send({"type": "websocket.accept"})
-            await send({"type": "websocket.send", "text": (await receive())["text"].upper()})
-            await receive()
-            return
-        if scope["path"] == "/stream":
-            await send({"type": "http.response.start", "status": 200})
-        body, more = hashlib.sha256(), True
-        while more:
-            piece = await receive()
-            body.update(data := piece.get("body", b""))
-            more = piece.get("more_body", False)
-            if scope["path"] == "/stream":
-                await send({"type": "http.response.body", "body": data, "more_body": more})
-        if scope["path"] != "/stream":
-            target = (scope["raw_path"] + b"?" + scope["query_string"]).decode().removesuffix("?")
-            headers = {key.decode(): value.decode() for key, value in scope["headers"]}
-            seen = {
-                "name": name,
-                "target": target,
-                "headers": headers,
-                "body": body.hexdigest(),
-                "from": scope["client"],
-            }
-            text = json.dumps(seen).encode()
-            await send(
-                {"type": "http.response.start", "status": 200, "headers": [(b"content-length", b"%d" % len(text))]}
-            )
-            await send({"type": "http.response.body", "body": text})
-
-    return app
-
-
-class Site:
-    def __init__(self, lab, http):
-        self.lab, self.http = lab, http
-
-    async def backend(self, name, raw=None):
-        """A pod, and the Service named by the first word of its name. `raw` is a handler in place of uvicorn."""
-        pod = await self.lab.pod(name, serve=())
-        listener = await sockets.listen(("0.0.0.0", 80), netns=pod.netns)
-        if raw:
-            server = await asyncio.start_server(raw, sock=listener)
-        else:
-            config = uvicorn.Config(app_named(name), ws="wsproto", log_config=None, proxy_headers=False)
-            config.load()
-            state = uvicorn.server.ServerState()
-            server = await asyncio.get_running_loop().create_server(
-                lambda: config.http_protocol_class(config, state, {}), sock=listener
-            )
-        self.lab.resources.enter_context(closing(server))
-        if "-" not in name:
-            await self.lab.service(name, ports=[{"name": "http", "port": 80}])
-        return pod
-
-    async def ingress(self, name, *rules, annotations=None, **spec):
-        """Each rule is (host, path, path type, Service)."""
-        if rules:
-            spec["rules"] = [
-                {"host": host, "http": {"paths": [{"path": path, "pathType": kind, "backend": to(service)}]}}
-                for host, path, kind, service in rules
-            ]
-        metadata = {"namespace": "default", "name": name, "annotations": annotations or {}}
-        await self.lab.api.create(INGRESSES, {"metadata": metadata, "spec": spec})
-
-    async def serves(self, host, path, expected):
-        async def check():
-            response = await self.http.get(path, headers={"Host": host})
-            assert (response.json()["name"] if response.is_success else response.status_code) == expected, (host, path)
-
-        await eventually(check, within=10)
-
-    async def connect(self):
-        reader, writer = await asyncio.open_connection("127.0.0.1", self.lab.network.ingress_ports[0])
-        self.lab.resources.enter_context(closing(writer))
-        return reader, writer
-
-    async def send(self, data):
-        """All that comes back, until the connection is closed."""
-        reader, writer = await self.connect()
-        writer.write(data)
-        return await asyncio.wait_for(reader.read(), 10)
-
-
-def to(service):
-    return {"service": {"name": service, "port": {"name": "http"} if service == "b" else {"number": 80}}}
-
-
-@pytest.fixture
-async def empty(new_lab):
-    lab = await new_lab(1)
-    async with httpx.AsyncClient(base_url=lab.network.ingress_url, verify=False, trust_env=False) as http:
-        yield Site(lab, http)
-
-
-@pytest.fixture
-async def site(empty):
-    await empty.backend("web")
-    await empty.ingress("web", defaultBackend=to("web"))
-    await empty.serves("any", "/", "web")
-    return empty
 
 
 async def test_hosts_paths_and_defaults(empty):
@@ -183,6 +77,29 @@ async def test_classes_and_status(empty):
     await eventually(lambda: ours_are("mkube"))
 
 
+async def test_only_the_status_that_mkube_wrote_is_cleared_also_after_a_restart(new_lab):
+    lab = await new_lab(0, controllers=False)
+    edge, here = IngressLab(lab, None), {"ingress": [{"ip": "127.0.0.1"}]}
+
+    async def shows(name, expected):
+        assert (await lab.api.get(INGRESSES, Key("default", name)))["status"]["loadBalancer"] == expected
+
+    await edge.ingress("theirs", defaultBackend=to("web"), ingressClassName="traefik")
+    theirs = await lab.api.patch(
+        INGRESSES, Key("default", "theirs"), {"status": {"loadBalancer": here}}, subresource="status"
+    )
+    await edge.ingress("moved", defaultBackend=to("web"), ingressClassName="nginx")
+    first_run = asyncio.create_task(lead(lab.context, "127.0.0.1"))
+    await eventually(lambda: shows("moved", here))
+    await stop([first_run])
+    await lab.api.patch(INGRESSES, Key("default", "moved"), {"spec": {"ingressClassName": "traefik"}})
+
+    lab.start(lead(lab.context, "127.0.0.2"))
+
+    await eventually(lambda: shows("moved", {}))
+    assert await lab.api.get(INGRESSES, Key("default", "theirs")) == theirs
+
+
 async def test_an_external_name_backend_is_reported_even_if_it_comes_later(empty):
     await empty.ingress("web", defaultBackend=to("far"))
     await empty.serves("any.test", "/", 503)
@@ -197,9 +114,9 @@ async def test_rewrites_keep_the_query_and_cannot_make_headers(site):
     await site.ingress("groups", ("g.test", "/app(/|$)(.*)", kind, "web"), annotations={REWRITE: "/$2"})
     await site.ingress("plain", ("p.test", "/app", "Prefix", "web"), annotations={REWRITE: "/ HTTP/1.1\r\nEvil: 1"})
     await site.ingress("broken", ("b.test", "/(", kind, "web"), annotations={REWRITE: "/"})
-    await site.ingress("more", ("m.test", "/", kind, "web"), annotations={"nginx.ingress.kubernetes.io/auth-url": "x"})
+    await site.ingress("more", ("m.test", "/", kind, "web"), annotations={"nginx.ingress.kubernetes.io/affinity": "x"})
     assert "the path /( is not served" in await site.lab.event("InvalidPath")
-    assert "auth-url is not supported" in await site.lab.event("UnsupportedAnnotation")
+    assert "affinity is not supported" in await site.lab.event("UnsupportedAnnotation")
 
     for host, path, target in [
         ("g.test", "/app/new/page?x=1", "/new/page?x=1"),
@@ -214,6 +131,7 @@ async def test_rewrites_keep_the_query_and_cannot_make_headers(site):
 
 async def test_forwarding_headers_are_ours_and_connections_are_reused(site):
     forged = {"Host": "app.test:8080", "X-Forwarded-For": "1.2.3.4", "X-Forwarded-Proto": "https", "Cookie": "a=b"}
+    forged |= {"X_Real_IP": "1.2.3.4", "X-Forwarded-Scheme": "https"}
 
     first, second = [(await site.http.get("/", headers=forged)).json() for _ in range(2)]
 
@@ -229,6 +147,7 @@ async def test_forwarding_headers_are_ours_and_connections_are_reused(site):
             "x-forwarded-port": "8080",
         }.items()
     )
+    assert not first["headers"].keys() & {"x_real_ip", "x-forwarded-scheme"}
     assert first["from"] == second["from"]
     assert first["from"][0] == "10.244.0.2"
 

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from minikube.api.resource import Key
-from minikube.api.resources import NETWORK_POLICIES, NODES, SERVICES
+from minikube.api.resources import NODES, SERVICES
 from minikube.network import node as node_module
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import nftables
@@ -107,9 +107,7 @@ async def test_without_nft_pods_run_and_the_rest_is_said_to_be_off(new_lab, monk
     monkeypatch.setattr(nftables, "program", lambda: None)
     lab = await new_lab(egress=True)
     a, b = await lab.pod("a", 1), await lab.pod("b", 2)
-    await lab.api.create(NETWORK_POLICIES, {"metadata": {"namespace": "default", "name": "deny"}, "spec": {}})
 
     assert await a.who(b.address, 80) == "b"
     assert lab.network.off.keys() == {"Services", "NetworkPolicy", "egress"}
     assert "install the package nftables" in lab.network.off["Services"]
-    assert "nft is missing" in await lab.event("NotEnforced")

@@ -1,4 +1,5 @@
 import asyncio
+import socket
 from itertools import product
 
 import pytest
@@ -6,7 +7,10 @@ import yaml
 
 from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES, NETWORK_POLICIES, PODS
-from tests.network.lab import SILENCE, datagram
+from minikube.network import sockets
+from minikube.network.errors import NetworkError
+from minikube.network.kernel import nftables
+from tests.network.lab import REFUSED, SILENCE, datagram
 from tests.network.test_dns import resolves
 from tests.support.waiting import eventually
 
@@ -144,3 +148,73 @@ async def test_a_policy_deleted_while_the_daemon_was_dead_is_lifted(lab):
     await lab.start_daemon()
 
     await a.reaches(b.address, 80, "b")
+
+
+async def test_a_pod_that_is_deleted_by_force_stays_isolated_while_it_runs(lab):
+    doomed, other = await lab.pod("doomed", 1), await lab.pod("other", 2, namespace="elsewhere")
+    await create(lab, "{policyTypes: [Egress]}")
+    await doomed.reaches(other.address, 80, SILENCE)
+
+    await lab.api.delete(PODS, Key("default", "doomed"), grace_seconds=0)
+    await lab.pod("later", 1)  # By now the node's rules have been made anew.
+    assert await doomed.who(other.address, 80, within=0.5) == SILENCE
+
+    await lab.stop_daemon()
+    await lab.start_daemon()
+    assert await doomed.who(other.address, 80, within=0.5) == SILENCE
+
+
+@pytest.fixture(params=["missing", "failing"])
+async def broken_nft(request, new_lab, monkeypatch):
+    """A lab whose nft is missing from the start, or refuses all rules once the nodes are up."""
+    if request.param == "missing":
+        monkeypatch.setattr(nftables, "program", lambda: None)
+    lab = await new_lab()
+    if request.param == "failing":
+        monkeypatch.setattr(nftables, "program", lambda: "false")
+    return lab
+
+
+async def test_without_rules_a_selected_pod_is_cut_off_until_the_policy_goes(broken_nft):
+    lab = broken_nft
+    db, web, client = await lab.pod("db", 1), await lab.pod("web", 1), await lab.pod("client", 2)
+
+    await create(lab, "{podSelector: {matchLabels: {app: db}}}")
+
+    assert "the NetworkPolicy policy cannot be enforced" in await lab.event("NetworkBlocked")
+    for sender, receiver in ((web, db), (client, db), (db, web), (db, client)):
+        with await sockets.listen(("0.0.0.0", 99), socket.SOCK_DGRAM, netns=receiver.netns) as inbox:
+            (await lab.udp(sender, receiver.address, 99)).send(b"one way")
+            assert await sender.who(receiver.address, 80, within=0.3) in (REFUSED, SILENCE)
+            with pytest.raises(BlockingIOError):
+                inbox.recv(100, socket.MSG_DONTWAIT)
+    assert await client.who(web.address, 80) == "web"
+    with pytest.raises(NetworkError, match=r"cannot be enforced: .*nft"):
+        await lab.pod("db-2", 2)
+    await lab.api.patch(PODS, Key("default", "web"), {"metadata": {"labels": {"app": "db"}}})
+    await web.reaches(client.address, 80, SILENCE)
+
+    await lab.api.delete(NETWORK_POLICIES, Key("default", "policy"))
+
+    await client.reaches(db.address, 80, "db")
+    await web.reaches(client.address, 80, "client")
+
+
+async def test_a_block_outlasts_a_restart_and_ends_when_nft_is_installed(new_lab, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(nftables, "program", lambda: None)
+        lab = await new_lab()
+        db, client = await lab.pod("db", 1), await lab.pod("client", 2, namespace="elsewhere")
+        await create(lab, "{}")
+        assert "get no traffic: the program nft is missing" in await lab.event("NotEnforced")
+        await db.reaches(client.address, 80, SILENCE)
+        await lab.stop_daemon()
+        await lab.start_daemon()
+        assert await lab.networks[1].attach(db.uid, db.netns) == db.address
+        assert await db.who(client.address, 80, within=0.3) == SILENCE
+        await lab.stop_daemon()
+
+    await lab.start_daemon()
+
+    assert await db.who(client.address, 80) == "client"
+    assert await client.who(db.address, 80, within=0.3) == SILENCE

@@ -267,6 +267,47 @@ async def test_a_load_balancer_keeps_to_its_source_ranges_class_and_address(new_
         assert await MACHINE.who(address, port) == REFUSED
 
 
+async def test_the_source_ranges_annotation_acts_as_the_field_which_overrides_it(lab):
+    await lab.pod("web")
+    await lab.service("web", type="LoadBalancer", ports=[{"port": 8080, "targetPort": 80}])
+    for annotated, field, expected in (
+        ("203.0.113.0/24, 127.0.0.0/8", None, "web"),
+        ("203.0.113.0/24", None, REFUSED),
+        ("203.0.113.0/24", ["127.0.0.1/32"], "web"),
+    ):
+        annotations = {"service.beta.kubernetes.io/load-balancer-source-ranges": annotated}
+        patch = {"metadata": {"annotations": annotations}, "spec": {"loadBalancerSourceRanges": field}}
+        await lab.api.patch(SERVICES, Key("default", "web"), patch)
+        await MACHINE.reaches("127.0.0.1", 8080, expected)
+
+
+async def test_another_balancers_address_is_left_alone_and_keeps_to_the_source_ranges(lab):
+    client, key = await lab.pod("web"), Key("default", "web")
+    await lab.service("web", type="LoadBalancer", ports=[{"port": 8080, "targetPort": 80}])
+    await eventually(lambda: balancer_address(lab, "web"))
+    status = {"loadBalancer": {"ingress": [{"ip": "203.0.113.5"}]}}
+    await lab.api.patch(SERVICES, key, {"status": status}, subresource="status")
+    await client.reaches("203.0.113.5", 8080, "web")
+
+    await lab.stop_daemon()
+    await lab.start_daemon()
+
+    for allowed, expected in (("192.0.2.0/24", SILENCE), ("10.0.0.0/8", "web")):
+        await lab.api.patch(SERVICES, key, {"spec": {"loadBalancerSourceRanges": [allowed]}})
+        await client.reaches("203.0.113.5", 8080, expected)
+    assert await balancer_address(lab, "web") == "203.0.113.5"
+
+
+async def test_a_service_of_another_proxy_is_left_to_it(lab):
+    client, address = await lab.pod("web"), (await lab.service("web"))["clusterIP"]
+    await client.reaches(address, 80, "web")
+
+    labels = {"service.kubernetes.io/service-proxy-name": "other"}
+    await lab.api.patch(SERVICES, Key("default", "web"), {"metadata": {"labels": labels}})
+
+    await client.reaches(address, 80, REFUSED)
+
+
 async def test_a_relay_carries_much_data_and_a_half_close(lab):
     async def count(reader, writer):
         writer.write(b"%d" % len(await reader.read()))

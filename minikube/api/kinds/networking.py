@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from minikube.api import names, resources
+from minikube.api import ingresses, names, resources
 from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, abridged, at, joined, label_selector
 from minikube.api.kinds.core.services import check_ingress_points, ingress_points
@@ -100,6 +100,14 @@ def ingress_warnings(ingress: Field) -> Iterator[str]:
     for backend in (spec["defaultBackend"], *(path["backend"] for path in paths)):
         if "resource" in backend:
             yield stored_only(backend["resource"].path, "the built-in controller routes only to Services")
+    # An IngressClass of any name may have the built-in controller, but only these are likely to.
+    built_in = ingresses.class_of(ingress.value) in ("", "mkube", "nginx")
+    for guard in ingresses.unenforced(ingress.value):
+        if built_in or guard.annotation.startswith(ingresses.NGINX):
+            yield f"{guard}: if the built-in controller serves this Ingress, {guard.effect}"
+    for name, expected in ingresses.ignored(ingress.value) if built_in else ():
+        advice = f"give {expected}" if expected else "the built-in controller ignores it"
+        yield stored_only(ingress["metadata"]["annotations"].key(name).path, advice)
 
 
 def _hosts(ingress: Ingress) -> str:

@@ -11,7 +11,7 @@ from minikube.network.patterns import Pattern
 
 NAME = re.compile(r"\.|(?:[a-z0-9_-]{1,63}\.)+")
 MACHINE_RESOLVERS = "/etc/resolv.conf"
-# These have no bearing on answers.
+# These change no answer.
 HARMLESS = {"errors", "health", "ready", "prometheus", "loop", "reload", "log", "debug", "pprof"}
 HARMLESS_OPTIONS = {
     "forward": {"max_concurrent", "max_fails", "expire", "health_check", "policy", "prefer_udp"},
@@ -24,7 +24,7 @@ HARMLESS_OPTIONS = {
 class Kubernetes:
     zones: list[str]
     ttl: int = 5
-    pods: bool = False
+    pods: str = "disabled"
     fallthrough: list[str] = field(default_factory=list)
 
 
@@ -40,7 +40,7 @@ class Hosts:
 @dataclass
 class Forward:
     zone: str
-    upstreams: list[tuple[str, int]]  # None at all means the machine's resolvers.
+    upstreams: list[tuple[str, int]]  # Empty means the machine's resolvers.
     exceptions: list[str] = field(default_factory=list)
     force_tcp: bool = False
 
@@ -70,12 +70,13 @@ class Server:
     forwards: list[Forward] = field(default_factory=list)
     cache_seconds: int = 0
     rotate: bool = False
+    refuses_all: bool = False
 
 
 @dataclass
 class Config:
     servers: dict[str, Server] = field(default_factory=dict)  # By zone.
-    ignored: list[str] = field(default_factory=list)  # A sentence for each thing that is not acted on.
+    ignored: list[str] = field(default_factory=list)  # A message for each thing that is not acted on.
 
     def server_for(self, name: str) -> Server | None:
         zone = zone_of(name, self.servers)
@@ -148,6 +149,12 @@ def _configure(config: Config, server: Server, zones: list[str], directive: Dire
             return
         case ["loadbalance"] | ["loadbalance", "round_robin"]:
             server.rotate = True
+        case ["acl" | "view" | "firewall" as name, *_]:  # These restrict who gets answers.
+            server.refuses_all = True
+            config.ignored.append(
+                f"Corefile line {directive.line}: {name} is not supported, so its block refuses all queries"
+            )
+            return
         case [name, *_]:
             if name not in HARMLESS:
                 config.ignore(directive)
@@ -160,9 +167,8 @@ def _kubernetes_option(kubernetes: Kubernetes, words: list[str]) -> bool:
     match words:
         case ["ttl", seconds]:
             kubernetes.ttl = _seconds(seconds)
-        case ["pods", mode]:
-            kubernetes.pods = mode != "disabled"
-            return mode in ("insecure", "disabled")
+        case ["pods", "disabled" | "insecure" | "verified" as mode]:
+            kubernetes.pods = mode
         case ["fallthrough", *zones]:
             kubernetes.fallthrough = _names(zones) or ["."]
         case _:

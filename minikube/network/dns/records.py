@@ -14,24 +14,28 @@ from minikube.client.informer import Informer
 from minikube.network.services.catalog import by_service, cluster_ip
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Namespace, Service
+    from minikube.api.types.core import Namespace, Pod, Service
     from minikube.api.types.discovery import Endpoint, EndpointSlice
 
 
 class Record(NamedTuple):
     type: str
-    data: str  # As a zone file spells it.
+    data: str  # As in a zone file.
 
 
 def by_cluster_ip(service: Service) -> tuple[str | None]:
     return (cluster_ip(service),)
 
 
+def by_pod_ip(pod: Pod) -> tuple[tuple[str, str | None]]:
+    return ((pod["metadata"]["namespace"], pod.get("status", {}).get("podIP")),)
+
+
 def by_address(endpoint_slice: EndpointSlice) -> set[str]:
     return {address for address, _ in _ready(endpoint_slice)}
 
 
-def authority(zone: str, ttl: int) -> Record:
+def soa_record(zone: str, ttl: int) -> Record:
     return Record("SOA", f"ns.dns.{zone} hostmaster.{zone} 1 7200 1800 86400 {ttl}")
 
 
@@ -42,8 +46,9 @@ class ClusterRecords:
     services: Informer[Service]
     slices: Informer[EndpointSlice]
     namespaces: Informer[Namespace]
+    pods: Informer[Pod]
 
-    def forward(self, name: str, zone: str, *, pods: bool) -> list[Record] | None:
+    def forward(self, name: str, zone: str, *, pods: str) -> list[Record] | None:
         match name.removesuffix(zone).split(".")[:-1]:
             case []:
                 return [Record("NS", f"ns.dns.{zone}")]
@@ -55,8 +60,10 @@ class ClusterRecords:
                 return [Record("A", DNS_SERVICE)]
             case [namespace, "svc" | "pod"] if self.namespaces.get(Key("", namespace)):
                 return []
-            case [dashed, namespace, "pod"] if pods and self.namespaces.get(Key("", namespace)):
-                return [Record("A", address)] if (address := _ipv4(dashed.replace("-", "."))) else None
+            case [dashed, namespace, "pod"] if pods != "disabled" and self.namespaces.get(Key("", namespace)):
+                address = _ipv4(dashed.replace("-", "."))
+                known = pods == "insecure" or self.pods.index(by_pod_ip)[namespace, address]
+                return [Record("A", address)] if address and known else None
             case [*prefix, service_name, namespace, "svc"]:
                 service = self.services.get(key := Key(namespace, service_name))
                 return (list(self._under_service(service, key, prefix, zone)) or None) if service else None

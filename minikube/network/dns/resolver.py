@@ -21,7 +21,7 @@ from dns.rcode import FORMERR, NOERROR, NOTIMP, NXDOMAIN, REFUSED, SERVFAIL
 from minikube.api.address_plan import DOMAIN, POD_RANGE, SERVICE_RANGE
 from minikube.network.dns.config import Config, Hosts, Kubernetes, Server, zone_of
 from minikube.network.dns.forwarder import Answer, Forwarder
-from minikube.network.dns.records import ClusterRecords, Record, authority, reversed_address
+from minikube.network.dns.records import ClusterRecords, Record, reversed_address, soa_record
 
 HEADER_BYTES, PLAIN_UDP_BYTES, LARGEST_UDP_BYTES = 12, 512, 4096
 LONGEST_CHAIN = 8
@@ -36,7 +36,7 @@ class Resolver:
     counts: Counter[tuple[str, str, str]]
 
     async def respond(self, wire: bytes, protocol: str) -> bytes | None:
-        """None for what deserves no reply."""
+        """None if it gets no reply."""
         if len(wire) < HEADER_BYTES or int.from_bytes(wire[2:4]) & dns.flags.QR:
             return None
         try:
@@ -60,7 +60,7 @@ class Resolver:
             return None
 
     async def _resolve(self, name: str, type_: str, steps_left: int) -> Answer:
-        if (server := self.config.server_for(name)) is None:
+        if (server := self.config.server_for(name)) is None or server.refuses_all:
             return Answer(REFUSED)
         if not steps_left or self.forwarder.is_own_probe(name):
             return Answer(SERVFAIL)
@@ -69,7 +69,7 @@ class Resolver:
             answer = await self._look_up(server, rewritten, type_)
             if rewritten != name:
                 answer = replace(answer, records=[_renamed(rrset, rewritten, name) for rrset in answer.records])
-        except dns.exception.DNSException:  # A rewrite or an object spelt a name that DNS cannot carry.
+        except dns.exception.DNSException:  # A rewrite or an object gave a name that DNS cannot carry.
             return Answer(SERVFAIL)
         is_alias = answer.authoritative and answer.records and answer.records[0].rdtype == dns.rdatatype.CNAME
         if is_alias and type_ != "CNAME":
@@ -96,17 +96,17 @@ class Resolver:
         else:
             zone = domain if zone == "." else zone
             records = self.cluster.forward(name, zone, pods=settings.pods)
-        if records is None and zone_of(name, settings.fallthrough) and not _is_ours(name):
+        if records is None and zone_of(name, settings.fallthrough) and not _is_cluster_address(name):
             return None
-        start = authority(domain, settings.ttl)
+        soa = soa_record(domain, settings.ttl)
         if records is not None and name == zone:
-            records.append(start)
+            records.append(soa)
         answer = _select(name, type_, records, settings.ttl)
         if not answer.records:
-            answer.authority = _rrsets(zone, [start], settings.ttl)
+            answer.authority = _rrsets(zone, [soa], settings.ttl)
         elif type_ == "SRV":
             for target in {record.data.split()[-1] for record in records or () if record.type == "SRV"}:
-                found = self.cluster.forward(target, zone, pods=False)
+                found = self.cluster.forward(target, zone, pods="disabled")
                 answer.additional += _select(target, "A", found, settings.ttl).records
         return answer
 
@@ -116,12 +116,12 @@ def _reply(query: dns.message.Message, answer: Answer, *, rotate: bool) -> dns.m
     reply.set_rcode(answer.code if answer.code < 16 else SERVFAIL)
     if answer.authoritative:
         reply.flags |= dns.flags.AA
-    reply.answer = [each for rrset in answer.records for each in _singly(rrset, rotate=rotate)]
+    reply.answer = [each for rrset in answer.records for each in _one_record_each(rrset, rotate=rotate)]
     reply.authority, reply.additional = answer.authority, answer.additional
     return reply
 
 
-def _singly(rrset: dns.rrset.RRset, *, rotate: bool) -> Iterator[dns.rrset.RRset]:
+def _one_record_each(rrset: dns.rrset.RRset, *, rotate: bool) -> Iterator[dns.rrset.RRset]:
     """Truncation drops whole sets, which would leave nothing for a client that never tries TCP, such as older musl."""
     for rdata in random.sample(list(rrset), len(rrset)) if rotate else rrset:
         yield dns.rrset.from_rdata(rrset.name, rrset.ttl, rdata)
@@ -152,7 +152,7 @@ def _from_hosts(hosts: Hosts, name: str, type_: str) -> Answer | None:
     return None if zone_of(name, hosts.fallthrough) else Answer(SERVFAIL)
 
 
-def _is_ours(reverse_name: str) -> bool:
+def _is_cluster_address(reverse_name: str) -> bool:
     """No other server can know the name of one of the cluster's addresses, so asking would only waste time."""
     address = reversed_address(reverse_name)
     return address is not None and any(IPv4Address(address) in network for network in (POD_RANGE, SERVICE_RANGE))

@@ -11,7 +11,7 @@ from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from minikube.api.address_plan import DNS_SERVER
-from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, NAMESPACES, SERVICES
+from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, NAMESPACES, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.protocol import Scope
@@ -108,7 +108,8 @@ class DnsServer(asyncio.DatagramProtocol):
         from minikube.network.dns.resolver import Resolver
 
         informer = self._context.informer
-        cluster = ClusterRecords(await informer(SERVICES), await informer(ENDPOINT_SLICES), await informer(NAMESPACES))
+        services, slices = await informer(SERVICES), await informer(ENDPOINT_SLICES)
+        cluster = ClusterRecords(services, slices, await informer(NAMESPACES), await informer(PODS))
         forwarder = Forwarder(self._gateway, self._report_loop)
         self._resolver = self._resolver or Resolver(self._config, cluster, forwarder, self.queries)
         return self._resolver
@@ -121,8 +122,8 @@ class DnsServer(asyncio.DatagramProtocol):
             self._warn("InvalidCorefile", f"{error}; the last valid configuration stays in force")
             return
         self._resolver = None
-        for sentence in self._config.ignored[:10]:
-            self._warn("UnsupportedDirective", sentence)
+        for message in self._config.ignored[:10]:
+            self._warn("UnsupportedDirective", message)
 
     def _report_loop(self, upstream: namespaces.Address) -> None:
         self._warn(

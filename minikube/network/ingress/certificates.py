@@ -8,32 +8,28 @@ from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
+from minikube.api.ingresses import is_ours
 from minikube.api.resource import Key
 from minikube.client.events import Recorder
 from minikube.client.informer import Informer
 from minikube.client.kubeconfig import present
-from minikube.network.ingress.classes import is_ours
-from minikube.network.ingress.routes import by_host, host_patterns, oldest_first
+from minikube.network.ingress.routes import host_patterns, oldest_first, secrets_by_host
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Secret
     from minikube.api.types.networking import Ingress, IngressClass
 
 
-def secrets_by_host(ingress: Ingress) -> dict[str, str]:
-    """An entry that names no hosts covers those of the rules."""
-    entries = [tls for tls in ingress["spec"].get("tls", ()) if tls.get("secretName")]
-    return {host: tls["secretName"] for tls in reversed(entries) for host in tls.get("hosts") or by_host(ingress)}
-
-
-def choosing_context(
+def sni_context(
     ingresses: Informer[Ingress], classes: Informer[IngressClass], secrets: Informer[Secret], events: Recorder
 ) -> ssl.SSLContext:
-    """A context that hands each handshake on to the one for the host that it names."""
+    """A context that picks the certificate for the host that each handshake names."""
 
     def context_for(host: str) -> ssl.SSLContext:
         for pattern in host_patterns(host):
-            for ingress in oldest_first(i for i in ingresses.index(secrets_by_host)[pattern] if is_ours(i, classes)):
+            for ingress in oldest_first(
+                i for i in ingresses.index(secrets_by_host)[pattern] if is_ours(i, classes.all())
+            ):
                 key = Key(ingress["metadata"]["namespace"], secrets_by_host(ingress)[pattern])
                 secret = secrets.get(key)
                 data = secret.get("data", {}) if secret else {}

@@ -7,9 +7,10 @@ from typing import cast
 import httptools
 
 from minikube.network.ingress import messages
+from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.exchange import Exchange
 from minikube.network.ingress.messages import LARGEST_HEAD, Headers, Origin, Request
-from minikube.network.ingress.router import Refusal, Router
+from minikube.network.ingress.router import Router
 from minikube.network.ingress.upstream import Pool
 
 IDLE_SECONDS = 60
@@ -76,10 +77,10 @@ class Connection(asyncio.Protocol):
                 data = self._upgrading(data[upgrade.args[0] :])
             except httptools.HttpParserError as error:
                 cause = error.__context__
-                self.refuse(cause if isinstance(cause, Refusal) else Refusal(400, "the request is not valid HTTP"))
+                self.refuse(cause if isinstance(cause, HttpError) else HttpError(400, "the request is not valid HTTP"))
                 return
         if self._unparsed > LARGEST_HEAD:
-            self.refuse(Refusal(431, f"the request's head is over {LARGEST_HEAD} bytes"))
+            self.refuse(HttpError(431, f"the request's head is over {LARGEST_HEAD} bytes"))
 
     def _upgrading(self, rest: bytes) -> bytes:
         """What is left to parse."""
@@ -117,7 +118,7 @@ class Connection(asyncio.Protocol):
     def on_body(self, data: bytes) -> None:
         self._unparsed = 0
         if exchange := self._receiving:
-            exchange.send(messages.chunk(data) if exchange.request.chunked else data)
+            exchange.send_body(data)
 
     def on_message_complete(self) -> None:
         exchange, self._receiving = self._receiving, None
@@ -151,10 +152,10 @@ class Connection(asyncio.Protocol):
             self._close_after(IDLE_SECONDS)
             self.regulate()
 
-    def refuse(self, refusal: Refusal) -> None:
+    def refuse(self, error: HttpError) -> None:
         current = self._exchanges[0] if self._exchanges else None
         if not self._ending and not (current and current.response.started):
-            self.write(messages.refusal(refusal, with_body=current is None or current.request.method != b"HEAD"))
+            self.write(messages.error_response(error, with_body=current is None or current.request.method != b"HEAD"))
         self._end()
 
     def _end(self) -> None:

@@ -3,9 +3,10 @@
 import asyncio
 from typing import Protocol
 
-from minikube.network.ingress.messages import IDEMPOTENT, Origin, Request
+from minikube.network.ingress.errors import HttpError
+from minikube.network.ingress.messages import IDEMPOTENT, Origin, Request, chunk
 from minikube.network.ingress.response import BadResponse, Response
-from minikube.network.ingress.router import Refusal, Router
+from minikube.network.ingress.router import Router
 from minikube.network.ingress.upstream import Pool, Upstream
 from minikube.runtime.namespaces import Address
 
@@ -22,7 +23,7 @@ class Client(Protocol):
 
     def finish(self, *, keep_alive: bool) -> None: ...
 
-    def refuse(self, refusal: Refusal) -> None: ...
+    def refuse(self, error: HttpError) -> None: ...
 
 
 class Exchange:
@@ -38,6 +39,7 @@ class Exchange:
         # The request so far. A short one is kept after sending, in case it has to be sent again elsewhere.
         self._kept: list[bytes] = []
         self._size = 0
+        self._body_bytes = self._max_body_bytes = 0
         self._loop = asyncio.get_running_loop()
         self._last_heard = 0.0  # From either side.
         self._watchdog: asyncio.TimerHandle | None = None
@@ -48,13 +50,15 @@ class Exchange:
 
     def start(self, router: Router) -> None:
         try:
-            destination = router.route(self.request.host, self.request.path.decode(errors="surrogateescape"))
-        except Refusal as refusal:
-            self._client.refuse(refusal)
+            self._endpoints, path, route = router.route(self.request, self._client.origin)
+        except HttpError as error:
+            self._client.refuse(error)
             return
-        self._endpoints, path, timeout_seconds = destination
+        self._max_body_bytes = route.max_body_bytes
+        if self._refuse_large_body(self.request.content_length or self._body_bytes):
+            return
         self._last_heard = self._loop.time()
-        self._watch(timeout_seconds)
+        self._watch(route.timeout_seconds)
         if self.request.modern and self.request.values.get(b"expect", b"").lower() == b"100-continue":
             self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._kept.insert(0, self.request.forwarded(path, self._client.origin))
@@ -62,6 +66,11 @@ class Exchange:
             self._send_to(upstream)
         else:
             self._connecting = asyncio.create_task(self._connect())
+
+    def send_body(self, data: bytes) -> None:
+        self._body_bytes += len(data)
+        if not self._refuse_large_body(self._body_bytes):
+            self.send(chunk(data) if self.request.chunked else data)
 
     def send(self, data: bytes) -> None:
         self._size += len(data)
@@ -83,7 +92,7 @@ class Exchange:
         try:
             self._client.write(self.response.feed(data))
         except BadResponse:
-            self._client.refuse(Refusal(502, "the endpoint's answer is not valid HTTP"))
+            self._client.refuse(HttpError(502, "the endpoint's answer is not valid HTTP"))
             return
         if self.response.complete:
             self._finish()
@@ -100,10 +109,15 @@ class Exchange:
             self._client.write(self.response.ending())
             self._finish()
         else:
-            self._client.refuse(Refusal(502, "the endpoint closed the connection without an answer"))
+            self._client.refuse(HttpError(502, "the endpoint closed the connection without an answer"))
 
     def upstream_busy(self) -> None:
         self._client.regulate()
+
+    def _refuse_large_body(self, size: int) -> bool:
+        if too_large := 0 < self._max_body_bytes < size:
+            self._client.refuse(HttpError(413, f"the request's body is over {self._max_body_bytes} bytes"))
+        return too_large
 
     async def _connect(self) -> None:
         while self._endpoints:
@@ -115,7 +129,7 @@ class Exchange:
                 self._send_to(upstream)
                 self._client.regulate()
                 return
-        self._client.refuse(Refusal(502, "no endpoint accepted the connection"))
+        self._client.refuse(HttpError(502, "no endpoint accepted the connection"))
 
     def _send_to(self, upstream: Upstream) -> None:
         self.upstream, upstream.user = upstream, self
@@ -126,9 +140,9 @@ class Exchange:
         if (left := self._last_heard + timeout_seconds - self._loop.time()) > 0:
             self._watchdog = self._loop.call_later(left, self._watch, timeout_seconds)
         elif self.request_complete or self.is_full:
-            self._client.refuse(Refusal(504, f"the endpoint was silent for {timeout_seconds} s"))
+            self._client.refuse(HttpError(504, f"the endpoint was silent for {timeout_seconds} s"))
         else:
-            self._client.refuse(Refusal(408, f"the request's body stalled for {timeout_seconds} s"))
+            self._client.refuse(HttpError(408, f"the request's body stalled for {timeout_seconds} s"))
 
     def _stop_watching(self) -> None:
         if self._watchdog:

@@ -6,7 +6,7 @@ from http import HTTPStatus
 
 import httptools
 
-from minikube.network.ingress.router import Refusal
+from minikube.network.ingress.errors import HttpError
 
 Headers = list[tuple[bytes, bytes]]
 
@@ -14,9 +14,13 @@ LARGEST_HEAD = 64 * 1024
 LAST_CHUNK = b"0\r\n\r\n"
 # These describe one connection, so they do not pass on to the next.
 HOP_BY_HOP = frozenset(b"connection keep-alive proxy-connection te trailer transfer-encoding upgrade".split())
-# A backend believes these, so a client may not write them.
-VOUCHED_FOR = frozenset(b"forwarded proxy x-real-ip x-forwarded-for x-forwarded-host x-forwarded-port".split())
-NOT_FORWARDED = HOP_BY_HOP | VOUCHED_FOR | {b"x-forwarded-proto", b"host", b"expect"}
+# A backend trusts these, so a client may not write them.
+SET_BY_PROXY = frozenset(
+    b"forwarded proxy x-real-ip x-scheme x-forwarded-for x-forwarded-host x-forwarded-port x-forwarded-proto "
+    b"x-forwarded-scheme".split()
+)
+# CGI and WSGI backends read an underscore in a header's name as a hyphen.
+NOT_FORWARDED = HOP_BY_HOP | SET_BY_PROXY | {name.replace(b"-", b"_") for name in SET_BY_PROXY} | {b"host", b"expect"}
 IDEMPOTENT = frozenset(b"GET HEAD OPTIONS PUT DELETE TRACE".split())
 
 
@@ -47,7 +51,7 @@ class Request(Head):
     __slots__ = ("authority", "keep_alive", "method", "modern", "path", "query", "upgrade")
 
     def __init__(self, parser: httptools.HttpRequestParser, target: bytes, headers: Headers) -> None:
-        """Raises Refusal."""
+        """Raises HttpError."""
         super().__init__(headers)
         self.method = parser.get_method()
         self.modern = parser.get_http_version() == "1.1"
@@ -55,25 +59,32 @@ class Request(Head):
         self.upgrade = parser.should_upgrade()
         self.authority = self.values.get(b"host", b"").strip()
         if self.modern and b"host" not in self.values:
-            raise Refusal(400, "the request has no Host header")
+            raise HttpError(400, "the request has no Host header")
         if self.method == b"CONNECT" or self.has_unknown_coding():
-            raise Refusal(501, "CONNECT and transfer codings other than chunked are not supported")
+            raise HttpError(501, "CONNECT and transfer codings other than chunked are not supported")
         if not target.startswith(b"/"):
             scheme, _, rest = target.partition(b"://")
             if scheme not in (b"http", b"https"):
-                raise Refusal(400, "the request's target is not a path")
+                raise HttpError(400, "the request's target is not a path")
             self.authority, _, path = rest.partition(b"/")
             target = b"/" + path
         self.path, mark, query = target.partition(b"?")
         self.query = mark + query
+        if b"#" in self.path:  # A backend would cut the path there, and serve another than the one that was routed.
+            raise HttpError(400, "the request's path has a fragment")
 
     @property
     def host(self) -> str:
-        return self.authority.partition(b":")[0].decode("latin-1").lower().removesuffix(".")
+        name = self.authority if self.authority.endswith(b"]") else self.authority.rsplit(b":", 1)[0]
+        return name.decode("latin-1").lower().removesuffix(".")
+
+    @property
+    def content_length(self) -> int:
+        return int(self.values.get(b"content-length", 0))
 
     @property
     def has_body(self) -> bool:
-        return self.chunked or int(self.values.get(b"content-length", 0)) > 0
+        return self.chunked or self.content_length > 0
 
     def forwarded(self, rewritten: str | None, origin: Origin) -> bytes:
         target = self.path + self.query
@@ -98,8 +109,9 @@ def chunk(data: bytes) -> bytes:
     return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
 
 
-def refusal(error: Refusal, *, with_body: bool) -> bytes:
+def error_response(error: HttpError, *, with_body: bool) -> bytes:
     status = HTTPStatus(error.status)
     body = f"{status.value} {status.phrase}: {error}\n".encode()
     head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: text/plain; charset=utf-8\r\n"
+    head += f"Location: {error.location}\r\n" if error.location else ""
     return f"{head}Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + (body if with_body else b"")

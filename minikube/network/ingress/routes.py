@@ -1,65 +1,57 @@
-"""Which backend a host and a path lead to."""
+"""The routes of a host, made from its Ingresses. The router knows routes only, and no annotation."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from urllib.parse import quote, unquote
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
 
-from minikube.api.meta import annotations_of
+from minikube.api.ingresses import ANY_HOST, by_host, is_canary, is_true, settings_of, unenforced
 from minikube.api.resource import Key
+from minikube.network.ingress.canaries import CanaryRule
+from minikube.network.ingress.guards import Guard, closed_by, guard_of
+from minikube.network.ingress.paths import PathMatch
 from minikube.network.patterns import Pattern
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import HTTPIngressPath, Ingress, IngressBackend
 
-NGINX = "nginx.ingress.kubernetes.io/"
-REWRITE_TARGET, USE_REGEX = f"{NGINX}rewrite-target", f"{NGINX}use-regex"
-READ_TIMEOUT, DEFAULT_TIMEOUT_SECONDS = f"{NGINX}proxy-read-timeout", 60
-PATH_CHARACTERS = "/:@!$&'()*+,;="
-ANY_HOST = ""
+DEFAULT_TIMEOUT_SECONDS = 60
+SIZE_UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
 
 
-@dataclass(frozen=True)
-class Backend:
+class BackendRef(NamedTuple):
     service: Key
     port: int | str
 
 
+class Canary(NamedTuple):
+    rule: CanaryRule
+    backend: BackendRef | None
+    guard: Guard | None  # Besides the main route's.
+
+
 @dataclass(frozen=True)
-class Route:
-    path: str
-    exact: bool
-    pattern: Pattern | None
-    backend: Backend | None  # None for a resource, which cannot be served.
-    timeout_seconds: int
+class HttpRoute:
+    matches: Sequence[PathMatch]  # Any one is enough. The first gives the route its rank.
+    backend: BackendRef | None = None  # None for a resource, which cannot be served.
+    guard: Guard | None = None
+    canary: Canary | None = None
     rewrite_target: str = ""
+    timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS
+    max_body_bytes: int = 0  # 0 for no limit.
 
-    def match(self, path: str) -> Sequence[str] | None:
-        """The groups that a rewrite may use. A prefix is made of whole segments."""
-        if self.pattern:
-            return self.pattern.search(path)
-        if self.exact:
-            return (path,) if path == self.path else None
-        return (path,) if f"{path}/".startswith(f"{self.path.rstrip('/')}/") else None
-
-    def rewrite(self, groups: Sequence[str]) -> str:
-        """Quoted, so that neither an annotation nor a client can break out of the request line."""
-
-        def group(reference: re.Match[str]) -> str:
-            number = int(reference[1] or reference[2])
-            return quote(groups[number], PATH_CHARACTERS, errors="surrogateescape") if number < len(groups) else ""
-
-        target = re.sub(r"\$(?:(\d)|%7B(\d)%7D)", group, quote(self.rewrite_target, f"{PATH_CHARACTERS}%?"))
-        return target if target.startswith("/") else f"/{target}"
+    @property
+    def is_default(self) -> bool:
+        return not self.matches[0].path
 
 
-def by_host(ingress: Ingress) -> set[str]:
-    spec = ingress.get("spec", {})
-    hosts = {rule.get("host", ANY_HOST) for rule in spec.get("rules", ())}
-    return hosts if hosts else {ANY_HOST}
+def secrets_by_host(ingress: Ingress) -> dict[str, str]:
+    """A TLS entry that names no hosts covers those of the rules. A canary's entries do not count."""
+    entries = () if is_canary(ingress) else [tls for tls in ingress["spec"].get("tls", ()) if tls.get("secretName")]
+    return {host: tls["secretName"] for tls in reversed(entries) for host in tls.get("hosts") or by_host(ingress)}
 
 
 def host_patterns(host: str) -> tuple[str, str, str]:
@@ -67,18 +59,29 @@ def host_patterns(host: str) -> tuple[str, str, str]:
     return host, f"*.{host.partition('.')[2]}", ANY_HOST
 
 
-def routes_for(host: str, ingresses: Collection[Ingress]) -> list[Route]:
-    """In the order to try them: longest first, exact before prefix, the older Ingress first, defaults last."""
-    routes, defaults = [], []
+def routes_for(host: str, ingresses: Collection[Ingress]) -> list[HttpRoute]:
+    """In the order to try them: longest first, exact before prefix, guarded before open, defaults last."""
+    mains = oldest_first(ingress for ingress in ingresses if not is_canary(ingress))
+    has_tls = any(ingress["spec"].get("tls") for ingress in mains)
+    has_regex = any(_uses_regex(settings_of(ingress)) for ingress in mains)
+    by_path: dict[tuple[str, str], HttpRoute] = {}  # Of two Ingresses with the same path, the older has it.
+    for ingress in mains:
+        guard = guard_of(ingress, has_tls=has_tls)
+        for identity, backend in _backends(ingress, host):
+            if identity not in by_path and (route := _route(ingress, *identity, guard, host_has_regex=has_regex)):
+                by_path[identity] = replace(route, backend=backend)
+    for ingress in oldest_first(filter(is_canary, ingresses)):
+        with suppress(ValueError):  # The status controller reports it.
+            rule, guard = CanaryRule(settings_of(ingress)), guard_of(ingress, has_tls=has_tls)
+            for identity, backend in _backends(ingress, host):
+                if (main := by_path.get(identity)) and not main.canary:
+                    by_path[identity] = replace(main, canary=Canary(rule, backend, guard))
+    routes = sorted(by_path.values(), key=_rank)
     for ingress in oldest_first(ingresses):
-        for path in paths_of(ingress, host):
-            try:
-                routes.append(route_of(ingress, path))
-            except ValueError:
-                continue  # It has been told in an event.
-        if backend := ingress["spec"].get("defaultBackend"):
-            defaults.append(Route("", False, None, backend_of(ingress, backend), timeout_of(ingress)))
-    return sorted(routes, key=lambda route: (-len(route.path.rstrip("/")), not route.exact)) + defaults
+        if cause := next((each for each in unenforced(ingress) if each.whole_host), None):
+            closed = closed_by(ingress, cause)
+            return [replace(route, guard=closed) for route in (*routes, HttpRoute([PathMatch("/")]))]
+    return routes
 
 
 def oldest_first(ingresses: Iterable[Ingress]) -> list[Ingress]:
@@ -91,41 +94,57 @@ def paths_of(ingress: Ingress, host: str | None = None) -> Iterator[HTTPIngressP
             yield from rule.get("http", {}).get("paths") or ()
 
 
-def route_of(ingress: Ingress, path: HTTPIngressPath) -> Route:
+def path_match(path: str, path_type: str, settings: Mapping[str, str]) -> PathMatch:
     """Raises ValueError. As with ingress-nginx, a rewrite makes the path a regular expression."""
-    annotations, text = annotations_of(ingress), path.get("path") or "/"
-    target, exact = annotations.get(REWRITE_TARGET, ""), path.get("pathType") == "Exact"
-    is_pattern = not exact and (target or annotations.get(USE_REGEX) == "true")
-    pattern = Pattern(f"^(?:{text})") if is_pattern else None
-    backend = backend_of(ingress, path["backend"])
-    return Route(text, exact, pattern, backend, timeout_of(ingress), target if target != text else "")
+    exact = path_type == "Exact"
+    return PathMatch(path, exact, Pattern(f"^(?:{path})") if path and not exact and _uses_regex(settings) else None)
 
 
-def is_timeout(text: str) -> bool:
-    return re.fullmatch(r"[1-9][0-9]{0,8}", text) is not None
-
-
-def timeout_of(ingress: Ingress) -> int:
-    text = annotations_of(ingress).get(READ_TIMEOUT, "")
-    return int(text) if is_timeout(text) else DEFAULT_TIMEOUT_SECONDS
-
-
-def backend_of(ingress: Ingress, backend: IngressBackend) -> Backend | None:
+def backend_of(ingress: Ingress, backend: IngressBackend) -> BackendRef | None:
     if (service := backend.get("service")) is None:
         return None
     port = service.get("port", {})
-    return Backend(Key(ingress["metadata"]["namespace"], service["name"]), port.get("name") or port.get("number", 0))
+    return BackendRef(Key(ingress["metadata"]["namespace"], service["name"]), port.get("name") or port.get("number", 0))
 
 
-def normalised(path: str) -> str:
-    """As a backend will understand it, so that /public/../private is routed as /private."""
-    if "%" not in path and "/." not in path and "//" not in path:
-        return path
-    kept: list[str] = []
-    segments = unquote(path, errors="surrogateescape").split("/")
-    for segment in segments:
-        if segment == "..":
-            del kept[-1:]
-        elif segment not in ("", "."):
-            kept.append(segment)
-    return "/" + "/".join(kept) + ("/" if kept and segments[-1] in ("", ".", "..") else "")
+def _backends(ingress: Ingress, host: str) -> Iterator[tuple[tuple[str, str], BackendRef | None]]:
+    """By path and path type, which are empty for the default backend."""
+    for path in paths_of(ingress, host):
+        yield (path.get("path") or "/", path["pathType"]), backend_of(ingress, path["backend"])
+    if backend := ingress["spec"].get("defaultBackend"):
+        yield ("", ""), backend_of(ingress, backend)
+
+
+def _route(
+    ingress: Ingress, path: str, path_type: str, guard: Guard | None, *, host_has_regex: bool
+) -> HttpRoute | None:
+    settings = settings_of(ingress)
+    try:
+        matches = [path_match(path, path_type, settings)]
+    except ValueError:
+        # The status controller reports it. What a guarded path would match is unknown, so nothing may get past it.
+        everything = PathMatch(path, pattern=Pattern(""))
+        closed = closed_by(ingress, f"its guarded path {path!r} is invalid")
+        return HttpRoute([everything], guard=closed) if guard else None
+    if guard and path and (host_has_regex or path_type == "ImplementationSpecific"):
+        # ingress-nginx matches these more widely than mkube does, and a guard must cover no less than it would there.
+        for text in (re.escape(path), path) if host_has_regex else (re.escape(path),):
+            with suppress(ValueError):
+                matches.append(PathMatch(path, pattern=Pattern(f"^(?:{text})", ignore_case=host_has_regex)))
+    target, size = settings.get("rewrite-target", ""), settings.get("proxy-body-size", "0").lower()
+    return HttpRoute(
+        matches,
+        guard=guard,
+        rewrite_target=target if path and target != path else "",
+        timeout_seconds=int(settings.get("proxy-read-timeout", DEFAULT_TIMEOUT_SECONDS)),
+        max_body_bytes=int(size.rstrip("bkmg")) * SIZE_UNITS.get(size[-1], 1),
+    )
+
+
+def _uses_regex(settings: Mapping[str, str]) -> bool:
+    return bool(settings.get("rewrite-target")) or is_true(settings, "use-regex")
+
+
+def _rank(route: HttpRoute) -> tuple[int, ...]:
+    match = route.matches[0]
+    return route.is_default, -len(match.path.rstrip("/")), not match.exact, not route.guard

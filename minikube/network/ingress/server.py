@@ -9,7 +9,7 @@ from minikube.api.resources import ENDPOINT_SLICES, INGRESS_CLASSES, INGRESSES, 
 from minikube.client.context import Context
 from minikube.network import sockets
 from minikube.network.errors import NetworkError
-from minikube.network.ingress.certificates import choosing_context
+from minikube.network.ingress.certificates import sni_context
 from minikube.network.ingress.connection import Connection
 from minikube.network.ingress.router import Router
 from minikube.network.ingress.upstream import Pool
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class IngressServer:
     def __init__(self, context: Context, gateway: str, address: str, ports: tuple[int, int]) -> None:
         self.serving = asyncio.Event()
-        self.ports = ports  # For HTTP and HTTPS: the wish at first, and the fact once it is serving.
+        self.ports = ports  # For HTTP and HTTPS: those asked for, and once it is serving those in use.
         self._context = context
         self._gateway = gateway
         self._address = address
@@ -28,14 +28,15 @@ class IngressServer:
     async def run(self) -> None:
         informer, loop = self._context.informer, asyncio.get_running_loop()
         ingresses, classes = await informer(INGRESSES), await informer(INGRESS_CLASSES)
-        router = Router(ingresses, classes, await informer(SERVICES), await informer(ENDPOINT_SLICES))
-        tls = choosing_context(ingresses, classes, await informer(SECRETS), self._context.events)
+        services, slices = await informer(SERVICES), await informer(ENDPOINT_SLICES)
+        tls = sni_context(ingresses, classes, await informer(SECRETS), self._context.events)
         connections: set[Connection] = set()
         with ExitStack() as stack:
-            stack.enter_context(router.following())
             pool = stack.enter_context(closing(Pool(self._gateway)))
             plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
             self.ports = plain.getsockname()[1], secure.getsockname()[1]
+            router = Router(ingresses, classes, services, slices, https_port=self.ports[1])
+            stack.enter_context(router.following())
             for listener, ssl in ((plain, None), (secure, tls)):
                 server = await loop.create_server(
                     lambda: Connection(router, pool, connections), sock=listener, ssl=ssl, backlog=socket.SOMAXCONN

@@ -1,27 +1,19 @@
-"""Tells each of our Ingresses where it answers, and what in it cannot be served."""
+"""Writes the address of each of our Ingresses to its status, and reports in events what cannot be served."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from minikube.api.meta import annotations_of, key_of
-from minikube.api.resource import Key
+from minikube.api.ingresses import ignored, is_ours, settings_of, unenforced
+from minikube.api.meta import key_of
+from minikube.api.resource import Key, Object
 from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SERVICES
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import reconciling
-from minikube.network.ingress.classes import is_ours
-from minikube.network.ingress.routes import (
-    NGINX,
-    READ_TIMEOUT,
-    REWRITE_TARGET,
-    USE_REGEX,
-    backend_of,
-    is_timeout,
-    paths_of,
-    route_of,
-)
+from minikube.network.ingress.canaries import CanaryRule
+from minikube.network.ingress.routes import backend_of, path_match, paths_of
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Service
@@ -30,28 +22,33 @@ if TYPE_CHECKING:
 
 def problems(ingress: Ingress, services: Informer[Service]) -> Iterator[tuple[str, str]]:
     """(reason, message)."""
-    for name, value in annotations_of(ingress).items():
-        already_so = name.endswith("ssl-redirect") and value == "false"
-        if name == READ_TIMEOUT:
-            if not is_timeout(value):
-                yield "InvalidAnnotation", f"the annotation {name} is ignored: give a whole number of seconds"
-        elif name.startswith(NGINX) and name not in (REWRITE_TARGET, USE_REGEX) and not already_so:
+    for guard in unenforced(ingress):
+        yield "UnenforcedAnnotation", f"{guard}, so {guard.effect}"
+    for name, expected in ignored(ingress):
+        if expected:
+            yield "InvalidAnnotation", f"the annotation {name} is ignored: give {expected}"
+        else:
             yield "UnsupportedAnnotation", f"the annotation {name} is not supported and is ignored"
+    settings = settings_of(ingress)
+    try:
+        CanaryRule(settings)
+    except ValueError as error:
+        yield "InvalidAnnotation", f"the canary takes no traffic, because of its canary-by-header-pattern: {error}"
     backends = [ingress["spec"].get("defaultBackend", {})]
     for path in paths_of(ingress):
         backends.append(path["backend"])
         try:
-            route_of(ingress, path)
+            path_match(path.get("path", "/"), path["pathType"], settings)
         except ValueError as error:
             yield "InvalidPath", f"the path {path.get('path')} is not served: {error}"
     if any("resource" in backend for backend in backends):
         yield "UnsupportedBackend", "a resource backend answers 503; name a Service instead"
     for key in sorted({found.service for backend in backends if (found := backend_of(ingress, backend))}):
-        if (service := services.get(key)) and is_alias(service):
+        if (service := services.get(key)) and is_external_name(service):
             yield "UnsupportedBackend", f"the Service {key} is an ExternalName and answers 503; name one with endpoints"
 
 
-def is_alias(service: Service) -> bool:
+def is_external_name(service: Service) -> bool:
     return service["spec"].get("type") == "ExternalName"
 
 
@@ -60,25 +57,27 @@ async def run(context: Context, address: str) -> None:
     services = await context.informer(SERVICES)
     ours = [{"ip": address}]
 
-    async def show(ingress: Ingress, addresses: object) -> None:
-        patch = {"status": {"loadBalancer": {"ingress": addresses}}}
-        await context.client.patch(INGRESSES, key_of(ingress), patch, subresource="status")
+    async def apply(ingress: Ingress, fields: Object) -> None:
+        identity = {"apiVersion": INGRESSES.api_version, "kind": INGRESSES.kind, "metadata": key_of(ingress)._asdict()}
+        await context.client.patch(
+            INGRESSES, key_of(ingress), {**identity, **fields}, how="apply", subresource="status"
+        )
 
     async def reconcile(ingress: Ingress) -> None:
         shown = ingress.get("status", {}).get("loadBalancer", {}).get("ingress")
-        if not is_ours(ingress, classes):
-            if shown == ours:
-                await show(ingress, None)
+        if not is_ours(ingress, classes.all()):
+            if shown:  # Applying nothing removes what we applied before, and leaves what another controller wrote.
+                await apply(ingress, {})
         elif shown != ours:
-            await show(ingress, ours)
+            await apply(ingress, {"status": {"loadBalancer": {"ingress": ours}}})
         else:
             for reason, message in problems(ingress, services):
                 context.events.warning(ingress, reason, message)
 
-    def near_alias(service: Service) -> list[Key]:
-        return list(map(key_of, ingresses.in_namespace(key_of(service).namespace))) if is_alias(service) else []
+    def ingresses_beside(service: Service) -> list[Key]:
+        return list(map(key_of, ingresses.in_namespace(key_of(service).namespace))) if is_external_name(service) else []
 
     loop = reconciling(context, ingresses, reconcile)
     loop.follow(classes, lambda _: map(key_of, ingresses.all()))
-    loop.follow(services, near_alias)
+    loop.follow(services, ingresses_beside)
     await loop.run()

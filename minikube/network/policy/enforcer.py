@@ -1,29 +1,37 @@
-"""Keeps the policy table of each of this machine's nodes true to the API."""
+"""Keeps the policy table of each of this machine's nodes in step with the API.
+
+Where the table cannot be loaded, the pods that policies select get no traffic at all.
+"""
 
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator, Mapping
+import logging
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
 from minikube.api.address_plan import DNS_SERVER, INGRESS
-from minikube.api.meta import labels_of
+from minikube.api.meta import key_of, labels_of
 from minikube.api.resources import NAMESPACES, NETWORK_POLICIES, PODS
 from minikube.api.selectors import Selector
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import Loop
+from minikube.network import wiring
 from minikube.network.addresses import is_real
+from minikube.network.errors import NetworkError
 from minikube.network.kernel import nftables
-from minikube.network.policy.rules import TABLE, Directory, Member, render
+from minikube.network.policy.rules import TABLE, Directory, Member, render, selected_by
 from minikube.network.services.built_in import DNS_LABELS
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ContainerPort, Pod
     from minikube.api.types.networking import NetworkPolicy
+
+log = logging.getLogger(__name__)
 
 # Elsewhere these are pods, and policies are written to let them through as such.
 DNS_PORTS: list[ContainerPort] = [
@@ -36,56 +44,101 @@ STAND_INS = (
 )
 
 
+RETRY_SECONDS = 5
+
+
 @dataclass
-class Site:
+class NodePolicies:
     netns: str
     addresses: Mapping[str, IPv4Address]  # By pod uid; live. It is ahead of the pods' status.
-    loaded: str | None = None
+    loaded: str | None  # The script that is in force, if known.
+    # By uid, as last seen: a pod that is deleted by force runs on for a moment, and its policies must hold.
+    pods: dict[str, Pod] = field(default_factory=dict)
+    blocked: dict[IPv4Address, str] = field(default_factory=dict)  # With the reason.
+    to_unblock: set[IPv4Address] = field(default_factory=set)
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
 
 class PolicyEnforcer:
     def __init__(self, context: Context) -> None:
+        self.nft_problem = ""  # Why nftables cannot be used on this machine, if it cannot.
         self._context = context
-        self._sites: dict[str, Site] = {}
+        self._nodes: dict[str, NodePolicies] = {}
+        self._loop: Loop[str] | None = None
 
     async def add(self, node: str, netns: str, addresses: Mapping[str, IPv4Address]) -> None:
-        self._sites[node] = Site(netns, addresses, None if TABLE in await nftables.tables(netns) else "")
+        has_table = not self.nft_problem and TABLE in await nftables.tables(netns)
+        # An earlier run may have blocked any of them.
+        self._nodes[node] = NodePolicies(netns, addresses, None if has_table else "", to_unblock={*addresses.values()})
         await self.sync(node)
 
+    def why_blocked(self, node: str, address: IPv4Address) -> str | None:
+        return self._nodes[node].blocked.get(address) if node in self._nodes else None
+
     def remove(self, node: str) -> None:
-        self._sites.pop(node, None)
+        self._nodes.pop(node, None)
 
     async def run(self) -> None:
         informer = self._context.informer
         policies = await informer(NETWORK_POLICIES)
 
         def pod_changed(old: Pod | None, new: Pod | None) -> list[str]:
-            return list(self._sites) if policies.all() and _identity(old) != _identity(new) else []
+            return list(self._nodes) if policies.all() and _identity(old) != _identity(new) else []
 
-        loop = Loop("network-policy", self.sync)
-        loop.follow(policies, lambda _: self._sites)
-        loop.follow(await informer(NAMESPACES), lambda _: self._sites if policies.all() else ())
+        loop = self._loop = Loop("network-policy", self.sync)
+        loop.follow(policies, lambda _: self._nodes)
+        loop.follow(await informer(NAMESPACES), lambda _: self._nodes if policies.all() else ())
         loop.follow_changes(await informer(PODS), pod_changed)
+        for node in self._nodes:  # The last policy may have gone while nothing was following.
+            loop.queue.add(node)
         await loop.run()
 
     async def sync(self, node: str) -> None:
-        """Returns once the node's rules are up to date."""
-        if (site := self._sites.get(node)) is None:
+        """Returns once each pod of the node is under its policies, or else blocked."""
+        if (state := self._nodes.get(node)) is None:
             return
-        async with site.lock:
-            script = await self._render(node, site)
-            if script != site.loaded:
-                site.loaded = None
-                await nftables.load(site.netns, nftables.dropping(TABLE) + script)
-                site.loaded = script
+        async with state.lock:
+            policies, all_pods = await self._context.informer(NETWORK_POLICIES), await self._context.informer(PODS)
+            addresses = dict(state.addresses) if policies.all() else {}
+            seen = state.pods | {pod["metadata"]["uid"]: pod for pod in all_pods.index(by_node)[node] if addresses}
+            state.pods = {uid: seen[uid] for uid in addresses if uid in seen}
+            local = [_as_member(pod, addresses[uid]) for uid, pod in state.pods.items()]
+            blocked = {addresses[uid]: "the pod has been deleted" for uid in addresses.keys() - state.pods.keys()}
+            if problem := self.nft_problem or await self._load(node, state, local):
+                for policy in policies.all():
+                    why = f"the NetworkPolicy {key_of(policy).name} cannot be enforced: {problem}"
+                    blocked |= {member.address: why for member in selected_by(policy, local)}
+            before, state.blocked = state.blocked, blocked
+            state.to_unblock = (state.to_unblock | before.keys()) - blocked.keys()
+            await wiring.block_pods(state.netns, blocked, state.to_unblock)
+            state.to_unblock.clear()
+            for uid, pod in state.pods.items():
+                if (reason := blocked.get(addresses[uid])) == before.get(addresses[uid]):
+                    continue
+                if reason:
+                    self._context.events.warning(pod, "NetworkBlocked", f"the pod gets no traffic, because {reason}")
+                else:
+                    self._context.events.normal(pod, "NetworkRestored", "the pod gets traffic again")
 
-    async def _render(self, node: str, site: Site) -> str:
+    async def _load(self, node: str, state: NodePolicies, local: Sequence[Member]) -> str:
+        """Returns why it failed, if it did."""
+        script = await self._render(local) if local else ""
+        if script != state.loaded:
+            state.loaded = None
+            try:
+                await nftables.load(state.netns, nftables.dropping(TABLE) + script)
+            except (NetworkError, OSError) as error:
+                log.warning("cannot load the NetworkPolicies of node %s: %s", node, error)
+                if self._loop:
+                    self._loop.queue.add_after(node, RETRY_SECONDS)
+                return str(error)
+            state.loaded = script
+        return ""
+
+    async def _render(self, local: Sequence[Member]) -> str:
         informer = self._context.informer
         policies, namespaces = await informer(NETWORK_POLICIES), await informer(NAMESPACES)
         all_pods = await informer(PODS)
-        if not policies.all():
-            return ""
 
         def matching_namespaces(selector: Selector) -> list[str]:
             return [n["metadata"]["name"] for n in namespaces.all() if selector.matches(labels_of(n))]
@@ -93,30 +146,33 @@ class PolicyEnforcer:
         def members(namespace: str, selector: Selector) -> Iterator[Member]:
             yield from (m for m in STAND_INS if m.namespace == namespace and selector.matches(m.labels))
             for pod in all_pods.in_namespace(namespace):
-                if selector.matches(labels_of(pod)) and (member := self._member(pod)):
+                if selector.matches(labels_of(pod)) and (member := self._peer(pod)):
                     yield member
 
-        local = [member for pod in all_pods.index(by_node)[node] if (member := self._member(pod))]
         return render(local, Directory(matching_namespaces, members, policies.in_namespace))
 
-    def _member(self, pod: Pod) -> Member | None:
+    def _peer(self, pod: Pod) -> Member | None:
         if pod["spec"].get("hostNetwork") or pods.is_finished(pod):
             return None
-        if site := self._sites.get(pod["spec"].get("nodeName", "")):
-            address = site.addresses.get(pod["metadata"]["uid"])
+        if state := self._nodes.get(pod["spec"].get("nodeName", "")):
+            address = state.addresses.get(pod["metadata"]["uid"])
         else:
             reported = pod.get("status", {}).get("podIP", "")
             address = IPv4Address(reported) if is_real(reported) else None
-        return Member(pod["metadata"]["namespace"], labels_of(pod), address, pod["spec"]) if address else None
+        return _as_member(pod, address) if address else None
 
 
 async def warn_unenforced(context: Context, why: str) -> None:
     def warn(_: object, policy: NetworkPolicy | None) -> None:
         if policy:
-            context.events.warning(policy, "NotEnforced", f"this policy has no effect: {why}")
+            context.events.warning(policy, "NotEnforced", f"the pods that this policy selects get no traffic: {why}")
 
     with (await context.informer(NETWORK_POLICIES)).subscription(warn):
         await asyncio.Future()
+
+
+def _as_member(pod: Pod, address: IPv4Address) -> Member:
+    return Member(pod["metadata"]["namespace"], labels_of(pod), address, pod["spec"])
 
 
 def _identity(pod: Pod | None) -> object:

@@ -58,13 +58,13 @@ def render(local: Sequence[Member], directory: Directory) -> str:
         (policy, selected)
         for namespace in sorted({member.namespace for member in local})
         for policy in directory.policies(namespace)
-        if (selected := _selected(policy, local))
+        if (selected := selected_by(policy, local))
     ]
     chains = [chain for direction in (EGRESS, INGRESS) for chain in _chains(direction, selections, directory)]
     return f"table ip {TABLE} {{\n{''.join(chains)}}}\n" if chains else ""
 
 
-def _selected(policy: NetworkPolicy, local: Sequence[Member]) -> list[Member]:
+def selected_by(policy: NetworkPolicy, local: Sequence[Member]) -> list[Member]:
     namespace, selector = policy["metadata"]["namespace"], from_label_selector(policy["spec"].get("podSelector", {}))
     return [member for member in local if member.namespace == namespace and selector.matches(member.labels)]
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
+from ipaddress import ip_network
 from typing import TYPE_CHECKING, NamedTuple
 
-from minikube.api.meta import labels_of
+from minikube.api.meta import annotations_of, labels_of
 from minikube.api.resource import Key
-from minikube.api.well_known import SERVICE_NAME_LABEL
-from minikube.network.addresses import is_real
+from minikube.api.well_known import SERVICE_NAME_LABEL, SOURCE_RANGES
+from minikube.network.addresses import Network, is_real
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Service
@@ -31,6 +33,17 @@ def by_service(endpoint_slice: EndpointSlice) -> tuple[Key, ...]:
 def cluster_ip(service: Service) -> str | None:
     address = service["spec"].get("clusterIP")
     return address if address and address != "None" else None
+
+
+def source_ranges(service: Service) -> tuple[Network, ...] | None:
+    """Who may use its load balancer, or None for everybody. The field overrides the annotation."""
+    annotated = annotations_of(service).get(SOURCE_RANGES, "").strip()
+    texts = service["spec"].get("loadBalancerSourceRanges") or (annotated.split(",") if annotated else ())
+    ranges = []
+    for text in texts:
+        with suppress(ValueError):  # The API accepts leading zeros, with a warning. Such a range admits nobody.
+            ranges.append(ip_network(text.strip(), strict=False))
+    return tuple(ranges) if texts else None
 
 
 def backends(slices: Iterable[EndpointSlice], port_name: str, protocol: str) -> list[Backend]:

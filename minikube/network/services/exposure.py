@@ -10,7 +10,6 @@ import asyncio
 import socket
 from collections.abc import Collection, Mapping
 from contextlib import suppress
-from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.errors import Forbidden
@@ -18,12 +17,13 @@ from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.api.resources import SERVICES
 from minikube.api.well_known import WITH_NODE_PORTS
+from minikube.client import relay
 from minikube.client.context import Context
 from minikube.client.loop import Loop
-from minikube.network import relay, sockets
-from minikube.network.addresses import reachable
+from minikube.network import sockets
+from minikube.network.addresses import Network, is_among, reachable
 from minikube.network.errors import NetworkError
-from minikube.network.services.catalog import cluster_ip
+from minikube.network.services.catalog import cluster_ip, source_ranges
 from minikube.runtime import namespaces
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ class Door(NamedTuple):
     port: int
     target: namespaces.Address
     balancer: bool = False
-    sources: tuple[str, ...] = ()
+    sources: tuple[Network, ...] | None = None
 
 
 def is_our_balancer(service: Service) -> bool:
@@ -60,7 +60,7 @@ def balancer_addresses(service: Service, published: str) -> list[str]:
 
 def doors_of(service: Service, published: str) -> set[Door]:
     spec, inside, doors = service["spec"], cluster_ip(service), set[Door]()
-    sources = tuple(spec.get("loadBalancerSourceRanges", ()))
+    sources = source_ranges(service)
     for port in spec.get("ports") or ():
         if inside is None or (protocol := port.get("protocol", "TCP")) not in KINDS:
             continue
@@ -134,7 +134,7 @@ class Exposure:
 
     async def _open_door(self, door: Door) -> asyncio.Task[None]:
         async def dial(client: namespaces.Address) -> socket.socket:
-            if door.sources and not _is_among(client[0], door.sources):
+            if door.sources is not None and not is_among(client[0], door.sources):
                 raise PermissionError
             return await namespaces.connect(door.target, KINDS[door.protocol], netns=self._gateway)
 
@@ -146,15 +146,10 @@ class Exposure:
         """Several machines may serve it, so each overrules another only when its own state has just changed."""
         key, shown = key_of(service), service.get("status", {}).get("loadBalancer", {}).get("ingress")
         ours = [{"ip": address, "ipMode": "Proxy"}] if address else None
+        if any(point.get("ipMode") != "Proxy" or "hostname" in point for point in shown or ()):
+            return  # Another controller wrote this.
         if (shown or None) != ours and (not shown or self._reported.get(key) != address):
             with suppress(Forbidden):  # A machine that only joined leaves this to those that may.
                 patch = {"status": {"loadBalancer": {"ingress": ours}}}
                 await self._context.client.patch(SERVICES, key, patch, subresource="status")
         self._reported[key] = address
-
-
-def _is_among(address: str, ranges: tuple[str, ...]) -> bool:
-    try:
-        return any(ip_address(address) in ip_network(text.strip(), strict=False) for text in ranges)
-    except ValueError:
-        return False

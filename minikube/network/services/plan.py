@@ -6,12 +6,16 @@ from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import pods
+from minikube.api.address_plan import POD_RANGE
+from minikube.api.meta import labels_of
 from minikube.network.addresses import is_real
-from minikube.network.services.catalog import Backend, backends, cluster_ip, usable
+from minikube.network.services.catalog import Backend, backends, cluster_ip, source_ranges, usable
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, Service
     from minikube.api.types.discovery import EndpointSlice
+
+OTHER_PROXY_LABEL = "service.kubernetes.io/service-proxy-name"
 
 
 class Place(NamedTuple):
@@ -38,7 +42,7 @@ class Route(NamedTuple):
 
 def service_routes(service: Service, slices: Collection[EndpointSlice], place: Place) -> dict[Frontend, Route]:
     spec, own_address = service["spec"], cluster_ip(service)
-    if own_address is None:
+    if own_address is None or OTHER_PROXY_LABEL in labels_of(service):
         return {}
     routes = {}
     for port in spec.get("ports") or ():
@@ -56,6 +60,10 @@ def service_routes(service: Service, slices: Collection[EndpointSlice], place: P
                 routes[frontend], routes[frontend._replace(outside=True)] = anywhere, here
             else:
                 routes[frontend] = anywhere._replace(masquerade=bool(place.node))
+        if not _admits_all_pods(service):  # The rules cannot tell one pod from another, so they drop them all.
+            for address in _balancer_addresses(service):
+                routes[Frontend(address, protocol, port["port"])] = Route(())
+                routes.pop(Frontend(address, protocol, port["port"], outside=True), None)
     return routes
 
 
@@ -90,6 +98,14 @@ def _preferred(candidates: list[Backend], place: Place) -> list[Backend]:
 
 
 def _external_addresses(service: Service) -> list[str]:
+    return [*filter(is_real, service["spec"].get("externalIPs", ())), *_balancer_addresses(service)]
+
+
+def _balancer_addresses(service: Service) -> list[str]:
     balancers = service.get("status", {}).get("loadBalancer", {}).get("ingress", ())
-    virtual = (balancer.get("ip", "") for balancer in balancers if balancer.get("ipMode") != "Proxy")
-    return list(filter(is_real, (*service["spec"].get("externalIPs", ()), *virtual)))
+    return [each["ip"] for each in balancers if each.get("ipMode") != "Proxy" and is_real(each.get("ip", ""))]
+
+
+def _admits_all_pods(service: Service) -> bool:
+    ranges = source_ranges(service)
+    return ranges is None or any(POD_RANGE[0] in each and POD_RANGE[-1] in each for each in ranges)

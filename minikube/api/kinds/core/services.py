@@ -21,7 +21,7 @@ from minikube.api.kinds.formats import (
 )
 from minikube.api.kinds.rules import Rules, by_path, fill, status, stored_only
 from minikube.api.resource import Json, Object
-from minikube.api.well_known import WITH_NODE_PORTS
+from minikube.api.well_known import SOURCE_RANGES, WITH_NODE_PORTS
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Service, ServiceSpec
@@ -30,11 +30,9 @@ DEFAULT_AFFINITY_SECONDS = 3 * 3600
 ONLY_FOR_LOAD_BALANCERS = "may only be used when `type` is 'LoadBalancer'"
 TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
 TOPOLOGY_HINTS = "service.kubernetes.io/topology-aware-hints"
-SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
-IDLE_ANNOTATIONS = {
+IGNORED_ANNOTATIONS = {
     TOPOLOGY_MODE: "use spec.trafficDistribution",
     TOPOLOGY_HINTS: "use spec.trafficDistribution",
-    SOURCE_RANGES: "use spec.loadBalancerSourceRanges",
 }
 
 
@@ -169,7 +167,7 @@ def _check_load_balancer(spec: Field, annotation: Field) -> None:
             field.must_be_unset(ONLY_FOR_LOAD_BALANCERS)
     for block in ranges:
         check_cidr(block.holding(block.value.strip()))
-    for text in annotation.value.split(",") if annotation.value and not ranges else ():
+    for text in annotation.value.split(",") if (annotation.value or "").strip() and not ranges else ():
         check_cidr(annotation.holding(text.strip()))
     spec["loadBalancerClass"].follows(names.qualified_name)
 
@@ -239,7 +237,7 @@ def warn(service: Field) -> Iterator[str]:
     annotations = service["metadata"]["annotations"]
     if TOPOLOGY_HINTS in annotations:
         yield f"annotation {TOPOLOGY_HINTS} is deprecated, please use {TOPOLOGY_MODE} instead"
-    for key, instead in IDLE_ANNOTATIONS.items():
+    for key, instead in IGNORED_ANNOTATIONS.items():
         if key in annotations:
             yield stored_only(annotations.key(key).path, instead)
 
