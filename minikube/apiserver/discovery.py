@@ -1,11 +1,14 @@
-"""What the server says that it serves, in the older form (a document for each version) and the aggregated one."""
+"""Which groups, versions and resources are served, and the aggregated discovery document that lists them all."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 
+import orjson
+
+from minikube.api.errors import NotFound
 from minikube.api.resource import Json
 from minikube.apiserver import actions
-from minikube.apiserver.registry.catalog import Served
+from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE, Catalog, Served
 
 # By group, then by version with the preferred first.
 Groups = dict[str, dict[str, list[Served]]]
@@ -13,7 +16,38 @@ Groups = dict[str, dict[str, list[Served]]]
 CONNECT_KINDS = {"attach": "AttachOptions", "exec": "ExecOptions", "portforward": "PortForwardOptions"}
 
 
-def grouped(catalog: Iterable[Served]) -> Groups:
+class Discovery:
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._revision = -1
+        self._groups: Groups = {}
+
+    @property
+    def groups(self) -> Groups:
+        if self._revision != self._catalog.revision:
+            self._revision, self._groups = self._catalog.revision, _grouped(self._catalog)
+        return self._groups
+
+    def versions(self, group: str) -> dict[str, list[Served]]:
+        if group not in self.groups:
+            raise NotFound(UNKNOWN_RESOURCE)
+        return self.groups[group]
+
+    def resources(self, group: str, version: str) -> list[Served]:
+        if version not in (versions := self.versions(group)):
+            raise NotFound(UNKNOWN_RESOURCE)
+        return versions[version]
+
+    def aggregated(self, *, core: bool) -> bytes:
+        """It is also served before pydantic has loaded, so it has no model."""
+        return orjson.dumps(_aggregated(self.groups, core=core))
+
+
+def accepts_aggregated(accept: str) -> bool:
+    return "as=APIGroupDiscoveryList" in accept and "v=v2;" in f"{accept.replace(',', ';')};"
+
+
+def _grouped(catalog: Iterable[Served]) -> Groups:
     groups: Groups = {}
     for served in catalog:
         groups.setdefault(served.resource.group, {}).setdefault(served.resource.version, []).append(served)
@@ -26,46 +60,7 @@ def grouped(catalog: Iterable[Served]) -> Groups:
     }
 
 
-def core_versions(address: str) -> Json:
-    addresses = [{"clientCIDR": "0.0.0.0/0", "serverAddress": address}]
-    return {"kind": "APIVersions", "versions": ["v1"], "serverAddressByClientCIDRs": addresses}
-
-
-def group_list(groups: Groups) -> Json:
-    listed = [_group(name, versions) for name, versions in groups.items() if name]
-    return {"kind": "APIGroupList", "apiVersion": "v1", "groups": listed}
-
-
-def group(name: str, versions: Iterable[str]) -> Json:
-    return {"kind": "APIGroup", "apiVersion": "v1", **_group(name, versions)}
-
-
-def resource_list(members: Sequence[Served]) -> Json:
-    def entries(served: Served) -> Iterator[Json]:
-        resource = served.resource
-        common = {"name": resource.plural, "singularName": "", "namespaced": resource.namespaced}
-        yield {
-            **common,
-            "singularName": served.singular,
-            "kind": resource.kind,
-            "verbs": served.verbs,
-            **_aliases(served),
-        }
-        for name in served.rules.subresource_names:
-            kind = _kind_of(served, name)
-            if (kind["group"], kind["version"]) == (resource.group, resource.version):
-                kind = {"kind": kind["kind"]}
-            yield {**common, "name": f"{resource.plural}/{name}", **kind, "verbs": actions.verbs_of(name)}
-
-    return {
-        "kind": "APIResourceList",
-        "apiVersion": "v1",
-        "groupVersion": members[0].resource.api_version,
-        "resources": [entry for served in members for entry in entries(served)],
-    }
-
-
-def aggregated(groups: Groups, *, core: bool) -> Json:
+def _aggregated(groups: Groups, *, core: bool) -> Json:
     items = [
         {
             "metadata": {"name": name} if name else {},
@@ -82,31 +77,26 @@ def aggregated(groups: Groups, *, core: bool) -> Json:
 
 def _aggregated_entry(served: Served) -> Json:
     subresources = [
-        {"subresource": name, "responseKind": _kind_of(served, name), "verbs": actions.verbs_of(name)}
+        {"subresource": name, "responseKind": response_kind(served, name), "verbs": actions.verbs_of(name)}
         for name in served.rules.subresource_names
     ]
     return {
         "resource": served.resource.plural,
-        "responseKind": _kind_of(served, ""),
+        "responseKind": response_kind(served, ""),
         "scope": "Namespaced" if served.resource.namespaced else "Cluster",
         "singularResource": served.singular,
         "verbs": served.verbs,
-        **_aliases(served),
+        **aliases(served),
         **({"subresources": subresources} if subresources else {}),
     }
 
 
-def _group(name: str, versions: Iterable[str]) -> Json:
-    listed = [{"groupVersion": f"{name}/{version}", "version": version} for version in versions]
-    return {"name": name, "versions": listed, "preferredVersion": listed[0]}
+def aliases(served: Served) -> Json:
+    lists = {"shortNames": served.resource.short_names, "categories": served.resource.categories}
+    return {field: names for field, names in lists.items() if names}
 
 
-def _aliases(served: Served) -> Json:
-    aliases = {"shortNames": served.resource.short_names, "categories": served.resource.categories}
-    return {field: names for field, names in aliases.items() if names}
-
-
-def _kind_of(served: Served, subresource: str) -> Json:
+def response_kind(served: Served, subresource: str) -> Json:
     api_version, kind = actions.KINDS.get(subresource, (served.resource.api_version, served.resource.kind))
     group, _, version = api_version.rpartition("/")
     suffix = "ProxyOptions" if subresource == "proxy" else CONNECT_KINDS.get(subresource, "")

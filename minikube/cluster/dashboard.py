@@ -31,6 +31,8 @@ class Dashboard:
         finally:
             loop.remove_reader(self._listener)
         await asyncio.to_thread(import_module, "minikube.dashboard.server")
-        from minikube.dashboard import server
+        from minikube import serving
+        from minikube.dashboard.server import create_app
 
-        await server.serve(self._listener, server.Site(self._client, self._cluster, self._token))
+        app = await asyncio.to_thread(create_app, self._client, self._cluster, self._token)
+        await serving.serve(app, [(self._listener, None)])

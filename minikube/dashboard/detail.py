@@ -1,9 +1,10 @@
 """One object's stream: its diagnosis and events, and for a pod its usage and log."""
 
 import asyncio
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
+
+from pydantic import BaseModel
 
 from minikube import diagnose
 from minikube.api import clock, pods
@@ -22,8 +23,18 @@ LOG_BYTES = 256 << 10
 PODS_SHOWN = 110  # As many as a node holds.
 
 
-async def follow(client: Client, query: Mapping[str, str], emit: Emit) -> None:
-    kind, key = query.get("kind", ""), Key(query.get("namespace", ""), query.get("name", ""))
+class Subject(BaseModel):
+    """The object to show, and for a pod which log."""
+
+    kind: str = ""
+    namespace: str = ""
+    name: str = ""
+    container: str = ""
+    previous: bool = False
+
+
+async def follow(client: Client, subject: Subject, emit: Emit) -> None:
+    kind, key = subject.kind, Key(subject.namespace, subject.name)
     resource = next((each for each in await client.resources() if each.kind == kind), None)
     if resource is None:
         await emit({"error": f'the cluster has no kind "{kind}"'})
@@ -31,7 +42,7 @@ async def follow(client: Client, query: Mapping[str, str], emit: Emit) -> None:
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(repeat(partial(_about, client, resource, key), emit, SECONDS))
         if resource == PODS:
-            read_log = partial(_log, client, key, query.get("container", ""), previous="previous" in query)
+            read_log = partial(_log, client, key, subject.container, previous=subject.previous)
             tasks.create_task(repeat(read_log, emit, SECONDS))
             tasks.create_task(repeat(partial(_usage, client, key), emit, USAGE_SECONDS))
 

@@ -1,4 +1,4 @@
-"""The dashboard's HTTP side: who may ask, and what each path answers.
+"""The dashboard's FastAPI routes, and who may use them.
 
 The token travels in the query and never in a cookie, because browsers send a cookie to every port of a host.
 """
@@ -6,24 +6,19 @@ The token travels in the query and never in a cookie, because browsers send a co
 import asyncio
 import hmac
 import re
-import socket
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from functools import partial
 from importlib.resources import files
-from typing import Any
+from typing import Annotated, Any
 
 import orjson
-from fastapi import Request, Response
-from uvicorn import Config
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
-from uvicorn.server import ServerState
+from fastapi import APIRouter, Depends, FastAPI, Header, Query, Request, Response
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
 
 from minikube.client.protocol import Client
 from minikube.dashboard import detail, overview
 from minikube.dashboard.pacing import Emit
-
-Receive = Callable[[], Awaitable[Any]]
-Send = Callable[[Any], Awaitable[None]]
 
 # Any other name is a web page's own, pointed at loopback to get round the same-origin rule. A tunnel changes the port.
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")
@@ -43,75 +38,70 @@ MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 STATIC = {each.name: each.read_bytes() for each in (files("minikube.dashboard") / "static").iterdir()}
 
 
-class Site:
-    """An ASGI application."""
-
-    def __init__(self, client: Client, cluster: str, token: str) -> None:
-        self._client = client
-        self._cluster = cluster
-        self._token = token.encode()
-
-    async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
-        request, path = Request(scope), scope["path"]
-        if refusal := self._refusal(request):
-            await refusal(scope, receive, send)
-        elif path == "/overview":
-            await _stream(partial(overview.follow, self._client, self._cluster), receive, send)
-        elif path == "/detail":
-            await _stream(partial(detail.follow, self._client, request.query_params), receive, send)
-        else:
-            await _file("index.html" if path == "/" else path.removeprefix("/static/"))(scope, receive, send)
-
-    def _refusal(self, request: Request) -> Response | None:
-        host = request.headers.get("host", "")
+def create_app(client: Client, cluster: str, token: str) -> FastAPI:
+    async def check_origin(host: Annotated[str, Header()] = "", origin: Annotated[str | None, Header()] = None) -> None:
         if not OWN_HOST.fullmatch(host):
-            return _plain(403, "The dashboard answers only to 127.0.0.1 and localhost.")
-        if request.headers.get("origin", f"http://{host}") != f"http://{host}":
-            return _plain(403, "The dashboard does not answer other sites' pages.")
-        is_code = request.scope["path"].startswith("/static/")  # The same for everybody, and no secret.
-        if not is_code and not hmac.compare_digest(request.query_params.get("token", "").encode(), self._token):
-            return _plain(401, "This needs the cluster's present token. `mkube dashboard` prints the address with it.")
-        return None if request.method == "GET" else _plain(405, "The dashboard changes nothing: only GET is allowed.")
+            raise HTTPException(403, "The dashboard answers only to 127.0.0.1 and localhost.")
+        if origin not in (None, f"http://{host}"):
+            raise HTTPException(403, "The dashboard does not answer other sites' pages.")
+
+    async def check_token(given: Annotated[str, Query(alias="token")] = "") -> None:
+        if not hmac.compare_digest(given.encode(), token.encode()):
+            why = "This needs the cluster's present token. `mkube dashboard` prints the address with it."
+            raise HTTPException(401, why)
+
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        dependencies=[Depends(check_origin)],
+        exception_handlers={HTTPException: _as_text},
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    private = APIRouter(dependencies=[Depends(check_token)])
+
+    @app.get("/static/{name}")  # The same for everybody, and no secret.
+    async def static_file(name: str) -> Response:
+        if name not in STATIC:
+            raise HTTPException(404)
+        return Response(STATIC[name], 200, HEADERS, MEDIA_TYPES[name.rpartition(".")[2]])
+
+    @private.get("/")
+    async def index() -> Response:
+        return await static_file("index.html")
+
+    @private.get("/overview")
+    async def overview_events() -> EventStream:
+        return EventStream(partial(overview.follow, client, cluster))
+
+    @private.get("/detail")
+    async def detail_events(subject: Annotated[detail.Subject, Query()]) -> EventStream:
+        return EventStream(partial(detail.follow, client, subject))
+
+    app.include_router(private)
+    return app
 
 
-def _file(name: str) -> Response:
-    if name not in STATIC:
-        return _plain(404, "There is no such page.")
-    return Response(STATIC[name], 200, HEADERS, MEDIA_TYPES[name.rpartition(".")[2]])
-
-
-def _plain(status: int, text: str) -> Response:
-    return Response(text + "\n", status, HEADERS, "text/plain")
-
-
-async def _stream(follow: Callable[[Emit], Coroutine[Any, Any, None]], receive: Receive, send: Send) -> None:
+class EventStream(Response):
     """Server-sent events. All that `follow` starts ends when the visitor leaves."""
 
-    async def emit(news: object) -> None:
-        await send({"type": "http.response.body", "body": b"data: %s\n\n" % orjson.dumps(news), "more_body": True})
+    def __init__(self, follow: Callable[[Emit], Coroutine[Any, Any, None]]) -> None:
+        super().__init__(None, 200, HEADERS, "text/event-stream")
+        del self.headers["content-length"]
+        self._follow = follow
 
-    headers = [
-        (name.encode(), text.encode()) for name, text in (HEADERS | {"content-type": "text/event-stream"}).items()
-    ]
-    await send({"type": "http.response.start", "status": 200, "headers": headers})
-    async with asyncio.TaskGroup() as tasks:
-        following = tasks.create_task(follow(emit))
-        while (await receive())["type"] != "http.disconnect":
-            pass
-        following.cancel()
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def emit(update: object) -> None:
+            await send(
+                {"type": "http.response.body", "body": b"data: %s\n\n" % orjson.dumps(update), "more_body": True}
+            )
+
+        await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
+        async with asyncio.TaskGroup() as tasks:
+            following = tasks.create_task(self._follow(emit))
+            while (await receive())["type"] != "http.disconnect":
+                pass
+            following.cancel()
 
 
-async def serve(listener: socket.socket, site: Site) -> None:
-    """Answer until cancelled. uvicorn's own Server would take the signals, and wake ten times a second."""
-    config = Config(
-        site, interface="asgi3", ws="none", lifespan="off", proxy_headers=False, log_config=None, access_log=False
-    )
-    loop, state = asyncio.get_running_loop(), ServerState()
-    acceptor = await loop.create_server(lambda: HttpToolsProtocol(config, state, {}), sock=listener.dup())
-    try:
-        await loop.create_future()
-    finally:
-        acceptor.close()
-        for connection in list(state.connections):
-            connection.transport.abort()
-        await asyncio.gather(*state.tasks, return_exceptions=True)  # Each ends on losing its connection.
+async def _as_text(_: Request, error: HTTPException) -> Response:
+    return Response(f"{error.detail}\n", error.status_code, HEADERS, "text/plain")

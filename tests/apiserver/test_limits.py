@@ -6,12 +6,13 @@ import random
 
 import pytest
 
+from minikube import serving
 from minikube.api.kinds.field import MOST_CAUSES
 from minikube.api.meta import clone
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS
 from minikube.apiserver import limits
-from minikube.apiserver.http import app, call, connection, replies
+from minikube.apiserver.http import app, call, replies
 from minikube.apiserver.registry import reads
 from minikube.client.wire import PATCH_TYPES
 from minikube.store import mirror
@@ -109,7 +110,17 @@ async def test_a_patch_with_too_many_operations_is_refused(http, api):
 
 
 async def test_endless_headers_are_refused(doors):
-    reader, _ = await doors.raw(b"GET /version HTTP/1.1\r\nX: " + b"x" * (2 * limits.HEADER_BYTES))
+    reader, _ = await doors.raw(b"GET /version HTTP/1.1\r\nX: " + b"x" * (2 * serving.HEADER_BYTES))
+
+    assert await ending_of(reader) in (b"", b"HTTP/1.1 400")
+
+
+@pytest.mark.parametrize("framing", ["Content-Length: 2\r\n\r\n{}", "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"])
+async def test_endless_headers_are_refused_in_a_later_request_too(doors, framing):
+    reader, writer = await doors.raw(f"POST {URL} HTTP/1.1\r\nHost: a\r\n{framing}".encode())
+    await reader.readuntil(b"}\n")
+
+    writer.write(b"GET /version HTTP/1.1\r\nX: " + b"x" * (2 * serving.HEADER_BYTES))
 
     assert await ending_of(reader) in (b"", b"HTTP/1.1 400")
 
@@ -199,7 +210,7 @@ async def test_a_long_list_read_in_pages_shows_each_object_once(http, api, monke
 
 
 async def test_a_connection_that_never_finishes_a_request_is_closed(doors, monkeypatch):
-    monkeypatch.setattr(connection, "STALL_SECONDS", 0.05)
+    monkeypatch.setattr(serving, "FIRST_REQUEST_SECONDS", 0.05)
     reader, _ = await doors.raw(b"GET /version HTTP/1.1\r\n")
 
     assert await ending_of(reader) == b""

@@ -1,4 +1,4 @@
-"""The API over HTTP. Importing this loads FastAPI and uvicorn, which the registry does without."""
+"""The API over HTTP. Importing this loads uvicorn, which the registry does without."""
 
 from minikube.apiserver.http.listener import serve
 

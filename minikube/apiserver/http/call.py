@@ -1,38 +1,44 @@
 """One request, as the handlers see it."""
 
 import asyncio
+import time
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any, TypeVar
 from urllib.parse import parse_qs
 
-from starlette.types import Receive, Scope
+from starlette.types import Message, Receive, Scope, Send
 
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, Timeout, TooLarge, UnsupportedMediaType
 from minikube.api.schema import decode_protobuf
 from minikube.apiserver.auth import ANONYMOUS, User
-from minikube.apiserver.http.connection import Connection
 from minikube.apiserver.limits import OBJECT_BYTES, STALL_SECONDS, check_values
+from minikube.client.relay import Pipe
+from minikube.serving import ServerConnection
 
 Parsed = TypeVar("Parsed")
+Headers = list[tuple[bytes, bytes]]
 
 JSON, YAML, PROTOBUF = "application/json", "application/yaml", "application/vnd.kubernetes.protobuf"
 
 
 class Call:
-    def __init__(self, scope: Scope, receive: Receive) -> None:
+    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope = scope
         self.receive = receive
-        self.method: str = scope.get("method", "GET")
+        self.method: str = scope["method"]
         self.path: str = scope["path"]
-        self.connection: Connection = scope["state"]["connection"]
+        self.connection: ServerConnection = scope["state"]["connection"]
         self.user: User = ANONYMOUS
         self.warnings: list[str] = []
+        self.deadline: asyncio.Timeout | None = None  # For the response to begin.
+        self.status = 0  # Until it has begun.
+        self.responded_at = 0.0
+        self._send = send
         self._headers: dict[bytes, bytes] = dict(scope["headers"])
         query = scope["query_string"]
         self._query = parse_qs(query.decode(errors="replace"), keep_blank_values=True) if query else {}
-        self.is_websocket: bool = scope["type"] == "websocket"
+        self.is_websocket = self.header(b"upgrade").lower() == "websocket"
         self.media_type = self.header(b"content-type").partition(";")[0].strip().lower()
 
     def header(self, name: bytes) -> str:
@@ -61,8 +67,7 @@ class Call:
         chunks: list[bytes] = []
         received = 0
         try:
-            # A small body has usually come with its headers, and then needs no timer.
-            async with asyncio.timeout(STALL_SECONDS) if self.connection.cycle.more_body else nullcontext():
+            async with asyncio.timeout(STALL_SECONDS):
                 while max(size, received) <= limit:
                     message = await self.receive()
                     if message["type"] != "http.request":
@@ -76,7 +81,7 @@ class Call:
         raise TooLarge(f"Request entity too large: limit is {limit}")
 
     async def document(self, body: bytes, media_type: str) -> tuple[Any, list[str]]:
-        """The one document in a body, and a complaint about each key that it repeats."""
+        """The one document in a body, and a warning about each key that it repeats."""
         if media_type == PROTOBUF:
             check_values(decoded := await parse(decode_protobuf, body), len(body))
             return decoded, []
@@ -99,6 +104,27 @@ class Call:
             raise BadRequest("the body of the request is empty")
         check_values(documents[0], len(body))
         return documents[0], repeated
+
+    async def send(self, message: Message) -> None:
+        """ASGI's `send`."""
+        if message["type"] == "http.response.start":
+            self._begin_response(message["status"])
+            if b"upgrade" in self._headers:  # The parser has stopped reading HTTP.
+                message["headers"] = [*message["headers"], (b"connection", b"close")]
+        await self._send(message)
+
+    def switch_protocols(self, headers: Headers) -> Pipe:
+        """Answer with 101. The caller closes the connection."""
+        self._begin_response(101)
+        reader, writer = self.connection.take_over()
+        lines = [b"HTTP/1.1 101 Switching Protocols", *(b"%s: %s" % header for header in headers), b"", b""]
+        writer.write(b"\r\n".join(lines))
+        return reader, writer
+
+    def _begin_response(self, status: int) -> None:
+        self.status, self.responded_at = status, time.monotonic()
+        if self.deadline and not self.deadline.expired():
+            self.deadline.reschedule(None)
 
 
 async def parse(parser: Callable[[bytes], Parsed], body: bytes) -> Parsed:

@@ -10,7 +10,6 @@ import orjson
 from minikube.api.errors import BadRequest, Cause, Expired, Timeout
 from minikube.apiserver.actions import invalid_option
 from minikube.apiserver.http.call import Call
-from minikube.apiserver.http.messages import Messages
 from minikube.apiserver.http.rendering import Renderer
 from minikube.apiserver.http.replies import Reply, Stream, batches
 from minikube.apiserver.registry import reads
@@ -86,7 +85,12 @@ async def watch(registry: Registry, call: Call, target: Target, renderer: Render
         except Expired as error:
             yield _line("ERROR", orjson.dumps(error.status()))
 
-    return (Messages if call.is_websocket else Stream)(events(page.records if page else ()))
+    chunks = events(page.records if page else ())
+    if call.is_websocket:
+        from minikube.apiserver.http.upgrade import WebSocketWatch
+
+        return WebSocketWatch(chunks)
+    return Stream(chunks)
 
 
 class _Deadline:

@@ -8,14 +8,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from starlette.types import Send
-
-from minikube.api.errors import MkubeError
-from minikube.apiserver.http.call import JSON, Call
+from minikube.apiserver.http.call import JSON, Call, Headers
 from minikube.apiserver.limits import STALL_SECONDS
 from minikube.client.tasks import first_of
-
-Headers = list[tuple[bytes, bytes]]
 
 GZIP_ABOVE_BYTES = 128 << 10
 BATCH_BYTES = 128 << 10  # Each is copied several times on its way out, which is quick while it fits the cache.
@@ -25,9 +20,7 @@ TEXT = "text/plain; charset=utf-8"
 
 
 class Reply(Protocol):
-    code: int
-
-    async def send(self, call: Call, send: Send) -> None: ...
+    async def send(self, call: Call) -> None: ...
 
 
 @dataclass(slots=True)
@@ -37,19 +30,18 @@ class Whole:
     media_type: str = JSON
     headers: Headers = field(default_factory=list)
 
-    async def send(self, call: Call, send: Send) -> None:
+    async def send(self, call: Call) -> None:
         body, headers = self.body, [*self.headers, *_headers(call, self.media_type)]
         if len(body) > GZIP_ABOVE_BYTES and _takes_gzip(call):
             body = await asyncio.to_thread(zlib.compress, body, 1, wbits=31)
             headers += GZIPPED
         headers.append((b"content-length", b"%d" % len(body)))
-        if call.is_websocket or call.header(b"upgrade"):
-            headers.append((b"connection", b"close"))  # The parser has stopped reading HTTP.
-        elif not self.headers and call.connection.answer_at_once(call.scope, self.code, headers, body):
-            return
-        prefix = "websocket." if call.is_websocket else ""
-        await send({"type": f"{prefix}http.response.start", "status": self.code, "headers": headers})
-        await send({"type": f"{prefix}http.response.body", "body": body})
+        call.connection.cork()
+        try:
+            await call.send({"type": "http.response.start", "status": self.code, "headers": headers})
+            await call.send({"type": "http.response.body", "body": body})
+        finally:
+            call.connection.uncork()
 
 
 GZIPPED: Headers = [(b"content-encoding", b"gzip"), (b"vary", b"Accept-Encoding")]
@@ -63,11 +55,11 @@ class Pieces:
     media_type: str = JSON
     code: int = 200
 
-    async def send(self, call: Call, send: Send) -> None:
+    async def send(self, call: Call) -> None:
         rest = batches(self.pieces)
         first, second = next(rest, b""), next(rest, None)
         if second is None:
-            await Whole(first, self.code, self.media_type).send(call, send)
+            await Whole(first, self.code, self.media_type).send(call)
             return
         gzip = zlib.compressobj(1, wbits=31) if _takes_gzip(call) else None
 
@@ -80,7 +72,7 @@ class Pieces:
             if gzip:
                 yield gzip.flush()
 
-        await Stream(chunks(), self.media_type, self.code, GZIPPED if gzip else []).send(call, send)
+        await Stream(chunks(), self.media_type, self.code, GZIPPED if gzip else []).send(call)
 
 
 @dataclass(slots=True)
@@ -93,28 +85,26 @@ class Stream:
     headers: Headers = field(default_factory=list)
     patient: bool = False
 
-    async def send(self, call: Call, send: Send) -> None:
-        async def pump() -> None:
+    async def send(self, call: Call) -> None:
+        async def send_chunks() -> None:
             async for chunk in self.chunks:
+                if call.connection.transport.is_closing():
+                    raise ConnectionResetError("the client has gone")
                 message = {"type": "http.response.body", "body": chunk, "more_body": True}
-                if self.patient or not call.connection.flow.write_paused:
-                    await send(message)
+                if self.patient or not call.connection.write_paused:
+                    await call.send(message)
                 else:
-                    await asyncio.wait_for(send(message), STALL_SECONDS)
-            await send({"type": "http.response.body"})
+                    await asyncio.wait_for(call.send(message), STALL_SECONDS)
+            await call.send({"type": "http.response.body"})
 
-        async def departure() -> None:
+        async def wait_for_disconnect() -> None:
             while (await call.receive())["type"] != "http.disconnect":
                 pass
 
         async with aclosing(self.chunks):
             headers = [*self.headers, *(_headers(call, self.media_type) if self.media_type else ())]
-            await send({"type": "http.response.start", "status": self.code, "headers": headers})
-            try:
-                await first_of(pump(), departure())
-            except (OSError, EOFError, MkubeError):  # The reader stalled, or the source broke.
-                call.connection.transport.abort()
-                await departure()
+            await call.send({"type": "http.response.start", "status": self.code, "headers": headers})
+            await first_of(send_chunks(), wait_for_disconnect())
 
 
 def batches(pieces: Iterable[bytes]) -> Iterator[bytes]:

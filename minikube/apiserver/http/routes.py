@@ -22,7 +22,7 @@ class Route:
 
     @property
     def may_be_websocket(self) -> bool:
-        return self.attributes.verb == "watch" or self.attributes.subresource in ("attach", "exec", "portforward")
+        return self.is_long_running and self.attributes.subresource != "log"
 
 
 def route_of(call: Call) -> Route:

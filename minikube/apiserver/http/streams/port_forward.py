@@ -12,8 +12,9 @@ from minikube.apiserver import nodes
 from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.replies import Reply
 from minikube.apiserver.http.streams import spdy
+from minikube.apiserver.http.streams.negotiation import negotiate
 from minikube.apiserver.http.streams.sessions import CLOSE, V4, V5
-from minikube.apiserver.http.streams.upgrade import SPDY, Upgrade, Wire, negotiate
+from minikube.apiserver.http.upgrade import SPDY, Upgrade, Upgraded
 from minikube.apiserver.limits import FORWARDED_CONNECTIONS
 from minikube.apiserver.registry.state import Registry
 from minikube.client import relay
@@ -32,7 +33,7 @@ async def answer(registry: Registry, call: Call, pod: Key) -> Reply:
     dial = partial(agent.dial, pod, loopback=True)
     protocol = negotiate(call, (TUNNELLED, V5, V4, ""), (OVER_SPDY,))
     if protocol in (TUNNELLED, OVER_SPDY):
-        return Upgrade(protocol, lambda wire: _Multiplexer(wire, dial).run())
+        return Upgrade(protocol, lambda connection: _Multiplexer(connection, dial).run())
     ports = [_port(text) for listed in call.values("ports") for text in listed.split(",")]
     if not 0 < len(ports) <= MOST_PORTS or not all(ports):
         raise BadRequest(f'the parameter "ports" must list 1 to {MOST_PORTS} port numbers, each from 1 to 65535')
@@ -44,39 +45,39 @@ def _port(text: str) -> int:
     return int(text) if text.isascii() and text.isdigit() and len(text) <= 5 and int(text) < 1 << 16 else 0
 
 
-def _complaint(port: int, error: Exception) -> bytes:
+def _error_message(port: int, error: Exception) -> bytes:
     return f"error forwarding port {port} to the pod: {error}".encode()
 
 
-async def _forward_by_channel(dial: Dial, ports: Sequence[int], wire: Wire) -> None:
+async def _forward_by_channel(dial: Dial, ports: Sequence[int], connection: Upgraded) -> None:
     """One connection to each port. Its data is on an even channel, and its error on the next."""
     pipes: dict[int, Pipe] = {}
 
     async def from_pod(channel: int) -> None:
         with suppress(OSError):
             async for chunk in relay.chunks_of(pipes[channel][0]):
-                await wire.send(bytes([channel]) + chunk)
+                await connection.send(bytes([channel]) + chunk)
 
     async def from_every_port() -> None:
         await asyncio.gather(*map(from_pod, pipes))
 
     async def from_client() -> None:
-        while (message := await wire.receive()) is not None:
+        while (message := await connection.receive()) is not None:
             if len(message) > 1 and message[0] == CLOSE and message[1] in pipes:
                 relay.end_writing(pipes[message[1]][1])
             elif message and message[0] in pipes:
-                with suppress(OSError, RuntimeError):  # The pod hung up, or the client had already said goodbye.
+                with suppress(OSError, RuntimeError):  # The pod hung up, or the client had already closed its side.
                     await relay.write(pipes[message[0]][1], message[1:])
 
     with ExitStack() as cleanup:
         for channel in range(2 * len(ports)):
-            await wire.send(bytes([channel]) + ports[channel // 2].to_bytes(2, "little"))
+            await connection.send(bytes([channel]) + ports[channel // 2].to_bytes(2, "little"))
         for index, port in enumerate(ports):
             try:
                 pipes[2 * index] = await dial(port)
                 cleanup.callback(pipes[2 * index][1].close)
             except MkubeError as error:
-                await wire.send(bytes([2 * index + 1]) + _complaint(port, error))
+                await connection.send(bytes([2 * index + 1]) + _error_message(port, error))
         await first_of(from_every_port(), from_client())
 
 
@@ -90,8 +91,8 @@ class _Forwarded:
 class _Multiplexer:
     """For each connection the client opens an error stream and then a data stream, under one request id."""
 
-    def __init__(self, wire: Wire, dial: Dial) -> None:
-        self._wire = wire
+    def __init__(self, connection: Upgraded, dial: Dial) -> None:
+        self._connection = connection
         self._dial = dial
         self._spdy = spdy.Spdy()
         self._error_streams: dict[str, int] = {}  # By request id, until the data stream comes.
@@ -99,7 +100,7 @@ class _Multiplexer:
 
     async def run(self) -> None:
         try:
-            while (data := await self._wire.receive()) is not None:
+            while (data := await self._connection.receive()) is not None:
                 for event in self._spdy.feed(data):
                     await self._handle(event)
         finally:
@@ -109,16 +110,16 @@ class _Multiplexer:
     async def _handle(self, event: spdy.Event) -> None:
         match event:
             case spdy.Ping(echo):
-                await self._wire.send(echo)
+                await self._connection.send(echo)
             case spdy.Opened(stream, headers):
                 await self._open(stream, headers)
             case spdy.Data(stream, data) if stream in self._forwarded:
-                with suppress(OSError, RuntimeError):  # The pod hung up, or the client had already said goodbye.
+                with suppress(OSError, RuntimeError):  # The pod hung up, or the client had already closed its side.
                     await relay.write(self._forwarded[stream].writer, data)
             case spdy.Ended(stream, reset=True) if stream in self._forwarded:
                 errors = self._forwarded[stream].errors
                 self._drop(stream)
-                await self._wire.send(spdy.data_frame(errors, b"", last=True))  # kubectl waits for this.
+                await self._connection.send(spdy.data_frame(errors, b"", last=True))  # kubectl waits for this.
             case spdy.Ended(stream) if stream in self._forwarded:
                 relay.end_writing(self._forwarded[stream].writer)
 
@@ -127,24 +128,24 @@ class _Multiplexer:
         has_room = len(self._error_streams) + len(self._forwarded) < FORWARDED_CONNECTIONS
         if kind == "error" and has_room:
             self._error_streams[request] = stream
-            await self._wire.send(self._spdy.accept(stream))
+            await self._connection.send(self._spdy.accept(stream))
         elif kind == "data" and port and request in self._error_streams and stream not in self._forwarded:
-            await self._wire.send(self._spdy.accept(stream))
+            await self._connection.send(self._spdy.accept(stream))
             await self._connect(stream, self._error_streams.pop(request), port)
         else:
-            await self._wire.send(spdy.refusal(stream))
+            await self._connection.send(spdy.refusal(stream))
 
     async def _connect(self, stream: int, errors: int, port: int) -> None:
         try:
             reader, writer = await self._dial(port)
         except MkubeError as error:
-            await self._finish(stream, errors, _complaint(port, error))
+            await self._finish(stream, errors, _error_message(port, error))
             return
 
         async def from_pod() -> None:
             with suppress(OSError):
                 async for chunk in relay.chunks_of(reader):
-                    await self._wire.send(spdy.data_frame(stream, chunk))
+                    await self._connection.send(spdy.data_frame(stream, chunk))
             with suppress(OSError):
                 await self._finish(stream, errors, b"")
             writer.close()
@@ -152,8 +153,10 @@ class _Multiplexer:
 
         self._forwarded[stream] = _Forwarded(errors, writer, asyncio.create_task(from_pod()))
 
-    async def _finish(self, stream: int, errors: int, complaint: bytes) -> None:
-        await self._wire.send(spdy.data_frame(stream, b"", last=True) + spdy.data_frame(errors, complaint, last=True))
+    async def _finish(self, stream: int, errors: int, message: bytes) -> None:
+        await self._connection.send(
+            spdy.data_frame(stream, b"", last=True) + spdy.data_frame(errors, message, last=True)
+        )
 
     def _drop(self, stream: int) -> asyncio.Task[None]:
         forwarded = self._forwarded.pop(stream)

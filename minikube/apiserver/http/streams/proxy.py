@@ -9,16 +9,14 @@ from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from starlette.types import Send
-
 from minikube.api.errors import BadRequest, MethodNotAllowed, ServiceUnavailable
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, PODS, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import nodes
-from minikube.apiserver.http.call import Call
-from minikube.apiserver.http.replies import TEXT, Headers, Reply, Stream, Whole
+from minikube.apiserver.http.call import Call, Headers
+from minikube.apiserver.http.replies import TEXT, Reply, Stream, Whole
 from minikube.apiserver.limits import PROXIED_BODY_BYTES, STALL_SECONDS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
@@ -52,7 +50,7 @@ async def answer(registry: Registry, call: Call, target: Target, rest: Sequence[
         raise ServiceUnavailable(f"error trying to reach service: {why}") from None
     except ValueError as error:
         raise BadRequest(f"this request cannot be passed on: {error}") from None
-    return _Relayed(response.status, _response_headers(call, response, prefix), response)
+    return _Relayed(response.status, _response_headers(response, prefix), response)
 
 
 async def _pool(registry: Registry, target: Target) -> http1.Pool:
@@ -120,16 +118,15 @@ def _request_headers(call: Call) -> Headers:
     return [*headers, (b"x-forwarded-uri", call.scope["raw_path"])]
 
 
-def _response_headers(call: Call, response: http1.Response, prefix: bytes) -> Headers:
+def _response_headers(response: http1.Response, prefix: bytes) -> Headers:
     if response.status == 101:
         return response.headers
     chunked = response.header(b"transfer-encoding")
-    passed = [
+    return [
         (name, prefix + value if name == b"location" and value[:1] == b"/" and value[:2] != b"//" else value)
         for name, value in response.headers
         if name not in HOP_BY_HOP and not (chunked and name == b"content-length")
     ]
-    return [*passed, (b"connection", b"close")] if call.header(b"upgrade") else passed
 
 
 @dataclass(slots=True)
@@ -138,17 +135,15 @@ class _Relayed:
     headers: Headers
     response: http1.Response
 
-    async def send(self, call: Call, send: Send) -> None:
+    async def send(self, call: Call) -> None:
         with closing(self.response):
             if self.code == 101:
                 await self._tunnel(call)
             else:
-                await Stream(self.response.chunks(), None, self.code, self.headers, patient=True).send(call, send)
+                await Stream(self.response.chunks(), None, self.code, self.headers, patient=True).send(call)
 
     async def _tunnel(self, call: Call) -> None:
         """The pod agreed to switch protocols, so from here on the connection is between it and the client."""
-        (from_client, to_client), (from_pod, to_pod) = call.connection.take_over(), self.response.pipe
-        lines = [b"HTTP/1.1 101 Switching Protocols", *(b"%s: %s" % header for header in self.headers), b""]
+        (from_client, to_client), (from_pod, to_pod) = call.switch_protocols(self.headers), self.response.pipe
         with closing(to_client), suppress(OSError):
-            await relay.write(to_client, b"\r\n".join([*lines, b""]))
             await first_of(relay.copy(from_client, to_pod), relay.copy(from_pod, to_client))

@@ -1,6 +1,7 @@
 """exec and attach: a process's streams as numbered channels, over WebSocket or SPDY."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import aclosing, suppress
 from functools import partial
@@ -14,16 +15,19 @@ from minikube.apiserver import nodes
 from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.replies import Reply
 from minikube.apiserver.http.streams import spdy
-from minikube.apiserver.http.streams.upgrade import Upgrade, Wire, negotiate
+from minikube.apiserver.http.streams.negotiation import negotiate
+from minikube.apiserver.http.upgrade import Upgrade, Upgraded
 from minikube.apiserver.limits import STALL_SECONDS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.node import STDERR, STDOUT, Session, Stdio
 from minikube.client.tasks import first_of
 
-STDIN, OUTCOME, RESIZE, CLOSE = 0, 3, 4, 255
+log = logging.getLogger(__name__)
+
+STDIN, STATUS, RESIZE, CLOSE = 0, 3, 4, 255
 V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
-STREAM_TYPES = {"stdin": STDIN, "stdout": STDOUT, "stderr": STDERR, "error": OUTCOME, "resize": RESIZE}
+STREAM_TYPES = {"stdin": STDIN, "stdout": STDOUT, "stderr": STDERR, "error": STATUS, "resize": RESIZE}
 
 
 class Channels(Protocol):
@@ -55,15 +59,15 @@ async def answer(registry: Registry, call: Call, target: Target) -> Reply:
     else:
         raise BadRequest("you must specify at least one command for the container, with no NUL in it")
     channels = _WebSocketChannels if call.is_websocket else _SpdyChannels
-    return Upgrade(protocol, lambda wire: _converse(channels(wire), start, stdio))
+    return Upgrade(protocol, lambda connection: _run_session(channels(connection), start, stdio))
 
 
-async def _converse(channels: Channels, start: Callable[[], Awaitable[Session]], stdio: Stdio) -> None:
-    uses = {STDOUT: stdio.stdout, STDERR: stdio.stderr, OUTCOME: True, STDIN: stdio.stdin, RESIZE: stdio.tty}
+async def _run_session(channels: Channels, start: Callable[[], Awaitable[Session]], stdio: Stdio) -> None:
+    uses = {STDOUT: stdio.stdout, STDERR: stdio.stderr, STATUS: True, STDIN: stdio.stdin, RESIZE: stdio.tty}
     wanted = [channel for channel, used in uses.items() if used]
 
-    async def report(outcome: object) -> None:
-        await channels.send(OUTCOME, orjson.dumps(outcome))
+    async def report(status: object) -> None:
+        await channels.send(STATUS, orjson.dumps(status))
         await channels.finish()
 
     async def relay_output(session: Session) -> None:
@@ -71,7 +75,7 @@ async def _converse(channels: Channels, start: Callable[[], Awaitable[Session]],
             async for channel, data in output:
                 if channel in wanted:
                     await channels.send(channel, data)
-        await report(_outcome(await session.wait()))
+        await report(_exit_status(await session.wait()))
 
     await channels.open(wanted)
     try:
@@ -82,6 +86,11 @@ async def _converse(channels: Channels, start: Callable[[], Awaitable[Session]],
             await session.close()
     except MkubeError as error:
         await report((error if isinstance(error, ApiError) else ApiError(str(error))).status())
+    except ConnectionError as error:  # If it was the client's connection, this fails too.
+        await report(ApiError(f"the connection to the container was lost: {error}").status())
+    except Exception as error:  # Clients take an end without a status for success.
+        log.exception("an exec or attach failed")
+        await report(ApiError(f"Internal error occurred: {error!r}; the daemon's log has the details").status())
 
 
 async def _relay_input(channels: Channels, session: Session, wanted: Collection[int]) -> None:
@@ -103,7 +112,7 @@ def _size(data: bytes) -> tuple[int, int] | None:
     return None
 
 
-def _outcome(code: int) -> dict[str, object]:
+def _exit_status(code: int) -> dict[str, object]:
     if code == 0:
         return {"metadata": {}, "status": "Success"}
     return {
@@ -118,19 +127,19 @@ def _outcome(code: int) -> dict[str, object]:
 class _WebSocketChannels:
     """The first byte of a message is its channel."""
 
-    def __init__(self, wire: Wire) -> None:
-        self._wire = wire
+    def __init__(self, connection: Upgraded) -> None:
+        self._connection = connection
 
     async def open(self, wanted: Collection[int]) -> None:
-        await self.send(min({STDOUT, STDERR, OUTCOME}.intersection(wanted)), b"")  # Tells the client that all is set.
+        await self.send(min({STDOUT, STDERR, STATUS}.intersection(wanted)), b"")  # Tells the client that all is set.
 
     async def incoming(self) -> AsyncIterator[tuple[int, bytes | None]]:
-        while (message := await self._wire.receive()) is not None:
+        while (message := await self._connection.receive()) is not None:
             if len(message) > 1:
                 yield (message[1], None) if message[0] == CLOSE else (message[0], message[1:])
 
     async def send(self, channel: int, data: bytes) -> None:
-        await self._wire.send(bytes([channel]) + data)
+        await self._connection.send(bytes([channel]) + data)
 
     async def finish(self) -> None:
         """Closing the WebSocket closes every channel."""
@@ -139,8 +148,8 @@ class _WebSocketChannels:
 class _SpdyChannels:
     """The client opens a stream for each channel."""
 
-    def __init__(self, wire: Wire) -> None:
-        self._wire = wire
+    def __init__(self, connection: Upgraded) -> None:
+        self._connection = connection
         self._spdy = spdy.Spdy()
         self._streams: dict[int, int] = {}  # By channel.
         self._events = self._read()
@@ -151,7 +160,7 @@ class _SpdyChannels:
                 if isinstance(event, spdy.Opened):
                     if (channel := STREAM_TYPES.get(event.headers.get("streamtype", ""))) is not None:
                         self._streams[channel] = event.stream
-                    await self._wire.send(self._spdy.accept(event.stream))
+                    await self._connection.send(self._spdy.accept(event.stream))
                 if self._streams.keys() >= set(wanted):
                     return
         raise ConnectionResetError("the client left before it had opened its streams")
@@ -163,15 +172,17 @@ class _SpdyChannels:
                 yield channels[event.stream], event.data if isinstance(event, spdy.Data) else None
 
     async def send(self, channel: int, data: bytes) -> None:
-        await self._wire.send(spdy.data_frame(self._streams[channel], data))
+        await self._connection.send(spdy.data_frame(self._streams[channel], data))
 
     async def finish(self) -> None:
-        await self._wire.send(b"".join(spdy.data_frame(stream, b"", last=True) for stream in self._streams.values()))
+        await self._connection.send(
+            b"".join(spdy.data_frame(stream, b"", last=True) for stream in self._streams.values())
+        )
 
     async def _read(self) -> AsyncIterator[spdy.Opened | spdy.Data | spdy.Ended]:
-        while (data := await self._wire.receive()) is not None:
+        while (data := await self._connection.receive()) is not None:
             for event in self._spdy.feed(data):
                 if isinstance(event, spdy.Ping):
-                    await self._wire.send(event.echo)
+                    await self._connection.send(event.echo)
                 else:
                     yield event

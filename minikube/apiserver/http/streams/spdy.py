@@ -19,7 +19,7 @@ STREAM_BITS = 0x7FFFFFFF
 MOST_HEADER_BYTES = 64 << 10
 
 
-class SpdyError(Exception):
+class SpdyError(OSError):
     """The peer broke the protocol, and the connection must end."""
 
 

@@ -1,0 +1,207 @@
+"""The FastAPI routes: discovery, OpenAPI, the version, health, metrics, the token issuer's keys and /apply.
+
+A request arrives here authenticated and authorized. Errors go back up to `app`, which answers with a Status.
+"""
+
+import asyncio
+from collections.abc import Callable
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+
+from fastapi import Depends, FastAPI, Header, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+from starlette.types import Receive, Scope, Send
+
+from minikube.api.errors import BadRequest, MethodNotAllowed, MkubeError, NotFound
+from minikube.apiserver import actions
+from minikube.apiserver.discovery import Discovery, accepts_aggregated
+from minikube.apiserver.http import apply, models, rendering
+from minikube.apiserver.http.call import JSON, Call
+from minikube.apiserver.http.replies import TEXT, Whole
+from minikube.apiserver.http.traffic import Traffic
+from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
+from minikube.apiserver.server import ApiServer
+from minikube.client.wire import DISCOVERY
+
+if TYPE_CHECKING:
+    from minikube.apiserver.openapi import OpenApi
+
+LISTED_PATHS = "/api /apis /apply /healthz /livez /metrics /openapi/v2 /openapi/v3 /readyz /version"
+STORE_CHECK_SECONDS = 2
+
+
+class Document(Response):
+    """JSON or YAML, whichever the client accepts."""
+
+    def __init__(self, content: object, status_code: int = 200, **_: Any) -> None:
+        super().__init__(None, status_code)
+        self._content = content
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call = scope["state"]["call"]
+        await rendering.document(call, self._content, self.status_code).send(call)
+
+
+class Encoded(Response):
+    """Bytes that go out as a resource's do: with any warnings, and compressed if they are many."""
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await Whole(bytes(self.body), self.status_code, self.media_type or JSON).send(scope["state"]["call"])
+
+
+async def _current_call(request: Request) -> Call:
+    call: Call = request.state.call
+    return call
+
+
+CurrentCall = Annotated[Call, Depends(_current_call)]
+OptionalHeader = Annotated[str, Header()]
+
+
+def create_app(server: ApiServer, discovery: Discovery, traffic: Traffic) -> FastAPI:
+    """The routes are `async`, so that they run on the event loop, which owns the store."""
+    app = FastAPI(
+        openapi_url=None,
+        redirect_slashes=False,
+        default_response_class=Document,
+        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _raise_as_api_error),
+        telemetry={"tracing": False, "metrics": False, "logs": False},
+    )
+    _add_discovery(app, discovery)
+    _add_openapi(app, server)
+    _add_health(app, server)
+
+    @_get(app, "/version")
+    async def version() -> models.VersionInfo:
+        return models.VersionInfo()
+
+    @_get(app, "/metrics")
+    async def metrics() -> Encoded:
+        return Encoded(traffic.exposition(server.registry), media_type="text/plain; version=0.0.4")
+
+    @_get(app, "/.well-known/openid-configuration")
+    async def openid_configuration() -> dict[str, Any]:
+        return server.auth.service_accounts.openid_configuration()
+
+    @_get(app, "/openid/v1/jwks")
+    async def key_set() -> dict[str, Any]:
+        return server.auth.service_accounts.key_set()
+
+    @app.post("/apply", response_model=models.ApplyResults)
+    async def apply_manifests(call: CurrentCall) -> Response:
+        reply = await apply.answer(server, call)
+        assert isinstance(reply, Whole)
+        return Encoded(reply.body, media_type=reply.media_type)
+
+    return app
+
+
+def _add_discovery(app: FastAPI, discovery: Discovery) -> None:
+    @_get(app, "/")
+    async def root() -> models.RootPaths:
+        groups = discovery.groups.items()
+        served = [f"/apis/{name}/{each}" if name else f"/api/{each}" for name, versions in groups for each in versions]
+        return models.RootPaths(paths=sorted([*LISTED_PATHS.split(), *served]))
+
+    @_get(app, "/api", response_model=models.APIVersions)
+    async def core_versions(accept: OptionalHeader = "", host: OptionalHeader = "") -> models.APIVersions | Encoded:
+        if accepts_aggregated(accept):
+            return Encoded(discovery.aggregated(core=True), media_type=DISCOVERY)
+        address = models.ServerAddressByClientCIDR(serverAddress=host)
+        return models.APIVersions(versions=list(discovery.groups[""]), serverAddressByClientCIDRs=[address])
+
+    @_get(app, "/apis", response_model=models.APIGroupList)
+    async def group_list(accept: OptionalHeader = "") -> models.APIGroupList | Encoded:
+        if accepts_aggregated(accept):
+            return Encoded(discovery.aggregated(core=False), media_type=DISCOVERY)
+        return models.APIGroupList(groups=[models.APIGroup.of(*each) for each in discovery.groups.items() if each[0]])
+
+    @_get(app, "/apis/{group}")
+    async def one_group(group: str) -> models.APIGroup:
+        found = models.APIGroup.of(group, discovery.versions(group))
+        return found.model_copy(update={"kind": "APIGroup", "apiVersion": "v1"})
+
+    @_get(app, "/api/{version}")
+    async def core_resources(version: str) -> models.APIResourceList:
+        return models.APIResourceList.of(discovery.resources("", version))
+
+    @_get(app, "/apis/{group}/{version}")
+    async def group_resources(group: str, version: str) -> models.APIResourceList:
+        return models.APIResourceList.of(discovery.resources(group, version))
+
+
+def _add_openapi(app: FastAPI, server: ApiServer) -> None:
+    @cache
+    def documents() -> "OpenApi":
+        from minikube.apiserver.openapi import OpenApi
+
+        return OpenApi(server.registry.catalog)
+
+    @_get(app, "/openapi/v2")
+    async def swagger(accept: OptionalHeader = "") -> Encoded:
+        protobuf = "protobuf" in accept
+        media_type = "application/octet-stream" if protobuf else JSON
+        return Encoded(await documents().v2(protobuf=protobuf), media_type=media_type)
+
+    @_get(app, "/openapi/v3")
+    async def index() -> Encoded:
+        return Encoded(documents().index())
+
+    @_get(app, "/openapi/v3/{group_version:path}")
+    async def document(group_version: str) -> Encoded:
+        return Encoded(documents().document(group_version))
+
+
+def _add_health(app: FastAPI, server: ApiServer) -> None:
+    def add(probe: str) -> None:
+        @_get(app, f"/{probe}")
+        async def all_checks(verbose: str | None = None, exclude: Annotated[tuple[str, ...], Query()] = ()) -> Encoded:
+            failures = await _run_checks(server, probe)
+            included = {name: failure for name, failure in failures.items() if name not in exclude}
+            return _health_report(probe, included, verbose=verbose is not None)
+
+        @_get(app, f"/{probe}/{{check}}")
+        async def one_check(check: str, verbose: str | None = None) -> Encoded:
+            if check not in (failures := await _run_checks(server, probe)):
+                raise NotFound(UNKNOWN_RESOURCE)
+            return _health_report(probe, {check: failures[check]}, verbose=verbose is not None)
+
+    for probe in ("healthz", "livez", "readyz"):
+        add(probe)
+
+
+async def _run_checks(server: ApiServer, probe: str) -> dict[str, str | None]:
+    """Why each check failed, or None if it passed."""
+    failures: dict[str, str | None] = {"ping": None}
+    if probe != "livez":
+        try:
+            await asyncio.wait_for(server.registry.store.sync(), STORE_CHECK_SECONDS)
+            failures["store"] = None
+        except (MkubeError, TimeoutError):
+            failures["store"] = "the store does not answer"
+    if probe == "readyz":
+        failures |= {name: check() for name, check in server.registry.settings.readiness.items()}
+    return failures
+
+
+def _health_report(probe: str, failures: dict[str, str | None], *, verbose: bool) -> Encoded:
+    failed = any(failures.values())
+    if not failed and not verbose:
+        return Encoded("ok", media_type=TEXT)
+    lines = [f"[-]{name} failed: {why}" if why else f"[+]{name} ok" for name, why in failures.items()]
+    lines.append(f"{probe} check {'failed' if failed else 'passed'}\n")
+    return Encoded("\n".join(lines), 500 if failed else 200, media_type=TEXT)
+
+
+def _get(app: FastAPI, path: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    """`app.get`, but with HEAD, and leaving out the fields that are None."""
+    return app.api_route(path, methods=["GET", "HEAD"], response_model_exclude_none=True, **options)
+
+
+async def _raise_as_api_error(_: Request, error: Exception) -> NoReturn:
+    if isinstance(error, HTTPException):
+        raise MethodNotAllowed(actions.NOT_ALLOWED) if error.status_code == 405 else NotFound(UNKNOWN_RESOURCE)
+    if isinstance(error, RequestValidationError):
+        raise BadRequest("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
+    raise error

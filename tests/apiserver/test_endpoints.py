@@ -1,0 +1,77 @@
+"""The FastAPI routes, and when they are loaded."""
+
+import asyncio
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from minikube.apiserver.http import app, endpoints
+from minikube.client.wire import DISCOVERY
+
+
+def test_serving_starts_without_fastapi_or_pydantic():
+    program = "import sys, minikube.cluster.daemon, minikube.apiserver.http; print(*sys.modules)"
+
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+
+    assert {"uvicorn", "fastapi", "pydantic"}.intersection(loaded) == {"uvicorn"}
+
+
+async def test_kubectls_discovery_needs_no_fastapi_and_is_the_same_with_it(http, monkeypatch):
+    async def discover():
+        replies = [await http.get(root, headers={"Accept": DISCOVERY}) for root in ("/api", "/apis")]
+        return [(reply.status_code, reply.headers["content-type"], reply.json()) for reply in replies]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(app, "IDLE_SHARE", -1)
+        patch.delattr(endpoints, "create_app")
+        before = await discover()
+    await http.get("/version")
+
+    assert before == await discover()
+    assert [each[:2] for each in before] == [(200, DISCOVERY)] * 2
+
+
+async def test_fastapi_is_loaded_once_the_daemon_is_idle(server, monkeypatch):
+    readings, left_when_loaded = [0, 1, 1, 2, 2, 2], []
+    monkeypatch.setattr(app, "IDLE_SECONDS", 0.001)
+    monkeypatch.setattr(app, "time", SimpleNamespace(process_time=lambda: readings.pop(0)))
+    monkeypatch.setattr(endpoints, "create_app", lambda *_: left_when_loaded.append(len(readings)) or object())
+
+    await asyncio.wait_for(app.Application(server).preload(), 30)
+
+    assert left_when_loaded == [0]
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "code"),
+    [
+        ("GET", "/nothing", 404),
+        ("GET", "/docs", 404),
+        ("GET", "/apis/nothing", 404),
+        ("GET", "/apis/apps/v9", 404),
+        ("GET", "/readyz/nothing", 404),
+        ("GET", "/apply", 405),
+        ("POST", "/version", 405),
+    ],
+)
+async def test_a_wrong_path_or_method_gets_a_status(http, method, path, code):
+    reply = await http.request(method, path)
+
+    assert (reply.status_code, reply.json()["kind"], reply.json()["code"]) == (code, "Status", code)
+
+
+async def test_head_and_yaml_and_a_trailing_slash(http):
+    assert (await http.head("/version")).status_code == 200
+    assert "kind: APIGroup\n" in (await http.get("/apis/apps/", headers={"Accept": "application/yaml"})).text
+
+
+async def test_a_failing_check_fails_readiness_unless_it_is_excluded(http, server):
+    server.registry.settings.readiness["dns"] = lambda: "not yet"
+
+    failed = await http.get("/readyz")
+
+    assert (failed.status_code, "[-]dns failed: not yet" in failed.text) == (500, True)
+    assert [(await http.get(url)).text for url in ("/readyz?exclude=a&exclude=dns", "/readyz/ping")] == ["ok", "ok"]
