@@ -12,11 +12,11 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.kubelet.admission import Admission
 from minikube.kubelet.downward import Facts
+from minikube.kubelet.folders import Folders
 from minikube.kubelet.node import Registration
 from minikube.kubelet.seams import Images, Network
 from minikube.kubelet.sources import Watches
 from minikube.kubelet.state import PodState
-from minikube.kubelet.volumes.folders import Folders
 from minikube.runtime.protocol import Runtime
 
 if TYPE_CHECKING:

@@ -18,13 +18,13 @@ from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.kubelet import eviction, shutdown
 from minikube.kubelet.agent import Agent
+from minikube.kubelet.folders import Folders
 from minikube.kubelet.host import Host
 from minikube.kubelet.node import Registration
 from minikube.kubelet.plan import grace_seconds
 from minikube.kubelet.seams import Images, Network
 from minikube.kubelet.settings import NodeSettings
 from minikube.kubelet.sources import Watches
-from minikube.kubelet.volumes.folders import Folders
 from minikube.kubelet.worker import PodWorker
 from minikube.runtime.errors import Gone
 from minikube.runtime.protocol import Runtime

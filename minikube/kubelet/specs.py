@@ -13,8 +13,8 @@ from minikube.images.image import Image
 from minikube.kubelet import etc_files
 from minikube.kubelet.downward import Facts
 from minikube.kubelet.environment import REFERENCE, command_line, expand
+from minikube.kubelet.folders import Placed
 from minikube.kubelet.state import full_name
-from minikube.kubelet.volumes.folders import Placed
 from minikube.runtime.spec import ContainerSpec, Limits, Mount, SandboxSpec, Security
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from minikube.images.image import Config
 from minikube.kubelet import etc_files, specs
 from minikube.kubelet.downward import Facts
 from minikube.kubelet.environment import command_line, expand, variables
+from minikube.kubelet.folders import Placed
 from minikube.kubelet.unsupported import unsupported
-from minikube.kubelet.volumes.folders import Placed
 from tests.support.pods import container, mount
 from tests.support.pods import pod as manifest
 

@@ -7,10 +7,10 @@ import pytest
 
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS, PODS, SERVICE_ACCOUNTS
+from minikube.kubelet.folders import Folders
 from minikube.kubelet.host import LivePod
 from minikube.kubelet.sources import Sources, Watches
 from minikube.kubelet.state import PodState
-from minikube.kubelet.volumes.folders import Folders
 from minikube.kubelet.volumes.keeper import VolumeKeeper
 from tests.support.pods import container, mount, pod
 

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
 from minikube.client.backoff import backoff
+from minikube.kubelet.folders import Placed, mount_tmpfs
 from minikube.kubelet.host import LivePod
 from minikube.kubelet.sources import Sources
 from minikube.kubelet.volumes import host_paths
 from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, make_folders, write_atomically
-from minikube.kubelet.volumes.folders import Placed, mount_tmpfs
 from minikube.kubelet.volumes.projection import Projection, Token, files_of, nested_mounts, projection_of, request_token
 from minikube.kubelet.waiting import wait
 
