@@ -4,7 +4,7 @@
 10.244.N.0/24   a node: .1 is its own address and .2 to .254 are its pods'. .0 and .255 stand for the
                 gateway and the Ingress of its machine while a packet crosses to another.
 10.96.0.0/16    Services.
-100.64.0.0/10   the pretended pods of fake nodes, which get no traffic.
+100.64.0.0/10   the simulated pods of fake nodes, which get no traffic.
 """
 
 from ipaddress import IPv4Network

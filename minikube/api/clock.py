@@ -1,4 +1,4 @@
-"""Wall-clock time, and the API's spelling of it. Tests on virtual loop time replace `source`."""
+"""Wall-clock time, and the API's format for it. Tests on virtual loop time replace `source`."""
 
 import time
 from collections.abc import Callable
@@ -14,7 +14,7 @@ def now() -> float:
 
 def timestamp(seconds: float | None = None) -> str:
     """RFC 3339 to the second, as most fields hold it; the present by default."""
-    return _spell(int(source() if seconds is None else seconds))
+    return _format(int(source() if seconds is None else seconds))
 
 
 def micro_timestamp(seconds: float | None = None) -> str:
@@ -28,5 +28,5 @@ def parse(text: str) -> float:
 
 
 @lru_cache(maxsize=64)
-def _spell(seconds: int) -> str:
+def _format(seconds: int) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))

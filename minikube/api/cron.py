@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from minikube.api import duration
 
-NICKNAMES = {
+MACROS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
     "@monthly": "0 0 1 * *",
@@ -60,7 +60,7 @@ class Schedule:
 
         try:
             moments = CronSim(self.expression, datetime.fromtimestamp(start, self.zone), reverse=backwards)
-        except CronSimError:  # Its form is sound, so it names a day that never comes, such as 30 February.
+        except CronSimError:  # The syntax is valid, so it names a day that never comes, such as 30 February.
             return iter(())
         return (moment.timestamp() for moment in moments)
 
@@ -75,13 +75,13 @@ def parse(text: str, zone: str | None = None) -> Schedule:
             return Schedule(interval=max(int(duration.parse(text.removeprefix("@every "))), 1))
         except ValueError as error:
             raise ValueError(f"failed to parse duration {text}: {error}") from None
-    if text.startswith("@") and text not in NICKNAMES:
+    if text.startswith("@") and text not in MACROS:
         raise ValueError(f"unrecognized descriptor: {text}")
-    parts = NICKNAMES.get(text, text).split()
+    parts = MACROS.get(text, text).split()
     if len(parts) != len(FIELDS):
         raise ValueError(f"expected exactly 5 fields, found {len(parts)}: [{' '.join(parts)}]")
     # A field of seconds turns off cronsim's allowance for daylight saving: a time that is skipped stays skipped.
-    return Schedule(time_zone(zone) if zone else UTC, " ".join(["0", *map(_spell_out, parts, FIELDS)]))
+    return Schedule(time_zone(zone) if zone else UTC, " ".join(["0", *map(_expand, parts, FIELDS)]))
 
 
 def time_zone(name: str) -> tzinfo:
@@ -94,8 +94,8 @@ def time_zone(name: str) -> tzinfo:
         raise ValueError(f"unknown time zone {name}") from None
 
 
-def _spell_out(part: str, field: Field) -> str:
-    """Only a plain star stays one. That matters for days: if both of their fields are restricted, either may match."""
+def _expand(part: str, field: Field) -> str:
+    """List the values, unless it is a plain `*`. If both day fields are not `*`, a day may match either."""
     terms = [term for term in part.split(",") if term]
     values = sorted({value for term in terms for value in _values(term, field)})
     return "*" if {"*", "?", "*/1", "?/1"}.intersection(terms) else ",".join(map(str, values)) or "never"

@@ -1,6 +1,6 @@
-"""Every error that mkube explains. Those of the API keep Kubernetes' code, reason and wording.
+"""The errors that users see. Those of the API keep Kubernetes' code, reason and wording.
 
-MkubeError            a message fit to show a user: the cause and the cure
+MkubeError            a message for the user, with the cause and the fix
   ApiError            a Status from the API server
     BadRequest, Unauthorized, Forbidden, NotFound, AlreadyExists, Conflict, Expired, Invalid, ...
   Unreachable         the API server gave no answer
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 class MkubeError(Exception):
-    """A failure whose message names its cause and its cure."""
+    """A failure whose message names its cause and how to fix it."""
 
 
 class Unreachable(MkubeError):

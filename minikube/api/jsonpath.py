@@ -36,7 +36,7 @@ OPERATORS = {
     ">": operator.gt,
     ">=": operator.ge,
 }
-DEEPEST_RANGE = 32
+MAX_RANGE_DEPTH = 32
 
 
 class JsonPathError(MkubeError):
@@ -179,8 +179,8 @@ def _parse_template(template: str) -> list[str | Action]:
                 raise JsonPathError("not in range, nothing to end")
             open_bodies.pop()
         elif action.startswith("range"):
-            if len(open_bodies) > DEEPEST_RANGE:
-                raise JsonPathError(f"ranges may be nested only {DEEPEST_RANGE} deep")
+            if len(open_bodies) > MAX_RANGE_DEPTH:
+                raise JsonPathError(f"ranges may be nested only {MAX_RANGE_DEPTH} deep")
             body: list[str | Action] = []
             open_bodies[-1].append(Action(action.removeprefix("range"), body))
             open_bodies.append(body)

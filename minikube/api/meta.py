@@ -80,8 +80,8 @@ def is_true(obj: Object, type_: str) -> bool:
 def with_condition(conditions: Iterable[Condition], new: Condition) -> list[Condition]:
     """`conditions` with `new` in place of its type. The transition time moves only if the status did."""
     result = list(conditions)
-    place = next((i for i, old in enumerate(result) if old["type"] == new["type"]), len(result))
-    steady = place < len(result) and result[place]["status"] == new["status"]
-    since = (steady and result[place].get("lastTransitionTime")) or clock.timestamp()
-    result[place : place + 1] = [cast(Condition, {**new, "lastTransitionTime": since})]
+    index = next((i for i, old in enumerate(result) if old["type"] == new["type"]), len(result))
+    same_status = index < len(result) and result[index]["status"] == new["status"]
+    since = (same_status and result[index].get("lastTransitionTime")) or clock.timestamp()
+    result[index : index + 1] = [cast(Condition, {**new, "lastTransitionTime": since})]
     return result

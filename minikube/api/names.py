@@ -1,4 +1,4 @@
-"""The rules for names and labels. Each returns what is wrong, in Kubernetes' words; nothing if all is well."""
+"""The rules for names and labels. Each returns Kubernetes' error messages, or none for a valid name."""
 
 import random
 import re
@@ -7,10 +7,10 @@ from functools import lru_cache
 
 Rule = Callable[[str], Sequence[str]]
 
-# No vowels, so that no suffix spells a word, and none of the digits that pass for one.
+# No vowels, so that no suffix spells a word, and none of the digits that look like one.
 SUFFIX_ALPHABET = "bcdfghjklmnpqrstvwxz2456789"
 SUFFIX_LENGTH = 5
-LONGEST_PREFIX = 63 - SUFFIX_LENGTH
+MAX_PREFIX_LENGTH = 63 - SUFFIX_LENGTH
 
 LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 SUBDOMAIN = rf"{LABEL}(\.{LABEL})*"
@@ -18,16 +18,16 @@ QUALIFIED = "([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9]"
 ALPHANUMERIC_ENDS = "must start and end with an alphanumeric character"
 
 _INTO_ALPHABET = (SUFFIX_ALPHABET.encode() * 256)[:256]
-_UID_SOURCE = random.Random()  # Of its own, so that seeding `random` cannot repeat a uid.
+_UID_SOURCE = random.Random()  # A separate generator, so that seeding `random` cannot repeat a uid.
 
 
 def generate(prefix: str) -> str:
     """A name for `metadata.generateName`."""
-    return prefix[:LONGEST_PREFIX] + random.randbytes(SUFFIX_LENGTH).translate(_INTO_ALPHABET).decode()
+    return prefix[:MAX_PREFIX_LENGTH] + random.randbytes(SUFFIX_LENGTH).translate(_INTO_ALPHABET).decode()
 
 
 def uid() -> str:
-    """A version 4 UUID. The `uuid` module would make a system call for each, and let go of the interpreter lock."""
+    """A version 4 UUID. The `uuid` module would make a system call for each, and release the GIL."""
     digits = _UID_SOURCE.randbytes(16).hex()
     return f"{digits[:8]}-{digits[8:12]}-4{digits[13:16]}-a{digits[17:20]}-{digits[20:]}"
 
@@ -47,15 +47,17 @@ def explain(rule: str, pattern: str, *examples: str) -> str:
     return f"{rule} (e.g. {shown}regex used for validation is '{pattern}')"
 
 
-def _rule(pattern: str, longest: int | None, rule: str, *examples: str) -> Rule:
+def _rule(pattern: str, max_length: int | None, rule: str, *examples: str) -> Rule:
     message, compiled = explain(rule, pattern, *examples), re.compile(pattern)
 
     @lru_cache(maxsize=1024)
-    def faults(text: str) -> Sequence[str]:
-        too_long = (f"must be no more than {longest} characters",) if longest and len(text.encode()) > longest else ()
+    def errors(text: str) -> Sequence[str]:
+        too_long = (
+            (f"must be no more than {max_length} characters",) if max_length and len(text.encode()) > max_length else ()
+        )
         return too_long if compiled.fullmatch(text) else (*too_long, message)
 
-    return faults
+    return errors
 
 
 dns_subdomain = _rule(
@@ -125,10 +127,10 @@ _QUALIFIED_RULE = explain(
 
 @lru_cache(maxsize=1024)
 def dns_label(text: str) -> Sequence[str]:
-    faults = _dns_label(text)
-    if faults and "." in text and not dns_subdomain(text):
-        return (*faults[:-1], "must not contain dots")
-    return faults
+    errors = _dns_label(text)
+    if errors and "." in text and not dns_subdomain(text):
+        return (*errors[:-1], "must not contain dots")
+    return errors
 
 
 @lru_cache(maxsize=1024)
@@ -140,16 +142,16 @@ def qualified_name(text: str) -> Sequence[str]:
             "(e.g. 'example.com/MyName')",
         )
     prefix, slash, name = text.rpartition("/")
-    faults: list[str] = []
+    errors: list[str] = []
     if slash:
-        faults += (f"prefix part {fault}" for fault in (dns_subdomain(prefix) if prefix else ["must be non-empty"]))
+        errors += (f"prefix part {error}" for error in (dns_subdomain(prefix) if prefix else ["must be non-empty"]))
     if not name:
-        faults.append("name part must be non-empty")
+        errors.append("name part must be non-empty")
     elif len(name.encode()) > 63:
-        faults.append("name part must be no more than 63 characters")
+        errors.append("name part must be no more than 63 characters")
     if not re.fullmatch(QUALIFIED, name):
-        faults.append(f"name part {_QUALIFIED_RULE}")
-    return tuple(faults)
+        errors.append(f"name part {_QUALIFIED_RULE}")
+    return tuple(errors)
 
 
 def config_key(text: str) -> Sequence[str]:
@@ -160,7 +162,7 @@ def config_key(text: str) -> Sequence[str]:
 
 
 def path_segment(text: str) -> Sequence[str]:
-    """The least that any name must meet, since it is part of a URL."""
+    """The minimum rule for any name, since it is part of a URL."""
     if text in (".", ".."):
         return (f"may not be '{text}'",)
     return [f"may not contain '{character}'" for character in "/%" if character in text]

@@ -47,7 +47,7 @@ def is_finished(pod: Pod) -> bool:
 
 
 def is_active(pod: Pod) -> bool:
-    """Neither finished nor on its way out."""
+    """Neither finished nor being deleted."""
     return not is_finished(pod) and not is_deleting(pod)
 
 
@@ -56,13 +56,13 @@ def is_sidecar(init_container: Container) -> bool:
 
 
 def containers(spec: PodSpec) -> list[Container]:
-    """Init, ordinary and ephemeral containers, in that order. The last sort has the fields of the others."""
+    """Init, ordinary and ephemeral containers, in that order. Ephemeral ones have the same fields."""
     ephemeral: Iterable[Any] = spec.get("ephemeralContainers", ())
     return [*spec.get("initContainers", ()), *(spec.get("containers") or ()), *ephemeral]
 
 
 def container_statuses(pod: Pod) -> list[ContainerStatus]:
-    """Of the init containers, then of the ordinary ones. Ephemeral containers have no say in how a pod fares."""
+    """Of the init containers, then of the ordinary ones. Ephemeral containers do not affect a pod's phase."""
     status = pod.get("status", {})
     return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
 
@@ -99,15 +99,15 @@ def container_total(spec: PodSpec, side: Side) -> dict[str, int]:
 
 
 def qos_class(spec: PodSpec) -> QosClass:
-    wishes = [c.get("resources", {}) for c in (*spec.get("initContainers", ()), *(spec.get("containers") or ()))]
-    anything, guaranteed = False, True
-    for wish in [spec["resources"]] if "resources" in spec else wishes:
-        asked, allowed = wish.get("requests", {}), wish.get("limits", {})
+    all_resources = [c.get("resources", {}) for c in (*spec.get("initContainers", ()), *(spec.get("containers") or ()))]
+    any_set, guaranteed = False, True
+    for requirements in [spec["resources"]] if "resources" in spec else all_resources:
+        requested, limited = requirements.get("requests", {}), requirements.get("limits", {})
         for name in ("cpu", "memory"):
-            request, limit = quantity.milli(asked.get(name, "0")), quantity.milli(allowed.get(name, "0"))
-            anything = anything or request > 0 or limit > 0
+            request, limit = quantity.milli(requested.get(name, "0")), quantity.milli(limited.get(name, "0"))
+            any_set = any_set or request > 0 or limit > 0
             guaranteed = guaranteed and request == limit > 0
-    return "BestEffort" if not anything else "Guaranteed" if guaranteed else "Burstable"
+    return "BestEffort" if not any_set else "Guaranteed" if guaranteed else "Burstable"
 
 
 def host_ports(spec: PodSpec) -> list[HostPort]:
@@ -209,7 +209,7 @@ def status_text(pod: Pod) -> str:
 
 
 def init_text(pod: Pod) -> str:
-    """What holds the init containers up; empty once they are through."""
+    """The STATUS column while init containers run; empty once they are done."""
     declared = pod["spec"].get("initContainers", ())
     sidecars = {container["name"] for container in declared if is_sidecar(container)}
     for done, status in enumerate(pod.get("status", {}).get("initContainerStatuses", ())):

@@ -8,8 +8,8 @@ from functools import lru_cache
 DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 SUFFIXES = {power: suffix for suffix, power in DECIMAL.items()}
-SHAPE = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?([eE][+-]?[0-9]{1,3}|[KMGTPE]i|[numkMGTPE]?)")
-LOOSE_SHAPE = re.compile(r"[+-]?[0-9.]+[eEinumkKMGTP]*[-+]?[0-9]*")
+PATTERN = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?([eE][+-]?[0-9]{1,3}|[KMGTPE]i|[numkMGTPE]?)")
+LOOSE_PATTERN = re.compile(r"[+-]?[0-9.]+[eEinumkKMGTP]*[-+]?[0-9]*")
 NANO = 10**9
 
 Amount = str | int | float
@@ -17,7 +17,7 @@ Amount = str | int | float
 
 def parse(quantity: Amount) -> Fraction:
     """Raises ValueError in Kubernetes' words."""
-    return _read(str(quantity))[0]
+    return _parse(str(quantity))[0]
 
 
 @lru_cache(maxsize=1024)
@@ -35,8 +35,8 @@ def milli(quantity: Amount) -> int:
 @lru_cache(maxsize=1024)
 def canonical(quantity: Amount) -> str:
     """As the API stores it: "0.5" is "500m" and "1024Mi" is "1Gi"."""
-    amount, suffix = _read(str(quantity))
-    if _passes_for_canonical(str(quantity)):
+    amount, suffix = _parse(str(quantity))
+    if _is_kept_as_written(str(quantity)):
         return str(quantity)
     if suffix[:1] in ("e", "E") and suffix not in ("E", "Ei"):
         digits, power = _reduced(amount, largest=999)
@@ -54,19 +54,19 @@ def spell(amount: Fraction | int, *, binary: bool = False) -> str:
     return f"{digits}{SUFFIXES[power]}"
 
 
-def _passes_for_canonical(text: str) -> bool:
+def _is_kept_as_written(text: str) -> bool:
     """Kubernetes leaves "1.125" and "1.250G" as they were written, since their decimals come in threes."""
     return re.fullmatch(r"[1-9][0-9]{0,8}\.(?:[0-9]{3}){1,3}(?<!000)[kMGTPE]?", text) is not None
 
 
 @lru_cache(maxsize=1024)
-def _read(text: str) -> tuple[Fraction, str]:
-    shape = SHAPE.fullmatch(text.strip())
-    if shape is None or not (shape[2] or shape[3]):
-        if LOOSE_SHAPE.fullmatch(text.strip()):
+def _parse(text: str) -> tuple[Fraction, str]:
+    match = PATTERN.fullmatch(text.strip())
+    if match is None or not (match[2] or match[3]):
+        if LOOSE_PATTERN.fullmatch(text.strip()):
             raise ValueError("unable to parse quantity's suffix")
         raise ValueError("quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'")
-    sign, whole, decimals, suffix = shape.groups("")
+    sign, whole, decimals, suffix = match.groups("")
     amount = Fraction(int(whole + decimals), 10 ** len(decimals))
     if suffix in BINARY:
         amount = min(amount * 2 ** BINARY[suffix], Fraction(2**63 - 1))

@@ -1,4 +1,4 @@
-"""What objects count for against a ResourceQuota: what admission and the quota controller must agree on.
+"""How much of a ResourceQuota each object uses, for admission and the quota controller.
 
 A collection is a `Resource.name`, such as "pods" or "deployments.apps". Amounts are in thousandths.
 """
@@ -24,7 +24,7 @@ COUNTED_BY_PLAIN_NAME = ("configmaps", "replicationcontrollers", "resourcequotas
 
 
 def collection_of(name: str) -> str:
-    """Whose objects use up one of a quota's `hard` names."""
+    """The collection whose objects count towards this name in a quota's `hard`."""
     if name.startswith("count/"):
         return name.removeprefix("count/")
     if name == "requests.storage" or BY_CLASS in name:
@@ -63,8 +63,8 @@ def in_scope(quota: ResourceQuota, collection: str, obj: Object) -> bool:
     ]
     if not requirements:
         return True
-    traits = _traits(collection, obj["spec"]) if collection in ("pods", CLAIMS) else None
-    return traits is not None and all(requirement.matches(traits) for requirement in requirements)
+    scope_labels = _scope_labels(collection, obj["spec"]) if collection in ("pods", CLAIMS) else None
+    return scope_labels is not None and all(requirement.matches(scope_labels) for requirement in requirements)
 
 
 def total(quota: ResourceQuota, collection: str, objects: Iterable[Object]) -> Counter[str]:
@@ -84,23 +84,23 @@ def spell(name: str, amount: int) -> str:
 
 
 def _service_usage(spec: Object) -> dict[str, int]:
-    ports, balanced = spec.get("ports", ()), spec["type"] == "LoadBalancer"
-    automatic = spec["type"] == "NodePort" or (balanced and spec.get("allocateLoadBalancerNodePorts", True))
+    ports, load_balanced = spec.get("ports", ()), spec["type"] == "LoadBalancer"
+    automatic = spec["type"] == "NodePort" or (load_balanced and spec.get("allocateLoadBalancerNodePorts", True))
     node_ports = len(ports) if automatic else sum("nodePort" in port for port in ports)
-    return {"services.loadbalancers": balanced * ONE, "services.nodeports": node_ports * ONE}
+    return {"services.loadbalancers": load_balanced * ONE, "services.nodeports": node_ports * ONE}
 
 
-def _traits(collection: str, spec: Any) -> Mapping[str, str]:
+def _scope_labels(collection: str, spec: Any) -> Mapping[str, str]:
     """The scopes that an object is in, as labels for a quota's scopes to select."""
     if collection == CLAIMS:
         named = spec.get("volumeAttributesClassName")
         return {"VolumeAttributesClass": named} if named else {}
-    traits = {
+    scope_labels = {
         "Terminating" if "activeDeadlineSeconds" in spec else "NotTerminating": "",
         "BestEffort" if pods.qos_class(spec) == "BestEffort" else "NotBestEffort": "",
     }
     if spec.get("priorityClassName"):
-        traits["PriorityClass"] = spec["priorityClassName"]
+        scope_labels["PriorityClass"] = spec["priorityClassName"]
     if any(term.get("namespaces") or "namespaceSelector" in term for term in pods.affinity_terms(spec)):
-        traits["CrossNamespacePodAffinity"] = ""
-    return traits
+        scope_labels["CrossNamespacePodAffinity"] = ""
+    return scope_labels

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 TOKEN = re.compile(r"==|!=|[=!(),<>]|[^ \t\r\n=!(),<>]+")
 SYMBOLS = frozenset(("==", "!=", *"=!(),<>"))
-SPELLINGS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
+OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
 INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
 FIELD_TERM = re.compile(r"(?:[^\\,]|\\.?)+", re.DOTALL)
 FIELD_PARTS = re.compile(r"(.*?)(!=|==|=)(.*)", re.DOTALL)
@@ -71,7 +71,7 @@ class Selector:
         return True
 
     def pinned(self, key: str) -> str | None:
-        """The one value that `key` must have, if there is one: what an index can be asked for."""
+        """The one value that `key` must have, if there is one, for a lookup in an index."""
         for requirement in self.requirements:
             if requirement.key == key and requirement.operator == "In" and len(requirement.values) == 1:
                 return next(iter(requirement.values))
@@ -144,7 +144,7 @@ def parse_fields(text: str) -> Selector:
         key, sign, escaped = parts.groups()
         value = re.sub(r"\\.?|=", _unescape, escaped, flags=re.DOTALL)
         if key or value:
-            requirements.append(Requirement(key, SPELLINGS[sign], frozenset([value])))
+            requirements.append(Requirement(key, OPERATORS[sign], frozenset([value])))
     return _sorted(requirements)
 
 
@@ -163,12 +163,12 @@ def _requirement(tokens: deque[str]) -> Requirement:
         key = _next(tokens)
     if not key or key in SYMBOLS:
         raise ValueError(f"found '{key}', expected: identifier")
-    if faults := names.qualified_name(key):
-        raise ValueError(f'<nil>: Invalid value: "{key}": {"; ".join(faults)}')
+    if errors := names.qualified_name(key):
+        raise ValueError(f'<nil>: Invalid value: "{key}": {"; ".join(errors)}')
     if negated or not tokens or tokens[0] == ",":
         return Requirement(key, "DoesNotExist" if negated else "Exists")
     sign = tokens.popleft()
-    if sign not in SPELLINGS:
+    if sign not in OPERATORS:
         raise ValueError(f"found '{sign}', expected: in, notin, =, ==, !=, gt, lt")
     values = _value_list(tokens) if sign.isalpha() else [_value(tokens)]
     for index, value in enumerate(sorted(set(values))):
@@ -176,9 +176,9 @@ def _requirement(tokens: deque[str]) -> Requirement:
             raise ValueError(
                 f"values[{index}]: Invalid value: \"{value}\": for 'Gt', 'Lt' operators, the value must be an integer"
             )
-        if faults := names.label_value(value):
-            raise ValueError(f'values[{index}][{key}]: Invalid value: "{value}": {"; ".join(faults)}')
-    return (_Expression if sign.isalpha() else Requirement)(key, SPELLINGS[sign], frozenset(values))
+        if errors := names.label_value(value):
+            raise ValueError(f'values[{index}][{key}]: Invalid value: "{value}": {"; ".join(errors)}')
+    return (_Expression if sign.isalpha() else Requirement)(key, OPERATORS[sign], frozenset(values))
 
 
 def _value(tokens: deque[str], ends: str = ",") -> str:

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from yaml import Event, ScalarEvent
 
 MAX_DEPTH = 150
-MAX_ALIASED = 3 * 2**20  # The bytes that the aliases of one input may stand for,
+MAX_ALIASED = 3 * 2**20  # The bytes that the aliases of one input may expand to,
 NODE_SIZE = 16  # with each value counted as this many beyond its text.
 
 WORDS: dict[str, Any] = {
@@ -38,8 +38,8 @@ FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 # Strings here, but times or numbers in base 60 to other readers.
 AMBIGUOUS = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?\d[\d_]*(:[0-5]?\d)+(\.[\d_]*)?|=|<<")
 TAG = "tag:yaml.org,2002:"
-# What pasting often brings along, and the parser's own words do not name.
-SLIPS = {
+# Common mistakes in pasted text, which the parser's messages do not name.
+HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
     r"^```": "remove the Markdown fence",
     r"^\s*//": "a comment begins with #, not //",
@@ -49,7 +49,7 @@ SLIPS = {
 
 class Loaded(NamedTuple):
     documents: list[Any]  # Without the empty ones.
-    duplicates: list[str]  # A complaint for each key that was set twice. The last value stands.
+    duplicates: list[str]  # A message for each key that was set twice. The last value wins.
 
 
 def load(data: bytes) -> Loaded:
@@ -62,7 +62,7 @@ def load(data: bytes) -> Loaded:
     try:
         return _Reader(yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))).read()
     except yaml.MarkedYAMLError as error:
-        raise _refusal(error.problem_mark, f"{error.problem}{_likely_cause(text, error.problem_mark)}") from None
+        raise _error_at(error.problem_mark, f"{error.problem}{_likely_cause(text, error.problem_mark)}") from None
     except (yaml.YAMLError, UnicodeError) as error:
         raise BadRequest(f"error converting YAML to JSON: yaml: {' '.join(str(error).split())}") from None
 
@@ -75,7 +75,7 @@ def load_json(data: bytes) -> Loaded:
         raise BadRequest(f"invalid JSON: line {error.lineno}, column {error.colno}: {error.msg}") from None
     if data.count(b"{") + data.count(b"[") > MAX_DEPTH:
         check_depth(value)
-    # A key that was set twice is missing once the value is written back, which is far cheaper than looking.
+    # A key that was set twice is missing once the value is written back, which is far cheaper than searching.
     if data.count(b'":') <= orjson.dumps(value).count(b'":'):
         return Loaded([value], [])
     return Loaded([value], list(_duplicates(json.loads(data, object_pairs_hook=tuple, parse_int=str), "")))
@@ -147,7 +147,7 @@ def _text(data: bytes) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadRequest(f"line {line} is not valid {'UTF-16' if wide else 'UTF-8'}; save the file as UTF-8") from None
-    return text.replace("\n\ufeff", "\n")  # Files that were joined keep their marks.
+    return text.replace("\n\ufeff", "\n")  # Concatenated files may each have a byte order mark.
 
 
 def _json_stream(text: str) -> Loaded | None:
@@ -195,12 +195,12 @@ def _plain_value(text: str) -> Any:
 
 
 def _likely_cause(text: str, mark: Any) -> str:
-    """The parser often stumbles one line after the slip."""
+    """The parser often fails one line after the mistake."""
     near = text.split("\n")[max(mark.line - 1, 0) : mark.line + 1]
-    return next((f"; {cure}" for slip, cure in SLIPS.items() if any(re.search(slip, line) for line in near)), "")
+    return next((f"; {hint}" for mistake, hint in HINTS.items() if any(re.search(mistake, line) for line in near)), "")
 
 
-def _refusal(mark: Any, problem: str) -> BadRequest:
+def _error_at(mark: Any, problem: str) -> BadRequest:
     return BadRequest(f"error converting YAML to JSON: yaml: line {mark.line + 1}, column {mark.column + 1}: {problem}")
 
 
@@ -230,7 +230,7 @@ class _Reader:
             self.size += len(event.value)
             value = self.scalar(event)
         elif depth > MAX_DEPTH:
-            raise _refusal(event.start_mark, f"nested more than {MAX_DEPTH} levels deep")
+            raise _error_at(event.start_mark, f"nested more than {MAX_DEPTH} levels deep")
         elif kind == "SequenceStartEvent":
             value = [self.value(item, depth + 1) for item in self.until("SequenceEndEvent")]
         else:
@@ -245,12 +245,12 @@ class _Reader:
 
     def alias(self, event: Any, depth: int) -> Any:
         if event.anchor not in self.anchors:
-            raise _refusal(event.start_mark, f"unknown anchor '{event.anchor}' referenced")
+            raise _error_at(event.start_mark, f"unknown anchor '{event.anchor}' referenced")
         value, size = self.anchors[event.anchor]
         self.size += size
         self.aliased += size
         if self.aliased > MAX_ALIASED:
-            raise _refusal(event.start_mark, "document contains excessive aliasing")
+            raise _error_at(event.start_mark, "document contains excessive aliasing")
         check_depth(value, MAX_DEPTH + 1 - depth)
         return orjson.loads(orjson.dumps(value))  # A copy: whoever changes one use must not change the rest.
 
@@ -259,11 +259,11 @@ class _Reader:
             try:
                 return base64.b64decode(event.value).decode(errors="replace")
             except ValueError:
-                raise _refusal(event.start_mark, "!!binary value contains invalid base64 data") from None
+                raise _error_at(event.start_mark, "!!binary value contains invalid base64 data") from None
         typed = event.tag in (TAG + "int", TAG + "float", TAG + "bool", TAG + "null")
         value = _plain_value(event.value) if typed or not (event.style or event.tag) else event.value
         if isinstance(value, float) and not math.isfinite(value):
-            raise _refusal(event.start_mark, f"JSON cannot hold {event.value}; quote it if it is text")
+            raise _error_at(event.start_mark, f"JSON cannot hold {event.value}; quote it if it is text")
         return value
 
     def mapping(self, depth: int) -> dict[str, Any]:
@@ -271,7 +271,7 @@ class _Reader:
         for event in self.until("MappingEndEvent"):
             key, value = self.value(event, depth + 1), self.value(next(self.events), depth + 1)
             if isinstance(key, dict | list | None):
-                raise _refusal(event.start_mark, "a key must be text; is there a template that was not filled in?")
+                raise _error_at(event.start_mark, "a key must be text; is there a template that was not filled in?")
             if key == "<<" and not getattr(event, "style", True):
                 pairs = self.merged(event, value)
             else:
@@ -284,5 +284,5 @@ class _Reader:
     def merged(self, event: Any, value: Any) -> dict[str, Any]:
         sources = value if isinstance(value, list) else [value]
         if not all(isinstance(source, dict) for source in sources):
-            raise _refusal(event.start_mark, "map merge requires map or sequence of maps as the value")
+            raise _error_at(event.start_mark, "map merge requires map or sequence of maps as the value")
         return {name: each for source in reversed(sources) for name, each in source.items()}

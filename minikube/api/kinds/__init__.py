@@ -1,7 +1,7 @@
-"""What is particular to each kind: its defaults, validation, warnings and columns, as one row of `Rules`.
+"""What is particular to each kind: its defaults, validation, warnings and columns, as one `Rules`.
 
 A write goes: decode, `default`, mutating admission, `prepare_create` or `prepare_update`, `validate` or
-`validate_update`, validating admission, store. Each API group's rows are imported when first asked for.
+`validate_update`, validating admission, store. Each API group's rules are imported when first asked for.
 """
 
 from functools import cache
@@ -18,6 +18,6 @@ __all__ = ["Column", "Rules", "rules_for", "rules_for_custom"]
 
 @cache
 def rules_for(resource: Resource[Any]) -> Rules:
-    """The row of a built-in resource. It is in the module named as the group begins: apps, rbac, core..."""
+    """The rules of a built-in resource. Their module is named for the group's first label: apps, rbac, core..."""
     rows: tuple[Rules, ...] = import_module(f"{__name__}.{resource.group.partition('.')[0] or 'core'}").RULES
     return next(rules for rules in rows if rules.resource == resource)

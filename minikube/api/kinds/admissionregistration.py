@@ -79,18 +79,18 @@ def check_client(client: Field) -> None:
         service["name"].required("service name is required")
         service["namespace"].required("service namespace is required")
         service["port"].between(1, 65535)
-        service["path"].follows(_path_faults)
+        service["path"].follows(_path_errors)
     elif not client.get("url").lower().startswith("https://"):
         client["url"].invalid("'https' is the only allowed URL scheme; desired format: https://host[/path]")
     elif not re.fullmatch(r"(?i)https://[^/?#@]+(/[^?#]*)?", client.get("url")):
         client["url"].invalid("must have a host and no user, query or fragment; desired format: https://host[/path]")
 
 
-def _path_faults(path: str) -> list[str]:
+def _path_errors(path: str) -> list[str]:
     if path[:1] not in ("", "/"):
         return ["must start with a '/'"]
     segments = path.removesuffix("/").split("/")[1:]
-    return [f"segment[{index}]: {fault}" for index, step in enumerate(segments) for fault in names.dns_subdomain(step)]
+    return [f"segment[{index}]: {error}" for index, step in enumerate(segments) for error in names.dns_subdomain(step)]
 
 
 def check_review_versions(versions: Field) -> None:
@@ -178,7 +178,7 @@ def _parameter(binding: Object) -> str:
     return f"{reference.get('namespace', '*')}/{reference['name']}" if "name" in reference else "<unset>"
 
 
-def _idle(instead: str) -> Callable[[Field], list[str]]:
+def _warn_stored_only(instead: str) -> Callable[[Field], list[str]]:
     return lambda obj: [stored_only(obj.get("kind"), instead)]
 
 
@@ -190,7 +190,7 @@ RULES = (
             default=default,
             generation=at("webhooks"),
             check=check_webhooks,
-            warn=_idle("no webhook is called"),
+            warn=_warn_stored_only("no webhook is called"),
             columns=(NAME, length("Webhooks", "webhooks"), AGE),
         )
         for resource, default in (
@@ -204,7 +204,7 @@ RULES = (
         default=default_policy,
         generation=spec_of,
         check=check_policy,
-        warn=_idle("its expressions are not evaluated"),
+        warn=_warn_stored_only("its expressions are not evaluated"),
         subresources=status(),
         columns=(NAME, length("Validations", "spec.validations"), Column("ParamKind", _parameter_kind), AGE),
     ),
@@ -214,7 +214,7 @@ RULES = (
         default=lambda binding: _default_matching(binding.get("spec", {}).get("matchResources")),
         generation=spec_of,
         check=check_binding,
-        warn=_idle("the policy is not evaluated"),
+        warn=_warn_stored_only("the policy is not evaluated"),
         columns=(NAME, Column("PolicyName", at("spec.policyName")), Column("ParamRef", _parameter), AGE),
     ),
 )

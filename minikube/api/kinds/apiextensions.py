@@ -33,7 +33,7 @@ def default(definition: Json) -> None:
     default_client(conversion.get("webhook", {}).get("clientConfig", {}))
 
 
-def _note_stored_version(definition: Json, _old: object = None) -> None:
+def _record_stored_version(definition: Json, _old: object = None) -> None:
     stored = definition["status"].get("storedVersions") or []
     current = [version["name"] for version in definition["spec"].get("versions") or () if version.get("storage")]
     definition["status"] = {**definition["status"], "storedVersions": list(dict.fromkeys(stored + current[:1]))}
@@ -85,15 +85,15 @@ def _check_versions(versions: Field) -> None:
             version["deprecationWarning"].invalid("can only be set for deprecated versions")
         if not (schema := version["schema"]["openAPIV3Schema"]):
             schema.missing()
-        for column in _common(versions, version, "additionalPrinterColumns"):
+        for column in _version_field(versions, version, "additionalPrinterColumns"):
             _check_column(column)
-        _check_scale(_common(versions, version, "subresources")["scale"])
+        _check_scale(_version_field(versions, version, "subresources")["scale"])
         paths: set[str] = set()
-        for field in _common(versions, version, "selectableFields"):
+        for field in _version_field(versions, version, "selectableFields"):
             _check_selectable(field["jsonPath"].required(), schema)
             field["jsonPath"].unique(paths)
         if schema:
-            path = _common(versions, version, "schema").path.replace("spec.schema", "spec.validation")
+            path = _version_field(versions, version, "schema").path.replace("spec.schema", "spec.validation")
             has_status = "status" in version["subresources"]
             versions.root.causes += check_structural(schema.value, f"{path}.openAPIV3Schema", has_status=has_status)
     summary = versions.holding([version.get("name") for version in versions])
@@ -103,10 +103,10 @@ def _check_versions(versions: Field) -> None:
         summary.invalid(ONE_STORAGE_VERSION)
 
 
-def _common(versions: Field, version: Field, name: str) -> Field:
-    """A version's field. What all versions have alike, Kubernetes reports as a field of the spec."""
-    alike = all(other.get(name) == version.get(name) for other in versions)
-    return Field(version.get(name), versions.parent, name) if alike else version[name]
+def _version_field(versions: Field, version: Field, name: str) -> Field:
+    """A version's field. If it is the same in all versions, Kubernetes reports it as a field of the spec."""
+    same_in_all = all(other.get(name) == version.get(name) for other in versions)
+    return Field(version.get(name), versions.parent, name) if same_in_all else version[name]
 
 
 def _check_column(column: Field) -> None:
@@ -193,8 +193,8 @@ RULES = (
         resources.CUSTOM_RESOURCE_DEFINITIONS,
         bare_finalizers=True,
         default=default,
-        on_create=_note_stored_version,
-        on_update=_note_stored_version,
+        on_create=_record_stored_version,
+        on_update=_record_stored_version,
         generation=spec_of,
         initial_status={"acceptedNames": {"plural": "", "kind": ""}},
         check=check,

@@ -77,7 +77,7 @@ def workload_warnings(workload: Field) -> Iterator[str]:
     yield from template_warnings(workload)
 
 
-def _ready_of_wanted(workload: Object) -> str:
+def _ready_of_desired(workload: Object) -> str:
     return f"{workload.get('status', {}).get('readyReplicas', 0)}/{workload['spec']['replicas']}"
 
 
@@ -128,7 +128,7 @@ def default_daemon_set(daemon_set: Json) -> None:
     _default_strategy(spec.setdefault("updateStrategy", {}), maxUnavailable=1, maxSurge=0)
 
 
-def _count_templates(new: DaemonSet, old: DaemonSet | None = None) -> None:
+def _set_template_generation(new: DaemonSet, old: DaemonSet | None = None) -> None:
     before = annotations_of(old or new).get(TEMPLATE_GENERATION, "")
     counted = max(int(before), 1) if before.isdecimal() and len(before) < 19 else 1
     changed = old is not None and new["spec"]["template"] != old["spec"]["template"]
@@ -233,7 +233,7 @@ RULES = (
         other_subresources=("scale",),
         columns=(
             NAME,
-            Column("Ready", _ready_of_wanted),
+            Column("Ready", _ready_of_desired),
             count("Up-to-date", "status.updatedReplicas", "string"),
             count("Available", "status.availableReplicas", "string"),
             AGE,
@@ -257,8 +257,8 @@ RULES = (
     Rules(
         resources.DAEMON_SETS,
         default=default_daemon_set,
-        on_create=_count_templates,
-        on_update=_count_templates,
+        on_create=_set_template_generation,
+        on_update=_set_template_generation,
         generation=spec_of,
         initial_status=dict.fromkeys(DAEMON_COUNTS, 0),
         check=check_daemon_set,
@@ -290,7 +290,7 @@ RULES = (
         warn=template_warnings,
         subresources=status(check_replica_status),
         other_subresources=("scale",),
-        columns=(NAME, Column("Ready", _ready_of_wanted), AGE, *TEMPLATE_COLUMNS),
+        columns=(NAME, Column("Ready", _ready_of_desired), AGE, *TEMPLATE_COLUMNS),
     ),
     Rules(
         resources.CONTROLLER_REVISIONS,

@@ -19,7 +19,7 @@ SOURCES = {
     "Pods": "pods",
     "Resource": "resource",
 }
-MEASURED = ("resource", "containerResource")
+RESOURCE_SOURCES = ("resource", "containerResource")
 CPU = {"type": "Resource", "resource": {"name": "cpu", "target": {"type": "Utilization", "averageUtilization": 80}}}
 DOUBLING = {"type": "Percent", "value": 100, "periodSeconds": 15}
 BEHAVIOR: dict[str, Json] = {
@@ -88,7 +88,7 @@ def _check_source(source: Field) -> None:
         if quantity.parse(amount.value) <= 0:
             amount.invalid("must be positive")
     target["averageUtilization"].at_least(1, "must be greater than 0")
-    if source.name in MEASURED:
+    if source.name in RESOURCE_SOURCES:
         source["name"].required("must specify a resource name")
         if source.name == "containerResource":
             source["name"].follows(container_resource_name)
@@ -124,7 +124,7 @@ def _target(metric: Object, measured: Object) -> str:
     measure = next(name for name in ("averageValue", "averageUtilization", "value") if name in source["target"])
     unit = "%" if measure == "averageUtilization" else ""
     text = f"{f'{current[measure]}{unit}' if measure in current else '<unknown>'}/{source['target'][measure]}{unit}"
-    if kind in MEASURED:
+    if kind in RESOURCE_SOURCES:
         return f"{source['name']}: {text}"
     return f"{text} (avg)" if kind != "pods" and measure == "averageValue" else text
 

@@ -10,7 +10,7 @@ from minikube.api.kinds.rules import Rules, Subresource, by_path, keep_all_but_s
 from minikube.api.resource import Json, Object
 
 CLIENT_SIGNER = "kubernetes.io/kube-apiserver-client"
-VERDICTS = ("Approved", "Denied")
+DECISIONS = ("Approved", "Denied")
 USAGES = (
     *("any", "cert sign", "client auth", "code signing", "content commitment", "crl sign", "data encipherment"),
     *("decipher only", "digital signature", "email protection", "encipher only", "ipsec end system", "ipsec tunnel"),
@@ -59,10 +59,10 @@ def _keep_for_approval(new: Json, old: Object) -> None:
 
 
 def _keep_for_status(new: Json, old: Object) -> None:
-    """A signer may report a certificate or a failure, but not give the verdict."""
+    """A signer may report a certificate or a failure, but not approve or deny."""
     keep_all_but_status(new, old)
-    verdicts = [condition for condition in _conditions(old) if condition["type"] in VERDICTS]
-    new["status"]["conditions"] = verdicts + [c for c in _conditions(new) if c.get("type") not in VERDICTS]
+    decisions = [condition for condition in _conditions(old) if condition["type"] in DECISIONS]
+    new["status"]["conditions"] = decisions + [c for c in _conditions(new) if c.get("type") not in DECISIONS]
     if not new["status"]["conditions"]:
         del new["status"]["conditions"]
 
@@ -72,12 +72,12 @@ def _check_status(request: Field, old: Field) -> None:
     types: set[str] = set()
     for each in conditions:
         each["type"].required().unique(types)
-        is_final = each.get("type") in (*VERDICTS, "Failed")
+        is_final = each.get("type") in (*DECISIONS, "Failed")
         each["status"].required().one_of(*(("True",) if is_final else ("False", "True", "Unknown")))
-    if types.issuperset(VERDICTS):
+    if types.issuperset(DECISIONS):
         conditions.invalid("Approved and Denied conditions are mutually exclusive")
     for condition in _conditions(old.value):
-        if condition["type"] in (*VERDICTS, "Failed") and condition["type"] not in types:
+        if condition["type"] in (*DECISIONS, "Failed") and condition["type"] not in types:
             conditions.forbidden(f'updates may not remove a condition of type "{condition["type"]}"')
     certificate = request["status"]["certificate"]
     if old["status"].get("certificate") not in (None, certificate.value):
@@ -88,9 +88,9 @@ def _check_status(request: Field, old: Field) -> None:
 
 def _condition(request: Object) -> str:
     types = {condition["type"] for condition in _conditions(request)}
-    verdict = "Denied" if "Denied" in types else "Approved" if "Approved" in types else "Pending"
+    decision = "Denied" if "Denied" in types else "Approved" if "Approved" in types else "Pending"
     return (
-        verdict + (",Failed" if "Failed" in types else "") + (",Issued" if "certificate" in request["status"] else "")
+        decision + (",Failed" if "Failed" in types else "") + (",Issued" if "certificate" in request["status"] else "")
     )
 
 

@@ -49,8 +49,8 @@ def _rounded(amount: str) -> str:
 
 
 def resource_name(name: str) -> Sequence[str]:
-    if faults := names.qualified_name(name):
-        return faults
+    if errors := names.qualified_name(name):
+        return errors
     standard = name in (*QUOTA_RESOURCES, "storage") or is_huge_pages(name.removeprefix("requests."))
     return () if standard or "/" in name else ("must be a standard resource type or fully qualified",)
 

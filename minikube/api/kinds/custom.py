@@ -1,4 +1,4 @@
-"""The row of a custom resource, made from its definition. Its schema is applied when it is decoded."""
+"""The rules of a custom resource, made from its CRD. Its schema is applied when it is decoded."""
 
 from __future__ import annotations
 

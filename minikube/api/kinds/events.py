@@ -8,7 +8,7 @@ from minikube.api.kinds.core.events import EVENT, REFERENCE_FIELDS
 from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import by_path
 
-HISTORY = ("firstTimestamp", "lastTimestamp", "count", "source")
+DEPRECATED_FIELDS = ("firstTimestamp", "lastTimestamp", "count", "source")
 
 
 def check_create(event: Field) -> None:
@@ -16,7 +16,7 @@ def check_create(event: Field) -> None:
     event["eventTime"].required()
     if event.get("type") not in ("Normal", "Warning"):
         event["type"].holding("").invalid(f"has invalid value: {event.get('type', '')}")
-    for field in event.present(*HISTORY):
+    for field in event.present(*DEPRECATED_FIELDS):
         if field.value:
             field.holding("").invalid("needs to be unset")
 
@@ -24,7 +24,9 @@ def check_create(event: Field) -> None:
 def check_update(event: Field, old: Field) -> None:
     if event.get("series") != old.get("series"):
         _check_series(event["series"])
-    event.unchanged(old, "involvedObject", "reason", "message", "type", "eventTime", "action", "related", *HISTORY)
+    event.unchanged(
+        old, "involvedObject", "reason", "message", "type", "eventTime", "action", "related", *DEPRECATED_FIELDS
+    )
     event.unchanged(old, "reportingInstance")
     if event.get("reportingComponent") != old.get("reportingComponent"):
         event["reportingComponent"].called("reportingController").invalid("field is immutable")

@@ -4,8 +4,8 @@
     for port in spec.each("ports"):
         port["protocol"].one_of("SCTP", "TCP", "UDP")
 
-A field that is absent has the value None and is false. Checks of a value pass over it; `required` does not.
-Paths are spelt only when something is wrong, which keeps the check of a good object cheap.
+A field that is absent has the value None and is false. Checks of a value skip it; `required` does not.
+Paths are built only when something is wrong, which keeps the check of a good object cheap.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ Check = Callable[["Field"], None]
 MOST_CAUSES = 200
 
 
-class Enough(Exception):
-    """Ends a check that has found more faults than anybody will read."""
+class TooManyCauses(Exception):
+    """Ends a check that has reached the limit of causes."""
 
 
 def show(value: object) -> str:
@@ -39,7 +39,7 @@ class Field:
         self.parent = parent
         self.name = name
 
-    # Moving about
+    # Navigation
 
     def __getitem__(self, name: str) -> Field:
         return Field(self.value.get(name) if self.value else None, self, name)
@@ -63,8 +63,8 @@ class Field:
         items = self.value.get(name) if self.value else None
         if not items:
             return ()
-        holder = Field(items, self, name)
-        return [Field(item, holder, index) for index, item in enumerate(items)]
+        parent = Field(items, self, name)
+        return [Field(item, parent, index) for index, item in enumerate(items)]
 
     def entries(self) -> list[tuple[str, Field]]:
         """The entries of a map, whose paths are written `limits[cpu]`."""
@@ -106,7 +106,7 @@ class Field:
         root = self.root
         root.causes.append(Cause(f"FieldValue{reason}", self.path, f"{summary}: {detail}" if detail else summary))
         if root.stops_early and len(root.causes) >= MOST_CAUSES:
-            raise Enough
+            raise TooManyCauses
 
     def invalid(self, detail: str) -> None:
         self.report("Invalid", f"Invalid value: {show(self.value)}", detail)
@@ -133,7 +133,7 @@ class Field:
     # Checking
 
     def required(self, detail: str = "") -> Field:
-        """Returns the field for further checks, which pass over it if it was reported as missing."""
+        """Returns the field for further checks, which skip it if it was reported as missing."""
         if self.value:
             return self
         self.missing(detail)
@@ -149,8 +149,8 @@ class Field:
 
     def follows(self, rule: names.Rule) -> Field:
         if self.value is not None:
-            for fault in rule(self.value):
-                self.invalid(fault)
+            for error in rule(self.value):
+                self.invalid(error)
         return self
 
     def one_of(self, *choices: str) -> Field:
@@ -199,5 +199,5 @@ class Root(Field):
 
     def __init__(self, value: Any, *, stops_early: bool = False) -> None:
         super().__init__(value)
-        self.stops_early = stops_early  # By raising Enough.
+        self.stops_early = stops_early  # By raising TooManyCauses.
         self.causes: list[Cause] = []

@@ -6,7 +6,7 @@ from typing import Any
 from minikube.api import names
 from minikube.api.kinds.field import Field, show
 
-MOST_ANNOTATION_BYTES = 256 * 1024
+MAX_ANNOTATION_BYTES = 256 * 1024
 STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")
 
 
@@ -60,8 +60,8 @@ def check_labels_and_annotations(metadata: Field) -> None:
         for key in annotations:
             for fault in names.qualified_name(key.lower()):
                 metadata["annotations"].holding(key).invalid(fault)
-        if sum(len(key) + len(value.encode()) for key, value in annotations.items()) > MOST_ANNOTATION_BYTES:
-            metadata["annotations"].too_long(MOST_ANNOTATION_BYTES)
+        if sum(len(key) + len(value.encode()) for key, value in annotations.items()) > MAX_ANNOTATION_BYTES:
+            metadata["annotations"].too_long(MAX_ANNOTATION_BYTES)
 
 
 def check_labels(labels: Field) -> None:

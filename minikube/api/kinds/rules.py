@@ -1,4 +1,4 @@
-"""One row of the table of kinds, and the steps of a write that are the same for every row."""
+"""A kind's rules, which Kubernetes calls its strategy, and the steps of a write that every kind shares."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,12 +9,11 @@ from minikube.api import names
 from minikube.api.errors import BadRequest, Cause
 from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
-from minikube.api.kinds.field import Check, Enough, Field, Root
+from minikube.api.kinds.field import Check, Field, Root, TooManyCauses
 from minikube.api.meta import clone
 from minikube.api.resource import Json, Object, Resource
 from minikube.api.selectors import Selector
 
-# An object that is private to one request. Hooks take Any, so that each can name its own kind's type.
 UpdateCheck = Callable[[Field, Field], None]
 
 METADATA_FIELDS = {"metadata.name": at("metadata.name"), "metadata.namespace": at("metadata.namespace")}
@@ -38,6 +37,7 @@ class Subresource:
 
 @dataclass(frozen=True, eq=False)
 class Rules:
+    # Hooks take Any, so that each can name its own kind's type. The object is private to one request.
     resource: Resource[Any]
     name: names.Rule = names.dns_subdomain
     bare_finalizers: bool = False  # Whether a finalizer's name may lack a domain.
@@ -82,7 +82,7 @@ class Rules:
 
     def validate(self, new: Object) -> list[Cause]:
         root = Root(new, stops_early=True)
-        with suppress(Enough):
+        with suppress(TooManyCauses):
             metadata.check(root["metadata"], self.name, namespaced=self.resource.namespaced)
             self._check_whole(root)
             self.check_create(root)
@@ -90,7 +90,7 @@ class Rules:
 
     def validate_update(self, new: Object, old: Object, subresource: str = "") -> list[Cause]:
         root, before = Root(new, stops_early=True), Field(old)
-        with suppress(Enough):
+        with suppress(TooManyCauses):
             metadata.check_update(root["metadata"], before["metadata"])
             if subresource:
                 self.subresources[subresource].check(root, before)

@@ -9,7 +9,7 @@ from minikube.api.errors import BadRequest, Conflict
 from minikube.api.patch import fieldsets
 from minikube.api.patch.fieldsets import FieldSet, compare, difference, is_granular, step_of, with_structs
 from minikube.api.patch.last_applied import last_applied, with_last_applied
-from minikube.api.patch.managers import UNOWNED, Entry, Writer, blank, ownable, read, track, write
+from minikube.api.patch.managers import UNOWNED, Entry, Writer, empty_object, ownable, read, track, write
 from minikube.api.resource import Object
 from minikube.api.schema.tree import Schema
 from minikube.api.well_known import LAST_APPLIED
@@ -32,28 +32,28 @@ def server_side_apply(
     """The merged object, still to be decoded and defaulted, and its managed fields. Raises Conflict."""
     _check(schema, config)
     if live is None:
-        live = blank(schema)
+        live = empty_object(schema)
     elif not managed:
         managed = track(schema, None, live, b"", Writer("before-first-apply", writer.api_version))
     entries = read(managed)
     others = [entry for entry in entries if not writer.made(entry, "Apply")]
     before: FieldSet = next((entry["fieldsV1"] for entry in entries if writer.made(entry, "Apply")), {})
-    claimed = fieldsets.mentioned(schema, {name: each for name, each in config.items() if name not in writer.ignored})
+    claimed = fieldsets.from_config(schema, {name: each for name, each in config.items() if name not in writer.ignored})
 
     wanted = reduce(fieldsets.union, (entry["fieldsV1"] for entry in others), fieldsets.union(claimed, UNOWNED))
-    abandoned = difference(with_structs(schema, before), with_structs(schema, wanted))
-    merged = fieldsets.without(schema, _merged(schema, live, config), abandoned)
+    no_longer_applied = difference(with_structs(schema, before), with_structs(schema, wanted))
+    merged = fieldsets.without(schema, _merged(schema, live, config), no_longer_applied)
     merged["metadata"] = merged["metadata"] or {}
 
     changed, removed = compare(schema, ownable(live, writer), ownable(merged, writer))
     if not force:
         # To set a field to null is to change it, though a built-in kind then has no such field.
-        contested = fieldsets.union(changed, fieldsets.intersection(removed, claimed))
-        _refuse_conflicts(others, difference(contested, _applied_client_side(schema, live, writer)))
+        conflicting = fieldsets.union(changed, fieldsets.intersection(removed, claimed))
+        _raise_conflicts(others, difference(conflicting, _applied_client_side(schema, live, writer)))
     for entry in others:
         entry["fieldsV1"] = difference(difference(entry["fieldsV1"], changed), removed)
     if writer.manager == KUBECTL and LAST_APPLIED in (merged["metadata"].get("annotations") or ()):
-        merged = _remembering(merged, config)
+        merged = _with_last_applied(merged, config)
     return merged, write([*others, writer.entry("Apply", difference(claimed, UNOWNED))])
 
 
@@ -94,11 +94,11 @@ def _applied_client_side(schema: Schema, live: Object, writer: Writer) -> FieldS
     if not last or last.get("apiVersion") != writer.api_version:
         return {}
     changed, removed = compare(schema, last, dict(live))
-    return difference(difference(fieldsets.mentioned(schema, last), changed), removed)
+    return difference(difference(fieldsets.from_config(schema, last), changed), removed)
 
 
-def _remembering(merged: dict[str, Any], config: Object) -> dict[str, Any]:
-    """Keeps the annotation true, so that a later client-side apply still works."""
+def _with_last_applied(merged: dict[str, Any], config: Object) -> dict[str, Any]:
+    """Updates the last-applied annotation, so that a later client-side apply still works."""
     annotations = {**merged["metadata"]["annotations"]}
     annotations[LAST_APPLIED] = with_last_applied(config)["metadata"]["annotations"][LAST_APPLIED]
     if sum(len(name) + len(value or "") for name, value in annotations.items()) > MAX_ANNOTATIONS:
@@ -106,11 +106,11 @@ def _remembering(merged: dict[str, Any], config: Object) -> dict[str, Any]:
     return {**merged, "metadata": {**merged["metadata"], "annotations": annotations}}
 
 
-def _refuse_conflicts(others: list[Entry], changed: FieldSet) -> None:
+def _raise_conflicts(others: list[Entry], changed: FieldSet) -> None:
     found = {
-        _describe(entry): list(fieldsets.paths(contested))
+        _describe(entry): list(fieldsets.paths(conflicting))
         for entry in others
-        if (contested := fieldsets.intersection(entry["fieldsV1"], changed))
+        if (conflicting := fieldsets.intersection(entry["fieldsV1"], changed))
     }
     causes = [
         {"reason": "FieldManagerConflict", "message": f"conflict with {owner}", "field": path}
@@ -139,36 +139,36 @@ def _check(schema: Schema, config: Any) -> None:
     metadata = metadata if isinstance(metadata, dict) else {}
     if metadata.get("managedFields") is not None:
         raise BadRequest("metadata.managedFields must be nil")
-    faults: list[str] = []
-    _find_faults(schema, config, "", faults)
-    if faults:
+    errors: list[str] = []
+    _find_errors(schema, config, "", errors)
+    if errors:
         group, _, version = str(config.get("apiVersion")).rpartition("/")
         name = f"{metadata.get('namespace', '')}/{metadata.get('name', '')}"
-        listed = faults[0] if len(faults) == 1 else "\n  ".join(["errors:", *faults[:100]])
+        listed = errors[0] if len(errors) == 1 else "\n  ".join(["errors:", *errors[:100]])
         raise BadRequest(
             f"failed to create typed patch object ({name}; {group}/{version}, Kind={config.get('kind')}): {listed}"
         )
 
 
-def _find_faults(schema: Schema, value: Any, path: str, faults: list[str]) -> None:
+def _find_errors(schema: Schema, value: Any, path: str, errors: list[str]) -> None:
     if value is None or schema.type == "any" or schema.format == "quantity":
         return
     expected, types = EXPECTED[schema.type]
     if type(value) not in types:
-        faults.append(f"{path}: expected {expected}, got {value!r:.80}")
+        errors.append(f"{path}: expected {expected}, got {value!r:.80}")
     elif type(value) is dict:
         for name, each in value.items():
             if field := schema.fields.get(name) or schema.items:
-                _find_faults(field, each, f"{path}.{name}", faults)
+                _find_errors(field, each, f"{path}.{name}", errors)
             elif not schema.preserves_unknown:
-                faults.append(f"{path}.{name}: field not declared in schema")
+                errors.append(f"{path}.{name}: field not declared in schema")
     elif type(value) is list:
         seen = set()
         for index, each in enumerate(value):
             step = "" if schema.atomic else step_of(schema, each)
             if schema.keys and (step == "k:{}" or each is None):
-                faults.append(f"{path}: element {index}: associative list with keys has an element that omits its keys")
+                errors.append(f"{path}: element {index}: associative list with keys has an element that omits its keys")
             elif step and step in seen:
-                faults.append(f"{path}: duplicate entries for key {fieldsets.spell(step)}")
+                errors.append(f"{path}: duplicate entries for key {fieldsets.spell(step)}")
             seen.add(step)
-            _find_faults(schema.item, each, path + (fieldsets.spell(step) if step else f"[{index}]"), faults)
+            _find_errors(schema.item, each, path + (fieldsets.spell(step) if step else f"[{index}]"), errors)

@@ -29,7 +29,7 @@ def union(a: FieldSet, b: FieldSet) -> FieldSet:
         if mine is None:
             result[step] = below
         elif mine != below:
-            result[step] = _tidy(union(mine or ITSELF, below or ITSELF))
+            result[step] = _normalize(union(mine or ITSELF, below or ITSELF))
     return result
 
 
@@ -45,7 +45,7 @@ def difference(a: FieldSet, b: FieldSet) -> FieldSet:
         if rest is not whole:
             result = dict(a) if result is a else result
             if rest:
-                result[step] = _tidy(rest)
+                result[step] = _normalize(rest)
             else:
                 del result[step]
     return result
@@ -55,7 +55,7 @@ def intersection(a: FieldSet, b: FieldSet) -> FieldSet:
     return difference(a, difference(a, b))
 
 
-def _tidy(node: FieldSet) -> FieldSet:
+def _normalize(node: FieldSet) -> FieldSet:
     return LEAF if node == ITSELF else node
 
 
@@ -151,7 +151,7 @@ def compare(schema: Schema, old: Any, new: Any) -> tuple[FieldSet, FieldSet]:
 def _compare_part(schema: Schema, old: Any, new: Any) -> tuple[FieldSet | None, FieldSet]:
     if old is ABSENT:
         added = everything(schema, new)
-        if schema.keep_empty and added:  # Go had it all along, as null.
+        if schema.keep_empty and added:  # In Go the field always exists, as null.
             del added["."]
         return added, LEAF
     if new is None and is_granular(schema, old):
@@ -162,11 +162,11 @@ def _compare_part(schema: Schema, old: Any, new: Any) -> tuple[FieldSet | None, 
     return everything(schema, new), difference(everything(schema, old), ITSELF)
 
 
-def mentioned(schema: Schema, value: Any) -> FieldSet:
-    """What an applied configuration claims: its leaves, its list items and its maps' entries."""
+def from_config(schema: Schema, value: Any) -> FieldSet:
+    """The fields that an applied configuration owns: its leaves, its list items and its maps' entries."""
     fields: FieldSet = {}
     for step, (field, each) in parts(schema, value).items():
-        below = mentioned(field, each) if is_granular(field, each) else LEAF
+        below = from_config(field, each) if is_granular(field, each) else LEAF
         if step[2:] not in schema.fields or each == {} or not is_granular(field, each):
             fields[step] = {".": LEAF, **below} if below else LEAF
         elif below:
@@ -189,11 +189,11 @@ def without(schema: Schema, value: Any, fields: FieldSet) -> Any:
     if not fields or not is_granular(schema, value):
         return value
 
-    def stays(step: str) -> bool:
+    def is_kept(step: str) -> bool:
         return step not in fields or "." not in (fields[step] or ITSELF)
 
     if type(value) is dict:
-        kept = ((name, each) for name, each in value.items() if stays("f:" + name))
+        kept = ((name, each) for name, each in value.items() if is_kept("f:" + name))
         return {name: without(schema.child(name), each, fields.get("f:" + name, LEAF)) for name, each in kept} or None
     steps = ((step_of(schema, each), each) for each in value)
-    return [without(schema.item, each, fields.get(step, LEAF)) for step, each in steps if stays(step)] or None
+    return [without(schema.item, each, fields.get(step, LEAF)) for step, each in steps if is_kept(step)] or None

@@ -1,4 +1,4 @@
-"""`metadata.managedFields`: which manager set which field. It travels as the bytes that the store keeps."""
+"""`metadata.managedFields`: which manager set which field. It is passed around encoded, as it is stored."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
@@ -32,7 +32,7 @@ class Writer(NamedTuple):
     ignored: tuple[str, ...] = ()  # Top-level fields that this write cannot change, such as "status".
 
     def made(self, entry: Entry, operation: str) -> bool:
-        """An applier is one manager at every API version; an updater is one at each."""
+        """Whether the entry is this writer's. For an Update, its API version must match too."""
         return (
             entry.get("manager", "") == self.manager
             and entry["operation"] == operation
@@ -57,7 +57,7 @@ def track(schema: Schema, old: Object | None, new: Object, managed: bytes, write
     if old is not None and not managed:
         return managed  # Someone cleared the record. Only an apply starts it again.
     changed, removed = compare(
-        schema, _unwritten(schema, writer) if old is None else ownable(old, writer), ownable(new, writer)
+        schema, _empty_ownable(schema, writer) if old is None else ownable(old, writer), ownable(new, writer)
     )
     if not changed and not removed:
         return managed
@@ -75,21 +75,21 @@ def track(schema: Schema, old: Object | None, new: Object, managed: bytes, write
 
 
 def starting_fields(sent: Sequence[Any] | None, stored: bytes) -> bytes:
-    """What a write builds on: the entries that the client sent if they are sound, none for `[{}]`, or those stored."""
+    """What a write builds on: the entries that the client sent if they are valid, none for `[{}]`, or those stored."""
     if sent == [{}]:
         return b""
-    if not sent or not isinstance(sent, list) or not all(map(_is_sound, sent)):
+    if not sent or not isinstance(sent, list) or not all(map(_is_valid_entry, sent)):
         return stored
     return stored if sent == read(stored) else write(sent)
 
 
 def only_times_differ(a: bytes, b: bytes) -> bool:
-    """Then a write that leaves the object as it was is no write at all."""
+    """If so, a write that leaves the object as it was is a no-op."""
 
-    def timeless(managed: bytes) -> list[bytes]:
+    def without_times(managed: bytes) -> list[bytes]:
         return sorted(orjson.dumps({**entry, "time": ""}, option=orjson.OPT_SORT_KEYS) for entry in read(managed))
 
-    return a == b or (len(a) == len(b) and timeless(a) == timeless(b))
+    return a == b or (len(a) == len(b) and without_times(a) == without_times(b))
 
 
 def read(managed: bytes) -> list[Entry]:
@@ -99,7 +99,7 @@ def read(managed: bytes) -> list[Entry]:
 def write(entries: Iterable[Entry]) -> bytes:
     kept = [entry for entry in entries if entry.get("fieldsV1")]
     if len(kept) > 1:
-        kept.sort(key=_rank)
+        kept.sort(key=_sort_key)
     if len(kept) > MAX_UPDATERS:
         kept = _capped(kept)
     return orjson.dumps(kept, option=orjson.OPT_SORT_KEYS) if kept else b""
@@ -115,17 +115,17 @@ def ownable(obj: Object, writer: Writer) -> dict[str, Any]:
 
 
 @lru_cache(maxsize=256)
-def blank(schema: Schema) -> Object:
+def empty_object(schema: Schema) -> Object:
     """What a new object is compared with. The structs that Go always has are in it, so nobody owns them."""
     return {"metadata": {}} if schema.custom else decode(schema, {})[0]
 
 
 @lru_cache(maxsize=256)
-def _unwritten(schema: Schema, writer: Writer) -> dict[str, Any]:
-    return ownable(blank(schema), writer)
+def _empty_ownable(schema: Schema, writer: Writer) -> dict[str, Any]:
+    return ownable(empty_object(schema), writer)
 
 
-def _rank(entry: Entry) -> tuple[str, ...]:
+def _sort_key(entry: Entry) -> tuple[str, ...]:
     get = entry.get
     return entry["operation"], get("time", ""), get("manager", ""), entry["apiVersion"], get("subresource", "")
 
@@ -144,7 +144,7 @@ def _capped(entries: list[Entry]) -> list[Entry]:
     return [*(entry for entry in entries if entry["operation"] == "Apply"), ancient, *recent]
 
 
-def _is_sound(entry: Any) -> bool:
+def _is_valid_entry(entry: Any) -> bool:
     return (
         isinstance(entry, dict)
         and entry.get("operation") in ("Apply", "Update")

@@ -85,10 +85,10 @@ def forms_of(schema: Schema) -> dict[type, Schema]:
 
 
 def _compile(annotation: Any, module: str) -> Schema:
-    base, *notes = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
+    base, *markers = get_args(annotation) if get_origin(annotation) is Annotated else (annotation,)
     schema = _plain(base, module)
-    for note in notes:
-        for attribute, value in _meaning(note).items():
+    for marker in markers:
+        for attribute, value in _attributes_of(marker).items():
             setattr(schema, attribute, value)
     return schema
 
@@ -109,14 +109,14 @@ def _plain(base: Any, module: str) -> Schema:
     return Schema("any", atomic=True)
 
 
-def _meaning(note: object) -> dict[str, Any]:
-    match note:
+def _attributes_of(marker: object) -> dict[str, Any]:
+    match marker:
         case Flag():
-            return FLAGS[note]
+            return FLAGS[marker]
         case int():
-            return {"number": (note,)}
+            return {"number": (marker,)}
         case tuple():
-            return {"number": note}
+            return {"number": marker}
         case MergeBy(key):
             return {"merges": True, "merge_key": key, "keys": (key,), "atomic": False}
         case Keys(names):
@@ -127,4 +127,4 @@ def _meaning(note: object) -> dict[str, Any]:
             return {"default": value}
         case Format(name):
             return {"format": name}
-    raise TypeError(f"{note!r} is not a marker")
+    raise TypeError(f"{marker!r} is not a marker")

@@ -17,9 +17,9 @@ JSON_TYPES = {dict: "object", list: "array", str: "string", bool: "bool", int: "
 
 
 def decode(schema: Schema, raw: Any) -> tuple[dict[str, Any], list[str]]:
-    """A fresh object, and a complaint for each unknown field that was dropped. Raises BadRequest.
+    """A fresh object, and a message for each unknown field that was dropped. Raises BadRequest.
 
-    A custom resource gains its schema's defaults; its types are for `validate_custom` to judge.
+    A custom resource gains its schema's defaults; its types are checked by `validate_custom`.
     """
     unknown: list[str] = []
     try:
@@ -31,11 +31,11 @@ def decode(schema: Schema, raw: Any) -> tuple[dict[str, Any], list[str]]:
         else:
             raise ValueError(f"json: cannot unmarshal {JSON_TYPES.get(type(raw), 'null')} into an object")
     except ValueError as error:
-        raise BadRequest(_refusal(schema, raw) + str(error)) from None
+        raise BadRequest(_error_prefix(schema, raw) + str(error)) from None
     return obj, [f'unknown field "{path}"' for path in unknown[:MAX_REPORTED]]
 
 
-def _refusal(schema: Schema, raw: Any) -> str:
+def _error_prefix(schema: Schema, raw: Any) -> str:
     if not schema.custom:
         *_, version, kind = schema.name.split(".")
     elif isinstance(raw, dict):
@@ -55,7 +55,7 @@ def _typed(schema: Schema, raw: Any, path: str, unknown: list[str]) -> Any:
         value = validator.validate_python(raw, extra="ignore")
     except ValidationError as failure:
         error = next(error for error in failure.errors(include_url=False) if EMPTY not in error["loc"])
-        raise ValueError(_in_go_words(schema, path, error)) from None
+        raise ValueError(_go_error_message(schema, path, error)) from None
     unknown += islice(_undeclared(schema, raw, path), MAX_REPORTED)
     return value
 
@@ -72,7 +72,7 @@ def _undeclared(schema: Schema, value: Any, path: str) -> Iterator[str]:
             yield from _undeclared(field, each, place) if field else (place,)
 
 
-def _in_go_words(schema: Schema, path: str, error: ErrorDetails) -> str:
+def _go_error_message(schema: Schema, path: str, error: ErrorDetails) -> str:
     if error["type"] == "value_error":
         return str(error["ctx"]["error"])
     struct, names = schema, [path] if path else []

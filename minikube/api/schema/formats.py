@@ -1,4 +1,4 @@
-"""Strings with a canonical spelling. Each function returns it, or raises ValueError in Kubernetes' words."""
+"""Strings with a canonical form. Each function returns it, or raises ValueError in Kubernetes' words."""
 
 import binascii
 import re
@@ -16,20 +16,22 @@ def time(text: str) -> str:
 
 def micro_time(text: str) -> str:
     layout = "2006-01-02T15:04:05.000000Z07:00"
-    if (shape := RFC_3339.fullmatch(text)) and len(shape[1] or "") != len(".000000"):
+    if (match := RFC_3339.fullmatch(text)) and len(match[1] or "") != len(".000000"):
         raise ValueError(f'parsing time "{text}" as "{layout}": its seconds must have exactly six decimals')
     return _in_utc(text, layout).isoformat(timespec="microseconds") + "Z"
 
 
 def base64(text: str) -> str:
-    unbroken = text.replace("\n", "").replace("\r", "")
+    without_newlines = text.replace("\n", "").replace("\r", "")
     try:
-        if len(unbroken) % 4 == 0 and not unbroken.endswith("==="):
-            return binascii.b2a_base64(binascii.a2b_base64(unbroken, strict_mode=True), newline=False).decode()
+        if len(without_newlines) % 4 == 0 and not without_newlines.endswith("==="):
+            return binascii.b2a_base64(binascii.a2b_base64(without_newlines, strict_mode=True), newline=False).decode()
     except ValueError:
         pass
-    stray = NOT_BASE64.search(unbroken)
-    raise ValueError(f"illegal base64 data at input byte {stray.start() if stray else len(unbroken) // 4 * 4}")
+    illegal = NOT_BASE64.search(without_newlines)
+    raise ValueError(
+        f"illegal base64 data at input byte {illegal.start() if illegal else len(without_newlines) // 4 * 4}"
+    )
 
 
 def _in_utc(text: str, layout: str) -> datetime:

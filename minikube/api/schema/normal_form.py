@@ -21,7 +21,7 @@ from minikube.api.schema.tree import Schema
 USUAL, EMPTY = "\0usual", "\0empty"
 TAGS = {dict: USUAL, list: USUAL + " list", bool: USUAL + " bool"}
 ZEROS: dict[str, Any] = {"string": "", "integer": 0, "number": 0.0, "boolean": False, "array": [], "object": {}}
-SPELLINGS: dict[str, Callable[[str], str]] = {
+NORMALIZERS: dict[str, Callable[[str], str]] = {
     "date-time": formats.time,
     "micro-time": formats.micro_time,
     "byte": formats.base64,
@@ -40,7 +40,7 @@ class _Compiler:
         self.structs: dict[str, CoreSchema] = {}
 
     def value(self, schema: Schema, *, filled: bool = False) -> CoreSchema:
-        """With `filled`, the value's zero does not match. One fault ends a list: a million would fill memory."""
+        """With `filled`, the value's zero does not match. One error ends a list: a million would fill memory."""
         least = 1 if filled else None
         if schema.name:
             return self.struct(schema)
@@ -62,7 +62,7 @@ class _Compiler:
 
     def struct(self, schema: Schema) -> CoreSchema:
         if schema.name not in self.structs:
-            self.structs[schema.name] = core.any_schema()  # Holds its place, since it may contain itself.
+            self.structs[schema.name] = core.any_schema()  # A placeholder, since the struct may contain itself.
             fields = {name: self.field(field) for name, field in schema.fields.items()}
             self.structs[schema.name] = core.typed_dict_schema(
                 fields, ref=schema.name, extra_behavior="forbid", strict=True
@@ -93,8 +93,8 @@ class _Compiler:
 
 def _scalar(schema: Schema, filled: bool) -> CoreSchema:
     text = core.str_schema(strict=True, min_length=1 if filled and schema.format in ("", "byte") else None)
-    if schema.format in SPELLINGS:
-        return core.no_info_after_validator_function(SPELLINGS[schema.format], text)
+    if schema.format in NORMALIZERS:
+        return core.no_info_after_validator_function(NORMALIZERS[schema.format], text)
     if schema.format == "quantity":
         return core.no_info_plain_validator_function(_quantity)
     if schema.format == "int-or-string":

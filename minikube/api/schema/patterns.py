@@ -1,7 +1,7 @@
 """The patterns and formats that a CustomResourceDefinition may ask of a string.
 
 Patterns are in Go's dialect, which JSON Schema validators refuse and which Python's `re` could take for ever
-to match. Rust's engine, which pydantic carries, is linear like Go's and needs only a few characters respelt.
+to match. Rust's engine, which pydantic carries, is linear like Go's and needs only a few characters escaped.
 """
 
 import ipaddress
@@ -49,20 +49,20 @@ def matcher(pattern: str) -> Test:
 def _compiled(pattern: str, alphabet: str | None = None) -> Test:
     """With an `alphabet`, for texts that hold only those characters and ASCII.
 
-    The engine unrolls `\\p{L}{1,253}` into more copies of that vast class than it has room for. Narrowed to the
+    The engine unrolls `\\p{L}{1,253}` into more copies of that large class than its size limit allows. Narrowed to the
     characters of one text, a class is small, and gives the same answer.
     """
 
     def narrowed(match: re.Match[str]) -> str:
-        spelt = _respelt(match)
-        if alphabet is None or not spelt.startswith(("[", "\\p", "\\P")):
-            return spelt
-        return f"[{spelt}&&[[:ascii:]{''.join(map(_literal, alphabet))}]]"
+        translated = _translate(match)
+        if alphabet is None or not translated.startswith(("[", "\\p", "\\P")):
+            return translated
+        return f"[{translated}&&[[:ascii:]{''.join(map(_literal, alphabet))}]]"
 
     return SchemaValidator(core_schema.str_schema(pattern=TOKEN.sub(narrowed, pattern))).isinstance_python
 
 
-def _respelt(match: re.Match[str]) -> str:
+def _translate(match: re.Match[str]) -> str:
     token = match[0]
     if token.startswith("\\Q"):
         return "".join(map(_literal, token[2:].removesuffix("\\E")))
@@ -75,13 +75,13 @@ def _respelt(match: re.Match[str]) -> str:
 
 
 def _class_body(members: list[str]) -> str:
-    spelt, at = [_member(member) for member in members], 0
+    translated, at = [_member(member) for member in members], 0
     while at + 2 < len(members):
-        is_range = members[at + 1] == "-" and not spelt[at].startswith(("[:", "\\p", "\\P"))
+        is_range = members[at + 1] == "-" and not translated[at].startswith(("[:", "\\p", "\\P"))
         if is_range:
-            spelt[at + 1] = "-"
+            translated[at + 1] = "-"
         at += 3 if is_range else 1
-    return "".join(spelt)
+    return "".join(translated)
 
 
 def _member(token: str) -> str:
@@ -106,23 +106,23 @@ def _parses(parse: Callable[[str], object]) -> Test:
     return test
 
 
-def _shaped(pattern: str) -> Test:
+def _matching(pattern: str) -> Test:
     return lambda text: matcher(f"^(?:{pattern})$")(text)
 
 
-# Kubernetes passes over a format that it does not know, and so does this table.
+# Kubernetes ignores a format that it does not know, and so does this table.
 FORMATS: dict[str, Test] = {
     "byte": _parses(formats.base64),
     "cidr": _parses(lambda text: ipaddress.ip_interface(text if "/" in text else "")),
     "date": _parses(lambda text: date.fromisoformat(text if len(text) == 10 else "")),
     "date-time": _parses(lambda text: formats.time(text.upper())),
     "datetime": _parses(lambda text: formats.time(text.upper())),
-    "duration": _shaped(r"[-+]?0|[-+]?(\s*[0-9.]+\s*[A-Za-zµ]+)+"),
-    "email": _shaped(r"[^@]+@[^@\s]+"),
-    "hostname": _shaped(r"[\pL0-9]([-\pL0-9]*[\pL0-9])?(\.[\pL0-9]([-\pL0-9]*[\pL0-9])?)*"),
+    "duration": _matching(r"[-+]?0|[-+]?(\s*[0-9.]+\s*[A-Za-zµ]+)+"),
+    "email": _matching(r"[^@]+@[^@\s]+"),
+    "hostname": _matching(r"[\pL0-9]([-\pL0-9]*[\pL0-9])?(\.[\pL0-9]([-\pL0-9]*[\pL0-9])?)*"),
     "ipv4": _parses(ipaddress.IPv4Address),
     "ipv6": _parses(ipaddress.IPv6Address),
-    "mac": _shaped(r"(?i)[0-9a-f]{2}([-:][0-9a-f]{2}){5,19}|[0-9a-f]{4}(\.[0-9a-f]{4}){2,9}"),
-    "uri": _shaped(r"([A-Za-z][-+.A-Za-z0-9]*:|/).*"),
-    "uuid": _shaped(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"),
+    "mac": _matching(r"(?i)[0-9a-f]{2}([-:][0-9a-f]{2}){5,19}|[0-9a-f]{4}(\.[0-9a-f]{4}){2,9}"),
+    "uri": _matching(r"([A-Za-z][-+.A-Za-z0-9]*:|/).*"),
+    "uuid": _matching(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"),
 }

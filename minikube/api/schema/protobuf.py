@@ -138,7 +138,7 @@ def _value(schema: Schema, wire: Wire, depth: int) -> Any:
 
 
 def _wrapped(format_: str, parts: dict[int, Wire]) -> Any:
-    """A JSON scalar, or raw JSON, that protobuf spells as a message."""
+    """A JSON scalar, or raw JSON, that protobuf encodes as a message."""
     if format_ == "int-or-string":
         return _bytes(parts.get(3, b"")).decode() if parts.get(1) else _signed(parts.get(2, 0))
     if not parts:

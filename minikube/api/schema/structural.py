@@ -1,5 +1,5 @@
 """Checks a CustomResourceDefinition's own schema, which must be "structural": every value has one declared type,
-and `anyOf` and its kin only narrow it. Pruning, defaults and server-side apply depend on that."""
+and `anyOf`, `allOf`, `oneOf` and `not` only validate it. Pruning, defaults and server-side apply depend on that."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -16,7 +16,7 @@ LIST_TYPE, LIST_KEYS, MAP_TYPE = "x-kubernetes-list-type", "x-kubernetes-list-ma
 INT_OR_STRING, RULES = "x-kubernetes-int-or-string", "x-kubernetes-validations"
 UNSUPPORTED = ("id", "$ref", "$schema", "additionalItems", "patternProperties", "definitions", "dependencies")
 NOT_BESIDE_STATUS = ("allOf", "anyOf", "oneOf", "not", "enum", "default", "minProperties", "maxProperties", MAP_TYPE)
-NOT_WHEN_NARROWING = {
+NOT_IN_VALUE_VALIDATION = {
     **dict.fromkeys(("type", "description", "title", LIST_KEYS, RULES), "empty"),
     **dict.fromkeys(("default", "additionalProperties", LIST_TYPE, MAP_TYPE), "undefined"),
     **dict.fromkeys(("nullable", PRESERVE, EMBEDDED, INT_OR_STRING), "false"),
@@ -25,44 +25,44 @@ EITHER_TYPE = [{"type": "integer"}, {"type": "string"}]
 
 
 def check_structural(open_api: Mapping[str, Any], path: str, *, has_status: bool = False) -> list[Cause]:
-    """Faults of a decoded `openAPIV3Schema` that lies at `path`. Each round relies on those before it."""
+    """Errors of a decoded `openAPIV3Schema` that lies at `path`. Each round relies on those before it."""
     root = Root(None)
     top = Field(open_api, root, path)
-    for node in _every(top):
+    for node in _walk(top):
         _check_keywords(node)
         _check_topology(node)
     if not root.causes:
         _check_root(top, has_status)
         _check_structure(top, "at the root")
     if not root.causes:
-        for node in _every(top):
+        for node in _walk(top):
             _check_default(root, node)
     return root.causes
 
 
 def cel_rules(open_api: Mapping[str, Any]) -> list[str]:
     """The places in a schema that carry CEL rules."""
-    return [node[RULES].path for node in _every(Field(open_api)) if node.get(RULES)]
+    return [node[RULES].path for node in _walk(Field(open_api)) if node.get(RULES)]
 
 
 def string_formats(open_api: Mapping[str, Any]) -> list[str]:
-    nodes = _every(Field(open_api))
+    nodes = _walk(Field(open_api))
     return sorted({node.get("format") for node in nodes if "format" in node and node.get("type") == "string"})
 
 
-def _declared(node: Field) -> Iterator[Field]:
+def _child_schemas(node: Field) -> Iterator[Field]:
     yield from (child for _, child in node["properties"].entries())
     yield from (child for child in node.present("items", "additionalProperties") if isinstance(child.value, dict))
 
 
-def _narrowing(node: Field) -> Iterator[Field]:
+def _value_validations(node: Field) -> Iterator[Field]:
     yield from (*node.each("allOf"), *node.each("anyOf"), *node.each("oneOf"), *node.present("not"))
 
 
-def _every(node: Field) -> Iterator[Field]:
+def _walk(node: Field) -> Iterator[Field]:
     yield node
-    for child in (*_declared(node), *_narrowing(node)):
-        yield from _every(child)
+    for child in (*_child_schemas(node), *_value_validations(node)):
+        yield from _walk(child)
 
 
 def _check_keywords(node: Field) -> None:
@@ -164,19 +164,19 @@ def _check_structure(node: Field, where: str) -> None:
         node["type"].required(f"must not be empty {where}")
     if node.get("type") == "array" and "items" not in node:
         node["items"].missing("must be specified")
-    for child in _declared(node):
+    for child in _child_schemas(node):
         _check_structure(child, "for specified array items" if child.name == "items" else "for specified object fields")
-    for choice in _narrowing(node):
-        _check_narrowing(choice)
+    for choice in _value_validations(node):
+        _check_value_validations(choice)
 
 
-def _check_narrowing(node: Field) -> None:
-    if node.parent is not None and node.parent.value == EITHER_TYPE:  # How int-or-string is spelt in plain OpenAPI.
+def _check_value_validations(node: Field) -> None:
+    if node.parent is not None and node.parent.value == EITHER_TYPE:  # How int-or-string is written in plain OpenAPI.
         return
-    for keyword in node.present(*NOT_WHEN_NARROWING):
-        keyword.forbidden(f"must be {NOT_WHEN_NARROWING[str(keyword.name)]} to be structural")
-    for child in (*_declared(node), *_narrowing(node)):
-        _check_narrowing(child)
+    for keyword in node.present(*NOT_IN_VALUE_VALIDATION):
+        keyword.forbidden(f"must be {NOT_IN_VALUE_VALIDATION[str(keyword.name)]} to be structural")
+    for child in (*_child_schemas(node), *_value_validations(node)):
+        _check_value_validations(child)
 
 
 def _check_default(root: Root, node: Field) -> None:

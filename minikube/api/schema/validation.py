@@ -1,4 +1,4 @@
-"""Judges a custom resource by its schema: jsonschema-rs finds the faults, and they are put in Kubernetes' words."""
+"""Validates a custom resource: jsonschema-rs finds the errors, and they are given Kubernetes' messages."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from minikube.api.wording import plural
 if TYPE_CHECKING:
     from jsonschema_rs import Draft7Validator, ValidationError
 
-MAX_FAULTS = 100
+MAX_ERRORS = 100
 MAX_VALUES_SEARCHED = 20_000
 PATTERN = "pattern:"  # A pattern reaches the validator as a format named so.
 SAME_IN_JSON_SCHEMA = "type required enum minLength maxLength minItems maxItems minProperties maxProperties"
@@ -44,29 +44,29 @@ COMBINATIONS = {
 
 
 def validate_custom(schema: Schema, obj: Any, old: Object | None = None) -> list[Cause]:
-    """What is wrong with a decoded object. A value that `old` had too passes, though the schema has since tightened."""
+    """What is wrong with a decoded object. A value that is the same in `old` passes (validation ratcheting)."""
     root = Root(obj)
     errors, complete = _errors(_validator(schema), obj)
     for error in errors:
         field = _field_at(root, error)
-        if old is None or not complete or not _was_so(schema, field, old):
+        if old is None or not complete or not _is_unchanged(schema, field, old):
             _report(root, field, error)
     _check_extensions(schema, root, old)
-    return root.causes[:MAX_FAULTS]
+    return root.causes[:MAX_ERRORS]
 
 
 def _errors(validator: Draft7Validator, obj: Any) -> tuple[list[ValidationError], bool]:
-    """Its faults, and whether those are all of them."""
+    """Its errors, and whether those are all of them."""
     from jsonschema_rs import ValidationError
 
     try:
         validator.validate(obj)
     except ValidationError as first:
-        # The validator gathers every fault before it gives one, and a million would fill memory.
+        # The validator gathers every error before it gives one, and a million would fill memory.
         if orjson.dumps(obj).count(b",") > MAX_VALUES_SEARCHED:
             return [first], False
-        errors = list(islice(validator.iter_errors(obj), MAX_FAULTS))
-        return errors, len(errors) < MAX_FAULTS
+        errors = list(islice(validator.iter_errors(obj), MAX_ERRORS))
+        return errors, len(errors) < MAX_ERRORS
     return [], True
 
 
@@ -117,13 +117,13 @@ def _field_at(root: Field, error: ValidationError) -> Field:
     return field
 
 
-def _was_so(schema: Schema, field: Field, old: Any) -> bool:
+def _is_unchanged(schema: Schema, field: Field, old: Any) -> bool:
     """Whether the field is unchanged. Where a list's items cannot be matched up, the whole list must be."""
-    trail = [field]
-    while trail[-1].parent is not None:
-        trail.append(trail[-1].parent)
-    here = trail.pop()
-    for step in reversed(trail):
+    ancestors = [field]
+    while ancestors[-1].parent is not None:
+        ancestors.append(ancestors[-1].parent)
+    here = ancestors.pop()
+    for step in reversed(ancestors):
         if here.value == old:
             return True
         if isinstance(step.name, str) and isinstance(old, dict) and step.name in old:
@@ -138,36 +138,38 @@ def _was_so(schema: Schema, field: Field, old: Any) -> bool:
 
 
 def _report(root: Root, field: Field, error: ValidationError) -> None:
-    keyword, facts, value = error.kind.name, error.kind.as_dict(), field.value
-    fact: Any = next(iter(facts.values()), None)
+    keyword, details, value = error.kind.name, error.kind.as_dict(), field.value
+    detail: Any = next(iter(details.values()), None)
     subject = f"{field.path} in body"
     if keyword == "required":
-        Field(None, field, fact).missing()
+        Field(None, field, detail).missing()
     elif keyword == "type":
         found = TYPE_NAMES.get(type(value), "null")
-        expected = ",".join(sorted(name for name in fact if name != "null"))
+        expected = ",".join(sorted(name for name in detail if name != "null"))
         field.report("TypeInvalid", f'Invalid value: "{found}"', f'{subject} must be of type {expected}: "{found}"')
-    elif keyword == "format" and fact.startswith(PATTERN):
-        field.invalid(f"{subject} should match '{fact.removeprefix(PATTERN)}'")
+    elif keyword == "format" and detail.startswith(PATTERN):
+        field.invalid(f"{subject} should match '{detail.removeprefix(PATTERN)}'")
     elif keyword == "format":
-        field.report("TypeInvalid", f"Invalid value: {show(value)}", f"{subject} must be of type {fact}: {show(value)}")
+        field.report(
+            "TypeInvalid", f"Invalid value: {show(value)}", f"{subject} must be of type {detail}: {show(value)}"
+        )
     elif keyword == "enum":
-        field.unsupported(*(option if isinstance(option, str) else show(option) for option in fact))
+        field.unsupported(*(option if isinstance(option, str) else show(option) for option in detail))
     elif keyword == "maxLength":
-        field.report("TooLong", "Too long", f"may not be more than {fact} {plural('byte', fact)}")
+        field.report("TooLong", "Too long", f"may not be more than {detail} {plural('byte', detail)}")
     elif keyword in ("maxItems", "maxProperties"):
-        field.report("TooMany", f"Too many: {len(value)}", f"must have at most {fact} {plural('item', fact)}")
+        field.report("TooMany", f"Too many: {len(value)}", f"must have at most {detail} {plural('item', detail)}")
     elif keyword in BOUNDS:
         shown = field.holding(len(value)) if isinstance(value, list | dict) else field
-        shown.invalid(f"{subject} {BOUNDS[keyword].format(int(fact) if fact == int(fact) else fact)}")
+        shown.invalid(f"{subject} {BOUNDS[keyword].format(int(detail) if detail == int(detail) else detail)}")
     elif keyword in COMBINATIONS:
-        _report_combination(root, field, keyword, [] if keyword == "not" else fact)
+        _report_combination(root, field, keyword, [] if keyword == "not" else detail)
     else:
         field.invalid(f"{subject}: {error.message}")
 
 
 def _report_combination(root: Root, field: Field, keyword: str, attempts: list[list[ValidationError]]) -> None:
-    passed = sum(not faults for faults in attempts)
+    passed = sum(not errors for errors in attempts)
     count = f". Found {f'{passed} valid alternatives' if passed else 'none valid'}" if keyword == "oneOf" else ""
     Field("", root, "<nil>").invalid(f'"{field.path}" {COMBINATIONS[keyword]}{count}')
     for error in min(attempts, key=len, default=[]):

@@ -12,7 +12,7 @@ from minikube.api.kinds.rules import Rules, fill, spec_of, status
 from minikube.api.resource import Json
 
 SPEC = {"concurrencyPolicy": "Allow", "suspend": False, "successfulJobsHistoryLimit": 3, "failedJobsHistoryLimit": 1}
-LONGEST_NAME = 52  # Its Jobs add eleven characters, and their names must fit in a label.
+MAX_NAME_LENGTH = 52  # Its Jobs add eleven characters, and their names must fit in a label.
 
 
 def default(cron_job: Json) -> None:
@@ -23,34 +23,34 @@ def default(cron_job: Json) -> None:
 
 def check(cron_job: Field) -> None:
     spec, job = cron_job["spec"], cron_job["spec"]["jobTemplate"]["spec"]
-    spec["schedule"].required().follows(_schedule_faults)
+    spec["schedule"].required().follows(_schedule_errors)
     check_counts(spec, "startingDeadlineSeconds", "successfulJobsHistoryLimit", "failedJobsHistoryLimit")
-    spec["timeZone"].follows(_time_zone_faults)
+    spec["timeZone"].follows(_time_zone_errors)
     spec["concurrencyPolicy"].one_of("Allow", "Forbid", "Replace")
     check_job_template(job)
     if "selector" in job:
         job["selector"].invalid("`selector` will be auto-generated")
     if job.get("manualSelector"):
         job["manualSelector"].unsupported("nil", "false")
-    if len(cron_job["metadata"].get("name", "")) > LONGEST_NAME:
-        cron_job["metadata"]["name"].invalid(f"must be no more than {LONGEST_NAME} characters")
+    if len(cron_job["metadata"].get("name", "")) > MAX_NAME_LENGTH:
+        cron_job["metadata"]["name"].invalid(f"must be no more than {MAX_NAME_LENGTH} characters")
 
 
-def _time_zone_faults(zone: str) -> list[str]:
+def _time_zone_errors(zone: str) -> list[str]:
     if not zone:
         return ["timeZone must be nil or non-empty string"]
     if zone.lower() in ("local", "localtime"):
         return ["timeZone must be an explicit time zone as defined in https://www.iana.org/time-zones"]
-    return _faults(cron.time_zone, zone)
+    return _errors(cron.time_zone, zone)
 
 
-def _schedule_faults(schedule: str) -> list[str]:
+def _schedule_errors(schedule: str) -> list[str]:
     if "TZ" in schedule:
         return ["cannot use TZ or CRON_TZ in schedule, use timeZone field instead"]
-    return _faults(cron.parse, schedule)
+    return _errors(cron.parse, schedule)
 
 
-def _faults(parse: Callable[[str], object], text: str) -> list[str]:
+def _errors(parse: Callable[[str], object], text: str) -> list[str]:
     try:
         parse(text)
     except ValueError as error:

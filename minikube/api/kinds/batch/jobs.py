@@ -32,7 +32,7 @@ COUNTS = (
     "maxFailedIndexes",
 )
 IMMUTABLE = ("selector", "completionMode", "podFailurePolicy", "backoffLimitPerIndex", "managedBy", "successPolicy")
-MOST_INDEXED_PARALLELISM = 100_000
+MAX_INDEXED_PARALLELISM = 100_000
 
 
 def default_job_template(spec: Json) -> None:
@@ -99,9 +99,9 @@ def _check_indexes(spec: Field) -> None:
         spec["completions"].missing("when completion mode is Indexed")
     elif spec.get("maxFailedIndexes", 0) > spec.get("completions"):
         spec["maxFailedIndexes"].invalid("must be less than or equal to completions")
-    if spec.get("parallelism", 0) > MOST_INDEXED_PARALLELISM:
+    if spec.get("parallelism", 0) > MAX_INDEXED_PARALLELISM:
         spec["parallelism"].invalid(
-            f"must be less than or equal to {MOST_INDEXED_PARALLELISM} when completion mode is Indexed"
+            f"must be less than or equal to {MAX_INDEXED_PARALLELISM} when completion mode is Indexed"
         )
 
 
@@ -138,13 +138,13 @@ def check_update(job: Field, old: Field) -> None:
         spec["completions"].invalid("can only be modified in tandem with spec.parallelism")
     template, was = spec.get("template"), before.get("template")
     if before.get("suspend") and "startTime" not in old["status"]:
-        template, was = _without_placement(template), _without_placement(was)
+        template, was = _without_scheduling_fields(template), _without_scheduling_fields(was)
     if template != was:
         spec["template"].invalid("field is immutable")
 
 
-def _without_placement(template: Json) -> Json:
-    """A queue may still decide where a suspended Job goes, until it has started."""
+def _without_scheduling_fields(template: Json) -> Json:
+    """A suspended Job's scheduling fields may change until it has started."""
     spec: Json = clone(template["spec"])
     for name in ("nodeSelector", "tolerations", "schedulingGates"):
         spec.pop(name, None)

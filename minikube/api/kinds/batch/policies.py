@@ -5,14 +5,14 @@ import re
 from minikube.api import names
 from minikube.api.kinds.field import Field
 
-MOST_RULES = 20
+MAX_RULES = 20
 INTERVAL = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")
 
 
 def check_failure_policy(spec: Field) -> None:
     pod = spec["template"]["spec"]
     containers = [container.get("name") for container in (*pod.each("containers"), *pod.each("initContainers"))]
-    spec["podFailurePolicy"]["rules"].no_more_than(MOST_RULES)
+    spec["podFailurePolicy"]["rules"].no_more_than(MAX_RULES)
     for rule in spec["podFailurePolicy"].each("rules"):
         action = rule["action"].required('valid values: ["Count" "FailIndex" "FailJob" "Ignore"]')
         action.one_of("Count", "FailIndex", "FailJob", "Ignore")
@@ -49,7 +49,7 @@ def check_success_policy(spec: Field) -> None:
     if "successPolicy" not in spec or spec.get("completionMode") != "Indexed":
         return
     rules, completions = spec["successPolicy"]["rules"], spec.get("completions", 0)
-    rules.required("at least one rules must be specified when the successPolicy is specified").no_more_than(MOST_RULES)
+    rules.required("at least one rules must be specified when the successPolicy is specified").no_more_than(MAX_RULES)
     for rule in rules:
         if not rule.value:
             rule.missing("at least one of succeededCount or succeededIndexes must be specified")

@@ -17,7 +17,7 @@ from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
 if TYPE_CHECKING:
     from minikube.api.types.core import Secret, ServiceAccount
 
-MOST_BYTES = 1024 * 1024
+MAX_BYTES = 1024 * 1024
 DOCKER_KEYS = {"kubernetes.io/dockercfg": ".dockercfg", "kubernetes.io/dockerconfigjson": ".dockerconfigjson"}
 
 
@@ -30,7 +30,7 @@ def _decoded_size(data: dict[str, str]) -> int:
     return sum(len(value.rstrip("=")) * 3 // 4 for value in data.values())
 
 
-def _check_frozen(obj: Field, old: Field) -> None:
+def _check_immutable(obj: Field, old: Field) -> None:
     if old.get("immutable"):
         for name in ("immutable", "data", "binaryData"):
             if obj.get(name) != old.get(name):
@@ -43,8 +43,8 @@ def check_config_map(config_map: Field) -> None:
     _check_keys(config_map["binaryData"])
     for key in text.keys() & binary.keys():
         config_map["data"].key(key).holding(key).invalid("duplicate of key present in binaryData")
-    if sum(len(value.encode()) for value in text.values()) + _decoded_size(binary) > MOST_BYTES:
-        config_map.key("").too_long(MOST_BYTES)
+    if sum(len(value.encode()) for value in text.values()) + _decoded_size(binary) > MAX_BYTES:
+        config_map.key("").too_long(MAX_BYTES)
 
 
 def default_secret(secret: Secret) -> None:
@@ -56,8 +56,8 @@ def default_secret(secret: Secret) -> None:
 def check_secret(secret: Field) -> None:
     data, type_ = secret["data"], secret.get("type")
     _check_keys(data)
-    if _decoded_size(data.value or {}) > MOST_BYTES:
-        data.too_long(MOST_BYTES)
+    if _decoded_size(data.value or {}) > MAX_BYTES:
+        data.too_long(MAX_BYTES)
     if type_ == TOKEN_TYPE:
         secret["metadata"]["annotations"].key(ACCOUNT_NAME).required()
     elif type_ in DOCKER_KEYS:
@@ -87,7 +87,7 @@ def _check_docker_config(config: Field) -> None:
 
 def check_secret_update(secret: Field, old: Field) -> None:
     secret.unchanged(old, "type")
-    _check_frozen(secret, old)
+    _check_immutable(secret, old)
 
 
 def _secret_warnings(secret: Field) -> Iterator[str]:
@@ -113,7 +113,7 @@ def _account_warnings(account: Field) -> Iterator[str]:
 CONFIG_MAP = Rules(
     resources.CONFIG_MAPS,
     check=check_config_map,
-    check_update=_check_frozen,
+    check_update=_check_immutable,
     columns=(NAME, Column("Data", lambda obj: len(obj.get("data", ())) + len(obj.get("binaryData", ()))), AGE),
 )
 SECRET = Rules(

@@ -17,12 +17,12 @@ REFERENCE_FIELDS = ("kind", "namespace", "name", "uid", "apiVersion", "resourceV
 
 
 def check(event: Field) -> None:
-    home, subject = event["metadata"].get("namespace"), event["involvedObject"]["namespace"].or_blank()
+    namespace, subject = event["metadata"].get("namespace"), event["involvedObject"]["namespace"].or_blank()
     if "eventTime" not in event:
-        if home != (subject.value or "default"):
+        if namespace != (subject.value or "default"):
             subject.invalid("does not match event.namespace")
         return
-    if not subject.value and home not in ("default", "kube-system"):
+    if not subject.value and namespace not in ("default", "kube-system"):
         subject.invalid("does not match event.namespace")
     event["reportingComponent"].called("reportingController").required().follows(names.qualified_name)
     for name, most in (("reportingInstance", 128), ("action", 128), ("reason", 128), ("message", 1024)):

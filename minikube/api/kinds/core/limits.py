@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import ResourceQuota
 
 BOUNDS = ("max", "min", "default", "defaultRequest", "maxLimitRequestRatio")
-# (lesser, greater, the one that is blamed, the wording)
+# (lesser, greater, the one that the error is reported on, the message)
 ORDERINGS = (
     ("min", "max", "min", "min value {} is greater than max value {}"),
     ("min", "defaultRequest", "defaultRequest", "min value {} is greater than default request value {}"),
@@ -37,7 +37,7 @@ SCOPED_QUOTAS = {
 
 def default_limit_range(limit_range: Json) -> None:
     if limit_range["metadata"].keys().isdisjoint(("name", "generateName")):
-        limit_range["metadata"]["name"] = names.uid()  # The one kind that Kubernetes names unasked.
+        limit_range["metadata"]["name"] = names.uid()  # The only kind that Kubernetes gives a default name.
     for item in limit_range.setdefault("spec", {}).get("limits") or ():
         if item.get("type") == "Container":
             for target, source in (("default", "max"), ("defaultRequest", "default"), ("defaultRequest", "min")):
@@ -66,11 +66,11 @@ def check_limit_range(limit_range: Field) -> None:
 
 
 def _check_bounds_agree(item: Field) -> None:
-    for lesser, greater, blamed, wording in ORDERINGS:
+    for lesser, greater, reported_on, message in ORDERINGS:
         for name, low in item.get(lesser, {}).items():
             high = item[greater].get(name)
             if high is not None and quantity.parse(low) > quantity.parse(high):
-                item[blamed].key(name).invalid(wording.format(low, high))
+                item[reported_on].key(name).invalid(message.format(low, high))
     for name, ratio in item["maxLimitRequestRatio"].entries():
         low, high = (quantity.parse(item[bound].get(name, "0")) for bound in ("min", "max"))
         if quantity.parse(ratio.value) < 1:
@@ -116,17 +116,17 @@ def check_quota(quota: Field) -> None:
     _check_scopes(expressions, [expression.get("scopeName", "") for expression in expressions.value or ()], spec)
 
 
-def _check_scopes(blamed: Field, scopes: Sequence[str], spec: Field) -> None:
+def _check_scopes(reported_on: Field, scopes: Sequence[str], spec: Field) -> None:
     standard = [name for name in spec.get("hard", ()) if name in compute.QUOTA_RESOURCES]
     for scope in scopes:
         if scope not in SCOPED_QUOTAS:
-            (blamed if blamed.name == "scopes" else blamed.holding({"scopeName": scope})["scopeName"]).invalid(
-                "unsupported scope"
-            )
+            (
+                reported_on if reported_on.name == "scopes" else reported_on.holding({"scopeName": scope})["scopeName"]
+            ).invalid("unsupported scope")
         elif any(name not in SCOPED_QUOTAS[scope] for name in standard):
-            blamed.invalid("unsupported scope applied to resource")
+            reported_on.invalid("unsupported scope applied to resource")
     if any(pair.issubset(scopes) for pair in OPPOSITE_SCOPES):
-        blamed.invalid("conflicting scopes")
+        reported_on.invalid("conflicting scopes")
 
 
 def check_quota_update(quota: Field, old: Field) -> None:

@@ -33,7 +33,7 @@ def default(node: Node) -> None:
 
 def check(node: Field) -> None:
     seen = set()
-    for taint in node["metadata"]["taints"].holding(node["spec"].get("taints")):  # Sic: Kubernetes' path.
+    for taint in node["metadata"]["taints"].holding(node["spec"].get("taints")):  # Kubernetes reports this path.
         taint["key"].or_blank().follows(names.qualified_name)
         taint["value"].follows(names.label_value)
         taint["effect"].required().one_of(*TAINT_EFFECTS)

@@ -39,7 +39,7 @@ def on_create(pod: Pod) -> None:
 
 
 def _merge_label_keys(pod: Pod) -> None:
-    """Turn matchLabelKeys into plain requirements on this pod's own values, once and for all."""
+    """Turn matchLabelKeys into plain requirements on this pod's own values, at creation only."""
     spec, own = pod["spec"], labels_of(pod)
     terms: list[Any] = [*spec.get("topologySpreadConstraints", ()), *pods.affinity_terms(spec)]
     for term in terms:

@@ -160,7 +160,7 @@ def _modes(modes: list[str]) -> str:
     return ",".join(short for mode, short in SHORT_MODES.items() if mode in modes)
 
 
-def _claimant(volume: PersistentVolume) -> str:
+def _claim_ref(volume: PersistentVolume) -> str:
     claim = volume["spec"].get("claimRef")
     return f"{claim.get('namespace', '')}/{claim.get('name', '')}" if claim else ""
 
@@ -188,7 +188,7 @@ PERSISTENT_VOLUME = Rules(
         Column("Access Modes", lambda volume: _modes(volume["spec"]["accessModes"])),
         Column("Reclaim Policy", at("spec.persistentVolumeReclaimPolicy")),
         STATUS,
-        Column("Claim", _claimant),
+        Column("Claim", _claim_ref),
         CLASS,
         ATTRIBUTES,
         Column("Reason", at("status.reason")),

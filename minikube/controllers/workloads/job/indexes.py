@@ -42,7 +42,7 @@ def index_of(job: Job, pod: Pod) -> int | None:
 def assign(job: Job, pod: Pod, index: int) -> None:
     name, metadata, spec = job["metadata"]["name"], pod["metadata"], clone(pod["spec"])
     metadata["annotations"][INDEX] = metadata["labels"][INDEX] = str(index)
-    metadata["generateName"] = f"{name[: names.LONGEST_PREFIX - len(f'-{index}-')]}-{index}-"
+    metadata["generateName"] = f"{name[: names.MAX_PREFIX_LENGTH - len(f'-{index}-')]}-{index}-"
     spec["hostname"] = f"{name}-{index}"
     variable: EnvVar = {
         "name": "JOB_COMPLETION_INDEX",
