@@ -14,6 +14,7 @@ from minikube.cli.kube.session import Session
 from minikube.cli.kube.targets import Choice, Target, get_if_present
 from minikube.client.http import HttpClient
 from minikube.client.wire import check_name
+from minikube.cluster.full_disk import why_full
 from minikube.diagnose.listeners import by_exec
 from minikube.diagnose.survey import EXAMINERS
 
@@ -60,11 +61,13 @@ async def _explain(session: Session, targets: Sequence[Target]) -> None:
     if not (targets or session.failed):
         click.echo("No resources found.", err=True)
     async with HttpClient(session.rest.config) as client:
+        if full := await why_full(session.folder, client):
+            click.echo(diagnose.report(full, _style))
         for place, target in enumerate(targets):
             key = Key(target.namespace, target.name)
             findings = await diagnose.why_object(client, target.resource, key, by_exec(session.rest.config))
             well = f"Nothing is wrong with {target.resource.kind.lower()}/{target.name}."
-            if place:
+            if place or full:
                 click.echo()
             click.echo(diagnose.report(findings, _style) or well)
 
@@ -72,7 +75,8 @@ async def _explain(session: Session, targets: Sequence[Target]) -> None:
 async def _survey(session: Session, namespace: str) -> None:
     session.rest.call("GET", "/version")  # If the cluster is down, this client says how to start it.
     async with HttpClient(session.rest.config) as client:
-        findings = await diagnose.why(client, namespace, by_exec(session.rest.config))
+        findings = await why_full(session.folder, client)
+        findings += await diagnose.why(client, namespace, by_exec(session.rest.config))
     click.echo(diagnose.report(findings, _style) or f"Nothing is wrong in {namespace or 'the cluster'}.")
 
 

@@ -28,6 +28,7 @@ from minikube.client.wire import check_name
 from minikube.cluster import control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
+from minikube.cluster.full_disk import why_full
 from minikube.diagnose.listeners import by_exec
 from minikube.testing import lifetime, objects
 from minikube.testing.logs import recent_logs
@@ -182,11 +183,11 @@ class Cluster:
         """What `mkube why` says of one object, or of all that is unwell in `namespace`. Empty if all is well."""
 
         async def why(client: HttpClient) -> list[diagnose.Finding]:
-            listeners = by_exec(self._client_config)
+            listeners, full = by_exec(self._client_config), await why_full(self._folder, client)
             if target is None:
-                return await diagnose.why(client, self.namespace, listeners)
+                return full + await diagnose.why(client, self.namespace, listeners)
             resource, key = await objects.locate(client, self.namespace, target)
-            return await diagnose.why_object(client, resource, key, listeners)
+            return full + await diagnose.why_object(client, resource, key, listeners)
 
         return diagnose.report(self._call(why))
 

@@ -22,8 +22,9 @@ from minikube.cluster.folder import Folder
 
 
 class Session:
-    def __init__(self, rest: RestClient, namespace: str | None = None) -> None:
+    def __init__(self, rest: RestClient, namespace: str | None = None, folder: Folder | None = None) -> None:
         self.rest = rest
+        self.folder = folder  # None for a cluster that a kubeconfig names.
         self.chosen_namespace = namespace  # None unless the user named one.
         self.namespace = check_name(namespace or rest.config.namespace)
         self.failed = False
@@ -32,7 +33,7 @@ class Session:
     @classmethod
     def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
         config = ClientConfig(socket=folder.api_socket, namespace=os.environ.get("MKUBE_NAMESPACE") or "default")
-        return cls(RestClient(config, NotRunning(folder), on_warning=warn), namespace)
+        return cls(RestClient(config, NotRunning(folder), on_warning=warn), namespace, folder)
 
     @contextmanager
     def going_on(self, *, ignore_not_found: bool = False) -> Iterator[None]:
