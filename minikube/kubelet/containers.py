@@ -18,6 +18,7 @@ from minikube.kubelet.probes import Prober
 from minikube.kubelet.pulls import Puller
 from minikube.kubelet.sources import Sources
 from minikube.kubelet.state import Obstacle, Run, Sentence, full_name
+from minikube.kubelet.suspension import Countdown
 from minikube.kubelet.volumes.keeper import VolumeKeeper
 from minikube.runtime.errors import Gone, SubPathError
 from minikube.runtime.spec import ContainerSpec
@@ -30,7 +31,7 @@ RETRY_SECONDS = 5
 
 @dataclass(frozen=True, slots=True)
 class _Stopping:
-    deadline: float
+    grace: Countdown
     task: asyncio.Task[None]
 
 
@@ -107,14 +108,16 @@ class Containers:
 
     def stop(self, stop: Stop) -> None:
         """Begin to stop it. Asking again matters only if it brings the deadline nearer."""
-        deadline = clock.now() + stop.grace_seconds
         if under_way := self._stopping.get(stop.name):
-            if under_way.deadline <= deadline:
+            if under_way.grace.seconds_left <= stop.grace_seconds:
                 return
             under_way.task.cancel()
-        self._stopping[stop.name] = _Stopping(deadline, self._tasks.create_task(self._stop(stop, deadline)))
+        grace = Countdown(stop.grace_seconds)
+        task = self._tasks.create_task(self._stop(stop, grace))
+        task.add_done_callback(lambda _: grace.close())
+        self._stopping[stop.name] = _Stopping(grace, task)
 
-    async def _stop(self, stop: Stop, deadline: float) -> None:
+    async def _stop(self, stop: Stop, grace: Countdown) -> None:
         live = self._live
         container = next(c for c in pods.containers(live.pod["spec"]) if c["name"] == stop.name)
         run = live.state.of(container).run
@@ -126,7 +129,7 @@ class Containers:
             live.normal("Killing", stop.message, container)
         hook = container.get("lifecycle", {}).get("preStop") if first_time and stop.grace_seconds else None
         with suppress(TimeoutError):
-            async with asyncio.timeout(stop.grace_seconds):
+            async with grace.timeout():
                 if hook and not await Prober(live, container, run).call_hook(hook):
                     live.warning("FailedPreStopHook", "PreStopHook failed", container)
                 for name in stop.after:
@@ -134,7 +137,7 @@ class Containers:
                         with suppress(Gone):
                             await self._runtime.wait_container(other.id)
         with suppress(Gone):
-            await self._runtime.stop_container(run.id, max(deadline - clock.now(), shutdown.LEAST_GRACE_SECONDS))
+            await self._runtime.stop_container(run.id, max(grace.seconds_left, shutdown.LEAST_GRACE_SECONDS))
         live.changed()
 
     async def _launch(self, container: Container) -> Run:

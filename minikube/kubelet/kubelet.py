@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,7 @@ from minikube.kubelet.plan import grace_seconds
 from minikube.kubelet.seams import Images, Network
 from minikube.kubelet.settings import NodeSettings
 from minikube.kubelet.sources import Watches
+from minikube.kubelet.suspension import Countdown
 from minikube.kubelet.worker import PodWorker
 from minikube.runtime.errors import Gone
 from minikube.runtime.protocol import Runtime
@@ -103,8 +104,8 @@ class Kubelet(Agent):
         try:
             if worker:
                 worker.shut_down()
-                with suppress(TimeoutError, Gone):
-                    async with asyncio.timeout(grace + WORKER_SECONDS):
+                with suppress(TimeoutError, Gone), closing(Countdown(grace + WORKER_SECONDS)) as countdown:
+                    async with countdown.timeout():
                         while containers := shutdown.running(self._runtime, uid):
                             await self._runtime.wait_container(containers[0].id)
             await shutdown.stop_containers(self._runtime, uid, self._folders.on_disk(uid), 0 if worker else None)

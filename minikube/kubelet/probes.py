@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
@@ -13,10 +14,13 @@ from minikube.kubelet import checks
 from minikube.kubelet.checks import Unhealthy
 from minikube.kubelet.environment import expand
 from minikube.kubelet.host import LivePod
-from minikube.kubelet.state import Run, Sentence
+from minikube.kubelet.state import Run, Sentence, full_name
+from minikube.kubelet.suspension import retry_if_suspended
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, LifecycleHandler, Probe
+
+log = logging.getLogger(__name__)
 
 FIRST_EAGER_PAUSE = 0.01
 
@@ -51,10 +55,13 @@ class Prober:
                 await checks.run_command(runtime, self._run.id, hook["exec"].get("command", ()))
             elif "httpGet" in hook:
                 url = checks.url_of(hook["httpGet"], self._container, self._live.state.ip)
-                await checks.http_status(runtime.netns, url, hook["httpGet"])
+                await retry_if_suspended(lambda: checks.http_status(runtime.netns, url, hook["httpGet"]))
             else:
-                return False  # Kubernetes accepts tcpSocket here, and fails it.
-        except MkubeError:
+                raise MkubeError("a hook cannot use tcpSocket")  # Kubernetes too accepts it, and fails it.
+        except MkubeError as error:
+            # As in Kubernetes, the event leaves the cause out, since the hook's output may hold secrets.
+            name, pod = self._container["name"], full_name(self._live.pod)
+            log.warning("a hook of the container %s in the pod %s failed: %r", name, pod, str(error))
             return False
         return True
 
@@ -90,28 +97,29 @@ class Prober:
         Kubernetes first probes about a period after the start. An eager probe also tries during that period,
         at growing intervals, and counts only a success, so a pod is Ready almost as soon as its program is.
         """
-        period = probe.get("periodSeconds", 10)
+        period, now = probe.get("periodSeconds", 10), asyncio.get_running_loop().time
         delay = self._run.started_at + probe.get("initialDelaySeconds", 0) - clock.now()
         await asyncio.sleep(max(delay, 0 if eager else period))
         passed = await self._passes_within(period, probe) if eager else False
         last, streak = False, 0
         while kind == "Readiness" or not self._run.stopping:
-            began = clock.now()
+            began = now()
             result, passed = passed or await self._result(kind, probe), False
             if result is not None:
                 last, streak = result, streak + 1 if result == last else 1
                 if streak >= (probe.get("successThreshold", 1) if result else probe.get("failureThreshold", 3)):
                     yield result
-            await asyncio.sleep(min(began + period - clock.now(), period))
+            await asyncio.sleep(began + period - now())
         yield False
 
     async def _passes_within(self, seconds: float, probe: Probe) -> bool:
-        end, pause = clock.now() + seconds, FIRST_EAGER_PAUSE
+        now = asyncio.get_running_loop().time
+        end, pause = now() + seconds, FIRST_EAGER_PAUSE
         while True:
             with suppress(MkubeError):
                 await self._check_in_time(probe)
                 return True
-            left = end - clock.now()
+            left = end - now()
             await asyncio.sleep(min(pause, left))
             if left <= pause:
                 return False
@@ -120,7 +128,7 @@ class Prober:
     async def _result(self, kind: str, probe: Probe) -> bool | None:
         """None if it could not be run, as when its program is missing. Kubernetes counts that neither way."""
         try:
-            await self._check_in_time(probe)
+            await retry_if_suspended(lambda: self._check_in_time(probe))
         except MkubeError as error:
             failed = isinstance(error, Unhealthy)
             outcome = "failed" if failed else "errored and resulted in unknown state"

@@ -17,6 +17,7 @@ from minikube.kubelet.plan import FIRST_BACK_OFF, LONGEST_BACK_OFF
 from minikube.kubelet.sources import Sources
 from minikube.kubelet.state import Obstacle
 from minikube.kubelet.status import duration
+from minikube.kubelet.suspension import retry_if_suspended
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, Secret
@@ -84,7 +85,7 @@ class Puller:
         secrets = self._pull_secrets()
         live.normal("Pulling", f'Pulling image "{name}"', container)
         try:
-            image = await live.host.images.pull(name, _credentials(secrets, name))
+            image = await retry_if_suspended(lambda: live.host.images.pull(name, _credentials(secrets, name)))
         except ImageError as error:
             cause = f"{error}{_how_to_get_access(secrets) if isinstance(error, AccessDenied) else ''}"
             times = self._failed[name].times + 1 if name in self._failed else 1

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import math
 from typing import TYPE_CHECKING
 
-from minikube.api import clock, pods
+from minikube.api import pods
 from minikube.api.errors import ApiError, Invalid, Unreachable
+from minikube.api.meta import key_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
 from minikube.kubelet.host import LivePod
@@ -17,6 +19,9 @@ from minikube.kubelet.waiting import wait
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, PodStatus
 
+log = logging.getLogger(__name__)
+
+FAILURES_BEFORE_REPORTING = 6  # About 1.5 s. A conflict or two is normal.
 # A status that is only a step on the way is held back, so that a pod that starts promptly is written once.
 HOLD_BEFORE_ADDRESS, HOLD = 0.25, 0.05
 
@@ -26,15 +31,16 @@ class Reporter:
         self._live = live
         self._stale = asyncio.Event()
         self._settled: tuple[PodStatus, Pod] | None = None  # What was last sent, and the server's form of it.
+        self._failures = 0  # In a row.
 
     def poke(self) -> None:
         self._stale.set()
 
     async def run(self) -> None:
         """Returns once the final status is written."""
-        live, failures, due = self._live, 0, math.inf
+        live, due, loop = self._live, math.inf, asyncio.get_running_loop()
         while True:
-            pod, now, final = live.pod, clock.now(), live.state.finished
+            pod, now, final = live.pod, loop.time(), live.state.finished
             status = pod_status(pod, live.state)
             if status == pod.get("status") or (status, pod) == self._settled:
                 if final:
@@ -44,12 +50,11 @@ class Reporter:
                 due = min(due, now + _hold(pod, status))
             if (pause := due - now) <= 0:
                 if await self._write(pod, status):
-                    failures, due = 0, math.inf
+                    due = math.inf
                     if final:
                         return
                     continue
-                failures += 1
-                pause = backoff(failures, first=0.05, longest=2)
+                pause = backoff(self._failures, first=0.05, longest=2)
             await wait(self._stale, pause)
 
     async def _write(self, pod: Pod, status: PodStatus) -> bool:
@@ -57,13 +62,24 @@ class Reporter:
         try:
             written = await self._live.host.context.client.update(PODS, reported, subresource="status")
         except Invalid as error:  # Sending it again would be in vain, and would keep the pod from being deleted.
-            self._live.warning("FailedSync", f"the API server refuses the pod's status: {error}")
+            self._report(f"the API server refuses the pod's status: {error}")
             written = pod
-        except (ApiError, Unreachable):
-            return False  # The watch will bring the news, or the server will recover.
+        except (ApiError, Unreachable) as error:  # The watch will bring a newer pod, or the server will recover.
+            self._failures += 1
+            if self._failures == FAILURES_BEFORE_REPORTING:
+                self._report(f"cannot write the pod's status, still trying: {error}")
+            return False
+        if self._failures >= FAILURES_BEFORE_REPORTING:
+            log.info("pod %s: its status can be written again", key_of(pod))
+        self._failures = 0
         self._live.see(written)
         self._settled = status, written
         return True
+
+    def _report(self, problem: str) -> None:
+        """In the log too, since a server that refuses the status may refuse the event."""
+        log.warning("pod %s: %s", key_of(self._live.pod), problem)
+        self._live.warning("FailedSync", problem)
 
 
 def _hold(pod: Pod, status: PodStatus) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -15,6 +15,7 @@ from minikube.api.resource import Key, Resource, T
 from minikube.api.resources import CONFIG_MAPS, SECRETS
 from minikube.client.informer import Informer
 from minikube.client.protocol import Client, Scope
+from minikube.kubelet.suspension import Countdown
 
 if TYPE_CHECKING:
     from minikube.api.types.core import PodSpec
@@ -85,7 +86,9 @@ class Sources(ExitStack):
             self._informers[resource, name] = informer
         if not (synced := self._informers[resource, name].synced).is_set():
             try:
-                await asyncio.wait_for(synced.wait(), SYNC_SECONDS)
+                with closing(Countdown(SYNC_SECONDS)) as countdown:
+                    async with countdown.timeout():
+                        await synced.wait()
             except TimeoutError:
                 raise MkubeError(f'cannot read the {resource.kind} "{name}" from the API server') from None
         return self.get(resource, name)

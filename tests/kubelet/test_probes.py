@@ -94,3 +94,11 @@ async def test_a_container_that_is_stopping_is_not_condemned(probe):
     run.stopping = True
 
     assert (await at(run, 60)).sentence is None and complaints == []
+
+
+async def test_why_a_hook_failed_is_logged(caplog):
+    manifest = pod("web", metadata={"namespace": "default", "uid": "1"})
+    live = SimpleNamespace(pod=manifest, host=SimpleNamespace(runtime=None), state=SimpleNamespace(ip=""))
+
+    assert not await Prober(live, container(), None).call_hook({"httpGet": {"port": "absent"}})
+    assert 'no port named "absent"' in caplog.text

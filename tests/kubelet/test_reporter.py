@@ -1,0 +1,38 @@
+"""Status writes that the API server refuses, on virtual time."""
+
+import asyncio
+from types import SimpleNamespace
+
+import pytest
+
+from minikube.api.errors import Forbidden
+from minikube.api.meta import key_of
+from minikube.api.resources import EVENTS, PODS
+from minikube.kubelet.host import LivePod
+from minikube.kubelet.reporter import Reporter
+from minikube.kubelet.state import PodState
+from tests.support.pods import pod
+
+pytestmark = pytest.mark.looptime
+
+
+@pytest.mark.parametrize(("refusals", "reports"), [(2, 0), (30, 1)])
+async def test_a_write_that_keeps_failing_is_reported_once_and_made_in_the_end(
+    api, context, start, caplog, refusals, reports
+):
+    errors = [Forbidden("this node may not") for _ in range(refusals)]
+
+    async def update(*arguments, **options):
+        if errors:
+            raise errors.pop()
+        return await api.update(*arguments, **options)
+
+    created = await api.create(PODS, pod("web", metadata={"namespace": "default"}))
+    host = SimpleNamespace(context=SimpleNamespace(client=SimpleNamespace(update=update), events=context.events))
+
+    start(Reporter(LivePod(host, created, PodState(0, "10.0.0.1"), lambda: None)).run())
+    await asyncio.sleep(100)
+
+    events = [event for event in (await api.list(EVENTS)).items if event["reason"] == "FailedSync"]
+    assert sum(event["count"] for event in events) == caplog.text.count("this node may not") == reports
+    assert (await api.get(PODS, key_of(created)))["status"]["hostIP"] == "10.0.0.1"
