@@ -61,7 +61,7 @@ def test_new_ports_reuse_the_old_slice_so_that_there_is_no_gap():
     assert (changes.create, changes.update[0]["ports"], changes.delete) == ([], [{"port": 81}], [])
 
 
-@pytest.mark.parametrize("regardless", [False, True])
+@pytest.mark.parametrize("publish_not_ready", [False, True])
 async def test_a_terminating_pod_still_serves_but_is_not_ready(api, controllers, publish_not_ready):
     await add_service(api, selector={"app": "web"}, publishNotReadyAddresses=publish_not_ready)
     await add_pod(api, "a", "10.244.1.2")
