@@ -66,6 +66,12 @@ class _Archive:
                 found = []
         if not found:
             raise ImageError("it holds no image; use `docker save` (not `docker export`), or an OCI archive")
+        unnamed = [each for each in found if each.names == [self._default_name]]
+        if len({each.id for each in unnamed}) > 1:  # Under one name, each would replace the one before.
+            return [
+                each._replace(names=[f"{self._default_name}:{each.id[7:19]}"]) if each in unnamed else each
+                for each in found
+            ]
         return found
 
     def _oci_images(self) -> list[ArchivedImage]:
@@ -79,12 +85,12 @@ class _Archive:
                 or annotations.get("org.opencontainers.image.ref.name")
                 or "latest"
             )
-            if not re.search("[/:]", name):  # The specification has just a tag here.
+            if name and not re.search("[/:]", name):  # The specification has just a tag here.
                 name = f"{self._default_name}:{name}"
             parts = self._manifest(manifest.checked_digest(entry["digest"]))
             manifest.verified(self._read(_blob_path(parts.config.digest)), parts.config.digest)
             layers = [_blob_path(layer.digest) for layer in parts.layers]
-            found.append(self._image([name], _blob_path(parts.config.digest), layers))
+            found.append(self._image([name] if name else None, _blob_path(parts.config.digest), layers))
         return found
 
     def _manifest(self, digest: str) -> manifest.Manifest:

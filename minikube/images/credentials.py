@@ -2,6 +2,7 @@
 
 import base64
 import json
+import logging
 import os
 import subprocess
 from contextlib import suppress
@@ -74,8 +75,13 @@ def _credentials(entry: Any) -> Credentials | None:
 
 
 def _ask_helper(helper: str, key: str) -> list[Credentials]:
-    with suppress(OSError, subprocess.SubprocessError, ValueError, KeyError):  # An anonymous pull may work.
-        command = [f"docker-credential-{helper}", "get"]
-        answer = json.loads(subprocess.run(command, input=key.encode(), capture_output=True, timeout=20).stdout)
+    command = [f"docker-credential-{helper}", "get"]
+    try:
+        output = subprocess.run(command, input=key.encode(), capture_output=True, timeout=20).stdout
+    except (OSError, subprocess.TimeoutExpired) as error:
+        logging.getLogger(__name__).warning("pulling without the login that %s keeps: %s", command[0], error)
+        return []
+    with suppress(ValueError, KeyError, TypeError):  # It has none for this registry.
+        answer = json.loads(output)
         return [Credentials(answer["Username"], answer["Secret"])]
     return []

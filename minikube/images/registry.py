@@ -160,6 +160,8 @@ class Repository:
         realm = parameters.get("realm", "")
         if self._address.startswith("https:") and not realm.startswith("https:"):
             raise ImageError(f"the registry wants the password sent to {realm!r}, which is not HTTPS")
+        if identity and not (realm.startswith(("https:", f"{self._address}/")) or _is_loopback(realm)):
+            raise ImageError(f"the registry wants the password sent to {realm!r}, which is neither HTTPS nor loopback")
         query = {
             "service": parameters.get("service", ""),
             "scope": parameters.get("scope", f"repository:{self._path}:pull"),

@@ -240,6 +240,14 @@ async def test_an_unknown_ca_is_named_with_the_fix(store, tls, monkeypatch):
         await store.pull(f"{host}/app")
 
 
+async def test_a_password_never_leaves_loopback_over_plain_http(store):
+    def registry(request):
+        return 401, {"WWW-Authenticate": 'Bearer realm="http://auth.invalid/token"'}, b""
+
+    with serving(registry) as host, pytest.raises(ImageError, match="neither HTTPS nor loopback"):
+        await store.pull(f"{host}/app", [LOGIN])
+
+
 async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(store, monkeypatch):
     monkeypatch.setenv("all_proxy", "socks://user:sesame@127.0.0.1:1")
 

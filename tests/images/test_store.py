@@ -1,4 +1,5 @@
 import asyncio
+import json
 import os
 import sys
 from pathlib import Path
@@ -55,6 +56,21 @@ async def test_a_bad_archive_is_refused_with_the_cause(store, leftovers, tmp_pat
     with pytest.raises(ImageError, match=f"cannot load .*image.tar: .*{cause}"):
         await store.load(tmp_path / "image.tar")
     assert leftovers() == []
+
+
+async def test_unnamed_images_of_one_archive_do_not_replace_each_other(store, tmp_path):
+    images = {text: Built([tar(entry("text", text))]) for text in ("one", "two")}
+    files = [
+        entry(f"{text}.{kind}", data)
+        for text, each in images.items()
+        for kind, data in [("json", each.config), ("tar", each.layers[0])]
+    ]
+    listing = json.dumps([{"Config": f"{text}.json", "Layers": [f"{text}.tar"]} for text in images])
+    (tmp_path / "both.tar").write_bytes(tar(*files, entry("manifest.json", listing)))
+
+    loaded = await store.load(tmp_path / "both.tar")
+
+    assert [Path(store.lookup(each.name).layers[0], "text").read_text() for each in loaded] == ["one", "two"]
 
 
 async def test_a_full_disk_is_named_and_leaves_the_cache_clean(load, cache, leftovers):
