@@ -115,6 +115,11 @@ def test_top_shows_a_busy_pod_held_to_its_limit(pods):
     pods.kubectl("delete", "pod", "busy", "--wait=false")
 
 
+@given(job("host-user", "id -un; pygmentize -V | cut -c-8", image="host", securityContext={"runAsUser": 1234}))
+def test_the_host_image_has_the_venvs_scripts_and_a_name_for_any_user(pods):
+    assert pods.output("host-user") == ["user1234", "Pygments"]
+
+
 def test_a_private_image_is_pulled_once_its_secret_exists_and_again_under_always(pods, tmp_path):
     busybox = read_archive(IMAGES / "busybox.tar")
 
