@@ -1,10 +1,13 @@
 """up, down, status and kubeconfig."""
 
 import json
+import os
+import shlex
 import signal
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,10 +16,12 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.cli.options import address, cluster_name, urls, words
 from minikube.cli.output import warn
-from minikube.cluster import lifecycle
+from minikube.cluster import lifecycle, shutdown
 from minikube.cluster.folder import Folder
+from minikube.cluster.shutdown import StopOptions
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+INTERRUPT_AGAIN = b"\nThe pods are stopping. Interrupt again to kill them.\n"
 PORT = click.IntRange(1, 65535)
 
 
@@ -110,13 +115,58 @@ def up(
 
 @click.command()
 @cluster_name
-@click.option("--purge", is_flag=True, help="Remove its data too. The image cache stays.")
-def down(folder: Folder, purge: bool) -> None:
-    """Stop everything and keep the data."""
-    if not lifecycle.down(folder, keep_data=not purge):
+@click.option("--purge", is_flag=True, help="Remove its data too. Snapshots and the image cache stay.")
+@click.option("--now", is_flag=True, help="Kill the pods, with no preStop hook and no grace period.")
+def down(folder: Folder, purge: bool, now: bool) -> None:
+    """Stop everything and keep the data.
+
+    Pods stop as if they were deleted, each within its own grace period. Interrupting twice kills them.
+    """
+    options = StopOptions(now, discarding=purge, on_progress=Progress(), on_warning=warn)
+
+    def on_first_interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, on_second_interrupt)
+        options.discarding = False  # Whoever interrupts a purge may have mistyped it.
+        os.write(sys.stderr.fileno(), INTERRUPT_AGAIN)
+
+    def on_second_interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        options.now = True
+        shutdown.stop_waiting(folder)
+
+    previous = signal.signal(signal.SIGINT, on_first_interrupt)
+    try:
+        retained = lifecycle.down(folder, options)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    if retained is None:
         click.echo(f'There is no cluster "{folder.name}".')
+    elif folder.config.exists() or not purge:
+        click.echo(f'Cluster "{folder.name}" is down; its data is kept.')
+        if purge:
+            raise click.Abort
     else:
-        click.echo(f'Cluster "{folder.name}" is {"removed" if purge else "down; its data is kept"}.')
+        click.echo(f'Cluster "{folder.name}" is removed.')
+        if retained:
+            warn(f"these volumes were deleted with it, despite the policy Retain: {', '.join(retained)}")
+    if purge and (names := folder.snapshot_names()):
+        click.echo(f"Its snapshots are kept in {folder.kept_snapshots}: {', '.join(names)}.")
+        click.echo(f"To remove them, run {folder.command(f'snapshot rm {shlex.join(names)}')}.")
+
+
+class Progress:
+    """Prints the pods that a stop is waiting for: once that takes a noticeable time, and again as they change."""
+
+    def __init__(self) -> None:
+        self._shown: set[str] = set()
+        self._due = time.monotonic() + 0.5
+
+    def __call__(self, pods: Mapping[str, float]) -> None:
+        if pods and pods.keys() != self._shown and time.monotonic() >= self._due:
+            hint = "" if self._shown else "\nTo kill pods instead, press Ctrl-C twice or run `mkube down --now`."
+            with suppress(BrokenPipeError):  # The stop matters more than its report.
+                click.echo(f"Waiting for {shutdown.describe(pods)}{hint}", err=True)
+            self._shown, self._due = set(pods), time.monotonic() + 2
 
 
 @click.command()
@@ -128,7 +178,7 @@ def status(folder: Folder, output: str | None) -> None:
     if output:
         click.echo(json.dumps(facts, indent=2))
     elif facts["running"]:
-        announce(folder, f"is running as process {facts['pid']}")
+        announce(folder, f"is {'stopping' if facts.get('stopping') else 'running'} as process {facts['pid']}")
     else:
         click.echo(f'Cluster "{folder.name}" is not running; start it with {folder.command("up")}.')
     click.get_current_context().exit(0 if facts["running"] else 1)
@@ -175,8 +225,15 @@ def started(folder: Folder, wishes: lifecycle.Wishes, *, foreground: bool) -> It
         return
     if daemon is None:
         raise MkubeError(f"the cluster already runs in the background; stop it first with {folder.command('down')}")
+
+    def on_signal(number: int, _: object) -> None:
+        daemon.terminate()
+        if number == signal.SIGINT:  # Only that: a service manager may send several of the others for one stop.
+            signal.signal(number, lambda *_: shutdown.stop_waiting(folder))
+            os.write(sys.stderr.fileno(), INTERRUPT_AGAIN)
+
     for number in STOP_SIGNALS:
-        signal.signal(number, lambda *_: daemon.terminate())
+        signal.signal(number, on_signal)
     try:
         yield True
     except BaseException:

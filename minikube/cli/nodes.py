@@ -8,14 +8,15 @@ from typing import Any
 import click
 
 from minikube.cli.options import cluster_name, parse_pairs, parse_taint
+from minikube.cli.output import waiting
 from minikube.cluster import control
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
 
 # Each command that takes just a name: its help, and the word that reports it.
 CHANGES = {
-    "remove": ("Stop a node for good and delete its Node.", "removed"),
-    "stop": ("Switch a node off: its pods die, and it turns NotReady.", "stopped"),
+    "remove": ("Stop a node's pods as `down` does, and delete the node.", "removed"),
+    "stop": ("Cut a node's power: its pods are killed, and it turns NotReady.", "stopped"),
     "start": ("Switch a stopped node on again.", "started"),
     "partition": ("Cut a node off from the API and the other nodes. Its pods run on.", "partitioned"),
     "heal": ("End a node's partition.", "healed"),
@@ -68,7 +69,8 @@ def _add_change(verb: str, summary: str, done: str) -> None:
     @cluster_name
     @click.argument("name", shell_complete=_complete_nodes)
     def change(folder: Folder, name: str) -> None:
-        control.ask(folder, f"{verb}_node", name=name)
+        with waiting(f"{name} to be {done}"):
+            control.ask(folder, f"{verb}_node", name=name)
         click.echo(f"node/{name} {done}")
 
 

@@ -2,18 +2,19 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 
 import click
 
 from minikube.api.errors import MkubeError
+from minikube.cli.lifecycle import Progress
 from minikube.cli.options import cluster_name
-from minikube.cli.output import print_columns, warn
-from minikube.cluster import config, control, snapshots
+from minikube.cli.output import print_columns, waiting, warn
+from minikube.cluster import config, control, retained_volumes, shutdown, snapshots
 from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder
-from minikube.runtime.machine import clean_up
+from minikube.cluster.shutdown import StopOptions
 from minikube.store.journal import Journal
 
 
@@ -41,38 +42,44 @@ def save(folder: Folder, name: str) -> None:
 def restore(folder: Folder, name: str) -> None:
     """Go back to a snapshot, and lose all that came after it. Every pod starts again."""
     with _holding(folder) as settings:
+        saved = snapshots.metadata_of(folder, name).volumes  # First, so that a mistyped name stops no pod.
+        retained = retained_volumes.find(folder)
         if not _done_by_daemon(folder, "restore_snapshot", name):
+            shutdown.stop(folder, StopOptions(discarding=True, on_progress=Progress(), on_warning=warn))
             snapshots.begin_restore(folder, settings, name, _last_revision(folder))
-            clean_up(folder.runtime)
             snapshots.finish_restore(folder)
     click.echo(f"snapshot/{name} restored")
+    for outcome, is_saved in (("deleted", False), ("replaced by their copies in the snapshot", True)):
+        if volumes := [shown for volume, shown in retained.items() if (volume in saved) == is_saved]:
+            warn(f"these volumes were {outcome}, despite the policy Retain: {', '.join(volumes)}")
 
 
 @snapshot.command()
 @cluster_name
-@click.argument("name")
-def rm(folder: Folder, name: str) -> None:
-    """Remove a snapshot."""
-    with _holding(folder):
-        if not _done_by_daemon(folder, "remove_snapshot", name):
+@click.argument("names", metavar="NAME...", nargs=-1, required=True)
+def rm(folder: Folder, names: tuple[str, ...]) -> None:
+    """Remove snapshots, also those that outlived a purge."""
+    with folder.locked() if folder.path.exists() else nullcontext():
+        for name in names:
             snapshots.remove(folder, name)
-    click.echo(f"snapshot/{name} removed")
+            click.echo(f"snapshot/{name} removed")
 
 
 @snapshot.command()
 @cluster_name
 def ls(folder: Folder) -> None:
-    """List the snapshots."""
-    _settings_of(folder)
+    """List the snapshots, also those that outlived a purge."""
+    if not (names := folder.snapshot_names()):
+        _settings_of(folder)
     rows = [["NAME", "TAKEN", "OBJECTS", "VOLUMES", "NODES"]]
-    for name in snapshots.names(folder):
+    for name in names:
         try:
-            facts = snapshots.facts_of(folder, name)
+            metadata = snapshots.metadata_of(folder, name)
         except MkubeError as error:
             warn(str(error))
             continue
-        taken = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(facts.taken))
-        rows.append([name, taken, *map(str, (facts.objects, len(facts.volumes), len(facts.nodes)))])
+        taken = time.strftime("%Y-%m-%d %H:%M:%S", time.localtime(metadata.taken))
+        rows.append([name, taken, *map(str, (metadata.objects, len(metadata.volumes), len(metadata.nodes)))])
     print_columns(rows)
 
 
@@ -95,7 +102,8 @@ def _holding(folder: Folder) -> Iterator[Config]:
 def _done_by_daemon(folder: Folder, command: str, name: str) -> bool:
     if control.daemon_pid(folder) is None:
         return False
-    control.ask(folder, command, name=name)
+    with waiting(f"the daemon to {command.replace('_', ' the ')}"):
+        control.ask(folder, command, name=name)
     return True
 
 

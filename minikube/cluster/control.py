@@ -1,4 +1,4 @@
-"""Asking the daemon for what is not the API's business, such as stopping a node. One JSON line each way."""
+"""The client of the control socket, for what is not in the API, such as stopping a node. One JSON line each way."""
 
 import fcntl
 import json
@@ -19,22 +19,22 @@ class NotRunning(MkubeError):
         super().__init__(f'the cluster "{folder.name}" is not running; start it with {folder.command("up")}')
 
 
-class Frozen(MkubeError):
-    """The daemon exists, and says nothing."""
+class NoAnswer(MkubeError):
+    """The daemon exists, but did not answer in time."""
 
 
-def ask(folder: Folder, command: str, **arguments: Any) -> Any:
+def ask(folder: Folder, command: str, *, timeout: float | None = None, **arguments: Any) -> Any:
     with socket.socket(socket.AF_UNIX) as connection:
-        connection.settimeout(STATUS_SECONDS if command == "status" else None)
+        connection.settimeout(STATUS_SECONDS if command == "status" else timeout)
         try:
             connection.connect(str(folder.control_socket))
             connection.sendall(json.dumps({"command": command, "arguments": arguments}).encode() + b"\n")
             line = connection.makefile("rb").readline()
         except (FileNotFoundError, ConnectionError) as error:
             raise NotRunning(folder) from error
-        except TimeoutError as error:
-            cure = f"{folder.command('down')} stops it and keeps its data"
-            raise Frozen(f"the daemon has not answered for {STATUS_SECONDS} s; {cure}") from error
+        except (TimeoutError, BlockingIOError) as error:
+            fix = f"{folder.command('down')} stops it and keeps its data"
+            raise NoAnswer(f"the daemon has not answered for {connection.gettimeout()} s; {fix}") from error
     if not line:
         raise MkubeError(f"the daemon ended before it answered; see {folder.log}")
     reply = json.loads(line)
@@ -43,7 +43,7 @@ def ask(folder: Folder, command: str, **arguments: Any) -> Any:
     return reply["result"]
 
 
-def claim(folder: Folder) -> None:
+def lock_as_daemon(folder: Folder) -> None:
     """Be this folder's one daemon, until the process ends. Children do not inherit a POSIX lock."""
     try:
         fcntl.lockf(os.open(folder.daemon_lock, os.O_RDWR | os.O_CREAT, 0o600), fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -52,7 +52,7 @@ def claim(folder: Folder) -> None:
 
 
 def daemon_pid(folder: Folder) -> int | None:
-    """Who holds the claim. The kernel says, so it is never a stale number."""
+    """The process that holds the lock. It comes from the kernel, so it is never stale."""
     try:
         with folder.daemon_lock.open("rb") as lock:
             kind, *_, pid = FLOCK.unpack(fcntl.fcntl(lock, fcntl.F_GETLK, FLOCK.pack(fcntl.F_WRLCK, 0, 0, 0, 0)))

@@ -10,9 +10,10 @@ from functools import partial
 from typing import Any
 
 from minikube.api.errors import MkubeError
+from minikube.api.resources import PERSISTENT_VOLUMES
 from minikube.client.context import Context, open_context
 from minikube.client.tasks import keep_running
-from minikube.cluster import control_server, memory, networking, snapshots
+from minikube.cluster import control_server, memory, networking, retained_volumes, snapshots
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_plane import ControlPlane, open_store, shared_keys
 from minikube.cluster.dashboard import Dashboard
@@ -44,7 +45,9 @@ class Daemon:
         self, folder: Folder, config: Config, machine: Machine | None, demanded: Collection[str], warnings: list[str]
     ) -> None:
         """`demanded` names the ports that the user asked for just now. The others may move if they are taken."""
-        self.stopping = asyncio.Event()
+        self.has_pods = bool(machine and machine.adopted)  # If so when `run` ends, it failed, and they are to run on.
+        self._stopping = self._discarding = False
+        self._kill_now = asyncio.Event()
         self._folder = folder
         self._config = config
         self._machine = machine
@@ -58,10 +61,14 @@ class Daemon:
         self._ending = asyncio.Event()  # The parts are to stop: for good, or for a restore.
         self._restored: asyncio.Future[None] | None = None  # Done once they run again.
 
-    def stop(self) -> None:
-        self.stopping.set()
+    def stop(self, *, now: bool = False, discarding: bool = False) -> None:
+        """The arguments are those of `StopOptions`. Asking again changes nothing, except that `now` ends the wait."""
+        if not self._stopping:
+            self._stopping, self._discarding = True, discarding
+        if now:
+            self._kill_now.set()
         self._ending.set()
-        if self._starting and not self._starting.expired():
+        if self._starting and not self._starting.expired() and not self.has_pods:  # They need it to stop them.
             self._starting.reschedule(0)
 
     async def run(self, announce_ready: Callable[[], None]) -> None:
@@ -70,7 +77,7 @@ class Daemon:
         while restored := self._restored:
             self._restored = None
             self._config = await asyncio.to_thread(snapshots.finish_restore, self._folder)
-            if self.stopping.is_set():
+            if self._stopping:
                 return
             self._ending.clear()
             self._parts.clear()
@@ -83,18 +90,20 @@ class Daemon:
                 async with asyncio.timeout(START_SECONDS) as self._starting:
                     await (self._start_as_member if self._config.joined else self._start_with_control_plane)(stack)
             except TimeoutError:
-                why = "was stopped as it started" if self.stopping.is_set() else f"did not start in {START_SECONDS} s"
+                why = "was stopped as it started" if self._stopping else f"did not start in {START_SECONDS} s"
                 raise MkubeError(f"the cluster {why}; see {self._folder.log}") from None
             finally:
                 self._starting = None
             self._config.save(self._folder)
             self._keep("the control socket", partial(control_server.serve, control, self._commands()))
             self._keep("the memory's upkeep", memory.keep_tidy)
+            self.has_pods = True
             announce_ready()
             await self._ending.wait()
             if not self._restored:
                 async with self._changing:
-                    await self._nodes.shut_down()
+                    await self._nodes.shut_down(discarding=self._discarding)
+            self.has_pods = False
 
     async def _start_with_control_plane(self, stack: AsyncExitStack) -> None:
         folder, config = self._folder, self._config
@@ -142,7 +151,7 @@ class Daemon:
             )
             self._keep("image collection", images.collect_garbage)
             hardware = Hardware(self._machine, await self._start_network(self._machine), images)
-        self._nodes = Nodes(self._folder, self._config, upstream, self._context, hardware)
+        self._nodes = Nodes(self._folder, self._config, upstream, self._context, hardware, self._kill_now)
 
     async def _start_network(self, machine: Machine) -> machine_network.MachineNetwork:
         config = self._config
@@ -190,6 +199,8 @@ class Daemon:
                 async with self._changing:
                     if manager is not self._nodes:
                         raise MkubeError("a snapshot was restored while this command waited; give it again")
+                    if self._stopping:
+                        raise MkubeError("the cluster is stopping")
                     await change(**arguments)
                 if settles and not self._config.joined:
                     await self._settle()
@@ -199,6 +210,8 @@ class Daemon:
         manager = self._nodes
         return {
             "status": self._status,
+            "stop": self._stop_command,
+            "volumes": self._volumes,
             **({"dashboard": self._dashboard.link} if self._dashboard else {}),
             "add_nodes": one_at_a_time(lambda nodes: manager.add([NodeConfig(**each) for each in nodes]), settles=True),
             "remove_node": one_at_a_time(manager.remove),
@@ -208,8 +221,14 @@ class Daemon:
             "heal_node": one_at_a_time(partial(manager.set_partitioned, partitioned=False)),
             "save_snapshot": one_at_a_time(self._save_snapshot),
             "restore_snapshot": one_at_a_time(self._restore_snapshot),
-            "remove_snapshot": one_at_a_time(lambda name: asyncio.to_thread(snapshots.remove, self._folder, name)),
         }
+
+    async def _stop_command(self, *, now: bool = False, discarding: bool = False) -> dict[str, float]:
+        self.stop(now=now, discarding=discarding)
+        return self._nodes.terminating()
+
+    async def _volumes(self) -> dict[str, dict[str, str]]:
+        return {} if self._config.joined else retained_volumes.summarize(self._store.list(PERSISTENT_VOLUMES.name))
 
     async def _save_snapshot(self, name: str) -> None:
         async def objects() -> list[Write]:
@@ -227,9 +246,9 @@ class Daemon:
         try:
             await self._nodes.wipe()
         except BaseException:
-            self.stop()  # It must take no more writes, since the next start finishes the restore.
+            self.stop(now=True)  # It must take no more writes, since the next start finishes the restore.
             raise
-        if not self.stopping.is_set():
+        if not self._stopping:
             restored = self._restored = asyncio.get_running_loop().create_future()
             self._ending.set()
             await restored
@@ -245,6 +264,7 @@ class Daemon:
         return {
             "name": self._folder.name,
             "running": True,
+            "stopping": self._stopping,
             "pid": os.getpid(),
             "server": self._upstream.url,
             "socket": str(self._folder.api_socket) if local else None,

@@ -87,6 +87,13 @@ class Folder(NamedTuple):
         return self.path / "snapshots"
 
     @property
+    def kept_snapshots(self) -> Path:
+        """Where a purge moves the snapshots. That is a rename, so it must be on the same mount."""
+        if any(each.is_symlink() or each.is_mount() for each in (self.path, self.path.parent)):
+            return self.path / "kept-snapshots"
+        return self.home / "snapshots" / self.name
+
+    @property
     def restoring(self) -> Path:
         return self.path / "restoring"
 
@@ -119,6 +126,9 @@ class Folder(NamedTuple):
     def command(self, words: str) -> str:
         """How to spell a command for this cluster, for messages."""
         return f"`mkube {words}`" if self.name == DEFAULT_NAME else f"`mkube {words} --name {self.name}`"
+
+    def snapshot_names(self) -> list[str]:
+        return sorted({path.name for each in (self.snapshots, self.kept_snapshots) for path in each.glob("[!.]*/")})
 
     def holds_data(self) -> bool:
         """Whether there is something here that a user would miss, with `cluster.json` or without."""

@@ -13,6 +13,7 @@ from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
 from minikube.cluster.member import certify
 from minikube.cluster.pki import stored_certificate
+from minikube.cluster.purge import purge
 
 TOKEN = re.compile(r"(?P<secret>[a-z0-9]{6}\.[a-z0-9]{16})\.(?P<pin>0[23][0-9a-f]{64})")
 
@@ -37,7 +38,7 @@ def join(folder: Folder, servers: Sequence[str], token: str, node: NodeConfig, w
         try:
             asyncio.run(_enrol(folder, servers, token, node.name))
         except BaseException:
-            lifecycle.purge(folder)
+            purge(folder)
             raise
         settings = {**wishes.settings, "joined": servers[0], "nodes": [node]}
         lifecycle.up_locked(folder, lifecycle.Wishes(ports=wishes.ports, settings=settings))

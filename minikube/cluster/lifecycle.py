@@ -1,23 +1,17 @@
 """Starting and stopping a cluster's daemon, from outside it."""
 
-import json
-import os
-import select
-import signal
 import subprocess
-import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from minikube.api.errors import MkubeError
-from minikube.cluster import config, control
+from minikube.cluster import config, control, purge, retained_volumes, shutdown
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.folder import Folder
-
-STOP_SECONDS = 60
-LOG_BYTES_SHOWN = 1000
+from minikube.cluster.launch import start_daemon
+from minikube.cluster.shutdown import StopOptions
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ def up(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "subproce
 
 def up_locked(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "subprocess.Popen[bytes] | None":
     remembered = config.load(folder)
-    if remembered and _answers(folder):
+    if remembered and _is_running(folder):
         _adjust(folder, remembered, wishes)
         return None
     remembered = recover(folder)
@@ -48,12 +42,12 @@ def up_locked(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "s
         _check_store_is_kept(folder, remembered, wanted)
         wanted.nodes = wanted.nodes + _new_nodes(wanted, wishes, first_start=remembered is None)
         wanted.save(folder)
-        return _start_daemon(folder, wishes, foreground=foreground)
+        return start_daemon(folder, wishes.ports, foreground=foreground)
     except BaseException as error:
         lacks_room = isinstance(error, MkubeError | OSError) and folder.is_full()
         if is_new:
-            _stop(folder)
-            purge(folder)
+            shutdown.stop(folder, StopOptions(now=True))
+            purge.purge(folder)
         elif isinstance(error, KeyboardInterrupt):
             raise  # Nothing is wrong with the wishes, and the new nodes may have registered by now.
         elif remembered:
@@ -68,7 +62,7 @@ def up_locked(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "s
 def recover(folder: Folder) -> Config | None:
     """Finish a purge or a restore that was killed, since either changes what the cluster remembers."""
     if folder.purging.exists():
-        _empty(folder)
+        purge.empty(folder)
     if folder.restoring.exists() and control.daemon_pid(folder) is None:
         from minikube.cluster import snapshots
 
@@ -76,16 +70,25 @@ def recover(folder: Folder) -> Config | None:
     return config.load(folder)
 
 
-def down(folder: Folder, *, keep_data: bool = True) -> bool:
-    """Whether there was such a cluster."""
+def down(folder: Folder, options: StopOptions) -> list[str] | None:
+    """Stop it, and purge it if the options discard its data.
+
+    Returns the Retain volumes that were deleted, or None if there was no such cluster.
+    """
     if not folder.path.exists():
-        return False
+        return None
+    if options.now:
+        shutdown.stop_waiting(folder)
     with folder.locked():
-        _stop(folder)
-        is_gone = folder.purging.exists() or not any(folder.path.iterdir())  # By a purge that came first.
-        if is_gone or not keep_data:
-            purge(folder)
-    return not (is_gone and keep_data)
+        retained = retained_volumes.find(folder) if options.discarding else {}
+        shutdown.stop(folder, options)
+        if options.discarding:
+            purge.purge(folder)
+            return list(retained.values())
+        if folder.purging.exists() or set(folder.path.iterdir()) <= {folder.kept_snapshots}:  # A purge came first.
+            purge.purge(folder)
+            return None
+    return []
 
 
 def status(folder: Folder) -> dict[str, Any]:
@@ -95,6 +98,7 @@ def status(folder: Folder) -> dict[str, Any]:
     return {
         "name": folder.name,
         "running": False,
+        "stopping": False,
         **dict.fromkeys(("pid", "server", "socket")),
         "kubeconfig": str(folder.kubeconfig) if remembered else None,
         **dict.fromkeys(("ingress", "ingress_tls", "dashboard")),
@@ -105,15 +109,17 @@ def status(folder: Folder) -> dict[str, Any]:
     }
 
 
-def _answers(folder: Folder) -> bool:
-    """A daemon that is still starting answers once it is ready. One that is on its way out is waited for."""
+def _is_running(folder: Folder) -> bool:
+    """A daemon that is still starting answers once it is ready. One that is stopping is waited for."""
     try:
-        return bool(control.ask(folder, "status"))
-    except control.Frozen:
+        if not control.ask(folder, "status").get("stopping"):
+            return True
+    except control.NoAnswer:
         raise
     except MkubeError:
-        _end_daemon(folder)
-        return False
+        pass  # It is gone, or nearly.
+    shutdown.end_daemon(folder, StopOptions())
+    return False
 
 
 def _granting(remembered: Config, wishes: Wishes) -> Config:
@@ -164,83 +170,3 @@ def _adjust(folder: Folder, running: Config, wishes: Wishes) -> None:
         )
     if added := _new_nodes(running, wishes, first_start=False):
         control.ask(folder, "add_nodes", nodes=list(map(asdict, added)))
-
-
-def _start_daemon(folder: Folder, wishes: Wishes, *, foreground: bool) -> "subprocess.Popen[bytes]":
-    from minikube.runtime.cgroups import scope_command
-
-    reading, writing = os.pipe()
-    arguments = [str(folder.home), folder.name, str(writing), *wishes.ports]
-    with (
-        open(reading, "rb") as verdicts,
-        open(os.open(folder.log, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)) as log,
-    ):
-        try:
-            daemon = subprocess.Popen(
-                [*scope_command(), sys.executable, "-P", "-m", "minikube.cluster.main", *arguments],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=None if foreground else log,
-                pass_fds=[writing],
-                cwd="/",
-                start_new_session=True,
-            )
-        finally:
-            os.close(writing)
-        try:
-            verdict = json.loads(verdicts.readline() or "{}")
-        except KeyboardInterrupt:
-            daemon.terminate()
-            daemon.wait()
-            raise
-    if verdict.get("ready"):
-        return daemon
-    code = daemon.wait()
-    last_words = folder.log.read_bytes()[-LOG_BYTES_SHOWN:].decode(errors="replace").strip().rpartition("\n")[2]
-    raise MkubeError(verdict.get("error") or f"the daemon ended with code {code} as it started: {last_words}")
-
-
-def _stop(folder: Folder) -> None:
-    from minikube.runtime.machine import clean_up
-
-    _end_daemon(folder)
-    clean_up(folder.runtime)  # A daemon that was killed leaves its pods running.
-    for leftover in (folder.api_socket, folder.control_socket):
-        leftover.unlink(missing_ok=True)
-    if folder.sockets != folder.path:
-        with suppress(FileNotFoundError):
-            folder.sockets.rmdir()
-
-
-def _end_daemon(folder: Folder) -> None:
-    from minikube.runtime import linux
-
-    if (pid := control.daemon_pid(folder)) is None:
-        return
-    with suppress(ProcessLookupError), open(linux.pidfd_open(pid)) as handle:
-        if control.daemon_pid(folder) != pid:  # It ended, and the number may be another's by now.
-            return
-        for request in (signal.SIGTERM, signal.SIGKILL):
-            linux.pidfd_send_signal(handle.fileno(), request)
-            if select.select([handle], [], [], STOP_SECONDS)[0]:
-                return
-
-
-def purge(folder: Folder) -> None:
-    _empty(folder)
-    if not (folder.path.is_symlink() or folder.path.is_mount()):  # Those are the user's own making.
-        folder.path.rmdir()
-
-
-def _empty(folder: Folder) -> None:
-    """The settings become a mark that goes last, so that half a cluster is never resumed."""
-    from minikube.runtime.removal import check_unmounted, remove_tree
-
-    check_unmounted(folder.path)
-    with suppress(FileNotFoundError):
-        folder.config.rename(folder.purging)
-    for entry in sorted(folder.path.iterdir(), key=lambda entry: entry == folder.purging):
-        if entry.is_dir() and not entry.is_symlink():
-            remove_tree(entry)
-        else:
-            entry.unlink()

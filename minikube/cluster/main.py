@@ -47,7 +47,7 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
     sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignored it, we could wait for no child.
     start_logging(folder)
-    control.claim(folder)
+    control.lock_as_daemon(folder)
     snapshots.recover(folder)
     settings = config.load(folder)
     if settings is None:
@@ -71,8 +71,7 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
             await daemon.run(announce_ready)
         finally:
             if machine:
-                # Pods that were running before this daemon came do not die of its failure.
-                await (machine.stop() if daemon.stopping.is_set() or not machine.adopted else machine.detach())
+                await (machine.detach() if daemon.has_pods else machine.stop())
 
     uvloop.run(serve())
     log.info('the cluster "%s" is down', folder.name)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import asyncio
 import logging
 import socket
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
-from minikube.api import quantity
+from minikube.api import clock, quantity
 from minikube.api.errors import Forbidden, Invalid, MkubeError, NotFound
 from minikube.api.kinds import rules_for
 from minikube.api.resource import Key
@@ -25,6 +25,7 @@ from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
 from minikube.cluster.partition import SeverableClient
+from minikube.cluster.shutdown import describe
 from minikube.cluster.sockets import listen_tcp
 from minikube.cluster.upstream import Upstream
 from minikube.images.store import ImageStore
@@ -41,8 +42,7 @@ log = logging.getLogger(__name__)
 
 START_SECONDS = 60
 LONGEST_NAME = 63  # It is also the value of the node's hostname label.
-# A node is switched off, not drained, so its pods get only a moment.
-SHUTDOWN_GRACE_SECONDS = 2
+LOG_PROGRESS_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -59,19 +59,25 @@ class Running:
     line: SeverableClient
     kubelet: asyncio.Future[Kubelet | FakeKubelet] = field(default_factory=asyncio.Future)
     switch_off: asyncio.Event = field(default_factory=asyncio.Event)
-    grace_seconds: float = SHUTDOWN_GRACE_SECONDS
     task: asyncio.Task[None] = field(init=False)
 
 
 class Nodes:
     def __init__(
-        self, folder: Folder, config: Config, upstream: Upstream, shared: Context, hardware: Hardware | None
+        self,
+        folder: Folder,
+        config: Config,
+        upstream: Upstream,
+        shared: Context,
+        hardware: Hardware | None,
+        kill_now: asyncio.Event,
     ) -> None:
         self._folder = folder
         self._config = config
         self._upstream = upstream
         self._shared = shared
         self._hardware = hardware
+        self._kill_now = kill_now
         self._running: dict[str, Running] = {}
 
     def states(self) -> list[dict[str, Any]]:
@@ -97,15 +103,20 @@ class Nodes:
             for node in wanted:
                 self._launch(node)
         else:
-            await _all(self._switch_on, wanted)
+            await _all(partial(self._switch_on, adopting=True), wanted)
 
-    async def shut_down(self) -> None:
+    def terminating(self) -> dict[str, float]:
+        """The pods that are being waited for, and the seconds that each has left."""
+        kubelets = self._real_kubelets(self._running)
+        return {pod: deadline - clock.now() for each in kubelets for pod, deadline in each.terminating.items()}
+
+    async def shut_down(self, *, discarding: bool) -> None:
+        await self._terminate_pods(self._running, discarding=discarding)
         await _all(self._switch_off, list(self._running))
 
     async def wipe(self) -> None:
-        """Kill every pod at once, and leave the machine as if it had never had a node."""
-        for running in self._running.values():
-            running.grace_seconds = 0
+        """For a restore: stop every pod, and leave the machine as if it had never had a node."""
+        await self._terminate_pods(self._running, discarding=True)
         await _all(self._take_away, [node for node in self._config.nodes if node.name in self._running])
 
     async def add(self, nodes: Sequence[NodeConfig]) -> None:
@@ -128,6 +139,7 @@ class Nodes:
             raise
 
     async def remove(self, name: str) -> None:
+        await self._terminate_pods([name], discarding=False)
         await self.stop(name)
         try:
             with suppress(NotFound):
@@ -190,20 +202,48 @@ class Nodes:
         running.task.add_done_callback(mourn)
         return running
 
-    async def _switch_on(self, node: NodeConfig) -> None:
+    async def _switch_on(self, node: NodeConfig, *, adopting: bool = False) -> None:
         running = self._launch(node)
         ready = asyncio.create_task(_ready(running))
         await asyncio.wait((running.task, ready), timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if not ready.done():
             ready.cancel()
-            await self._switch_off(node.name)
+            await self._switch_off(node.name, kill_pods=not adopting)
             await running.task  # Raises whatever ended it.
             raise MkubeError(f"the node {node.name} was not ready within {START_SECONDS} s; see {self._folder.log}")
 
-    async def _switch_off(self, name: str) -> None:
+    async def _switch_off(self, name: str, *, kill_pods: bool = True) -> None:
+        kubelets = self._real_kubelets([name] if kill_pods else [])
         running = self._running.pop(name)
         running.switch_off.set()
         await asyncio.wait([running.task])
+        for kubelet in kubelets:
+            try:
+                await kubelet.kill_pods()
+            except (MkubeError, OSError) as error:  # They die with their supervisor, which is ended next.
+                log.warning("cannot stop the pods of %s: %s", name, explanation(error))
+
+    async def _terminate_pods(self, names: Iterable[str], *, discarding: bool) -> None:
+        """Return once they have stopped, or `kill_now` is set. Everything else keeps running meanwhile."""
+        if self._kill_now.is_set():
+            return
+        discarded = self._folder.path if discarding else None
+        stopping = asyncio.create_task(_all(lambda each: each.shut_down(discarded), self._real_kubelets(names)))
+        tasks, pause = (stopping, asyncio.create_task(self._kill_now.wait())), 1
+        try:
+            while not (await asyncio.wait(tasks, timeout=pause, return_when=asyncio.FIRST_COMPLETED))[0]:
+                if pods := self.terminating():
+                    log.info("waiting for %s", describe(pods))
+                pause = LOG_PROGRESS_SECONDS
+            if stopping.done() and (error := stopping.exception()):
+                log.warning("not every pod stopped gracefully: %s", explanation(error))
+        finally:
+            for task in tasks:
+                task.cancel()
+
+    def _real_kubelets(self, names: Iterable[str]) -> list[Kubelet]:
+        futures = (self._running[name].kubelet for name in names if name in self._running)
+        return [kubelet for future in futures if future.done() and isinstance(kubelet := future.result(), Kubelet)]
 
     async def _take_away(self, node: NodeConfig) -> None:
         if node.name in self._running:
@@ -226,8 +266,7 @@ class Nodes:
                     NODES: Scope(fields=f"metadata.name={node.name}"),
                 }
                 context = await stack.enter_async_context(open_context(running.line, cast(Any, own)))
-                kubelet = real = await self._real_kubelet(context, settings)
-                stack.push_async_callback(real.kill_pods)
+                kubelet = await self._real_kubelet(context, settings)
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]

@@ -1,9 +1,10 @@
 """Whole-cluster snapshots: the objects, the nodes and the volumes' data.
 
     snapshots/NAME/snapshot.json, store.db, volumes/
-    drafts/ID/    a snapshot being written, prepared or removed; never of value
+    drafts/ID/    a snapshot being written or prepared
     restoring/    a prepared snapshot that is to replace the cluster's state
 
+Those that outlived a purge are in `Folder.kept_snapshots`, and are found if the cluster has none of that name.
 All that can fail happens in a draft, and one rename commits it. What is left of a restore after that is only
 renames and removals, which `finish_restore` can repeat however often it is interrupted.
 Every function blocks, and is for the daemon or, while there is none, for whoever holds the folder's lock.
@@ -13,8 +14,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -22,9 +23,10 @@ from typing import Any
 from minikube.api import clock
 from minikube.api.errors import MkubeError
 from minikube.api.resources import PERSISTENT_VOLUMES
-from minikube.cluster import config, snapshots_volumes
+from minikube.cluster import config, container_processes, drafts, volume_copy
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.folder import Folder, write_private
+from minikube.cluster.purge import is_same_snapshot
 from minikube.runtime.machine import clean_up, remove_tree
 from minikube.runtime.removal import mounts_under
 from minikube.store.journal import LARGEST_BATCH, Journal, Write, flush
@@ -32,13 +34,14 @@ from minikube.store.protocol import Record, Store
 from minikube.store.records import record_at
 
 FORMAT = 1
-FACTS, OBJECTS, VOLUMES = "snapshot.json", "store.db", "volumes"
+METADATA, OBJECTS, VOLUMES = "snapshot.json", "store.db", "volumes"
+TRASH = ".removing"
 # Restored objects are numbered this far ahead, so that the cluster cannot catch up while they are being prepared.
 REVISION_LEAP = 10**9
 
 
 @dataclass(frozen=True)
-class Facts:
+class Metadata:
     taken: float
     objects: int
     volumes: list[str]
@@ -46,12 +49,8 @@ class Facts:
     nodes: list[dict[str, Any]]
 
 
-def names(folder: Folder) -> list[str]:
-    return sorted(path.name for path in folder.snapshots.glob("*/"))
-
-
-def facts_of(folder: Folder, name: str) -> Facts:
-    return _read_facts(_existing(folder, name))
+def metadata_of(folder: Folder, name: str) -> Metadata:
+    return _read_metadata(_existing(folder, name))
 
 
 def check_usable(folder: Folder, settings: Config) -> None:
@@ -77,42 +76,49 @@ def save(folder: Folder, settings: Config, name: str, read_objects: Callable[[],
         raise MkubeError(
             f'there is already a snapshot "{name}"; choose another name, or run {folder.command(f"snapshot rm {name}")}'
         )
-    with _draft(folder) as draft:
-        with snapshots_volumes.writers_paused(folder):
+    with drafts.draft(folder) as draft:
+        with container_processes.writers_paused(folder):
             objects = read_objects()
-            snapshots_volumes.copy(folder.volumes, draft / VOLUMES)
+            volume_copy.copy(folder.volumes, draft / VOLUMES)
         _write_objects(draft / OBJECTS, objects)
         volumes = sorted(path.name for path in (draft / VOLUMES).iterdir())
-        facts = Facts(clock.now(), len(objects), volumes, str(folder.volumes), list(map(asdict, settings.nodes)))
-        write_private(draft / FACTS, json.dumps({"format": FORMAT, **asdict(facts)}, indent=2) + "\n")
+        metadata = Metadata(clock.now(), len(objects), volumes, str(folder.volumes), list(map(asdict, settings.nodes)))
+        write_private(draft / METADATA, json.dumps({"format": FORMAT, **asdict(metadata)}, indent=2) + "\n")
         folder.snapshots.mkdir(exist_ok=True)
         _commit(draft, target)
 
 
 def remove(folder: Folder, name: str) -> None:
-    with _draft(folder) as draft:
-        _existing(folder, name).rename(draft / name)
+    """With its copy, if a backup of a kept snapshot was unpacked into the cluster."""
+    found, kept = _existing(folder, name), folder.kept_snapshots / name
+    for snapshot in {found, kept} if is_same_snapshot(found, kept) else {found}:
+        (trash := snapshot.with_name(TRASH)).mkdir(exist_ok=True)
+        snapshot.rename(trash / os.urandom(4).hex())  # So that half a snapshot is never listed.
+        remove_tree(trash)
+    with suppress(OSError):  # Unless they hold others.
+        folder.kept_snapshots.rmdir()
+        (folder.home / "snapshots").rmdir()
 
 
 def begin_restore(folder: Folder, settings: Config, name: str, revision: int) -> None:
     """Either raises and has changed nothing, or commits the cluster, which is at `revision`, to this snapshot."""
     source = _existing(folder, name)
-    facts = _read_facts(source)
-    if settings.control_plane_only and not all(node["fake"] for node in facts.nodes):
+    metadata = _read_metadata(source)
+    if settings.control_plane_only and not all(node["fake"] for node in metadata.nodes):
         raise MkubeError(f'"{name}" has real nodes; start the cluster with {folder.command("up --nodes 1")} first')
     _check_replaceable(folder.volumes)
     objects = objects_on_disk(source / OBJECTS)
-    if len(objects) != facts.objects or not all((source / VOLUMES / each).exists() for each in facts.volumes):
+    if len(objects) != metadata.objects or not all((source / VOLUMES / each).exists() for each in metadata.volumes):
         raise MkubeError(f"{source} has lost objects or volumes, so nothing was changed; put back a copy of it")
     first = max(revision, *(each.record.revision for each in objects)) + REVISION_LEAP
     renumbered = [
-        Write(collection, replace(_moved(collection, record, facts, folder), revision=number), False)
+        Write(collection, replace(_moved(collection, record, metadata, folder), revision=number), False)
         for number, (collection, record, *_) in enumerate(objects, first)
     ]
-    with _draft(folder) as draft:
-        snapshots_volumes.copy(source / VOLUMES, draft / VOLUMES)
+    with drafts.draft(folder) as draft:
+        volume_copy.copy(source / VOLUMES, draft / VOLUMES)
         _write_objects(draft / OBJECTS, renumbered)
-        write_private(draft / FACTS, (source / FACTS).read_text())
+        write_private(draft / METADATA, (source / METADATA).read_text())
         _commit(draft, folder.restoring)
 
 
@@ -126,10 +132,12 @@ def finish_restore(folder: Folder) -> Config:
     if (ready / VOLUMES).exists():
         remove_tree(folder.volumes)
         (ready / VOLUMES).rename(folder.volumes)
-    # How containers ended, and what they left in emptyDirs, belongs to the future that is being undone.
+    # Exit codes, logs and emptyDirs date from after the snapshot.
     remove_tree(folder.runtime / "history")
     remove_tree(folder.nodes)
-    settings = replace(config.load(folder) or Config(), nodes=[NodeConfig(**node) for node in _read_facts(ready).nodes])
+    settings = replace(
+        config.load(folder) or Config(), nodes=[NodeConfig(**node) for node in _read_metadata(ready).nodes]
+    )
     settings.save(folder)
     flush(folder.path)
     shutil.rmtree(ready)
@@ -139,11 +147,13 @@ def finish_restore(folder: Folder) -> Config:
 
 def recover(folder: Folder) -> None:
     """Pick up after a save or a restore that was killed."""
-    snapshots_volumes.wake_writers(folder)
-    if (folder.restoring / FACTS).exists():
+    container_processes.resume_paused(folder)
+    if (folder.restoring / METADATA).exists():
         clean_up(folder.runtime)
         finish_restore(folder)
-    _drop_drafts(folder)
+    drafts.remove_all(folder)
+    for parent in (folder.snapshots, folder.kept_snapshots):
+        remove_tree(parent / TRASH)
 
 
 def _check_replaceable(volumes: Path) -> None:
@@ -155,52 +165,35 @@ def _check_replaceable(volumes: Path) -> None:
         raise MkubeError(f"something is mounted at {mounted[0]}, so nothing was changed; unmount that first")
 
 
-def _drafts(folder: Folder) -> Path:
-    return folder.path / "drafts"
-
-
 def _path(folder: Folder, name: str) -> Path:
     if not re.fullmatch(r"[A-Za-z0-9][-.\w]{0,99}", name, re.ASCII):
         raise MkubeError(f'"{name}" cannot name a snapshot; use up to 100 letters, digits and inner "-", "_" or "."')
-    return folder.snapshots / name
+    own, kept = folder.snapshots / name, folder.kept_snapshots / name
+    return kept if kept.exists() and not own.exists() else own
 
 
 def _existing(folder: Folder, name: str) -> Path:
     if not (path := _path(folder, name)).is_dir():
-        raise MkubeError(f'there is no snapshot "{name}"; the cluster has: {", ".join(names(folder)) or "none"}')
+        names = ", ".join(folder.snapshot_names()) or "none"
+        raise MkubeError(f'there is no snapshot "{name}"; the cluster has: {names}')
     return path
 
 
-def _read_facts(snapshot: Path) -> Facts:
+def _read_metadata(snapshot: Path) -> Metadata:
     try:
-        stored = json.loads((snapshot / FACTS).read_bytes())
+        stored = json.loads((snapshot / METADATA).read_bytes())
         if (version := stored.pop("format")) > FORMAT:
             raise MkubeError(
                 f"{snapshot} has format {version}, and this mkube reads formats up to {FORMAT}; upgrade mkube to use it"
             )
-        facts = Facts(**stored)
-        return replace(facts, nodes=[asdict(NodeConfig(**node)) for node in facts.nodes])
+        metadata = Metadata(**stored)
+        return replace(metadata, nodes=[asdict(NodeConfig(**node)) for node in metadata.nodes])
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-        raise MkubeError(f"{snapshot / FACTS} is damaged ({error}); put back a copy of it") from error
-
-
-@contextmanager
-def _draft(folder: Folder) -> Iterator[Path]:
-    draft = _drafts(folder) / os.urandom(4).hex()  # A new name, which no orphaned copy is writing to.
-    try:
-        draft.mkdir(parents=True)
-        yield draft
-    finally:
-        _drop_drafts(folder)
-
-
-def _drop_drafts(folder: Folder) -> None:
-    with suppress(MkubeError):  # They are only litter, and the next time will do.
-        remove_tree(_drafts(folder))
+        raise MkubeError(f"{snapshot / METADATA} is damaged ({error}); put back a copy of it") from error
 
 
 def _commit(draft: Path, target: Path) -> None:
-    snapshots_volumes.flush(draft / VOLUMES)
+    volume_copy.flush(draft / VOLUMES)
     flush(draft)
     draft.rename(target)
     flush(target.parent)
@@ -214,12 +207,12 @@ def _write_objects(path: Path, objects: Sequence[Write]) -> None:
             journal.append(ordered[start : start + LARGEST_BATCH])
 
 
-def _moved(collection: str, record: Record, facts: Facts, folder: Folder) -> Record:
+def _moved(collection: str, record: Record, metadata: Metadata, folder: Folder) -> Record:
     """A snapshot that was copied from another cluster must not use that one's volumes."""
     if collection != PERSISTENT_VOLUMES.name:
         return record
     spec = record.object["spec"]
-    if (path := Path(spec.get("hostPath", {}).get("path", ""))).parent != Path(facts.volumes_folder):
+    if (path := Path(spec.get("hostPath", {}).get("path", ""))).parent != Path(metadata.volumes_folder):
         return record
     here = {**spec, "hostPath": {**spec["hostPath"], "path": str(folder.volumes / path.name)}}
     return record_at(record.revision, record.key, {**record.object, "spec": here}, record.managed_fields)

@@ -12,11 +12,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from minikube.api.errors import MkubeError
-from minikube.cluster import lifecycle
+from minikube.cluster import lifecycle, shutdown
 from minikube.cluster.folder import Folder
+from minikube.cluster.purge import purge
+from minikube.cluster.shutdown import StopOptions
+from minikube.runtime.removal import remove_tree
 
 OWNER_LOCK = "owner.lock"
-GUARD = 'read -r _ || exec "$0" -P -m minikube down --purge --name "$1"'
+REMOVE = f"import sys, {__name__} as lifetime; lifetime.remove(lifetime.Folder.of(sys.argv[1]))"
 
 
 @contextmanager
@@ -36,15 +39,25 @@ def temporary(wishes: lifecycle.Wishes) -> Iterator[Folder]:
             if daemon:
                 daemon.kill()  # Nothing is to be kept, so pods need no time to stop.
                 daemon.wait()
-            lifecycle.down(folder, keep_data=False)
+            remove(folder)
             if owner is not None:
                 os.close(owner)
+
+
+def remove(folder: Folder) -> None:
+    """Kill its pods and delete everything, its snapshots included."""
+    with folder.locked():
+        shutdown.stop(folder, StopOptions(now=True))
+        for snapshots in (folder.snapshots, folder.kept_snapshots):
+            if not snapshots.is_symlink():
+                remove_tree(snapshots)
+        purge(folder)
 
 
 @contextmanager
 def _guarded(folder: Folder) -> Iterator[None]:
     guard = subprocess.Popen(
-        ["/bin/sh", "-c", GUARD, sys.executable, folder.name],
+        ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", sys.executable, "-P", "-c", REMOVE, folder.name],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
@@ -65,4 +78,4 @@ def _purge_abandoned(beside: Folder) -> None:
             if folder.config.exists():  # Which is written only once the owner has its lock.
                 with lock.open("rb") as owner:
                     fcntl.flock(owner, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    lifecycle.down(folder, keep_data=False)
+                    remove(folder)

@@ -8,6 +8,8 @@ from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.folder import Folder
 from minikube.cluster.join import join
 from minikube.cluster.lifecycle import Wishes
+from minikube.cluster.purge import purge
+from minikube.cluster.shutdown import StopOptions
 from minikube.runtime import removal
 from tests.support.disks import small_disk
 
@@ -49,7 +51,7 @@ def test_new_nodes_are_forgotten_if_up_fails_but_not_if_it_is_interrupted(folder
         raise ending
 
     Config(nodes=[NodeConfig("node-1")]).save(folder)
-    monkeypatch.setattr(lifecycle, "_start_daemon", start)
+    monkeypatch.setattr(lifecycle, "start_daemon", start)
     with pytest.raises(ending):
         lifecycle.up(folder, Wishes(nodes=3))
 
@@ -64,18 +66,45 @@ def test_an_interrupted_purge_leaves_no_cluster_to_resume(folder, monkeypatch):
     precious(folder.volumes / "pv/data")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(removal, "delete", interrupted)
-        lifecycle.purge(folder)
+        purge(folder)
 
     assert lifecycle.recover(folder) is None
     assert list(folder.path.iterdir()) == []
-    assert not lifecycle.down(folder) and not folder.path.exists()
+    assert lifecycle.down(folder, StopOptions()) is None and not folder.path.exists()
+
+
+@pytest.mark.parametrize("linked", [False, True], ids=["folder", "link"])
+def test_a_purge_keeps_both_of_two_snapshots_with_one_name_and_one_of_two_copies(tmp_path, linked):
+    folder = Folder(tmp_path, "mkube")
+    if linked:
+        folder.path.parent.mkdir()
+        (tmp_path / "disk").mkdir()
+        folder.path.symlink_to(tmp_path / "disk")
+
+    for taken in ("first", "second", "second"):
+        precious(folder.snapshots / "monday/snapshot.json").write_text(taken)
+        lifecycle.down(folder, StopOptions(discarding=True))
+
+    kept = {name: (folder.kept_snapshots / name / "snapshot.json").read_text() for name in folder.snapshot_names()}
+    assert kept == {"monday": "second", "monday.1": "first"}
+    assert lifecycle.down(folder, StopOptions()) is None
+
+
+def test_a_snapshot_holds_the_data_of_a_volumes_folder_that_is_a_link(folder, tmp_path):
+    data = precious(tmp_path / "disk/pv/data")
+    folder.volumes.symlink_to(tmp_path / "disk")
+
+    snapshots.save(folder, Config(), "monday", list)
+    data.unlink()
+
+    assert (folder.snapshots / "monday/volumes/pv/data").read_text() == "mine"
 
 
 def test_a_purge_follows_no_link_out_of_the_folder(folder, tmp_path):
     kept = precious(tmp_path / "elsewhere/data")
     folder.volumes.symlink_to(kept.parent)
 
-    lifecycle.down(folder, keep_data=False)
+    lifecycle.down(folder, StopOptions(discarding=True))
 
     assert kept.exists() and not folder.path.exists()
 
@@ -89,7 +118,7 @@ def test_a_purge_and_a_restore_change_nothing_while_something_is_mounted_beneath
     with small_disk(folder.path / point, "1m"):
         kept = precious(folder.path / point / "data")
         with pytest.raises(MkubeError, match="unmount that first"):
-            lifecycle.down(folder, keep_data=False)
+            lifecycle.down(folder, StopOptions(discarding=True))
         with pytest.raises(MkubeError, match="unmount that first"):
             snapshots.begin_restore(folder, settings, "before", 1)
 

@@ -8,11 +8,13 @@ import subprocess
 
 import pytest
 
-from minikube.cluster import config, snapshots, snapshots_volumes
+from minikube.cluster import config, container_processes, snapshots
 from minikube.cluster.folder import Folder
 from tests.support import machine
 from tests.support.apps import answers, read, ready_pods
-from tests.support.clusters import run
+from tests.support.clusters import MKUBE, run
+from tests.support.pods import thing
+from tests.support.programs import running
 from tests.support.waiting import until
 
 MAPS = "/api/v1/namespaces/default/configmaps"
@@ -141,13 +143,76 @@ def test_a_busy_volume_is_saved_as_it_was_at_one_instant_and_its_writer_goes_on(
     until(lambda: (volume / "b/count").stat().st_size > ahead + 10)
     assert ready_pods(cluster, "counter", 1)["counter"]["status"]["containerStatuses"][0]["restartCount"] == 0
 
-    with snapshots_volumes.writers_paused(Folder(cluster.home, "mkube")):  # As a daemon that dies while it saves.
+    with container_processes.writers_paused(Folder(cluster.home, "mkube")):  # As if its watchdog died too.
         paused_at = (volume / "b/count").stat().st_size
         os.kill(daemon := cluster.status["pid"], signal.SIGKILL)
         until(lambda: not machine.is_alive(daemon))
         assert (volume / "b/count").stat().st_size == paused_at
         cluster.mkube("up")
         until(lambda: (volume / "b/count").stat().st_size > paused_at)
+
+
+def test_a_daemon_that_is_killed_while_it_saves_leaves_no_container_paused_and_no_files(new_cluster, tmp_path):
+    (tmp_path / "cp").write_text(f'#!/bin/sh\nmkdir "$5"; echo $$ > {tmp_path}/copying; exec sleep 600\n')
+    (tmp_path / "cp").chmod(0o755)
+    cluster = new_cluster(up=False)
+    run(*MKUBE, "up", env=cluster.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"})
+    apply(cluster, COUNTER)
+    until(lambda: ready_pods(cluster, "counter", 1))
+    count, daemon = volume_of(cluster, "counts") / "b/count", cluster.status["pid"]
+
+    with running(*MKUBE, "snapshot", "save", "cut", env=cluster.env):
+        until(lambda: (tmp_path / "copying").exists() and (tmp_path / "copying").read_text())
+        paused_at = count.stat().st_size
+        os.kill(daemon, signal.SIGKILL)
+
+    until(lambda: count.stat().st_size > paused_at, within=20)
+    until(lambda: not machine.is_alive(int((tmp_path / "copying").read_text())))
+    until(lambda: not any(cluster.folder.glob("drafts/*")))
+    assert "cut" not in cluster.mkube("snapshot", "ls")
+
+
+def test_snapshots_outlive_a_purge_which_says_how_to_remove_them(new_cluster):
+    cluster = new_cluster("--control-plane-only")
+    add_map(cluster, "old")
+    cluster.mkube("snapshot", "save", "monday")
+
+    said = cluster.mkube("down", "--purge")
+    cluster.mkube("up", "--control-plane-only")
+    cluster.mkube("snapshot", "restore", "monday")
+
+    assert maps(cluster) == {"old"}
+    assert "`mkube snapshot rm monday`" in said
+    assert (cluster.home / "snapshots").stat().st_mode & 0o077 == 0
+    assert "already a snapshot" in refusal(cluster, "save", "monday")
+    cluster.mkube("snapshot", "save", "tuesday")
+    assert "`mkube snapshot rm monday tuesday`" in cluster.mkube("down", "--purge")
+    assert "tuesday" in cluster.mkube("snapshot", "ls")
+    cluster.mkube("snapshot", "rm", "monday", "tuesday")
+    assert [path.name for path in cluster.home.rglob("*")] == ["clusters"]
+
+
+@pytest.mark.parametrize("state", ["up", "down"])
+def test_a_restore_and_a_purge_name_the_retain_volumes_that_they_delete(new_cluster, state):
+    def claim(name, policy):
+        storage_class = thing("StorageClass", name, provisioner="mkube.io/local-path", reclaimPolicy=policy)
+        spec = {"storageClassName": name, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1"}}}
+        apply(cluster, json.dumps(storage_class | {"apiVersion": "storage.k8s.io/v1"}))
+        apply(cluster, json.dumps(thing("PersistentVolumeClaim", name, spec=spec)))
+        return until(lambda: volume_of(cluster, name)).name
+
+    cluster = new_cluster("--control-plane-only")
+    early, scratch = claim("early", "Retain"), claim("scratch", "Delete")
+    cluster.mkube("snapshot", "save", "before")
+    late = claim("late", "Retain")
+    cluster.mkube(state)
+
+    restored = cluster.mkube("snapshot", "restore", "before", check=False).stderr
+    purged = cluster.mkube("down", "--purge", check=False).stderr
+
+    assert f"deleted, despite the policy Retain: {late} (claim default/late)" in restored
+    assert f"snapshot, despite the policy Retain: {early} (claim default/early)" in restored
+    assert early in purged and scratch not in restored + purged
 
 
 def test_a_restore_that_was_killed_half_way_is_finished_by_the_next_up(new_cluster):

@@ -128,7 +128,7 @@ class Cluster:
 
     def remove(self):
         log = self.log
-        self.mkube("down", "--purge")
+        self.mkube("down", "--purge", "--now")
         assert str(self.home) not in Path("/proc/self/mountinfo").read_text()
         shutil.rmtree(self.home)
         assert "Traceback" not in log, f"the daemon logged a fault:\n{log[log.find('Traceback') - 300 :][:5000]}"

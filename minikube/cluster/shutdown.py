@@ -1,0 +1,117 @@
+"""Stopping a cluster's pods and its daemon, from outside the daemon."""
+
+import select
+import signal
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+
+from minikube.api.errors import MkubeError
+from minikube.cluster import config, control
+from minikube.cluster.folder import Folder
+from minikube.cluster.launch import start_daemon
+
+POLL_SECONDS = 0.25
+ANSWER_SECONDS = 5
+SILENT_SECONDS = 60  # A daemon that has neither answered nor ended for this long is killed.
+PODS_NAMED = 5
+
+
+@dataclass
+class StopOptions:
+    now: bool = False  # Kill the pods. A signal handler may set this while they are waited for.
+    discarding: bool = False  # The cluster's data is to be deleted, so only pods that write elsewhere are waited for.
+    on_progress: Callable[[Mapping[str, float]], None] = lambda _pods: None  # With the seconds that each has left.
+    on_warning: Callable[[str], None] = lambda _message: None
+
+
+def stop(folder: Folder, options: StopOptions) -> None:
+    """Leave no process of the cluster. The caller holds the folder's lock."""
+    from minikube.cluster import container_processes
+    from minikube.runtime.machine import clean_up
+
+    def pods_run_on() -> bool:
+        return not options.now and any(container_processes.find(folder))
+
+    end_daemon(folder, options)
+    if pods_run_on():  # The daemon died. Hooks, DNS and Services need one.
+        problem = "the daemon has died again"
+        try:
+            _stop_with_new_daemon(folder, options)
+        except (MkubeError, OSError) as error:
+            problem = str(error)
+        if pods_run_on():
+            _stop_without_daemon(folder, options, problem)
+    clean_up(folder.runtime)
+    for leftover in (folder.api_socket, folder.control_socket):
+        leftover.unlink(missing_ok=True)
+    if folder.sockets != folder.path:
+        with suppress(FileNotFoundError):
+            folder.sockets.rmdir()
+
+
+def stop_waiting(folder: Folder) -> None:
+    """Have the daemon kill its pods and end. This needs no lock, which a `down` that waits for them holds."""
+    with suppress(MkubeError):  # It is not running, or `end_daemon` will deal with it.
+        control.ask(folder, "stop", timeout=ANSWER_SECONDS, now=True)
+
+
+def end_daemon(folder: Folder, options: StopOptions) -> None:
+    """Wait for as long as it answers: its pods' grace periods are the limit."""
+    from minikube.runtime import linux
+
+    if (pid := control.daemon_pid(folder)) is None:
+        return
+    with suppress(ProcessLookupError), open(linux.pidfd_open(pid)) as handle:
+        if control.daemon_pid(folder) != pid:  # It ended, and the number may be another's by now.
+            return
+        linux.pidfd_send_signal(handle.fileno(), signal.SIGCONT)
+        answered_at, has_been_told = time.monotonic(), False
+        while True:
+            try:
+                pods = control.ask(
+                    folder, "stop", timeout=ANSWER_SECONDS, now=options.now, discarding=options.discarding
+                )
+            except MkubeError as error:  # It is starting, nearly gone, hung, or of an older version.
+                hung = isinstance(error, control.NoAnswer) and options.now
+                if hung or time.monotonic() - answered_at > SILENT_SECONDS:
+                    linux.pidfd_send_signal(handle.fileno(), signal.SIGKILL)
+                elif not has_been_told:
+                    linux.pidfd_send_signal(handle.fileno(), signal.SIGTERM)
+            else:
+                answered_at = time.monotonic()
+                options.on_progress(pods)
+            has_been_told = True
+            if select.select([handle], [], [], POLL_SECONDS)[0]:
+                return
+
+
+def describe(pods: Mapping[str, float]) -> str:
+    """What is being waited for, the pods with the most time left first."""
+    names = sorted(pods, key=lambda name: (-round(pods[name]), name))
+    more = f" and {len(names) - PODS_NAMED} more" if len(names) > PODS_NAMED else ""
+    count = f"{len(names)} pod{'s' if len(names) > 1 else ''}"
+    return f"{count} to stop, for up to {max(pods[names[0]], 1):.0f} s: {', '.join(names[:PODS_NAMED])}{more}"
+
+
+def _stop_with_new_daemon(folder: Folder, options: StopOptions) -> None:
+    from minikube.runtime.launch import speaks_our_version
+
+    if not all(speaks_our_version(str(node)) for node in folder.runtime.glob("nodes/*")):
+        raise MkubeError("another version of mkube started them")  # A new daemon would kill them.
+    if (settings := config.load(folder)) is None or settings.ephemeral:
+        raise MkubeError("their specs were lost with the daemon")
+    daemon = start_daemon(folder)
+    end_daemon(folder, options)
+    daemon.wait()
+
+
+def _stop_without_daemon(folder: Folder, options: StopOptions, problem: str) -> None:
+    from minikube.cluster import orphaned_pods
+
+    options.on_warning(f"no preStop hook can run, because {problem}")
+    for pods in orphaned_pods.stop(folder, POLL_SECONDS):
+        if options.now:
+            return
+        options.on_progress(pods)
