@@ -31,7 +31,7 @@ def address(_context: click.Context, _option: click.Parameter, text: str | None)
 
 
 def words(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
-    """Repeated or comma-separated. An empty value clears what was remembered."""
+    """Repeated or comma-separated. An empty value clears the stored setting."""
     return [word.strip() for each in given for word in each.split(",") if word.strip()] if given else None
 
 

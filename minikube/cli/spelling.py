@@ -1,4 +1,4 @@
-"""Where kubectl reads a command line otherwise than click does."""
+"""Rewriting a command line from kubectl's syntax to click's, and suggesting corrections for typos."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
@@ -9,13 +9,13 @@ import click
 from minikube.api.errors import MkubeError
 
 # The options that may come before the verb, and whether each takes a value.
-EARLY = {
+GLOBAL_OPTIONS = {
     **dict.fromkeys(("-n", "--namespace", "--name", "--cluster", "--kubeconfig", "--context"), True),
     **dict.fromkeys(("--as", "--as-group", "--as-uid"), True),
     **dict.fromkeys(("-o", "--output", "-l", "--selector", "--dry-run"), True),
     **dict.fromkeys(("-A", "--all-namespaces"), False),
 }
-# What is no typo, though mkube lacks it. The options go by the verb that has them, or by "" if every verb does.
+# kubectl's commands and options that mkube lacks, by verb. "" is the top level, or every verb.
 KUBECTL_COMMANDS = {
     "": "api-versions auth autoscale certificate cluster-info config debug kustomize proxy replace",
     "create": "ingress ing quota resourcequota poddisruptionbudget pdb priorityclass pc",
@@ -32,24 +32,24 @@ KUBECTL_OPTIONS = {
     "wait": "-o --output",
 }
 USE_KUBECTL = "; kubectl has it, after `export KUBECONFIG=$(mkube kubeconfig)`"
-TRUTHS = {"true": True, "false": False}
+BOOLEANS = {"true": True, "false": False}
 
 
-class Spelling(NamedTuple):
+class CommandLine(NamedTuple):
     command: click.Command
     words: list[str]
-    flags: dict[str, bool]  # Those given as --flag=true or --flag=false, for which click has no spelling.
+    flags: dict[str, bool]  # Those given as --flag=true or --flag=false, for which click has no syntax.
 
 
-def respell(root: click.Group, typed: Sequence[str]) -> Spelling:
+def respell(root: click.Group, typed: Sequence[str]) -> CommandLine:
     command, path, early, rest = _find_verb(root, typed)
     if command.context_settings.get("allow_interspersed_args") is False:
-        return Spelling(command, path + early + rest, {})  # The rest is another program's command line.
+        return CommandLine(command, path + early + rest, {})  # The rest is another program's command line.
     if isinstance(command, click.Group) and rest and not rest[0].startswith("-"):
-        return Spelling(command, path + rest, {})  # A typo, which the group will report.
+        return CommandLine(command, path + rest, {})  # A typo, which the group will report.
     end = rest.index("--") if "--" in rest else len(rest)
     words, flags = _read_options(command, early + rest[:end], verb=path[0] if path else "")
-    return Spelling(command, path + words + rest[end:], flags)
+    return CommandLine(command, path + words + rest[end:], flags)
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -93,9 +93,9 @@ def _find_verb(root: click.Group, typed: Sequence[str]) -> tuple[click.Command, 
     rest = list(typed)
     while rest and isinstance(command, click.Group):
         word = rest[0]
-        if (word.partition("=")[0] if word.startswith("--") else word[:2]) in EARLY:
+        if (word.partition("=")[0] if word.startswith("--") else word[:2]) in GLOBAL_OPTIONS:
             early.append(_renamed(rest.pop(0), "--name", "--cluster"))
-            if EARLY.get(word) and rest:
+            if GLOBAL_OPTIONS.get(word) and rest:
                 early.append(rest.pop(0))
         elif below := command.get_command(click.Context(command), word):
             command = below
@@ -107,7 +107,7 @@ def _find_verb(root: click.Group, typed: Sequence[str]) -> tuple[click.Command, 
 
 def _read_options(command: click.Command, words: Sequence[str], verb: str) -> tuple[list[str], dict[str, bool]]:
     options = {name: each for each in command.params if isinstance(each, click.Option) for name in each.opts}
-    lacking = f"{KUBECTL_OPTIONS['']} {KUBECTL_OPTIONS.get(verb, '')}".split() if "--kubeconfig" in options else []
+    unsupported = f"{KUBECTL_OPTIONS['']} {KUBECTL_OPTIONS.get(verb, '')}".split() if "--kubeconfig" in options else []
     kept: list[str] = []
     flags: dict[str, bool] = {}
     remaining = iter(words)
@@ -116,10 +116,10 @@ def _read_options(command: click.Command, words: Sequence[str], verb: str) -> tu
             word = _renamed(word, "--name", "--cluster")
         name, equals, value = word.partition("=")
         option = options.get(name)
-        if not option and name in lacking:
+        if not option and name in unsupported:
             raise MkubeError(f"mkube has no {name}{USE_KUBECTL}")
-        if option and option.is_flag and value.lower() in TRUTHS:
-            flags[str(option.name)] = TRUTHS[value.lower()]
+        if option and option.is_flag and value.lower() in BOOLEANS:
+            flags[str(option.name)] = BOOLEANS[value.lower()]
             kept = [each for each in kept if each not in option.opts]  # The last wins, as in --force --force=false.
         elif option and equals and len(name) == 2:  # -o=json
             kept += [name, value]

@@ -9,9 +9,9 @@ import click
 from minikube import diagnose
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
-from minikube.cli.kube.options import choosing, connected
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, get_if_present
+from minikube.cli.kube.options import object_options, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, get_if_present
 from minikube.client.http import HttpClient
 from minikube.client.wire import check_name
 from minikube.cluster.full_disk import why_full
@@ -27,37 +27,39 @@ STYLES: dict[str, dict[str, Any]] = {
 
 
 @click.command()
-@connected
-@choosing()
-def why(session: Session, choice: Choice) -> None:
+@with_session
+@object_options()
+def why(session: ApiSession, selection: Selection) -> None:
     """Find the root cause of a problem, and its cure.
 
-    With no object, everything that is unwell: in the whole cluster, or in the namespace that -n names.
+    With no object, select_all that is unwell: in the whole cluster, or in the namespace that -n names.
 
     Example: mkube why deployment/web; or mkube why web, for all that has that name
     """
-    if len(choice.words) == 1 and (named := _called(session, choice.words[0])):
+    if len(selection.words) == 1 and (named := _called(session, selection.words[0])):
         asyncio.run(_explain(session, named))
-    elif choice.words or choice.files or choice.labels or choice.fields:
-        targets = [Target.of(target.resource, obj) for target, obj in choice.objects(session, bare_type=True)]
+    elif selection.words or selection.files or selection.labels or selection.fields:
+        targets = [ObjectRef.of(target.resource, obj) for target, obj in selection.objects(session, bare_type=True)]
         asyncio.run(_explain(session, targets))
     else:
-        asyncio.run(_survey(session, "" if choice.all_namespaces else session.chosen_namespace or ""))
+        asyncio.run(_survey(session, "" if selection.all_namespaces else session.explicit_namespace or ""))
 
 
-def _called(session: Session, word: str) -> list[Target]:
+def _called(session: ApiSession, word: str) -> list[ObjectRef]:
     """A word that is no type may be a name, as in `mkube why web`."""
     if "/" in word or "," in word:
         return []
     try:
         session.resources(word)
     except MkubeError:
-        targets = (Target(each, session.namespace if each.namespaced else "", check_name(word)) for each in EXAMINERS)
+        targets = (
+            ObjectRef(each, session.namespace if each.namespaced else "", check_name(word)) for each in EXAMINERS
+        )
         return [target for target in targets if get_if_present(session, target)]
     return []
 
 
-async def _explain(session: Session, targets: Sequence[Target]) -> None:
+async def _explain(session: ApiSession, targets: Sequence[ObjectRef]) -> None:
     if not (targets or session.failed):
         click.echo("No resources found.", err=True)
     async with HttpClient(session.rest.config) as client:
@@ -72,7 +74,7 @@ async def _explain(session: Session, targets: Sequence[Target]) -> None:
             click.echo(diagnose.report(findings, _style) or well)
 
 
-async def _survey(session: Session, namespace: str) -> None:
+async def _survey(session: ApiSession, namespace: str) -> None:
     session.rest.call("GET", "/version")  # If the cluster is down, this client says how to start it.
     async with HttpClient(session.rest.config) as client:
         findings = await why_full(session.folder, client)

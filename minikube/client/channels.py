@@ -25,10 +25,10 @@ class Source(NamedTuple):
 
     descriptor: int
     read: Callable[[], bytes]  # A whole message, or nothing at its end.
-    farewell: bytes = b""  # Sent at its end.
+    final_message: bytes = b""  # Sent at its end.
 
 
-class Channels:
+class ChannelSocket:
     def __init__(self, rest: RestClient, path: str, query: Mapping[str, Any], subprotocol: str) -> None:
         self._socket = rest.connect()
         self._protocol = WSConnection(ConnectionType.CLIENT)
@@ -56,12 +56,12 @@ class Channels:
                 yield from self._received()
                 if self._protocol.state != ConnectionState.OPEN:
                     return
-                patience = None if open_sources or self._unsent else linger
-                if not (ready := self._wait([] if self._unsent else list(open_sources), patience)):
+                timeout = None if open_sources or self._unsent else linger
+                if not (ready := self._wait([] if self._unsent else list(open_sources), timeout)):
                     return
                 for descriptor in ready:
                     source = open_sources.get(descriptor)
-                    if source and (message := source.read() or open_sources.pop(descriptor).farewell):
+                    if source and (message := source.read() or open_sources.pop(descriptor).final_message):
                         self.send(message)
                 self._exchange()
 
@@ -80,7 +80,7 @@ class Channels:
                 with suppress(*WOULD_BLOCK):
                     del self._unsent[: self._socket.send(self._unsent)]
         except OSError:
-            self._unsent.clear()  # The server has stopped reading, but its last words may still be unread.
+            self._unsent.clear()  # The server has stopped reading, but what it sent last may still be unread.
         try:
             with suppress(*WOULD_BLOCK):
                 self._protocol.receive_data(self._socket.recv(CHUNK) or None)
@@ -110,4 +110,8 @@ class Channels:
                     body += event.data
                     if event.body_finished:
                         raise wire.error_of(code, body)
-        raise wire.error_of(code, body) if code else Unreachable("the server hung up in place of opening the stream")
+        raise (
+            wire.error_of(code, body)
+            if code
+            else Unreachable("the server closed the connection before the stream opened")
+        )

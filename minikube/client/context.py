@@ -77,12 +77,12 @@ async def open_context(client: Client, scopes: Mapping[Resource[Any], Scope] | N
     """`scopes` narrows some caches, as for a lone kubelet that may see only its own pods."""
     async with asyncio.TaskGroup() as tasks:
         sink = EventSink(client)
-        informers = Informers(client, tasks, scopes or {}, sink.notice)
+        informers = Informers(client, tasks, scopes or {}, sink.on_change)
         writer = tasks.create_task(keep_running("the writer of events", sink.run))
-        forgetter = tasks.create_task(sink.forget_the_gone())
+        cleaner = tasks.create_task(sink.forget_deleted())
         try:
             yield Context(client, informers, Recorder(sink, "mkube"))
         finally:
             writer.cancel()
-            forgetter.cancel()
+            cleaner.cancel()
             informers.stop_all()

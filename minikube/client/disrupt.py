@@ -1,4 +1,4 @@
-"""Deleting a pod for a reason that is not its own fault, which a Job's failure policy can tell apart."""
+"""Deleting a pod with a DisruptionTarget condition, which a Job's pod failure policy can match."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def disruption_target(reason: str, message: str) -> PodCondition:
 
 
 async def patch_status(client: Client, pod: Pod, status: PodStatus) -> None:
-    """Of this very pod: a successor under its name counts as NotFound."""
+    """Checks the uid: a new pod with the same name counts as NotFound."""
     key, patch = key_of(pod), {"metadata": {"uid": pod["metadata"]["uid"]}, "status": status}
     try:
         await client.patch(PODS, key, patch, how="strategic", subresource="status")

@@ -1,7 +1,7 @@
 """Leader election by Lease, as Kubernetes' components do it.
 
-Machines' clocks are never compared: a lease has lapsed when this process has seen it unchanged for its whole
-duration. The leader stands down sooner than that, so two never work at once.
+Machines' clocks are never compared: a lease has expired when this process has seen it unchanged for its whole
+duration. The leader stops sooner than that, so two never work at once.
 """
 
 import asyncio
@@ -20,39 +20,42 @@ from minikube.client.protocol import Client
 log = logging.getLogger(__name__)
 
 LEASE_SECONDS = 12
-STAND_DOWN_SECONDS = 9
+RENEW_DEADLINE_SECONDS = 9
 RETRY_SECONDS = 1.5
 RELEASE_SECONDS = 2
 
 
 async def lead(client: Client, lease: Key, identity: str, work: Callable[[], Coroutine[Any, Any, None]]) -> None:
     """Run `work` whenever, and only while, this process holds the lease."""
-    candidate = Candidate(client, lease, identity)
+    elector = LeaderElector(client, lease, identity)
     try:
-        await _stand_for(candidate, work)
+        await _run_while_leading(elector, work)
     finally:
-        await candidate.release()  # The work has ended, so a successor need not wait for the lease to lapse.
+        await elector.release()  # The work has ended, so a successor need not wait for the lease to expire.
 
 
-async def _stand_for(candidate: "Candidate", work: Callable[[], Coroutine[Any, Any, None]]) -> None:
-    identity, lease, loop = candidate.identity, candidate.key, asyncio.get_running_loop()
+async def _run_while_leading(elector: "LeaderElector", work: Callable[[], Coroutine[Any, Any, None]]) -> None:
+    identity, lease, loop = elector.identity, elector.key, asyncio.get_running_loop()
     while True:
-        asked = loop.time()
-        if await candidate.try_to_hold():
+        attempted = loop.time()
+        if await elector.try_acquire_or_renew():
             log.info("%s now leads %s", identity, lease)
             with suppress(TimeoutError):
-                async with asyncio.timeout_at(asked + STAND_DOWN_SECONDS) as term, asyncio.TaskGroup() as tasks:
+                async with (
+                    asyncio.timeout_at(attempted + RENEW_DEADLINE_SECONDS) as renew_deadline,
+                    asyncio.TaskGroup() as tasks,
+                ):
                     tasks.create_task(work())
                     while True:
                         await asyncio.sleep(RETRY_SECONDS)
-                        asked = loop.time()
-                        if await candidate.try_to_hold():
-                            term.reschedule(asked + STAND_DOWN_SECONDS)
-            log.warning("%s could not renew %s, and stands down", identity, lease)
+                        attempted = loop.time()
+                        if await elector.try_acquire_or_renew():
+                            renew_deadline.reschedule(attempted + RENEW_DEADLINE_SECONDS)
+            log.warning("%s could not renew %s, and stops leading", identity, lease)
         await asyncio.sleep(RETRY_SECONDS)
 
 
-class Candidate:
+class LeaderElector:
     def __init__(self, client: Client, key: Key, identity: str) -> None:
         self._client = client
         self.key = key
@@ -60,18 +63,18 @@ class Candidate:
         self._seen: LeaseSpec = {}
         self._seen_since = 0.0
 
-    async def try_to_hold(self) -> bool:
+    async def try_acquire_or_renew(self) -> bool:
         try:
             try:
                 lease = await self._client.get(LEASES, self.key)
             except NotFound:
                 lease = {"metadata": {"namespace": self.key.namespace, "name": self.key.name}}
-                lease["spec"] = self._held({})
+                lease["spec"] = self._acquired({})
                 await self._client.create(LEASES, lease)
                 return True
             if not self._is_free(spec := lease.get("spec", {})):
                 return False
-            lease = {**lease, "spec": self._held(spec)}
+            lease = {**lease, "spec": self._acquired(spec)}
             await self._client.update(LEASES, lease)
         except (ApiError, Unreachable) as error:
             log.info("cannot take %s: %s", self.key, error)
@@ -79,21 +82,23 @@ class Candidate:
         return True
 
     async def release(self) -> None:
-        with suppress(ApiError, Unreachable, TimeoutError):
+        try:
             async with asyncio.timeout(RELEASE_SECONDS):
                 lease = await self._client.get(LEASES, self.key)
                 if lease.get("spec", {}).get("holderIdentity") == self.identity:
                     lease = {**lease, "spec": {**lease["spec"], "holderIdentity": ""}}
                     await self._client.update(LEASES, lease)
+        except (ApiError, Unreachable, TimeoutError) as error:
+            log.info("cannot release %s, so it is left to expire: %r", self.key, error)
 
     def _is_free(self, spec: LeaseSpec) -> bool:
         now = asyncio.get_running_loop().time()
         if spec != self._seen:
             self._seen, self._seen_since = spec, now
-        lapsed = now - self._seen_since > spec.get("leaseDurationSeconds", 0)
-        return lapsed or spec.get("holderIdentity", "") in ("", self.identity)
+        expired = now - self._seen_since > spec.get("leaseDurationSeconds", 0)
+        return expired or spec.get("holderIdentity", "") in ("", self.identity)
 
-    def _held(self, spec: LeaseSpec) -> LeaseSpec:
+    def _acquired(self, spec: LeaseSpec) -> LeaseSpec:
         now = clock.micro_timestamp()
         renewed: LeaseSpec = {**spec, "leaseDurationSeconds": LEASE_SECONDS, "renewTime": now}
         if spec.get("holderIdentity") == self.identity:

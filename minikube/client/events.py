@@ -23,16 +23,16 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 BACKLOG = 20_000
-REMEMBERED = 4096
+CACHE_SIZE = 4096
 BATCH = 32
 LONGEST_MESSAGE = 1024
-# As in Kubernetes, one object's chatter is thinned: a burst, then one event every five minutes.
+# As in Kubernetes, each object's events are rate-limited: a burst, then one event every five minutes.
 BURST = 25
 REFILL_SECONDS = 300
-LAST_WORDS_SECONDS = 10  # Some events, such as Killing, can come just after their object has gone.
+FORGET_DELAY_SECONDS = 10  # Some events, such as Killing, can come just after their object has gone.
 
 
-class Report(NamedTuple):
+class EventKey(NamedTuple):
     """All that makes two events the same."""
 
     uid: str
@@ -45,7 +45,7 @@ class Report(NamedTuple):
 
 
 @dataclass(slots=True)
-class Tally:
+class EventSeries:
     about: ObjectReference
     first: float
     last: float
@@ -56,97 +56,99 @@ class Tally:
 class EventSink:
     def __init__(self, client: Client) -> None:
         self._client = client
-        self._unwritten: dict[Report, Tally] = {}
-        self._written: OrderedDict[Report, Tally] = OrderedDict()  # The most recent last.
-        self._allowances: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()  # Events left, and when.
+        self._unwritten: dict[EventKey, EventSeries] = {}
+        self._written: OrderedDict[EventKey, EventSeries] = OrderedDict()  # The most recent last.
+        self._buckets: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()  # Tokens, and their time.
         self._wake = asyncio.Event()
-        self._gone: set[str] = set()  # By uid.
-        self._any_gone = asyncio.Event()
+        self._deleted: set[str] = set()  # By uid.
+        self._any_deleted = asyncio.Event()
         self._last_name = 0
 
-    def add(self, report: Report, obj: Object) -> None:
+    def add(self, identity: EventKey, obj: Object) -> None:
         now = clock.now()
-        tally = self._unwritten.get(report) or self._written.get(report) or Tally(reference_to(obj), now, now)
-        tally.count += 1
-        tally.last = now
-        if report not in self._unwritten and len(self._unwritten) < BACKLOG and self._allows(report, now):
-            self._unwritten[report] = tally
+        series = (
+            self._unwritten.get(identity) or self._written.get(identity) or EventSeries(reference_to(obj), now, now)
+        )
+        series.count += 1
+        series.last = now
+        if identity not in self._unwritten and len(self._unwritten) < BACKLOG and self._allows(identity, now):
+            self._unwritten[identity] = series
             self._wake.set()
 
     async def run(self) -> None:
         while True:
             await self._wake.wait()
             self._wake.clear()
-            reports = list(self._unwritten)
-            for start in range(0, len(reports), BATCH):
+            pending = list(self._unwritten)
+            for start in range(0, len(pending), BATCH):
                 await until_idle()
-                await asyncio.gather(*map(self._write, reports[start : start + BATCH]))
+                await asyncio.gather(*map(self._write, pending[start : start + BATCH]))
 
-    def notice(self, old: Object | None, new: Object | None) -> None:
+    def on_change(self, old: Object | None, new: Object | None) -> None:
         """A handler for informers."""
         if old is not None and new is None and (uid := old["metadata"].get("uid")):
-            self._gone.add(uid)
-            self._any_gone.set()
+            self._deleted.add(uid)
+            self._any_deleted.set()
 
-    async def forget_the_gone(self) -> None:
+    async def forget_deleted(self) -> None:
         """A uid is never used again, so nothing about a deleted object will be repeated."""
         while True:
-            await self._any_gone.wait()
-            self._any_gone.clear()
-            gone, self._gone = self._gone, set()
-            await asyncio.sleep(LAST_WORDS_SECONDS)
-            self._written = OrderedDict(item for item in self._written.items() if item[0].uid not in gone)
-            self._allowances = OrderedDict(item for item in self._allowances.items() if item[0][0] not in gone)
+            await self._any_deleted.wait()
+            self._any_deleted.clear()
+            deleted, self._deleted = self._deleted, set()
+            await asyncio.sleep(FORGET_DELAY_SECONDS)
+            self._written = OrderedDict(item for item in self._written.items() if item[0].uid not in deleted)
+            self._buckets = OrderedDict(item for item in self._buckets.items() if item[0][0] not in deleted)
 
-    def _allows(self, report: Report, now: float) -> bool:
-        topic = report.uid, report.reason
-        left, since = self._allowances.pop(topic, (BURST, now))
+    def _allows(self, identity: EventKey, now: float) -> bool:
+        topic = identity.uid, identity.reason
+        left, since = self._buckets.pop(topic, (BURST, now))
         left = min(BURST, left + (now - since) / REFILL_SECONDS)
-        self._allowances[topic] = left - (left >= 1), now
-        if len(self._allowances) > REMEMBERED:
-            self._allowances.popitem(last=False)
+        self._buckets[topic] = left - (left >= 1), now
+        if len(self._buckets) > CACHE_SIZE:
+            self._buckets.popitem(last=False)
         return left >= 1
 
-    async def _write(self, report: Report) -> None:
-        tally = self._unwritten.pop(report)
-        self._written.pop(report, None)
-        self._written[report] = tally
-        if len(self._written) > REMEMBERED:
+    async def _write(self, identity: EventKey) -> None:
+        series = self._unwritten.pop(identity)
+        self._written.pop(identity, None)
+        self._written[identity] = series
+        if len(self._written) > CACHE_SIZE:
             self._written.popitem(last=False)
         try:
-            if tally.stored:
-                with suppress(NotFound):  # It expired, so make it anew.
-                    repeat = {"count": tally.count, "lastTimestamp": clock.timestamp(tally.last)}
-                    await self._client.patch(EVENTS, tally.stored, repeat)
+            if series.stored:
+                with suppress(NotFound):  # It expired, so create it again.
+                    repeat = {"count": series.count, "lastTimestamp": clock.timestamp(series.last)}
+                    await self._client.patch(EVENTS, series.stored, repeat)
                     return
-            key = Key(tally.about.get("namespace", "default"), self._name_for(tally))
-            await self._client.create(EVENTS, _event(key, report, tally))
-            tally.stored = key
+            key = Key(series.about.get("namespace", "default"), self._name_for(series))
+            await self._client.create(EVENTS, _event(key, identity, series))
+            series.stored = key
         except (Forbidden, NotFound):
-            pass  # Its namespace is going or gone.
+            pass  # Its namespace is terminating or deleted.
         except (ApiError, Unreachable) as error:
-            log.warning("cannot record the event %s about %s: %s", report.reason, tally.about["name"], error)
+            log.warning("cannot record the event %s about %s: %s", identity.reason, series.about["name"], error)
 
-    def _name_for(self, tally: Tally) -> str:
-        self._last_name = max(self._last_name + 1, int(tally.last * 1e9))
-        return f"{tally.about['name'][:230].rstrip('.-')}.{self._last_name:x}"
+    def _name_for(self, series: EventSeries) -> str:
+        self._last_name = max(self._last_name + 1, int(series.last * 1e9))
+        return f"{series.about['name'][:230].rstrip('.-')}.{self._last_name:x}"
 
 
-def _event(key: Key, report: Report, tally: Tally) -> Event:
+def _event(key: Key, identity: EventKey, series: EventSeries) -> Event:
     return {
         "metadata": {"namespace": key.namespace, "name": key.name},
-        "involvedObject": {**tally.about, "fieldPath": report.field_path} if report.field_path else tally.about,
-        "reason": report.reason,
-        "message": report.message,
-        "source": {"component": report.component, "host": report.host}
-        if report.host
-        else {"component": report.component},
-        "firstTimestamp": clock.timestamp(tally.first),
-        "lastTimestamp": clock.timestamp(tally.last),
-        "count": tally.count,
-        "type": report.type,
-        "reportingComponent": report.component,
-        "reportingInstance": report.host,
+        "involvedObject": {**series.about, "fieldPath": identity.field_path} if identity.field_path else series.about,
+        "reason": identity.reason,
+        "message": identity.message,
+        "source": {"component": identity.component, "host": identity.host}
+        if identity.host
+        else {"component": identity.component},
+        "firstTimestamp": clock.timestamp(series.first),
+        "lastTimestamp": clock.timestamp(series.last),
+        "count": series.count,
+        "type": identity.type,
+        "reportingComponent": identity.component,
+        "reportingInstance": identity.host,
     }
 
 
@@ -164,4 +166,6 @@ class Recorder:
 
     def _add(self, obj: Object, field_path: str, type_: str, reason: str, message: str) -> None:
         uid = obj["metadata"].get("uid", "")
-        self.sink.add(Report(uid, field_path, self.component, self.host, type_, reason, message[:LONGEST_MESSAGE]), obj)
+        self.sink.add(
+            EventKey(uid, field_path, self.component, self.host, type_, reason, message[:LONGEST_MESSAGE]), obj
+        )

@@ -19,7 +19,7 @@ from minikube.client.kubeconfig import ClientConfig
 from minikube.client.protocol import EVERYTHING, Listing, PatchType, Propagation, Scope, WatchEvent
 
 CONNECT_SECONDS = 3
-ANSWER_SECONDS = 30
+RESPONSE_SECONDS = 30
 WATCH_SECONDS = 300
 # A server that is cut off sends nothing, not even a reset. These make the kernel notice within seconds.
 KEEPALIVE = [
@@ -72,7 +72,7 @@ class HttpClient:
         seconds = round(WATCH_SECONDS * random.uniform(1, 2))  # So that watchers do not all return at once.
         query = {"watch": True, "resourceVersion": since, "allowWatchBookmarks": True, "timeoutSeconds": seconds}
         path = resource.path(scope.namespace)
-        async with self._open("GET", path, query | _selectors(scope), seconds=seconds + ANSWER_SECONDS) as response:
+        async with self._open("GET", path, query | _selectors(scope), seconds=seconds + RESPONSE_SECONDS) as response:
             unfinished = b""
             async for chunk in response.aiter_bytes():
                 *lines, unfinished = (unfinished + chunk).split(b"\n")
@@ -152,7 +152,7 @@ class HttpClient:
         query: Mapping[str, Any] | None,
         content: bytes | None = None,
         headers: Mapping[str, str] | None = None,
-        seconds: float = ANSWER_SECONDS,
+        seconds: float = RESPONSE_SECONDS,
     ) -> AsyncIterator[httpx.Response]:
         server, config = self._server, self._config
         try:

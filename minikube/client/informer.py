@@ -9,7 +9,7 @@ from typing import Generic
 from minikube.api.meta import controller_of, is_deleting, key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.client.protocol import EVERYTHING, Client, Listing, Scope, WatchEvent
-from minikube.client.watcher import Watcher
+from minikube.client.watcher import WatchState
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 Handler = Callable[[T | None, T | None], None]
 IndexBy = Callable[[T], Iterable[Hashable]]
 
-# A write can miss the cache for good, as when its object is out of scope, so waiting for one has an end.
+# A write may never reach the cache, as when its object is out of scope, so the wait for it has a timeout.
 CATCH_UP_SECONDS = 60
 
 
@@ -42,7 +42,7 @@ def by_node(pod: Object) -> tuple[str]:
 
 
 async def list_and_watch(
-    client: Client, resource: Resource[T], scope: Scope, watcher: Watcher
+    client: Client, resource: Resource[T], scope: Scope, watcher: WatchState
 ) -> AsyncGenerator[Listing[T] | WatchEvent[T], None]:
     """A list and then each event, for ever. Another list comes whenever events may have been missed."""
     while True:
@@ -84,7 +84,7 @@ class Index(Generic[T]):
                 del self._handlers[value]
 
     def move(self, key: Key, old: T | None, new: T | None) -> list[Handler[T]]:
-        """File the object where it now belongs, and say who should hear of it."""
+        """Update the index, and return the handlers to call."""
         values = () if new is None else tuple(self._by(new))
         before = () if old is None else tuple(self._by(old))
         left = () if not before or before == values else [value for value in before if value not in values]
@@ -131,7 +131,7 @@ class Informer(Generic[T]):
 
     @contextmanager
     def subscription(self, handler: Handler[T]) -> Iterator[None]:
-        """Show `handler` what exists, then every change. A name reused under a new uid is a delete and an add."""
+        """Call `handler` for each object, then for each change. A name with a new uid is a delete and an add."""
         for obj in list(self._objects.values()):
             handler(None, obj)
         self._handlers.append(handler)
@@ -141,12 +141,12 @@ class Informer(Generic[T]):
             self._handlers.remove(handler)
 
     async def catch_up(self, written: Object) -> None:
-        """Wait until the cache holds a write of ours, so that the next pass does not repeat it."""
+        """Read your own write: wait until the cache has it, so that the next reconcile does not repeat it."""
         revision = int(written["metadata"]["resourceVersion"])
         await self._until(lambda: self._revision >= revision)
 
     async def catch_up_on_delete(self, deleted: Object) -> None:
-        """Wait until the cache shows the object as gone or going."""
+        """Wait until the cache shows the object as deleted or terminating."""
 
         def seen() -> bool:
             cached = self.get(key_of(deleted))
@@ -155,7 +155,7 @@ class Informer(Generic[T]):
         await self._until(seen)
 
     async def run(self) -> None:
-        watcher = Watcher(lambda error: log.warning("cannot watch %s: %s", self.resource.name, error))
+        watcher = WatchState(lambda error: log.warning("cannot watch %s: %s", self.resource.name, error))
         async with aclosing(list_and_watch(self._client, self.resource, self._scope, watcher)) as changes:
             async for change in changes:
                 if isinstance(change, Listing):
@@ -197,7 +197,7 @@ class Informer(Generic[T]):
         for handler in handlers:
             try:
                 handler(old, new)
-            except Exception:  # One component's fault must not blind the others that share this cache.
+            except Exception:  # A failing handler must not keep the change from the others.
                 log.exception("a handler failed on %s %s", self.resource.name, key)
 
     def _advance(self, revision: str) -> None:

@@ -27,7 +27,7 @@ from minikube.client.queue import K, WorkQueue
 
 log = logging.getLogger(__name__)
 
-# These mean that the cache was behind, which the next pass cures.
+# These mean that the cache was behind, which the next reconcile fixes.
 RACES = (Conflict, AlreadyExists, NotFound)
 RACES_BEFORE_REPORTING = 8
 
@@ -116,7 +116,7 @@ class Loop(Generic[K]):
 
 
 def namespace_is_going(error: Exception) -> bool:
-    """Such a refusal is neither worth a report nor another try."""
+    """Such an error is neither reported nor retried."""
     causes = error.details.get("causes", ()) if isinstance(error, Forbidden) else ()
     return any(cause.get("reason") == "NamespaceTerminating" for cause in causes)
 

@@ -13,18 +13,18 @@ from weakref import WeakKeyDictionary
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
-Lane = Literal["passes", "writes", "watches"]  # A crowd in one does not hold up the others.
+Lane = Literal["passes", "writes", "watches"]  # Each is throttled separately.
 
 TURNS_PER_ROUND: dict[Lane, int] = {"passes": 16, "writes": 8, "watches": 64}
-STRIDE = 1000
+BATCH_SIZE = 1000
 MANY_OBJECTS = 2000
 IDLE_SECONDS, IDLE_CHECKS = 0.005, 20
 REST_SECONDS_PER_OBJECT = 50e-6
 SHORTEST_REST_SECONDS = 0.001
 
 
-class _Line:
-    """Lets so many through in each round of the event loop, in their order of arrival."""
+class _Throttle:
+    """Admits `per_round` tasks in each iteration of the event loop, first come first served."""
 
     def __init__(self, per_round: int) -> None:
         self.per_round = per_round
@@ -41,22 +41,22 @@ class _Line:
             asyncio.get_running_loop().call_soon(self.next_round)
 
 
-_lines: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Lane, _Line]] = WeakKeyDictionary()
+_throttles: WeakKeyDictionary[asyncio.AbstractEventLoop, dict[Lane, _Throttle]] = WeakKeyDictionary()
 
 
 async def turn(lane: Lane) -> None:
-    """Return at once, unless this round of the event loop has had its fill of such work."""
+    """Return at once, unless this iteration of the event loop has reached the lane's limit."""
     loop = asyncio.get_running_loop()
-    if (lines := _lines.get(loop)) is None:
-        lines = _lines[loop] = {name: _Line(turns) for name, turns in TURNS_PER_ROUND.items()}
-    line = lines[lane]
-    if line.admitted >= line.per_round:
-        line.waiting.append(waiter := loop.create_future())
+    if (throttles := _throttles.get(loop)) is None:
+        throttles = _throttles[loop] = {name: _Throttle(turns) for name, turns in TURNS_PER_ROUND.items()}
+    throttle = throttles[lane]
+    if throttle.admitted >= throttle.per_round:
+        throttle.waiting.append(waiter := loop.create_future())
         await waiter
         return
-    if not line.admitted:
-        loop.call_soon(line.next_round)
-    line.admitted += 1
+    if not throttle.admitted:
+        loop.call_soon(throttle.next_round)
+    throttle.admitted += 1
 
 
 async def until_idle() -> None:
@@ -69,29 +69,29 @@ async def until_idle() -> None:
 
 
 async def strides(items: Iterable[Item]) -> AsyncIterator[list[Item]]:
-    """What `items` holds now, a part at a time. Others run between the parts."""
+    """A copy of `items`, in batches. Other tasks run between the batches."""
     present = list(items)
-    for start in range(0, len(present), STRIDE):
+    for start in range(0, len(present), BATCH_SIZE):
         if start:
             await asyncio.sleep(0)
-        yield present[start : start + STRIDE]
+        yield present[start : start + BATCH_SIZE]
 
 
 async def filtered(items: Iterable[Item], keep: Callable[[Item], object]) -> list[Item]:
-    if len(present := list(items)) <= STRIDE:
+    if len(present := list(items)) <= BATCH_SIZE:
         return list(filter(keep, present))
     return [item async for stride in strides(present) for item in stride if keep(item)]
 
 
 async def compute(objects: int, pure: Callable[[], Result]) -> Result:
-    """Weigh so many objects, on a thread if they are very many. Cached objects never change, but views of them do."""
+    """Call `pure`, on a thread if it reads very many objects. Pass it copies of an informer's live views."""
     return await asyncio.to_thread(pure) if objects > MANY_OBJECTS else pure()
 
 
 async def rest_after(objects: int) -> None:
-    """For the end of a pass that read so many objects, each of which can ask for another.
+    """Pause after a reconcile that read this many objects, any of which can trigger it again.
 
-    One pass for each change would be quadratic. The changes that come during the rest merge into one.
+    One reconcile for each change would be quadratic. The changes that come during the pause merge into one.
     """
     if (seconds := objects * REST_SECONDS_PER_OBJECT) >= SHORTEST_REST_SECONDS:
         await asyncio.sleep(seconds)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
-# A deadline that rounding leaves a hair away would otherwise be retried without time passing.
+# Rounding can leave a deadline slightly in the future, which would otherwise be retried without time passing.
 SHORTEST_DELAY = 0.001
 
 K = TypeVar("K", bound=Hashable)
@@ -25,7 +25,7 @@ class WorkQueue(Generic[K]):
                 self._ready.put_nowait(key)
 
     def add_after(self, key: K, seconds: float) -> None:
-        """Of two delays for one key the shorter holds. Both lapse when the key is next taken."""
+        """Of two delays for one key the shorter applies. It is cancelled when the key is next taken."""
         loop, seconds = asyncio.get_running_loop(), max(seconds, SHORTEST_DELAY)
         if timer := self._timers.get(key):
             if timer.when() <= loop.time() + seconds:

@@ -15,7 +15,7 @@ from minikube.api.resource import Object
 from minikube.client.backoff import backoff
 
 
-class Watcher:
+class WatchState:
     def __init__(self, on_error: Callable[[MkubeError], None] | None = None) -> None:
         """With `on_error`, a failure is reported to it and retried. Otherwise it is raised."""
         self.revision: str | None = None  # Where to watch from. With None, list first.

@@ -18,13 +18,13 @@ PATCH_TYPES = {
 DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
 
 
-class Served(NamedTuple):
+class DiscoveredResource(NamedTuple):
     resource: Resource[Any]
     singular: str
     verbs: tuple[str, ...]
 
 
-def served(discovery: Mapping[str, Any]) -> Iterator[Served]:
+def served(discovery: Mapping[str, Any]) -> Iterator[DiscoveredResource]:
     """The resources in an aggregated discovery document, each group's preferred version first."""
     for group in discovery.get("items") or ():
         for version in group.get("versions") or ():
@@ -38,7 +38,7 @@ def served(discovery: Mapping[str, Any]) -> Iterator[Served]:
                     short_names=tuple(entry.get("shortNames") or ()),
                     categories=tuple(entry.get("categories") or ()),
                 )
-                yield Served(resource, entry.get("singularResource", ""), tuple(entry.get("verbs") or ()))
+                yield DiscoveredResource(resource, entry.get("singularResource", ""), tuple(entry.get("verbs") or ()))
 
 
 def error_of(code: int, body: bytes) -> ApiError:

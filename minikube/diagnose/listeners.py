@@ -9,7 +9,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.meta import key_of
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
-from minikube.client.channels import EXEC_PROTOCOL, STATUS, STDOUT, Channels
+from minikube.client.channels import EXEC_PROTOCOL, STATUS, STDOUT, ChannelSocket
 from minikube.client.kubeconfig import ClientConfig
 from minikube.client.rest import RestClient
 from minikube.diagnose.scene import Listeners
@@ -31,7 +31,7 @@ def _listeners(rest: RestClient, pod: Object) -> dict[int, bool] | None:
     query = {"container": pod["spec"]["containers"][0]["name"], "command": COMMAND, "stdout": True, "stderr": True}
     table, end = bytearray(), time.monotonic() + POD_SECONDS
     with suppress(MkubeError, OSError, ValueError):
-        channels = Channels(rest, PODS.path(*key_of(pod), "exec"), query, EXEC_PROTOCOL)
+        channels = ChannelSocket(rest, PODS.path(*key_of(pod), "exec"), query, EXEC_PROTOCOL)
         for channel, data in channels.messages(linger=POD_SECONDS):
             if channel == STDOUT:
                 table += data

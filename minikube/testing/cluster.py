@@ -109,18 +109,18 @@ class Cluster:
     def isolated(self) -> Iterator[Self]:
         """This cluster in a new namespace. Afterwards that is deleted, added nodes are removed and faults undone."""
         name, before = f"test-{os.urandom(4).hex()}", self._node_states()
-        self._call(lambda client: _make_namespace(client, name))
+        self._call(lambda client: _create_namespace(client, name))
         try:
             yield self.in_namespace(name)
         finally:
-            self._call(lambda client: _drop_namespace(client, name))
-            self._put_nodes_back(before)
+            self._call(lambda client: _delete_namespace(client, name))
+            self._restore_nodes(before)
 
     def apply(self, *manifests: Manifest) -> list[dict[str, Any]]:
         """Each is a dict, YAML text, or the path of a file or folder. Unless all are valid, none is written."""
-        applied, remarks = objects.apply(self._folder.api_socket, self.namespace, objects.read(manifests))
-        for remark in remarks:
-            warnings.warn(remark, stacklevel=2)
+        applied, server_warnings = objects.apply(self._folder.api_socket, self.namespace, objects.read(manifests))
+        for warning in server_warnings:
+            warnings.warn(warning, stacklevel=2)
         return applied
 
     def get(self, target: str) -> dict[str, Any]:
@@ -133,7 +133,7 @@ class Cluster:
         """Those in `namespace`, or those of them that match a selector such as "app=web"."""
 
         async def get_all(client: HttpClient) -> list[dict[str, Any]]:
-            resource = await objects.resource_called(client, kind)
+            resource = await objects.find_resource(client, kind)
             return list(
                 (await client.list(resource, Scope(self.namespace if resource.namespaced else "", labels))).items
             )
@@ -173,11 +173,11 @@ class Cluster:
             return readiness.meets(obj, until) if until else readiness.is_ready(obj)
 
         goal = "pass the test" if callable(until) else f"become {until or 'ready'}"
-        return dict(self._follow(target, holds, goal, timeout))
+        return dict(self._wait(target, holds, goal, timeout))
 
     def wait_deleted(self, target: str, *, timeout: float = 30) -> None:
         __tracebackhide__ = True
-        self._follow(target, lambda obj: obj is None, "go away", timeout)
+        self._wait(target, lambda obj: obj is None, "go away", timeout)
 
     def why(self, target: str | None = None) -> str:
         """What `mkube why` says of one object, or of all that is unwell in `namespace`. Empty if all is well."""
@@ -200,13 +200,13 @@ class Cluster:
     def run(self, *arguments: str | os.PathLike[str], stdin: str = "", timeout: float = 120) -> str:
         """Any `mkube` command, on this cluster and in `namespace`. Returns its standard output."""
         command, env = [sys.executable, "-P", "-m", "minikube", *arguments], os.environ | self.env
-        spelled = shlex.join(["mkube", *map(str, arguments)])
+        command_line = shlex.join(["mkube", *map(str, arguments)])
         try:
             done = subprocess.run(command, env=env, input=stdin, capture_output=True, errors="replace", timeout=timeout)
         except subprocess.TimeoutExpired:
-            raise TimeoutError(f"`{spelled}` did not end within {timeout:g} s") from None
+            raise TimeoutError(f"`{command_line}` did not end within {timeout:g} s") from None
         if done.returncode:
-            raise MkubeError(f"`{spelled}` exited with {done.returncode}: {(done.stderr or done.stdout).strip()}")
+            raise MkubeError(f"`{command_line}` exited with {done.returncode}: {(done.stderr or done.stdout).strip()}")
         return done.stdout
 
     def load_image(self, archive: str | os.PathLike[str]) -> None:
@@ -246,7 +246,7 @@ class Cluster:
     def _node_states(self) -> dict[str, dict[str, Any]]:
         return {node["name"]: node for node in control.ask(self._folder, "status")["nodes"]}
 
-    def _put_nodes_back(self, before: Mapping[str, Mapping[str, Any]]) -> None:
+    def _restore_nodes(self, before: Mapping[str, Mapping[str, Any]]) -> None:
         now = self._node_states()
         for name in now.keys() - before.keys():
             self.remove_node(name)
@@ -256,12 +256,12 @@ class Cluster:
             elif node["state"] == "Running" and now[name]["state"] != "Running":
                 (self.start_node if now[name]["state"] == "Stopped" else self.heal_node)(name)
 
-    def _follow(self, target: str, holds: Callable[[dict[str, Any] | None], bool], goal: str, seconds: float) -> Any:
+    def _wait(self, target: str, holds: Callable[[dict[str, Any] | None], bool], goal: str, seconds: float) -> Any:
         __tracebackhide__ = True  # pytest then shows the line of the test that waited.
 
         async def follow(client: HttpClient) -> Any:
             resource, key = await objects.locate(client, self.namespace, target)
-            return await asyncio.wait_for(objects.follow(client, resource, key, holds), seconds)
+            return await asyncio.wait_for(objects.wait_until(client, resource, key, holds), seconds)
 
         try:
             return self._call(follow)
@@ -287,15 +287,15 @@ class Cluster:
         try:
             return outcome.result()
         except MkubeError as error:
-            raise error.with_traceback(None) from None  # The frames of the thread and the client would bury it.
+            raise error.with_traceback(None) from None  # The frames of the thread and the client would hide the cause.
 
 
-async def _make_namespace(client: HttpClient, name: str) -> None:
+async def _create_namespace(client: HttpClient, name: str) -> None:
     await client.request("POST", NAMESPACES.path(), {"metadata": {"name": name}})
-    await asyncio.wait_for(objects.follow(client, SERVICE_ACCOUNTS, Key(name, "default"), bool), 30)
+    await asyncio.wait_for(objects.wait_until(client, SERVICE_ACCOUNTS, Key(name, "default"), bool), 30)
 
 
-async def _drop_namespace(client: HttpClient, name: str) -> None:
+async def _delete_namespace(client: HttpClient, name: str) -> None:
     with suppress(NotFound):
         await client.delete(NAMESPACES, Key("", name))
-    await client.request("DELETE", PODS.path(name), query={"gracePeriodSeconds": 0})  # The next test needs the room.
+    await client.request("DELETE", PODS.path(name), query={"gracePeriodSeconds": 0})  # Frees the nodes at once.

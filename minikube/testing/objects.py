@@ -17,7 +17,7 @@ from minikube.client.informer import list_and_watch
 from minikube.client.kubeconfig import ClientConfig
 from minikube.client.protocol import Listing, Scope
 from minikube.client.rest import RestClient
-from minikube.client.watcher import Watcher
+from minikube.client.watcher import WatchState
 
 Manifest = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -70,11 +70,11 @@ async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resou
     word, _, name = target.partition("/")
     if not name:
         raise MkubeError(f'"{target}" names no object; write KIND/NAME, like deployment/web')
-    resource = await resource_called(client, word)
+    resource = await find_resource(client, word)
     return resource, Key(namespace if resource.namespaced else "", wire.check_name(name))
 
 
-async def resource_called(client: HttpClient, word: str) -> Resource[Any]:
+async def find_resource(client: HttpClient, word: str) -> Resource[Any]:
     def among(resources: Sequence[Resource[Any]]) -> Resource[Any] | None:
         return next((each for each in resources if word.lower() in wire.names_of(each)), None)
 
@@ -83,12 +83,12 @@ async def resource_called(client: HttpClient, word: str) -> Resource[Any]:
     return resource
 
 
-async def follow(
+async def wait_until(
     client: HttpClient, resource: Resource[Any], key: Key, until: Callable[[dict[str, Any] | None], bool]
 ) -> Any:
     """The first state of the object that passes the test. While the object does not exist, its state is None."""
     scope = Scope(key.namespace, fields=f"metadata.name={key.name}")
-    async with aclosing(list_and_watch(client, resource, scope, Watcher())) as changes:
+    async with aclosing(list_and_watch(client, resource, scope, WatchState())) as changes:
         while True:
             if isinstance(change := await anext(changes), Listing):
                 state = next(iter(change.items), None)

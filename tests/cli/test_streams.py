@@ -49,7 +49,7 @@ def test_run_gives_a_shell_and_removes_its_pod(mkube):
         shell.type("\r")
         shell.expect("# ")
         shell.type("echo $((6 * 7)); exit 5\r")
-        shell.expect('(?s)42.*pod "shell" deleted.*Waiting for pod/shell to go')
+        shell.expect('(?s)42.*pod "shell" deleted.*Waiting for pod/shell to be deleted')
         assert shell.wait() == 5
     assert mkube.ok("get pods -o name") == ""
 

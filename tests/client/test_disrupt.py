@@ -8,7 +8,7 @@ from tests.support.placement import key, pod, settle
 
 
 @pytest.mark.looptime
-async def test_a_successor_under_the_same_name_is_left_alone(api, context, start):
+async def test_a_new_pod_with_the_same_name_is_left_alone(api, context, start):
     start(keep_service_account(context))
     await settle()
     first = await api.create(PODS, pod("web-0"))

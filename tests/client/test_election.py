@@ -12,7 +12,7 @@ LEASE = Key("kube-system", "test")
 
 
 @pytest.mark.looptime
-async def test_a_leader_that_is_cut_off_stands_down_before_another_takes_over(api, start):
+async def test_a_leader_that_is_cut_off_stops_before_another_takes_over(api, start):
     working, most_at_once = set(), 0
 
     async def work(identity):

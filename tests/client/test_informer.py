@@ -71,7 +71,7 @@ async def test_a_shared_cache_that_crashes_is_logged_and_restarted(api, caplog):
     assert "the cache of namespaces crashed and will be restarted: not JSON" in caplog.text
 
 
-async def test_a_failing_handler_blinds_no_other(api, context):
+async def test_a_failing_handler_does_not_affect_the_others(api, context):
     maps, heard = await context.informer(CONFIG_MAPS), []
 
     with maps.subscription(lambda old, new: 1 / 0), maps.subscription(noting(heard)):

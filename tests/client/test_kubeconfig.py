@@ -6,7 +6,7 @@ import pytest
 from minikube.api.errors import MkubeError
 from minikube.client import kubeconfig
 
-SOUND = """
+VALID = """
 current-context: work
 contexts: [{name: work, context: {cluster: here, user: me, namespace: team}}]
 clusters: [{name: here, cluster: {server: "https://127.0.0.1:6443"}}]
@@ -15,7 +15,7 @@ users: [{name: me, user: {tokenFile: token}}]
 
 
 def with_user(fields):
-    return SOUND.replace("tokenFile: token", fields)
+    return VALID.replace("tokenFile: token", fields)
 
 
 def with_cluster(fields):
@@ -23,7 +23,7 @@ def with_cluster(fields):
 
 
 def test_files_are_found_beside_the_kubeconfig(tmp_path):
-    (tmp_path / "config").write_text(SOUND)
+    (tmp_path / "config").write_text(VALID)
     (tmp_path / "token").write_text("secret\n")
 
     config = kubeconfig.load(tmp_path / "config")
@@ -37,8 +37,8 @@ def test_files_are_found_beside_the_kubeconfig(tmp_path):
     [
         ("just words", "is not a kubeconfig"),
         ("a: [", "not valid YAML"),
-        (SOUND.replace("current-context: work", "current-context: play"), 'no context named "play"; it has: work'),
-        (SOUND.replace("tokenFile: token", "exec: {command: login}"), "sets exec, which mkube does not"),
+        (VALID.replace("current-context: work", "current-context: play"), 'no context named "play"; it has: work'),
+        (VALID.replace("tokenFile: token", "exec: {command: login}"), "sets exec, which mkube does not"),
         (with_user("auth-provider: {name: oidc}"), "sets auth-provider"),
         (with_user("username: me"), "sets username"),
         (with_user("as-group: [a]"), "sets as-group"),
@@ -56,13 +56,13 @@ def test_files_are_found_beside_the_kubeconfig(tmp_path):
         (with_cluster("insecure-skip-tls-verify: 'false'"), "must be true or false"),
         (with_cluster("insecure-skip-tls-verify: true, certificate-authority-data: YQ=="), "remove one"),
         (with_cluster("certificate-authority: /dev/null"), "certificate-authority is empty"),
-        (SOUND.replace("https://", "http://"), "tokenFile cannot be used with http://"),
-        (SOUND.replace("https://", ""), "must be a URL"),
-        (SOUND.replace("https://", "https://me:secret@"), "with no login"),
-        (SOUND.replace("6443", "port"), "must be a URL"),
-        (SOUND.replace("users: [", "users: [{name: me}, "), 'more than one user named "me"'),
-        (SOUND.replace("{tokenFile: token}", "[a]"), "not a mapping"),
-        (SOUND, "cannot use the credentials"),
+        (VALID.replace("https://", "http://"), "tokenFile cannot be used with http://"),
+        (VALID.replace("https://", ""), "must be a URL"),
+        (VALID.replace("https://", "https://me:secret@"), "with no login"),
+        (VALID.replace("6443", "port"), "must be a URL"),
+        (VALID.replace("users: [", "users: [{name: me}, "), 'more than one user named "me"'),
+        (VALID.replace("{tokenFile: token}", "[a]"), "not a mapping"),
+        (VALID, "cannot use the credentials"),
     ],
 )
 def test_a_kubeconfig_that_cannot_be_used_is_explained(tmp_path, text, cause):
@@ -78,7 +78,7 @@ def test_a_list_of_files_is_refused(tmp_path):
 
 
 def test_a_rotated_token_file_is_read_again(tmp_path, monkeypatch):
-    (tmp_path / "config").write_text(SOUND)
+    (tmp_path / "config").write_text(VALID)
     (tmp_path / "token").write_text("old")
     config = kubeconfig.load(tmp_path / "config")
 

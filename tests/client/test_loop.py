@@ -58,7 +58,7 @@ async def test_a_failing_object_backs_off_with_one_counted_event_and_holds_up_no
     assert (event["type"], event["message"], event["count"]) == ("Warning", "it cannot be done", len(passes["broken"]))
 
 
-async def test_a_refusal_by_a_namespace_that_is_going_is_neither_logged_nor_retried(api, start, caplog):
+async def test_an_error_from_a_terminating_namespace_is_neither_logged_nor_retried(api, start, caplog):
     passes = []
 
     async def reconcile(name):
@@ -74,7 +74,7 @@ async def test_a_refusal_by_a_namespace_that_is_going_is_neither_logged_nor_retr
     assert (passes, caplog.text) == (["late"], "")
 
 
-async def test_one_object_s_chatter_is_thinned_but_hides_no_other_reason(api, context):
+async def test_an_object_s_events_are_rate_limited_for_each_reason(api, context):
     subject = await create(api, "chatty")
 
     for number in range(100):
@@ -90,7 +90,7 @@ async def test_repeats_are_counted_until_their_object_is_gone(api, context):
     subjects = [await create(api, name) for name in ("gone", "kept")]
     await api.delete(CONFIG_MAPS, Key("default", "gone"))
 
-    for pause in (1, events.LAST_WORDS_SECONDS, 1):
+    for pause in (1, events.FORGET_DELAY_SECONDS, 1):
         for subject in subjects:
             context.events.normal(subject, "Chatter", "again")
         await asyncio.sleep(pause)

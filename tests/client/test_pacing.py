@@ -22,7 +22,7 @@ async def rounds(start):
     return counted
 
 
-async def test_a_crowd_gets_through_in_order_and_a_few_in_each_round(rounds):
+async def test_waiting_tasks_are_admitted_in_order_and_a_few_in_each_round(rounds):
     async def work(number):
         await pacing.turn("writes")
         done[number] = rounds[0]
@@ -34,7 +34,7 @@ async def test_a_crowd_gets_through_in_order_and_a_few_in_each_round(rounds):
     assert max(Counter(done.values()).values()) <= 2 * pacing.TURNS_PER_ROUND["writes"]
 
 
-async def test_a_crowd_holds_up_no_other_lane_and_those_who_leave_it_hold_up_nobody():
+async def test_a_full_lane_delays_no_other_and_cancelled_tasks_delay_nobody():
     crowd = [asyncio.create_task(pacing.turn("watches")) for _ in range(2000)]
     await asyncio.sleep(0)
 
@@ -47,14 +47,14 @@ async def test_a_crowd_holds_up_no_other_lane_and_those_who_leave_it_hold_up_nob
 
 
 async def test_a_large_collection_is_filtered_as_it_was_while_others_run(rounds):
-    numbers, seen_in = set(range(5 * pacing.STRIDE)), set()
+    numbers, seen_in = set(range(5 * pacing.BATCH_SIZE)), set()
 
     def keep(number):
         seen_in.add(rounds[0])
         numbers.clear()
         return number % 2
 
-    assert len(await pacing.filtered(numbers, keep)) == 5 * pacing.STRIDE // 2
+    assert len(await pacing.filtered(numbers, keep)) == 5 * pacing.BATCH_SIZE // 2
     assert len(seen_in) == 5
 
 

@@ -4,9 +4,9 @@ import pytest
 
 from minikube.api.errors import Expired, Unreachable
 from minikube.api.resources import PODS
-from minikube.cli.kube.following import changes
-from minikube.cli.kube.targets import Target
-from minikube.client.watcher import Watcher
+from minikube.cli.kube.targets import ObjectRef
+from minikube.cli.kube.watching import changes
+from minikube.client.watcher import WatchState
 
 
 def at(revision):
@@ -14,7 +14,7 @@ def at(revision):
 
 
 def test_a_reported_failure_means_a_new_list_and_a_longer_delay_until_a_watch_succeeds():
-    watcher = Watcher((errors := []).append)
+    watcher = WatchState((errors := []).append)
     shortest = watcher.delay
     watcher.listed("1")
 
@@ -37,7 +37,7 @@ def test_the_command_resumes_a_watch_that_ends_and_lists_again_only_when_it_has_
         return [("ADDED", at("2")), ("BOOKMARK", at("3"))]
 
     session = SimpleNamespace(rest=SimpleNamespace(call=lambda *_, **__: next(lists), watch=watch))
-    followed = changes(session, Target(PODS, "default"))
+    followed = changes(session, ObjectRef(PODS, "default"))
 
     assert [next(followed)[0] for _ in range(3)] == ["LISTED", "ADDED", "LISTED"]
     with pytest.raises(Unreachable):

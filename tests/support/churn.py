@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 from benchmarks.processes import memory
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.session import ApiSession
 from minikube.cluster.folder import Folder
 from minikube.store.mirror import HISTORY_SECONDS
 from tests.support import machine
@@ -36,7 +36,7 @@ POD = {
 class Churn:
     def __init__(self, cluster):
         self.cluster = cluster
-        self.rest = Session.on(Folder.of(home=cluster.home)).rest
+        self.rest = ApiSession.on(Folder.of(home=cluster.home)).rest
         self.daemon = cluster.status["pid"]
         self.rest.call("GET", NAMESPACES)  # Its connection is among the daemon's descriptors.
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from minikube.api.errors import MkubeError
 from minikube.api.meta import is_true
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.session import ApiSession
 from minikube.cluster.folder import Folder
 from tests.support import machine
 from tests.support.clusters import empty_cluster
@@ -44,7 +44,7 @@ def deployment(name, replicas):
 class Trial:
     def __init__(self, cluster):
         self.cluster = cluster
-        self.rest = Session.on(Folder.of(home=cluster.home)).rest
+        self.rest = ApiSession.on(Folder.of(home=cluster.home)).rest
         self.possible = {f"w{w}-{k}": {None} for w in range(WRITERS) for k in range(KEYS_EACH)}  # What each may hold.
         self.revisions = []  # Of every acknowledged write.
         self.serial = count()

@@ -15,7 +15,7 @@ WITH_TEMPLATE = ("jsonpath", "jsonpath-as-json", "jsonpath-file", "custom-column
 FORMS = ("json", "yaml", "name", *WITH_TEMPLATE)
 
 
-def checked(_context: click.Context, _option: click.Parameter, text: str) -> str:
+def _check_format(_context: click.Context, _option: click.Parameter, text: str) -> str:
     form, _, template = text.partition("=")
     if form.startswith(("go-template", "template")):
         raise click.BadParameter(f"mkube has jsonpath, but no {form}{USE_KUBECTL}")
@@ -31,7 +31,7 @@ output_option = click.option(
     "--output",
     default="",
     metavar="FORMAT",
-    callback=checked,
+    callback=_check_format,
     help="json, yaml, name, wide, jsonpath=TEMPLATE or custom-columns=TITLE:PATH,...",
 )
 

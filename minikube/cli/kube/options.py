@@ -9,8 +9,8 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.api.resources import BUILT_IN
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, get
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, get
 from minikube.cli.options import Command, gathered, stacked
 from minikube.cli.output import warn
 from minikube.client import kubeconfig as kubeconfigs
@@ -27,17 +27,17 @@ class ConfigFlags(NamedTuple):
     as_uid: str | None = None
     as_groups: Sequence[str] = ()
 
-    def session(self) -> Session:
+    def session(self) -> ApiSession:
         if self.context and not self.kubeconfig:
             raise click.UsageError("--context needs --kubeconfig; mkube's own clusters are chosen by --cluster")
         if self.cluster and self.kubeconfig:
             raise click.UsageError("choose the cluster by its name or by --kubeconfig, not both")
         if self.kubeconfig:
-            session = Session(
+            session = ApiSession(
                 RestClient(kubeconfigs.load(self.kubeconfig, self.context), on_warning=warn), self.namespace
             )
         else:
-            session = Session.on(Folder.of(self.cluster), self.namespace)
+            session = ApiSession.on(Folder.of(self.cluster), self.namespace)
         # As in kubectl, each flag overrides one field of the kubeconfig and leaves the others.
         flags: dict[str, Any] = {"user": self.as_user, "uid": self.as_uid, "groups": self.as_groups or None}
         overrides = {field: value for field, value in flags.items() if value is not None}
@@ -46,7 +46,7 @@ class ConfigFlags(NamedTuple):
         return session
 
 
-def connected(command: Command) -> Command:
+def with_session(command: Command) -> Command:
     """Give a command the options that choose a cluster, an identity and a namespace, and pass it the session."""
 
     @click.option(
@@ -68,19 +68,21 @@ def connected(command: Command) -> Command:
     @click.option("--as-uid", metavar="UID", help="The UID of that user.")
     @gathered("flags", ConfigFlags)
     @wraps(command)
-    def with_session(flags: ConfigFlags, **arguments: Any) -> None:
+    def wrapper(flags: ConfigFlags, **arguments: Any) -> None:
         session = flags.session()
         command(session, **arguments)
         if session.failed:
             click.get_current_context().exit(1)
 
-    return with_session
+    return wrapper
 
 
 container_option = click.option("-c", "--container", metavar="NAME", help="[default: the pod's first]")
-everywhere = click.option("-A", "--all-namespaces", is_flag=True, help="In every namespace.")
-by_labels = click.option("-l", "--selector", "labels", default="", help="Only objects with these labels, like app=web.")
-choosing_files = stacked(
+all_namespaces_option = click.option("-A", "--all-namespaces", is_flag=True, help="In every namespace.")
+selector_option = click.option(
+    "-l", "--selector", "labels", default="", help="Only objects with these labels, like app=web."
+)
+file_options = stacked(
     click.option(
         "-f",
         "--filename",
@@ -90,19 +92,19 @@ choosing_files = stacked(
         help="A file, a folder, a URL, or - for standard input.",
     ),
     click.option("-R", "--recursive", is_flag=True, help="Read folders within folders too."),
-    by_labels,
-    gathered("choice", Choice),
+    selector_option,
+    gathered("selection", Selection),
 )
 
 
-def choosing(*, all_namespaces: bool = True) -> Callable[[Command], Command]:
-    """Give a command kubectl's ways to name objects, and pass it the `choice`."""
+def object_options(*, all_namespaces: bool = True) -> Callable[[Command], Command]:
+    """Give a command kubectl's ways to name objects, and pass it the `selection`."""
     own = stacked(
         click.argument("words", metavar="[TYPE [NAME...] | TYPE/NAME...]", nargs=-1, shell_complete=_complete_objects),
         click.option("--field-selector", "fields", default="", help="Only objects with these fields."),
-        click.option("--all", "everything", is_flag=True, help="Every object of the type."),
+        click.option("--all", "select_all", is_flag=True, help="Every object of the type."),
     )
-    return stacked(own, everywhere, choosing_files) if all_namespaces else stacked(own, choosing_files)
+    return stacked(own, all_namespaces_option, file_options) if all_namespaces else stacked(own, file_options)
 
 
 def complete_names(type_: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
@@ -126,8 +128,8 @@ def _names(context: click.Context, type_: str, prefix: str) -> list[str]:
     typed = {name: value for name, value in context.params.items() if value and name in ConfigFlags._fields}
     folder = context.params.get("folder")  # The commands that manage a cluster have this in place of the flags.
     try:
-        session = Session.on(folder) if folder else ConfigFlags(**typed).session()
-        found = get(session, Target(session.resources(type_)[0], session.namespace))
+        session = ApiSession.on(folder) if folder else ConfigFlags(**typed).session()
+        found = get(session, ObjectRef(session.resources(type_)[0], session.namespace))
     except (MkubeError, click.UsageError):
         return []  # A completion has nowhere to show an error.
     return [name for obj in found if (name := obj["metadata"]["name"]).startswith(prefix)]

@@ -9,18 +9,18 @@ from minikube.api.errors import MkubeError
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, get
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, get
 
 DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
-def subject(session: Session, word: str) -> tuple[Target, dict[str, Any]]:
+def resolve(session: ApiSession, word: str) -> tuple[ObjectRef, dict[str, Any]]:
     """POD or TYPE/NAME."""
-    return Choice([word] if "/" in word else ["pods", word]).one(session)
+    return Selection([word] if "/" in word else ["pods", word]).one(session)
 
 
-def pods_of(target: Target, obj: Object) -> Target:
+def pods_of(target: ObjectRef, obj: Object) -> ObjectRef:
     if target.resource == PODS:
         return target
     selector = (obj.get("spec") or {}).get("selector")
@@ -28,11 +28,11 @@ def pods_of(target: Target, obj: Object) -> Target:
         raise MkubeError(f"{target} has no selector, so it has no pods; name a pod")
     structured = selector.keys() & {"matchLabels", "matchExpressions"}
     labels = selectors.from_label_selector(selector) if structured else selectors.from_labels(selector)
-    return Target(PODS, target.namespace, labels=str(labels))
+    return ObjectRef(PODS, target.namespace, labels=str(labels))
 
 
-def best_pod(session: Session, target: Target, obj: Object) -> dict[str, Any]:
-    """The one most likely to answer."""
+def preferred_pod(session: ApiSession, target: ObjectRef, obj: Object) -> dict[str, Any]:
+    """An active, ready, running pod if there is one."""
     candidates: list[Any] = get(session, pods_of(target, obj))
     if not candidates:
         raise MkubeError(f"{target} has no pods; `mkube why {target}` says why")

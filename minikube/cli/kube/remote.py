@@ -1,4 +1,4 @@
-"""A process in a container, joined to descriptors of this one."""
+"""A process in a container, connected to this process's standard streams."""
 
 import os
 import signal
@@ -14,19 +14,19 @@ import click
 import orjson
 
 from minikube.api.errors import ApiError, Unreachable
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef
 from minikube.cli.output import print_data
-from minikube.client.channels import CLOSE, EXEC_PROTOCOL, RESIZE, STATUS, STDERR, STDIN, STDOUT, Channels, Source
+from minikube.client.channels import CLOSE, EXEC_PROTOCOL, RESIZE, STATUS, STDERR, STDIN, STDOUT, ChannelSocket, Source
 from minikube.client.rest_response import CHUNK
 
 Sink = Callable[[bytes], object]
 _print_error = partial(print_data, err=True)
 
 
-class Container(NamedTuple):
-    session: Session
-    pod: Target
+class ContainerRef(NamedTuple):
+    session: ApiSession
+    pod: ObjectRef
     name: str
 
     def run(
@@ -41,7 +41,7 @@ class Container(NamedTuple):
         """Run `command`, or with none attach to the container's own process. Returns the exit code."""
         streams = {"stdin": stdin is not None, "stdout": True, "stderr": not terminal, "tty": terminal}
         path = self.pod.path("exec" if command else "attach")
-        channels = Channels(
+        channels = ChannelSocket(
             self.session.rest, path, {"container": self.name, "command": command, **streams}, EXEC_PROTOCOL
         )
         outputs = {STDOUT: stdout, STDERR: stderr}
@@ -61,7 +61,7 @@ class Container(NamedTuple):
         return _exit_code(orjson.loads(status))
 
 
-def has_terminal(asked: bool, stdin: bool) -> bool:
+def use_tty(asked: bool, stdin: bool) -> bool:
     if asked and stdin and not sys.stdin.isatty():
         click.echo("Unable to use a TTY - input is not a terminal or the right kind of file", err=True)
     return asked and stdin and sys.stdin.isatty()
@@ -80,13 +80,13 @@ def _size() -> bytes:
 @contextmanager
 def _raw_terminal() -> Iterator[Source]:
     """Keys go through as they are typed. Yields the source of the window's changes of size."""
-    cooked, (woken, wake) = termios.tcgetattr(0), os.pipe()
+    saved, (woken, wake) = termios.tcgetattr(0), os.pipe()
     signal.signal(signal.SIGWINCH, lambda *_: os.write(wake, b"."))
     tty.setraw(0, termios.TCSADRAIN)
     try:
         yield Source(woken, lambda: os.read(woken, CHUNK) and _size())
     finally:
-        termios.tcsetattr(0, termios.TCSADRAIN, cooked)
+        termios.tcsetattr(0, termios.TCSADRAIN, saved)
 
 
 def _exit_code(status: Mapping[str, object]) -> int:

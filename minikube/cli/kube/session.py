@@ -1,4 +1,4 @@
-"""One command's dealings with one cluster: its connection, namespace and resources, and whether all went well."""
+"""What one command knows of its cluster: the client, the namespace, discovery, and whether any request failed."""
 
 import os
 from collections.abc import Iterator
@@ -21,23 +21,23 @@ from minikube.cluster.control import NotRunning
 from minikube.cluster.folder import Folder
 
 
-class Session:
+class ApiSession:
     def __init__(self, rest: RestClient, namespace: str | None = None, folder: Folder | None = None) -> None:
         self.rest = rest
         self.folder = folder  # None for a cluster that a kubeconfig names.
-        self.chosen_namespace = namespace  # None unless the user named one.
+        self.explicit_namespace = namespace  # None unless the user named one.
         self.namespace = check_name(namespace or rest.config.namespace)
         self.failed = False
         self.has_reported = False
 
     @classmethod
-    def on(cls, folder: Folder, namespace: str | None = None) -> "Session":
+    def on(cls, folder: Folder, namespace: str | None = None) -> "ApiSession":
         config = ClientConfig(socket=folder.api_socket, namespace=os.environ.get("MKUBE_NAMESPACE") or "default")
         return cls(RestClient(config, NotRunning(folder), on_warning=warn), namespace, folder)
 
     @contextmanager
-    def going_on(self, *, ignore_not_found: bool = False) -> Iterator[None]:
-        """Report the server's refusal and go on to the next object, as kubectl does. The exit code will be 1."""
+    def continue_on_error(self, *, ignore_not_found: bool = False) -> Iterator[None]:
+        """Report the server's error and continue with the next object, as kubectl does. The exit code will be 1."""
         try:
             yield
         except ApiError as error:
@@ -46,7 +46,7 @@ class Session:
                 self.failed = True
 
     @cached_property
-    def served(self) -> list[wire.Served]:
+    def served(self) -> list[wire.DiscoveredResource]:
         documents = [self.rest.call("GET", root, accept=wire.DISCOVERY) for root in ("/api", "/apis")]
         return [entry for document in documents for entry in wire.served(document)]
 
@@ -78,5 +78,5 @@ class Session:
     def _known(self) -> Iterator[Resource[Any]]:
         yield from BUILT_IN
         yield from (each.resource for each in self.served)
-        del self.served  # This very command may have made the definition since.
+        del self.served  # This command may have created the CRD since.
         yield from (each.resource for each in self.served)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import click
 
 from minikube.api.resource import Object
-from minikube.cli.kube.targets import Target
+from minikube.cli.kube.targets import ObjectRef
 
 ACCEPT = "application/json;as=Table;v=v1;g=meta.k8s.io,application/json"
 STATUS_COLOURS = {
@@ -24,26 +24,26 @@ class Layout(NamedTuple):
     show_labels: bool = False
     label_columns: Sequence[str] = ()
 
-    def heading(self, target: Target, columns: list[Object]) -> list[str]:
+    def heading(self, target: ObjectRef, columns: list[Object]) -> list[str]:
         titles = [column["name"].upper() for column in columns if self._shows(column)]
         titles += [label.rpartition("/")[2].upper() for label in self.label_columns]
-        return self._between(target, "NAMESPACE", titles, "LABELS")
+        return self._with_extra_columns(target, "NAMESPACE", titles, "LABELS")
 
-    def line(self, target: Target, columns: list[Object], row: Object) -> list[str]:
+    def line(self, target: ObjectRef, columns: list[Object], row: Object) -> list[str]:
         metadata = (row.get("object") or {}).get("metadata", {})
         labels = metadata.get("labels") or {}
         pairs = zip(columns, row["cells"], strict=False)
         cells = [self._cell(target, column, value) for column, value in pairs if self._shows(column)]
         cells += [labels.get(label, "") for label in self.label_columns]
         all_labels = ",".join(f"{name}={value}" for name, value in sorted(labels.items())) or "<none>"
-        return self._between(target, metadata.get("namespace", ""), cells, all_labels)
+        return self._with_extra_columns(target, metadata.get("namespace", ""), cells, all_labels)
 
-    def _between(self, target: Target, namespace: str, cells: list[str], labels: str) -> list[str]:
+    def _with_extra_columns(self, target: ObjectRef, namespace: str, cells: list[str], labels: str) -> list[str]:
         if self.namespaces and target.resource.namespaced:
             cells = [namespace, *cells]
         return [*cells, labels] if self.show_labels else cells
 
-    def _cell(self, target: Target, column: Object, value: Any) -> str:
+    def _cell(self, target: ObjectRef, column: Object, value: Any) -> str:
         text = _text(value)
         if self.kinds and column.get("format") == "name":
             return f"{target.kind}/{text}"

@@ -7,11 +7,11 @@ import click
 
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.resource import Object, Resource
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.session import ApiSession
 from minikube.client.wire import check_name
 
 
-class Target(NamedTuple):
+class ObjectRef(NamedTuple):
     """One object, or with no name all that the selectors match."""
 
     resource: Resource[Any]
@@ -21,7 +21,7 @@ class Target(NamedTuple):
     fields: str = ""
 
     @classmethod
-    def of(cls, resource: Resource[Any], obj: Object) -> "Target":
+    def of(cls, resource: Resource[Any], obj: Object) -> "ObjectRef":
         return cls(resource, obj["metadata"].get("namespace", ""), obj["metadata"].get("name", ""))
 
     def path(self, subresource: str = "") -> str:
@@ -48,7 +48,7 @@ class Target(NamedTuple):
         return f"{self.kind}/{self.name}"
 
 
-class Choice(NamedTuple):
+class Selection(NamedTuple):
     """What the user typed, not yet looked up."""
 
     words: Sequence[str] = ()
@@ -56,10 +56,10 @@ class Choice(NamedTuple):
     recursive: bool = False
     labels: str = ""
     fields: str = ""
-    everything: bool = False
+    select_all: bool = False
     all_namespaces: bool = False
 
-    def targets(self, session: Session, *, bare_type: bool = False) -> list[Target]:
+    def targets(self, session: ApiSession, *, bare_type: bool = False) -> list[ObjectRef]:
         """`bare_type` lets a type with no name or selector mean all of it, which is safe for verbs that only read."""
         if self.files:
             if self.words:
@@ -71,18 +71,18 @@ class Choice(NamedTuple):
             raise click.UsageError("name the objects, as in `pods`, `pod web` or `deployment/web`, or give -f FILE")
         named = _named(self.words)
         if any(name for _, name in named):
-            if self.labels or self.fields or self.everything:
+            if self.labels or self.fields or self.select_all:
                 raise click.UsageError("name cannot be provided when a selector is specified")
-        elif not (bare_type or self.labels or self.fields or self.everything):
+        elif not (bare_type or self.labels or self.fields or self.select_all):
             raise click.UsageError("resource(s) were provided, but no name was specified; add a name, -l or --all")
         return [self._target(session, each, name) for word, name in named for each in session.resources(word)]
 
-    def manifests(self, session: Session) -> Iterator[tuple[Target, dict[str, Any]]]:
-        """Each is placed only when it is reached, since an earlier one may define its kind."""
+    def manifests(self, session: ApiSession) -> Iterator[tuple[ObjectRef, dict[str, Any]]]:
+        """Each kind is looked up only when it is reached, since an earlier manifest may be its CRD."""
         for manifest in self.read():
             resource, metadata = session.resource_of(manifest), manifest.get("metadata") or {}
             namespace = namespace_for(session, manifest) if resource.namespaced else ""
-            yield Target(resource, namespace, str(metadata.get("name") or "")), manifest
+            yield ObjectRef(resource, namespace, str(metadata.get("name") or "")), manifest
 
     def read(self) -> list[dict[str, Any]]:
         from minikube.api.selectors import parse_labels
@@ -95,26 +95,26 @@ class Choice(NamedTuple):
             return chosen
         raise MkubeError(f"no object in {', '.join(self.files)} has the labels {self.labels}")
 
-    def objects(self, session: Session, *, bare_type: bool = False) -> Iterator[tuple[Target, dict[str, Any]]]:
+    def objects(self, session: ApiSession, *, bare_type: bool = False) -> Iterator[tuple[ObjectRef, dict[str, Any]]]:
         return fetch(session, self.targets(session, bare_type=bare_type))
 
-    def one(self, session: Session) -> tuple[Target, dict[str, Any]]:
+    def one(self, session: ApiSession) -> tuple[ObjectRef, dict[str, Any]]:
         targets = self.targets(session)
-        found = [(Target.of(target.resource, obj), obj) for target in targets for obj in get(session, target)]
+        found = [(ObjectRef.of(target.resource, obj), obj) for target in targets for obj in get(session, target)]
         if len(found) != 1:
             raise MkubeError(f"this command takes one object, and {len(found)} match; name it as TYPE/NAME")
         return found[0]
 
-    def _target(self, session: Session, resource: Resource[Any], name: str) -> Target:
+    def _target(self, session: ApiSession, resource: Resource[Any], name: str) -> ObjectRef:
         if name and self.all_namespaces and resource.namespaced:
             raise MkubeError("a resource cannot be retrieved by name across all namespaces")
         namespace = session.namespace if resource.namespaced and not self.all_namespaces else ""
-        return Target(resource, namespace, name, self.labels, self.fields)
+        return ObjectRef(resource, namespace, name, self.labels, self.fields)
 
 
-def namespace_for(session: Session, manifest: Object) -> str:
+def namespace_for(session: ApiSession, manifest: Object) -> str:
     own = (manifest.get("metadata") or {}).get("namespace")
-    if own and session.chosen_namespace not in (None, own):
+    if own and session.explicit_namespace not in (None, own):
         raise MkubeError(
             f'the namespace from the provided object "{own}" does not match the namespace "{session.namespace}". '
             f"You must pass '--namespace={own}' to perform this operation."
@@ -122,34 +122,34 @@ def namespace_for(session: Session, manifest: Object) -> str:
     return check_name(str(own or session.namespace))
 
 
-def get(session: Session, target: Target) -> list[dict[str, Any]]:
+def get(session: ApiSession, target: ObjectRef) -> list[dict[str, Any]]:
     if target.name:
         return [session.rest.call("GET", target.path())]
     return with_kinds(target, session.rest.call("GET", target.collection, query=target.selectors))
 
 
-def get_if_present(session: Session, target: Target) -> dict[str, Any] | None:
+def get_if_present(session: ApiSession, target: ObjectRef) -> dict[str, Any] | None:
     try:
         return get(session, target)[0]
     except NotFound:
         return None
 
 
-def with_kinds(target: Target, listing: Object) -> list[dict[str, Any]]:
+def with_kinds(target: ObjectRef, listing: Object) -> list[dict[str, Any]]:
     kind = {"apiVersion": target.resource.api_version, "kind": target.resource.kind}
     return [kind | item for item in listing.get("items") or ()]
 
 
-def fetch(session: Session, targets: Sequence[Target]) -> Iterator[tuple[Target, dict[str, Any]]]:
-    """One that is missing is reported, and the rest go on."""
+def fetch(session: ApiSession, targets: Sequence[ObjectRef]) -> Iterator[tuple[ObjectRef, dict[str, Any]]]:
+    """One that is missing is reported, and the others are still fetched."""
     for target in targets:
         found = []
-        with session.going_on():
+        with session.continue_on_error():
             found = get(session, target)
-        yield from ((Target.of(target.resource, obj), obj) for obj in found)
+        yield from ((ObjectRef.of(target.resource, obj), obj) for obj in found)
 
 
-def say_none_found(targets: Sequence[Target], what: str = "resources") -> None:
+def report_none_found(targets: Sequence[ObjectRef], what: str = "resources") -> None:
     namespace = next((target.namespace for target in targets if target.namespace), "")
     click.echo(f"No {what} found in {namespace} namespace." if namespace else f"No {what} found", err=True)
 

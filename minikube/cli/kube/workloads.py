@@ -6,13 +6,13 @@ from minikube.api import selectors
 from minikube.api.meta import clone, controller_of
 from minikube.api.resource import Object, Resource
 from minikube.api.well_known import TEMPLATE_HASH_LABEL
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get
 
 
-def owned(session: Session, workload: Object, resource: Resource[Any]) -> list[Object]:
+def owned(session: ApiSession, workload: Object, resource: Resource[Any]) -> list[Object]:
     metadata, labels = workload["metadata"], selectors.from_label_selector(workload["spec"]["selector"])
-    selected = get(session, Target(resource, metadata["namespace"], labels=str(labels)))
+    selected = get(session, ObjectRef(resource, metadata["namespace"], labels=str(labels)))
     return [each for each in selected if (owner := controller_of(each)) and owner["uid"] == metadata["uid"]]
 
 

@@ -7,8 +7,8 @@ import click
 
 from minikube.api.resource import Object
 from minikube.cli.kube import formats
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef
 from minikube.cli.options import Command
 from minikube.client.wire import PATCH_TYPES
 
@@ -17,8 +17,8 @@ DRY_RUN_NOTES = {"none": "", "client": " (dry run)", "server": " (server dry run
 VALIDATIONS = {"strict": "Strict", "true": "Strict", "warn": "Warn", "ignore": "Ignore", "false": "Ignore"}
 
 
-class Writer(NamedTuple):
-    session: Session
+class ObjectWriter(NamedTuple):
+    session: ApiSession
     dry_run: str = "none"
     output: str = ""
     manager: str = DEFAULT_MANAGER
@@ -29,13 +29,13 @@ class Writer(NamedTuple):
         dry_run = "All" if self.dry_run != "none" else None
         return {"dryRun": dry_run, "fieldManager": self.manager, "fieldValidation": VALIDATIONS[self.validate]}
 
-    def create(self, target: Target, obj: Object) -> Object:
+    def create(self, target: ObjectRef, obj: Object) -> Object:
         if self.dry_run == "client":
             return obj
         created: Object = self.session.rest.call("POST", target.collection, obj, self.query)
         return created
 
-    def patch(self, target: Target, patch: Any, how: str = "merge", subresource: str = "", **query: Any) -> Object:
+    def patch(self, target: ObjectRef, patch: Any, how: str = "merge", subresource: str = "", **query: Any) -> Object:
         """A client-side dry run is the server's here too, since only the server can merge."""
         path, content_type = target.path(subresource), PATCH_TYPES[how]
         patched: Object = self.session.rest.call("PATCH", path, patch, self.query | query, content_type=content_type)
@@ -54,8 +54,8 @@ class Writer(NamedTuple):
             click.echo(f"{formats.name_of(obj)} {outcome}{DRY_RUN_NOTES[self.dry_run]}")
 
 
-def writing(command: Command) -> Command:
-    """Goes beneath `connected`, and passes the command a `Writer` in place of the session."""
+def with_writer(command: Command) -> Command:
+    """Goes beneath `with_session`, and passes the command an `ObjectWriter` in place of the session."""
 
     @click.option(
         "--dry-run",
@@ -69,9 +69,11 @@ def writing(command: Command) -> Command:
     @click.option(
         "--field-manager", default=DEFAULT_MANAGER, metavar="NAME", help="Who is recorded as owning the fields."
     )
-    @click.option("--validate", type=click.Choice(list(VALIDATIONS)), default="strict", help="Of unknown fields.")
+    @click.option(
+        "--validate", type=click.Choice(list(VALIDATIONS)), default="strict", help="What to do about unknown fields."
+    )
     @wraps(command)
-    def with_writer(session: Session, dry_run: str, output: str, field_manager: str, validate: str, **own: Any) -> None:
-        command(Writer(session, dry_run, output, field_manager, validate), **own)
+    def wrapper(session: ApiSession, dry_run: str, output: str, field_manager: str, validate: str, **own: Any) -> None:
+        command(ObjectWriter(session, dry_run, output, field_manager, validate), **own)
 
-    return with_writer
+    return wrapper

@@ -6,10 +6,10 @@ import click
 
 from minikube.api.resource import Object
 from minikube.cli.kube import formats
-from minikube.cli.kube.options import choosing_files, connected
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, get_if_present, namespace_for
-from minikube.cli.kube.writing import DEFAULT_MANAGER, Writer, writing
+from minikube.cli.kube.options import file_options, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, get_if_present, namespace_for
+from minikube.cli.kube.writing import DEFAULT_MANAGER, ObjectWriter, with_writer
 from minikube.client.wire import check_name
 from minikube.cluster.folder import Folder
 
@@ -17,16 +17,16 @@ Applied = tuple[Object, str]  # The resulting object, and whether it was created
 
 
 @click.command()
-@choosing_files
+@file_options
 @click.option("--server-side", is_flag=True, help="Let the server merge, and track who owns each field.")
 @click.option("--force-conflicts", is_flag=True, help="With --server-side, take fields from their other owners.")
-@connected
-@writing
-def apply(writer: Writer, choice: Choice, server_side: bool, force_conflicts: bool) -> None:
-    """Make objects agree with their manifests. Unless all are valid, none is written."""
+@with_session
+@with_writer
+def apply(writer: ObjectWriter, selection: Selection, server_side: bool, force_conflicts: bool) -> None:
+    """Create or update objects from manifests. Unless all are valid, none is written."""
     if force_conflicts and not server_side:
         raise click.UsageError("--force-conflicts only works with --server-side")
-    applied = _server_side(writer, choice, force_conflicts) if server_side else apply_all(writer, choice)
+    applied = _server_side(writer, selection, force_conflicts) if server_side else apply_all(writer, selection)
     if writer.output:
         formats.show(writer.output, [formats.without_managed_fields(obj) for obj, _ in applied])
         return
@@ -35,22 +35,22 @@ def apply(writer: Writer, choice: Choice, server_side: bool, force_conflicts: bo
 
 
 def apply_files(folder: Folder, files: Sequence[str]) -> None:
-    writer = Writer(Session.on(folder))
-    for obj, outcome in apply_all(writer, Choice(files=files)):
+    writer = ObjectWriter(ApiSession.on(folder))
+    for obj, outcome in apply_all(writer, Selection(files=files)):
         writer.report(obj, outcome)
 
 
-def apply_all(writer: Writer, choice: Choice) -> Iterator[Applied]:
+def apply_all(writer: ObjectWriter, selection: Selection) -> Iterator[Applied]:
     session = writer.session
     if session.rest.config.socket:
-        yield from _together(writer, choice.read())
+        yield from _apply_as_batch(writer, selection.read())
         return
-    for target, manifest in choice.manifests(session):  # Behind a kubeconfig may be Kubernetes, which has no /apply.
-        with session.going_on():
-            yield _alone(writer, target, manifest)
+    for target, manifest in selection.manifests(session):  # It may be Kubernetes, which has no /apply.
+        with session.continue_on_error():
+            yield _apply_one(writer, target, manifest)
 
 
-def _together(writer: Writer, manifests: Sequence[Object]) -> list[Applied]:
+def _apply_as_batch(writer: ObjectWriter, manifests: Sequence[Object]) -> list[Applied]:
     session = writer.session
     query, namespaces = writer.query, [namespace_for(session, manifest) for manifest in manifests]
     if set(namespaces) == {session.namespace}:
@@ -61,12 +61,12 @@ def _together(writer: Writer, manifests: Sequence[Object]) -> list[Applied]:
             for manifest, namespace in zip(manifests, namespaces, strict=True)
         ]
     if writer.manager == DEFAULT_MANAGER:
-        del query["fieldManager"]  # The server then uses kubectl's name, so that the two can take turns.
+        del query["fieldManager"]  # The server then uses kubectl's name, so that both tools own the same fields.
     reply = session.rest.call("POST", "/apply", {"apiVersion": "v1", "kind": "List", "items": manifests}, query)
     return [(result["object"], result["result"]) for result in reply["results"]]
 
 
-def _alone(writer: Writer, target: Target, manifest: Object) -> Applied:
+def _apply_one(writer: ObjectWriter, target: ObjectRef, manifest: Object) -> Applied:
     from minikube.api.patch import three_way_patch, with_last_applied
     from minikube.api.schema import schema_of_kind
 
@@ -79,8 +79,8 @@ def _alone(writer: Writer, target: Target, manifest: Object) -> Applied:
     return live, "unchanged"
 
 
-def _server_side(writer: Writer, choice: Choice, force: bool) -> Iterator[Applied]:
-    for target, manifest in choice.manifests(writer.session):
+def _server_side(writer: ObjectWriter, selection: Selection, force: bool) -> Iterator[Applied]:
+    for target, manifest in selection.manifests(writer.session):
         check_name(target.name)
-        with writer.session.going_on():
+        with writer.session.continue_on_error():
             yield writer.patch(target, manifest, "apply", force=force), "serverside-applied"

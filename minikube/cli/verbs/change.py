@@ -10,9 +10,9 @@ from minikube.api.errors import BadRequest, MkubeError, NotFound
 from minikube.api.resource import Object
 from minikube.api.resources import NODES
 from minikube.cli.kube.formats import without_managed_fields
-from minikube.cli.kube.options import choosing, connected
-from minikube.cli.kube.targets import Choice, Target
-from minikube.cli.kube.writing import Writer, writing
+from minikube.cli.kube.options import object_options, with_session
+from minikube.cli.kube.targets import ObjectRef, Selection
+from minikube.cli.kube.writing import ObjectWriter, with_writer
 from minikube.cli.options import parse_taint
 from minikube.cli.spelling import Verbs
 
@@ -20,14 +20,14 @@ overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a val
 
 
 @click.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @click.option("--replicas", type=click.IntRange(min=0), required=True, help="How many there should be.")
 @click.option("--current-replicas", type=int, help="Only if there are this many now.")
-@connected
-@writing
-def scale(writer: Writer, choice: Choice, replicas: int, current_replicas: int | None) -> None:
+@with_session
+@with_writer
+def scale(writer: ObjectWriter, selection: Selection, replicas: int, current_replicas: int | None) -> None:
     """Set a workload's number of replicas."""
-    found = list(choice.objects(writer.session))
+    found = list(selection.objects(writer.session))
     if not (found or writer.session.failed):
         raise MkubeError("no objects passed to scale")
     for target, obj in found:
@@ -45,7 +45,7 @@ def scale(writer: Writer, choice: Choice, replicas: int, current_replicas: int |
 
 
 @click.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @click.option("-p", "--patch", "text", help="The patch, as JSON or YAML.")
 @click.option(
     "--patch-file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="A file that holds it."
@@ -53,11 +53,11 @@ def scale(writer: Writer, choice: Choice, replicas: int, current_replicas: int |
 @click.option(
     "--type", "how", type=click.Choice(["strategic", "merge", "json"]), default="strategic", show_default=True
 )
-@click.option("--subresource", default="", help="Patch this part, like status or scale.")
-@connected
-@writing
+@click.option("--subresource", default="", help="Patch this subresource, like status or scale.")
+@with_session
+@with_writer
 def patch(
-    writer: Writer, choice: Choice, text: str | None, patch_file: Path | None, how: str, subresource: str
+    writer: ObjectWriter, selection: Selection, text: str | None, patch_file: Path | None, how: str, subresource: str
 ) -> None:
     """Change some fields of an object."""
     from minikube.api import yaml
@@ -68,8 +68,8 @@ def patch(
         (change,) = yaml.load(patch_file.read_bytes() if patch_file else str(text).encode()).documents
     except (BadRequest, ValueError) as error:
         raise MkubeError(f"the patch is not one JSON or YAML document: {error}") from error
-    for target, obj in choice.objects(writer.session):
-        with writer.session.going_on():
+    for target, obj in selection.objects(writer.session):
+        with writer.session.continue_on_error():
             patched = writer.patch(target, change, how, subresource)
             same = without_managed_fields(patched) == without_managed_fields(obj)
             writer.report(patched, "patched (no change)" if same else "patched")
@@ -77,20 +77,20 @@ def patch(
 
 def _metadata_command(name: str, field: str) -> click.Command:
     @click.command(name, help=f"Set {field} with KEY=VALUE, or remove them with KEY-.")
-    @choosing()
+    @object_options()
     @overwrite_option
-    @connected
-    @writing
-    def command(writer: Writer, choice: Choice, overwrite: bool) -> None:
-        choice, pairs = _split(choice, lambda word: "=" in word or word.endswith("-"), "KEY=VALUE or KEY-")
+    @with_session
+    @with_writer
+    def command(writer: ObjectWriter, selection: Selection, overwrite: bool) -> None:
+        selection, pairs = _split(selection, lambda word: "=" in word or word.endswith("-"), "KEY=VALUE or KEY-")
         wanted = {key: value for key, equals, value in (pair.partition("=") for pair in pairs) if equals}
         removed = [pair.removesuffix("-") for pair in pairs if "=" not in pair]
-        for target, obj in choice.objects(writer.session):
+        for target, obj in selection.objects(writer.session):
             present = obj["metadata"].get(field) or {}
             for key, value in wanted.items():
                 if not overwrite and present.get(key, value) != value:
                     raise MkubeError(f"'{key}' already has a value ({present[key]}), and --overwrite is false")
-            with writer.session.going_on():
+            with writer.session.continue_on_error():
                 patched = writer.patch(target, {"metadata": {field: wanted | dict.fromkeys(removed)}})
                 if field == "annotations":
                     writer.report(patched, "annotated")
@@ -107,30 +107,32 @@ annotate = _metadata_command("annotate", "annotations")
 
 
 @click.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @overwrite_option
-@connected
-@writing
-def taint(writer: Writer, choice: Choice, overwrite: bool) -> None:
-    """Taint nodes with KEY[=VALUE]:EFFECT, or lift a taint with KEY[:EFFECT]-."""
-    choice, specs = _split(choice, lambda word: ":" in word or "=" in word or word.endswith("-"), "KEY=VALUE:EFFECT")
-    for target, node in choice.objects(writer.session):
+@with_session
+@with_writer
+def taint(writer: ObjectWriter, selection: Selection, overwrite: bool) -> None:
+    """Taint nodes with KEY[=VALUE]:EFFECT, or remove a taint with KEY[:EFFECT]-."""
+    selection, specs = _split(
+        selection, lambda word: ":" in word or "=" in word or word.endswith("-"), "KEY=VALUE:EFFECT"
+    )
+    for target, node in selection.objects(writer.session):
         if target.resource != NODES:
             raise MkubeError(f"{target} cannot be tainted; only nodes can")
         taints, outcome = node["spec"].get("taints", []), "tainted"
         for spec in specs:
-            lifting = spec.endswith("-")
+            removing = spec.endswith("-")
             text = spec.removesuffix("-")
-            asked = parse_taint(f"{text}:" if lifting and ":" not in text else text)
+            asked = parse_taint(f"{text}:" if removing and ":" not in text else text)
             others = [t for t in taints if t["key"] != asked["key"] or asked["effect"] not in ("", t["effect"])]
-            if lifting and others == taints:
+            if removing and others == taints:
                 raise MkubeError(f'taint "{text}" not found')
-            if not lifting and others != taints and not overwrite:
+            if not removing and others != taints and not overwrite:
                 raise MkubeError(
                     f"node {target.name} already has that taint of {asked['key']}, and --overwrite is false"
                 )
-            taints = others if lifting else [asked, *others]
-            outcome = "untainted" if lifting else "modified" if overwrite else outcome
+            taints = others if removing else [asked, *others]
+            outcome = "untainted" if removing else "modified" if overwrite else outcome
         writer.report(writer.patch(target, {"spec": {"taints": taints or None}}), outcome)
 
 
@@ -140,13 +142,13 @@ def set_() -> None:
 
 
 @set_.command()
-@choosing(all_namespaces=False)
-@connected
-@writing
-def image(writer: Writer, choice: Choice) -> None:
+@object_options(all_namespaces=False)
+@with_session
+@with_writer
+def image(writer: ObjectWriter, selection: Selection) -> None:
     """Give containers another image, with CONTAINER=IMAGE; * means every container."""
-    choice, pairs = _split(choice, lambda word: "=" in word, "CONTAINER=IMAGE")
-    for target, obj in choice.objects(writer.session):
+    selection, pairs = _split(selection, lambda word: "=" in word, "CONTAINER=IMAGE")
+    for target, obj in selection.objects(writer.session):
         path, spec = _pod_spec(target, obj)
         change = []
         for name, _, new_image in (pair.partition("=") for pair in pairs):
@@ -164,7 +166,7 @@ def image(writer: Writer, choice: Choice) -> None:
             writer.report(patched, "image updated")
 
 
-def _pod_spec(target: Target, obj: Object) -> tuple[str, Object]:
+def _pod_spec(target: ObjectRef, obj: Object) -> tuple[str, Object]:
     for steps in (["spec"], ["spec", "template", "spec"], ["spec", "jobTemplate", "spec", "template", "spec"]):
         spec = obj
         for step in steps:
@@ -174,9 +176,9 @@ def _pod_spec(target: Target, obj: Object) -> tuple[str, Object]:
     raise MkubeError(f"{target} has no containers")
 
 
-def _split(choice: Choice, is_change: Callable[[str], bool], form: str) -> tuple[Choice, Sequence[str]]:
+def _split(selection: Selection, is_change: Callable[[str], bool], form: str) -> tuple[Selection, Sequence[str]]:
     """The objects, and the words after them that say what to change."""
-    changes = [word for word in choice.words if is_change(word)]
+    changes = [word for word in selection.words if is_change(word)]
     if not changes:
         raise click.UsageError(f"say what to change, as {form}")
-    return choice._replace(words=[word for word in choice.words if not is_change(word)]), changes
+    return selection._replace(words=[word for word in selection.words if not is_change(word)]), changes

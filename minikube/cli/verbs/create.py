@@ -13,10 +13,10 @@ from minikube.api import resources
 from minikube.api.errors import MkubeError
 from minikube.api.meta import controlled_by
 from minikube.api.resource import Object, Resource
-from minikube.cli.kube.options import choosing_files, connected
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target
-from minikube.cli.kube.writing import Writer, writing
+from minikube.cli.kube.options import file_options, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection
+from minikube.cli.kube.writing import ObjectWriter, with_writer
 from minikube.cli.options import Duration, gathered, parse_pairs, stacked, words
 from minikube.cli.spelling import Verbs
 from minikube.client.wire import check_name
@@ -25,7 +25,7 @@ FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 ALIASES = {"ns": "namespace", "cm": "configmap", "sa": "serviceaccount", "deploy": "deployment", "svc": "service"}
 
 
-class Data(NamedTuple):
+class DataSources(NamedTuple):
     """Where the keys of a ConfigMap or a Secret come from."""
 
     literals: Sequence[str]
@@ -52,33 +52,33 @@ class Data(NamedTuple):
         return dict(entries)
 
 
-named = stacked(click.argument("name"), connected, writing)
+named = stacked(click.argument("name"), with_session, with_writer)
 with_data = stacked(
     click.option("--from-literal", "literals", multiple=True, metavar="KEY=VALUE"),
     click.option("--from-file", "paths", multiple=True, metavar="[KEY=]PATH", help="A file or folder."),
     click.option("--from-env-file", "env_files", multiple=True, type=FILE, help="KEY=VALUE lines."),
-    gathered("data", Data),
+    gathered("data", DataSources),
 )
 with_container = stacked(click.argument("command", metavar="[-- COMMAND...]", nargs=-1), click.option("--image"))
 
 
 @click.group(cls=Verbs, aliases=ALIASES, invoke_without_command=True)
-@choosing_files
-@connected
-@writing
-def create(writer: Writer, choice: Choice) -> None:
+@file_options
+@with_session
+@with_writer
+def create(writer: ObjectWriter, selection: Selection) -> None:
     """Create objects from files with -f, or one of these kinds from flags."""
     context = click.get_current_context()
     if context.invoked_subcommand is None:
-        for target, manifest in choice.manifests(writer.session):
-            with writer.session.going_on():
+        for target, manifest in selection.manifests(writer.session):
+            with writer.session.continue_on_error():
                 writer.report(writer.create(target, manifest), "created")
     elif any(context.get_parameter_source(name) == click.core.ParameterSource.COMMANDLINE for name in context.params):
         raise click.UsageError(f"put the options after `create {context.invoked_subcommand}`")
 
 
 def create_named(
-    writer: Writer,
+    writer: ObjectWriter,
     resource: Resource[Any],
     name: str,
     body: Object,
@@ -86,10 +86,10 @@ def create_named(
     labels: Mapping[str, str] | None = None,
     report: bool = True,
 ) -> Object:
-    metadata = {"name": name, "labels": labels, "namespace": resource.namespaced and writer.session.chosen_namespace}
-    head = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": given(metadata)}
-    whole = {**head, **given(body), "metadata": {**given(metadata), **body.get("metadata", {})}}
-    created = writer.create(Target(resource, writer.session.namespace), whole)
+    metadata = {"name": name, "labels": labels, "namespace": resource.namespaced and writer.session.explicit_namespace}
+    head = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": without_empty(metadata)}
+    whole = {**head, **without_empty(body), "metadata": {**without_empty(metadata), **body.get("metadata", {})}}
+    created = writer.create(ObjectRef(resource, writer.session.namespace), whole)
     if report:
         writer.report(created, "created")
     return created
@@ -97,14 +97,14 @@ def create_named(
 
 @create.command()
 @named
-def namespace(writer: Writer, name: str) -> None:
+def namespace(writer: ObjectWriter, name: str) -> None:
     """A Namespace."""
     create_named(writer, resources.NAMESPACES, name, {})
 
 
 @create.command()
 @named
-def serviceaccount(writer: Writer, name: str) -> None:
+def serviceaccount(writer: ObjectWriter, name: str) -> None:
     """A ServiceAccount."""
     create_named(writer, resources.SERVICE_ACCOUNTS, name, {})
 
@@ -113,8 +113,8 @@ def serviceaccount(writer: Writer, name: str) -> None:
 @click.argument("name")
 @click.option("--duration", type=Duration(), default="1h", show_default=True, help="How long it is good for.")
 @click.option("--audience", "audiences", multiple=True, help="Whom it is meant for. [default: the API server]")
-@connected
-def token(session: Session, name: str, duration: float, audiences: Sequence[str]) -> None:
+@with_session
+def token(session: ApiSession, name: str, duration: float, audiences: Sequence[str]) -> None:
     """A token for a ServiceAccount."""
     spec = {"expirationSeconds": round(duration), "audiences": audiences}
     request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec}
@@ -125,7 +125,7 @@ def token(session: Session, name: str, duration: float, audiences: Sequence[str]
 @create.command()
 @named
 @with_data
-def configmap(writer: Writer, name: str, data: Data) -> None:
+def configmap(writer: ObjectWriter, name: str, data: DataSources) -> None:
     """A ConfigMap."""
     body: dict[str, dict[str, str]] = {"data": {}, "binaryData": {}}
     for key, content in data.read().items():
@@ -145,7 +145,7 @@ def secret() -> None:
 @named
 @with_data
 @click.option("--type", "type_", default="", help="[default: Opaque]")
-def generic(writer: Writer, name: str, type_: str, data: Data) -> None:
+def generic(writer: ObjectWriter, name: str, type_: str, data: DataSources) -> None:
     """From files and literals."""
     _create_secret(writer, name, type_, data.read())
 
@@ -154,7 +154,7 @@ def generic(writer: Writer, name: str, type_: str, data: Data) -> None:
 @named
 @click.option("--cert", type=FILE, required=True)
 @click.option("--key", type=FILE, required=True)
-def tls(writer: Writer, name: str, cert: Path, key: Path) -> None:
+def tls(writer: ObjectWriter, name: str, cert: Path, key: Path) -> None:
     """From a certificate and its key."""
     _create_secret(writer, name, "kubernetes.io/tls", {"tls.crt": cert.read_bytes(), "tls.key": key.read_bytes()})
 
@@ -164,7 +164,7 @@ def tls(writer: Writer, name: str, cert: Path, key: Path) -> None:
 @click.option("--docker-server", "server", default="https://index.docker.io/v1/", show_default=True)
 @click.option("--docker-username", "username", required=True)
 @click.option("--docker-password", "password", required=True)
-def docker_registry(writer: Writer, name: str, server: str, username: str, password: str) -> None:
+def docker_registry(writer: ObjectWriter, name: str, server: str, username: str, password: str) -> None:
     """For imagePullSecrets."""
     login = {"username": username, "password": password, "auth": b64encode(f"{username}:{password}".encode()).decode()}
     data = {".dockerconfigjson": orjson.dumps({"auths": {server: login}})}
@@ -177,12 +177,12 @@ def docker_registry(writer: Writer, name: str, server: str, username: str, passw
 @click.option("-r", "--replicas", type=click.IntRange(min=0), default=1, show_default=True)
 @click.option("--port", type=click.IntRange(1, 65535), help="The port that the container listens on.")
 def deployment(
-    writer: Writer, name: str, image: str | None, command: Sequence[str], replicas: int, port: int | None
+    writer: ObjectWriter, name: str, image: str | None, command: Sequence[str], replicas: int, port: int | None
 ) -> None:
     """A Deployment of one container."""
     container_name = (image or "").rpartition("/")[2].partition(":")[0].partition("@")[0]
     container = _container(container_name.replace("_", "-").replace(".", "-"), image, command)
-    container |= given({"ports": port and [{"containerPort": port}]})
+    container |= without_empty({"ports": port and [{"containerPort": port}]})
     template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": [container]}}
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
     create_named(writer, resources.DEPLOYMENTS, name, {"spec": spec}, labels={"app": name})
@@ -192,12 +192,12 @@ def deployment(
 @named
 @with_container
 @click.option("--from", "origin", metavar="cronjob/NAME", help="Run a CronJob's template now.")
-def job(writer: Writer, name: str, image: str | None, command: Sequence[str], origin: str | None) -> None:
+def job(writer: ObjectWriter, name: str, image: str | None, command: Sequence[str], origin: str | None) -> None:
     """A Job."""
     if origin is None:
         create_named(writer, resources.JOBS, name, {"spec": _job_spec(name, image, command, "Never")})
         return
-    target, cron_job = Choice([origin]).one(writer.session)
+    target, cron_job = Selection([origin]).one(writer.session)
     if image or command or target.resource != resources.CRON_JOBS:
         raise click.UsageError("--from takes a CronJob, and neither --image nor a command")
     template = cron_job["spec"]["jobTemplate"]
@@ -213,7 +213,7 @@ def job(writer: Writer, name: str, image: str | None, command: Sequence[str], or
 @named
 @with_container
 @click.option("--schedule", required=True, help='In cron\'s form, like "*/5 * * * *".')
-def cronjob(writer: Writer, name: str, image: str | None, command: Sequence[str], schedule: str) -> None:
+def cronjob(writer: ObjectWriter, name: str, image: str | None, command: Sequence[str], schedule: str) -> None:
     """A CronJob."""
     template = {"metadata": {"name": name}, "spec": _job_spec(name, image, command, "OnFailure")}
     create_named(writer, resources.CRON_JOBS, name, {"spec": {"schedule": schedule, "jobTemplate": template}})
@@ -230,13 +230,15 @@ def _add_service_type(type_: str) -> None:
     @click.option("--tcp", multiple=True, metavar="PORT[:TARGET]", callback=words)
     @click.option("--clusterip", help="None makes it headless.")
     @click.option("--node-port", type=int)
-    def command(writer: Writer, name: str, tcp: list[str] | None, clusterip: str | None, node_port: int | None) -> None:
+    def command(
+        writer: ObjectWriter, name: str, tcp: list[str] | None, clusterip: str | None, node_port: int | None
+    ) -> None:
         ports = []
         for text in tcp or ():
             port, target = (int(part) if part.isdecimal() else part for part in [*text.split(":"), text][:2])
             entry = {"name": text.replace(":", "-"), "protocol": "TCP", "port": port, "targetPort": target}
-            ports.append(entry | given({"nodePort": node_port}))
-        spec = given({"type": type_, "selector": {"app": name}, "ports": ports, "clusterIP": clusterip})
+            ports.append(entry | without_empty({"nodePort": node_port}))
+        spec = without_empty({"type": type_, "selector": {"app": name}, "ports": ports, "clusterIP": clusterip})
         create_named(writer, resources.SERVICES, name, {"spec": spec}, labels={"app": name})
 
 
@@ -246,7 +248,7 @@ def _add_role(resource: Resource[Any]) -> None:
     @click.option("--verb", "verbs", multiple=True, required=True, callback=words)
     @click.option("--resource", "types", multiple=True, required=True, callback=words, metavar="TYPE[/SUBRESOURCE]")
     @click.option("--resource-name", "names", multiple=True)
-    def command(writer: Writer, name: str, verbs: list[str], types: list[str], names: Sequence[str]) -> None:
+    def command(writer: ObjectWriter, name: str, verbs: list[str], types: list[str], names: Sequence[str]) -> None:
         by_group: dict[str, list[str]] = {}
         for word, slash, part in (text.partition("/") for text in types):
             found, *others = [Resource("v1", "*", "")] if word == "*" else writer.session.resources(word)
@@ -254,7 +256,7 @@ def _add_role(resource: Resource[Any]) -> None:
                 raise click.BadParameter(f"{word} is a category; list its types", param_hint="--resource")
             by_group.setdefault(found.group, []).append(found.plural + slash + part)
         rules = [
-            {"apiGroups": [group], "resources": plurals, "verbs": verbs} | given({"resourceNames": list(names)})
+            {"apiGroups": [group], "resources": plurals, "verbs": verbs} | without_empty({"resourceNames": list(names)})
             for group, plurals in sorted(by_group.items())
         ]
         create_named(writer, resource, name, {"rules": rules})
@@ -269,7 +271,7 @@ def _add_binding(resource: Resource[Any]) -> None:
     @click.option("--group", "groups", multiple=True)
     @click.option("--serviceaccount", "accounts", multiple=True, metavar="NAMESPACE:NAME")
     def command(
-        writer: Writer,
+        writer: ObjectWriter,
         name: str,
         role: str | None,
         clusterrole: str | None,
@@ -298,20 +300,20 @@ _add_binding(resources.ROLE_BINDINGS)
 _add_binding(resources.CLUSTER_ROLE_BINDINGS)
 
 
-def given(fields: Object) -> dict[str, Any]:
+def without_empty(fields: Object) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value}
 
 
 def _container(name: str, image: str | None, command: Sequence[str]) -> dict[str, Any]:
     if not image:
         raise click.UsageError("--image is required")
-    return given({"name": name, "image": image, "command": list(command)})
+    return without_empty({"name": name, "image": image, "command": list(command)})
 
 
 def _job_spec(name: str, image: str | None, command: Sequence[str], restart: str) -> Object:
     return {"template": {"spec": {"containers": [_container(name, image, command)], "restartPolicy": restart}}}
 
 
-def _create_secret(writer: Writer, name: str, type_: str, data: Mapping[str, bytes]) -> None:
+def _create_secret(writer: ObjectWriter, name: str, type_: str, data: Mapping[str, bytes]) -> None:
     encoded = {key: b64encode(content).decode() for key, content in data.items()}
     create_named(writer, resources.SECRETS, name, {"type": type_, "data": encoded})

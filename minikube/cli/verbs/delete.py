@@ -5,16 +5,16 @@ from contextlib import suppress
 import click
 
 from minikube.api.errors import NotFound
-from minikube.cli.kube.following import deadline, wait_until_gone
-from minikube.cli.kube.options import choosing, connected
-from minikube.cli.kube.targets import Choice, Target, get
-from minikube.cli.kube.writing import DRY_RUN_NOTES, Writer, writing
+from minikube.cli.kube.options import object_options, with_session
+from minikube.cli.kube.targets import ObjectRef, Selection, get
+from minikube.cli.kube.watching import deadline, wait_until_gone
+from minikube.cli.kube.writing import DRY_RUN_NOTES, ObjectWriter, with_writer
 from minikube.cli.options import Duration, on_by_default
 from minikube.cli.output import warn
 
 
 @click.command()
-@choosing()
+@object_options()
 @click.option(
     "--cascade",
     type=click.Choice(["background", "foreground", "orphan"]),
@@ -27,11 +27,11 @@ from minikube.cli.output import warn
 @click.option("--ignore-not-found", is_flag=True, help="An object that is missing is no error.")
 @on_by_default("--wait", help="Wait until the objects are gone.")
 @click.option("--timeout", type=Duration(), default="0", help="Give up waiting after this long.")
-@connected
-@writing
+@with_session
+@with_writer
 def delete(
-    writer: Writer,
-    choice: Choice,
+    writer: ObjectWriter,
+    selection: Selection,
     cascade: str,
     grace_period: int,
     now: bool,
@@ -43,20 +43,22 @@ def delete(
     """Delete objects, and wait until they are gone."""
     if now and grace_period != -1:
         raise click.UsageError("--now and --grace-period cannot be specified together")
-    session, grace = writer.session, _grace(1 if now else grace_period, force)
+    session, grace = writer.session, _grace_period(1 if now else grace_period, force)
     options = writer.delete_options(grace) | {"propagationPolicy": cascade.capitalize()}
-    deleted: list[tuple[Target, str]] = []
-    targets = choice.targets(session)
-    if session.chosen_namespace and not all(target.resource.namespaced for target in targets):
+    deleted: list[tuple[ObjectRef, str]] = []
+    targets = selection.targets(session)
+    if session.explicit_namespace and not all(target.resource.namespaced for target in targets):
         warn("deleting cluster-scoped resources, not scoped to the provided namespace")
     for chosen in targets:
-        with session.going_on(ignore_not_found=ignore_not_found):
+        with session.continue_on_error(ignore_not_found=ignore_not_found):
             for obj in get(session, chosen):
-                target = Target.of(chosen.resource, obj)
+                target = ObjectRef.of(chosen.resource, obj)
                 with suppress(NotFound):  # Deleting an earlier one may have taken this one along.
                     session.rest.call("DELETE", target.path(), options)
                     deleted.append((target, obj["metadata"]["uid"]))
-                    click.echo(target if writer.output else _farewell(target, force) + DRY_RUN_NOTES[writer.dry_run])
+                    click.echo(
+                        target if writer.output else _deleted_message(target, force) + DRY_RUN_NOTES[writer.dry_run]
+                    )
     if not (deleted or session.failed or ignore_not_found):
         click.echo("No resources found")
     if wait and writer.dry_run == "none":
@@ -65,12 +67,12 @@ def delete(
                 wait_until_gone(session, target, uid)
 
 
-def _farewell(target: Target, force: bool) -> str:
-    said = f'{target.kind} "{target.name}" {"force deleted" if force else "deleted"}'
-    return f"{said} from {target.namespace} namespace" if target.namespace else said
+def _deleted_message(target: ObjectRef, force: bool) -> str:
+    message = f'{target.kind} "{target.name}" {"force deleted" if force else "deleted"}'
+    return f"{message} from {target.namespace} namespace" if target.namespace else message
 
 
-def _grace(seconds: int, force: bool) -> int | None:
+def _grace_period(seconds: int, force: bool) -> int | None:
     if not force:
         return None if seconds < 0 else max(seconds, 1)
     if seconds > 0:

@@ -9,9 +9,9 @@ from minikube.api.resources import EVENTS, NAMESPACES, NODES, SECRETS
 from minikube.cli.kube import events
 from minikube.cli.kube.descriptions import describer_for
 from minikube.cli.kube.descriptions.layout import Lines, aligned, section, table
-from minikube.cli.kube.options import choosing, connected
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, get, say_none_found
+from minikube.cli.kube.options import object_options, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, get, report_none_found
 from minikube.cli.options import on_by_default
 
 EVENT_TITLES = ("Type", "Reason", "Age", "From", "Message")
@@ -19,16 +19,16 @@ EVENT_RULES = ("----", "------", "----", "----", "-------")
 
 
 @click.command()
-@choosing()
+@object_options()
 @on_by_default("--show-events", help="List each object's events beneath it.")
-@connected
-def describe(session: Session, choice: Choice, show_events: bool) -> None:
+@with_session
+def describe(session: ApiSession, selection: Selection, show_events: bool) -> None:
     """Show objects in detail, with their events. A name that matches none is taken as a prefix."""
-    targets = choice.targets(session, bare_type=True)
-    found: list[tuple[Target, Object]] = []
+    targets = selection.targets(session, bare_type=True)
+    found: list[tuple[ObjectRef, Object]] = []
     for target in targets:
-        with session.going_on():
-            found += [(Target.of(target.resource, obj), obj) for obj in _matching(session, target, choice)]
+        with session.continue_on_error():
+            found += [(ObjectRef.of(target.resource, obj), obj) for obj in _matching(session, target, selection)]
     for number, (target, obj) in enumerate(found):
         lines = ["", ""] if number else []
         lines += describer_for(target.resource.name)(session, obj)
@@ -36,25 +36,25 @@ def describe(session: Session, choice: Choice, show_events: bool) -> None:
             lines += _events(session, target, obj)
         click.echo(aligned(lines), nl=False)
     if not (found or session.failed):
-        say_none_found(targets)
+        report_none_found(targets)
 
 
-def _matching(session: Session, target: Target, choice: Choice) -> list[Object]:
+def _matching(session: ApiSession, target: ObjectRef, selection: Selection) -> list[Object]:
     try:
         return [*get(session, target)]
     except NotFound:
-        candidates = [] if choice.files else get(session, target._replace(name=""))
+        candidates = [] if selection.files else get(session, target._replace(name=""))
         if begun := [obj for obj in candidates if obj["metadata"]["name"].startswith(target.name)]:
             return [*begun]
         raise
 
 
-def _events(session: Session, target: Target, obj: Object) -> Lines:
+def _events(session: ApiSession, target: ObjectRef, obj: Object) -> Lines:
     about = {"name": target.name, "namespace": target.namespace, "kind": target.resource.kind}
     if target.resource != NODES:  # Kubelets write their node's name in place of its uid.
         about["uid"] = obj["metadata"].get("uid", "")
     fields = ",".join(f"involvedObject.{name}={value}" for name, value in about.items())
-    found = sorted(get(session, Target(EVENTS, target.namespace, fields=fields)), key=last_seen)
+    found = sorted(get(session, ObjectRef(EVENTS, target.namespace, fields=fields)), key=last_seen)
     rows = (
         [each.get("type", ""), each.get("reason", ""), events.age(each), _source(each), each.get("message", "").strip()]
         for each in found

@@ -9,21 +9,21 @@ from minikube.api import pods
 from minikube.api.errors import MkubeError, NotFound, TooManyRequests
 from minikube.api.meta import controller_of, key_of
 from minikube.api.resources import NODES, PODS
-from minikube.cli.kube.following import deadline, wait_until_gone
-from minikube.cli.kube.options import by_labels, complete_names, connected
-from minikube.cli.kube.targets import Choice, Target, get
-from minikube.cli.kube.writing import DRY_RUN_NOTES, Writer, writing
+from minikube.cli.kube.options import complete_names, selector_option, with_session
+from minikube.cli.kube.targets import ObjectRef, Selection, get
+from minikube.cli.kube.watching import deadline, wait_until_gone
+from minikube.cli.kube.writing import DRY_RUN_NOTES, ObjectWriter, with_writer
 from minikube.cli.options import Duration, gathered, stacked
 from minikube.cli.output import warn
 
 RETRY_SECONDS = 2
 
-of_nodes = stacked(
-    click.argument("names", metavar="NODE...", nargs=-1, shell_complete=complete_names("nodes")), by_labels
+node_arguments = stacked(
+    click.argument("names", metavar="NODE...", nargs=-1, shell_complete=complete_names("nodes")), selector_option
 )
 
 
-class Terms(NamedTuple):
+class DrainOptions(NamedTuple):
     """What the user allows a drain to do."""
 
     ignore_daemonsets: bool
@@ -35,56 +35,56 @@ class Terms(NamedTuple):
 
 
 @click.command()
-@of_nodes
-@connected
-@writing
-def cordon(writer: Writer, names: tuple[str, ...], labels: str) -> None:
+@node_arguments
+@with_session
+@with_writer
+def cordon(writer: ObjectWriter, names: tuple[str, ...], labels: str) -> None:
     """Keep new pods off nodes."""
     _set_unschedulable(writer, names, labels, unschedulable=True)
 
 
 @click.command()
-@of_nodes
-@connected
-@writing
-def uncordon(writer: Writer, names: tuple[str, ...], labels: str) -> None:
+@node_arguments
+@with_session
+@with_writer
+def uncordon(writer: ObjectWriter, names: tuple[str, ...], labels: str) -> None:
     """Let nodes take new pods again."""
     _set_unschedulable(writer, names, labels, unschedulable=False)
 
 
 @click.command()
-@of_nodes
+@node_arguments
 @click.option("--ignore-daemonsets", is_flag=True, help="Leave DaemonSets' pods, which would only come back.")
-@click.option("--delete-emptydir-data", is_flag=True, help="Go on although pods lose their emptyDir volumes.")
-@click.option("--force", is_flag=True, help="Go on although some pods have no controller to replace them.")
+@click.option("--delete-emptydir-data", is_flag=True, help="Continue even if pods lose their emptyDir volumes.")
+@click.option("--force", is_flag=True, help="Continue even if some pods have no controller to replace them.")
 @click.option("--disable-eviction", is_flag=True, help="Delete pods in spite of their disruption budgets.")
 @click.option("--pod-selector", default="", help="Only the pods with these labels.")
 @click.option("--grace-period", type=int, default=-1, help="Seconds for a pod to stop. [default: its own]")
 @click.option("--timeout", type=Duration(), default="0", help="Give up after this long.")
-@connected
-@writing
-@gathered("terms", Terms)
-def drain(writer: Writer, names: tuple[str, ...], labels: str, timeout: float, terms: Terms) -> None:
+@with_session
+@with_writer
+@gathered("flags", DrainOptions)
+def drain(writer: ObjectWriter, names: tuple[str, ...], labels: str, timeout: float, flags: DrainOptions) -> None:
     """Cordon nodes and evict their pods, within the pods' disruption budgets."""
     session = writer.session
     for node in _set_unschedulable(writer, names, labels, unschedulable=True):
         name = node["metadata"]["name"]
-        present = get(session, Target(PODS, "", labels=terms.pod_selector, fields=f"spec.nodeName={name}"))
-        leaving = _evictable(name, present, terms)
+        present = get(session, ObjectRef(PODS, "", labels=flags.pod_selector, fields=f"spec.nodeName={name}"))
+        to_evict = _evictable(name, present, flags)
         with deadline(timeout, f'the drain of "{name}" did not complete within {timeout:g}s'):
-            waiting = leaving
-            while waiting := [pod for pod in waiting if not _evict(writer, pod, terms)]:
+            waiting = to_evict
+            while waiting := [pod for pod in waiting if not _evict(writer, pod, flags)]:
                 time.sleep(RETRY_SECONDS)
-            for pod in leaving if writer.dry_run == "none" else ():
-                wait_until_gone(session, Target.of(PODS, pod), pod["metadata"]["uid"])
+            for pod in to_evict if writer.dry_run == "none" else ():
+                wait_until_gone(session, ObjectRef.of(PODS, pod), pod["metadata"]["uid"])
                 writer.report(pod, "evicted")
         writer.report(node, "drained")
 
 
-def _set_unschedulable(writer: Writer, names: tuple[str, ...], labels: str, *, unschedulable: bool) -> list[Any]:
+def _set_unschedulable(writer: ObjectWriter, names: tuple[str, ...], labels: str, *, unschedulable: bool) -> list[Any]:
     done = "cordoned" if unschedulable else "uncordoned"
-    choice = Choice([NODES.plural, *(_node_name(writer, name) for name in names)], labels=labels)
-    nodes = list(choice.objects(writer.session))
+    selection = Selection([NODES.plural, *(_node_name(writer, name) for name in names)], labels=labels)
+    nodes = list(selection.objects(writer.session))
     for target, node in nodes:
         if node["spec"].get("unschedulable", False) == unschedulable:
             writer.report(node, f"already {done}")
@@ -93,24 +93,32 @@ def _set_unschedulable(writer: Writer, names: tuple[str, ...], labels: str, *, u
     return [node for _, node in nodes]
 
 
-def _node_name(writer: Writer, word: str) -> str:
+def _node_name(writer: ObjectWriter, word: str) -> str:
     type_, slash, name = word.rpartition("/")
     if slash and writer.session.resources(type_) != [NODES]:
         raise click.UsageError(f"{word} is not a node; write NAME or node/NAME")
     return name
 
 
-def _evictable(node: str, present: list[Any], terms: Terms) -> list[Any]:
+def _evictable(node: str, present: list[Any], flags: DrainOptions) -> list[Any]:
     running = [pod for pod in present if not pods.is_finished(pod)]
     daemons = [pod for pod in running if (owner := controller_of(pod)) and owner["kind"] == "DaemonSet"]
     others = [pod for pod in running if pod not in daemons]
-    orphans = [pod for pod in others if not controller_of(pod)]
-    keepers = [pod for pod in others if any("emptyDir" in volume for volume in pod["spec"].get("volumes", ()))]
+    unmanaged = [pod for pod in others if not controller_of(pod)]
+    with_local_storage = [
+        pod for pod in others if any("emptyDir" in volume for volume in pod["spec"].get("volumes", ()))
+    ]
     refusals, warnings = [], []
     for found, what, flag, allowed, doing in (
-        (daemons, "DaemonSet-managed Pods", "--ignore-daemonsets", terms.ignore_daemonsets, "ignoring"),
-        (orphans, "Pods that declare no controller", "--force", terms.force, "deleting"),
-        (keepers, "Pods with local storage", "--delete-emptydir-data", terms.delete_emptydir_data, "deleting"),
+        (daemons, "DaemonSet-managed Pods", "--ignore-daemonsets", flags.ignore_daemonsets, "ignoring"),
+        (unmanaged, "Pods that declare no controller", "--force", flags.force, "deleting"),
+        (
+            with_local_storage,
+            "Pods with local storage",
+            "--delete-emptydir-data",
+            flags.delete_emptydir_data,
+            "deleting",
+        ),
     ):
         names = ", ".join(str(key_of(pod)) for pod in found)
         if found and allowed:
@@ -124,13 +132,13 @@ def _evictable(node: str, present: list[Any], terms: Terms) -> list[Any]:
     return [pod for pod in present if pod not in daemons]
 
 
-def _evict(writer: Writer, pod: Any, terms: Terms) -> bool:
+def _evict(writer: ObjectWriter, pod: Any, flags: DrainOptions) -> bool:
     """False while its budget forbids it."""
-    target, rest = Target.of(PODS, pod), writer.session.rest
-    options = writer.delete_options(terms.grace_period if terms.grace_period >= 0 else None)
+    target, rest = ObjectRef.of(PODS, pod), writer.session.rest
+    options = writer.delete_options(flags.grace_period if flags.grace_period >= 0 else None)
     click.echo(f"evicting pod {key_of(pod)}{DRY_RUN_NOTES[writer.dry_run]}")
     try:
-        if terms.disable_eviction:
+        if flags.disable_eviction:
             rest.call("DELETE", target.path(), options)
         else:
             eviction = {"apiVersion": "policy/v1", "kind": "Eviction", "metadata": key_of(pod)._asdict()}

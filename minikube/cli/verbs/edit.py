@@ -14,10 +14,10 @@ from minikube.api.errors import BadRequest, MkubeError
 from minikube.api.resource import Object
 from minikube.api.well_known import LAST_APPLIED
 from minikube.cli.kube.formats import as_json, without_managed_fields
-from minikube.cli.kube.options import choosing, choosing_files, connected
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, get, get_if_present
-from minikube.cli.kube.writing import Writer
+from minikube.cli.kube.options import file_options, object_options, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, get, get_if_present
+from minikube.cli.kube.writing import ObjectWriter
 from minikube.cli.output import explain
 from minikube.cli.verbs.apply import apply_all
 
@@ -26,13 +26,13 @@ DIFF_FAILED = 2
 
 
 @click.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @click.option("-o", "--output", type=click.Choice(["yaml", "json"]), default="yaml", help="The form to edit.")
-@connected
-def edit(session: Session, choice: Choice, output: str) -> None:
+@with_session
+def edit(session: ApiSession, selection: Selection, output: str) -> None:
     """Change objects in $KUBE_EDITOR or $EDITOR."""
-    writer = Writer(session)
-    for target, stored in choice.objects(session, bare_type=True):
+    writer = ObjectWriter(session)
+    for target, stored in selection.objects(session, bare_type=True):
         original = without_managed_fields(stored)
         descriptor, name = tempfile.mkstemp(prefix="mkube-edit-", suffix=f".{output}")
         os.close(descriptor)
@@ -55,14 +55,14 @@ def edit(session: Session, choice: Choice, output: str) -> None:
 
 
 @click.command()
-@choosing_files
-@connected
-def diff(session: Session, choice: Choice) -> None:
+@file_options
+@with_session
+def diff(session: ApiSession, selection: Selection) -> None:
     """Show what apply would change. Exits with 1 if anything, and with 2 on an error."""
     differs = False
     try:
-        for merged, outcome in apply_all(Writer(session, dry_run="server"), choice):
-            target = Target.of(session.resource_of(merged), merged)
+        for merged, outcome in apply_all(ObjectWriter(session, dry_run="server"), selection):
+            target = ObjectRef.of(session.resource_of(merged), merged)
             before, after = _comparable(None if outcome == "created" else get_if_present(session, target), merged)
             name = "/".join(filter(None, (merged["kind"], target.namespace, target.name)))
             for line in difflib.unified_diff(before, after, f"live/{name}", f"merged/{name}", lineterm=""):

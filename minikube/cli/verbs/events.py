@@ -7,10 +7,10 @@ from minikube.api.resource import Object
 from minikube.api.resources import EVENTS
 from minikube.cli.kube import formats
 from minikube.cli.kube.events import age
-from minikube.cli.kube.following import changes
-from minikube.cli.kube.options import connected, everywhere
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, say_none_found
+from minikube.cli.kube.options import all_namespaces_option, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, report_none_found
+from minikube.cli.kube.watching import changes
 from minikube.cli.options import words
 from minikube.cli.output import Columns
 
@@ -19,15 +19,15 @@ TYPES = {"Normal", "Warning"}
 
 
 @click.command()
-@everywhere
+@all_namespaces_option
 @click.option("--for", "subject", metavar="TYPE/NAME", help="Only those about this object.")
 @click.option("--types", multiple=True, callback=words, help="Normal, Warning or both.")
 @click.option("-w", "--watch", is_flag=True, help="Then show each new one.")
 @formats.output_option
 @formats.no_headers_option
-@connected
+@with_session
 def events(
-    session: Session,
+    session: ApiSession,
     all_namespaces: bool,
     subject: str | None,
     types: list[str] | None,
@@ -38,9 +38,9 @@ def events(
     """Show events, the oldest first."""
     if not (wanted := {each.capitalize() for each in types or TYPES}) <= TYPES:
         raise click.BadParameter("an event is Normal or Warning", param_hint="--types")
-    about = Choice([subject]).targets(session)[0] if subject else None
+    about = Selection([subject]).targets(session)[0] if subject else None
     fields = f"involvedObject.kind={about.resource.kind},involvedObject.name={about.name}" if about else ""
-    target = Target(EVENTS, "" if all_namespaces else session.namespace, fields=fields)
+    target = ObjectRef(EVENTS, "" if all_namespaces else session.namespace, fields=fields)
     cells = slice(0 if all_namespaces else 1, None)
     columns = Columns(None if no_headers else TITLES[cells])
     for change, found in changes(session, target):
@@ -50,7 +50,7 @@ def events(
         elif shown:
             columns.print([_row(event)[cells] for event in shown])
         elif not watch:
-            say_none_found([target], "events")
+            report_none_found([target], "events")
         if not watch:
             return
 

@@ -13,10 +13,10 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.api.resources import PODS
 from minikube.cli.kube import pods
-from minikube.cli.kube.options import complete_pods, connected, container_option
-from minikube.cli.kube.remote import Container, has_terminal
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get
+from minikube.cli.kube.options import complete_pods, container_option, with_session
+from minikube.cli.kube.remote import ContainerRef, use_tty
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get
 from minikube.cli.options import stacked
 from minikube.cli.output import warn
 from minikube.client.wire import check_name
@@ -34,13 +34,13 @@ interactive = stacked(
 @click.argument("command", metavar="-- COMMAND [ARGUMENT...]", nargs=-1, required=True)
 @container_option
 @interactive
-@connected
+@with_session
 def execute(
-    session: Session, word: str, command: Sequence[str], container: str | None, stdin: bool, tty: bool, quiet: bool
+    session: ApiSession, word: str, command: Sequence[str], container: str | None, stdin: bool, tty: bool, quiet: bool
 ) -> None:
     """Run a program in a container, and exit with its code."""
-    inside = _container(session, word, container, quiet)
-    if code := inside.run(command, stdin=0 if stdin else None, terminal=has_terminal(tty, stdin)):
+    remote_container = _container(session, word, container, quiet)
+    if code := remote_container.run(command, stdin=0 if stdin else None, terminal=use_tty(tty, stdin)):
         click.echo(f"command terminated with exit code {code}", err=True)
         click.get_current_context().exit(code)
 
@@ -49,18 +49,18 @@ def execute(
 @pod_argument
 @container_option
 @interactive
-@connected
-def attach(session: Session, word: str, container: str | None, stdin: bool, tty: bool, quiet: bool) -> None:
-    """Join the streams of a container's own process."""
-    _container(session, word, container, quiet).run(None, stdin=0 if stdin else None, terminal=has_terminal(tty, stdin))
+@with_session
+def attach(session: ApiSession, word: str, container: str | None, stdin: bool, tty: bool, quiet: bool) -> None:
+    """Attach to a container's main process."""
+    _container(session, word, container, quiet).run(None, stdin=0 if stdin else None, terminal=use_tty(tty, stdin))
 
 
 @click.command()
 @click.argument("source", type=click.Path(readable=False))
 @click.argument("destination", type=click.Path(readable=False))
 @container_option
-@connected
-def cp(session: Session, source: str, destination: str, container: str | None) -> None:
+@with_session
+def cp(session: ApiSession, source: str, destination: str, container: str | None) -> None:
     """Copy files to or from a container, whose side is written [NAMESPACE/]POD:PATH. Its image needs tar."""
     if (":" in source) == (":" in destination):
         raise click.UsageError("exactly one side must be in a pod, as in `mkube cp notes.txt web-0:/tmp/`")
@@ -68,36 +68,38 @@ def cp(session: Session, source: str, destination: str, container: str | None) -
     if not remote:
         raise click.UsageError(f"give a path after {where}:")
     namespace, _, name = where.rpartition("/")
-    pod = Target(PODS, check_name(namespace or session.namespace), check_name(name))
-    inside = Container(session, pod, pods.choose_container(get(session, pod)[0], container))
+    pod = ObjectRef(PODS, check_name(namespace or session.namespace), check_name(name))
+    remote_container = ContainerRef(session, pod, pods.choose_container(get(session, pod)[0], container))
     if ":" in source:
-        _download(inside, posixpath.normpath(remote), Path(destination))
+        _download(remote_container, posixpath.normpath(remote), Path(destination))
     else:
-        _upload(Path(source), inside, remote)
+        _upload(Path(source), remote_container, remote)
 
 
-def _container(session: Session, word: str, container: str | None, quiet: bool) -> Container:
-    pod = pods.best_pod(session, *pods.subject(session, word))
-    return Container(session, Target.of(PODS, pod), pods.choose_container(pod, container, quiet=quiet))
+def _container(session: ApiSession, word: str, container: str | None, quiet: bool) -> ContainerRef:
+    pod = pods.preferred_pod(session, *pods.resolve(session, word))
+    return ContainerRef(session, ObjectRef.of(PODS, pod), pods.choose_container(pod, container, quiet=quiet))
 
 
-def _upload(local: Path, inside: Container, remote: str) -> None:
-    if inside.run(["test", "-d", remote]) == 0:
+def _upload(local: Path, remote_container: ContainerRef, remote: str) -> None:
+    if remote_container.run(["test", "-d", remote]) == 0:
         remote = posixpath.join(remote, os.path.basename(os.path.abspath(local)))
     folder, name = posixpath.split(posixpath.normpath(remote))
     with tempfile.TemporaryFile() as archive:
         with tarfile.open(fileobj=archive, mode="w") as packer:
             packer.add(local, name)
         archive.seek(0)
-        _check_tar(inside.run(["tar", "-xmof", "-", "-C", folder or "."], stdin=archive.fileno()))
+        _check_tar(remote_container.run(["tar", "-xmof", "-", "-C", folder or "."], stdin=archive.fileno()))
 
 
-def _download(inside: Container, remote: str, local: Path) -> None:
+def _download(remote_container: ContainerRef, remote: str, local: Path) -> None:
     folder, name = posixpath.split(remote)
-    if local.is_dir() and inside.run(["test", "-d", remote]) != 0:
+    if local.is_dir() and remote_container.run(["test", "-d", remote]) != 0:
         local /= name
     with tempfile.TemporaryFile() as archive:
-        _check_tar(inside.run(["tar", "-chf", "-", "-C", folder or ".", "--", name or "."], stdout=archive.write))
+        _check_tar(
+            remote_container.run(["tar", "-chf", "-", "-C", folder or ".", "--", name or "."], stdout=archive.write)
+        )
         archive.seek(0)
         with tarfile.open(fileobj=archive) as unpacker:
             for member in unpacker:

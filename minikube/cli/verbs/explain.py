@@ -8,16 +8,16 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
-from minikube.cli.kube.options import connected
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.options import with_session
+from minikube.cli.kube.session import ApiSession
 from minikube.cli.spelling import suggestion
 
 
 @click.command()
 @click.argument("path", metavar="TYPE[.FIELD...]")
 @click.option("--recursive", is_flag=True, help="Every field beneath it, without descriptions.")
-@connected
-def explain(session: Session, path: str, recursive: bool) -> None:
+@with_session
+def explain(session: ApiSession, path: str, recursive: bool) -> None:
     """Describe a type or one of its fields, like pod.spec.containers."""
     word, *steps = path.rstrip(".").split(".")
     resource = session.resources(word)[0]

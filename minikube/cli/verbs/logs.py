@@ -18,10 +18,16 @@ from minikube.api.pods import is_finished
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
 from minikube.cli.kube import pods
-from minikube.cli.kube.following import changes
-from minikube.cli.kube.options import by_labels, complete_pods, connected, container_option, everywhere
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get
+from minikube.cli.kube.options import (
+    all_namespaces_option,
+    complete_pods,
+    container_option,
+    selector_option,
+    with_session,
+)
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get
+from minikube.cli.kube.watching import changes
 from minikube.cli.options import Duration, gathered
 from minikube.cli.output import print_data
 
@@ -30,7 +36,7 @@ SELECTOR_TAIL = 10
 STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
 
 
-class Span(NamedTuple):
+class LogFlags(NamedTuple):
     """Which part of each log is wanted."""
 
     follow: bool
@@ -56,12 +62,12 @@ class Span(NamedTuple):
 @click.argument("word", metavar="[POD | TYPE/NAME]", required=False, shell_complete=complete_pods)
 @click.argument("container_word", metavar="[CONTAINER]", required=False)
 @container_option
-@by_labels
-@everywhere
+@selector_option
+@all_namespaces_option
 @click.option("--all-containers", is_flag=True, help="Every container of each pod.")
-@click.option("--all-pods", is_flag=True, hidden=True, expose_value=False)  # kubectl needs telling; mkube does not.
-@click.option("--max-log-requests", type=int, hidden=True, expose_value=False)  # Nor has mkube a limit to raise.
-@click.option("-f", "--follow", is_flag=True, help="Go on as they are written, for new pods of a workload too.")
+@click.option("--all-pods", is_flag=True, hidden=True, expose_value=False)  # Accepted as in kubectl; always on.
+@click.option("--max-log-requests", type=int, hidden=True, expose_value=False)  # Accepted; there is no limit.
+@click.option("-f", "--follow", is_flag=True, help="Stream new lines, from a workload's new pods too.")
 @click.option("-p", "--previous", is_flag=True, help="The container's run before this one.")
 @click.option("--tail", type=int, help="Only this many last lines of each container.")
 @click.option("--since", type=Duration(), help="Only lines younger than this, like 5m.")
@@ -70,17 +76,17 @@ class Span(NamedTuple):
 @click.option("--limit-bytes", type=click.IntRange(min=1), help="At most this much of each container.")
 @click.option("--prefix", is_flag=True, help="Begin each line with its pod and container. Implied for many pods.")
 @click.option("--grep", metavar="REGEX", help="Only matching lines. With no pod named, search every container.")
-@connected
-@gathered("span", Span)
+@with_session
+@gathered("flags", LogFlags)
 def logs(
-    session: Session,
+    session: ApiSession,
     word: str | None,
     container_word: str | None,
     container: str | None,
     labels: str,
     all_namespaces: bool,
     all_containers: bool,
-    span: Span,
+    flags: LogFlags,
     timestamps: bool,
     prefix: bool,
     grep: str | None,
@@ -90,12 +96,12 @@ def logs(
         raise click.UsageError("name a pod or a workload, or give -l or -A, but not both")
     if not (word or labels or all_namespaces or grep):
         raise click.UsageError("name a pod, as in `mkube logs web-0`, or a workload, as in `mkube logs deploy/web`")
-    selected = Target(PODS, "" if all_namespaces else session.namespace, labels=labels)
-    target = pods.pods_of(*pods.subject(session, word)) if word else selected
+    selected = ObjectRef(PODS, "" if all_namespaces else session.namespace, labels=labels)
+    target = pods.pods_of(*pods.resolve(session, word)) if word else selected
     as_kubectl = bool(labels) and not grep  # It shows a selector's pods briefly, and without their names.
-    reader = Reader(
+    printer = LogPrinter(
         session,
-        span._replace(tail=SELECTOR_TAIL) if as_kubectl and span.tail is None else span,
+        flags._replace(tail=SELECTOR_TAIL) if as_kubectl and flags.tail is None else flags,
         container=container or container_word,
         all_containers=all_containers or not (word or labels),
         timestamps=timestamps,
@@ -103,20 +109,20 @@ def logs(
         namespaces=all_namespaces,
         pattern=_compiled(grep) if grep else None,
     )
-    if target.name and not reader.all_containers:
-        reader.print_one(get(session, target)[0])
-    elif span.follow:
-        reader.follow(target)
+    if target.name and not printer.all_containers:
+        printer.print_one(get(session, target)[0])
+    elif flags.follow:
+        printer.follow(target)
     else:
         found = get(session, target)
-        is_one_log = word and sum(len(reader.runs(pod)) for pod in found) == 1
-        replace(reader, prefix=prefix if is_one_log else reader.prefix).print_merged(found)
+        is_one_log = word and sum(len(printer.runs(pod)) for pod in found) == 1
+        replace(printer, prefix=prefix if is_one_log else printer.prefix).print_merged(found)
 
 
 @dataclass(frozen=True)
-class Reader:
-    session: Session
-    span: Span
+class LogPrinter:
+    session: ApiSession
+    flags: LogFlags
     container: str | None
     all_containers: bool
     timestamps: bool
@@ -133,8 +139,8 @@ class Reader:
                 matched = True
             self.session.failed |= bool(self.pattern) and not matched
             return
-        query = {**self.span.query, "container": container, "timestamps": self.timestamps}
-        for chunk in self.session.rest.stream(Target.of(PODS, pod).path("log"), query):
+        query = {**self.flags.query, "container": container, "timestamps": self.timestamps}
+        for chunk in self.session.rest.stream(ObjectRef.of(PODS, pod).path("log"), query):
             print_data(chunk)
 
     def print_merged(self, found: list[dict[str, Any]]) -> None:
@@ -143,13 +149,13 @@ class Reader:
         lines: list[tuple[bytes, str]] = []
         for pod in found:
             for container, _ in self.runs(pod):
-                with self.session.going_on():
+                with self.session.continue_on_error():
                     lines += self._lines(pod, container)
         for _, line in sorted(lines, key=itemgetter(0)):
             click.echo(line, nl=False)
         self.session.failed |= bool(self.pattern) and not lines  # As grep does.
 
-    def follow(self, target: Target) -> None:
+    def follow(self, target: ObjectRef) -> None:
         """A thread for each run of each container, and one that finds new runs. All printing happens here."""
         inbox: Queue[str | MkubeError | None] = Queue(maxsize=1000)
 
@@ -178,7 +184,7 @@ class Reader:
                 raise item
             click.echo(item, nl=False)
 
-    def _new_runs(self, target: Target) -> Iterator[tuple[Object, str]]:
+    def _new_runs(self, target: ObjectRef) -> Iterator[tuple[Object, str]]:
         """Ends when every pod has run to completion, as a Job's do, or when the one that was named is gone."""
         seen: set[tuple[str, str, int]] = set()
         present: dict[str, Any] = {}
@@ -207,21 +213,21 @@ class Reader:
             for each in STATUS_LISTS
             for status in pod.get("status", {}).get(each) or ()
             if wanted in (None, status["name"])
-            and (status.get("lastState") or (not self.span.previous and "waiting" not in status["state"]))
+            and (status.get("lastState") or (not self.flags.previous and "waiting" not in status["state"]))
         ]
 
     def _lines(self, pod: Object, container: str) -> Iterator[tuple[bytes, str]]:
         """Each with its time."""
-        target = Target.of(PODS, pod)
+        target = ObjectRef.of(PODS, pod)
         label = self._label(target, container) if self.prefix else ""
-        query = {**self.span.query, "container": container, "timestamps": True}
+        query = {**self.flags.query, "container": container, "timestamps": True}
         with self.session.rest.open("GET", target.path("log"), query=query) as response:
             for line in response:
                 time, _, text = line.partition(b" ")
                 if self.pattern is None or self.pattern.search(text):
                     yield time, label + (line if self.timestamps else text).decode(errors="replace").rstrip("\n") + "\n"
 
-    def _label(self, pod: Target, container: str) -> str:
+    def _label(self, pod: ObjectRef, container: str) -> str:
         source = f"{pod.namespace}/{pod}/{container}" if self.namespaces else f"{pod}/{container}"
         return click.style(f"[{source}] ", fg=COLOURS[zlib.crc32(source.encode()) % len(COLOURS)])
 

@@ -13,13 +13,13 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.api.resources import PODS, SERVICES
 from minikube.cli.kube import pods
-from minikube.cli.kube.following import outlive
-from minikube.cli.kube.options import complete_pods, connected
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target
+from minikube.cli.kube.options import complete_pods, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef
+from minikube.cli.kube.watching import wait_for_deletion
 from minikube.cli.options import address
 from minikube.cli.output import explain
-from minikube.client.channels import Channels, Source
+from minikube.client.channels import ChannelSocket, Source
 from minikube.client.rest_response import CHUNK
 from minikube.cluster.sockets import listen_tcp
 
@@ -35,11 +35,11 @@ def _host(context: click.Context, option: click.Parameter, text: str) -> str | N
 @click.argument("word", metavar="POD | TYPE/NAME", shell_complete=complete_pods)
 @click.argument("ports", metavar="[LOCAL:]REMOTE...", nargs=-1, required=True)
 @click.option("--address", "host", default="localhost", callback=_host, show_default=True, help="Where to listen.")
-@connected
-def port_forward(session: Session, word: str, ports: Sequence[str], host: str) -> None:
-    """Carry connections to local ports into a pod. With :REMOTE a free local port is chosen."""
-    target, obj = pods.subject(session, word)
-    pod: Any = pods.best_pod(session, target, obj)
+@with_session
+def port_forward(session: ApiSession, word: str, ports: Sequence[str], host: str) -> None:
+    """Forward local ports to a pod. With :REMOTE a free local port is chosen."""
+    target, obj = pods.resolve(session, word)
+    pod: Any = pods.preferred_pod(session, target, obj)
     if (phase := pod_facts.phase(pod)) != "Running":
         raise MkubeError(f"unable to forward port because pod is not running. Current status={phase}")
     for text in ports:
@@ -47,8 +47,8 @@ def port_forward(session: Session, word: str, ports: Sequence[str], host: str) -
         named, remote = _remote_port(asked, pod, obj if target.resource == SERVICES else None)
         listener = listen_tcp(host, _number(local or "0") if colon else named)
         click.echo(f"Forwarding from {host}:{listener.getsockname()[1]} -> {remote}")
-        threading.Thread(target=_accept, args=(session, listener, Target.of(PODS, pod), remote), daemon=True).start()
-    outlive(session, Target.of(PODS, pod), pod["metadata"]["uid"])
+        threading.Thread(target=_accept, args=(session, listener, ObjectRef.of(PODS, pod), remote), daemon=True).start()
+    wait_for_deletion(session, ObjectRef.of(PODS, pod), pod["metadata"]["uid"])
     raise MkubeError("lost connection to pod")
 
 
@@ -74,21 +74,21 @@ def _number(text: str) -> int:
     return int(text)
 
 
-def _accept(session: Session, listener: socket.socket, pod: Target, port: int) -> None:
+def _accept(session: ApiSession, listener: socket.socket, pod: ObjectRef, port: int) -> None:
     while True:
         client, _ = listener.accept()
         click.echo(f"Handling connection for {listener.getsockname()[1]}")
-        threading.Thread(target=_carry, args=(session, client, pod, port), daemon=True).start()
+        threading.Thread(target=_forward, args=(session, client, pod, port), daemon=True).start()
 
 
-def _carry(session: Session, client: socket.socket, pod: Target, port: int) -> None:
+def _forward(session: ApiSession, client: socket.socket, pod: ObjectRef, port: int) -> None:
     def read() -> bytes:
         data = client.recv(CHUNK)
         return data and bytes([DATA]) + data
 
     with client, suppress(ConnectionError):
         try:
-            channels = Channels(session.rest, pod.path("portforward"), {"ports": port}, "v4.channel.k8s.io")
+            channels = ChannelSocket(session.rest, pod.path("portforward"), {"ports": port}, "v4.channel.k8s.io")
             opened = set()
             for channel, data in channels.messages(Source(client.fileno(), read), linger=LINGER_SECONDS):
                 if channel not in opened:  # Each channel begins with the port's number.

@@ -11,31 +11,31 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Object
 from minikube.api.resources import NODE_METRICS, NODES, POD_METRICS, PODS
 from minikube.cli.kube.formats import no_headers_option
-from minikube.cli.kube.options import by_labels, connected, everywhere
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get, say_none_found
+from minikube.cli.kube.options import all_namespaces_option, selector_option, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get, report_none_found
 from minikube.cli.options import stacked
 from minikube.cli.output import Columns
 from minikube.cli.spelling import Verbs
 
 
-class Usage(NamedTuple):
+class ResourceUsage(NamedTuple):
     names: list[str]
     cpu: int  # Millicores.
     memory: int  # Bytes.
 
     @classmethod
-    def of(cls, names: list[str], parts: Iterable[Object]) -> "Usage":
+    def of(cls, names: list[str], parts: Iterable[Object]) -> "ResourceUsage":
         amounts = [(quantity.milli(part.get("cpu", 0)), quantity.value(part.get("memory", 0))) for part in parts]
         return cls(names, sum(cpu for cpu, _ in amounts), sum(memory for _, memory in amounts))
 
 
 measuring = stacked(
     click.argument("name", default=""),
-    by_labels,
+    selector_option,
     click.option("--sort-by", type=click.Choice(["cpu", "memory"]), help="The largest first."),
     no_headers_option,
-    connected,
+    with_session,
 )
 
 
@@ -46,10 +46,10 @@ def top() -> None:
 
 @top.command()
 @measuring
-@everywhere
+@all_namespaces_option
 @click.option("--containers", is_flag=True, help="A row for each container.")
 def pod(
-    session: Session,
+    session: ApiSession,
     name: str,
     labels: str,
     sort_by: str | None,
@@ -57,15 +57,15 @@ def pod(
     all_namespaces: bool,
     containers: bool,
 ) -> None:
-    """Of pods."""
-    target = Target(POD_METRICS, "" if all_namespaces else session.namespace, name, labels)
+    """Show the usage of pods."""
+    target = ObjectRef(POD_METRICS, "" if all_namespaces else session.namespace, name, labels)
     usages = []
     for each in get(session, target):
         names = [each["metadata"]["namespace"], each["metadata"]["name"]]
         if containers:
-            usages += [Usage.of([*names, part["name"]], [part["usage"]]) for part in each["containers"]]
+            usages += [ResourceUsage.of([*names, part["name"]], [part["usage"]]) for part in each["containers"]]
         else:
-            usages.append(Usage.of(names, (part["usage"] for part in each["containers"])))
+            usages.append(ResourceUsage.of(names, (part["usage"] for part in each["containers"])))
     titles = ["NAMESPACE", *(["POD", "NAME"] if containers else ["NAME"]), "CPU(cores)", "MEMORY(bytes)"]
     rows = [[*used.names, f"{used.cpu}m", f"{used.memory >> 20}Mi"] for used in _ordered(usages, sort_by)]
     if not all_namespaces:
@@ -77,14 +77,14 @@ def pod(
 
 @top.command()
 @measuring
-def node(session: Session, name: str, labels: str, sort_by: str | None, no_headers: bool) -> None:
-    """Of nodes."""
-    rooms = {each["metadata"]["name"]: each["status"].get("allocatable") for each in get(session, Target(NODES, ""))}
-    target = Target(NODE_METRICS, "", name, labels)
-    usages = [Usage.of([each["metadata"]["name"]], [each["usage"]]) for each in get(session, target)]
+def node(session: ApiSession, name: str, labels: str, sort_by: str | None, no_headers: bool) -> None:
+    """Show the usage of nodes."""
+    rooms = {each["metadata"]["name"]: each["status"].get("allocatable") for each in get(session, ObjectRef(NODES, ""))}
+    target = ObjectRef(NODE_METRICS, "", name, labels)
+    usages = [ResourceUsage.of([each["metadata"]["name"]], [each["usage"]]) for each in get(session, target)]
     rows = []
     for names, cpu, memory in _ordered(usages, sort_by):
-        room = Usage.of(names, [rooms.get(names[0]) or {}])
+        room = ResourceUsage.of(names, [rooms.get(names[0]) or {}])
         rows.append([*names, f"{cpu}m", _share(cpu, room.cpu), f"{memory >> 20}Mi", _share(memory, room.memory)])
     _print_report(target, None if no_headers else ["NAME", "CPU(cores)", "CPU(%)", "MEMORY(bytes)", "MEMORY(%)"], rows)
 
@@ -94,9 +94,9 @@ def node(session: Session, name: str, labels: str, sort_by: str | None, no_heade
 @click.option("--namespaced", is_flag=True, default=None, help="Only namespaced types; or with =false, the others.")
 @click.option("-o", "--output", type=click.Choice(["name"]), help="Only their names.")
 @no_headers_option
-@connected
+@with_session
 def api_resources(
-    session: Session, api_group: str | None, namespaced: bool | None, output: str | None, no_headers: bool
+    session: ApiSession, api_group: str | None, namespaced: bool | None, output: str | None, no_headers: bool
 ) -> None:
     """List the types that the cluster serves."""
     preferred = {entry.resource.name: entry.resource for entry in reversed(session.served)}
@@ -117,15 +117,15 @@ def api_resources(
 
 @click.command()
 @click.option("--client", "client_only", is_flag=True, help="Do not ask the server.")
-@connected
-def version(session: Session, client_only: bool) -> None:
-    """Show mkube's version, and the Kubernetes version that the server speaks."""
+@with_session
+def version(session: ApiSession, client_only: bool) -> None:
+    """Show mkube's version, and the Kubernetes version that the server implements."""
     click.echo(f"Client Version: mkube {__version__}")
     if not client_only:
         click.echo(f"Server Version: {session.rest.call('GET', '/version')['gitVersion']}")
 
 
-def _ordered(usages: list[Usage], by: str | None) -> list[Usage]:
+def _ordered(usages: list[ResourceUsage], by: str | None) -> list[ResourceUsage]:
     return sorted(usages, key=lambda used: -getattr(used, by)) if by else sorted(usages)
 
 
@@ -133,8 +133,8 @@ def _share(used: int, room: int) -> str:
     return f"{100 * used // room}%" if room else "<unknown>"
 
 
-def _print_report(target: Target, titles: list[str] | None, rows: list[list[str]]) -> None:
+def _print_report(target: ObjectRef, titles: list[str] | None, rows: list[list[str]]) -> None:
     if rows:
         Columns(titles).print(rows)
     else:
-        say_none_found([target])
+        report_none_found([target])

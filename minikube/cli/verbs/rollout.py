@@ -12,12 +12,12 @@ from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, DEPLOYMENT
 from minikube.api.well_known import REVISION
 from minikube.cli.kube.descriptions import layout
 from minikube.cli.kube.descriptions.pods import template as describe_template
-from minikube.cli.kube.following import deadline, states
-from minikube.cli.kube.options import choosing, connected
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target, say_none_found
+from minikube.cli.kube.options import object_options, with_session
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection, report_none_found
+from minikube.cli.kube.watching import deadline, states
 from minikube.cli.kube.workloads import owned, template_of
-from minikube.cli.kube.writing import Writer, writing
+from minikube.cli.kube.writing import ObjectWriter, with_writer
 from minikube.cli.options import Duration, on_by_default
 from minikube.cli.output import print_columns
 from minikube.cli.spelling import Verbs
@@ -27,19 +27,19 @@ CHANGE_CAUSE = "kubernetes.io/change-cause"
 
 @click.group(cls=Verbs)
 def rollout() -> None:
-    """Follow and steer the rollouts of Deployments, DaemonSets and StatefulSets."""
+    """Manage the rollouts of Deployments, DaemonSets and StatefulSets."""
 
 
 @rollout.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @on_by_default("-w", "--watch", help="Wait until it is complete.")
 @click.option("--timeout", type=Duration(), default="0", help="Give up after this long.")
-@connected
-def status(session: Session, choice: Choice, watch: bool, timeout: float) -> None:
-    """Show how a rollout goes, until it is complete."""
+@with_session
+def status(session: ApiSession, selection: Selection, watch: bool, timeout: float) -> None:
+    """Show a rollout's progress, until it is complete."""
     with deadline(timeout, "timed out waiting for the condition"):
-        for target, _ in _workloads(session, choice):
-            said = ""
+        for target, _ in _workloads(session, selection):
+            last_message = ""
             for state in states(session, target):
                 if state is None:
                     raise MkubeError("object has been deleted")
@@ -48,19 +48,19 @@ def status(session: Session, choice: Choice, watch: bool, timeout: float) -> Non
                 message, complete, failed = readiness.rollout_status(state)
                 if failed:
                     raise MkubeError(message)
-                if message != said:
-                    click.echo(said := message)
+                if message != last_message:
+                    click.echo(last_message := message)
                 if complete or not watch:
                     break
 
 
 @rollout.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @click.option("--revision", type=int, help="Show this revision's pod template.")
-@connected
-def history(session: Session, choice: Choice, revision: int | None) -> None:
+@with_session
+def history(session: ApiSession, selection: Selection, revision: int | None) -> None:
     """List a workload's revisions."""
-    for target, workload in _workloads(session, choice):
+    for target, workload in _workloads(session, selection):
         revisions = _revisions(session, target, workload)
         if revision:
             click.echo(f"{target} with revision #{revision}")
@@ -75,13 +75,13 @@ def history(session: Session, choice: Choice, revision: int | None) -> None:
 
 
 @rollout.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @click.option("--to-revision", type=int, default=0, help="[default: the one before]")
-@connected
-@writing
-def undo(writer: Writer, choice: Choice, to_revision: int) -> None:
+@with_session
+@with_writer
+def undo(writer: ObjectWriter, selection: Selection, to_revision: int) -> None:
     """Go back to an earlier revision."""
-    for target, workload in _workloads(writer.session, choice):
+    for target, workload in _workloads(writer.session, selection):
         revisions = _revisions(writer.session, target, workload)
         if not to_revision and len(revisions) < 2:
             raise MkubeError(f'no rollout history found for {target.resource.kind.lower()} "{target.name}"')
@@ -102,12 +102,12 @@ def undo(writer: Writer, choice: Choice, to_revision: int) -> None:
 
 
 @rollout.command()
-@choosing(all_namespaces=False)
-@connected
-@writing
-def restart(writer: Writer, choice: Choice) -> None:
+@object_options(all_namespaces=False)
+@with_session
+@with_writer
+def restart(writer: ObjectWriter, selection: Selection) -> None:
     """Replace every pod, by the workload's own strategy."""
-    for target, workload in _workloads(writer.session, choice):
+    for target, workload in _workloads(writer.session, selection):
         if workload["spec"].get("paused"):
             raise MkubeError(f"cannot restart the paused {target}; run `mkube rollout resume` first")
         metadata = {"annotations": {"kubectl.kubernetes.io/restartedAt": clock.timestamp()}}
@@ -115,25 +115,25 @@ def restart(writer: Writer, choice: Choice) -> None:
 
 
 @rollout.command()
-@choosing(all_namespaces=False)
-@connected
-@writing
-def pause(writer: Writer, choice: Choice) -> None:
-    """Hold a Deployment's changes back."""
-    _set_paused(writer, choice, paused=True)
+@object_options(all_namespaces=False)
+@with_session
+@with_writer
+def pause(writer: ObjectWriter, selection: Selection) -> None:
+    """Pause a Deployment's rollout."""
+    _set_paused(writer, selection, paused=True)
 
 
 @rollout.command()
-@choosing(all_namespaces=False)
-@connected
-@writing
-def resume(writer: Writer, choice: Choice) -> None:
-    """Let a paused Deployment go on."""
-    _set_paused(writer, choice, paused=False)
+@object_options(all_namespaces=False)
+@with_session
+@with_writer
+def resume(writer: ObjectWriter, selection: Selection) -> None:
+    """Resume a paused Deployment's rollout."""
+    _set_paused(writer, selection, paused=False)
 
 
-def _set_paused(writer: Writer, choice: Choice, *, paused: bool) -> None:
-    for target, workload in _workloads(writer.session, choice):
+def _set_paused(writer: ObjectWriter, selection: Selection, *, paused: bool) -> None:
+    for target, workload in _workloads(writer.session, selection):
         subject = f'{target.resource.name} "{target.name}"'
         if target.resource != DEPLOYMENTS:
             raise MkubeError(f"{subject} cannot be paused or resumed; only Deployments can")
@@ -142,20 +142,20 @@ def _set_paused(writer: Writer, choice: Choice, *, paused: bool) -> None:
         writer.report(writer.patch(target, {"spec": {"paused": paused or None}}), "paused" if paused else "resumed")
 
 
-def _workloads(session: Session, choice: Choice) -> list[tuple[Target, dict[str, Any]]]:
-    found = list(choice.objects(session, bare_type=True))
+def _workloads(session: ApiSession, selection: Selection) -> list[tuple[ObjectRef, dict[str, Any]]]:
+    found = list(selection.objects(session, bare_type=True))
     if not (found or session.failed):
-        say_none_found(choice.targets(session, bare_type=True))
+        report_none_found(selection.targets(session, bare_type=True))
     for target, _ in found:
         if target.resource not in (DEPLOYMENTS, DAEMON_SETS, STATEFUL_SETS):
             raise MkubeError(f"{target} has no rollouts; Deployments, DaemonSets and StatefulSets have")
     return found
 
 
-def _revisions(session: Session, target: Target, workload: Object) -> dict[int, Object]:
+def _revisions(session: ApiSession, target: ObjectRef, workload: Object) -> dict[int, Object]:
     """The oldest first."""
-    keeper = REPLICA_SETS if target.resource == DEPLOYMENTS else CONTROLLER_REVISIONS
-    kept = owned(session, workload, keeper)
+    history_resource = REPLICA_SETS if target.resource == DEPLOYMENTS else CONTROLLER_REVISIONS
+    kept = owned(session, workload, history_resource)
     numbered = {int(each.get("revision") or annotations_of(each).get(REVISION, 0)): each for each in kept}
     return dict(sorted(numbered.items()))
 

@@ -10,21 +10,21 @@ import click
 from minikube.api.errors import ApiError, MkubeError, NotFound
 from minikube.api.resource import Object
 from minikube.api.resources import PODS, SERVICES
-from minikube.cli.kube.following import deadline, states, wait_until_gone
-from minikube.cli.kube.options import choosing, connected
-from minikube.cli.kube.remote import Container, has_terminal
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Choice, Target
-from minikube.cli.kube.writing import Writer, writing
+from minikube.cli.kube.options import object_options, with_session
+from minikube.cli.kube.remote import ContainerRef, use_tty
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, Selection
+from minikube.cli.kube.watching import deadline, states, wait_until_gone
+from minikube.cli.kube.writing import ObjectWriter, with_writer
 from minikube.cli.options import Duration, gathered, parse_pairs
 from minikube.cli.output import print_data, waiting
-from minikube.cli.verbs.create import create_named, given
+from minikube.cli.verbs.create import create_named, without_empty
 from minikube.cli.verbs.execute import interactive
 
-HOPELESS = ("ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError")
+FATAL_WAITING_REASONS = ("ErrImageNeverPull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError")
 
 
-class Program(NamedTuple):
+class ContainerFlags(NamedTuple):
     """What the pod's one container runs."""
 
     image: str
@@ -44,8 +44,8 @@ class Program(NamedTuple):
         }
 
 
-class Attendance(NamedTuple):
-    """How the user stays with the container."""
+class AttachFlags(NamedTuple):
+    """Whether and how to attach to the container."""
 
     attach: bool
     stdin: bool
@@ -69,52 +69,61 @@ class Attendance(NamedTuple):
 @click.option("--rm", "remove", is_flag=True, help="Delete the pod afterwards.")
 @click.option("--pod-running-timeout", type=Duration(), default="1m", help="How long to wait before attaching.")
 @interactive
-@connected
-@writing
-@gathered("program", Program)
-@gathered("how", Attendance)
-def run(writer: Writer, name: str, labels: str | None, restart: str, program: Program, how: Attendance) -> None:
+@with_session
+@with_writer
+@gathered("container_flags", ContainerFlags)
+@gathered("flags", AttachFlags)
+def run(
+    writer: ObjectWriter,
+    name: str,
+    labels: str | None,
+    restart: str,
+    container_flags: ContainerFlags,
+    flags: AttachFlags,
+) -> None:
     """Start a pod of one container."""
-    attached = how.attach or how.stdin
-    if (how.remove and not attached) or (how.tty and not how.stdin):
+    attached = flags.attach or flags.stdin
+    if (flags.remove and not attached) or (flags.tty and not flags.stdin):
         raise click.UsageError("--rm and -t are for a container that you attach to; add -i")
     if attached and writer.dry_run != "none":
         raise click.UsageError("--dry-run can't be used with attached containers")
-    how = how._replace(tty=has_terminal(how.tty, how.stdin))
-    container = given({"name": name, **program.fields(), "stdin": how.stdin, "stdinOnce": how.stdin, "tty": how.tty})
+    flags = flags._replace(tty=use_tty(flags.tty, flags.stdin))
+    container = without_empty(
+        {"name": name, **container_flags.fields(), "stdin": flags.stdin, "stdinOnce": flags.stdin, "tty": flags.tty}
+    )
     own_labels = parse_pairs(labels.split(","), "--labels") if labels else {"run": name}
     spec = {"containers": [container], "restartPolicy": restart}
     pod = create_named(writer, PODS, name, {"spec": spec}, labels=own_labels, report=not attached)
     if attached:
-        target = Target.of(PODS, pod)
+        target = ObjectRef.of(PODS, pod)
         try:
-            code = _attend(Container(writer.session, target, name), how)
+            code = _attach(ContainerRef(writer.session, target, name), flags)
         finally:
-            if how.remove:
-                _remove(writer.session, target, pod["metadata"]["uid"], quiet=how.quiet)
+            if flags.remove:
+                _remove(writer.session, target, pod["metadata"]["uid"], quiet=flags.quiet)
         click.get_current_context().exit(code)
 
 
-def _attend(container: Container, how: Attendance) -> int:
-    """Attaching misses what was said before it, which for a quick command is everything. The log misses nothing."""
+def _attach(container: ContainerRef, flags: AttachFlags) -> int:
+    """Output comes from the log, because attaching misses what was printed earlier."""
     session, pod, _ = container
     with (
-        deadline(how.pod_running_timeout, f"the pod did not start in time; `mkube why {pod}` says why"),
+        deadline(flags.pod_running_timeout, f"the pod did not start in time; `mkube why {pod}` says why"),
         waiting(f"{pod} to start"),
     ):
         next(state for state in map(_container_state, states(session, pod)) if state.keys() - {"waiting"})
-    if how.tty:
-        _converse(container, quiet=how.quiet)
+    if flags.tty:
+        _attach_terminal(container, quiet=flags.quiet)
     else:
-        if how.stdin:
-            threading.Thread(target=_feed, args=(container,), daemon=True).start()
+        if flags.stdin:
+            threading.Thread(target=_forward_stdin, args=(container,), daemon=True).start()
         for chunk in session.rest.stream(pod.path("log"), {"follow": True}):
             print_data(chunk)
     ended = next(state for state in map(_container_state, states(session, pod)) if "terminated" in state)
     return int(ended["terminated"]["exitCode"])
 
 
-def _converse(container: Container, *, quiet: bool) -> None:
+def _attach_terminal(container: ContainerRef, *, quiet: bool) -> None:
     def log() -> bytes:
         return b"".join(container.session.rest.stream(container.pod.path("log")))
 
@@ -127,22 +136,22 @@ def _converse(container: Container, *, quiet: bool) -> None:
         print_data(log().removeprefix(earlier))
 
 
-def _feed(container: Container) -> None:
+def _forward_stdin(container: ContainerRef) -> None:
     with suppress(MkubeError):  # It may end without reading.
         container.run(None, stdin=0, stdout=lambda _: None, stderr=lambda _: None)
 
 
 def _container_state(pod: Object | None) -> Object:
-    """Of its first run, which is the one that the user attends."""
+    """The state of its first run, which is the one that the user attaches to."""
     if pod is None:
         raise MkubeError("the pod was deleted")
     status: Object = next(iter(pod["status"].get("containerStatuses", ())), {})
-    if (waiting := status.get("state", {}).get("waiting", {})).get("reason") in HOPELESS:
+    if (waiting := status.get("state", {}).get("waiting", {})).get("reason") in FATAL_WAITING_REASONS:
         raise MkubeError(f"the container cannot start: {waiting['reason']}: {waiting.get('message', '')}")
     return dict(status.get("lastState") or status.get("state", {}))
 
 
-def _remove(session: Session, pod: Target, uid: str, *, quiet: bool) -> None:
+def _remove(session: ApiSession, pod: ObjectRef, uid: str, *, quiet: bool) -> None:
     with suppress(NotFound):
         session.rest.call("DELETE", pod.path())
     if not quiet:
@@ -151,7 +160,7 @@ def _remove(session: Session, pod: Target, uid: str, *, quiet: bool) -> None:
 
 
 @click.command()
-@choosing(all_namespaces=False)
+@object_options(all_namespaces=False)
 @click.option("--port", type=click.IntRange(1, 65535), help="The Service's port. [default: the containers' ports]")
 @click.option("--target-port", help="The pods' port, by number or name. [default: the same]")
 @click.option("--protocol", type=click.Choice(["TCP", "UDP", "SCTP"]), help="[default: the containers', or TCP]")
@@ -159,11 +168,11 @@ def _remove(session: Session, pod: Target, uid: str, *, quiet: bool) -> None:
 @click.option("--name", help="[default: the object's]")
 @click.option("--cluster-ip", help="None makes it headless.")
 @click.option("--session-affinity", type=click.Choice(["None", "ClientIP"]))
-@connected
-@writing
+@with_session
+@with_writer
 def expose(
-    writer: Writer,
-    choice: Choice,
+    writer: ObjectWriter,
+    selection: Selection,
     port: int | None,
     target_port: str | None,
     protocol: str | None,
@@ -173,21 +182,21 @@ def expose(
     session_affinity: str | None,
 ) -> None:
     """Put a Service in front of a pod or a workload."""
-    for target, obj in choice.objects(writer.session):
+    for target, obj in selection.objects(writer.session):
         selector = obj["metadata"].get("labels") if target.resource == PODS else obj.get("spec", {}).get("selector")
         if not selector or "matchExpressions" in selector:
             raise MkubeError(f"{target} has no plain labels by which a Service could select its pods")
         found = [(port, "TCP")] if port else _ports_of(obj["spec"])
         if not found and cluster_ip != "None":
             raise MkubeError(f"{target} declares no port; give one with --port")
-        behind = int(target_port) if target_port and target_port.isdecimal() else target_port
+        pod_port = int(target_port) if target_port and target_port.isdecimal() else target_port
         ports = [
-            {"port": number, "protocol": protocol or kind, "targetPort": behind or number}
+            {"port": number, "protocol": protocol or kind, "targetPort": pod_port or number}
             | ({"name": f"port-{place}"} if len(found) > 1 else {})
             for place, (number, kind) in enumerate(found, 1)
         ]
         spec = {"selector": selector.get("matchLabels", selector), "ports": ports}
-        spec |= given({"type": type_, "clusterIP": cluster_ip, "sessionAffinity": session_affinity})
+        spec |= without_empty({"type": type_, "clusterIP": cluster_ip, "sessionAffinity": session_affinity})
         labels = obj["metadata"].get("labels")
         service = create_named(writer, SERVICES, name or target.name, {"spec": spec}, labels=labels, report=False)
         writer.report(service, "exposed")

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from minikube.api.resource import Object
 from minikube.cli.kube.descriptions import configuration, generic, networking, nodes, pods, storage, workloads
 from minikube.cli.kube.descriptions.layout import Lines
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.session import ApiSession
 
-Describer = Callable[[Session, Object], Lines]
+Describer = Callable[[ApiSession, Object], Lines]
 
 BY_RESOURCE: dict[str, Describer] = {
     "configmaps": configuration.config_map,

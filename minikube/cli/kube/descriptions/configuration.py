@@ -17,8 +17,8 @@ from minikube.cli.kube.descriptions.layout import (
     section,
     table,
 )
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get
 
 LIMITS = {
     "Min": "min",
@@ -29,7 +29,7 @@ LIMITS = {
 }
 
 
-def config_map(_session: Session, obj: Object) -> Lines:
+def config_map(_session: ApiSession, obj: Object) -> Lines:
     yield from identity(obj)
     yield from labels_and_annotations(obj)
     yield from ("", "Data", "====")
@@ -40,14 +40,14 @@ def config_map(_session: Session, obj: Object) -> Lines:
     yield ""
 
 
-def secret(_session: Session, obj: Object) -> Lines:
+def secret(_session: ApiSession, obj: Object) -> Lines:
     yield from identity(obj)
     yield from labels_and_annotations(obj)
     yield from ("", field("Type", obj["type"]), "", "Data", "====")
     yield from (field(key, _size(value)) for key, value in sorted(obj.get("data", {}).items()))
 
 
-def namespace(session: Session, obj: Object) -> Lines:
+def namespace(session: ApiSession, obj: Object) -> Lines:
     name, status = obj["metadata"]["name"], obj["status"]
     yield from identity(obj)
     yield from labels_and_annotations(obj)
@@ -60,10 +60,10 @@ def namespace(session: Session, obj: Object) -> Lines:
         "Conditions", table(["Type", "Status", "LastTransitionTime", "Reason", "Message"], conditions), None
     )
     yield ""
-    quotas = [line for each in get(session, Target(RESOURCE_QUOTAS, name)) for line in _quota(each)]
+    quotas = [line for each in get(session, ObjectRef(RESOURCE_QUOTAS, name)) for line in _quota(each)]
     yield from ["Resource Quotas", *indented(quotas)] if quotas else ["No resource quota."]
     yield ""
-    ranges = get(session, Target(LIMIT_RANGES, name))
+    ranges = get(session, ObjectRef(LIMIT_RANGES, name))
     rows = (cells for each in ranges for limit in each["spec"].get("limits") or () for cells in _limits(limit))
     limits = [f" {line}" for line in table(["Type", "Resource", *LIMITS], rows)]
     yield from ["Resource Limits", *limits] if limits else ["No LimitRange resource."]

@@ -5,14 +5,14 @@ from typing import Any
 
 from minikube.api.resource import Object
 from minikube.cli.kube.descriptions.layout import Lines, field, indented, labels_and_annotations, text
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.session import ApiSession
 
 SHOWN_ABOVE = ("name", "namespace", "labels", "annotations", "managedFields")
 ACRONYMS = ("API", "URL", "UID", "OSB", "GUID")
 WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|-+")
 
 
-def anything(_session: Session, obj: Object) -> Lines:
+def anything(_session: ApiSession, obj: Object) -> Lines:
     metadata = obj["metadata"]
     yield field("Name", metadata["name"])
     yield field("Namespace", metadata.get("namespace", ""))

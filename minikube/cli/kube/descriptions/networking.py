@@ -18,13 +18,13 @@ from minikube.cli.kube.descriptions.layout import (
     row,
     section,
 )
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get, get_if_present
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get, get_if_present
 
 DEFAULT = "<default>"
 
 
-def service(session: Session, obj: Object) -> Lines:
+def service(session: ApiSession, obj: Object) -> Lines:
     spec, slices = obj["spec"], _slices(session, obj)
     yield from identity(obj)
     yield from labels_and_annotations(obj)
@@ -53,7 +53,7 @@ def service(session: Session, obj: Object) -> Lines:
     yield from optional("Traffic Distribution", spec.get("trafficDistribution"))
 
 
-def ingress(session: Session, obj: Object) -> Lines:
+def ingress(session: ApiSession, obj: Object) -> Lines:
     spec, namespace = obj["spec"], obj["metadata"]["namespace"]
     fallback = _backend(session, namespace, spec["defaultBackend"]) if "defaultBackend" in spec else DEFAULT
     yield field("Name", obj["metadata"]["name"])
@@ -78,10 +78,10 @@ def _balancer(entry: Object) -> str:
     return f"{address} ({entry['ipMode']})" if "ipMode" in entry else str(address)
 
 
-def _slices(session: Session, service: Object) -> Sequence[Object]:
+def _slices(session: ApiSession, service: Object) -> Sequence[Object]:
     metadata = service["metadata"]
     selector = f"kubernetes.io/service-name={metadata['name']}"
-    return get(session, Target(ENDPOINT_SLICES, metadata["namespace"], labels=selector))
+    return get(session, ObjectRef(ENDPOINT_SLICES, metadata["namespace"], labels=selector))
 
 
 def _endpoints(slices: Sequence[Object], service_port: Object) -> str:
@@ -101,18 +101,18 @@ def _certificate(tls: Object) -> str:
     return f"{tls['secretName']} terminates {hosts}" if "secretName" in tls else f"SNI routes {hosts}"
 
 
-def _rule(session: Session, namespace: str, rule: Object) -> Lines:
+def _rule(session: ApiSession, namespace: str, rule: Object) -> Lines:
     yield row(rule.get("host", "*"), "")
     for path in rule["http"]["paths"]:
         yield row("  ", f"{path.get('path', '')} ", _backend(session, namespace, path["backend"]))
 
 
-def _backend(session: Session, namespace: str, backend: Object) -> str:
+def _backend(session: ApiSession, namespace: str, backend: Object) -> str:
     if other := backend.get("resource"):
         return f"APIGroup: {other.get('apiGroup', '<none>')}, Kind: {other['kind']}, Name: {other['name']}"
     name, asked = backend["service"]["name"], backend["service"]["port"]
     wanted = asked.get("number") or asked["name"]
-    if (found := get_if_present(session, Target(SERVICES, namespace, name))) is None:
+    if (found := get_if_present(session, ObjectRef(SERVICES, namespace, name))) is None:
         return f'{name}:{wanted} (<error: services "{name}" not found>)'
     ports = [port for port in found["spec"].get("ports", ()) if wanted in (port["port"], port.get("name"))]
     return f"{name}:{wanted} ({_endpoints(_slices(session, found), ports[0]) if ports else ''})"

@@ -24,8 +24,8 @@ from minikube.cli.kube.descriptions.layout import (
     section,
     table,
 )
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get, get_if_present
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get, get_if_present
 
 ROLE = "node-role.kubernetes.io/"
 SYSTEM_INFO = {
@@ -45,7 +45,7 @@ POD_TITLES = ["Namespace", "Name", "", "CPU Requests", "CPU Limits", "Memory Req
 USUAL_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 
 
-def node(session: Session, obj: Object) -> Lines:
+def node(session: ApiSession, obj: Object) -> Lines:
     name, spec, status = obj["metadata"]["name"], obj["spec"], obj["status"]
     yield from identity(obj)
     yield field("Roles", joined(sorted(key.removeprefix(ROLE) for key in labels_of(obj) if key.startswith(ROLE))))
@@ -53,7 +53,7 @@ def node(session: Session, obj: Object) -> Lines:
     yield field("CreationTimestamp", moment(obj["metadata"]["creationTimestamp"]))
     yield from listed("Taints", map(_taint, sorted(spec.get("taints", ()), key=lambda t: (t["effect"], t["key"]))))
     yield field("Unschedulable", spec.get("unschedulable", False))
-    yield from section("Lease", _lease(get_if_present(session, Target(LEASES, LEASE_NAMESPACE, name))))
+    yield from section("Lease", _lease(get_if_present(session, ObjectRef(LEASES, LEASE_NAMESPACE, name))))
     yield from section("Conditions", table(CONDITION_TITLES, map(_condition, status.get("conditions", ()))), None)
     yield from section("Addresses", (field(each["type"], each["address"]) for each in status.get("addresses", ())))
     yield from amounts("Capacity", status.get("capacity"))
@@ -63,7 +63,7 @@ def node(session: Session, obj: Object) -> Lines:
     yield from optional("PodCIDRs", joined(spec.get("podCIDRs"), ""))
     yield from optional("ProviderID", spec.get("providerID"))
     running = f"spec.nodeName={name},status.phase!=Succeeded,status.phase!=Failed"
-    yield from _load(get(session, Target(PODS, "", fields=running)), status.get("allocatable", {}))
+    yield from _load(get(session, ObjectRef(PODS, "", fields=running)), status.get("allocatable", {}))
 
 
 def _taint(taint: Object) -> str:

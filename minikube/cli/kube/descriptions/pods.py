@@ -24,10 +24,10 @@ from minikube.cli.kube.descriptions.layout import (
     pairs,
     section,
 )
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.session import ApiSession
 
 
-def pod(_session: Session, obj: Object) -> Lines:
+def pod(_session: ApiSession, obj: Object) -> Lines:
     spec, status = obj["spec"], obj["status"]
     yield from identity(obj)
     yield from optional("Priority", spec.get("priority"))

@@ -22,8 +22,8 @@ from minikube.cli.kube.descriptions.layout import (
     pairs,
     section,
 )
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, get
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, get
 
 ACCESS_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 # Each source's type, then the title, the field and the fallback of each line beneath it.
@@ -60,7 +60,7 @@ VOLUME_SETTINGS = {
 }
 
 
-def claim(session: Session, obj: Object) -> Lines:
+def claim(session: ApiSession, obj: Object) -> Lines:
     spec, status, metadata = obj["spec"], obj["status"], obj["metadata"]
     yield from identity(obj)
     yield field("StorageClass", spec.get("storageClassName", ""))
@@ -71,12 +71,12 @@ def claim(session: Session, obj: Object) -> Lines:
     yield field("Capacity", status.get("capacity", {}).get("storage", ""))
     yield field("Access Modes", _access_modes(status))
     yield field("VolumeMode", spec["volumeMode"])
-    neighbours: list[Any] = get(session, Target(PODS, metadata["namespace"]))
+    neighbours: list[Any] = get(session, ObjectRef(PODS, metadata["namespace"]))
     users = [pod["metadata"]["name"] for pod in neighbours if metadata["name"] in pods.claim_names(pod).values()]
     yield from listed("Used By", users)
 
 
-def volume(_session: Session, obj: Object) -> Lines:
+def volume(_session: ApiSession, obj: Object) -> Lines:
     spec, bound = obj["spec"], obj["spec"].get("claimRef")
     yield from identity(obj)
     yield from labels_and_annotations(obj)

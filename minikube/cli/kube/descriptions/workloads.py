@@ -22,7 +22,7 @@ from minikube.cli.kube.descriptions.layout import (
 )
 from minikube.cli.kube.descriptions.pods import template
 from minikube.cli.kube.descriptions.storage import claim_template
-from minikube.cli.kube.session import Session
+from minikube.cli.kube.session import ApiSession
 from minikube.cli.kube.workloads import owned, template_of
 
 DAEMON_COUNTS = {
@@ -34,7 +34,7 @@ DAEMON_COUNTS = {
 }
 
 
-def deployment(session: Session, obj: Object) -> Lines:
+def deployment(session: ApiSession, obj: Object) -> Lines:
     spec, count = obj["spec"], _counts(obj)
     yield from identity(obj)
     yield field("CreationTimestamp", moment(obj["metadata"]["creationTimestamp"]))
@@ -60,7 +60,7 @@ def deployment(session: Session, obj: Object) -> Lines:
         yield field("NewReplicaSet", _replica_sets(new))
 
 
-def replica_set(session: Session, obj: Object) -> Lines:
+def replica_set(session: ApiSession, obj: Object) -> Lines:
     yield from identity(obj)
     yield _selector(obj)
     yield from labels_and_annotations(obj)
@@ -71,7 +71,7 @@ def replica_set(session: Session, obj: Object) -> Lines:
     yield from _conditions(obj)
 
 
-def stateful_set(session: Session, obj: Object) -> Lines:
+def stateful_set(session: ApiSession, obj: Object) -> Lines:
     spec, rolling = obj["spec"], obj["spec"]["updateStrategy"].get("rollingUpdate", {})
     yield from identity(obj)
     yield field("CreationTimestamp", moment(obj["metadata"]["creationTimestamp"]))
@@ -87,7 +87,7 @@ def stateful_set(session: Session, obj: Object) -> Lines:
     yield from section("Volume Claims", (line for each in claims for line in claim_template(each)))
 
 
-def daemon_set(session: Session, obj: Object) -> Lines:
+def daemon_set(session: ApiSession, obj: Object) -> Lines:
     yield from identity(obj)
     yield _selector(obj)
     yield field("Node-Selector", labels(obj["spec"]["template"]["spec"].get("nodeSelector")))
@@ -97,7 +97,7 @@ def daemon_set(session: Session, obj: Object) -> Lines:
     yield from template(obj["spec"]["template"])
 
 
-def job(_session: Session, obj: Object) -> Lines:
+def job(_session: ApiSession, obj: Object) -> Lines:
     spec, status, count = obj["spec"], obj["status"], _counts(obj)
     started, completed = status.get("startTime"), status.get("completionTime")
     yield from identity(obj)
@@ -124,7 +124,7 @@ def job(_session: Session, obj: Object) -> Lines:
     yield from template(spec["template"])
 
 
-def cron_job(_session: Session, obj: Object) -> Lines:
+def cron_job(_session: ApiSession, obj: Object) -> Lines:
     spec, job_spec = obj["spec"], obj["spec"]["jobTemplate"]["spec"]
     yield from identity(obj)
     yield from labels_and_annotations(obj)
@@ -171,7 +171,7 @@ def _replica_sets(sets: list[Object]) -> str:
     return ", ".join(shown) or NONE
 
 
-def _pods_status(session: Session, obj: Object) -> str:
+def _pods_status(session: ApiSession, obj: Object) -> str:
     count = Counter(pod["status"]["phase"] for pod in owned(session, obj, PODS))
     words = {"Running": "Running", "Pending": "Waiting", "Succeeded": "Succeeded", "Failed": "Failed"}
     return field("Pods Status", " / ".join(f"{count[phase]} {word}" for phase, word in words.items()))

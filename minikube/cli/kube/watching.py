@@ -1,4 +1,4 @@
-"""Following objects until something is true of them."""
+"""Watching objects until a condition holds."""
 
 import signal
 import time
@@ -7,17 +7,17 @@ from contextlib import contextmanager
 from typing import Any, NoReturn
 
 from minikube.api.errors import MkubeError
-from minikube.cli.kube.session import Session
-from minikube.cli.kube.targets import Target, with_kinds
+from minikube.cli.kube.session import ApiSession
+from minikube.cli.kube.targets import ObjectRef, with_kinds
 from minikube.cli.output import waiting
-from minikube.client.watcher import Watcher
+from minikube.client.watcher import WatchState
 
 LONGEST_SECONDS = 10**8  # A timer takes no more on some systems.
 
 
-def changes(session: Session, target: Target) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+def changes(session: ApiSession, target: ObjectRef) -> Iterator[tuple[str, list[dict[str, Any]]]]:
     """("LISTED", all of them), then each change with its one object, for ever. An expired watch means a new list."""
-    watcher = Watcher()
+    watcher = WatchState()
     while True:
         with watcher.attempt():
             if watcher.revision is None:
@@ -32,18 +32,18 @@ def changes(session: Session, target: Target) -> Iterator[tuple[str, list[dict[s
         time.sleep(watcher.delay)
 
 
-def states(session: Session, target: Target) -> Iterator[dict[str, Any] | None]:
+def states(session: ApiSession, target: ObjectRef) -> Iterator[dict[str, Any] | None]:
     """The object as it is and then after each change, for ever. None while it does not exist."""
     for change, objects in changes(session, target):
         yield objects[0] if objects and change != "DELETED" else None
 
 
-def wait_until_gone(session: Session, target: Target, uid: str) -> None:
-    with waiting(f"{target} to go"):
-        outlive(session, target, uid)
+def wait_until_gone(session: ApiSession, target: ObjectRef, uid: str) -> None:
+    with waiting(f"{target} to be deleted"):
+        wait_for_deletion(session, target, uid)
 
 
-def outlive(session: Session, target: Target, uid: str) -> None:
+def wait_for_deletion(session: ApiSession, target: ObjectRef, uid: str) -> None:
     next(state for state in states(session, target) if state is None or state["metadata"]["uid"] != uid)
 
 
