@@ -8,7 +8,7 @@ from minikube.api.errors import MkubeError
 from minikube.cluster import container_processes
 from minikube.cluster.folder import Folder
 from minikube.kubelet import shutdown
-from minikube.kubelet.volumes.folders import Folders
+from minikube.kubelet.folders import Folders
 from minikube.runtime import cgroups
 from minikube.runtime.launch import speaks_our_version
 from minikube.runtime.node import NodeRuntime
