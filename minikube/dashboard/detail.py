@@ -14,7 +14,7 @@ from minikube.api.resources import EVENTS, NODES, POD_METRICS, PODS
 from minikube.api.selectors import from_label_selector
 from minikube.client.protocol import Client, Scope
 from minikube.dashboard import rows
-from minikube.dashboard.pacing import Emit, repeat
+from minikube.dashboard.polling import Emit, poll
 
 SECONDS = 1
 USAGE_SECONDS = 2
@@ -40,11 +40,11 @@ async def follow(client: Client, subject: Subject, emit: Emit) -> None:
         await emit({"error": f'the cluster has no kind "{kind}"'})
         return
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(repeat(partial(_about, client, resource, key), emit, SECONDS))
+        tasks.create_task(poll(partial(_about, client, resource, key), emit, SECONDS))
         if resource == PODS:
             read_log = partial(_log, client, key, subject.container, previous=subject.previous)
-            tasks.create_task(repeat(read_log, emit, SECONDS))
-            tasks.create_task(repeat(partial(_usage, client, key), emit, USAGE_SECONDS))
+            tasks.create_task(poll(read_log, emit, SECONDS))
+            tasks.create_task(poll(partial(_usage, client, key), emit, USAGE_SECONDS))
 
 
 async def _about(client: Client, resource: Resource[Any], key: Key) -> rows.Row:

@@ -13,7 +13,7 @@ from minikube.api.resource import Object, Resource
 from minikube.client.informer import Informer
 from minikube.client.protocol import Client
 from minikube.dashboard import rows
-from minikube.dashboard.pacing import Emit, repeat
+from minikube.dashboard.polling import Emit, poll
 
 USAGE_SECONDS = 2
 DIAGNOSIS_SECONDS = 2
@@ -36,21 +36,21 @@ TABLES: dict[Resource[Any], tuple[str, Callable[[Any], rows.Row | None]]] = {
 
 
 class Changes:
-    """The objects that the visitor has yet to hear of. A slow visitor hears only of the latest state of each."""
+    """The changes not yet sent to the browser. A slow one gets only the latest state of each object."""
 
     def __init__(self) -> None:
-        self._untold: dict[tuple[Resource[Any], str], Object | None] = {}
+        self._pending: dict[tuple[Resource[Any], str], Object | None] = {}
         self._any = asyncio.Event()
 
-    def note(self, resource: Resource[Any], old: Object | None, new: Object | None) -> None:
+    def add(self, resource: Resource[Any], old: Object | None, new: Object | None) -> None:
         if obj := new or old:
-            self._untold[resource, rows.identity(obj)] = new
+            self._pending[resource, rows.identity(obj)] = new
             self._any.set()
 
-    async def tell(self, emit: Emit) -> None:
+    async def send(self, emit: Emit) -> None:
         while True:
             self._any.clear()
-            while self._untold:
+            while self._pending:
                 await emit({"rows": self._batch()})
                 await asyncio.sleep(0)
             await emit({"synced": True})
@@ -59,8 +59,8 @@ class Changes:
 
     def _batch(self) -> list[tuple[str, str, rows.Row | None]]:
         batch = []
-        for resource, identity in list(islice(self._untold, ROWS_AT_ONCE)):
-            (table, row_of), obj = TABLES[resource], self._untold.pop((resource, identity))
+        for resource, identity in list(islice(self._pending, ROWS_AT_ONCE)):
+            (table, row_of), obj = TABLES[resource], self._pending.pop((resource, identity))
             batch.append((table, identity, row_of(obj) if obj else None))
         return batch
 
@@ -71,12 +71,12 @@ async def follow(client: Client, cluster: str, emit: Emit) -> None:
     with ExitStack() as subscriptions:
         async with asyncio.TaskGroup() as tasks:
             for informer in informers:
-                subscriptions.enter_context(informer.subscription(partial(changes.note, informer.resource)))
+                subscriptions.enter_context(informer.subscription(partial(changes.add, informer.resource)))
                 tasks.create_task(informer.run())
                 await informer.synced.wait()
-            tasks.create_task(changes.tell(emit))
-            tasks.create_task(repeat(partial(_usage, client), emit, USAGE_SECONDS))
-            tasks.create_task(repeat(partial(_findings, client), emit, DIAGNOSIS_SECONDS))
+            tasks.create_task(changes.send(emit))
+            tasks.create_task(poll(partial(_usage, client), emit, USAGE_SECONDS))
+            tasks.create_task(poll(partial(_findings, client), emit, DIAGNOSIS_SECONDS))
 
 
 async def _usage(client: Client) -> rows.Row:

@@ -18,7 +18,7 @@ from starlette.types import Receive, Scope, Send
 
 from minikube.client.protocol import Client
 from minikube.dashboard import detail, overview
-from minikube.dashboard.pacing import Emit
+from minikube.dashboard.polling import Emit
 
 # Any other name is a web page's own, pointed at loopback to get round the same-origin rule. A tunnel changes the port.
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")

@@ -15,7 +15,7 @@ from minikube.cluster.certificates import Subject
 from tests.support.in_process import stop
 
 
-class Authority:
+class Ca:
     def __init__(self):
         self._pair = certificates.authority(certificates.new_key())
 
@@ -33,11 +33,11 @@ class Authority:
         return certificates.issue(self._pair, subject, certificates.public_key_of(key)), key
 
 
-class Doors:
-    def __init__(self, unix, tcp, authority, clients):
+class ApiSockets:
+    def __init__(self, unix, tcp, ca, clients):
         self.path = unix.getsockname()
         self.port = tcp.getsockname()[1]
-        self._authority = authority
+        self._ca = ca
         self._clients = clients
 
     def admin(self):
@@ -45,7 +45,7 @@ class Doors:
         return self._closing(httpx.AsyncClient(transport=transport, base_url="http://mkube"))
 
     def over_tls(self, user=None, *groups):
-        tls = self._authority.client(user, *groups)
+        tls = self._ca.client(user, *groups)
         return self._closing(httpx.AsyncClient(verify=tls, base_url=f"https://127.0.0.1:{self.port}", trust_env=False))
 
     async def raw(self, request):
@@ -60,24 +60,24 @@ class Doors:
 
 
 @pytest.fixture(scope="session")
-def authority():
-    return Authority()
+def ca():
+    return Ca()
 
 
 @pytest.fixture
-async def doors(server, authority, caplog, tmp_path_factory):
+async def sockets(server, ca, caplog, tmp_path_factory):
     with socket.socket(socket.AF_UNIX) as unix, socket.create_server(("127.0.0.1", 0)) as tcp:
         unix.bind(str(tmp_path_factory.mktemp("api") / "s"))
         unix.listen()
         started = asyncio.Event()
-        serving = asyncio.create_task(serve(server, [(unix, None), (tcp, authority.server())], started))
+        serving = asyncio.create_task(serve(server, [(unix, None), (tcp, ca.server())], started))
         await started.wait()
         async with AsyncExitStack() as clients:
-            yield Doors(unix, tcp, authority, clients)
+            yield ApiSockets(unix, tcp, ca, clients)
         await stop([serving])
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
 
 
 @pytest.fixture
-def http(doors):
-    return doors.admin()
+def http(sockets):
+    return sockets.admin()

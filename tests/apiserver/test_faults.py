@@ -53,7 +53,7 @@ async def test_a_fault_in_a_fastapi_route_is_a_status(http, server, logged):
 
 
 async def test_a_fault_in_a_watch_cuts_it_short(http, config_map, monkeypatch, logged):
-    monkeypatch.setattr(rendering.Renderer, "alone", broken)
+    monkeypatch.setattr(rendering.Renderer, "encode", broken)
 
     with pytest.raises(httpx.TransportError) as caught:
         await http.get(f"{URL}?watch=1")
@@ -62,9 +62,9 @@ async def test_a_fault_in_a_watch_cuts_it_short(http, config_map, monkeypatch, l
     assert "on purpose" in logged()
 
 
-async def test_a_fault_in_a_websocket_ends_it_without_a_normal_close(doors, config_map, monkeypatch, logged):
-    monkeypatch.setattr(rendering.Renderer, "alone", broken)
-    reader, _ = await doors.raw(f"GET {URL}?watch=1 HTTP/1.1\r\nHost: a\r\n{WEBSOCKET}\r\n".encode())
+async def test_a_fault_in_a_websocket_ends_it_without_a_normal_close(sockets, config_map, monkeypatch, logged):
+    monkeypatch.setattr(rendering.Renderer, "encode", broken)
+    reader, _ = await sockets.raw(f"GET {URL}?watch=1 HTTP/1.1\r\nHost: a\r\n{WEBSOCKET}\r\n".encode())
 
     head, _, frames = (await reader.read()).partition(b"\r\n\r\n")
 
@@ -75,7 +75,7 @@ async def test_a_fault_in_a_websocket_ends_it_without_a_normal_close(doors, conf
 async def test_a_handler_that_awaits_something_cancelled_closes_the_connection(http, monkeypatch, logged):
     cancelled = asyncio.Future()
     cancelled.cancel()
-    monkeypatch.setattr(resources, "answer", lambda *_: cancelled)
+    monkeypatch.setattr(resources, "handle", lambda *_: cancelled)
 
     with pytest.raises((httpx.RemoteProtocolError, httpx.ReadError)):
         await http.get(URL)
@@ -85,7 +85,7 @@ async def test_a_handler_that_awaits_something_cancelled_closes_the_connection(h
 
 async def test_a_handler_that_hangs_times_out(http, monkeypatch, logged):
     monkeypatch.setattr(app, "REQUEST_SECONDS", 0.01)
-    monkeypatch.setattr(resources, "answer", lambda *_: asyncio.Future())
+    monkeypatch.setattr(resources, "handle", lambda *_: asyncio.Future())
 
     reply = await http.get(URL)
 

@@ -12,7 +12,8 @@ from minikube.api.meta import clone
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS
 from minikube.apiserver import limits
-from minikube.apiserver.http import app, call, replies
+from minikube.apiserver.http import app, replies
+from minikube.apiserver.http import request as http_request
 from minikube.apiserver.registry import reads
 from minikube.client.wire import PATCH_TYPES
 from minikube.store import mirror
@@ -109,15 +110,15 @@ async def test_a_patch_with_too_many_operations_is_refused(http, api):
     assert reply.status_code == 413
 
 
-async def test_endless_headers_are_refused(doors):
-    reader, _ = await doors.raw(b"GET /version HTTP/1.1\r\nX: " + b"x" * (2 * serving.HEADER_BYTES))
+async def test_endless_headers_are_refused(sockets):
+    reader, _ = await sockets.raw(b"GET /version HTTP/1.1\r\nX: " + b"x" * (2 * serving.HEADER_BYTES))
 
     assert await ending_of(reader) in (b"", b"HTTP/1.1 400")
 
 
 @pytest.mark.parametrize("framing", ["Content-Length: 2\r\n\r\n{}", "Transfer-Encoding: chunked\r\n\r\n0\r\n\r\n"])
-async def test_endless_headers_are_refused_in_a_later_request_too(doors, framing):
-    reader, writer = await doors.raw(f"POST {URL} HTTP/1.1\r\nHost: a\r\n{framing}".encode())
+async def test_endless_headers_are_refused_in_a_later_request_too(sockets, framing):
+    reader, writer = await sockets.raw(f"POST {URL} HTTP/1.1\r\nHost: a\r\n{framing}".encode())
     await reader.readuntil(b"}\n")
 
     writer.write(b"GET /version HTTP/1.1\r\nX: " + b"x" * (2 * serving.HEADER_BYTES))
@@ -133,9 +134,9 @@ async def ending_of(reader):
         return b""
 
 
-async def test_a_full_server_says_when_to_retry_but_still_serves_probes_and_watches(doors, http, monkeypatch):
+async def test_a_full_server_says_when_to_retry_but_still_serves_probes_and_watches(sockets, http, monkeypatch):
     monkeypatch.setattr(app, "REQUESTS_IN_FLIGHT", 1)
-    _, stalled = await doors.raw(f"POST {URL} HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
+    _, stalled = await sockets.raw(f"POST {URL} HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
 
     async def code_is(code):
         return (await http.get(URL)).status_code == code
@@ -149,16 +150,16 @@ async def test_a_full_server_says_when_to_retry_but_still_serves_probes_and_watc
     await eventually(lambda: code_is(200))
 
 
-async def test_a_body_that_never_comes_is_given_up_on(doors, monkeypatch):
-    monkeypatch.setattr(call, "STALL_SECONDS", 0.01)
-    reader, _ = await doors.raw(f"POST {URL} HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
+async def test_a_body_that_never_comes_is_given_up_on(sockets, monkeypatch):
+    monkeypatch.setattr(http_request, "STALL_SECONDS", 0.01)
+    reader, _ = await sockets.raw(f"POST {URL} HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n".encode())
 
     assert await reader.readline() == b"HTTP/1.1 504 Gateway Timeout\r\n"
 
 
-async def test_a_watcher_that_stops_reading_is_cut_off_and_slows_nobody(doors, http, api, monkeypatch):
+async def test_a_watcher_that_stops_reading_is_cut_off_and_slows_nobody(sockets, http, api, monkeypatch):
     monkeypatch.setattr(replies, "STALL_SECONDS", 0.05)
-    reader, _ = await doors.raw(f"GET {URL}?watch=1 HTTP/1.1\r\nHost: a\r\n\r\n".encode())
+    reader, _ = await sockets.raw(f"GET {URL}?watch=1 HTTP/1.1\r\nHost: a\r\n\r\n".encode())
     await reader.readuntil(b"\r\n\r\n")
 
     for number in range(10):
@@ -209,9 +210,9 @@ async def test_a_long_list_read_in_pages_shows_each_object_once(http, api, monke
     assert seen == wanted
 
 
-async def test_a_connection_that_never_finishes_a_request_is_closed(doors, monkeypatch):
+async def test_a_connection_that_never_finishes_a_request_is_closed(sockets, monkeypatch):
     monkeypatch.setattr(serving, "FIRST_REQUEST_SECONDS", 0.05)
-    reader, _ = await doors.raw(b"GET /version HTTP/1.1\r\n")
+    reader, _ = await sockets.raw(b"GET /version HTTP/1.1\r\n")
 
     assert await ending_of(reader) == b""
 
@@ -223,7 +224,7 @@ async def test_a_small_body_of_very_many_values_is_refused(http, url):
     assert (await http.post(url, json=crowded)).status_code == 413
 
 
-async def test_checking_stops_after_many_faults(http):
+async def test_checking_stops_after_many_errors(http):
     pod = {"metadata": {"name": "a"}, "spec": {"containers": [{}] * 1000}}
 
     reply = await http.post("/api/v1/namespaces/default/pods", json=pod)

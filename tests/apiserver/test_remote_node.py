@@ -73,15 +73,15 @@ def agent():
 
 
 @pytest.fixture
-async def port(agent, authority, start):
+async def port(agent, ca, start):
     with socket.create_server(("127.0.0.1", 0)) as listening:
-        start(serve(agent, listening, authority.server()))
+        start(serve(agent, listening, ca.server()))
         yield listening.getsockname()[1]
 
 
 @pytest.fixture
-def node(port, authority):
-    return RemoteNode("127.0.0.1", port, authority.client("api-server", "system:masters"), "127.0.0.1")
+def node(port, ca):
+    return RemoteNode("127.0.0.1", port, ca.client("api-server", "system:masters"), "127.0.0.1")
 
 
 @pytest.fixture
@@ -110,14 +110,14 @@ async def listen():
 
 
 @pytest.mark.parametrize("identity", [(), ("system:node:other", "system:nodes")])
-async def test_only_an_api_server_is_answered(port, authority, identity):
+async def test_only_an_api_server_is_answered(port, ca, identity):
     with pytest.raises(Forbidden):
-        await RemoteNode("127.0.0.1", port, authority.client(*identity), "127.0.0.1").usage()
+        await RemoteNode("127.0.0.1", port, ca.client(*identity), "127.0.0.1").usage()
 
 
-async def test_a_node_that_is_not_the_one_meant_is_not_called(port, authority):
+async def test_a_node_that_is_not_the_one_meant_is_not_called(port, ca):
     with pytest.raises(ServiceUnavailable, match="cannot reach the kubelet"):
-        await RemoteNode("127.0.0.1", port, authority.client("a", "system:masters"), "other.node.mkube").usage()
+        await RemoteNode("127.0.0.1", port, ca.client("a", "system:masters"), "other.node.mkube").usage()
 
 
 async def test_logs_and_their_errors_cross(api, node):
@@ -182,7 +182,7 @@ async def test_the_proxy_says_when_a_pod_does_not_speak_http(http, listen):
     assert reply.status_code == 503 and "error trying to reach service" in reply.text
 
 
-async def test_the_proxy_hands_over_an_upgraded_connection(doors, listen):
+async def test_the_proxy_hands_over_an_upgraded_connection(sockets, listen):
     async def shout(reader, writer):
         await reader.readuntil(b"\r\n\r\n")
         writer.write(b"HTTP/1.1 101 Switching Protocols\r\nUpgrade: websocket\r\n\r\nready\n")
@@ -190,7 +190,7 @@ async def test_the_proxy_hands_over_an_upgraded_connection(doors, listen):
         writer.close()
 
     url = f"/api/v1/namespaces/default/pods/web:{await listen(shout)}/proxy/"
-    reader, writer = await doors.raw(
+    reader, writer = await sockets.raw(
         f"GET {url} HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n".encode()
     )
 

@@ -54,11 +54,11 @@ async def signing(context, start, tmp_path):
         ("POST", "/apply", "application/json"),
     ],
 )
-async def test_a_request_names_its_real_sender_however_it_is_made(api, doors, method, url, media_type):
+async def test_a_request_names_its_real_sender_however_it_is_made(api, sockets, method, url, media_type):
     await allow_everybody(api, "*", REQUESTS.plural)
     forged = request_for(Subject("jo"), username="admin", uid="1", groups=["system:masters"], extra={"a": ["b"]})
 
-    await doors.over_tls("jo").request(method, url, json=forged, headers={"Content-Type": media_type})
+    await sockets.over_tls("jo").request(method, url, json=forged, headers={"Content-Type": media_type})
 
     spec = (await api.get(REQUESTS, Key("", "a")))["spec"]
     assert (spec["username"], spec["groups"]) == ("jo", ["system:authenticated"])
@@ -67,7 +67,7 @@ async def test_a_request_names_its_real_sender_however_it_is_made(api, doors, me
 
 @pytest.mark.parametrize(("part", "verb", "type_"), [("approval", "approve", "Approved"), ("status", "sign", "Failed")])
 @pytest.mark.parametrize("name", [CLIENT_SIGNER, "kubernetes.io/*"])
-async def test_approving_and_signing_need_a_right_to_the_signer(api, doors, part, verb, type_, name):
+async def test_approving_and_signing_need_a_right_to_the_signer(api, sockets, part, verb, type_, name):
     await api.create(REQUESTS, request_for(Subject("jo")))
     await allow_everybody(api, "patch", f"{REQUESTS.plural}/{part}")
     await allow_everybody(api, verb, "signers", "example.com/*")
@@ -75,7 +75,7 @@ async def test_approving_and_signing_need_a_right_to_the_signer(api, doors, part
     async def code():
         headers = {"Content-Type": PATCH_TYPES["merge"]}
         return (
-            await doors.over_tls("jo").patch(f"{ITEM}/{part}", json=with_condition(type_), headers=headers)
+            await sockets.over_tls("jo").patch(f"{ITEM}/{part}", json=with_condition(type_), headers=headers)
         ).status_code
 
     assert await code() == 403
@@ -118,11 +118,11 @@ async def test_an_approved_user_gets_a_certificate(api, signing):
         (("system:node:old", "system:nodes"), "old", ["Approved"]),
     ],
 )
-async def test_a_node_gets_a_certificate_only_for_a_free_name_or_its_own(api, doors, signing, sender, node, outcome):
+async def test_a_node_gets_a_certificate_only_for_a_free_name_or_its_own(api, sockets, signing, sender, node, outcome):
     await allow_everybody(api, "create", REQUESTS.plural)
     await api.create(NODES, {"metadata": {"name": "old"}})
 
-    await doors.over_tls(*sender).post(REQUESTS.path(), json=request_for(node_subject(node), signer.FOR_NODES))
+    await sockets.over_tls(*sender).post(REQUESTS.path(), json=request_for(node_subject(node), signer.FOR_NODES))
 
     async def judged():
         status = (await api.get(REQUESTS, Key("", "a")))["status"]

@@ -25,9 +25,9 @@ class Client:
 
 
 @pytest.fixture
-async def client(doors):
+async def client(sockets):
     frames = WSConnection(ConnectionType.CLIENT)
-    client = Client(frames, *await doors.raw(frames.send(events.Request("a", WATCH, subprotocols=["x", "y"]))))
+    client = Client(frames, *await sockets.raw(frames.send(events.Request("a", WATCH, subprotocols=["x", "y"]))))
     assert (await client.next()).subprotocol == "x"
     return client
 

@@ -1,4 +1,4 @@
-"""Who is let in, what the streams tell, and that they leave nothing running."""
+"""Who is let in, what the streams send, and that they leave nothing running."""
 
 import asyncio
 import json
@@ -25,15 +25,15 @@ async def http(api, start):
             yield http
 
 
-async def news_of(response):
+async def updates_of(response):
     async for line in response.aiter_lines():
         if line:
             assert "hunter2" not in line
             yield json.loads(line.removeprefix("data: "))
 
 
-async def next_row(news, table):
-    async for each in news:
+async def next_row(updates, table):
+    async for each in updates:
         for name, _, row in each.get("rows", ()):
             if name == table:
                 return row
@@ -49,7 +49,7 @@ async def test_the_page_comes_with_a_strict_policy(http):
 
 
 @pytest.mark.parametrize("token", [{}, {"token": ""}, {"token": "0" * 48}, {"token": "é"}])
-async def test_nothing_of_the_cluster_is_told_without_the_token(http, token):
+async def test_nothing_of_the_cluster_is_served_without_the_token(http, token):
     http.params = token
 
     for path in ("/", "/overview", "/detail"):
@@ -82,11 +82,11 @@ async def test_the_overview_follows_changes_and_stops_when_the_visitor_leaves(ap
     before = asyncio.all_tasks()
 
     async with http.stream("GET", "/overview") as response:
-        news = news_of(response)
+        updates = updates_of(response)
         await api.create(PODS, {"metadata": {"namespace": "default", "name": "web"}, "spec": SPEC})
-        assert (await next_row(news, "pods"))["status"] == "Pending"
+        assert (await next_row(updates, "pods"))["status"] == "Pending"
         await api.delete(PODS, Key("default", "web"))
-        while await next_row(news, "pods") is not None:
+        while await next_row(updates, "pods") is not None:
             pass
         assert len(asyncio.all_tasks()) > len(before)
 
@@ -105,7 +105,7 @@ async def test_a_rollout_shows_how_far_it_is(api, http):
     await api.patch(DEPLOYMENTS, Key("default", "web"), {"status": status}, subresource="status")
 
     async with http.stream("GET", "/overview") as response:
-        assert (await next_row(news_of(response), "workloads"))["status"] == "Rolling out: 2 of 3 updated"
+        assert (await next_row(updates_of(response), "workloads"))["status"] == "Rolling out: 2 of 3 updated"
 
 
 @pytest.mark.parametrize(("kind", "error"), [("Pod", "not found"), ("Node", "not found"), ("Nope", "has no kind")])
@@ -113,4 +113,4 @@ async def test_the_details_of_what_does_not_exist(http, kind, error):
     query = http.params.merge({"kind": kind, "namespace": "default", "name": "absent"})
 
     async with http.stream("GET", "/detail", params=query) as response:
-        assert error in await anext(each["error"] async for each in news_of(response) if "error" in each)
+        assert error in await anext(each["error"] async for each in updates_of(response) if "error" in each)

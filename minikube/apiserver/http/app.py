@@ -15,10 +15,10 @@ from minikube.apiserver import discovery
 from minikube.apiserver.auth import ADMIN, User, user_of_certificate
 from minikube.apiserver.auth.identity import AUTHENTICATED
 from minikube.apiserver.http import rendering, resources
-from minikube.apiserver.http.call import Call
-from minikube.apiserver.http.replies import Whole
-from minikube.apiserver.http.routes import Route, route_of
-from minikube.apiserver.http.traffic import Traffic
+from minikube.apiserver.http.metrics import RequestMetrics
+from minikube.apiserver.http.replies import BytesReply
+from minikube.apiserver.http.request import HttpRequest
+from minikube.apiserver.http.request_info import RequestInfo, request_info_of
 from minikube.apiserver.limits import BULK_REQUEST_SECONDS, REQUEST_SECONDS, REQUESTS_IN_FLIGHT
 from minikube.apiserver.server import ApiServer
 from minikube.client.wire import DISCOVERY
@@ -36,7 +36,7 @@ class Application:
 
     def __init__(self, server: ApiServer) -> None:
         self._server = server
-        self._traffic = Traffic()
+        self._metrics = RequestMetrics()
         self._discovery = discovery.Discovery(server.registry.catalog)
         self._endpoints: ASGIApp | None = None
         self._loading = asyncio.Lock()
@@ -50,65 +50,65 @@ class Application:
                 await self._load_endpoints()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call, route, started = Call(scope, receive, send), None, time.monotonic()
+        request, info, started = HttpRequest(scope, receive, send), None, time.monotonic()
         try:
-            call.user = self._server.auth.authenticate(scope["headers"], _peer(call.connection))
-            route = route_of(call)
+            request.user = self._server.auth.authenticate(scope["headers"], _peer(request.connection))
+            info = request_info_of(request)
             # /apply authorizes each object in its body, which is worth reading only from a known caller.
-            if call.path != "/apply" or AUTHENTICATED not in call.user.groups:
-                self._server.auth.authorize(route.attributes)
-            await self._handle(call, route)
+            if request.path != "/apply" or AUTHENTICATED not in request.user.groups:
+                self._server.auth.authorize(info.attributes)
+            await self._handle(request, info)
         except Exception as error:
-            if not call.status:
-                await _status_reply(call, error).send(call)
+            if not request.status:
+                await _status_reply(request, error).send(request)
             elif isinstance(error, OSError | EOFError | MkubeError):  # The reader stalled, or the source broke.
-                log.info("the response to %s %r was cut short: %r", call.method, call.path, error)
-                call.connection.abort()
+                log.info("the response to %s %r was cut short: %r", request.method, request.path, error)
+                request.connection.abort()
             else:
                 raise  # `serving` logs it and closes the connection.
         finally:
-            if call.status:
-                self._traffic.record(route, call.status, call.responded_at - started)
+            if request.status:
+                self._metrics.record(info, request.status, request.responded_at - started)
 
-    async def _handle(self, call: Call, route: Route) -> None:
-        if call.is_websocket and not route.may_be_websocket:
+    async def _handle(self, request: HttpRequest, info: RequestInfo) -> None:
+        if request.is_websocket and not info.may_be_websocket:
             raise BadRequest("only watches, exec, attach and portforward go over WebSocket; use a plain request")
-        counted = not route.is_long_running and not call.path.startswith(HEALTH_PATHS)
-        if counted and self._traffic.in_flight >= REQUESTS_IN_FLIGHT:
+        counted = not info.is_long_running and not request.path.startswith(HEALTH_PATHS)
+        if counted and self._metrics.in_flight >= REQUESTS_IN_FLIGHT:
             raise TooManyRequests("Too many requests, please try again later.", {"retryAfterSeconds": 1})
-        deadline = asyncio.timeout(_seconds_to_respond(call, route))
-        self._traffic.in_flight += counted
+        deadline = asyncio.timeout(_seconds_to_respond(request, info))
+        self._metrics.in_flight += counted
         try:
-            async with deadline as call.deadline:
-                if route.api_version:
-                    await (await resources.answer(self._server, call, route)).send(call)
+            async with deadline as request.deadline:
+                if info.api_version:
+                    await (await resources.handle(self._server, request, info)).send(request)
                 else:
-                    await self._handle_endpoint(call)
+                    await self._handle_endpoint(request)
         except TimeoutError:
             if not deadline.expired():
                 raise
-            log.error("%s %r timed out", call.method, call.path)
+            log.error("%s %r timed out", request.method, request.path)
             raise Timeout("Timeout: request did not complete within the allotted timeout") from None
         finally:
-            call.deadline = None
-            self._traffic.in_flight -= counted
+            request.deadline = None
+            self._metrics.in_flight -= counted
 
-    async def _handle_endpoint(self, call: Call) -> None:
+    async def _handle_endpoint(self, request: HttpRequest) -> None:
         # A kubectl that runs straight after `up` asks for only these two, and need not wait for FastAPI.
-        is_discovery = call.method == "GET" and call.path in ("/api", "/apis")
-        if self._endpoints is None and is_discovery and discovery.accepts_aggregated(call.header(b"accept")):
-            await Whole(self._discovery.aggregated(core=call.path == "/api"), 200, DISCOVERY).send(call)
+        is_discovery = request.method == "GET" and request.path in ("/api", "/apis")
+        if self._endpoints is None and is_discovery and discovery.accepts_aggregated(request.header(b"accept")):
+            await BytesReply(self._discovery.aggregated(core=request.path == "/api"), 200, DISCOVERY).send(request)
             return
         endpoints = self._endpoints or await self._load_endpoints()
-        call.scope["state"]["call"] = call
+        request.scope["state"]["request"] = request
         # Kubernetes' generated clients end these paths with a slash.
-        await endpoints({**call.scope, "path": "/" + call.path.strip("/")}, call.receive, call.send)
+        await endpoints({**request.scope, "path": "/" + request.path.strip("/")}, request.receive, request.send)
 
     async def _load_endpoints(self) -> ASGIApp:
         def load() -> ASGIApp:
             from minikube.apiserver.http import endpoints
 
-            return endpoints.create_app(self._server, self._discovery, self._traffic)
+            return endpoints.create_app(self._server, self._discovery, self._metrics)
 
         async with self._loading:  # On a thread, which takes turns with the event loop.
             self._endpoints = self._endpoints or await asyncio.to_thread(load)
@@ -124,21 +124,21 @@ def _peer(connection: ServerConnection) -> User | None:
     return peer
 
 
-def _seconds_to_respond(call: Call, route: Route) -> float | None:
-    if route.is_long_running:
+def _seconds_to_respond(request: HttpRequest, info: RequestInfo) -> float | None:
+    if info.is_long_running:
         return None
-    is_bulk = call.path == "/apply" or route.attributes.verb == "deletecollection"
+    is_bulk = request.path == "/apply" or info.attributes.verb == "deletecollection"
     return BULK_REQUEST_SECONDS if is_bulk else REQUEST_SECONDS
 
 
-def _status_reply(call: Call, error: Exception) -> Whole:
+def _status_reply(request: HttpRequest, error: Exception) -> BytesReply:
     if not isinstance(error, ApiError):
         if isinstance(error, MkubeError):
             error = ServiceUnavailable(str(error))
         else:
-            log.error("%s %r failed", call.method, call.path, exc_info=error)
+            log.error("%s %r failed", request.method, request.path, exc_info=error)
             error = ApiError(f"Internal error occurred: {error!r}; the daemon's log has the details")
-    reply = rendering.document(call, error.status(), error.code)
+    reply = rendering.document(request, error.status(), error.code)
     if seconds := error.details.get("retryAfterSeconds"):
         reply.headers.append((b"retry-after", b"%d" % seconds))
     return reply

@@ -17,9 +17,9 @@ from minikube.api.errors import BadRequest, MethodNotAllowed, MkubeError, NotFou
 from minikube.apiserver import actions
 from minikube.apiserver.discovery import Discovery, accepts_aggregated
 from minikube.apiserver.http import apply, models, rendering
-from minikube.apiserver.http.call import JSON, Call
-from minikube.apiserver.http.replies import TEXT, Whole
-from minikube.apiserver.http.traffic import Traffic
+from minikube.apiserver.http.metrics import RequestMetrics
+from minikube.apiserver.http.replies import TEXT, BytesReply
+from minikube.apiserver.http.request import JSON, HttpRequest
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
 from minikube.apiserver.server import ApiServer
 from minikube.client.wire import DISCOVERY
@@ -39,27 +39,27 @@ class Document(Response):
         self._content = content
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call = scope["state"]["call"]
-        await rendering.document(call, self._content, self.status_code).send(call)
+        request = scope["state"]["request"]
+        await rendering.document(request, self._content, self.status_code).send(request)
 
 
 class Encoded(Response):
     """Bytes that go out as a resource's do: with any warnings, and compressed if they are many."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await Whole(bytes(self.body), self.status_code, self.media_type or JSON).send(scope["state"]["call"])
+        await BytesReply(bytes(self.body), self.status_code, self.media_type or JSON).send(scope["state"]["request"])
 
 
-async def _current_call(request: Request) -> Call:
-    call: Call = request.state.call
-    return call
+async def _current_request(starlette_request: Request) -> HttpRequest:
+    request: HttpRequest = starlette_request.state.request
+    return request
 
 
-CurrentCall = Annotated[Call, Depends(_current_call)]
+CurrentRequest = Annotated[HttpRequest, Depends(_current_request)]
 OptionalHeader = Annotated[str, Header()]
 
 
-def create_app(server: ApiServer, discovery: Discovery, traffic: Traffic) -> FastAPI:
+def create_app(server: ApiServer, discovery: Discovery, metrics: RequestMetrics) -> FastAPI:
     """The routes are `async`, so that they run on the event loop, which owns the store."""
     app = FastAPI(
         openapi_url=None,
@@ -77,8 +77,8 @@ def create_app(server: ApiServer, discovery: Discovery, traffic: Traffic) -> Fas
         return models.VersionInfo()
 
     @_get(app, "/metrics")
-    async def metrics() -> Encoded:
-        return Encoded(traffic.exposition(server.registry), media_type="text/plain; version=0.0.4")
+    async def prometheus_metrics() -> Encoded:
+        return Encoded(metrics.exposition(server.registry), media_type="text/plain; version=0.0.4")
 
     @_get(app, "/.well-known/openid-configuration")
     async def openid_configuration() -> dict[str, Any]:
@@ -89,10 +89,15 @@ def create_app(server: ApiServer, discovery: Discovery, traffic: Traffic) -> Fas
         return server.auth.service_accounts.key_set()
 
     @app.post("/apply", response_model=models.ApplyResults)
-    async def apply_manifests(call: CurrentCall) -> Response:
-        reply = await apply.answer(server, call)
-        assert isinstance(reply, Whole)
-        return Encoded(reply.body, media_type=reply.media_type)
+    async def apply_manifests(request: CurrentRequest, namespace: str = "", accept: OptionalHeader = "") -> Response:
+        outcomes = await apply.handle(server, request, namespace)
+        if JSON in accept:
+            results = [models.ApplyResult(**outcome.summary()) for outcome in outcomes]
+            return Document(models.ApplyResults(results=results).model_dump())  # The objects are not encoded again.
+        lines = [f"Warning: {warning}\n" for warning in dict.fromkeys(request.warnings)]
+        suffix = " (server dry run)" if request.values("dryRun") else ""
+        lines += (f"{outcome}{suffix}\n" for outcome in outcomes)
+        return Encoded("".join(lines), media_type=TEXT)
 
     return app
 

@@ -9,9 +9,9 @@ import orjson
 
 from minikube.api.errors import BadRequest, Cause, Expired, Timeout
 from minikube.apiserver.actions import invalid_option
-from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.rendering import Renderer
-from minikube.apiserver.http.replies import Reply, Stream, batches
+from minikube.apiserver.http.replies import Reply, StreamReply, batches
+from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.registry import reads
 from minikube.apiserver.registry.reads import EventType, Selection, Watcher
 from minikube.apiserver.registry.request import Target
@@ -27,15 +27,15 @@ LINGER_SECONDS = 1
 INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
 
 
-def selection_of(call: Call, target: Target) -> Selection:
-    scope = Scope(target.key.namespace, call.text("labelSelector"), call.text("fieldSelector"))
+def selection_of(request: HttpRequest, target: Target) -> Selection:
+    scope = Scope(target.key.namespace, request.text("labelSelector"), request.text("fieldSelector"))
     return Selection(target.served, scope, target.key.name)
 
 
-async def listing(registry: Registry, call: Call, target: Target, renderer: Renderer) -> Reply:
-    revision, match, resume = _revision(call), call.text("resourceVersionMatch"), call.text("continue")
-    limit = max(call.number("limit") or 0, 0)
-    if call.values("sendInitialEvents"):
+async def list_objects(registry: Registry, request: HttpRequest, target: Target, renderer: Renderer) -> Reply:
+    revision, match, resume = _revision(request), request.text("resourceVersionMatch"), request.text("continue")
+    limit = max(request.number("limit") or 0, 0)
+    if request.values("sendInitialEvents"):
         raise _forbidden("sendInitialEvents", "sendInitialEvents is forbidden for list")
     if match:
         _check_match(match, revision, resume)
@@ -46,22 +46,24 @@ async def listing(registry: Registry, call: Call, target: Target, renderer: Rend
         message = f"Timeout: Too large resource version: {revision}, current: {registry.store.revision}"
         raise Timeout(message, {"causes": [cause], "retryAfterSeconds": 1})
     at = revision if revision and (match == "Exact" or (limit and not match)) else None
-    return renderer.many(await reads.list_page(registry, selection_of(call, target), limit=limit, resume=resume, at=at))
+    return renderer.many(
+        await reads.list_page(registry, selection_of(request, target), limit=limit, resume=resume, at=at)
+    )
 
 
-async def watch(registry: Registry, call: Call, target: Target, renderer: Renderer) -> Reply:
-    selection, revision = selection_of(call, target), _revision(call)
-    explicit, match = bool(call.values("sendInitialEvents")), call.text("resourceVersionMatch")
+async def watch(registry: Registry, request: HttpRequest, target: Target, renderer: Renderer) -> Reply:
+    selection, revision = selection_of(request, target), _revision(request)
+    explicit, match = bool(request.values("sendInitialEvents")), request.text("resourceVersionMatch")
     if explicit and match != "NotOlderThan":
         why = "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
         raise _forbidden("resourceVersionMatch", why)
     if match and not explicit:
         why = "resourceVersionMatch is forbidden for watch unless sendInitialEvents is provided"
         raise _forbidden("resourceVersionMatch", why)
-    initial = call.flag("sendInitialEvents") if explicit else not revision
-    bookmarks = call.flag("allowWatchBookmarks")
-    deadline = _Deadline(max(call.number("timeoutSeconds") or 0, 0) or random.uniform(*WATCH_SECONDS))
-    # Fixed before the headers go, so that the client sees whatever it writes once it has them.
+    initial = request.flag("sendInitialEvents") if explicit else not revision
+    bookmarks = request.flag("allowWatchBookmarks")
+    deadline = _Deadline(max(request.number("timeoutSeconds") or 0, 0) or random.uniform(*WATCH_SECONDS))
+    # The starting revision is fixed before the headers go, so the watch includes all that the client writes next.
     await registry.store.sync()
     page = await reads.list_page(registry, selection) if initial else None
     since = page.revision if page else revision or registry.store.revision
@@ -72,9 +74,9 @@ async def watch(registry: Registry, call: Call, target: Target, renderer: Render
                 raise Expired(f"resource version {since} is from another history ({registry.store.revision})")
             with (
                 closing(Watcher(registry, selection, since)) as watcher,
-                registry.catalog.on_redefinition(target.served, deadline.hasten),
+                registry.catalog.on_redefinition(target.served, deadline.shorten),
             ):
-                for batch in batches(_line("ADDED", renderer.alone(record)) for record in existing):
+                for batch in batches(_line("ADDED", renderer.encode(record)) for record in existing):
                     yield batch
                     await asyncio.sleep(0)
                 existing = ()  # A watch may last for an hour, and must not keep old revisions alive.
@@ -86,11 +88,11 @@ async def watch(registry: Registry, call: Call, target: Target, renderer: Render
             yield _line("ERROR", orjson.dumps(error.status()))
 
     chunks = events(page.records if page else ())
-    if call.is_websocket:
+    if request.is_websocket:
         from minikube.apiserver.http.upgrade import WebSocketWatch
 
         return WebSocketWatch(chunks)
-    return Stream(chunks)
+    return StreamReply(chunks)
 
 
 class _Deadline:
@@ -108,7 +110,7 @@ class _Deadline:
         finally:
             self._waiting = None
 
-    def hasten(self) -> None:
+    def shorten(self) -> None:
         """End soon, once the last changes have gone out."""
         self.at = min(self.at, asyncio.get_running_loop().time() + LINGER_SECONDS)
         if self._waiting and not self._waiting.expired():
@@ -123,7 +125,7 @@ async def _follow(watcher: Watcher, renderer: Renderer, end: _Deadline, bookmark
             while loop.time() < min(pause, end.at):
                 events = await end.events(watcher, pause)
                 await turn("watches")
-                for count, batch in enumerate(batches(_line(type_, renderer.alone(r)) for type_, r in events)):
+                for count, batch in enumerate(batches(_line(type_, renderer.encode(r)) for type_, r in events)):
                     if count:
                         await asyncio.sleep(0)
                     yield batch
@@ -141,8 +143,8 @@ def _bookmark(renderer: Renderer, revision: int, **metadata: object) -> bytes:
     return _line("BOOKMARK", renderer.bookmark({"resourceVersion": str(revision), **metadata}))
 
 
-def _revision(call: Call) -> int | None:
-    revision = call.number("resourceVersion")
+def _revision(request: HttpRequest) -> int | None:
+    revision = request.number("resourceVersion")
     if revision is not None and revision < 0:
         raise BadRequest(f"invalid resource version: {revision}")
     return revision

@@ -11,26 +11,26 @@ import orjson
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, NotAcceptable
 from minikube.api.resource import Json
-from minikube.apiserver.http.call import JSON, PROTOBUF, YAML, Call
-from minikube.apiserver.http.replies import Pieces, Whole
+from minikube.apiserver.http.replies import BytesReply, ChunkedReply
+from minikube.apiserver.http.request import JSON, PROTOBUF, YAML, HttpRequest
 from minikube.apiserver.registry.catalog import Served
 from minikube.apiserver.registry.reads import Page
 from minikube.store.protocol import Record
 
 TABLE, METADATA = "Table", "PartialObjectMetadata"
 SHAPES = {TABLE: TABLE, METADATA: METADATA, f"{METADATA}List": METADATA}
-ITEMS_TO_A_PIECE = 16
-READ_BY_PEOPLE = ("curl", "Wget", "Mozilla")
+ITEMS_PER_PIECE = 16
+PRETTY_USER_AGENTS = ("curl", "Wget", "Mozilla")
 
 
-class Form(NamedTuple):
+class Format(NamedTuple):
     media_type: str = JSON
     shape: str = ""  # TABLE, METADATA, or the object as it is.
     api_version: str = ""  # Of the shape.
 
 
 @lru_cache(maxsize=128)
-def _negotiate(accept: str) -> Form | None:
+def _negotiate(accept: str) -> Format | None:
     for offer in accept.split(","):
         media_type, *rest = (part.strip() for part in offer.split(";"))
         parameters = dict(part.partition("=")[::2] for part in rest)
@@ -38,77 +38,79 @@ def _negotiate(accept: str) -> Form | None:
             continue
         media_type = YAML if media_type == YAML else JSON
         if "as" not in parameters:
-            return Form(media_type)
+            return Format(media_type)
         if parameters["as"] in SHAPES and (version := parameters.get("v")) in ("v1", "v1beta1"):
-            return Form(media_type, SHAPES[parameters["as"]], f"meta.k8s.io/{version}")
+            return Format(media_type, SHAPES[parameters["as"]], f"meta.k8s.io/{version}")
     # Kubernetes' clients read a reply by its Content-Type, so those that ask only for protobuf can take JSON.
-    return Form() if PROTOBUF in accept and "as=" not in accept else None
+    return Format() if PROTOBUF in accept and "as=" not in accept else None
 
 
-def form_of(call: Call) -> Form:
-    if form := _negotiate(call.header(b"accept")):
-        return form
+def format_of(request: HttpRequest) -> Format:
+    if found := _negotiate(request.header(b"accept")):
+        return found
     raise NotAcceptable(f"only the following media types are accepted: {JSON}, {YAML}")
 
 
-def document(call: Call, value: object, code: int = 200) -> Whole:
+def document(request: HttpRequest, value: object, code: int = 200) -> BytesReply:
     """Anything that is not a stored object. Even a client that accepts nothing suitable gets its error."""
-    return _whole(call, orjson.dumps(value), (_negotiate(call.header(b"accept")) or Form()).media_type, code)
+    return _bytes_reply(
+        request, orjson.dumps(value), (_negotiate(request.header(b"accept")) or Format()).media_type, code
+    )
 
 
 class Renderer:
-    def __init__(self, call: Call, served: Served) -> None:
-        self._call = call
+    def __init__(self, request: HttpRequest, served: Served) -> None:
+        self._call = request
         self._served = served
-        self._form = form_of(call)
-        self._include = call.text("includeObject") or "Metadata"
-        if self._form.shape == TABLE and self._include not in ("None", "Metadata", "Object"):
+        self._format = format_of(request)
+        self._include = request.text("includeObject") or "Metadata"
+        if self._format.shape == TABLE and self._include not in ("None", "Metadata", "Object"):
             raise BadRequest(f'includeObject must be None, Metadata or Object, not "{self._include}"')
         self._columns_sent = False
 
-    def one(self, record: Record, code: int = 200) -> Whole:
-        return _whole(self._call, self.alone(record), self._form.media_type, code)
+    def one(self, record: Record, code: int = 200) -> BytesReply:
+        return _bytes_reply(self._call, self.encode(record), self._format.media_type, code)
 
-    def alone(self, record: Record) -> bytes:
+    def encode(self, record: Record) -> bytes:
         """As JSON. Of the Tables in one watch, only the first describes its columns."""
-        if self._form.shape != TABLE:
+        if self._format.shape != TABLE:
             return self._item(record)
         table = self._envelope({"resourceVersion": record.object["metadata"].get("resourceVersion", "")})
         return orjson.dumps({**table, "rows": [orjson.Fragment(self._item(record))]})
 
     def bookmark(self, metadata: Json) -> bytes:
-        if self._form.shape == TABLE:
+        if self._format.shape == TABLE:
             return orjson.dumps({**self._envelope(metadata), "rows": []})
-        kind, api_version = self._form.shape or self._served.resource.kind, self._api_version
+        kind, api_version = self._format.shape or self._served.resource.kind, self._api_version
         return orjson.dumps({"kind": kind, "apiVersion": api_version, "metadata": metadata})
 
-    def many(self, page: Page) -> Pieces:
+    def many(self, page: Page) -> ChunkedReply:
         metadata = {
             "resourceVersion": str(page.revision or ""),
             "continue": page.resume,
             "remainingItemCount": page.remaining,
         }
         envelope = self._envelope({name: value for name, value in metadata.items() if value})
-        field = "rows" if self._form.shape == TABLE else "items"
-        is_as_stored = not self._form.shape and self._served.view is None
+        field = "rows" if self._format.shape == TABLE else "items"
+        is_as_stored = not self._format.shape and self._served.view is None
         items: Iterator[bytes] = map(attrgetter("json") if is_as_stored else self._item, page.records)
-        if self._served.definition and not self._form.shape:
+        if self._served.definition and not self._format.shape:
             envelope["metadata"].setdefault("continue", "")
-        elif not self._form.shape:
-            # Only the items of a custom resource say what they are. Code that expects more would fail elsewhere.
+        elif not self._format.shape:
+            # As in Kubernetes, only the list items of a custom resource have a kind and an apiVersion.
             resource = self._served.resource
             head = orjson.dumps({"kind": resource.kind, "apiVersion": resource.api_version})[:-1] + b","
             items = (item.replace(head, b"{", 1) if item.startswith(head) else item for item in items)
-        if self._form.media_type == YAML:
-            return Pieces(_yaml_list(envelope, field, items), YAML)
-        return Pieces((_pretty_list if _is_pretty(self._call) else _compact_list)(envelope, field, items))
+        if self._format.media_type == YAML:
+            return ChunkedReply(_yaml_list(envelope, field, items), YAML)
+        return ChunkedReply((_pretty_list if _is_pretty(self._call) else _compact_list)(envelope, field, items))
 
     @property
     def _api_version(self) -> str:
-        return self._form.api_version or self._served.resource.api_version
+        return self._format.api_version or self._served.resource.api_version
 
     def _envelope(self, metadata: Json) -> Json:
-        served, shape = self._served, self._form.shape
+        served, shape = self._served, self._format.shape
         kind = {TABLE: TABLE, METADATA: f"{METADATA}List"}.get(shape, served.list_kind)
         envelope: Json = {"kind": kind, "apiVersion": self._api_version, "metadata": metadata}
         if shape == TABLE:
@@ -117,9 +119,9 @@ class Renderer:
         return envelope
 
     def _item(self, record: Record) -> bytes:
-        if not self._form.shape:
+        if not self._format.shape:
             return self._served.json(record)
-        if self._form.shape == METADATA:
+        if self._format.shape == METADATA:
             return orjson.dumps(self._metadata(record))
         included: object = None
         if self._include != "None":
@@ -132,17 +134,21 @@ class Renderer:
         metadata = record.object["metadata"]
         if record.managed_fields:
             metadata = {**metadata, "managedFields": orjson.Fragment(record.managed_fields)}
-        return {"kind": METADATA, "apiVersion": self._form.api_version, "metadata": metadata}
+        return {"kind": METADATA, "apiVersion": self._format.api_version, "metadata": metadata}
 
 
-def _is_pretty(call: Call) -> bool:
-    return call.flag("pretty") if call.values("pretty") else call.header(b"user-agent").startswith(READ_BY_PEOPLE)
+def _is_pretty(request: HttpRequest) -> bool:
+    return (
+        request.flag("pretty")
+        if request.values("pretty")
+        else request.header(b"user-agent").startswith(PRETTY_USER_AGENTS)
+    )
 
 
-def _whole(call: Call, json: bytes, media_type: str, code: int) -> Whole:
+def _bytes_reply(request: HttpRequest, json: bytes, media_type: str, code: int) -> BytesReply:
     if media_type == YAML:
-        return Whole(yaml.dump(orjson.loads(json)).encode(), code, YAML)
-    return Whole((_indented(json) if _is_pretty(call) else json) + b"\n", code)
+        return BytesReply(yaml.dump(orjson.loads(json)).encode(), code, YAML)
+    return BytesReply((_indented(json) if _is_pretty(request) else json) + b"\n", code)
 
 
 def _indented(json: bytes) -> bytes:
@@ -152,7 +158,7 @@ def _indented(json: bytes) -> bytes:
 def _compact_list(envelope: Json, field: str, items: Iterator[bytes]) -> Iterator[bytes]:
     yield orjson.dumps({**envelope, field: []}).removesuffix(b"]}")
     separator = b""
-    while run := b",".join(islice(items, ITEMS_TO_A_PIECE)):
+    while run := b",".join(islice(items, ITEMS_PER_PIECE)):
         yield separator
         yield run
         separator = b","

@@ -1,4 +1,4 @@
-"""Sending: whole bodies, large ones a piece at a time, and streams that have no end."""
+"""What a handler returns: a whole body, a large one that is sent in chunks, or a stream."""
 
 import asyncio
 import time
@@ -8,7 +8,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from minikube.apiserver.http.call import JSON, Call, Headers
+from minikube.apiserver.http.request import JSON, Headers, HttpRequest
 from minikube.apiserver.limits import STALL_SECONDS
 from minikube.client.tasks import first_of
 
@@ -20,48 +20,48 @@ TEXT = "text/plain; charset=utf-8"
 
 
 class Reply(Protocol):
-    async def send(self, call: Call) -> None: ...
+    async def send(self, request: HttpRequest) -> None: ...
 
 
 @dataclass(slots=True)
-class Whole:
+class BytesReply:
     body: bytes
     code: int = 200
     media_type: str = JSON
     headers: Headers = field(default_factory=list)
 
-    async def send(self, call: Call) -> None:
-        body, headers = self.body, [*self.headers, *_headers(call, self.media_type)]
-        if len(body) > GZIP_ABOVE_BYTES and _takes_gzip(call):
+    async def send(self, request: HttpRequest) -> None:
+        body, headers = self.body, [*self.headers, *_headers(request, self.media_type)]
+        if len(body) > GZIP_ABOVE_BYTES and _takes_gzip(request):
             body = await asyncio.to_thread(zlib.compress, body, 1, wbits=31)
             headers += GZIPPED
         headers.append((b"content-length", b"%d" % len(body)))
-        call.connection.cork()
+        request.connection.cork()
         try:
-            await call.send({"type": "http.response.start", "status": self.code, "headers": headers})
-            await call.send({"type": "http.response.body", "body": body})
+            await request.send({"type": "http.response.start", "status": self.code, "headers": headers})
+            await request.send({"type": "http.response.body", "body": body})
         finally:
-            call.connection.uncork()
+            request.connection.uncork()
 
 
 GZIPPED: Headers = [(b"content-encoding", b"gzip"), (b"vary", b"Accept-Encoding")]
 
 
 @dataclass(slots=True)
-class Pieces:
+class ChunkedReply:
     """A body that may be too large to make in one go without keeping other requests waiting."""
 
     pieces: Iterable[bytes]
     media_type: str = JSON
     code: int = 200
 
-    async def send(self, call: Call) -> None:
+    async def send(self, request: HttpRequest) -> None:
         rest = batches(self.pieces)
         first, second = next(rest, b""), next(rest, None)
         if second is None:
-            await Whole(first, self.code, self.media_type).send(call)
+            await BytesReply(first, self.code, self.media_type).send(request)
             return
-        gzip = zlib.compressobj(1, wbits=31) if _takes_gzip(call) else None
+        gzip = zlib.compressobj(1, wbits=31) if _takes_gzip(request) else None
 
         async def chunks() -> AsyncGenerator[bytes, None]:
             batch: bytes | None = first + second
@@ -72,38 +72,38 @@ class Pieces:
             if gzip:
                 yield gzip.flush()
 
-        await Stream(chunks(), self.media_type, self.code, GZIPPED if gzip else []).send(call)
+        await StreamReply(chunks(), self.media_type, self.code, GZIPPED if gzip else []).send(request)
 
 
 @dataclass(slots=True)
-class Stream:
-    """Sent until it ends or the client leaves. A client that stops reading is cut off, unless `patient`."""
+class StreamReply:
+    """Sent until it ends or the client leaves. A client that stops reading is cut off, unless `wait_for_reader`."""
 
     chunks: AsyncGenerator[bytes, None]
     media_type: str | None = JSON
     code: int = 200
     headers: Headers = field(default_factory=list)
-    patient: bool = False
+    wait_for_reader: bool = False
 
-    async def send(self, call: Call) -> None:
+    async def send(self, request: HttpRequest) -> None:
         async def send_chunks() -> None:
             async for chunk in self.chunks:
-                if call.connection.transport.is_closing():
+                if request.connection.transport.is_closing():
                     raise ConnectionResetError("the client has gone")
                 message = {"type": "http.response.body", "body": chunk, "more_body": True}
-                if self.patient or not call.connection.write_paused:
-                    await call.send(message)
+                if self.wait_for_reader or not request.connection.write_paused:
+                    await request.send(message)
                 else:
-                    await asyncio.wait_for(call.send(message), STALL_SECONDS)
-            await call.send({"type": "http.response.body"})
+                    await asyncio.wait_for(request.send(message), STALL_SECONDS)
+            await request.send({"type": "http.response.body"})
 
         async def wait_for_disconnect() -> None:
-            while (await call.receive())["type"] != "http.disconnect":
+            while (await request.receive())["type"] != "http.disconnect":
                 pass
 
         async with aclosing(self.chunks):
-            headers = [*self.headers, *(_headers(call, self.media_type) if self.media_type else ())]
-            await call.send({"type": "http.response.start", "status": self.code, "headers": headers})
+            headers = [*self.headers, *(_headers(request, self.media_type) if self.media_type else ())]
+            await request.send({"type": "http.response.start", "status": self.code, "headers": headers})
             await first_of(send_chunks(), wait_for_disconnect())
 
 
@@ -121,14 +121,14 @@ def batches(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield b"".join(batch)
 
 
-def _takes_gzip(call: Call) -> bool:
-    return "gzip" in call.header(b"accept-encoding")
+def _takes_gzip(request: HttpRequest) -> bool:
+    return "gzip" in request.header(b"accept-encoding")
 
 
-def _headers(call: Call, media_type: str) -> Headers:
+def _headers(request: HttpRequest, media_type: str) -> Headers:
     headers = [(b"content-type", media_type.encode()), (b"cache-control", b"no-cache, private")]
     room = WARNING_BYTES
-    for warning in dict.fromkeys(call.warnings):
+    for warning in dict.fromkeys(request.warnings):
         if room <= 0:
             break
         printable = "".join(character if character.isprintable() else " " for character in warning[:1024])

@@ -8,11 +8,11 @@ from minikube.api.resource import Key
 from minikube.apiserver import actions
 from minikube.apiserver.auth import REVIEWS
 from minikube.apiserver.http import lists, rendering
-from minikube.apiserver.http.call import JSON, YAML, Call
 from minikube.apiserver.http.options import options_of
 from minikube.apiserver.http.rendering import Renderer
 from minikube.apiserver.http.replies import Reply
-from minikube.apiserver.http.routes import STREAMS, Route
+from minikube.apiserver.http.request import JSON, YAML, HttpRequest
+from minikube.apiserver.http.request_info import STREAMS, RequestInfo
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry import connect, deletion, drafts, patching, reads, scale, writes
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
@@ -30,28 +30,29 @@ RETURNED_WHEN_DELETED = (
 )
 
 
-async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
-    target, verb = await _target(server, route), route.attributes.verb
+async def handle(server: ApiServer, request: HttpRequest, info: RequestInfo) -> Reply:
+    target, verb = await _target(server, info), info.attributes.verb
     if target.subresource in STREAMS and verb != "watch":
         from minikube.apiserver.http import streams
 
-        rest = route.rest if target.subresource == "log" else await _admit_connect(server, call, target, route)
-        return await streams.answer(server.registry, call, target, rest)
+        rest = info.rest if target.subresource == "log" else await _admit_connect(server, request, target, info)
+        return await streams.handle(server.registry, request, target, rest)
     if not _allows(target, verb):
         raise MethodNotAllowed(actions.NOT_ALLOWED)
-    renderer = Renderer(call, target.served)
-    call.warnings += target.served.deprecation
+    renderer = Renderer(request, target.served)
+    request.warnings += target.served.deprecation
     if verb in ("list", "watch"):
-        return await (lists.watch if verb == "watch" else lists.listing)(server.registry, call, target, renderer)
-    options = options_of(call, verb)
+        read = lists.watch if verb == "watch" else lists.list_objects
+        return await read(server.registry, request, target, renderer)
+    options = options_of(request, verb)
     if verb == "patch":
-        return await _patch(server, call, target, options, renderer)
+        return await _patch(server, request, target, options, renderer)
     if verb in ("delete", "deletecollection"):
-        return await _delete(server, call, target, options, renderer)
-    sent = None if verb == "get" else await _sent(call, target, options, call.media_type)
+        return await _delete(server, request, target, options, renderer)
+    sent = None if verb == "get" else await _body_of(request, target, options, request.media_type)
     if actions.handles(target):
-        result = await actions.call(server.registry, call.method, target, sent, options)
-        return rendering.document(call, result, 201 if verb == "create" else 200)
+        result = await actions.call(server.registry, request.method, target, sent, options)
+        return rendering.document(request, result, 201 if verb == "create" else 200)
     if verb == "get":
         return renderer.one(await reads.get(server.registry, target))
     if target.served.definition and isinstance(sent, dict) and not (sent.get("kind") and sent.get("apiVersion")):
@@ -60,16 +61,16 @@ async def answer(server: ApiServer, call: Call, route: Route) -> Reply:
         record, created = await writes.update(server.registry, target, sent, options)
         return renderer.one(record, 201 if created else 200)
     if target.resource in REVIEWS:
-        return rendering.document(call, _review(server, call, target, sent, options), 201)
+        return rendering.document(request, _review(server, request, target, sent, options), 201)
     return renderer.one(await writes.create(server.registry, target, sent, options), 201)
 
 
-async def _target(server: ApiServer, route: Route) -> Target:
-    asked, catalog = route.attributes, server.registry.catalog
-    if (served := catalog.find(route.api_version, asked.resource)) is None:
+async def _target(server: ApiServer, info: RequestInfo) -> Target:
+    asked, catalog = info.attributes, server.registry.catalog
+    if (served := catalog.find(info.api_version, asked.resource)) is None:
         await server.registry.store.sync()  # Another API server may have just defined it.
-        served = catalog.find(route.api_version, asked.resource)
-    if served is None or (route.rest and asked.subresource != "proxy"):
+        served = catalog.find(info.api_version, asked.resource)
+    if served is None or (info.rest and asked.subresource != "proxy"):
         raise NotFound(UNKNOWN_RESOURCE)
     # A namespace is authorized as if it were inside itself. Rights in one must not reach another.
     is_itself = served.resource is built_in.NAMESPACES and asked.namespace == asked.name
@@ -77,27 +78,27 @@ async def _target(server: ApiServer, route: Route) -> Target:
     misplaced = asked.name and not namespace if served.resource.namespaced else namespace
     if misplaced or (asked.subresource and asked.subresource not in served.rules.subresource_names):
         raise NotFound(UNKNOWN_RESOURCE)
-    route.is_served = True
+    info.is_served = True
     return Target(served, Key(namespace, asked.name), asked.subresource)
 
 
-async def _admit_connect(server: ApiServer, call: Call, target: Target, route: Route) -> tuple[str, ...]:
+async def _admit_connect(server: ApiServer, request: HttpRequest, target: Target, info: RequestInfo) -> tuple[str, ...]:
     """The path after the subresource, as admission left it. What it changes in the parameters goes into the query."""
-    ports = [port for listed in call.values("ports") for port in listed.split(",")]
+    ports = [port for listed in request.values("ports") for port in listed.split(",")]
     parameters = {
-        **{name: call.flag(name) for name in ("stdin", "stdout", "stderr", "tty")},
-        "container": call.text("container"),
-        "command": call.values("command"),
+        **{name: request.flag(name) for name in ("stdin", "stdout", "stderr", "tty")},
+        "container": request.text("container"),
+        "command": request.values("command"),
         "ports": [int(port) for port in ports if port.isdecimal() and len(port) < 10],
-        "path": "".join(f"/{step}" for step in route.rest),
+        "path": "".join(f"/{step}" for step in info.rest),
     }
-    options = Options("", call.user, route.attributes.verb, warnings=call.warnings)
+    options = Options("", request.user, info.attributes.verb, warnings=request.warnings)
     changed = await connect.admit(server.registry, target, parameters, options)
     if changed and target.subresource == "proxy":
         return tuple(filter(None, changed["path"].split("/")))
     for name, value in (changed or {}).items():
-        call._query[name] = [str(each) for each in (value if isinstance(value, list) else [value])]
-    return route.rest
+        request.set_values(name, [str(each) for each in (value if isinstance(value, list) else [value])])
+    return info.rest
 
 
 def _allows(target: Target, verb: str) -> bool:
@@ -109,35 +110,39 @@ def _allows(target: Target, verb: str) -> bool:
     return verb in target.served.verbs and (verb == "watch" or bool(target.key.name) == needs_name)
 
 
-async def _sent(call: Call, target: Target, options: Options, media_type: str) -> Any:
-    sent, repeated = await call.document(await call.body(), media_type)
+async def _body_of(request: HttpRequest, target: Target, options: Options, media_type: str) -> Any:
+    sent, repeated = await request.document(await request.body(), media_type)
     drafts.complain(repeated, target.resource.api_version, target.resource.kind, options)
     return sent
 
 
-async def _patch(server: ApiServer, call: Call, target: Target, options: Options, renderer: Renderer) -> Reply:
-    how: PatchType | None = PATCHES.get(call.media_type)
+async def _patch(
+    server: ApiServer, request: HttpRequest, target: Target, options: Options, renderer: Renderer
+) -> Reply:
+    how: PatchType | None = PATCHES.get(request.media_type)
     if how is None:
         raise patching.unsupported_type(custom=target.served.definition is not None)
-    if how == "apply" and not call.text("fieldManager"):
+    if how == "apply" and not request.text("fieldManager"):
         cause = Cause("FieldValueRequired", "fieldManager", "Required value: is required for apply patch")
         raise actions.invalid_option("PatchOptions", cause)
-    if how != "apply" and call.values("force"):
+    if how != "apply" and request.values("force"):
         cause = Cause("FieldValueForbidden", "force", "Forbidden: may not be specified for non-apply patch")
         raise actions.invalid_option("PatchOptions", cause)
-    body = await _sent(call, target, options, YAML if how == "apply" else JSON)
-    force = call.flag("force")
+    body = await _body_of(request, target, options, YAML if how == "apply" else JSON)
+    force = request.flag("force")
     if target.subresource == "scale":
-        return rendering.document(call, await scale.patch(server.registry, target, body, how, options, force=force))
+        return rendering.document(request, await scale.patch(server.registry, target, body, how, options, force=force))
     record, created = await patching.patch(server.registry, target, body, how, options, force=force)
     return renderer.one(record, 201 if created else 200)
 
 
-async def _delete(server: ApiServer, call: Call, target: Target, options: Options, renderer: Renderer) -> Reply:
+async def _delete(
+    server: ApiServer, request: HttpRequest, target: Target, options: Options, renderer: Renderer
+) -> Reply:
     registry, resource = server.registry, target.resource
-    asked = actions.delete_options_of(await _delete_options(call, options), options)
+    asked = actions.delete_options_of(await _delete_options(request, options), options)
     if not target.key.name:
-        page = await reads.list_page(registry, lists.selection_of(call, target))
+        page = await reads.list_page(registry, lists.selection_of(request, target))
         await deletion.delete_each(registry, target, page.records, asked, options)
         return renderer.many(page)
     record, gone = await deletion.delete(registry, target, asked, options)
@@ -145,23 +150,24 @@ async def _delete(server: ApiServer, call: Call, target: Target, options: Option
         return renderer.one(record)
     uid = record.object["metadata"]["uid"]
     details = {"name": target.key.name, "group": resource.group, "kind": resource.plural, "uid": uid}
-    return rendering.document(call, actions.success(details={name: value for name, value in details.items() if value}))
+    status = actions.success(details={name: value for name, value in details.items() if value})
+    return rendering.document(request, status)
 
 
-async def _delete_options(call: Call, options: Options) -> dict[str, Any]:
-    if body := await call.body():
-        sent, _ = await call.document(body, call.media_type)
+async def _delete_options(request: HttpRequest, options: Options) -> dict[str, Any]:
+    if body := await request.body():
+        sent, _ = await request.document(body, request.media_type)
         return drafts.decode_as("v1", "DeleteOptions", {} if sent is None else sent, drafts.lenient(options))
     given = {
-        "gracePeriodSeconds": call.number("gracePeriodSeconds"),
-        "propagationPolicy": call.text("propagationPolicy") or None,
-        "orphanDependents": call.flag("orphanDependents") if call.values("orphanDependents") else None,
+        "gracePeriodSeconds": request.number("gracePeriodSeconds"),
+        "propagationPolicy": request.text("propagationPolicy") or None,
+        "orphanDependents": request.flag("orphanDependents") if request.values("orphanDependents") else None,
     }
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _review(server: ApiServer, call: Call, target: Target, sent: Any, options: Options) -> dict[str, Any]:
+def _review(server: ApiServer, request: HttpRequest, target: Target, sent: Any, options: Options) -> dict[str, Any]:
     review = drafts.decode_as(target.resource.api_version, target.resource.kind, sent, options)
     if (namespace := target.key.namespace) and review["metadata"].setdefault("namespace", namespace) != namespace:
         raise BadRequest(drafts.WRONG_NAMESPACE)
-    return server.auth.review(call.user, target.resource, review)
+    return server.auth.review(request.user, target.resource, review)

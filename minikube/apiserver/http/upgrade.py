@@ -12,7 +12,7 @@ from wsproto.events import BytesMessage, CloseConnection, Event, Message, Ping, 
 from wsproto.frame_protocol import CloseReason
 
 from minikube.api.errors import BadRequest
-from minikube.apiserver.http.call import Call, Headers
+from minikube.apiserver.http.request import Headers, HttpRequest
 from minikube.apiserver.limits import STALL_SECONDS, WEBSOCKET_MESSAGE_BYTES
 from minikube.client import relay
 from minikube.client.tasks import first_of
@@ -105,13 +105,13 @@ class Upgrade:
     protocol: str
     handle: Callable[[Upgraded], Awaitable[None]]
 
-    async def send(self, call: Call) -> None:
-        if call.is_websocket:
-            upgraded: Upgraded = accept_websocket(call, self.protocol)
+    async def send(self, request: HttpRequest) -> None:
+        if request.is_websocket:
+            upgraded: Upgraded = accept_websocket(request, self.protocol)
         else:
             headers = [(b"Connection", b"Upgrade"), (b"Upgrade", SPDY.encode())]
             upgraded = Upgraded(
-                *call.switch_protocols([*headers, (b"X-Stream-Protocol-Version", self.protocol.encode())])
+                *request.switch_protocols([*headers, (b"X-Stream-Protocol-Version", self.protocol.encode())])
             )
         with closing(upgraded.writer), suppress(ConnectionError):  # The client may leave at any time.
             await self.handle(upgraded)
@@ -124,9 +124,9 @@ class WebSocketWatch:
 
     chunks: AsyncGenerator[bytes, None]  # Each is whole lines.
 
-    async def send(self, call: Call) -> None:
+    async def send(self, request: HttpRequest) -> None:
         # A browser hangs up unless one of its protocols is chosen.
-        websocket = accept_websocket(call, offered_protocols(call)[0])
+        websocket = accept_websocket(request, offered_protocols(request)[0])
 
         async def send_events() -> None:
             async for chunk in self.chunks:
@@ -144,19 +144,19 @@ class WebSocketWatch:
             await websocket.finish()
 
 
-def offered_protocols(call: Call) -> list[str]:
+def offered_protocols(request: HttpRequest) -> list[str]:
     """In the client's order. One that names none offers "" alone."""
-    header = b"sec-websocket-protocol" if call.is_websocket else b"x-stream-protocol-version"
-    lines = (value for name, value in call.scope["headers"] if name == header)
+    header = b"sec-websocket-protocol" if request.is_websocket else b"x-stream-protocol-version"
+    lines = (value for name, value in request.scope["headers"] if name == header)
     return [name.strip() for name in b",".join(lines).decode("latin-1").split(",")]
 
 
-def accept_websocket(call: Call, protocol: str) -> WebSocket:
-    key = call.header(b"sec-websocket-key")
-    if call.method != "GET" or not key or call.header(b"sec-websocket-version") != "13":
+def accept_websocket(request: HttpRequest, protocol: str) -> WebSocket:
+    key = request.header(b"sec-websocket-key")
+    if request.method != "GET" or not key or request.header(b"sec-websocket-version") != "13":
         raise BadRequest("a WebSocket handshake is a GET with Sec-WebSocket-Key, and Sec-WebSocket-Version 13")
     accept = base64.b64encode(hashlib.sha1((key + WEBSOCKET_GUID).encode(), usedforsecurity=False).digest())
     headers: Headers = [(b"Connection", b"Upgrade"), (b"Upgrade", b"websocket"), (b"Sec-WebSocket-Accept", accept)]
     if protocol:
         headers.append((b"Sec-WebSocket-Protocol", protocol.encode("latin-1")))
-    return WebSocket(*call.switch_protocols(headers))
+    return WebSocket(*request.switch_protocols(headers))

@@ -1,4 +1,4 @@
-// The details of the object that the address names after its #: why it is unwell, its usage, log and events.
+// The details of the object that the address names after its #: why it is unhealthy, its usage, log and events.
 
 import { byId, el, show } from "./dom.js";
 import { age, badge, counted, eventLine, findingCard, link, newestFirst, note, podLine } from "./parts.js";
@@ -42,9 +42,9 @@ export class Drawer {
   #listen(container) {
     const query = { ...this.#subject, container, ...(byId("previous").checked && { previous: true }) };
     this.#stop();
-    this.#stop = follow("detail", query, (news) => {
-      Object.assign(this.#known, news);
-      if (news.usage) this.#samples = withSample(this.#samples, news.usage.time, news.usage.used);
+    this.#stop = follow("detail", query, (update) => {
+      Object.assign(this.#known, update);
+      if (update.usage) this.#samples = withSample(this.#samples, update.usage.time, update.usage.used);
       this.draw();
     });
   }

@@ -1,4 +1,4 @@
-// Holds what the daemon has told, and draws the part of it that passes the filter.
+// Holds what the daemon has sent, and draws the part of it that passes the filter.
 
 import { byId, el, show } from "./dom.js";
 import { Drawer } from "./drawer.js";
@@ -25,26 +25,26 @@ const drawer = new Drawer(({ kind, namespace, name }) =>
   [tables.pods, tables.nodes, tables.workloads].map((table) => table.get(`${kind}/${namespace}/${name}`)).find(Boolean),
 );
 
-function hear(news) {
-  if (news.cluster) {
+function applyUpdate(update) {
+  if (update.cluster) {
     incoming = emptyTables();
-    document.title = `${news.cluster} · dashboard`;
-    show(byId("cluster"), news.cluster !== "mkube" && news.cluster);
+    document.title = `${update.cluster} · dashboard`;
+    show(byId("cluster"), update.cluster !== "mkube" && update.cluster);
   }
-  for (const [table, identity, row] of news.rows ?? []) {
+  for (const [table, identity, row] of update.rows ?? []) {
     if (row) incoming[table].set(identity, row);
     else incoming[table].delete(identity);
   }
-  if (news.synced) tables = incoming;
-  if (news.findings) findings = news.findings;
-  if (news.usage) {
-    usage = news.usage.nodes;
+  if (update.synced) tables = incoming;
+  if (update.findings) findings = update.findings;
+  if (update.usage) {
+    usage = update.usage.nodes;
     const total = (measure) => Object.values(usage).reduce((sum, used) => sum + used[measure], 0);
-    samples = withSample(samples, news.usage.time, [total(0), total(1)]);
+    samples = withSample(samples, update.usage.time, [total(0), total(1)]);
   }
-  if (news.error) showLink("bad", news.error);
-  else if (news.findings) showLink(...LINK.live);
-  if (!news.rows && !news.cluster) redraw();
+  if (update.error) showLink("bad", update.error);
+  else if (update.findings) showLink(...LINK.live);
+  if (!update.rows && !update.cluster) redraw();
 }
 
 function showLink(tone, text) {
@@ -88,7 +88,7 @@ function filtered() {
 }
 
 byId("namespace").onchange = byId("search").oninput = redraw;
-follow("overview", {}, hear, (state) => {
+follow("overview", {}, applyUpdate, (state) => {
   document.body.classList.toggle("stale", state !== "live");
   showLink(...LINK[state]);
 });

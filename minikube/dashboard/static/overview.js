@@ -35,7 +35,7 @@ export function nodes({ nodes, pods, usage }) {
   const known = new Set(nodes.map((node) => node.name));
   const homeless = pods.filter((pod) => !known.has(pod.node));
   const on = (node) => hosted.get(node.name) ?? [];
-  // Where not all fit, the unwell come first, and the empty last: so a filter finds a pod on any node.
+  // Where not all fit, the unhealthy come first, and the empty last: so a filter finds a pod on any node.
   const urgency = (node) => Math.min(node.tone === "good" ? Infinity : -1, ...on(node).map((pod) => URGENCY[pod.tone]));
   const ordered = nodes.toSorted(byName);
   if (nodes.length > MOST.nodes) ordered.sort((a, b) => urgency(a) - urgency(b) || 0);

@@ -2,8 +2,8 @@
 
 const token = new URLSearchParams(location.search).get("token");
 
-/** `onState` hears "live", "lost" while it tries again, or "refused". Returns a function that ends the stream. */
-export function follow(path, query, onNews, onState = () => {}) {
+/** `onState` gets "live", "lost" while it tries again, or "refused". Returns a function that ends the stream. */
+export function follow(path, query, onUpdate, onState = () => {}) {
   let source = null;
 
   function adjust() {
@@ -11,7 +11,7 @@ export function follow(path, query, onNews, onState = () => {}) {
     if (document.hidden) return;
     source = new EventSource(`${path}?${new URLSearchParams({ ...query, token })}`);
     source.onopen = () => onState("live");
-    source.onmessage = (message) => onNews(JSON.parse(message.data));
+    source.onmessage = (message) => onUpdate(JSON.parse(message.data));
     source.onerror = () => onState(source.readyState === EventSource.CLOSED ? "refused" : "lost");
   }
 

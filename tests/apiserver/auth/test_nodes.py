@@ -49,8 +49,8 @@ async def test_a_node_cannot_start_or_enter_pods_or_take_anothers_lease(can):
 
 
 @pytest.fixture
-def node(doors):
-    return doors.over_tls(NODE.name, "system:nodes")
+def node(sockets):
+    return sockets.over_tls(NODE.name, "system:nodes")
 
 
 @pytest.mark.parametrize(

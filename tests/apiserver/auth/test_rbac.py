@@ -105,7 +105,7 @@ async def test_a_local_review_cannot_ask_about_another_namespace(auth):
         auth.review(JO, LOCAL_SUBJECT_ACCESS_REVIEWS, {"metadata": {"namespace": "default"}, "spec": spec})
 
 
-async def test_a_rehearsal_sees_the_bindings_that_its_file_changes(api, doors, store):
+async def test_a_rehearsal_sees_the_bindings_that_its_file_changes(api, sockets, store):
     await api.create(ROLE_BINDINGS, binding("ClusterRole", "admin"))
     given_up = {
         "apiVersion": ROLES.api_version,
@@ -114,7 +114,7 @@ async def test_a_rehearsal_sees_the_bindings_that_its_file_changes(api, doors, s
         "subjects": [],
     }
     after = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "a"}}
-    jo, revision = doors.over_tls(JO.name, *JO.groups), store.revision
+    jo, revision = sockets.over_tls(JO.name, *JO.groups), store.revision
 
     reply = await jo.post("/apply", json={"apiVersion": "v1", "kind": "List", "items": [given_up, after]})
 

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 from minikube.api.errors import MethodNotAllowed
 from minikube.apiserver.actions import NOT_ALLOWED
-from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.replies import Reply
-from minikube.apiserver.http.streams import logs, port_forward, proxy, sessions
+from minikube.apiserver.http.request import HttpRequest
+from minikube.apiserver.http.streams import logs, port_forward, proxy, remote_command
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 
 
-async def answer(registry: Registry, call: Call, target: Target, rest: Sequence[str]) -> Reply:
-    match target.subresource, call.method:
+async def handle(registry: Registry, request: HttpRequest, target: Target, rest: Sequence[str]) -> Reply:
+    match target.subresource, request.method:
         case "log", "GET":
-            return await logs.answer(registry, call, target.key)
+            return await logs.handle(registry, request, target.key)
         case "exec" | "attach", "GET" | "POST":
-            return await sessions.answer(registry, call, target)
+            return await remote_command.handle(registry, request, target)
         case "portforward", "GET" | "POST":
-            return await port_forward.answer(registry, call, target.key)
+            return await port_forward.handle(registry, request, target.key)
         case "proxy", _:
-            return await proxy.answer(registry, call, target, rest)
+            return await proxy.handle(registry, request, target, rest)
     raise MethodNotAllowed(NOT_ALLOWED)

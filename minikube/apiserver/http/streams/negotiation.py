@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 
 from minikube.api.errors import BadRequest
-from minikube.apiserver.http.call import Call
+from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.http.upgrade import SPDY, offered_protocols
 
 
-def negotiate(call: Call, over_websocket: Sequence[str], over_spdy: Sequence[str]) -> str:
+def negotiate(request: HttpRequest, over_websocket: Sequence[str], over_spdy: Sequence[str]) -> str:
     """The first protocol that the client offers and the server speaks. "" stands for a client that names none."""
-    if not call.is_websocket and call.header(b"upgrade").upper() != SPDY:
+    if not request.is_websocket and request.header(b"upgrade").upper() != SPDY:
         raise BadRequest("Upgrade request required")
-    offered, spoken = offered_protocols(call), over_websocket if call.is_websocket else over_spdy
+    offered, supported = offered_protocols(request), over_websocket if request.is_websocket else over_spdy
     for name in offered:
-        if name in spoken:
+        if name in supported:
             return name
-    raise BadRequest(f"unable to upgrade: the client offers {offered}, and the server speaks {list(spoken)}")
+    raise BadRequest(f"unable to upgrade: the client offers {offered}, and the server speaks {list(supported)}")

@@ -9,11 +9,11 @@ from functools import partial
 from minikube.api.errors import BadRequest, MkubeError
 from minikube.api.resource import Key
 from minikube.apiserver import nodes
-from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.replies import Reply
+from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.http.streams import spdy
 from minikube.apiserver.http.streams.negotiation import negotiate
-from minikube.apiserver.http.streams.sessions import CLOSE, V4, V5
+from minikube.apiserver.http.streams.remote_command import CLOSE, V4, V5
 from minikube.apiserver.http.upgrade import SPDY, Upgrade, Upgraded
 from minikube.apiserver.limits import FORWARDED_CONNECTIONS
 from minikube.apiserver.registry.state import Registry
@@ -28,13 +28,13 @@ TUNNELLED = f"{SPDY}+{OVER_SPDY}"
 MOST_PORTS = 127  # Each takes two channels, and a channel's number is one byte.
 
 
-async def answer(registry: Registry, call: Call, pod: Key) -> Reply:
+async def handle(registry: Registry, request: HttpRequest, pod: Key) -> Reply:
     agent = nodes.agent_of(registry, await nodes.find_pod(registry, pod))
     dial = partial(agent.dial, pod, loopback=True)
-    protocol = negotiate(call, (TUNNELLED, V5, V4, ""), (OVER_SPDY,))
+    protocol = negotiate(request, (TUNNELLED, V5, V4, ""), (OVER_SPDY,))
     if protocol in (TUNNELLED, OVER_SPDY):
         return Upgrade(protocol, lambda connection: _Multiplexer(connection, dial).run())
-    ports = [_port(text) for listed in call.values("ports") for text in listed.split(",")]
+    ports = [_port(text) for listed in request.values("ports") for text in listed.split(",")]
     if not 0 < len(ports) <= MOST_PORTS or not all(ports):
         raise BadRequest(f'the parameter "ports" must list 1 to {MOST_PORTS} port numbers, each from 1 to 65535')
     return Upgrade(protocol, partial(_forward_by_channel, dial, ports))

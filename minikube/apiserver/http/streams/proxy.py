@@ -15,8 +15,8 @@ from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, PODS, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import nodes
-from minikube.apiserver.http.call import Call, Headers
-from minikube.apiserver.http.replies import TEXT, Reply, Stream, Whole
+from minikube.apiserver.http.replies import TEXT, BytesReply, Reply, StreamReply
+from minikube.apiserver.http.request import Headers, HttpRequest
 from minikube.apiserver.limits import PROXIED_BODY_BYTES, STALL_SECONDS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
@@ -31,26 +31,26 @@ BEARER_PROTOCOL = b"base64url.bearer.authorization.k8s.io."
 PATH_CHARACTERS = "/:@!$&'()*+,;="
 
 
-async def answer(registry: Registry, call: Call, target: Target, rest: Sequence[str]) -> Reply:
+async def handle(registry: Registry, request: HttpRequest, target: Target, rest: Sequence[str]) -> Reply:
     if target.resource not in (PODS, SERVICES):
         raise MethodNotAllowed("mkube's nodes have no HTTP endpoints; their usage is served under /apis/metrics.k8s.io")
     prefix = quote(target.resource.path(*target.key, "proxy"), PATH_CHARACTERS).encode()
-    query = b"?" + call.scope["query_string"] if call.scope["query_string"] else b""
-    slash = call.path.endswith("/")
-    if not rest and not slash and call.method == "GET" and not call.header(b"upgrade"):
-        return Whole(b"", 301, TEXT, [(b"location", prefix + b"/" + query)])  # So that relative links work.
+    query = b"?" + request.scope["query_string"] if request.scope["query_string"] else b""
+    slash = request.path.endswith("/")
+    if not rest and not slash and request.method == "GET" and not request.header(b"upgrade"):
+        return BytesReply(b"", 301, TEXT, [(b"location", prefix + b"/" + query)])  # So that relative links work.
     path = quote("/" + "/".join(rest) + ("/" if rest and slash else ""), PATH_CHARACTERS).encode() + query
-    body = b"" if call.header(b"upgrade") else await call.body(PROXIED_BODY_BYTES)
+    body = b"" if request.header(b"upgrade") else await request.body(PROXIED_BODY_BYTES)
     pool = await _pool(registry, target)
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            response = await pool.send(http1.Request(call.method, path, _request_headers(call), body))
+            response = await pool.send(http1.Request(request.method, path, _request_headers(request), body))
     except OSError as error:
         why = str(error) or "it did not answer in time"
         raise ServiceUnavailable(f"error trying to reach service: {why}") from None
     except ValueError as error:
         raise BadRequest(f"this request cannot be passed on: {error}") from None
-    return _Relayed(response.status, _response_headers(response, prefix), response)
+    return _ProxyReply(response.status, _response_headers(response, prefix), response)
 
 
 async def _pool(registry: Registry, target: Target) -> http1.Pool:
@@ -107,15 +107,15 @@ def _backend(registry: Registry, service: Any, asked: str) -> tuple[Key, int]:
     return random.choice(found)
 
 
-def _request_headers(call: Call) -> Headers:
+def _request_headers(request: HttpRequest) -> Headers:
     headers = [
         (name, value)
-        for name, value in call.scope["headers"]
+        for name, value in request.scope["headers"]
         if name not in REWRITTEN and not name.startswith(CREDENTIALS) and BEARER_PROTOCOL not in value
     ]
-    upgrade = call.header(b"upgrade").encode("latin-1")
+    upgrade = request.header(b"upgrade").encode("latin-1")
     headers += [(b"connection", b"Upgrade"), (b"upgrade", upgrade)] if upgrade else [(b"connection", b"close")]
-    return [*headers, (b"x-forwarded-uri", call.scope["raw_path"])]
+    return [*headers, (b"x-forwarded-uri", request.scope["raw_path"])]
 
 
 def _response_headers(response: http1.Response, prefix: bytes) -> Headers:
@@ -130,20 +130,22 @@ def _response_headers(response: http1.Response, prefix: bytes) -> Headers:
 
 
 @dataclass(slots=True)
-class _Relayed:
+class _ProxyReply:
     code: int
     headers: Headers
     response: http1.Response
 
-    async def send(self, call: Call) -> None:
+    async def send(self, request: HttpRequest) -> None:
         with closing(self.response):
             if self.code == 101:
-                await self._tunnel(call)
+                await self._tunnel(request)
             else:
-                await Stream(self.response.chunks(), None, self.code, self.headers, patient=True).send(call)
+                await StreamReply(self.response.chunks(), None, self.code, self.headers, wait_for_reader=True).send(
+                    request
+                )
 
-    async def _tunnel(self, call: Call) -> None:
+    async def _tunnel(self, request: HttpRequest) -> None:
         """The pod agreed to switch protocols, so from here on the connection is between it and the client."""
-        (from_client, to_client), (from_pod, to_pod) = call.switch_protocols(self.headers), self.response.pipe
+        (from_client, to_client), (from_pod, to_pod) = request.switch_protocols(self.headers), self.response.pipe
         with closing(to_client), suppress(OSError):
             await first_of(relay.copy(from_client, to_pod), relay.copy(from_pod, to_client))

@@ -80,7 +80,7 @@ class Spdy:
         if version != VERSION:
             raise SpdyError(f"version {version} is not SPDY/3")
         if type_ not in (SYN_STREAM, SYN_REPLY, HEADERS, RST_STREAM, PING):
-            return  # Settings, window updates and goodbyes change nothing here.
+            return  # Settings, window updates and GOAWAY change nothing here.
         if len(payload) < 4:
             raise SpdyError("a control frame is cut short")
         stream = int.from_bytes(payload[:4]) & STREAM_BITS

@@ -12,8 +12,8 @@ import orjson
 from minikube.api import pods
 from minikube.api.errors import ApiError, BadRequest, MkubeError
 from minikube.apiserver import nodes
-from minikube.apiserver.http.call import Call
 from minikube.apiserver.http.replies import Reply
+from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.http.streams import spdy
 from minikube.apiserver.http.streams.negotiation import negotiate
 from minikube.apiserver.http.upgrade import Upgrade, Upgraded
@@ -41,12 +41,12 @@ class Channels(Protocol):
     async def finish(self) -> None: ...
 
 
-async def answer(registry: Registry, call: Call, target: Target) -> Reply:
-    tty, command = call.flag("tty"), call.values("command")
-    stdio = Stdio(call.flag("stdin"), call.flag("stdout"), call.flag("stderr") and not tty, tty)
+async def handle(registry: Registry, request: HttpRequest, target: Target) -> Reply:
+    tty, command = request.flag("tty"), request.values("command")
+    stdio = Stdio(request.flag("stdin"), request.flag("stdout"), request.flag("stderr") and not tty, tty)
     pod = await nodes.find_pod(registry, target.key)
-    container, agent = nodes.container_of(pod, call.text("container")), nodes.agent_of(registry, pod)
-    protocol = negotiate(call, (V5, V4), (V5, V4))
+    container, agent = nodes.container_of(pod, request.text("container")), nodes.agent_of(registry, pod)
+    protocol = negotiate(request, (V5, V4), (V5, V4))
     if not (stdio.stdin or stdio.stdout or stdio.stderr):
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
     if pods.is_finished(pod):
@@ -58,7 +58,7 @@ async def answer(registry: Registry, call: Call, target: Target) -> Reply:
         start = partial(agent.exec, target.key, container, command, stdio)
     else:
         raise BadRequest("you must specify at least one command for the container, with no NUL in it")
-    channels = _WebSocketChannels if call.is_websocket else _SpdyChannels
+    channels = _WebSocketChannels if request.is_websocket else _SpdyChannels
     return Upgrade(protocol, lambda connection: _run_session(channels(connection), start, stdio))
 
 
@@ -131,7 +131,7 @@ class _WebSocketChannels:
         self._connection = connection
 
     async def open(self, wanted: Collection[int]) -> None:
-        await self.send(min({STDOUT, STDERR, STATUS}.intersection(wanted)), b"")  # Tells the client that all is set.
+        await self.send(min({STDOUT, STDERR, STATUS}.intersection(wanted)), b"")  # Tells the client that it may begin.
 
     async def incoming(self) -> AsyncIterator[tuple[int, bytes | None]]:
         while (message := await self._connection.receive()) is not None:

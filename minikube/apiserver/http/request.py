@@ -22,7 +22,7 @@ Headers = list[tuple[bytes, bytes]]
 JSON, YAML, PROTOBUF = "application/json", "application/yaml", "application/vnd.kubernetes.protobuf"
 
 
-class Call:
+class HttpRequest:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope = scope
         self.receive = receive
@@ -46,6 +46,9 @@ class Call:
 
     def values(self, name: str) -> list[str]:
         return self._query.get(name, [])
+
+    def set_values(self, name: str, values: list[str]) -> None:
+        self._query[name] = values
 
     def text(self, name: str) -> str:
         return self._query[name][0] if name in self._query else ""

@@ -1,4 +1,4 @@
-"""Every route refuses a caller who has no authority, or too little."""
+"""Every route refuses a caller who has no rights, or too few."""
 
 import pytest
 
@@ -47,8 +47,8 @@ async def grant(api, user, *rules):
 
 
 @pytest.mark.parametrize("user", [None, "nobody"])
-async def test_every_route_is_closed_to_a_caller_without_rights(server, doors, store, user):
-    client, revision = doors.over_tls(user), store.revision
+async def test_every_route_is_closed_to_a_caller_without_rights(server, sockets, store, user):
+    client, revision = sockets.over_tls(user), store.revision
 
     codes = {(m, url, *h): (await client.request(m, url, headers=h)).status_code for m, url, h in routes(server)}
 
@@ -58,18 +58,18 @@ async def test_every_route_is_closed_to_a_caller_without_rights(server, doors, s
     assert store.revision == revision
 
 
-async def test_a_stranger_sees_only_health_and_the_version(doors):
-    stranger = doors.over_tls()
+async def test_an_anonymous_caller_sees_only_health_and_the_version(sockets):
+    anonymous = sockets.over_tls()
     paths = ["/version", "/healthz", "/readyz", "/", "/api", "/apis", "/openapi/v3", "/openid/v1/jwks"]
 
-    assert [path for path in paths if (await stranger.get(path)).status_code == 200] == paths[:3]
-    assert (await stranger.get("/version", headers={"Authorization": "Bearer wrong"})).status_code == 401
-    assert (await stranger.get("/api", headers={"Impersonate-User": "admin"})).status_code == 403
+    assert [path for path in paths if (await anonymous.get(path)).status_code == 200] == paths[:3]
+    assert (await anonymous.get("/version", headers={"Authorization": "Bearer wrong"})).status_code == 401
+    assert (await anonymous.get("/api", headers={"Impersonate-User": "admin"})).status_code == 403
 
 
-async def test_rights_on_pods_do_not_reach_inside_them(api, doors):
+async def test_rights_on_pods_do_not_reach_inside_them(api, sockets):
     await grant(api, "reader", {"resources": ["pods"], "verbs": ["*"]})
-    reader = doors.over_tls("reader")
+    reader = sockets.over_tls("reader")
 
     assert (await reader.get("/api/v1/namespaces/default/pods")).status_code == 200
     assert (await reader.get("/api/v1/pods")).status_code == 403
@@ -78,11 +78,11 @@ async def test_rights_on_pods_do_not_reach_inside_them(api, doors):
             assert (await reader.get(f"/api/v1/namespaces/default/pods/a/{name}", headers=headers)).status_code == 403
 
 
-async def test_a_right_to_one_name_shows_no_other(api, doors):
+async def test_a_right_to_one_name_shows_no_other(api, sockets):
     await grant(api, "narrow", {"resources": ["configmaps"], "resourceNames": ["a"], "verbs": ["list"]})
     for name in "ab":
         await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": name}})
-    narrow, url = doors.over_tls("narrow"), CONFIG_MAPS.path("default")
+    narrow, url = sockets.over_tls("narrow"), CONFIG_MAPS.path("default")
 
     listing = await narrow.get(url, params={"fieldSelector": "metadata.name=a"})
 
@@ -90,9 +90,9 @@ async def test_a_right_to_one_name_shows_no_other(api, doors):
     assert (await narrow.get(url, params={"fieldSelector": "metadata.name!=a"})).status_code == 403
 
 
-async def test_an_apply_that_creates_needs_the_right_to_create(api, doors):
+async def test_an_apply_that_creates_needs_the_right_to_create(api, sockets):
     await grant(api, "patcher", {"resources": ["configmaps"], "verbs": ["get", "patch"]})
-    patcher = doors.over_tls("patcher")
+    patcher = sockets.over_tls("patcher")
 
     async def codes():
         headers, url = {"Content-Type": "application/apply-patch+yaml"}, CONFIG_MAPS.path("default", "a")
@@ -104,20 +104,20 @@ async def test_an_apply_that_creates_needs_the_right_to_create(api, doors):
     assert await codes() == (200, 200)
 
 
-async def test_apply_cannot_grant_more_than_its_caller_holds(api, doors):
+async def test_apply_cannot_grant_more_than_its_caller_holds(api, sockets):
     await grant(api, "climber", {"apiGroups": [ROLES.group], "resources": ["roles"], "verbs": ["get", "create"]})
     rules = [{"apiGroups": [""], "resources": ["secrets"], "verbs": ["get"]}]
     role = {"apiVersion": ROLES.api_version, "kind": "Role", "metadata": {"name": "wider"}, "rules": rules}
 
-    refusal = await doors.over_tls("climber").post("/apply", json=role)
+    refusal = await sockets.over_tls("climber").post("/apply", json=role)
 
     assert refusal.status_code == 403 and "not currently held" in refusal.json()["message"]
 
 
-async def test_rights_in_one_namespace_reach_that_namespace_and_no_other(api, doors):
+async def test_rights_in_one_namespace_reach_that_namespace_and_no_other(api, sockets):
     await grant(api, "tenant", {"resources": ["namespaces"], "verbs": ["*"]})
     await api.create(NAMESPACES, {"metadata": {"name": "other"}})
-    tenant, own = doors.over_tls("tenant"), "/api/v1/namespaces/default"
+    tenant, own = sockets.over_tls("tenant"), "/api/v1/namespaces/default"
 
     assert (await tenant.get(own)).status_code == 200
     assert (await tenant.delete("/api/v1/namespaces/other")).status_code == 403
@@ -125,7 +125,7 @@ async def test_rights_in_one_namespace_reach_that_namespace_and_no_other(api, do
         assert (await tenant.request(method, f"{own}/namespaces{tail}")).status_code == 404
 
 
-async def test_an_apply_that_was_allowed_to_create_may_not_change_what_came_meanwhile(api, server, doors):
+async def test_an_apply_that_was_allowed_to_create_may_not_change_what_came_meanwhile(api, server, sockets):
     await grant(api, "creator", {"resources": ["configmaps"], "verbs": ["get", "create"]})
 
     async def come_first(request, _store):
@@ -135,12 +135,12 @@ async def test_an_apply_that_was_allowed_to_create_may_not_change_what_came_mean
 
     server.registry.admission.validating.append(come_first)
 
-    reply = await doors.over_tls("creator").post("/apply", content=CONFIG_MAP)
+    reply = await sockets.over_tls("creator").post("/apply", content=CONFIG_MAP)
 
     assert reply.status_code == 403 and "cannot patch" in reply.json()["message"]
 
 
-async def test_a_definition_cannot_open_a_second_door_to_a_built_in_resource(api, http):
+async def test_a_definition_cannot_serve_a_built_in_resource(api, http):
     version = {"name": "v9", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}
     spec = {
         "group": ROLES.group,

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from minikube.apiserver.http.routes import VERBS, Route
+from minikube.apiserver.http.request_info import VERBS, RequestInfo
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Store
 
@@ -12,22 +12,22 @@ LABELS = ("verb", "group", "resource", "subresource")
 KNOWN_VERBS = {*VERBS.values(), "list", "watch", "deletecollection", "post"}
 
 
-class Traffic:
+class RequestMetrics:
     def __init__(self) -> None:
         self.in_flight = 0
         self._counts: Counter[tuple[tuple[str, ...], int]] = Counter()
         self._seconds: dict[tuple[str, ...], float] = defaultdict(float)
 
-    def record(self, route: Route | None, code: int, seconds: float) -> None:
+    def record(self, info: RequestInfo | None, code: int, seconds: float) -> None:
         labels: tuple[str, ...] = ("", "", "", "")
         # Only names that the server knows become labels, or callers could make any number of series.
-        if route and route.is_served and (asked := route.attributes).verb in KNOWN_VERBS:
+        if info and info.is_served and (asked := info.attributes).verb in KNOWN_VERBS:
             labels = (asked.verb.upper(), asked.group, asked.resource, asked.subresource)
         self._counts[labels, code] += 1
         self._seconds[labels] += seconds
 
     def exposition(self, registry: Registry) -> bytes:
-        """These, and whatever the other components of this process have put in the default registry."""
+        """In Prometheus' format, with the metrics of this process's other components."""
         from prometheus_client import CollectorRegistry, generate_latest
 
         own = CollectorRegistry()

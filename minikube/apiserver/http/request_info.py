@@ -1,16 +1,16 @@
-"""What a URL and a method ask for. It is worked out before anything is looked up, so that it can be authorized."""
+"""The verb, resource and name in a request's method and URL, parsed before any lookup so that it can be authorized."""
 
 from dataclasses import dataclass
 
 from minikube.apiserver.auth import Attributes
-from minikube.apiserver.http.call import Call
+from minikube.apiserver.http.request import HttpRequest
 
 VERBS = {"GET": "get", "HEAD": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
 STREAMS = ("attach", "exec", "log", "portforward", "proxy")
 
 
 @dataclass(slots=True)
-class Route:
+class RequestInfo:
     attributes: Attributes
     api_version: str = ""  # Empty unless the path names a resource.
     rest: tuple[str, ...] = ()  # What follows the subresource.
@@ -25,8 +25,8 @@ class Route:
         return self.is_long_running and self.attributes.subresource != "log"
 
 
-def route_of(call: Call) -> Route:
-    steps = call.path.strip("/").split("/")
+def request_info_of(request: HttpRequest) -> RequestInfo:
+    steps = request.path.strip("/").split("/")
     if steps[0] == "api" and len(steps) > 2:
         group, api_version, steps = "", steps[1], steps[2:]
     elif steps[0] == "apis" and len(steps) > 3:
@@ -34,9 +34,9 @@ def route_of(call: Call) -> Route:
     else:
         steps = []
     if not steps or not all(steps[:5]):
-        return Route(Attributes(call.user, call.method.lower(), path=call.path))
+        return RequestInfo(Attributes(request.user, request.method.lower(), path=request.path))
 
-    verb = VERBS.get(call.method, call.method.lower())
+    verb = VERBS.get(request.method, request.method.lower())
     if steps[0] == "watch" and len(steps) > 1 and verb == "get":
         verb, steps = "watch", steps[1:]
     namespace = steps[1] if steps[0] == "namespaces" and len(steps) > 1 else ""
@@ -44,18 +44,18 @@ def route_of(call: Call) -> Route:
         steps = steps[2:]
     resource, name, subresource = (*steps, "", "")[:3]
     if not name and verb == "get":
-        verb = "watch" if call.flag("watch") else "list"
+        verb = "watch" if request.flag("watch") else "list"
     elif not name and verb == "delete":
         verb = "deletecollection"
 
     attributes = Attributes(
-        call.user,
+        request.user,
         verb,
         group=group,
         resource=resource,
         subresource=subresource,
         namespace=namespace,
         name=name,
-        fields=call.text("fieldSelector"),
+        fields=request.text("fieldSelector"),
     )
-    return Route(attributes, api_version, tuple(steps[3:]))
+    return RequestInfo(attributes, api_version, tuple(steps[3:]))
