@@ -80,11 +80,7 @@ class _Archive:
             if entry.get("platform", {}).get("architecture", manifest.ARCHITECTURE) != manifest.ARCHITECTURE:
                 continue
             annotations = entry.get("annotations") or {}
-            name = (
-                annotations.get("io.containerd.image.name")
-                or annotations.get("org.opencontainers.image.ref.name")
-                or "latest"
-            )
+            name = annotations.get("io.containerd.image.name") or annotations.get("org.opencontainers.image.ref.name")
             if name and not re.search("[/:]", name):  # The specification has just a tag here.
                 name = f"{self._default_name}:{name}"
             parts = self._manifest(manifest.checked_digest(entry["digest"]))

@@ -23,8 +23,9 @@ APP = Built([tar(entry("app", "program"))], RUN)
         (APP.docker_archive(), "my-file"),
         (APP.oci_archive("example.com/app:v1"), "example.com/app:v1"),
         (APP.oci_archive("v1"), "my-file:v1"),
+        (APP.oci_archive(""), "my-file"),
     ],
-    ids=["docker", "compressed", "unnamed", "oci", "oci with only a tag"],
+    ids=["docker", "compressed", "unnamed", "oci", "oci with only a tag", "unnamed oci"],
 )
 async def test_an_archive_is_loaded_for_every_store_on_that_folder(store, cache, tmp_path, archive, name):
     (tmp_path / "My_File.tar").write_bytes(archive)
