@@ -41,25 +41,25 @@ def claim_key(volume: PersistentVolume) -> Key | None:
 
 
 def by_claim(volume: PersistentVolume) -> tuple[Key | None]:
-    """An index of volumes by the claim that they are bound or promised to; None holds the free ones."""
+    """An index of volumes by the claim that they are bound or pre-bound to; None holds the free ones."""
     return (claim_key(volume),)
 
 
-def is_meant_for(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
+def is_bound_to_claim(volume: PersistentVolume, claim: PersistentVolumeClaim) -> bool:
     metadata = claim["metadata"]
     named = claim_key(volume) == (metadata["namespace"], metadata["name"])
     return named and volume["spec"]["claimRef"].get("uid", "") in ("", metadata["uid"])
 
 
-def promised_to(volume: PersistentVolume, claim: PersistentVolumeClaim) -> PersistentVolume:
+def with_claim_ref(volume: PersistentVolume, claim: PersistentVolumeClaim) -> PersistentVolume:
     """The volume, pointing at the claim. Writing this is what settles a race between two claims."""
     metadata = volume["metadata"]
-    if not is_meant_for(volume, claim):
+    if not is_bound_to_claim(volume, claim):
         metadata = {**metadata, "annotations": {**annotations_of(volume), BOUND_BY_CONTROLLER: "yes"}}
     return {**volume, "metadata": metadata, "spec": {**volume["spec"], "claimRef": reference_to(claim)}}
 
 
-def reaches(volume: PersistentVolume, node: Node) -> bool:
+def matches_node_affinity(volume: PersistentVolume, node: Node) -> bool:
     required = volume["spec"].get("nodeAffinity", {}).get("required")
     return required is None or matches_node_selector(required, node)
 
@@ -75,7 +75,7 @@ def mismatch(volume: PersistentVolume, claim: PersistentVolumeClaim) -> str | No
         return "incompatible volumeMode"
     if not set(wanted["accessModes"]) <= set(offered["accessModes"]):
         return "incompatible accessMode"
-    if class_name(volume) != class_name(claim) and not is_meant_for(volume, claim):
+    if class_name(volume) != class_name(claim) and not is_bound_to_claim(volume, claim):
         return "storageClassName does not match"
     return None
 
@@ -86,7 +86,7 @@ def suitable(volumes: Iterable[PersistentVolume], claim: PersistentVolumeClaim) 
     fitting = [
         volume
         for volume in volumes
-        if (is_meant_for(volume, claim) if claim_key(volume) else selector.matches(labels_of(volume)))
+        if (is_bound_to_claim(volume, claim) if claim_key(volume) else selector.matches(labels_of(volume)))
         and not mismatch(volume, claim)
     ]
     return sorted(fitting, key=lambda volume: (len(volume["spec"]["accessModes"]), _size(volume)))

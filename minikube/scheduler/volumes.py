@@ -52,7 +52,7 @@ class PodVolumes:
         for volume in self.bound:
             if volume is None:
                 return VOLUME_GONE
-            if not volumes.reaches(volume, node.object):
+            if not volumes.matches_node_affinity(volume, node.object):
                 return NODE_CONFLICT
         return None if len(list(self.matches(node))) == len(self.unbound) else NO_VOLUME
 
@@ -60,7 +60,9 @@ class PodVolumes:
         """Each unbound claim that can be met on `node`, with its volume, or None if one is to be provisioned."""
         taken: list[PersistentVolume] = []
         for claim, storage_class, candidates, may_provision in self.unbound:
-            if volume := next((v for v in candidates if volumes.reaches(v, node.object) and v not in taken), None):
+            if volume := next(
+                (v for v in candidates if volumes.matches_node_affinity(v, node.object) and v not in taken), None
+            ):
                 taken.append(volume)
                 yield claim, volume
             elif may_provision and _can_provision(claim, storage_class, node):
@@ -88,7 +90,7 @@ class VolumeBinder:
         for claim, volume in list(pod_volumes.matches(node)):
             if volume and not volumes.claim_key(volume):
                 await self.volumes.catch_up(
-                    await self.client.update(PERSISTENT_VOLUMES, volumes.promised_to(volume, claim))
+                    await self.client.update(PERSISTENT_VOLUMES, volumes.with_claim_ref(volume, claim))
                 )
             elif not volume and volumes.SELECTED_NODE not in annotations_of(claim):
                 patch = {"metadata": {"annotations": {volumes.SELECTED_NODE: node.name}}}

@@ -51,7 +51,7 @@ class Binder:
         if not name:
             return await self._find_volume(claim)
         volume = self.volumes.get(Key("", name))
-        taken = volume is not None and volumes.claim_key(volume) and not volumes.is_meant_for(volume, claim)
+        taken = volume is not None and volumes.claim_key(volume) and not volumes.is_bound_to_claim(volume, claim)
         if volumes.is_bound(claim) and volume is None:
             await self._mark_lost(
                 claim, "ClaimLost", "Bound claim has lost its PersistentVolume. Data on the volume is lost!"
@@ -111,7 +111,7 @@ class Binder:
     async def _bind(self, claim: PersistentVolumeClaim, volume: PersistentVolume) -> None:
         client = self.context.client
         if volume["spec"].get("claimRef", {}).get("uid") != claim["metadata"]["uid"]:
-            await self.volumes.catch_up(await client.update(PERSISTENT_VOLUMES, volumes.promised_to(volume, claim)))
+            await self.volumes.catch_up(await client.update(PERSISTENT_VOLUMES, volumes.with_claim_ref(volume, claim)))
         if not volumes.is_bound(claim):
             annotations = {**annotations_of(claim), volumes.BIND_COMPLETED: "yes"}
             if not claim["spec"].get("volumeName"):

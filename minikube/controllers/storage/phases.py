@@ -59,12 +59,12 @@ async def run(context: Context) -> None:
         if (key := volumes.claim_key(volume)) is None:
             return None
         claim = claims.get(key)
-        if claim is None or not volumes.is_meant_for(volume, claim):
+        if claim is None or not volumes.is_bound_to_claim(volume, claim):
             try:  # This leads to deleting data, so ask the API and not the cache.
                 claim = await client.get(PERSISTENT_VOLUME_CLAIMS, key)
             except NotFound:
                 return None
-        return claim if volumes.is_meant_for(volume, claim) else None
+        return claim if volumes.is_bound_to_claim(volume, claim) else None
 
     async def reconcile(volume: PersistentVolume) -> None:
         phase, status = phase_for(volume, await claim_of(volume)), volume.get("status", {})
