@@ -5,12 +5,12 @@ Nothing here changes its arguments. A result shares what did not change with the
 
 from minikube.api.patch.apply import server_side_apply
 from minikube.api.patch.last_applied import three_way_patch, with_last_applied
-from minikube.api.patch.managers import Writer, only_times_differ, starting_fields, track
+from minikube.api.patch.managers import FieldManager, only_times_differ, starting_fields, track
 from minikube.api.patch.standard import json_patch, merge_patch
 from minikube.api.patch.strategic import strategic_patch
 
 __all__ = [
-    "Writer",
+    "FieldManager",
     "json_patch",
     "merge_patch",
     "only_times_differ",

@@ -9,7 +9,7 @@ from minikube.api.errors import BadRequest, Conflict
 from minikube.api.patch import fieldsets
 from minikube.api.patch.fieldsets import FieldSet, compare, difference, is_granular, step_of, with_structs
 from minikube.api.patch.last_applied import last_applied, with_last_applied
-from minikube.api.patch.managers import UNOWNED, Entry, Writer, empty_object, ownable, read, track, write
+from minikube.api.patch.managers import UNOWNED, Entry, FieldManager, empty_object, ownable, read, track, write
 from minikube.api.resource import Object
 from minikube.api.schema.tree import Schema
 from minikube.api.well_known import LAST_APPLIED
@@ -27,14 +27,14 @@ EXPECTED: dict[str, tuple[str, tuple[type, ...]]] = {
 
 
 def server_side_apply(
-    schema: Schema, live: Object | None, config: Any, managed: bytes, writer: Writer, force: bool = False
+    schema: Schema, live: Object | None, config: Any, managed: bytes, writer: FieldManager, force: bool = False
 ) -> tuple[dict[str, Any], bytes]:
     """The merged object, still to be decoded and defaulted, and its managed fields. Raises Conflict."""
     _check(schema, config)
     if live is None:
         live = empty_object(schema)
     elif not managed:
-        managed = track(schema, None, live, b"", Writer("before-first-apply", writer.api_version))
+        managed = track(schema, None, live, b"", FieldManager("before-first-apply", writer.api_version))
     entries = read(managed)
     others = [entry for entry in entries if not writer.made(entry, "Apply")]
     before: FieldSet = next((entry["fieldsV1"] for entry in entries if writer.made(entry, "Apply")), {})
@@ -88,7 +88,7 @@ def _merged_list(schema: Schema, live: list[Any], config: list[Any]) -> list[Any
     return result + [item for step, item in waiting if step not in wanted]
 
 
-def _applied_client_side(schema: Schema, live: Object, writer: Writer) -> FieldSet:
+def _applied_client_side(schema: Schema, live: Object, writer: FieldManager) -> FieldSet:
     """What `kubectl apply` set and nobody has changed since: kubectl may take that over without a conflict."""
     last = last_applied(live) if writer.manager == KUBECTL else {}
     if not last or last.get("apiVersion") != writer.api_version:

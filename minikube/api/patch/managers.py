@@ -25,7 +25,7 @@ UNOWNED: FieldSet = {
 UNOWNED_METADATA = frozenset(SERVER_METADATA.split())
 
 
-class Writer(NamedTuple):
+class FieldManager(NamedTuple):
     manager: str
     api_version: str
     subresource: str = ""
@@ -52,7 +52,7 @@ class Writer(NamedTuple):
         return {**entry, "subresource": self.subresource} if self.subresource else entry
 
 
-def track(schema: Schema, old: Object | None, new: Object, managed: bytes, writer: Writer) -> bytes:
+def track(schema: Schema, old: Object | None, new: Object, managed: bytes, writer: FieldManager) -> bytes:
     """The managed fields after any write but an apply: what changed is the writer's now."""
     if old is not None and not managed:
         return managed  # Someone cleared the record. Only an apply starts it again.
@@ -105,7 +105,7 @@ def write(entries: Iterable[Entry]) -> bytes:
     return orjson.dumps(kept, option=orjson.OPT_SORT_KEYS) if kept else b""
 
 
-def ownable(obj: Object, writer: Writer) -> dict[str, Any]:
+def ownable(obj: Object, writer: FieldManager) -> dict[str, Any]:
     """`obj` without what nobody owns, or this writer cannot."""
     view = {**obj, "apiVersion": None, "kind": None}
     view["metadata"] = {name: each for name, each in obj["metadata"].items() if name not in UNOWNED_METADATA}
@@ -121,7 +121,7 @@ def empty_object(schema: Schema) -> Object:
 
 
 @lru_cache(maxsize=256)
-def _empty_ownable(schema: Schema, writer: Writer) -> dict[str, Any]:
+def _empty_ownable(schema: Schema, writer: FieldManager) -> dict[str, Any]:
     return ownable(empty_object(schema), writer)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from minikube.api.errors import BadRequest
-from minikube.api.patch import Writer, track
+from minikube.api.patch import FieldManager, track
 from minikube.api.resource import Json, Key
 from minikube.api.schema import Schema, decode, schema_for, schema_of_kind
 from minikube.apiserver.options import Options
@@ -75,21 +75,21 @@ def complain(complaints: Sequence[str], api_version: str, kind: str, options: Op
         options.warnings += complaints
 
 
-def writer_for(target: Target, options: Options) -> Writer:
+def writer_for(target: Target, options: Options) -> FieldManager:
     if target.subresource == "status":
         ignored: tuple[str, ...] = ("spec",)
     else:
         ignored = (
             ("status",) if "status" in target.served.rules.subresources and target.subresource != "approval" else ()
         )
-    return Writer(options.manager, target.resource.api_version, target.subresource, ignored)
+    return FieldManager(options.manager, target.resource.api_version, target.subresource, ignored)
 
 
 def tracked(target: Target, old: Json | None, new: Json, managed: bytes, options: Options) -> bytes:
     """The managed fields, once the writer owns what it changed."""
     served, writer = target.served, writer_for(target, options)
     if served.view and not served.definition:
-        writer = Writer(writer.manager, served.stored.api_version, writer.subresource, writer.ignored)
+        writer = FieldManager(writer.manager, served.stored.api_version, writer.subresource, writer.ignored)
         return track(schema_for(served.stored), old, new, managed, writer)
     return track(served.schema, old, new, managed, writer)
 
