@@ -58,7 +58,7 @@ class Containers:
 
     def retry_now(self) -> None:
         """Something that they depend on has changed."""
-        self._puller.forgive()
+        self._puller.reset_back_off()
         for state in self._live.state.containers.values():
             if state.obstacle:
                 state.obstacle.retry_at = 0

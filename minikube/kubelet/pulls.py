@@ -43,7 +43,7 @@ class Puller:
         self._sources = sources
         self._failed: dict[str, _PullFailure] = {}
 
-    def forgive(self) -> None:
+    def reset_back_off(self) -> None:
         """End every back-off, because the credentials may have changed."""
         for failed in self._failed.values():
             failed.retry_at = 0
