@@ -96,7 +96,7 @@ class Daemon:
                 self._starting = None
             self._config.save(self._folder)
             self._keep("the control socket", partial(control_server.serve, control, self._commands()))
-            self._keep("the memory's upkeep", memory.keep_tidy)
+            self._keep("garbage collection", memory.collect_periodically)
             self.has_pods = True
             announce_ready()
             await self._ending.wait()

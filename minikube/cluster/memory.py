@@ -18,14 +18,16 @@ CPU_SECONDS_BETWEEN_PASSES = 0.2
 SLOW_PASS_SECONDS = 0.008
 # Memory is given back at the next calm moment after so much work, or once the heap is down to this part of its peak.
 CPU_SECONDS_BETWEEN_RETURNS, SHRUNK = 2, 0.97
-CPU_SECONDS_BETWEEN_THAWS = 60
-SMALL_HEAP_BLOCKS = 500_000  # A pass over all of such a heap, most of it the program itself, is still short.
+# A full pass is the only one that frees frozen cycles. It stalls requests, so it is rare, and waits for a calm moment
+# unless the heap has grown by this factor since the last one.
+CPU_SECONDS_BETWEEN_FULL_PASSES, FULL_PASS_SHARE, GROWN = 60, 0.005, 1.5
 
 
-async def keep_tidy() -> None:
+async def collect_periodically() -> None:
     """For a process that has started up with the collector disabled, and leaves it so."""
     gc.freeze()
-    passed_at = returned_at = thawed_at = time.process_time()
+    passed_at = returned_at = time.process_time()
+    full_pass_due, live_blocks = passed_at + CPU_SECONDS_BETWEEN_FULL_PASSES, sys.getallocatedblocks()
     peak, calm = 0, True
     while True:
         period, began = CALM_PERIOD_SECONDS if calm else BUSY_PERIOD_SECONDS, time.process_time()
@@ -35,11 +37,11 @@ async def keep_tidy() -> None:
         if now - passed_at > CPU_SECONDS_BETWEEN_PASSES:
             collect_recent()
             passed_at, peak = time.process_time(), max(peak, sys.getallocatedblocks())
-        if calm and now - thawed_at > CPU_SECONDS_BETWEEN_THAWS and sys.getallocatedblocks() < SMALL_HEAP_BLOCKS:
-            collect_all()
-            thawed_at = now
+        if now > full_pass_due and (calm or sys.getallocatedblocks() > live_blocks * GROWN):
+            interval = max(CPU_SECONDS_BETWEEN_FULL_PASSES, collect_all() / FULL_PASS_SHARE)
+            full_pass_due, live_blocks = now + interval, sys.getallocatedblocks()
         if calm and (now - returned_at > CPU_SECONDS_BETWEEN_RETURNS or sys.getallocatedblocks() < peak * SHRUNK):
-            give_back()
+            return_to_system()
             returned_at, peak = time.process_time(), sys.getallocatedblocks()
 
 
@@ -50,13 +52,15 @@ def collect_recent() -> None:
         gc.freeze()
 
 
-def collect_all() -> None:
-    """Cycles that were in use when they were frozen may be garbage by now."""
+def collect_all() -> float:
+    """Cycles that were in use when they were frozen may be garbage by now. Returns the processor time that it took."""
+    began = time.thread_time()
     gc.unfreeze()
     gc.collect()
     gc.freeze()
+    return time.thread_time() - began
 
 
-def give_back() -> None:
+def return_to_system() -> None:
     if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):  # glibc otherwise keeps what is freed mid-heap.
         trim(0)

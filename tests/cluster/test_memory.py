@@ -1,12 +1,14 @@
 import subprocess
 import sys
 
+import pytest
+
 # In a process of its own, since it changes how the interpreter collects.
 PROGRAM = """
 import asyncio, gc, time, weakref
 from minikube.cluster import memory
 
-class Knot:
+class Cycle:
     def __init__(self):
         self.itself = self
 
@@ -19,12 +21,12 @@ async def work_until(check):
 
 async def main():
     gc.disable()
-    tidying = asyncio.create_task(memory.keep_tidy())
+    collecting = asyncio.create_task(memory.collect_periodically())
     await asyncio.sleep(0)
     stored = [[number] for number in range(1_000_000)]
     await work_until(lambda: gc.get_freeze_count() > len(stored))
-    knot = weakref.ref(Knot())
-    await work_until(lambda: knot() is None)
+    cycle = weakref.ref(Cycle())
+    await work_until(lambda: cycle() is None)
     print(len(gc.get_objects()))
 
 asyncio.run(main())
@@ -35,3 +37,34 @@ def test_cycles_are_collected_by_passes_that_skip_a_large_heap():
     done = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, timeout=120, check=True)
 
     assert int(done.stdout) < 10_000
+
+
+FROZEN_PROGRAM = """
+import asyncio, gc, sys, time, weakref
+from minikube.cluster import memory
+
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+async def main():
+    spent = 0
+    time.process_time = lambda: spent
+    gc.disable()
+    collecting = asyncio.create_task(memory.collect_periodically())
+    await asyncio.sleep(0)
+    stored, cycle = [[number] for number in range(500_000)], Cycle()
+    gc.freeze()
+    cycle, spent = weakref.ref(cycle), 100
+    async with asyncio.timeout(20):
+        while cycle():
+            spent += float(sys.argv[1])
+            await asyncio.sleep(0.05)
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize("load", ["0", "0.05"], ids=["idle", "busy"])
+def test_a_cycle_that_was_frozen_in_a_large_heap_is_collected(load):
+    assert subprocess.run([sys.executable, "-c", FROZEN_PROGRAM, load], timeout=120).returncode == 0
