@@ -7,10 +7,10 @@ import random
 import pytest
 
 from minikube import serving
-from minikube.api.kinds.field import MOST_CAUSES
 from minikube.api.meta import clone
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS
+from minikube.api.validation.field import MOST_CAUSES
 from minikube.apiserver import limits
 from minikube.apiserver.http import app, replies
 from minikube.apiserver.http import request as http_request

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 
 from minikube.api import names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at, length
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, fill, spec_of, status, stored_only
 from minikube.api.resource import Json, Object
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 
 OPERATIONS = ("*", "CONNECT", "CREATE", "DELETE", "UPDATE")
 

@@ -7,11 +7,11 @@ from minikube.api import jsonpath, names, resources
 from minikube.api.kinds.admissionregistration import check_client, check_review_versions, default_client
 from minikube.api.kinds.columns import CREATED_AT, NAME
 from minikube.api.kinds.custom import CELLS
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, spec_of, status, stored_only
 from minikube.api.resource import Json
 from minikube.api.schema import cel_rules, check_structural, string_formats
 from minikube.api.schema.patterns import FORMATS
+from minikube.api.validation.field import Field
 
 APPROVAL = "api-approved.kubernetes.io"
 COLUMN_FORMATS = ("byte", "date", "date-time", "double", "float", "int32", "int64", "password")

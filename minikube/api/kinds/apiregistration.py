@@ -3,10 +3,10 @@
 from minikube.api import names, resources
 from minikube.api.kinds.admissionregistration import default_client
 from minikube.api.kinds.columns import AGE, NAME, Column
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, status, stored_only
 from minikube.api.meta import condition_of, with_condition
 from minikube.api.resource import Json, Object
+from minikube.api.validation.field import Field
 
 
 def check(api_service: Field) -> None:

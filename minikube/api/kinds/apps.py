@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, SELECTOR, Column, at, count, labels, template_columns
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_count_or_percent, check_counts, is_zero
 from minikube.api.kinds.pod.defaults import default_claim_spec, default_template
 from minikube.api.kinds.pod.spec import check_selected_template
@@ -16,6 +15,7 @@ from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
 from minikube.api.kinds.rules import Rules, Subresource, fill, keep_all_but_status, restore, spec_of, status
 from minikube.api.meta import annotations_of, controller_of
 from minikube.api.resource import Json, Object
+from minikube.api.validation.field import Field
 from minikube.api.well_known import TEMPLATE_GENERATION
 
 if TYPE_CHECKING:

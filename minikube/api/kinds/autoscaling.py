@@ -6,11 +6,11 @@ from dataclasses import replace
 from minikube.api import names, quantity, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, count
 from minikube.api.kinds.compute import container_resource_name
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_counts
 from minikube.api.kinds.rules import Rules, fill, status, stored_only
 from minikube.api.meta import clone
 from minikube.api.resource import Json, Object
+from minikube.api.validation.field import Field
 
 SOURCES = {
     "ContainerResource": "containerResource",

@@ -6,8 +6,8 @@ from fractions import Fraction
 from functools import lru_cache
 
 from minikube.api import names, quantity
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_not_negative
+from minikube.api.validation.field import Field
 
 CONTAINER_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 COUNTED = (

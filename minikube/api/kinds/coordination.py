@@ -2,8 +2,8 @@
 
 from minikube.api import resources
 from minikube.api.kinds.columns import AGE, NAME, Column, at
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules
+from minikube.api.validation.field import Field
 
 
 def check(lease: Field) -> None:

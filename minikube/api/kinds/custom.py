@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import jsonpath
 from minikube.api.kinds.columns import NAME, Column, since
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, Subresource, by_path, keep_all_but_status, restore
 from minikube.api.resource import Json, Object, Resource
 from minikube.api.schema import custom_schema, decode
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.apiextensions import CustomResourceColumnDefinition, CustomResourceDefinition

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
 from minikube.api.kinds.columns import AGE, NAME, Column, abridged, at
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_endpoint_ip, parse_ip
 from minikube.api.kinds.rules import Rules, fill, stored_only
 from minikube.api.meta import labels_of
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.discovery import EndpointSlice

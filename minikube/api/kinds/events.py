@@ -5,8 +5,8 @@ from dataclasses import replace
 from minikube.api import names, resources
 from minikube.api.kinds.columns import at
 from minikube.api.kinds.core.events import EVENT, REFERENCE_FIELDS
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import by_path
+from minikube.api.validation.field import Field
 
 DEPRECATED_FIELDS = ("firstTimestamp", "lastTimestamp", "count", "source")
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from minikube.api import names, quantity
-from minikube.api.kinds.field import Field
+from minikube.api.validation.field import Field
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")
 PERCENT = names.explain(

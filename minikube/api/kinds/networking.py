@@ -6,13 +6,13 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from minikube.api import ingresses, names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, abridged, at, joined, label_selector
 from minikube.api.kinds.core.services import check_ingress_points, ingress_points
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_cidr, check_domain_prefixed, check_port, cidr_warnings, parse_ip
 from minikube.api.kinds.rules import Rules, spec_of, status, stored_only
 from minikube.api.resource import Object
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 from minikube.api.well_known import INGRESS_CLASS, INGRESS_CONTROLLER
 
 if TYPE_CHECKING:

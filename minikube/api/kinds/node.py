@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 
 from minikube.api import names, resources
-from minikube.api.kinds import compute, metadata
+from minikube.api.kinds import compute
 from minikube.api.kinds.columns import AGE, NAME, Column, at
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod.spec import check_tolerations
 from minikube.api.kinds.rules import Rules
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 
 RUNTIME_HANDLERS = ("runc", "crun")  # These mean mkube's own runtime.
 

@@ -1,11 +1,11 @@
 """PodDisruptionBudget."""
 
 from minikube.api import names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at, count
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_count_or_percent, check_counts
 from minikube.api.kinds.rules import Rules, spec_of, status
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 
 COUNTS = ("disruptionsAllowed", "currentHealthy", "desiredHealthy", "expectedPods")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, CREATED_AT, NAME, Column
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.rbac import RoleBinding

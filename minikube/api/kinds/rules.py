@@ -7,12 +7,12 @@ from typing import Any
 
 from minikube.api import names
 from minikube.api.errors import BadRequest, Cause
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
-from minikube.api.kinds.field import Check, Field, Root, TooManyCauses
 from minikube.api.meta import clone
 from minikube.api.resource import Json, Object, Resource
 from minikube.api.selectors import Selector
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Check, Field, Root, TooManyCauses
 
 UpdateCheck = Callable[[Field, Field], None]
 

@@ -2,8 +2,8 @@
 
 from minikube.api import resources
 from minikube.api.kinds.columns import AGE, NAME, Column, at, count
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, fill
+from minikube.api.validation.field import Field
 
 HIGHEST_FOR_USERS = 1_000_000_000
 SYSTEM_CLASSES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, CREATED_AT, NAME, Column, at, joined, length
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_not_negative
 from minikube.api.kinds.pod.volumes import check_driver_name
 from minikube.api.kinds.pod.warnings import node_label_warnings
 from minikube.api.kinds.rules import Rules, fill, status, stored_only
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Json, Object
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 from minikube.api.well_known import DEFAULT_STORAGE_CLASS
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from minikube.api.errors import BadRequest, Cause
-from minikube.api.kinds.field import Field, Root
 from minikube.api.schema.custom import compile_part
 from minikube.api.schema.decoding import decode
 from minikube.api.schema.patterns import matcher
 from minikube.api.schema.validation import validate_custom
+from minikube.api.validation.field import Field, Root
 
 PRESERVE, EMBEDDED = "x-kubernetes-preserve-unknown-fields", "x-kubernetes-embedded-resource"
 LIST_TYPE, LIST_KEYS, MAP_TYPE = "x-kubernetes-list-type", "x-kubernetes-list-map-keys", "x-kubernetes-map-type"

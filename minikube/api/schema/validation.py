@@ -11,11 +11,11 @@ import orjson
 
 from minikube.api import names
 from minikube.api.errors import Cause
-from minikube.api.kinds.field import Field, Root, show
-from minikube.api.kinds.metadata import check_labels_and_annotations
 from minikube.api.resource import Object
 from minikube.api.schema.patterns import FORMATS, Test, matcher
 from minikube.api.schema.tree import Schema
+from minikube.api.validation.field import Field, Root, show
+from minikube.api.validation.metadata import check_labels_and_annotations
 from minikube.api.wording import plural
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import reduce
 
-from minikube.api.kinds.field import Field
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS
+from minikube.api.validation.field import Field
 from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.templates import pod_in
 from minikube.store.protocol import Store

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from minikube.api.errors import Invalid
-from minikube.api.kinds.field import Field, Root
 from minikube.api.meta import labels_of
 from minikube.api.resource import Object
 from minikube.api.resources import NAMESPACES, PODS
+from minikube.api.validation.field import Field, Root
 from minikube.api.wording import plural
 from minikube.apiserver.admission.request import Request, every, find
 from minikube.apiserver.admission.standards import LATEST, violations

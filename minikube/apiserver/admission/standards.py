@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from minikube.api import pods
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod.annotations import APPARMOR
 from minikube.api.resource import Object
+from minikube.api.validation.field import Field
 from minikube.api.wording import plural
 
 Finding = Iterator[tuple[str, str]]

@@ -1,6 +1,6 @@
 """Where each kind keeps its pod."""
 
-from minikube.api.kinds.field import Field
+from minikube.api.validation.field import Field
 from minikube.apiserver.admission.request import Request
 
 WORKLOADS = ("replicationcontrollers", "deployments.apps", "replicasets.apps", "daemonsets.apps", "statefulsets.apps")

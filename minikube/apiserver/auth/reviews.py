@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from minikube.api.errors import BadRequest, Cause, Invalid
-from minikube.api.kinds.field import show
 from minikube.api.resource import Object, Resource
 from minikube.api.resources import LOCAL_SUBJECT_ACCESS_REVIEWS, SELF_SUBJECT_ACCESS_REVIEWS
+from minikube.api.validation.field import show
 from minikube.apiserver.auth.identity import Attributes, User
 
 if TYPE_CHECKING:

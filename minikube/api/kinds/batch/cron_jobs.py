@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from minikube.api import cron, resources
 from minikube.api.kinds.batch.jobs import check_job_template, default_job_template
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, length, since, template_columns
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_counts
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
 from minikube.api.kinds.rules import Rules, fill, spec_of, status
 from minikube.api.resource import Json
+from minikube.api.validation.field import Field
 
 SPEC = {"concurrencyPolicy": "Allow", "suspend": False, "successfulJobsHistoryLimit": 3, "failedJobsHistoryLimit": 1}
 MAX_NAME_LENGTH = 52  # Its Jobs add eleven characters, and their names must fit in a label.

@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, names, resources, selectors
-from minikube.api.kinds import metadata
 from minikube.api.kinds.batch.policies import check_failure_policy, check_success_policy
 from minikube.api.kinds.columns import AGE, NAME, SELECTOR, Column, at, duration, template_columns
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_counts, check_domain_prefixed
 from minikube.api.kinds.pod.defaults import default_template
 from minikube.api.kinds.pod.spec import check_template, check_template_matches
@@ -17,6 +15,8 @@ from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
 from minikube.api.kinds.rules import Rules, fill, spec_of, status
 from minikube.api.meta import clone, is_deleting, is_true
 from minikube.api.resource import Json
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.batch import Job

@@ -3,7 +3,7 @@
 import re
 
 from minikube.api import names
-from minikube.api.kinds.field import Field
+from minikube.api.validation.field import Field
 
 MAX_RULES = 20
 INTERVAL = re.compile(r"([0-9]{1,10})(?:-([0-9]{1,10}))?")

@@ -10,8 +10,8 @@ import orjson
 
 from minikube.api import names, resources
 from minikube.api.kinds.columns import AGE, NAME, Column, at, length
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, by_path, stored_only
+from minikube.api.validation.field import Field
 from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, abridged
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_endpoint_ip
 from minikube.api.kinds.rules import Rules
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Endpoints

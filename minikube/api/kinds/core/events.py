@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
 from minikube.api.kinds.columns import Column, at, since
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, by_path
 from minikube.api.resource import Object
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Event

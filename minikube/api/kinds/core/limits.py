@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from minikube.api import names, quantity, resources
 from minikube.api.kinds import compute
 from minikube.api.kinds.columns import AGE, CREATED_AT, NAME, Column
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, fill, status
 from minikube.api.resource import Json
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ResourceQuota

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, Column, at
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.rules import Rules, Subresource, by_path, restore, status
 from minikube.api.resource import Json, Object
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Namespace

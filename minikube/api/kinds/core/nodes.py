@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from minikube.api import names, resources
 from minikube.api.kinds import compute
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, joined
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_cidr
 from minikube.api.kinds.pod.placement import TAINT_EFFECTS
 from minikube.api.kinds.rules import Rules, status
 from minikube.api.meta import condition_of, labels_of
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Node

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, names, pods, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, labels, since, template_columns
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod import updates
 from minikube.api.kinds.pod.annotations import check_annotations, copy_apparmor_to_fields
 from minikube.api.kinds.pod.defaults import default_pod, default_template
@@ -15,6 +14,7 @@ from minikube.api.kinds.pod.spec import check_spec, check_template
 from minikube.api.kinds.pod.warnings import name_warnings, pod_warnings
 from minikube.api.kinds.rules import Rules, by_path, spec_of
 from minikube.api.meta import is_true, labels_of
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ContainerStatus, Pod

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
-from minikube.api.kinds import metadata
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, joined, labels
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import (
     PROTOCOLS,
     check_cidr,
@@ -21,6 +19,8 @@ from minikube.api.kinds.formats import (
 )
 from minikube.api.kinds.rules import Rules, by_path, fill, status, stored_only
 from minikube.api.resource import Json, Object
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 from minikube.api.well_known import SOURCE_RANGES, WITH_NODE_PORTS
 
 if TYPE_CHECKING:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from minikube.api import clock, names, quantity, resources, volumes
 from minikube.api.kinds import compute
 from minikube.api.kinds.columns import AGE, NAME, Column, at
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.pod.defaults import default_claim_spec, default_source
 from minikube.api.kinds.pod.placement import check_node_selector
 from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES, check_access_modes, check_claim_spec, check_source
@@ -17,6 +16,7 @@ from minikube.api.kinds.pod.warnings import node_label_warnings, source_warnings
 from minikube.api.kinds.rules import Rules, Subresource, fill, keep_all_but_status, status, stored_only
 from minikube.api.meta import clone, is_deleting
 from minikube.api.resource import Json, Object
+from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
     from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim

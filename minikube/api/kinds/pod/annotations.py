@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from minikube.api.kinds.field import Field, show
 from minikube.api.kinds.formats import check_relative_path
 from minikube.api.resource import Json, Object
+from minikube.api.validation.field import Field, show
 from minikube.api.well_known import DELETION_COST
 
 APPARMOR = "container.apparmor.security.beta.kubernetes.io/"

@@ -2,11 +2,11 @@
 
 from minikube.api import names, pods
 from minikube.api.kinds import compute
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import PROTOCOLS, check_counts, check_port, check_relative_path
 from minikube.api.kinds.pod.defaults import PROBES
 from minikube.api.kinds.pod.environment import check_env_source, check_variable
 from minikube.api.kinds.pod.security import check_container_security
+from minikube.api.validation.field import Field
 
 NOT_FOR_EPHEMERAL = ("ports", "resources", "resizePolicy", *PROBES, "lifecycle")
 

@@ -4,7 +4,7 @@ import re
 
 from minikube.api import names
 from minikube.api.kinds.compute import is_huge_pages
-from minikube.api.kinds.field import Field
+from minikube.api.validation.field import Field
 
 VOLUME_FIELDS = ("metadata.annotations", "metadata.labels", "metadata.name", "metadata.namespace", "metadata.uid")
 VARIABLE_FIELDS = (

@@ -3,8 +3,8 @@
 from typing import Any
 
 from minikube.api import names
-from minikube.api.kinds import metadata
-from minikube.api.kinds.field import Field
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Field
 from minikube.api.well_known import NOT_READY, UNREACHABLE
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

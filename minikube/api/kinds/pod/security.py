@@ -3,8 +3,8 @@
 import re
 
 from minikube.api import names
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_relative_path
+from minikube.api.validation.field import Field
 
 LARGEST_ID = 2**31 - 1
 SYSCTL = r"([a-z0-9]([-_a-z0-9]*[a-z0-9])?[\./])*[a-z0-9]([-_a-z0-9]*[a-z0-9])?"

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from fractions import Fraction
 
 from minikube.api import names, pods, quantity, selectors
-from minikube.api.kinds import compute, metadata
-from minikube.api.kinds.field import Check, Field
+from minikube.api.kinds import compute
 from minikube.api.kinds.formats import check_ip
 from minikube.api.kinds.pod.annotations import check_annotations
 from minikube.api.kinds.pod.containers import check_containers
 from minikube.api.kinds.pod.placement import DEFAULT_TOLERATIONS, check_affinity, check_spread, check_toleration
 from minikube.api.kinds.pod.security import check_pod_security
 from minikube.api.kinds.pod.volumes import check_volumes
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Check, Field
 
 
 def check_template(template: Field) -> None:

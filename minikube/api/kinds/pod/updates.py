@@ -6,13 +6,13 @@ from typing import Any
 import orjson
 
 from minikube.api import names, pods
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import check_ip
 from minikube.api.kinds.pod.placement import REQUIRED
 from minikube.api.kinds.pod.spec import check_spec
 from minikube.api.kinds.rules import Subresource, keep_all_but_status, restore
 from minikube.api.meta import clone
 from minikube.api.resource import Json, Object
+from minikube.api.validation.field import Field
 
 CONTAINER_LISTS = ("containers", "initContainers")
 UPDATABLE = (

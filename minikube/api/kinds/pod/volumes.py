@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from minikube.api import names, quantity
-from minikube.api.kinds import metadata
-from minikube.api.kinds.field import Check, Field
 from minikube.api.kinds.formats import check_no_backsteps, check_relative_path
 from minikube.api.kinds.pod.environment import VOLUME_FIELDS, check_field_reference, check_resource_reference
+from minikube.api.validation import metadata
+from minikube.api.validation.field import Check, Field
 from minikube.api.well_known import ROOT_CA
 
 if TYPE_CHECKING:

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 
 from minikube.api import capabilities, names
 from minikube.api.kinds.compute import fractional_byte_warnings, is_huge_pages
-from minikube.api.kinds.field import Field
 from minikube.api.kinds.formats import ip_warnings
 from minikube.api.kinds.pod.annotations import NO_APPARMOR, annotation_warnings
 from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
 from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES
 from minikube.api.kinds.rules import stored_only
+from minikube.api.validation.field import Field
 
 DEPRECATED_NODE_LABELS = {
     "beta.kubernetes.io/arch": 'deprecated since v1.14; use "kubernetes.io/arch" instead',

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from minikube.api import names
-from minikube.api.kinds.field import Field, show
+from minikube.api.validation.field import Field, show
 
 MAX_ANNOTATION_BYTES = 256 * 1024
 STANDARD_FINALIZERS = ("kubernetes", "orphan", "foregroundDeletion")

@@ -1,0 +1,1 @@
+"""What the checks of built-in kinds and of custom schemas share: field paths, and the rules for metadata."""
