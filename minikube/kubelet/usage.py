@@ -21,7 +21,7 @@ class Meter:
         self._runtime = runtime
         self._pods = pods
         self._lock = asyncio.Lock()
-        self._counters: Mapping[str, spec.Usage] = {}
+        self._counters: Mapping[str, spec.CgroupUsage] = {}
         self._latest = NodeUsage(0, 0, Usage(0, 0), {})
 
     async def read(self) -> NodeUsage:
@@ -37,7 +37,7 @@ class Meter:
             self._latest = self._compare(before, since)
             return self._latest
 
-    def _compare(self, before: Mapping[str, spec.Usage], since: float) -> NodeUsage:
+    def _compare(self, before: Mapping[str, spec.CgroupUsage], since: float) -> NodeUsage:
         now = clock.now()
         pods: dict[Key, dict[str, Usage]] = {}
         for live in self._pods():

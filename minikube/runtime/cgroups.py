@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 from minikube.runtime.files import read, write
 
 if TYPE_CHECKING:  # `mkube up` waits for this module, and needs none of these.
-    from minikube.runtime.spec import Limits, Usage
+    from minikube.runtime.spec import CgroupUsage, Limits
 
 UNIFIED = "unified"
 _V1_CONTROLLERS = ("cpu", "cpuacct", "memory", "pids")
@@ -45,8 +45,8 @@ class Cgroup(NamedTuple):
             offered = read(f"{folder}/cgroup.controllers").split()
             write(f"{folder}/cgroup.subtree_control", " ".join(f"+{c}" for c in _V2_CONTROLLERS if c in offered))
 
-    def limit(self, limits: Limits, *, die_together: bool = False) -> None:
-        settings = _v2_settings(limits, die_together) if UNIFIED in self.folders else _v1_settings(limits)
+    def limit(self, limits: Limits, *, oom_group: bool = False) -> None:
+        settings = _v2_settings(limits, oom_group) if UNIFIED in self.folders else _v1_settings(limits)
         for name, value in settings.items():
             # A kernel may be built without swap accounting or CPU quotas, and systemd may withhold `cpu`.
             if (path := self._path(name)) and os.path.exists(path):
@@ -77,8 +77,8 @@ class Cgroup(NamedTuple):
             return self._table(name).get("oom_kill", 0) > 0
         return False
 
-    def usage(self) -> Usage:
-        from minikube.runtime.spec import Usage
+    def usage(self) -> CgroupUsage:
+        from minikube.runtime.spec import CgroupUsage
 
         if UNIFIED in self.folders:
             seconds = self._table("cpu.stat")["usage_usec"] / 1e6
@@ -86,11 +86,11 @@ class Cgroup(NamedTuple):
         else:
             seconds = int(read(self._path("cpuacct.usage"))) / 1e9
             used, idle = "memory.usage_in_bytes", "total_inactive_file"
-        return Usage(seconds, max(int(read(self._path(used))) - self._table("memory.stat")[idle], 0))
+        return CgroupUsage(seconds, max(int(read(self._path(used))) - self._table("memory.stat")[idle], 0))
 
-    def remove(self, patience: float = 0) -> None:
+    def remove(self, timeout: float = 0) -> None:
         """Remove it with all beneath it, waiting at most so many seconds for killed processes to leave."""
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout
         for top in self._distinct:
             for folder, _, _ in os.walk(top, topdown=False):
                 while not _remove_unless_busy(folder) and time.monotonic() < deadline:
@@ -138,7 +138,7 @@ def _v1_settings(limits: Limits) -> dict[str, object]:
     return settings
 
 
-def _v2_settings(limits: Limits, die_together: bool) -> dict[str, object]:
+def _v2_settings(limits: Limits, oom_group: bool) -> dict[str, object]:
     settings: dict[str, object] = {"cpu.weight": 1 + (_shares(limits) - 2) * 9999 // 262_142}
     if limits.cpu:
         settings["cpu.max"] = f"{_quota(limits.cpu)} {_PERIOD}"
@@ -146,7 +146,7 @@ def _v2_settings(limits: Limits, die_together: bool) -> dict[str, object]:
         settings |= {"memory.max": limits.memory, "memory.swap.max": 0}
     if limits.pids:
         settings["pids.max"] = limits.pids
-    if die_together:
+    if oom_group:
         settings["memory.oom.group"] = 1
     return settings
 
@@ -174,7 +174,7 @@ def current() -> Cgroup:
     return NONE
 
 
-def obstacle(base: Cgroup) -> str | None:
+def why_unusable(base: Cgroup) -> str | None:
     """Why this process could not make cgroups beneath `base`, which it is in."""
     if not base.folders:
         return "no cgroup file system is mounted"
@@ -185,7 +185,7 @@ def obstacle(base: Cgroup) -> str | None:
         if "memory" not in read(f"{unified}/cgroup.controllers").split():
             return f"the cgroup {unified} has no memory controller"
         if not _is_root(unified) and set(read(f"{unified}/cgroup.procs").split()) - set(map(str, _ours())):
-            return f"the cgroup {unified} is shared with other processes, so it cannot hand controllers down"
+            return f"the cgroup {unified} is shared with other processes, so it cannot delegate controllers"
     return None
 
 
@@ -198,10 +198,10 @@ def _is_root(folder: str) -> bool:
     return not os.path.exists(f"{folder}/cgroup.type")
 
 
-def claim(base: Cgroup, cluster: Cgroup) -> None:
+def create_for_cluster(base: Cgroup, cluster: Cgroup) -> None:
     """Make a cluster's cgroup beneath the caller's own."""
     cluster.create()
-    settle_in(cluster)
+    enter_daemon_leaf(cluster)
     if UNIFIED in base.folders and not _is_root(base.folders[UNIFIED]):
         for pid in _ours().intersection(base.pids()):
             write(f"{cluster.child('daemon').folders[UNIFIED]}/cgroup.procs", str(pid))
@@ -209,7 +209,7 @@ def claim(base: Cgroup, cluster: Cgroup) -> None:
     cluster.delegate()
 
 
-def settle_in(cluster: Cgroup) -> None:
+def enter_daemon_leaf(cluster: Cgroup) -> None:
     """On v2 only leaves hold processes, so the daemon and the supervisors get a leaf beside the nodes."""
     if UNIFIED in cluster.folders:
         leaf = cluster.child("daemon")
@@ -220,7 +220,7 @@ def settle_in(cluster: Cgroup) -> None:
 def release(cluster: Cgroup) -> None:
     """Remove a cluster's cgroup. A caller that is inside it goes back to where it came from, with its parent."""
     if os.getpid() in (inside := cluster.child("daemon").pids()):
-        cluster.remove()  # The nodes' first: no controller can be taken back while a child hands it down.
+        cluster.remove()  # The nodes' first: no controller can be taken back while a child delegates it.
         folder = cluster.folders[UNIFIED]
         base = os.path.dirname(folder)
         with suppress(OSError):  # Then what is left goes with the caller's systemd scope.
@@ -230,7 +230,7 @@ def release(cluster: Cgroup) -> None:
             for pid in inside:
                 with suppress(ProcessLookupError):
                     write(f"{base}/cgroup.procs", str(pid))
-    cluster.remove(patience=2)
+    cluster.remove(timeout=2)
 
 
 def scope_command() -> list[str]:

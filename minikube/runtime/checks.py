@@ -37,18 +37,18 @@ def _try_container(folder: Path) -> Iterator[Lack]:
 
     existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.is_dir())
     with tempfile.TemporaryDirectory(dir=existing if os.access(existing, os.W_OK) else None) as scratch:
-        heard, told = os.pipe()
+        reading, writing = os.pipe()
         if (child := os.fork()) == 0:
             try:
-                os.write(told, _first_failure(scratch).encode())
+                os.write(writing, _first_failure(scratch).encode())
             finally:
                 os._exit(0)
-        os.close(told)
+        os.close(writing)
         os.waitpid(child, 0)
-        with open(heard) as answer:
+        with open(reading) as answer:
             step, _, cause = answer.read().partition(" ")
     if step == "namespaces":
-        yield Lack(step, f"namespaces cannot be made or used ({cause})", users.namespace_cure(), True)
+        yield Lack(step, f"namespaces cannot be made or used ({cause})", users.namespace_fix(), True)
     elif step == "overlayfs":
         yield Lack(step, f"overlayfs cannot be mounted ({cause})", "sudo modprobe overlay", True)
     elif step == "disk":
@@ -75,7 +75,7 @@ def _first_failure(scratch: str) -> str:
                 files.write(f"/proc/self/{name}", text)
         linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS)
         linux.mount("", "/", flags=linux.MS_REC | linux.MS_PRIVATE)
-        linux.mount("sysfs", "/sys", "sysfs", linux.MS_INERT | linux.MS_RDONLY)
+        linux.mount("sysfs", "/sys", "sysfs", linux.MS_NO_SUID_DEV_EXEC | linux.MS_RDONLY)
         step = "overlayfs"
         try:
             overlay()
@@ -105,7 +105,7 @@ def _check_ids() -> Iterator[Lack]:
 def _check_cgroups() -> Iterator[Lack]:
     from minikube.runtime import cgroups
 
-    if cgroups.obstacle(cgroups.current()) and not cgroups.scope_command():
+    if cgroups.why_unusable(cgroups.current()) and not cgroups.scope_command():
         yield lack_of_cgroups()
 
 
@@ -113,7 +113,7 @@ def lack_of_cgroups() -> Lack:
     from minikube.runtime import cgroups
 
     base = cgroups.current()
-    obstacle = cgroups.obstacle(base) or "the cluster has no cgroups"
+    problem = cgroups.why_unusable(base) or "the cluster has no cgroups"
     unified = cgroups.UNIFIED in base.folders
     cure = "run mkube in a systemd unit or scope with Delegate=yes" if unified else "run as root, or use cgroup v2"
-    return Lack("cgroups", f"{obstacle}: limits are not enforced, and usage is not measured", cure, False)
+    return Lack("cgroups", f"{problem}: limits are not enforced, and usage is not measured", cure, False)

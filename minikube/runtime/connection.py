@@ -22,7 +22,7 @@ def dial(node_folder: str) -> socket.socket | None:
     return connection
 
 
-class Connection:
+class SupervisorConnection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
 
@@ -70,10 +70,10 @@ class Connection:
         self._writer.transport.abort()
 
 
-class StreamSession:
-    """A `Session` on a connection of its own."""
+class SupervisorStreams:
+    """A `ProcessStreams` on a connection of its own."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: SupervisorConnection) -> None:
         self._connection = connection
         self._chunks: asyncio.Queue[wire.Output | None] = asyncio.Queue(maxsize=4)
         self._pump = asyncio.create_task(self._receive())

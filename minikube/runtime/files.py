@@ -4,7 +4,7 @@
     NODE/pods/SANDBOX/sandbox.json
     NODE/pods/SANDBOX/CONTAINER/container.json, log, log.1, scratch/
 
-Records are replaced atomically but never synced: a power failure may cost a container's log, and nothing more.
+Records are replaced atomically but never synced: a power failure may lose a container's log, and nothing more.
 """
 
 import errno
@@ -77,5 +77,5 @@ def load_records(node: str) -> Iterator[Sandbox | Container]:
                 yield Sandbox(**fields)
                 found = filter(None, [load(f"{folder}/{name}/container.json") for name in os.listdir(folder)])
                 for each in sorted(found, key=lambda each: each["started_at"]):
-                    ending = each["exit"] and Exit(**each["exit"])
-                    yield Container(**each | {"groups": tuple(each["groups"]), "exit": ending})
+                    exit_ = each["exit"] and Exit(**each["exit"])
+                    yield Container(**each | {"groups": tuple(each["groups"]), "exit": exit_})

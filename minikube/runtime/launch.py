@@ -47,7 +47,7 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
         )
 
 
-def speaks_our_version(folder: str) -> bool:
+def is_our_version(folder: str) -> bool:
     """One that an earlier mkube started is replaced, not adopted: the messages may have changed."""
     return bool(files.load(f"{folder}/version.json") == _version())
 
@@ -59,7 +59,7 @@ def _version() -> str:
     return f"{minikube.__version__}+{zlib.crc32(os.fsencode(definitions)):08x}"
 
 
-def last_words(folder: str) -> str:
+def last_log_line(folder: str) -> str:
     with suppress(OSError, IndexError):
         return files.read(f"{folder}/supervisor.log").splitlines()[-1]
     return "it gave no reason"
@@ -73,5 +73,5 @@ def end_supervisor(folder: str) -> None:
         if (connection := dial(folder)) is None:
             return
         connection.close()
-        time.sleep(0.01)  # One is just starting, and has yet to write down who it is.
+        time.sleep(0.01)  # One is just starting, and has yet to save its pid.
     raise RuntimeFailure(f"a supervisor that cannot be seen from this PID namespace still runs in {folder}")

@@ -15,7 +15,7 @@ CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET, CLONE_FS = 0x10000000, 0x20000000, 0x
 
 MS_RDONLY, MS_NOSUID, MS_NODEV, MS_NOEXEC = 1, 2, 4, 8
 MS_BIND, MS_REC, MS_PRIVATE, MS_SLAVE = 0x1000, 0x4000, 0x40000, 0x80000
-MS_INERT = MS_NOSUID | MS_NODEV | MS_NOEXEC
+MS_NO_SUID_DEV_EXEC = MS_NOSUID | MS_NODEV | MS_NOEXEC
 
 PR_SET_DUMPABLE, PR_SET_KEEPCAPS, PR_SET_SECCOMP = 4, 8, 22
 PR_CAPBSET_DROP, PR_SET_SECUREBITS, PR_SET_NO_NEW_PRIVS = 24, 28, 38
@@ -124,7 +124,7 @@ def open_path(folder: int, path: str, resolve: int, flags: int = os.O_PATH) -> i
 
 
 def pivot_to_working_folder() -> None:
-    """Make the working folder the root, and let go of the old root."""
+    """Make the working folder the root, and unmount the old root."""
     _call("syscall", _PIVOT_ROOT, b".", b".")
     unmount(".")
     os.chdir("/")

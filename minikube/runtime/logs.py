@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from minikube.runtime import wire
-from minikube.runtime.connection import Connection
+from minikube.runtime.connection import SupervisorConnection
 from minikube.runtime.logformat import STAMP_BYTES, TAG_AT, TEXT_AT, stamp
 
 _CHUNK = 128 * 1024
@@ -80,7 +80,7 @@ class LogFiles:
 
 async def read_log(
     path: str,
-    supervisor: Connection | None,
+    supervisor: SupervisorConnection | None,
     *,
     timestamps: bool,
     tail_lines: int | None,

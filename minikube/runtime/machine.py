@@ -1,4 +1,4 @@
-"""One cluster's share of this machine: its namespaces, its cgroup and its nodes.
+"""What one cluster has on this machine: its namespaces, its cgroup and its nodes.
 
 The daemon runs in a mount namespace of the cluster's own, so that it mounts volumes itself and none reaches the
 machine, and without root also in a user namespace. A holder process keeps both for the next daemon to re-join.
@@ -60,13 +60,13 @@ class Machine:
         clean_up(folder)
         os.makedirs(f"{path}/nodes")
         os.chmod(path, 0o700)
-        _claim_cgroup(path, cluster_id)
+        _create_cgroup(path, cluster_id)
         users.become_root()
         try:
             machine_mounts = _separate_mounts()
-            _keep_netns(f"{path}/netns")
+            _make_netns(f"{path}/netns")
         except OSError as error:
-            raise RuntimeFailure(f"cannot make namespaces ({error.strerror}); {users.namespace_cure()}") from None
+            raise RuntimeFailure(f"cannot make namespaces ({error.strerror}); {users.namespace_fix()}") from None
         _start_holder(path, machine_mounts)
         return cls(path, machine_mounts, adopted=False)
 
@@ -81,7 +81,7 @@ class Machine:
     async def start_node(self, name: str) -> NodeRuntime:
         """Start it, or adopt it with its pods. Its network namespace lasts until `stop_node`."""
         if self._holder is None:
-            self._keep_holder()
+            self._watch_holder()
         if name not in self._nodes:
             folder = self._node_folder(name)
             os.makedirs(folder, exist_ok=True)
@@ -89,7 +89,7 @@ class Machine:
                 os.rename(f"{self._folder}/history/{name}", f"{folder}/pods")
             node = NodeRuntime(name, folder, self._node_cgroup(name), self._machine_mounts)
             if not _is_netns(node.netns):
-                await asyncio.to_thread(_keep_netns, node.netns)
+                await asyncio.to_thread(_make_netns, node.netns)
             await node.connect()
             self._nodes[name] = node
         return self._nodes[name]
@@ -103,7 +103,7 @@ class Machine:
 
     async def detach(self) -> None:
         """Leave everything running, for another daemon to adopt."""
-        self._forget_holder()
+        self._unwatch_holder()
         while self._nodes:
             await self._nodes.popitem()[1].disconnect()
 
@@ -112,9 +112,9 @@ class Machine:
         await self.detach()
         await asyncio.to_thread(clean_up, Path(self._folder))
 
-    def _keep_holder(self) -> None:
+    def _watch_holder(self) -> None:
         """Replace it whenever it dies. This process is in the same namespaces, so nothing is lost."""
-        self._forget_holder()
+        self._unwatch_holder()
         record = f"{self._folder}/holder.json"
         while not (holder := Identity.load(record)) or (pidfd := holder.open()) is None:
             log.warning("the process that holds the cluster's namespaces has died; starting another")
@@ -124,9 +124,9 @@ class Machine:
                 log.error("%s", error)
                 return
         self._holder = pidfd
-        asyncio.get_running_loop().add_reader(pidfd, self._keep_holder)
+        asyncio.get_running_loop().add_reader(pidfd, self._watch_holder)
 
-    def _forget_holder(self) -> None:
+    def _unwatch_holder(self) -> None:
         if self._holder is not None:
             asyncio.get_running_loop().remove_reader(self._holder)
             os.close(self._holder)
@@ -147,11 +147,11 @@ def clean_up(folder: Path) -> None:
     Only its containers' logs and exit codes stay, as they do on a machine that reboots.
     """
     path = os.path.realpath(folder)
-    _on_threads([partial(_retire_node, node) for node in Path(path).glob("nodes/*")])
+    _on_threads([partial(_stop_keeping_logs, node) for node in Path(path).glob("nodes/*")])
     if holder := Identity.load(f"{path}/holder.json"):
         holder.kill()
     cgroups.release(_saved_cgroup(path))
-    _drop_netns(f"{path}/netns")
+    _remove_netns(f"{path}/netns")
     if any(Path(path).glob("history/*")):
         remove_tree(f"{path}/nodes")
         for file in filter(Path.is_file, Path(path).iterdir()):
@@ -160,7 +160,7 @@ def clean_up(folder: Path) -> None:
         remove_tree(path)
 
 
-def _retire_node(folder: Path) -> None:
+def _stop_keeping_logs(folder: Path) -> None:
     end_supervisor(str(folder))
     for scratch in folder.glob("pods/*/*/scratch"):
         delete(str(scratch))
@@ -183,10 +183,10 @@ def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str, node: s
     except FileNotFoundError:
         raise RuntimeFailure(f"the node {node} is not running on this machine") from None
     _unshare_mounts()
-    _cover(path, "/etc/resolv.conf", resolv_conf)
+    _bind_text(path, "/etc/resolv.conf", resolv_conf)
     with suppress(FileNotFoundError):  # systemd-resolved and mDNS would get cluster.local before DNS does.
         others = [line for line in files.read("/etc/nsswitch.conf").splitlines() if not line.startswith("hosts:")]
-        _cover(path, "/etc/nsswitch.conf", "\n".join([*others, "hosts: files dns\n"]))
+        _bind_text(path, "/etc/nsswitch.conf", "\n".join([*others, "hosts: files dns\n"]))
     processes.restore_signals()
     try:
         os.execvp(argv[0], list(argv))
@@ -194,7 +194,7 @@ def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str, node: s
         raise RuntimeFailure(f"cannot run {argv[0]}: {error.strerror}") from None
 
 
-def _cover(scratch: str, path: str, text: str) -> None:
+def _bind_text(scratch: str, path: str, text: str) -> None:
     """Show this text at a path, in this mount namespace only. The path may be a dangling link."""
     source = f"{scratch}/cover-{os.getpid()}"
     files.write(source, text)
@@ -211,13 +211,13 @@ def _saved_cgroup(folder: str) -> Cgroup:
     return Cgroup(files.load(f"{folder}/cgroup.json") or {})
 
 
-def _claim_cgroup(folder: str, cluster_id: str) -> None:
+def _create_cgroup(folder: str, cluster_id: str) -> None:
     base = cgroups.current()
-    if cgroups.obstacle(base) is None:
+    if cgroups.why_unusable(base) is None:
         cluster = base.child(f"mkube-{cluster_id}")
         files.save(f"{folder}/cgroup.json", cluster.folders)  # First, so that a clean-up finds it whatever happens.
         try:
-            cgroups.claim(base, cluster)
+            cgroups.create_for_cluster(base, cluster)
         except OSError:
             cgroups.release(cluster)
             os.unlink(f"{folder}/cgroup.json")
@@ -250,7 +250,7 @@ def _join_users(holder: Identity, pidfd: int) -> None:
 
 def _rejoin(folder: str, holder: Identity, pidfd: int) -> int:
     with suppress(OSError):
-        cgroups.settle_in(_saved_cgroup(folder))
+        cgroups.enter_daemon_leaf(_saved_cgroup(folder))
     working_folder = os.getcwd()
     _join_users(holder, pidfd)
     linux.unshare(linux.CLONE_FS)
@@ -262,7 +262,7 @@ def _rejoin(folder: str, holder: Identity, pidfd: int) -> int:
 
 
 def _start_holder(folder: str, machine_mounts: int) -> None:
-    """Fork twice, so that the holder falls to the machine's init, and return when it has run its exec."""
+    """Fork twice, so that the holder is adopted by the machine's init, and return when it has run its exec."""
     done, running = os.pipe()
     if (middle := os.fork()) == 0:
         try:
@@ -297,7 +297,7 @@ def _is_netns(path: str) -> bool:
     return os.path.exists(path) and os.stat(path).st_dev == os.stat("/proc/self/ns/net").st_dev
 
 
-def _keep_netns(path: str) -> None:
+def _make_netns(path: str) -> None:
     """Make a network namespace that lasts as a mount at this path."""
 
     def make() -> None:
@@ -306,11 +306,11 @@ def _keep_netns(path: str) -> None:
         linux.mount("/proc/thread-self/ns/net", path, flags=linux.MS_BIND)
 
     files.write(path, "")
-    _on_threads([make])  # One that is thrown away, since it cannot come back.
+    _on_threads([make])  # The thread cannot leave the namespace again, so it must end.
 
 
 def _on_threads(jobs: Sequence[Callable[[], None]]) -> None:
-    """Run each on a new thread, and return when those are gone: only a lone thread may join a user namespace."""
+    """Run each on a new thread, and return when those are gone: joining a user namespace needs a single thread."""
 
     def run(job: Callable[[], None]) -> int:
         job()
@@ -319,16 +319,16 @@ def _on_threads(jobs: Sequence[Callable[[], None]]) -> None:
     with ThreadPoolExecutor(len(jobs) or 1) as pool:
         threads = list(pool.map(run, jobs))
     while any(os.path.exists(f"/proc/self/task/{thread}") for thread in threads):
-        time.sleep(0.0001)  # Joining a thread returns a moment before the kernel has let go of it.
+        time.sleep(0.0001)  # Joining a thread returns a moment before the kernel has removed it.
 
 
-def _drop_netns(path: str) -> None:
+def _remove_netns(path: str) -> None:
     if _is_netns(path):
         linux.unmount(path)
 
 
 def _clear_node(folder: str, cgroup: Cgroup) -> None:
     end_supervisor(folder)
-    cgroup.remove(patience=5)
-    _drop_netns(f"{folder}/netns")
+    cgroup.remove(timeout=5)
+    _remove_netns(f"{folder}/netns")
     remove_tree(folder)

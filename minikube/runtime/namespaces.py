@@ -1,7 +1,7 @@
 """Work inside another network namespace, from a process that stays in its own.
 
 A namespace belongs to a thread, and a socket or child process belongs for life to the namespace of the thread
-that made it. So one thread is kept for visiting. It never goes back, because without root it could not: the
+that made it. So one thread is kept for entering them. It never goes back, because without root it could not: the
 machine's own namespace is not ours to enter.
 """
 
@@ -21,23 +21,23 @@ Address = tuple[str, int]
 
 CONNECT_SECONDS = 5
 
-_visitor = ThreadPoolExecutor(max_workers=1, thread_name_prefix="netns")
+_netns_thread = ThreadPoolExecutor(max_workers=1, thread_name_prefix="netns")
 
 
-async def call_in(netns: str, function: Callable[[], T], visitors: ThreadPoolExecutor = _visitor) -> T:
+async def call_in(netns: str, function: Callable[[], T], threads: ThreadPoolExecutor = _netns_thread) -> T:
     """Call a blocking function in the namespace at this path. /proc/sys/net is that namespace's there.
 
-    Work that is not brief must bring threads of its own, which then do nothing else.
+    For slow work, pass threads that are used for nothing else.
     """
 
-    def visit() -> T:
+    def enter_and_call() -> T:
         linux.setns(fd, linux.CLONE_NEWNET)
         return function()
 
     fd = os.open(netns, os.O_RDONLY)
-    visiting = visitors.submit(visit)
-    visiting.add_done_callback(lambda _: os.close(fd))
-    return await asyncio.wrap_future(visiting)
+    future = threads.submit(enter_and_call)
+    future.add_done_callback(lambda _: os.close(fd))
+    return await asyncio.wrap_future(future)
 
 
 async def socket_in(

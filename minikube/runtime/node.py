@@ -1,4 +1,4 @@
-"""The `Runtime` of one node: a mirror of its supervisor's records, and the calls that change them."""
+"""The `Runtime` of one node: a copy of its supervisor's records, and the calls that change them."""
 
 import asyncio
 import itertools
@@ -11,13 +11,13 @@ from dataclasses import replace
 
 from minikube.runtime import cgroups, disk, files, wire
 from minikube.runtime.cgroups import Cgroup
-from minikube.runtime.connection import Connection, StreamSession
+from minikube.runtime.connection import SupervisorConnection, SupervisorStreams
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError
-from minikube.runtime.launch import last_words, launch_supervisor, speaks_our_version
+from minikube.runtime.launch import is_our_version, last_log_line, launch_supervisor
 from minikube.runtime.logs import read_log
-from minikube.runtime.protocol import Session
+from minikube.runtime.protocol import ProcessStreams
 from minikube.runtime.removal import delete
-from minikube.runtime.spec import Container, ContainerSpec, Exit, Sandbox, SandboxSpec, Usage
+from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Exit, Sandbox, SandboxSpec
 
 log = logging.getLogger(__name__)
 
@@ -29,11 +29,11 @@ class NodeRuntime:
         self._sandboxes: dict[str, Sandbox] = {}
         self._containers: dict[str, dict[str, Container]] = {}  # By sandbox, then by id.
         self._sandbox_of: dict[str, str] = {}
-        self._endings: dict[str, asyncio.Future[Container]] = {}  # Of the running containers.
+        self._exits: dict[str, asyncio.Future[Container]] = {}  # Of the running containers.
         self._watchers: list[Callable[[str], None]] = []
         self._calls: dict[int, asyncio.Future[RuntimeFailure | None]] = {}
         self._numbers = itertools.count()
-        self._control: Connection | None = None
+        self._control: SupervisorConnection | None = None
         self._listener: asyncio.Task[None] | None = None
 
     async def connect(self) -> None:
@@ -46,7 +46,7 @@ class NodeRuntime:
         if self._listener:
             self._listener.cancel()
             await asyncio.wait([self._listener])
-        self._hang_up()
+        self._close_control()
 
     @property
     def has_cgroups(self) -> bool:
@@ -72,7 +72,7 @@ class NodeRuntime:
             try:
                 await self._call(spec)
             except StartError:
-                if spec.id not in self._sandboxes:  # Nobody would know to remove its folder and cgroup.
+                if spec.id not in self._sandboxes:  # Nothing else would remove its folder and cgroup.
                     await self.remove_sandbox(spec.id)
                 raise
         return self._sandboxes[spec.id]
@@ -102,18 +102,18 @@ class NodeRuntime:
         await self._call(wire.SignalContainer(container, signal))
 
     async def stop_container(self, container: str, grace_seconds: float) -> Container:
-        if (ending := self._endings.get(container)) is None:
+        if (exited := self._exits.get(container)) is None:
             return self._container(container)
         if grace_seconds > 0:
             await self._call(wire.SignalContainer(container, None))
-            await asyncio.wait([ending], timeout=grace_seconds)
-        if not ending.done():
+            await asyncio.wait([exited], timeout=grace_seconds)
+        if not exited.done():
             await self.signal_container(container, signal.SIGKILL)
-        return await asyncio.shield(ending)
+        return await asyncio.shield(exited)
 
     async def wait_container(self, container: str) -> Container:
-        ending = self._endings.get(container)
-        return await asyncio.shield(ending) if ending else self._container(container)
+        exited = self._exits.get(container)
+        return await asyncio.shield(exited) if exited else self._container(container)
 
     async def remove_container(self, container: str) -> None:
         if sandbox := self._sandbox_of.get(container):
@@ -122,11 +122,15 @@ class NodeRuntime:
             if self._sandbox_of.pop(container, None):
                 del self._containers[sandbox][container]
 
-    async def exec(self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False) -> Session:
-        return StreamSession(await Connection.open_stream(self._folder, wire.Exec(container, list(argv), stdin, tty)))
+    async def exec(
+        self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False
+    ) -> ProcessStreams:
+        return SupervisorStreams(
+            await SupervisorConnection.open_stream(self._folder, wire.Exec(container, list(argv), stdin, tty))
+        )
 
-    async def attach(self, container: str, *, stdin: bool = False) -> Session:
-        return StreamSession(await Connection.open_stream(self._folder, wire.Attach(container, stdin)))
+    async def attach(self, container: str, *, stdin: bool = False) -> ProcessStreams:
+        return SupervisorStreams(await SupervisorConnection.open_stream(self._folder, wire.Attach(container, stdin)))
 
     async def logs(
         self,
@@ -142,7 +146,7 @@ class NodeRuntime:
         notices = None
         if follow:
             with suppress(Gone):
-                notices = await Connection.open_stream(self._folder, wire.Follow(container))
+                notices = await SupervisorConnection.open_stream(self._folder, wire.Follow(container))
         chunks = read_log(
             f"{folder}/log", notices, timestamps=timestamps, tail_lines=tail_lines, since=since, limit_bytes=limit_bytes
         )
@@ -154,10 +158,10 @@ class NodeRuntime:
             if notices:
                 notices.close()
 
-    async def usage(self) -> Mapping[str, Usage]:
-        running = {each: self._cgroup_of(self._sandbox_of[each], each) for each in self._endings}
+    async def usage(self) -> Mapping[str, CgroupUsage]:
+        running = {each: self._cgroup_of(self._sandbox_of[each], each) for each in self._exits}
 
-        def measure() -> dict[str, Usage]:
+        def measure() -> dict[str, CgroupUsage]:
             measured = {}
             for container, cgroup in running.items():
                 with suppress(OSError):  # It has just ended.
@@ -167,7 +171,7 @@ class NodeRuntime:
         return await asyncio.to_thread(measure) if self.has_cgroups else {}
 
     async def disk_usage(self, containers: Collection[str]) -> Mapping[str, int]:
-        running = {self._folder_of(each): self._container(each) for each in containers if each in self._endings}
+        running = {self._folder_of(each): self._container(each) for each in containers if each in self._exits}
 
         def measure() -> dict[str, int]:
             on_disk = disk.sizes(running.keys())
@@ -196,7 +200,7 @@ class NodeRuntime:
 
     async def _delete(self, folder: str, cgroup: Cgroup) -> None:
         def both() -> None:
-            cgroup.remove(patience=5)
+            cgroup.remove(timeout=5)
             delete(folder)
 
         await asyncio.to_thread(both)
@@ -211,20 +215,20 @@ class NodeRuntime:
             raise error
 
     async def _subscribe(self) -> None:
-        adoptable = speaks_our_version(self._folder)
+        adoptable = is_our_version(self._folder)
         if not adoptable and os.path.exists(f"{self._folder}/supervisor.json"):
-            log.warning("another version of mkube started node %s, so its pods start afresh", self.name)
+            log.warning("another version of mkube started node %s, so its pods are restarted", self.name)
         for fresh in (False, True) if adoptable else (True,):
             if fresh:
                 await asyncio.to_thread(launch_supervisor, self.name, self._folder, self._cgroup, self._machine_mounts)
             with suppress(Gone):
-                control = await Connection.open(self._folder, wire.Subscribe())
+                control = await SupervisorConnection.open(self._folder, wire.Subscribe())
                 if isinstance(snapshot := await control.receive(), wire.Snapshot):
                     self._control = control
-                    self._catch_up(snapshot.records)
+                    self._load_snapshot(snapshot.records)
                     return
                 control.close()
-        raise RuntimeFailure(f"the supervisor of node {self.name} could not start: {last_words(self._folder)}")
+        raise RuntimeFailure(f"the supervisor of node {self.name} could not start: {last_log_line(self._folder)}")
 
     async def _listen(self) -> None:
         while True:
@@ -232,31 +236,31 @@ class NodeRuntime:
                 if isinstance(message, wire.Reply):
                     self._calls.pop(message.number).set_result(message.error)
                 elif isinstance(message, Sandbox | Container):
-                    self._remember(message)
+                    self._update(message)
             log.warning("the supervisor of node %s has died, and its pods with it; starting another", self.name)
-            self._hang_up()
+            self._close_control()
             try:
                 await self._subscribe()
             except (RuntimeFailure, OSError) as error:
                 log.error("%s", error)
                 await asyncio.sleep(5)
 
-    def _hang_up(self) -> None:
+    def _close_control(self) -> None:
         if self._control:
             self._control.close()
         self._control = None
         while self._calls:
             self._calls.popitem()[1].set_result(RuntimeFailure(f"the supervisor of node {self.name} has gone"))
 
-    def _catch_up(self, records: Sequence[Sandbox | Container]) -> None:
-        # A full disk may have kept a dead supervisor's last records from its successor.
+    def _load_snapshot(self, records: Sequence[Sandbox | Container]) -> None:
+        # On a full disk, a supervisor that died may have failed to save its last records.
         known = {record.id for record in records}
-        lost = [replace(self._container(each), exit=Exit.lost()) for each in self._endings if each not in known]
+        lost = [replace(self._container(each), exit=Exit.lost()) for each in self._exits if each not in known]
         dead = [replace(each, alive=False) for each in self._sandboxes.values() if each.id not in known]
         for record in itertools.chain(lost, dead, records):
-            self._remember(record)
+            self._update(record)
 
-    def _remember(self, record: Sandbox | Container) -> None:
+    def _update(self, record: Sandbox | Container) -> None:
         if isinstance(record, Sandbox):
             self._sandboxes[record.id] = record
             ended = None if record.alive else record.id
@@ -265,9 +269,9 @@ class NodeRuntime:
             self._sandbox_of[record.id] = record.sandbox
             ended = record.sandbox if record.exit else None
             if not ended:
-                self._endings.setdefault(record.id, asyncio.get_running_loop().create_future())
-            elif ending := self._endings.pop(record.id, None):
-                ending.set_result(record)
+                self._exits.setdefault(record.id, asyncio.get_running_loop().create_future())
+            elif exited := self._exits.pop(record.id, None):
+                exited.set_result(record)
         if ended:
             for changed in self._watchers:
                 asyncio.get_running_loop().call_soon(changed, ended)

@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 from minikube.runtime import files, linux
 from minikube.runtime.errors import RuntimeFailure
 
-_PATIENCE_MS = 60_000
+_KILL_TIMEOUT_MS = 60_000
 
 
 class Identity(NamedTuple):
@@ -51,7 +51,7 @@ class Identity(NamedTuple):
         try:
             with suppress(ProcessLookupError):
                 linux.pidfd_send_signal(pidfd, signal.SIGKILL)
-            if not _ends_within(pidfd, _PATIENCE_MS):
+            if not _ends_within(pidfd, _KILL_TIMEOUT_MS):
                 raise RuntimeFailure(f"process {self.pid} survives SIGKILL; it may be stuck on a disk or a mount")
         finally:
             os.close(pidfd)

@@ -4,12 +4,12 @@ from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Seque
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from minikube.runtime.spec import Container, ContainerSpec, Sandbox, SandboxSpec, Usage
+from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Sandbox, SandboxSpec
 
 STDOUT, STDERR = 1, 2
 
 
-class Session(Protocol):
+class ProcessStreams(Protocol):
     """The streams of one process. A slow reader slows the process; nothing is dropped."""
 
     def output(self) -> AsyncGenerator[tuple[int, bytes], None]:
@@ -71,10 +71,12 @@ class Runtime(Protocol):
     async def remove_container(self, container: str) -> None:
         """Kill it if it runs, and delete its record, writable layer and log. Harmless if it is gone."""
 
-    async def exec(self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False) -> Session:
+    async def exec(
+        self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False
+    ) -> ProcessStreams:
         """Raises StartError if the program cannot run."""
 
-    async def attach(self, container: str, *, stdin: bool = False) -> Session: ...
+    async def attach(self, container: str, *, stdin: bool = False) -> ProcessStreams: ...
 
     def logs(
         self,
@@ -88,7 +90,7 @@ class Runtime(Protocol):
     ) -> AsyncGenerator[bytes, None]:
         """With `follow`, until the container ends."""
 
-    async def usage(self) -> Mapping[str, Usage]:
+    async def usage(self) -> Mapping[str, CgroupUsage]:
         """Of each running container, by id."""
 
     async def disk_usage(self, containers: Collection[str]) -> Mapping[str, int]:

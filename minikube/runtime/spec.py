@@ -1,4 +1,4 @@
-"""What to run, and what became of it. Plain data that knows nothing of Kubernetes' kinds."""
+"""What to run, and its status. Plain data that knows nothing of Kubernetes' kinds."""
 
 import time
 from collections.abc import Mapping, Sequence
@@ -119,6 +119,6 @@ class Container:
 
 
 @dataclass(frozen=True, slots=True)
-class Usage:
+class CgroupUsage:
     cpu_seconds: float  # Since it started.
     memory_bytes: int  # The working set.

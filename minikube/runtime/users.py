@@ -1,4 +1,4 @@
-"""Being root without being root: a user namespace in which the user is 0, and their subordinate ids are 1 and up."""
+"""Running without root: a user namespace in which the user is 0, and their subordinate ids are 1 and up."""
 
 import os
 import pwd
@@ -14,7 +14,7 @@ _APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 
 
 def is_root() -> bool:
-    """Root enough to make namespaces and mounts, which a Docker container's root is not."""
+    """Whether this is a root that may make namespaces and mounts. A Docker container's root may not."""
     effective = files.read("/proc/self/status").partition("CapEff:")[2].split()[0]
     return os.geteuid() == 0 and bool(int(effective, 16) >> _CAP_SYS_ADMIN & 1)
 
@@ -36,16 +36,16 @@ def has_subordinate_ids() -> bool:
     return bool(ranges and shutil.which("newuidmap") and shutil.which("newgidmap"))
 
 
-def namespace_cure() -> str:
-    """The likeliest reason why this machine refuses namespaces, as what to do about it."""
-    for path, forbidding, cure in (
+def namespace_fix() -> str:
+    """What to do about the likeliest reason why this machine refuses namespaces."""
+    for path, forbidding, fix in (
         (_APPARMOR_SWITCH, "1", "sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0 (AppArmor forbids them)"),
         ("/proc/sys/kernel/unprivileged_userns_clone", "0", "sudo sysctl kernel.unprivileged_userns_clone=1"),
         ("/proc/sys/user/max_user_namespaces", "0", "sudo sysctl user.max_user_namespaces=15000"),
     ):
         with suppress(OSError):
             if files.read(path).strip() == forbidding:
-                return f"run as root, or: {cure}"
+                return f"run as root, or: {fix}"
     return "run as root; inside a container, start that container with --privileged"
 
 
@@ -68,7 +68,7 @@ def become_root() -> None:
     except OSError as error:
         if helper and helper.returncode is None:
             helper.communicate()
-        raise RuntimeFailure(f"cannot make a user namespace ({error.strerror}); {namespace_cure()}") from None
+        raise RuntimeFailure(f"cannot make a user namespace ({error.strerror}); {namespace_fix()}") from None
 
 
 def _start_mapper(uid: int, gid: int) -> subprocess.Popen[bytes]:

@@ -6,12 +6,12 @@ import pytest
 
 from minikube.runtime import cgroups
 from minikube.runtime.cgroups import UNIFIED, Cgroup
-from minikube.runtime.spec import Limits, Usage
+from minikube.runtime.spec import CgroupUsage, Limits
 
 SETTINGS = ("cpu.weight", "cpu.max", "memory.max", "memory.swap.max", "memory.oom.group", "pids.max")
 
 
-def stand_in(folder, **contents):
+def fake_cgroup(folder, **contents):
     folder.mkdir(parents=True, exist_ok=True)
     defaults = {"cgroup.controllers": "cpuset cpu io memory pids", "cgroup.type": "domain", "cgroup.procs": ""}
     for name, text in (dict.fromkeys(SETTINGS, "unset") | defaults | contents).items():
@@ -45,40 +45,40 @@ def test_our_own_cgroup_is_found(membership, mounts, folders):
 
 
 def test_v2_limits(tmp_path):
-    stand_in(tmp_path).limit(Limits(cpu_request=1, cpu=0.25, memory=4096, pids=9), die_together=True)
+    fake_cgroup(tmp_path).limit(Limits(cpu_request=1, cpu=0.25, memory=4096, pids=9), oom_group=True)
 
     assert [(tmp_path / name).read_text() for name in SETTINGS] == ["39", "25000 100000", "4096", "0", "1", "9"]
 
 
 def test_v2_usage_and_oom_kills(tmp_path):
     readings = {"cpu.stat": "usage_usec 1500000\n", "memory.current": "900\n", "memory.stat": "inactive_file 200\n"}
-    cgroup = stand_in(tmp_path, **readings, **{"memory.events": "oom 1\noom_kill 0\n"})
+    cgroup = fake_cgroup(tmp_path, **readings, **{"memory.events": "oom 1\noom_kill 0\n"})
 
-    assert cgroup.usage() == Usage(1.5, 700) and not cgroup.oom_killed()
+    assert cgroup.usage() == CgroupUsage(1.5, 700) and not cgroup.oom_killed()
     (tmp_path / "memory.events").write_text("oom 1\noom_kill 1\n")
     assert cgroup.oom_killed()
 
 
 def test_v2_needs_a_cgroup_to_ourselves(tmp_path):
-    assert "shared with other processes" in cgroups.obstacle(stand_in(tmp_path, **{"cgroup.procs": "0"}))
-    assert "no memory controller" in cgroups.obstacle(stand_in(tmp_path, **{"cgroup.controllers": "cpu"}))
-    assert cgroups.obstacle(stand_in(tmp_path, **{"cgroup.procs": str(os.getpid())})) is None
+    assert "shared with other processes" in cgroups.why_unusable(fake_cgroup(tmp_path, **{"cgroup.procs": "0"}))
+    assert "no memory controller" in cgroups.why_unusable(fake_cgroup(tmp_path, **{"cgroup.controllers": "cpu"}))
+    assert cgroups.why_unusable(fake_cgroup(tmp_path, **{"cgroup.procs": str(os.getpid())})) is None
 
 
-def test_v2_a_daemon_takes_along_the_command_that_waits_for_it(tmp_path, monkeypatch):
+def test_v2_a_daemon_also_moves_the_command_that_waits_for_it(tmp_path, monkeypatch):
     monkeypatch.setattr(os, "getsid", lambda _: os.getpid())
-    base = stand_in(tmp_path, **{"cgroup.procs": str(os.getppid())})
+    base = fake_cgroup(tmp_path, **{"cgroup.procs": str(os.getppid())})
 
-    assert cgroups.obstacle(base) is None
-    cgroups.claim(base, stand_in(tmp_path / "mkube"))
+    assert cgroups.why_unusable(base) is None
+    cgroups.create_for_cluster(base, fake_cgroup(tmp_path / "mkube"))
 
     assert (tmp_path / "mkube/daemon/cgroup.procs").read_text() == str(os.getppid())
 
 
-def test_v2_the_daemon_steps_into_a_leaf_and_hands_the_controllers_down(tmp_path):
-    base, cluster = stand_in(tmp_path), stand_in(tmp_path / "mkube", **{"cgroup.controllers": "memory pids"})
+def test_v2_the_daemon_enters_a_leaf_and_delegates_the_controllers(tmp_path):
+    base, cluster = fake_cgroup(tmp_path), fake_cgroup(tmp_path / "mkube", **{"cgroup.controllers": "memory pids"})
 
-    cgroups.claim(base, cluster)
+    cgroups.create_for_cluster(base, cluster)
 
     assert (tmp_path / "mkube/daemon/cgroup.procs").read_text() == "0"
     assert (tmp_path / "cgroup.subtree_control").read_text() == "+cpu +memory +pids"

@@ -21,8 +21,8 @@ async def test_a_container_has_its_own_root_environment_and_exit_code(pods):
 
     container = await pods.start(script, env={"GREETING": "hello"}, working_dir="/made/up")
 
-    ending = (await pods.runtime.wait_container(container.id)).exit
-    assert (ending.code, ending.reason) == (3, "Error")
+    exit_ = (await pods.runtime.wait_container(container.id)).exit
+    assert (exit_.code, exit_.reason) == (3, "Error")
     assert await pods.log(container) == "1 pod /root hello /made/up\n"
     assert (await pods.exit("test ! -e /mine")).reason == "Completed"
 
@@ -56,10 +56,10 @@ async def test_what_cannot_start_says_why(pods):
         ({"working_dir": "/etc/passwd/x"}, "cannot make the working folder"),
         ({"stop_signal": "SIGNOPE"}, "the stop signal 'SIGNOPE' is unknown"),
     ]:
-        ending = await pods.exit(**fields)
+        exit_ = await pods.exit(**fields)
 
-        assert (ending.code, ending.reason) == (128, "StartError")
-        assert cause in ending.message
+        assert (exit_.code, exit_.reason) == (128, "StartError")
+        assert cause in exit_.message
 
 
 async def test_stopping_sends_the_stop_signal_and_then_kills(pods):
@@ -131,11 +131,11 @@ async def test_the_daemon_can_work_inside_a_pods_network(pods):
 
 
 async def test_a_container_over_its_memory_limit_is_oom_killed(pods):
-    ending = await pods.exit(
+    exit_ = await pods.exit(
         argv=["dd", "if=/dev/zero", "of=/dev/null", "bs=64M", "count=1"], limits=Limits(memory=2**24)
     )
 
-    assert (ending.code, ending.reason) == (137, "OOMKilled")
+    assert (exit_.code, exit_.reason) == (137, "OOMKilled")
 
 
 async def test_a_memory_limit_too_low_to_start_under_is_named(pods):
@@ -185,3 +185,9 @@ async def test_redis_is_pulled_with_a_password_and_serves_as_its_own_user(pods, 
 
     assert await pods.exec(redis, "redis-cli save; stat -c %U /data/dump.rdb") == "OK\nredis"
     await pods.images.remove(name)
+
+
+async def test_a_child_that_is_killed_for_memory_shows_in_the_reason(pods):
+    exit_ = await pods.exit("dd if=/dev/zero of=/dev/null bs=64M count=1; exit 0", limits=Limits(memory=16 << 20))
+
+    assert exit_.reason == "OOMKilled"

@@ -14,7 +14,7 @@ def machine_folder(disk, tmp_path):
     return tmp_path / "runtime"
 
 
-async def test_it_costs_log_lines_but_no_container_or_exit_code(machine, pods, disk):
+async def test_a_full_disk_loses_log_lines_but_no_container_or_exit_code(machine, pods, disk):
     container = await pods.start("echo up; read go; seq 50000; exit 3", stdin=True)
     await pods.printed(container, "up")
     disk.fill()

@@ -127,16 +127,16 @@ async def test_a_dead_supervisor_is_replaced_and_its_containers_are_reported_los
 
     with runtime.watch(noticed.append):
         Identity.load(str(Path(runtime.netns).with_name("supervisor.json"))).kill()
-        ending = (await runtime.wait_container(container.id)).exit
+        exit_ = (await runtime.wait_container(container.id)).exit
         await eventually(lambda: "pod" in noticed)
 
-    assert (ending.code, ending.reason, is_alive(container.pid)) == (137, "ContainerStatusUnknown", False)
+    assert (exit_.code, exit_.reason, is_alive(container.pid)) == (137, "ContainerStatusUnknown", False)
     assert not runtime.sandboxes()["pod"].alive and os.path.samestat(netns, os.stat(runtime.netns))
     await pods.sandbox()
     assert await pods.output("echo again") == "again"
 
 
-async def test_another_versions_supervisor_is_replaced_and_its_odd_records_are_passed_over(pods, caplog):
+async def test_another_versions_supervisor_is_replaced_and_its_unreadable_records_are_ignored(pods, caplog):
     runtime, container = pods.runtime, await pods.start("sleep 600")
     node = Path(runtime.netns).parent
     await runtime.disconnect()

@@ -1,8 +1,8 @@
 """Forking a child, learning whether it reached its program, and reaping it.
 
-A child sets itself up and then execs. It reports on a socket that exec closes: first `Ready`, just before the
-exec, then an error if that fails. So the end of the socket after a `Ready` means that the program runs. The
-supervisor never waits for any of this, as a child under a tight CPU limit may take its time.
+A child sets itself up and then execs. It reports on a socket that exec closes: first `AboutToExec`, just before the
+exec, then an error if that fails. So the end of the socket after a `AboutToExec` means that the program runs. The
+supervisor never waits for any of this, as a child under a tight CPU limit may be slow.
 """
 
 import array  # noqa: F401 - socket.send_fds would import it, in a child that cannot.
@@ -19,7 +19,7 @@ from typing import NamedTuple, NoReturn
 
 from minikube.runtime import linux, processes
 from minikube.runtime.errors import RuntimeFailure, StartError
-from minikube.runtime.supervisor.loop import Loop, nothing
+from minikube.runtime.supervisor.loop import EventLoop, nothing
 
 _HINTS = {
     errno.ENOMEM: "is the memory limit too low?",
@@ -28,14 +28,14 @@ _HINTS = {
 }
 
 
-class Ready(NamedTuple):
+class AboutToExec(NamedTuple):
     pid: int  # As the machine sees it.
     uid: int
     gid: int
     groups: Sequence[int]
 
 
-def report_ready(report: socket.socket, ready: Ready, terminal: int | None) -> None:
+def report_ready(report: socket.socket, ready: AboutToExec, terminal: int | None) -> None:
     socket.send_fds(report, [pickle.dumps(ready)], [] if terminal is None else [terminal])
 
 
@@ -65,7 +65,7 @@ class Child:
     def __init__(self, pid: int) -> None:
         self.pid = pid  # In the node's PID namespace. It stays ours until we reap it.
         self.report: socket.socket | None = None
-        self.ready: Ready | None = None
+        self.ready: AboutToExec | None = None
         self.terminal: int | None = None
         self.error: RuntimeFailure | None = None
         self.reaped = False
@@ -84,11 +84,11 @@ class Child:
 
 
 class Children:
-    def __init__(self, loop: Loop) -> None:
+    def __init__(self, loop: EventLoop) -> None:
         self._loop = loop
         self._by_pid: dict[int, Child] = {}
         self._own_pids = os.open("/proc/self/ns/pid", os.O_RDONLY)
-        self.on_settled: Callable[[], None] = nothing
+        self.on_all_started: Callable[[], None] = nothing
         self.starting = 0
         self._wakeups, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
@@ -120,15 +120,15 @@ class Children:
         child = self.track(pid)
         child.report = ours
         self.starting += 1
-        self._loop.on_readable(ours.fileno(), lambda: self._hear(child))
+        self._loop.on_readable(ours.fileno(), lambda: self._read_report(child))
         return child
 
-    def _hear(self, child: Child) -> None:
+    def _read_report(self, child: Child) -> None:
         assert child.report
         data, fds, _, _ = socket.recv_fds(child.report, 65536, 1)
         if data:
             message = pickle.loads(data)
-            if isinstance(message, Ready):
+            if isinstance(message, AboutToExec):
                 child.ready, child.terminal = message, next(iter(fds), None)
                 for fd in fds:
                     os.set_inheritable(fd, False)
@@ -142,16 +142,16 @@ class Children:
         self.starting -= 1
         child.on_started()
         if not self.starting:
-            self.on_settled()
+            self.on_all_started()
 
     def _reap(self) -> None:
-        """One child at a time, so that an exception in its callback costs no other child its notice."""
+        """One child at a time, so that an exception in its callback does not skip another's."""
         with suppress(ChildProcessError):
             pid, status = os.waitpid(-1, os.WNOHANG)
-            if child := self._by_pid.pop(pid, None):  # Otherwise an orphan, which falls to PID 1.
+            if child := self._by_pid.pop(pid, None):  # Otherwise an orphan that PID 1 adopted.
                 child.reaped = True
                 while child.report:
-                    self._hear(child)
+                    self._read_report(child)
                 code = os.waitstatus_to_exitcode(status)
                 child.on_ended(code if code >= 0 else 128 - code)
                 child.on_started = child.on_ended = nothing  # They close a cycle, which would be slow to be freed.

@@ -16,23 +16,23 @@ _DEFAULT = """
 """
 
 
-class User(NamedTuple):
+class ProcessUser(NamedTuple):
     uid: int
     gid: int
     groups: Sequence[int]
     home: str
 
 
-class Powers(NamedTuple):
-    """What the supervisor has to give."""
+class Privileges(NamedTuple):
+    """The supervisor's own, which bound a container's."""
 
     capabilities: int
     only_one_id: bool  # In a user namespace without subordinate ids.
 
 
-def own_powers() -> Powers:
+def own_privileges() -> Privileges:
     status = dict(line.split(":", 1) for line in files.read("/proc/self/status").splitlines())
-    return Powers(int(status["CapEff"], 16), files.read("/proc/self/uid_map").split()[2:] == ["1"])
+    return Privileges(int(status["CapEff"], 16), files.read("/proc/self/uid_map").split()[2:] == ["1"])
 
 
 def capabilities(security: Security) -> int:
@@ -48,7 +48,7 @@ def capabilities(security: Security) -> int:
 
 
 def _mask(names: Iterable[str]) -> int:
-    return sum(BITS.get(name, 0) for name in names)  # Like runc, pass over names that the kernel does not know.
+    return sum(BITS.get(name, 0) for name in names)  # Like runc, ignore names that the kernel does not know.
 
 
 def limit_bounding_set(mask: int) -> None:
@@ -57,7 +57,7 @@ def limit_bounding_set(mask: int) -> None:
             linux.prctl(linux.PR_CAPBSET_DROP, number)
 
 
-def find_user(security: Security) -> User:
+def find_user(security: Security) -> ProcessUser:
     """By the /etc/passwd and /etc/group of the present root."""
     user, _, group = security.user.partition(":")
     user = user or "0"
@@ -77,7 +77,7 @@ def find_user(security: Security) -> User:
     groups = {int(gid), *security.extra_groups}
     if security.image_groups and name:
         groups |= {int(row[2]) for row in known_groups if name in row[3].split(",")}
-    return User(int(uid), int(gid), tuple(sorted(groups)), home or "/")
+    return ProcessUser(int(uid), int(gid), tuple(sorted(groups)), home or "/")
 
 
 def _rows(path: str, width: int) -> list[list[str]]:
@@ -88,15 +88,15 @@ def _rows(path: str, width: int) -> list[list[str]]:
     return []
 
 
-def pose_as(user: User) -> None:
-    """With one id to our name we cannot become another, but a nested user namespace can call it by any number."""
+def map_own_id_to(user: ProcessUser) -> None:
+    """With only one id we cannot switch user, but a nested user namespace can map that id to any number."""
     if user.uid or user.gid:
         linux.unshare(linux.CLONE_NEWUSER)
         files.write("/proc/self/uid_map", f"{user.uid} 0 1")
         files.write("/proc/self/gid_map", f"{user.gid} 0 1")
 
 
-def switch_to(user: User) -> None:
+def switch_to(user: ProcessUser) -> None:
     linux.prctl(linux.PR_SET_KEEPCAPS, 1)  # Until the exec, so that a program's file capabilities can apply.
     try:
         os.setgroups(user.groups)

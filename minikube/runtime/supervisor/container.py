@@ -15,44 +15,44 @@ from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import StartError
 from minikube.runtime.spec import ContainerSpec
 from minikube.runtime.supervisor import confine, rootfs, seccomp
-from minikube.runtime.supervisor.children import Ready, report_ready, unshare
+from minikube.runtime.supervisor.children import AboutToExec, report_ready, unshare
 
 _POD_NAMESPACES = linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
-class Launch(NamedTuple):
+class ProcessSpec(NamedTuple):
     spec: ContainerSpec
     cgroup: Cgroup
-    powers: confine.Powers
+    privileges: confine.Privileges
     argv: Sequence[str]
     stdio: Sequence[int]  # None at all for a terminal.
     joins: int  # A pidfd: of pause for a container, of the container for a command.
 
 
-def become_container(launch: Launch, scratch: str, machine_mounts: int, report: socket.socket) -> NoReturn:
-    spec, pid = launch.spec, processes.own_pid()
+def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, report: socket.socket) -> NoReturn:
+    spec, pid = process.spec, processes.own_pid()
     _adjust_oom_score(spec)
     volumes = [(mount, rootfs.clone_volume(mount, privileged=spec.security.privileged)) for mount in spec.mounts]
-    linux.setns(launch.joins, _POD_NAMESPACES | linux.CLONE_NEWNS)
+    linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS)
     shm = linux.clone_tree("/dev/shm")
     # Start from the machine's few mounts, not the cluster's: those grow with every pod, and all would be copied.
     linux.setns(machine_mounts, linux.CLONE_NEWNS)
     unshare(linux.CLONE_NEWNS)
-    root = rootfs.Root(spec, scratch)
-    root.furnish(shm, volumes, launch.cgroup)
-    launch.cgroup.enter()  # Late, so that its limits neither slow the work above nor are spent on it.
+    root = rootfs.RootFs(spec, scratch)
+    root.populate(shm, volumes, process.cgroup)
+    process.cgroup.enter()  # Late, so that its limits neither slow the work above nor are spent on it.
     unshare(linux.CLONE_NEWCGROUP)
     root.enter()
-    _execute(launch, pid, report)
+    _execute(process, pid, report)
 
 
-def become_command(launch: Launch, report: socket.socket) -> NoReturn:
+def become_command(process: ProcessSpec, report: socket.socket) -> NoReturn:
     pid = processes.own_pid()
-    _adjust_oom_score(launch.spec)
-    launch.cgroup.enter()
-    linux.setns(launch.joins, _POD_NAMESPACES | linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
-    _execute(launch, pid, report)
+    _adjust_oom_score(process.spec)
+    process.cgroup.enter()
+    linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
+    _execute(process, pid, report)
 
 
 def _adjust_oom_score(spec: ContainerSpec) -> None:
@@ -61,14 +61,14 @@ def _adjust_oom_score(spec: ContainerSpec) -> None:
         files.write(path, str(spec.oom_score_adj))
 
 
-def _execute(launch: Launch, pid: int, report: socket.socket) -> NoReturn:
+def _execute(process: ProcessSpec, pid: int, report: socket.socket) -> NoReturn:
     """From inside the container's root: give up privilege and run the program."""
-    spec, security = launch.spec, launch.spec.security
-    for number, fd in enumerate(launch.stdio):
+    spec, security = process.spec, process.spec.security
+    for number, fd in enumerate(process.stdio):
         os.dup2(fd, number)
     # Before any path of the container's choosing is followed: /proc/self/fd/N would lead to the machine.
     processes.close_all_but(report.fileno())
-    terminal = None if launch.stdio else _open_terminal()
+    terminal = None if process.stdio else _open_terminal()
     if not terminal and stat.S_ISCHR(os.fstat(0).st_mode):
         # Through the machine's /dev/null, `chown /dev/stdin` would change that. The container's is read-only.
         os.dup2(os.open(os.devnull, os.O_RDWR | os.O_NOCTTY), 0)
@@ -77,15 +77,15 @@ def _execute(launch: Launch, pid: int, report: socket.socket) -> NoReturn:
         os.chdir(spec.working_dir or "/")
     except OSError as error:
         raise StartError(f"chdir to cwd ({spec.working_dir!r}) failed: {error.strerror}") from None
-    capabilities = confine.capabilities(security) & launch.powers.capabilities
-    if launch.powers.only_one_id:
-        confine.pose_as(user)
+    capabilities = confine.capabilities(security) & process.privileges.capabilities
+    if process.privileges.only_one_id:
+        confine.map_own_id_to(user)
     linux.prctl(linux.PR_SET_DUMPABLE, 0)  # Until the exec, this is still the supervisor's memory.
     confine.limit_bounding_set(capabilities)
     if security.seccomp and not security.privileged:
         seccomp.install(capabilities)
-    if not launch.powers.only_one_id:
-        _hand_over_stdio(user.uid)
+    if not process.privileges.only_one_id:
+        _chown_stdio(user.uid)
         confine.switch_to(user)
     linux.capset(effective=capabilities, permitted=capabilities)
     if security.no_new_privileges:
@@ -93,8 +93,8 @@ def _execute(launch: Launch, pid: int, report: socket.socket) -> NoReturn:
     env = {"PATH": _DEFAULT_PATH, "HOSTNAME": socket.gethostname(), "HOME": user.home}
     if terminal:
         env["TERM"] = "xterm"
-    report_ready(report, Ready(pid, user.uid, user.gid, user.groups), terminal)
-    _run(launch.argv, env | dict(spec.env))
+    report_ready(report, AboutToExec(pid, user.uid, user.gid, user.groups), terminal)
+    _run(process.argv, env | dict(spec.env))
 
 
 def _open_terminal() -> int:
@@ -106,7 +106,7 @@ def _open_terminal() -> int:
     return master
 
 
-def _hand_over_stdio(uid: int) -> None:
+def _chown_stdio(uid: int) -> None:
     """So that the user can open /dev/stdout, to which many images link their log files."""
     for fd in range(3):
         if uid and (os.isatty(fd) or not os.fstat(fd).st_rdev):  # Not /dev/null.

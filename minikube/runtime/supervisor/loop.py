@@ -18,7 +18,7 @@ def nothing(*_: object) -> None:
     pass
 
 
-class Loop:
+class EventLoop:
     def __init__(self) -> None:
         self._epoll = select.epoll()
         self._callbacks: dict[int, dict[int, Callback]] = {}  # By descriptor, then by event.
@@ -86,10 +86,10 @@ def _call(callback: Callback) -> None:
         traceback.print_exc()
 
 
-class Outlet:
+class BufferedOutput:
     """Writes to a descriptor that it owns, keeping what does not fit yet. Once the reader has gone it discards."""
 
-    def __init__(self, loop: Loop, fd: int) -> None:
+    def __init__(self, loop: EventLoop, fd: int) -> None:
         os.set_blocking(fd, False)
         self._loop, self._fd = loop, fd
         self._closing = False
@@ -134,17 +134,17 @@ class Outlet:
 class Peer:
     """One connection from the daemon."""
 
-    def __init__(self, loop: Loop, connection: socket.socket) -> None:
+    def __init__(self, loop: EventLoop, connection: socket.socket) -> None:
         self._loop, self._fd = loop, connection.detach()
         self._received = bytearray()
-        self.outlet = Outlet(loop, os.dup(self._fd))
+        self.output = BufferedOutput(loop, os.dup(self._fd))
         self.closed = False
         self.on_message: Callable[[object], None] = nothing
         self.on_closed: Callback = nothing
         self.listen(True)
 
     def send(self, message: object) -> None:
-        self.outlet.write(wire.encode(message))
+        self.output.write(wire.encode(message))
 
     def listen(self, listening: bool) -> None:
         if not self.closed:
@@ -155,9 +155,9 @@ class Peer:
         if not self.closed:
             self.closed = True
             self._loop.close(self._fd)
-            self.outlet.close()
+            self.output.close()
             self.on_closed()
-            self.on_message = self.on_closed = self.outlet.on_drained = nothing  # They refer back to this peer.
+            self.on_message = self.on_closed = self.output.on_drained = nothing  # They refer back to this peer.
 
     def _receive(self) -> None:
         try:

@@ -10,14 +10,14 @@ import sys
 
 from minikube.runtime import files, linux, processes
 from minikube.runtime.cgroups import Cgroup
-from minikube.runtime.supervisor.server import Server
+from minikube.runtime.supervisor.server import Supervisor
 
 
 def main() -> None:
     name, folder, cgroup_folders, listener, machine_mounts = sys.argv[1:]
     linux.unshare(linux.CLONE_NEWPID | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS)
     if os.fork():
-        os._exit(0)  # The daemon reaps this launcher. Its child, PID 1 of the node, falls to the machine's init.
+        os._exit(0)  # The daemon reaps this launcher. Its child, PID 1 of the node, is adopted by the machine's init.
     files.save(f"{folder}/supervisor.json", processes.Identity.of(processes.own_pid()))
     linux.join(f"{folder}/netns", linux.CLONE_NEWNET)
     socket.sethostname(name[:64])
@@ -27,7 +27,7 @@ def main() -> None:
     cgroup = Cgroup(json.loads(cgroup_folders))
     cgroup.create()
     cgroup.delegate()
-    server = Server(folder, cgroup, int(machine_mounts), socket.socket(fileno=int(listener)))
+    server = Supervisor(folder, cgroup, int(machine_mounts), socket.socket(fileno=int(listener)))
     gc.freeze()
     server.run()
 
@@ -35,7 +35,7 @@ def main() -> None:
 def _reset_what_children_inherit() -> None:
     os.umask(0o022)
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGPIPE, signal.SIGXFSZ}:
-        signal.signal(number, signal.SIG_DFL)  # Which also makes PID 1 deaf to it.
+        signal.signal(number, signal.SIG_DFL)  # PID 1 then ignores it.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**20), most))

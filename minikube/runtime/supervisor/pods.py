@@ -17,55 +17,55 @@ from minikube.runtime.errors import Gone, RuntimeFailure, StartError, SubPathErr
 from minikube.runtime.logformat import LogWriter
 from minikube.runtime.spec import Container, ContainerSpec, Exit, Sandbox, SandboxSpec
 from minikube.runtime.supervisor.children import Child, Children
-from minikube.runtime.supervisor.confine import Powers
-from minikube.runtime.supervisor.container import Launch, become_command, become_container
-from minikube.runtime.supervisor.loop import Loop, Peer
+from minikube.runtime.supervisor.confine import Privileges
+from minikube.runtime.supervisor.container import ProcessSpec, become_command, become_container
+from minikube.runtime.supervisor.loop import EventLoop, Peer
 from minikube.runtime.supervisor.sandbox import start_pause
-from minikube.runtime.supervisor.stdio import Stdio
+from minikube.runtime.supervisor.stdio import StdioRelay
 
-Done = Callable[[RuntimeFailure | None], None]
+OnDone = Callable[[RuntimeFailure | None], None]
 
 
-class Node(NamedTuple):
-    """What all the pods of a node share. `pods` and `tasks` hold only those with a process not yet reaped."""
+class NodeState(NamedTuple):
+    """What all the pods of a node share. `pods` and `containers` hold only those with a process not yet reaped."""
 
     folder: str
     cgroup: Cgroup
-    powers: Powers
+    privileges: Privileges
     machine_mounts: int
     bare_mounts: int
-    loop: Loop
+    loop: EventLoop
     children: Children
     publish: Callable[[Sandbox | Container], None]
-    pods: dict[str, "Pod"]
-    tasks: dict[str, "Task"]
+    pods: dict[str, "RunningSandbox"]
+    containers: dict[str, "RunningContainer"]
 
 
-class Pod:
-    def __init__(self, node: Node, spec: SandboxSpec) -> None:
+class RunningSandbox:
+    def __init__(self, node: NodeState, spec: SandboxSpec) -> None:
         self.node, self.spec = node, spec
         self.cgroup = cgroups.of_pod(node.cgroup, spec.id)
-        self.tasks: set[Task] = set()
+        self.containers: set[RunningContainer] = set()
         self.stopping = False
-        self._waiting: list[Done] = []
+        self._waiting: list[OnDone] = []
         os.makedirs(files.pod_folder(node.folder, spec.id), exist_ok=True)
         self.cgroup.create()
         self.cgroup.limit(spec.limits)
         self.cgroup.delegate()
-        self.pause = node.children.track(start_pause(spec, node.bare_mounts, node.powers.capabilities))
+        self.pause = node.children.track(start_pause(spec, node.bare_mounts, node.privileges.capabilities))
         self.pause.on_ended = lambda _: self.stop()
         node.pods[spec.id] = self
         pid = processes.machine_pid(self.pause.pid)
         self._record = Sandbox(spec.id, pid, f"/proc/{pid}/ns/net", True, time.time(), spec.annotations)
         node.publish(self._record)
 
-    def stop(self, done: Done | None = None) -> None:
+    def stop(self, done: OnDone | None = None) -> None:
         """Kill the containers, and after the last of them pause."""
         self.stopping = True
         self._waiting += filter(None, [done])
-        for task in self.tasks:
-            task.child.signal(signal.SIGKILL)
-        if self.tasks:
+        for running in self.containers:
+            running.child.signal(signal.SIGKILL)
+        if self.containers:
             return
         self.pause.signal(signal.SIGKILL)
         if self.pause.reaped:
@@ -75,17 +75,17 @@ class Pod:
                 waiting(None)
 
 
-class Task:
+class RunningContainer:
     """A container's main process."""
 
-    def __init__(self, pod: Pod, container: str, spec: ContainerSpec, done: Done) -> None:
+    def __init__(self, pod: RunningSandbox, container: str, spec: ContainerSpec, done: OnDone) -> None:
         self._pod, self._node, self._spec, self._done = pod, pod.node, spec, done
         self._record = Container(container, spec.sandbox, spec.name, 0, time.time(), spec.annotations)
         self._cgroup = pod.cgroup.child(container)
         self._held = ExitStack()
         folder = files.container_folder(self._node.folder, spec.sandbox, container)
         log = LogWriter(f"{folder}/log", spec.log_bytes)
-        self.stdio = Stdio(self._node.loop, stdin=spec.stdin, tty=spec.tty, log=log)
+        self.stdio = StdioRelay(self._node.loop, stdin=spec.stdin, tty=spec.tty, log=log)
         self._pids = self._pid_namespace()
         with ExitStack() as undo:
             undo.callback(self._held.close)
@@ -93,17 +93,17 @@ class Task:
             self._hold_layers()
             os.mkdir(folder)
             self._cgroup.create()
-            self._cgroup.limit(spec.limits, die_together=True)
+            self._cgroup.limit(spec.limits, oom_group=True)
 
-            def become(launch: Launch, report: socket.socket) -> NoReturn:
+            def become(process: ProcessSpec, report: socket.socket) -> NoReturn:
                 parse_signal(spec.stop_signal)  # Here, so that it fails as a missing program does.
-                become_container(launch, f"{folder}/scratch", self._node.machine_mounts, report)
+                become_container(process, f"{folder}/scratch", self._node.machine_mounts, report)
 
             self.child = self._spawn(become, spec.argv, self.stdio, joins=pod.pause, pids=self._pids)
             undo.pop_all()
         self.child.on_started, self.child.on_ended = self._started, self._ended
-        pod.tasks.add(self)
-        self._node.tasks[container] = self
+        pod.containers.add(self)
+        self._node.containers[container] = self
 
     def signal(self, number: int | None) -> None:
         self.child.signal(parse_signal(self._spec.stop_signal) if number is None else number)
@@ -112,7 +112,7 @@ class Task:
         self.stdio.attach(peer, stdin=stdin, closes_stdin=self._spec.stdin_once)
 
     def exec(self, peer: Peer, request: wire.Exec) -> None:
-        stdio = Stdio(self._node.loop, stdin=request.stdin, tty=request.tty)
+        stdio = StdioRelay(self._node.loop, stdin=request.stdin, tty=request.tty)
         command = self._spawn(become_command, request.argv, stdio, joins=self.child, pids=self.child)
 
         def started() -> None:
@@ -139,9 +139,9 @@ class Task:
 
     def _pid_namespace(self) -> Child | bool:
         if target := self._spec.pid_namespace_of:
-            if target not in self._node.tasks:
+            if target not in self._node.containers:
                 raise Gone(f"the container {target}, whose processes it is to see, is not running")
-            return self._node.tasks[target].child
+            return self._node.containers[target].child
         return self._pod.pause if self._pod.spec.pid_namespace == "pod" else self._pod.spec.pid_namespace != "node"
 
     def _hold_layers(self) -> None:
@@ -156,9 +156,9 @@ class Task:
 
     def _spawn(
         self,
-        become: Callable[[Launch, socket.socket], NoReturn],
+        become: Callable[[ProcessSpec, socket.socket], NoReturn],
         argv: Sequence[str],
-        stdio: Stdio,
+        stdio: StdioRelay,
         *,
         joins: Child,
         pids: Child | bool,
@@ -166,8 +166,8 @@ class Task:
         fds = [linux.pidfd_open(joins.pid)]
         try:
             fds += stdio.open_pipes()
-            launch = Launch(self._spec, self._cgroup, self._node.powers, argv, fds[1:], fds[0])
-            return self._node.children.spawn(partial(become, launch), pids)
+            process = ProcessSpec(self._spec, self._cgroup, self._node.privileges, argv, fds[1:], fds[0])
+            return self._node.children.spawn(partial(become, process), pids)
         except BaseException:
             stdio.start(None)
             stdio.finish(128)
@@ -185,16 +185,16 @@ class Task:
 
     def _ended(self, code: int) -> None:
         if self._pids is not True:  # No PID namespace ended with it, so its children would live on.
-            self._kill_survivors()
+            self._kill_remaining()
         self.stdio.finish(0)  # As in Kubernetes. kubectl would take any other code for a failure to attach.
-        error, ending = self.child.error, self._describe_exit(code)
+        error, exit_ = self.child.error, self._describe_exit(code)
         self._cgroup.remove()
         self._held.close()
-        self._pod.tasks.remove(self)
-        del self._node.tasks[self._record.id]
+        self._pod.containers.remove(self)
+        del self._node.containers[self._record.id]
         refused = isinstance(error, SubPathError)
         if not refused:
-            self._node.publish(replace(self._record, exit=ending))
+            self._node.publish(replace(self._record, exit=exit_))
         if error:
             self._done(error if refused else None)
         if self._pod.stopping:
@@ -203,11 +203,11 @@ class Task:
     def _describe_exit(self, code: int) -> Exit:
         if self.child.error:
             return Exit(128, time.time(), "StartError", str(self.child.error))
-        if code and self._cgroup.oom_killed():
+        if self._cgroup.oom_killed():  # As under containerd, even if only a child was killed and the code is 0.
             return Exit(code, time.time(), "OOMKilled")
         return Exit(code, time.time(), "Error" if code else "Completed")
 
-    def _kill_survivors(self) -> None:
+    def _kill_remaining(self) -> None:
         self.child.kill_group()
         killed: set[int] = set()
         while survivors := set(self._cgroup.pids()) - killed:

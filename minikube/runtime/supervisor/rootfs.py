@@ -14,7 +14,7 @@ from contextlib import suppress
 from minikube.runtime import linux
 from minikube.runtime.cgroups import UNIFIED, Cgroup
 from minikube.runtime.errors import StartError, SubPathError
-from minikube.runtime.linux import MS_INERT, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
+from minikube.runtime.linux import MS_NO_SUID_DEV_EXEC, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
 from minikube.runtime.spec import ContainerSpec, Mount
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
@@ -90,7 +90,7 @@ def _normal(path: str) -> str:
     return os.path.normpath(f"/./{path}")
 
 
-class Root:
+class RootFs:
     """A container's root while it is put together. Its descriptors are left for the exec to close."""
 
     def __init__(self, spec: ContainerSpec, scratch: str) -> None:
@@ -107,18 +107,18 @@ class Root:
             os.chdir(scratch)
             self._fd = self._overlay("root", spec.layers)
 
-    def furnish(self, shm: int, volumes: Sequence[tuple[Mount, int]], cgroup: Cgroup) -> None:
+    def populate(self, shm: int, volumes: Sequence[tuple[Mount, int]], cgroup: Cgroup) -> None:
         volumes = [*self._image_volumes(), *volumes]
         for number, folder in enumerate(self._spec.machine_folders):
-            self._borrow(str(number), folder)
+            self._mount_machine_folder(str(number), folder)
         for folder in self._spec.hidden_folders:
             self._mount(
                 folder, "tmpfs", MS_NODEV | (MS_RDONLY if self._spec.security.read_only_root else 0), "mode=755"
             )
         if self._spec.add_user:
             self._add_user(self._spec.security.user.partition(":")[0])
-        self._mount("proc", "proc", MS_INERT)
-        self._mount("sys", "sysfs", MS_INERT | (0 if self._privileged else MS_RDONLY))
+        self._mount("proc", "proc", MS_NO_SUID_DEV_EXEC)
+        self._mount("sys", "sysfs", MS_NO_SUID_DEV_EXEC | (0 if self._privileged else MS_RDONLY))
         self._show_cgroup(cgroup)
         self._make_dev(shm)
         for mount, tree in sorted(volumes, key=lambda volume: _normal(volume[0].target).count("/")):
@@ -161,7 +161,7 @@ class Root:
         for path in set(map(_normal, self._spec.image_volumes)) - taken:
             yield Mount("the image's volume", path), linux.clone_tree("", at=self._make(path))
 
-    def _borrow(self, name: str, folder: str) -> None:
+    def _mount_machine_folder(self, name: str, folder: str) -> None:
         writable = not self._spec.security.read_only_root
         try:
             tree = linux.clone_tree("", at=self._overlay(name, [folder])) if writable else None
@@ -214,7 +214,7 @@ class Root:
         if UNIFIED in cgroup.folders:
             self._bind_read_only(cgroup.folders[UNIFIED], "sys/fs/cgroup")
         elif cgroup.folders:
-            holder = self._mount("sys/fs/cgroup", "tmpfs", MS_INERT, "mode=755")
+            holder = self._mount("sys/fs/cgroup", "tmpfs", MS_NO_SUID_DEV_EXEC, "mode=755")
             for controller, folder in cgroup.folders.items():
                 self._bind_read_only(folder, f"sys/fs/cgroup/{controller}")
             linux.restrict_tree(holder, MS_RDONLY)
@@ -232,7 +232,7 @@ class Root:
             os.symlink(target, name, dir_fd=dev)
         self._mount("dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620")
         with suppress(StartError):  # The kernel may be built without message queues.
-            self._mount("dev/mqueue", "mqueue", MS_INERT)
+            self._mount("dev/mqueue", "mqueue", MS_NO_SUID_DEV_EXEC)
         self._attach(shm, "dev/shm")
 
     def _mask(self) -> None:
@@ -245,6 +245,6 @@ class Root:
             if path in _READ_ONLY:
                 self._bind_read_only(f"/proc/self/fd/{found}", path)
             elif stat.S_ISDIR(os.fstat(found).st_mode):
-                self._mount(path, "tmpfs", MS_INERT | MS_RDONLY)
+                self._mount(path, "tmpfs", MS_NO_SUID_DEV_EXEC | MS_RDONLY)
             else:
                 self._bind_read_only(os.devnull, path)

@@ -1,7 +1,7 @@
 """Starting a pod's pause process.
 
-Forking Python costs more than all the rest of a sandbox. So the supervisor itself steps into the pod's new
-namespaces, spawns pause there without copying its own memory, and steps back.
+Forking Python costs more than all the rest of a sandbox. So the supervisor itself enters the pod's new
+namespaces, spawns pause there without copying its own memory, and returns to its own.
 """
 
 import os
@@ -28,16 +28,16 @@ def make_bare_mounts(anywhere: str) -> int:
 
     Each pause lives in a copy, so that /proc/1/root in a pod leads to none of the machine's files.
     """
-    with _excursion():
+    with _restoring_namespaces():
         proc = os.open("/proc/self", os.O_PATH)
         linux.unshare(linux.CLONE_NEWNS)
-        _furnish_bare_root(anywhere)
+        _make_bare_root(anywhere)
         bare = os.open("ns/mnt", os.O_RDONLY, dir_fd=proc)
         os.close(proc)
         return bare
 
 
-def _furnish_bare_root(anywhere: str) -> None:
+def _make_bare_root(anywhere: str) -> None:
     linux.mount("tmpfs", anywhere, "tmpfs", linux.MS_NOSUID | linux.MS_NODEV, "mode=755")
     os.chdir(anywhere)
     # Being unreadable, it runs undumpable: the pod's containers cannot trace it.
@@ -53,7 +53,7 @@ def _furnish_bare_root(anywhere: str) -> None:
 
 def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> int:
     """Returns its pid."""
-    with _excursion():
+    with _restoring_namespaces():
         if not spec.node_ipc:
             unshare(linux.CLONE_NEWIPC)
         if not spec.node_network:
@@ -65,13 +65,13 @@ def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> i
         if not spec.node_ipc:
             _mount_shm("/dev/shm")
         stdio = [(os.POSIX_SPAWN_CLOSE, fd) for fd in range(3)]
-        with _powerless(own_capabilities):
+        with _without_capabilities(own_capabilities):
             # A group and not a session, which conda's Python cannot ask for.
             return os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setpgroup=0, setsigdef=[signal.SIGPIPE])
 
 
 @contextmanager
-def _powerless(own_capabilities: int) -> Iterator[None]:
+def _without_capabilities(own_capabilities: int) -> Iterator[None]:
     """A program spawned within the block has no capabilities, and needed none to be run."""
     linux.prctl(linux.PR_SET_SECUREBITS, _ROOT_GAINS_NOTHING_BY_EXEC)
     linux.capset(effective=0, permitted=own_capabilities)
@@ -83,7 +83,7 @@ def _powerless(own_capabilities: int) -> Iterator[None]:
 
 
 @contextmanager
-def _excursion() -> Iterator[None]:
+def _restoring_namespaces() -> Iterator[None]:
     """After the block, this process is back in the node's namespaces."""
     with ExitStack() as opened:
         home = [opened.enter_context(open(f"/proc/self/ns/{kind}", "rb", 0)) for kind in _NAMESPACES]
@@ -107,7 +107,7 @@ def _make_network(hostname: str) -> None:
 
 
 def _mount_shm(target: str) -> None:
-    linux.mount("shm", target, "tmpfs", linux.MS_INERT, "mode=1777,size=65536k")
+    linux.mount("shm", target, "tmpfs", linux.MS_NO_SUID_DEV_EXEC, "mode=1777,size=65536k")
 
 
 def _set_sysctl(spec: SandboxSpec, name: str, value: str) -> None:

@@ -1,4 +1,4 @@
-"""Answering the daemon."""
+"""The supervisor's socket: it carries out the daemon's requests, and publishes each record that changes."""
 
 import socket
 from collections.abc import Iterable
@@ -12,20 +12,24 @@ from minikube.runtime.errors import Gone
 from minikube.runtime.spec import Container, Exit, Sandbox, SandboxSpec
 from minikube.runtime.supervisor import confine
 from minikube.runtime.supervisor.children import Children, explain
-from minikube.runtime.supervisor.loop import Loop, Peer
-from minikube.runtime.supervisor.pods import Done, Node, Pod, Task
+from minikube.runtime.supervisor.loop import EventLoop, Peer
+from minikube.runtime.supervisor.pods import NodeState, OnDone, RunningContainer, RunningSandbox
 from minikube.runtime.supervisor.sandbox import make_bare_mounts
 
+_SAVE_RETRY_SECONDS = 5
 
-class Server:
+
+class Supervisor:
     def __init__(self, folder: str, cgroup: Cgroup, machine_mounts: int, listener: socket.socket) -> None:
-        loop, bare_mounts = Loop(), make_bare_mounts(folder)
-        children, powers = Children(loop), confine.own_powers()
-        self._node = Node(folder, cgroup, powers, machine_mounts, bare_mounts, loop, children, self._publish, {}, {})
+        loop, bare_mounts = EventLoop(), make_bare_mounts(folder)
+        children, privileges = Children(loop), confine.own_privileges()
+        self._node = NodeState(
+            folder, cgroup, privileges, machine_mounts, bare_mounts, loop, children, self._publish, {}, {}
+        )
         self._subscribers: set[Peer] = set()
-        self._newcomers: list[Peer] = []
+        self._awaiting_snapshot: list[Peer] = []
         self._unsaved: dict[str, Sandbox | Container] = {}  # What a full disk refused, by id.
-        children.on_settled = self._welcome
+        children.on_all_started = self._send_snapshots
         loop.on_readable(listener.fileno(), partial(self._accept, listener))
 
     def run(self) -> None:
@@ -33,7 +37,7 @@ class Server:
         self._node.loop.run()
 
     def _report_lost(self, records: Iterable[Sandbox | Container]) -> None:
-        """Whatever ran under our predecessor died with it."""
+        """Whatever ran under the previous supervisor died with it."""
         for record in records:
             if isinstance(record, Sandbox):
                 self._publish(replace(record, alive=False))
@@ -52,6 +56,8 @@ class Server:
                 with suppress(FileNotFoundError):  # Removed meanwhile.
                     files.save_record(self._node.folder, each)
                 del self._unsaved[each.id]
+        if self._unsaved:
+            self._node.loop.call_later(_SAVE_RETRY_SECONDS, self._save)
 
     def _accept(self, listener: socket.socket) -> None:
         peer = Peer(self._node.loop, listener.accept()[0])
@@ -61,9 +67,9 @@ class Server:
         try:
             match message:
                 case wire.Subscribe():
-                    self._newcomers.append(peer)
+                    self._awaiting_snapshot.append(peer)
                     if not self._node.children.starting:
-                        self._welcome()
+                        self._send_snapshots()
                 case wire.Exec(container):
                     self._running(container).exec(peer, message)
                 case wire.Attach(container, stdin):
@@ -75,10 +81,10 @@ class Server:
         except Exception as error:
             peer.send(wire.Opened(explain(error)))
 
-    def _welcome(self) -> None:
+    def _send_snapshots(self) -> None:
         """Only while nothing is starting: a new daemon that missed a start would ask for it a second time."""
-        while self._newcomers:
-            peer = self._newcomers.pop()
+        while self._awaiting_snapshot:
+            peer = self._awaiting_snapshot.pop()
             self._save()
             records = {record.id: record for record in files.load_records(self._node.folder)} | self._unsaved
             self._subscribers.add(peer)
@@ -87,35 +93,35 @@ class Server:
 
     def _call(self, peer: Peer, call: object) -> None:
         assert isinstance(call, wire.Call)
-        done: Done = lambda error: peer.send(wire.Reply(call.number, error))  # noqa: E731
+        done: OnDone = lambda error: peer.send(wire.Reply(call.number, error))  # noqa: E731
         try:
             self._perform(call.request, done)
         except Exception as error:
             done(explain(error))
 
-    def _perform(self, request: wire.Request, done: Done) -> None:
+    def _perform(self, request: wire.Request, done: OnDone) -> None:
         pods = self._node.pods
         match request:
             case SandboxSpec():
                 if request.id not in pods:
-                    Pod(self._node, request)
+                    RunningSandbox(self._node, request)
                 elif pods[request.id].stopping:
                     raise Gone(f"the sandbox {request.id} is still stopping")
                 done(None)
             case wire.StartContainer(container, spec):
                 if spec.sandbox not in pods or pods[spec.sandbox].stopping:
                     raise Gone(f"the sandbox {spec.sandbox} is not running")
-                Task(pods[spec.sandbox], container, spec, done)
+                RunningContainer(pods[spec.sandbox], container, spec, done)
             case wire.SignalContainer(container, number):
-                if task := self._node.tasks.get(container):
-                    task.signal(number)
+                if running := self._node.containers.get(container):
+                    running.signal(number)
                 done(None)
             case wire.StopSandbox(sandbox) if sandbox in pods:
                 pods[sandbox].stop(done)
             case wire.StopSandbox():
                 done(None)
 
-    def _running(self, container: str) -> Task:
-        if container not in self._node.tasks:
+    def _running(self, container: str) -> RunningContainer:
+        if container not in self._node.containers:
             raise Gone(f"the container {container} is not running")
-        return self._node.tasks[container]
+        return self._node.containers[container]

@@ -13,19 +13,19 @@ from functools import partial
 
 from minikube.runtime import wire
 from minikube.runtime.logformat import LogWriter
-from minikube.runtime.supervisor.loop import Loop, Outlet, Peer, nothing
+from minikube.runtime.supervisor.loop import BufferedOutput, EventLoop, Peer, nothing
 
 _END_OF_FILE_KEY = b"\x04"
 _CHUNK = 65536
 _FOLLOWER_SECONDS = 5
 
 
-class Stdio:
-    def __init__(self, loop: Loop, *, stdin: bool, tty: bool, log: LogWriter | None = None) -> None:
+class StdioRelay:
+    def __init__(self, loop: EventLoop, *, stdin: bool, tty: bool, log: LogWriter | None = None) -> None:
         self._loop, self._log = loop, log
         self._wants_stdin = stdin
         self._outputs: dict[int, int] = {}  # Our end of each stream, by its number.
-        self._input: Outlet | None = None
+        self._input: BufferedOutput | None = None
         self._attached: set[Peer] = set()
         self._followers: set[Peer] = set()
         self._keeping_up: dict[
@@ -77,7 +77,7 @@ class Stdio:
                 self._close_input()
 
         self._attached.add(peer)
-        peer.on_message, peer.on_closed, peer.outlet.on_drained = receive, detach, self._pace
+        peer.on_message, peer.on_closed, peer.output.on_drained = receive, detach, self._pace
 
     def follow(self, peer: Peer) -> None:
         def receive(message: object) -> None:
@@ -126,7 +126,7 @@ class Stdio:
             for peer in self._attached:
                 peer.listen(True)
 
-        self._input = Outlet(self._loop, fd)
+        self._input = BufferedOutput(self._loop, fd)
         self._input.on_drained = resume
 
     def _close_input(self) -> None:
@@ -148,14 +148,14 @@ class Stdio:
                 self.finish(self._code_to_report)
             return 0
         if self._log:
-            with suppress(OSError):  # A full disk costs lines of the log, not the container.
+            with suppress(OSError):  # On a full disk lines are lost, but the container goes on.
                 if self._log.is_full and not self._awaited_followers():
                     self._log.rotate()
                 self._log.write(stream, data)
         for peer in self._attached:
             peer.send(wire.Output(stream, data))
         for peer in self._followers:
-            if not peer.outlet.pending:
+            if not peer.output.pending:
                 peer.send(wire.Output(stream, b""))
         self._pace()
         return len(data)
@@ -166,7 +166,7 @@ class Stdio:
             self._loop.call_later(_FOLLOWER_SECONDS, self._stop_waiting)
         else:
             self._loop.cancel(self._stop_waiting)
-        behind = bool(awaited) or any(peer.outlet.full for peer in self._attached)
+        behind = bool(awaited) or any(peer.output.full for peer in self._attached)
         if behind != self._paused:
             self._paused = behind
             self._read_outputs(not behind)
