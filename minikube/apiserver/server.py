@@ -1,6 +1,9 @@
 """One API server. `minikube.apiserver.http.serve` puts it on sockets; `client` reaches it without any."""
 
 import asyncio
+from collections import ChainMap
+from dataclasses import replace
+from typing import Any, cast
 
 from minikube.apiserver import bootstrap
 from minikube.apiserver.auth import API_SERVER, component_user
@@ -19,6 +22,7 @@ __all__ = ["ApiServer", "Settings"]
 class ApiServer:
     def __init__(self, store: Store, settings: Settings | None = None) -> None:
         settings = settings or Settings()
+        settings = replace(settings, readiness=ChainMap({"writes": store.write_problem}, cast(Any, settings.readiness)))
         self.registry = Registry(store, settings)
         self.auth = self.registry.auth
         self._loops = (
@@ -38,6 +42,6 @@ class ApiServer:
             for run in self._loops:
                 tasks.create_task(run())
 
-    def client(self, manager: str, user: str = API_SERVER.name) -> Client:
-        """Its writes own fields as `manager`, and admission sees them come from `user`."""
-        return LocalClient(self.registry, manager, component_user(user))
+    def client(self, manager: str, user: str = "") -> Client:
+        """Its writes own fields as `manager`, and admission sees them come from `user`, or the API server."""
+        return LocalClient(self.registry, manager, component_user(user) if user else API_SERVER)

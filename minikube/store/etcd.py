@@ -10,6 +10,7 @@ of this process can be trusted after that, so the store refuses everything until
 import asyncio
 import logging
 import ssl
+import zlib
 from base64 import b64decode
 from collections import defaultdict
 from collections.abc import Sequence
@@ -31,6 +32,8 @@ FORMAT_KEY = text(b"/mkube/format")
 LATEST = text(b"/mkube/latest")  # After a deletion, it holds the last state of what was deleted.
 OBJECTS = b"/mkube/objects/"
 EVERYTHING = {"key": text(b"/mkube/"), "range_end": text(b"/mkube0")}
+# Each write that a quota counts also sets one of these keys, chosen by its namespace, so two of them conflict.
+QUOTA_KEY, QUOTA_KEYS = b"/mkube/quota/%d", 256
 PAGE = 1000
 LAG_SECONDS = 2
 COMPACTION_SECONDS = 300
@@ -47,8 +50,9 @@ class EtcdStore(Mirror):
         self._advanced = asyncio.Event()
         self._latest = 0  # The revision of the key `latest`, as the mirror has it.
         self._went_back = False
+        self._newest: Reply | None = None  # The last entry applied, by which to recognise etcd's history.
         self._stream: asyncio.Timeout | None = None
-        self._upkeep: list[asyncio.Task[None]] = []
+        self._tasks: list[asyncio.Task[None]] = []
 
     @classmethod
     async def open(cls, servers: Sequence[str], tls: ssl.SSLContext | None = None) -> Self:
@@ -59,13 +63,13 @@ class EtcdStore(Mirror):
         except BaseException:
             await store.close()
             raise
-        store._upkeep = [asyncio.create_task(store._follow()), asyncio.create_task(store._compact())]
+        store._tasks = [asyncio.create_task(store._follow()), asyncio.create_task(store._compact())]
         return store
 
     async def close(self) -> None:
-        for task in self._upkeep:
+        for task in self._tasks:
             task.cancel()
-        await asyncio.gather(*self._upkeep, return_exceptions=True)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
         await self._gateway.close()
 
     async def sync(self) -> None:
@@ -74,12 +78,27 @@ class EtcdStore(Mirror):
             raise ServiceUnavailable(WENT_BACK)
         await self._reach(latest)
 
+    def write_problem(self) -> str | None:
+        return None  # If etcd cannot be written, `sync` fails too.
+
     async def put(
-        self, collection: str, key: Key, obj: dict[str, Any], managed_fields: bytes = b"", *, expected: int
+        self,
+        collection: str,
+        key: Key,
+        obj: dict[str, Any],
+        managed_fields: bytes = b"",
+        *,
+        expected: int,
+        counted_at: int | None = None,
     ) -> Record:
         path = _path(collection, key)
-        write = {"request_put": {"key": path, "value": text(encode(obj, managed_fields))}}
-        return record_at(await self._swap(path, expected, write, b""), key, obj, managed_fields)
+        write: Reply = {"request_put": {"key": path, "value": text(encode(obj, managed_fields))}}
+        compares, writes = [_is_at(path, expected)], [write]
+        if counted_at is not None:
+            marker = text(QUOTA_KEY % (zlib.crc32(key.namespace.encode()) % QUOTA_KEYS))
+            compares.append({"key": marker, "target": "MOD", "result": "LESS", "mod_revision": counted_at + 1})
+            writes.append({"request_put": {"key": marker}})
+        return record_at(await self._swap(compares, writes, b""), key, obj, managed_fields)
 
     async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
         current, path = self.get(collection, key), _path(collection, key)
@@ -87,7 +106,7 @@ class EtcdStore(Mirror):
             raise Stale
         last, managed_fields = final or current.object, current.managed_fields
         write = {"request_delete_range": {"key": path}}
-        revision = await self._swap(path, expected, write, encode(last, managed_fields))
+        revision = await self._swap([_is_at(path, expected)], [write], encode(last, managed_fields))
         return record_at(revision, key, last, managed_fields)
 
     async def _ask_for_latest(self) -> int:
@@ -101,14 +120,23 @@ class EtcdStore(Mirror):
         if self._went_back:
             raise ServiceUnavailable(WENT_BACK)
 
-    async def _swap(self, path: str, expected: int, write: Reply, note: bytes) -> int:
+    async def _compare_history(self) -> None:
+        """A restored etcd may have passed this server's revision again, with other writes."""
+        if known := self._newest:
+            with suppress(Expired):  # Compacted. If changes that this server needs are too, it reloads everything.
+                request = {"key": known["key"], "revision": known["mod_revision"]}
+                (found,) = (await self._gateway.call("kv/range", request, repeatable=True)).get("kvs", [{}])
+                self._went_back |= any(found.get(field) != known[field] for field in ("value", "mod_revision"))
+        self._check_history()
+
+    async def _swap(self, compares: list[Reply], writes: list[Reply], note: bytes) -> int:
         self._check_history()
         transaction = {
             "compare": [
-                {"key": path, "target": "MOD", "mod_revision": expected},
+                *compares,
                 {"key": LATEST, "target": "MOD", "result": "GREATER", "mod_revision": self._latest - 1},
             ],
-            "success": [write, {"request_put": {"key": LATEST, "value": text(note)}}],
+            "success": [*writes, {"request_put": {"key": LATEST, "value": text(note)}}],
         }
         reply = await self._gateway.call("kv/txn", transaction, repeatable=False)
         if not reply.get("succeeded"):
@@ -126,9 +154,10 @@ class EtcdStore(Mirror):
             with suppress(TimeoutError):
                 async with asyncio.timeout(LAG_SECONDS):
                     while self._revision < revision:
+                        self._check_history()
                         await self._advanced.wait()
                     return
-            if self._stream and not self._stream.expired():  # Its member may be gone without a word.
+            if self._stream and not self._stream.expired():  # Its member may have gone without closing the connection.
                 self._stream.reschedule(0)
         raise ServiceUnavailable("this API server has lost track of etcd; try again, or try another server")
 
@@ -137,20 +166,22 @@ class EtcdStore(Mirror):
         self._advanced = asyncio.Event()
 
     async def _follow(self) -> None:
-        told = ("", 0)  # An outage is logged once, not at each attempt.
+        logged = ("", 0)  # An outage is logged once, not at each attempt.
         while not self._went_back:
             try:
                 await self._ask_for_latest()  # A watch from a revision that etcd has not reached would just wait.
+                await self._compare_history()
                 try:
                     await self._apply_changes()
                 except Expired:
                     await self._reload()
             except Exception as error:
-                problem = str(error) or "it went quiet"
-                if told != (told := (problem, self._revision)):
+                problem = str(error) or "it stopped answering"
+                if logged != (logged := (problem, self._revision)):
                     unexpected = None if isinstance(error, MkubeError | TimeoutError) else error
                     log.warning("the watch on etcd broke: %s", problem, exc_info=unexpected)
             await asyncio.sleep(0.2)
+        self._advance()  # So that whoever waits learns of it.
 
     async def _apply_changes(self) -> None:
         try:
@@ -167,6 +198,8 @@ class EtcdStore(Mirror):
         """One transaction's events: an object's, and that of `latest`."""
         note = next((event["kv"].get("value", "") for event in events if event["kv"]["key"] == LATEST), "")
         for event in events:
+            if event["kv"].get("value"):
+                self._newest = event["kv"]
             if event["kv"]["key"] == LATEST:
                 self._latest = revision
             elif place := _place(event["kv"]["key"]):
@@ -179,7 +212,7 @@ class EtcdStore(Mirror):
     async def _reload(self) -> None:
         contents: dict[str, dict[Key, Record]] = defaultdict(dict)
         request: Reply = {**EVERYTHING, "limit": PAGE}
-        latest = 0
+        latest, newest = 0, None
         while True:
             page = await self._gateway.call("kv/range", request, repeatable=True)
             request.setdefault("revision", int(page["header"]["revision"]))
@@ -188,10 +221,11 @@ class EtcdStore(Mirror):
                     latest = int(entry["mod_revision"])
                 elif place := _place(entry["key"]):
                     contents[place[0]][place[1]] = _record(place[1], entry)
+                    newest = max(newest or entry, entry, key=lambda each: int(each["mod_revision"]))
             if not page.get("more"):
                 break
             request["key"] = text(b64decode(page["kvs"][-1]["key"]) + b"\0")
-        self._latest = latest
+        self._latest, self._newest = latest, newest
         self._load(contents, request["revision"])
         self._advance()
 
@@ -211,7 +245,7 @@ class EtcdStore(Mirror):
                 )
 
     async def _compact(self) -> None:
-        """etcd keeps every revision until told otherwise, and would fill up."""
+        """etcd keeps every revision until logged otherwise, and would fill up."""
         while True:
             old = self._revision
             await asyncio.sleep(COMPACTION_SECONDS)
@@ -225,6 +259,10 @@ def _record(key: Key, entry: Reply) -> Record:
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         name = b64decode(entry["key"]).decode()
         raise MkubeError(f"etcd's key {name} holds no object; delete it with etcdctl, and restart mkube") from error
+
+
+def _is_at(path: str, revision: int) -> Reply:
+    return {"key": path, "target": "MOD", "mod_revision": revision}
 
 
 def _path(collection: str, key: Key) -> str:

@@ -1,38 +1,66 @@
 """The default store: objects in memory, made durable by a journal before anybody sees them."""
 
 import asyncio
+import logging
+import time
 from queue import SimpleQueue
 from threading import Thread
 from typing import Any
 
+from minikube.api.errors import ApiError, Timeout
 from minikube.api.resource import Key
 from minikube.store.journal import LARGEST_BATCH, Journal, Write
 from minikube.store.mirror import Mirror
 from minikube.store.protocol import Record, Stale
 from minikube.store.records import record_at
 
-Outcome = asyncio.Future[None]
+log = logging.getLogger(__name__)
+
+Waiter = asyncio.Future[None]
+
+# While the journal finishes nothing, the store is first reported as unready, and then its writers are answered.
+UNREADY_SECONDS, GIVE_UP_SECONDS = 5, 30
+FAILURE_SHOWN_SECONDS = 10
 
 
 class MemoryStore(Mirror):
     def __init__(self, journal: Journal | None = None, *, seed_only: bool = False) -> None:
-        """A `seed_only` journal gives the first contents, and is told of no change."""
+        """A `seed_only` journal gives the first contents, and is told of no change: the store is ephemeral."""
         super().__init__()
         self._journal = None if seed_only else journal
         if journal:
             self._load(*journal.load())
+        if seed_only:  # Start past every earlier run, so that a watcher from one of those lists again.
+            self._revision = self._loaded_at = max(self._revision, time.time_ns() // 1000)
         self._assigned = self._revision  # Ahead of the revision while writes wait, and after some have failed.
         # At most one write of a key is under way, so that the failure of one cannot undermine another.
-        # Each has its writer's outcome, then those of whoever waits for a turn.
-        self._waiting: dict[tuple[str, Key], list[Outcome]] = {}
+        # Each has the future of its writer, then those of whoever waits for a turn.
+        self._waiting: dict[tuple[str, Key], list[Waiter]] = {}
         self._unwritten: SimpleQueue[Write | None] = SimpleQueue()  # None ends the thread.
         self._thread: Thread | None = None
+        self._watchdog: asyncio.TimerHandle | None = None
+        self._stalled_seconds = 0  # Counted in ticks, so that a suspended process does not look like a hung disk.
+        self._last_failure = "", 0.0  # And when it stops being shown.
+        self._broken = ""  # Set for good if memory and the journal may disagree.
 
     async def sync(self) -> None:
         """Reads are never behind: this process makes every write."""
 
+    def write_problem(self) -> str | None:
+        if self._stalled_seconds >= UNREADY_SECONDS:
+            return f"the disk has finished no write for {self._stalled_seconds} seconds"
+        message, until = self._last_failure
+        return self._broken or (message if time.monotonic() < until else None)
+
     async def put(
-        self, collection: str, key: Key, obj: dict[str, Any], managed_fields: bytes = b"", *, expected: int
+        self,
+        collection: str,
+        key: Key,
+        obj: dict[str, Any],
+        managed_fields: bytes = b"",
+        *,
+        expected: int,
+        counted_at: int | None = None,
     ) -> Record:
         await self._check(collection, key, expected)
         return await self._commit(collection, key, obj, managed_fields, deleted=False)
@@ -45,7 +73,9 @@ class MemoryStore(Mirror):
 
     async def close(self) -> None:
         while self._waiting:
-            await _join(next(reversed(self._waiting.values())))
+            await _join(next(reversed(self._waiting.values())))  # Raises Timeout if the disk hangs.
+        if self._watchdog:
+            self._watchdog.cancel()
         if thread := self._thread:
             self._thread = None
             self._unwritten.put(None)
@@ -62,6 +92,8 @@ class MemoryStore(Mirror):
         return current
 
     async def _commit(self, collection: str, key: Key, obj: dict[str, Any], managed: bytes, *, deleted: bool) -> Record:
+        if self._broken:
+            raise ApiError(self._broken)
         self._assigned += 1
         record = record_at(self._assigned, key, obj, managed)
         if self._journal is None:
@@ -72,10 +104,11 @@ class MemoryStore(Mirror):
         if self._thread is None:
             self._thread = Thread(target=self._keep_writing, args=(self._journal, loop), name="journal", daemon=True)
             self._thread.start()
-        outcome = loop.create_future()
-        self._waiting[collection, key] = [outcome]
+        waiter = loop.create_future()
+        self._waiting[collection, key] = [waiter]
         self._unwritten.put(Write(collection, record, deleted, self.get(collection, key)))
-        await outcome
+        self._watchdog = self._watchdog or loop.call_later(1, self._check_progress)
+        await waiter
         return record
 
     def _keep_writing(self, journal: Journal, loop: asyncio.AbstractEventLoop) -> None:
@@ -97,17 +130,41 @@ class MemoryStore(Mirror):
                 journal.write_receipt(batch[-1].record.revision)
 
     def _finish(self, batch: list[Write], failure: Exception | None) -> None:
-        for collection, record, deleted, _ in batch:
-            outcomes = self._waiting.pop((collection, record.key))
-            if failure is None:
-                self._publish(collection, record, deleted=deleted)
-            elif not outcomes[0].done():
-                outcomes[0].set_exception(failure)
-            for outcome in outcomes:
-                if not outcome.done():
-                    outcome.set_result(None)
+        self._stalled_seconds = 0
+        if failure:
+            self._last_failure = str(failure), time.monotonic() + FAILURE_SHOWN_SECONDS
+        for write in batch:
+            waiters = self._waiting.pop((write.collection, write.record.key))
+            if (error := failure or self._try_to_publish(write)) and not waiters[0].done():
+                waiters[0].set_exception(error)
+            for waiter in waiters:
+                if not waiter.done():
+                    waiter.set_result(None)
+
+    def _try_to_publish(self, write: Write) -> ApiError | None:
+        try:
+            self._publish(write.collection, write.record, deleted=write.deleted)
+        except Exception as error:
+            log.exception("cannot publish %s %s", write.collection, write.record.key)
+            self._broken = (
+                f"a write reached the disk but not the server's memory ({error!r}); "
+                "nothing is lost: restart with `mkube down` and `mkube up`"
+            )
+            return ApiError(self._broken)
+        return None
+
+    def _check_progress(self) -> None:
+        """Once a second, while any write is under way."""
+        self._watchdog = asyncio.get_running_loop().call_later(1, self._check_progress) if self._waiting else None
+        self._stalled_seconds += bool(self._waiting)
+        if self._stalled_seconds >= GIVE_UP_SECONDS:
+            for waiters in self._waiting.values():
+                for waiter in waiters:
+                    if not waiter.done():
+                        waiter.set_exception(Timeout(f"the write may or may not be made: {self.write_problem()}"))
+                del waiters[1:]
 
 
-def _join(outcomes: list[Outcome]) -> Outcome:
-    outcomes.append(asyncio.get_running_loop().create_future())
-    return outcomes[-1]
+def _join(waiters: list[Waiter]) -> Waiter:
+    waiters.append(asyncio.get_running_loop().create_future())
+    return waiters[-1]

@@ -25,13 +25,13 @@ Contents = Mapping[str, Mapping[Key, Record]]
 @dataclass
 class Collection:
     namespaces: dict[str, dict[str, Record]] = field(default_factory=dict)
-    history: deque[Change] = field(default_factory=deque)  # Of shelved records, since few are read again.
+    history: deque[Change] = field(default_factory=deque)  # Of undecoded records, since few are read again.
     compacted: int = 0  # `history` holds every change after this revision.
-    # Filed by the namespace and name that they ask for, "" being any, so a change meets only likely readers.
+    # By the namespace and name that they ask for ("" is any), so that a change is offered only to those.
     watches: dict[tuple[str, str], set[BufferedWatch]] = field(default_factory=dict)
     observers: list[Callable[[Change], None]] = field(default_factory=list)
 
-    def file(self, change: Change, *, shelve: bool = False) -> None:
+    def apply(self, change: Change, *, undecoded: bool = False) -> None:
         namespace, name = change.after.key
         records = self.namespaces.setdefault(namespace, {})
         if change.deleted:
@@ -39,11 +39,11 @@ class Collection:
             if not records:
                 del self.namespaces[namespace]
         else:
-            records[name] = change.after.shelved() if shelve else change.after
+            records[name] = change.after.undecoded() if undecoded else change.after
         for observer in self.observers:
             try:
                 observer(change)
-            except Exception:  # The write is already durable, so its watchers must still hear of it.
+            except Exception:  # The write is already durable, so its watchers must still be told.
                 log.exception("an index failed on %s", change.after.key)
 
 
@@ -114,7 +114,7 @@ class Mirror:
         collection = self._collections[collection_name]
         change = Change(self.get(collection_name, record.key), record, deleted)
         self._revision = record.revision
-        collection.file(change, shelve=collection_name == EVENTS.name)  # They are many, and most are never read.
+        collection.apply(change, undecoded=collection_name == EVENTS.name)  # They are many, and most are never read.
         self._remember(collection, change)
         if watches := collection.watches:
             namespace, name = record.key
@@ -129,11 +129,11 @@ class Mirror:
         for name in {*contents, *self._collections}:
             collection, records = self._collections[name], contents.get(name, {})
             for gone in [record for record in self.list(name) if record.key not in records]:
-                collection.file(Change(gone, gone, deleted=True))
+                collection.apply(Change(gone, gone, deleted=True))
             for key, record in records.items():
                 before = self.get(name, key)
-                if before is None or before.revision != record.revision:
-                    collection.file(Change(before, record))
+                if before is None or before.json != record.json:
+                    collection.apply(Change(before, record))
             for watch in [watch for peers in collection.watches.values() for watch in peers]:
                 watch.expire(f"too old resource version: {watch.revision} ({revision})")
 
@@ -147,7 +147,7 @@ class Mirror:
 
     def _remember(self, collection: Collection, change: Change) -> None:
         before, now = change.before, time.monotonic()
-        collection.history.append(Change(before and before.shelved(), change.after.shelved(), change.deleted))
+        collection.history.append(Change(before and before.undecoded(), change.after.undecoded(), change.deleted))
         self._oldest_first.append((collection, now))
         self._history_bytes += len(change.after.json)
         while self._history_bytes > HISTORY_BYTES or (

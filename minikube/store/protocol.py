@@ -32,8 +32,8 @@ class Record:
         """A JSON array, or empty."""
         return self.json[self.managed_at]
 
-    def shelved(self) -> "Record":
-        """The same in a third of the memory, until somebody asks for its object."""
+    def undecoded(self) -> "Record":
+        """A copy that holds only the bytes, a third of the memory, until its object is asked for."""
         return Record(self.key, self.revision, self.json, self.managed_at)
 
 
@@ -70,6 +70,9 @@ class Store(Protocol):
     async def sync(self) -> None:
         """Return once reads show every write acknowledged so far, by any API server."""
 
+    def write_problem(self) -> str | None:
+        """Why writes fail or hang although reads work, if they do."""
+
     def collections(self) -> Sequence[str]: ...
 
     def get(self, collection: str, key: Key) -> Record | None: ...
@@ -78,9 +81,20 @@ class Store(Protocol):
         """In key order, now or as of revision `at`, which raises Expired once it is compacted."""
 
     async def put(
-        self, collection: str, key: Key, obj: dict[str, Any], managed_fields: bytes = b"", *, expected: int
+        self,
+        collection: str,
+        key: Key,
+        obj: dict[str, Any],
+        managed_fields: bytes = b"",
+        *,
+        expected: int,
+        counted_at: int | None = None,
     ) -> Record:
-        """Write if the key is at revision `expected` (0: absent), or raise Stale. `obj` is kept, not changed."""
+        """Write if the key is at revision `expected` (0: absent), or raise Stale. `obj` is kept, not changed.
+
+        `counted_at` is the revision at which a quota was found to have room. If another API server has made such a
+        write to the namespace since, this one is Stale too.
+        """
 
     async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
         """Remove the key or raise Stale. Watchers see `final`, if given, as its last state."""
@@ -97,4 +111,7 @@ class Store(Protocol):
         """The changes after `since`, each once and in order. Raises Expired if some are compacted."""
 
     def observe(self, collection: str, observer: Callable[[Change], None]) -> None:
-        """Show `observer` what exists, then each change before its writer resumes: for the server's indexes."""
+        """Show `observer` what exists, then each change before its writer resumes.
+
+        This runs inside the commit, so it is only for the server's own indexes. Readers use `watch`.
+        """

@@ -1,10 +1,13 @@
-"""One reader's share of the changes. Writers only ever append to it, so a slow reader slows nobody."""
+"""One reader's queue of changes. A commit only appends to it, so a slow or faulty reader holds up no writer."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 
 from minikube.api.errors import Expired
 from minikube.store.protocol import Change
+
+log = logging.getLogger(__name__)
 
 BUFFER_BYTES = 32 << 20
 MISSED_AT_ONCE = 200  # They may need decoding, and other requests must get a turn.
@@ -24,6 +27,7 @@ class BufferedWatch:
         self._wanted = wanted
         self._store_revision = store_revision
         self._detach = detach
+        self._unfiltered: list[Change] = []  # Newer than those in the buffer.
         self._buffer: list[Change] = []
         self._buffered_bytes = 0
         self._arrived = asyncio.Event()
@@ -34,14 +38,14 @@ class BufferedWatch:
     def revision(self) -> int:
         if self._expired:
             return self._handed_out
-        waiting = self._missed or self._buffer
+        waiting = self._missed or self._buffer or self._unfiltered
         return waiting[0].after.revision - 1 if waiting else max(self._since, self._store_revision())
 
     async def changes(self) -> Sequence[Change]:
         while self._missed:
             await asyncio.sleep(0)
             some, self._missed = self._missed[:MISSED_AT_ONCE], self._missed[MISSED_AT_ONCE:]
-            if wanted := list(filter(self._wanted, some)):
+            if wanted := self._select(some):
                 self._handed_out = wanted[-1].after.revision
                 return wanted
         await self._arrived.wait()
@@ -56,17 +60,40 @@ class BufferedWatch:
         self._detach(self)
 
     def offer(self, change: Change) -> None:
-        if change.after.revision <= self._since or (self._wanted and not self._wanted(change)):
+        """Called inside a commit. The reader's filter runs afterwards, in a callback that need not wake its task."""
+        if change.after.revision <= self._since:
             return
-        self._buffer.append(change)
-        self._buffered_bytes += len(change.after.json)
-        self._arrived.set()
-        if self._buffered_bytes > BUFFER_BYTES:
-            self.expire(f"this watch fell more than {BUFFER_BYTES >> 20} MiB behind; list again and read faster")
+        if self._wanted is None:
+            self._append(change)
+            return
+        if not self._unfiltered:
+            asyncio.get_running_loop().call_soon(self._filter)
+        self._unfiltered.append(change)
 
     def expire(self, why: str) -> None:
         self._expired = why
         self._missed.clear()
         self._buffer.clear()
+        self._unfiltered.clear()
         self._arrived.set()
         self.close()
+
+    def _filter(self) -> None:
+        changes, self._unfiltered = self._unfiltered, []
+        for change in self._select(changes):
+            self._append(change)
+
+    def _select(self, changes: list[Change]) -> list[Change]:
+        try:
+            return list(filter(self._wanted, changes))
+        except Exception as error:
+            log.exception("a watch's selector failed")
+            self.expire(f"this watch's selector failed ({error!r}); the daemon's log has the details")
+            return []
+
+    def _append(self, change: Change) -> None:
+        self._buffer.append(change)
+        self._buffered_bytes += len(change.after.json)
+        self._arrived.set()
+        if self._buffered_bytes > BUFFER_BYTES:
+            self.expire(f"this watch fell more than {BUFFER_BYTES >> 20} MiB behind; list again and read faster")

@@ -1,11 +1,14 @@
 import asyncio
 import re
+from collections import Counter
 
 import httpx
 import pytest
 
-from minikube.api.errors import Expired, MkubeError, ServiceUnavailable
+from minikube.api.errors import Expired, Forbidden, MkubeError, ServiceUnavailable
 from minikube.api.resource import Key
+from minikube.api.resources import CONFIG_MAPS, RESOURCE_QUOTAS
+from minikube.apiserver.server import ApiServer
 from minikube.store.etcd import FORMAT_KEY, EtcdStore
 from minikube.store.etcd_gateway import Gateway, text
 from tests.support.etcd import free_port, running_etcd
@@ -104,3 +107,38 @@ async def test_a_key_that_holds_no_object_is_named(etcd):
     with pytest.raises(MkubeError, match="/mkube/objects/things//junk holds no object"):
         await EtcdStore.open([etcd])
     httpx.post(f"{etcd}/v3/kv/deleterange", json=key)
+
+
+async def test_an_etcd_whose_new_history_overtook_the_old_is_noticed(tmp_path):
+    port = free_port()
+    with running_etcd(tmp_path, port=port) as url:
+        store = await EtcdStore.open([url])
+        await store.put("things", A, THING, expected=0)
+    (restored := tmp_path / "restored").mkdir()
+    with running_etcd(restored) as elsewhere:
+        other = await EtcdStore.open([elsewhere])
+        for name in "xyz":
+            await other.put("things", Key("", name), THING, expected=0)
+        await other.close()
+
+    with running_etcd(restored, port=port):
+        with pytest.raises(ServiceUnavailable, match="etcd has lost writes"):
+            await store.sync()
+        await store.close()
+
+
+async def test_creates_through_several_api_servers_never_overshoot_a_quota(tmp_path):
+    with running_etcd(tmp_path) as url:
+        stores = [await EtcdStore.open([url]) for _ in range(3)]
+        servers = [ApiServer(store) for store in stores]
+        await servers[0].bootstrap()
+        clients = [server.client("test") for server in servers]
+        metadata = {"namespace": "default", "generateName": "a-"}
+        await clients[0].create(RESOURCE_QUOTAS, {"metadata": metadata, "spec": {"hard": {"configmaps": "4"}}})
+
+        creates = (client.create(CONFIG_MAPS, {"metadata": metadata}) for client in clients * 4)
+        outcomes = await asyncio.gather(*creates, return_exceptions=True)
+
+        assert Counter(map(type, outcomes)) == {dict: 4, Forbidden: 8}
+        for store in stores:
+            await store.close()

@@ -43,7 +43,7 @@ def at(path: str, otherwise: object = "") -> Callable[[Object], Any]:
 
     def read(value: Any) -> Any:
         for step in steps:
-            value = value.get(step)
+            value = value.get(step) if isinstance(value, dict) else None  # Versions of a custom kind may differ.
             if value is None:
                 return otherwise
         return otherwise if value == "" else value

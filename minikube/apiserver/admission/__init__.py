@@ -105,6 +105,9 @@ class Admission:
         if self.mutating or self.validating:  # The namespace may have been deleted meanwhile.
             namespaces.guard_lifecycle(request, self._store)
 
-    def within_quota(self, request: Request) -> AbstractAsyncContextManager[None]:
-        """Held around the write to the store, so that two requests cannot both take the last of a quota."""
+    def within_quota(self, request: Request) -> AbstractAsyncContextManager[int | None]:
+        """Held around the write to the store, so that two requests cannot both take the last of a quota.
+
+        It gives the `counted_at` of `Store.put`.
+        """
         return self._ledger.charge(request)

@@ -48,7 +48,7 @@ class Ledger:
         self._followed: set[str] = set()
         store.observe(RESOURCE_QUOTAS.name, self._on_quota)
 
-    def charge(self, request: Request) -> AbstractAsyncContextManager[None]:
+    def charge(self, request: Request) -> AbstractAsyncContextManager[int | None]:
         account = self._account(request.key.namespace)
         if account is None or request.subresource not in ("", "resize"):
             return nullcontext()
@@ -62,13 +62,13 @@ class Ledger:
         return self._accounts.get(namespace)
 
     @asynccontextmanager
-    async def _charge(self, account: Account, request: Request) -> AsyncIterator[None]:
+    async def _charge(self, account: Account, request: Request) -> AsyncIterator[int]:
         async with account.turn:
             for each, used in zip(account.quotas, self._sums(account, request), strict=True):
                 if quota.in_scope(each, request.resource.name, request.object):
                     _check_stated(each, request)
                     _check_room(each, used, request)
-            yield
+            yield self._store.revision
 
     def _sums(self, account: Account, request: Request) -> list[Counter[str]]:
         collection = request.resource.name

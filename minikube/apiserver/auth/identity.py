@@ -37,8 +37,6 @@ API_SERVER = User("system:apiserver", (MASTERS, AUTHENTICATED))
 
 def component_user(name: str) -> User:
     """One of the cluster's own components, in the groups that its credential has on Kubernetes."""
-    if name == API_SERVER.name:
-        return API_SERVER
     if name.startswith(SERVICE_ACCOUNT_PREFIX):
         return User(name, (*service_account_groups(name.split(":")[2]), AUTHENTICATED))
     return User(name, (NODES_GROUP, AUTHENTICATED) if name.startswith(NODE_PREFIX) else (AUTHENTICATED,))

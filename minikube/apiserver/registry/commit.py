@@ -1,4 +1,4 @@
-"""The last step of a write: into the store, with whatever must be held meanwhile, or nowhere for a dry run."""
+"""The last step of a write: into the store, with a Service's addresses claimed, unless it is a dry run."""
 
 from minikube.api.errors import TooLarge
 from minikube.api.resource import Json
@@ -12,7 +12,13 @@ from minikube.store.records import encode, record_of
 
 
 async def put(
-    registry: Registry, target: Target, obj: Json, managed: bytes, old: Record | None, options: Options
+    registry: Registry,
+    target: Target,
+    obj: Json,
+    managed: bytes,
+    old: Record | None,
+    options: Options,
+    counted_at: int | None = None,
 ) -> Record:
     """Raises Stale if the object is no longer as `old` shows it."""
     collection, expected = target.served.collection, old.revision if old else 0
@@ -22,10 +28,12 @@ async def put(
     if options.dry_run:
         return unstored(target, obj, managed)
     if collection != SERVICES.name:
-        return await registry.store.put(collection, target.key, obj, managed, expected=expected)
+        return await registry.store.put(collection, target.key, obj, managed, expected=expected, counted_at=counted_at)
     before = old.object if old else None
     async with registry.addresses.claimed(obj, before):
-        record = await registry.store.put(collection, target.key, obj, managed, expected=expected)
+        record = await registry.store.put(
+            collection, target.key, obj, managed, expected=expected, counted_at=counted_at
+        )
     await registry.addresses.release(claims_of(before) - claims_of(obj), record.revision)
     return record
 

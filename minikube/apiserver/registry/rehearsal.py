@@ -23,6 +23,9 @@ class Rehearsal:
     async def sync(self) -> None:
         """The real store is synced once, before the rehearsal."""
 
+    def write_problem(self) -> str | None:
+        return None
+
     def collections(self) -> Sequence[str]:
         return [*{*self._real.collections(), *self._written}]
 
@@ -36,7 +39,14 @@ class Rehearsal:
         return [record for key in sorted(records) if (record := records[key])]
 
     async def put(
-        self, collection: str, key: Key, obj: dict[str, Any], managed_fields: bytes = b"", *, expected: int
+        self,
+        collection: str,
+        key: Key,
+        obj: dict[str, Any],
+        managed_fields: bytes = b"",
+        *,
+        expected: int,
+        counted_at: int | None = None,
     ) -> Record:
         return self._write(collection, key, obj, managed_fields, deleted=False)
 

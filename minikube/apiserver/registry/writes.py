@@ -116,8 +116,8 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
         raise BadRequest("resourceVersion should not be set on objects to be created")
     if registry.store.get(served.collection, target.key):
         raise Stale if generated else _exists(registry, target)
-    async with registry.admission.within_quota(request):
-        record = await commit.put(registry, target, new, managed, None, options)
+    async with registry.admission.within_quota(request) as counted_at:
+        record = await commit.put(registry, target, new, managed, None, options, counted_at)
     await definitions.after_write(registry, target, options)
     return record
 
@@ -155,8 +155,8 @@ async def _update(
         return record
     if deletion.is_finalized(served.collection, new):
         return await commit.remove(registry, target, new, record, options)
-    async with registry.admission.within_quota(request):
-        written = await commit.put(registry, target, new, managed, record, options)
+    async with registry.admission.within_quota(request) as counted_at:
+        written = await commit.put(registry, target, new, managed, record, options, counted_at)
     await definitions.after_write(registry, target, options)
     return written
 
