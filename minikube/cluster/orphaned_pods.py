@@ -8,7 +8,7 @@ from minikube.api.errors import MkubeError
 from minikube.cluster import container_processes
 from minikube.cluster.folder import Folder
 from minikube.kubelet import shutdown
-from minikube.kubelet.folders import Folders
+from minikube.kubelet.folders import PodFolders
 from minikube.runtime import cgroups
 from minikube.runtime.launch import speaks_our_version
 from minikube.runtime.node import NodeRuntime
@@ -33,7 +33,7 @@ def stop(folder: Folder, period: float) -> Iterator[dict[str, float]]:
             runner.run(runtime.connect())
             for uid in runtime.sandboxes():
                 deadline = time.monotonic() + shutdown.grace_period(shutdown.running(runtime, uid))
-                work = shutdown.stop_containers(runtime, uid, Folders(folder.nodes / node.name).on_disk(uid))
+                work = shutdown.stop_containers(runtime, uid, PodFolders(folder.nodes / node.name).on_disk(uid))
                 stopping.append((uid, deadline, runner.get_loop().create_task(work)))
         while stopping := [(uid, deadline, task) for uid, deadline, task in stopping if not task.done()]:
             yield {uid: deadline - time.monotonic() for uid, deadline, _ in stopping}

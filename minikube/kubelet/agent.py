@@ -11,33 +11,35 @@ from minikube.api.meta import is_deleting, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
 from minikube.client.node import LogOptions, NodeUsage, Session, Stdio
-from minikube.kubelet.checks import explain
-from minikube.kubelet.host import LivePod, Streams
+from minikube.kubelet.context import LivePod, Streams
+from minikube.kubelet.handlers import describe_error
 from minikube.kubelet.plan import roles
-from minikube.kubelet.state import Run
+from minikube.kubelet.state import ContainerRun
 from minikube.kubelet.status import shown_state
-from minikube.kubelet.usage import Meter
+from minikube.kubelet.usage import UsageMeter
 from minikube.kubelet.worker import PodWorker
 from minikube.runtime.errors import Gone, RuntimeFailure
 from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
 
 ADOPTION_SECONDS = 5
-PULL_TROUBLES = {"ErrImagePull": "image can't be pulled", "ImagePullBackOff": "trying and failing to pull image"}
+PULL_ERRORS = {"ErrImagePull": "image can't be pulled", "ImagePullBackOff": "trying and failing to pull image"}
 
 
-class Agent:
+class KubeletAgent:
     def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._workers: dict[str, PodWorker] = {}  # By pod uid.
-        self._meter = Meter(runtime, self._live_pods)
+        self._meter = UsageMeter(runtime, self._live_pods)
 
     async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
         live = await self._find(pod)
         run = _logged_run(live, container, previous=options.previous)
         if run.id not in self._runtime.containers(live.uid):
-            fate = "was removed when the pod was deleted" if is_deleting(live.pod) else "was lost when its node stopped"
-            raise BadRequest(f'the log of container "{container}" in pod "{pod.name}" {fate}')
+            what_happened = (
+                "was removed when the pod was deleted" if is_deleting(live.pod) else "was lost when its node stopped"
+            )
+            raise BadRequest(f'the log of container "{container}" in pod "{pod.name}" {what_happened}')
         return self._runtime.logs(
             run.id,
             follow=options.follow,
@@ -68,7 +70,7 @@ class Agent:
             try:
                 return await asyncio.open_connection(sock=await connect((address, port), netns=netns))
             except OSError as error:
-                failures.append(f"dial tcp {address}:{port}: connect: {explain(error)}")
+                failures.append(f"dial tcp {address}:{port}: connect: {describe_error(error)}")
         raise ServiceUnavailable(failures[0])
 
     async def usage(self) -> NodeUsage:
@@ -79,17 +81,17 @@ class Agent:
 
     async def _find(self, pod: Key) -> LivePod:
         for worker in self._workers.values():
-            if key_of(worker.live.pod) == pod and not worker.live.state.withdrawn:
+            if key_of(worker.live.pod) == pod and not worker.live.state.removed:
                 try:
                     await asyncio.wait_for(worker.adopted.wait(), ADOPTION_SECONDS)
                 except TimeoutError:
-                    raise ServiceUnavailable(f'the node has yet to take up pod "{pod.name}"; see its events') from None
+                    raise ServiceUnavailable(f'the node is not yet managing pod "{pod.name}"; see its events') from None
                 return worker.live
         raise NotFound.of(PODS, pod.name)
 
 
 @contextmanager
-def _running(live: LivePod, container: str) -> Iterator[Run]:
+def _running(live: LivePod, container: str) -> Iterator[ContainerRun]:
     state = live.state.containers.get(container)
     missing = ApiError(f'container not found ("{container}")')
     if state is None or state.run is None or not state.running:
@@ -102,7 +104,7 @@ def _running(live: LivePod, container: str) -> Iterator[Run]:
         raise ApiError(f"error executing command in container: {error}") from error
 
 
-def _logged_run(live: LivePod, name: str, *, previous: bool) -> Run:
+def _logged_run(live: LivePod, name: str, *, previous: bool) -> ContainerRun:
     """The run that the pod's status shows as the container's present one, or as its last."""
     subject = f'container "{name}" in pod "{live.pod["metadata"]["name"]}"'
     found = next(((role, container) for role, container in roles(live.pod) if container["name"] == name), None)
@@ -116,4 +118,4 @@ def _logged_run(live: LivePod, name: str, *, previous: bool) -> Run:
     if "waiting" not in shown:
         raise BadRequest(f"{subject} is terminated")
     reason = shown["waiting"]["reason"]
-    raise BadRequest(f"{subject} is waiting to start: {PULL_TROUBLES.get(reason, reason)}")
+    raise BadRequest(f"{subject} is waiting to start: {PULL_ERRORS.get(reason, reason)}")

@@ -13,8 +13,8 @@ from minikube.api.kinds.node import missing_handler
 from minikube.api.kinds.pod.annotations import APPARMOR
 from minikube.api.meta import annotations_of
 from minikube.api.resources import RUNTIME_CLASSES
-from minikube.kubelet.sources import Sources
-from minikube.kubelet.state import Failure
+from minikube.kubelet.references import PodReferences
+from minikube.kubelet.state import PodFailure
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, Pod, PodSpec
@@ -22,23 +22,23 @@ if TYPE_CHECKING:
 NO_APPARMOR = "AppArmor is not enabled on the host (mkube's nodes never have it)"
 
 
-def admission_failure(pod: Pod) -> Failure | None:
+def admission_failure(pod: Pod) -> PodFailure | None:
     """An ephemeral container is refused alone, so that it cannot fail the pod when a kubelet restarts."""
     spec = pod["spec"]
     holders = (spec, *spec.get("initContainers", ()), *spec["containers"])
     annotated = (value != "unconfined" for key, value in annotations_of(pod).items() if key.startswith(APPARMOR))
     if any(map(_asks_for_apparmor, holders)) or any(annotated):
-        return Failure("AppArmor", f"Cannot enforce AppArmor: {NO_APPARMOR}")
+        return PodFailure("AppArmor", f"Cannot enforce AppArmor: {NO_APPARMOR}")
     return None
 
 
-async def check_sandbox(spec: PodSpec, sources: Sources) -> None:
+async def check_sandbox(spec: PodSpec, references: PodReferences) -> None:
     if spec.get("hostUsers") is False:
         raise MkubeError("can't set `spec.hostUsers: false`, runtime does not support user namespaces")
     if spec.get("resourceClaims"):
         raise MkubeError("can't prepare `spec.resourceClaims`, runtime does not support dynamic resource allocation")
     if name := spec.get("runtimeClassName"):
-        if (runtime_class := await sources.follow(RUNTIME_CLASSES, name)) is None:
+        if (runtime_class := await references.follow(RUNTIME_CLASSES, name)) is None:
             raise MkubeError(f'runtimeclass.node.k8s.io "{name}" not found')
         if problem := missing_handler(runtime_class["handler"]):
             raise MkubeError(f"failed to get sandbox runtime: {problem}")

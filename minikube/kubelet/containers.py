@@ -1,4 +1,4 @@
-"""Starting and stopping one pod's containers, and noticing their ends."""
+"""Starting and stopping one pod's containers, and noticing when they exit."""
 
 from __future__ import annotations
 
@@ -12,14 +12,14 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.images.image import Image
 from minikube.kubelet import confinement, environment, runs, shutdown, specs
-from minikube.kubelet.host import LivePod
-from minikube.kubelet.plan import Stop, back_off_seconds, next_streak, roles, will_restart
+from minikube.kubelet.context import LivePod
+from minikube.kubelet.plan import ContainerStop, back_off_seconds, next_back_off_step, roles, will_restart
 from minikube.kubelet.probes import Prober
-from minikube.kubelet.pulls import Puller
-from minikube.kubelet.sources import Sources
-from minikube.kubelet.state import Obstacle, Run, Sentence, full_name
+from minikube.kubelet.pulls import ImagePuller
+from minikube.kubelet.references import PodReferences
+from minikube.kubelet.state import ContainerRun, KillReason, WaitingReason, full_name
 from minikube.kubelet.suspension import Countdown
-from minikube.kubelet.volumes.keeper import VolumeKeeper
+from minikube.kubelet.volumes.manager import VolumeManager
 from minikube.runtime.errors import Gone, SubPathError
 from minikube.runtime.spec import ContainerSpec
 
@@ -35,89 +35,89 @@ class _Stopping:
     task: asyncio.Task[None]
 
 
-class Containers:
+class ContainerManager:
     _tasks: asyncio.TaskGroup
 
-    def __init__(self, live: LivePod, sources: Sources, volumes: VolumeKeeper) -> None:
-        # Held while the runtime is making something. A start is interrupted only when it is free.
+    def __init__(self, live: LivePod, references: PodReferences, volumes: VolumeManager) -> None:
+        # Held while the runtime creates a sandbox or container. A start is cancelled only when this is free.
         self.launching = asyncio.Lock()
         self._live = live
-        self._runtime = live.host.runtime
-        self._sources = sources
+        self._runtime = live.node.runtime
+        self._references = references
         self._volumes = volumes
-        self._puller = Puller(live, sources)
+        self._puller = ImagePuller(live, references)
         self._probing: dict[str, asyncio.Task[None]] = {}  # By container name, as is the next.
         self._stopping: dict[str, _Stopping] = {}
 
     def resume(self, tasks: asyncio.TaskGroup) -> None:
-        """Take up probing whatever was adopted. All probes and stops will run in `tasks`."""
+        """Start probing the containers that were adopted. All probes and stops will run in `tasks`."""
         self._tasks = tasks
         for container in pods.containers(self._live.pod["spec"]):
             if (state := self._live.state.of(container)).running and state.run:
                 self._probe(container, state.run)
 
     def retry_now(self) -> None:
-        """Something that they depend on has changed."""
+        """End the wait of each container that could not start, since something that it uses has changed."""
         self._puller.reset_back_off()
         for state in self._live.state.containers.values():
-            if state.obstacle:
-                state.obstacle.retry_at = 0
+            if state.waiting:
+                state.waiting.retry_at = 0
 
     async def observe(self) -> None:
         """Bring the state up to date with the runtime and the spec."""
         live = self._live
         for role, container in roles(live.pod):
             name, run = container["name"], live.state.of(container).run
-            if run is None or run.ending:
+            if run is None or run.termination:
                 continue
-            ending = await runs.ending_of(live, container, run)
-            if run.ending:
-                continue  # Seen to meanwhile.
-            if ending:
-                run.ending = ending
-                self._forget(name)
-                if (run.sentence or not run.stopping) and will_restart(live.pod, role, run):
-                    self._announce_back_off(container, run)
-            elif run.image != container["image"] and not run.sentence:
-                run.sentence = Sentence(f"Container {name} definition changed, will be restarted", restart=True)
+            termination = await runs.termination_of(live, container, run)
+            if run.termination:
+                continue  # Another task recorded it meanwhile.
+            if termination:
+                run.termination = termination
+                self._cancel_tasks(name)
+                if (run.kill_reason or not run.stopping) and will_restart(live.pod, role, run):
+                    self._report_back_off(container, run)
+            elif run.image != container["image"] and not run.kill_reason:
+                run.kill_reason = KillReason(f"Container {name} definition changed, will be restarted", restart=True)
 
     async def start(self, container: Container) -> None:
         live, state = self._live, self._live.state.of(container)
         try:
             run = await self._launch(container)
-        except Obstacle as obstacle:
-            if state.obstacle is None or state.obstacle.reason != obstacle.reason:
-                about_image = "Image" in obstacle.reason
-                live.warning("Failed", f"Error: {obstacle.reason if about_image else obstacle}", container)
-            state.obstacle = obstacle
+        except WaitingReason as waiting:
+            if state.waiting is None or state.waiting.reason != waiting.reason:
+                about_image = "Image" in waiting.reason
+                live.warning("Failed", f"Error: {waiting.reason if about_image else waiting}", container)
+            state.waiting = waiting
             return
-        if run.ending and run.ending.reason == "StartError":
-            live.warning("Failed", f"Error: {run.ending.message}", container)
+        if run.termination and run.termination.reason == "StartError":
+            live.warning("Failed", f"Error: {run.termination.message}", container)
             return
         live.normal("Started", f"Started container {container['name']}", container)
         hook = container.get("lifecycle", {}).get("postStart")
         try:
-            went_well = not hook or await Prober(live, container, run).call_hook(hook)
+            succeeded = not hook or await Prober(live, container, run).call_hook(hook)
         finally:
             run.in_post_start = False
-        if not went_well:
+        if not succeeded:
             live.warning("FailedPostStartHook", "PostStartHook failed", container)
-            run.sentence = Sentence("FailedPostStartHook", restart=False)
-        elif run.ending is None:
+            run.kill_reason = KillReason("FailedPostStartHook", restart=False)
+        elif run.termination is None:
             self._probe(container, run)
 
-    def stop(self, stop: Stop) -> None:
-        """Begin to stop it. Asking again matters only if it brings the deadline nearer."""
-        if under_way := self._stopping.get(stop.name):
-            if under_way.grace.seconds_left <= stop.grace_seconds:
+    def stop(self, stop: ContainerStop) -> None:
+        """Begin to stop it. Asking again matters only if it shortens the grace period."""
+        if in_progress := self._stopping.get(stop.name):
+            if in_progress.grace.seconds_left <= stop.grace_seconds:
                 return
-            under_way.task.cancel()
+            in_progress.task.cancel()
         grace = Countdown(stop.grace_seconds)
         task = self._tasks.create_task(self._stop(stop, grace))
         task.add_done_callback(lambda _: grace.close())
         self._stopping[stop.name] = _Stopping(grace, task)
 
-    async def _stop(self, stop: Stop, grace: Countdown) -> None:
+    async def _stop(self, stop: ContainerStop, grace: Countdown) -> None:
         live = self._live
         container = next(c for c in pods.containers(live.pod["spec"]) if c["name"] == stop.name)
         run = live.state.of(container).run
@@ -133,48 +133,50 @@ class Containers:
                 if hook and not await Prober(live, container, run).call_hook(hook):
                     live.warning("FailedPreStopHook", "PreStopHook failed", container)
                 for name in stop.after:
-                    if (other := live.state.containers[name].run) and not other.ending:
+                    if (other := live.state.containers[name].run) and not other.termination:
                         with suppress(Gone):
                             await self._runtime.wait_container(other.id)
         with suppress(Gone):
             await self._runtime.stop_container(run.id, max(grace.seconds_left, shutdown.LEAST_GRACE_SECONDS))
         live.changed()
 
-    async def _launch(self, container: Container) -> Run:
+    async def _launch(self, container: Container) -> ContainerRun:
         live, state = self._live, self._live.state.of(container)
         await self._volumes.wait_until_ready()
         try:
-            await self._sources.follow_all(live.pod["spec"])
+            await self._references.follow_all(live.pod["spec"])
         except MkubeError as error:
-            raise Obstacle("CreateContainerConfigError", str(error), clock.now() + RETRY_SECONDS) from error
+            raise WaitingReason("CreateContainerConfigError", str(error), clock.now() + RETRY_SECONDS) from error
         image = await self._puller.image_for(container)
         restarts = state.run.restarts + 1 if state.run else 0
-        run = Run("", container["image"], image.id, clock.now(), restarts, next_streak(container, state.run))
+        run = ContainerRun(
+            "", container["image"], image.id, clock.now(), restarts, next_back_off_step(container, state.run)
+        )
         run.in_post_start = "postStart" in container.get("lifecycle", {})
         async with self.launching:
             try:
                 record = await self._runtime.start_container(self._spec(container, image, run))
             except SubPathError as error:
                 message = f'failed to prepare subPath for a volumeMount of container "{container["name"]}": {error}'
-                raise Obstacle("CreateContainerConfigError", message, clock.now() + RETRY_SECONDS) from error
-            except Obstacle:
+                raise WaitingReason("CreateContainerConfigError", message, clock.now() + RETRY_SECONDS) from error
+            except WaitingReason:
                 raise
             except (MkubeError, OSError) as error:
-                raise Obstacle("CreateContainerError", str(error), clock.now() + RETRY_SECONDS) from error
+                raise WaitingReason("CreateContainerError", str(error), clock.now() + RETRY_SECONDS) from error
             run.id, run.started_at = record.id, record.started_at
-            oldest, state.previous, state.run, state.obstacle = state.previous, state.run, run, None
+            oldest, state.previous, state.run, state.waiting = state.previous, state.run, run, None
             live.normal("Created", f"Created container: {container['name']}", container)
             if oldest:
                 await self.discard(container, oldest)
         await self.observe()
         return run
 
-    async def discard(self, container: Container, run: Run) -> None:
+    async def discard(self, container: Container, run: ContainerRun) -> None:
         await self._runtime.remove_container(run.id)
         runs.message_file(self._live, container["name"], run.restarts).unlink(missing_ok=True)
         shutdown.forget(self._live.folder, run.id)
 
-    def _spec(self, container: Container, image: Image, run: Run) -> ContainerSpec:
+    def _spec(self, container: Container, image: Image, run: ContainerRun) -> ContainerSpec:
         live = self._live
         sandbox = self._runtime.sandboxes().get(live.uid)
         if sandbox is None:
@@ -182,18 +184,20 @@ class Containers:
         confinement.check_container(live.pod["spec"], container)
         message_file = runs.message_file(live, container["name"], run.restarts)
         try:
-            variables = environment.variables(container, live.facts, self._linked_services(), self._sources.get)
-            mounts = specs.mounts(container, self._volumes.placed, variables, live.folder, message_file)
-            spec = specs.container_spec(container, live.facts, image, variables, mounts)
+            variables = environment.variables(
+                container, live.downward_api, self._linked_services(), self._references.get
+            )
+            mounts = specs.mounts(container, self._volumes.prepared, variables, live.folder, message_file)
+            spec = specs.container_spec(container, live.downward_api, image, variables, mounts)
         except MkubeError as error:
-            raise Obstacle("CreateContainerConfigError", str(error)) from error
+            raise WaitingReason("CreateContainerConfigError", str(error)) from error
         message_file.write_bytes(b"")
         message_file.chmod(0o666)
         annotations = runs.annotations_for(live.pod, container, run, sandbox)
         return replace(spec, annotations=annotations, pid_namespace_of=self._target(container))
 
     def _target(self, container: Container) -> str | None:
-        """The container whose processes an ephemeral one is to see."""
+        """The container whose processes an ephemeral one shares."""
         name = cast("EphemeralContainer", container).get("targetContainerName")
         if name is None:
             return None
@@ -203,20 +207,20 @@ class Containers:
         return target.run.id
 
     def _linked_services(self) -> list[Service]:
-        services, pod = self._live.host.services, self._live.pod
+        services, pod = self._live.node.services, self._live.pod
         own = services.in_namespace(pod["metadata"]["namespace"]) if pod["spec"].get("enableServiceLinks", True) else ()
         return [services.get(Key("default", "kubernetes")) or environment.API_SERVICE, *own]
 
-    def _probe(self, container: Container, run: Run) -> None:
+    def _probe(self, container: Container, run: ContainerRun) -> None:
         self._probing[container["name"]] = self._tasks.create_task(Prober(self._live, container, run).follow())
 
-    def _forget(self, name: str) -> None:
+    def _cancel_tasks(self, name: str) -> None:
         if probing := self._probing.pop(name, None):
             probing.cancel()
         if stopping := self._stopping.pop(name, None):
             stopping.task.cancel()
 
-    def _announce_back_off(self, container: Container, run: Run) -> None:
+    def _report_back_off(self, container: Container, run: ContainerRun) -> None:
         if back_off_seconds(container, run):
             message = f"Back-off restarting failed container {container['name']} in pod {full_name(self._live.pod)}"
             self._live.warning("BackOff", message, container)

@@ -1,4 +1,4 @@
-"""The downward API: facts about a pod, for its own variables and files."""
+"""The downward API: a pod's own fields and resources, for its variables and files."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ MAPPING = re.compile(r"metadata\.(labels|annotations)(?:\['(.*)'\])?")
 
 
 @dataclass(frozen=True, slots=True)
-class Facts:
+class DownwardApi:
     pod: Pod
     pod_ip: str
     host_ip: str

@@ -12,7 +12,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Resource, T
 from minikube.api.resources import CONFIG_MAPS, SECRETS
 from minikube.images.image import Config
-from minikube.kubelet.downward import Facts
+from minikube.kubelet.downward import DownwardApi
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, EnvVarSource, Service
@@ -36,7 +36,9 @@ def expand(text: str, variables: Mapping[str, str]) -> str:
     return REFERENCE.sub(lambda found: "$" if found[1] is None else variables.get(found[1], found[0]), text)
 
 
-def variables(container: Container, facts: Facts, services: Iterable[Service], lookup: Lookup) -> dict[str, str]:
+def variables(
+    container: Container, downward_api: DownwardApi, services: Iterable[Service], lookup: Lookup
+) -> dict[str, str]:
     """Those of Services, then `envFrom`, then `env`, each of which may refer to all that came before it."""
     result: dict[str, str] = {}
     for service in services:
@@ -50,7 +52,7 @@ def variables(container: Container, facts: Facts, services: Iterable[Service], l
     for variable in container.get("env", ()):
         if "valueFrom" not in variable:
             result[variable["name"]] = expand(variable.get("value", ""), result)
-        elif (value := _value_from(variable["valueFrom"], container, facts, lookup)) is not None:
+        elif (value := _value_from(variable["valueFrom"], container, downward_api, lookup)) is not None:
             result[variable["name"]] = value
     for name, value in result.items():
         if _NOT_TEXT.search(value):
@@ -65,16 +67,16 @@ def command_line(container: Container, image: Config, variables: Mapping[str, st
     return [*command, *arguments] if command else [*image.entrypoint, *(arguments or image.cmd)]
 
 
-def _value_from(source: EnvVarSource, container: Container, facts: Facts, lookup: Lookup) -> str | None:
+def _value_from(source: EnvVarSource, container: Container, downward_api: DownwardApi, lookup: Lookup) -> str | None:
     if "fieldRef" in source:
-        return facts.field(source["fieldRef"]["fieldPath"])
+        return downward_api.field(source["fieldRef"]["fieldPath"])
     if "resourceFieldRef" in source:
-        return facts.resource(source["resourceFieldRef"], container["name"])
+        return downward_api.resource(source["resourceFieldRef"], container["name"])
     resource: Resource[Any] = CONFIG_MAPS if "configMapKeyRef" in source else SECRETS
     reference = source.get("configMapKeyRef") or source["secretKeyRef"]
     value = _entries(resource, reference, lookup).get(reference["key"])
     if value is None and not reference.get("optional"):
-        namespace = facts.pod["metadata"]["namespace"]
+        namespace = downward_api.pod["metadata"]["namespace"]
         raise MkubeError(f"couldn't find key {reference['key']} in {resource.kind} {namespace}/{reference['name']}")
     return value
 

@@ -38,8 +38,8 @@ def hostname(pod: Pod) -> str:
 
 
 def hosts(pod: Pod, address: str) -> str:
-    remark = " (host network)" if pod["spec"].get("hostNetwork") else ""
-    text = f"# Kubernetes-managed hosts file{remark}.\n{STANDARD_HOSTS}{_row(address, *_names(pod))}"
+    note = " (host network)" if pod["spec"].get("hostNetwork") else ""
+    text = f"# Kubernetes-managed hosts file{note}.\n{STANDARD_HOSTS}{_row(address, *_names(pod))}"
     if aliases := pod["spec"].get("hostAliases"):
         text += "\n# Entries added by HostAliases.\n"
         text += "".join(_row(alias["ip"], *alias.get("hostnames", ())) for alias in aliases)

@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
-from minikube.kubelet.host import Host, LivePod
+from minikube.kubelet.context import LivePod, NodeContext
 from minikube.kubelet.plan import plan
-from minikube.kubelet.state import Failure
+from minikube.kubelet.state import PodFailure
 from minikube.runtime import disk
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ def evict(live: LivePod, message: str, grace_seconds: int = 1) -> None:
     """Have the pod's worker stop it, free its storage and report it Failed."""
     if is_evictable(live):
         live.warning(EVICTED, message)
-        live.state.failure = Failure(EVICTED, message, grace_seconds)
+        live.state.failure = PodFailure(EVICTED, message, grace_seconds)
         live.changed()
 
 
@@ -73,15 +73,15 @@ def exceeded_limit(spec: PodSpec, usage: StorageUsage) -> str | None:
     return None
 
 
-async def measure(host: Host, measured: Sequence[LivePod]) -> list[StorageUsage]:
+async def measure(node: NodeContext, measured: Sequence[LivePod]) -> list[StorageUsage]:
     """In the same order. The work is done outside the event loop."""
     runs = [{name: own.run.id for name, own in live.state.containers.items() if own.run} for live in measured]
     volumes = [
-        {name: str(host.folders.volumes_on_disk(live.uid) / name) for name in _empty_dirs(live.pod["spec"])}
+        {name: str(node.folders.volumes_on_disk(live.uid) / name) for name in _empty_dirs(live.pod["spec"])}
         for live in measured
     ]
     etc_hosts = [str(live.folder / "hosts") for live in measured]
-    by_id = await host.runtime.disk_usage([id_ for ids in runs for id_ in ids.values()])
+    by_id = await node.runtime.disk_usage([id_ for ids in runs for id_ in ids.values()])
     by_path = await asyncio.to_thread(disk.sizes, [*etc_hosts, *(path for own in volumes for path in own.values())])
     return [
         StorageUsage(
@@ -93,7 +93,7 @@ async def measure(host: Host, measured: Sequence[LivePod]) -> list[StorageUsage]
     ]
 
 
-async def enforce_storage_limits(host: Host, live_pods: Callable[[], Iterable[LivePod]]) -> None:
+async def enforce_storage_limits(node: NodeContext, live_pods: Callable[[], Iterable[LivePod]]) -> None:
     """Returns once no pod of the node that has yet to finish has such a limit."""
     while True:
         await asyncio.sleep(PERIOD_SECONDS)
@@ -102,7 +102,7 @@ async def enforce_storage_limits(host: Host, live_pods: Callable[[], Iterable[Li
             return
         running = list(filter(is_evictable, limited))
         try:
-            usages = await measure(host, running)
+            usages = await measure(node, running)
         except MkubeError as error:
             log.error("storage limits are not enforced: %s", error)
             continue

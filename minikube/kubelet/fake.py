@@ -1,7 +1,7 @@
-"""A node whose pods are only pretended, for trying schedulers and controllers at scale.
+"""A node that only simulates its pods, for trying schedulers and controllers at scale.
 
-A pod is Running and Ready at once, and stays so. What someone else then writes in its phase or its containers'
-statuses is believed, so a test can make a pod fail, finish or lose its readiness.
+A pod is Running and Ready at once, and stays so. A phase or container status that someone else then writes
+is kept, so a test can make a pod fail, finish or lose its readiness.
 """
 
 from __future__ import annotations
@@ -25,11 +25,11 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer, by_node
 from minikube.client.loop import Loop
 from minikube.client.node import LogOptions, NodeUsage, Session, Stdio, Usage
-from minikube.kubelet.admission import Admission
-from minikube.kubelet.node import Registration
+from minikube.kubelet.admission import PodAdmission
+from minikube.kubelet.node import NodeRegistration
 from minikube.kubelet.plan import roles
 from minikube.kubelet.settings import NodeSettings
-from minikube.kubelet.state import Ending, PodState, Run
+from minikube.kubelet.state import ContainerRun, PodState, Termination
 from minikube.kubelet.status import pod_status, rejected_status, with_conditions
 
 if TYPE_CHECKING:
@@ -46,14 +46,14 @@ class FakeKubelet:
         self.ready = asyncio.Event()
         self._context = context.named("kubelet", settings.name)
         marked = replace(settings, labels={**settings.labels, FAKE_LABEL: "true"})
-        self._registration = Registration(self._context, marked, f"fake://{__version__}")
-        self._admission = Admission()
-        self._first_address = _block_of(settings.name)
+        self._registration = NodeRegistration(self._context, marked, f"fake://{__version__}")
+        self._admission = PodAdmission()
+        self._first_address = _first_address_of(settings.name)
         self._address = str(FAKE_RANGE[self._first_address])
         self._addresses: dict[str, str] = {}  # By pod uid.
 
     async def run(self) -> None:
-        self._admission, self._addresses = Admission(), {}
+        self._admission, self._addresses = PodAdmission(), {}
         self._pods = await self._context.informer(PODS)
         loop: Loop[Key] = Loop(self.name, self._reconcile, workers=2)
 
@@ -92,21 +92,25 @@ class FakeKubelet:
     async def _status(self, pod: Pod) -> PodStatus:
         status = pod.get("status", {})
         if is_deleting(pod):
-            return self._pretend(pod, ending=Ending(143, clock.now(), "Error"))
+            return self._simulate(pod, termination=Termination(143, clock.now(), "Error"))
         if "containerStatuses" in status and status.get("observedGeneration") == pod["metadata"].get("generation", 1):
             return with_conditions(pod, status, has_sandbox=True)
         if failure := await self._admission.admit(pod, self._registration.node, self._context.client):
             self._context.events.warning(pod, failure.reason, failure.message)
             return rejected_status(pod, failure)
-        return self._pretend(pod)
+        return self._simulate(pod)
 
-    def _pretend(self, pod: Pod, ending: Ending | None = None) -> PodStatus:
+    def _simulate(self, pod: Pod, termination: Termination | None = None) -> PodStatus:
         now, uid = clock.now(), pod["metadata"]["uid"]
         since = clock.parse(began) if (began := pod.get("status", {}).get("startTime")) else now
-        state = PodState(since, self._address, self._address_of(pod), has_sandbox=not ending, finished=bool(ending))
+        state = PodState(
+            since, self._address, self._address_of(pod), has_sandbox=not termination, finished=bool(termination)
+        )
         for role, container in roles(pod):
-            run = Run(f"fake-{uid}-{container['name']}", container["image"], "", since, started=True, ready=True)
-            run.ending = Ending(0, since, "Completed") if role == "init" else ending
+            run = ContainerRun(
+                f"fake-{uid}-{container['name']}", container["image"], "", since, started=True, ready=True
+            )
+            run.termination = Termination(0, since, "Completed") if role == "init" else termination
             state.of(container).run = run
         return pod_status(pod, state)
 
@@ -118,33 +122,33 @@ class FakeKubelet:
             taken = set(self._addresses.values())
             block = range(self._first_address + 1, self._first_address + BLOCK - 1)
             candidates = itertools.chain(block[len(taken) :], itertools.count(block.start))  # The likely ones first.
-            spelled = (str(FAKE_RANGE[place % FAKE_RANGE.num_addresses]) for place in candidates)
+            spelled = (str(FAKE_RANGE[offset % FAKE_RANGE.num_addresses]) for offset in candidates)
             self._addresses[uid] = next(address for address in spelled if address not in taken)
         return self._addresses[uid]
 
     async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
-        raise self._only_pretended(pod, "it has no log")
+        raise self._not_real(pod, "it has no log")
 
     async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> Session:
-        raise self._only_pretended(pod, "nothing can run in it")
+        raise self._not_real(pod, "nothing can run in it")
 
     async def attach(self, pod: Key, container: str, stdio: Stdio) -> Session:
-        raise self._only_pretended(pod, "there is nothing to attach to")
+        raise self._not_real(pod, "there is nothing to attach to")
 
     async def dial(self, pod: Key, port: int, *, loopback: bool) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
-        raise self._only_pretended(pod, "it has no network")
+        raise self._not_real(pod, "it has no network")
 
     async def usage(self) -> NodeUsage:
         return NodeUsage(clock.now(), 0, Usage(0, 0), {})
 
-    def _only_pretended(self, pod: Key, so: str) -> BadRequest:
+    def _not_real(self, pod: Key, so: str) -> BadRequest:
         return BadRequest(
-            f'pod "{pod.name}" is only pretended, on the fake node "{self.name}", so {so}; '
+            f'pod "{pod.name}" is only simulated, on the fake node "{self.name}", so {so}; '
             f"to run it for real, keep it off nodes labelled {FAKE_LABEL}"
         )
 
 
-def _block_of(name: str) -> int:
+def _first_address_of(name: str) -> int:
     """Where a node's addresses begin. Nodes that are numbered in a row never share a block."""
     stem = name.rstrip("0123456789")
     return (zlib.crc32(stem.encode()) + int(name[len(stem) :] or 0)) * BLOCK % FAKE_RANGE.num_addresses + 1

@@ -17,14 +17,14 @@ from minikube.runtime.removal import delete
 
 
 @dataclass(frozen=True, slots=True)
-class Placed:
+class PreparedVolume:
     """A volume that is ready to be mounted into containers."""
 
     path: Path
     read_only: bool = False
 
 
-class Folders:
+class PodFolders:
     def __init__(self, root: Path) -> None:
         self._disk = root / "pods"
         self._memory = root / "memory"

@@ -1,11 +1,11 @@
-"""One call of the gRPC health protocol. Its two messages have one field each, so they are spelled by hand."""
+"""One call of the gRPC health protocol. Its two messages have one field each, so they are encoded by hand."""
 
 from h2 import events
 from h2.connection import H2Connection
 from h2.exceptions import H2Error
 
 from minikube.api import varint
-from minikube.kubelet.checks import LONGEST_OUTPUT, USER_AGENT, Unhealthy, dialled
+from minikube.kubelet.handlers import LONGEST_OUTPUT, USER_AGENT, Unhealthy, connection_to
 
 STREAM = 1
 FRAMING = 5  # A message follows a byte for compression and four for its length.
@@ -18,11 +18,11 @@ async def check(netns: str, host: str, port: int, service: str) -> None:
         headers, body = await _call(netns, host, port, _request(service))
     except H2Error as error:
         raise Unhealthy(f"error: the server does not speak gRPC: {error}") from error
-    code, remark = headers.get(b"grpc-status"), headers.get(b"grpc-message", b"").decode(errors="replace")
+    code, note = headers.get(b"grpc-status"), headers.get(b"grpc-message", b"").decode(errors="replace")
     if code == UNIMPLEMENTED:
         raise Unhealthy("error: this server does not implement the grpc health protocol (grpc.health.v1.Health)")
     if code != b"0":
-        raise Unhealthy(f"error: health rpc probe failed: {remark or 'the server gave no status'}")
+        raise Unhealthy(f"error: health rpc probe failed: {note or 'the server gave no status'}")
     if (status := STATUSES.get(body[FRAMING : FRAMING + 2], "UNKNOWN")) != "SERVING":
         raise Unhealthy(f'service unhealthy (responded with "{status}")')
 
@@ -41,7 +41,7 @@ async def _call(netns: str, host: str, port: int, request: bytes) -> tuple[dict[
     connection.send_data(STREAM, request, end_stream=True)
     headers: dict[bytes, bytes] = {}
     body = b""
-    async with dialled(netns, host, port) as (reader, writer):
+    async with connection_to(netns, host, port) as (reader, writer):
         writer.write(connection.data_to_send())
         while data := await reader.read(LONGEST_OUTPUT):
             for event in connection.receive_data(data):

@@ -17,14 +17,14 @@ from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.kubelet import eviction, shutdown
-from minikube.kubelet.agent import Agent
-from minikube.kubelet.folders import Folders
-from minikube.kubelet.host import Host
-from minikube.kubelet.node import Registration
+from minikube.kubelet.agent import KubeletAgent
+from minikube.kubelet.context import NodeContext
+from minikube.kubelet.dependencies import Images, Network
+from minikube.kubelet.folders import PodFolders
+from minikube.kubelet.node import NodeRegistration
 from minikube.kubelet.plan import grace_seconds
-from minikube.kubelet.seams import Images, Network
+from minikube.kubelet.references import ObjectWatches
 from minikube.kubelet.settings import NodeSettings
-from minikube.kubelet.sources import Watches
 from minikube.kubelet.suspension import Countdown
 from minikube.kubelet.worker import PodWorker
 from minikube.runtime.errors import Gone
@@ -38,7 +38,7 @@ log = logging.getLogger(__name__)
 WORKER_SECONDS = 5  # Beyond its pod's grace period, after which a worker is taken to be stuck.
 
 
-class Kubelet(Agent):
+class Kubelet(KubeletAgent):
     def __init__(
         self,
         context: Context,
@@ -54,8 +54,8 @@ class Kubelet(Agent):
         self._context = context.named("kubelet", settings.name)
         self._images = images
         self._network = network
-        self._folders = Folders(directory)
-        self._registration = Registration(self._context, settings, f"mkube://{__version__}")
+        self._folders = PodFolders(directory)
+        self._registration = NodeRegistration(self._context, settings, f"mkube://{__version__}")
         self._address = ""
         self._shutting_down = False
         self._evicting: asyncio.Task[None] | None = None
@@ -65,13 +65,13 @@ class Kubelet(Agent):
         """Cancelling this leaves the pods running, and running it again adopts them."""
         try:
             async with self._registration.registered(), asyncio.TaskGroup() as tasks:
-                host = await self._open(tasks)
-                bound = host.pods.index(by_node)
+                node = await self._open(tasks)
+                bound = node.pods.index(by_node)
                 known = {pod["metadata"]["uid"] for pod in bound[self.name]}
                 await self._network.retain(known | self._runtime.sandboxes().keys())
                 with (
                     self._runtime.watch(self._wake),
-                    bound.subscription(self.name, lambda old, new: self._observe(host, tasks, old, new)),
+                    bound.subscription(self.name, lambda old, new: self._observe(node, tasks, old, new)),
                 ):
                     for orphan in {*self._runtime.sandboxes(), *self._folders.pod_uids()} - self._workers.keys():
                         tasks.create_task(self._remove_orphan(orphan))
@@ -112,11 +112,11 @@ class Kubelet(Agent):
         finally:
             self.terminating.pop(name, None)
 
-    async def _open(self, tasks: asyncio.TaskGroup) -> Host:
+    async def _open(self, tasks: asyncio.TaskGroup) -> NodeContext:
         await self._registration.wait_for_pod_cidr()
         self._address = await self._network.start(self._registration.node)
         self._folders.open()
-        return Host(
+        return NodeContext(
             context=self._context,
             runtime=self._runtime,
             images=self._images,
@@ -126,24 +126,24 @@ class Kubelet(Agent):
             address=self._address,
             pods=await self._context.informer(PODS),
             services=await self._context.informer(SERVICES),
-            watches=Watches(self._context.client, tasks),
+            watches=ObjectWatches(self._context.client, tasks),
         )
 
-    def _observe(self, host: Host, tasks: asyncio.TaskGroup, old: Pod | None, new: Pod | None) -> None:
-        host.admission.observe(old, new)
+    def _observe(self, node: NodeContext, tasks: asyncio.TaskGroup, old: Pod | None, new: Pod | None) -> None:
+        node.admission.observe(old, new)
         pod = new or old
         assert pod is not None
         uid = pod["metadata"]["uid"]
         if worker := self._workers.get(uid):
             worker.update(old, new)
         elif new:
-            self._add_worker(host, new)
-            tasks.create_task(self._work(host, uid))
+            self._add_worker(node, new)
+            tasks.create_task(self._run_worker(node, uid))
             if eviction.has_storage_limits(new["spec"]) and (self._evicting is None or self._evicting.done()):
-                self._evicting = tasks.create_task(eviction.enforce_storage_limits(host, self._live_pods))
+                self._evicting = tasks.create_task(eviction.enforce_storage_limits(node, self._live_pods))
 
-    def _add_worker(self, host: Host, pod: Pod) -> None:
-        worker = self._workers[pod["metadata"]["uid"]] = PodWorker(host, pod)
+    def _add_worker(self, node: NodeContext, pod: Pod) -> None:
+        worker = self._workers[pod["metadata"]["uid"]] = PodWorker(node, pod)
         if self._shutting_down:
             worker.shut_down()
 
@@ -151,8 +151,8 @@ class Kubelet(Agent):
         if worker := self._workers.get(uid):
             worker.wake()
 
-    async def _work(self, host: Host, uid: str) -> None:
-        """One pod's trouble is its own: it is reported, and a new worker tries again."""
+    async def _run_worker(self, node: NodeContext, uid: str) -> None:
+        """An error affects only this pod: it is reported, and a new worker tries again."""
         failures = 0
         while True:
             worker = self._workers[uid]
@@ -163,13 +163,13 @@ class Kubelet(Agent):
                 _report(worker, error)
                 failures += 1
                 await asyncio.sleep(backoff(failures, first=0.1, longest=10))
-            cached = host.pods.get(key_of(worker.live.pod))  # A restored snapshot can bring a pod back.
-            withdrawn = cached is None or (cached["metadata"]["uid"], *by_node(cached)) != (uid, self.name)
-            if withdrawn and not failures:
+            cached = node.pods.get(key_of(worker.live.pod))  # A restored snapshot can bring a pod back.
+            removed = cached is None or (cached["metadata"]["uid"], *by_node(cached)) != (uid, self.name)
+            if removed and not failures:
                 break
-            self._add_worker(host, worker.live.pod)
-            self._workers[uid].live.state.withdrawn = withdrawn
-        host.admission.observe(self._workers.pop(uid).live.pod, None)  # It may have left while it was being admitted.
+            self._add_worker(node, worker.live.pod)
+            self._workers[uid].live.state.removed = removed
+        node.admission.observe(self._workers.pop(uid).live.pod, None)  # It may be deleted while it was being admitted.
 
     async def _remove_orphan(self, uid: str) -> None:
         try:
@@ -189,5 +189,5 @@ class Kubelet(Agent):
 def _report(worker: PodWorker, error: Exception) -> None:
     error = first_cause(error)
     unexpected = None if isinstance(error, MkubeError | OSError) else error
-    log.warning("cannot look after the pod %s: %s", key_of(worker.live.pod), error, exc_info=unexpected)
+    log.warning("cannot sync the pod %s: %s", key_of(worker.live.pod), error, exc_info=unexpected)
     worker.live.warning("FailedSync", str(error) or type(error).__name__)

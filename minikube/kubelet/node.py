@@ -46,7 +46,7 @@ def by_name(obj: Object) -> tuple[str]:
     return (obj["metadata"]["name"],)
 
 
-class Registration:
+class NodeRegistration:
     node: Node  # The latest that was seen, once registered.
 
     def __init__(self, context: Context, settings: NodeSettings, runtime_version: str) -> None:
@@ -61,7 +61,7 @@ class Registration:
     @asynccontextmanager
     async def registered(self) -> AsyncIterator[None]:
         """Make the Node or take it over, and follow it."""
-        self.node, self._deleted = await self._persist("register", self._register), False
+        self.node, self._deleted = await self._retry("register", self._register), False
         nodes = await self._context.informer(NODES)
         with nodes.index(by_name).subscription(self._settings.name, self._observe):
             yield
@@ -71,16 +71,16 @@ class Registration:
             await wait(self._changed)
 
     async def report_ready(self, address: str) -> None:
-        await self._persist("report", lambda: self._heartbeat(address))
+        await self._retry("report", lambda: self._heartbeat(address))
 
     async def keep_alive(self, address: str) -> None:
-        """Renew the lease, and put the status right whenever another has changed it."""
+        """Renew the lease, and correct the status whenever someone else has changed it."""
         period = self._settings.lease_seconds
-        pause = period * (0.25 + 0.75 * zlib.crc32(self._settings.name.encode()) / 2**32)  # Nodes take turns.
+        delay = period * (0.25 + 0.75 * zlib.crc32(self._settings.name.encode()) / 2**32)  # Spreads the nodes out.
         while True:
-            await wait(self._changed, pause)
+            await wait(self._changed, delay)
             await self.report_ready(address)
-            pause = period
+            delay = period
 
     def _observe(self, old: Node | None, new: Node | None) -> None:
         # As in Kubernetes, a deleted Node stays deleted until its kubelet starts again.
@@ -90,7 +90,7 @@ class Registration:
             self.node, self._deleted = new, False
             self._changed.set()
 
-    async def _persist(self, verb: str, attempt: Callable[[], Awaitable[Result]]) -> Result:
+    async def _retry(self, verb: str, attempt: Callable[[], Awaitable[Result]]) -> Result:
         failures = 0
         while True:
             try:
@@ -155,12 +155,12 @@ class Registration:
             await self._client.create(LEASES, lease)
 
     def _status(self, node: Node, address: str) -> NodeStatus:
-        """The node's status with our part put right. Others add conditions and extended resources."""
+        """The node's status with the kubelet's fields corrected. Others add conditions and extended resources."""
         old = node.get("status", {})
         conditions = old.get("conditions", [])
-        for type_, truth, reason, message in HEALTHY:
-            if (condition_of(node, type_) or {}).get("reason") != reason or is_true(node, type_) != (truth == "True"):
-                condition: NodeCondition = {"type": type_, "status": truth, "reason": reason, "message": message}
+        for type_, value, reason, message in HEALTHY:
+            if (condition_of(node, type_) or {}).get("reason") != reason or is_true(node, type_) != (value == "True"):
+                condition: NodeCondition = {"type": type_, "status": value, "reason": reason, "message": message}
                 conditions = with_condition(conditions, {**condition, "lastHeartbeatTime": clock.timestamp()})
         capacity = {**old.get("capacity", {}), **self._capacity()}
         status: NodeStatus = {
@@ -193,8 +193,8 @@ class Registration:
 
 
 def _standard_labels(name: str) -> dict[str, str]:
-    facts = {"arch": _machine_info()["architecture"], "os": "linux"}
-    labels = {f"{domain}kubernetes.io/{fact}": value for domain in ("beta.", "") for fact, value in facts.items()}
+    values = {"arch": _machine_info()["architecture"], "os": "linux"}
+    labels = {f"{domain}kubernetes.io/{fact}": value for domain in ("beta.", "") for fact, value in values.items()}
     return {**labels, HOSTNAME_LABEL: name}
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 from minikube.api import pods
 from minikube.api.meta import is_deleting
 from minikube.client.backoff import backoff
-from minikube.kubelet.state import TERMINATED, ContainerState, Failure, PodState, Run
+from minikube.kubelet.state import TERMINATED, ContainerRun, ContainerState, PodFailure, PodState
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, Pod
@@ -18,13 +18,13 @@ if TYPE_CHECKING:
 Role = Literal["init", "sidecar", "ordinary", "ephemeral"]
 
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 10, 300
-FORGIVEN_AFTER = 600  # A run this long clears the back-off.
-DEADLINE_EXCEEDED = Failure("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
-NODE_SHUTDOWN = Failure(TERMINATED, "Pod was terminated in response to imminent node shutdown.")
+BACK_OFF_RESET_SECONDS = 600  # A run this long clears the back-off.
+DEADLINE_EXCEEDED = PodFailure("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
+NODE_SHUTDOWN = PodFailure(TERMINATED, "Pod was terminated in response to imminent node shutdown.")
 
 
 @dataclass(frozen=True, slots=True)
-class Stop:
+class ContainerStop:
     name: str
     message: str
     grace_seconds: float
@@ -32,28 +32,28 @@ class Stop:
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class PodActions:
     make_sandbox: bool = False
     start: Container | None = None  # One at a time, so that a postStart hook holds back those that follow.
-    stop: Sequence[Stop] = ()
-    finish: bool = False  # Start nothing more, and give up the sandbox once nothing runs.
+    stop: Sequence[ContainerStop] = ()
+    finish: bool = False  # Start nothing more, and stop the sandbox once nothing runs.
     wake_at: float = math.inf
 
 
-def plan(pod: Pod, state: PodState, now: float) -> Plan:
-    unwanted = state.withdrawn or is_deleting(pod) or pods.is_finished(pod)
-    if unwanted or state.failure or has_run_its_course(pod, state):
+def plan(pod: Pod, state: PodState, now: float) -> PodActions:
+    unwanted = state.removed or is_deleting(pod) or pods.is_finished(pod)
+    if unwanted or state.failure or is_complete(pod, state):
         grace = min(grace_seconds(pod), state.failure.grace_seconds if state.failure else math.inf)
-        return Plan(finish=True, stop=stops_in_order(pod, state, grace))
+        return PodActions(finish=True, stop=stops_in_order(pod, state, grace))
     if state.node_shutdown:
-        return Plan(stop=stops_in_order(pod, state, grace_seconds(pod)))
-    if not state.has_sandbox:  # Whatever outlived the last one must end first.
+        return PodActions(stop=stops_in_order(pod, state, grace_seconds(pod)))
+    if not state.has_sandbox:  # Containers of the last sandbox must exit first.
         survivors = stops_in_order(pod, state, grace_seconds(pod))
-        return Plan(make_sandbox=not survivors, stop=survivors, wake_at=deadline(pod, state))
+        return PodActions(make_sandbox=not survivors, stop=survivors, wake_at=deadline(pod, state))
     due = [(_start_time(container, state.of(container)), container) for container in _wanted(pod, state)]
-    return Plan(
+    return PodActions(
         start=next((container for at, container in due if at <= now), None),
-        stop=_sentenced(pod, state),
+        stop=_requested_kills(pod, state),
         wake_at=min([deadline(pod, state), *(at for at, _ in due if at > now)]),
     )
 
@@ -70,54 +70,59 @@ def roles(pod: Pod) -> list[tuple[Role, Container]]:
     spec = pod["spec"]
     inits, ordinary = len(spec.get("initContainers", ())), len(spec["containers"])
 
-    def role(place: int, container: Container) -> Role:
-        if place < inits:
+    def role(index: int, container: Container) -> Role:
+        if index < inits:
             return "sidecar" if pods.is_sidecar(container) else "init"
-        return "ordinary" if place < inits + ordinary else "ephemeral"
+        return "ordinary" if index < inits + ordinary else "ephemeral"
 
-    return [(role(place, container), container) for place, container in enumerate(pods.containers(spec))]
+    return [(role(index, container), container) for index, container in enumerate(pods.containers(spec))]
 
 
-def will_restart(pod: Pod, role: Role, run: Run) -> bool:
+def will_restart(pod: Pod, role: Role, run: ContainerRun) -> bool:
     """Whether another run follows this one, which has ended."""
     policy = pod["spec"].get("restartPolicy", "Always")
     if role == "ephemeral":
         return False
-    if role == "sidecar" or (run.sentence and run.sentence.restart):
+    if role == "sidecar" or (run.kill_reason and run.kill_reason.restart):
         return True
-    if role == "init":  # A new sandbox is initialised anew.
-        return policy != "Never" and (run.outlived or not run.succeeded)
+    if role == "init":  # Init containers run again in a new sandbox.
+        return policy != "Never" and (run.sandbox_lost or not run.succeeded)
     return policy == "Always" or (policy == "OnFailure" and not run.succeeded)
 
 
-def back_off_seconds(container: Container, run: Run) -> float:
-    """The pause after a run: none after the first, then 10 s, doubling up to five minutes."""
-    fresh_start = run.outlived or run.image != container["image"]
-    if run.streak == 0 or fresh_start or (run.ending and run.ending.at - run.started_at > FORGIVEN_AFTER):
+def back_off_seconds(container: Container, run: ContainerRun) -> float:
+    """The delay after a run: none after the first, then 10 s, doubling up to five minutes."""
+    fresh_start = run.sandbox_lost or run.image != container["image"]
+    if (
+        run.back_off_step == 0
+        or fresh_start
+        or (run.termination and run.termination.at - run.started_at > BACK_OFF_RESET_SECONDS)
+    ):
         return 0
-    return backoff(run.streak, first=FIRST_BACK_OFF, longest=LONGEST_BACK_OFF)
+    return backoff(run.back_off_step, first=FIRST_BACK_OFF, longest=LONGEST_BACK_OFF)
 
 
-def next_streak(container: Container, last: Run | None) -> int:
+def next_back_off_step(container: Container, last: ContainerRun | None) -> int:
     if last is None:
         return 0
-    return last.streak + 1 if back_off_seconds(container, last) else 1
+    return last.back_off_step + 1 if back_off_seconds(container, last) else 1
 
 
-def is_through(init_container: Container, run: Run | None) -> bool:
+def is_init_done(init_container: Container, run: ContainerRun | None) -> bool:
     """Whether an init container lets the next one start."""
-    if run is None or run.outlived:
+    if run is None or run.sandbox_lost:
         return False
-    return run.started and run.ending is None if pods.is_sidecar(init_container) else run.succeeded
+    return run.started and run.termination is None if pods.is_sidecar(init_container) else run.succeeded
 
 
-def has_run_its_course(pod: Pod, state: PodState) -> bool:
+def is_complete(pod: Pod, state: PodState) -> bool:
+    """Whether the pod has succeeded or failed by its restart policy."""
     if pod["spec"].get("restartPolicy") == "Never":
         runs = [(role, run) for role, container in roles(pod) if (run := state.of(container).run)]
-        if any(run.outlived or (role == "init" and run.ending and not run.succeeded) for role, run in runs):
+        if any(run.sandbox_lost or (role == "init" and run.termination and not run.succeeded) for role, run in runs):
             return True
     ordinary = [state.of(container).run for container in pod["spec"]["containers"]]
-    return all(run and run.ending and not will_restart(pod, "ordinary", run) for run in ordinary)
+    return all(run and run.termination and not will_restart(pod, "ordinary", run) for run in ordinary)
 
 
 def fails_by_shutdown(pod: Pod, state: PodState) -> bool:
@@ -126,47 +131,51 @@ def fails_by_shutdown(pod: Pod, state: PodState) -> bool:
     return pod["spec"].get("restartPolicy") == "Never" and any(run and run.interrupted for run in runs)
 
 
-def stops_in_order(pod: Pod, state: PodState, grace: float) -> list[Stop]:
-    """Everything that runs. Sidecars go last, in the reverse of the order in which they came."""
+def stops_in_order(pod: Pod, state: PodState, grace: float) -> list[ContainerStop]:
+    """Everything that runs. Sidecars go last, in the reverse of the order in which they started."""
     running = [(role, container["name"]) for role, container in roles(pod) if state.of(container).running]
-    stops = [Stop(name, f"Stopping container {name}", grace) for role, name in running if role != "sidecar"]
+    stops = [ContainerStop(name, f"Stopping container {name}", grace) for role, name in running if role != "sidecar"]
     for name in reversed([name for role, name in running if role == "sidecar"]):
-        stops.append(Stop(name, f"Stopping container {name}", grace, after=[stop.name for stop in stops]))
+        stops.append(ContainerStop(name, f"Stopping container {name}", grace, after=[stop.name for stop in stops]))
     return stops
 
 
 def _wanted(pod: Pod, state: PodState) -> list[Container]:
     """The containers that should run and do not, in the order in which to start them."""
-    everyone = [(role, container, state.of(container).run) for role, container in roles(pod)]
-    # Whatever comes before a container that has run in this sandbox is through, even a sidecar that has since died.
+    all_containers = [(role, container, state.of(container).run) for role, container in roles(pod)]
+    # Whatever comes before a container that has run in this sandbox is done, even a sidecar that has since died.
     reached = max(
-        (place for place, (role, _, run) in enumerate(everyone) if role != "ephemeral" and run and not run.outlived),
+        (
+            index
+            for index, (role, _, run) in enumerate(all_containers)
+            if role != "ephemeral" and run and not run.sandbox_lost
+        ),
         default=0,
     )
     wanted, held_back = [], False
-    for place, (role, container, run) in enumerate(everyone):
+    for index, (role, container, run) in enumerate(all_containers):
         if held_back and role != "ephemeral":
             continue
-        passed = role == "init" and place < reached
-        if not passed and (run is None or (run.ending and will_restart(pod, role, run))):
+        passed = role == "init" and index < reached
+        if not passed and (run is None or (run.termination and will_restart(pod, role, run))):
             wanted.append(container)
-        if role in ("init", "sidecar") and place >= reached and not is_through(container, run):
+        if role in ("init", "sidecar") and index >= reached and not is_init_done(container, run):
             held_back = True
     return wanted
 
 
 def _start_time(container: Container, state: ContainerState) -> float:
-    if state.obstacle:
-        return state.obstacle.retry_at
-    if state.run and state.run.ending and (pause := back_off_seconds(container, state.run)):
-        return state.run.ending.at + pause
+    if state.waiting:
+        return state.waiting.retry_at
+    if state.run and state.run.termination and (delay := back_off_seconds(container, state.run)):
+        return state.run.termination.at + delay
     return 0
 
 
-def _sentenced(pod: Pod, state: PodState) -> list[Stop]:
+def _requested_kills(pod: Pod, state: PodState) -> list[ContainerStop]:
     stops = []
     for name, container in state.containers.items():
-        if container.running and container.run and (sentence := container.run.sentence):
-            grace = grace_seconds(pod) if sentence.grace_seconds is None else sentence.grace_seconds
-            stops.append(Stop(name, sentence.message, grace))
+        if container.running and container.run and (kill_reason := container.run.kill_reason):
+            grace = grace_seconds(pod) if kill_reason.grace_seconds is None else kill_reason.grace_seconds
+            stops.append(ContainerStop(name, kill_reason.message, grace))
     return stops

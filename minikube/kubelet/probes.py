@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock
 from minikube.api.errors import MkubeError
-from minikube.kubelet import checks
-from minikube.kubelet.checks import Unhealthy
+from minikube.kubelet import handlers
+from minikube.kubelet.context import LivePod
 from minikube.kubelet.environment import expand
-from minikube.kubelet.host import LivePod
-from minikube.kubelet.state import Run, Sentence, full_name
+from minikube.kubelet.handlers import Unhealthy
+from minikube.kubelet.state import ContainerRun, KillReason, full_name
 from minikube.kubelet.suspension import retry_if_suspended
 
 if TYPE_CHECKING:
@@ -22,11 +22,11 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-FIRST_EAGER_PAUSE = 0.01
+FIRST_EAGER_DELAY = 0.01
 
 
 class Prober:
-    def __init__(self, live: LivePod, container: Container, run: Run) -> None:
+    def __init__(self, live: LivePod, container: Container, run: ContainerRun) -> None:
         self._live = live
         self._container = container
         self._run = run
@@ -41,21 +41,21 @@ class Prober:
         self._live.changed()
         async with asyncio.TaskGroup() as probes:
             if "readinessProbe" in container:
-                probes.create_task(self._follow_readiness(container["readinessProbe"]))
+                probes.create_task(self._probe_readiness(container["readinessProbe"]))
             if "livenessProbe" in container:
-                probes.create_task(self._follow_liveness(container["livenessProbe"]))
+                probes.create_task(self._probe_liveness(container["livenessProbe"]))
 
     async def call_hook(self, hook: LifecycleHandler) -> bool:
-        """Whether it went well. For HTTP, any answer does."""
-        runtime = self._live.host.runtime
+        """Whether it succeeded. For HTTP, any response counts as a success."""
+        runtime = self._live.node.runtime
         try:
             if "sleep" in hook:
                 await asyncio.sleep(hook["sleep"].get("seconds", 0))
             elif "exec" in hook:
-                await checks.run_command(runtime, self._run.id, hook["exec"].get("command", ()))
+                await handlers.run_command(runtime, self._run.id, hook["exec"].get("command", ()))
             elif "httpGet" in hook:
-                url = checks.url_of(hook["httpGet"], self._container, self._live.state.ip)
-                await retry_if_suspended(lambda: checks.http_status(runtime.netns, url, hook["httpGet"]))
+                url = handlers.url_of(hook["httpGet"], self._container, self._live.state.ip)
+                await retry_if_suspended(lambda: handlers.http_status(runtime.netns, url, hook["httpGet"]))
             else:
                 raise MkubeError("a hook cannot use tcpSocket")  # Kubernetes too accepts it, and fails it.
         except MkubeError as error:
@@ -66,32 +66,32 @@ class Prober:
         return True
 
     async def _has_started(self, probe: Probe) -> bool:
-        passed = await anext(self._verdicts("Startup", probe, eager=True))
+        passed = await anext(self._results_at_threshold("Startup", probe, eager=True))
         if not passed:
-            self._condemn("startup", probe)
+            self._request_kill("startup", probe)
         return passed
 
-    async def _follow_readiness(self, probe: Probe) -> None:
-        async for passed in self._verdicts("Readiness", probe, eager=not self._run.ready):
+    async def _probe_readiness(self, probe: Probe) -> None:
+        async for passed in self._results_at_threshold("Readiness", probe, eager=not self._run.ready):
             if passed != self._run.ready:
                 self._run.ready = passed
                 self._live.changed()
 
-    async def _follow_liveness(self, probe: Probe) -> None:
-        async for passed in self._verdicts("Liveness", probe, eager=False):
+    async def _probe_liveness(self, probe: Probe) -> None:
+        async for passed in self._results_at_threshold("Liveness", probe, eager=False):
             if not passed:
-                self._condemn("liveness", probe)
+                self._request_kill("liveness", probe)
                 return
 
-    def _condemn(self, kind: str, probe: Probe) -> None:
+    def _request_kill(self, kind: str, probe: Probe) -> None:
         if self._run.stopping:
             return
         restart = self._live.pod["spec"].get("restartPolicy") != "Never"
         message = f"Container {self._container['name']} failed {kind} probe{', will be restarted' if restart else ''}"
-        self._run.sentence = Sentence(message, restart, probe.get("terminationGracePeriodSeconds"))
+        self._run.kill_reason = KillReason(message, restart, probe.get("terminationGracePeriodSeconds"))
         self._live.changed()
 
-    async def _verdicts(self, kind: str, probe: Probe, *, eager: bool) -> AsyncIterator[bool]:
+    async def _results_at_threshold(self, kind: str, probe: Probe, *, eager: bool) -> AsyncIterator[bool]:
         """A result for each probe that has met its threshold.
 
         Kubernetes first probes about a period after the start. An eager probe also tries during that period,
@@ -101,29 +101,29 @@ class Prober:
         delay = self._run.started_at + probe.get("initialDelaySeconds", 0) - clock.now()
         await asyncio.sleep(max(delay, 0 if eager else period))
         passed = await self._passes_within(period, probe) if eager else False
-        last, streak = False, 0
+        last, in_a_row = False, 0
         while kind == "Readiness" or not self._run.stopping:
             began = now()
             result, passed = passed or await self._result(kind, probe), False
             if result is not None:
-                last, streak = result, streak + 1 if result == last else 1
-                if streak >= (probe.get("successThreshold", 1) if result else probe.get("failureThreshold", 3)):
+                last, in_a_row = result, in_a_row + 1 if result == last else 1
+                if in_a_row >= (probe.get("successThreshold", 1) if result else probe.get("failureThreshold", 3)):
                     yield result
             await asyncio.sleep(began + period - now())
         yield False
 
     async def _passes_within(self, seconds: float, probe: Probe) -> bool:
         now = asyncio.get_running_loop().time
-        end, pause = now() + seconds, FIRST_EAGER_PAUSE
+        end, delay = now() + seconds, FIRST_EAGER_DELAY
         while True:
             with suppress(MkubeError):
                 await self._check_in_time(probe)
                 return True
             left = end - now()
-            await asyncio.sleep(min(pause, left))
-            if left <= pause:
+            await asyncio.sleep(min(delay, left))
+            if left <= delay:
                 return False
-            pause *= 1.6
+            delay *= 1.6
 
     async def _result(self, kind: str, probe: Probe) -> bool | None:
         """None if it could not be run, as when its program is missing. Kubernetes counts that neither way."""
@@ -148,18 +148,18 @@ class Prober:
             raise Unhealthy(f"context deadline exceeded (no answer within {seconds}s)") from None
 
     async def _check(self, probe: Probe) -> None:
-        runtime, container, address = self._live.host.runtime, self._container, self._live.state.ip
+        runtime, container, address = self._live.node.runtime, self._container, self._live.state.ip
         if "exec" in probe:
             literals = {variable["name"]: variable.get("value", "") for variable in container.get("env", ())}
             argv = [expand(word, literals) for word in probe["exec"].get("command", ())]
-            await checks.run_command(runtime, self._run.id, argv)
+            await handlers.run_command(runtime, self._run.id, argv)
         elif "httpGet" in probe:
-            url = checks.url_of(probe["httpGet"], container, address)
-            if not 200 <= (status := await checks.http_status(runtime.netns, url, probe["httpGet"])) < 400:
+            url = handlers.url_of(probe["httpGet"], container, address)
+            if not 200 <= (status := await handlers.http_status(runtime.netns, url, probe["httpGet"])) < 400:
                 raise Unhealthy(f"HTTP probe failed with statuscode: {status}")
         elif "tcpSocket" in probe:
-            port = checks.port_number(container, probe["tcpSocket"]["port"])
-            async with checks.dialled(runtime.netns, probe["tcpSocket"].get("host") or address, port):
+            port = handlers.port_number(container, probe["tcpSocket"]["port"])
+            async with handlers.connection_to(runtime.netns, probe["tcpSocket"].get("host") or address, port):
                 pass
         else:
             from minikube.kubelet import grpc_health  # h2 is slow to import and seldom needed.

@@ -12,10 +12,10 @@ from minikube.api.resources import SECRETS
 from minikube.client.backoff import backoff
 from minikube.images.credentials import from_docker_config
 from minikube.images.image import AccessDenied, Credentials, Image, ImageError, InvalidReference
-from minikube.kubelet.host import LivePod
+from minikube.kubelet.context import LivePod
 from minikube.kubelet.plan import FIRST_BACK_OFF, LONGEST_BACK_OFF
-from minikube.kubelet.sources import Sources
-from minikube.kubelet.state import Obstacle
+from minikube.kubelet.references import PodReferences
+from minikube.kubelet.state import WaitingReason
 from minikube.kubelet.status import duration
 from minikube.kubelet.suspension import retry_if_suspended
 
@@ -32,15 +32,15 @@ class _PullFailure:
     times: int
     retry_at: float
     error: str
-    announced: bool = False
+    reported: bool = False
 
 
-class Puller:
-    """One pod's. Each way of failing is an Obstacle."""
+class ImagePuller:
+    """Pulls one pod's images. Every failure is raised as a WaitingReason."""
 
-    def __init__(self, live: LivePod, sources: Sources) -> None:
+    def __init__(self, live: LivePod, references: PodReferences) -> None:
         self._live = live
-        self._sources = sources
+        self._references = references
         self._failed: dict[str, _PullFailure] = {}
 
     def reset_back_off(self) -> None:
@@ -51,22 +51,22 @@ class Puller:
     async def image_for(self, container: Container) -> Image:
         name, policy = container["image"], container.get("imagePullPolicy", "IfNotPresent")
         try:
-            image = self._live.host.images.lookup(name)
+            image = self._live.node.images.lookup(name)
         except InvalidReference as error:
             message = f'Failed to apply default image tag "{name}": {error}'
             self._live.warning("InspectFailed", message, container)
-            raise Obstacle("InvalidImageName", message) from error
+            raise WaitingReason("InvalidImageName", message) from error
         if image and (policy != "Always" or image.source != "pulled"):
             self._pull_secrets()  # Kubernetes reports a missing one even if nothing is pulled.
             skipped = policy == "Always" and image.source == "loaded"
-            remark = "; it was loaded, so it is not pulled although the policy is Always" if skipped else ""
-            self._live.normal("Pulled", f'Container image "{name}" already present on machine{remark}', container)
+            note = "; it was loaded, so it is not pulled although the policy is Always" if skipped else ""
+            self._live.normal("Pulled", f'Container image "{name}" already present on machine{note}', container)
             return image
         if policy == "Never":
             message = f'Container image "{name}" is not present with pull policy of Never'
-            if self._live.state.of(container).obstacle is None:
+            if self._live.state.of(container).waiting is None:
                 self._live.warning("ErrImageNeverPull", message, container)
-            raise Obstacle("ErrImageNeverPull", message, clock.now() + RECHECK_SECONDS)
+            raise WaitingReason("ErrImageNeverPull", message, clock.now() + RECHECK_SECONDS)
         self._honour_back_off(container)
         return await self._pull(container)
 
@@ -74,25 +74,25 @@ class Puller:
         failed, now = self._failed.get(container["image"]), clock.now()
         if failed and now < failed.retry_at:
             message = f'Back-off pulling image "{container["image"]}"'
-            if not failed.announced:
-                failed.announced = True
+            if not failed.reported:
+                failed.reported = True
                 self._live.normal("BackOff", message, container)
             retry_at = min(failed.retry_at, now + RECHECK_SECONDS)
-            raise Obstacle("ImagePullBackOff", f"{message}: ErrImagePull: {failed.error}", retry_at)
+            raise WaitingReason("ImagePullBackOff", f"{message}: ErrImagePull: {failed.error}", retry_at)
 
     async def _pull(self, container: Container) -> Image:
         live, name, began = self._live, container["image"], clock.now()
         secrets = self._pull_secrets()
         live.normal("Pulling", f'Pulling image "{name}"', container)
         try:
-            image = await retry_if_suspended(lambda: live.host.images.pull(name, _credentials(secrets, name)))
+            image = await retry_if_suspended(lambda: live.node.images.pull(name, _credentials(secrets, name)))
         except ImageError as error:
             cause = f"{error}{_how_to_get_access(secrets) if isinstance(error, AccessDenied) else ''}"
             times = self._failed[name].times + 1 if name in self._failed else 1
             delay = backoff(times, first=FIRST_BACK_OFF, longest=LONGEST_BACK_OFF)
             self._failed[name] = _PullFailure(times, clock.now() + delay, cause)
             live.warning("Failed", f'Failed to pull image "{name}": {cause}', container)
-            raise Obstacle("ErrImagePull", cause, clock.now() + RECHECK_SECONDS) from error
+            raise WaitingReason("ErrImagePull", cause, clock.now() + RECHECK_SECONDS) from error
         self._failed.pop(name, None)
         took = duration(clock.now() - began)
         figures = f"in {took} ({took} including waiting). Image size: {image.size} bytes."
@@ -102,7 +102,7 @@ class Puller:
     def _pull_secrets(self) -> list[Secret]:
         """Those that exist. Admission has already given the pod its ServiceAccount's."""
         names = [name for each in self._live.pod["spec"].get("imagePullSecrets", ()) if (name := each.get("name"))]
-        secrets = {name: self._sources.get(SECRETS, name) for name in names}
+        secrets = {name: self._references.get(SECRETS, name) for name in names}
         if missing := [name for name, secret in secrets.items() if secret is None]:
             self._live.warning(
                 "FailedToRetrieveImagePullSecret",

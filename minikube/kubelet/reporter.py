@@ -1,4 +1,4 @@
-"""Writing one pod's status, apart from running the pod, which must go on while the API server is away."""
+"""Writing one pod's status, in a task of its own so that the pod runs on while the API server is unreachable."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from minikube.api.errors import ApiError, Invalid, Unreachable
 from minikube.api.meta import key_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
-from minikube.kubelet.host import LivePod
+from minikube.kubelet.context import LivePod
 from minikube.kubelet.status import pod_status
 from minikube.kubelet.waiting import wait
 
@@ -22,18 +22,18 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FAILURES_BEFORE_REPORTING = 6  # About 1.5 s. A conflict or two is normal.
-# A status that is only a step on the way is held back, so that a pod that starts promptly is written once.
-HOLD_BEFORE_ADDRESS, HOLD = 0.25, 0.05
+# An intermediate status is delayed by so many seconds, so that a pod that starts quickly is written only once.
+DELAY_WITHOUT_IP, DELAY = 0.25, 0.05
 
 
-class Reporter:
+class StatusReporter:
     def __init__(self, live: LivePod) -> None:
         self._live = live
         self._stale = asyncio.Event()
-        self._settled: tuple[PodStatus, Pod] | None = None  # What was last sent, and the server's form of it.
+        self._last_written: tuple[PodStatus, Pod] | None = None  # What was last sent, and the server's form of it.
         self._failures = 0  # In a row.
 
-    def poke(self) -> None:
+    def request_update(self) -> None:
         self._stale.set()
 
     async def run(self) -> None:
@@ -42,26 +42,26 @@ class Reporter:
         while True:
             pod, now, final = live.pod, loop.time(), live.state.finished
             status = pod_status(pod, live.state)
-            if status == pod.get("status") or (status, pod) == self._settled:
+            if status == pod.get("status") or (status, pod) == self._last_written:
                 if final:
                     return
                 due = math.inf
             else:
-                due = min(due, now + _hold(pod, status))
-            if (pause := due - now) <= 0:
+                due = min(due, now + _write_delay(pod, status))
+            if (delay := due - now) <= 0:
                 if await self._write(pod, status):
                     due = math.inf
                     if final:
                         return
                     continue
-                pause = backoff(self._failures, first=0.05, longest=2)
-            await wait(self._stale, pause)
+                delay = backoff(self._failures, first=0.05, longest=2)
+            await wait(self._stale, delay)
 
     async def _write(self, pod: Pod, status: PodStatus) -> bool:
         reported: Pod = {**pod, "status": status}
         try:
-            written = await self._live.host.context.client.update(PODS, reported, subresource="status")
-        except Invalid as error:  # Sending it again would be in vain, and would keep the pod from being deleted.
+            written = await self._live.node.context.client.update(PODS, reported, subresource="status")
+        except Invalid as error:  # Retrying cannot help, and would keep the pod from being deleted.
             self._report(f"the API server refuses the pod's status: {error}")
             written = pod
         except (ApiError, Unreachable) as error:  # The watch will bring a newer pod, or the server will recover.
@@ -72,8 +72,8 @@ class Reporter:
         if self._failures >= FAILURES_BEFORE_REPORTING:
             log.info("pod %s: its status can be written again", key_of(pod))
         self._failures = 0
-        self._live.see(written)
-        self._settled = status, written
+        self._live.update_pod(written)
+        self._last_written = status, written
         return True
 
     def _report(self, problem: str) -> None:
@@ -82,8 +82,8 @@ class Reporter:
         self._live.warning("FailedSync", problem)
 
 
-def _hold(pod: Pod, status: PodStatus) -> float:
+def _write_delay(pod: Pod, status: PodStatus) -> float:
     reported: Pod = {"status": status}
     if pods.is_finished(reported) or pods.is_ready(reported) != pods.is_ready(pod):
         return 0
-    return HOLD if "podIP" in status else HOLD_BEFORE_ADDRESS
+    return DELAY if "podIP" in status else DELAY_WITHOUT_IP

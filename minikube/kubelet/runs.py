@@ -1,4 +1,4 @@
-"""Reading runs back from what outlives the daemon: the runtime's records, and failing those the pod's status."""
+"""Recovering container runs after a restart: from the runtime's records, or else from the pod's status."""
 
 from __future__ import annotations
 
@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
 from minikube.kubelet import shutdown
-from minikube.kubelet.host import LivePod
+from minikube.kubelet.context import LivePod
 from minikube.kubelet.plan import grace_seconds
-from minikube.kubelet.state import TERMINATED, Ending, Run
+from minikube.kubelet.state import TERMINATED, ContainerRun, Termination
 from minikube.kubelet.status import LOST, container_statuses, runs_reported
 from minikube.runtime import spec
 
@@ -21,48 +21,50 @@ LONGEST_MESSAGE = 4096
 FALLBACK_LINES, FALLBACK_BYTES = 80, 2048
 
 
-def annotations_for(pod: Pod, container: Container, run: Run, sandbox: spec.Sandbox) -> dict[str, str]:
-    """What the runtime should remember of a run for us."""
-    facts = {"image": run.image, "imageID": run.image_id, "restarts": run.restarts, "streak": run.streak}
-    facts[shutdown.GRACE_PERIOD] = grace_seconds(pod)
+def annotations_for(pod: Pod, container: Container, run: ContainerRun, sandbox: spec.Sandbox) -> dict[str, str]:
+    """Stored with the runtime's container, for `recover`. The keys are on disk, so they must not change."""
+    values = {"image": run.image, "imageID": run.image_id, "restarts": run.restarts, "streak": run.back_off_step}
+    values[shutdown.GRACE_PERIOD] = grace_seconds(pod)
     if pods.is_sidecar(container):
-        facts[shutdown.SIDECAR] = "true"
-    return {name: str(value) for name, value in {**facts, "sandbox": sandbox.created_at}.items()}
+        values[shutdown.SIDECAR] = "true"
+    return {name: str(value) for name, value in {**values, "sandbox": sandbox.created_at}.items()}
 
 
 def message_file(live: LivePod, name: str, restarts: int) -> Path:
     return live.folder / f"{name}.{restarts}.message"
 
 
-async def recover(live: LivePod, container: Container) -> list[Run]:
-    """The runs of a container that anything is known of, the oldest first."""
-    runtime, name = live.host.runtime, container["name"]
+async def recover(live: LivePod, container: Container) -> list[ContainerRun]:
+    """The runs of a container that are still known, the oldest first."""
+    runtime, name = live.node.runtime, container["name"]
     sandbox = runtime.sandboxes().get(live.uid)
     status = next((s for s in container_statuses(live.pod) if s["name"] == name), None)
     reported = {run.restarts: run for run in (runs_reported(status) if status else ()) if run and run.id}
     runs = dict(reported)
     for run in reported.values():
-        run.outlived = True
+        run.sandbox_lost = True
     for record in runtime.containers(live.uid).values():
         if record.name == name:
-            notes = record.annotations
-            run = Run(record.id, notes["image"], notes["imageID"], record.started_at, int(notes["restarts"]))
-            run.streak = int(notes["streak"])
-            run.outlived = not (sandbox and sandbox.alive and notes["sandbox"] == str(sandbox.created_at))
+            annotations = record.annotations
+            run = ContainerRun(
+                record.id, annotations["image"], annotations["imageID"], record.started_at, int(annotations["restarts"])
+            )
+            run.back_off_step = int(annotations["streak"])
+            run.sandbox_lost = not (sandbox and sandbox.alive and annotations["sandbox"] == str(sandbox.created_at))
             if (known := reported.get(run.restarts)) and known.id == run.id:
                 run.started, run.ready = known.started, known.ready
             runs[run.restarts] = run
     for run in runs.values():
-        run.ending = run.ending or await ending_of(live, container, run)
+        run.termination = run.termination or await termination_of(live, container, run)
     return [runs[restarts] for restarts in sorted(runs)]
 
 
-async def ending_of(live: LivePod, container: Container, run: Run) -> Ending | None:
+async def termination_of(live: LivePod, container: Container, run: ContainerRun) -> Termination | None:
     """None while it runs."""
-    runtime = live.host.runtime
+    runtime = live.node.runtime
     record = runtime.containers(live.uid).get(run.id)
     if record is None:
-        return Ending(137, clock.now(), *LOST)
+        return Termination(137, clock.now(), *LOST)
     if (exit := record.exit) is None:
         return None
     message = exit.message or _tail(message_file(live, record.name, run.restarts))
@@ -73,7 +75,7 @@ async def ending_of(live: LivePod, container: Container, run: Run) -> Ending | N
                 printed = (printed + data)[-FALLBACK_BYTES:]
         message = printed.decode(errors="replace")
     reason = TERMINATED if shutdown.was_interrupted(live.folder, run.id) else exit.reason
-    return Ending(exit.code, exit.finished_at, reason, message)
+    return Termination(exit.code, exit.finished_at, reason, message)
 
 
 def _tail(path: Path) -> str:

@@ -19,7 +19,7 @@ from minikube.client.tasks import first_of
 
 log = logging.getLogger(__name__)
 
-# Other nodes and users hold certificates from the same authority, and must not reach this node's pods.
+# Other nodes and users hold certificates from the same CA, and must not reach this node's pods.
 API_SERVERS = ("organizationName", MASTERS)
 
 
@@ -49,7 +49,7 @@ async def _answer(agent: NodeAgent, reader: asyncio.StreamReader, writer: asynci
             if not any(API_SERVERS in part for part in subject):
                 raise Forbidden(f"a kubelet answers only to a client certificate in the group {API_SERVERS[1]}")
             _, call = await asyncio.wait_for(link.receive(), CONNECT_SECONDS)
-            await _carry_out(agent, link, orjson.loads(call))
+            await _dispatch(agent, link, orjson.loads(call))
         except OSError:
             raise
         except Exception as error:
@@ -59,7 +59,7 @@ async def _answer(agent: NodeAgent, reader: asyncio.StreamReader, writer: asynci
             await link.send(Frame.FAILED, orjson.dumps(status))
 
 
-async def _carry_out(agent: NodeAgent, link: Link, call: Any) -> None:
+async def _dispatch(agent: NodeAgent, link: Link, call: Any) -> None:
     match call:
         case {"method": "logs", "pod": pod, "container": container, "options": options}:
             await _log(agent, link, Key(*pod), container, LogOptions(**options))
@@ -113,7 +113,7 @@ async def _session(link: Link, session: Session) -> None:
 
 
 async def _exchange(link: Link, sending: Coroutine[Any, Any, None], receiving: Coroutine[Any, Any, object]) -> None:
-    """Until the caller hangs up. It does so last, so that nothing that it has yet to read is lost."""
+    """Run until the caller disconnects. Closing first could lose data that it has yet to read."""
 
     async def send_and_wait() -> None:
         await link.send(Frame.READY, b"{}")

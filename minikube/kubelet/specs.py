@@ -1,4 +1,4 @@
-"""From Kubernetes' words for a pod and a container to the runtime's."""
+"""Translating a pod and its containers into the runtime's specs."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from minikube.api.errors import MkubeError
 from minikube.images import builtin
 from minikube.images.image import Image
 from minikube.kubelet import etc_files
-from minikube.kubelet.downward import Facts
+from minikube.kubelet.downward import DownwardApi
 from minikube.kubelet.environment import REFERENCE, command_line, expand
-from minikube.kubelet.folders import Placed
+from minikube.kubelet.folders import PreparedVolume
 from minikube.kubelet.state import full_name
 from minikube.runtime.spec import ContainerSpec, Limits, Mount, SandboxSpec, Security
 
@@ -44,7 +44,7 @@ def sandbox_spec(pod: Pod) -> SandboxSpec:
 
 
 def container_spec(
-    container: Container, facts: Facts, image: Image, variables: Mapping[str, str], mounts: Sequence[Mount]
+    container: Container, downward_api: DownwardApi, image: Image, variables: Mapping[str, str], mounts: Sequence[Mount]
 ) -> ContainerSpec:
     argv = command_line(container, image.config, variables)
     if not argv:
@@ -52,9 +52,9 @@ def container_spec(
     resources = container.get("resources", {})
     requests = resources.get("requests", {})
     # The pod's own limits are repeated here, where a language runtime looks for them.
-    limits = {**facts.pod["spec"].get("resources", {}).get("limits", {}), **resources.get("limits", {})}
+    limits = {**downward_api.pod["spec"].get("resources", {}).get("limits", {}), **resources.get("limits", {})}
     return ContainerSpec(
-        sandbox=facts.pod["metadata"]["uid"],
+        sandbox=downward_api.pod["metadata"]["uid"],
         name=container["name"],
         layers=image.layers,
         machine_folders=image.machine_folders,
@@ -70,8 +70,8 @@ def container_spec(
             cpu=quantity.milli(limits.get("cpu", "0")) / 1000 or None,
             memory=quantity.value(limits.get("memory", "0")) or None,
         ),
-        oom_score_adj=_oom_score(facts, quantity.value(requests.get("memory", "0"))),
-        security=security(facts.pod, container, image.config.user),
+        oom_score_adj=_oom_score(downward_api, quantity.value(requests.get("memory", "0"))),
+        security=security(downward_api.pod, container, image.config.user),
         stdin=container.get("stdin", False),
         stdin_once=container.get("stdinOnce", False),
         tty=container.get("tty", False),
@@ -83,7 +83,7 @@ def security(pod: Pod, container: Container, image_user: str) -> Security:
     """A container's own settings come before its pod's, and those before the image's."""
     shared, own = pod["spec"].get("securityContext", {}), container.get("securityContext", {})
     uid = own.get("runAsUser", shared.get("runAsUser"))
-    if own.get("runAsNonRoot", shared.get("runAsNonRoot")) and (why := _why_root(uid, image_user)):
+    if own.get("runAsNonRoot", shared.get("runAsNonRoot")) and (why := _non_root_violation(uid, image_user)):
         raise MkubeError(f'{why} (pod: "{full_name(pod)}", container: {container["name"]})')
     capabilities = own.get("capabilities", {})
     seccomp = own.get("seccompProfile", shared.get("seccompProfile", {})).get("type", "Unconfined")
@@ -103,7 +103,11 @@ def security(pod: Pod, container: Container, image_user: str) -> Security:
 
 
 def mounts(
-    container: Container, volumes: Mapping[str, Placed], variables: Mapping[str, str], folder: Path, message_file: Path
+    container: Container,
+    volumes: Mapping[str, PreparedVolume],
+    variables: Mapping[str, str],
+    folder: Path,
+    message_file: Path,
 ) -> list[Mount]:
     """The container's volumes, and the kubelet's own files wherever no volume takes their place."""
     read_only = container.get("securityContext", {}).get("readOnlyRootFilesystem", False)
@@ -142,7 +146,7 @@ def _sub_path(mount: VolumeMount, variables: Mapping[str, str]) -> str:
     return path
 
 
-def _why_root(uid: int | None, image_user: str) -> str:
+def _non_root_violation(uid: int | None, image_user: str) -> str:
     if uid is not None:
         return "" if uid else "container's runAsUser breaks non-root policy"
     user = image_user.partition(":")[0] or "0"
@@ -158,9 +162,9 @@ def _pod_limit(spec: PodSpec, name: str) -> int:
     return pods.limits(spec).get(name, 0) if bounded or name in spec.get("resources", {}).get("limits", {}) else 0
 
 
-def _oom_score(facts: Facts, memory_request: int) -> int:
+def _oom_score(downward_api: DownwardApi, memory_request: int) -> int:
     """The less of the node that a container asked for, the sooner the kernel picks it."""
-    qos = pods.qos_class(facts.pod["spec"])
+    qos = pods.qos_class(downward_api.pod["spec"])
     if qos != "Burstable":
         return -997 if qos == "Guaranteed" else 1000
-    return min(max(1000 - 1000 * memory_request // max(quantity.value(facts.allocatable["memory"]), 1), 3), 999)
+    return min(max(1000 - 1000 * memory_request // max(quantity.value(downward_api.allocatable["memory"]), 1), 3), 999)

@@ -16,7 +16,7 @@ TERMINATED = "Terminated"  # The reason for a container, or a pod, that its node
 
 
 @dataclass(frozen=True, slots=True)
-class Ending:
+class Termination:
     code: int
     at: float
     reason: str
@@ -24,8 +24,8 @@ class Ending:
 
 
 @dataclass(frozen=True, slots=True)
-class Sentence:
-    """Why a running container is to be stopped while its pod goes on."""
+class KillReason:
+    """Why a running container must be killed while its pod keeps running."""
 
     message: str
     restart: bool
@@ -33,33 +33,33 @@ class Sentence:
 
 
 @dataclass(slots=True)
-class Run:
-    """One life of a container."""
+class ContainerRun:
+    """One run of a container, from a start to an exit."""
 
     id: str
     image: str  # As the spec named it.
     image_id: str
     started_at: float
     restarts: int = 0
-    streak: int = 0  # Restarts since the container last ran for long. It sets the back-off.
+    back_off_step: int = 0  # Restarts since the container last ran for long. It sets the back-off.
     started: bool = False  # The postStart hook and the startup probe have passed.
     ready: bool = False
     stopping: bool = False
     in_post_start: bool = False
-    outlived: bool = False  # Its sandbox is gone.
-    sentence: Sentence | None = None
-    ending: Ending | None = None
+    sandbox_lost: bool = False  # Its sandbox is gone.
+    kill_reason: KillReason | None = None
+    termination: Termination | None = None
 
     @property
     def succeeded(self) -> bool:
-        return self.ending is not None and self.ending.code == 0 and not self.interrupted
+        return self.termination is not None and self.termination.code == 0 and not self.interrupted
 
     @property
     def interrupted(self) -> bool:
-        return self.ending is not None and self.ending.reason == TERMINATED
+        return self.termination is not None and self.termination.reason == TERMINATED
 
 
-class Obstacle(MkubeError):
+class WaitingReason(MkubeError):
     """Why a container cannot start yet. It is tried again at `retry_at`, or when something that it uses changes."""
 
     def __init__(self, reason: str, message: str, retry_at: float = math.inf) -> None:
@@ -71,17 +71,17 @@ class Obstacle(MkubeError):
 
 @dataclass(slots=True)
 class ContainerState:
-    run: Run | None = None
-    previous: Run | None = None
-    obstacle: Obstacle | None = None
+    run: ContainerRun | None = None
+    previous: ContainerRun | None = None
+    waiting: WaitingReason | None = None
 
     @property
     def running(self) -> bool:
-        return self.run is not None and self.run.ending is None
+        return self.run is not None and self.run.termination is None
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class PodFailure:
     """Why a pod fails, whatever its containers do."""
 
     reason: str
@@ -95,10 +95,10 @@ class PodState:
     host_ip: str
     ip: str = ""
     has_sandbox: bool = False
-    withdrawn: bool = False  # The API no longer has the pod.
+    removed: bool = False  # The API no longer has the pod.
     node_shutdown: bool = False  # Stop what runs and start nothing, but leave the pod for the node's next start.
     finished: bool = False  # Nothing runs, and nothing will.
-    failure: Failure | None = None
+    failure: PodFailure | None = None
     containers: defaultdict[str, ContainerState] = field(default_factory=lambda: defaultdict(ContainerState))
 
     def of(self, container: Container) -> ContainerState:

@@ -1,4 +1,4 @@
-"""A pod's status as Kubernetes words it, made from what the kubelet knows."""
+"""Building a pod's status from the kubelet's state."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from minikube.api import clock, pods
 from minikube.api.meta import condition_of, is_deleting, with_condition
 from minikube.kubelet.plan import NODE_SHUTDOWN, Role, back_off_seconds, roles, will_restart
-from minikube.kubelet.state import ContainerState, Ending, Failure, PodState, Run, full_name
+from minikube.kubelet.state import ContainerRun, ContainerState, PodFailure, PodState, Termination, full_name
 
 if TYPE_CHECKING:
     from minikube.api.types import core
@@ -46,7 +46,7 @@ def pod_status(pod: Pod, state: PodState) -> PodStatus:
     return with_conditions(pod, status, has_sandbox=state.has_sandbox)
 
 
-def rejected_status(pod: Pod, failure: Failure) -> PodStatus:
+def rejected_status(pod: Pod, failure: PodFailure) -> PodStatus:
     return {
         "observedGeneration": pod["metadata"].get("generation", 1),
         "phase": "Failed",
@@ -77,22 +77,26 @@ def with_conditions(pod: Pod, status: PodStatus, *, has_sandbox: bool) -> PodSta
     return {**status, "conditions": [*old.values(), *dated]}
 
 
-def runs_reported(status: ContainerStatus) -> tuple[Run | None, Run | None]:
-    """The way back from a status to a container's latest run and the one before it."""
+def runs_reported(status: ContainerStatus) -> tuple[ContainerRun | None, ContainerRun | None]:
+    """A container's latest run and the one before it, as its status reports them."""
     now, last = status.get("state", {}), status.get("lastState", {})
     restarts = status["restartCount"]
 
-    def run(state: core.ContainerState, restarts: int) -> Run | None:
+    def run(state: core.ContainerState, restarts: int) -> ContainerRun | None:
         image, image_id = status["image"], status.get("imageID", "")
         id_ = state.get("terminated", status).get("containerID", "").removeprefix(ID_PREFIX)
         if "running" in state:
             at = _time(state["running"].get("startedAt"))
-            return Run(id_, image, image_id, at, restarts, restarts, status.get("started", False), status["ready"])
+            return ContainerRun(
+                id_, image, image_id, at, restarts, restarts, status.get("started", False), status["ready"]
+            )
         if (end := state.get("terminated")) is None:
             return None
-        ending = Ending(end["exitCode"], _time(end.get("finishedAt")), end.get("reason", ""), end.get("message", ""))
+        termination = Termination(
+            end["exitCode"], _time(end.get("finishedAt")), end.get("reason", ""), end.get("message", "")
+        )
         at = _time(end.get("startedAt"))
-        return Run(id_, image, image_id, at, restarts, restarts, ending=ending)
+        return ContainerRun(id_, image, image_id, at, restarts, restarts, termination=termination)
 
     latest = run(now, restarts)
     return (latest, run(last, restarts - 1)) if latest else (run(last, restarts), None)
@@ -118,15 +122,15 @@ def _phase(pod: Pod, state: PodState) -> str:
     return "Running" if all(run and (run.restarts or not _is_being_created(run)) for run in runs) else "Pending"
 
 
-def _is_being_created(run: Run) -> bool:
-    return run.in_post_start and run.ending is None
+def _is_being_created(run: ContainerRun) -> bool:
+    return run.in_post_start and run.termination is None
 
 
 def _container_status(pod: Pod, state: PodState, role: Role, container: Container) -> ContainerStatus:
     own = state.of(container)
     run = own.run
     shown, last = shown_state(pod, state, role, container)
-    alive = run is not None and run.ending is None
+    alive = run is not None and run.termination is None
     status: ContainerStatus = {
         "name": container["name"],
         "state": shown,
@@ -150,7 +154,9 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
     return status
 
 
-def shown_state(pod: Pod, state: PodState, role: Role, container: Container) -> tuple[core.ContainerState, Run | None]:
+def shown_state(
+    pod: Pod, state: PodState, role: Role, container: Container
+) -> tuple[core.ContainerState, ContainerRun | None]:
     """A container's `state`, and the run that is its `lastState`."""
     own = state.of(container)
     run, over = own.run, state.finished or state.node_shutdown or is_deleting(pod)
@@ -160,11 +166,11 @@ def shown_state(pod: Pod, state: PodState, role: Role, container: Container) -> 
         return {"waiting": _why_waiting(pod, own)}, None
     if _is_being_created(run):
         return {"waiting": {**_why_waiting(pod, own), "message": "its postStart hook has not ended"}}, own.previous
-    if run.ending and not over and will_restart(pod, role, run):
-        if own.obstacle:
+    if run.termination and not over and will_restart(pod, role, run):
+        if own.waiting:
             return {"waiting": _why_waiting(pod, own)}, run
-        if pause := back_off_seconds(container, run):
-            message = f"back-off {duration(pause)} restarting failed container={container['name']} pod={full_name(pod)}"
+        if delay := back_off_seconds(container, run):
+            message = f"back-off {duration(delay)} restarting failed container={container['name']} pod={full_name(pod)}"
             return {"waiting": {"reason": "CrashLoopBackOff", "message": message}}, run
     return _state_of(run), own.previous
 
@@ -183,23 +189,23 @@ def _has_left_init(pod: Pod, state: PodState) -> bool:
 
 
 def _why_waiting(pod: Pod, state: ContainerState) -> core.ContainerStateWaiting:
-    if state.obstacle:
-        return {"reason": state.obstacle.reason, "message": state.obstacle.message}
+    if state.waiting:
+        return {"reason": state.waiting.reason, "message": state.waiting.message}
     return {"reason": "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"}
 
 
-def _state_of(run: Run) -> core.ContainerState:
-    if (ending := run.ending) is None:
+def _state_of(run: ContainerRun) -> core.ContainerState:
+    if (termination := run.termination) is None:
         return {"running": {"startedAt": clock.timestamp(run.started_at)}}
     terminated: core.ContainerStateTerminated = {
-        "exitCode": ending.code,
-        "reason": ending.reason,
+        "exitCode": termination.code,
+        "reason": termination.reason,
         "startedAt": clock.timestamp(run.started_at),
-        "finishedAt": clock.timestamp(ending.at),
+        "finishedAt": clock.timestamp(termination.at),
         "containerID": ID_PREFIX + run.id,
     }
-    if ending.message:
-        terminated["message"] = ending.message
+    if termination.message:
+        terminated["message"] = termination.message
     return {"terminated": terminated}
 
 
@@ -222,7 +228,7 @@ def _initialized(pod: Pod, status: PodStatus) -> PodCondition:
     ]
     if not incomplete or any("containerID" in s for s in status.get("containerStatuses", ())):
         return {"status": "True"}
-    return _unmet("ContainersNotInitialized", "incomplete", incomplete)
+    return _false_condition("ContainersNotInitialized", "incomplete", incomplete)
 
 
 def _containers_ready(pod: Pod, status: PodStatus) -> PodCondition:
@@ -232,7 +238,7 @@ def _containers_ready(pod: Pod, status: PodStatus) -> PodCondition:
     ready = {s["name"] for s in statuses if s["ready"]}
     lasting = (*filter(pods.is_sidecar, pod["spec"].get("initContainers", ())), *pod["spec"]["containers"])
     unready = [container["name"] for container in lasting if container["name"] not in ready]
-    return _unmet("ContainersNotReady", "unready", unready) if unready else {"status": "True"}
+    return _false_condition("ContainersNotReady", "unready", unready) if unready else {"status": "True"}
 
 
 def _gates_ready(pod: Pod) -> PodCondition:
@@ -248,5 +254,5 @@ def _gates_ready(pod: Pod) -> PodCondition:
     return {"status": "True"}
 
 
-def _unmet(reason: str, adjective: str, names: Sequence[str]) -> PodCondition:
+def _false_condition(reason: str, adjective: str, names: Sequence[str]) -> PodCondition:
     return {"status": "False", "reason": reason, "message": f"containers with {adjective} status: [{' '.join(names)}]"}

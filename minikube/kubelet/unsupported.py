@@ -22,7 +22,7 @@ def is_resized(old: PodSpec, new: PodSpec) -> bool:
 
 
 def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
-    remarks = [remark for container in pods.containers(spec) for remark in _of_container(container)]
+    remarks = [note for container in pods.containers(spec) for note in _of_container(container)]
     if not has_cgroups and pods.limits(spec).keys() & {"cpu", "memory"}:
         remarks.append("CPU and memory limits are not enforced: this machine gives mkube no cgroups")
     return list(dict.fromkeys(remarks))

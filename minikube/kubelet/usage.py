@@ -7,15 +7,15 @@ from minikube.api import clock
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.client.node import NodeUsage, Usage
-from minikube.kubelet.host import LivePod
+from minikube.kubelet.context import LivePod
 from minikube.runtime import spec
 from minikube.runtime.protocol import Runtime
 
 SHORTEST_WINDOW, LONGEST_WINDOW = 0.5, 60
 
 
-class Meter:
-    """CPU is a rate, so each reading is set against the one before."""
+class UsageMeter:
+    """CPU is a rate, so each reading is compared with the one before."""
 
     def __init__(self, runtime: Runtime, pods: Callable[[], Iterable[LivePod]]) -> None:
         self._runtime = runtime

@@ -1,6 +1,6 @@
-"""One pod's life on its node: adopt what exists, carry out the plan until the pod ends, then clear up.
+"""The pod worker: it adopts existing containers, applies the plan until the pod ends, and then cleans up.
 
-A worker keeps nothing that it could not read back, so the cure for any failure is a new worker.
+A worker keeps nothing that it could not read back, so after any error it is simply replaced.
 """
 
 from __future__ import annotations
@@ -17,17 +17,17 @@ from minikube.api.meta import annotations_of, controller_of, is_deleting, key_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
 from minikube.kubelet import confinement, runs
-from minikube.kubelet.containers import Containers
+from minikube.kubelet.containers import ContainerManager
+from minikube.kubelet.context import LivePod, NodeContext
 from minikube.kubelet.etc_files import etc_files
-from minikube.kubelet.host import Host, LivePod
-from minikube.kubelet.plan import DEADLINE_EXCEEDED, NODE_SHUTDOWN, Plan, deadline, fails_by_shutdown, plan
-from minikube.kubelet.reporter import Reporter
-from minikube.kubelet.sources import Sources
+from minikube.kubelet.plan import DEADLINE_EXCEEDED, NODE_SHUTDOWN, PodActions, deadline, fails_by_shutdown, plan
+from minikube.kubelet.references import PodReferences
+from minikube.kubelet.reporter import StatusReporter
 from minikube.kubelet.specs import sandbox_spec
-from minikube.kubelet.state import Failure, PodState
+from minikube.kubelet.state import PodFailure, PodState
 from minikube.kubelet.status import rejected_status
 from minikube.kubelet.unsupported import NO_RESIZE, is_resized, unsupported
-from minikube.kubelet.volumes.keeper import VolumeKeeper
+from minikube.kubelet.volumes.manager import VolumeManager
 from minikube.kubelet.waiting import wait
 
 if TYPE_CHECKING:
@@ -35,18 +35,18 @@ if TYPE_CHECKING:
 
 
 class PodWorker:
-    def __init__(self, host: Host, pod: Pod) -> None:
+    def __init__(self, node: NodeContext, pod: Pod) -> None:
         began = pod.get("status", {}).get("startTime")
-        state = PodState(clock.parse(began) if began else clock.now(), host.address)
+        state = PodState(clock.parse(began) if began else clock.now(), node.address)
         self._woken = asyncio.Event()
-        # No part refers back to the worker for good. A cycle would keep the whole pod until a full collection.
-        self.live = LivePod(host, pod, state, self._woken.set)
-        self.adopted = asyncio.Event()  # The state can be trusted.
-        self._host = host
-        self._reporter = Reporter(self.live)
-        self._sources = Sources(host.watches, pod["metadata"]["namespace"])
-        self._volumes = VolumeKeeper(self.live, self._sources)
-        self._containers = Containers(self.live, self._sources, self._volumes)
+        # Nothing keeps a reference to the worker: a cycle would hold the pod in memory until a full collection.
+        self.live = LivePod(node, pod, state, self._woken.set)
+        self.adopted = asyncio.Event()  # Existing containers have been read into the state.
+        self._node = node
+        self._reporter = StatusReporter(self.live)
+        self._references = PodReferences(node.watches, pod["metadata"]["namespace"])
+        self._volumes = VolumeManager(self.live, self._references)
+        self._containers = ContainerManager(self.live, self._references, self._volumes)
         self._starting: asyncio.Task[None] | None = None  # The sandbox, or one container.
 
     def wake(self) -> None:
@@ -63,47 +63,47 @@ class PodWorker:
         host_paths = {volume["name"] for volume in pod["spec"].get("volumes", ()) if "hostPath" in volume}
         names = {mount["name"] for mount in mounts if not mount.get("readOnly")}
         return any(
-            placed is None or not (placed.read_only or placed.path.resolve().is_relative_to(folder.resolve()))
-            for placed in map(self._volumes.placed.get, names & {*host_paths, *pods.claim_names(pod)})
+            prepared is None or not (prepared.read_only or prepared.path.resolve().is_relative_to(folder.resolve()))
+            for prepared in map(self._volumes.prepared.get, names & {*host_paths, *pods.claim_names(pod)})
         )
 
     def update(self, old: Pod | None, new: Pod | None) -> None:
         if pod := new or old:
-            self.live.see(pod)
+            self.live.update_pod(pod)
         if new is None:
-            self.live.state.withdrawn = True
+            self.live.state.removed = True
         elif old is not None and old["spec"] != new["spec"]:
             if is_resized(old["spec"], new["spec"]):
                 self.live.warning("Unsupported", NO_RESIZE)
-            self._sources_changed()
+            self._references_changed()
         elif old is not None and (labels_of(old), annotations_of(old)) != (labels_of(new), annotations_of(new)):
             self._volumes.refresh()
         self.wake()
 
     async def run(self) -> None:
         """Returns once the pod has left both the node and the API."""
-        live, host = self.live, self._host
+        live, node = self.live, self._node
         await self._adopt()
         self.adopted.set()
-        if await self._is_to_run():
-            with self._sources.notifying(self._sources_changed):
-                await self._see_through()
+        if await self._admit():
+            with self._references.notifying(self._references_changed):
+                await self._sync_until_finished()
         else:
-            await self._release()
-        await host.folders.remove_volumes(live.uid)
-        while not (live.state.withdrawn or is_deleting(live.pod)):  # Its logs are kept until then.
+            await self._stop_sandbox()
+        await node.folders.remove_volumes(live.uid)
+        while not (live.state.removed or is_deleting(live.pod)):  # Its logs are kept until then.
             await wait(self._woken)
-        await host.runtime.remove_sandbox(live.uid)
-        await host.folders.remove(live.uid)
-        if not live.state.withdrawn:
+        await node.runtime.remove_sandbox(live.uid)
+        await node.folders.remove(live.uid)
+        if not live.state.removed:
             with suppress(NotFound, Conflict):  # A conflict means that the name is another pod's by now.
-                await host.context.client.delete(PODS, key_of(live.pod), uid=live.uid, grace_seconds=0)
-        while not live.state.withdrawn:  # A finalizer may hold it.
+                await node.context.client.delete(PODS, key_of(live.pod), uid=live.uid, grace_seconds=0)
+        while not live.state.removed:  # A finalizer may hold it.
             await wait(self._woken)
 
     async def _adopt(self) -> None:
         live, state = self.live, self.live.state
-        sandbox = self._host.runtime.sandboxes().get(live.uid)
+        sandbox = self._node.runtime.sandboxes().get(live.uid)
         if sandbox is None and "startTime" not in live.pod.get("status", {}):
             return
         for container in pods.containers(live.pod["spec"]):
@@ -115,15 +115,15 @@ class PodWorker:
         state.ip = live.pod.get("status", {}).get("podIP", "")
         if sandbox and sandbox.alive:
             try:
-                await self._connect(sandbox.netns)
+                await self._set_up_network(sandbox.netns)
             except OSError:
-                if not (state.withdrawn or is_deleting(live.pod)):  # A full disk must not prevent the deletion.
+                if not (state.removed or is_deleting(live.pod)):  # A full disk must not prevent the deletion.
                     raise
 
-    async def _is_to_run(self) -> bool:
+    async def _admit(self) -> bool:
         """False for a pod that has already ended, or that is rejected now."""
-        live, host, pod = self.live, self._host, self.live.pod
-        if live.state.withdrawn or pods.is_finished(pod) or is_deleting(pod):
+        live, node, pod = self.live, self._node, self.live.pod
+        if live.state.removed or pods.is_finished(pod) or is_deleting(pod):
             return live.state.has_sandbox or not pods.is_finished(pod)
         failure = confinement.admission_failure(pod)
         if live.state.has_sandbox or "startTime" in pod.get("status", {}):
@@ -131,86 +131,86 @@ class PodWorker:
                 live.warning(failure.reason, failure.message)
                 live.state.failure = failure
             return True
-        if failure := failure or await host.admission.admit(pod, host.registration.node, host.context.client):
+        if failure := failure or await node.admission.admit(pod, node.registration.node, node.context.client):
             await self._reject(failure)
             return False
-        for remark in unsupported(pod["spec"], has_cgroups=host.runtime.has_cgroups):
-            live.warning("Unsupported", remark)
+        for note in unsupported(pod["spec"], has_cgroups=node.runtime.has_cgroups):
+            live.warning("Unsupported", note)
         return True
 
-    async def _reject(self, failure: Failure) -> None:
-        live, host = self.live, self._host
+    async def _reject(self, failure: PodFailure) -> None:
+        live, node = self.live, self._node
         live.warning(failure.reason, failure.message)
         if controller_of(live.pod):
-            await wait(self._woken, host.admission.rejection_delay())
+            await wait(self._woken, node.admission.rejection_delay())
         patch = {"metadata": {"uid": live.uid}, "status": rejected_status(live.pod, failure)}
         with suppress(NotFound, Invalid):  # It is gone, or its name is another pod's by now.
-            live.see(await host.context.client.patch(PODS, key_of(live.pod), patch, subresource="status"))
+            live.update_pod(await node.context.client.patch(PODS, key_of(live.pod), patch, subresource="status"))
 
-    async def _see_through(self) -> None:
+    async def _sync_until_finished(self) -> None:
         state = self.live.state
         async with asyncio.TaskGroup() as tasks:
             reporting = tasks.create_task(self._reporter.run())
             reporting.add_done_callback(lambda _: self.wake())
-            keeping = tasks.create_task(self._volumes.run())
+            updating_volumes = tasks.create_task(self._volumes.run())
             self._containers.resume(tasks)
             while True:
                 await self._observe()
-                next_steps = plan(self.live.pod, state, clock.now())
-                if (next_steps.finish or state.node_shutdown) and await self._interrupt_start():
+                actions = plan(self.live.pod, state, clock.now())
+                if (actions.finish or state.node_shutdown) and await self._interrupt_start():
                     continue
-                if next_steps.finish and not next_steps.stop:
+                if actions.finish and not actions.stop:
                     break
-                self._apply(next_steps, tasks)
-                self._reporter.poke()
-                await wait(self._woken, next_steps.wake_at - clock.now())
-            keeping.cancel()
-            await self._release()
+                self._apply(actions, tasks)
+                self._reporter.request_update()
+                await wait(self._woken, actions.wake_at - clock.now())
+            updating_volumes.cancel()
+            await self._stop_sandbox()
             if state.failure:  # Before the status is written, for which a full disk may have no room.
-                await self._host.folders.remove_volumes(self.live.uid)
-                await self._host.runtime.remove_writable_layers(self.live.uid)
+                await self._node.folders.remove_volumes(self.live.uid)
+                await self._node.runtime.remove_writable_layers(self.live.uid)
             state.finished = True
-            while not (reporting.done() or state.withdrawn):
-                self._reporter.poke()
+            while not (reporting.done() or state.removed):
+                self._reporter.request_update()
                 await wait(self._woken)
             reporting.cancel()
 
     async def _observe(self) -> None:
         live, state = self.live, self.live.state
         await self._containers.observe()
-        sandbox = self._host.runtime.sandboxes().get(live.uid)
+        sandbox = self._node.runtime.sandboxes().get(live.uid)
         if state.has_sandbox and not (sandbox and sandbox.alive):
             live.normal("SandboxChanged", "Pod sandbox changed, it will be killed and re-created.")
             await self._interrupt_start()
-            await self._release()
+            await self._stop_sandbox()
             await self._containers.observe()
             for container in state.containers.values():
-                container.obstacle = None
+                container.waiting = None
                 if container.run:
-                    container.run.outlived = True
+                    container.run.sandbox_lost = True
         if not state.failure and fails_by_shutdown(live.pod, state):
             state.failure = NODE_SHUTDOWN
         if not state.failure and clock.now() >= deadline(live.pod, state) and not plan(live.pod, state, 0).finish:
             state.failure = DEADLINE_EXCEEDED
             live.normal(state.failure.reason, state.failure.message)
 
-    def _apply(self, next_steps: Plan, tasks: asyncio.TaskGroup) -> None:
-        for stop in next_steps.stop:
+    def _apply(self, actions: PodActions, tasks: asyncio.TaskGroup) -> None:
+        for stop in actions.stop:
             self._containers.stop(stop)
         work: Coroutine[Any, Any, None]
         if self._starting and not self._starting.done():
             return
-        if next_steps.make_sandbox:
+        if actions.make_sandbox:
             work = self._make_sandbox()
-        elif next_steps.start:
-            work = self._containers.start(next_steps.start)
+        elif actions.start:
+            work = self._containers.start(actions.start)
         else:
             return
         self._starting = tasks.create_task(work)
         self._starting.add_done_callback(lambda _: self.wake())
 
     async def _interrupt_start(self) -> bool:
-        """Whether there was one. It may have got as far as running something, so look again."""
+        """Cancel a start that is in progress, and say if there was one. It may already have run something."""
         if self._starting is None or self._starting.done():
             return False
         async with self._containers.launching:
@@ -223,18 +223,18 @@ class PodWorker:
         failures = 0
         while not self.live.state.has_sandbox:
             try:
-                await confinement.check_sandbox(self.live.pod["spec"], self._sources)
+                await confinement.check_sandbox(self.live.pod["spec"], self._references)
                 async with self._containers.launching:
-                    sandbox = await self._host.runtime.create_sandbox(sandbox_spec(self.live.pod))
-                    await self._connect(sandbox.netns)
+                    sandbox = await self._node.runtime.create_sandbox(sandbox_spec(self.live.pod))
+                    await self._set_up_network(sandbox.netns)
             except (MkubeError, OSError) as error:
                 self.live.warning("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}")
                 failures += 1
                 await asyncio.sleep(backoff(failures, first=0.2, longest=15))
 
-    async def _connect(self, netns: str) -> None:
-        live, host = self.live, self._host
-        address = host.address if live.pod["spec"].get("hostNetwork") else await host.network.attach(live.uid, netns)
+    async def _set_up_network(self, netns: str) -> None:
+        live, node = self.live, self._node
+        address = node.address if live.pod["spec"].get("hostNetwork") else await node.network.attach(live.uid, netns)
         live.folder.mkdir(exist_ok=True)
         for name, text in etc_files(live.pod, address, _read(Path("/etc/resolv.conf"))).items():
             if _read(path := live.folder / name) != text:
@@ -242,12 +242,12 @@ class PodWorker:
                 path.chmod(0o644)
         live.state.ip, live.state.has_sandbox = address, True
 
-    async def _release(self) -> None:
-        await self._host.network.detach(self.live.uid)
-        await self._host.runtime.stop_sandbox(self.live.uid)
+    async def _stop_sandbox(self) -> None:
+        await self._node.network.detach(self.live.uid)
+        await self._node.runtime.stop_sandbox(self.live.uid)
         self.live.state.has_sandbox = False
 
-    def _sources_changed(self) -> None:
+    def _references_changed(self) -> None:
         self._volumes.refresh()
         self._containers.retry_now()
         self.wake()

@@ -66,7 +66,7 @@ async def test_an_idle_node_renews_its_lease_and_writes_nothing_else(api, boot):
     assert await api.get(NODES, NODE) == before
 
 
-async def test_a_live_node_puts_its_status_right_and_offers_extended_resources(api, boot):
+async def test_a_live_node_corrects_its_status_and_offers_extended_resources(api, boot):
     await boot()
     doubt = {"conditions": [{"type": "Ready", "status": "Unknown"}], "capacity": {"example.com/gpu": "2"}}
 
@@ -88,11 +88,11 @@ async def test_pods_are_ready_at_distinct_addresses_which_survive_a_restart(api,
     addresses = {ip_address(each["status"]["podIP"]) for each in placed}
     assert all(map(pods.is_ready, placed)) and len(addresses) == 3 and all(each in FAKE_RANGE for each in addresses)
     assert await api.get(PODS, Key("default", "a")) == first
-    with pytest.raises(BadRequest, match="only pretended"):
+    with pytest.raises(BadRequest, match="only simulated"):
         await kubelet.logs(Key("default", "a"), "main", LogOptions())
 
 
-async def test_a_pod_is_refused_while_another_has_the_room(api, boot, place):
+async def test_a_pod_is_refused_while_another_has_the_resources(api, boot, place):
     await boot(cpu="1")
     hungry = container(resources={"requests": {"cpu": "600m"}})
     await place("first", hungry)

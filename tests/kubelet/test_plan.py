@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from minikube.kubelet.plan import DEADLINE_EXCEEDED, back_off_seconds, next_streak, plan
-from minikube.kubelet.state import Ending, Obstacle, PodState, Run, Sentence
+from minikube.kubelet.plan import DEADLINE_EXCEEDED, back_off_seconds, next_back_off_step, plan
+from minikube.kubelet.state import ContainerRun, KillReason, PodState, Termination, WaitingReason
 from minikube.kubelet.status import pod_status, runs_reported
 from tests.support.pods import conditions, container
 from tests.support.pods import pod as manifest
@@ -17,11 +17,11 @@ def pod(*containers, metadata=None, **spec):
 
 
 def running(**fields):
-    return Run("id", "busybox", "sha256:1", NOW - 5, **{"started": True, "ready": True, **fields})
+    return ContainerRun("id", "busybox", "sha256:1", NOW - 5, **{"started": True, "ready": True, **fields})
 
 
 def exited(code, **fields):
-    return running(ending=Ending(code, NOW, "Error" if code else "Completed"), **fields)
+    return running(termination=Termination(code, NOW, "Error" if code else "Completed"), **fields)
 
 
 def state(has_sandbox=True, **runs):
@@ -51,8 +51,8 @@ def test_the_sandbox_comes_first():
         ({"init": exited(0), "side": running(started=False)}, None),
         ({"init": exited(0), "side": running()}, "main"),
         ({"init": exited(0), "side": exited(0), "main": running()}, "side"),
-        ({"init": exited(0), "side": exited(1, streak=1), "main": exited(1)}, "main"),
-        ({name: exited(0, outlived=True) for name in ("init", "side", "main")}, "init"),
+        ({"init": exited(0), "side": exited(1, back_off_step=1), "main": exited(1)}, "main"),
+        ({name: exited(0, sandbox_lost=True) for name in ("init", "side", "main")}, "init"),
     ],
 )
 def test_init_containers_and_sidecars_gate_what_follows(runs, expected):
@@ -70,24 +70,24 @@ def test_the_restart_policy_decides_between_a_restart_and_the_end(policy, code, 
 
 
 def test_a_container_stopped_by_its_probe_restarts_even_if_it_exits_cleanly():
-    run = exited(0, sentence=Sentence("failed liveness probe", restart=True))
+    run = exited(0, kill_reason=KillReason("failed liveness probe", restart=True))
 
     assert starts(pod(restartPolicy="OnFailure"), state(main=run)) == "main"
 
 
 def test_the_back_off_doubles_to_five_minutes_and_a_long_run_clears_it():
-    run, pauses = exited(1), []
+    run, delays = exited(1), []
     for _ in range(8):
-        pauses.append(back_off_seconds(container(), run))
-        run = exited(1, streak=next_streak(container(), run))
+        delays.append(back_off_seconds(container(), run))
+        run = exited(1, back_off_step=next_back_off_step(container(), run))
 
-    assert pauses == [0, 10, 20, 40, 80, 160, 300, 300]
+    assert delays == [0, 10, 20, 40, 80, 160, 300, 300]
     run.started_at = NOW - 601
-    assert (back_off_seconds(container(), run), next_streak(container(), run)) == (0, 1)
+    assert (back_off_seconds(container(), run), next_back_off_step(container(), run)) == (0, 1)
 
 
-def test_a_container_in_back_off_says_so_and_sets_the_alarm():
-    crashed = state(main=exited(1, streak=4, restarts=4))
+def test_a_container_in_back_off_says_so_and_sets_when_to_wake():
+    crashed = state(main=exited(1, back_off_step=4, restarts=4))
 
     assert (starts(pod(), crashed), plan(pod(), crashed, NOW).wake_at) == (None, NOW + 80)
     assert starts(pod(), crashed, NOW + 80) == "main"
@@ -98,7 +98,7 @@ def test_a_container_in_back_off_says_so_and_sets_the_alarm():
 
 def test_a_blocked_container_does_not_hold_up_the_next():
     blocked = state()
-    blocked.containers["main"].obstacle = Obstacle("CreateContainerConfigError", "no such secret")
+    blocked.containers["main"].waiting = WaitingReason("CreateContainerConfigError", "no such secret")
 
     steps = plan(pod(container(), container(name="next")), blocked, NOW)
 
@@ -119,7 +119,7 @@ def test_deletion_stops_sidecars_last_and_in_reverse():
 
 
 def test_a_pod_that_never_restarts_ends_with_its_sandbox():
-    lost = state(has_sandbox=False, init=exited(0, outlived=True))
+    lost = state(has_sandbox=False, init=exited(0, sandbox_lost=True))
 
     assert plan(pod(initContainers=[INIT], restartPolicy="Never"), lost, NOW).finish
 
@@ -135,13 +135,13 @@ def test_the_phase_is_final_only_once_everything_has_stopped():
 
 
 def test_an_unready_sidecar_makes_the_pod_unready_but_leaves_it_initialized():
-    status = pod_status(pod(initContainers=[SIDECAR]), state(side=exited(1, streak=1), main=running()))
+    status = pod_status(pod(initContainers=[SIDECAR]), state(side=exited(1, back_off_step=1), main=running()))
 
     assert conditions(status)["Ready"]["message"] == "containers with unready status: [side]"
     assert conditions(status)["Initialized"]["status"] == "True"
 
 
-def test_a_status_is_steady_and_keeps_what_others_wrote():
+def test_a_status_is_stable_and_keeps_what_others_wrote():
     theirs = {"type": "DisruptionTarget", "status": "True"}
     first = pod_status(pod() | {"status": {"conditions": [theirs], "qosClass": "BestEffort"}}, state(main=running()))
 
@@ -149,8 +149,13 @@ def test_a_status_is_steady_and_keeps_what_others_wrote():
     assert theirs in first["conditions"] and first["qosClass"] == "BestEffort"
 
 
-@pytest.mark.parametrize("run", [running(restarts=2, streak=2), exited(3, restarts=2, streak=2)])
+@pytest.mark.parametrize("run", [running(restarts=2, back_off_step=2), exited(3, restarts=2, back_off_step=2)])
 def test_a_run_can_be_read_back_from_its_status(run):
     latest, _ = runs_reported(pod_status(pod(), state(main=run))["containerStatuses"][0])
 
-    assert (latest.id, latest.restarts, latest.started_at, latest.ending) == ("id", 2, run.started_at, run.ending)
+    assert (latest.id, latest.restarts, latest.started_at, latest.termination) == (
+        "id",
+        2,
+        run.started_at,
+        run.termination,
+    )

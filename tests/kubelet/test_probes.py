@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from minikube.api import clock
-from minikube.kubelet import checks
+from minikube.kubelet import handlers
 from minikube.kubelet.probes import Prober
-from minikube.kubelet.state import Run
+from minikube.kubelet.state import ContainerRun
 from tests.support.pods import command, container, pod
 
 pytestmark = pytest.mark.looptime
@@ -19,25 +19,25 @@ def probe(start, monkeypatch):
     """`healthy(seconds since the start)` scripts the program; None makes it hang."""
 
     def probe(healthy, **probes):
-        run, complaints = Run("id", "busybox", "", clock.now()), []
+        run, warnings = ContainerRun("id", "busybox", "", clock.now()), []
 
         async def run_command(runtime, container_id, argv):
             if (verdict := healthy(clock.now() - run.started_at)) is None:
                 await asyncio.Event().wait()
             if not verdict:
-                raise checks.Unhealthy("sick")
+                raise handlers.Unhealthy("down")
 
-        monkeypatch.setattr(checks, "run_command", run_command)
+        monkeypatch.setattr(handlers, "run_command", run_command)
         live = SimpleNamespace(
             pod=pod("web"),
-            host=SimpleNamespace(runtime=None),
+            node=SimpleNamespace(runtime=None),
             state=SimpleNamespace(ip=""),
             changed=lambda: None,
-            warning=lambda reason, message, container: complaints.append(message),
+            warning=lambda reason, message, container: warnings.append(message),
         )
         probed = container(**{f"{kind}Probe": command("check") | fields for kind, fields in probes.items()})
         start(Prober(live, probed, run).follow())
-        return run, complaints
+        return run, warnings
 
     return probe
 
@@ -47,10 +47,10 @@ async def at(run, seconds):
     return run
 
 
-async def test_a_quick_program_is_ready_long_before_the_first_period_and_draws_no_complaint(probe):
-    run, complaints = probe(lambda age: age > 0.1, readiness={})
+async def test_a_quick_program_is_ready_long_before_the_first_period_and_draws_no_warning(probe):
+    run, warnings = probe(lambda age: age > 0.1, readiness={})
 
-    assert (await at(run, 0.25)).ready and complaints == []
+    assert (await at(run, 0.25)).ready and warnings == []
 
 
 async def test_the_initial_delay_is_kept(probe):
@@ -69,36 +69,36 @@ async def test_readiness_changes_only_at_its_thresholds(probe):
 async def test_liveness_needs_failures_in_a_row(probe):
     run, _ = probe(lambda age: 25 < age < 35, liveness={"terminationGracePeriodSeconds": 4})
 
-    assert (await at(run, 59)).sentence is None
-    assert (await at(run, 61)).sentence.grace_seconds == 4
+    assert (await at(run, 59)).kill_reason is None
+    assert (await at(run, 61)).kill_reason.grace_seconds == 4
 
 
-async def test_a_startup_probe_gets_its_whole_allowance_and_holds_liveness_back(probe):
-    run, complaints = probe(lambda age: False, startup={"failureThreshold": 6}, liveness={"failureThreshold": 1})
+async def test_a_startup_probe_gets_its_whole_failure_threshold_and_holds_liveness_back(probe):
+    run, warnings = probe(lambda age: False, startup={"failureThreshold": 6}, liveness={"failureThreshold": 1})
 
-    assert (await at(run, 59)).sentence is None and not run.started
-    assert (await at(run, 61)).sentence.message == "Container main failed startup probe, will be restarted"
-    assert complaints == ["Startup probe failed: sick"] * 6
+    assert (await at(run, 59)).kill_reason is None and not run.started
+    assert (await at(run, 61)).kill_reason.message == "Container main failed startup probe, will be restarted"
+    assert warnings == ["Startup probe failed: down"] * 6
 
 
 async def test_a_probe_that_hangs_fails(probe):
-    run, complaints = probe(lambda age: None, liveness={"failureThreshold": 1, "timeoutSeconds": 2})
+    run, warnings = probe(lambda age: None, liveness={"failureThreshold": 1, "timeoutSeconds": 2})
 
-    assert (await at(run, 13)).sentence
-    assert complaints == ['Liveness probe failed: command timed out: "sh -c check" timed out after 2s']
+    assert (await at(run, 13)).kill_reason
+    assert warnings == ['Liveness probe failed: command timed out: "sh -c check" timed out after 2s']
 
 
-async def test_a_container_that_is_stopping_is_not_condemned(probe):
-    run, complaints = probe(lambda age: False, liveness={"failureThreshold": 1})
+async def test_a_container_that_is_stopping_is_not_killed(probe):
+    run, warnings = probe(lambda age: False, liveness={"failureThreshold": 1})
 
     run.stopping = True
 
-    assert (await at(run, 60)).sentence is None and complaints == []
+    assert (await at(run, 60)).kill_reason is None and warnings == []
 
 
 async def test_why_a_hook_failed_is_logged(caplog):
     manifest = pod("web", metadata={"namespace": "default", "uid": "1"})
-    live = SimpleNamespace(pod=manifest, host=SimpleNamespace(runtime=None), state=SimpleNamespace(ip=""))
+    live = SimpleNamespace(pod=manifest, node=SimpleNamespace(runtime=None), state=SimpleNamespace(ip=""))
 
     assert not await Prober(live, container(), None).call_hook({"httpGet": {"port": "absent"}})
     assert 'no port named "absent"' in caplog.text

@@ -8,8 +8,8 @@ import pytest
 from minikube.api.errors import Forbidden
 from minikube.api.meta import key_of
 from minikube.api.resources import EVENTS, PODS
-from minikube.kubelet.host import LivePod
-from minikube.kubelet.reporter import Reporter
+from minikube.kubelet.context import LivePod
+from minikube.kubelet.reporter import StatusReporter
 from minikube.kubelet.state import PodState
 from tests.support.pods import pod
 
@@ -28,9 +28,9 @@ async def test_a_write_that_keeps_failing_is_reported_once_and_made_in_the_end(
         return await api.update(*arguments, **options)
 
     created = await api.create(PODS, pod("web", metadata={"namespace": "default"}))
-    host = SimpleNamespace(context=SimpleNamespace(client=SimpleNamespace(update=update), events=context.events))
+    node = SimpleNamespace(context=SimpleNamespace(client=SimpleNamespace(update=update), events=context.events))
 
-    start(Reporter(LivePod(host, created, PodState(0, "10.0.0.1"), lambda: None)).run())
+    start(StatusReporter(LivePod(node, created, PodState(0, "10.0.0.1"), lambda: None)).run())
     await asyncio.sleep(100)
 
     events = [event for event in (await api.list(EVENTS)).items if event["reason"] == "FailedSync"]

@@ -1,4 +1,4 @@
-"""From a pod's spec to a container's surroundings."""
+"""From a pod's spec to a container's environment, files and runtime spec."""
 
 from pathlib import Path
 
@@ -7,9 +7,9 @@ import pytest
 from minikube.api.errors import MkubeError
 from minikube.images.image import Config
 from minikube.kubelet import etc_files, specs
-from minikube.kubelet.downward import Facts
+from minikube.kubelet.downward import DownwardApi
 from minikube.kubelet.environment import command_line, expand, variables
-from minikube.kubelet.folders import Placed
+from minikube.kubelet.folders import PreparedVolume
 from minikube.kubelet.unsupported import unsupported
 from tests.support.pods import container, mount
 from tests.support.pods import pod as manifest
@@ -21,8 +21,8 @@ def pod(*containers, **spec):
     return manifest("web", *containers, metadata={"namespace": "shop", "uid": "u"}, nodeName="node-1", **spec)
 
 
-def facts(pod):
-    return Facts(pod, "10.0.0.2", "10.0.0.1", {"cpu": "4", "memory": "1Gi"})
+def downward_api(pod):
+    return DownwardApi(pod, "10.0.0.2", "10.0.0.1", {"cpu": "4", "memory": "1Gi"})
 
 
 @pytest.mark.parametrize(
@@ -47,18 +47,18 @@ def test_command_and_args_replace_the_images(fields, expected):
 
 
 @pytest.mark.parametrize(
-    ("data", "complaint"),
+    ("data", "message"),
     [({}, "couldn't find key k in Secret shop/s"), ({"k": "AA=="}, "a NUL byte"), ({"k": "/w=="}, "invalid UTF-8")],
 )
-def test_an_unusable_secret_value_is_named(data, complaint):
+def test_an_unusable_secret_value_is_named(data, message):
     user = container(env=[{"name": "V", "valueFrom": {"secretKeyRef": {"name": "s", "key": "k"}}}])
 
-    with pytest.raises(MkubeError, match=complaint):
-        variables(user, facts(pod(user)), [], lambda resource, name: {"data": data})
+    with pytest.raises(MkubeError, match=message):
+        variables(user, downward_api(pod(user)), [], lambda resource, name: {"data": data})
 
 
 def test_a_missing_limit_reads_as_the_nodes():
-    assert facts(pod()).resource({"resource": "limits.cpu", "divisor": "1m"}, "main") == "4000"
+    assert downward_api(pod()).resource({"resource": "limits.cpu", "divisor": "1m"}, "main") == "4000"
 
 
 CLUSTER_FIRST = "search shop.svc.cluster.local svc.cluster.local cluster.local lan\nnameserver 10.96.0.10\n"
@@ -82,7 +82,7 @@ def test_the_resolver_follows_the_dns_policy(spec, expected):
     assert etc_files.resolv_conf(pod(**spec), MACHINE) == expected
 
 
-def test_the_clusters_dns_stands_in_for_a_resolver_on_the_machines_loopback():
+def test_the_clusters_dns_replaces_a_resolver_on_the_machines_loopback():
     assert etc_files.resolv_conf(pod(dnsPolicy="Default"), "nameserver 127.0.0.53") == "nameserver 10.96.0.10\n"
 
 
@@ -93,11 +93,11 @@ def test_a_full_host_name_must_fit_the_kernel():
 
 
 @pytest.mark.parametrize(
-    ("context", "image_user", "complaint"),
+    ("context", "image_user", "message"),
     [({"runAsUser": 0}, "7", "breaks non-root"), ({}, "0:5", "will run as root"), ({}, "nginx", "non-numeric user")],
 )
-def test_run_as_non_root_refuses_what_it_cannot_verify(context, image_user, complaint):
-    with pytest.raises(MkubeError, match=complaint):
+def test_run_as_non_root_refuses_what_it_cannot_verify(context, image_user, message):
+    with pytest.raises(MkubeError, match=message):
         specs.security(pod(securityContext={"runAsNonRoot": True}), container(securityContext=context), image_user)
 
 
@@ -114,7 +114,7 @@ def test_a_pod_is_limited_only_if_every_container_is():
 
 def mounts(*volume_mounts, **variables):
     user = container(volumeMounts=list(volume_mounts))
-    return specs.mounts(user, {"v": Placed(Path("/v"))}, variables, Path("/pod"), Path("/pod/message"))
+    return specs.mounts(user, {"v": PreparedVolume(Path("/v"))}, variables, Path("/pod"), Path("/pod/message"))
 
 
 def test_a_volume_takes_the_place_of_the_kubelets_own_file():
@@ -127,7 +127,7 @@ def test_a_sub_path_expression_must_stay_in_its_volume(value):
         mounts(mount("v", subPathExpr="$(A)"), A=value)
 
 
-def test_only_what_is_not_acted_on_is_remarked_on():
+def test_only_what_is_not_acted_on_draws_an_event():
     limited = pod(container(resources={"limits": {"memory": "1Mi"}}))["spec"]
 
     assert unsupported(limited, has_cgroups=True) == []

@@ -9,7 +9,7 @@ import pytest
 
 from minikube.api import clock
 from minikube.images.image import ImageError
-from minikube.kubelet.pulls import Puller
+from minikube.kubelet.pulls import ImagePuller
 from minikube.kubelet.suspension import Countdown
 from minikube.kubelet.waiting import wait
 from tests.support.pods import container, pod
@@ -70,10 +70,10 @@ async def test_a_pull_that_a_sleep_broke_is_made_again_without_a_back_off(sleep_
 
     live = SimpleNamespace(
         pod=pod("web"),
-        host=SimpleNamespace(images=SimpleNamespace(lookup=lambda name: None, pull=pull)),
+        node=SimpleNamespace(images=SimpleNamespace(lookup=lambda name: None, pull=pull)),
         normal=lambda *event: None,
         warning=lambda *event: warnings.append(event),
     )
 
-    assert await Puller(live, None).image_for(container()) is image
+    assert await ImagePuller(live, None).image_for(container()) is image
     assert warnings == []

@@ -42,7 +42,7 @@ def write_atomically(volume: Path, files: Mapping[str, File], group: int | None)
     swap.unlink(missing_ok=True)
     swap.symlink_to(version.name)
     swap.replace(volume / DATA)
-    _link_and_sweep(volume, version.name, {Path(name).parts[0] for name in files})
+    _update_links(volume, version.name, {Path(name).parts[0] for name in files})
 
 
 def make_folders(root: Path, path: PurePath) -> None:
@@ -58,7 +58,7 @@ def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:
     access = 0o440 if read_only else 0o660
     for _, _, names, parent in os.fwalk(folder):
         for name in (".", *names):
-            with suppress(FileNotFoundError), _where_ids_exist():
+            with suppress(FileNotFoundError), _ignoring_unmapped_ids():
                 _give(name, parent, group, access)
 
 
@@ -74,12 +74,12 @@ def _fill(folder: Path, files: Mapping[str, File]) -> None:
         (folder / name).write_bytes(file.content)
         (folder / name).chmod(file.mode)
         if file.owner:
-            with _where_ids_exist():
+            with _ignoring_unmapped_ids():
                 os.chown(folder / name, file.owner, -1)
 
 
 @contextmanager
-def _where_ids_exist() -> Iterator[None]:
+def _ignoring_unmapped_ids() -> Iterator[None]:
     """A user namespace without subordinate ids has no other user or group, and no need of one."""
     try:
         yield
@@ -99,8 +99,8 @@ def _give(name: str, parent: int, group: int, access: int) -> None:
         os.close(fd)
 
 
-def _link_and_sweep(volume: Path, version: str, shown: set[str]) -> None:
-    """Anything else in the volume is where another volume is mounted, and stays."""
+def _update_links(volume: Path, version: str, shown: set[str]) -> None:
+    """Anything else in the volume is a mount point of another volume, and is kept."""
     present = {entry.name: entry for entry in os.scandir(volume)}
     for name in shown - present.keys():
         (volume / name).symlink_to(f"{DATA}/{name}")

@@ -10,7 +10,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.meta import controller_of
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from minikube.api.selectors import matches_node_selector
-from minikube.kubelet.sources import Sources
+from minikube.kubelet.references import PodReferences
 
 if TYPE_CHECKING:
     from minikube.api.types.core import HostPathVolumeSource, Node, PersistentVolume, Pod
@@ -41,9 +41,9 @@ def host_path(source: HostPathVolumeSource) -> Path:
     return path
 
 
-async def bound_volume(sources: Sources, claim_name: str, *, owner: Pod | None) -> PersistentVolume:
+async def bound_volume(references: PodReferences, claim_name: str, *, owner: Pod | None) -> PersistentVolume:
     """`owner` is for a generic ephemeral volume, whose claim must be the pod's own."""
-    claim = await sources.follow(PERSISTENT_VOLUME_CLAIMS, claim_name)
+    claim = await references.follow(PERSISTENT_VOLUME_CLAIMS, claim_name)
     if claim is None:
         raise MkubeError(f'persistentvolumeclaim "{claim_name}" not found')
     if owner and (controller_of(claim) or {}).get("uid") != owner["metadata"]["uid"]:
@@ -51,7 +51,7 @@ async def bound_volume(sources: Sources, claim_name: str, *, owner: Pod | None) 
     name = claim["spec"].get("volumeName")
     if not name or claim.get("status", {}).get("phase") != "Bound":
         raise MkubeError(f'persistentvolumeclaim "{claim_name}" is not bound')
-    volume = await sources.follow(PERSISTENT_VOLUMES, name)
+    volume = await references.follow(PERSISTENT_VOLUMES, name)
     if volume is None:
         raise MkubeError(f'persistentvolume "{name}" not found')
     if volume["spec"].get("claimRef", {}).get("uid") != claim["metadata"]["uid"]:

@@ -14,7 +14,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.resource import Key, Resource
 from minikube.api.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
 from minikube.client.protocol import Client
-from minikube.kubelet.downward import Facts
+from minikube.kubelet.downward import DownwardApi
 from minikube.kubelet.environment import Lookup
 from minikube.kubelet.volumes.files import File
 
@@ -36,7 +36,7 @@ class Projection:
     sources: Sequence[core.VolumeProjection]
     mode: int
 
-    def token_wishes(self) -> list[core.ServiceAccountTokenProjection]:
+    def token_projections(self) -> list[core.ServiceAccountTokenProjection]:
         return [source["serviceAccountToken"] for source in self.sources if "serviceAccountToken" in source]
 
 
@@ -61,7 +61,9 @@ def projection_of(volume: core.Volume) -> Projection | None:
     return None
 
 
-def files_of(projection: Projection, facts: Facts, lookup: Lookup, tokens: Mapping[str, Token]) -> dict[str, File]:
+def files_of(
+    projection: Projection, downward_api: DownwardApi, lookup: Lookup, tokens: Mapping[str, Token]
+) -> dict[str, File]:
     """By path. `tokens` are by path too."""
     files: dict[str, File] = {}
     mode = projection.mode
@@ -72,11 +74,11 @@ def files_of(projection: Projection, facts: Facts, lookup: Lookup, tokens: Mappi
             files |= _object_files(SECRETS, source["secret"], lookup, mode)
         elif "downwardAPI" in source:
             for item in source["downwardAPI"].get("items", ()):
-                files[item["path"]] = File(_fact(item, facts).encode(), item.get("mode", mode))
+                files[item["path"]] = File(_downward_value(item, downward_api).encode(), item.get("mode", mode))
         elif "serviceAccountToken" in source:
             path = source["serviceAccountToken"]["path"]
-            owner = _only_user(facts.pod["spec"])
-            private = owner is not None or "fsGroup" in facts.pod["spec"].get("securityContext", {})
+            owner = _common_run_as_user(downward_api.pod["spec"])
+            private = owner is not None or "fsGroup" in downward_api.pod["spec"].get("securityContext", {})
             files[path] = File(tokens[path].text.encode(), 0o600 if private else mode, owner)
     return files
 
@@ -91,12 +93,12 @@ def nested_mounts(spec: core.PodSpec, volume: str) -> Iterator[PurePath]:
                 yield from (inner.relative_to(outer) for inner in paths if outer in inner.parents)
 
 
-async def request_token(client: Client, pod: core.Pod, wish: core.ServiceAccountTokenProjection) -> Token:
-    """A token that is void once the pod is gone, to be renewed after four fifths of its life."""
+async def request_token(client: Client, pod: core.Pod, requested: core.ServiceAccountTokenProjection) -> Token:
+    """A token that is invalid once the pod is gone, to be renewed after four fifths of its life."""
     metadata, asked_at = pod["metadata"], clock.now()
     spec = {
-        "audiences": [wish["audience"]] if wish.get("audience") else [],
-        "expirationSeconds": wish.get("expirationSeconds", 3600),
+        "audiences": [requested["audience"]] if requested.get("audience") else [],
+        "expirationSeconds": requested.get("expirationSeconds", 3600),
         "boundObjectRef": {"apiVersion": "v1", "kind": "Pod", "name": metadata["name"], "uid": metadata["uid"]},
     }
     account = Key(metadata["namespace"], pod["spec"].get("serviceAccountName") or "default")
@@ -106,7 +108,7 @@ async def request_token(client: Client, pod: core.Pod, wish: core.ServiceAccount
     return Token(status["token"], asked_at + min(0.8 * life, LONGEST_TOKEN_USE))
 
 
-def _only_user(spec: core.PodSpec) -> int | None:
+def _common_run_as_user(spec: core.PodSpec) -> int | None:
     """The `runAsUser` of every container that the pod began with, if they agree."""
     shared = spec.get("securityContext", {}).get("runAsUser")
     containers = (*spec.get("initContainers", ()), *spec["containers"])
@@ -123,10 +125,10 @@ def _source(name: str, volume: core.ConfigMapVolumeSource | core.SecretVolumeSou
     return {"name": name, "items": volume.get("items", []), "optional": volume.get("optional", False)}
 
 
-def _fact(item: core.DownwardAPIVolumeFile, facts: Facts) -> str:
+def _downward_value(item: core.DownwardAPIVolumeFile, downward_api: DownwardApi) -> str:
     if "fieldRef" in item:
-        return facts.field(item["fieldRef"]["fieldPath"])
-    return facts.resource(item["resourceFieldRef"])
+        return downward_api.field(item["fieldRef"]["fieldPath"])
+    return downward_api.resource(item["resourceFieldRef"])
 
 
 def _object_files(resource: Resource[Any], source: core.SecretProjection, lookup: Lookup, mode: int) -> dict[str, File]:

@@ -30,7 +30,7 @@ class _Watch:
     users: int = 0
 
 
-class Watches:
+class ObjectWatches:
     """A node's watches. Each lasts as long as some pod uses it."""
 
     def __init__(self, client: Client, tasks: asyncio.TaskGroup) -> None:
@@ -54,10 +54,10 @@ class Watches:
                 self._open.pop((resource, key)).task.cancel()
 
 
-class Sources(ExitStack):
-    """The objects that one pod follows until this is closed."""
+class PodReferences(ExitStack):
+    """The objects that one pod refers to, which are watched until this is closed."""
 
-    def __init__(self, watches: Watches, namespace: str) -> None:
+    def __init__(self, watches: ObjectWatches, namespace: str) -> None:
         super().__init__()
         self._watches = watches
         self._namespace = namespace

@@ -1,4 +1,4 @@
-"""The things that probes and hooks do: run a command, or try a port by HTTP, TCP or gRPC."""
+"""The handlers of probes and hooks: running a command, an HTTP GET and a TCP connection."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, quote, urljoin, urlsplit
 from minikube import KUBERNETES_VERSION
 from minikube.api.errors import MkubeError
 from minikube.client import http1
-from minikube.kubelet.host import Streams
+from minikube.kubelet.context import Streams
 from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
 
@@ -57,18 +57,18 @@ async def _dial(netns: str, host: str, port: int) -> Streams:
         connection = await connect((host, port), netns=netns, seconds=None)  # The probe has its own limit.
         return await asyncio.open_connection(sock=connection)
     except OSError as error:
-        raise Unhealthy(f"dial tcp {host}:{port}: connect: {explain(error)}") from error
+        raise Unhealthy(f"dial tcp {host}:{port}: connect: {describe_error(error)}") from error
     except ValueError as error:
         raise Unhealthy(f"dial tcp: lookup {host}: no such host") from error
 
 
 @asynccontextmanager
-async def dialled(netns: str, host: str, port: int) -> AsyncIterator[Streams]:
+async def connection_to(netns: str, host: str, port: int) -> AsyncIterator[Streams]:
     reader, writer = await _dial(netns, host, port)
     try:
         yield reader, writer
     except OSError as error:
-        raise Unhealthy(f"read tcp {host}:{port}: {explain(error)}") from error
+        raise Unhealthy(f"read tcp {host}:{port}: {describe_error(error)}") from error
     finally:
         writer.close()
 
@@ -106,7 +106,7 @@ async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int
     except http1.BadResponse:
         raise
     except OSError as error:
-        raise Unhealthy(f"read tcp {host}:{port}: {explain(error)}") from error
+        raise Unhealthy(f"read tcp {host}:{port}: {describe_error(error)}") from error
     return response.status, response.header(b"location").decode("latin-1")
 
 
@@ -118,6 +118,6 @@ def _request(url: SplitResult, action: HTTPGetAction) -> http1.Request:
     return http1.Request("GET", target.encode(), [(name.encode(), value.encode()) for name, value in headers if value])
 
 
-def explain(error: OSError) -> str:
+def describe_error(error: OSError) -> str:
     from_kernel = error.errno and error.errno > 0 and not isinstance(error, ssl.SSLError)
     return os.strerror(error.errno or 0).lower() if from_kernel else str(error)

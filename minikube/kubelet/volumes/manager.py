@@ -1,4 +1,4 @@
-"""One pod's volumes, from their first setting up until the pod ends."""
+"""One pod's volumes, set up and kept up to date until the pod ends."""
 
 from __future__ import annotations
 
@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
 from minikube.client.backoff import backoff
-from minikube.kubelet.folders import Placed, mount_tmpfs
-from minikube.kubelet.host import LivePod
-from minikube.kubelet.sources import Sources
+from minikube.kubelet.context import LivePod
+from minikube.kubelet.folders import PreparedVolume, mount_tmpfs
+from minikube.kubelet.references import PodReferences
 from minikube.kubelet.volumes import host_paths
 from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, make_folders, write_atomically
 from minikube.kubelet.volumes.projection import Projection, Token, files_of, nested_mounts, projection_of, request_token
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Volume
 
 
-class VolumeKeeper:
-    def __init__(self, live: LivePod, sources: Sources) -> None:
-        self.placed: dict[str, Placed] = {}
-        self._ready = asyncio.Event()  # Every volume that some container mounts is placed.
+class VolumeManager:
+    def __init__(self, live: LivePod, references: PodReferences) -> None:
+        self.prepared: dict[str, PreparedVolume] = {}
+        self._ready = asyncio.Event()  # Every volume that some container mounts is prepared.
         self._live = live
-        self._sources = sources
+        self._references = references
         self._stale = asyncio.Event()
         self._written: dict[str, int] = {}  # A hash of each projected volume's files.
         self._tokens: dict[str, dict[str, Token]] = {}
@@ -36,7 +36,7 @@ class VolumeKeeper:
         self._stale.set()
 
     async def wait_until_ready(self) -> None:
-        if not self._mounted() <= self.placed.keys():
+        if not self._mounted() <= self.prepared.keys():
             self._ready.clear()  # An ephemeral container may mount what none did before.
             await self._ready.wait()
 
@@ -46,16 +46,16 @@ class VolumeKeeper:
         while True:
             mounted = self._mounted()
             volumes = [volume for volume in self._live.pod["spec"].get("volumes", ()) if volume["name"] in mounted]
-            if all([await self._try(volume) for volume in volumes]):
+            if all([await self._set_up(volume) for volume in volumes]):
                 failures = 0
                 renewals = (token.renew_at for tokens in self._tokens.values() for token in tokens.values())
-                pause = min(renewals, default=math.inf) - clock.now()
+                delay = min(renewals, default=math.inf) - clock.now()
             else:
                 failures += 1
-                pause = backoff(failures, first=0.5, longest=15)
-            if self._mounted() <= self.placed.keys():
+                delay = backoff(failures, first=0.5, longest=15)
+            if self._mounted() <= self.prepared.keys():
                 self._ready.set()
-            await wait(self._stale, pause)
+            await wait(self._stale, delay)
 
     def _mounted(self) -> set[str]:
         containers = pods.containers(self._live.pod["spec"])
@@ -65,30 +65,30 @@ class VolumeKeeper:
         containers = pods.containers(self._live.pod["spec"])
         return {device["name"] for each in containers for device in each.get("volumeDevices", ())}
 
-    async def _try(self, volume: Volume) -> bool:
+    async def _set_up(self, volume: Volume) -> bool:
         name = volume["name"]
         try:
             if name in self._devices():
                 raise MkubeError("volumeDevices are not supported; use volumeMounts and volumeMode Filesystem")
             if projection := projection_of(volume):
-                self.placed[name] = await self._project(name, projection)
-            elif name not in self.placed:
-                self.placed[name] = await self._place(volume)
+                self.prepared[name] = await self._project(name, projection)
+            elif name not in self.prepared:
+                self.prepared[name] = await self._prepare(volume)
         except (MkubeError, OSError, ValueError) as error:
             self._live.warning("FailedMount", f'MountVolume.SetUp failed for volume "{name}" : {error}')
             return False
         return True
 
-    async def _project(self, name: str, projection: Projection) -> Placed:
+    async def _project(self, name: str, projection: Projection) -> PreparedVolume:
         live = self._live
-        await self._sources.follow_all(live.pod["spec"])
+        await self._references.follow_all(live.pod["spec"])
         tokens = self._tokens.setdefault(name, {})
-        for wish in projection.token_wishes():
-            if wish["path"] not in tokens or tokens[wish["path"]].renew_at <= clock.now():
-                tokens[wish["path"]] = await request_token(live.host.context.client, live.pod, wish)
-        files = files_of(projection, live.facts, self._sources.get, tokens)
-        path = live.host.folders.volumes_in_memory(live.uid) / name
-        # Mount points, since it will be read-only. As in Kubernetes, each displaces a file of its name.
+        for requested in projection.token_projections():
+            if requested["path"] not in tokens or tokens[requested["path"]].renew_at <= clock.now():
+                tokens[requested["path"]] = await request_token(live.node.context.client, live.pod, requested)
+        files = files_of(projection, live.downward_api, self._references.get, tokens)
+        path = live.node.folders.volumes_in_memory(live.uid) / name
+        # Mount points, made now since it will be read-only. As in Kubernetes, each displaces a file of its name.
         for nested in nested_mounts(live.pod["spec"], name):
             if not (path / nested).exists():
                 path.mkdir(parents=True, exist_ok=True)
@@ -96,26 +96,26 @@ class VolumeKeeper:
         if self._written.get(name) != (digest := hash(frozenset(files.items()))):
             write_atomically(path, files, self._security.get("fsGroup"))
             self._written[name] = digest
-        return Placed(path, read_only=True)
+        return PreparedVolume(path, read_only=True)
 
-    async def _place(self, volume: Volume) -> Placed:
+    async def _prepare(self, volume: Volume) -> PreparedVolume:
         if "emptyDir" in volume:
             return self._empty_dir(volume)
         if "hostPath" in volume:
-            return Placed(host_paths.host_path(volume["hostPath"]))
+            return PreparedVolume(host_paths.host_path(volume["hostPath"]))
         if claim := pods.claim_names(self._live.pod).get(volume["name"]):
             return await self._claimed(volume, claim)
         kind = ", ".join(volume.keys() - {"name"})
         raise MkubeError(f"{kind} volumes are not supported; use a PersistentVolumeClaim, hostPath or emptyDir")
 
-    def _empty_dir(self, volume: Volume) -> Placed:
+    def _empty_dir(self, volume: Volume) -> PreparedVolume:
         live, medium = self._live, volume["emptyDir"].get("medium", "")
-        path = live.host.folders.volumes_on_disk(live.uid) / volume["name"]
+        path = live.node.folders.volumes_on_disk(live.uid) / volume["name"]
         if medium == "Memory":
             bounds = (
                 quantity.value(volume["emptyDir"].get("sizeLimit", "0")),
                 pods.limits(live.pod["spec"]).get("memory", 0) // 1000,
-                quantity.value(live.host.allocatable["memory"]),
+                quantity.value(live.node.allocatable["memory"]),
             )
             new = mount_tmpfs(path, f"size={min(filter(None, bounds))}")
         elif medium:
@@ -126,16 +126,18 @@ class VolumeKeeper:
             path.chmod(0o1777 if medium else 0o777)
             if "fsGroup" in self._security:
                 give_to_group(path, self._security["fsGroup"])
-        return Placed(path)
+        return PreparedVolume(path)
 
-    async def _claimed(self, volume: Volume, claim: str) -> Placed:
+    async def _claimed(self, volume: Volume, claim: str) -> PreparedVolume:
         live = self._live
-        bound = await host_paths.bound_volume(self._sources, claim, owner=live.pod if "ephemeral" in volume else None)
-        path = host_paths.path_of(bound, live.host.registration.node)
+        bound = await host_paths.bound_volume(
+            self._references, claim, owner=live.pod if "ephemeral" in volume else None
+        )
+        path = host_paths.path_of(bound, live.node.registration.node)
         read_only = volume.get("persistentVolumeClaim", {}).get("readOnly", False)
         # As in Kubernetes, fsGroup leaves a hostPath alone. It also leaves alone what an adopted pod is using.
         if "fsGroup" in self._security and "local" in bound["spec"] and not read_only and not live.state.has_sandbox:
             group = self._security["fsGroup"]
             if self._security.get("fsGroupChangePolicy") != "OnRootMismatch" or not belongs_to_group(path, group):
                 await asyncio.to_thread(give_to_group, path.resolve(), group)
-        return Placed(path, read_only)
+        return PreparedVolume(path, read_only)

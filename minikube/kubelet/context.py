@@ -1,4 +1,4 @@
-"""What the parts of a pod's worker share: the node's facilities, and the pod as it now stands."""
+"""What the parts of a pod's worker share: the node's components, and the pod with its state."""
 
 from __future__ import annotations
 
@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 
 from minikube.client.context import Context
 from minikube.client.informer import Informer
-from minikube.kubelet.admission import Admission
-from minikube.kubelet.downward import Facts
-from minikube.kubelet.folders import Folders
-from minikube.kubelet.node import Registration
-from minikube.kubelet.seams import Images, Network
-from minikube.kubelet.sources import Watches
+from minikube.kubelet.admission import PodAdmission
+from minikube.kubelet.dependencies import Images, Network
+from minikube.kubelet.downward import DownwardApi
+from minikube.kubelet.folders import PodFolders
+from minikube.kubelet.node import NodeRegistration
+from minikube.kubelet.references import ObjectWatches
 from minikube.kubelet.state import PodState
 from minikube.runtime.protocol import Runtime
 
@@ -26,18 +26,18 @@ Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
 
 @dataclass(frozen=True)
-class Host:
+class NodeContext:
     context: Context
     runtime: Runtime
     images: Images
     network: Network
-    folders: Folders
-    registration: Registration
+    folders: PodFolders
+    registration: NodeRegistration
     address: str
     pods: Informer[Pod]
     services: Informer[Service]
-    watches: Watches
-    admission: Admission = field(default_factory=Admission)
+    watches: ObjectWatches
+    admission: PodAdmission = field(default_factory=PodAdmission)
 
     @property
     def allocatable(self) -> Mapping[str, str]:
@@ -46,7 +46,9 @@ class Host:
 
 @dataclass(slots=True)
 class LivePod:
-    host: Host
+    """A pod that this kubelet manages."""
+
+    node: NodeContext
     pod: Pod  # The latest that was seen or written.
     state: PodState
     changed: Callable[[], None]  # To be called after any change to `state`.
@@ -57,22 +59,22 @@ class LivePod:
 
     @property
     def folder(self) -> Path:
-        return self.host.folders.on_disk(self.uid)
+        return self.node.folders.on_disk(self.uid)
 
     @property
-    def facts(self) -> Facts:
-        return Facts(self.pod, self.state.ip, self.host.address, self.host.allocatable)
+    def downward_api(self) -> DownwardApi:
+        return DownwardApi(self.pod, self.state.ip, self.node.address, self.node.allocatable)
 
-    def see(self, pod: Pod) -> None:
-        """The answers to our writes and the watch's news may come in either order."""
+    def update_pod(self, pod: Pod) -> None:
+        """Keep the newest, since responses to our writes and watch events may come in either order."""
         if int(pod["metadata"]["resourceVersion"]) > int(self.pod["metadata"]["resourceVersion"]):
             self.pod = pod
 
     def normal(self, reason: str, message: str, container: Container | None = None) -> None:
-        self.host.context.events.normal(self.pod, reason, message, field_path=self._path_of(container))
+        self.node.context.events.normal(self.pod, reason, message, field_path=self._path_of(container))
 
     def warning(self, reason: str, message: str, container: Container | None = None) -> None:
-        self.host.context.events.warning(self.pod, reason, message, field_path=self._path_of(container))
+        self.node.context.events.warning(self.pod, reason, message, field_path=self._path_of(container))
 
     def _path_of(self, container: Container | None) -> str:
         if container is None:

@@ -9,7 +9,7 @@ from h2.connection import H2Connection
 from h2.events import DataReceived
 
 from minikube.kubelet import grpc_health
-from minikube.kubelet.checks import Unhealthy, dialled, http_status
+from minikube.kubelet.handlers import Unhealthy, connection_to, http_status
 
 NETNS = "/proc/self/ns/net"
 
@@ -60,19 +60,19 @@ async def test_a_redirect_is_followed_only_on_the_same_host(location, expected):
     "answer",
     [b"HTTP/1.1 200 OK\n\nhi\n", b"HTTP/1.1 200\r\nA: b\n\n", b"HTTP/1.1 200 OK\r\nContent-Length: 1\r\n\r\nlonger\n"],
 )
-async def test_a_shell_scripts_sloppy_answer_will_do(answer):
+async def test_a_shell_scripts_sloppy_response_is_accepted(answer):
     assert (await get({"/": answer}))[0] == 200
 
 
 @pytest.mark.parametrize("answer", [b"", b"SSH-2.0\r\n", b"HTTP/1.1 302 Found\r\nLocation: /\r\n\r\n"])
-async def test_silence_nonsense_and_endless_redirects_are_unhealthy(answer):
+async def test_no_response_a_malformed_one_and_endless_redirects_are_unhealthy(answer):
     with pytest.raises(Unhealthy, match=r'Get "http://127\.0\.0\.1'):
         await get({"/": answer})
 
 
 async def test_a_host_that_cannot_be_a_name_is_unhealthy():
     with pytest.raises(Unhealthy, match="no such host"):
-        async with dialled(NETNS, "a..b", 80):
+        async with connection_to(NETNS, "a..b", 80):
             pass
 
 

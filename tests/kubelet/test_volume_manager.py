@@ -7,11 +7,11 @@ import pytest
 
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS, PODS, SERVICE_ACCOUNTS
-from minikube.kubelet.folders import Folders
-from minikube.kubelet.host import LivePod
-from minikube.kubelet.sources import Sources, Watches
+from minikube.kubelet.context import LivePod
+from minikube.kubelet.folders import PodFolders
+from minikube.kubelet.references import ObjectWatches, PodReferences
 from minikube.kubelet.state import PodState
-from minikube.kubelet.volumes.keeper import VolumeKeeper
+from minikube.kubelet.volumes.manager import VolumeManager
 from tests.support.pods import container, mount, pod
 
 pytestmark = pytest.mark.looptime
@@ -29,19 +29,19 @@ def project(api, context, start, tmp_path):
             serviceAccountName="robot",
             automountServiceAccountToken=False,
         )
-        host = SimpleNamespace(context=context, folders=Folders(tmp_path), address="", allocatable={})
-        live = LivePod(host, await api.create(PODS, manifest), PodState(0, ""), lambda: None)
+        node = SimpleNamespace(context=context, folders=PodFolders(tmp_path), address="", allocatable={})
+        live = LivePod(node, await api.create(PODS, manifest), PodState(0, ""), lambda: None)
 
         async def keep():
             async with asyncio.TaskGroup() as tasks:
-                sources = Sources(Watches(api, tasks), "default")
-                keeper = VolumeKeeper(live, sources)
-                with sources.notifying(keeper.refresh):
-                    await keeper.run()
+                references = PodReferences(ObjectWatches(api, tasks), "default")
+                manager = VolumeManager(live, references)
+                with references.notifying(manager.refresh):
+                    await manager.run()
 
         start(keep())
         await asyncio.sleep(1)
-        return host.folders.volumes_in_memory(live.uid) / "v"
+        return node.folders.volumes_in_memory(live.uid) / "v"
 
     return project
 

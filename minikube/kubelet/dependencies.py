@@ -1,4 +1,4 @@
-"""What a kubelet is handed besides `minikube.runtime.protocol.Runtime`."""
+"""The interfaces that a kubelet depends on, besides `minikube.runtime.protocol.Runtime`."""
 
 from __future__ import annotations
 
@@ -27,7 +27,7 @@ class Network(Protocol):
         """Harmless for a pod that is not attached."""
 
     async def retain(self, pod_uids: Collection[str]) -> None:
-        """Drop what a dead run left for any other pod."""
+        """Remove what an earlier kubelet left for any other pod."""
 
 
 class Images(Protocol):
