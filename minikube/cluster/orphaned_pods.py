@@ -10,7 +10,7 @@ from minikube.cluster.folder import Folder
 from minikube.kubelet import shutdown
 from minikube.kubelet.folders import PodFolders
 from minikube.runtime import cgroups
-from minikube.runtime.launch import speaks_our_version
+from minikube.runtime.launch import is_our_version
 from minikube.runtime.node import NodeRuntime
 
 
@@ -20,7 +20,7 @@ def stop(folder: Folder, period: float) -> Iterator[dict[str, float]]:
     Yields the uids of the pods that still run, with the seconds that each has left, once in every period.
     """
     nodes = list(container_processes.supervisors(folder))
-    if not all(speaks_our_version(str(node)) for node in nodes):
+    if not all(is_our_version(str(node)) for node in nodes):
         raise MkubeError(
             "this version of mkube cannot signal the pods that another started; "
             f"run `mkube up` and `mkube down` with that version, or kill them with {folder.command('down --now')}"

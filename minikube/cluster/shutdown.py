@@ -96,9 +96,9 @@ def describe(pods: Mapping[str, float]) -> str:
 
 
 def _stop_with_new_daemon(folder: Folder, options: StopOptions) -> None:
-    from minikube.runtime.launch import speaks_our_version
+    from minikube.runtime.launch import is_our_version
 
-    if not all(speaks_our_version(str(node)) for node in folder.runtime.glob("nodes/*")):
+    if not all(is_our_version(str(node)) for node in folder.runtime.glob("nodes/*")):
         raise MkubeError("another version of mkube started them")  # A new daemon would kill them.
     if (settings := config.load(folder)) is None or settings.ephemeral:
         raise MkubeError("their specs were lost with the daemon")
