@@ -1,4 +1,4 @@
-"""The way out: a helper turns the gateway's packets into ordinary sockets of the machine, so no firewall changes.
+"""Egress: a helper turns the gateway's packets into ordinary sockets of the machine, so no firewall changes.
 
 Neither helper is allowed to map an address to the machine's loopback. Each ends with the daemon, however that dies.
 """
@@ -31,7 +31,7 @@ table ip {TABLE} {{
 
 # Runs the helper until it ends or our end of its input closes. It says on descriptor 4 that it is ready,
 # and finds the namespace on 5, since pasta gives up its rights before it opens a path.
-TETHER = """
+WRAPPER = """
 exec 3<&0 4>&1 5<"$0" >/dev/null
 "$@" & helper=$!
 exec 4>&- 2>/dev/null
@@ -52,32 +52,32 @@ class Egress:
             argv = _command()
             await nftables.load(self._gateway, nftables.dropping(TABLE) + RULES)
         except NetworkError as error:
-            self._note(str(error))
+            self._set_problem(str(error))
             return
         for failures in itertools.count(1):
-            complaint = await self._run_helper(argv)
-            self._note(f"{os.path.basename(argv[0])} stopped and will be started again: {complaint}")
+            message = await self._run_helper(argv)
+            self._set_problem(f"{os.path.basename(argv[0])} stopped and will be started again: {message}")
             await asyncio.sleep(backoff(failures, first=0.1, longest=60))
 
     async def _run_helper(self, argv: list[str]) -> str:
-        """Returns its last words."""
+        """Returns its last error line."""
         # Not asyncio's subprocess: under uvloop that copies the whole daemon, and its pipes cannot be opened by path.
-        tethered, pipe = ["/bin/sh", "-c", TETHER, self._gateway, *argv], subprocess.PIPE
-        process = subprocess.Popen(tethered, stdin=pipe, stdout=pipe, stderr=pipe)
+        wrapped, pipe = ["/bin/sh", "-c", WRAPPER, self._gateway, *argv], subprocess.PIPE
+        process = subprocess.Popen(wrapped, stdin=pipe, stdout=pipe, stderr=pipe)
         assert process.stdin and process.stdout and process.stderr
         try:
-            async with _reading(process.stdout) as ready, _reading(process.stderr) as complaints:
+            async with _reading(process.stdout) as ready, _reading(process.stderr) as errors:
                 if await ready.read(1):
-                    self._note(None)
+                    self._set_problem(None)
                 last = b"it gave no reason"
-                async for line in complaints:
+                async for line in errors:
                     last = last if b"syslog" in line or b"child failed" in line else line
                 return last.decode(errors="replace").strip()
         finally:
             process.stdin.close()
             await asyncio.to_thread(process.wait)
 
-    def _note(self, problem: str | None) -> None:
+    def _set_problem(self, problem: str | None) -> None:
         self.problem = problem
         self.tried.set()
 

@@ -1,4 +1,4 @@
-"""This machine's share of the cluster's network: its gateway, its nodes, and the servers that run in the daemon.
+"""This machine's part of the cluster's network: its gateway, its nodes, and the servers that run in the daemon.
 
 The kernel holds all the state, so stopping leaves traffic flowing, and the next run carries on from what it finds.
 """
@@ -22,14 +22,14 @@ from minikube.network.egress import Egress
 from minikube.network.errors import NetworkError
 from minikube.network.ingress.server import IngressServer
 from minikube.network.kernel import nftables
-from minikube.network.node import NodeNetwork, Shared
+from minikube.network.node import NodeNetwork, SharedNetwork
 from minikube.network.policy.enforcer import PolicyEnforcer, warn_unenforced
 from minikube.network.services import proxy
-from minikube.network.services.exposure import Exposure
+from minikube.network.services.exposure import ServiceExposer
 from minikube.network.tunnel import Tunnel
 from minikube.runtime import namespaces
 
-Part = Callable[[], Awaitable[None]]
+Component = Callable[[], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -48,8 +48,8 @@ class MachineNetwork:
         self._gateway = netns
         self._settings = settings
         self._nodes: dict[str, NodeNetwork] = {}
-        self._shared = Shared(context, netns, PolicyEnforcer(context.named("network-policy")))
-        self._no_rules = ""  # Why nftables cannot be used, if it cannot.
+        self._shared = SharedNetwork(context, netns, PolicyEnforcer(context.named("network-policy")))
+        self._nft_problem = ""  # Why nftables cannot be used, if it cannot.
         self._dns = DnsServer(context.named("dns"), netns)
         self._egress = Egress(netns)
         address = settings.tunnel_address
@@ -58,25 +58,27 @@ class MachineNetwork:
         self._ingress = IngressServer(named, netns, settings.address, ports) if ports else None
 
     async def run(self) -> None:
-        """Raises NetworkError if it cannot start. After that, each part is restarted by itself."""
+        """Raises NetworkError if it cannot start. After that, each component is restarted by itself."""
         (await sockets.listen((self._settings.address, 0))).close()
         if not self._shared.wired.is_set():
             await self._set_up_gateway()
-        parts = self._parts()
+        components = self._components()
         async with asyncio.TaskGroup() as tasks:
-            for name, part in parts.items():
-                tasks.create_task(keep_running(name, part))
+            for name, component in components.items():
+                tasks.create_task(keep_running(name, component))
             for server in self._servers().values():
                 await server.serving.wait()
-            if "egress" in parts:
+            if "egress" in components:
                 await self._egress.tried.wait()
             self.ready.set()
 
     @property
     def off(self) -> dict[str, str]:
         """What does not work here, and why."""
-        reasons = dict.fromkeys(("Services", "NetworkPolicy"), self._no_rules)
-        reasons["egress"] = (self._no_rules or self._egress.problem or "") if self._settings.egress else "--no-egress"
+        reasons = dict.fromkeys(("Services", "NetworkPolicy"), self._nft_problem)
+        reasons["egress"] = (
+            (self._nft_problem or self._egress.problem or "") if self._settings.egress else "--no-egress"
+        )
         return {feature: reason for feature, reason in reasons.items() if reason}
 
     @property
@@ -148,34 +150,34 @@ class MachineNetwork:
             raise NetworkError(f"cannot set up the cluster's network: {error}; is /proc/sys writable?") from error
         services = proxy.ServiceProxy(self._context)
         if nftables.program() is None:
-            self._no_rules = "the program nft is missing; install the package nftables"
+            self._nft_problem = "the program nft is missing; install the package nftables"
         else:
             try:
                 await services.add(proxy.GATEWAY, GATEWAY, self._gateway)
             except (NetworkError, OSError) as error:
-                self._no_rules = f"{error}; it needs nftables 1.0 and Linux 5.11 with the nf_tables modules"
+                self._nft_problem = f"{error}; it needs nftables 1.0 and Linux 5.11 with the nf_tables modules"
             else:
                 self._shared.proxy = services
-        self._shared.enforcer.nft_problem = self._no_rules
+        self._shared.enforcer.nft_problem = self._nft_problem
         self._shared.wired.set()
 
     def _servers(self) -> dict[str, DnsServer | IngressServer]:
         return {"dns": self._dns, "ingress": self._ingress} if self._ingress else {"dns": self._dns}
 
-    def _parts(self) -> dict[str, Part]:
+    def _components(self) -> dict[str, Component]:
         context, shared, settings = self._context, self._shared, self._settings
-        parts: dict[str, Part] = {name: server.run for name, server in self._servers().items()}
-        parts["NetworkPolicy"] = shared.enforcer.run
+        components: dict[str, Component] = {name: server.run for name, server in self._servers().items()}
+        components["NetworkPolicy"] = shared.enforcer.run
         if shared.proxy:
-            exposure = Exposure(context.named("service-controller"), self._gateway, settings.address)
-            parts |= {"Services": shared.proxy.run, "node ports": exposure.run}
+            exposer = ServiceExposer(context.named("service-controller"), self._gateway, settings.address)
+            components |= {"Services": shared.proxy.run, "node ports": exposer.run}
             if settings.egress:
-                parts["egress"] = self._egress.run
+                components["egress"] = self._egress.run
         else:
-            parts["policy warnings"] = lambda: warn_unenforced(context.named("network-policy"), self._no_rules)
+            components["policy warnings"] = lambda: warn_unenforced(context.named("network-policy"), self._nft_problem)
         if self._tunnel:
-            parts["the tunnel"] = self._tunnel.run
-        return parts
+            components["the tunnel"] = self._tunnel.run
+        return components
 
     def _url(self, scheme: str, port: int) -> str:
         host = reachable(self._settings.address)

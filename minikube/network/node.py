@@ -27,7 +27,7 @@ FIRST_POD, LAST_POD = 2, 254
 
 
 @dataclass
-class Shared:
+class SharedNetwork:
     """What the nodes of one machine have in common. Without nftables there is no proxy."""
 
     context: Context
@@ -38,7 +38,7 @@ class Shared:
 
 
 class NodeNetwork:
-    def __init__(self, name: str, netns: str, shared: Shared) -> None:
+    def __init__(self, name: str, netns: str, shared: SharedNetwork) -> None:
         self.subnet: IPv4Network | None = None  # Known once it has started.
         self._name = name
         self._netns = netns
@@ -57,7 +57,7 @@ class NodeNetwork:
         await shared.wired.wait()
         with _explained(f"cannot link node {self._name} to the cluster"):
             wired = await wiring.wire_node(shared.gateway, self._netns, subnet)
-            # After a reboot the links are gone, but pods may as well have the addresses that others know them by.
+            # After a reboot the links are gone, but pods keep the addresses in their status.
             reported = await self._reported_addresses(subnet)
             self.subnet = subnet
             self._addresses = {uid: address for address, uid in reported.items() if address not in wired.values()}
@@ -94,7 +94,7 @@ class NodeNetwork:
         await asyncio.gather(*map(self.detach, self._addresses.keys() - pod_uids))
 
     def _free_address(self, subnet: IPv4Network) -> IPv4Address:
-        """They are dealt in turn, so that one rests as long as possible before it means another pod."""
+        """Round robin, so that an address is reused as late as possible."""
         taken = {address.packed[3] for address in self._addresses.values()}
         for number in (*range(self._latest + 1, LAST_POD + 1), *range(FIRST_POD, self._latest + 1)):
             if number not in taken:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 MATCH_SECONDS = 0.02
-LONGEST, MOST_REPEATS = 1024, 100_000
+MAX_LENGTH, MAX_REPEATS = 1024, 100_000
 
 
 class Pattern:
@@ -14,7 +14,7 @@ class Pattern:
         import regex
 
         counts = re.findall(r"\{\s*(\d+)", text)  # Compiling unrolls these.
-        if len(text) > LONGEST or math.prod(max(int(count), 1) for count in counts) > MOST_REPEATS:
+        if len(text) > MAX_LENGTH or math.prod(max(int(count), 1) for count in counts) > MAX_REPEATS:
             raise ValueError("the regular expression is too large")
         try:
             self._compiled = regex.compile(text, regex.IGNORECASE if ignore_case else 0)

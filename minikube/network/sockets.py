@@ -6,7 +6,7 @@ import socket
 from minikube.network.errors import NetworkError
 from minikube.runtime.namespaces import Address, family_of, socket_in
 
-CURES = {
+EXPLANATIONS = {
     errno.EADDRINUSE: "it is already taken; free it or choose another port",
     errno.EACCES: "only root may use so low a port; choose a higher one, or lower net.ipv4.ip_unprivileged_port_start",
     errno.EADDRNOTAVAIL: "this machine has no such address",
@@ -23,6 +23,6 @@ async def listen(address: Address, kind: int = socket.SOCK_STREAM, *, netns: str
             listener.listen(socket.SOMAXCONN)
     except OSError as error:
         listener.close()
-        cause = CURES.get(error.errno or 0, error.strerror)
+        cause = EXPLANATIONS.get(error.errno or 0, error.strerror)
         raise NetworkError(f"cannot listen on {address[0]}:{address[1]}: {cause}") from error
     return listener

@@ -32,7 +32,7 @@ MACHINE = "/proc/self/ns/net"
 
 
 def rules(own: IPv4Network) -> str:
-    """Every machine's gateway has the same addresses, so in the tunnel they go by two that lead back here."""
+    """Every machine's gateway has the same addresses, so in the tunnel they become two spare ones of a local node."""
     return f"""
 table ip {TABLE} {{
     chain postrouting {{
@@ -55,7 +55,7 @@ class Tunnel:
         self._routed: dict[Key, IPv4Network] = {}
         self._loop: Loop[Key] | None = None
         self._made = False
-        self._lender: IPv4Network | None = None  # The local range whose spare addresses the rules use.
+        self._source_subnet: IPv4Network | None = None  # The local range whose spare addresses the rules use.
 
     async def run(self) -> None:
         self._nodes = await self._context.informer(NODES)
@@ -83,7 +83,7 @@ class Tunnel:
             await links.apply(self._gateway, links.tunnel_peer(INDEX, machine), links.route(subnet, INDEX, via=machine))
             self._routed[key] = subnet
         if self._made and nftables.program():
-            await self._borrow_addresses()
+            await self._load_rules()
 
     async def _make_link(self) -> None:
         if self._made:
@@ -95,16 +95,16 @@ class Tunnel:
             network_id = zlib.crc32(system["metadata"]["uid"].encode()) & 0xFFFFFF
             await links.apply(self._gateway, links.delete(INDEX))
             with opened(self._gateway) as fd:
-                await links.apply(MACHINE, links.vxlan(links.End(INDEX, LINK, self._address), network_id, PORT, fd))
+                await links.apply(MACHINE, links.vxlan(links.LinkEnd(INDEX, LINK, self._address), network_id, PORT, fd))
         await links.apply(self._gateway, links.up(INDEX))
         self._made = True
 
-    async def _borrow_addresses(self) -> None:
+    async def _load_rules(self) -> None:
         nodes = filter(None, (self._nodes.get(Key("", name)) for name in self._local_nodes))
-        lender = min(filter(None, map(_subnet, nodes)), default=None)
-        if lender and lender != self._lender:
-            await nftables.load(self._gateway, nftables.dropping(TABLE) + rules(lender))
-            self._lender = lender
+        subnet = min(filter(None, map(_subnet, nodes)), default=None)
+        if subnet and subnet != self._source_subnet:
+            await nftables.load(self._gateway, nftables.dropping(TABLE) + rules(subnet))
+            self._source_subnet = subnet
 
     def _report(self, key: Key, error: Exception) -> None:
         if isinstance(error, OSError | NetworkError) and (node := self._nodes.get(key)):

@@ -1,4 +1,4 @@
-"""Who is linked to whom: pods to their node, and nodes to the gateway, each by a routed veth pair."""
+"""Links pods to their node, and nodes to the gateway, each by a routed veth pair."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -7,9 +7,9 @@ from ipaddress import IPv4Address, IPv4Network
 
 from minikube.api.address_plan import DNS_SERVER, FAKE_RANGE, GATEWAY, INGRESS, POD_RANGE, SERVICE_RANGE
 from minikube.network.kernel import links
-from minikube.network.kernel.links import BLACKHOLE, EVERYWHERE, LOOPBACK, UNREACHABLE, End
+from minikube.network.kernel.links import BLACKHOLE, EVERYWHERE, LOOPBACK, UNREACHABLE, LinkEnd
 
-# Link indexes. The way out of a pod or a node is UPLINK; the way in is DOWNLINKS plus its number.
+# Link indexes. A pod or node has UPLINK; the other end of that link is DOWNLINKS plus its number.
 UPLINK, DOWNLINKS = 100, 1000
 
 
@@ -20,8 +20,8 @@ async def wire_gateway(gateway: str) -> None:
         *(links.address(LOOPBACK, own) for own in (GATEWAY, INGRESS, DNS_SERVER)),
         # These keep the cluster's packets from leaving by the default route. A Service's address has to have some
         # route before nftables can see the packet and change it.
-        links.dead_end(POD_RANGE, BLACKHOLE),
-        links.dead_end(FAKE_RANGE, UNREACHABLE),
+        links.drop_route(POD_RANGE, BLACKHOLE),
+        links.drop_route(FAKE_RANGE, UNREACHABLE),
         links.route(SERVICE_RANGE, LOOPBACK, source=GATEWAY),
     )
 
@@ -36,10 +36,10 @@ async def wire_node(gateway: str, netns: str, subnet: IPv4Network) -> dict[str, 
         await links.apply(netns, links.delete_route(former), *(links.delete(i) for i in found if i >= UPLINK))
         found = {}
     if UPLINK not in found:
-        near = End(DOWNLINKS + number, f"node{number}", GATEWAY)
+        near = LinkEnd(DOWNLINKS + number, f"node{number}", GATEWAY)
         with opened(netns) as fd:
-            await links.apply(gateway, links.delete(near.index), links.veth(near, End(UPLINK, "eth0", own), fd))
-    await links.apply(netns, *_way_out(own, GATEWAY), links.dead_end(subnet, UNREACHABLE))
+            await links.apply(gateway, links.delete(near.index), links.veth(near, LinkEnd(UPLINK, "eth0", own), fd))
+    await links.apply(netns, *_uplink(own, GATEWAY), links.drop_route(subnet, UNREACHABLE))
     await connect_node(gateway, subnet)
     return {link.alias: subnet[index - DOWNLINKS] for index, link in found.items() if index > DOWNLINKS and link.alias}
 
@@ -61,17 +61,19 @@ async def unwire_node(gateway: str, subnet: IPv4Network) -> None:
 
 async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid: str) -> None:
     """The link's alias, the pod's uid, is how a later run knows whose address this is."""
-    near = End(DOWNLINKS + pod.packed[3], f"pod{pod.packed[3]}", node)
+    near = LinkEnd(DOWNLINKS + pod.packed[3], f"pod{pod.packed[3]}", node)
     if not await is_wired(netns):
         with opened(netns) as fd:
-            await links.apply(node_netns, links.delete(near.index), links.veth(near, End(UPLINK, "eth0", str(pod)), fd))
+            await links.apply(
+                node_netns, links.delete(near.index), links.veth(near, LinkEnd(UPLINK, "eth0", str(pod)), fd)
+            )
     await links.apply(
         node_netns,
         links.up(near.index, alias=uid),
         links.neighbour(near.index, str(pod)),
         _route_to(pod),
     )
-    await links.apply(netns, links.without_ipv6(UPLINK), *_way_out(str(pod), node))
+    await links.apply(netns, links.without_ipv6(UPLINK), *_uplink(str(pod), node))
 
 
 async def is_wired(netns: str) -> bool:
@@ -80,8 +82,8 @@ async def is_wired(netns: str) -> bool:
 
 async def block_pods(node_netns: str, block: Iterable[IPv4Address], unblock: Iterable[IPv4Address]) -> None:
     """Without nftables. A pod with no route to it cannot send either, since its node checks each packet's source."""
-    dead_ends = (links.dead_end(IPv4Network(pod), UNREACHABLE) for pod in block)
-    await links.apply(node_netns, *dead_ends, *map(_route_to, unblock))
+    dropped = (links.drop_route(IPv4Network(pod), UNREACHABLE) for pod in block)
+    await links.apply(node_netns, *dropped, *map(_route_to, unblock))
 
 
 async def unwire_pod(node_netns: str, pod: IPv4Address) -> None:
@@ -101,7 +103,7 @@ def _route_to(pod: IPv4Address) -> bytes:
     return links.route(IPv4Network(pod), DOWNLINKS + pod.packed[3], via=str(pod))
 
 
-def _way_out(own: str, router: str) -> list[bytes]:
+def _uplink(own: str, router: str) -> list[bytes]:
     return [
         links.up(UPLINK),
         links.address(UPLINK, own),

@@ -30,15 +30,15 @@ async def lab(new_lab):
 
 
 @pytest.fixture
-async def empty(new_lab):
+async def bare_lab(new_lab):
     lab = await new_lab(1)
     async with httpx.AsyncClient(base_url=lab.network.ingress_url, verify=False, trust_env=False) as http:
         yield IngressLab(lab, http)
 
 
 @pytest.fixture
-async def site(empty):
-    await empty.backend("web")
-    await empty.ingress("web", defaultBackend=to("web"))
-    await empty.serves("any", "/", "web")
-    return empty
+async def ingress_lab(bare_lab):
+    await bare_lab.backend("web")
+    await bare_lab.ingress("web", defaultBackend=to("web"))
+    await bare_lab.serves("any", "/", "web")
+    return bare_lab

@@ -40,7 +40,7 @@ def test_the_usual_corefile_means_the_same_as_ours_and_draws_no_warning():
 
 
 @pytest.mark.parametrize(
-    ("text", "complaint"),
+    ("text", "message"),
     [
         ("", "line 1: there is no server block"),
         (". {\n errors\n", "line 1: this block is never closed"),
@@ -55,10 +55,10 @@ def test_the_usual_corefile_means_the_same_as_ours_and_draws_no_warning():
         (". {\n log\n}\n.:53 {\n log\n}", "line 4: . already has a server block"),
     ],
 )
-def test_a_fault_is_named_with_its_line(text, complaint):
+def test_a_fault_is_named_with_its_line(text, message):
     with pytest.raises(CorefileError) as caught:
         config.read(text)
-    assert complaint in str(caught.value)
+    assert message in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -66,8 +66,8 @@ def test_a_fault_is_named_with_its_line(text, complaint):
     ["template IN A {\n answer x\n }", "autopath @kubernetes", "import x", "rewrite type ANY A", "hosts /etc/other"],
 )
 def test_what_would_change_answers_is_reported(directive):
-    (sentence,) = config.read(f". {{\n {directive}\n}}").ignored
-    assert sentence.startswith("Corefile line 2:")
+    (message,) = config.read(f". {{\n {directive}\n}}").ignored
+    assert message.startswith("Corefile line 2:")
 
 
 @pytest.mark.parametrize(

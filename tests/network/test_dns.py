@@ -188,7 +188,7 @@ async def test_what_restricts_answers_is_enforced_or_refuses_them_all(lab, clien
 
 
 async def test_a_loop_is_detected_and_the_next_server_is_used(lab, client, monkeypatch):
-    monkeypatch.setattr(forwarder, "SECONDS_FOR_EACH", 0.5)
+    monkeypatch.setattr(forwarder, "UPSTREAM_TIMEOUT_SECONDS", 0.5)
     await upstream(lab, await lab.neighbour(), 53, "203.0.113.1")
     await edit(lab, forward="10.96.0.10 198.51.100.7")
 

@@ -21,13 +21,13 @@ from tests.support.waiting import eventually
 REWRITE = "nginx.ingress.kubernetes.io/rewrite-target"
 
 
-async def test_hosts_paths_and_defaults(empty):
+async def test_hosts_paths_and_defaults(bare_lab):
     for name in "abcd":
-        await empty.backend(name)
-    await empty.ingress("one", ("app.test", "/foo", "Prefix", "a"), ("*.test", "/", "Prefix", "c"))
-    await empty.ingress("two", ("app.test", "/foo", "Exact", "b"), ("app.test", "/foo/bar/", "Prefix", "c"))
-    await empty.ingress("own", ("own.test", "/x", "ImplementationSpecific", "a"), defaultBackend=to("b"))
-    await empty.ingress("anyone", ("", "/any", "Prefix", "a"), ("", "/lost", "Prefix", "missing"))
+        await bare_lab.backend(name)
+    await bare_lab.ingress("one", ("app.test", "/foo", "Prefix", "a"), ("*.test", "/", "Prefix", "c"))
+    await bare_lab.ingress("two", ("app.test", "/foo", "Exact", "b"), ("app.test", "/foo/bar/", "Prefix", "c"))
+    await bare_lab.ingress("own", ("own.test", "/x", "ImplementationSpecific", "a"), defaultBackend=to("b"))
+    await bare_lab.ingress("anyone", ("", "/any", "Prefix", "a"), ("", "/lost", "Prefix", "missing"))
 
     for row in [
         ("app.test", "/foo", "b"),
@@ -44,21 +44,21 @@ async def test_hosts_paths_and_defaults(empty):
         ("own.test", "/x/y", "a"),
         ("own.test", "/else", "b"),
     ]:
-        await empty.serves(*row)
+        await bare_lab.serves(*row)
 
-    await empty.ingress("fallback", defaultBackend=to("d"))
-    await empty.serves("app.test", "/food", "d")
-    await empty.lab.api.delete(INGRESSES, Key("default", "two"))
-    await empty.serves("app.test", "/foo", "a")
+    await bare_lab.ingress("fallback", defaultBackend=to("d"))
+    await bare_lab.serves("app.test", "/food", "d")
+    await bare_lab.lab.api.delete(INGRESSES, Key("default", "two"))
+    await bare_lab.serves("app.test", "/foo", "a")
 
 
-async def test_classes_and_status(empty):
-    api = empty.lab.api
-    await empty.backend("web")
+async def test_classes_and_status(bare_lab):
+    api = bare_lab.lab.api
+    await bare_lab.backend("web")
     for name in ("mkube", "nginx", "other"):
-        await empty.ingress(name, (f"{name}.test", "/", "Prefix", "web"), ingressClassName=name)
+        await bare_lab.ingress(name, (f"{name}.test", "/", "Prefix", "web"), ingressClassName=name)
         old_style = {"kubernetes.io/ingress.class": name}
-        await empty.ingress(f"old-{name}", (f"old-{name}.test", "/", "Prefix", "web"), annotations=old_style)
+        await bare_lab.ingress(f"old-{name}", (f"old-{name}.test", "/", "Prefix", "web"), annotations=old_style)
 
     async def published():
         return {i["metadata"]["name"] for i in (await api.list(INGRESSES)).items if i["status"].get("loadBalancer")}
@@ -66,7 +66,7 @@ async def test_classes_and_status(empty):
     async def ours_are(*names):
         for name in ("mkube", "nginx", "other"):
             for host in (f"{name}.test", f"old-{name}.test"):
-                await empty.serves(host, "/", "web" if name in names else 404)
+                await bare_lab.serves(host, "/", "web" if name in names else 404)
         assert await published() == {prefix + name for name in names for prefix in ("", "old-")}
 
     await eventually(lambda: ours_are("mkube", "nginx"))
@@ -100,23 +100,27 @@ async def test_only_the_status_that_mkube_wrote_is_cleared_also_after_a_restart(
     assert await lab.api.get(INGRESSES, Key("default", "theirs")) == theirs
 
 
-async def test_an_external_name_backend_is_reported_even_if_it_comes_later(empty):
-    await empty.ingress("web", defaultBackend=to("far"))
-    await empty.serves("any.test", "/", 503)
+async def test_an_external_name_backend_is_reported_even_if_it_comes_later(bare_lab):
+    await bare_lab.ingress("web", defaultBackend=to("far"))
+    await bare_lab.serves("any.test", "/", 503)
 
-    await empty.lab.service("far", type="ExternalName", externalName="far.test", selector=None)
+    await bare_lab.lab.service("far", type="ExternalName", externalName="far.test", selector=None)
 
-    assert "default/far is an ExternalName" in await empty.lab.event("UnsupportedBackend")
+    assert "default/far is an ExternalName" in await bare_lab.lab.event("UnsupportedBackend")
 
 
-async def test_rewrites_keep_the_query_and_cannot_make_headers(site):
+async def test_rewrites_keep_the_query_and_cannot_make_headers(ingress_lab):
     kind = "ImplementationSpecific"
-    await site.ingress("groups", ("g.test", "/app(/|$)(.*)", kind, "web"), annotations={REWRITE: "/$2"})
-    await site.ingress("plain", ("p.test", "/app", "Prefix", "web"), annotations={REWRITE: "/ HTTP/1.1\r\nEvil: 1"})
-    await site.ingress("broken", ("b.test", "/(", kind, "web"), annotations={REWRITE: "/"})
-    await site.ingress("more", ("m.test", "/", kind, "web"), annotations={"nginx.ingress.kubernetes.io/affinity": "x"})
-    assert "the path /( is not served" in await site.lab.event("InvalidPath")
-    assert "affinity is not supported" in await site.lab.event("UnsupportedAnnotation")
+    await ingress_lab.ingress("groups", ("g.test", "/app(/|$)(.*)", kind, "web"), annotations={REWRITE: "/$2"})
+    await ingress_lab.ingress(
+        "plain", ("p.test", "/app", "Prefix", "web"), annotations={REWRITE: "/ HTTP/1.1\r\nEvil: 1"}
+    )
+    await ingress_lab.ingress("broken", ("b.test", "/(", kind, "web"), annotations={REWRITE: "/"})
+    await ingress_lab.ingress(
+        "more", ("m.test", "/", kind, "web"), annotations={"nginx.ingress.kubernetes.io/affinity": "x"}
+    )
+    assert "the path /( is not served" in await ingress_lab.lab.event("InvalidPath")
+    assert "affinity is not supported" in await ingress_lab.lab.event("UnsupportedAnnotation")
 
     for host, path, target in [
         ("g.test", "/app/new/page?x=1", "/new/page?x=1"),
@@ -124,16 +128,16 @@ async def test_rewrites_keep_the_query_and_cannot_make_headers(site):
         ("g.test", "/app/a%0d%0aEvil:%201%3f%25", "/a%0D"),
         ("p.test", "/app/x", "/%20HTTP/1.1%0D%0AEvil:%201"),
     ]:
-        seen = (await site.http.get(path, headers={"Host": host})).json()
+        seen = (await ingress_lab.http.get(path, headers={"Host": host})).json()
         assert seen["target"].startswith(target)
         assert "evil" not in seen["headers"]
 
 
-async def test_forwarding_headers_are_ours_and_connections_are_reused(site):
+async def test_forwarding_headers_are_ours_and_connections_are_reused(ingress_lab):
     forged = {"Host": "app.test:8080", "X-Forwarded-For": "1.2.3.4", "X-Forwarded-Proto": "https", "Cookie": "a=b"}
     forged |= {"X_Real_IP": "1.2.3.4", "X-Forwarded-Scheme": "https"}
 
-    first, second = [(await site.http.get("/", headers=forged)).json() for _ in range(2)]
+    first, second = [(await ingress_lab.http.get("/", headers=forged)).json() for _ in range(2)]
 
     assert (
         first["headers"].items()
@@ -152,11 +156,11 @@ async def test_forwarding_headers_are_ours_and_connections_are_reused(site):
     assert first["from"][0] == "10.244.0.2"
 
 
-async def test_bodies_stream_both_ways(site):
+async def test_bodies_stream_both_ways(ingress_lab):
     big = random.Random(1).randbytes(5_000_000)
-    assert (await site.http.post("/", content=big)).json()["body"] == hashlib.sha256(big).hexdigest()
+    assert (await ingress_lab.http.post("/", content=big)).json()["body"] == hashlib.sha256(big).hexdigest()
 
-    reader, writer = await site.connect()
+    reader, writer = await ingress_lab.connect()
     writer.write(b"POST /stream HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\nExpect: 100-continue\r\n\r\n")
     assert await reader.readuntil(b"\r\n\r\n") == b"HTTP/1.1 100 Continue\r\n\r\n"
     for word in (b"one", b"two"):
@@ -166,7 +170,7 @@ async def test_bodies_stream_both_ways(site):
     assert await reader.readuntil(b"\r\n\r\n") == b"\r\n0\r\n\r\n"
 
 
-async def test_a_slow_reader_slows_the_endpoint(empty):
+async def test_a_slow_reader_slows_the_endpoint(bare_lab):
     sent = 0
 
     async def flood(reader, writer):
@@ -179,11 +183,11 @@ async def test_a_slow_reader_slows_the_endpoint(empty):
                 await writer.drain()
                 sent += 1
 
-    await empty.backend("flood", flood)
-    await empty.ingress("flood", defaultBackend=to("flood"))
+    await bare_lab.backend("flood", flood)
+    await bare_lab.ingress("flood", defaultBackend=to("flood"))
 
     async def head():
-        reader, writer = await empty.connect()
+        reader, writer = await bare_lab.connect()
         writer.write(b"GET / HTTP/1.0\r\n\r\n")
         assert b"200" in await reader.readuntil(b"\r\n\r\n")
         return reader
@@ -194,8 +198,8 @@ async def test_a_slow_reader_slows_the_endpoint(empty):
     assert len(await reader.read()) == 100_000_000
 
 
-async def test_websockets(site):
-    reader, writer = await site.connect()
+async def test_websockets(ingress_lab):
+    reader, writer = await ingress_lab.connect()
     writer.write(
         b"GET /chat HTTP/1.1\r\nHost: a\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n"
         b"Sec-WebSocket-Version: 13\r\nSec-WebSocket-Key: MDEyMzQ1Njc4OWFiY2RlZg==\r\n\r\n"
@@ -207,8 +211,8 @@ async def test_websockets(site):
     assert await asyncio.wait_for(reader.readexactly(7), 10) == b"\x81\x05HELLO"
 
 
-async def test_pipelining_head_and_a_declined_upgrade(site):
-    answer = await site.send(
+async def test_pipelining_head_and_a_declined_upgrade(ingress_lab):
+    answer = await ingress_lab.send(
         b"HEAD /one HTTP/1.1\r\nHost: a\r\n\r\n"
         b"POST /two HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\nUpgrade: h2c\r\nContent-Length: 2\r\n\r\nhi"
         b"GET http://b/three HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n"
@@ -220,8 +224,8 @@ async def test_pipelining_head_and_a_declined_upgrade(site):
     assert (json.loads(get)["target"], json.loads(get)["headers"]["host"]) == ("/three", "b")
 
 
-async def test_silence_ends_a_request_but_slowness_does_not(empty):
-    async def dawdle(reader, writer):
+async def test_silence_ends_a_request_but_slowness_does_not(bare_lab):
+    async def answer_slowly(reader, writer):
         with closing(writer):
             if b"/slow" in await reader.readuntil(b"\r\n\r\n"):
                 for piece in (b"HTTP/1.0 200 OK\r\n\r\n", b'{"name"', b":", b'"slow"', b"}"):
@@ -231,28 +235,28 @@ async def test_silence_ends_a_request_but_slowness_does_not(empty):
                 await reader.read()
 
     timeout = "nginx.ingress.kubernetes.io/proxy-read-timeout"
-    await empty.backend("web", dawdle)
-    await empty.ingress("web", defaultBackend=to("web"), annotations={timeout: "1"})
-    await empty.ingress("wrong", ("wrong.test", "/", "Prefix", "web"), annotations={timeout: "1m"})
+    await bare_lab.backend("web", answer_slowly)
+    await bare_lab.ingress("web", defaultBackend=to("web"), annotations={timeout: "1"})
+    await bare_lab.ingress("wrong", ("wrong.test", "/", "Prefix", "web"), annotations={timeout: "1m"})
 
-    await asyncio.gather(empty.serves("any", "/slow", "slow"), empty.serves("any", "/mute", 504))
-    assert (await empty.send(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")).startswith(b"HTTP/1.1 408")
-    assert "whole number of seconds" in await empty.lab.event("InvalidAnnotation")
+    await asyncio.gather(bare_lab.serves("any", "/slow", "slow"), bare_lab.serves("any", "/mute", 504))
+    assert (await bare_lab.send(b"POST / HTTP/1.1\r\nHost: a\r\nContent-Length: 9\r\n\r\n")).startswith(b"HTTP/1.1 408")
+    assert "whole number of seconds" in await bare_lab.lab.event("InvalidAnnotation")
 
 
-async def test_a_request_moves_on_from_an_endpoint_that_fails(site):
+async def test_a_request_moves_on_from_an_endpoint_that_fails(ingress_lab):
     async def hang_up(reader, writer):
         await reader.read(1)
         writer.close()
 
-    await site.lab.pod("web-deaf", serve=())
-    await site.backend("web-rude", hang_up)
+    await ingress_lab.lab.pod("web-deaf", serve=())
+    await ingress_lab.backend("web-rude", hang_up)
 
     async def a_post_is_not_repeated():
-        assert {(await site.http.post("/")).status_code for _ in range(3)} == {200, 502}
+        assert {(await ingress_lab.http.post("/")).status_code for _ in range(3)} == {200, 502}
 
     await eventually(a_post_is_not_repeated)
-    assert {(await site.http.get("/")).status_code for _ in range(12)} == {200}
+    assert {(await ingress_lab.http.get("/")).status_code for _ in range(12)} == {200}
 
 
 @pytest.mark.parametrize(
@@ -264,21 +268,21 @@ async def test_a_request_moves_on_from_an_endpoint_that_fails(site):
         (b"HTTP/1.1 103 Hints\r\n\r\nHTTP/1.1 204 None\r\n\r\n", b"HTTP/1.1 204"),
     ],
 )
-async def test_odd_responses(empty, sent, expected):
+async def test_odd_responses(bare_lab, sent, expected):
     async def answer(reader, writer):
         await reader.readuntil(b"\r\n\r\n")
         writer.write(sent)
         writer.close()
 
     async def check():
-        assert expected in await empty.send(b"GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
+        assert expected in await bare_lab.send(b"GET / HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
 
-    await empty.backend("odd", answer)
-    await empty.ingress("odd", defaultBackend=to("odd"))
+    await bare_lab.backend("odd", answer)
+    await bare_lab.ingress("odd", defaultBackend=to("odd"))
     await eventually(check, within=10)
 
 
-async def test_malformed_requests_harm_no_other_client(site, caplog):
+async def test_malformed_requests_harm_no_other_client(ingress_lab, caplog):
     for request, status in [
         (b"\x16\x03\x01\x02\x00", 400),
         (b"GET / HTTP/1.1\r\n\r\n", 400),
@@ -288,27 +292,27 @@ async def test_malformed_requests_harm_no_other_client(site, caplog):
         (b"CONNECT a:80 HTTP/1.1\r\nHost: a\r\n\r\n", 501),
         (b"GET / HTTP/1.1\r\nHost: a\r\nX: " + b"a" * 1_000_000, 431),
     ]:
-        assert (await site.send(request)).startswith(b"HTTP/1.1 %d" % status), request[:80]
+        assert (await ingress_lab.send(request)).startswith(b"HTTP/1.1 %d" % status), request[:80]
 
     chance = random.Random(1)
     valid = b"POST /a%20b?c HTTP/1.1\r\nHost: a\r\nConnection: upgrade\r\nUpgrade: b\r\nContent-Length: 2\r\n\r\nhi" * 2
     for _ in range(200):
         request = bytearray(valid)
         request[chance.randrange(len(valid))] = chance.randrange(256)
-        _, writer = await site.connect()
+        _, writer = await ingress_lab.connect()
         writer.write(request)
         await asyncio.sleep(0.001)
         writer.close()
 
-    await site.serves("any", "/", "web")
+    await ingress_lab.serves("any", "/", "web")
     assert [r.getMessage() for r in caplog.records if r.exc_info and not r.name.startswith("uvicorn")] == []
 
 
-async def test_tls_comes_from_the_secret_and_follows_it(site, tmp_path):
+async def test_tls_comes_from_the_secret_and_follows_it(ingress_lab, tmp_path):
     async def get(trusted):
         context = ssl.create_default_context(cafile=trusted) if trusted else False
         async with httpx.AsyncClient(verify=context, trust_env=False) as http:
-            url = f"https://127.0.0.1:{site.lab.network.ingress_ports[1]}/"
+            url = f"https://127.0.0.1:{ingress_lab.lab.network.ingress_ports[1]}/"
             return (await http.get(url, extensions={"sni_hostname": "shop.test"})).json()
 
     def issue(name):
@@ -318,13 +322,17 @@ async def test_tls_comes_from_the_secret_and_follows_it(site, tmp_path):
         run(program("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", *subject, *files)
         return {f"tls{path.suffix}": base64.b64encode(path.read_bytes()).decode() for path in (certificate, key)}
 
-    await site.ingress("shop", ("shop.test", "/", "Prefix", "web"), tls=[{"hosts": ["*.test"], "secretName": "shop"}])
+    await ingress_lab.ingress(
+        "shop", ("shop.test", "/", "Prefix", "web"), tls=[{"hosts": ["*.test"], "secretName": "shop"}]
+    )
     assert (await get(None))["headers"]["x-forwarded-proto"] == "https"
-    assert "default/shop does not exist" in await site.lab.event("InvalidCertificate")
+    assert "default/shop does not exist" in await ingress_lab.lab.event("InvalidCertificate")
 
-    await site.lab.api.create(SECRETS, {"metadata": {"namespace": "default", "name": "shop"}, "data": issue("old")})
+    await ingress_lab.lab.api.create(
+        SECRETS, {"metadata": {"namespace": "default", "name": "shop"}, "data": issue("old")}
+    )
     assert (await get(tmp_path / "old.crt"))["name"] == "web"
-    await site.lab.api.patch(SECRETS, Key("default", "shop"), {"data": issue("new")})
+    await ingress_lab.lab.api.patch(SECRETS, Key("default", "shop"), {"data": issue("new")})
     assert (await get(tmp_path / "new.crt"))["name"] == "web"
 
 

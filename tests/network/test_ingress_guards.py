@@ -17,7 +17,7 @@ def nginx(**settings):
     return {NGINX + name.replace("_", "-"): value for name, value in settings.items()}
 
 
-async def test_each_guard_is_enforced_or_closes_its_ingress(site):
+async def test_each_guard_is_enforced_or_closes_its_ingress(ingress_lab):
     rows = [
         (nginx(auth_type="basic", auth_secret="users"), 503),
         (nginx(auth_url="http://auth/", satisfy="any", allowlist_source_range="127.0.0.1"), 503),
@@ -49,34 +49,37 @@ async def test_each_guard_is_enforced_or_closes_its_ingress(site):
     ]
     for number, (annotations, _) in enumerate(rows):
         rule = (f"host-{number}.example", "/admin", "Prefix", "web")
-        await site.ingress(f"row-{number}", rule, annotations=annotations, defaultBackend=to("web"))
-    await site.ingress("last", ("last.example", "/", "Prefix", "missing"))
-    await site.serves("last.example", "/", 503)
+        await ingress_lab.ingress(f"row-{number}", rule, annotations=annotations, defaultBackend=to("web"))
+    await ingress_lab.ingress("last", ("last.example", "/", "Prefix", "missing"))
+    await ingress_lab.serves("last.example", "/", 503)
 
     for number, (_, expected) in enumerate(rows):
         for path in ("/admin", "/default-backend"):
-            await site.serves(f"host-{number}.example", path, expected, **{"X-Forwarded-For": "203.0.113.1"})
-    assert f"{NGINX}auth-type cannot be enforced" in (await site.http.get("/", headers={"Host": "host-0.example"})).text
-    assert "answer 503" in await site.lab.event("UnenforcedAnnotation")
+            await ingress_lab.serves(f"host-{number}.example", path, expected, **{"X-Forwarded-For": "203.0.113.1"})
+    assert (
+        f"{NGINX}auth-type cannot be enforced"
+        in (await ingress_lab.http.get("/", headers={"Host": "host-0.example"})).text
+    )
+    assert "answer 503" in await ingress_lab.lab.event("UnenforcedAnnotation")
 
 
 @pytest.mark.parametrize("name", ["auth-tls-secret", "server-snippet", "ssl-passthrough"])
-async def test_a_guard_of_a_whole_host_closes_its_other_ingresses_until_it_goes(site, name):
-    await site.ingress("open", ("a.test", "/open", "Prefix", "web"), ("b.test", "/", "Prefix", "web"))
-    await site.ingress("guarded", ("a.test", "/guarded", "Prefix", "web"), annotations={NGINX + name: "true"})
+async def test_a_guard_of_a_whole_host_closes_its_other_ingresses_until_it_goes(ingress_lab, name):
+    await ingress_lab.ingress("open", ("a.test", "/open", "Prefix", "web"), ("b.test", "/", "Prefix", "web"))
+    await ingress_lab.ingress("guarded", ("a.test", "/guarded", "Prefix", "web"), annotations={NGINX + name: "true"})
 
     for host, path, expected in (("a.test", "/open", 503), ("a.test", "/other", 503), ("b.test", "/", "web")):
-        await site.serves(host, path, expected)
+        await ingress_lab.serves(host, path, expected)
 
-    await site.lab.api.delete(INGRESSES, Key("default", "guarded"))
-    await site.serves("a.test", "/open", "web")
+    await ingress_lab.lab.api.delete(INGRESSES, Key("default", "guarded"))
+    await ingress_lab.serves("a.test", "/open", "web")
 
 
-async def test_no_spelling_of_a_guarded_path_reaches_the_open_route(site):
+async def test_no_spelling_of_a_guarded_path_reaches_the_open_route(ingress_lab):
     guard, regex, specific = nginx(allowlist_source_range=ELSEWHERE), nginx(use_regex="true"), "ImplementationSpecific"
-    await site.ingress("a-open", ("a.test", "/", "Prefix", "web"), ("a.test", "/tie", "Prefix", "web"))
-    await site.ingress("b-regex", ("regex.test", "/", "Prefix", "web"), annotations=regex)
-    await site.ingress(
+    await ingress_lab.ingress("a-open", ("a.test", "/", "Prefix", "web"), ("a.test", "/tie", "Prefix", "web"))
+    await ingress_lab.ingress("b-regex", ("regex.test", "/", "Prefix", "web"), annotations=regex)
+    await ingress_lab.ingress(
         "c-guarded",
         ("a.test", "/admin", "Prefix", "web"),
         ("a.test", "/tie/", "Prefix", "web"),
@@ -86,8 +89,8 @@ async def test_no_spelling_of_a_guarded_path_reaches_the_open_route(site):
         annotations=guard,
     )
     slow, broken = ("slow.test", "/(a|aa)+$|/a", specific, "web"), ("broken.test", "/admin(", specific, "web")
-    await site.ingress("d-patterns", slow, broken, annotations=guard | regex)
-    await site.serves("broken.test", "/admin", 503)
+    await ingress_lab.ingress("d-patterns", slow, broken, annotations=guard | regex)
+    await ingress_lab.serves("broken.test", "/admin", 503)
 
     for host, path, status in [
         *(("a.test", path, 403) for path in ("/admin", "//admin", "/%61dmin/", "/x/../admin", "/x%2f..%2fadmin")),
@@ -102,26 +105,28 @@ async def test_no_spelling_of_a_guarded_path_reaches_the_open_route(site):
         ("regex.test", "/v1/keys", 403),
         ("slow.test", "/" + "a" * 100 + "!", 503),
     ]:
-        answer = await site.send(f"GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n".encode())
+        answer = await ingress_lab.send(f"GET {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n".encode())
         assert int(answer.split()[1]) == status, (host, path)
 
 
-async def test_a_redirect_to_https_leads_to_the_backend(site):
+async def test_a_redirect_to_https_leads_to_the_backend(ingress_lab):
     rule, tls = ("a.test", "/", "Prefix", "web"), [{"secretName": "absent"}]
-    await site.ingress("secure", rule, tls=tls, annotations=nginx(ssl_redirect="true"))
-    await site.serves("a.test", "/", 308)
-    port = site.lab.network.ingress_ports[1]
+    await ingress_lab.ingress("secure", rule, tls=tls, annotations=nginx(ssl_redirect="true"))
+    await ingress_lab.serves("a.test", "/", 308)
+    port = ingress_lab.lab.network.ingress_ports[1]
 
-    redirect = await site.http.get("/a%20b?c=d", headers={"Host": "a.test:8080"})
+    redirect = await ingress_lab.http.get("/a%20b?c=d", headers={"Host": "a.test:8080"})
 
     assert redirect.headers["location"] == f"https://a.test:{port}/a%20b?c=d"
-    assert (await site.http.get(f"https://127.0.0.1:{port}/", headers={"Host": "a.test"})).json()["name"] == "web"
+    assert (await ingress_lab.http.get(f"https://127.0.0.1:{port}/", headers={"Host": "a.test"})).json()[
+        "name"
+    ] == "web"
 
 
-async def test_a_body_over_the_limit_is_refused_whether_or_not_its_length_is_declared(site):
-    await site.ingress("small", ("a.test", "/", "Prefix", "web"), annotations=nginx(proxy_body_size="1k"))
-    await site.ingress("last", ("last.test", "/", "Prefix", "missing"))
-    await site.serves("last.test", "/", 503)
+async def test_a_body_over_the_limit_is_refused_whether_or_not_its_length_is_declared(ingress_lab):
+    await ingress_lab.ingress("small", ("a.test", "/", "Prefix", "web"), annotations=nginx(proxy_body_size="1k"))
+    await ingress_lab.ingress("last", ("last.test", "/", "Prefix", "missing"))
+    await ingress_lab.serves("last.test", "/", 503)
 
     async def chunks(size):
         yield bytes(1000)
@@ -129,30 +134,32 @@ async def test_a_body_over_the_limit_is_refused_whether_or_not_its_length_is_dec
 
     for size, status in ((1024, 200), (1025, 413)):
         for body in (bytes(size), chunks(size)):
-            assert (await site.http.post("/", content=body, headers={"Host": "a.test"})).status_code == status
+            assert (await ingress_lab.http.post("/", content=body, headers={"Host": "a.test"})).status_code == status
 
 
 @pytest.fixture
-async def canary(empty):
+async def canary(bare_lab):
     """`await canary(**settings)` gives a new host whose canary is older than its main Ingress."""
     hosts = (f"host-{number}.test" for number in range(100))
     for name in ("main", "next"):
-        await empty.backend(name)
-        await empty.ingress(f"probe-{name}", (name, "/", "Prefix", name))
-        await empty.serves(name, "/", name)
+        await bare_lab.backend(name)
+        await bare_lab.ingress(f"probe-{name}", (name, "/", "Prefix", name))
+        await bare_lab.serves(name, "/", name)
 
     async def canary(service="next", main=None, **settings):
         host = next(hosts)
-        await empty.ingress(f"a-{host}", (host, "/", "Prefix", service), annotations=nginx(canary="true", **settings))
-        await empty.ingress(f"b-{host}", (host, "/", "Prefix", "main"), annotations=main)
-        await empty.ingress(f"c-{host}", (host, "/ready", "Exact", "main"))
-        await empty.serves(host, "/ready", "main")
+        await bare_lab.ingress(
+            f"a-{host}", (host, "/", "Prefix", service), annotations=nginx(canary="true", **settings)
+        )
+        await bare_lab.ingress(f"b-{host}", (host, "/", "Prefix", "main"), annotations=main)
+        await bare_lab.ingress(f"c-{host}", (host, "/ready", "Exact", "main"))
+        await bare_lab.serves(host, "/ready", "main")
         return host
 
     return canary
 
 
-async def test_a_canary_takes_requests_by_header_then_cookie_then_weight(empty, canary):
+async def test_a_canary_takes_requests_by_header_then_cookie_then_weight(bare_lab, canary):
     by_header, by_cookie = {"canary_by_header": "X-Next"}, {"canary_by_cookie": "next"}
     for settings, headers, expected in [
         ({}, {}, "main"),
@@ -171,22 +178,22 @@ async def test_a_canary_takes_requests_by_header_then_cookie_then_weight(empty, 
         ({"canary_weight": "100", "main": nginx(allowlist_source_range=ELSEWHERE)}, {}, 403),
         ({"canary_weight": "100", "auth_url": "http://auth/"}, {}, 503),
     ]:
-        await empty.serves(await canary(**settings), "/", expected, **headers)
+        await bare_lab.serves(await canary(**settings), "/", expected, **headers)
 
 
-async def test_a_canary_takes_its_share_of_the_total(empty, canary):
+async def test_a_canary_takes_its_share_of_the_total(bare_lab, canary):
     host = await canary(canary_weight="200", canary_weight_total="1000")
     random.seed(1)
 
-    names = Counter([(await empty.http.get("/", headers={"Host": host})).json()["name"] for _ in range(200)])
+    names = Counter([(await bare_lab.http.get("/", headers={"Host": host})).json()["name"] for _ in range(200)])
 
     assert 15 < names["next"] < 70
 
 
-async def test_a_canary_serves_no_path_that_has_no_main_ingress(empty, canary):
+async def test_a_canary_serves_no_path_that_has_no_main_ingress(bare_lab, canary):
     rules = ("alone.test", "/", "Prefix", "next"), ("main", "/other", "Prefix", "next")
-    await empty.ingress("alone", *rules, annotations=nginx(canary="true", canary_weight="100"))
+    await bare_lab.ingress("alone", *rules, annotations=nginx(canary="true", canary_weight="100"))
     await canary()
 
-    await empty.serves("alone.test", "/", 404)
-    await empty.serves("main", "/other", "main")
+    await bare_lab.serves("alone.test", "/", 404)
+    await bare_lab.serves("main", "/other", "main")

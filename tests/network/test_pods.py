@@ -20,7 +20,7 @@ async def test_pods_and_nodes_reach_each_other_by_their_own_addresses(lab):
             assert await client.ask(server.address, port) == (server.name, client.address)
 
 
-async def test_a_detached_pod_leaves_no_link_and_its_address_rests(lab):
+async def test_a_detached_pod_leaves_no_link_and_its_address_is_not_reused_at_once(lab):
     old, client = await lab.pod("old"), await lab.pod("client", 2)
 
     await lab.remove_pod(old)

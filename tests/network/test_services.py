@@ -9,7 +9,7 @@ from minikube.network import sockets
 from minikube.network.kernel import nftables
 from minikube.network.kernel.nftables import Element
 from minikube.network.services import rules
-from minikube.network.services.plan import Frontend, Route
+from minikube.network.services.plan import Frontend, ServiceRoute
 from minikube.network.services.table import ServiceTable
 from tests.network.lab import MACHINE, REFUSED, SILENCE, Host, datagram
 from tests.support.waiting import eventually
@@ -227,8 +227,8 @@ async def test_a_load_balancer_whose_port_is_taken_has_an_address_of_its_own_mea
     assert await eventually(lambda: balancer_address(lab, "one")) == "127.0.0.1"
 
     two = await lab.service("two", type="LoadBalancer", ports=[{"port": 8080, "targetPort": 80}])
-    complaint, own = await lab.event("PortUnavailable"), await eventually(lambda: balancer_address(lab, "two"))
-    assert "127.0.0.1:8080: it is already taken" in complaint and f"{own}:8080" in complaint
+    message, own = await lab.event("PortUnavailable"), await eventually(lambda: balancer_address(lab, "two"))
+    assert "127.0.0.1:8080: it is already taken" in message and f"{own}:8080" in message
     await MACHINE.reaches(own, 8080, "two")
     await MACHINE.reaches("127.0.0.1", two["ports"][0]["nodePort"], "two")
 
@@ -242,13 +242,26 @@ async def test_a_load_balancer_whose_port_is_taken_has_an_address_of_its_own_mea
     await eventually(has_moved)
 
 
-async def test_a_load_balancer_with_no_port_to_be_had_stays_pending_and_names_its_node_port(lab):
+async def test_a_load_balancer_with_no_free_port_stays_pending_and_names_its_node_port(lab):
     with await sockets.listen(("0.0.0.0", 8080)):
         spec = await lab.service("web", type="LoadBalancer", ports=[{"port": 8080}])
 
         assert (await lab.event("PortUnavailable")).endswith(f"answers at 127.0.0.1:{spec['ports'][0]['nodePort']}")
         with pytest.raises(KeyError):
             await balancer_address(lab, "web")
+
+
+async def test_a_load_balancer_that_lost_its_port_during_a_restart_loses_its_address(lab):
+    await lab.service("web", type="LoadBalancer", ports=[{"port": 8080}])
+    await eventually(lambda: balancer_address(lab, "web"))
+    await lab.stop_daemon()
+
+    async def is_pending():
+        return not (await lab.api.get(SERVICES, Key("default", "web")))["status"]["loadBalancer"]
+
+    with await sockets.listen(("0.0.0.0", 8080)):
+        await lab.start_daemon()
+        await eventually(is_pending)
 
 
 async def test_a_load_balancer_keeps_to_its_source_ranges_class_and_address(new_lab):
@@ -325,10 +338,10 @@ async def test_a_relay_carries_much_data_and_a_half_close(lab):
 
 
 def route_to(*addresses):
-    return Route(tuple((address, 80) for address in addresses))
+    return ServiceRoute(tuple((address, 80) for address in addresses))
 
 
-async def test_an_update_that_fails_leaves_the_old_rules_whole_and_is_made_good(lab):
+async def test_an_update_that_fails_leaves_the_old_rules_whole_and_is_retried(lab):
     host = Host("scratch", await lab.new_netns())
     table, a, b = (
         ServiceTable(host.netns, on_node=True),

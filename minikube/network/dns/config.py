@@ -12,8 +12,8 @@ from minikube.network.patterns import Pattern
 NAME = re.compile(r"\.|(?:[a-z0-9_-]{1,63}\.)+")
 MACHINE_RESOLVERS = "/etc/resolv.conf"
 # These change no answer.
-HARMLESS = {"errors", "health", "ready", "prometheus", "loop", "reload", "log", "debug", "pprof"}
-HARMLESS_OPTIONS = {
+NO_EFFECT = {"errors", "health", "ready", "prometheus", "loop", "reload", "log", "debug", "pprof"}
+NO_EFFECT_OPTIONS = {
     "forward": {"max_concurrent", "max_fails", "expire", "health_check", "policy", "prefer_udp"},
     "cache": {"prefetch", "disable"},
     "hosts": {"reload"},
@@ -61,7 +61,7 @@ class Rewrite:
 
 
 @dataclass
-class Server:
+class ServerBlock:
     """One block. Its parts act in this order, wherever they are written."""
 
     rewrites: list[Rewrite] = field(default_factory=list)
@@ -74,11 +74,11 @@ class Server:
 
 
 @dataclass
-class Config:
-    servers: dict[str, Server] = field(default_factory=dict)  # By zone.
+class DnsConfig:
+    servers: dict[str, ServerBlock] = field(default_factory=dict)  # By zone.
     ignored: list[str] = field(default_factory=list)  # A message for each thing that is not acted on.
 
-    def server_for(self, name: str) -> Server | None:
+    def server_for(self, name: str) -> ServerBlock | None:
         zone = zone_of(name, self.servers)
         return self.servers[zone] if zone else None
 
@@ -91,11 +91,11 @@ def zone_of(name: str, zones: Iterable[str]) -> str | None:
     return max((zone for zone in zones if zone in (".", name) or name.endswith(f".{zone}")), key=len, default=None)
 
 
-def read(text: str) -> Config:
+def read(text: str) -> DnsConfig:
     """Raises CorefileError."""
-    config = Config()
+    config = DnsConfig()
     for block in corefile.parse(text):
-        server, zones = Server(), _server_zones(config, block)
+        server, zones = ServerBlock(), _server_zones(config, block)
         for directive in block.block:
             try:
                 _configure(config, server, zones, directive)
@@ -107,7 +107,7 @@ def read(text: str) -> Config:
     return config
 
 
-def _server_zones(config: Config, block: Directive) -> list[str]:
+def _server_zones(config: DnsConfig, block: Directive) -> list[str]:
     zones = []
     for word in filter(None, (word.strip(",") for word in block.words)):
         zone, _, port = word.removeprefix("dns://").partition(":")
@@ -120,8 +120,8 @@ def _server_zones(config: Config, block: Directive) -> list[str]:
     return zones
 
 
-def _configure(config: Config, server: Server, zones: list[str], directive: Directive) -> None:
-    options = [option for option in directive.block if option.name not in HARMLESS_OPTIONS.get(directive.name, ())]
+def _configure(config: DnsConfig, server: ServerBlock, zones: list[str], directive: Directive) -> None:
+    options = [option for option in directive.block if option.name not in NO_EFFECT_OPTIONS.get(directive.name, ())]
     unknown = options
     match directive.words:
         case ["kubernetes", *own]:
@@ -156,7 +156,7 @@ def _configure(config: Config, server: Server, zones: list[str], directive: Dire
             )
             return
         case [name, *_]:
-            if name not in HARMLESS:
+            if name not in NO_EFFECT:
                 config.ignore(directive)
             return
     for option in unknown:
@@ -203,7 +203,7 @@ def _forward_option(forward: Forward, words: list[str]) -> bool:
     return True
 
 
-def _add_rewrite(config: Config, server: Server, directive: Directive, words: list[str]) -> None:
+def _add_rewrite(config: DnsConfig, server: ServerBlock, directive: Directive, words: list[str]) -> None:
     last = words[:1] != ["continue"]
     words = words[1:] if words[:1] in (["stop"], ["continue"]) else words
     if "answer" in words:  # Answers always carry the name that was asked for.

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from minikube.api.errors import MkubeError
 
 TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|#.*|\S+')
-DEEPEST = 8
+MAX_DEPTH = 8
 
 
 class CorefileError(MkubeError):
@@ -37,7 +37,7 @@ def parse(text: str) -> list[Directive]:
     for line, token in _tokens(text):
         if token == "{":
             siblings = opened[-1].block
-            if not siblings or len(opened) > DEEPEST:
+            if not siblings or len(opened) > MAX_DEPTH:
                 raise CorefileError(line, "unexpected {")
             opened.append(siblings[-1])
             current = None

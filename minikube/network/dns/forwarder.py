@@ -1,4 +1,4 @@
-"""Asking other servers: a cache, one question for many askers, and a guard against loops."""
+"""Asking other servers: a cache, one query for identical questions, and a guard against loops."""
 
 import asyncio
 import secrets
@@ -22,8 +22,8 @@ from minikube.runtime.namespaces import Address
 
 Question = tuple[str, str]  # A name and a type.
 
-SECONDS_FOR_EACH = 2
-MOST_PENDING, MOST_CACHED = 500, 10_000
+UPSTREAM_TIMEOUT_SECONDS = 2
+MAX_PENDING, MAX_CACHED = 500, 10_000
 FAILURES = (OSError, EOFError, dns.exception.DNSException)
 
 
@@ -37,7 +37,7 @@ class Answer:
 
 
 class Forwarder:
-    """It lasts as long as one Corefile, so an edit empties the cache and pardons a loop."""
+    """It lasts as long as one Corefile, so an edit empties the cache and retries a looping server."""
 
     def __init__(self, gateway: str, report_loop: Callable[[Address], None]) -> None:
         self._gateway = gateway
@@ -63,7 +63,7 @@ class Forwarder:
         if pending := self._pending.get(question):
             return await asyncio.shield(pending)
         answer = Answer(dns.rcode.SERVFAIL)
-        if len(self._pending) >= MOST_PENDING:
+        if len(self._pending) >= MAX_PENDING:
             return answer
         self._pending[question] = loop.create_future()
         try:
@@ -77,7 +77,7 @@ class Forwarder:
         if not seconds or answer.code not in (dns.rcode.NOERROR, dns.rcode.NXDOMAIN):
             return answer
         self._cache[question] = asyncio.get_running_loop().time() + seconds, answer
-        if len(self._cache) > MOST_CACHED:
+        if len(self._cache) > MAX_CACHED:
             del self._cache[next(iter(self._cache))]
         return _with_ttl(answer, seconds)
 
@@ -99,11 +99,11 @@ class Forwarder:
         return answer
 
     async def _probe(self, upstream: Address, zone: str) -> None:
-        """Silence may mean that the server is waiting for us. A name that only we know will tell."""
+        """A timeout may mean that the server forwards to us. If a random name comes back, it does."""
         if upstream not in self._probes.values():
             self._probes[label := secrets.token_hex(8)] = upstream
             with suppress(*FAILURES):
-                async with asyncio.timeout(SECONDS_FOR_EACH / 4):
+                async with asyncio.timeout(UPSTREAM_TIMEOUT_SECONDS / 4):
                     await self._exchange(upstream, (f"{label}.{zone.lstrip('.')}", "HINFO"), tcp=False)
             del self._probes[label]
 
@@ -111,7 +111,7 @@ class Forwarder:
         query = dns.message.make_query(*question, use_edns=0)
         inside = any(ip_address(upstream[0]) in network for network in (POD_RANGE, SERVICE_RANGE))
         kind = socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM
-        async with asyncio.timeout(SECONDS_FOR_EACH):
+        async with asyncio.timeout(UPSTREAM_TIMEOUT_SECONDS):
             with await namespaces.connect(upstream, kind, netns=self._gateway if inside else None) as connection:
                 wire = await (_over_tcp if tcp else _over_udp)(connection, query.to_wire())
         reply = dns.message.from_wire(wire, continue_on_error=not tcp)

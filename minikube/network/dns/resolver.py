@@ -19,18 +19,18 @@ import dns.rrset
 from dns.rcode import FORMERR, NOERROR, NOTIMP, NXDOMAIN, REFUSED, SERVFAIL
 
 from minikube.api.address_plan import DOMAIN, POD_RANGE, SERVICE_RANGE
-from minikube.network.dns.config import Config, Hosts, Kubernetes, Server, zone_of
+from minikube.network.dns.config import DnsConfig, Hosts, Kubernetes, ServerBlock, zone_of
 from minikube.network.dns.forwarder import Answer, Forwarder
 from minikube.network.dns.records import ClusterRecords, Record, reversed_address, soa_record
 
-HEADER_BYTES, PLAIN_UDP_BYTES, LARGEST_UDP_BYTES = 12, 512, 4096
-LONGEST_CHAIN = 8
+HEADER_BYTES, PLAIN_UDP_BYTES, MAX_UDP_BYTES = 12, 512, 4096
+MAX_CNAME_CHAIN = 8
 COUNTED_TYPES = {"A", "AAAA", "CNAME", "MX", "NS", "PTR", "SOA", "SRV", "TXT"}
 
 
 @dataclass(frozen=True)
 class Resolver:
-    config: Config
+    config: DnsConfig
     cluster: ClusterRecords
     forwarder: Forwarder
     counts: Counter[tuple[str, str, str]]
@@ -50,9 +50,9 @@ class Resolver:
         if query.opcode() != dns.opcode.QUERY or question.rdclass != dns.rdataclass.IN or type_ in ("AXFR", "IXFR"):
             answer = Answer(NOTIMP)
         else:
-            answer = await self._resolve(name, type_, LONGEST_CHAIN)
+            answer = await self._resolve(name, type_, MAX_CNAME_CHAIN)
         self.counts[protocol, type_ if type_ in COUNTED_TYPES else "other", answer.code.name] += 1
-        limit = 65535 if protocol == "tcp" else min(max(query.payload, PLAIN_UDP_BYTES), LARGEST_UDP_BYTES)
+        limit = 65535 if protocol == "tcp" else min(max(query.payload, PLAIN_UDP_BYTES), MAX_UDP_BYTES)
         reply = _reply(query, answer, rotate=bool(server and server.rotate))
         try:
             return reply.to_wire(max_size=limit, want_shuffle=False, prefer_truncation=True)
@@ -77,7 +77,7 @@ class Resolver:
             answer = replace(answer, records=answer.records + [r for r in rest.records if r not in answer.records])
         return answer
 
-    async def _look_up(self, server: Server, name: str, type_: str) -> Answer:
+    async def _look_up(self, server: ServerBlock, name: str, type_: str) -> Answer:
         if server.hosts and (answer := _from_hosts(server.hosts, name, type_)):
             return answer
         if server.kubernetes and (answer := self._from_cluster(server.kubernetes, name, type_)):
@@ -112,7 +112,7 @@ class Resolver:
 
 
 def _reply(query: dns.message.Message, answer: Answer, *, rotate: bool) -> dns.message.Message:
-    reply = dns.message.make_response(query, recursion_available=True, our_payload=LARGEST_UDP_BYTES, pad=0)
+    reply = dns.message.make_response(query, recursion_available=True, our_payload=MAX_UDP_BYTES, pad=0)
     reply.set_rcode(answer.code if answer.code < 16 else SERVFAIL)
     if answer.authoritative:
         reply.flags |= dns.flags.AA
@@ -127,7 +127,7 @@ def _one_record_each(rrset: dns.rrset.RRset, *, rotate: bool) -> Iterator[dns.rr
         yield dns.rrset.from_rdata(rrset.name, rrset.ttl, rdata)
 
 
-def _rewritten(server: Server, name: str) -> str:
+def _rewritten(server: ServerBlock, name: str) -> str:
     for rewrite in server.rewrites:
         if result := rewrite.apply(name):
             name = result

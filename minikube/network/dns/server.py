@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 10
-MOST_QUERIES, MOST_CONNECTIONS = 2000, 500
+MAX_QUERIES, MAX_CONNECTIONS = 2000, 500
 
 
 class DnsServer(asyncio.DatagramProtocol):
@@ -77,14 +77,14 @@ class DnsServer(asyncio.DatagramProtocol):
             if reply := await self._respond(data, "udp"):
                 self._datagrams.sendto(reply, addr)
 
-        if len(self._answering) < MOST_QUERIES:
+        if len(self._answering) < MAX_QUERIES:
             self._answering.add(task := asyncio.create_task(answer()))
             task.add_done_callback(self._answering.discard)
 
     async def _serve_stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections.add(writer)
         with closing(writer), suppress(OSError, EOFError):
-            while len(self._connections) <= MOST_CONNECTIONS:
+            while len(self._connections) <= MAX_CONNECTIONS:
                 async with asyncio.timeout(IDLE_SECONDS):
                     query = await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
                     if not (reply := await self._respond(query, "tcp")) or writer.is_closing():

@@ -3,7 +3,7 @@
 import random
 from collections.abc import Mapping
 
-from minikube.network.ingress.messages import Request
+from minikube.network.ingress.messages import ProxiedRequest
 from minikube.network.patterns import Pattern
 
 CHOICES = {b"always": True, b"never": False}
@@ -20,13 +20,13 @@ class CanaryRule:
         self._weight = int(settings.get("canary-weight", 0))
         self._total = max(int(settings.get("canary-weight-total", 0)), 100)
 
-    def takes(self, request: Request) -> bool:
+    def takes(self, request: ProxiedRequest) -> bool:
         for choose in (self._by_header, self._by_cookie):
             if (choice := choose(request)) is not None:
                 return choice
         return random.randrange(self._total) < self._weight
 
-    def _by_header(self, request: Request) -> bool | None:
+    def _by_header(self, request: ProxiedRequest) -> bool | None:
         if self._header not in request.values:
             return None
         value = request.values[self._header].strip()
@@ -36,7 +36,7 @@ class CanaryRule:
             return bool(self._pattern.search(value.decode(errors="replace"))) or None
         return CHOICES.get(value)
 
-    def _by_cookie(self, request: Request) -> bool | None:
+    def _by_cookie(self, request: ProxiedRequest) -> bool | None:
         for cookie in request.values.get(b"cookie", b"").split(b";") if self._cookie else ():
             name, _, value = cookie.partition(b"=")
             if name.strip().lower() == self._cookie:

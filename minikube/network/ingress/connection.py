@@ -9,28 +9,28 @@ import httptools
 from minikube.network.ingress import messages
 from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.exchange import Exchange
-from minikube.network.ingress.messages import LARGEST_HEAD, Headers, Origin, Request
+from minikube.network.ingress.messages import MAX_HEAD_BYTES, ClientInfo, Headers, ProxiedRequest
 from minikube.network.ingress.router import Router
-from minikube.network.ingress.upstream import Pool
+from minikube.network.ingress.upstream import UpstreamPool
 
 IDLE_SECONDS = 60
 LINGER_SECONDS = 5
 
 
-class Connection(asyncio.Protocol):
+class ClientConnection(asyncio.Protocol):
     """The methods named on_* are the parser's callbacks."""
 
-    origin: Origin
+    origin: ClientInfo
     transport: asyncio.Transport
 
-    def __init__(self, router: Router, pool: Pool, everyone: set["Connection"]) -> None:
+    def __init__(self, router: Router, pool: UpstreamPool, connections: set["ClientConnection"]) -> None:
         self._router = router
         self._pool = pool
-        self._everyone = everyone
+        self._connections = connections
         self._parser = httptools.HttpRequestParser(self)
         self._target = b""
         self._headers: Headers = []
-        self._unparsed = 0  # Bytes since the parser last had anything to show.
+        self._unparsed = 0  # Bytes since the parser last made progress.
         self._exchanges: deque[Exchange] = deque()  # Only the first is under way.
         self._receiving: Exchange | None = None
         self._head_to_repeat = b""
@@ -41,22 +41,22 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         address = (transport.get_extra_info("peername") or ("",))[0]
-        self.origin = Origin(address.encode(), b"https" if transport.get_extra_info("sslcontext") else b"http")
-        self._everyone.add(self)
+        self.origin = ClientInfo(address.encode(), b"https" if transport.get_extra_info("sslcontext") else b"http")
+        self._connections.add(self)
         self._close_after(IDLE_SECONDS)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._everyone.discard(self)
-        self._abandon()
+        self._connections.discard(self)
+        self._abort()
         self._close_after(None)
 
     def pause_writing(self) -> None:
         self._busy = True
-        self.regulate()
+        self.update_flow_control()
 
     def resume_writing(self) -> None:
         self._busy = False
-        self.regulate()
+        self.update_flow_control()
 
     def data_received(self, data: bytes) -> None:
         if self._ending:
@@ -65,7 +65,7 @@ class Connection(asyncio.Protocol):
             self._after_upgrade += data
         else:
             self._parse(data)
-        self.regulate()
+        self.update_flow_control()
 
     def _parse(self, data: bytes) -> None:
         self._unparsed += len(data)
@@ -79,8 +79,8 @@ class Connection(asyncio.Protocol):
                 cause = error.__context__
                 self.refuse(cause if isinstance(cause, HttpError) else HttpError(400, "the request is not valid HTTP"))
                 return
-        if self._unparsed > LARGEST_HEAD:
-            self.refuse(HttpError(431, f"the request's head is over {LARGEST_HEAD} bytes"))
+        if self._unparsed > MAX_HEAD_BYTES:
+            self.refuse(HttpError(431, f"the request's head is over {MAX_HEAD_BYTES} bytes"))
 
     def _upgrading(self, rest: bytes) -> bytes:
         """What is left to parse."""
@@ -101,11 +101,11 @@ class Connection(asyncio.Protocol):
         self._headers.append((name, value))
 
     def on_headers_complete(self) -> None:
-        request, self._headers, self._unparsed = Request(self._parser, self._target, self._headers), [], 0
+        request, self._headers, self._unparsed = ProxiedRequest(self._parser, self._target, self._headers), [], 0
         if self._ending:
             return
         if request.upgrade and (request.has_body or b"h2c" in request.values[b"upgrade"].lower()):
-            # We decline, since HTTP/2 would go round the routing. The parser has stopped, so it must hear it again.
+            # We decline, since HTTP/2 would bypass the routing. The parser has stopped, so it gets the head again.
             lines = request.lines(without={b"upgrade"})
             self._head_to_repeat = b"%b %b HTTP/1.1\r\n%b\r\n" % (request.method, self._target, b"".join(lines))
             return
@@ -131,7 +131,7 @@ class Connection(asyncio.Protocol):
         if data and not self.transport.is_closing():
             self.transport.write(data)
 
-    def regulate(self) -> None:
+    def update_flow_control(self) -> None:
         current = self._exchanges[0] if self._exchanges else None
         if current and current.response.switched and self._after_upgrade:
             held, self._after_upgrade = self._after_upgrade, b""
@@ -147,10 +147,10 @@ class Connection(asyncio.Protocol):
             self._end()
         elif self._exchanges:
             self._exchanges[0].start(self._router)
-            self.regulate()
+            self.update_flow_control()
         else:
             self._close_after(IDLE_SECONDS)
-            self.regulate()
+            self.update_flow_control()
 
     def refuse(self, error: HttpError) -> None:
         current = self._exchanges[0] if self._exchanges else None
@@ -162,18 +162,18 @@ class Connection(asyncio.Protocol):
         """Closing on unread input would reset the connection, and the client might lose our answer."""
         if self._ending:
             return
-        self._abandon()
-        self.regulate()
+        self._abort()
+        self.update_flow_control()
         if self.transport.can_write_eof() and not self.transport.is_closing():
             self.transport.write_eof()
             self._close_after(LINGER_SECONDS)
         else:
             self.transport.close()
 
-    def _abandon(self) -> None:
+    def _abort(self) -> None:
         self._ending, self._receiving = True, None
         while self._exchanges:
-            self._exchanges.pop().abandon()
+            self._exchanges.pop().abort()
 
     def _close_after(self, seconds: float | None) -> None:
         if self._timer:

@@ -4,21 +4,21 @@ import asyncio
 from typing import Protocol
 
 from minikube.network.ingress.errors import HttpError
-from minikube.network.ingress.messages import IDEMPOTENT, Origin, Request, chunk
-from minikube.network.ingress.response import BadResponse, Response
+from minikube.network.ingress.messages import IDEMPOTENT, ClientInfo, ProxiedRequest, chunk
+from minikube.network.ingress.response import InvalidResponse, ProxiedResponse
 from minikube.network.ingress.router import Router
-from minikube.network.ingress.upstream import Pool, Upstream
+from minikube.network.ingress.upstream import Upstream, UpstreamPool
 from minikube.runtime.namespaces import Address
 
-MOST_KEPT = 64 * 1024
+MAX_BUFFERED = 64 * 1024
 
 
-class Client(Protocol):
-    origin: Origin
+class Downstream(Protocol):
+    origin: ClientInfo
 
     def write(self, data: bytes) -> None: ...
 
-    def regulate(self) -> None:
+    def update_flow_control(self) -> None:
         """Pause or resume reading, on both sides, as the other side's buffer fills or drains."""
 
     def finish(self, *, keep_alive: bool) -> None: ...
@@ -27,9 +27,9 @@ class Client(Protocol):
 
 
 class Exchange:
-    def __init__(self, request: Request, client: Client, pool: Pool) -> None:
+    def __init__(self, request: ProxiedRequest, client: Downstream, pool: UpstreamPool) -> None:
         self.request = request
-        self.response = Response(request)
+        self.response = ProxiedResponse(request)
         self.upstream: Upstream | None = None
         self.request_complete = False
         self._client = client
@@ -37,16 +37,16 @@ class Exchange:
         self._endpoints: list[Address] = []
         self._connecting: asyncio.Task[None] | None = None
         # The request so far. A short one is kept after sending, in case it has to be sent again elsewhere.
-        self._kept: list[bytes] = []
+        self._buffered: list[bytes] = []
         self._size = 0
         self._body_bytes = self._max_body_bytes = 0
         self._loop = asyncio.get_running_loop()
-        self._last_heard = 0.0  # From either side.
-        self._watchdog: asyncio.TimerHandle | None = None
+        self._last_activity = 0.0  # From either side.
+        self._timer: asyncio.TimerHandle | None = None
 
     @property
     def is_full(self) -> bool:
-        return self.upstream.busy if self.upstream else self._size > MOST_KEPT
+        return self.upstream.busy if self.upstream else self._size > MAX_BUFFERED
 
     def start(self, router: Router) -> None:
         try:
@@ -57,11 +57,11 @@ class Exchange:
         self._max_body_bytes = route.max_body_bytes
         if self._refuse_large_body(self.request.content_length or self._body_bytes):
             return
-        self._last_heard = self._loop.time()
-        self._watch(route.timeout_seconds)
-        if self.request.modern and self.request.values.get(b"expect", b"").lower() == b"100-continue":
+        self._last_activity = self._loop.time()
+        self._check_timeout(route.timeout_seconds)
+        if self.request.is_http11 and self.request.values.get(b"expect", b"").lower() == b"100-continue":
             self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        self._kept.insert(0, self.request.forwarded(path, self._client.origin))
+        self._buffered.insert(0, self.request.forwarded(path, self._client.origin))
         if upstream := self._pool.take(self._endpoints[0]):
             self._send_to(upstream)
         else:
@@ -74,36 +74,36 @@ class Exchange:
 
     def send(self, data: bytes) -> None:
         self._size += len(data)
-        self._last_heard = self._loop.time()
-        if self.upstream is None or self._size <= MOST_KEPT:
-            self._kept.append(data)
+        self._last_activity = self._loop.time()
+        if self.upstream is None or self._size <= MAX_BUFFERED:
+            self._buffered.append(data)
         if self.upstream and not self.upstream.transport.is_closing():
             self.upstream.transport.write(data)
 
-    def abandon(self) -> None:
-        self._stop_watching()
+    def abort(self) -> None:
+        self._cancel_timer()
         if self._connecting:
             self._connecting.cancel()
-        if upstream := self._let_go():
+        if upstream := self._detach_upstream():
             upstream.transport.abort()
 
     def upstream_sent(self, data: bytes) -> None:
-        self._last_heard = self._loop.time()
+        self._last_activity = self._loop.time()
         try:
             self._client.write(self.response.feed(data))
-        except BadResponse:
+        except InvalidResponse:
             self._client.refuse(HttpError(502, "the endpoint's answer is not valid HTTP"))
             return
         if self.response.complete:
             self._finish()
         elif self.response.switched:
-            self._client.regulate()
+            self._client.update_flow_control()
 
     def upstream_closed(self, *, cleanly: bool) -> None:
-        self._let_go()
-        repeatable = self.request.method in IDEMPOTENT and self._size <= MOST_KEPT
+        self._detach_upstream()
+        repeatable = self.request.method in IDEMPOTENT and self._size <= MAX_BUFFERED
         if not self.response.started and repeatable and self._endpoints:
-            self.response = Response(self.request)
+            self.response = ProxiedResponse(self.request)
             self._connecting = asyncio.create_task(self._connect())
         elif cleanly and self.response.ends_with_connection:
             self._client.write(self.response.ending())
@@ -112,7 +112,7 @@ class Exchange:
             self._client.refuse(HttpError(502, "the endpoint closed the connection without an answer"))
 
     def upstream_busy(self) -> None:
-        self._client.regulate()
+        self._client.update_flow_control()
 
     def _refuse_large_body(self, size: int) -> bool:
         if too_large := 0 < self._max_body_bytes < size:
@@ -127,38 +127,38 @@ class Exchange:
                 continue
             if not upstream.transport.is_closing():
                 self._send_to(upstream)
-                self._client.regulate()
+                self._client.update_flow_control()
                 return
         self._client.refuse(HttpError(502, "no endpoint accepted the connection"))
 
     def _send_to(self, upstream: Upstream) -> None:
-        self.upstream, upstream.user = upstream, self
-        upstream.transport.write(b"".join(self._kept))
+        self.upstream, upstream.handler = upstream, self
+        upstream.transport.write(b"".join(self._buffered))
 
-    def _watch(self, timeout_seconds: int) -> None:
+    def _check_timeout(self, timeout_seconds: int) -> None:
         """The timer is set again when it fires, which is cheaper than at every byte."""
-        if (left := self._last_heard + timeout_seconds - self._loop.time()) > 0:
-            self._watchdog = self._loop.call_later(left, self._watch, timeout_seconds)
+        if (left := self._last_activity + timeout_seconds - self._loop.time()) > 0:
+            self._timer = self._loop.call_later(left, self._check_timeout, timeout_seconds)
         elif self.request_complete or self.is_full:
             self._client.refuse(HttpError(504, f"the endpoint was silent for {timeout_seconds} s"))
         else:
             self._client.refuse(HttpError(408, f"the request's body stalled for {timeout_seconds} s"))
 
-    def _stop_watching(self) -> None:
-        if self._watchdog:
-            self._watchdog.cancel()
+    def _cancel_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
 
     def _finish(self) -> None:
-        self._stop_watching()
-        if upstream := self._let_go():
+        self._cancel_timer()
+        if upstream := self._detach_upstream():
             if self.response.reusable and self.request_complete:
-                self._pool.give_back(upstream)
+                self._pool.release(upstream)
             else:
                 upstream.transport.abort()
         self._client.finish(keep_alive=self.response.keep_alive and self.request_complete)
 
-    def _let_go(self) -> Upstream | None:
+    def _detach_upstream(self) -> Upstream | None:
         upstream, self.upstream = self.upstream, None
         if upstream:
-            upstream.user = None
+            upstream.handler = None
         return upstream

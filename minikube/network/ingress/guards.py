@@ -12,7 +12,7 @@ from minikube.api.ingresses import ALLOW_LISTS, DENY_LISTS, Unenforced, source_r
 from minikube.api.meta import key_of
 from minikube.network.addresses import Network, is_among
 from minikube.network.ingress.errors import HttpError
-from minikube.network.ingress.messages import Origin, Request
+from minikube.network.ingress.messages import ClientInfo, ProxiedRequest
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import Ingress
@@ -25,7 +25,7 @@ class Guard:
     denied: Sequence[Network] = ()
     https_only: bool = False
 
-    def check(self, request: Request, origin: Origin, https_port: int) -> None:
+    def check(self, request: ProxiedRequest, origin: ClientInfo, https_port: int) -> None:
         """Raises HttpError."""
         if self.closed:
             raise HttpError(503, self.closed)

@@ -10,7 +10,7 @@ from minikube.network.ingress.errors import HttpError
 
 Headers = list[tuple[bytes, bytes]]
 
-LARGEST_HEAD = 64 * 1024
+MAX_HEAD_BYTES = 64 * 1024
 LAST_CHUNK = b"0\r\n\r\n"
 # These describe one connection, so they do not pass on to the next.
 HOP_BY_HOP = frozenset(b"connection keep-alive proxy-connection te trailer transfer-encoding upgrade".split())
@@ -25,7 +25,7 @@ IDEMPOTENT = frozenset(b"GET HEAD OPTIONS PUT DELETE TRACE".split())
 
 
 @dataclass(frozen=True, slots=True)
-class Origin:
+class ClientInfo:
     address: bytes
     scheme: bytes
 
@@ -47,18 +47,18 @@ class Head:
         return self.chunked and self.values[b"transfer-encoding"].strip().lower() != b"chunked"
 
 
-class Request(Head):
-    __slots__ = ("authority", "keep_alive", "method", "modern", "path", "query", "upgrade")
+class ProxiedRequest(Head):
+    __slots__ = ("authority", "is_http11", "keep_alive", "method", "path", "query", "upgrade")
 
     def __init__(self, parser: httptools.HttpRequestParser, target: bytes, headers: Headers) -> None:
         """Raises HttpError."""
         super().__init__(headers)
         self.method = parser.get_method()
-        self.modern = parser.get_http_version() == "1.1"
-        self.keep_alive = self.modern and parser.should_keep_alive()
+        self.is_http11 = parser.get_http_version() == "1.1"
+        self.keep_alive = self.is_http11 and parser.should_keep_alive()
         self.upgrade = parser.should_upgrade()
         self.authority = self.values.get(b"host", b"").strip()
-        if self.modern and b"host" not in self.values:
+        if self.is_http11 and b"host" not in self.values:
             raise HttpError(400, "the request has no Host header")
         if self.method == b"CONNECT" or self.has_unknown_coding():
             raise HttpError(501, "CONNECT and transfer codings other than chunked are not supported")
@@ -86,7 +86,7 @@ class Request(Head):
     def has_body(self) -> bool:
         return self.chunked or self.content_length > 0
 
-    def forwarded(self, rewritten: str | None, origin: Origin) -> bytes:
+    def forwarded(self, rewritten: str | None, origin: ClientInfo) -> bytes:
         target = self.path + self.query
         if rewritten is not None:
             target = rewritten.encode() + (self.query.replace(b"?", b"&", 1) if "?" in rewritten else self.query)

@@ -1,18 +1,26 @@
-"""Reads an endpoint's response piece by piece, and spells it anew for the client."""
+"""Reads an endpoint's response piece by piece, and rewrites it for the client."""
 
 import httptools
 
-from minikube.network.ingress.messages import HOP_BY_HOP, LARGEST_HEAD, LAST_CHUNK, Head, Headers, Request, chunk
+from minikube.network.ingress.messages import (
+    HOP_BY_HOP,
+    LAST_CHUNK,
+    MAX_HEAD_BYTES,
+    Head,
+    Headers,
+    ProxiedRequest,
+    chunk,
+)
 
 
-class BadResponse(Exception):
+class InvalidResponse(Exception):
     pass
 
 
-class Response:
+class ProxiedResponse:
     """The methods named on_* are the parser's callbacks."""
 
-    def __init__(self, request: Request) -> None:
+    def __init__(self, request: ProxiedRequest) -> None:
         self.started = False  # Its head has been passed on.
         self.complete = False
         self.switched = False  # To another protocol, such as WebSocket: from here on bytes pass as they are.
@@ -28,23 +36,23 @@ class Response:
         self._output: list[bytes] = []
 
     def feed(self, data: bytes) -> bytes:
-        """What to send to the client. Raises BadResponse."""
+        """What to send to the client. Raises InvalidResponse."""
         if self.switched:
             return data
         try:
             self._parser.feed_data(data)
         except httptools.HttpParserUpgrade as upgrade:
             if not self.switched:
-                raise BadResponse from None
+                raise InvalidResponse from None
             self._output.append(data[upgrade.args[0] :])
         except httptools.HttpParserError:
             if not self.complete:
-                raise BadResponse from None
+                raise InvalidResponse from None
             self.reusable = False
         if not self.started:
             self._head_bytes += len(data)
-            if self._head_bytes > LARGEST_HEAD:
-                raise BadResponse
+            if self._head_bytes > MAX_HEAD_BYTES:
+                raise InvalidResponse
         output, self._output = b"".join(self._output), []
         return output
 
@@ -53,7 +61,7 @@ class Response:
 
     def on_message_begin(self) -> None:
         if self.complete:
-            raise BadResponse
+            raise InvalidResponse
         self._reason, self._headers = b"", []
 
     def on_status(self, reason: bytes) -> None:
@@ -66,7 +74,7 @@ class Response:
     def on_headers_complete(self) -> None:
         status, head = self._parser.get_status_code(), Head(self._headers)
         if head.has_unknown_coding() or status < 100 or (status == 101 and not self._request.upgrade):
-            raise BadResponse
+            raise InvalidResponse
         if status < 200 and status != 101:
             return
         lines = [b"HTTP/1.1 %d %b\r\n" % (status, self._reason), *head.lines(without=HOP_BY_HOP)]
@@ -77,7 +85,7 @@ class Response:
         elif self._request.method == b"HEAD" or status in (204, 304):
             self.complete, self.reusable = True, self._parser.should_keep_alive()
         elif b"content-length" not in head.values:
-            self.ends_with_connection, self._chunking = not head.chunked, self._request.modern
+            self.ends_with_connection, self._chunking = not head.chunked, self._request.is_http11
         if self._chunking:
             lines.append(b"Transfer-Encoding: chunked\r\n")
         if not self.keep_alive and not self.switched:
@@ -86,7 +94,7 @@ class Response:
 
     def on_body(self, data: bytes) -> None:
         if self.complete:
-            raise BadResponse
+            raise InvalidResponse
         self._output.append(chunk(data) if self._chunking else data)
 
     def on_message_complete(self) -> None:

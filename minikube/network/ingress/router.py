@@ -14,7 +14,7 @@ from minikube.api.resource import Key
 from minikube.client.informer import Informer
 from minikube.network.ingress import paths
 from minikube.network.ingress.errors import HttpError
-from minikube.network.ingress.messages import Origin, Request
+from minikube.network.ingress.messages import ClientInfo, ProxiedRequest
 from minikube.network.ingress.routes import BackendRef, HttpRoute, host_patterns, routes_for
 from minikube.network.services.catalog import backends, by_service, usable
 from minikube.runtime.namespaces import Address
@@ -67,7 +67,7 @@ class Router:
         ):
             yield
 
-    def route(self, request: Request, origin: Origin) -> Destination:
+    def route(self, request: ProxiedRequest, origin: ClientInfo) -> Destination:
         """Raises HttpError."""
         host, path = request.host, request.path.decode(errors="surrogateescape")
         routes = next(filter(None, map(self._routes_for, host_patterns(host))), [])

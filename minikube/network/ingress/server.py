@@ -10,9 +10,9 @@ from minikube.client.context import Context
 from minikube.network import sockets
 from minikube.network.errors import NetworkError
 from minikube.network.ingress.certificates import sni_context
-from minikube.network.ingress.connection import Connection
+from minikube.network.ingress.connection import ClientConnection
 from minikube.network.ingress.router import Router
-from minikube.network.ingress.upstream import Pool
+from minikube.network.ingress.upstream import UpstreamPool
 
 log = logging.getLogger(__name__)
 
@@ -30,16 +30,19 @@ class IngressServer:
         ingresses, classes = await informer(INGRESSES), await informer(INGRESS_CLASSES)
         services, slices = await informer(SERVICES), await informer(ENDPOINT_SLICES)
         tls = sni_context(ingresses, classes, await informer(SECRETS), self._context.events)
-        connections: set[Connection] = set()
+        connections: set[ClientConnection] = set()
         with ExitStack() as stack:
-            pool = stack.enter_context(closing(Pool(self._gateway)))
+            pool = stack.enter_context(closing(UpstreamPool(self._gateway)))
             plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
             self.ports = plain.getsockname()[1], secure.getsockname()[1]
             router = Router(ingresses, classes, services, slices, https_port=self.ports[1])
             stack.enter_context(router.following())
             for listener, ssl in ((plain, None), (secure, tls)):
                 server = await loop.create_server(
-                    lambda: Connection(router, pool, connections), sock=listener, ssl=ssl, backlog=socket.SOMAXCONN
+                    lambda: ClientConnection(router, pool, connections),
+                    sock=listener,
+                    ssl=ssl,
+                    backlog=socket.SOMAXCONN,
                 )
                 stack.callback(server.close)
             try:

@@ -16,7 +16,7 @@ from minikube.runtime.namespaces import Address
 IDLE_SECONDS = 1.5
 
 
-class User(Protocol):
+class UpstreamHandler(Protocol):
     def upstream_sent(self, data: bytes) -> None: ...
 
     def upstream_closed(self, *, cleanly: bool) -> None: ...
@@ -30,7 +30,7 @@ class Upstream(asyncio.Protocol):
 
     def __init__(self, address: Address) -> None:
         self.address = address
-        self.user: User | None = None
+        self.handler: UpstreamHandler | None = None
         self.busy = False
         self.idle_since = 0.0
 
@@ -38,14 +38,14 @@ class Upstream(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
 
     def data_received(self, data: bytes) -> None:
-        if self.user:
-            self.user.upstream_sent(data)
+        if self.handler:
+            self.handler.upstream_sent(data)
         else:
             self.transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self.user:
-            self.user.upstream_closed(cleanly=exc is None)
+        if self.handler:
+            self.handler.upstream_closed(cleanly=exc is None)
 
     def pause_writing(self) -> None:
         self._set_busy(True)
@@ -55,16 +55,16 @@ class Upstream(asyncio.Protocol):
 
     def _set_busy(self, busy: bool) -> None:
         self.busy = busy
-        if self.user:
-            self.user.upstream_busy()
+        if self.handler:
+            self.handler.upstream_busy()
 
 
-class Pool:
+class UpstreamPool:
     def __init__(self, gateway: str) -> None:
         self._gateway = gateway
         self._loop = asyncio.get_running_loop()
         self._idle: dict[Address, list[Upstream]] = {}  # The most recently used last.
-        self._sweep: asyncio.TimerHandle | None = None
+        self._cleanup: asyncio.TimerHandle | None = None
 
     def take(self, address: Address) -> Upstream | None:
         idle = self._idle.get(address)
@@ -77,15 +77,15 @@ class Pool:
         connection = await namespaces.connect(address, netns=self._gateway, source=INGRESS)
         return (await self._loop.create_connection(lambda: Upstream(address), sock=connection))[1]
 
-    def give_back(self, upstream: Upstream) -> None:
+    def release(self, upstream: Upstream) -> None:
         upstream.idle_since = self._loop.time()
         upstream.transport.resume_reading()
         self._idle.setdefault(upstream.address, []).append(upstream)
-        self._sweep = self._sweep or self._loop.call_later(IDLE_SECONDS / 2, self._close_unused)
+        self._cleanup = self._cleanup or self._loop.call_later(IDLE_SECONDS / 2, self._close_unused)
 
     def close(self) -> None:
-        if self._sweep:
-            self._sweep.cancel()
+        if self._cleanup:
+            self._cleanup.cancel()
         while self._idle:
             for upstream in self._idle.popitem()[1]:
                 upstream.transport.close()
@@ -96,4 +96,4 @@ class Pool:
             while idle and idle[0].idle_since <= stale:
                 idle.pop(0).transport.close()
         self._idle = {address: idle for address, idle in self._idle.items() if idle}
-        self._sweep = self._loop.call_later(IDLE_SECONDS / 2, self._close_unused) if self._idle else None
+        self._cleanup = self._loop.call_later(IDLE_SECONDS / 2, self._close_unused) if self._idle else None

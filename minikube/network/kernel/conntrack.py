@@ -1,4 +1,4 @@
-"""The kernel's memory of where it sent each UDP flow, which lasts as long as the client keeps sending."""
+"""The kernel's record of where it sent each UDP flow, which lasts as long as the client keeps sending."""
 
 import errno
 from collections.abc import Callable, Iterator

@@ -51,7 +51,7 @@ ROUTER_SYSCTLS = {
 
 
 @dataclass(frozen=True)
-class End:
+class LinkEnd:
     """One end of a link."""
 
     index: int
@@ -59,7 +59,7 @@ class End:
     address: str
 
 
-class Found(NamedTuple):
+class ExistingLink(NamedTuple):
     address: str  # The one that its hardware address was made from.
     alias: str
 
@@ -69,11 +69,11 @@ async def apply(netns: str, *messages: bytes) -> None:
     await netlink.send(netns, netlink.ROUTE, messages, tolerate=(errno.ENODEV, errno.ESRCH))
 
 
-async def existing(netns: str) -> dict[int, Found]:
-    def parse(body: bytes) -> Iterator[tuple[int, Found]]:
+async def existing(netns: str) -> dict[int, ExistingLink]:
+    def parse(body: bytes) -> Iterator[tuple[int, ExistingLink]]:
         found = netlink.fields(body[LINK.size :])
         address = inet_ntoa(found.get(LINK_ADDRESS, b"")[-4:].rjust(4, b"\0"))
-        yield LINK.unpack_from(body)[2], Found(address, found.get(LINK_ALIAS, b"").rstrip(b"\0").decode())
+        yield LINK.unpack_from(body)[2], ExistingLink(address, found.get(LINK_ALIAS, b"").rstrip(b"\0").decode())
 
     return dict(await netlink.dump(netns, netlink.ROUTE, message(GET_LINK, DUMP, _link(0)), parse))
 
@@ -83,13 +83,13 @@ async def become_router(netns: str, *, check_sources: bool) -> None:
     await call_in(netns, lambda: _set_sysctls(ROUTER_SYSCTLS | checks))
 
 
-def veth(near: End, far: End, far_netns_fd: int) -> bytes:
+def veth(near: LinkEnd, far: LinkEnd, far_netns_fd: int) -> bytes:
     peer = attribute(VETH_PEER, _new(far) + attribute(LINK_NETNS_FD, far_netns_fd))
     kind = nested(LINK_INFO, attribute(INFO_KIND, "veth"), nested(INFO_DATA, peer))
     return message(NEW_LINK, CREATE | EXCLUSIVE, _new(near), kind)
 
 
-def vxlan(end: End, network_id: int, port: int, netns_fd: int) -> bytes:
+def vxlan(end: LinkEnd, network_id: int, port: int, netns_fd: int) -> bytes:
     """A tunnel whose socket is in the sender's namespace and whose link is in another."""
     settings = nested(
         INFO_DATA,
@@ -117,7 +117,7 @@ def down(index: int) -> bytes:
 
 
 def without_ipv6(index: int) -> bytes:
-    """Spare the link an IPv6 address of its own, and the chatter that announces one."""
+    """Give the link no IPv6 address, so that it sends no announcements."""
     if not Path("/proc/sys/net/ipv6").exists():
         return b""
     mode = nested(LINK_FAMILIES, nested(AF_INET6, attribute(IPV6_ADDRESS_MODE, NO_ADDRESS)))
@@ -145,7 +145,7 @@ def route(to: IPv4Network, index: int, *, via: str = "", source: str = "") -> by
     return message(NEW_ROUTE, CREATE | REPLACE, *parts)
 
 
-def dead_end(to: IPv4Network, kind: int) -> bytes:
+def drop_route(to: IPv4Network, kind: int) -> bytes:
     """A BLACKHOLE drops packets in silence; UNREACHABLE tells their sender."""
     return message(NEW_ROUTE, CREATE | REPLACE, _route(to, kind, 0))
 
@@ -158,7 +158,7 @@ def _link(index: int, flags: int = 0, changed: int = 0) -> bytes:
     return LINK.pack(0, 0, index, flags, changed)
 
 
-def _new(end: End) -> bytes:
+def _new(end: LinkEnd) -> bytes:
     # Left alone, the kernel makes a pair of queues for every processor.
     queues = attribute(LINK_TX_QUEUES, 1) + attribute(LINK_RX_QUEUES, 1)
     return _link(end.index) + attribute(LINK_NAME, end.name) + attribute(LINK_ADDRESS, _mac(end.address)) + queues

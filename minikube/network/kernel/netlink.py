@@ -1,8 +1,8 @@
 """Just enough of netlink(7), the kernel's protocol for configuring networks.
 
 pyroute2 speaks all of it, but importing it takes 0.18 s and 13 MB, and running `ip` takes a process for each pod.
-The kernel carries out a request inside send(), so its complaints are already waiting when that returns, and
-silence means success. It may hold the caller for tens of milliseconds, hence the threads.
+The kernel carries out a request inside send(), so its errors are already waiting when that returns, and
+no reply means success. It may hold the caller for tens of milliseconds, hence the threads.
 """
 
 import os

@@ -39,8 +39,8 @@ def program() -> str | None:
 async def load(netns: str, script: str) -> None:
     result = await run_in(netns, [program() or "nft", "-f", "-"], script.encode())
     if result.returncode:
-        complaint = result.stderr.decode(errors="replace").strip().partition("\n")[0]
-        raise NetworkError(f"nft refused its rules: {complaint}")
+        reason = result.stderr.decode(errors="replace").strip().partition("\n")[0]
+        raise NetworkError(f"nft refused its rules: {reason}")
 
 
 def dropping(table: str) -> str:

@@ -24,7 +24,7 @@ from minikube.network import wiring
 from minikube.network.addresses import is_real
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import nftables
-from minikube.network.policy.rules import TABLE, Directory, Member, render, selected_by
+from minikube.network.policy.rules import TABLE, ClusterView, PolicyPod, render, selected_by
 from minikube.network.services.built_in import DNS_LABELS
 
 if TYPE_CHECKING:
@@ -38,9 +38,9 @@ DNS_PORTS: list[ContainerPort] = [
     {"name": "dns", "containerPort": 53, "protocol": "UDP"},
     {"name": "dns-tcp", "containerPort": 53, "protocol": "TCP"},
 ]
-STAND_INS = (
-    Member("kube-system", DNS_LABELS, IPv4Address(DNS_SERVER), {"containers": [{"ports": DNS_PORTS}]}),
-    Member("kube-system", {"k8s-app": "mkube-ingress"}, IPv4Address(INGRESS), {}),
+BUILT_IN_PEERS = (
+    PolicyPod("kube-system", DNS_LABELS, IPv4Address(DNS_SERVER), {"containers": [{"ports": DNS_PORTS}]}),
+    PolicyPod("kube-system", {"k8s-app": "mkube-ingress"}, IPv4Address(INGRESS), {}),
 )
 
 
@@ -102,12 +102,12 @@ class PolicyEnforcer:
             addresses = dict(state.addresses) if policies.all() else {}
             seen = state.pods | {pod["metadata"]["uid"]: pod for pod in all_pods.index(by_node)[node] if addresses}
             state.pods = {uid: seen[uid] for uid in addresses if uid in seen}
-            local = [_as_member(pod, addresses[uid]) for uid, pod in state.pods.items()]
+            local = [_policy_pod(pod, addresses[uid]) for uid, pod in state.pods.items()]
             blocked = {addresses[uid]: "the pod has been deleted" for uid in addresses.keys() - state.pods.keys()}
             if problem := self.nft_problem or await self._load(node, state, local):
                 for policy in policies.all():
                     why = f"the NetworkPolicy {key_of(policy).name} cannot be enforced: {problem}"
-                    blocked |= {member.address: why for member in selected_by(policy, local)}
+                    blocked |= {each.address: why for each in selected_by(policy, local)}
             before, state.blocked = state.blocked, blocked
             state.to_unblock = (state.to_unblock | before.keys()) - blocked.keys()
             await wiring.block_pods(state.netns, blocked, state.to_unblock)
@@ -120,7 +120,7 @@ class PolicyEnforcer:
                 else:
                     self._context.events.normal(pod, "NetworkRestored", "the pod gets traffic again")
 
-    async def _load(self, node: str, state: NodePolicies, local: Sequence[Member]) -> str:
+    async def _load(self, node: str, state: NodePolicies, local: Sequence[PolicyPod]) -> str:
         """Returns why it failed, if it did."""
         script = await self._render(local) if local else ""
         if script != state.loaded:
@@ -135,7 +135,7 @@ class PolicyEnforcer:
             state.loaded = script
         return ""
 
-    async def _render(self, local: Sequence[Member]) -> str:
+    async def _render(self, local: Sequence[PolicyPod]) -> str:
         informer = self._context.informer
         policies, namespaces = await informer(NETWORK_POLICIES), await informer(NAMESPACES)
         all_pods = await informer(PODS)
@@ -143,15 +143,15 @@ class PolicyEnforcer:
         def matching_namespaces(selector: Selector) -> list[str]:
             return [n["metadata"]["name"] for n in namespaces.all() if selector.matches(labels_of(n))]
 
-        def members(namespace: str, selector: Selector) -> Iterator[Member]:
-            yield from (m for m in STAND_INS if m.namespace == namespace and selector.matches(m.labels))
+        def pods_in(namespace: str, selector: Selector) -> Iterator[PolicyPod]:
+            yield from (m for m in BUILT_IN_PEERS if m.namespace == namespace and selector.matches(m.labels))
             for pod in all_pods.in_namespace(namespace):
-                if selector.matches(labels_of(pod)) and (member := self._peer(pod)):
-                    yield member
+                if selector.matches(labels_of(pod)) and (each := self._peer(pod)):
+                    yield each
 
-        return render(local, Directory(matching_namespaces, members, policies.in_namespace))
+        return render(local, ClusterView(matching_namespaces, pods_in, policies.in_namespace))
 
-    def _peer(self, pod: Pod) -> Member | None:
+    def _peer(self, pod: Pod) -> PolicyPod | None:
         if pod["spec"].get("hostNetwork") or pods.is_finished(pod):
             return None
         if state := self._nodes.get(pod["spec"].get("nodeName", "")):
@@ -159,7 +159,7 @@ class PolicyEnforcer:
         else:
             reported = pod.get("status", {}).get("podIP", "")
             address = IPv4Address(reported) if is_real(reported) else None
-        return _as_member(pod, address) if address else None
+        return _policy_pod(pod, address) if address else None
 
 
 async def warn_unenforced(context: Context, why: str) -> None:
@@ -171,8 +171,8 @@ async def warn_unenforced(context: Context, why: str) -> None:
         await asyncio.Future()
 
 
-def _as_member(pod: Pod, address: IPv4Address) -> Member:
-    return Member(pod["metadata"]["namespace"], labels_of(pod), address, pod["spec"])
+def _policy_pod(pod: Pod, address: IPv4Address) -> PolicyPod:
+    return PolicyPod(pod["metadata"]["namespace"], labels_of(pod), address, pod["spec"])
 
 
 def _identity(pod: Pod | None) -> object:

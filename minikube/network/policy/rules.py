@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 TABLE = "mkube-policy"
 
 
-class Member(NamedTuple):
+class PolicyPod(NamedTuple):
     """A pod, as far as policies care."""
 
     namespace: str
@@ -46,40 +46,40 @@ EGRESS = Direction("Egress", "egress", "to", "ip saddr", "ip daddr")
 
 
 @dataclass(frozen=True)
-class Directory:
+class ClusterView:
     namespaces: Callable[[Selector], Iterable[str]]
-    members: Callable[[str, Selector], Iterable[Member]]
+    pods_in: Callable[[str, Selector], Iterable[PolicyPod]]
     policies: Callable[[str], Collection[NetworkPolicy]]
 
 
-def render(local: Sequence[Member], directory: Directory) -> str:
+def render(local: Sequence[PolicyPod], cluster: ClusterView) -> str:
     """The table for the node that these pods are on; empty if no policy selects any."""
     selections = [
         (policy, selected)
-        for namespace in sorted({member.namespace for member in local})
-        for policy in directory.policies(namespace)
+        for namespace in sorted({pod.namespace for pod in local})
+        for policy in cluster.policies(namespace)
         if (selected := selected_by(policy, local))
     ]
-    chains = [chain for direction in (EGRESS, INGRESS) for chain in _chains(direction, selections, directory)]
+    chains = [chain for direction in (EGRESS, INGRESS) for chain in _chains(direction, selections, cluster)]
     return f"table ip {TABLE} {{\n{''.join(chains)}}}\n" if chains else ""
 
 
-def selected_by(policy: NetworkPolicy, local: Sequence[Member]) -> list[Member]:
+def selected_by(policy: NetworkPolicy, local: Sequence[PolicyPod]) -> list[PolicyPod]:
     namespace, selector = policy["metadata"]["namespace"], from_label_selector(policy["spec"].get("podSelector", {}))
-    return [member for member in local if member.namespace == namespace and selector.matches(member.labels)]
+    return [pod for pod in local if pod.namespace == namespace and selector.matches(pod.labels)]
 
 
 def _chains(
-    direction: Direction, selections: list[tuple[NetworkPolicy, list[Member]]], directory: Directory
+    direction: Direction, selections: list[tuple[NetworkPolicy, list[PolicyPod]]], cluster: ClusterView
 ) -> Iterator[str]:
     """One chain for each policy, which accepts what it allows, and one for each pod, which tries its policies."""
     isolated: dict[IPv4Address, list[str]] = {}
     for number, (policy, selected) in enumerate(selections):
         if direction.type in policy["spec"].get("policyTypes", ()):
             name = f"{direction.rules}-policy-{number}"
-            yield _chain(name, (f"{match} accept" for match in _matches(direction, policy, selected, directory)))
-            for member in selected:
-                isolated.setdefault(member.address, []).append(f"jump {name}")
+            yield _chain(name, (f"{match} accept" for match in _matches(direction, policy, selected, cluster)))
+            for pod in selected:
+                isolated.setdefault(pod.address, []).append(f"jump {name}")
     for address, jumps in isolated.items():
         yield _chain(f"{direction.rules}-{address}", [f"{direction.other_end} {address} accept", *jumps, "drop"])
     if isolated:
@@ -91,23 +91,23 @@ def _chains(
 
 
 def _matches(
-    direction: Direction, policy: NetworkPolicy, selected: list[Member], directory: Directory
+    direction: Direction, policy: NetworkPolicy, selected: list[PolicyPod], cluster: ClusterView
 ) -> Iterator[str]:
     spec: Mapping[str, Any] = policy["spec"]
     namespace = policy["metadata"]["namespace"]
     for rule in spec.get(direction.rules) or ():
         peers = rule.get(direction.peers)
-        others = list(_peer_matches(direction, peers, namespace, directory)) if peers else [""]
+        others = list(_peer_matches(direction, peers, namespace, cluster)) if peers else [""]
         ports: list[str] = []
         for port in rule.get("ports") or ():
-            receivers = selected if direction is INGRESS else _everyone(directory)
+            receivers = selected if direction is INGRESS else _all_pods(cluster)
             ports += _port_matches(port, receivers)
         for port_match in ports if rule.get("ports") else [""]:
             yield from (f"{other} {port_match}" for other in others)
 
 
 def _peer_matches(
-    direction: Direction, peers: list[NetworkPolicyPeer], own_namespace: str, directory: Directory
+    direction: Direction, peers: list[NetworkPolicyPeer], own_namespace: str, cluster: ClusterView
 ) -> Iterator[str]:
     addresses: set[IPv4Address] = set()
     for peer in peers:
@@ -116,20 +116,22 @@ def _peer_matches(
             continue
         namespaces: Iterable[str] = [own_namespace]
         if "namespaceSelector" in peer:
-            namespaces = directory.namespaces(from_label_selector(peer["namespaceSelector"]))
+            namespaces = cluster.namespaces(from_label_selector(peer["namespaceSelector"]))
         selector = from_label_selector(peer.get("podSelector", {}))
-        addresses.update(member.address for name in namespaces for member in directory.members(name, selector))
+        addresses.update(pod.address for name in namespaces for pod in cluster.pods_in(name, selector))
     if addresses:
         yield f"{direction.other_end} {_set(sorted(addresses))}"
 
 
 def _block_match(direction: Direction, block: IPBlock) -> Iterator[str]:
     with suppress(ValueError):  # An IPv6 block, which no packet here can be in.
-        whole, *holes = (IPv4Network(text, strict=False) for text in (block["cidr"], *block.get("except", ())))
-        yield " ".join([f"{direction.other_end} {whole}", *(f"{direction.other_end} != {hole}" for hole in holes)])
+        whole, *exceptions = (IPv4Network(text, strict=False) for text in (block["cidr"], *block.get("except", ())))
+        yield " ".join(
+            [f"{direction.other_end} {whole}", *(f"{direction.other_end} != {exception}" for exception in exceptions)]
+        )
 
 
-def _port_matches(port: NetworkPolicyPort, receivers: Iterable[Member]) -> Iterator[str]:
+def _port_matches(port: NetworkPolicyPort, receivers: Iterable[PolicyPod]) -> Iterator[str]:
     protocol, first = port.get("protocol", "TCP"), port.get("port")
     transport = f"meta l4proto {PROTOCOLS[protocol]}"
     if first is None:
@@ -141,9 +143,9 @@ def _port_matches(port: NetworkPolicyPort, receivers: Iterable[Member]) -> Itera
         yield f"{transport} ip daddr . th dport {_set(sorted(named))}"
 
 
-def _everyone(directory: Directory) -> Iterator[Member]:
-    for namespace in directory.namespaces(Selector()):
-        yield from directory.members(namespace, Selector())
+def _all_pods(cluster: ClusterView) -> Iterator[PolicyPod]:
+    for namespace in cluster.namespaces(Selector()):
+        yield from cluster.pods_in(namespace, Selector())
 
 
 def _chain(name: str, rules: Iterable[str]) -> str:

@@ -1,4 +1,4 @@
-"""The Services that the daemon itself stands behind: kube-dns, and the endpoints of `kubernetes`."""
+"""The Services that the daemon itself serves: kube-dns, and the endpoints of `kubernetes`."""
 
 from typing import Any
 

@@ -30,10 +30,12 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Service
 
 KINDS = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
-RETRY_SECONDS = 5  # Nothing announces that another program has let go of a port.
+RETRY_SECONDS = 5  # No event says when another program frees a port.
 
 
-class Door(NamedTuple):
+class Listener(NamedTuple):
+    """A port of the machine, and the Service port that it is relayed to."""
+
     address: str
     protocol: str
     port: int
@@ -58,27 +60,27 @@ def balancer_addresses(service: Service, published: str) -> list[str]:
     return [published, f"127.{inside.partition('.')[2]}"] if published.startswith("127.") else [published]
 
 
-def doors_of(service: Service, published: str) -> set[Door]:
-    spec, inside, doors = service["spec"], cluster_ip(service), set[Door]()
+def listeners_of(service: Service, published: str) -> set[Listener]:
+    spec, inside, listeners = service["spec"], cluster_ip(service), set[Listener]()
     sources = source_ranges(service)
     for port in spec.get("ports") or ():
         if inside is None or (protocol := port.get("protocol", "TCP")) not in KINDS:
             continue
         target = inside, port["port"]
         for address in balancer_addresses(service, published):
-            doors.add(Door(address, protocol, port["port"], target, True, sources))
+            listeners.add(Listener(address, protocol, port["port"], target, True, sources))
         if port.get("nodePort") and not (is_our_balancer(service) and port["nodePort"] == port["port"]):
-            doors.add(Door(published, protocol, port["nodePort"], target))
-    return doors
+            listeners.add(Listener(published, protocol, port["nodePort"], target))
+    return listeners
 
 
-class Exposure:
+class ServiceExposer:
     def __init__(self, context: Context, gateway: str, address: str) -> None:
         self._context = context
         self._gateway = gateway
         self._address = address
-        self._open: dict[Key, dict[Door, asyncio.Task[None]]] = {}
-        self._shut_out: dict[Key, dict[Door, str]] = {}  # With the reason.
+        self._running: dict[Key, dict[Listener, asyncio.Task[None]]] = {}
+        self._failed: dict[Key, dict[Listener, str]] = {}  # With the reason.
         self._reported: dict[Key, str | None] = {}
 
     async def run(self) -> None:
@@ -89,67 +91,82 @@ class Exposure:
             async with asyncio.TaskGroup() as self._relays:
                 await self._loop.run()
         finally:
-            self._open.clear()
+            self._running.clear()
 
     async def _reconcile(self, key: Key) -> float | None:
-        service, open_doors = self._services.get(key), self._open.setdefault(key, {})
-        wanted = doors_of(service, self._address) if service else set()
-        if closing := [open_doors.pop(door) for door in open_doors.keys() - wanted]:
+        service, running = self._services.get(key), self._running.setdefault(key, {})
+        wanted = listeners_of(service, self._address) if service else set()
+        if closing := [running.pop(listener) for listener in running.keys() - wanted]:
             for task in closing:
                 task.cancel()
             await asyncio.wait(closing)
-            for waiting in self._shut_out.keys() - {key}:
+            for waiting in self._failed.keys() - {key}:
                 self._loop.queue.add(waiting)
-        known, refusals = self._shut_out.pop(key, {}), {}
-        for door in wanted - open_doors.keys():
+        known, failures = self._failed.pop(key, {}), {}
+        for listener in wanted - running.keys():
             try:
-                open_doors[door] = await self._open_door(door)
+                running[listener] = await self._start(listener)
             except NetworkError as error:
-                refusals[door] = str(error)
-        if not open_doors:
-            del self._open[key]
-        if refusals:
-            self._shut_out[key] = refusals
+                failures[listener] = str(error)
+        if not running:
+            del self._running[key]
+        if failures:
+            self._failed[key] = failures
         if service and is_exposed(service):
-            self._complain(service, {door: why for door, why in refusals.items() if known.get(door) != why}, open_doors)
+            self._warn(
+                service, {listener: why for listener, why in failures.items() if known.get(listener) != why}, running
+            )
         if service and is_our_balancer(service):
-            spoilt = {door.address for door in refusals if door.balancer}
-            whole = [address for address in balancer_addresses(service, self._address) if address not in spoilt]
-            await self._report(service, reachable(whole[0]) if whole and open_doors else None)
+            unavailable = {listener.address for listener in failures if listener.balancer}
+            available = [
+                address for address in balancer_addresses(service, self._address) if address not in unavailable
+            ]
+            await self._report(service, reachable(available[0]) if available and running else None)
         else:
             self._reported.pop(key, None)
-        return RETRY_SECONDS if refusals else None
+        return RETRY_SECONDS if failures else None
 
-    def _complain(self, service: Service, refusals: Mapping[Door, str], open_doors: Collection[Door]) -> None:
+    def _warn(self, service: Service, failures: Mapping[Listener, str], running: Collection[Listener]) -> None:
         for port in service["spec"].get("ports") or ():
             if (protocol := port.get("protocol", "TCP")) not in KINDS:
                 message = f"{protocol} port {port['port']} answers only inside the cluster, not on the machine"
                 self._context.events.warning(service, "PortUnavailable", message)
-        for door, why in refusals.items():
-            if door.address == self._address:
-                others = (each for each in open_doors if (each.protocol, each.target) == (door.protocol, door.target))
+        for listener, why in failures.items():
+            if listener.address == self._address:
+                others = (
+                    each for each in running if (each.protocol, each.target) == (listener.protocol, listener.target)
+                )
                 instead = " and ".join(sorted(f"{reachable(each.address)}:{each.port}" for each in others))
-                message = f"{door.protocol} port {door.port}: {why}" + (f". It answers at {instead}" if instead else "")
+                message = f"{listener.protocol} port {listener.port}: {why}" + (
+                    f". It answers at {instead}" if instead else ""
+                )
                 self._context.events.warning(service, "PortUnavailable", message)
 
-    async def _open_door(self, door: Door) -> asyncio.Task[None]:
+    async def _start(self, listener: Listener) -> asyncio.Task[None]:
         async def dial(client: namespaces.Address) -> socket.socket:
-            if door.sources is not None and not is_among(client[0], door.sources):
+            if listener.sources is not None and not is_among(client[0], listener.sources):
                 raise PermissionError
-            return await namespaces.connect(door.target, KINDS[door.protocol], netns=self._gateway)
+            return await namespaces.connect(listener.target, KINDS[listener.protocol], netns=self._gateway)
 
-        listener = await sockets.listen((door.address, door.port), KINDS[door.protocol])
-        serve = relay.relay_streams if door.protocol == "TCP" else relay.relay_datagrams
-        return self._relays.create_task(serve(listener, dial))
+        bound = await sockets.listen((listener.address, listener.port), KINDS[listener.protocol])
+        serve = relay.relay_streams if listener.protocol == "TCP" else relay.relay_datagrams
+        return self._relays.create_task(serve(bound, dial))
 
     async def _report(self, service: Service, address: str | None) -> None:
         """Several machines may serve it, so each overrules another only when its own state has just changed."""
         key, shown = key_of(service), service.get("status", {}).get("loadBalancer", {}).get("ingress")
-        ours = [{"ip": address, "ipMode": "Proxy"}] if address else None
-        if any(point.get("ipMode") != "Proxy" or "hostname" in point for point in shown or ()):
-            return  # Another controller wrote this.
-        if (shown or None) != ours and (not shown or self._reported.get(key) != address):
+        own = [_status(reachable(each)) for each in balancer_addresses(service, self._address)]
+        if address is None:
+            outdated = shown in own and (key not in self._reported or self._reported[key] is not None)
+        else:
+            by_mkube = all(point.get("ipMode") == "Proxy" and "hostname" not in point for point in shown or ())
+            outdated = not shown or (shown != _status(address) and by_mkube and self._reported.get(key) != address)
+        if outdated:
             with suppress(Forbidden):  # A machine that only joined leaves this to those that may.
-                patch = {"status": {"loadBalancer": {"ingress": ours}}}
+                patch = {"status": {"loadBalancer": {"ingress": _status(address) if address else None}}}
                 await self._context.client.patch(SERVICES, key, patch, subresource="status")
         self._reported[key] = address
+
+
+def _status(address: str) -> list[dict[str, str]]:
+    return [{"ip": address, "ipMode": "Proxy"}]

@@ -1,4 +1,4 @@
-"""Where one place sends each address and port: the decisions of kube-proxy, with no kernel in sight."""
+"""Where a node sends each address and port: the decisions of kube-proxy, as pure functions."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 OTHER_PROXY_LABEL = "service.kubernetes.io/service-proxy-name"
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """A node; or with no name the gateway, which like a cloud's load balancer may use any endpoint."""
 
     node: str = ""
@@ -33,14 +33,16 @@ class Frontend(NamedTuple):
     outside: bool = False  # If so, it overrides the ordinary one for what arrives from beyond the node.
 
 
-class Route(NamedTuple):
+class ServiceRoute(NamedTuple):
     targets: tuple[tuple[str, int], ...]
     refuse: bool = False  # With no targets: whether to say so, or to drop the packet because other nodes have some.
     masquerade: bool = False
     affinity_seconds: int = 0
 
 
-def service_routes(service: Service, slices: Collection[EndpointSlice], place: Place) -> dict[Frontend, Route]:
+def service_routes(
+    service: Service, slices: Collection[EndpointSlice], location: Location
+) -> dict[Frontend, ServiceRoute]:
     spec, own_address = service["spec"], cluster_ip(service)
     if own_address is None or OTHER_PROXY_LABEL in labels_of(service):
         return {}
@@ -48,51 +50,51 @@ def service_routes(service: Service, slices: Collection[EndpointSlice], place: P
     for port in spec.get("ports") or ():
         protocol = port.get("protocol", "TCP")
         everywhere = backends(slices, port.get("name", ""), protocol)
-        anywhere = _route(service, _preferred(usable(everywhere), place), everywhere)
-        here = _route(service, usable([b for b in everywhere if b.node == place.node]), everywhere)
-        only_here = place.node and spec.get("internalTrafficPolicy") == "Local"
+        anywhere = _route(service, _preferred(usable(everywhere), location), everywhere)
+        here = _route(service, usable([b for b in everywhere if b.node == location.node]), everywhere)
+        only_here = location.node and spec.get("internalTrafficPolicy") == "Local"
         routes[Frontend(own_address, protocol, port["port"])] = here if only_here else anywhere
         external = [Frontend(address, protocol, port["port"]) for address in _external_addresses(service)]
-        if place.node and port.get("nodePort"):
-            external.append(Frontend(place.address, protocol, port["nodePort"]))
+        if location.node and port.get("nodePort"):
+            external.append(Frontend(location.address, protocol, port["nodePort"]))
         for frontend in external:
-            if place.node and spec.get("externalTrafficPolicy") == "Local":
+            if location.node and spec.get("externalTrafficPolicy") == "Local":
                 routes[frontend], routes[frontend._replace(outside=True)] = anywhere, here
             else:
-                routes[frontend] = anywhere._replace(masquerade=bool(place.node))
+                routes[frontend] = anywhere._replace(masquerade=bool(location.node))
         if not _admits_all_pods(service):  # The rules cannot tell one pod from another, so they drop them all.
             for address in _balancer_addresses(service):
-                routes[Frontend(address, protocol, port["port"])] = Route(())
+                routes[Frontend(address, protocol, port["port"])] = ServiceRoute(())
                 routes.pop(Frontend(address, protocol, port["port"], outside=True), None)
     return routes
 
 
-def host_port_routes(pod: Pod, place: Place) -> dict[Frontend, Route]:
+def host_port_routes(pod: Pod, location: Location) -> dict[Frontend, ServiceRoute]:
     address = pod.get("status", {}).get("podIP", "")
     if pod["spec"].get("hostNetwork") or pods.is_finished(pod) or not is_real(address):
         return {}
     return {
-        Frontend(place.address, port.get("protocol", "TCP"), port["hostPort"]): Route(
+        Frontend(location.address, port.get("protocol", "TCP"), port["hostPort"]): ServiceRoute(
             ((address, port["containerPort"]),)
         )
         for container in pods.lasting_containers(pod["spec"])
         for port in container.get("ports", ())
-        if port.get("hostPort") and port.get("hostIP", "") in ("", "0.0.0.0", place.address)
+        if port.get("hostPort") and port.get("hostIP", "") in ("", "0.0.0.0", location.address)
     }
 
 
-def _route(service: Service, chosen: Iterable[Backend], everywhere: list[Backend]) -> Route:
+def _route(service: Service, chosen: Iterable[Backend], everywhere: list[Backend]) -> ServiceRoute:
     spec, seconds = service["spec"], 0
     if spec.get("sessionAffinity") == "ClientIP":
         seconds = spec.get("sessionAffinityConfig", {}).get("clientIP", {}).get("timeoutSeconds", 10800)
-    return Route(tuple(sorted(b.address for b in chosen)), refuse=not everywhere, affinity_seconds=seconds)
+    return ServiceRoute(tuple(sorted(b.address for b in chosen)), refuse=not everywhere, affinity_seconds=seconds)
 
 
-def _preferred(candidates: list[Backend], place: Place) -> list[Backend]:
+def _preferred(candidates: list[Backend], location: Location) -> list[Backend]:
     """Hints count only if every endpoint has them and some point here."""
-    if all(b.nodes for b in candidates) and (close := [b for b in candidates if place.node in b.nodes]):
+    if all(b.nodes for b in candidates) and (close := [b for b in candidates if location.node in b.nodes]):
         return close
-    if all(b.zones for b in candidates) and (close := [b for b in candidates if place.zone in b.zones]):
+    if all(b.zones for b in candidates) and (close := [b for b in candidates if location.zone in b.zones]):
         return close
     return candidates
 

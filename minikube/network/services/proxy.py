@@ -1,4 +1,4 @@
-"""Keeps the Service table of the gateway and of each of this machine's nodes true to the API."""
+"""Keeps the Service table of the gateway and of each of this machine's nodes in step with the API."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ from minikube.api.well_known import ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import Loop
 from minikube.network.services.catalog import by_service
-from minikube.network.services.plan import Place, host_port_routes, service_routes
+from minikube.network.services.plan import Location, host_port_routes, service_routes
 from minikube.network.services.table import ServiceTable
 
 if TYPE_CHECKING:
@@ -25,8 +25,8 @@ Owner = tuple[Resource[Any], Key]
 
 
 @dataclass
-class Site:
-    place: Place
+class ProxyState:
+    location: Location
     table: ServiceTable[Owner]
     # What has changed since the last pass. Changes that come during a pass share the next.
     changed: set[Owner] = field(default_factory=set)
@@ -39,63 +39,67 @@ def by_host_port_node(pod: Pod) -> tuple[str, ...]:
 class ServiceProxy:
     def __init__(self, context: Context) -> None:
         self._context = context
-        self._sites: dict[str, Site] = {}
+        self._states: dict[str, ProxyState] = {}
 
     async def add(self, node: str, address: str, netns: str) -> None:
         """Returns once Services work there."""
         services, all_pods = await self._context.informer(SERVICES), await self._context.informer(PODS)
-        site = self._sites[node] = Site(Place(node, address), ServiceTable(netns, on_node=node != GATEWAY))
-        site.changed.update((SERVICES, key_of(service)) for service in services.all())
+        state = self._states[node] = ProxyState(Location(node, address), ServiceTable(netns, on_node=node != GATEWAY))
+        state.changed.update((SERVICES, key_of(service)) for service in services.all())
         if node != GATEWAY:
-            site.changed.update((PODS, key_of(pod)) for pod in all_pods.index(by_host_port_node)[node])
+            state.changed.update((PODS, key_of(pod)) for pod in all_pods.index(by_host_port_node)[node])
         await self._sync(node)
 
     def remove(self, node: str) -> None:
-        self._sites.pop(node, None)
+        self._states.pop(node, None)
 
     async def run(self) -> None:
         informer = self._context.informer
         loop = Loop("service-proxy", self._sync)
         loop.follow(await informer(SERVICES), lambda service: self._service_changed(key_of(service)))
-        loop.follow(await informer(ENDPOINT_SLICES), lambda piece: self._service_changed(*by_service(piece)))
+        loop.follow(
+            await informer(ENDPOINT_SLICES), lambda endpoint_slice: self._service_changed(*by_service(endpoint_slice))
+        )
         loop.follow(await informer(PODS), self._pod_changed)
         loop.follow(await informer(NODES), self._node_changed)
-        for node, site in self._sites.items():  # Some may have been deleted while nothing was following.
-            site.changed.update(site.table.owners)
+        for node, state in self._states.items():  # Some may have been deleted while nothing was following.
+            state.changed.update(state.table.owners)
             loop.queue.add(node)
         await loop.run()
 
     def _service_changed(self, *keys: Key) -> list[str]:
-        for site in self._sites.values():
-            site.changed.update((SERVICES, key) for key in keys)
-        return list(self._sites)
+        for state in self._states.values():
+            state.changed.update((SERVICES, key) for key in keys)
+        return list(self._states)
 
     def _pod_changed(self, pod: Pod) -> list[str]:
         node = pod["spec"].get("nodeName")
-        if not node or node not in self._sites or not pods.host_ports(pod["spec"]):
+        if not node or node not in self._states or not pods.host_ports(pod["spec"]):
             return []
-        self._sites[node].changed.add((PODS, key_of(pod)))
+        self._states[node].changed.add((PODS, key_of(pod)))
         return [node]
 
     def _node_changed(self, node: Node) -> list[str]:
-        site = self._sites.get(node["metadata"]["name"])
-        return [site.place.node] if site and site.place.zone != labels_of(node).get(ZONE_LABEL, "") else []
+        state = self._states.get(node["metadata"]["name"])
+        return [state.location.node] if state and state.location.zone != labels_of(node).get(ZONE_LABEL, "") else []
 
     async def _sync(self, node: str) -> None:
         informer = self._context.informer
         services, all_pods, nodes = await informer(SERVICES), await informer(PODS), await informer(NODES)
         slices = (await informer(ENDPOINT_SLICES)).index(by_service)
-        if (site := self._sites.get(node)) is None:
+        if (state := self._states.get(node)) is None:
             return
-        if (found := nodes.get(Key("", node))) and (zone := labels_of(found).get(ZONE_LABEL, "")) != site.place.zone:
-            site.place = site.place._replace(zone=zone)
-            site.changed.update((SERVICES, key_of(service)) for service in services.all())
-        while site.changed:
-            resource, key = owner = site.changed.pop()
+        if (found := nodes.get(Key("", node))) and (
+            zone := labels_of(found).get(ZONE_LABEL, "")
+        ) != state.location.zone:
+            state.location = state.location._replace(zone=zone)
+            state.changed.update((SERVICES, key_of(service)) for service in services.all())
+        while state.changed:
+            resource, key = owner = state.changed.pop()
             if resource == SERVICES and (service := services.get(key)):
-                site.table.want(owner, service_routes(service, slices[key], site.place))
+                state.table.want(owner, service_routes(service, slices[key], state.location))
             elif resource == PODS and (pod := all_pods.get(key)) and pod["spec"].get("nodeName") == node:
-                site.table.want(owner, host_port_routes(pod, site.place))
+                state.table.want(owner, host_port_routes(pod, state.location))
             else:
-                site.table.want(owner, {})
-        await site.table.flush()
+                state.table.want(owner, {})
+        await state.table.flush()

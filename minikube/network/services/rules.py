@@ -11,7 +11,7 @@ from socket import inet_aton, inet_ntoa
 
 from minikube.api.address_plan import SERVICE_RANGE
 from minikube.network.kernel.nftables import Element
-from minikube.network.services.plan import Frontend, Route
+from minikube.network.services.plan import Frontend, ServiceRoute
 
 TABLE = "mkube-services"
 SETS = ("sizes", "endpoints", "outside", "masqueraded", "lifetimes")
@@ -104,14 +104,14 @@ def recorder(seconds: int) -> str:
     return _chain("recorders", seconds, f"record-{seconds}", note)
 
 
-def chains_for(route: Route) -> set[str]:
+def chains_for(route: ServiceRoute) -> set[str]:
     """The scripts that must have been loaded for the route to work."""
     size, seconds = len(route.targets), route.affinity_seconds
     needed = {picker(size)} if size > max(COMMON_SIZES) else set()
     return needed | {recorder(seconds)} if seconds else needed
 
 
-def elements(frontend: Frontend, route: Route) -> set[Element]:
+def elements(frontend: Frontend, route: ServiceRoute) -> set[Element]:
     key = WIRE.pack(inet_aton(frontend.address), PROTOCOLS[frontend.protocol], frontend.port, _mark(frontend.outside))
     found = {Element("endpoints", key + _mark(slot), _target(*t)) for slot, t in enumerate(route.targets)}
     found.add(Element("sizes", key, _mark(REFUSE if route.refuse else len(route.targets))))

@@ -8,7 +8,7 @@ from typing import Generic, TypeVar
 from minikube.network.kernel import conntrack, nftables
 from minikube.network.kernel.nftables import Element
 from minikube.network.services import rules
-from minikube.network.services.plan import Frontend, Route
+from minikube.network.services.plan import Frontend, ServiceRoute
 
 # Without root a transaction must fit a socket's ordinary buffer. One frontend is never split.
 ELEMENTS_IN_A_BATCH = 2000
@@ -20,8 +20,8 @@ class ServiceTable(Generic[Owner]):
     def __init__(self, netns: str, *, on_node: bool) -> None:
         self._netns = netns
         self._on_node = on_node
-        self._owned: dict[Owner, Mapping[Frontend, Route]] = {}
-        self._claims: dict[Frontend, dict[Owner, Route]] = {}  # Of rivals for one frontend the first holds it.
+        self._owned: dict[Owner, Mapping[Frontend, ServiceRoute]] = {}
+        self._claims: dict[Frontend, dict[Owner, ServiceRoute]] = {}  # If several claim a frontend, the first has it.
         self._dirty: set[Frontend] = set()
         self._installed: dict[Frontend, set[Element]] | None = None  # None when the kernel must be asked.
         self._chains: set[str] = set()
@@ -31,7 +31,7 @@ class ServiceTable(Generic[Owner]):
     def owners(self) -> Collection[Owner]:
         return self._owned.keys()
 
-    def want(self, owner: Owner, routes: Mapping[Frontend, Route]) -> None:
+    def want(self, owner: Owner, routes: Mapping[Frontend, ServiceRoute]) -> None:
         """Replace the routes of one Service or pod. They take effect at the next flush."""
         before = self._owned.pop(owner, {})
         for frontend in before.keys() - routes.keys():
@@ -60,7 +60,7 @@ class ServiceTable(Generic[Owner]):
             await self._forget_udp_flows(changed)
             self._installed = installed
 
-    def _route(self, frontend: Frontend) -> Route | None:
+    def _route(self, frontend: Frontend) -> ServiceRoute | None:
         return next(iter(self._claims.get(frontend, {}).values()), None)
 
     async def _adopt(self) -> dict[Frontend, set[Element]]:
@@ -75,13 +75,13 @@ class ServiceTable(Generic[Owner]):
                 installed.setdefault(rules.frontend_of(element), set()).add(element)
         return installed
 
-    async def _load_chains(self, changed: Mapping[Frontend, Route | None]) -> None:
+    async def _load_chains(self, changed: Mapping[Frontend, ServiceRoute | None]) -> None:
         needed = {script for route in changed.values() if route for script in rules.chains_for(route)}
         if missing := needed - self._chains:
             await nftables.load(self._netns, "".join(missing))
             self._chains |= missing
 
-    def _routes(self, frontend: Frontend) -> list[Route]:
+    def _routes(self, frontend: Frontend) -> list[ServiceRoute]:
         """For traffic from within the node and from beyond it."""
         return [route for outside in (False, True) if (route := self._route(frontend._replace(outside=outside)))]
 
@@ -108,7 +108,7 @@ class ServiceTable(Generic[Owner]):
 
 
 def _batches(
-    installed: dict[Frontend, set[Element]], changed: Mapping[Frontend, Route | None]
+    installed: dict[Frontend, set[Element]], changed: Mapping[Frontend, ServiceRoute | None]
 ) -> Iterator[tuple[list[Element], list[Element]]]:
     """The elements to remove and to add. `installed` is brought up to date along the way."""
     remove: list[Element] = []
