@@ -41,10 +41,10 @@ def canonical(quantity: Amount) -> str:
     if suffix[:1] in ("e", "E") and suffix not in ("E", "Ei"):
         digits, power = _reduced(amount, largest=999)
         return f"{digits}e{power}" if power else str(digits)
-    return spell(amount, binary=suffix in BINARY)
+    return to_string(amount, binary=suffix in BINARY)
 
 
-def spell(amount: Fraction | int, *, binary: bool = False) -> str:
+def to_string(amount: Fraction | int, *, binary: bool = False) -> str:
     """With the largest suffix that leaves a whole number."""
     if binary and amount == int(amount) and abs(int(amount)) >= 1024:
         fits = [(suffix, bits) for suffix, bits in BINARY.items() if amount % 2**bits == 0]

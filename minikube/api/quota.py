@@ -76,9 +76,9 @@ def total(quota: ResourceQuota, collection: str, objects: Iterable[Object]) -> C
     return summed
 
 
-def spell(name: str, amount: int) -> str:
+def to_string(name: str, amount: int) -> str:
     """As `status.used` shows it."""
-    decimal, binary = (quantity.spell(Fraction(amount, ONE), binary=binary) for binary in (False, True))
+    decimal, binary = (quantity.to_string(Fraction(amount, ONE), binary=binary) for binary in (False, True))
     in_bytes = name.endswith(("memory", "storage")) or "hugepages-" in name
     return binary if in_bytes and binary.endswith("i") and len(binary) <= len(decimal) + 1 else decimal
 

@@ -21,7 +21,7 @@ DELAY_SECONDS_PER_OBJECT = 0.001
 def used_by(limit: ResourceQuota, collection: str, objects: Iterable[Object]) -> dict[str, str]:
     total = quota.total(limit, collection, objects)
     names = [name for name in limit["spec"]["hard"] if quota.collection_of(name) == collection]
-    return {name: quota.spell(name, total[name]) for name in names}
+    return {name: quota.to_string(name, total[name]) for name in names}
 
 
 async def run(context: Context) -> None:

@@ -64,7 +64,7 @@ def exceeded_limit(spec: PodSpec, usage: StorageUsage) -> str | None:
             return f'Usage of EmptyDir volume "{name}" exceeds the limit "{limit}". '
     if (millibytes := pods.limits(spec).get(STORAGE)) is not None and usage.total * 1000 > millibytes:
         first = next(filter(None, map(_storage_limit, pods.containers(spec))), "")
-        total = quantity.spell(millibytes // 1000, binary=first.endswith("i"))
+        total = quantity.to_string(millibytes // 1000, binary=first.endswith("i"))
         return f"Pod ephemeral local storage usage exceeds the total limit of containers {total}. "
     for container in spec["containers"]:
         name, limit = container["name"], _storage_limit(container)

@@ -204,8 +204,8 @@ def _machine_capacity() -> Mapping[str, str]:
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     return {
         "cpu": str(len(os.sched_getaffinity(0))),
-        "memory": quantity.spell(memory, binary=True),
-        "ephemeral-storage": quantity.spell(disk.f_blocks * disk.f_frsize, binary=True),
+        "memory": quantity.to_string(memory, binary=True),
+        "ephemeral-storage": quantity.to_string(disk.f_blocks * disk.f_frsize, binary=True),
     }
 
 

@@ -45,7 +45,7 @@ def round_up(amounts: dict[str, str] | None) -> None:
 def _rounded(amount: str) -> str:
     exact = quantity.parse(amount)
     rounded = Fraction(quantity.milli(amount.lstrip("-")), 1000) * (-1 if exact < 0 else 1)
-    return amount if rounded == exact else quantity.spell(rounded)
+    return amount if rounded == exact else quantity.to_string(rounded)
 
 
 def resource_name(name: str) -> Sequence[str]:

@@ -169,6 +169,6 @@ def _find_errors(schema: Schema, value: Any, path: str, errors: list[str]) -> No
             if schema.keys and (step == "k:{}" or each is None):
                 errors.append(f"{path}: element {index}: associative list with keys has an element that omits its keys")
             elif step and step in seen:
-                errors.append(f"{path}: duplicate entries for key {fieldsets.spell(step)}")
+                errors.append(f"{path}: duplicate entries for key {fieldsets.to_string(step)}")
             seen.add(step)
-            _find_errors(schema.item, each, path + (fieldsets.spell(step) if step else f"[{index}]"), errors)
+            _find_errors(schema.item, each, path + (fieldsets.to_string(step) if step else f"[{index}]"), errors)

@@ -65,12 +65,12 @@ def paths(fields: FieldSet, prefix: str = "") -> Iterator[str]:
         if step == ".":
             yield prefix
         elif below:
-            yield from paths(below, prefix + spell(step))
+            yield from paths(below, prefix + to_string(step))
         else:
-            yield prefix + spell(step)
+            yield prefix + to_string(step)
 
 
-def spell(step: str) -> str:
+def to_string(step: str) -> str:
     if step.startswith("k:"):
         keys = (f"{name}={orjson.dumps(value).decode()}" for name, value in orjson.loads(step[2:]).items())
         return f"[{','.join(keys)}]"

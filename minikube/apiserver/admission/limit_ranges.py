@@ -65,7 +65,7 @@ def _bounded(type_: str, request: Request) -> list[Object]:
     if kind == "PersistentVolumeClaim":
         return [{"requests": spec["resources"]["requests"]}]
     totals = {"requests": pods.requests(spec), "limits": pods.limits(spec)}
-    return [{side: {name: quota.spell(name, n) for name, n in total.items()} for side, total in totals.items()}]
+    return [{side: {name: quota.to_string(name, n) for name, n in total.items()} for side, total in totals.items()}]
 
 
 def _faults(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:

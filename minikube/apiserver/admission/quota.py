@@ -129,4 +129,4 @@ def _check_room(limit: ResourceQuota, used: Counter[str], request: Request) -> N
 
 
 def _listed(amounts: Mapping[str, int], names: Iterable[str]) -> str:
-    return ",".join(f"{name}={quota.spell(name, amounts[name])}" for name in names)
+    return ",".join(f"{name}={quota.to_string(name, amounts[name])}" for name in names)

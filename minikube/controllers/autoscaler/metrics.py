@@ -72,7 +72,7 @@ def _replicas(
         return sum(usage.values()) * 100 // max(sum(bases[name] for name in usage), 1)
 
     average = Fraction(sum(usage.values()) // len(usage), 1000)
-    current: MetricValueStatus = {"averageValue": quantity.spell(average)}
+    current: MetricValueStatus = {"averageValue": quantity.to_string(average)}
     if relative:
         current["averageUtilization"] = level()
     first = Fraction(level(), target)

@@ -158,7 +158,7 @@ def _default_pod_requests(spec: PodSpec) -> None:
         if name in ("cpu", "memory") or is_huge_pages(name)
     }
     summed = {
-        name: quantity.spell(Fraction(amount, 1000), binary=name == "memory")
+        name: quantity.to_string(Fraction(amount, 1000), binary=name == "memory")
         for name, amount in pods.container_total(spec, "requests").items()
         if name in ("cpu", "memory")
     }

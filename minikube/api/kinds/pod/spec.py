@@ -126,7 +126,7 @@ def _check_pod_resources(spec: Field) -> None:
     for name, total in pods.container_total(spec.value, "requests").items():
         request = resources["requests"].key(name)
         if request and quantity.milli(request.value) < total:
-            summed = quantity.spell(Fraction(total, 1000), binary=name != "cpu")
+            summed = quantity.to_string(Fraction(total, 1000), binary=name != "cpu")
             request.invalid(f"must be greater than or equal to aggregate container requests of {summed}")
     for index, container in enumerate(spec.each("containers")):
         for name, limit in container["resources"].get("limits", {}).items():

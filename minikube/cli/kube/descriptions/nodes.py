@@ -87,7 +87,7 @@ def _condition(condition: Object) -> list[str]:
 def _load(present: Sequence[Any], allocatable: Mapping[str, str]) -> Lines:
     def shares(resource: str, asked: Sequence[Mapping[str, int]]) -> list[str]:
         room, wanted = quantity.milli(allocatable.get(resource, 0)), [each.get(resource, 0) for each in asked]
-        return [f"{quota.spell(resource, amount)} ({100 * amount // room if room else 0}%)" for amount in wanted]
+        return [f"{quota.to_string(resource, amount)} ({100 * amount // room if room else 0}%)" for amount in wanted]
 
     rows, totals = [], (Counter[str](), Counter[str]())
     for pod in present:
