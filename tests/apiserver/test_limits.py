@@ -10,7 +10,7 @@ from minikube import serving
 from minikube.api.meta import clone
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS
-from minikube.api.validation.field import MOST_CAUSES
+from minikube.api.validation.field import MAX_CAUSES
 from minikube.apiserver import limits
 from minikube.apiserver.http import app, replies
 from minikube.apiserver.http import request as http_request
@@ -229,4 +229,4 @@ async def test_checking_stops_after_many_errors(http):
 
     reply = await http.post("/api/v1/namespaces/default/pods", json=pod)
 
-    assert len(reply.json()["details"]["causes"]) == MOST_CAUSES
+    assert len(reply.json()["details"]["causes"]) == MAX_CAUSES

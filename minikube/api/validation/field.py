@@ -20,7 +20,7 @@ from minikube.api.errors import Cause
 
 Check = Callable[["Field"], None]
 
-MOST_CAUSES = 200
+MAX_CAUSES = 200
 
 
 class TooManyCauses(Exception):
@@ -105,7 +105,7 @@ class Field:
     def report(self, reason: str, summary: str, detail: str = "") -> None:
         root = self.root
         root.causes.append(Cause(f"FieldValue{reason}", self.path, f"{summary}: {detail}" if detail else summary))
-        if root.stops_early and len(root.causes) >= MOST_CAUSES:
+        if root.stops_early and len(root.causes) >= MAX_CAUSES:
             raise TooManyCauses
 
     def invalid(self, detail: str) -> None:
