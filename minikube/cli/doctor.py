@@ -1,4 +1,4 @@
-"""What this machine allows, what is lost, and the cure for each."""
+"""What this machine allows, what is lost, and the fix for each."""
 
 import os
 import shutil
@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from minikube.cluster.folder import default_home
-from minikube.runtime.checks import Lack, check_machine
+from minikube.runtime.checks import MissingFeature, check_machine
 
 # By the name of the lack that would take it away. A fatal lack leaves the rest untried.
 ALLOWED = {
@@ -28,28 +28,28 @@ PORT_SETTING = "net.ipv4.ip_unprivileged_port_start"
 
 @click.command()
 def doctor() -> None:
-    """Say what this machine allows, what is lost, and the cure. Exits with 1 if no pod can run."""
-    lacks = check_machine(default_home())
-    if fatal := [lack for lack in lacks if lack.fatal]:
-        for lack in fatal:
-            _show(lack)
-        click.echo("\nNo pod can run here until that is cured.")
+    """Say what this machine allows, what is lost, and the fix. Exits with 1 if no pod can run."""
+    missing = check_machine(default_home())
+    if fatal := [feature for feature in missing if feature.fatal]:
+        for feature in fatal:
+            _show(feature)
+        click.echo("\nNo pod can run here until that is fixed.")
         click.get_current_context().exit(1)
-    by_name = {lack.name: lack for lack in (*lacks, *_network_lacks(), *_privilege_lacks())}
+    by_name = {feature.name: feature for feature in (*missing, *_check_network(), *_check_privileges())}
     for name, gain in ALLOWED.items():
         if name not in by_name:
             click.echo(f"{click.style('ok  ', fg='green')}  {name:<17}{gain}")
-    for lack in by_name.values():
-        _show(lack)
+    for feature in by_name.values():
+        _show(feature)
     click.echo("\nPods can run here, without what is marked as lost." if by_name else "\nEverything works here.")
 
 
-def _show(lack: Lack) -> None:
-    verdict = click.style("FAIL", fg="red", bold=True) if lack.fatal else click.style("lost", fg="yellow")
-    click.echo(f"{verdict}  {lack.name:<17}{lack.problem}\n{'':<23}Cure: {lack.cure}")
+def _show(feature: MissingFeature) -> None:
+    verdict = click.style("FAIL", fg="red", bold=True) if feature.fatal else click.style("lost", fg="yellow")
+    click.echo(f"{verdict}  {feature.name:<17}{feature.problem}\n{'':<23}Fix: {feature.fix}")
 
 
-def _network_lacks() -> Iterator[Lack]:
+def _check_network() -> Iterator[MissingFeature]:
     from minikube.network.egress import TUN
     from minikube.network.kernel import nftables
 
@@ -58,7 +58,7 @@ def _network_lacks() -> Iterator[Lack]:
         problem = (
             "nft is missing, so Services have no working address and pods that a NetworkPolicy selects get no traffic"
         )
-        yield Lack("nft", problem, "sudo apt-get install nftables", False)
+        yield MissingFeature("nft", problem, "sudo apt-get install nftables", False)
         needs["nft is missing"] = "sudo apt-get install nftables"
     if not (shutil.which("slirp4netns") or shutil.which("pasta")):
         needs["neither slirp4netns nor pasta is installed"] = "sudo apt-get install slirp4netns"
@@ -67,10 +67,12 @@ def _network_lacks() -> Iterator[Lack]:
     elif not os.access(TUN, os.R_OK | os.W_OK):
         needs[f"{TUN} is closed to you"] = f"sudo chmod 0666 {TUN}"
     if needs:
-        yield Lack("egress", f"{', and '.join(needs)}: pods cannot reach the outside", "; ".join(needs.values()), False)
+        yield MissingFeature(
+            "egress", f"{', and '.join(needs)}: pods cannot reach the outside", "; ".join(needs.values()), False
+        )
 
 
-def _privilege_lacks() -> Iterator[Lack]:
+def _check_privileges() -> Iterator[MissingFeature]:
     from minikube.runtime.users import is_root
 
     if is_root():
@@ -80,5 +82,7 @@ def _privilege_lacks() -> Iterator[Lack]:
         lowest = int(Path("/proc/sys", *PORT_SETTING.split(".")).read_text())
     if lowest > 80:
         problem = f"LoadBalancers and the Ingress cannot have this machine's ports below {lowest}"
-        yield Lack("low ports", problem, f"use higher ones, or: sudo sysctl {PORT_SETTING}=80", False)
-    yield Lack("root", "pods cannot reach those on other machines", "only if you use `mkube join`: run as root", False)
+        yield MissingFeature("low ports", problem, f"use higher ones, or: sudo sysctl {PORT_SETTING}=80", False)
+    yield MissingFeature(
+        "root", "pods cannot reach those on other machines", "only if you use `mkube join`: run as root", False
+    )

@@ -21,7 +21,7 @@ from minikube.api.errors import MkubeError
 from minikube.cluster import config, control, snapshots
 from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
-from minikube.runtime.checks import check_machine, lack_of_cgroups
+from minikube.runtime.checks import check_machine, missing_cgroups
 from minikube.runtime.machine import Machine
 
 log = logging.getLogger("minikube.daemon")
@@ -79,13 +79,15 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
 
 def enter_machine(folder: Folder, cluster_id: str) -> tuple[Machine, list[str]]:
     """With what the machine lacks but can do without. A process joins namespaces only while it has one thread."""
-    lacks = check_machine(folder.runtime)
-    if fatal := [lack for lack in lacks if lack.fatal]:
-        raise MkubeError("\n".join(f"{lack.problem}; {lack.cure}" for lack in fatal))
+    missing = check_machine(folder.runtime)
+    if fatal := [feature for feature in missing if feature.fatal]:
+        raise MkubeError("\n".join(f"{feature.problem}; {feature.fix}" for feature in fatal))
     machine = Machine.enter(folder.runtime, cluster_id)
     # The check foretells whether systemd will give us cgroups. By now we know.
-    lacks = [lack for lack in lacks if lack.name != "cgroups"] + ([] if machine.has_cgroups else [lack_of_cgroups()])
-    return machine, [f"{lack.problem}; {lack.cure}" for lack in lacks]
+    missing = [feature for feature in missing if feature.name != "cgroups"] + (
+        [] if machine.has_cgroups else [missing_cgroups()]
+    )
+    return machine, [f"{feature.problem}; {feature.fix}" for feature in missing]
 
 
 async def warm_up(machine: Machine | None, settings: config.Config) -> None:

@@ -1,4 +1,4 @@
-"""What this machine lacks for running pods, and the cure for each."""
+"""What this machine lacks for running pods, and the fix for each."""
 
 import os
 import shutil
@@ -13,26 +13,30 @@ from minikube import pause
 _OLDEST_KERNEL = (5, 12)
 
 
-class Lack(NamedTuple):
+class MissingFeature(NamedTuple):
     name: str
     problem: str  # What is missing, and what is lost by that.
-    cure: str
+    fix: str
     fatal: bool  # No pod can run.
 
 
-def check_machine(folder: Path) -> list[Lack]:
+def check_machine(folder: Path) -> list[MissingFeature]:
     """Tries what a container needs, in a child and on the file system of `folder`. Takes some milliseconds."""
     if sys.platform != "linux":
-        return [Lack("linux", f"pods need Linux, and this is {sys.platform}", "use a Linux VM, or WSL 2", True)]
+        return [
+            MissingFeature("linux", f"pods need Linux, and this is {sys.platform}", "use a Linux VM, or WSL 2", True)
+        ]
     system = os.uname()
     if system.machine not in pause.ARCHITECTURES:
-        return [Lack("processor", f"{system.machine} is not supported", "use an x86_64 or aarch64 machine", True)]
+        return [
+            MissingFeature("processor", f"{system.machine} is not supported", "use an x86_64 or aarch64 machine", True)
+        ]
     if tuple(int(part) for part in system.release.replace("-", ".").split(".")[:2]) < _OLDEST_KERNEL:
-        return [Lack("kernel", f"Linux {system.release} is too old", "use Linux 5.12 or later", True)]
+        return [MissingFeature("kernel", f"Linux {system.release} is too old", "use Linux 5.12 or later", True)]
     return [*_try_container(folder), *_check_ids(), *_check_cgroups()]
 
 
-def _try_container(folder: Path) -> Iterator[Lack]:
+def _try_container(folder: Path) -> Iterator[MissingFeature]:
     from minikube.runtime import users  # Here, as it loads only on Linux.
 
     existing = next(each for each in (folder.absolute(), *folder.absolute().parents) if each.is_dir())
@@ -48,12 +52,12 @@ def _try_container(folder: Path) -> Iterator[Lack]:
         with open(reading) as answer:
             step, _, cause = answer.read().partition(" ")
     if step == "namespaces":
-        yield Lack(step, f"namespaces cannot be made or used ({cause})", users.namespace_fix(), True)
+        yield MissingFeature(step, f"namespaces cannot be made or used ({cause})", users.namespace_fix(), True)
     elif step == "overlayfs":
-        yield Lack(step, f"overlayfs cannot be mounted ({cause})", "sudo modprobe overlay", True)
+        yield MissingFeature(step, f"overlayfs cannot be mounted ({cause})", "sudo modprobe overlay", True)
     elif step == "disk":
         problem = f"overlayfs cannot write to the file system of {existing}, so what containers write takes memory"
-        yield Lack(step, problem, "set MKUBE_HOME to a folder on ext4, XFS or Btrfs", False)
+        yield MissingFeature(step, problem, "set MKUBE_HOME to a folder on ext4, XFS or Btrfs", False)
 
 
 def _first_failure(scratch: str) -> str:
@@ -88,32 +92,32 @@ def _first_failure(scratch: str) -> str:
     return ""
 
 
-def _check_ids() -> Iterator[Lack]:
+def _check_ids() -> Iterator[MissingFeature]:
     from minikube.runtime import users
 
     if users.is_root() or users.has_subordinate_ids():
         return
-    cures = []
+    fixes = []
     if not shutil.which("newuidmap"):
-        cures.append("install newuidmap (sudo apt-get install uidmap)")
+        fixes.append("install newuidmap (sudo apt-get install uidmap)")
     if not (users.subordinate_range("/etc/subuid") and users.subordinate_range("/etc/subgid")):
-        cures.append('sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 "$USER"')
+        fixes.append('sudo usermod --add-subuids 100000-165535 --add-subgids 100000-165535 "$USER"')
     problem = "you have no subordinate ids, so a program that switches user, as nginx does, fails in a container"
-    yield Lack("subordinate ids", problem, ", and ".join(cures), False)
+    yield MissingFeature("subordinate ids", problem, ", and ".join(fixes), False)
 
 
-def _check_cgroups() -> Iterator[Lack]:
+def _check_cgroups() -> Iterator[MissingFeature]:
     from minikube.runtime import cgroups
 
     if cgroups.why_unusable(cgroups.current()) and not cgroups.scope_command():
-        yield lack_of_cgroups()
+        yield missing_cgroups()
 
 
-def lack_of_cgroups() -> Lack:
+def missing_cgroups() -> MissingFeature:
     from minikube.runtime import cgroups
 
     base = cgroups.current()
     problem = cgroups.why_unusable(base) or "the cluster has no cgroups"
     unified = cgroups.UNIFIED in base.folders
-    cure = "run mkube in a systemd unit or scope with Delegate=yes" if unified else "run as root, or use cgroup v2"
-    return Lack("cgroups", f"{problem}: limits are not enforced, and usage is not measured", cure, False)
+    fix = "run mkube in a systemd unit or scope with Delegate=yes" if unified else "run as root, or use cgroup v2"
+    return MissingFeature("cgroups", f"{problem}: limits are not enforced, and usage is not measured", fix, False)
