@@ -197,3 +197,16 @@ async def test_the_proxy_hands_over_an_upgraded_connection(sockets, listen):
     assert (await reader.readuntil(b"\r\n\r\nready\n")).startswith(b"HTTP/1.1 101")
     writer.write(b"quiet\n")
     assert await reader.read() == b"QUIET\n"
+
+
+async def test_an_exec_that_fails_inside_the_server_reports_failure(sockets, monkeypatch, caplog):
+    monkeypatch.setattr(RemoteNode, "exec", lambda *_: 1 / 0)
+    reader, _ = await sockets.raw(
+        f"GET {PODS.path(*POD, 'exec')}?command=a&stdout=1 HTTP/1.1\r\nHost: a\r\nConnection: Upgrade\r\n"
+        "Upgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: a2V5\r\n"
+        "Sec-WebSocket-Protocol: v5.channel.k8s.io\r\n\r\n".encode()
+    )
+
+    assert b'"status":"Failure"' in await reader.readuntil(b'"code":500}')
+    assert "ZeroDivisionError" in caplog.text
+    caplog.clear()

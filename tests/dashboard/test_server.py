@@ -114,3 +114,12 @@ async def test_the_details_of_what_does_not_exist(http, kind, error):
 
     async with http.stream("GET", "/detail", params=query) as response:
         assert error in await anext(each["error"] async for each in updates_of(response) if "error" in each)
+
+
+async def test_a_fault_in_a_stream_closes_it_and_is_logged(http, monkeypatch, caplog):
+    monkeypatch.setattr("minikube.dashboard.overview.Changes", lambda: 1 / 0)
+
+    with pytest.raises((httpx.RemoteProtocolError, httpx.ReadError)):
+        await http.get("/overview")
+
+    assert "ZeroDivisionError" in caplog.text
