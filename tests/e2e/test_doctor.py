@@ -33,13 +33,13 @@ def test_root_with_every_program_lacks_nothing(doctor):
     assert "lost" not in said and "Everything works" in said
 
 
-def test_a_bare_user_is_told_each_loss_and_its_cure(doctor):
+def test_a_bare_user_is_told_each_loss_and_its_fix(doctor):
     code, said = doctor(*as_user(subordinate_ids=False), path="/nonexistent", owner=UID)
 
     assert code == 0
     assert "ok    namespaces" in said
-    for loss, cure in (("subordinate ids", "usermod"), ("cgroups", "Cure"), ("egress", "install slirp4netns")):
-        assert cure in said.partition(f"lost  {loss}")[2].splitlines()[1]
+    for loss, fix in (("subordinate ids", "usermod"), ("cgroups", "Fix"), ("egress", "install slirp4netns")):
+        assert fix in said.partition(f"lost  {loss}")[2].splitlines()[1]
 
 
 def test_a_missing_nft_costs_services_and_egress(doctor):

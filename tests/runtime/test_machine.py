@@ -90,7 +90,7 @@ def test_after_every_process_died_the_next_daemon_finds_only_the_logs():
 
 def test_the_check_says_what_a_user_lacks():
     with daemon_of("user without ids") as daemon:
-        lacks = {name: (cure, fatal) for name, _, cure, fatal in json.loads(daemon("check"))}
+        lacks = {name: (fix, fatal) for name, _, fix, fatal in json.loads(daemon("check"))}
 
     assert set(lacks) == {"subordinate ids", "cgroups"}
     assert "usermod --add-subuids" in lacks["subordinate ids"][0]
@@ -103,8 +103,8 @@ def test_the_check_finds_that_namespaces_are_forbidden(tmp_path):
     # The limit is that of the new user namespace alone.
     output = run("unshare", "--map-root-user", "sh", "-c", forbid, "sh", *DAEMON, "check", tmp_path)
 
-    name, _, cure, fatal = json.loads(output)[0]
-    assert (name, fatal) == ("namespaces", True) and "user.max_user_namespaces" in cure
+    name, _, fix, fatal = json.loads(output)[0]
+    assert (name, fatal) == ("namespaces", True) and "user.max_user_namespaces" in fix
 
 
 def test_state_may_lie_on_overlayfs(tmp_path):
