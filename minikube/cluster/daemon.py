@@ -159,7 +159,7 @@ class Daemon:
             self._claim_port("ingress", config.publish_address),
             self._claim_port("ingress-tls", config.publish_address),
         ):
-            settings = machine_network.Settings(
+            settings = machine_network.NetworkSettings(
                 egress=config.egress,
                 address=config.publish_address,
                 ingress_ports=None if config.joined else (config.ports["ingress"], config.ports["ingress-tls"]),

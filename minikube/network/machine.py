@@ -33,7 +33,7 @@ Component = Callable[[], Awaitable[None]]
 
 
 @dataclass(frozen=True)
-class Settings:
+class NetworkSettings:
     egress: bool = True
     address: str = "127.0.0.1"  # Where NodePorts, LoadBalancers and the Ingress answer.
     # HTTP and HTTPS. 0, or a port that is taken, gives a free one. None means no Ingress on this machine.
@@ -42,7 +42,7 @@ class Settings:
 
 
 class MachineNetwork:
-    def __init__(self, context: Context, netns: str, settings: Settings) -> None:
+    def __init__(self, context: Context, netns: str, settings: NetworkSettings) -> None:
         self.ready = asyncio.Event()
         self._context = context
         self._gateway = netns

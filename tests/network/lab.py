@@ -15,7 +15,7 @@ from minikube.controllers.endpoints import legacy, mirror, slices
 from minikube.network import defaults, sockets
 from minikube.network.kernel import links
 from minikube.network.leader import lead
-from minikube.network.machine import MachineNetwork, Settings
+from minikube.network.machine import MachineNetwork, NetworkSettings
 from minikube.runtime import linux, namespaces
 from minikube.runtime.namespaces import run_in
 from tests.support.in_process import stop
@@ -84,7 +84,7 @@ class Lab:
         self.nodes, self.networks, self.running = {}, {}, []
 
     async def open(self, nodes, *, first=1, controllers=True, **settings):
-        self.settings = Settings(**{"egress": False, **settings})
+        self.settings = NetworkSettings(**{"egress": False, **settings})
         self.gateway = Host("gateway", await self.new_netns(), "10.244.0.1")
         if controllers:
             for resource, obj in defaults.OBJECTS:
