@@ -1,4 +1,4 @@
-"""The root cause of a problem, and its cure."""
+"""The root cause of a problem, and its fix."""
 
 import asyncio
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "object": {"bold": True},
     "cause": {"fg": "red", "bold": True},
     "evidence": {"dim": True},
-    "cure": {"fg": "green", "bold": True},
+    "fix": {"fg": "green", "bold": True},
 }
 
 
@@ -30,13 +30,13 @@ STYLES: dict[str, dict[str, Any]] = {
 @with_session
 @object_options()
 def why(session: ApiSession, selection: Selection) -> None:
-    """Find the root cause of a problem, and its cure.
+    """Find the root cause of a problem, and its fix.
 
-    With no object, select_all that is unwell: in the whole cluster, or in the namespace that -n names.
+    With no object, select_all that is unhealthy: in the whole cluster, or in the namespace that -n names.
 
     Example: mkube why deployment/web; or mkube why web, for all that has that name
     """
-    if len(selection.words) == 1 and (named := _called(session, selection.words[0])):
+    if len(selection.words) == 1 and (named := _objects_named(session, selection.words[0])):
         asyncio.run(_explain(session, named))
     elif selection.words or selection.files or selection.labels or selection.fields:
         targets = [ObjectRef.of(target.resource, obj) for target, obj in selection.objects(session, bare_type=True)]
@@ -45,7 +45,7 @@ def why(session: ApiSession, selection: Selection) -> None:
         asyncio.run(_survey(session, "" if selection.all_namespaces else session.explicit_namespace or ""))
 
 
-def _called(session: ApiSession, word: str) -> list[ObjectRef]:
+def _objects_named(session: ApiSession, word: str) -> list[ObjectRef]:
     """A word that is no type may be a name, as in `mkube why web`."""
     if "/" in word or "," in word:
         return []
@@ -68,10 +68,10 @@ async def _explain(session: ApiSession, targets: Sequence[ObjectRef]) -> None:
         for place, target in enumerate(targets):
             key = Key(target.namespace, target.name)
             findings = await diagnose.why_object(client, target.resource, key, by_exec(session.rest.config))
-            well = f"Nothing is wrong with {target.resource.kind.lower()}/{target.name}."
+            healthy = f"Nothing is wrong with {target.resource.kind.lower()}/{target.name}."
             if place or full:
                 click.echo()
-            click.echo(diagnose.report(findings, _style) or well)
+            click.echo(diagnose.report(findings, _style) or healthy)
 
 
 async def _survey(session: ApiSession, namespace: str) -> None:

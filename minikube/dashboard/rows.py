@@ -1,4 +1,4 @@
-"""The little that the page shows of each object. Nothing else leaves the daemon, so no Secret or variable does."""
+"""The fields that the page shows of each object. Nothing else is sent, so no Secret or environment variable leaks."""
 
 from __future__ import annotations
 
@@ -10,14 +10,14 @@ from minikube.api.readiness import replicas_of
 from minikube.api.resource import Object
 from minikube.api.well_known import REVISION
 from minikube.diagnose import Finding
-from minikube.diagnose.scene import last_seen, moment
+from minikube.diagnose.view import last_seen, parse_time
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Event, Node, Pod
 
 Row = dict[str, Any]
 
-ON_ITS_WAY = ("Pending", "ContainerCreating", "PodInitializing", "Running", "SchedulingGated", "NotReady")
+STARTING = ("Pending", "ContainerCreating", "PodInitializing", "Running", "SchedulingGated", "NotReady")
 
 
 def identity(obj: Object) -> str:
@@ -26,16 +26,19 @@ def identity(obj: Object) -> str:
 
 def _named(obj: Object) -> Row:
     namespace, name = key_of(obj)
-    created = moment(obj["metadata"].get("creationTimestamp"))
+    created = parse_time(obj["metadata"].get("creationTimestamp"))
     return {"kind": obj["kind"], "namespace": namespace, "name": name, "created": created}
 
 
 def of_node(node: Node) -> Row:
     ready, cordoned = is_true(node, "Ready"), node.get("spec", {}).get("unschedulable")
     status, tone = ("NotReady", "bad") if not ready else ("Cordoned", "busy") if cordoned else ("Ready", "good")
-    has = node.get("status", {}).get("allocatable", {})
-    room = {"cpu": quantity.milli(has.get("cpu", "0")) / 1000, "memory": quantity.value(has.get("memory", "0"))}
-    return {**_named(node), "status": status, "tone": tone, **room}
+    allocatable = node.get("status", {}).get("allocatable", {})
+    capacity = {
+        "cpu": quantity.milli(allocatable.get("cpu", "0")) / 1000,
+        "memory": quantity.value(allocatable.get("memory", "0")),
+    }
+    return {**_named(node), "status": status, "tone": tone, **capacity}
 
 
 def of_pod(pod: Pod) -> Row:
@@ -45,7 +48,7 @@ def of_pod(pod: Pod) -> Row:
     elif pods.is_ready(pod):
         tone = "good"
     else:
-        tone = "busy" if text in ON_ITS_WAY or (text.startswith("Init:") and "/" in text) else "bad"
+        tone = "busy" if text in STARTING or (text.startswith("Init:") and "/" in text) else "bad"
     return {
         **_named(pod),
         "status": "Not ready" if (text, tone) == ("Running", "busy") else text,
@@ -57,7 +60,7 @@ def of_pod(pod: Pod) -> Row:
 
 
 def of_workload(workload: Object) -> Row | None:
-    """None for one that its owner stands for."""
+    """None for one that is shown through its owner."""
     spec, kind = workload["spec"], workload["kind"]
     if kind in ("ReplicaSet", "Job") and (controller_of(workload) or {}).get("kind") in ("Deployment", "CronJob"):
         return None
@@ -89,8 +92,8 @@ def _rollout(workload: Object) -> Row:
 
 
 def _job(job: Object) -> Row:
-    verdicts = (("Complete", "good"), ("Failed", "bad"), ("Suspended", "idle"))
-    status, tone = next((each for each in verdicts if is_true(job, each[0])), ("Running", "busy"))
+    outcomes = (("Complete", "good"), ("Failed", "bad"), ("Suspended", "idle"))
+    status, tone = next((each for each in outcomes if is_true(job, each[0])), ("Running", "busy"))
     done = (job.get("status") or {}).get("succeeded", 0)
     return {"status": status, "tone": tone, "wanted": job["spec"].get("completions", 1), "ready": done}
 
@@ -117,8 +120,8 @@ def of_event(event: Event) -> Row:
 
 
 def of_finding(finding: Finding) -> Row:
-    chain = [{"kind": s.kind, **s.key._asdict(), "state": s.state, "like": s.like} for s in finding.chain]
-    parts = ("cause", "evidence", "cure", "affects", "benign")
+    chain = [{"kind": s.kind, **s.key._asdict(), "state": s.state, "like": s.similar} for s in finding.chain]
+    parts = ("cause", "evidence", "fix", "affects", "benign")
     return {"chain": chain, **{part: getattr(finding, part) for part in parts}}
 
 

@@ -1,4 +1,4 @@
-"""Why something is unwell: from the object, by owners, selectors, events and logs, to the root cause and its cure."""
+"""Why something is unhealthy: from the object, by owners, selectors, events and logs, to the root cause and its fix."""
 
 from minikube.diagnose.finding import Finding, report
 from minikube.diagnose.survey import why, why_object

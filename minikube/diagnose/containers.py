@@ -1,4 +1,4 @@
-"""Why a container does not start, keeps ending, or is not ready."""
+"""Why a container does not start, keeps exiting, or is not ready."""
 
 from __future__ import annotations
 
@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING
 from minikube.api import clock, pods
 from minikube.api.meta import key_of
 from minikube.diagnose import confinement, references
-from minikube.diagnose.finding import Finding, Log, command
-from minikube.diagnose.scene import Scene, is_new, is_recent, last_seen, moment
+from minikube.diagnose.finding import Finding, LogSource, command
+from minikube.diagnose.view import ClusterView, is_new, is_recent, last_seen, parse_time
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, ContainerStateTerminated, ContainerStatus, Pod, Probe
 
-IMAGE_TROUBLE = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
-NOT_ITS_TURN = ("ContainerCreating", "PodInitializing")
+IMAGE_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
+STARTING_REASONS = ("ContainerCreating", "PodInitializing")
 STABLE_SECONDS = 600  # After a run this long, Kubernetes too forgets that a container ever crashed.
 EXIT_CODES = {
     126: "a command that is not executable",
@@ -31,7 +31,7 @@ IF_SLOW = {
     "startup": "; if it is only slow to start, wait, or raise failureThreshold",
 }
 # What to do when a container cannot start, by the runtime's words for why.
-START_CURES = {
+START_FIXES = {
     r'exec: "\S+ [^"]*"': "write command as a list, with the program and each argument as an item of its own",
     "memory limit": "raise resources.limits.memory; write mebibytes as Mi, since m means thousandths of a byte",
     "chdir": "correct workingDir",
@@ -39,136 +39,136 @@ START_CURES = {
 }
 
 
-async def examine(scene: Scene, pod: Pod, container: Container, status: ContainerStatus) -> Finding | None:
+async def examine(view: ClusterView, pod: Pod, container: Container, status: ContainerStatus) -> Finding | None:
     state, last = status.get("state", {}), status.get("lastState", {}).get("terminated")
     if "running" in state:
-        return await _running(scene, pod, container, status)
-    if ending := state.get("terminated"):
-        return await _ended(scene, pod, container, ending, previous=False)
+        return await _running(view, pod, container, status)
+    if terminated := state.get("terminated"):
+        return await _ended(view, pod, container, terminated, previous=False)
     reason, message = state.get("waiting", {}).get("reason"), state.get("waiting", {}).get("message", "")
-    if reason in NOT_ITS_TURN and "postStart" in message:
-        cure = "make the hook end; if it leaves a program running, redirect that program's output"
-        return Finding(f"the postStart hook of {_called(pod, container)} has not ended", cure, benign=is_new(pod))
-    if reason is None or reason in NOT_ITS_TURN:
+    if reason in STARTING_REASONS and "postStart" in message:
+        fix = "make the hook end; if it leaves a program running, redirect that program's output"
+        return Finding(f"the postStart hook of {_describe(pod, container)} has not ended", fix, benign=is_new(pod))
+    if reason is None or reason in STARTING_REASONS:
         return None
-    if reason in IMAGE_TROUBLE:
-        return await _no_image(scene, pod, container, reason, message)
+    if reason in IMAGE_ERRORS:
+        return await _no_image(view, pod, container, reason, message)
     if last and reason in ("CrashLoopBackOff", "RunContainerError"):
-        return await _ended(scene, pod, container, last, previous=True)
-    cure = confinement.fix_for(message) or "correct that in the pod's spec"
+        return await _ended(view, pod, container, last, previous=True)
+    fix = confinement.fix_for(message) or "correct that in the pod's spec"
     if "non-root" in message or "runAsNonRoot" in message:
-        cure = "set securityContext.runAsUser to a number other than 0, or drop runAsNonRoot"
-    missing = await references.examine(scene, pod, message)
-    return missing or Finding(f"{_called(pod, container)} cannot be created: {message or reason}", cure)
+        fix = "set securityContext.runAsUser to a number other than 0, or drop runAsNonRoot"
+    missing = await references.examine(view, pod, message)
+    return missing or Finding(f"{_describe(pod, container)} cannot be created: {message or reason}", fix)
 
 
-async def _no_image(scene: Scene, pod: Pod, container: Container, reason: str, message: str) -> Finding:
+async def _no_image(view: ClusterView, pod: Pod, container: Container, reason: str, message: str) -> Finding:
     image, load = container["image"], "load it with `mkube image load FILE`"
     if reason == "InvalidImageName":
         return Finding(f'"{image}" is not a valid image name', "write it as name:tag, in lower case", (message,))
     if reason == "ErrImageNeverPull":
         cause = f'the image "{image}" is not on the machine, and imagePullPolicy is Never'
         return Finding(cause, f"{load}, or change the policy")
-    evidence = [message.rpartition("ErrImagePull: ")[2], await scene.message(pod, "FailedToRetrieveImagePullSecret")]
-    cure = f"check the name and the tag; a private image needs imagePullSecrets; or {load}"
+    evidence = [message.rpartition("ErrImagePull: ")[2], await view.message(pod, "FailedToRetrieveImagePullSecret")]
+    fix = f"check the name and the tag; a private image needs imagePullSecrets; or {load}"
     if "cannot reach" in evidence[0]:
-        cure = f"check the registry's name, and this machine's way to it; or {load}"
-    return Finding(f'the image "{image}" cannot be pulled', cure, tuple(filter(None, evidence)))
+        fix = f"check the registry's name, and that this machine can reach it; or {load}"
+    return Finding(f'the image "{image}" cannot be pulled', fix, tuple(filter(None, evidence)))
 
 
-async def _running(scene: Scene, pod: Pod, container: Container, status: ContainerStatus) -> Finding | None:
+async def _running(view: ClusterView, pod: Pod, container: Container, status: ContainerStatus) -> Finding | None:
     started = status["state"]["running"].get("startedAt")
-    log = Log(key_of(pod), container["name"], previous=False)
-    if killed := await _killed_by_probe(scene, pod, container, moment(started)):
+    log = LogSource(key_of(pod), container["name"], previous=False)
+    if killed := await _killed_by_probe(view, pod, container, parse_time(started)):
         return replace(killed, log=log)
     last = status.get("lastState", {}).get("terminated")
-    if last and await _is_between_crashes(scene, pod, status, last):
-        return await _ended(scene, pod, container, last, previous=True)
+    if last and await _is_between_crashes(view, pod, status, last):
+        return await _ended(view, pod, container, last, previous=True)
     if _is_init(pod, container):
-        cure = "see from its log what it waits for; the other containers start after it"
-        return Finding(f"{_called(pod, container)} has not finished", cure, benign=is_recent(started), log=log)
+        fix = "see from its log what it waits for; the other containers start after it"
+        return Finding(f"{_describe(pod, container)} has not finished", fix, benign=is_recent(started), log=log)
     if status["ready"]:
         return None
     starting = not status.get("started", True) and "startupProbe" in container
-    failing = await _failing_probe(scene, pod, container, "startup" if starting else "readiness")
+    failing = await _failing_probe(view, pod, container, "startup" if starting else "readiness")
     delay = container.get("readinessProbe", {}).get("initialDelaySeconds")
-    cure = f"wait; its readinessProbe has an initialDelaySeconds of {delay}" if delay else "wait for its probes"
-    unready = Finding(f"{_called(pod, container)} is not ready yet", cure, benign=is_recent(started))
+    fix = f"wait; its readinessProbe has an initialDelaySeconds of {delay}" if delay else "wait for its probes"
+    unready = Finding(f"{_describe(pod, container)} is not ready yet", fix, benign=is_recent(started))
     return replace(failing or unready, log=log)
 
 
-async def _is_between_crashes(scene: Scene, pod: Pod, status: ContainerStatus, last: ContainerStateTerminated) -> bool:
-    """A crashing container looks well for a while after each restart. It is trusted once it outlasts its last run."""
-    lasted = moment(last.get("finishedAt")) - moment(last.get("startedAt"))
-    running = clock.now() - moment(status["state"]["running"].get("startedAt"))
+async def _is_between_crashes(
+    view: ClusterView, pod: Pod, status: ContainerStatus, last: ContainerStateTerminated
+) -> bool:
+    """A crashing container looks healthy after each restart, so it is trusted only once it outlasts its last run."""
+    lasted = parse_time(last.get("finishedAt")) - parse_time(last.get("startedAt"))
+    running = clock.now() - parse_time(status["state"]["running"].get("startedAt"))
     if lasted > STABLE_SECONDS or running > 2 * lasted + 5:
         return False
     # A restart with its node is no crash, and leaves neither of these events.
-    backed_off = await scene.event(pod, "BackOff", container=status["name"], saying="restarting")
-    killed = await scene.event(pod, "Killing", container=status["name"], saying=" probe")
+    backed_off = await view.event(pod, "BackOff", container=status["name"], saying="restarting")
+    killed = await view.event(pod, "Killing", container=status["name"], saying=" probe")
     return bool(backed_off or killed) or last.get("reason") == "OOMKilled"
 
 
 async def _ended(
-    scene: Scene, pod: Pod, container: Container, ending: ContainerStateTerminated, *, previous: bool
+    view: ClusterView, pod: Pod, container: Container, terminated: ContainerStateTerminated, *, previous: bool
 ) -> Finding | None:
-    called, code, reason = _called(pod, container), ending["exitCode"], ending.get("reason")
-    since, log = moment(ending.get("startedAt")), Log(key_of(pod), container["name"], previous)
+    described, code, reason = _describe(pod, container), terminated["exitCode"], terminated.get("reason")
+    since, log = parse_time(terminated.get("startedAt")), LogSource(key_of(pod), container["name"], previous)
     if reason == "StartError":
-        message = ending.get("message", "")
-        cure = next(
-            (cure for rule, cure in START_CURES.items() if re.search(rule, message)), "correct that in its spec"
-        )
-        return Finding(f"{called} cannot start: {message}", cure)
+        message = terminated.get("message", "")
+        fix = next((fix for rule, fix in START_FIXES.items() if re.search(rule, message)), "correct that in its spec")
+        return Finding(f"{described} cannot start: {message}", fix)
     if reason == "OOMKilled":
         limit = container.get("resources", {}).get("limits", {}).get("memory")
         how = f"it went over its memory limit of {limit}" if limit else "the machine ran out of memory"
-        cure = "raise resources.limits.memory, or make the program use less"
-        return Finding(f"{called} was OOMKilled (exit code {code}): {how}", cure, log=log)
-    if killed := await _killed_by_probe(scene, pod, container, since):
+        fix = "raise resources.limits.memory, or make the program use less"
+        return Finding(f"{described} was OOMKilled (exit code {code}): {how}", fix, log=log)
+    if killed := await _killed_by_probe(view, pod, container, since):
         return replace(killed, log=log)
-    hook = await scene.event(pod, "FailedPostStartHook", container=container["name"])
+    hook = await view.event(pod, "FailedPostStartHook", container=container["name"])
     if hook and last_seen(hook) >= since:
-        return Finding(f"the postStart hook of {called} fails, so it is killed", "correct lifecycle.postStart")
+        return Finding(f"the postStart hook of {described} fails, so it is killed", "correct lifecycle.postStart")
     if code == 0:
         if _is_init(pod, container) or pod["spec"].get("restartPolicy") != "Always":
             return None
-        cure = "give it a command that stays in the foreground; work that is meant to end belongs in a Job"
-        return Finding(f"{called} ends with exit code 0, and restartPolicy Always starts it again", cure, log=log)
+        fix = "give it a command that stays in the foreground; work that is meant to end belongs in a Job"
+        return Finding(f"{described} ends with exit code 0, and restartPolicy Always starts it again", fix, log=log)
     meaning = f" ({EXIT_CODES[code]})" if code in EXIT_CODES else ""
     logs = command(f"logs {key_of(pod).name} -c {container['name']}{' --previous' if previous else ''}", pod)
-    last_words = tuple(ending.get("message", "").splitlines()[-3:])
-    cure = f"mend the program or its settings; {logs} has its whole log"
-    return Finding(f"{called} crashed with exit code {code}{meaning}", cure, last_words, log=log)
+    termination_message = tuple(terminated.get("message", "").splitlines()[-3:])
+    fix = f"fix the program or its settings; {logs} has its whole log"
+    return Finding(f"{described} crashed with exit code {code}{meaning}", fix, termination_message, log=log)
 
 
-async def _killed_by_probe(scene: Scene, pod: Pod, container: Container, since: float) -> Finding | None:
+async def _killed_by_probe(view: ClusterView, pod: Pod, container: Container, since: float) -> Finding | None:
     for kind in (kind for kind in ("liveness", "startup") if f"{kind}Probe" in container):
-        killing = await scene.event(pod, "Killing", container=container["name"], saying=f"failed {kind} probe")
-        if killing and last_seen(killing) >= since and (failing := await _failing_probe(scene, pod, container, kind)):
+        killing = await view.event(pod, "Killing", container=container["name"], saying=f"failed {kind} probe")
+        if killing and last_seen(killing) >= since and (failing := await _failing_probe(view, pod, container, kind)):
             return replace(failing, cause=f"{failing.cause}, so it is killed")
     return None
 
 
-async def _failing_probe(scene: Scene, pod: Pod, container: Container, kind: str) -> Finding | None:
+async def _failing_probe(view: ClusterView, pod: Pod, container: Container, kind: str) -> Finding | None:
     field = f"{kind}Probe"
     probes = {"startup": container.get("startupProbe"), "liveness": container.get("livenessProbe")}
     probe = probes.get(kind, container.get("readinessProbe"))
-    event = await scene.event(pod, "Unhealthy", container=container["name"], saying=f"{kind.title()} probe")
+    event = await view.event(pod, "Unhealthy", container=container["name"], saying=f"{kind.title()} probe")
     if not (probe and event):
         return None
-    complaint = event.get("message", "").strip()
-    if "refused" in complaint.lower():
-        cure = f"nothing listens there: correct the port of {field}, or have the program listen on it, on 0.0.0.0"
-        cure += IF_SLOW.get(kind, "")
-    elif re.search("timed out|deadline exceeded", complaint):
-        cure = f"find what makes it slow to answer, or raise {field}.timeoutSeconds"
+    problem = event.get("message", "").strip()
+    if "refused" in problem.lower():
+        fix = f"nothing listens there: correct the port of {field}, or have the program listen on it, on 0.0.0.0"
+        fix += IF_SLOW.get(kind, "")
+    elif re.search("timed out|deadline exceeded", problem):
+        fix = f"find what makes it slow to answer, or raise {field}.timeoutSeconds"
     else:
-        cure = f"correct {field}, or mend what it checks"
-    return Finding(f"{_called(pod, container)} fails its {kind} probe ({_described(probe)})", cure, (complaint,))
+        fix = f"correct {field}, or fix what it checks"
+    return Finding(f"{_describe(pod, container)} fails its {kind} probe ({_describe_probe(probe)})", fix, (problem,))
 
 
-def _described(probe: Probe) -> str:
+def _describe_probe(probe: Probe) -> str:
     if "httpGet" in probe:
         return f"GET {probe['httpGet'].get('path', '/')} on port {probe['httpGet']['port']}"
     if "tcpSocket" in probe:
@@ -182,5 +182,5 @@ def _is_init(pod: Pod, container: Container) -> bool:
     return container in pod["spec"].get("initContainers", ()) and not pods.is_sidecar(container)
 
 
-def _called(pod: Pod, container: Container) -> str:
+def _describe(pod: Pod, container: Container) -> str:
     return f'{"init " if _is_init(pod, container) else ""}container "{container["name"]}"'

@@ -9,37 +9,38 @@ from minikube.api.ingresses import by_host, class_of, is_canary, is_ours, unenfo
 from minikube.api.meta import key_of
 from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SECRETS, SERVICES
 from minikube.diagnose import services
-from minikube.diagnose.finding import Finding, command, listed, perhaps
-from minikube.diagnose.scene import Scene, is_new
+from minikube.diagnose.finding import Finding, command, did_you_mean, listed
+from minikube.diagnose.view import ClusterView, is_new
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import Ingress, IngressServiceBackend
 
 
-async def examine(scene: Scene, ingress: Ingress) -> list[Finding]:
+async def examine(view: ClusterView, ingress: Ingress) -> list[Finding]:
     findings = []
-    if is_ours(ingress, await scene.all(INGRESS_CLASSES)):
-        findings += await _annotations(scene, ingress)
+    if is_ours(ingress, await view.all(INGRESS_CLASSES)):
+        findings += await _annotations(view, ingress)
     for route, backend in _backends(ingress):
-        findings += [each.via(ingress, f"cannot serve {route}") for each in await _backend(scene, ingress, backend)]
+        findings += [each.via(ingress, f"cannot serve {route}") for each in await _backend(view, ingress, backend)]
     for name in filter(None, (tls.get("secretName") for tls in ingress["spec"].get("tls", ()))):
-        if (secret := await scene.named(SECRETS, name, ingress)) is None:
-            fix = f"make it, of type kubernetes.io/tls{perhaps(name, await scene.beside(ingress, SECRETS))}"
+        if (secret := await view.named(SECRETS, name, ingress)) is None:
+            hint = did_you_mean(name, await view.in_namespace_of(ingress, SECRETS))
+            fix = f"create it, of type kubernetes.io/tls{hint}"
             findings.append(Finding(f'the Secret "{name}" does not exist', fix).via(ingress, "has no certificate"))
         elif not secret.get("data", {}).keys() >= {"tls.crt", "tls.key"}:
-            fix = f"make it again with {command(f'create secret tls {name} --cert=FILE --key=FILE', ingress)}"
+            fix = f"create it again with {command(f'create secret tls {name} --cert=FILE --key=FILE', ingress)}"
             cause = f'the Secret "{name}" lacks tls.crt or tls.key'
             findings.append(Finding(cause, fix).via(ingress, "has no certificate"))
-    if message := await scene.message(ingress, "InvalidPath", "UnsupportedBackend"):
+    if message := await view.message(ingress, "InvalidPath", "UnsupportedBackend"):
         findings.append(Finding(message, "correct that rule", benign=True).via(ingress, "was warned about"))
     if not ingress.get("status", {}).get("loadBalancer", {}).get("ingress"):
-        findings.append((await _without_controller(scene, ingress)).via(ingress, "has no address"))
+        findings.append((await _without_controller(view, ingress)).via(ingress, "has no address"))
     return findings
 
 
-async def _annotations(scene: Scene, ingress: Ingress) -> list[Finding]:
-    classes, hosts = await scene.all(INGRESS_CLASSES), by_host(ingress)
-    sharing = [each for host in hosts for each in await scene.where(INGRESSES, by_host, host) if is_ours(each, classes)]
+async def _annotations(view: ClusterView, ingress: Ingress) -> list[Finding]:
+    classes, hosts = await view.all(INGRESS_CLASSES), by_host(ingress)
+    sharing = [each for host in hosts for each in await view.where(INGRESSES, by_host, host) if is_ours(each, classes)]
     others = {key_of(each): each for each in sharing if key_of(each) != key_of(ingress)}
     fix = "correct or remove the annotation, or install the controller that it is meant for"
     findings = [Finding(str(guard), fix).via(ingress, "answers 503") for guard in unenforced(ingress)]
@@ -63,23 +64,24 @@ def _backends(ingress: Ingress) -> Iterator[tuple[str, IngressServiceBackend]]:
                 yield rule.get("host", "") + path.get("path", "/"), backend
 
 
-async def _backend(scene: Scene, ingress: Ingress, backend: IngressServiceBackend) -> list[Finding]:
+async def _backend(view: ClusterView, ingress: Ingress, backend: IngressServiceBackend) -> list[Finding]:
     name = backend["name"]
-    if (service := await scene.named(SERVICES, name, ingress)) is None:
-        fix = f"make it in this namespace, or correct the backend{perhaps(name, await scene.beside(ingress, SERVICES))}"
+    if (service := await view.named(SERVICES, name, ingress)) is None:
+        hint = did_you_mean(name, await view.in_namespace_of(ingress, SERVICES))
+        fix = f"create it in this namespace, or correct the backend{hint}"
         return [Finding(f'the Service "{name}" does not exist', fix)]
     wanted = backend.get("port", {}).get("number") or backend.get("port", {}).get("name")
     ports = service["spec"].get("ports", ())
     if any(wanted in (port["port"], port.get("name")) for port in ports):
-        return await services.examine(scene, service)
+        return await services.examine(view, service)
     offered = listed(f"{port['port']} ({port['name']})" if port.get("name") else port["port"] for port in ports)
     fix = "name the Service's own port in the backend, not its targetPort"
     return [Finding(f'the Service "{name}" has no port {wanted}; it has: {offered}', fix)]
 
 
-async def _without_controller(scene: Scene, ingress: Ingress) -> Finding:
+async def _without_controller(view: ClusterView, ingress: Ingress) -> Finding:
     name = class_of(ingress)
-    classes = [each["metadata"]["name"] for each in await scene.all(INGRESS_CLASSES)]
+    classes = [each["metadata"]["name"] for each in await view.all(INGRESS_CLASSES)]
     fix = f"set ingressClassName to a class whose controller runs; there are: {listed(classes)}"
     if name and name not in (*classes, "nginx"):  # mkube stands in for nginx.
         return Finding(f'the IngressClass "{name}" does not exist', fix)

@@ -12,7 +12,7 @@ from minikube.api.resources import PODS
 from minikube.client.channels import EXEC_PROTOCOL, STATUS, STDOUT, ChannelSocket
 from minikube.client.kubeconfig import ClientConfig
 from minikube.client.rest import RestClient
-from minikube.diagnose.scene import Listeners
+from minikube.diagnose.view import Listeners
 
 POD_SECONDS = 2
 TOTAL_SECONDS = 5  # After this, Services are judged by their pods' declared ports.

@@ -1,4 +1,4 @@
-"""Why a pod is unwell. The questions follow its life: a node, then volumes, then each container in turn."""
+"""Why a pod is unhealthy. The checks follow its lifecycle: a node, then volumes, then each container in turn."""
 
 from __future__ import annotations
 
@@ -11,9 +11,9 @@ from minikube.api import pods
 from minikube.api.meta import condition_of, controller_of, is_deleting, is_true, labels_of
 from minikube.api.resources import NODES
 from minikube.api.wording import plural
-from minikube.diagnose import confinement, containers, deletion, placement, policies, references
+from minikube.diagnose import confinement, containers, deletion, policies, references, scheduling
 from minikube.diagnose.finding import Finding, listed
-from minikube.diagnose.scene import Scene, is_new
+from minikube.diagnose.view import ClusterView, is_new
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
@@ -21,61 +21,61 @@ if TYPE_CHECKING:
 FAILURES = {"DeadlineExceeded": "raise activeDeadlineSeconds", "OutOf": "lower resources.requests or drop nodeName"}
 
 
-async def examine(scene: Scene, pod: Pod) -> list[Finding]:
-    return await examine_all(scene, [pod])
+async def examine(view: ClusterView, pod: Pod) -> list[Finding]:
+    return await examine_all(view, [pod])
 
 
-async def examine_all(scene: Scene, group: Iterable[Pod]) -> list[Finding]:
-    """One finding for each way in which pods of the group are unwell."""
+async def examine_all(view: ClusterView, group: Iterable[Pod]) -> list[Finding]:
+    """One finding for each way in which pods of the group are unhealthy."""
     alike: dict[tuple[str, ...], list[Finding]] = {}
     for pod in group:
-        if finding := await _cause(scene, pod):
+        if finding := await _cause(view, pod):
             own = finding if finding.chain else replace(finding, origin=_origin(pod))
             finding = own.via(pod, _state(pod))
             alike.setdefault(finding.root, []).append(finding)
-            await asyncio.sleep(0)  # In the daemon, a crowd of unwell pods would hold up the API.
+            await asyncio.sleep(0)  # In the daemon, many unhealthy pods would block the API.
     findings = []
     for same in alike.values():
         first = min(same, key=lambda each: each.benign)
-        findings.append(replace(first, chain=(first.chain[0]._replace(like=len(same) - 1), *first.chain[1:])))
+        findings.append(replace(first, chain=(first.chain[0]._replace(similar=len(same) - 1), *first.chain[1:])))
     return findings
 
 
-async def _cause(scene: Scene, pod: Pod) -> Finding | None:
+async def _cause(view: ClusterView, pod: Pod) -> Finding | None:
     name = pod["spec"].get("nodeName")
     if name and not pods.is_finished(pod) and (is_deleting(pod) or not pods.is_ready(pod)):
-        if (node := await scene.named(NODES, name, pod)) is None:
-            known = listed(each["metadata"]["name"] for each in await scene.all(NODES))
+        if (node := await view.named(NODES, name, pod)) is None:
+            known = listed(each["metadata"]["name"] for each in await view.all(NODES))
             return Finding(f'its node "{name}" does not exist', f"drop spec.nodeName, or name one of: {known}")
-        if down := placement.why_down(node):
+        if down := scheduling.why_down(node):
             return down
     if is_deleting(pod):
-        return await deletion.why_held(scene, pod)
+        return await deletion.why_terminating(view, pod)
     if pods.phase(pod) == "Succeeded":
         return None
     if not name:
-        return await placement.examine_unbound(scene, pod)
-    if blocked := not pods.is_finished(pod) and await policies.why_blocked(scene, pod):
+        return await scheduling.examine_unbound(view, pod)
+    if blocked := not pods.is_finished(pod) and await policies.why_blocked(view, pod):
         return blocked
     if reason := pods.phase(pod) == "Failed" and pod["status"].get("reason"):
-        cure = next((cure for begun, cure in FAILURES.items() if reason.startswith(begun)), "remove that obstacle")
+        fix = next((fix for prefix, fix in FAILURES.items() if reason.startswith(prefix)), "fix that")
         message = pod["status"].get("message", "")
-        return Finding(f"{reason}: {message}", f"{confinement.fix_for(message) or cure}, and make the pod again")
-    return await _refused(scene, pod) or await _in_containers(scene, pod) or await _around_containers(scene, pod)
+        return Finding(f"{reason}: {message}", f"{confinement.fix_for(message) or fix}, and create the pod again")
+    return await _failed_create(view, pod) or await _in_containers(view, pod) or await _around_containers(view, pod)
 
 
-async def _refused(scene: Scene, pod: Pod) -> Finding | None:
+async def _failed_create(view: ClusterView, pod: Pod) -> Finding | None:
     """Asked before the containers, whose last states may date from before the node refused the pod."""
     if is_true(pod, "PodReadyToStartContainers"):
         return None
-    message = await scene.message(pod, "FailedCreatePodSandBox", "AppArmor", "SysctlForbidden")
+    message = await view.message(pod, "FailedCreatePodSandBox", "AppArmor", "SysctlForbidden")
     return Finding(message, fix) if (fix := confinement.fix_for(message)) else None
 
 
-async def _in_containers(scene: Scene, pod: Pod) -> Finding | None:
+async def _in_containers(view: ClusterView, pod: Pod) -> Finding | None:
     declared = {container["name"]: container for container in pods.containers(pod["spec"])}
     findings = [
-        await containers.examine(scene, pod, declared[each["name"]], each) for each in pods.container_statuses(pod)
+        await containers.examine(view, pod, declared[each["name"]], each) for each in pods.container_statuses(pod)
     ]
     # A container that has failed is more likely the cause than one which runs, and waits for it.
     runs = ("running" in each.get("state", {}) and not each["restartCount"] for each in pods.container_statuses(pod))
@@ -83,16 +83,16 @@ async def _in_containers(scene: Scene, pod: Pod) -> Finding | None:
     return min(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
-async def _around_containers(scene: Scene, pod: Pod) -> Finding | None:
+async def _around_containers(view: ClusterView, pod: Pod) -> Finding | None:
     ready = condition_of(pod, "Ready") or {}
     if ready.get("reason") == "ReadinessGatesNotReady":
         return Finding(ready.get("message", ""), "run the controller that sets that condition, or drop the gate")
     if pods.phase(pod) != "Pending":
         return None
-    if complaint := await scene.message(pod, "FailedMount", "FailedCreatePodSandBox", "FailedSync"):
-        cure = "correct the volume, or make what it names" if "volume" in complaint else "the daemon's log has more"
-        return await references.examine(scene, pod, complaint) or Finding(complaint, cure)
-    pulling = await scene.message(pod, "Pulling")
+    if problem := await view.message(pod, "FailedMount", "FailedCreatePodSandBox", "FailedSync"):
+        fix = "correct the volume, or create what it names" if "volume" in problem else "the daemon's log has more"
+        return await references.examine(view, pod, problem) or Finding(problem, fix)
+    pulling = await view.message(pod, "Pulling")
     return Finding("it is still starting", "wait", (pulling,) if pulling else (), benign=is_new(pod))
 
 

@@ -10,18 +10,18 @@ from minikube.api.pods import find_port
 from minikube.api.resources import NETWORK_POLICIES
 from minikube.api.selectors import from_label_selector
 from minikube.diagnose.finding import Finding, listed
-from minikube.diagnose.scene import Scene
+from minikube.diagnose.view import ClusterView
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, ServicePort
     from minikube.api.types.networking import NetworkPolicy
 
 
-async def why_blocked(scene: Scene, pod: Pod) -> Finding | None:
+async def why_blocked(view: ClusterView, pod: Pod) -> Finding | None:
     """For a pod whose machine cannot enforce the policies that select it."""
-    if not await _selecting(scene, pod):
+    if not await _selecting(view, pod):
         return None
-    event = await scene.event(pod, "NetworkBlocked", "NetworkRestored")
+    event = await view.event(pod, "NetworkBlocked", "NetworkRestored")
     if event is None or event.get("reason") == "NetworkRestored":
         return None
     return Finding(
@@ -29,19 +29,19 @@ async def why_blocked(scene: Scene, pod: Pod) -> Finding | None:
     )
 
 
-async def _selecting(scene: Scene, pod: Pod) -> list[NetworkPolicy]:
+async def _selecting(view: ClusterView, pod: Pod) -> list[NetworkPolicy]:
     return [
         policy
-        for policy in await scene.beside(pod, NETWORK_POLICIES)
+        for policy in await view.in_namespace_of(pod, NETWORK_POLICIES)
         if from_label_selector(policy["spec"].get("podSelector", {})).matches(labels_of(pod))
     ]
 
 
-async def why_closed(scene: Scene, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
+async def why_closed(view: ClusterView, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
     """Only a port that is closed to everybody is surely a fault."""
     names: set[str] = set()
     for pod in selected:
-        isolating = [each for each in await _selecting(scene, pod) if "Ingress" in each["spec"].get("policyTypes", ())]
+        isolating = [each for each in await _selecting(view, pod) if "Ingress" in each["spec"].get("policyTypes", ())]
         if not isolating or any(_admits(policy, pod, port) for policy in isolating):
             return None
         names.update(key_of(policy).name for policy in isolating)

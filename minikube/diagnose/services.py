@@ -16,7 +16,7 @@ from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.informer import by_label
 from minikube.diagnose import pods, policies, workloads
 from minikube.diagnose.finding import Finding, listed
-from minikube.diagnose.scene import Scene, is_new, is_recent
+from minikube.diagnose.view import ClusterView, is_new, is_recent
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, Service, ServicePort
@@ -25,52 +25,52 @@ PODS_COMPARED = 100
 SERVING: tuple[Resource[Any], ...] = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)
 
 
-async def examine(scene: Scene, service: Service) -> list[Finding]:
+async def examine(view: ClusterView, service: Service) -> list[Finding]:
     spec = service["spec"]
     if spec.get("type") == "ExternalName":
         return []
     if not (selector := spec.get("selector")):
-        return await _without_selector(scene, service)
-    selected = list(filter(is_active, await scene.selected(service, selector)))
+        return await _without_selector(view, service)
+    selected = list(filter(is_active, await view.selected(service, selector)))
     if not selected:
-        return [each.via(service, "has no endpoints") for each in await _selects_nothing(scene, service, selector)]
+        return [each.via(service, "has no endpoints") for each in await _selects_nothing(view, service, selector)]
     findings = []
     if not (spec.get("publishNotReadyAddresses") or any(map(is_ready, selected))):
-        findings = [each.via(service, "has no ready endpoints") for each in await pods.examine_all(scene, selected)]
+        findings = [each.via(service, "has no ready endpoints") for each in await pods.examine_all(view, selected)]
     else:
-        blocked = [pod for pod in selected if await policies.why_blocked(scene, pod)]
+        blocked = [pod for pod in selected if await policies.why_blocked(view, pod)]
         findings = [
-            each.via(service, "has endpoints that get no traffic") for each in await pods.examine_all(scene, blocked)
+            each.via(service, "has endpoints that get no traffic") for each in await pods.examine_all(view, blocked)
         ]
     for port in spec.get("ports", ()):
-        if finding := _wrong_port(scene, service, port, selected) or await policies.why_closed(scene, port, selected):
+        if finding := _wrong_port(view, service, port, selected) or await policies.why_closed(view, port, selected):
             findings.append(finding.via(service, f"leads nowhere on port {port['port']}"))
     if spec.get("type") == "LoadBalancer" and not service.get("status", {}).get("loadBalancer", {}).get("ingress"):
-        findings.append((await _without_address(scene, service)).via(service, "has no external address"))
+        findings.append((await _without_address(view, service)).via(service, "has no external address"))
     return findings
 
 
-async def _without_selector(scene: Scene, service: Service) -> list[Finding]:
+async def _without_selector(view: ClusterView, service: Service) -> list[Finding]:
     namespace, name = key_of(service)
-    slices = await scene.where(ENDPOINT_SLICES, by_label, (namespace, SERVICE_NAME_LABEL, name))
+    slices = await view.where(ENDPOINT_SLICES, by_label, (namespace, SERVICE_NAME_LABEL, name))
     if (namespace, name) == ("default", "kubernetes") or any(each.get("endpoints") for each in slices):
         return []
     finding = Finding("it has no selector, and no EndpointSlice was made for it", "set spec.selector", origin=name)
     return [finding.via(service, "has no endpoints")]
 
 
-async def _selects_nothing(scene: Scene, service: Service, selector: Mapping[str, str]) -> list[Finding]:
+async def _selects_nothing(view: ClusterView, service: Service, selector: Mapping[str, str]) -> list[Finding]:
     for resource in SERVING:
-        for workload in await scene.beside(service, resource):
+        for workload in await view.in_namespace_of(service, resource):
             if selector.items() <= workload["spec"]["template"].get("metadata", {}).get("labels", {}).items():
-                return await workloads.examine(scene, workload)
+                return await workloads.examine(view, workload)
     wanted = str(from_labels(selector))
 
     def similarity(pod: Pod) -> float:
         own = {key: value for key, value in labels_of(pod).items() if key in selector}
         return SequenceMatcher(None, wanted, str(from_labels(own or labels_of(pod)))).ratio()
 
-    candidates = list(islice(filter(is_active, await scene.beside(service, PODS)), PODS_COMPARED))
+    candidates = list(islice(filter(is_active, await view.in_namespace_of(service, PODS)), PODS_COMPARED))
     evidence = []
     if (nearest := max(candidates, key=similarity, default=None)) and similarity(nearest) > 0.6:
         evidence.append(f"the nearest is pod/{key_of(nearest).name}, with {from_labels(labels_of(nearest))}")
@@ -78,15 +78,15 @@ async def _selects_nothing(scene: Scene, service: Service, selector: Mapping[str
     return [Finding(f"its selector {wanted} matches no pod", fix, tuple(evidence))]
 
 
-async def _without_address(scene: Scene, service: Service) -> Finding:
+async def _without_address(view: ClusterView, service: Service) -> Finding:
     if balancer := service["spec"].get("loadBalancerClass"):
         return Finding(f'no controller of the loadBalancerClass "{balancer}" has taken it', "run one, or drop that")
-    if message := await scene.message(service):
+    if message := await view.message(service):
         return Finding(message, "choose another port, or free that one")
     return Finding("no load balancer has taken it", "run one, or use type NodePort", benign=is_new(service))
 
 
-def _wrong_port(scene: Scene, service: Service, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
+def _wrong_port(view: ClusterView, service: Service, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
     target, protocol = port.get("targetPort", port["port"]), port.get("protocol", "TCP")
     declared = {number: name for pod in selected for number, name in _declared(pod, protocol)}
     probed = {number for pod in selected for number in _probed(pod) if protocol == "TCP"}
@@ -98,7 +98,7 @@ def _wrong_port(scene: Scene, service: Service, port: ServicePort, selected: Seq
     pod, number = max(targets, key=lambda each: is_ready(each[0]))
     if number in probed or service["spec"].get("clusterIP") == "None":  # A headless one's clients choose their port.
         return None
-    if protocol == "TCP" and is_ready(pod) and (listening := scene.listeners(pod)) is not None:
+    if protocol == "TCP" and is_ready(pod) and (listening := view.listeners(pod)) is not None:
         return _not_listening(pod, number, listening, declared)
     # A program may listen on a port without declaring it, so only pods that declare some are checked against them.
     if number in declared or not all(any(c.get("ports") for c in lasting_containers(p["spec"])) for p in selected):

@@ -1,4 +1,4 @@
-"""Choosing what to examine, and boiling the findings down to one for each root cause."""
+"""Choosing what to examine, and merging the findings into one for each root cause."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable
@@ -12,18 +12,18 @@ from minikube.api.meta import condition_of, controller_of, is_deleting
 from minikube.api.resource import Key, Object, Resource
 from minikube.client.informer import by_node
 from minikube.client.protocol import Client
-from minikube.diagnose import deletion, ingresses, placement, pods, services, storage, workloads
+from minikube.diagnose import deletion, ingresses, pods, scheduling, services, storage, workloads
 from minikube.diagnose.finding import Finding
-from minikube.diagnose.scene import Listeners, Scene, unknown
+from minikube.diagnose.view import ClusterView, Listeners, unknown
 
 LOG_LINES = 5
 LONGEST_LINE = 240
 LOG_SECONDS = 3
-OBJECTS_AT_A_STRETCH = 10
+OBJECTS_PER_YIELD = 10
 
-# In the order of a report, where a cause that several objects share is told of the first.
-EXAMINERS: dict[Resource[Any], Callable[[Scene, Any], Awaitable[list[Finding]]]] = {
-    kinds.NODES: placement.examine_node,
+# In the order of a report, where a cause that several objects share is reported under the first.
+EXAMINERS: dict[Resource[Any], Callable[[ClusterView, Any], Awaitable[list[Finding]]]] = {
+    kinds.NODES: scheduling.examine_node,
     kinds.DEPLOYMENTS: workloads.examine,
     kinds.STATEFUL_SETS: workloads.examine,
     kinds.DAEMON_SETS: workloads.examine,
@@ -42,12 +42,12 @@ EXAMINED = {(resource.api_version, resource.kind) for resource in EXAMINERS}
 
 
 async def why(client: Client, namespace: str = "", listeners: Listeners = unknown) -> list[Finding]:
-    """Everything that is unwell in the namespace, or in the whole cluster."""
+    """Everything that is unhealthy in the namespace, or in the whole cluster."""
     if namespace:
         with suppress(Forbidden):  # A user may be allowed a namespace's contents, but not the Namespace.
             await client.get(kinds.NAMESPACES, Key("", namespace))  # A misspelt one must not look healthy.
-    scene = Scene(client, namespace, listeners)
-    return await _concluded(scene, await _survey(scene))
+    view = ClusterView(client, namespace, listeners)
+    return await _merge_findings(view, await _survey(view))
 
 
 async def why_object(
@@ -56,66 +56,66 @@ async def why_object(
     """Empty if it is well. Raises NotFound."""
     resource = next((each for each in EXAMINERS if each.name == resource.name), resource)
     obj = await client.get(resource, key)
-    scene = Scene(client, key.name if resource == kinds.NAMESPACES else key.namespace, listeners)
-    findings = await _examine(scene, resource, obj)
+    view = ClusterView(client, key.name if resource == kinds.NAMESPACES else key.namespace, listeners)
+    findings = await _examine(view, resource, obj)
     if resource == kinds.NAMESPACES and not findings:
-        findings = await _survey(scene)
+        findings = await _survey(view)
     elif resource == kinds.NODES and not findings:
-        hosted = await pods.examine_all(scene, await scene.where(kinds.PODS, by_node, key.name))
+        hosted = await pods.examine_all(view, await view.where(kinds.PODS, by_node, key.name))
         findings = [finding.via(obj, "is Ready") for finding in hosted if not finding.benign]
     elif resource not in EXAMINERS:
-        findings += await _owned(scene, obj)
-    return await _concluded(scene, [finding for finding in findings if not finding.benign] or findings)
+        findings += await _owned(view, obj)
+    return await _merge_findings(view, [finding for finding in findings if not finding.benign] or findings)
 
 
-async def _survey(scene: Scene) -> list[Finding]:
-    others = [each for each in await scene.client.resources() if each not in EXAMINERS and each != kinds.EVENTS]
+async def _survey(view: ClusterView) -> list[Finding]:
+    others = [each for each in await view.client.resources() if each not in EXAMINERS and each != kinds.EVENTS]
     findings = []
     for resource in (*EXAMINERS, *others):
-        if scene.namespace and not resource.namespaced:
+        if view.namespace and not resource.namespaced:
             continue
         try:
-            objects = await scene.all(resource)
+            objects = await view.all(resource)
         except (Forbidden, NotFound):
             if resource in EXAMINERS:
                 raise
             continue  # A definition was deleted just now, or the kind is not this user's to see.
         for count, obj in enumerate(objects):
-            if is_deleting(obj) or not _speaks_through_owner(obj):
-                findings += await _examine(scene, resource, obj)
-            if count % OBJECTS_AT_A_STRETCH == 0:
+            if is_deleting(obj) or not _is_reported_by_owner(obj):
+                findings += await _examine(view, resource, obj)
+            if count % OBJECTS_PER_YIELD == 0:
                 await asyncio.sleep(0)  # In the daemon, nothing else here would let other work run.
     return [finding for finding in findings if not finding.benign]
 
 
-def _speaks_through_owner(obj: Object) -> bool:
+def _is_reported_by_owner(obj: Object) -> bool:
     owner = controller_of(obj)
     made_by_workload = owner is not None and (owner["apiVersion"], owner["kind"]) in EXAMINED
     return made_by_workload and obj["kind"] in ("Pod", "ReplicaSet", "Job")
 
 
-async def _examine(scene: Scene, resource: Resource[Any], obj: Object) -> list[Finding]:
+async def _examine(view: ClusterView, resource: Resource[Any], obj: Object) -> list[Finding]:
     if is_deleting(obj) and resource != kinds.PODS:
-        held = await _left_in(scene.client, obj) if resource == kinds.NAMESPACES else []
-        return [finding.via(obj, "is Terminating") for finding in held or [await deletion.why_held(scene, obj)]]
+        held = await _left_in(view.client, obj) if resource == kinds.NAMESPACES else []
+        return [finding.via(obj, "is Terminating") for finding in held or [await deletion.why_terminating(view, obj)]]
     if resource in EXAMINERS:
-        return await EXAMINERS[resource](scene, obj)
+        return await EXAMINERS[resource](view, obj)
     return _by_conditions(obj)
 
 
 async def _left_in(client: Client, namespace: Object) -> list[Finding]:
-    inside = await _survey(Scene(client, namespace["metadata"]["name"]))
+    inside = await _survey(ClusterView(client, namespace["metadata"]["name"]))
     return [finding for finding in inside if finding.chain[0].state.startswith("is Terminating")]
 
 
-async def _owned(scene: Scene, owner: Object) -> list[Finding]:
+async def _owned(view: ClusterView, owner: Object) -> list[Finding]:
     """What an operator made for its object."""
     return [
-        finding.via(owner, "owns something unwell")
+        finding.via(owner, "owns something unhealthy")
         for resource in EXAMINERS
-        if resource.namespaced or not scene.namespace
-        for child in await scene.children(owner, resource)
-        for finding in await _examine(scene, resource, child)
+        if resource.namespaced or not view.namespace
+        for child in await view.children(owner, resource)
+        for finding in await _examine(view, resource, child)
     ]
 
 
@@ -127,22 +127,22 @@ def _by_conditions(obj: Object) -> list[Finding]:
         except (AttributeError, TypeError):
             return []
         if condition.get("status") == "False":
-            said = ": ".join(str(condition[field]) for field in ("reason", "message") if condition.get(field))
-            finding = Finding(said or "its controller gives no reason", "see the log of the controller of this kind")
+            message = ": ".join(str(condition[field]) for field in ("reason", "message") if condition.get(field))
+            finding = Finding(message or "its controller gives no reason", "see the log of the controller of this kind")
             return [finding.via(obj, f"is not {type_}")]
     return []
 
 
-async def _concluded(scene: Scene, findings: Iterable[Finding]) -> list[Finding]:
+async def _merge_findings(view: ClusterView, findings: Iterable[Finding]) -> list[Finding]:
     sharing: dict[tuple[str, ...], list[Finding]] = {}
     for finding in findings:
         sharing.setdefault(finding.root, []).append(finding)
     distinct = []
     for first, *rest in sharing.values():
-        told = {step.name for step in first.chain}
-        others = dict.fromkeys(each.chain[0].name for each in rest if each.chain[0].name not in told)
+        reported = {symptom.name for symptom in first.chain}
+        others = dict.fromkeys(each.chain[0].name for each in rest if each.chain[0].name not in reported)
         distinct.append(replace(first, affects=tuple(others)))
-    return await asyncio.gather(*(_with_log(scene.client, finding) for finding in distinct))
+    return await asyncio.gather(*(_with_log(view.client, finding) for finding in distinct))
 
 
 async def _with_log(client: Client, finding: Finding) -> Finding:

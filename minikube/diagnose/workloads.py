@@ -1,4 +1,4 @@
-"""Why a workload lacks healthy pods: they are unwell, or they cannot be made."""
+"""Why a workload lacks healthy pods: they are unhealthy, or they cannot be made."""
 
 from __future__ import annotations
 
@@ -14,41 +14,41 @@ from minikube.api.resource import Object
 from minikube.api.resources import EVENTS, JOBS, PODS, REPLICA_SETS
 from minikube.diagnose import pods
 from minikube.diagnose.finding import Finding, command, listed
-from minikube.diagnose.scene import Scene, is_new, last_seen, moment
+from minikube.diagnose.view import ClusterView, is_new, last_seen, parse_time
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 # What to do when a pod is refused, by the API server's words for why.
-REFUSALS = {
+CREATE_FIXES = {
     r"exceeded quota: ([^,]+)": 'request less, delete other pods, or raise the ResourceQuota "{}"',
     r"failed quota: ([^:]+)": 'set those resources on each container, as the ResourceQuota "{}" demands',
-    r'serviceaccount "([^"]+)" not found': 'make the ServiceAccount "{}", or correct serviceAccountName',
-    r"no PriorityClass with name (\S+)": 'make the PriorityClass "{}", or correct priorityClassName',
-    r'RuntimeClass "([^"]+)" not found': 'make the RuntimeClass "{}", or drop runtimeClassName',
+    r'serviceaccount "([^"]+)" not found': 'create the ServiceAccount "{}", or correct serviceAccountName',
+    r"no PriorityClass with name (\S+)": 'create the PriorityClass "{}", or correct priorityClassName',
+    r'RuntimeClass "([^"]+)" not found': 'create the RuntimeClass "{}", or drop runtimeClassName',
     r"violates PodSecurity": "set the securityContext that it names, or lower the namespace's pod-security label",
     r"usage per (?:Container|Pod)": "keep the resources within the namespace's LimitRange",
 }
 
 
-async def examine(scene: Scene, workload: Object) -> list[Finding]:
-    makers = await scene.children(workload, REPLICA_SETS) if workload["kind"] == "Deployment" else [workload]
+async def examine(view: ClusterView, workload: Object) -> list[Finding]:
+    owners = await view.children(workload, REPLICA_SETS) if workload["kind"] == "Deployment" else [workload]
     replicas = replicas_of(workload)
     findings = []
-    for maker in makers:
-        made = [pod for pod in await scene.children(maker, PODS) if not is_finished(pod)]
-        findings += await pods.examine_all(scene, made)
-        if sum(map(is_active, made)) < replicas_of(maker).desired:
-            findings += await _refused(scene, maker, made)
-    findings = findings or await _held_back(scene, workload)
-    rollout = f", and {replicas.updated} updated" if replicas.updated < replicas.to_update and len(makers) > 1 else ""
+    for owner in owners:
+        made = [pod for pod in await view.children(owner, PODS) if not is_finished(pod)]
+        findings += await pods.examine_all(view, made)
+        if sum(map(is_active, made)) < replicas_of(owner).desired:
+            findings += await _failed_create(view, owner, made)
+    findings = findings or await _without_pod_findings(view, workload)
+    rollout = f", and {replicas.updated} updated" if replicas.updated < replicas.to_update and len(owners) > 1 else ""
     return [
         finding.via(workload, f"has {replicas.ready} of {replicas.desired} pods ready{rollout}") for finding in findings
     ]
 
 
-async def _held_back(scene: Scene, workload: Object) -> list[Finding]:
-    """With no pod to blame."""
+async def _without_pod_findings(view: ClusterView, workload: Object) -> list[Finding]:
+    """Why it lacks pods though none of them is unhealthy."""
     replicas = replicas_of(workload)
     enough_ready = replicas.ready >= replicas.desired
     name = f"{workload['kind'].lower()}/{key_of(workload).name}"
@@ -60,74 +60,74 @@ async def _held_back(scene: Scene, workload: Object) -> list[Finding]:
         return [Finding("its rollout is paused", command(f"rollout resume {name}", workload), benign=enough_ready)]
     if enough_ready:
         return []
-    if complaint := await scene.message(workload):
-        return [Finding(complaint, "correct that in its spec")]
+    if problem := await view.message(workload):
+        return [Finding(problem, "correct that in its spec")]
     unseen = not (workload.get("status") or {}).get("observedGeneration") and not is_new(workload)
     return [Finding("its controller has not caught up", "wait; if this lasts, it is disabled", benign=not unseen)]
 
 
-async def _refused(scene: Scene, maker: Object, made: Sequence[Object]) -> list[Finding]:
-    message = (condition_of(maker, "ReplicaFailure") or {}).get("message")
-    event = await scene.event(maker, "FailedCreate")
+async def _failed_create(view: ClusterView, owner: Object, made: Sequence[Object]) -> list[Finding]:
+    message = (condition_of(owner, "ReplicaFailure") or {}).get("message")
+    event = await view.event(owner, "FailedCreate")
     # A refusal has been overcome if something was made after it.
     if not message and event and last_seen(event) >= max(map(_created, made), default=0):
         message = event.get("message")
     if not message:
         return []
     message = message.rpartition(" is forbidden: ")[2]
-    cures = (cure.format(*found.groups()) for rule, cure in REFUSALS.items() if (found := re.search(rule, message)))
-    return [Finding(f"its pods are refused: {message}", next(cures, "correct that in the pod template"))]
+    fixes = (fix.format(*found.groups()) for rule, fix in CREATE_FIXES.items() if (found := re.search(rule, message)))
+    return [Finding(f"its pods are refused: {message}", next(fixes, "correct that in the pod template"))]
 
 
-async def examine_job(scene: Scene, job: Object) -> list[Finding]:
+async def examine_job(view: ClusterView, job: Object) -> list[Finding]:
     if is_true(job, "Complete") or is_true(job, "SuccessCriteriaMet"):
         return []
     if job["spec"].get("suspend"):
         return [Finding("spec.suspend is true", "set it to false", benign=True).via(job, "is suspended")]
-    made = sorted(await scene.children(job, PODS), key=_created, reverse=True)
+    made = sorted(await view.children(job, PODS), key=_created, reverse=True)
     failed = [pod for pod in made if phase(pod) == "Failed"]
-    if verdict := next((condition_of(job, each) for each in ("Failed", "FailureTarget") if is_true(job, each)), None):
-        findings = await _failed_job(scene, job, verdict, failed)
-        return [finding.via(job, f"has failed: {verdict.get('reason')}") for finding in findings]
+    if outcome := next((condition_of(job, each) for each in ("Failed", "FailureTarget") if is_true(job, each)), None):
+        findings = await _failed_job(view, job, outcome, failed)
+        return [finding.via(job, f"has failed: {outcome.get('reason')}") for finding in findings]
     active = list(filter(is_active, made))
-    findings = await pods.examine_all(scene, active)
+    findings = await pods.examine_all(view, active)
     if len(active) < job["spec"].get("parallelism", 1):
-        findings += await _refused(scene, job, made)
+        findings += await _failed_create(view, job, made)
     if all(finding.benign for finding in findings) and not job.get("status", {}).get("succeeded"):
         is_doing_better = any(phase(pod) == "Running" and not is_new(pod) for pod in active)
-        earlier = await pods.examine_all(scene, failed)
+        earlier = await pods.examine_all(view, failed)
         findings += [replace(finding, benign=True) for finding in earlier] if is_doing_better else earlier
-    findings += [finding for pod in active if (finding := _outlived(pod))][:1]
+    findings += [finding for pod in active if (finding := _lingering_container(pod))][:1]
     return [finding.via(job, "has not completed") for finding in findings]
 
 
-def _outlived(pod: Pod) -> Finding | None:
+def _lingering_container(pod: Pod) -> Finding | None:
     """A helper that never ends holds its Job for ever. It may as well be slow work, so this is no alarm."""
     states = {each["name"]: each.get("state", {}) for each in pod.get("status", {}).get("containerStatuses", ())}
     done = [name for name, state in states.items() if state.get("terminated", {}).get("exitCode") == 0]
     if not (done and (running := [name for name, state in states.items() if "running" in state])):
         return None
-    cure = "if that is a helper that never ends, move it to initContainers, with restartPolicy Always"
+    fix = "if that is a helper that never ends, move it to initContainers, with restartPolicy Always"
     cause = f"container {listed(done)} has finished, but {listed(running)} runs on"
-    return Finding(cause, cure, benign=True).via(pod, "is Running")
+    return Finding(cause, fix, benign=True).via(pod, "is Running")
 
 
-async def _failed_job(scene: Scene, job: Object, verdict: Object, failed: Sequence[Pod]) -> list[Finding]:
-    if verdict.get("reason") == "DeadlineExceeded":
+async def _failed_job(view: ClusterView, job: Object, outcome: Object, failed: Sequence[Pod]) -> list[Finding]:
+    if outcome.get("reason") == "DeadlineExceeded":
         cause = f"it ran for longer than its activeDeadlineSeconds of {job['spec'].get('activeDeadlineSeconds')}"
-        if warning := await _last_warning(scene, job):
-            return [Finding(cause, "mend what its pod was warned of, and make it again", (warning,))]
-        return [Finding(cause, "make it again with a longer deadline")]
-    cure = "make it again with restartPolicy Never, which keeps the failed pods and their logs"
-    return await pods.examine_all(scene, failed) or [Finding(verdict.get("message", "its pods failed"), cure)]
+        if warning := await _last_warning(view, job):
+            return [Finding(cause, "fix what its pod was warned of, and create it again", (warning,))]
+        return [Finding(cause, "create it again with a longer deadline")]
+    fix = "create it again with restartPolicy Never, which keeps the failed pods and their logs"
+    return await pods.examine_all(view, failed) or [Finding(outcome.get("message", "its pods failed"), fix)]
 
 
-async def _last_warning(scene: Scene, job: Object) -> str:
+async def _last_warning(view: ClusterView, job: Object) -> str:
     """About one of its pods, which a deadline deletes, so that only their names lead to their events."""
     own = re.compile(rf"{re.escape(key_of(job).name)}(-\d+)?-\w{{5}}")
     warnings = [
         event
-        for event in await scene.beside(job, EVENTS)
+        for event in await view.in_namespace_of(job, EVENTS)
         if event.get("type") == "Warning"
         and own.fullmatch(event["involvedObject"].get("name", ""))
         and last_seen(event) >= _created(job)
@@ -135,31 +135,31 @@ async def _last_warning(scene: Scene, job: Object) -> str:
     return max(warnings, key=last_seen).get("message", "") if warnings else ""
 
 
-async def examine_cron_job(scene: Scene, cron_job: Object) -> list[Finding]:
+async def examine_cron_job(view: ClusterView, cron_job: Object) -> list[Finding]:
     if cron_job["spec"].get("suspend"):
         return [Finding("spec.suspend is true", "set it to false", benign=True).via(cron_job, "is suspended")]
-    jobs = await scene.children(cron_job, JOBS)
-    findings = await _refused(scene, cron_job, jobs)
+    jobs = await view.children(cron_job, JOBS)
+    findings = await _failed_create(view, cron_job, jobs)
     if jobs and not findings:
-        findings = await examine_job(scene, max(jobs, key=_created))
+        findings = await examine_job(view, max(jobs, key=_created))
     return [finding.via(cron_job, "has not succeeded in its latest run") for finding in findings]
 
 
-async def examine_autoscaler(_scene: Scene, autoscaler: Object) -> list[Finding]:
-    cures = {
+async def examine_autoscaler(_scene: ClusterView, autoscaler: Object) -> list[Finding]:
+    fixes = {
         "AbleToScale": "correct scaleTargetRef",
         "ScalingActive": "give each container a request for that resource",
     }
-    for type_, cure in cures.items():
+    for type_, fix in fixes.items():
         condition = condition_of(autoscaler, type_) or {}
         if condition.get("status") == "False":
             message = condition.get("message", "")
             if type_ == "ScalingActive" and "missing request" not in message:
-                cure = "it needs ready pods, and a metric of CPU or memory"
+                fix = "it needs ready pods, and a metric of CPU or memory"
             benign = condition.get("reason") == "ScalingDisabled"
-            return [Finding(message, cure, benign=benign).via(autoscaler, "cannot scale")]
+            return [Finding(message, fix, benign=benign).via(autoscaler, "cannot scale")]
     return []
 
 
 def _created(obj: Object) -> float:
-    return moment(obj["metadata"].get("creationTimestamp"))
+    return parse_time(obj["metadata"].get("creationTimestamp"))

@@ -180,7 +180,7 @@ class Cluster:
         self._wait(target, lambda obj: obj is None, "go away", timeout)
 
     def why(self, target: str | None = None) -> str:
-        """What `mkube why` says of one object, or of all that is unwell in `namespace`. Empty if all is well."""
+        """What `mkube why` says of one object, or of all that is unhealthy in `namespace`. Empty if all is well."""
 
         async def why(client: HttpClient) -> list[diagnose.Finding]:
             listeners, full = by_exec(self._client_config), await why_full(self._folder, client)

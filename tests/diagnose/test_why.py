@@ -47,7 +47,7 @@ async def said(api, resource=None, name=None):
     return report(await why_object(api, resource, Key("default" if resource.namespaced else "", name)))
 
 
-async def test_a_node_that_is_down_is_told_once_for_all_its_pods(api, make):
+async def test_a_node_that_is_down_is_reported_once_for_all_its_pods(api, make):
     for name in ("a", "b"):
         await pod(make, name, nodeName="down")
 
@@ -55,11 +55,11 @@ async def test_a_node_that_is_down_is_told_once_for_all_its_pods(api, make):
         "node/down is NotReady",
         "  Cause: the node down is down: Kubelet stopped posting node status.",
         "  Also:  pod/a, pod/b",
-        "  Cure:  if it is stopped, `mkube node start down`; if it is cut off, `mkube node heal down`",
+        "  Fix:   if it is stopped, `mkube node start down`; if it is cut off, `mkube node heal down`",
     ]
 
 
-async def test_a_starting_pod_is_unwell_only_once_it_has_had_its_time(api, make):
+async def test_a_starting_pod_is_unhealthy_only_after_a_grace_period(api, make):
     await pod(make, "slow", nodeName="up")
 
     assert await said(api) == ""
@@ -75,7 +75,7 @@ async def test_different_programs_that_end_alike_are_not_taken_for_one(api, make
     assert [finding.chain[0].name for finding in await why(api, "default")] == ["pod/a", "pod/b"]
 
 
-async def test_a_pods_words_cannot_steer_the_terminal(api, make):
+async def test_a_pods_output_cannot_send_control_codes(api, make):
     await pod(make, "noisy", crashed("\x1b[2Jgone\x07"), nodeName="up")
 
     assert "│  [2Jgone \n" in await said(api)
@@ -95,14 +95,14 @@ async def test_a_pod_that_no_scheduler_considers(api, make, spec, cause):
     assert cause in await said(api)
 
 
-async def test_the_taint_of_a_sick_node_is_not_to_be_tolerated(api, make):
+async def test_the_taint_of_an_unhealthy_node_is_not_to_be_tolerated(api, make):
     verdict = "0/2 nodes are available: 2 node(s) had untolerated taint(s)."
     waiting = await pod(make, "a", {"conditions": [{"type": "PodScheduled", "status": "False", "message": verdict}]})
     about = {"kind": "Pod", "namespace": "default", "name": "a", "uid": waiting["metadata"]["uid"]}
     refusals = "up, down: node(s) had untolerated taint {node.kubernetes.io/unreachable: }"
     await make(kinds.EVENTS, "e", involvedObject=about, reason="NodesRefused", message=refusals)
 
-    assert [finding.cure for finding in await why(api, "default")] == ["bring the node back: `mkube why node/NAME`"]
+    assert [finding.fix for finding in await why(api, "default")] == ["bring the node back: `mkube why node/NAME`"]
 
 
 @pytest.mark.parametrize(

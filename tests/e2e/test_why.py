@@ -131,7 +131,7 @@ CASES = {
         ["persistentvolumeclaim/fast is not bound", 'StorageClass "nvme" does not exist'],
     ),
     "no account": Case(
-        [deployment("nobody", kind="StatefulSet", serviceAccountName="robot")], ['make the ServiceAccount "robot"']
+        [deployment("nobody", kind="StatefulSet", serviceAccountName="robot")], ['create the ServiceAccount "robot"']
     ),
     "quota": Case(
         [
@@ -197,7 +197,7 @@ def assert_names_every_cause(report):
         if not all(re.search(pattern, told.get(name_of(case.manifests[0]), "")) for pattern in case.says)
     }
     assert not wrong, "\n\n".join(f"{title}:\n{said}" for title, said in wrong.items())
-    assert all("Cure:" in paragraph and len(paragraph.splitlines()) <= 11 for paragraph in told.values())
+    assert all("Fix:" in paragraph and len(paragraph.splitlines()) <= 11 for paragraph in told.values())
 
 
 def test_it_names_the_true_cause_of_each_broken_app(why):

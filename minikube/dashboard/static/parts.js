@@ -50,14 +50,14 @@ export const eventLine = (event, withSubject) =>
     ),
   );
 
-export const findingCard = ({ chain, cause, evidence, cure, affects, benign }) =>
+export const findingCard = ({ chain, cause, evidence, fix, affects, benign }) =>
   el(
     benign ? "article.finding.benign" : "article.finding",
     el("ol.chain", chain.map(step)),
     el("p.cause", cause),
     evidence.length > 0 && el("pre", evidence.join("\n")),
     affects.length > 0 && el("p.also", el("b", "Also: "), affects.slice(0, 8).join(", "), affects.length > 8 && "…"),
-    el("p.cure", el("b", "Cure: "), withCommands(cure)),
+    el("p.fix", el("b", "Fix: "), withCommands(fix)),
   );
 
 const step = (object) => el("li", link(object), object.like > 0 && ` (and ${object.like} like it)`, ` ${object.state}`);

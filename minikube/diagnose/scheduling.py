@@ -10,14 +10,14 @@ from minikube.api.meta import condition_of, is_true, key_of
 from minikube.api.resources import NODES
 from minikube.diagnose import storage
 from minikube.diagnose.finding import Finding, listed
-from minikube.diagnose.scene import Scene, is_new
+from minikube.diagnose.view import ClusterView, is_new
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Node, Pod
 
 PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 # What to do about each rule, by a part of the scheduler's words for it.
-CURES = {
+FIXES = {
     "Insufficient": "lower resources.requests, or make room: delete pods, or `mkube node add NAME`",
     "Too many pods": "add a node with `mkube node add NAME`",
     "node affinity/selector": "label a node with `mkube label node NAME KEY=VALUE`, or correct what the pod asks for",
@@ -29,56 +29,56 @@ CURES = {
     "pod affinity": "start the pods that it must be near, or correct podAffinity",
     "topology spread": "add or label nodes, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway",
     "PersistentVolume's node affinity": "let the pod run on the node that has its volume",
-    "available persistent volumes": "make a PersistentVolume that fits the claim",
+    "available persistent volumes": "create a PersistentVolume that fits the claim",
     "ReadWriteOncePod": "stop the other pod that uses the claim",
 }
 
 
-async def examine_unbound(scene: Scene, pod: Pod) -> Finding:
+async def examine_unbound(view: ClusterView, pod: Pod) -> Finding:
     spec = pod["spec"]
     if gates := spec.get("schedulingGates"):
         cause = f"it is held by the scheduling gate {listed(gate['name'] for gate in gates)}"
         return Finding(cause, "whatever set spec.schedulingGates must remove it")
-    if finding := await storage.examine_claims_of(scene, pod):
+    if finding := await storage.examine_claims_of(view, pod):
         return finding
-    if not (nodes := await scene.all(NODES)):
+    if not (nodes := await view.all(NODES)):
         return Finding("the cluster has no nodes", "add one with `mkube node add NAME`")
-    verdict = (condition_of(pod, "PodScheduled") or {}).get("message", "").partition(" preemption:")[0]
-    if not verdict:
+    outcome = (condition_of(pod, "PodScheduled") or {}).get("message", "").partition(" preemption:")[0]
+    if not outcome:
         if (scheduler := spec.get("schedulerName", "default-scheduler")) != "default-scheduler":
             return Finding(f'the scheduler "{scheduler}" has not placed it', "run that one, or drop spec.schedulerName")
         return Finding("the scheduler has not placed it yet", "wait; if this lasts, none runs", benign=is_new(pod))
-    refusals = await scene.message(pod, "NodesRefused")
-    evidence = refusals.split("; ") if refusals and verdict.startswith("0/") else []
-    known, shortages = CURES, list(_shortages(pod, nodes, verdict))
+    refusals = await view.message(pod, "NodesRefused")
+    evidence = refusals.split("; ") if refusals and outcome.startswith("0/") else []
+    known, shortages = FIXES, list(_shortages(pod, nodes, outcome))
     if any(asked > most for _, asked, most in shortages):
-        known = CURES | {"Insufficient": "lower resources.requests: even an empty node has not so much"}
-    # Only the evidence names a taint. A sick node's is not to be tolerated, so each part gets only its first cure.
-    parts = (", ".join(evidence) or verdict).split(", ")
-    cures = (next((cure for rule, cure in known.items() if rule in part), "") for part in parts)
+        known = FIXES | {"Insufficient": "lower resources.requests: even an empty node is too small"}
+    # Only the evidence names a taint. Each part gets only its first fix, so none says to tolerate a down node.
+    parts = (", ".join(evidence) or outcome).split(", ")
+    fixes = (next((fix for rule, fix in known.items() if rule in part), "") for part in parts)
     amounts = (
         f"it requests {name} {_rounded(asked)}; the largest node has {_rounded(most)} in all"
         for name, asked, most in shortages
     )
     return Finding(
-        f"no node will take it: {verdict.rstrip('.,')}",
-        "; or ".join(dict.fromkeys(filter(None, cures))) or "change the pod or the nodes so that one fits",
-        (*evidence, *amounts, *_wishes(pod, verdict)),
+        f"no node will take it: {outcome.rstrip('.,')}",
+        "; or ".join(dict.fromkeys(filter(None, fixes))) or "change the pod or the nodes so that one fits",
+        (*evidence, *amounts, *_constraints(pod, outcome)),
     )
 
 
-def _shortages(pod: Pod, nodes: Sequence[Node], verdict: str) -> Iterator[tuple[str, int, int]]:
+def _shortages(pod: Pod, nodes: Sequence[Node], outcome: str) -> Iterator[tuple[str, int, int]]:
     """Each resource that ran short, how much the pod requests, and how much the largest node has."""
     for name, asked in pods.requests(pod["spec"]).items():
-        if f"Insufficient {name}" in verdict:
+        if f"Insufficient {name}" in outcome:
             offers = (node.get("status", {}).get("allocatable", {}).get(name, "0") for node in nodes)
             yield name, asked, max(map(quantity.milli, offers))
 
 
-def _wishes(pod: Pod, verdict: str) -> Iterator[str]:
+def _constraints(pod: Pod, outcome: str) -> Iterator[str]:
     """What the pod asked for, where the scheduler says only that it was refused."""
     spec = pod["spec"]
-    if "node affinity/selector" in verdict:
+    if "node affinity/selector" in outcome:
         if selector := spec.get("nodeSelector"):
             yield f"its nodeSelector is {listed(map('='.join, selector.items()))}"
         affinity = spec.get("affinity", {}).get("nodeAffinity", {})
@@ -86,7 +86,7 @@ def _wishes(pod: Pod, verdict: str) -> Iterator[str]:
             rules = (*term.get("matchExpressions", ()), *term.get("matchFields", ()))
             worded = (" ".join([rule["key"], rule["operator"], *rule.get("values", ())]) for rule in rules)
             yield f"its node affinity asks for {listed(worded)}"
-    if "free ports" in verdict:
+    if "free ports" in outcome:
         yield f"it needs hostPort {listed(each.port for each in pods.host_ports(spec))}"
 
 
@@ -98,12 +98,14 @@ def _rounded(thousandths: int) -> str:
     return f"{amount:g}"
 
 
-async def examine_node(_scene: Scene, node: Node) -> list[Finding]:
+async def examine_node(_scene: ClusterView, node: Node) -> list[Finding]:
     name = key_of(node).name
     if down := why_down(node):
         return [down]
-    if pressed := [each for each in PRESSURES if is_true(node, each)]:
-        return [Finding(f"{name} reports {listed(pressed)}", "free some on its machine").via(node, "is under pressure")]
+    if pressures := [each for each in PRESSURES if is_true(node, each)]:
+        return [
+            Finding(f"{name} reports {listed(pressures)}", "free some on its machine").via(node, "is under pressure")
+        ]
     if node.get("spec", {}).get("unschedulable"):
         return [Finding("it is cordoned", f"`mkube uncordon {name}`", benign=True).via(node, "takes no new pods")]
     return []
@@ -113,6 +115,6 @@ def why_down(node: Node) -> Finding | None:
     if is_true(node, "Ready"):
         return None
     name, ready = key_of(node).name, condition_of(node, "Ready") or {}
-    cure = f"if it is stopped, `mkube node start {name}`; if it is cut off, `mkube node heal {name}`"
-    said = ready.get("message") or "it has never reported"
-    return Finding(f"the node {name} is down: {said}", cure).via(node, "is NotReady")
+    fix = f"if it is stopped, `mkube node start {name}`; if it is cut off, `mkube node heal {name}`"
+    message = ready.get("message") or "it has never reported"
+    return Finding(f"the node {name} is down: {message}", fix).via(node, "is NotReady")

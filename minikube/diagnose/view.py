@@ -15,8 +15,8 @@ from minikube.client.protocol import Client, Scope
 if TYPE_CHECKING:
     from minikube.api.types.core import Event, Pod
 
-# For so long, an object that shows no sign of trouble is taken to be on its way.
-PATIENCE_SECONDS = 10
+# For this long, an object with no errors is assumed to be starting.
+GRACE_SECONDS = 10
 
 
 # The TCP ports on which a pod listens, each with whether other pods can reach it; or None if that is not known.
@@ -24,10 +24,10 @@ Listeners = Callable[[Object], Mapping[int, bool] | None]
 
 
 def unknown(_pod: Object) -> None:
-    """The `Listeners` of one who only reads the API."""
+    """The `Listeners` for callers that only read the API."""
 
 
-class Scene:
+class ClusterView:
     def __init__(self, client: Client, namespace: str, listeners: Listeners = unknown) -> None:
         self.listeners = listeners
         self.client = client
@@ -50,19 +50,19 @@ class Scene:
             self._indexes[resource, by] = index
         return self._indexes[resource, by].get(value, ())
 
-    async def beside(self, obj: Object, resource: Resource[T]) -> Sequence[T]:
+    async def in_namespace_of(self, obj: Object, resource: Resource[T]) -> Sequence[T]:
         """Those in the same namespace."""
         return await self.where(resource, by_namespace, key_of(obj).namespace)
 
-    async def named(self, resource: Resource[T], name: str, beside: Object) -> T | None:
-        key = Key(key_of(beside).namespace if resource.namespaced else "", name)
+    async def named(self, resource: Resource[T], name: str, referrer: Object) -> T | None:
+        key = Key(key_of(referrer).namespace if resource.namespaced else "", name)
         return next(iter(await self.where(resource, _by_key, key)), None)
 
     async def children(self, owner: Object, resource: Resource[T]) -> Sequence[T]:
         return await self.where(resource, by_controller_uid, owner["metadata"].get("uid"))
 
     async def selected(self, by: Object, labels: Mapping[str, str]) -> list[Pod]:
-        """The pods beside `by` that have all of `labels`, of which there is at least one."""
+        """The pods in the namespace of `by` that have all of `labels`, of which there is at least one."""
         groups = [await self.where(PODS, by_label, (key_of(by).namespace, *label)) for label in labels.items()]
         return [pod for pod in min(groups, key=len) if labels.items() <= labels_of(pod).items()]
 
@@ -83,15 +83,15 @@ class Scene:
 
 
 def last_seen(event: Event) -> float:
-    return moment(events.last_seen(event))
+    return parse_time(events.last_seen(event))
 
 
-def moment(timestamp: str | None) -> float:
+def parse_time(timestamp: str | None) -> float:
     return clock.parse(timestamp) if timestamp else 0
 
 
 def is_recent(timestamp: str | None) -> bool:
-    return clock.now() - moment(timestamp) < PATIENCE_SECONDS
+    return clock.now() - parse_time(timestamp) < GRACE_SECONDS
 
 
 def is_new(obj: Object) -> bool:
