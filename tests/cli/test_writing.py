@@ -205,3 +205,13 @@ def test_expose_applies_its_protocol_to_the_containers_ports(mkube):
     mkube.ok("create deployment dns --image=host --port=53 --replicas=0")
 
     assert mkube.ok("expose deployment/dns --protocol=UDP -o jsonpath={.spec.ports[0].protocol}") == "UDP"
+
+
+def test_a_stateful_set_without_a_partition_is_rolled_out_in_kubectls_words(mkube, kubectl):
+    template = {"metadata": {"labels": {"app": "a"}}, "spec": {"containers": [{"name": "a", "image": "host"}]}}
+    spec = {"replicas": 0, "selector": {"matchLabels": {"app": "a"}}, "template": template}
+    spec["updateStrategy"] = {"type": "RollingUpdate"}
+    kubectl.apply({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "a"}, "spec": spec})
+    kubectl("rollout", "status", "sts/a")
+
+    assert mkube.ok("rollout status sts/a") == kubectl("rollout", "status", "sts/a")

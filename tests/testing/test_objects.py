@@ -4,6 +4,8 @@ import pytest
 
 from minikube.dashboard import rows
 from minikube.testing import Cluster, MkubeError
+from tests.support.clusters import IMAGES
+from tests.support.waiting import until
 from tests.support.widgets import WIDGET_DEFINITION
 
 
@@ -56,3 +58,14 @@ def test_both_waits_take_an_observed_generation_that_is_a_string(home):
 
         assert "condition met" in cluster.run("wait", "widget/a", "--for=condition=Ready")
         assert cluster.wait("widget/a")
+
+
+def test_why_finds_the_port_on_which_a_pod_really_listens(home):
+    server = {"name": "web", "image": "busybox", "command": ["httpd", "-f", "-p", "8080"]}
+    with Cluster() as cluster:
+        cluster.load_image(IMAGES / "busybox.tar")
+        metadata = {"name": "web", "labels": {"app": "web"}}
+        cluster.apply({"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": {"containers": [server]}})
+        cluster.run("expose", "pod/web", "--port=80")
+
+        until(lambda: "pod/web listens on: 8080" in cluster.why("service/web"))
