@@ -19,8 +19,8 @@ TURNS_PER_ROUND: dict[Lane, int] = {"passes": 16, "writes": 8, "watches": 64}
 BATCH_SIZE = 1000
 MANY_OBJECTS = 2000
 IDLE_SECONDS, IDLE_CHECKS = 0.005, 20
-REST_SECONDS_PER_OBJECT = 50e-6
-SHORTEST_REST_SECONDS = 0.001
+PAUSE_SECONDS_PER_OBJECT = 50e-6
+SHORTEST_PAUSE_SECONDS = 0.001
 
 
 class _Throttle:
@@ -68,7 +68,7 @@ async def until_idle() -> None:
             return
 
 
-async def strides(items: Iterable[Item]) -> AsyncIterator[list[Item]]:
+async def batches(items: Iterable[Item]) -> AsyncIterator[list[Item]]:
     """A copy of `items`, in batches. Other tasks run between the batches."""
     present = list(items)
     for start in range(0, len(present), BATCH_SIZE):
@@ -80,7 +80,7 @@ async def strides(items: Iterable[Item]) -> AsyncIterator[list[Item]]:
 async def filtered(items: Iterable[Item], keep: Callable[[Item], object]) -> list[Item]:
     if len(present := list(items)) <= BATCH_SIZE:
         return list(filter(keep, present))
-    return [item async for stride in strides(present) for item in stride if keep(item)]
+    return [item async for batch in batches(present) for item in batch if keep(item)]
 
 
 async def compute(objects: int, pure: Callable[[], Result]) -> Result:
@@ -88,10 +88,10 @@ async def compute(objects: int, pure: Callable[[], Result]) -> Result:
     return await asyncio.to_thread(pure) if objects > MANY_OBJECTS else pure()
 
 
-async def rest_after(objects: int) -> None:
+async def pause_after(objects: int) -> None:
     """Pause after a reconcile that read this many objects, any of which can trigger it again.
 
     One reconcile for each change would be quadratic. The changes that come during the pause merge into one.
     """
-    if (seconds := objects * REST_SECONDS_PER_OBJECT) >= SHORTEST_REST_SECONDS:
+    if (seconds := objects * PAUSE_SECONDS_PER_OBJECT) >= SHORTEST_PAUSE_SECONDS:
         await asyncio.sleep(seconds)

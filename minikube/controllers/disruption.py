@@ -16,7 +16,7 @@ from minikube.api.types.policy import PodDisruptionBudget, PodDisruptionBudgetSt
 from minikube.client.context import Context
 from minikube.client.informer import Informer, by_label
 from minikube.client.loop import reconciling
-from minikube.client.pacing import filtered, rest_after
+from minikube.client.pacing import filtered, pause_after
 from minikube.client.protocol import Client
 from minikube.controllers.workloads.pods import scaled_value
 
@@ -136,7 +136,7 @@ async def run(context: Context) -> None:
         if status != budget.get("status"):
             budget = {**budget, "status": status}
             await context.client.update(resources.POD_DISRUPTION_BUDGETS, budget, subresource="status")
-        await rest_after(status.get("expectedPods", 0))
+        await pause_after(status.get("expectedPods", 0))
         granted = map(clock.parse, status.get("disruptedPods", {}).values())
         return min((time + EVICTION_SECONDS - clock.now() for time in granted), default=None)
 

@@ -20,7 +20,7 @@ from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, EVENTS_V
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
-from minikube.client.pacing import strides
+from minikube.client.pacing import batches
 from minikube.client.protocol import Propagation, Scope
 
 if TYPE_CHECKING:
@@ -137,8 +137,8 @@ class Collector:
             del self._dead[next(iter(self._dead))]
 
     async def _queue_dependents(self, uid: str) -> None:
-        async for stride in strides(self._dependents.get(uid, ())):
-            for item in stride:
+        async for batch in batches(self._dependents.get(uid, ())):
+            for item in batch:
                 self._loop.queue.add(item)
 
     def _locate(self, owner: OwnerReference, dependent: Item) -> Item | None:

@@ -16,7 +16,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINTS, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.loop import Loop
-from minikube.client.pacing import compute, rest_after
+from minikube.client.pacing import compute, pause_after
 from minikube.controllers.endpoints import members
 
 if TYPE_CHECKING:
@@ -84,7 +84,7 @@ async def run(context: Context) -> None:
             await all_endpoints.catch_up(await context.client.create(ENDPOINTS, new))
         elif (new["metadata"], new["subsets"]) != (old["metadata"], old.get("subsets", [])):
             await all_endpoints.catch_up(await context.client.update(ENDPOINTS, new))
-        await rest_after(len(selected))
+        await pause_after(len(selected))
 
     def service_changed(old: Service | None, new: Service | None) -> list[Key]:
         if old and not new:

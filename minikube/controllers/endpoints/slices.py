@@ -14,7 +14,7 @@ from minikube.api.well_known import SERVICE_NAME_LABEL, ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import reconciling
-from minikube.client.pacing import compute, rest_after
+from minikube.client.pacing import compute, pause_after
 from minikube.controllers.endpoints import members, packing
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ async def run(context: Context) -> None:
             len(selected), partial(packing.plan, _metadata(service), desired_endpoints, existing, keep_one=keep_one)
         )
         await packing.apply(context, changes)
-        await rest_after(len(selected))
+        await pause_after(len(selected))
 
     def zone_changed(old: Node | None, new: Node | None) -> Iterator[Key]:
         if new and _zone(old) != _zone(new):

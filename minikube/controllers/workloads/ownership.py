@@ -12,7 +12,7 @@ from minikube.api.selectors import Selector, from_label_selector, from_labels
 from minikube.client.context import Context
 from minikube.client.informer import by_controller_uid, by_label, by_namespace
 from minikube.client.loop import Loop, controller_key, reconciling
-from minikube.client.pacing import filtered, rest_after
+from minikube.client.pacing import filtered, pause_after
 from minikube.controllers.workloads.cache import CachedWriter, slow_start_batches
 
 
@@ -27,7 +27,7 @@ def workload_loop(
 
     async def paced(owner: T) -> float | None:
         due = await reconcile(owner)
-        await rest_after(len(controlled(owner, dependents)))
+        await pause_after(len(controlled(owner, dependents)))
         return None if due is None else due - clock.now()
 
     def concerned(old: Object | None, new: Object | None) -> Iterable[Key]:

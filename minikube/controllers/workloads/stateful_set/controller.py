@@ -17,7 +17,7 @@ from minikube.api.resources import CONTROLLER_REVISIONS, PERSISTENT_VOLUME_CLAIM
 from minikube.client.context import Context
 from minikube.client.events import Recorder
 from minikube.client.loop import namespace_is_going
-from minikube.client.pacing import compute, strides
+from minikube.client.pacing import batches, compute
 from minikube.controllers.workloads.cache import CachedWriter, cached_writer, slow_start_batches
 from minikube.controllers.workloads.history import History
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
@@ -84,8 +84,8 @@ class StatefulSetController:
         ordinal_of = partial(identity.ordinal_of, stateful_set)
         owned = await claim(self.sets, stateful_set, self.pods, lambda pod: ordinal_of(pod) is not None)
         pods: dict[int, Pod] = {}
-        async for stride in strides(owned):
-            some = {ordinal: pod for pod in stride if (ordinal := ordinal_of(pod)) is not None}
+        async for batch in batches(owned):
+            some = {ordinal: pod for pod in batch if (ordinal := ordinal_of(pod)) is not None}
             await self._update_existing(stateful_set, some)
             pods |= some
         step = await compute(len(pods), partial(plan, stateful_set, pods, latest["metadata"]["name"], clock.now()))
