@@ -4,8 +4,12 @@ import asyncio
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+from minikube.api import clock
+
 # Rounding can leave a deadline slightly in the future, which would otherwise be retried without time passing.
 SHORTEST_DELAY = 0.001
+# Timers stand still while the machine sleeps, but schedules do not. So a long delay checks the wall clock this often.
+CLOCK_CHECK_SECONDS = 30
 
 K = TypeVar("K", bound=Hashable)
 
@@ -16,7 +20,7 @@ class WorkQueue(Generic[K]):
         self._ready: asyncio.Queue[K] = asyncio.Queue()
         self._dirty: set[K] = set()
         self._processing: set[K] = set()
-        self._timers: dict[K, asyncio.TimerHandle] = {}
+        self._timers: dict[K, tuple[float, asyncio.TimerHandle]] = {}  # With the loop time at which it is due.
 
     def add(self, key: K) -> None:
         if key not in self._dirty:
@@ -28,17 +32,17 @@ class WorkQueue(Generic[K]):
         """Of two delays for one key the shorter applies. It is cancelled when the key is next taken."""
         loop, seconds = asyncio.get_running_loop(), max(seconds, SHORTEST_DELAY)
         if timer := self._timers.get(key):
-            if timer.when() <= loop.time() + seconds:
+            if timer[0] <= loop.time() + seconds:
                 return
-            timer.cancel()
-        self._timers[key] = loop.call_later(seconds, self.add, key)
+            timer[1].cancel()
+        self._start_timer(key, seconds, clock.now() + seconds)
 
     async def take(self) -> K:
         key = await self._ready.get()
         self._dirty.remove(key)
         self._processing.add(key)
         if timer := self._timers.pop(key, None):
-            timer.cancel()
+            timer[1].cancel()
         return key
 
     def done(self, key: K) -> None:
@@ -48,4 +52,13 @@ class WorkQueue(Generic[K]):
 
     def close(self) -> None:
         while self._timers:
-            self._timers.popitem()[1].cancel()
+            self._timers.popitem()[1][1].cancel()
+
+    def _start_timer(self, key: K, seconds: float, wall_deadline: float) -> None:
+        loop, seconds = asyncio.get_running_loop(), min(seconds, wall_deadline - clock.now())
+        if seconds > CLOCK_CHECK_SECONDS:
+            rest = seconds - CLOCK_CHECK_SECONDS
+            timer = loop.call_later(CLOCK_CHECK_SECONDS, self._start_timer, key, rest, wall_deadline)
+        else:
+            timer = loop.call_later(max(seconds, SHORTEST_DELAY), self.add, key)
+        self._timers[key] = loop.time() + seconds, timer

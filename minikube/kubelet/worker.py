@@ -33,6 +33,8 @@ from minikube.kubelet.waiting import wait
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
+LATE_SECONDS = 0.5
+
 
 class PodWorker:
     def __init__(self, node: NodeContext, pod: Pod) -> None:
@@ -190,9 +192,16 @@ class PodWorker:
                     container.run.sandbox_lost = True
         if not state.failure and fails_by_shutdown(live.pod, state):
             state.failure = NODE_SHUTDOWN
-        if not state.failure and clock.now() >= deadline(live.pod, state) and not plan(live.pod, state, 0).finish:
+        if self._is_overdue(by=LATE_SECONDS):  # The daemon was suspended, and an exit may be waiting to be read.
+            await asyncio.sleep(LATE_SECONDS)
+            await self._containers.observe()
+        if self._is_overdue():
             state.failure = DEADLINE_EXCEEDED
             live.normal(state.failure.reason, state.failure.message)
+
+    def _is_overdue(self, by: float = 0) -> bool:
+        pod, state = self.live.pod, self.live.state
+        return not state.failure and clock.now() >= deadline(pod, state) + by and not plan(pod, state, 0).finish
 
     def _apply(self, actions: PodActions, tasks: asyncio.TaskGroup) -> None:
         for stop in actions.stop:

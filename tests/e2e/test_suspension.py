@@ -1,43 +1,39 @@
-"""A daemon that is stopped for longer than its pods' timeouts, as by a laptop's sleep, blames no pod for that."""
+"""A daemon that is suspended for longer than its timeouts takes nothing for a failure when it resumes."""
 
 import os
 import signal
 import time
 
-from tests.support.pods import Pods, command, container, mount, pod
+from tests.support.apps import read, ready_pods, web
+from tests.support.pods import Pods, container, job, mount
 from tests.support.waiting import until
 
-STOPPED_SECONDS = 7
 
-
-def test_a_suspension_fails_no_probe_and_shortens_no_grace_period(new_cluster, tmp_path):
-    own = new_cluster()
-    own.load_images("busybox")
-    pods, daemon = Pods(own.kubectl), own.status["pid"]
-    shared = {"volumes": [{"name": "shared", "hostPath": {"path": str(tmp_path)}}]}
-    held = "touch /shared/{0}; while [ ! -e /shared/stopped ]; do sleep 0.1; done"
-    probe = command(f"[ -e /shared/armed ] || exit 0; {held.format('probing')}")
-    probed = container(livenessProbe=probe | {"periodSeconds": 1, "timeoutSeconds": 5, "failureThreshold": 1})
-    # It needs longer than the 2 s that a container gets once its grace period is over.
-    saver = container("trap 'sleep 2.3; touch /shared/saved; exit' TERM; touch /shared/up; sleep 3600 & wait")
-    saver["lifecycle"] = {"preStop": command(held.format("hooked"))}
-    pods.kubectl.apply(
-        pod("probed", probed | {"volumeMounts": [mount("shared")]}, **shared),
-        pod("saver", saver | {"volumeMounts": [mount("shared")]}, terminationGracePeriodSeconds=8, **shared),
+def test_nodes_stay_ready_pods_run_on_and_work_that_ended_in_time_has_succeeded(new_cluster, tmp_path):
+    cluster, deadline = new_cluster("--nodes", "2", "--node-grace-seconds", "6"), 12
+    pods = Pods(cluster.kubectl)
+    cluster.load_images("busybox")
+    impatient = [{"operator": "Exists", "effect": "NoExecute", "tolerationSeconds": 0}]
+    cluster.mkube("apply", "-f", "-", input=web(replicas=2, tolerations=impatient))
+    before = until(lambda: ready_pods(cluster, "web", 2))
+    work = container("touch /out/$HOSTNAME; until [ -e /out/go ]; do sleep 0.1; done", volumeMounts=[mount("out")])
+    volumes = [{"name": "out", "hostPath": {"path": str(tmp_path)}}]
+    spec = {"containers": [work], "volumes": volumes, "restartPolicy": "Never"}
+    batch = {"activeDeadlineSeconds": deadline, "template": {"spec": spec}}
+    cluster.kubectl.apply(
+        {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "batch"}, "spec": batch},
+        job("prompt", "") | {"spec": spec | {"activeDeadlineSeconds": deadline}},
+        job("overdue", "sleep 600", spec={"activeDeadlineSeconds": deadline}),
     )
-    pods.ready("probed"), until((tmp_path / "up").exists)
-    pods.kubectl("delete", "pod", "saver", "--wait=false")
-    (tmp_path / "armed").touch()
-    until(lambda: (tmp_path / "probing").exists() and (tmp_path / "hooked").exists())
+    until(lambda: len(list(tmp_path.iterdir())) == 2)
 
-    os.kill(daemon, signal.SIGSTOP)
-    try:
-        time.sleep(STOPPED_SECONDS)
-    finally:
-        os.kill(daemon, signal.SIGCONT)
-    (tmp_path / "stopped").touch()
+    os.kill(daemon := cluster.status["pid"], signal.SIGSTOP)
+    (tmp_path / "go").touch()
+    time.sleep(deadline + 2)
+    os.kill(daemon, signal.SIGCONT)
 
-    pods.kubectl("wait", "--for=delete", "pod/saver")
-    assert pods.kubectl.get("events", "--field-selector=reason=Unhealthy")["items"] == []
-    assert pods.container("probed")["restartCount"] == 0
-    assert (tmp_path / "saved").exists()
+    assert pods.phase("overdue", "Failed")["reason"] == "DeadlineExceeded"
+    assert pods.output("prompt") == []
+    assert until(lambda: cluster.kubectl.get("job", "batch")["status"]["conditions"][0])["type"] == "SuccessCriteriaMet"
+    assert "NodeNotReady" not in {event["reason"] for event in read(cluster, "/api/v1/events")["items"]}
+    assert ready_pods(cluster, "web", 2) == before

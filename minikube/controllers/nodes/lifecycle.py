@@ -103,8 +103,6 @@ async def run(context: Context, grace_seconds: float) -> None:
 
     async def reconcile(node: Node) -> float | None:
         name = node["metadata"]["name"]
-        if now() > deadlines[name] + grace_seconds / 3:  # So late that it was this process that stood still.
-            deadlines[name] = now() + grace_seconds
         if readiness(node) != "Unknown" and now() >= deadlines[name]:
             await nodes.catch_up(await client.update(NODES, as_unknown(node), subresource="status"))
             context.events.normal(node, "NodeNotReady", f"Node {name} status is now: NodeNotReady")
@@ -120,10 +118,20 @@ async def run(context: Context, grace_seconds: float) -> None:
                 in_service.discard(name)
         return None if readiness(node) == "Unknown" else deadlines.get(name, 0) - now()
 
+    async def allow_for_suspensions() -> None:
+        """While this process was suspended it could hear no heartbeat, so afterwards each node gets time for one."""
+        while True:
+            due = now() + grace_seconds / 3
+            await asyncio.sleep(grace_seconds / 3)
+            if now() - due > grace_seconds / 12:
+                deadlines.update({name: max(at, now() + grace_seconds / 2) for name, at in deadlines.items()})
+
     loop = reconciling(context, nodes, reconcile)
     loop.follow_changes(nodes, on_node)
     with leases.index(by_namespace).subscription(LEASE_NAMESPACE, on_lease):
-        await loop.run()
+        async with asyncio.TaskGroup() as tasks:
+            tasks.create_task(allow_for_suspensions())
+            await loop.run()
 
 
 async def _mark_not_ready(context: Context, pod: Pod) -> None:

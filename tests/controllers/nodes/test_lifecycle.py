@@ -180,3 +180,19 @@ async def test_only_the_newest_finished_pods_are_kept(api, kubelets, monkeypatch
     await asyncio.sleep(30)
 
     assert await names(api, PODS) == ["running", "w", "x"]
+
+
+@pytest.mark.parametrize("seconds", [9, 11, 13, 60])
+async def test_a_node_is_not_blamed_for_the_daemon_s_suspension(api, run_node, run_controllers, monkeypatch, seconds):
+    loop, suspended = asyncio.get_running_loop(), 0
+    awake = loop.time
+    monkeypatch.setattr(loop, "time", lambda: awake() + suspended)
+    run_controllers()
+    kubelet = run_node("a")
+    await asyncio.sleep(20)
+
+    kubelet.cancel()  # So that its next heartbeat comes after the controller has woken.
+    suspended = seconds
+    await asyncio.sleep(3)
+
+    assert condition_of(await api.get(NODES, Key("", "a")), "Ready")["status"] == "True"

@@ -1,5 +1,6 @@
 import pytest
 
+from minikube.api import clock
 from minikube.api.pods import is_active
 from minikube.api.resources import JOBS
 from tests.support.workloads import job
@@ -74,3 +75,13 @@ async def test_deleting_a_running_job_is_reported_and_lets_the_next_start(staged
 
     assert await stage.events(tick, "MissingJob")
     assert await minutes(stage) == [2]
+
+
+async def test_a_start_that_fell_due_while_the_machine_slept_is_made_soon_after_it_wakes(staged, monkeypatch):
+    stage, awake = await staged(), clock.source
+    await stage.add(cron_job("0 9 * * *"))
+
+    monkeypatch.setattr(clock, "source", lambda: awake() + 10 * 3600)  # Only the wall clock runs on in a sleep.
+    await stage.settle(60)
+
+    assert await minutes(stage) == [9 * 60]

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 MANAGER = "kubernetes.io/job-controller"
+# A deadline that is noticed this late passed while the daemon was away. Kubelets first get time to report what ended.
+LATE_SECONDS, REPORTING_SECONDS = 1, 3
 
 job_of = controller_key(JOBS)
 
@@ -51,11 +53,16 @@ class JobController:
     jobs: CachedWriter[Job]
     pods: CachedWriter[Pod]
     control: PodControl
-    backoffs: dict[str, Backoff] = field(default_factory=dict)  # By the Job's uid.
+    backoffs: dict[str, Backoff] = field(default_factory=dict)  # By the Job's uid, as is the next.
+    held_until: dict[str, float] = field(default_factory=dict)
 
     async def reconcile(self, job: Job) -> float | None:
         if job["spec"].get("managedBy", MANAGER) != MANAGER or not _is_counting(job):
             return None
+        if not is_finishing(job) and (deadline := deadline_of(job)) and (now := clock.now()) > deadline + LATE_SECONDS:
+            until = self.held_until.setdefault(job["metadata"]["uid"], now + REPORTING_SECONDS)
+            if now < until:
+                return until - now
         job_backoff = self.backoffs.setdefault(job["metadata"]["uid"], Backoff())
         pods = await claim(self.jobs, job, self.pods)
         outcome, step = await compute(len(pods), partial(_decide, job, pods, job_backoff, clock.now()))
@@ -102,6 +109,7 @@ class JobController:
         if old is None or (new and new["metadata"]["uid"] == old["metadata"]["uid"] and _is_counting(new)):
             return ()
         self.backoffs.pop(old["metadata"]["uid"], None)
+        self.held_until.pop(old["metadata"]["uid"], None)
         return self.leftovers(controlled(old, self.pods))
 
     def leftovers(self, pods: Iterable[Pod]) -> list[Key]:

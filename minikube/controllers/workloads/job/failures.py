@@ -65,7 +65,7 @@ def attempts_after(job: Job, failed: Pod) -> Attempts:
 
 
 def retry_time(last: Pod, failures: int) -> float:
-    return _ended(last) + _wait_after(failures)
+    return end_time(last) + _wait_after(failures)
 
 
 @dataclass
@@ -77,9 +77,9 @@ class Backoff:
 
     def note(self, pods: Sequence[Pod], newly_failed: Sequence[Pod]) -> None:
         for pod in (*newly_failed, *(pod for pod in pods if phase(pod) == "Failed" and not is_deleting(pod))):
-            self.failures.setdefault(pod["metadata"]["uid"], _ended(pod))
+            self.failures.setdefault(pod["metadata"]["uid"], end_time(pod))
         if self.failures:
-            self.last_success = max([self.last_success, *(_ended(pod) for pod in pods if phase(pod) == "Succeeded")])
+            self.last_success = max([self.last_success, *(end_time(pod) for pod in pods if phase(pod) == "Succeeded")])
             self.failures = {uid: ended for uid, ended in self.failures.items() if ended > self.last_success}
 
     @property
@@ -91,7 +91,7 @@ def _wait_after(failures: int) -> float:
     return backoff(failures, first=10, longest=600)
 
 
-def _ended(pod: Pod) -> float:
+def end_time(pod: Pod) -> float:
     metadata = pod["metadata"]
     ends = (each.get("state", {}).get("terminated", {}).get("finishedAt") for each in container_statuses(pod))
     if last := max(filter(None, ends), default=None):

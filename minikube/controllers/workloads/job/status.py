@@ -13,7 +13,7 @@ from minikube.api import clock
 from minikube.api.meta import condition_of, is_deleting, is_true, with_condition
 from minikube.api.pods import is_active, is_finished, is_ready
 from minikube.controllers.workloads.job import indexes
-from minikube.controllers.workloads.job.failures import container_statuses
+from minikube.controllers.workloads.job.failures import container_statuses, end_time
 from minikube.controllers.workloads.job.tracking import PodCounts, is_finishing, is_tracked
 from minikube.controllers.workloads.pods import without_zeros
 
@@ -35,7 +35,7 @@ def outcome_of(job: Job, pods: Sequence[Pod], counts: PodCounts, now: float) -> 
         if (reached := condition_of(job, type_)) and reached["status"] == "True":
             return Outcome(type_, reached.get("reason", ""), reached.get("message", ""))
     active = list(filter(is_active, pods))
-    if failure := _failure(job, active, counts, now):
+    if failure := _failure(job, pods, counts, now):
         return Outcome("FailureTarget", *failure)
     for place, rule in enumerate(job["spec"].get("successPolicy", {}).get("rules", ())):
         if _is_met(rule, counts.completed_indexes):
@@ -45,8 +45,8 @@ def outcome_of(job: Job, pods: Sequence[Pod], counts: PodCounts, now: float) -> 
     return None
 
 
-def _failure(job: Job, active: Sequence[Pod], counts: PodCounts, now: float) -> tuple[str, str] | None:
-    spec, deadline = job["spec"], deadline_of(job)
+def _failure(job: Job, pods: Sequence[Pod], counts: PodCounts, now: float) -> tuple[str, str] | None:
+    spec, deadline, active = job["spec"], deadline_of(job), list(filter(is_active, pods))
     restarts = 0
     if spec["template"]["spec"].get("restartPolicy") == "OnFailure":
         restarts = sum(each["restartCount"] for pod in active for each in container_statuses(pod))
@@ -55,7 +55,9 @@ def _failure(job: Job, active: Sequence[Pod], counts: PodCounts, now: float) -> 
     if counts.failed.total + len(counts.to_retry) > spec["backoffLimit"] or restarts >= max(spec["backoffLimit"], 1):
         return "BackoffLimitExceeded", "Job has reached the specified backoff limit"
     if deadline is not None and deadline <= now:
-        return "DeadlineExceeded", "Job was active longer than specified deadline"
+        is_complete = counts.succeeded.total >= spec.get("completions", 1) and not active
+        if not (is_complete and all(end_time(pod) < deadline for pod in pods)):  # Or else it was only noticed late.
+            return "DeadlineExceeded", "Job was active longer than specified deadline"
     if "maxFailedIndexes" in spec and len(counts.failed_indexes) > spec["maxFailedIndexes"]:
         return "MaxFailedIndexesExceeded", "Job has exceeded the specified maximal number of failed indexes"
     if counts.failed_indexes and len(counts.failed_indexes) + len(counts.completed_indexes) >= spec["completions"]:
