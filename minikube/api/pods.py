@@ -67,7 +67,7 @@ def container_statuses(pod: Pod) -> list[ContainerStatus]:
     return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
 
 
-def lasting_containers(spec: PodSpec) -> list[Container]:
+def containers_and_sidecars(spec: PodSpec) -> list[Container]:
     """Those that run side by side: the ordinary ones, then the sidecars."""
     return [*(spec.get("containers") or ()), *filter(is_sidecar, spec.get("initContainers", ()))]
 
@@ -113,7 +113,7 @@ def qos_class(spec: PodSpec) -> QosClass:
 def host_ports(spec: PodSpec) -> list[HostPort]:
     return [
         HostPort(port.get("hostIP") or "0.0.0.0", port.get("protocol", "TCP"), port["hostPort"])
-        for container in lasting_containers(spec)
+        for container in containers_and_sidecars(spec)
         for port in container.get("ports", ())
         if port.get("hostPort")
     ]
@@ -123,7 +123,7 @@ def find_port(spec: PodSpec, port: int | str, protocol: str = "TCP") -> int | No
     """The number of a port that may be given by name, as a Service's targetPort is."""
     if isinstance(port, int):
         return port
-    for container in lasting_containers(spec):
+    for container in containers_and_sidecars(spec):
         for candidate in container.get("ports", ()):
             if candidate.get("name") == port and candidate.get("protocol", "TCP") == protocol:
                 return candidate["containerPort"]

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from minikube.api.meta import condition_of, key_of, labels_of
-from minikube.api.pods import find_port, is_active, is_ready, lasting_containers
+from minikube.api.pods import containers_and_sidecars, find_port, is_active, is_ready
 from minikube.api.resource import Resource
 from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, PODS, STATEFUL_SETS
 from minikube.api.selectors import from_labels
@@ -101,7 +101,7 @@ def _wrong_port(view: ClusterView, service: Service, port: ServicePort, selected
     if protocol == "TCP" and is_ready(pod) and (listening := view.listeners(pod)) is not None:
         return _not_listening(pod, number, listening, declared)
     # A program may listen on a port without declaring it, so only pods that declare some are checked against them.
-    if number in declared or not all(any(c.get("ports") for c in lasting_containers(p["spec"])) for p in selected):
+    if number in declared or not all(any(c.get("ports") for c in containers_and_sidecars(p["spec"])) for p in selected):
         return None
     cause = f"its targetPort {target} is no {protocol} port of its pods, which have: {offered}"
     return Finding(cause, "set targetPort to the port that the program listens on, and declare it as a containerPort")
@@ -126,7 +126,7 @@ def _port_list(numbers: Iterable[int], names: Mapping[int, str]) -> str:
 
 
 def _declared(pod: Pod, protocol: str) -> Iterator[tuple[int, str]]:
-    for container in lasting_containers(pod["spec"]):
+    for container in containers_and_sidecars(pod["spec"]):
         for port in container.get("ports", ()):
             if port.get("protocol", "TCP") == protocol:
                 yield port["containerPort"], port.get("name", "")
@@ -134,7 +134,7 @@ def _declared(pod: Pod, protocol: str) -> Iterator[tuple[int, str]]:
 
 def _probed(pod: Pod) -> Iterator[int]:
     """If nothing answered on one of these, the pod itself would fail its probe."""
-    for container in lasting_containers(pod["spec"]):
+    for container in containers_and_sidecars(pod["spec"]):
         for probe in (container.get("readinessProbe", {}), container.get("livenessProbe", {})):
             action = probe.get("httpGet") or probe.get("tcpSocket") or probe.get("grpc")
             if action and (number := find_port(pod["spec"], action["port"])):

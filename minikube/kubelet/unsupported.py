@@ -17,7 +17,7 @@ NO_RESIZE = "a pod is not resized in place: a running container keeps its limits
 
 
 def is_resized(old: PodSpec, new: PodSpec) -> bool:
-    pairs = zip(pods.lasting_containers(old), pods.lasting_containers(new), strict=True)
+    pairs = zip(pods.containers_and_sidecars(old), pods.containers_and_sidecars(new), strict=True)
     return any(before.get("resources") != after.get("resources") for before, after in pairs)
 
 

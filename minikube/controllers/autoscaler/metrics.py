@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minikube.api import clock, duration, quantity
 from minikube.api.errors import MkubeError
 from minikube.api.meta import condition_of, is_deleting
-from minikube.api.pods import lasting_containers, phase
+from minikube.api.pods import containers_and_sidecars, phase
 from minikube.api.resource import Object
 
 if TYPE_CHECKING:
@@ -123,7 +123,7 @@ def _request(pod: Pod, source: Object) -> int:
     if not chosen and (whole := pod["spec"].get("resources", {}).get("requests", {}).get(name)):
         return quantity.milli(whole)
     total = 0
-    for container in lasting_containers(pod["spec"]):
+    for container in containers_and_sidecars(pod["spec"]):
         if chosen in (None, container["name"]):
             amount = container.get("resources", {}).get("requests", {}).get(name)
             if amount is None:

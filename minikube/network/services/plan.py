@@ -77,7 +77,7 @@ def host_port_routes(pod: Pod, location: Location) -> dict[Frontend, ServiceRout
         Frontend(location.address, port.get("protocol", "TCP"), port["hostPort"]): ServiceRoute(
             ((address, port["containerPort"]),)
         )
-        for container in pods.lasting_containers(pod["spec"])
+        for container in pods.containers_and_sidecars(pod["spec"])
         for port in container.get("ports", ())
         if port.get("hostPort") and port.get("hostIP", "") in ("", "0.0.0.0", location.address)
     }

@@ -79,21 +79,23 @@ def warn(pod: Field) -> Iterator[str]:
     yield from pod_warnings(pod)
 
 
-def _lasting_statuses(pod: Pod) -> list[ContainerStatus]:
+def _container_and_sidecar_statuses(pod: Pod) -> list[ContainerStatus]:
     status = pod.get("status", {})
-    lasting = {container["name"] for container in pods.lasting_containers(pod["spec"])}
+    long_running = {container["name"] for container in pods.containers_and_sidecars(pod["spec"])}
     statuses = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
-    return [each for each in statuses if each["name"] in lasting]
+    return [each for each in statuses if each["name"] in long_running]
 
 
 def _ready(pod: Pod) -> str:
-    ready = sum(bool(each.get("ready")) and "running" in each.get("state", {}) for each in _lasting_statuses(pod))
-    return f"{ready}/{len(pods.lasting_containers(pod['spec']))}"
+    ready = sum(
+        bool(each.get("ready")) and "running" in each.get("state", {}) for each in _container_and_sidecar_statuses(pod)
+    )
+    return f"{ready}/{len(pods.containers_and_sidecars(pod['spec']))}"
 
 
 def _restarts(pod: Pod) -> str:
     initializing = pods.init_text(pod) and not is_true(pod, "Initialized")
-    statuses = pod["status"]["initContainerStatuses"] if initializing else _lasting_statuses(pod)
+    statuses = pod["status"]["initContainerStatuses"] if initializing else _container_and_sidecar_statuses(pod)
     restarts = sum(each.get("restartCount", 0) for each in statuses)
     last = max(
         (each.get("lastState", {}).get("terminated", {}).get("finishedAt") or "" for each in statuses), default=""
