@@ -44,6 +44,8 @@ def main() -> None:
 
 def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
     gc.disable()  # `memory` collects, once start-up is over.
+    # FastAPI imports this, if it can, only to refuse models that we do not have. That would cost 1.5 MB.
+    sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
     sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignored it, we could wait for no child.
     start_logging(folder)
