@@ -29,8 +29,10 @@ UNREACHABLE = "node.kubernetes.io/unreachable"
 UNSCHEDULABLE = "node.kubernetes.io/unschedulable"
 
 # Finalizers.
+ENFORCE_MOUNTABLE_SECRETS = "kubernetes.io/enforce-mountable-secrets"
 CLAIM_FINALIZER = "kubernetes.io/pvc-protection"
 VOLUME_FINALIZER = "kubernetes.io/pv-protection"
+ATTRIBUTES_CLASS_FINALIZER = "kubernetes.io/vac-protection"
 JOB_FINALIZER = "batch.kubernetes.io/job-tracking"
 
 # Credentials.

@@ -67,6 +67,10 @@ class Context:
     informer: Informers
     events: Recorder
 
+    def with_client(self, client: Client) -> Self:
+        """The same caches, with writes and events made as another user."""
+        return replace(self, client=client, events=replace(self.events, client=client))
+
     def named(self, component: str, host: str = "") -> Self:
         """The same, with events reported as coming from `component`."""
         return replace(self, events=replace(self.events, component=component, host=host))
@@ -76,12 +80,12 @@ class Context:
 async def open_context(client: Client, scopes: Mapping[Resource[Any], Scope] | None = None) -> AsyncIterator[Context]:
     """`scopes` narrows some caches, as for a lone kubelet that may see only its own pods."""
     async with asyncio.TaskGroup() as tasks:
-        sink = EventSink(client)
+        sink = EventSink()
         informers = Informers(client, tasks, scopes or {}, sink.on_change)
         writer = tasks.create_task(keep_running("the writer of events", sink.run))
         cleaner = tasks.create_task(sink.forget_deleted())
         try:
-            yield Context(client, informers, Recorder(sink, "mkube"))
+            yield Context(client, informers, Recorder(sink, client, "mkube"))
         finally:
             writer.cancel()
             cleaner.cancel()

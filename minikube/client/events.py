@@ -46,6 +46,7 @@ class EventKey(NamedTuple):
 
 @dataclass(slots=True)
 class EventSeries:
+    client: Client
     about: ObjectReference
     first: float
     last: float
@@ -54,8 +55,7 @@ class EventSeries:
 
 
 class EventSink:
-    def __init__(self, client: Client) -> None:
-        self._client = client
+    def __init__(self) -> None:
         self._unwritten: dict[EventKey, EventSeries] = {}
         self._written: OrderedDict[EventKey, EventSeries] = OrderedDict()  # The most recent last.
         self._buckets: OrderedDict[tuple[str, str], tuple[float, float]] = OrderedDict()  # Tokens, and their time.
@@ -64,10 +64,12 @@ class EventSink:
         self._any_deleted = asyncio.Event()
         self._last_name = 0
 
-    def add(self, identity: EventKey, obj: Object) -> None:
+    def add(self, identity: EventKey, obj: Object, client: Client) -> None:
         now = clock.now()
         series = (
-            self._unwritten.get(identity) or self._written.get(identity) or EventSeries(reference_to(obj), now, now)
+            self._unwritten.get(identity)
+            or self._written.get(identity)
+            or EventSeries(client, reference_to(obj), now, now)
         )
         series.count += 1
         series.last = now
@@ -119,10 +121,10 @@ class EventSink:
             if series.stored:
                 with suppress(NotFound):  # It expired, so create it again.
                     repeat = {"count": series.count, "lastTimestamp": clock.timestamp(series.last)}
-                    await self._client.patch(EVENTS, series.stored, repeat)
+                    await series.client.patch(EVENTS, series.stored, repeat)
                     return
             key = Key(series.about.get("namespace", "default"), self._name_for(series))
-            await self._client.create(EVENTS, _event(key, identity, series))
+            await series.client.create(EVENTS, _event(key, identity, series))
             series.stored = key
         except (Forbidden, NotFound):
             pass  # Its namespace is terminating or deleted.
@@ -155,6 +157,7 @@ def _event(key: Key, identity: EventKey, series: EventSeries) -> Event:
 @dataclass(frozen=True)
 class Recorder:
     sink: EventSink
+    client: Client
     component: str
     host: str = ""
 
@@ -167,5 +170,7 @@ class Recorder:
     def _add(self, obj: Object, field_path: str, type_: str, reason: str, message: str) -> None:
         uid = obj["metadata"].get("uid", "")
         self.sink.add(
-            EventKey(uid, field_path, self.component, self.host, type_, reason, message[:LONGEST_MESSAGE]), obj
+            EventKey(uid, field_path, self.component, self.host, type_, reason, message[:LONGEST_MESSAGE]),
+            obj,
+            self.client,
         )

@@ -5,7 +5,6 @@ import socket
 import ssl
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -90,8 +89,8 @@ class ControlPlane:
             node_grace_seconds=config.node_grace_seconds,
         )
 
-    def client(self, manager: str) -> Client:
-        return self.server.client(manager)
+    def client(self, manager: str, user: str = "") -> Client:
+        return self.server.client(manager, user)
 
     async def agent_tls(self, node: str) -> ssl.SSLContext:
         return self.pki.agent_tls(node)
@@ -132,14 +131,14 @@ class ControlPlane:
         """The loops of which a cluster must run just one."""
         from minikube.network.leader import lead
 
-        def acting_as(manager: str) -> Context:
-            return replace(context, client=self.client(manager))
-
+        client_as = partial(self.client, "kube-controller-manager")
+        scheduling = context.with_client(self.client("kube-scheduler", "system:kube-scheduler"))
+        signing = context.with_client(client_as(manager.user_of("certificate-controller")))
         loops = {
-            "the scheduler": partial(scheduler.run, acting_as("kube-scheduler")),
-            "the controller manager": partial(manager.run, acting_as("kube-controller-manager"), self._controllers),
+            "the scheduler": partial(scheduler.run, scheduling),
+            "the controller manager": partial(manager.run, context, self._controllers, client_as),
             "the network's objects": partial(lead, context, self._config.publish_address),
-            "the certificate signer": partial(signer.run, context, self.pki),
+            "the certificate signer": partial(signer.run, signing, self.pki),
         }
         async with asyncio.TaskGroup() as tasks:
             for name, run in loops.items():

@@ -51,7 +51,7 @@ class Member:
             await _reach_any(http, connection.servers)
             yield cls(folder, config, connection, http)
 
-    def client(self, manager: str) -> Client:
+    def client(self, manager: str, user: str = "") -> Client:
         return self._http
 
     async def agent_tls(self, node: str) -> ssl.SSLContext:

@@ -16,7 +16,7 @@ from minikube.api.errors import Forbidden, Invalid, MkubeError, NotFound
 from minikube.api.kinds import rules_for
 from minikube.api.resource import Key
 from minikube.api.resources import NODES, PODS
-from minikube.api.well_known import JOINED_LABEL, MACHINE_LABEL
+from minikube.api.well_known import JOINED_LABEL, MACHINE_LABEL, NODE_PREFIX
 from minikube.client.context import Context, open_context
 from minikube.client.node import NodeAgent
 from minikube.client.protocol import Scope
@@ -197,7 +197,9 @@ class Nodes:
             if not task.cancelled() and (error := task.exception()):
                 log.error("the node %s has failed: %s", node.name, explanation(error))
 
-        running = self._running[node.name] = Running(SeverableClient(self._upstream.client("kubelet")))
+        running = self._running[node.name] = Running(
+            SeverableClient(self._upstream.client("kubelet", NODE_PREFIX + node.name))
+        )
         running.task = asyncio.create_task(self._live(node, running))
         running.task.add_done_callback(mourn)
         return running

@@ -14,7 +14,8 @@ class Upstream(Protocol):
     def address(self) -> str:
         """This machine's, as the other machines of the cluster reach it."""
 
-    def client(self, manager: str) -> Client: ...
+    def client(self, manager: str, user: str = "") -> Client:
+        """`user` counts only in the API server's own process. Elsewhere the machine's certificate says who it is."""
 
     async def agent_tls(self, node: str) -> ssl.SSLContext:
         """For serving a node's logs and exec to API servers in other processes."""

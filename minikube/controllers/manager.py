@@ -9,6 +9,7 @@ from pathlib import Path
 from minikube.api.errors import MkubeError
 from minikube.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
 from minikube.client.context import Context
+from minikube.client.protocol import Client
 from minikube.client.tasks import keep_running
 from minikube.controllers import disruption, garbage, namespaces, node_cidrs, pod_collection, quota
 from minikube.controllers.accounts import defaults, roles, tokens
@@ -34,6 +35,24 @@ EVENT_SOURCES = {
     "endpointslice-controller": "endpoint-slice-controller",
     "endpoints-controller": "endpoint-controller",
     "node-lifecycle-controller": "node-controller",
+}
+# A controller writes as the ServiceAccount of its name in kube-system, but for these, as on Kubernetes.
+SERVICE_ACCOUNTS = {
+    "replicationcontroller-controller": "replication-controller",
+    "daemonset-controller": "daemon-set-controller",
+    "horizontal-pod-autoscaler-controller": "horizontal-pod-autoscaler",
+    "garbage-collector-controller": "generic-garbage-collector",
+    "endpoints-controller": "endpoint-controller",
+    "endpointslice-mirroring-controller": "endpointslicemirroring-controller",
+    "node-ipam-controller": "node-controller",
+    "node-lifecycle-controller": "node-controller",
+    "taint-eviction-controller": "node-controller",
+    "serviceaccount-controller": "service-account-controller",
+    "root-ca-certificate-publisher-controller": "root-ca-cert-publisher",
+    "pod-garbage-collector-controller": "pod-garbage-collector",
+    "persistentvolume-binder-controller": "persistent-volume-binder",
+    "persistentvolume-protection-controller": "pv-protection-controller",
+    "persistentvolumeclaim-protection-controller": "pvc-protection-controller",
 }
 
 
@@ -82,6 +101,7 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "persistentvolume-binder-controller": binder.run,
         "persistentvolume-protection-controller": protection.protect_volumes,
         "persistentvolumeclaim-protection-controller": protection.protect_claims,
+        "volumeattributesclass-protection-controller": protection.protect_attributes_classes,
         "ephemeral-volume-controller": ephemeral.run,
         "local-path-provisioner-controller": partial(
             provisioner.run, folder=settings.volumes_folder, machine=settings.machine
@@ -89,12 +109,21 @@ def controllers(settings: Settings) -> dict[str, Controller]:
     }
 
 
-async def run(context: Context, settings: Settings) -> None:
+def user_of(controller: str) -> str:
+    if controller == "serviceaccount-token-controller":
+        return "system:kube-controller-manager"
+    return f"system:serviceaccount:kube-system:{SERVICE_ACCOUNTS.get(controller, controller)}"
+
+
+async def run(context: Context, settings: Settings, client_as: Callable[[str], Client] | None = None) -> None:
+    """`client_as` gives a client that writes as a user. Without it, every controller writes as the context's."""
     disabled = set(map(_full_name, settings.disabled))
     async with asyncio.TaskGroup() as tasks:
         for name, controller in controllers(settings).items():
             if name not in disabled:
                 named = context.named(EVENT_SOURCES.get(name, name))
+                if client_as:
+                    named = named.with_client(client_as(user_of(name)))
                 tasks.create_task(keep_running(name, partial(controller, named)))
 
 

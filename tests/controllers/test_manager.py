@@ -1,4 +1,5 @@
 import asyncio
+from functools import partial
 
 import pytest
 
@@ -88,3 +89,24 @@ async def test_a_controller_stops_when_told_even_in_the_middle_of_a_pass(api, st
     await stage.settle(1)
 
     assert running.done()
+
+
+@pytest.mark.looptime
+async def test_each_controller_writes_as_its_own_service_account(server, api, context, start):
+    creators = set()
+
+    async def record(request, _store):
+        if request.operation == "CREATE" and request.user.name != "system:apiserver":
+            creators.add((request.resource.kind, request.user.name.removeprefix("system:serviceaccount:kube-system:")))
+
+    server.registry.admission.validating.append(record)
+    start(manager.run(context, manager.Settings(), partial(server.client, "kube-controller-manager")))
+
+    await Stage(api).add(workload("Deployment"))
+
+    assert creators >= {
+        ("ServiceAccount", "service-account-controller"),
+        ("ReplicaSet", "deployment-controller"),
+        ("Event", "deployment-controller"),
+        ("Pod", "replicaset-controller"),
+    }

@@ -1,13 +1,13 @@
-"""Finalizers that keep a claim while a pod uses it, and a volume while it is bound."""
+"""Finalizers that keep a claim while a pod uses it, a volume while it is bound, and a class while it is named."""
 
-from typing import cast
+from typing import Any, cast
 
 from minikube.api.meta import is_deleting, key_of
 from minikube.api.pods import claim_names
-from minikube.api.resource import Key, Resource, T
-from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS
+from minikube.api.resource import Key, Object, Resource, T
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS, VOLUME_ATTRIBUTES_CLASSES
 from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim, Pod
-from minikube.api.well_known import CLAIM_FINALIZER, VOLUME_FINALIZER
+from minikube.api.well_known import ATTRIBUTES_CLASS_FINALIZER, CLAIM_FINALIZER, VOLUME_FINALIZER
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
 from minikube.client.protocol import Client, Scope
@@ -48,6 +48,34 @@ async def protect_volumes(context: Context) -> None:
         await set_finalizer(context.client, PERSISTENT_VOLUMES, volume, VOLUME_FINALIZER, needed)
 
     await reconciling(context, await context.informer(PERSISTENT_VOLUMES), reconcile).run()
+
+
+def attributes_classes_of(user: Object) -> list[Key]:
+    """Those that a claim or a volume names."""
+    status = user.get("status", {})
+    names = (
+        user["spec"].get("volumeAttributesClassName"),
+        status.get("currentVolumeAttributesClassName"),
+        status.get("modifyVolumeStatus", {}).get("targetVolumeAttributesClassName"),
+    )
+    return [Key("", name) for name in names if name]
+
+
+async def protect_attributes_classes(context: Context) -> None:
+    async def is_in_use(key: Key) -> bool:
+        users: list[Object] = [*(await context.client.list(PERSISTENT_VOLUME_CLAIMS)).items]
+        users += (await context.client.list(PERSISTENT_VOLUMES)).items
+        return any(key in attributes_classes_of(user) for user in users)
+
+    async def reconcile(obj: Any) -> None:
+        needed = not is_deleting(obj) or await is_in_use(key_of(obj))
+        await set_finalizer(context.client, VOLUME_ATTRIBUTES_CLASSES, obj, ATTRIBUTES_CLASS_FINALIZER, needed)
+
+    classes = await context.informer(VOLUME_ATTRIBUTES_CLASSES)
+    loop = reconciling(context, classes, reconcile, workers=1)
+    loop.follow(await context.informer(PERSISTENT_VOLUME_CLAIMS), attributes_classes_of, if_any=classes)
+    loop.follow(await context.informer(PERSISTENT_VOLUMES), attributes_classes_of, if_any=classes)
+    await loop.run()
 
 
 async def set_finalizer(client: Client, resource: Resource[T], obj: T, name: str, needed: bool) -> None:
