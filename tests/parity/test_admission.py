@@ -295,3 +295,48 @@ def test_the_restricted_standard_refuses_pods_and_warns_of_templates_and_of_what
         kubectl, pod(**RECKLESS)
     )
     assert dry_run(kubectl, pod({"securityContext": careful})).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("context", "since"),
+    [
+        ({"sysctls": [{"name": "net.ipv4.ip_local_reserved_ports", "value": "1"}]}, 27),
+        ({"sysctls": [{"name": "net.ipv4.tcp_keepalive_time", "value": "1"}]}, 29),
+        ({"seLinuxOptions": {"type": "container_engine_t"}}, 31),
+        ({"sysctls": [{"name": "net.ipv4.tcp_rmem", "value": "1 2 3"}]}, 32),
+    ],
+)
+def test_a_pinned_standard_allows_only_what_its_version_did(kubectl, context, since):
+    for minor, code in ((since - 1, 1), (since, 0)):
+        labels = f"{ENFORCE}=baseline", f"{ENFORCE}-version=v1.{minor}"
+        kubectl("label", "--overwrite", "namespace", kubectl.namespace, *labels)
+        until(lambda code=code: dry_run(kubectl, pod(securityContext=context)).returncode == code)
+
+
+def test_an_account_that_enforces_mountable_secrets_limits_its_pods(kubectl):
+    def uses(secret):
+        variable = {"name": "V", "valueFrom": {"secretKeyRef": {"name": secret, "key": "k"}}}
+        return {"envVar V": {"env": [variable]}, "envFrom": {"envFrom": [{"secretRef": {"name": secret}}]}}
+
+    def its_pod(container=(), **spec):
+        return pod(container, serviceAccountName="careful", **spec)
+
+    account = manifest("ServiceAccount", "careful", secrets=[{"name": "listed"}])
+    kubectl.apply(with_metadata(account, annotations={"kubernetes.io/enforce-mountable-secrets": "true"}))
+    allowed = its_pod(uses("listed")["envFrom"], volumes=[{"name": "v", "secret": {"secretName": "listed"}}])
+    until(lambda: dry_run(kubectl, allowed).stdout)
+    kubectl.apply(allowed)
+    why = "is not allowed because service account careful does not reference that"
+    other = f'secret.secretName="other" {why} secret'
+
+    mounting = its_pod(volumes=[{"name": "v", "secret": {"secretName": "other"}}])
+    assert f"is forbidden: volume with {other}" in refusal(kubectl, mounting)
+    pulling = its_pod(imagePullSecrets=[{"name": "listed"}])
+    assert f'imagePullSecrets[0].name="listed" {why} imagePullSecret' in refusal(kubectl, pulling)
+    for how, fields in uses("other").items():
+        extra, rest = [{"name": "extra", "image": "busybox", **fields}], f"with {how} referencing {other}"
+        assert f": container main {rest}" in refusal(kubectl, its_pod(fields))
+        assert f": init container extra {rest}" in refusal(kubectl, its_pod(initContainers=extra))
+        patch = json.dumps({"spec": {"ephemeralContainers": extra}})
+        debugged = kubectl("patch", "pod", "it", "--subresource=ephemeralcontainers", "-p", patch, check=False)
+        assert f": ephemeral container extra {rest}" in debugged.stderr

@@ -31,6 +31,15 @@ spec:
               mode: {type: string, pattern: '^(?i)(on|off)$'}
               port: {x-kubernetes-int-or-string: true}
               free: {type: object, x-kubernetes-preserve-unknown-fields: true}
+              closed: {type: object, additionalProperties: false}
+              formats:
+                type: object
+                properties:
+                  creditcard: {type: array, items: {type: string, format: creditcard}}
+                  isbn: {type: array, items: {type: string, format: isbn}}
+                  rgbcolor: {type: array, items: {type: string, format: rgbcolor}}
+                  ssn: {type: array, items: {type: string, format: ssn}}
+                  uuid4: {type: array, items: {type: string, format: uuid-4}}
               parts:
                 type: array
                 x-kubernetes-list-type: map
@@ -76,6 +85,28 @@ def test_every_fault_is_reported(send):
         '* spec.port: Invalid value: "boolean": spec.port in body must be of type integer,string: "boolean"',
         "* spec.size: Invalid value: 0: spec.size in body should be greater than or equal to 1",
     ]
+
+
+def test_a_field_of_a_closed_object_is_refused_and_not_pruned(send):
+    refused = send("closed", {"colour": "red", "closed": {"x": 1}}, "create", "--validate=false", check=False)
+
+    assert 'spec.closed: Invalid value: "x": spec.closed.x in body is a forbidden property' in refused.stderr
+    send("closed", {"colour": "red", "closed": {}}, "create")
+
+
+def test_formats_are_checked(send):
+    good_and_bad = {
+        "creditcard": ["4111 1111 1111 1111", "4111-1111-1111-1112"],
+        "isbn": ["978-0321751041", "0321751044"],
+        "rgbcolor": ["rgb(255, 0,10)", "rgb(01,0,0)"],
+        "ssn": ["111 11 1111", "111111111"],
+        "uuid4": ["025b0d74-00a2-4048-bf57-227c5111bb34", "025b0d74-00a2-4048-0f57-227c5111bb34"],
+    }
+
+    refused = send("formats", {"colour": "red", "formats": good_and_bad}, "create", check=False)
+
+    fields = sorted(line.partition(":")[0] for line in refused.stderr.splitlines()[1:])
+    assert fields == [f"* spec.formats.{name}[1]" for name in good_and_bad]
 
 
 def test_appliers_share_a_keyed_list(send):

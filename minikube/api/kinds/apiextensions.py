@@ -15,11 +15,7 @@ from minikube.api.validation.field import Field
 
 APPROVAL = "api-approved.kubernetes.io"
 COLUMN_FORMATS = ("byte", "date", "date-time", "double", "float", "int32", "int64", "password")
-UNCHECKED_FORMATS = (
-    *("bsonobjectid", "creditcard", "hexcolor", "isbn", "isbn10", "isbn13"),
-    *("rgbcolor", "ssn", "uuid3", "uuid4", "uuid5"),
-)
-KNOWN_FORMATS = {*FORMATS, *UNCHECKED_FORMATS, "password"}
+KNOWN_FORMATS = {*FORMATS, "password"}
 ONE_STORAGE_VERSION = "must have exactly one version marked as storage version"
 
 
@@ -182,8 +178,6 @@ def warn(definition: Field) -> Iterator[str]:
         for format_ in string_formats(version["schema"].get("openAPIV3Schema")):
             if format_.replace("-", "") not in KNOWN_FORMATS:
                 yield f'unrecognized format "{format_}"'
-            elif format_ not in FORMATS and format_ != "password":
-                yield stored_only(f'format "{format_}"', "any string passes")
     if definition["spec"]["conversion"].get("strategy") == "Webhook":
         yield stored_only("spec.conversion.webhook", "versions differ only in their apiVersion")
 

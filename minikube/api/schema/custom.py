@@ -37,7 +37,7 @@ def compile_part(node: Mapping[str, Any], *, is_resource: bool = False) -> Schem
     if isinstance(items, dict):
         schema.items = compile_part(items)
         schema.items.preserves_unknown |= schema.type == "array" and schema.preserves_unknown
-    elif items is True:
+    elif isinstance(items, bool):  # With `false` the fields are kept too, for validation to refuse.
         schema.items = compile_part({"nullable": True})
     if schema.is_resource:
         schema.fields.update(_resource_fields())

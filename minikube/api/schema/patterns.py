@@ -110,19 +110,56 @@ def _matching(pattern: str) -> Test:
     return lambda text: matcher(f"^(?:{pattern})$")(text)
 
 
-# Kubernetes ignores a format that it does not know, and so does this table.
+def _uuid(version: str, variant: str = "[0-9a-f]") -> Test:
+    return _matching(
+        rf"(?i)[0-9a-f]{{8}}-?[0-9a-f]{{4}}-?{version}[0-9a-f]{{3}}-?{variant}[0-9a-f]{{3}}-?[0-9a-f]{{12}}"
+    )
+
+
+def _is_isbn10(text: str) -> bool:
+    code = re.sub(r"[\s-]", "", text)
+    digits = (10 if digit == "X" else int(digit) for digit in code)
+    return bool(re.fullmatch("[0-9]{9}[0-9X]", code)) and sum(n * digit for n, digit in enumerate(digits, 1)) % 11 == 0
+
+
+def _is_isbn13(text: str) -> bool:
+    code = re.sub(r"[\s-]", "", text)
+    return bool(re.fullmatch("[0-9]{13}", code)) and sum(map(int, code[::2] + code[1::2] * 3)) % 10 == 0
+
+
+def _is_credit_card(text: str) -> bool:
+    """A known issuer's prefix and length, and the Luhn checksum."""
+    code = re.sub("[^0-9]", "", text)
+    issuers = r"4\d{12}(\d{3})?|5[1-5]\d{14}|6(011|5\d\d)\d{12}|3[47]\d{13}|"
+    issuers += r"3(0[0-5]|[68]\d)\d{11}|(2131|1800|35\d{3})\d{11}"
+    doubled = "".join(str(2 * int(digit)) for digit in code[-2::-2])
+    return bool(re.fullmatch(issuers, code)) and sum(map(int, code[::-2] + doubled)) % 10 == 0
+
+
+COLOUR_PART = r"\s*([1-9]?[0-9]|1[0-9][0-9]|2[0-4][0-9]|25[0-5])\s*"
+# Named without dashes, which Kubernetes ignores in a format's name. It does not check a format that it does not know.
 FORMATS: dict[str, Test] = {
+    "bsonobjectid": _matching("[0-9a-fA-F]{24}"),
     "byte": _parses(formats.base64),
     "cidr": _parses(lambda text: ipaddress.ip_interface(text if "/" in text else "")),
+    "creditcard": _is_credit_card,
     "date": _parses(lambda text: date.fromisoformat(text if len(text) == 10 else "")),
-    "date-time": _parses(lambda text: formats.time(text.upper())),
     "datetime": _parses(lambda text: formats.time(text.upper())),
     "duration": _matching(r"[-+]?0|[-+]?(\s*[0-9.]+\s*[A-Za-zµ]+)+"),
     "email": _matching(r"[^@]+@[^@\s]+"),
+    "hexcolor": _matching("#?([0-9a-fA-F]{3}){1,2}"),
     "hostname": _matching(r"[\pL0-9]([-\pL0-9]*[\pL0-9])?(\.[\pL0-9]([-\pL0-9]*[\pL0-9])?)*"),
     "ipv4": _parses(ipaddress.IPv4Address),
     "ipv6": _parses(ipaddress.IPv6Address),
+    "isbn": lambda text: _is_isbn10(text) or _is_isbn13(text),
+    "isbn10": _is_isbn10,
+    "isbn13": _is_isbn13,
     "mac": _matching(r"(?i)[0-9a-f]{2}([-:][0-9a-f]{2}){5,19}|[0-9a-f]{4}(\.[0-9a-f]{4}){2,9}"),
+    "rgbcolor": _matching(rf"rgb\({COLOUR_PART},{COLOUR_PART},{COLOUR_PART}\)"),
+    "ssn": _matching("[0-9]{3}[- ][0-9]{2}[- ][0-9]{4}"),
     "uri": _matching(r"([A-Za-z][-+.A-Za-z0-9]*:|/).*"),
-    "uuid": _matching(r"(?i)[0-9a-f]{8}(-?[0-9a-f]{4}){3}-?[0-9a-f]{12}"),
+    "uuid": _uuid("[0-9a-f]"),
+    "uuid3": _uuid("3"),
+    "uuid4": _uuid("4", "[89ab]"),
+    "uuid5": _uuid("5", "[89ab]"),
 }

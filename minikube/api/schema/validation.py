@@ -95,12 +95,14 @@ def _json_schema(node: Mapping[str, Any], tests: dict[str, Test]) -> dict[str, A
     for keyword in ("items", "additionalProperties", "not"):
         if isinstance(node.get(keyword), dict):
             result[keyword] = _json_schema(node[keyword], tests)
+    if node.get("additionalProperties") is False:
+        result["additionalProperties"] = False
     for keyword in ("allOf", "anyOf", "oneOf"):
         if node.get(keyword):
             result[keyword] = [_json_schema(choice, tests) for choice in node[keyword]]
     wanted = {PATTERN + node["pattern"]: matcher(node["pattern"])} if "pattern" in node else {}
-    if node.get("format") in FORMATS:
-        wanted[node["format"]] = FORMATS[node["format"]]
+    if check := FORMATS.get(node.get("format", "").replace("-", "")):
+        wanted[node["format"]] = check
     for name, test in wanted.items():
         tests[name] = test
         result.setdefault("allOf", []).append({"format": name})
@@ -153,6 +155,9 @@ def _report(root: Root, field: Field, error: ValidationError) -> None:
         field.report(
             "TypeInvalid", f"Invalid value: {show(value)}", f"{subject} must be of type {detail}: {show(value)}"
         )
+    elif keyword == "additionalProperties":
+        for name in detail:
+            field.holding(name).invalid(f"{field.path}.{name} in body is a forbidden property")
     elif keyword == "enum":
         field.unsupported(*(option if isinstance(option, str) else show(option) for option in detail))
     elif keyword == "maxLength":

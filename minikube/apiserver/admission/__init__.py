@@ -19,6 +19,7 @@ from minikube.apiserver.admission import (
     classes,
     feature_gates,
     limit_ranges,
+    mountable_secrets,
     namespaces,
     node_support,
     nodes,
@@ -53,6 +54,7 @@ MUTATING: tuple[Plugin, ...] = (
 VALIDATING: tuple[Plugin, ...] = (
     certificates.record_requester,
     limit_ranges.enforce,
+    mountable_secrets.enforce,
     pod_security.enforce,
     node_support.warn,
     classes.allow_one_default_priority,

@@ -23,17 +23,21 @@ def add_service_account(request: Request, store: Store) -> None:
     if not request.creates(PODS):
         return
     spec: PodSpec = request.object["spec"]
-    name = spec["serviceAccount"] = spec.setdefault("serviceAccountName", "default")
-    account: ServiceAccount = find(store, SERVICE_ACCOUNTS, name, request.key.namespace) or {}
-    # A new namespace's default account may be a moment behind, and will have nothing to add.
-    if not account and name != "default":
-        raise request.refusal(
-            f'error looking up service account {request.key.namespace}/{name}: serviceaccount "{name}" not found'
-        )
+    spec["serviceAccount"] = spec.setdefault("serviceAccountName", "default")
+    account = service_account_of(request, store)
     if spec.get("automountServiceAccountToken", account.get("automountServiceAccountToken", True)):
         _mount_token(spec)
     if "imagePullSecrets" in account:
         spec.setdefault("imagePullSecrets", account["imagePullSecrets"])
+
+
+def service_account_of(request: Request, store: Store) -> ServiceAccount:
+    """Empty for a new namespace's default account, which may be a moment behind and will have nothing to add."""
+    name, namespace = request.object["spec"].get("serviceAccountName", "default"), request.key.namespace
+    account: ServiceAccount = find(store, SERVICE_ACCOUNTS, name, namespace) or {}
+    if not account and name != "default":
+        raise request.refusal(f'error looking up service account {namespace}/{name}: serviceaccount "{name}" not found')
+    return account
 
 
 def _mount_token(spec: PodSpec) -> None:

@@ -19,14 +19,22 @@ BASELINE_CAPABILITIES = {
     *("AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE"),
     *("SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"),
 }
+# Each with the minor version that first allowed it.
 SAFE_SYSCTLS = {
-    "kernel.shm_rmid_forced",
-    *(f"net.ipv4.{name}" for name in ("ip_local_port_range", "ip_local_reserved_ports", "ip_unprivileged_port_start")),
-    *(f"net.ipv4.tcp_{name}" for name in ("syncookies", "fin_timeout", "rmem", "wmem")),
-    *(f"net.ipv4.tcp_keepalive_{name}" for name in ("time", "intvl", "probes")),
-    "net.ipv4.ping_group_range",
+    "kernel.shm_rmid_forced": 0,
+    "net.ipv4.ip_local_port_range": 0,
+    "net.ipv4.ip_unprivileged_port_start": 0,
+    "net.ipv4.ping_group_range": 0,
+    "net.ipv4.tcp_syncookies": 0,
+    "net.ipv4.ip_local_reserved_ports": 27,
+    "net.ipv4.tcp_fin_timeout": 29,
+    "net.ipv4.tcp_keepalive_intvl": 29,
+    "net.ipv4.tcp_keepalive_probes": 29,
+    "net.ipv4.tcp_keepalive_time": 29,
+    "net.ipv4.tcp_rmem": 32,
+    "net.ipv4.tcp_wmem": 32,
 }
-SELINUX_TYPES = (None, "container_t", "container_init_t", "container_kvm_t", "container_engine_t")
+SELINUX_TYPES = {"container_t": 0, "container_init_t": 0, "container_kvm_t": 0, "container_engine_t": 31}
 RESTRICTED_VOLUMES = (
     "configMap",
     "csi",
@@ -41,13 +49,17 @@ RESTRICTED_VOLUMES = (
 CONFINING = ("RuntimeDefault", "Localhost")
 
 
-class Subject:
-    """A pod, arranged for asking who in it sets what."""
+class PodView:
+    """A pod under one version of the standard, with ways to ask which of its parts have a setting."""
 
-    def __init__(self, pod: Object) -> None:
+    def __init__(self, pod: Object, minor: int) -> None:
+        self.minor = minor
         self.annotations = pod["metadata"].get("annotations", {})
         self.spec = Field(pod["spec"])
         self.containers = {container["name"]: Field(container) for container in pods.containers(pod["spec"])}
+
+    def allowed(self, since: dict[str, int]) -> set[str]:
+        return {name for name, minor in since.items() if minor <= self.minor}
 
     def own(self, path: str) -> Any:
         return _setting(self.spec, path)
@@ -72,8 +84,8 @@ def violations(pod: Object, level: str, minor: int) -> dict[str, str]:
         stricter = [(check, replaces) for check, since, replaces in RESTRICTED if minor >= since]
         checks = [check for check in checks if all(check is not replaced for _, replaced in stricter)]
         checks += (check for check, _ in stricter)
-    subject = Subject(pod)
-    return dict(finding for check in checks if check is not _probe_hosts or minor >= 34 for finding in check(subject))
+    view = PodView(pod, minor)
+    return dict(finding for check in checks if check is not _probe_hosts or minor >= 34 for finding in check(view))
 
 
 def _setting(holder: Field, path: str) -> Any:
@@ -103,7 +115,7 @@ def _unconfined(type_: str | None) -> bool:
     return type_ not in (None, *CONFINING)
 
 
-def _apparmor(pod: Subject) -> Finding:
+def _apparmor(pod: PodView) -> Finding:
     who, types = pod.setters("appArmorProfile.type", _unconfined)
     annotated = sorted(
         f'{key}="{value}"'
@@ -118,7 +130,7 @@ def _apparmor(pod: Subject) -> Finding:
         )
 
 
-def _added_capabilities(pod: Subject, allowed: set[str]) -> str:
+def _added_capabilities(pod: PodView, allowed: set[str]) -> str:
     adders = pod.containers_with("capabilities.add", lambda added: set(added or ()) - allowed)
     extra = sorted(set().union(*adders.values()) - allowed)
     return (
@@ -126,22 +138,22 @@ def _added_capabilities(pod: Subject, allowed: set[str]) -> str:
     )
 
 
-def _capabilities(pod: Subject) -> Finding:
+def _capabilities(pod: PodView) -> Finding:
     if detail := _added_capabilities(pod, BASELINE_CAPABILITIES):
         yield "non-default capabilities", detail
 
 
-def _host_namespaces(pod: Subject) -> Finding:
+def _host_namespaces(pod: PodView) -> Finding:
     if shared := [f"{name}=true" for name in ("hostNetwork", "hostPID", "hostIPC") if pod.spec.get(name)]:
         yield "host namespaces", ", ".join(shared)
 
 
-def _host_paths(pod: Subject) -> Finding:
+def _host_paths(pod: PodView) -> Finding:
     if volumes := [volume.get("name") for volume in pod.spec.each("volumes") if "hostPath" in volume]:
         yield "hostPath volumes", _counted("volume", volumes)
 
 
-def _host_ports(pod: Subject) -> Finding:
+def _host_ports(pod: PodView) -> Finding:
     taken = {
         name: {str(p.get("hostPort")) for p in c.each("ports") if "hostPort" in p} for name, c in pod.containers.items()
     }
@@ -150,7 +162,7 @@ def _host_ports(pod: Subject) -> Finding:
         yield "hostPort", f"{_containers(users)} {_use(users)} {plural('hostPort', len(ports))} {', '.join(ports)}"
 
 
-def _probe_hosts(pod: Subject) -> Finding:
+def _probe_hosts(pod: PodView) -> Finding:
     users: dict[str, set[str]] = {}
     for name, container in sorted(pod.containers.items()):
         hooks = container["lifecycle"].present("postStart", "preStop")
@@ -165,12 +177,12 @@ def _probe_hosts(pod: Subject) -> Finding:
         )
 
 
-def _privileged(pod: Subject) -> Finding:
+def _privileged(pod: PodView) -> Finding:
     if found := pod.containers_with("privileged", bool):
         yield "privileged", f"{_containers(found)} must not set securityContext.privileged=true"
 
 
-def _proc_mount(pod: Subject) -> Finding:
+def _proc_mount(pod: PodView) -> Finding:
     if found := pod.containers_with("procMount", lambda mount: mount not in (None, "Default")):
         yield (
             "procMount",
@@ -178,18 +190,19 @@ def _proc_mount(pod: Subject) -> Finding:
         )
 
 
-def _selinux(pod: Subject) -> Finding:
+def _selinux(pod: PodView) -> Finding:
+    allowed = {None, *pod.allowed(SELINUX_TYPES)}
     who, options = pod.setters(
-        "seLinuxOptions", lambda o: o and (o.get("type") not in SELINUX_TYPES or "user" in o or "role" in o)
+        "seLinuxOptions", lambda o: o and (o.get("type") not in allowed or "user" in o or "role" in o)
     )
     if who:
-        types = sorted({each.get("type") for each in options}.difference(SELINUX_TYPES))
+        types = sorted({each.get("type") for each in options}.difference(allowed))
         faults = [_counted("type", types)] if types else []
         faults += (f"{name} may not be set" for name in ("user", "role") if any(name in each for each in options))
         yield "seLinuxOptions", f"{who} set forbidden securityContext.seLinuxOptions: {'; '.join(faults)}"
 
 
-def _seccomp(pod: Subject) -> Finding:
+def _seccomp(pod: PodView) -> Finding:
     who, types = pod.setters("seccompProfile.type", _unconfined)
     if who:
         yield (
@@ -198,17 +211,19 @@ def _seccomp(pod: Subject) -> Finding:
         )
 
 
-def _sysctls(pod: Subject) -> Finding:
-    if unsafe := [sysctl["name"] for sysctl in pod.own("sysctls") or () if sysctl["name"] not in SAFE_SYSCTLS]:
+def _sysctls(pod: PodView) -> Finding:
+    if unsafe := [
+        sysctl["name"] for sysctl in pod.own("sysctls") or () if sysctl["name"] not in pod.allowed(SAFE_SYSCTLS)
+    ]:
         yield "forbidden sysctls", ", ".join(unsafe)
 
 
-def _host_process(pod: Subject) -> Finding:
+def _host_process(pod: PodView) -> Finding:
     if who := pod.setters("windowsOptions.hostProcess", bool)[0]:
         yield "hostProcess", f"{who} must not set securityContext.windowsOptions.hostProcess=true"
 
 
-def _no_escalation(pod: Subject) -> Finding:
+def _no_escalation(pod: PodView) -> Finding:
     if found := pod.containers_with("allowPrivilegeEscalation", lambda allowed: allowed is not False):
         yield (
             "allowPrivilegeEscalation != false",
@@ -216,33 +231,33 @@ def _no_escalation(pod: Subject) -> Finding:
         )
 
 
-def _no_capabilities(pod: Subject) -> Finding:
+def _no_capabilities(pod: PodView) -> Finding:
     keepers = pod.containers_with("capabilities.drop", lambda dropped: "ALL" not in (dropped or ()))
     kept = f'{_containers(keepers)} must set securityContext.capabilities.drop=["ALL"]' if keepers else ""
     if detail := "; ".join(filter(None, (kept, _added_capabilities(pod, {"NET_BIND_SERVICE"})))):
         yield "unrestricted capabilities", detail
 
 
-def _volume_types(pod: Subject) -> Finding:
+def _volume_types(pod: PodView) -> Finding:
     typed = {volume["name"]: type_ for volume in pod.spec.get("volumes", ()) for type_ in volume if type_ != "name"}
     if bad := {name: type_ for name, type_ in typed.items() if type_ not in RESTRICTED_VOLUMES}:
         types = _counted("restricted volume type", sorted(set(bad.values())))
         yield "restricted volume types", f"{_counted('volume', bad)} {_use(bad)} {types}"
 
 
-def _non_root(pod: Subject) -> Finding:
+def _non_root(pod: PodView) -> Finding:
     if who := pod.setters("runAsNonRoot", lambda setting: setting is False)[0]:
         yield "runAsNonRoot != true", f"{who} must not set securityContext.runAsNonRoot=false"
     elif not pod.own("runAsNonRoot") and (silent := pod.containers_with("runAsNonRoot", lambda setting: not setting)):
         yield "runAsNonRoot != true", f"pod or {_containers(silent)} must set securityContext.runAsNonRoot=true"
 
 
-def _non_root_user(pod: Subject) -> Finding:
+def _non_root_user(pod: PodView) -> Finding:
     if who := pod.setters("runAsUser", lambda user: user == 0)[0]:
         yield "runAsUser=0", f"{who} must not set runAsUser=0"
 
 
-def _seccomp_required(pod: Subject) -> Finding:
+def _seccomp_required(pod: PodView) -> Finding:
     if explicit := list(_seccomp(pod)):
         yield from explicit
     elif not pod.own("seccompProfile") and (silent := pod.containers_with("seccompProfile", lambda p: not p)):

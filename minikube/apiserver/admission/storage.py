@@ -1,14 +1,15 @@
-"""Volumes and claims outlive their users, and grow only where their class allows it."""
+"""Volumes, claims and attribute classes are kept while in use, and a claim grows only if its class allows it."""
 
 from minikube.api import quantity, volumes
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, STORAGE_CLASSES
-from minikube.api.well_known import CLAIM_FINALIZER, VOLUME_FINALIZER
+from minikube.api.well_known import ATTRIBUTES_CLASS_FINALIZER, CLAIM_FINALIZER, VOLUME_FINALIZER
 from minikube.apiserver.admission.request import Request, find
 from minikube.store.protocol import Store
 
 PROTECTIONS = {
     "persistentvolumes": VOLUME_FINALIZER,
     "persistentvolumeclaims": CLAIM_FINALIZER,
+    "volumeattributesclasses.storage.k8s.io": ATTRIBUTES_CLASS_FINALIZER,
 }
 
 

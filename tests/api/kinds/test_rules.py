@@ -83,7 +83,7 @@ def test_what_is_only_stored_draws_a_warning():
 
 @pytest.mark.parametrize(
     ("format_", "said"),
-    [("date-time", None), ("password", None), ("isbn-10", "any string passes"), ("colour", "unrecognized format")],
+    [("date-time", None), ("password", None), ("isbn-10", None), ("colour", "unrecognized format")],
 )
 def test_a_format_that_is_not_checked_draws_a_warning(format_, said):
     schema = {"type": "object", "properties": {"text": {"type": "string", "format": format_}}}

@@ -168,6 +168,17 @@ def test_formats(name):
         "ipv6": "::1",
         "mac": "00:11:22:aa:BB:cc",
         "uri": "https://example.com/a",
+        "bsonobjectid": "507f1f77bcf86cd799439011",
+        "creditcard": "4111 1111 1111 1111",
+        "hexcolor": "#fff",
+        "isbn": "0321751043",
+        "isbn10": "0-8044-2957-X",
+        "isbn13": "978 0321751041",
+        "rgbcolor": "rgb(255, 0,10)",
+        "ssn": "111-11-1111",
+        "uuid3": "bcd02e22-68f0-3046-a512-327cca9def8f",
+        "uuid4": "025b0d74-00a2-4048-bf57-227c5111bb34",
+        "uuid5": "886313e1-3b8a-5372-9b90-0c9aee199e5d",
         "uuid": "123e4567-e89b-12d3-a456-426614174000",
     }.get(name, "2026-01-02T03:04:05Z" if "time" in name else "web-1")
 

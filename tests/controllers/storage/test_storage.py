@@ -5,7 +5,7 @@ import pytest
 from minikube.api.resource import Key
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS as CLAIMS
 from minikube.api.resources import PERSISTENT_VOLUMES as VOLUMES
-from minikube.api.resources import PODS, STORAGE_CLASSES
+from minikube.api.resources import PODS, STORAGE_CLASSES, VOLUME_ATTRIBUTES_CLASSES
 from minikube.controllers.accounts.defaults import keep_service_account
 from minikube.controllers.storage import binder, protection, provisioner
 from tests.support.placement import claim, events, key, names, pod, settle, volume
@@ -181,3 +181,17 @@ async def test_a_claim_in_use_and_its_volume_go_only_after_the_pod(api):
     await api.delete(PODS, key("p"), grace_seconds=0)
     await settle()
     assert (await names(api, CLAIMS), await names(api, VOLUMES)) == ([], [])
+
+
+async def test_an_attributes_class_is_kept_while_a_claim_names_it(api, context, start):
+    start(protection.protect_attributes_classes(context))
+    fast = {"metadata": {"name": "fast"}, "driverName": "example.com", "parameters": {"iops": "9"}}
+    await api.create(VOLUME_ATTRIBUTES_CLASSES, fast)
+    await create(api, claim("data", volumeAttributesClassName="fast"))
+
+    await api.delete(VOLUME_ATTRIBUTES_CLASSES, Key("", "fast"))
+    await settle()
+    assert len((await api.list(VOLUME_ATTRIBUTES_CLASSES)).items) == 1
+
+    await delete_claim(api, "data")
+    assert not (await api.list(VOLUME_ATTRIBUTES_CLASSES)).items

@@ -10,9 +10,9 @@ import orjson
 
 from minikube.api import names, resources
 from minikube.api.kinds.columns import AGE, NAME, Column, at, length
-from minikube.api.kinds.rules import Rules, by_path, stored_only
+from minikube.api.kinds.rules import Rules, by_path
 from minikube.api.validation.field import Field
-from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
+from minikube.api.well_known import ACCOUNT_NAME, ENFORCE_MOUNTABLE_SECRETS, TOKEN_TYPE
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Secret, ServiceAccount
@@ -104,10 +104,9 @@ def _keep_only_secret_names(account: ServiceAccount, _old: object = None) -> Non
 
 
 def _account_warnings(account: Field) -> Iterator[str]:
-    enforced = account["metadata"]["annotations"].key("kubernetes.io/enforce-mountable-secrets")
+    enforced = account["metadata"]["annotations"].key(ENFORCE_MOUNTABLE_SECRETS)
     if enforced:
         yield f"{enforced.path}: deprecated in v1.32+; prefer separate namespaces to isolate access to mounted secrets"
-        yield stored_only(enforced.path, "its pods may use any Secret")
 
 
 CONFIG_MAP = Rules(
