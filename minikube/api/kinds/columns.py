@@ -10,7 +10,7 @@ from minikube.api.resource import Object
 NONE = "<none>"
 MINUTE, HOUR, DAY, YEAR = 60, 3600, 86400, 365 * 86400
 UNITS = {1: "s", MINUTE: "m", HOUR: "h", DAY: "d", YEAR: "y"}
-# Below each bound, a duration is told in these units.
+# Below each bound, a duration is shown in these units.
 PRECISIONS = (
     (2 * MINUTE, (1,)),
     (10 * MINUTE, (MINUTE, 1)),

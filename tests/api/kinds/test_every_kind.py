@@ -32,7 +32,7 @@ def created(sample):
     return rules, obj
 
 
-def test_every_resource_has_a_row():
+def test_every_resource_has_rules():
     assert [rules_for(resource).resource for resource in BUILT_IN] == list(BUILT_IN)
 
 
@@ -51,7 +51,7 @@ def test_an_object_is_valid_and_writing_it_back_changes_nothing(sample):
 
 
 @every_sample
-def test_a_spoilt_object_is_refused_or_can_be_shown(sample):
+def test_a_damaged_object_is_refused_or_can_be_shown(sample):
     _, old = created(sample)
     for _, mutant in mutants([sample], 150, seed=0):
         try:

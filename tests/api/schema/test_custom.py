@@ -98,7 +98,7 @@ def test_unknown_fields_are_pruned_and_defaults_applied():
         ("{type: string, not: {enum: [x]}}", "x", '<nil>: Invalid value: "": "a" must not validate the schema (not)'),
     ],
 )
-def test_faults_are_in_kubernetes_words(schema, value, fault):
+def test_errors_are_in_kubernetes_words(schema, value, fault):
     assert faults(validate_custom(custom_schema(holding(schema)), {"a": parsed(value)})) == [fault]
 
 
@@ -112,7 +112,7 @@ def test_an_update_may_keep_a_value_that_the_schema_has_since_forbidden():
 
 
 @pytest.mark.parametrize("count", [200, 30_000])
-def test_many_old_faults_do_not_hide_a_new_one(count):
+def test_many_old_errors_do_not_hide_a_new_one(count):
     schema = custom_schema(holding("{type: object, additionalProperties: {type: string}}"))
     old = {f"k{number}": 1 for number in range(count)}
 

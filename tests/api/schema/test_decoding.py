@@ -88,7 +88,7 @@ def test_a_wrong_type_is_a_bad_request(resource, sent, complaint):
     assert complaint in refusal.value.message
 
 
-def test_a_million_faults_cost_no_more_than_one():
+def test_a_million_errors_cost_no_more_than_one():
     with pytest.raises(BadRequest, match="args of type string"):
         decode(schema_for(PODS), {"spec": {"containers": [{"args": [1] * 1_000_000}]}})
     assert len(decode(schema_for(PODS), {"spec": {"containers": [{"x": 1}] * 1000}})[1]) == 100
