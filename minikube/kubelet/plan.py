@@ -93,11 +93,8 @@ def will_restart(pod: Pod, role: Role, run: ContainerRun) -> bool:
 def back_off_seconds(container: Container, run: ContainerRun) -> float:
     """The delay after a run: none after the first, then 10 s, doubling up to five minutes."""
     fresh_start = run.sandbox_lost or run.image != container["image"]
-    if (
-        run.back_off_step == 0
-        or fresh_start
-        or (run.termination and run.termination.at - run.started_at > BACK_OFF_RESET_SECONDS)
-    ):
+    ran_long = run.termination and run.termination.at - run.started_at > BACK_OFF_RESET_SECONDS
+    if run.back_off_step == 0 or fresh_start or ran_long:
         return 0
     return backoff(run.back_off_step, first=FIRST_BACK_OFF, longest=LONGEST_BACK_OFF)
 
@@ -144,14 +141,8 @@ def _wanted(pod: Pod, state: PodState) -> list[Container]:
     """The containers that should run and do not, in the order in which to start them."""
     all_containers = [(role, container, state.of(container).run) for role, container in roles(pod)]
     # Whatever comes before a container that has run in this sandbox is done, even a sidecar that has since died.
-    reached = max(
-        (
-            index
-            for index, (role, _, run) in enumerate(all_containers)
-            if role != "ephemeral" and run and not run.sandbox_lost
-        ),
-        default=0,
-    )
+    has_run = (role != "ephemeral" and run and not run.sandbox_lost for role, _, run in all_containers)
+    reached = max((index for index, ran in enumerate(has_run) if ran), default=0)
     wanted, held_back = [], False
     for index, (role, container, run) in enumerate(all_containers):
         if held_back and role != "ephemeral":

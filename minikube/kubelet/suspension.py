@@ -17,6 +17,7 @@ from minikube.api.errors import MkubeError
 Result = TypeVar("Result")
 
 TICK_SECONDS = 0.25  # A tick that takes over twice as long means a suspension.
+MOST_RETRIES = 3
 
 
 class Countdown:
@@ -70,11 +71,15 @@ class Countdown:
 
 
 async def retry_if_suspended(attempt: Callable[[], Awaitable[Result]]) -> Result:
-    """An attempt that fails counts only if this process ran all through it."""
-    while True:
+    """A failure counts only if this process ran all through the attempt, or if it has been retried too often.
+
+    The limit is for an overloaded daemon, whose ticks are late again and again.
+    """
+    for _ in range(MOST_RETRIES):
         with closing(Countdown()) as countdown:
             try:
                 return await attempt()
             except MkubeError:
                 if not countdown.was_suspended:
                     raise
+    return await attempt()

@@ -1,4 +1,4 @@
-"""What a pod may ask for that mkube's nodes accept but do not act on. Each becomes an event on the pod.
+"""What a pod may ask for that this node accepts but does not act on. Each becomes an event on the pod.
 
 What already draws a Warning when it is written is not repeated here.
 """
@@ -9,10 +9,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
+from minikube.runtime.protocol import Runtime
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container, PodSpec
+    from minikube.api.types.core import PodSpec
 
+ID_FIELDS = ("runAsUser", "runAsGroup", "runAsNonRoot", "fsGroup", "supplementalGroups")
 NO_RESIZE = "a pod is not resized in place: a running container keeps its limits; replace the pod to change them"
 
 
@@ -21,16 +23,13 @@ def is_resized(old: PodSpec, new: PodSpec) -> bool:
     return any(before.get("resources") != after.get("resources") for before, after in pairs)
 
 
-def unsupported(spec: PodSpec, *, has_cgroups: bool) -> list[str]:
-    remarks = [note for container in pods.containers(spec) for note in _of_container(container)]
-    if not has_cgroups and pods.limits(spec).keys() & {"cpu", "memory"}:
-        remarks.append("CPU and memory limits are not enforced: this machine gives mkube no cgroups")
-    return list(dict.fromkeys(remarks))
-
-
-def _of_container(container: Container) -> Iterator[str]:
-    for name in container.get("resources", {}).get("limits", {}):
-        if name.startswith("hugepages-"):
-            yield f"the limit on {name} is not enforced"
-    if any(mount.get("mountPropagation") == "Bidirectional" for mount in container.get("volumeMounts", ())):
-        yield "mountPropagation: Bidirectional acts as HostToContainer: a container's mounts stay its own"
+def unsupported(spec: PodSpec, runtime: Runtime) -> Iterator[str]:
+    for name in sorted(pods.limits(spec).keys() & {"cpu", "memory"}):
+        if not runtime.can_limit(name):
+            yield f"the {name} limit is not enforced: this machine gives mkube no cgroup with the {name} controller"
+    contexts = [holder.get("securityContext", {}) for holder in (spec, *pods.containers(spec))]
+    if any(context.get(field) for context in contexts for field in ID_FIELDS) and runtime.has_only_one_id:
+        yield (
+            "the pod's processes own every file and have no supplementary groups, whatever its securityContext says: "
+            "mkube runs with neither root nor subordinate ids (see `mkube doctor`)"
+        )

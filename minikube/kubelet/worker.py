@@ -33,6 +33,8 @@ from minikube.kubelet.waiting import wait
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
+log = logging.getLogger(__name__)
+
 LATE_SECONDS = 0.5
 
 
@@ -41,7 +43,7 @@ class PodWorker:
         began = pod.get("status", {}).get("startTime")
         state = PodState(clock.parse(began) if began else clock.now(), node.address)
         self._woken = asyncio.Event()
-        # Nothing keeps a reference to the worker: a cycle would hold the pod in memory until a full collection.
+        # None of its parts refers back to it: a cycle would hold the pod in memory until a full collection.
         self.live = LivePod(node, pod, state, self._woken.set)
         self.adopted = asyncio.Event()  # Existing containers have been read into the state.
         self._node = node
@@ -136,8 +138,8 @@ class PodWorker:
         if failure := failure or await node.admission.admit(pod, node.registration.node, node.context.client):
             await self._reject(failure)
             return False
-        for note in unsupported(pod["spec"], has_cgroups=node.runtime.has_cgroups):
-            live.warning("Unsupported", note)
+        for message in unsupported(pod["spec"], node.runtime):
+            live.warning("Unsupported", message)
         return True
 
     async def _reject(self, failure: PodFailure) -> None:
@@ -266,5 +268,8 @@ def _read(path: Path) -> str:
     try:
         with path.open(errors="replace") as file:
             return file.read(2**20)  # A container can make its /etc/hosts any size.
-    except OSError:
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        log.warning("cannot read %s, so it is taken to be empty: %s", path, error.strerror)
         return ""

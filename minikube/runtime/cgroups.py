@@ -39,6 +39,11 @@ class Cgroup(NamedTuple):
             with suppress(FileExistsError):
                 os.mkdir(folder)
 
+    def has_controller(self, name: str) -> bool:
+        if folder := self.folders.get(UNIFIED):
+            return name in read(f"{folder}/cgroup.controllers").split()
+        return name in self.folders
+
     def delegate(self) -> None:
         """Let its children have limits. On v2 it can then hold no process of its own."""
         if folder := self.folders.get(UNIFIED):

@@ -18,6 +18,7 @@ from minikube.runtime.logs import read_log
 from minikube.runtime.protocol import ProcessStreams
 from minikube.runtime.removal import delete
 from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Exit, Sandbox, SandboxSpec
+from minikube.runtime.supervisor.confine import own_privileges
 
 log = logging.getLogger(__name__)
 
@@ -49,8 +50,11 @@ class NodeRuntime:
         self._close_control()
 
     @property
-    def has_cgroups(self) -> bool:
-        return bool(self._cgroup.folders)
+    def has_only_one_id(self) -> bool:
+        return own_privileges().only_one_id  # The supervisor is in this process's user namespace.
+
+    def can_limit(self, controller: str) -> bool:
+        return self._cgroup.has_controller(controller)
 
     def sandboxes(self) -> Mapping[str, Sandbox]:
         return self._sandboxes
@@ -168,7 +172,7 @@ class NodeRuntime:
                     measured[container] = cgroup.usage()
             return measured
 
-        return await asyncio.to_thread(measure) if self.has_cgroups else {}
+        return await asyncio.to_thread(measure) if self._cgroup.folders else {}
 
     async def disk_usage(self, containers: Collection[str]) -> Mapping[str, int]:
         running = {self._folder_of(each): self._container(each) for each in containers if each in self._exits}

@@ -36,7 +36,11 @@ class Runtime(Protocol):
         """The path of the node's own network namespace."""
 
     @property
-    def has_cgroups(self) -> bool: ...
+    def has_only_one_id(self) -> bool:
+        """Without root or subordinate ids, every user in a container is the same user to the kernel."""
+
+    def can_limit(self, controller: str) -> bool:
+        """Whether limits on "cpu" or "memory" act. systemd may delegate one and not the other."""
 
     def sandboxes(self) -> Mapping[str, Sandbox]:
         """By id: a live view, which costs nothing to read."""

@@ -8,7 +8,7 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Limits:
-    """None is no limit. Without cgroups (see `Runtime.has_cgroups`) none of these acts."""
+    """None is no limit. Without cgroups (see `Runtime.can_limit`) none of these acts."""
 
     cpu_request: float | None = None  # Cores: a weight against the neighbours. None is the lowest weight.
     cpu: float | None = None  # Cores.

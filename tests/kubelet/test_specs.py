@@ -1,6 +1,7 @@
 """From a pod's spec to a container's environment, files and runtime spec."""
 
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -127,8 +128,15 @@ def test_a_sub_path_expression_must_stay_in_its_volume(value):
         mounts(mount("v", subPathExpr="$(A)"), A=value)
 
 
-def test_only_what_is_not_acted_on_draws_an_event():
-    limited = pod(container(resources={"limits": {"memory": "1Mi"}}))["spec"]
+@pytest.mark.parametrize(
+    ("controllers", "only_one_id", "expected"),
+    [({"cpu", "memory"}, False, []), ({"memory"}, False, ["the cpu limit"]), ({"cpu", "memory"}, True, ["own every"])],
+)
+def test_only_what_the_node_cannot_act_on_draws_an_event(controllers, only_one_id, expected):
+    runtime = SimpleNamespace(can_limit=controllers.__contains__, has_only_one_id=only_one_id)
+    limited = container(resources={"limits": {"cpu": "1", "memory": "1Mi"}}, securityContext={"runAsUser": 7})
 
-    assert unsupported(limited, has_cgroups=True) == []
-    assert "no cgroups" in unsupported(limited, has_cgroups=False)[0]
+    messages = unsupported(pod(limited)["spec"], runtime)
+
+    assert all(words in message for words, message in zip(expected, messages, strict=True))
+    assert list(unsupported(pod()["spec"], runtime)) == []

@@ -10,7 +10,7 @@ import pytest
 from minikube.api import clock
 from minikube.images.image import ImageError
 from minikube.kubelet.pulls import ImagePuller
-from minikube.kubelet.suspension import Countdown
+from minikube.kubelet.suspension import Countdown, retry_if_suspended
 from minikube.kubelet.waiting import wait
 from tests.support.pods import container, pod
 
@@ -77,3 +77,13 @@ async def test_a_pull_that_a_sleep_broke_is_made_again_without_a_back_off(sleep_
 
     assert await ImagePuller(live, None).image_for(container()) is image
     assert warnings == []
+
+
+@pytest.mark.looptime
+async def test_a_failure_counts_in_the_end_even_if_every_attempt_is_interrupted(sleep_the_machine):
+    async def attempt():
+        sleep_the_machine(60)
+        raise ImageError("cannot reach the registry")
+
+    with pytest.raises(ImageError):
+        await retry_if_suspended(attempt)

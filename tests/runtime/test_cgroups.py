@@ -83,3 +83,10 @@ def test_v2_the_daemon_enters_a_leaf_and_delegates_the_controllers(tmp_path):
     assert (tmp_path / "mkube/daemon/cgroup.procs").read_text() == "0"
     assert (tmp_path / "cgroup.subtree_control").read_text() == "+cpu +memory +pids"
     assert (tmp_path / "mkube/cgroup.subtree_control").read_text() == "+memory +pids"
+
+
+def test_a_controller_that_systemd_withholds_is_known_to_be_missing(tmp_path):
+    cgroup = fake_cgroup(tmp_path, **{"cgroup.controllers": "cpuset memory pids"})
+
+    assert cgroup.has_controller("memory") and not cgroup.has_controller("cpu")
+    assert not cgroups.NONE.has_controller("memory")
