@@ -4,7 +4,7 @@ import pytest
 from minikube.api import clock, yaml
 from minikube.api.errors import BadRequest, Conflict
 from minikube.api.patch import (
-    Writer,
+    FieldManager,
     fieldsets,
     merge_patch,
     only_times_differ,
@@ -39,7 +39,7 @@ class Stored:
         self.obj, _ = decode(POD, merged)
 
     def writer(self, manager, subresource):
-        return Writer(manager, "v1", subresource, ("spec",) if subresource else ("status",))
+        return FieldManager(manager, "v1", subresource, ("spec",) if subresource else ("status",))
 
     @property
     def owners(self):

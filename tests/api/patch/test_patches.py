@@ -7,7 +7,7 @@ from minikube.api import yaml
 from minikube.api.errors import ApiError, BadRequest, Invalid, TooLarge
 from minikube.api.meta import clone
 from minikube.api.patch import (
-    Writer,
+    FieldManager,
     json_patch,
     merge_patch,
     server_side_apply,
@@ -172,7 +172,7 @@ def test_a_manifest_that_says_null_is_unchanged_when_applied_again():
 
 @pytest.mark.parametrize("resource", [PODS, SERVICES, DEPLOYMENTS], ids=lambda resource: resource.kind)
 def test_no_patch_changes_its_inputs_or_fails_but_with_an_api_error(resource):
-    schema, random, writer = schema_for(resource), Random(4), Writer("kubectl", resource.api_version)
+    schema, random, writer = schema_for(resource), Random(4), FieldManager("kubectl", resource.api_version)
     for _ in range(300):
         sent = sample(schema, random)
         live, _ = decode(schema, sent)
@@ -209,7 +209,7 @@ def test_no_json_patch_fails_but_with_an_api_error():
 
 
 def test_managed_fields_from_a_client_cannot_break_a_later_write():
-    random, writer = Random(6), Writer("a", "v1")
+    random, writer = Random(6), FieldManager("a", "v1")
     pod, _ = decode(POD, {"metadata": {"labels": {"a": "b"}}, "spec": {"containers": containers("ab")}})
     stored = track(POD, None, pod, b"", writer)
     for _ in range(1000):
