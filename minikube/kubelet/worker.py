@@ -6,6 +6,7 @@ A worker keeps nothing that it could not read back, so after any error it is sim
 from __future__ import annotations
 
 import asyncio
+import logging
 from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
