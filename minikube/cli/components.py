@@ -10,9 +10,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import click
 
+from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.cli.lifecycle import announce, started
 from minikube.cli.machines import node_name
@@ -92,10 +94,14 @@ def kubelet(kubeconfig: Path, node_name: str, described: NodeConfig) -> None:
 
     Its state is that of a cluster named kubelet-NODE, which `mkube down --purge --name kubelet-NODE` removes.
     """
+    server = kubeconfigs.load(kubeconfig).servers[0]
+    if urlsplit(server).path.strip("/"):
+        # Pods reach the API through a TCP relay, which cannot add the prefix to their requests.
+        raise MkubeError(f"a node cannot use the path in the server {server}; give it the API server's own address")
     described.name = node_name
     folder = Folder.of(f"kubelet-{node_name.replace('.', '-')}"[:63].rstrip("-"))
     settings = {
-        "joined": kubeconfigs.load(kubeconfig).servers[0],
+        "joined": server,
         "joined_kubeconfig": str(kubeconfig),
         "nodes": [described],
     }

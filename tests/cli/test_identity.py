@@ -107,3 +107,20 @@ def test_a_path_in_the_server_s_url_is_kept(offline, tmp_path):
             assert user_seen_by_the_async_client(path).startswith("/k8s/a/apis/")
         finally:
             server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("component", "fields", "cause"),
+    [
+        ("scheduler", {"proxy-url": "http://127.0.0.1:1"}, "sets proxy-url"),
+        ("controller-manager", {"tls-server-name": "other.example"}, "not valid for 'other.example'"),
+        ("kubelet --node-name=a", {"server": "https://127.0.0.1:1/k8s/a"}, "cannot use the path"),
+    ],
+)
+def test_a_component_does_not_start_on_a_route_that_it_cannot_take(
+    offline, changed_kubeconfig, component, fields, cause
+):
+    code, _, err = offline.process(f"{component} --kubeconfig {changed_kubeconfig(cluster=fields)}")
+
+    assert code == 1
+    assert cause in err
