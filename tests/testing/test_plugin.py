@@ -132,7 +132,7 @@ def test_a_killed_pytest_leaves_nothing_behind(written, home, guard_dies_too):
         started = [pid for pid in machine.processes_of(doomed) if pid != os.getpid()]
         assert control.daemon_pid(folder) in started and machine.cgroups_of(doomed)
         if guard_dies_too:
-            (guard,) = (pid for pid in started if machine.command_of(pid).endswith(f"{sys.executable} {folder.name}"))
+            (guard,) = (pid for pid in started if "minikube.testing.lifetime" in machine.command_of(pid))
             os.kill(guard, signal.SIGKILL)
 
     if guard_dies_too:
