@@ -34,6 +34,7 @@ from minikube.kubelet.kubelet import Kubelet
 from minikube.kubelet.settings import NodeSettings
 from minikube.network.machine import MachineNetwork
 from minikube.runtime.machine import Machine, remove_tree
+from minikube.runtime.protocol import Runtime
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Taint
@@ -43,6 +44,8 @@ log = logging.getLogger(__name__)
 START_SECONDS = 60
 LONGEST_NAME = 63  # It is also the value of the node's hostname label.
 LOG_PROGRESS_SECONDS = 5
+FULL_DISK_POLL_SECONDS = 1
+RETRY_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,7 @@ class Running:
     line: SeverableClient
     kubelet: asyncio.Future[Kubelet | FakeKubelet] = field(default_factory=asyncio.Future)
     switch_off: asyncio.Event = field(default_factory=asyncio.Event)
+    awaited: bool = True  # A command is waiting for it to start, and will report a failure.
     task: asyncio.Task[None] = field(init=False)
 
 
@@ -99,11 +103,7 @@ class Nodes:
         if self._hardware:
             for name in set(self._hardware.machine.nodes()) - {node.name for node in wanted}:
                 await self._hardware.machine.stop_node(name)
-        if self._folder.is_full():  # No node can report ready until there is room, and reads must not wait for that.
-            for node in wanted:
-                self._launch(node)
-        else:
-            await _all(partial(self._switch_on, adopting=True), wanted)
+        await _all(partial(self._switch_on, adopting=True), wanted)
 
     def terminating(self) -> dict[str, float]:
         """The pods that are being waited for, and the seconds that each has left."""
@@ -149,6 +149,8 @@ class Nodes:
                 f"{name} is stopped, but may not delete itself: run `kubectl delete node {name}`"
             ) from error
         self._remember([node for node in self._config.nodes if node.name != name])
+        if self._hardware:
+            await self._hardware.machine.remove_node(name)
         await asyncio.to_thread(remove_tree, self._folder.nodes / name)
 
     async def stop(self, name: str) -> None:
@@ -206,13 +208,22 @@ class Nodes:
 
     async def _switch_on(self, node: NodeConfig, *, adopting: bool = False) -> None:
         running = self._launch(node)
-        ready = asyncio.create_task(_ready(running))
+        ready = asyncio.create_task(self._ready(running, or_disk_full=adopting))
         await asyncio.wait((running.task, ready), timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if not ready.done():
             ready.cancel()
             await self._switch_off(node.name, kill_pods=not adopting)
             await running.task  # Raises whatever ended it.
             raise MkubeError(f"the node {node.name} was not ready within {START_SECONDS} s; see {self._folder.log}")
+
+    async def _ready(self, running: Running, *, or_disk_full: bool) -> None:
+        """A full disk may keep a node from being ready, and the API must open so that the cause can be deleted."""
+        while not (or_disk_full and self._folder.is_full()):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(FULL_DISK_POLL_SECONDS):
+                    await (await asyncio.shield(running.kubelet)).ready.wait()
+                    return
+        running.awaited = False
 
     async def _switch_off(self, name: str, *, kill_pods: bool = True) -> None:
         kubelets = self._real_kubelets([name] if kill_pods else [])
@@ -268,7 +279,11 @@ class Nodes:
                     NODES: Scope(fields=f"metadata.name={node.name}"),
                 }
                 context = await stack.enter_async_context(open_context(running.line, cast(Any, own)))
-                kubelet = await self._real_kubelet(context, settings)
+                if (runtime := await self._start_runtime(node.name, running)) is None:
+                    return
+                hardware, folder = self._real(), self._folder.nodes / node.name
+                network = hardware.network.node(node.name, runtime.netns)
+                kubelet = Kubelet(context, settings, folder, runtime, hardware.images, network)
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]
@@ -279,11 +294,19 @@ class Nodes:
                 for task in work:
                     task.cancel()
 
-    async def _real_kubelet(self, context: Context, settings: NodeSettings) -> Kubelet:
-        hardware = self._real()
-        runtime = await hardware.machine.start_node(settings.name)
-        network = hardware.network.node(settings.name, runtime.netns)
-        return Kubelet(context, settings, self._folder.nodes / settings.name, runtime, hardware.images, network)
+    async def _start_runtime(self, name: str, running: Running) -> Runtime | None:
+        """On a full disk, keep trying until there is room. None if the node is switched off first."""
+        machine = self._real().machine
+        while not running.switch_off.is_set():
+            try:
+                return await machine.start_node(name)
+            except (MkubeError, OSError) as error:
+                if running.awaited and not self._folder.is_full():
+                    raise
+                log.warning("cannot start the node %s, and will try again: %s", name, explanation(error))
+            with suppress(TimeoutError):
+                await asyncio.wait_for(running.switch_off.wait(), RETRY_SECONDS)
+        return None
 
     async def _serve_agent(self, name: str, agent: NodeAgent, door: socket.socket) -> None:
         from minikube.kubelet.server import serve
@@ -308,10 +331,6 @@ class Nodes:
             lease_seconds=self._config.node_grace_seconds / 3,
             agent=door.getsockname() if door else None,
         )
-
-
-async def _ready(running: Running) -> None:
-    await (await asyncio.shield(running.kubelet)).ready.wait()
 
 
 async def _all(action: Callable[[Any], Awaitable[None]], subjects: Sequence[Any]) -> None:

@@ -95,10 +95,13 @@ class Machine:
         return self._nodes[name]
 
     async def stop_node(self, name: str) -> None:
-        """Kill its pods and forget them."""
+        """Kill its pods. Their logs and exit codes are kept for its next start."""
         if node := self._nodes.pop(name, None):
             await node.disconnect()
-        await asyncio.to_thread(_clear_node, self._node_folder(name), self._node_cgroup(name))
+        await asyncio.to_thread(_stop_keeping_logs, Path(self._node_folder(name)), self._node_cgroup(name))
+
+    async def remove_node(self, name: str) -> None:
+        await self.stop_node(name)
         await asyncio.to_thread(remove_tree, f"{self._folder}/history/{name}")
 
     async def detach(self) -> None:
@@ -160,7 +163,7 @@ def clean_up(folder: Path) -> None:
         remove_tree(path)
 
 
-def _stop_keeping_logs(folder: Path) -> None:
+def _stop_keeping_logs(folder: Path, cgroup: Cgroup = cgroups.NONE) -> None:
     end_supervisor(str(folder))
     for scratch in folder.glob("pods/*/*/scratch"):
         delete(str(scratch))
@@ -168,7 +171,9 @@ def _stop_keeping_logs(folder: Path) -> None:
         with suppress(OSError):  # On a full disk the logs are lost.
             (history := folder.parent.with_name("history")).mkdir(exist_ok=True)
             (folder / "pods").rename(history / folder.name)
-    _clear_node(str(folder), cgroups.NONE)
+    cgroup.remove(timeout=5)
+    _remove_netns(f"{folder}/netns")
+    remove_tree(folder)
 
 
 def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str, node: str | None = None) -> NoReturn:
@@ -325,10 +330,3 @@ def _on_threads(jobs: Sequence[Callable[[], None]]) -> None:
 def _remove_netns(path: str) -> None:
     if _is_netns(path):
         linux.unmount(path)
-
-
-def _clear_node(folder: str, cgroup: Cgroup) -> None:
-    end_supervisor(folder)
-    cgroup.remove(timeout=5)
-    _remove_netns(f"{folder}/netns")
-    remove_tree(folder)

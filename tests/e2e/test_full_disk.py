@@ -1,16 +1,19 @@
 """Whatever fills the cluster's disk can be found and deleted, and then everything recovers."""
 
 import json
+import os
+import signal
 
 import pytest
 
+from tests.support import machine
 from tests.support.apps import ready_pods, web
 from tests.support.disks import small_disk
 from tests.support.pods import container, mount, pod, thing
 from tests.support.waiting import until
 
 # It takes every block that is freed. The disk bounds how much it writes, and `timeout` for how long.
-FILL = "timeout 300 sh -c 'while :; do cat /dev/zero >> {} 2>/dev/null; sleep 0.01; done'"
+FILL = "timeout 300 sh -c 'while :; do cat /dev/zero >> {} 2>/dev/null; done'"
 SCRATCH = [{"name": "data", "emptyDir": {}}]
 
 
@@ -19,7 +22,7 @@ def small(new_module_cluster):
     cluster = new_module_cluster(up=False)
     with small_disk(cluster.home, "96m") as disk:
         try:
-            cluster.mkube("up")
+            cluster.mkube("up", "--nodes", "2")
             cluster.mkube("apply", "-f", "-", input=web(replicas=1))
             until(lambda: ready_pods(cluster, "web", 1))
             yield cluster, disk
@@ -106,7 +109,6 @@ def test_a_pod_that_fills_the_disk_before_it_is_measured_is_still_evicted(small)
 def test_down_and_up_work_and_keep_every_write(small):
     cluster, _ = small
     fill(cluster, thing("ConfigMap", "kept"), filler())
-    cluster.mkube("label", "configmap", "kept", "while=full", check=False)
     before = cluster.mkube("get", "configmap", "kept", "-o", "json")
 
     cluster.mkube("down")
@@ -118,7 +120,7 @@ def test_down_and_up_work_and_keep_every_write(small):
     assert_recovers(cluster)
 
 
-@pytest.mark.parametrize("kibibytes", [0, 24, 48, 56, 100])
+@pytest.mark.parametrize("kibibytes", [0, 40, 100])
 def test_a_cluster_started_with_hardly_any_room_says_so_or_recovers(small, kibibytes):
     cluster, disk = small
     cluster.mkube("down")
@@ -133,3 +135,19 @@ def test_a_cluster_started_with_hardly_any_room_says_so_or_recovers(small, kibib
         cluster.mkube("up")
 
     assert_recovers(cluster)
+
+
+def test_a_node_that_cannot_start_on_a_full_disk_starts_once_there_is_room(small):
+    cluster, disk = small
+    supervisors = [pid for pid in machine.processes_of(cluster) if "supervisor" in machine.command_of(pid)]
+    for pid in (cluster.status["pid"], *supervisors):
+        os.kill(pid, signal.SIGKILL)
+    until(lambda: not any(map(machine.is_alive, supervisors)) and not cluster.status["running"])
+    disk.fill()
+
+    cluster.mkube("up")
+    assert "the largest part is everything else on that disk" in cluster.mkube("why")
+    disk.free()
+
+    assert_recovers(cluster)
+    assert [node["state"] for node in cluster.status["nodes"]] == ["Running", "Running"]

@@ -1,9 +1,12 @@
 """Nodes that are added, stopped, cut off and removed under a running app."""
 
+import json
+
 import pytest
 
 from tests.support import machine
 from tests.support.apps import answers, node_is, pods_of, read, ready_pods, web
+from tests.support.pods import job
 from tests.support.waiting import until
 
 IMPATIENT = [
@@ -89,3 +92,16 @@ def test_a_partitioned_node_s_pods_run_on_unreachable_until_it_heals(own):
     own.mkube("node", "heal", "node-2")
     until(lambda: set(answers(own, "http://staying/", 16)) == {near, far})
     assert pods_of(own, "staying")[far]["status"]["containerStatuses"][0]["restartCount"] == 0
+
+
+def test_a_stopped_node_keeps_its_logs_and_a_removed_one_does_not(own):
+    own.mkube("node", "add", "brief")
+    own.mkube("apply", "-f", "-", input=json.dumps(job("once", "echo kept", image="host", spec={"nodeName": "brief"})))
+    own.mkube("wait", "pod/once", "--for", "jsonpath={.status.phase}=Succeeded")
+
+    own.mkube("node", "stop", "brief")
+    own.mkube("node", "start", "brief")
+    assert own.mkube("logs", "once") == "kept\n"
+
+    own.mkube("node", "remove", "brief")
+    assert list(own.folder.glob("runtime/*/brief")) == []
