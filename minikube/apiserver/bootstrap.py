@@ -43,17 +43,17 @@ async def bootstrap(registry: Registry) -> None:
     await asyncio.gather(*(_create(registry, *each) for each in missing([_api_service(registry.settings)])))
 
 
-def keeper(registry: Registry) -> Loop[None]:
+def repair_loop(registry: Registry) -> Loop[None]:
     """A loop that brings back the `kubernetes` Service or a system namespace when it is deleted."""
     loop: Loop[None] = Loop("system objects", lambda _: bootstrap(registry), workers=1)
     kept = {Key("default", "kubernetes"), *(Key("", name) for name in SYSTEM_NAMESPACES)}
 
-    def notice(change: Change) -> None:
+    def on_change(change: Change) -> None:
         if change.deleted and change.after.key in kept:
             loop.queue.add(None)
 
     for resource in (NAMESPACES, SERVICES):
-        registry.store.observe(resource.name, notice)
+        registry.store.observe(resource.name, on_change)
     return loop
 
 

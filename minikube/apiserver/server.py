@@ -29,7 +29,7 @@ class ApiServer:
             AddressRepair(store, self.registry.addresses).run,
             EventExpiry(store).run,
             Definitions(self.registry).run,
-            bootstrap.keeper(self.registry).run,
+            bootstrap.repair_loop(self.registry).run,
         )
 
     async def bootstrap(self) -> None:

@@ -20,7 +20,7 @@ from typing import Any, Self
 
 from minikube.api.errors import ApiError, Expired, MkubeError, ServiceUnavailable
 from minikube.api.resource import Key
-from minikube.store.etcd_gateway import Gateway, Reply, text
+from minikube.store.etcd_gateway import EtcdGateway, Reply, b64
 from minikube.store.mirror import Mirror
 from minikube.store.protocol import Record, Stale
 from minikube.store.records import decode, encode, record_at
@@ -28,35 +28,35 @@ from minikube.store.records import decode, encode, record_at
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-FORMAT_KEY = text(b"/mkube/format")
-LATEST = text(b"/mkube/latest")  # After a deletion, it holds the last state of what was deleted.
+FORMAT_KEY = b64(b"/mkube/format")
+LATEST = b64(b"/mkube/latest")  # After a deletion, it holds the last state of what was deleted.
 OBJECTS = b"/mkube/objects/"
-EVERYTHING = {"key": text(b"/mkube/"), "range_end": text(b"/mkube0")}
+EVERYTHING = {"key": b64(b"/mkube/"), "range_end": b64(b"/mkube0")}
 # Each write that a quota counts also sets one of these keys, chosen by its namespace, so two of them conflict.
 QUOTA_KEY, QUOTA_KEYS = b"/mkube/quota/%d", 256
 PAGE = 1000
 LAG_SECONDS = 2
 COMPACTION_SECONDS = 300
-WENT_BACK = (
+HISTORY_LOST = (
     "etcd has lost writes that this server has seen, as when it is emptied or restored from a backup; "
     "if that was meant, restart this server with `mkube down` and `mkube up`"
 )
 
 
 class EtcdStore(Mirror):
-    def __init__(self, gateway: Gateway) -> None:
+    def __init__(self, gateway: EtcdGateway) -> None:
         super().__init__()
         self._gateway = gateway
         self._advanced = asyncio.Event()
         self._latest = 0  # The revision of the key `latest`, as the mirror has it.
-        self._went_back = False
+        self._history_lost = False
         self._newest: Reply | None = None  # The last entry applied, by which to recognise etcd's history.
         self._stream: asyncio.Timeout | None = None
         self._tasks: list[asyncio.Task[None]] = []
 
     @classmethod
     async def open(cls, servers: Sequence[str], tls: ssl.SSLContext | None = None) -> Self:
-        store = cls(Gateway(servers, tls))
+        store = cls(EtcdGateway(servers, tls))
         try:
             await store._check_format()
             await store._reload()
@@ -75,8 +75,8 @@ class EtcdStore(Mirror):
     async def sync(self) -> None:
         known = self._latest
         if (latest := await self._ask_for_latest()) < known:
-            raise ServiceUnavailable(WENT_BACK)
-        await self._reach(latest)
+            raise ServiceUnavailable(HISTORY_LOST)
+        await self._wait_for_revision(latest)
 
     def write_problem(self) -> str | None:
         return None  # If etcd cannot be written, `sync` fails too.
@@ -92,13 +92,13 @@ class EtcdStore(Mirror):
         counted_at: int | None = None,
     ) -> Record:
         path = _path(collection, key)
-        write: Reply = {"request_put": {"key": path, "value": text(encode(obj, managed_fields))}}
+        write: Reply = {"request_put": {"key": path, "value": b64(encode(obj, managed_fields))}}
         compares, writes = [_is_at(path, expected)], [write]
         if counted_at is not None:
-            marker = text(QUOTA_KEY % (zlib.crc32(key.namespace.encode()) % QUOTA_KEYS))
+            marker = b64(QUOTA_KEY % (zlib.crc32(key.namespace.encode()) % QUOTA_KEYS))
             compares.append({"key": marker, "target": "MOD", "result": "LESS", "mod_revision": counted_at + 1})
             writes.append({"request_put": {"key": marker}})
-        return record_at(await self._swap(compares, writes, b""), key, obj, managed_fields)
+        return record_at(await self._transact(compares, writes, b""), key, obj, managed_fields)
 
     async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
         current, path = self.get(collection, key), _path(collection, key)
@@ -106,19 +106,19 @@ class EtcdStore(Mirror):
             raise Stale
         last, managed_fields = final or current.object, current.managed_fields
         write = {"request_delete_range": {"key": path}}
-        revision = await self._swap([_is_at(path, expected)], [write], encode(last, managed_fields))
+        revision = await self._transact([_is_at(path, expected)], [write], encode(last, managed_fields))
         return record_at(revision, key, last, managed_fields)
 
     async def _ask_for_latest(self) -> int:
         seen = self._revision
         reply = await self._gateway.call("kv/range", {"key": LATEST, "keys_only": True}, repeatable=True)
-        self._went_back |= int(reply["header"]["revision"]) < seen
+        self._history_lost |= int(reply["header"]["revision"]) < seen
         self._check_history()
         return int(reply["kvs"][0]["mod_revision"]) if "kvs" in reply else 0
 
     def _check_history(self) -> None:
-        if self._went_back:
-            raise ServiceUnavailable(WENT_BACK)
+        if self._history_lost:
+            raise ServiceUnavailable(HISTORY_LOST)
 
     async def _compare_history(self) -> None:
         """A restored etcd may have passed this server's revision again, with other writes."""
@@ -126,17 +126,17 @@ class EtcdStore(Mirror):
             with suppress(Expired):  # Compacted. If changes that this server needs are too, it reloads everything.
                 request = {"key": known["key"], "revision": known["mod_revision"]}
                 (found,) = (await self._gateway.call("kv/range", request, repeatable=True)).get("kvs", [{}])
-                self._went_back |= any(found.get(field) != known[field] for field in ("value", "mod_revision"))
+                self._history_lost |= any(found.get(field) != known[field] for field in ("value", "mod_revision"))
         self._check_history()
 
-    async def _swap(self, compares: list[Reply], writes: list[Reply], note: bytes) -> int:
+    async def _transact(self, compares: list[Reply], writes: list[Reply], last_state: bytes) -> int:
         self._check_history()
         transaction = {
             "compare": [
                 *compares,
                 {"key": LATEST, "target": "MOD", "result": "GREATER", "mod_revision": self._latest - 1},
             ],
-            "success": [*writes, {"request_put": {"key": LATEST, "value": text(note)}}],
+            "success": [*writes, {"request_put": {"key": LATEST, "value": b64(last_state)}}],
         }
         reply = await self._gateway.call("kv/txn", transaction, repeatable=False)
         if not reply.get("succeeded"):
@@ -144,12 +144,12 @@ class EtcdStore(Mirror):
             raise Stale
         revision = int(reply["header"]["revision"])
         try:
-            await self._reach(revision)
+            await self._wait_for_revision(revision)
         except ServiceUnavailable as error:
             raise ServiceUnavailable("the write was made, but this API server has since lost track of etcd") from error
         return revision
 
-    async def _reach(self, revision: int) -> None:
+    async def _wait_for_revision(self, revision: int) -> None:
         for _attempt in range(3):
             with suppress(TimeoutError):
                 async with asyncio.timeout(LAG_SECONDS):
@@ -161,13 +161,13 @@ class EtcdStore(Mirror):
                 self._stream.reschedule(0)
         raise ServiceUnavailable("this API server has lost track of etcd; try again, or try another server")
 
-    def _advance(self) -> None:
+    def _wake_waiters(self) -> None:
         self._advanced.set()
         self._advanced = asyncio.Event()
 
     async def _follow(self) -> None:
         logged = ("", 0)  # An outage is logged once, not at each attempt.
-        while not self._went_back:
+        while not self._history_lost:
             try:
                 await self._ask_for_latest()  # A watch from a revision that etcd has not reached would just wait.
                 await self._compare_history()
@@ -181,7 +181,7 @@ class EtcdStore(Mirror):
                     unexpected = None if isinstance(error, MkubeError | TimeoutError) else error
                     log.warning("the watch on etcd broke: %s", problem, exc_info=unexpected)
             await asyncio.sleep(0.2)
-        self._advance()  # So that whoever waits learns of it.
+        self._wake_waiters()  # So that whoever waits learns of it.
 
     async def _apply_changes(self) -> None:
         try:
@@ -190,23 +190,25 @@ class EtcdStore(Mirror):
                 async for result in results:
                     for revision, events in groupby(result.get("events", ()), lambda e: int(e["kv"]["mod_revision"])):
                         self._apply(revision, [*events])
-                    self._advance()
+                    self._wake_waiters()
         finally:
             self._stream = None
 
     def _apply(self, revision: int, events: Sequence[Reply]) -> None:
         """One transaction's events: an object's, and that of `latest`."""
-        note = next((event["kv"].get("value", "") for event in events if event["kv"]["key"] == LATEST), "")
+        last_state = next((event["kv"].get("value", "") for event in events if event["kv"]["key"] == LATEST), "")
         for event in events:
             if event["kv"].get("value"):
                 self._newest = event["kv"]
             if event["kv"]["key"] == LATEST:
                 self._latest = revision
-            elif place := _place(event["kv"]["key"]):
+            elif parsed := _parse_path(event["kv"]["key"]):
                 if event.get("type") != "DELETE":
-                    self._publish(place[0], _record(place[1], event["kv"]), deleted=False)
-                elif current := self.get(*place):
-                    self._publish(place[0], decode(revision, place[1], b64decode(note) or current.json), deleted=True)
+                    self._publish(parsed[0], _record(parsed[1], event["kv"]), deleted=False)
+                elif current := self.get(*parsed):
+                    self._publish(
+                        parsed[0], decode(revision, parsed[1], b64decode(last_state) or current.json), deleted=True
+                    )
         self._revision = revision
 
     async def _reload(self) -> None:
@@ -219,20 +221,20 @@ class EtcdStore(Mirror):
             for entry in page.get("kvs", ()):
                 if entry["key"] == LATEST:
                     latest = int(entry["mod_revision"])
-                elif place := _place(entry["key"]):
-                    contents[place[0]][place[1]] = _record(place[1], entry)
+                elif parsed := _parse_path(entry["key"]):
+                    contents[parsed[0]][parsed[1]] = _record(parsed[1], entry)
                     newest = max(newest or entry, entry, key=lambda each: int(each["mod_revision"]))
             if not page.get("more"):
                 break
-            request["key"] = text(b64decode(page["kvs"][-1]["key"]) + b"\0")
+            request["key"] = b64(b64decode(page["kvs"][-1]["key"]) + b"\0")
         self._latest, self._newest = latest, newest
         self._load(contents, request["revision"])
-        self._advance()
+        self._wake_waiters()
 
     async def _check_format(self) -> None:
         transaction = {
             "compare": [{"key": FORMAT_KEY, "target": "MOD", "mod_revision": 0}],
-            "success": [{"request_put": {"key": FORMAT_KEY, "value": text(b"%d" % FORMAT)}}],
+            "success": [{"request_put": {"key": FORMAT_KEY, "value": b64(b"%d" % FORMAT)}}],
             "failure": [{"request_range": {"key": FORMAT_KEY}}],
         }
         reply = await self._gateway.call("kv/txn", transaction, repeatable=True)
@@ -266,10 +268,10 @@ def _is_at(path: str, revision: int) -> Reply:
 
 
 def _path(collection: str, key: Key) -> str:
-    return text(OBJECTS + f"{collection}/{key.namespace}/{key.name}".encode())
+    return b64(OBJECTS + f"{collection}/{key.namespace}/{key.name}".encode())
 
 
-def _place(path: str) -> tuple[str, Key] | None:
+def _parse_path(path: str) -> tuple[str, Key] | None:
     raw = b64decode(path)
     if not raw.startswith(OBJECTS):
         return None

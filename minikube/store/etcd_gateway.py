@@ -12,7 +12,7 @@ from minikube.api.errors import ApiError, Expired, InsufficientStorage, ServiceU
 
 ANSWER_SECONDS = 4
 CONNECT_SECONDS = 1.5
-# A member that is cut off from the rest then refuses at once, and ends its watches, in place of going quiet.
+# A member that is cut off from the rest then refuses at once, and ends its watches, instead of hanging.
 NEEDS_LEADER = {"Grpc-Metadata-Hasleader": "true"}
 
 Reply = dict[str, Any]
@@ -22,11 +22,11 @@ class NotSent(ServiceUnavailable):
     """The member did not take the request, so even a write is safe to send again."""
 
 
-def text(data: bytes) -> str:
+def b64(data: bytes) -> str:
     return b64encode(data).decode()
 
 
-class Gateway:
+class EtcdGateway:
     def __init__(self, servers: Sequence[str], tls: ssl.SSLContext | None) -> None:
         self._servers = [server.rstrip("/") for server in servers]
         self._server = self._servers[0]

@@ -207,9 +207,9 @@ class Journal:
                 f"{self.path} has format {version}, and this mkube reads formats up to {FORMAT}; "
                 "it was left untouched: upgrade mkube to open it"
             )
-        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
-        if verdict != "ok":
-            raise self._damaged(verdict.splitlines()[-1])
+        (result,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        if result != "ok":
+            raise self._damaged(result.splitlines()[-1])
         contents: dict[str, dict[Key, Record]] = defaultdict(dict)
         for collection, namespace, name, revision, json, crc32 in database.execute("SELECT * FROM objects"):
             key = Key(namespace, name)

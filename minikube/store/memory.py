@@ -33,7 +33,7 @@ class MemoryStore(Mirror):
         if seed_only:  # Start past every earlier run, so that a watcher from one of those lists again.
             self._revision = self._loaded_at = max(self._revision, time.time_ns() // 1000)
         self._assigned = self._revision  # Ahead of the revision while writes wait, and after some have failed.
-        # At most one write of a key is under way, so that the failure of one cannot undermine another.
+        # At most one write of a key is under way, so that none builds on a write that then fails.
         # Each has the future of its writer, then those of whoever waits for a turn.
         self._waiting: dict[tuple[str, Key], list[Waiter]] = {}
         self._unwritten: SimpleQueue[Write | None] = SimpleQueue()  # None ends the thread.
@@ -102,7 +102,7 @@ class MemoryStore(Mirror):
             return record
         loop = asyncio.get_running_loop()
         if self._thread is None:
-            self._thread = Thread(target=self._keep_writing, args=(self._journal, loop), name="journal", daemon=True)
+            self._thread = Thread(target=self._write_batches, args=(self._journal, loop), name="journal", daemon=True)
             self._thread.start()
         waiter = loop.create_future()
         self._waiting[collection, key] = [waiter]
@@ -111,7 +111,7 @@ class MemoryStore(Mirror):
         await waiter
         return record
 
-    def _keep_writing(self, journal: Journal, loop: asyncio.AbstractEventLoop) -> None:
+    def _write_batches(self, journal: Journal, loop: asyncio.AbstractEventLoop) -> None:
         """Group commit, on its own thread: what arrives during one fsync shares the next, however busy the loop is."""
         while first := self._unwritten.get():
             others = (self._unwritten.get() for _ in range(min(self._unwritten.qsize(), LARGEST_BATCH - 1)))

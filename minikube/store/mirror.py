@@ -1,4 +1,4 @@
-"""The reading half of every back end: the committed objects, their recent history, and who is watching."""
+"""What every back end reads from: the committed objects, their recent history, and the watches."""
 
 import logging
 import time
@@ -118,9 +118,9 @@ class Mirror:
         self._remember(collection, change)
         if watches := collection.watches:
             namespace, name = record.key
-            for interest in {("", ""), (namespace, ""), ("", name), (namespace, name)}:
-                if interest in watches:
-                    for watch in tuple(watches[interest]):
+            for scope in {("", ""), (namespace, ""), ("", name), (namespace, name)}:
+                if scope in watches:
+                    for watch in tuple(watches[scope]):
                         watch.offer(change)
 
     def _load(self, contents: Contents, revision: int) -> None:

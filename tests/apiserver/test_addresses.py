@@ -71,7 +71,7 @@ async def test_of_two_services_that_ask_for_one_address_one_gets_it(api, store):
         ({"selector": {"bad key": ""}}, "spec.selector"),
     ],
 )
-async def test_a_refused_service_claims_nothing(api, store, spec, words):
+async def test_a_refused_service_allocates_nothing(api, store, spec, words):
     with pytest.raises(Invalid, match=words):
         await api.create(SERVICES, service("a", **spec))
 
@@ -98,7 +98,7 @@ def fail_service_writes(store, monkeypatch, error):
     monkeypatch.setattr(store, "put", failing)
 
 
-async def test_a_write_that_fails_gives_its_claims_back(api, store, monkeypatch):
+async def test_a_write_that_fails_gives_its_allocations_back(api, store, monkeypatch):
     fail_service_writes(store, monkeypatch, InsufficientStorage("full"))
 
     with pytest.raises(InsufficientStorage):
@@ -107,7 +107,7 @@ async def test_a_write_that_fails_gives_its_claims_back(api, store, monkeypatch)
     assert claims(store) == {"10.96.0.1"}
 
 
-async def test_a_write_that_may_have_been_made_keeps_its_claims(api, store, monkeypatch):
+async def test_a_write_that_may_have_been_made_keeps_its_allocations(api, store, monkeypatch):
     fail_service_writes(store, monkeypatch, ServiceUnavailable("no answer"))
 
     with pytest.raises(ServiceUnavailable):
@@ -117,7 +117,7 @@ async def test_a_write_that_may_have_been_made_keeps_its_claims(api, store, monk
 
 
 @pytest.mark.looptime
-async def test_after_a_crash_leaked_claims_are_reused_or_freed_and_lost_ones_remade(api, store, start):
+async def test_after_a_crash_leaked_allocations_are_reused_or_freed_and_lost_ones_remade(api, store, start):
     with pytest.MonkeyPatch.context() as crash:
         fail_service_writes(store, crash, SystemError("the process died here"))
         for name, address in (("retried", "10.96.0.10"), ("abandoned", "10.96.0.11")):

@@ -83,12 +83,12 @@ async def test_approving_and_signing_need_a_right_to_the_signer(api, sockets, pa
     assert await code() == 200
 
 
-async def test_nobody_may_ask_to_be_one_of_the_masters(api):
+async def test_nobody_may_ask_for_system_masters(api):
     with pytest.raises(Forbidden, match="system:masters group is not allowed"):
         await api.create(REQUESTS, request_for(Subject("jo", ("system:masters",))))
 
 
-async def test_a_request_and_its_verdict_are_checked(api):
+async def test_a_request_and_its_approval_are_checked(api):
     junk = b64encode(b"-----BEGIN CERTIFICATE REQUEST-----\nAAAA\n-----END CERTIFICATE REQUEST-----\n").decode()
     with pytest.raises(Invalid, match=r"spec.request: Invalid.*spec.usages\[0\]: Unsupported"):
         await api.create(REQUESTS, request_for(Subject("jo"), request=junk, usages=["everything"]))

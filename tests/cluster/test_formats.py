@@ -11,7 +11,7 @@ import pytest
 from minikube.cluster import config, snapshots
 from minikube.images.store import ImageStore
 from minikube.store import etcd, journal
-from minikube.store.etcd_gateway import text
+from minikube.store.etcd_gateway import b64
 from tests.support.apps import ready_pods
 from tests.support.clusters import run
 from tests.support.etcd import running_etcd
@@ -54,7 +54,7 @@ def test_a_stored_state_folder_opens(sample, new_cluster):
 def test_stored_etcd_keys_open(sample, new_cluster, tmp_path):
     with running_etcd(tmp_path) as url, httpx.Client() as http:
         for key, value in json.loads(gzip.decompress((sample / "etcd.json.gz").read_bytes())).items():
-            http.post(f"{url}/v3/kv/put", json={"key": text(key.encode()), "value": text(value.encode())})
+            http.post(f"{url}/v3/kv/put", json={"key": b64(key.encode()), "value": b64(value.encode())})
 
         cluster = new_cluster("--control-plane-only", "--fake-nodes", "1", "--etcd-servers", url)
 

@@ -10,7 +10,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS, RESOURCE_QUOTAS
 from minikube.apiserver.server import ApiServer
 from minikube.store.etcd import FORMAT_KEY, EtcdStore
-from minikube.store.etcd_gateway import Gateway, text
+from minikube.store.etcd_gateway import EtcdGateway, b64
 from tests.support.etcd import free_port, running_etcd
 from tests.support.waiting import eventually
 
@@ -18,7 +18,7 @@ A, B = Key("", "a"), Key("", "b")
 THING = {"metadata": {}}
 
 
-async def test_a_member_that_is_down_is_passed_over(etcd, things):
+async def test_a_member_that_is_down_is_skipped(etcd, things):
     store = await EtcdStore.open([f"http://127.0.0.1:{free_port()}", etcd])
 
     written = await store.put(things, A, THING, expected=0)
@@ -56,7 +56,7 @@ async def test_a_server_that_missed_compacted_changes_reloads_and_expires_its_wa
 
 async def test_a_newer_format_is_refused(tmp_path):
     with running_etcd(tmp_path) as url:
-        httpx.post(f"{url}/v3/kv/put", json={"key": FORMAT_KEY, "value": text(b"99")})
+        httpx.post(f"{url}/v3/kv/put", json={"key": FORMAT_KEY, "value": b64(b"99")})
 
         with pytest.raises(MkubeError, match="format 99"):
             await EtcdStore.open([url])
@@ -90,9 +90,9 @@ async def test_a_write_whose_answer_is_lost_is_not_sent_again(etcd, things):
         writer.write(b"HTTP/1.1 504 Gateway Timeout\r\nContent-Length: 4\r\n\r\nlate")
         writer.close()
 
-    key = text(things.encode())
+    key = b64(things.encode())
     async with await asyncio.start_server(forgetful_proxy, "127.0.0.1", port := free_port()):
-        gateway = Gateway([f"http://127.0.0.1:{port}", etcd], None)
+        gateway = EtcdGateway([f"http://127.0.0.1:{port}", etcd], None)
         with pytest.raises(ServiceUnavailable, match="may or may not have been made"):
             await gateway.call("kv/put", {"key": key}, repeatable=False)
 
@@ -101,8 +101,8 @@ async def test_a_write_whose_answer_is_lost_is_not_sent_again(etcd, things):
 
 
 async def test_a_key_that_holds_no_object_is_named(etcd):
-    key = {"key": text(b"/mkube/objects/things//junk")}
-    httpx.post(f"{etcd}/v3/kv/put", json={**key, "value": text(b"junk")})
+    key = {"key": b64(b"/mkube/objects/things//junk")}
+    httpx.post(f"{etcd}/v3/kv/put", json={**key, "value": b64(b"junk")})
 
     with pytest.raises(MkubeError, match="/mkube/objects/things//junk holds no object"):
         await EtcdStore.open([etcd])

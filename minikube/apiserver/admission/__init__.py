@@ -9,11 +9,21 @@ A built-in plugin is a plain function, and reads the store directly, so it never
 coroutine and may take seconds. No lock is held meanwhile: if the object changes, the write starts again.
 """
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
+from itertools import chain
 from typing import Self
 
-from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS, ROLES
+from minikube.api.resources import (
+    CERTIFICATE_SIGNING_REQUESTS,
+    INGRESSES,
+    NAMESPACES,
+    NODES,
+    PERSISTENT_VOLUME_CLAIMS,
+    PODS,
+    PRIORITY_CLASSES,
+    ROLES,
+)
 from minikube.apiserver.admission import (
     certificates,
     classes,
@@ -27,8 +37,9 @@ from minikube.apiserver.admission import (
     pods,
     storage,
 )
-from minikube.apiserver.admission.quota import Ledger
+from minikube.apiserver.admission.quota import QuotaTracker
 from minikube.apiserver.admission.request import Request
+from minikube.apiserver.admission.templates import POD_PATHS
 from minikube.apiserver.auth import Auth
 from minikube.store.protocol import Store
 
@@ -37,47 +48,72 @@ __all__ = ["Admission", "Request"]
 Plugin = Callable[[Request, Store], None]
 Step = Callable[[Request, Store], Awaitable[None]]
 
-MUTATING: tuple[Plugin, ...] = (
-    namespaces.guard_lifecycle,
-    feature_gates.drop_disabled_fields,
-    limit_ranges.apply_defaults,
-    pods.add_service_account,
-    nodes.restrict,
-    pods.taint_new_node,
-    classes.resolve_priority,
-    pods.add_default_tolerations,
-    classes.default_storage_class,
-    storage.protect_while_in_use,
-    classes.apply_runtime_class,
-    classes.default_ingress_class,
-)
-VALIDATING: tuple[Plugin, ...] = (
-    certificates.record_requester,
-    limit_ranges.enforce,
-    mountable_secrets.enforce,
-    pod_security.enforce,
-    node_support.warn,
-    classes.allow_one_default_priority,
-    storage.allow_resize,
-    certificates.refuse_masters,
-)
-# These write a status or have a kind of their own, which the other plugins do not expect.
+ANY: Collection[str] = frozenset()
+# These write a status or have a kind of their own, so only the plugins for ANY collection see them.
 SPECIAL_SUBRESOURCES = {"status", "scale", "binding", "eviction", "token", "exec", "attach", "portforward", "proxy"}
-FOR_SPECIAL_SUBRESOURCES: tuple[Plugin, ...] = (namespaces.guard_lifecycle, nodes.restrict)
 AUTHORIZED_BY_CONTENT = (ROLES.group, CERTIFICATE_SIGNING_REQUESTS.group)
 
 
+class Plugins:
+    """Built-in plugins in their order, each with the collections that it acts on, so that a write skips the rest."""
+
+    def __init__(self, table: Mapping[Plugin, Collection[str]]) -> None:
+        self._for_any = [plugin for plugin, collections in table.items() if collections is ANY]
+        self._by_collection = {
+            name: [plugin for plugin, collections in table.items() if collections is ANY or name in collections]
+            for name in chain(*table.values())
+        }
+
+    def run(self, request: Request, store: Store) -> None:
+        if request.subresource in SPECIAL_SUBRESOURCES:
+            plugins = self._for_any
+        else:
+            plugins = self._by_collection.get(request.resource.name, self._for_any)
+        for plugin in plugins:
+            plugin(request, store)
+
+
+MUTATING = Plugins(
+    {
+        namespaces.check_lifecycle: ANY,
+        feature_gates.drop_disabled_fields: [*feature_gates.GATED, *POD_PATHS, PERSISTENT_VOLUME_CLAIMS.name],
+        limit_ranges.apply_defaults: [PODS.name],
+        pods.add_service_account: [PODS.name],
+        nodes.restrict: ANY,
+        pods.taint_new_node: [NODES.name],
+        classes.resolve_priority: [PODS.name],
+        pods.add_default_tolerations: [PODS.name],
+        classes.default_storage_class: [PERSISTENT_VOLUME_CLAIMS.name],
+        storage.protect_while_in_use: storage.PROTECTIONS,
+        classes.apply_runtime_class: [PODS.name],
+        classes.default_ingress_class: [INGRESSES.name],
+    }
+)
+VALIDATING = Plugins(
+    {
+        certificates.record_requester: [CERTIFICATE_SIGNING_REQUESTS.name],
+        limit_ranges.enforce: [PODS.name, PERSISTENT_VOLUME_CLAIMS.name],
+        mountable_secrets.enforce: [PODS.name],
+        pod_security.enforce: [*POD_PATHS, NAMESPACES.name],
+        node_support.warn: POD_PATHS,
+        classes.allow_one_default_priority: [PRIORITY_CLASSES.name],
+        storage.allow_resize: [PERSISTENT_VOLUME_CLAIMS.name],
+        certificates.refuse_masters: [CERTIFICATE_SIGNING_REQUESTS.name],
+    }
+)
+
+
 class Admission:
-    def __init__(self, store: Store, auth: Auth, ledger: Ledger | None = None) -> None:
+    def __init__(self, store: Store, auth: Auth, quotas: QuotaTracker | None = None) -> None:
         self._store = store
         self._auth = auth
-        self._ledger = ledger or Ledger(store)
+        self._quotas = quotas or QuotaTracker(store)
         self.mutating: list[Step] = []
         self.validating: list[Step] = []
 
     def over(self, rehearsal: Store, auth: Auth) -> Self:
         """The same chain, reading a rehearsal."""
-        layered = type(self)(rehearsal, auth, Ledger(rehearsal, self._ledger))
+        layered = type(self)(rehearsal, auth, QuotaTracker(rehearsal, self._quotas))
         layered.mutating, layered.validating = self.mutating, self.validating
         return layered
 
@@ -88,8 +124,7 @@ class Admission:
 
     async def mutate(self, request: Request) -> None:
         """Afterwards `request.object` may be another object."""
-        for plugin in FOR_SPECIAL_SUBRESOURCES if request.subresource in SPECIAL_SUBRESOURCES else MUTATING:
-            plugin(request, self._store)
+        MUTATING.run(request, self._store)
         before = request.object
         for step in self.mutating:
             await step(request, self._store)
@@ -100,16 +135,15 @@ class Admission:
     async def validate(self, request: Request) -> None:
         if request.resource.group in AUTHORIZED_BY_CONTENT and request.object and not request.options.trusted:
             self._auth.admit(request.attributes(), request.object, request.old)
-        for plugin in () if request.subresource in SPECIAL_SUBRESOURCES else VALIDATING:
-            plugin(request, self._store)
+        VALIDATING.run(request, self._store)
         for step in self.validating:
             await step(request, self._store)
         if self.mutating or self.validating:  # The namespace may have been deleted meanwhile.
-            namespaces.guard_lifecycle(request, self._store)
+            namespaces.check_lifecycle(request, self._store)
 
     def within_quota(self, request: Request) -> AbstractAsyncContextManager[int | None]:
         """Held around the write to the store, so that two requests cannot both take the last of a quota.
 
         It gives the `counted_at` of `Store.put`.
         """
-        return self._ledger.charge(request)
+        return self._quotas.charge(request)

@@ -22,4 +22,4 @@ def refuse_masters(request: Request, _store: Store) -> None:
         return
     spec = request.object["spec"]
     if spec["signerName"] == CLIENT_SIGNER and MASTERS in groups_asked_for(spec["request"]):
-        raise request.refusal(f"use of {CLIENT_SIGNER} signer with {MASTERS} group is not allowed")
+        raise request.forbidden(f"use of {CLIENT_SIGNER} signer with {MASTERS} group is not allowed")

@@ -16,7 +16,7 @@ from minikube.api.resources import (
     STORAGE_CLASSES,
 )
 from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CLASS
-from minikube.apiserver.admission.request import Request, every, find
+from minikube.apiserver.admission.request import Request, find, list_objects
 from minikube.store.protocol import Store
 
 NO_PRIORITY: Object = {"value": 0, "preemptionPolicy": "PreemptLowerPriority"}
@@ -38,7 +38,7 @@ def resolve_priority(request: Request, store: Store) -> None:
         ("preemptionPolicy", "string value of PreemptionPolicy", priority["preemptionPolicy"]),
     ):
         if spec.setdefault(name, value) != value:
-            raise request.refusal(
+            raise request.forbidden(
                 f"the {described} ({spec[name]}) must not be provided in pod spec; "
                 f"priority admission controller computed {value} from the given PriorityClass name"
             )
@@ -47,18 +47,20 @@ def resolve_priority(request: Request, store: Store) -> None:
 def _priority_class(request: Request, store: Store) -> Object:
     name = request.object["spec"].get("priorityClassName")
     if not name:
-        return next((each for each in every(store, PRIORITY_CLASSES) if each.get("globalDefault")), NO_PRIORITY)
+        return next((each for each in list_objects(store, PRIORITY_CLASSES) if each.get("globalDefault")), NO_PRIORITY)
     named = find(store, PRIORITY_CLASSES, name)
     if named is None:
-        raise request.refusal(f"no PriorityClass with name {name} was found")
+        raise request.forbidden(f"no PriorityClass with name {name} was found")
     return named
 
 
 def allow_one_default_priority(request: Request, store: Store) -> None:
     if request.writes(PRIORITY_CLASSES) and request.object.get("globalDefault"):
-        for other in every(store, PRIORITY_CLASSES):
+        for other in list_objects(store, PRIORITY_CLASSES):
             if other.get("globalDefault") and (name := other["metadata"]["name"]) != request.key.name:
-                raise request.refusal(f"PriorityClass {name} is already marked as default. Only one default can exist")
+                raise request.forbidden(
+                    f"PriorityClass {name} is already marked as default. Only one default can exist"
+                )
 
 
 def apply_runtime_class(request: Request, store: Store) -> None:
@@ -68,15 +70,15 @@ def apply_runtime_class(request: Request, store: Store) -> None:
     name = spec.get("runtimeClassName")
     runtime = find(store, RUNTIME_CLASSES, name) if name else {}
     if runtime is None:
-        raise request.refusal(f'pod rejected: RuntimeClass "{name}" not found')
+        raise request.forbidden(f'pod rejected: RuntimeClass "{name}" not found')
     overhead, scheduling = runtime.get("overhead", {}).get("podFixed"), runtime.get("scheduling", {})
     if overhead and spec.setdefault("overhead", overhead) != overhead:
-        raise request.refusal("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
+        raise request.forbidden("pod rejected: Pod's Overhead doesn't match RuntimeClass's defined Overhead")
     if not overhead and "overhead" in spec:
-        raise request.refusal("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead")
+        raise request.forbidden("pod rejected: Pod Overhead set without corresponding RuntimeClass defined Overhead")
     for key, value in scheduling.get("nodeSelector", {}).items():
         if (own := spec.setdefault("nodeSelector", {}).setdefault(key, value)) != value:
-            raise request.refusal(
+            raise request.forbidden(
                 f"conflict: runtimeClass.scheduling.nodeSelector[{key}] = {value}; pod.spec.nodeSelector[{key}] = {own}"
             )
     for toleration in scheduling.get("tolerations", ()):
@@ -86,12 +88,14 @@ def apply_runtime_class(request: Request, store: Store) -> None:
 
 def default_storage_class(request: Request, store: Store) -> None:
     if request.creates(PERSISTENT_VOLUME_CLAIMS) and volumes.OLD_CLASS_ANNOTATION not in annotations_of(request.object):
-        _default_to_newest(request, "storageClassName", filter(is_default_class, every(store, STORAGE_CLASSES)))
+        _default_to_newest(request, "storageClassName", filter(is_default_class, list_objects(store, STORAGE_CLASSES)))
 
 
 def default_ingress_class(request: Request, store: Store) -> None:
     if request.creates(INGRESSES) and INGRESS_CLASS not in annotations_of(request.object):
-        marked = (c for c in every(store, INGRESS_CLASSES) if annotations_of(c).get(DEFAULT_INGRESS_CLASS) == "true")
+        marked = (
+            c for c in list_objects(store, INGRESS_CLASSES) if annotations_of(c).get(DEFAULT_INGRESS_CLASS) == "true"
+        )
         _default_to_newest(request, "ingressClassName", marked)
 
 

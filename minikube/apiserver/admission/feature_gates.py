@@ -1,4 +1,4 @@
-"""Fields whose feature gates are off in Kubernetes 1.34. It drops them in silence; mkube drops them and says so."""
+"""Fields whose feature gates are off in Kubernetes 1.34. It drops them silently; mkube adds a Warning."""
 
 from collections.abc import Iterator
 from functools import reduce
@@ -26,7 +26,7 @@ GATED = {
 
 
 def drop_disabled_fields(request: Request, _store: Store) -> None:
-    # From the end, so that the places of earlier items in a list stay true.
+    # From the end, so that the indexes of earlier list items stay valid.
     for field, gate in reversed(list(_gated(request))):
         _drop(field)
         request.warnings.append(f"{field.path}: dropped, as Kubernetes does while the feature gate {gate} is off")

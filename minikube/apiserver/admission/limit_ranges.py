@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from minikube.api import pods, quantity, quota
 from minikube.api.resource import Object
 from minikube.api.resources import LIMIT_RANGES, PERSISTENT_VOLUME_CLAIMS, PODS
-from minikube.apiserver.admission.request import Request, every
+from minikube.apiserver.admission.request import Request, list_objects
 from minikube.store.protocol import Store
 
 if TYPE_CHECKING:
@@ -40,23 +40,23 @@ def enforce(request: Request, store: Store) -> None:
     )
     if not (claim or request.creates(PODS) or request.subresource == "resize"):
         return
-    faults = [
-        fault
+    problems = [
+        problem
         for item in _items(request, store)
         for resources in _bounded(item["type"], request)
-        for fault in _faults(item, resources.get("requests", {}), resources.get("limits", {}))
+        for problem in _violations(item, resources.get("requests", {}), resources.get("limits", {}))
     ]
-    if faults:
-        raise request.refusal(*dict.fromkeys(faults))
+    if problems:
+        raise request.forbidden(*dict.fromkeys(problems))
 
 
 def _items(request: Request, store: Store) -> list[LimitRangeItem]:
-    limit_ranges = every(store, LIMIT_RANGES, request.key.namespace)
+    limit_ranges = list_objects(store, LIMIT_RANGES, request.key.namespace)
     return [item for limit_range in limit_ranges for item in limit_range["spec"].get("limits") or ()]
 
 
 def _bounded(type_: str, request: Request) -> list[Object]:
-    """The resource requirements, within the object, that an item of this type speaks of."""
+    """The resource requirements, within the object, that an item of this type limits."""
     spec, kind = request.object["spec"], request.resource.kind
     if type_ == "Container" and kind == "Pod":
         return [container["resources"] for container in (*spec["containers"], *spec.get("initContainers", ()))]
@@ -68,7 +68,7 @@ def _bounded(type_: str, request: Request) -> list[Object]:
     return [{side: {name: quota.to_string(name, n) for name, n in total.items()} for side, total in totals.items()}]
 
 
-def _faults(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
+def _violations(item: LimitRangeItem, requests: Amounts, limits: Amounts) -> Iterator[str]:
     per, milli = f"per {item['type']} is", quantity.milli
     for name, least in item.get("min", {}).items():
         rule = f"minimum {name} usage {per} {least}"

@@ -28,11 +28,11 @@ def enforce(request: Request, store: Store) -> None:
     ):
         if secret not in listed:
             why = _not_allowed(f'{user} secret.secretName="{secret}"', name, "secret")
-            raise ApiError(why) if is_ephemeral else request.refusal(why)  # Kubernetes' codes: 500 and 403.
+            raise ApiError(why) if is_ephemeral else request.forbidden(why)  # Kubernetes' codes: 500 and 403.
     listed = {secret.get("name", "") for secret in account.get("imagePullSecrets", ())}
     for index, reference in enumerate(() if is_ephemeral else spec.get("imagePullSecrets", ())):
         if (secret := reference.get("name", "")) not in listed:
-            raise request.refusal(_not_allowed(f'imagePullSecrets[{index}].name="{secret}"', name, "imagePullSecret"))
+            raise request.forbidden(_not_allowed(f'imagePullSecrets[{index}].name="{secret}"', name, "imagePullSecret"))
 
 
 def _in_pod(spec: Object) -> Iterator[tuple[str, str]]:

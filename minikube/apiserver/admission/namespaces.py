@@ -1,4 +1,4 @@
-"""Nothing is created in a namespace that is absent or on its way out, and the system's own cannot go."""
+"""NamespaceLifecycle: nothing is created in a missing or terminating namespace, and system ones cannot be deleted."""
 
 from minikube.api.errors import NotFound
 from minikube.api.meta import is_deleting
@@ -9,9 +9,9 @@ from minikube.store.protocol import Store
 IMMORTAL = ("default", "kube-system", "kube-public")
 
 
-def guard_lifecycle(request: Request, store: Store) -> None:
+def check_lifecycle(request: Request, store: Store) -> None:
     if request.operation == "DELETE" and request.resource == NAMESPACES and request.key.name in IMMORTAL:
-        raise request.refusal("this namespace may not be deleted")
+        raise request.forbidden("this namespace may not be deleted")
     name = request.key.namespace
     if request.operation != "CREATE" or not name:
         return
@@ -19,7 +19,7 @@ def guard_lifecycle(request: Request, store: Store) -> None:
     if namespace is None:
         raise NotFound.of(NAMESPACES, name)
     if is_deleting(namespace):
-        error = request.refusal(f"unable to create new content in namespace {name} because it is being terminated")
+        error = request.forbidden(f"unable to create new content in namespace {name} because it is being terminated")
         message = f"namespace {name} is being terminated"
         error.details["causes"] = [
             {"reason": "NamespaceTerminating", "message": message, "field": "metadata.namespace"}

@@ -9,7 +9,7 @@ from minikube.store.protocol import Store
 
 
 def warn(request: Request, store: Store) -> None:
-    if (pod := pod_in(request)) is None:
+    if not request.options.wants_warnings or (pod := pod_in(request)) is None:
         return
     spec = pod["spec"]
     if request.subresource == "ephemeralcontainers":

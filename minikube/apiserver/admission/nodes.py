@@ -1,17 +1,20 @@
 """NodeRestriction: a node may change only itself, its lease and the pods that are bound to it."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from minikube.api.meta import labels_of
 from minikube.api.resource import Object
 from minikube.api.resources import NODES, PODS
 from minikube.api.well_known import JOINED_LABEL, LEASE_NAMESPACE, MACHINE_LABEL
 from minikube.apiserver.admission.request import Request, find
+from minikube.apiserver.auth.service_accounts import AUDIENCES
 from minikube.store.protocol import Store
 
 # Labels in Kubernetes' domains steer pods, and so Secrets, to a node. It may set only these on itself.
 OWN_LABEL_DOMAINS = ("kubelet.kubernetes.io", "node.kubernetes.io")
 LOCATION_PREFIX = "mkube.io/"  # Labels that keep local volumes with their machine. A node may not change them.
+EXPANSION_STATUS = ("capacity", "conditions", "allocatedResources", "allocatedResourceStatuses")
 OWN_LABELS = {
     *(f"kubernetes.io/{name}" for name in ("hostname", "os", "arch")),
     *(f"beta.kubernetes.io/{name}" for name in ("instance-type", "os", "arch")),
@@ -28,7 +31,7 @@ def restrict(request: Request, store: Store) -> None:
         return
     # On reinvocation, what has changed is the doing of a webhook and not of the node.
     if not request.is_reinvocation and (why := next(_violations(node, request, store), None)):
-        raise request.refusal(f'node "{node}" {why}')
+        raise request.forbidden(f'node "{node}" {why}')
     if request.creates(NODES):
         # Nodes on the machine that has the volumes run inside a daemon, and never register by certificate.
         labels = {name: value for name, value in labels_of(request.object).items() if name != MACHINE_LABEL}
@@ -56,6 +59,24 @@ def _violations(node: str, request: Request, store: Store) -> Iterator[str]:
             bound = new.get("spec", {}).get("boundObjectRef", {})
             if bound.get("kind") != "Pod" or not is_own(bound.get("name", "")):
                 yield "can only request a token that is bound to one of its own pods"
+            elif unknown := set(new["spec"].get("audiences", ())) - _audiences(
+                find(store, PODS, bound["name"], namespace)
+            ):
+                yield f'may not request this token: audience "{min(unknown)}" not found in pod spec volume'
+        case "persistentvolumeclaims", "status" if _outside_expansion(new) != _outside_expansion(old):
+            yield "is not allowed to update fields other than status.quantity and status.conditions"
+
+
+def _audiences(pod: Any) -> set[str]:
+    """Those of the tokens that the pod mounts, and the API server's own."""
+    sources = (s for volume in pod["spec"].get("volumes", ()) for s in volume.get("projected", {}).get("sources") or ())
+    return {*AUDIENCES, *(source.get("serviceAccountToken", {}).get("audience", "") for source in sources)}
+
+
+def _outside_expansion(claim: Object) -> object:
+    """All that a node which expands the claim's volume must leave alone."""
+    status = {name: value for name, value in claim.get("status", {}).items() if name not in EXPANSION_STATUS}
+    return status, [claim["metadata"].get(name) for name in ("labels", "annotations", "finalizers", "ownerReferences")]
 
 
 def _node_violations(node: str, name: str, new: Object, old: Object) -> Iterator[str]:

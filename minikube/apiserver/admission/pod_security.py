@@ -1,4 +1,4 @@
-"""Pod Security: a namespace's labels say which standard its pods must meet, and which draws only a warning."""
+"""Pod Security: a namespace's labels say which standard its pods must meet, and which only gives a warning."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ from minikube.api.resource import Object
 from minikube.api.resources import NAMESPACES, PODS
 from minikube.api.validation.field import Field, Root
 from minikube.api.wording import plural
-from minikube.apiserver.admission.request import Request, every, find
+from minikube.apiserver.admission.request import Request, find, list_objects
 from minikube.apiserver.admission.standards import LATEST, violations
 from minikube.apiserver.admission.templates import pod_in
 from minikube.store.protocol import Store
@@ -19,7 +19,7 @@ PREFIX = "pod-security.kubernetes.io/"
 LEVELS = ("privileged", "baseline", "restricted")
 MODES = ("enforce", "audit", "warn")
 VERSION = re.compile(r"latest|v1\.(0|[1-9][0-9]{0,8})")
-MOST_PODS_CHECKED = 300  # When a namespace's level is raised.
+MAX_PODS_CHECKED = 300  # When a namespace's level is raised.
 
 
 class Policy(NamedTuple):
@@ -30,7 +30,7 @@ class Policy(NamedTuple):
         minor = LATEST if self.version == "latest" else int(self.version.removeprefix("v1."))
         return {} if self.level == "privileged" else violations(pod, self.level, minor)
 
-    def complaint(self, pod: Object) -> str:
+    def message(self, pod: Object) -> str:
         found = ", ".join(f"{rule} ({detail})" for rule, detail in self.violations(pod).items())
         return found and f'PodSecurity "{self}": {found}'
 
@@ -43,16 +43,18 @@ def enforce(request: Request, store: Store) -> None:
         _check_labels(request)
         _warn_of_existing_pods(request, store)
         return
-    pod, namespace = pod_in(request), find(store, NAMESPACES, request.key.namespace)
-    if pod is None or namespace is None or not any(key.startswith(PREFIX) for key in labels_of(namespace)):
+    namespace = find(store, NAMESPACES, request.key.namespace)
+    if namespace is None or not any(key.startswith(PREFIX) for key in labels_of(namespace)):
+        return
+    if (pod := pod_in(request)) is None:
         return
     if request.resource == PODS:
         if request.old and _images(request.old) == _images(request.object):
             return  # Nothing else that may change in a pod matters here, and its finalizers must stay removable.
-        if complaint := _policy(namespace, "enforce").complaint(pod.value):
-            raise request.refusal(f"violates {complaint}")
-    if complaint := _policy(namespace, "warn").complaint(pod.value):
-        request.warnings.append(f"would violate {complaint}")
+        if message := _policy(namespace, "enforce").message(pod.value):
+            raise request.forbidden(f"violates {message}")
+    if message := _policy(namespace, "warn").message(pod.value):
+        request.warnings.append(f"would violate {message}")
 
 
 def _policy(namespace: Object, mode: str) -> Policy:
@@ -84,14 +86,14 @@ def _warn_of_existing_pods(request: Request, store: Store) -> None:
     if request.old is None or policy == _policy(request.old, "enforce"):
         return
     offenders: dict[str, list[str]] = {}
-    pods = every(store, PODS, request.key.name)
-    for pod in pods[:MOST_PODS_CHECKED]:
+    pods = list_objects(store, PODS, request.key.name)
+    for pod in pods[:MAX_PODS_CHECKED]:
         if broken := ", ".join(policy.violations(pod)):
             offenders.setdefault(broken, []).append(pod["metadata"]["name"])
-    if len(pods) > MOST_PODS_CHECKED:
+    if len(pods) > MAX_PODS_CHECKED:
         request.warnings.append(
             "new PodSecurity enforce level only checked against "
-            f"the first {MOST_PODS_CHECKED} of {len(pods)} existing pods"
+            f"the first {MAX_PODS_CHECKED} of {len(pods)} existing pods"
         )
     if offenders:
         request.warnings.append(

@@ -32,11 +32,13 @@ def add_service_account(request: Request, store: Store) -> None:
 
 
 def service_account_of(request: Request, store: Store) -> ServiceAccount:
-    """Empty for a new namespace's default account, which may be a moment behind and will have nothing to add."""
+    """Empty for a new namespace's default account, which may not exist yet, and would add nothing."""
     name, namespace = request.object["spec"].get("serviceAccountName", "default"), request.key.namespace
     account: ServiceAccount = find(store, SERVICE_ACCOUNTS, name, namespace) or {}
     if not account and name != "default":
-        raise request.refusal(f'error looking up service account {namespace}/{name}: serviceaccount "{name}" not found')
+        raise request.forbidden(
+            f'error looking up service account {namespace}/{name}: serviceaccount "{name}" not found'
+        )
     return account
 
 

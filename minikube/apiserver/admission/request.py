@@ -82,7 +82,7 @@ class Request:
     def writes(self, resource: Resource[Any]) -> bool:
         return self.object is not None and self.resource.name == resource.name
 
-    def refusal(self, *reasons: str) -> Forbidden:
+    def forbidden(self, *reasons: str) -> Forbidden:
         why = reasons[0] if len(reasons) == 1 else f"[{', '.join(reasons)}]"
         return Forbidden.of(self.resource, self.key.name, why)
 
@@ -92,5 +92,5 @@ def find(store: Store, resource: Resource[T], name: str, namespace: str = "") ->
     return cast(T, record.object) if record else None
 
 
-def every(store: Store, resource: Resource[T], namespace: str = "") -> list[T]:
+def list_objects(store: Store, resource: Resource[T], namespace: str = "") -> list[T]:
     return [cast(T, record.object) for record in store.list(resource.name, namespace)]

@@ -131,10 +131,10 @@ def _apparmor(pod: PodView) -> Finding:
 
 
 def _added_capabilities(pod: PodView, allowed: set[str]) -> str:
-    adders = pod.containers_with("capabilities.add", lambda added: set(added or ()) - allowed)
-    extra = sorted(set().union(*adders.values()) - allowed)
+    adding = pod.containers_with("capabilities.add", lambda added: set(added or ()) - allowed)
+    extra = sorted(set().union(*adding.values()) - allowed)
     return (
-        f"{_containers(adders)} must not include {_quoted(extra)} in securityContext.capabilities.add" if extra else ""
+        f"{_containers(adding)} must not include {_quoted(extra)} in securityContext.capabilities.add" if extra else ""
     )
 
 
@@ -197,9 +197,9 @@ def _selinux(pod: PodView) -> Finding:
     )
     if who:
         types = sorted({each.get("type") for each in options}.difference(allowed))
-        faults = [_counted("type", types)] if types else []
-        faults += (f"{name} may not be set" for name in ("user", "role") if any(name in each for each in options))
-        yield "seLinuxOptions", f"{who} set forbidden securityContext.seLinuxOptions: {'; '.join(faults)}"
+        problems = [_counted("type", types)] if types else []
+        problems += (f"{name} may not be set" for name in ("user", "role") if any(name in each for each in options))
+        yield "seLinuxOptions", f"{who} set forbidden securityContext.seLinuxOptions: {'; '.join(problems)}"
 
 
 def _seccomp(pod: PodView) -> Finding:
@@ -232,8 +232,8 @@ def _no_escalation(pod: PodView) -> Finding:
 
 
 def _no_capabilities(pod: PodView) -> Finding:
-    keepers = pod.containers_with("capabilities.drop", lambda dropped: "ALL" not in (dropped or ()))
-    kept = f'{_containers(keepers)} must set securityContext.capabilities.drop=["ALL"]' if keepers else ""
+    not_dropping = pod.containers_with("capabilities.drop", lambda dropped: "ALL" not in (dropped or ()))
+    kept = f'{_containers(not_dropping)} must set securityContext.capabilities.drop=["ALL"]' if not_dropping else ""
     if detail := "; ".join(filter(None, (kept, _added_capabilities(pod, {"NET_BIND_SERVICE"})))):
         yield "unrestricted capabilities", detail
 
@@ -248,8 +248,8 @@ def _volume_types(pod: PodView) -> Finding:
 def _non_root(pod: PodView) -> Finding:
     if who := pod.setters("runAsNonRoot", lambda setting: setting is False)[0]:
         yield "runAsNonRoot != true", f"{who} must not set securityContext.runAsNonRoot=false"
-    elif not pod.own("runAsNonRoot") and (silent := pod.containers_with("runAsNonRoot", lambda setting: not setting)):
-        yield "runAsNonRoot != true", f"pod or {_containers(silent)} must set securityContext.runAsNonRoot=true"
+    elif not pod.own("runAsNonRoot") and (lacking := pod.containers_with("runAsNonRoot", lambda setting: not setting)):
+        yield "runAsNonRoot != true", f"pod or {_containers(lacking)} must set securityContext.runAsNonRoot=true"
 
 
 def _non_root_user(pod: PodView) -> Finding:
@@ -260,9 +260,9 @@ def _non_root_user(pod: PodView) -> Finding:
 def _seccomp_required(pod: PodView) -> Finding:
     if explicit := list(_seccomp(pod)):
         yield from explicit
-    elif not pod.own("seccompProfile") and (silent := pod.containers_with("seccompProfile", lambda p: not p)):
+    elif not pod.own("seccompProfile") and (lacking := pod.containers_with("seccompProfile", lambda p: not p)):
         must = 'must set securityContext.seccompProfile.type to "RuntimeDefault" or "Localhost"'
-        yield "seccompProfile", f"pod or {_containers(silent)} {must}"
+        yield "seccompProfile", f"pod or {_containers(lacking)} {must}"
 
 
 BASELINE = (

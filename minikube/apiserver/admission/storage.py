@@ -26,7 +26,7 @@ def allow_resize(request: Request, store: Store) -> None:
     size, was = (quantity.parse(c["spec"]["resources"]["requests"]["storage"]) for c in (request.object, request.old))
     storage_class = find(store, STORAGE_CLASSES, volumes.class_name(request.old)) or {}
     if size > was and not storage_class.get("allowVolumeExpansion"):
-        raise request.refusal(
+        raise request.forbidden(
             "only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc "
             "must support resize"
         )

@@ -4,7 +4,7 @@ from minikube.api.validation.field import Field
 from minikube.apiserver.admission.request import Request
 
 WORKLOADS = ("replicationcontrollers", "deployments.apps", "replicasets.apps", "daemonsets.apps", "statefulsets.apps")
-PLACES = {
+POD_PATHS = {
     "pods": (),
     "podtemplates": ("template",),
     **dict.fromkeys((*WORKLOADS, "jobs.batch"), ("spec", "template")),
@@ -14,9 +14,9 @@ PLACES = {
 
 def pod_in(request: Request) -> Field | None:
     """The pod, or the template of one, that is being written."""
-    if request.resource.name not in PLACES:
+    if request.resource.name not in POD_PATHS:
         return None
     pod = Field(request.object)
-    for step in PLACES[request.resource.name]:
+    for step in POD_PATHS[request.resource.name]:
         pod = pod[step]
     return pod or None

@@ -1,7 +1,7 @@
-"""Who is calling, and whether they may."""
+"""Authentication and authorization."""
 
+from minikube.apiserver.auth.access import REVIEWS, Auth
 from minikube.apiserver.auth.bootstrap_tokens import new_bootstrap_token
-from minikube.apiserver.auth.gate import REVIEWS, Auth
 from minikube.apiserver.auth.identity import (
     ADMIN,
     ANONYMOUS,

@@ -20,7 +20,7 @@ TYPE = "bootstrap.kubernetes.io/token"
 
 
 def new_bootstrap_token(lifetime: float) -> tuple[str, dict[str, Any]]:
-    """A token, and the Secret whose creation makes it good for `lifetime` seconds."""
+    """A token, and the Secret whose creation makes it valid for `lifetime` seconds."""
     public, secret = (
         "".join(secrets.choice(string.ascii_lowercase + string.digits) for _ in range(n)) for n in (6, 16)
     )
@@ -43,13 +43,13 @@ def bootstrap_user(store: Store, token: str) -> User | None:
         return None
     data = {name: base64.b64decode(value).decode("latin-1") for name, value in record.object.get("data", {}).items()}
     groups = sorted({BOOTSTRAPPERS, *filter(None, data.get("auth-extra-groups", "").split(","))})
-    is_good = (
+    is_valid = (
         hmac.compare_digest(f"{data.get('token-id')}.{data.get('token-secret')}".encode(), token.encode())
         and data.get("usage-bootstrap-authentication") == "true"
         and all(group == BOOTSTRAPPERS or group.startswith(BOOTSTRAPPERS + ":") for group in groups)
         and not _has_passed(data.get("expiration"))
     )
-    return User(f"system:bootstrap:{shape[1]}", tuple(groups)) if is_good else None
+    return User(f"system:bootstrap:{shape[1]}", tuple(groups)) if is_valid else None
 
 
 def _key(public: str) -> Key:

@@ -27,7 +27,7 @@ EVERYTHING: list[PolicyRule] = [
 def check_escalation(rbac: Rbac, request: Attributes, new: Object, old: Object | None) -> None:
     may_escalate = rbac.decide(request._replace(verb="escalate")).allowed
     request = request._replace(name=new["metadata"].get("name", ""))
-    if old is not None and _apart_from_collection(new) == _apart_from_collection(old):
+    if old is not None and _without_gc_fields(new) == _without_gc_fields(old):
         return
     held = rbac.rules_for(request.user, request.namespace)
     granted: Sequence[PolicyRule] | None
@@ -52,7 +52,7 @@ def check_escalation(rbac: Rbac, request: Attributes, new: Object, old: Object |
         )
 
 
-def _apart_from_collection(obj: Object) -> Object:
+def _without_gc_fields(obj: Object) -> Object:
     """Without what the garbage collector changes, which grants nothing."""
     metadata = obj["metadata"]
     return {**obj, "metadata": (metadata.get("labels"), metadata.get("annotations"))}

@@ -22,7 +22,7 @@ def impersonated(caller: User, headers: Sequence[tuple[bytes, bytes]], authorize
     def values(header: bytes) -> list[str]:
         return [value.decode(errors="replace") for name, value in headers if name == header and value]
 
-    def claim(resource: str, name: str, *, group: str = "", subresource: str = "", namespace: str = "") -> None:
+    def check(resource: str, name: str, *, group: str = "", subresource: str = "", namespace: str = "") -> None:
         authorize(Attributes(caller, "impersonate", group, resource, subresource, namespace, name))
 
     name, uid = (next(iter(values(header)), "") for header in (b"impersonate-user", b"impersonate-uid"))
@@ -34,18 +34,18 @@ def impersonated(caller: User, headers: Sequence[tuple[bytes, bytes]], authorize
         return caller
 
     for group in groups:
-        claim("groups", group)
+        check("groups", group)
     account = name.removeprefix(SERVICE_ACCOUNT_PREFIX).split(":") if name.startswith(SERVICE_ACCOUNT_PREFIX) else []
     if len(account) == 2 and all(account):
-        claim("serviceaccounts", account[1], namespace=account[0])
+        check("serviceaccounts", account[1], namespace=account[0])
         groups = groups or [*service_account_groups(account[0])]
     else:
-        claim("users", name)
+        check("users", name)
     if uid:
-        claim("uids", uid, group=AUTHENTICATION)
+        check("uids", uid, group=AUTHENTICATION)
     for key, listed in extra.items():
         for value in listed:
-            claim("userextras", value, group=AUTHENTICATION, subresource=key)
+            check("userextras", value, group=AUTHENTICATION, subresource=key)
     if not {AUTHENTICATED, UNAUTHENTICATED}.intersection(groups):
         groups.append(UNAUTHENTICATED if name == ANONYMOUS.name else AUTHENTICATED)
     return User(name, tuple(groups), uid, extra)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from minikube.api.types.rbac import PolicyRule
 
 # The binding's namespace (empty for the cluster), "User" or "Group", and the name.
-Holder = tuple[str, str, str]
+SubjectKey = tuple[str, str, str]
 
 
 class Rbac:
@@ -24,14 +24,14 @@ class Rbac:
         self._store = store
         self._base = base
         self._replaced: set[Key] = set()  # The bindings of `base` that no longer count.
-        # For each holder, by the binding's name: the binding and the subject in it.
-        self._bindings: dict[Holder, dict[str, tuple[Object, Object]]] = {}
+        # For each subject, by the binding's name: the binding and the subject in it.
+        self._bindings: dict[SubjectKey, dict[str, tuple[Object, Object]]] = {}
         for resource in (CLUSTER_ROLE_BINDINGS, ROLE_BINDINGS):
             store.observe(resource.name, self._follow)
 
     def decide(self, request: Attributes) -> Decision:
         missing = []
-        for binding, subject in self._held_by(request.user, request.namespace):
+        for binding, subject in self._bindings_of(request.user, request.namespace):
             rules = self.rules_of(binding)
             if rules is None:
                 reference = binding["roleRef"]
@@ -42,7 +42,7 @@ class Rbac:
         return Decision(False, f"RBAC: {listed}" if missing else "")
 
     def rules_for(self, user: User, namespace: str) -> list[PolicyRule]:
-        bindings = {id(binding): binding for binding, _ in self._held_by(user, namespace)}
+        bindings = {id(binding): binding for binding, _ in self._bindings_of(user, namespace)}
         return [rule for binding in bindings.values() for rule in self.rules_of(binding) or ()]
 
     def rules_of(self, binding: Object) -> Sequence[PolicyRule] | None:
@@ -54,13 +54,15 @@ class Rbac:
             role = self._store.get(CLUSTER_ROLES.name, Key("", reference["name"]))
         return role.object.get("rules", ()) if role else None
 
-    def _held_by(self, user: User, namespace: str) -> Iterator[tuple[Object, Object]]:
+    def _bindings_of(self, user: User, namespace: str) -> Iterator[tuple[Object, Object]]:
         for scope in ("", namespace) if namespace else ("",):
-            for holder in ((scope, "User", user.name), *((scope, "Group", group) for group in user.groups)):
-                if held := self._bindings.get(holder):
+            for subject_key in ((scope, "User", user.name), *((scope, "Group", group) for group in user.groups)):
+                if held := self._bindings.get(subject_key):
                     yield from held.values()
         if self._base:
-            yield from (pair for pair in self._base._held_by(user, namespace) if key_of(pair[0]) not in self._replaced)
+            yield from (
+                pair for pair in self._base._bindings_of(user, namespace) if key_of(pair[0]) not in self._replaced
+            )
 
     def _follow(self, change: Change) -> None:
         namespace, name = change.after.key
@@ -68,13 +70,13 @@ class Rbac:
         if self._base and change.after.key not in self._replaced:
             self._replaced.add(change.after.key)
             before = None
-        for holder in _holders(namespace, before.object) if before else ():
-            del self._bindings[holder][name]
-            if not self._bindings[holder]:
-                del self._bindings[holder]
+        for subject_key in _subjects(namespace, before.object) if before else ():
+            del self._bindings[subject_key][name]
+            if not self._bindings[subject_key]:
+                del self._bindings[subject_key]
         if not change.deleted:
-            for holder, subject in _holders(namespace, change.after.object).items():
-                self._bindings.setdefault(holder, {})[name] = change.after.object, subject
+            for subject_key, subject in _subjects(namespace, change.after.object).items():
+                self._bindings.setdefault(subject_key, {})[name] = change.after.object, subject
 
 
 def allows(rule: PolicyRule, request: Attributes) -> bool:
@@ -110,20 +112,20 @@ def has_path(rule: PolicyRule, path: str) -> bool:
     return any(url == path or (url.endswith("*") and path.startswith(url.rstrip("*"))) for url in urls)
 
 
-def _holders(namespace: str, binding: Object) -> dict[Holder, Any]:
-    holders = {}
+def _subjects(namespace: str, binding: Object) -> dict[SubjectKey, Any]:
+    subjects = {}
     for subject in binding.get("subjects", ()):
         if subject["kind"] != "ServiceAccount":
-            holders[namespace, subject["kind"], subject["name"]] = subject
-        elif home := subject.get("namespace", namespace):
-            holders[namespace, "User", service_account_name(home, subject["name"])] = subject
-    return holders
+            subjects[namespace, subject["kind"], subject["name"]] = subject
+        elif its_namespace := subject.get("namespace", namespace):
+            subjects[namespace, "User", service_account_name(its_namespace, subject["name"])] = subject
+    return subjects
 
 
 def _describe(binding: Object, subject: Object) -> str:
     metadata, role = binding["metadata"], binding["roleRef"]
     name = "/".join(filter(None, (metadata["name"], metadata.get("namespace"))))
-    holder = subject["name"]
+    subject_name = subject["name"]
     if subject["kind"] == "ServiceAccount":
-        holder += "/" + subject.get("namespace", metadata.get("namespace"))
-    return f'{binding["kind"]} "{name}" of {role["kind"]} "{role["name"]}" to {subject["kind"]} "{holder}"'
+        subject_name += "/" + subject.get("namespace", metadata.get("namespace"))
+    return f'{binding["kind"]} "{name}" of {role["kind"]} "{role["name"]}" to {subject["kind"]} "{subject_name}"'

@@ -1,4 +1,4 @@
-"""Reading the questions that access reviews ask, and writing their answers."""
+"""Reads the spec of an access review, and writes its status."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from minikube.api.types.rbac import PolicyRule
 
 
-def question_of(caller: User, resource: Resource[Any], review: Object) -> Attributes:
+def attributes_of(caller: User, resource: Resource[Any], review: Object) -> Attributes:
     spec = review["spec"]
     about, path = spec.get("resourceAttributes"), spec.get("nonResourceAttributes")
 

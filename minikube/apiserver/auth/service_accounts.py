@@ -1,4 +1,4 @@
-"""ServiceAccount tokens. One is good until it expires, or its account or the object that it is bound to goes."""
+"""ServiceAccount tokens. One is valid until it expires, or its account or bound object is deleted."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -58,15 +58,15 @@ class ServiceAccountTokens:
         }
 
     def verify(self, token: str, audiences: Sequence[str]) -> tuple[User, list[str]]:
-        """Its holder, and those of `audiences` that it is meant for. Raises Unauthorized, saying why."""
+        """Its user, and those of `audiences` that it is meant for. Raises Unauthorized, saying why."""
         try:
             claims = self._signer.claims_of(token)
         except ValueError:
             raise Unauthorized("invalid bearer token") from None
         if not claims["nbf"] - LEEWAY <= clock.now() <= claims["exp"] + LEEWAY:
             raise Unauthorized("service account token has expired, or is not valid yet")
-        meant = [audience for audience in audiences if audience in claims["aud"]]
-        if not meant:
+        accepted = [audience for audience in audiences if audience in claims["aud"]]
+        if not accepted:
             raise Unauthorized(f"token audiences {claims['aud']} is invalid for the target audiences {list(audiences)}")
         private = claims["kubernetes.io"]
         namespace = private["namespace"]
@@ -77,7 +77,7 @@ class ServiceAccountTokens:
         extra = {EXTRA + "credential-id": [f"JTI={claims['jti']}"]}
         for owner in ("pod", "node"):
             extra.update({f"{EXTRA}{owner}-{fact}": [value] for fact, value in private.get(owner, {}).items()})
-        return User(claims["sub"], service_account_groups(namespace), private["serviceaccount"]["uid"], extra), meant
+        return User(claims["sub"], service_account_groups(namespace), private["serviceaccount"]["uid"], extra), accepted
 
     def openid_configuration(self) -> dict[str, Any]:
         """For /.well-known/openid-configuration."""

@@ -44,7 +44,7 @@ VIEW = [
     rule(READ, with_status("cronjobs jobs"), "batch"),
     rule(READ, with_status("poddisruptionbudgets"), "policy"),
     rule(READ, "ingresses ingresses/status networkpolicies", "networking.k8s.io"),
-    # Long gone, but charts still grant it, and an `admin` can only grant what it holds.
+    # This group was removed, but charts still grant it, and an `admin` can only grant what it holds.
     rule(READ, with_status("daemonsets deployments ingresses replicasets"), "extensions"),
     rule(READ, "deployments/scale networkpolicies replicasets/scale replicationcontrollers/scale", "extensions"),
 ]
@@ -122,13 +122,13 @@ GROUPS_BOUND = {
 def default_objects() -> Iterator[tuple[Resource[Any], dict[str, Any]]]:
     for name, rules in CLUSTER_ROLE_RULES.items():
         yield CLUSTER_ROLES, {"metadata": _metadata(name), "rules": rules}
-    # Each of these gathers the one before it. They start out gathered, so they work before any controller runs.
-    gathered: list[PolicyRule] = []
+    # Each of these aggregates the one before it. They start with those rules, so they work before any controller runs.
+    aggregated: list[PolicyRule] = []
     for name, rules, above in (("view", VIEW, "edit"), ("edit", EDIT, "admin"), ("admin", ADMINISTER, "")):
-        gathered = rules + gathered
+        aggregated = rules + aggregated
         aggregation = {"clusterRoleSelectors": [{"matchLabels": {AGGREGATE_TO + name: "true"}}]}
         yield CLUSTER_ROLES, {"metadata": _metadata(f"system:aggregate-to-{name}", name), "rules": rules}
-        yield CLUSTER_ROLES, {"metadata": _metadata(name, above), "aggregationRule": aggregation, "rules": gathered}
+        yield CLUSTER_ROLES, {"metadata": _metadata(name, above), "aggregationRule": aggregation, "rules": aggregated}
     for name, groups in GROUPS_BOUND.items():
         role = {"apiGroup": ROLES.group, "kind": "ClusterRole", "name": name}
         subjects = [{"apiGroup": ROLES.group, "kind": "Group", "name": group} for group in groups]

@@ -1,4 +1,4 @@
-"""Drops the claims on cluster IPs and node ports that no Service uses, and makes those that a Service lacks."""
+"""Drops the allocations of cluster IPs and node ports that no Service uses, and makes those that a Service lacks."""
 
 from functools import partial
 
@@ -6,11 +6,18 @@ from minikube.api.errors import ApiError
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import IP_ADDRESSES, SERVICES
-from minikube.apiserver.registry.addresses import MANAGED_BY, NODE_PORTS, Addresses, Claim, claims_of, holder_of
+from minikube.apiserver.registry.addresses import (
+    MANAGED_BY,
+    NODE_PORTS,
+    Addresses,
+    Allocation,
+    allocations_of,
+    owner_of,
+)
 from minikube.apiserver.registry.deadlines import Deadlines
 from minikube.store.protocol import Change, Stale, Store
 
-# Far longer than any write takes between making its claims and storing its Service.
+# Far longer than any write takes between making its allocations and storing its Service.
 GRACE_SECONDS = 60
 
 
@@ -20,7 +27,7 @@ class AddressRepair:
         self._addresses = addresses
         self._unchecked: Deadlines[tuple[str, Key]] = Deadlines(GRACE_SECONDS)
         for collection in (SERVICES.name, IP_ADDRESSES.name, NODE_PORTS):
-            store.observe(collection, partial(self._notice, collection))
+            store.observe(collection, partial(self._on_change, collection))
 
     async def run(self) -> None:
         while True:
@@ -30,25 +37,25 @@ class AddressRepair:
                 if (record := self._store.get(collection, key)) is None:
                     continue
                 if collection != SERVICES.name:
-                    await self._addresses.drop_if_unused(Claim(collection, key.name), record)
+                    await self._addresses.drop_if_unused(Allocation(collection, key.name), record)
                     continue
-                for claim in claims_of(record.object):
-                    if self._store.get(claim.collection, claim.key) is None:
-                        await self._addresses.claim(claim, key)
+                for allocation in allocations_of(record.object):
+                    if self._store.get(allocation.collection, allocation.key) is None:
+                        await self._addresses.allocate(allocation, key)
             except (Stale, ApiError):
                 self._unchecked.touch((collection, key))
 
-    def _notice(self, collection: str, change: Change) -> None:
-        """Queue a check of each claim or Service that this change may have left without the other."""
+    def _on_change(self, collection: str, change: Change) -> None:
+        """Queue a check of each allocation or Service that this change may have left without the other."""
         record = change.after
         if collection == SERVICES.name:
-            before = claims_of(change.before.object if change.before else None)
-            after = set() if change.deleted else claims_of(record.object)
-            for claim in before - after:
-                self._unchecked.touch((claim.collection, claim.key))
+            before = allocations_of(change.before.object if change.before else None)
+            after = set() if change.deleted else allocations_of(record.object)
+            for allocation in before - after:
+                self._unchecked.touch((allocation.collection, allocation.key))
             if after - before:
                 self._unchecked.touch((collection, record.key))
         elif change.deleted:
-            self._unchecked.touch((SERVICES.name, holder_of(record)))
+            self._unchecked.touch((SERVICES.name, owner_of(record)))
         elif MANAGED_BY.items() <= labels_of(record.object).items():
             self._unchecked.touch((collection, record.key))

@@ -69,7 +69,7 @@ class Served:
 
     @cached_property
     def deprecation(self) -> tuple[str, ...]:
-        """The Warning, if any, that every request for this version draws."""
+        """The Warning, if any, that every request for this version gets."""
         if not self.definition or not self.version.get("deprecated"):
             return ()
         return (
@@ -138,26 +138,26 @@ class Catalog:
         return next((s for s in self if (s.resource.api_version, s.resource.kind) == (api_version, kind)), None)
 
     @contextmanager
-    def on_redefinition(self, served: Served, notice: Callable[[], None]) -> Iterator[None]:
-        """Call `notice` when the definition of a custom resource gets a new spec or goes."""
-        self._on_redefinition[notice] = served.collection
+    def on_redefinition(self, served: Served, callback: Callable[[], None]) -> Iterator[None]:
+        """Call `callback` when the definition of a custom resource gets a new spec or is deleted."""
+        self._on_redefinition[callback] = served.collection
         try:
             yield
         finally:
-            del self._on_redefinition[notice]
+            del self._on_redefinition[callback]
 
     def _follow(self, change: Change) -> None:
         self.revision += 1
         if change.before and (change.deleted or change.before.object["spec"] != change.after.object["spec"]):
-            for notice, collection in self._on_redefinition.items():
+            for callback, collection in self._on_redefinition.items():
                 if collection == change.after.key.name:
-                    asyncio.get_running_loop().call_soon(notice)  # A reader's code never runs inside a commit.
+                    asyncio.get_running_loop().call_soon(callback)  # A reader's code never runs inside a commit.
         for served in versions_of(change.before.object) if change.before else ():
             if (place := (served.resource.api_version, served.resource.plural)) not in _built_in():
                 self._served.pop(place, None)
-        # At a version of its own, a namesake of a built-in resource would write unchecked into that one's objects.
-        is_namesake = any(resource.name == change.after.key.name for resource in BUILT_IN)
-        if not change.deleted and not is_namesake and is_true(change.after.object, "Established"):
+        # A definition with a built-in resource's name could write that resource's objects unchecked.
+        shadows_built_in = any(resource.name == change.after.key.name for resource in BUILT_IN)
+        if not change.deleted and not shadows_built_in and is_true(change.after.object, "Established"):
             for served in versions_of(change.after.object):
                 if served.version.get("served"):
                     self._served.setdefault((served.resource.api_version, served.resource.plural), served)

@@ -1,10 +1,10 @@
-"""The last step of a write: into the store, with a Service's addresses claimed, unless it is a dry run."""
+"""The last step of a write: into the store, with a Service's addresses allocated, unless it is a dry run."""
 
 from minikube.api.errors import TooLarge
 from minikube.api.resource import Json
 from minikube.api.resources import SERVICES
 from minikube.apiserver.options import Options
-from minikube.apiserver.registry.addresses import claims_of
+from minikube.apiserver.registry.addresses import allocations_of
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record
@@ -30,11 +30,11 @@ async def put(
     if collection != SERVICES.name:
         return await registry.store.put(collection, target.key, obj, managed, expected=expected, counted_at=counted_at)
     before = old.object if old else None
-    async with registry.addresses.claimed(obj, before):
+    async with registry.addresses.allocated(obj, before):
         record = await registry.store.put(
             collection, target.key, obj, managed, expected=expected, counted_at=counted_at
         )
-    await registry.addresses.release(claims_of(before) - claims_of(obj), record.revision)
+    await registry.addresses.release(allocations_of(before) - allocations_of(obj), record.revision)
     return record
 
 
@@ -44,7 +44,7 @@ async def remove(registry: Registry, target: Target, final: Json, old: Record, o
     collection = target.served.collection
     record = await registry.store.delete(collection, target.key, expected=old.revision, final=final)
     if collection == SERVICES.name:
-        await registry.addresses.release(claims_of(old.object), record.revision)
+        await registry.addresses.release(allocations_of(old.object), record.revision)
     return record
 
 

@@ -1,4 +1,4 @@
-"""The life of a CustomResourceDefinition: its names are accepted, it is established, its objects go with it."""
+"""Accepts a CustomResourceDefinition's names, establishes it, and deletes its objects when it is deleted."""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -18,13 +18,13 @@ from minikube.store.protocol import Change, Record, Stale
 
 # Each field of `names`, and the fields of other definitions that it may not repeat.
 RESOURCE_NAMES, KIND_NAMES = ("plural", "singular", "shortNames"), ("kind", "listKind")
-RIVALS = dict.fromkeys(RESOURCE_NAMES, RESOURCE_NAMES) | dict.fromkeys(KIND_NAMES, KIND_NAMES)
+CONFLICTING_FIELDS = dict.fromkeys(RESOURCE_NAMES, RESOURCE_NAMES) | dict.fromkeys(KIND_NAMES, KIND_NAMES)
 
 
 async def after_write(registry: Registry, target: Target, options: Options) -> None:
-    """Serve a definition before its writer hears back, so that nobody need wait for it to be established."""
+    """Establish a definition before its write is answered, so that no client has to wait for that."""
     if target.served.collection == DEFINITIONS.name and not options.dry_run:
-        await _settle(registry, target.key)
+        await _update_status(registry, target.key)
 
 
 class Definitions:
@@ -34,12 +34,12 @@ class Definitions:
         self._registry = registry
         self._loop: Loop[Key] = Loop("custom resource definitions", self._reconcile, workers=2)
         self._followed: set[str] = set()
-        registry.store.observe(DEFINITIONS.name, self._notice)
+        registry.store.observe(DEFINITIONS.name, self._on_change)
 
     async def run(self) -> None:
         await self._loop.run()
 
-    def _notice(self, change: Change) -> None:
+    def _on_change(self, change: Change) -> None:
         self._loop.queue.add(change.after.key)
         if change.before is not None:  # It may have given up a name that another wants.
             for record in self._registry.store.list(DEFINITIONS.name):
@@ -47,12 +47,12 @@ class Definitions:
                     self._loop.queue.add(record.key)
 
     async def _reconcile(self, key: Key) -> None:
-        await _settle(self._registry, key)
+        await _update_status(self._registry, key)
         record = self._registry.store.get(DEFINITIONS.name, key)
         if record and is_deleting(record.object) and DEFINITION_FINALIZER in _finalizers(record.object):
-            await self._empty(record)
+            await self._delete_objects(record)
 
-    async def _empty(self, record: Record) -> None:
+    async def _delete_objects(self, record: Record) -> None:
         registry, store, name = self._registry, self._registry.store, record.key.name
         served = next(versions_of(record.object))
         # A definition that took a built-in resource's name never owned its objects.
@@ -74,16 +74,16 @@ class Definitions:
     def _follow_objects(self, name: str) -> None:
         """Objects that have finalizers outlast their deletion, and the definition waits for the last of them."""
 
-        def notice(change: Change) -> None:
+        def on_change(change: Change) -> None:
             if change.deleted:
                 self._loop.queue.add_after(Key("", name), 0.05)
 
         if name not in self._followed:
             self._followed.add(name)
-            self._registry.store.observe(name, notice)
+            self._registry.store.observe(name, on_change)
 
 
-async def _settle(registry: Registry, key: Key) -> None:
+async def _update_status(registry: Registry, key: Key) -> None:
     store = registry.store
     while record := store.get(DEFINITIONS.name, key):
         group = record.object["spec"]["group"]
@@ -92,23 +92,23 @@ async def _settle(registry: Registry, key: Key) -> None:
         if status == record.object.get("status"):
             return
         with suppress(Stale):
-            settled = {**record.object, "status": status}
-            await store.put(DEFINITIONS.name, key, settled, record.managed_fields, expected=record.revision)
+            updated = {**record.object, "status": status}
+            await store.put(DEFINITIONS.name, key, updated, record.managed_fields, expected=record.revision)
 
 
 def status_of(definition: Object, peers: Iterable[Object]) -> Json:
     status, wanted = definition.get("status", {}), definition["spec"]["names"]
     taken = [peer.get("status", {}).get("acceptedNames", {}) for peer in peers]
-    accepted, verdict = dict(wanted), ("True", "NoConflicts", "no conflicts found")
-    for field, rivals in RIVALS.items():
-        used = {name for names in taken for rival in rivals for name in _listed(names.get(rival))}
+    accepted, names_accepted = dict(wanted), ("True", "NoConflicts", "no conflicts found")
+    for field, fields in CONFLICTING_FIELDS.items():
+        used = {name for names in taken for other in fields for name in _listed(names.get(other))}
         mine = status.get("acceptedNames", {}).get(field)
         if clashes := [name for name in _listed(wanted.get(field)) if name in used and name not in _listed(mine)]:
-            verdict = ("False", f"{field[0].upper()}{field[1:]}Conflict", f'"{clashes[0]}" is already in use')
+            names_accepted = ("False", f"{field[0].upper()}{field[1:]}Conflict", f'"{clashes[0]}" is already in use')
             del accepted[field]
             accepted |= {} if mine is None else {field: mine}
-    conditions = with_condition(status.get("conditions") or (), _condition("NamesAccepted", *verdict))
-    if verdict[0] == "True":
+    conditions = with_condition(status.get("conditions") or (), _condition("NamesAccepted", *names_accepted))
+    if names_accepted[0] == "True":
         established = _condition("Established", "True", "InitialNamesAccepted", "the initial names have been accepted")
         conditions = with_condition(conditions, established)
     elif condition_of(definition, "Established") is None:

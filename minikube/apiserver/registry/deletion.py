@@ -19,7 +19,7 @@ from minikube.store.protocol import Record, Stale
 POLICY_FINALIZERS = {"Orphan": "orphan", "Foreground": "foregroundDeletion", "Background": None}
 ORPHANING_BY_DEFAULT = (JOBS.name, REPLICATION_CONTROLLERS.name)
 DEFINITION_FINALIZER = "customresourcecleanup.apiextensions.k8s.io"
-LONGEST_GRACE_SECONDS = 2**31
+MAX_GRACE_SECONDS = 2**31
 # Deletions that are sent together share the journal's fsync.
 BATCH = 100
 
@@ -69,7 +69,7 @@ async def delete_each(
 
 
 def is_finalized(collection: str, obj: Object) -> bool:
-    """Whether it has been deleted and nothing holds it any longer."""
+    """Whether it has been deleted and no finalizer or grace period keeps it."""
     metadata = obj["metadata"]
     if not is_deleting(obj) or metadata.get("finalizers") or metadata.get("deletionGracePeriodSeconds"):
         return False
@@ -90,7 +90,7 @@ def check_preconditions(target: Target, obj: Object, asked: DeleteOptions) -> No
 
 
 def _marked(collection: str, old: Json, asked: DeleteOptions) -> Json:
-    """The object as this deletion leaves it, should it stay."""
+    """The object marked for deletion."""
     metadata = dict(old["metadata"])
     marked = {**old, "metadata": metadata}
     if finalizers := _finalizers(collection, old, asked.propagation):
@@ -104,7 +104,7 @@ def _marked(collection: str, old: Json, asked: DeleteOptions) -> Json:
             metadata["deletionGracePeriodSeconds"] = grace
         if metadata.get("generation"):
             metadata["generation"] += 1
-        _announce(collection, marked)
+        _set_terminating(collection, marked)
     elif asked.grace_seconds is not None and grace < (granted := metadata.get("deletionGracePeriodSeconds", 0)):
         asked_at = clock.parse(metadata["deletionTimestamp"]) - granted
         metadata |= {"deletionTimestamp": clock.timestamp(asked_at + grace), "deletionGracePeriodSeconds": grace}
@@ -115,7 +115,7 @@ def _grace_seconds(pod: Any, asked: int | None) -> int:
     if not pod["spec"].get("nodeName") or pods.is_finished(pod):
         return 0  # Nothing runs, so there is nothing to wait for.
     grace: int = pod["spec"].get("terminationGracePeriodSeconds", 0) if asked is None else asked
-    return 1 if grace < 0 else min(grace, LONGEST_GRACE_SECONDS)
+    return 1 if grace < 0 else min(grace, MAX_GRACE_SECONDS)
 
 
 def _finalizers(collection: str, obj: Object, policy: str | None) -> list[str]:
@@ -130,8 +130,8 @@ def _finalizers(collection: str, obj: Object, policy: str | None) -> list[str]:
     return kept if wanted is None or wanted in kept else [*kept, wanted]
 
 
-def _announce(collection: str, marked: Json) -> None:
-    """The kinds that hold other objects say that they are being emptied."""
+def _set_terminating(collection: str, marked: Json) -> None:
+    """A namespace or a definition shows in its status that its contents are being deleted."""
     status = marked.get("status", {})
     if collection == NAMESPACES.name:
         marked["status"] = {**status, "phase": "Terminating"}

@@ -13,7 +13,7 @@ from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 
 WRONG_NAMESPACE = "the namespace of the provided object does not match the namespace sent on the request"
-STATUS_PARTS = ("apiVersion", "kind", "metadata", "status")
+STATUS_FIELDS = ("apiVersion", "kind", "metadata", "status")
 
 
 class Undecodable(BadRequest):
@@ -24,10 +24,10 @@ def draft(target: Target, sent: Any, old: Json | None, options: Options) -> Json
     served = target.served
     if old and target.subresource == "status" and served.view is None and isinstance(sent, dict):
         # The commonest write of all. What it cannot change is neither decoded nor defaulted.
-        part = _decoded(target, {name: sent[name] for name in STATUS_PARTS if name in sent}, options)
+        part = _decoded(target, {name: sent[name] for name in STATUS_FIELDS if name in sent}, options)
         served.rules.default(part)
         kept = {name: value for name, value in old.items() if name != "status"}
-        return kept | {name: part[name] for name in STATUS_PARTS if name in part}
+        return kept | {name: part[name] for name in STATUS_FIELDS if name in part}
     obj = _decoded(target, sent, options)
     if served.view:
         obj = served.view.store(obj, old)

@@ -42,7 +42,7 @@ async def evict(registry: Registry, target: Target, asked: DeleteOptions, option
 
 
 def _budget_of(registry: Registry, pod: Any) -> Record | None:
-    """The budget that evicting this pod would draw on."""
+    """The budget that evicting this pod would count against."""
     if is_deleting(pod) or pods.phase(pod) in ("Pending", "Succeeded", "Failed"):
         return None
     budgets = [

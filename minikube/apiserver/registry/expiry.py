@@ -16,7 +16,7 @@ class EventExpiry:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._deadlines: Deadlines[Key] = Deadlines(EVENT_SECONDS)
-        store.observe(EVENTS.name, self._notice)
+        store.observe(EVENTS.name, self._on_change)
         # When an earlier run wrote its events is known only from what they say.
         for written, key in sorted((_last_seen(record.object), record.key) for record in store.list(EVENTS.name)):
             self._deadlines.touch(key, min(written, clock.now()))
@@ -31,7 +31,7 @@ class EventExpiry:
                 except ApiError:
                     self._deadlines.touch(key)
 
-    def _notice(self, change: Change) -> None:
+    def _on_change(self, change: Change) -> None:
         if change.deleted:
             self._deadlines.discard(change.after.key)
         else:

@@ -24,7 +24,7 @@ PREREQUISITES = (
     *(built_in.NAMESPACES, built_in.CUSTOM_RESOURCE_DEFINITIONS, built_in.PRIORITY_CLASSES),
     *(built_in.RUNTIME_CLASSES, built_in.SERVICE_ACCOUNTS),
 )
-MOST_REPORTED = 20
+MAX_REPORTED = 20
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ async def _apply_all(registry: Registry, manifests: Sequence[Json], namespace: s
                 break
         await asyncio.sleep(0)
     if failures:
-        raise _as_one(failures, manifests, [] if registry.is_rehearsal else list(outcomes.values()))
+        raise _combined_error(failures, manifests, [] if registry.is_rehearsal else list(outcomes.values()))
     return [outcomes[index] for index in sorted(outcomes)]
 
 
@@ -93,8 +93,8 @@ def _target(registry: Registry, manifest: Json, namespace: str) -> Target:
     served = registry.catalog.of_kind(api_version, kind)
     if served is None:
         others = [other.resource.api_version for other in registry.catalog if other.resource.kind == kind]
-        cure = f"use apiVersion {others[0]}" if others else "check its spelling, and that its CRD is installed"
-        raise BadRequest(f'no matches for kind "{kind}" in version "{api_version}"; {cure}')
+        hint = f"use apiVersion {others[0]}" if others else "check its spelling, and that its CRD is installed"
+        raise BadRequest(f'no matches for kind "{kind}" in version "{api_version}"; {hint}')
     if "patch" not in served.verbs:
         raise MethodNotAllowed(f"a {kind} is not stored, so it cannot be applied; POST it to its own URL")
     name, own = (metadata.get("name"), metadata.get("namespace") or "") if isinstance(metadata, dict) else (None, "")
@@ -115,7 +115,7 @@ async def _apply_one(registry: Registry, target: Target, manifest: Json, options
     options.warnings += served.deprecation
     if target.key.namespace:
         manifest = {**manifest, "metadata": {**manifest["metadata"], "namespace": target.key.namespace}}
-    # Faults are reported against the manifest as it was written, not against a patch made from it.
+    # Errors are reported against the manifest as it was written, not against a patch made from it.
     drafts.draft(target, manifest, None, options)
 
     async def edit(record: Record | None) -> tuple[Json, None]:
@@ -134,7 +134,7 @@ async def _apply_one(registry: Registry, target: Target, manifest: Json, options
     return Outcome(target, "created" if created else "unchanged" if record is seen else "configured", record)
 
 
-def _as_one(failures: dict[int, ApiError], manifests: Sequence[Json], written: Sequence[Outcome]) -> ApiError:
+def _combined_error(failures: dict[int, ApiError], manifests: Sequence[Json], written: Sequence[Outcome]) -> ApiError:
     """The first failure's code and details, with the messages of all."""
 
     def line(index: int) -> str:
@@ -142,8 +142,8 @@ def _as_one(failures: dict[int, ApiError], manifests: Sequence[Json], written: S
         named = f' ({kind} "{metadata.get("name", "")}")' if kind and isinstance(metadata, dict) else ""
         return f"object {index + 1}{named}: {failures[index].message}"
 
-    lines = [line(index) for index in sorted(failures)[:MOST_REPORTED]]
-    if len(failures) > MOST_REPORTED:
-        lines.append(f"and {len(failures) - MOST_REPORTED} more")
+    lines = [line(index) for index in sorted(failures)[:MAX_REPORTED]]
+    if len(failures) > MAX_REPORTED:
+        lines.append(f"and {len(failures) - MAX_REPORTED} more")
     lines.append(f"applied before that: {', '.join(map(str, written))}" if written else "nothing was written")
     return ApiError.from_status({**failures[min(failures)].status(), "message": "\n".join(lines)})

@@ -219,7 +219,7 @@ def _exists(registry: Registry, target: Target) -> AlreadyExists:
 
 
 def _share_unchanged(new: Json, old: Json) -> bool:
-    """Make `new` hold the very parts of `old` that it equals, and say whether any differ.
+    """Make `new` reuse the fields of `old` that it equals, and return whether any differ.
 
     Revisions then share their memory, and whoever compares two of them can skip what is the same object.
     """

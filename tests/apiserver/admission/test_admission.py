@@ -67,9 +67,9 @@ async def test_nothing_is_created_in_a_namespace_that_is_absent_or_going(api):
     await api.create(PODS, pod("brief"))  # Though its default account does not exist yet.
     await api.delete(NAMESPACES, Key("", "brief"))
 
-    with pytest.raises(Forbidden) as refusal:
+    with pytest.raises(Forbidden) as forbidden:
         await api.create(PODS, pod("brief"))
-    assert refusal.value.details["causes"][0]["reason"] == "NamespaceTerminating"
+    assert forbidden.value.details["causes"][0]["reason"] == "NamespaceTerminating"
 
 
 async def test_the_default_namespace_cannot_be_deleted(api):

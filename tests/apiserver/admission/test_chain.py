@@ -95,7 +95,7 @@ async def test_every_write_passes_both_phases_once_and_can_be_refused(
         assert (request.old is None) == (request.operation in ("CREATE", "CONNECT"))
         assert "system:masters" in request.user.groups
         if refusing and len(calls) == 2:
-            raise request.refusal("no")
+            raise request.forbidden("no")
 
     admission.mutating.append(step)
     admission.validating.append(step)

@@ -45,7 +45,7 @@ async def test_a_token_names_its_account_and_its_pod(auth, account, make_pod):
     assert user.extra["authentication.kubernetes.io/pod-uid"] == [pod["metadata"]["uid"]]
 
 
-async def test_a_token_dies_with_its_pod_or_account_even_if_the_name_returns(api, auth, account, make_pod):
+async def test_a_token_ends_with_its_pod_or_account_even_if_the_name_returns(api, auth, account, make_pod):
     pod = await make_pod("web", "node-1")
     bound, free = issue(auth, account, boundObjectRef={"kind": "Pod", "name": "web"}), issue(auth, account)
     assert holder(auth, bound).name == holder(auth, free).name

@@ -1,8 +1,9 @@
 import pytest
 
 from minikube.api.meta import key_of
-from minikube.api.resources import NODES, PERSISTENT_VOLUMES, PODS, SERVICE_ACCOUNTS
+from minikube.api.resources import NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS, SERVICE_ACCOUNTS
 from minikube.apiserver.auth import User
+from tests.support.placement import claim
 
 MERGE = {"Content-Type": "application/merge-patch+json"}
 NODE = User("system:node:one", ("system:nodes", "system:authenticated"))
@@ -84,14 +85,25 @@ async def test_a_node_may_change_only_its_own_pods(node, make_pod, method, subre
     assert (await change(await make_pod("theirs", "two"))).status_code == 403
 
 
-async def test_a_node_gets_tokens_only_for_its_own_pods(node, make_pod):
-    await make_pod("mine", "one")
+async def test_a_node_gets_tokens_only_for_its_own_pods_and_their_audiences(node, make_pod):
+    token = {"serviceAccountToken": {"path": "token", "audience": "vault"}}
+    await make_pod("mine", "one", volumes=[{"name": "a", "projected": {"sources": [token]}}])
     await make_pod("theirs", "two")
     specs = [{"boundObjectRef": {"kind": "Pod", "name": name}} for name in ("mine", "theirs")] + [{}]
+    specs += [{**specs[0], "audiences": [audience]} for audience in ("vault", "bank")]
 
     replies = [await node.post(SERVICE_ACCOUNTS.path("default", "app", "token"), json={"spec": s}) for s in specs]
 
-    assert [reply.status_code for reply in replies] == [201, 403, 403]
+    assert [reply.status_code for reply in replies] == [201, 403, 403, 201, 403]
+
+
+async def test_a_node_may_report_a_claims_size_but_not_its_phase(api, node, make_pod):
+    await api.create(PERSISTENT_VOLUME_CLAIMS, claim("data"))
+    await make_pod("mine", "one", volumes=[{"name": "a", "persistentVolumeClaim": {"claimName": "data"}}])
+    path = PERSISTENT_VOLUME_CLAIMS.path("default", "data", "status")
+
+    for status, code in (({"capacity": {"storage": "2Gi"}}, 200), ({"phase": "Lost"}, 403)):
+        assert (await node.patch(path, json={"status": status}, headers=MERGE)).status_code == code
 
 
 async def test_a_node_that_registers_itself_cannot_pass_for_one_beside_the_volumes(node):

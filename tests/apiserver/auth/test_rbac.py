@@ -24,7 +24,7 @@ def grant(api):
     return grant
 
 
-async def test_by_default_a_user_may_only_discover_and_a_stranger_not_even_that(can):
+async def test_by_default_a_user_may_only_discover_and_an_anonymous_one_not_even_that(can):
     assert can(JO, "get", "/apis/apps/v1") and can(ANONYMOUS, "get", "/healthz")
     assert not can(JO, "list", "pods", "default") and not can(JO, "get", "/metrics")
     assert not can(ANONYMOUS, "get", "/apis")

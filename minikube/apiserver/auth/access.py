@@ -18,7 +18,7 @@ from minikube.apiserver.auth.identity import ANONYMOUS, AUTHENTICATED, Attribute
 from minikube.apiserver.auth.impersonation import impersonated
 from minikube.apiserver.auth.nodes import NodeAuthorizer
 from minikube.apiserver.auth.rbac import Rbac
-from minikube.apiserver.auth.reviews import question_of, rules_status
+from minikube.apiserver.auth.reviews import attributes_of, rules_status
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ServiceAccountTokens
 from minikube.apiserver.auth.signers import check_signer
 from minikube.store.protocol import Store
@@ -36,7 +36,7 @@ class Auth:
         self._nodes = NodeAuthorizer(store)
         self.service_accounts = ServiceAccountTokens(store, signing_key)
         # Looked up by digest, so that the time a miss takes says nothing about a token.
-        self._fixed = {_digest(token): user for token, user in (tokens or {}).items()}
+        self._static_tokens = {_digest(token): user for token, user in (tokens or {}).items()}
 
     def over(self, rehearsal: Store) -> Self:
         """A copy that also sees the roles and bindings of a rehearsal."""
@@ -45,15 +45,15 @@ class Auth:
         return layered
 
     def authenticate(self, headers: Sequence[tuple[bytes, bytes]], peer: User | None) -> User:
-        """`headers` are as ASGI gives them. `peer` is whom the connection itself vouches for, and comes first."""
+        """`headers` are as ASGI gives them. `peer` is the user of the socket or client certificate, and comes first."""
         user, impersonates = peer, False
         for name, value in headers:
             if name == b"authorization" and user is None:
                 scheme, _, token = value.decode("latin-1").strip().partition(" ")
                 try:
-                    user = self._holder(token.strip(), AUDIENCES)[0] if scheme.lower() == "bearer" else None
+                    user = self._token_user(token.strip(), AUDIENCES)[0] if scheme.lower() == "bearer" else None
                 except Unauthorized:
-                    raise Unauthorized("Unauthorized") from None  # A stranger learns nothing more.
+                    raise Unauthorized("Unauthorized") from None  # An unauthenticated caller is not told why.
             elif name.startswith(b"impersonate-"):
                 impersonates = True
         user = user or ANONYMOUS
@@ -89,7 +89,7 @@ class Auth:
             if not review["spec"].get("namespace"):
                 raise BadRequest("no namespace on request")
             return {**answer, "status": rules_status(self._rbac.rules_for(user, review["spec"]["namespace"]))}
-        allowed, reason = self._decide(question_of(user, resource, review))
+        allowed, reason = self._decide(attributes_of(user, resource, review))
         return {**answer, "status": {"allowed": allowed, "reason": reason} if reason else {"allowed": allowed}}
 
     def _decide(self, request: Attributes) -> Decision:
@@ -102,22 +102,22 @@ class Auth:
         by_role = self._rbac.decide(request)
         return by_role if by_role.allowed or not as_node.reason else as_node
 
-    def _holder(self, token: str, audiences: Sequence[str]) -> tuple[User, list[str]]:
-        user = self._fixed.get(_digest(token)) or bootstrap_user(self._store, token)
+    def _token_user(self, token: str, audiences: Sequence[str]) -> tuple[User, list[str]]:
+        user = self._static_tokens.get(_digest(token)) or bootstrap_user(self._store, token)
         if user is None:
-            user, meant = self.service_accounts.verify(token, audiences)
-        elif not (meant := [audience for audience in audiences if audience in AUDIENCES]):
+            user, accepted = self.service_accounts.verify(token, audiences)
+        elif not (accepted := [audience for audience in audiences if audience in AUDIENCES]):
             raise Unauthorized("invalid bearer token")
-        return user if AUTHENTICATED in user.groups else replace(user, groups=(*user.groups, AUTHENTICATED)), meant
+        return user if AUTHENTICATED in user.groups else replace(user, groups=(*user.groups, AUTHENTICATED)), accepted
 
     def _review_token(self, spec: Object) -> dict[str, Any]:
         if not spec.get("token"):
             raise BadRequest("token is required for TokenReview in authentication")
         try:
-            user, meant = self._holder(spec["token"], spec.get("audiences") or AUDIENCES)
-        except Unauthorized as refusal:
-            return {"user": {}, "error": refusal.message}
-        return {"authenticated": True, "user": user.info(), "audiences": meant}
+            user, accepted = self._token_user(spec["token"], spec.get("audiences") or AUDIENCES)
+        except Unauthorized as error:
+            return {"user": {}, "error": error.message}
+        return {"authenticated": True, "user": user.info(), "audiences": accepted}
 
 
 def _digest(token: str) -> bytes:
