@@ -23,6 +23,7 @@ from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
 from minikube.runtime.checks import check_machine, missing_cgroups
 from minikube.runtime.machine import Machine
+from minikube.store.reserve import Reserve
 
 log = logging.getLogger("minikube.daemon")
 
@@ -50,6 +51,8 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignored it, we could wait for no child.
     start_logging(folder)
     control.lock_as_daemon(folder)
+    if folder.is_full():  # After a crash the reserve is still there, and starting needs some room.
+        Reserve(folder.journal).release()
     snapshots.recover(folder)
     settings = config.load(folder)
     if settings is None:

@@ -18,7 +18,11 @@ from minikube.diagnose.view import ClusterView, is_new
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
-FAILURES = {"DeadlineExceeded": "raise activeDeadlineSeconds", "OutOf": "lower resources.requests or drop nodeName"}
+FAILURES = {
+    "DeadlineExceeded": "raise activeDeadlineSeconds",
+    "Evicted": "raise that limit or write less",
+    "OutOf": "lower resources.requests or drop nodeName",
+}
 
 
 async def examine(view: ClusterView, pod: Pod) -> list[Finding]:

@@ -37,7 +37,7 @@ class KubeletAgent:
         run = _logged_run(live, container, previous=options.previous)
         if run.id not in self._runtime.containers(live.uid):
             what_happened = (
-                "was removed when the pod was deleted" if is_deleting(live.pod) else "was lost when its node stopped"
+                "was removed when the pod was deleted" if is_deleting(live.pod) else "is no longer on its node"
             )
             raise BadRequest(f'the log of container "{container}" in pod "{pod.name}" {what_happened}')
         return self._runtime.logs(

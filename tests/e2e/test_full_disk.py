@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+from contextlib import suppress
 
 import pytest
 
@@ -143,6 +144,7 @@ def test_a_node_that_cannot_start_on_a_full_disk_starts_once_there_is_room(small
     for pid in (cluster.status["pid"], *supervisors):
         os.kill(pid, signal.SIGKILL)
     until(lambda: not any(map(machine.is_alive, supervisors)) and not cluster.status["running"])
+    (cluster.folder / "store.db-reserve").unlink(missing_ok=True)
     disk.fill()
 
     cluster.mkube("up")
@@ -151,3 +153,19 @@ def test_a_node_that_cannot_start_on_a_full_disk_starts_once_there_is_room(small
 
     assert_recovers(cluster)
     assert [node["state"] for node in cluster.status["nodes"]] == ["Running", "Running"]
+
+
+def test_after_a_power_cut_the_cluster_starts_so_that_the_pod_can_be_deleted(small):
+    cluster, disk = small
+    fill(cluster, filler())
+    for pid in (pids := machine.processes_of(cluster)):
+        with suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+    until(lambda: not any(map(machine.is_alive, pids)))
+    disk.fill()
+
+    cluster.mkube("up")
+    cluster.mkube("delete", "pod", "filler")
+
+    disk.free()
+    assert_recovers(cluster)

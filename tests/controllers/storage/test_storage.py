@@ -1,3 +1,4 @@
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,7 @@ async def test_a_provisioned_folder_goes_with_its_claim(api, tmp_path, volume_fi
         await api.delete(VOLUMES, made)
         await settle()
     assert await phases(api, CLAIMS) == {"data": "Bound"} and page.exists()
+    subprocess.run(["mkdir", "-p", "a/" * 1500], cwd=page.parent, check=True)  # Deeper than Python may recurse.
 
     await delete_claim(api, "data")
 
