@@ -149,6 +149,8 @@ def test_a_full_disk_refuses_writes_clearly_serves_reads_and_recovers(new_cluste
             assert len(cluster.status["nodes"]) == 1
 
             kill([cluster.status["pid"]])
+            cluster.mkube("up")
+            disk.fill()  # Starting gave up the reserve.
             assert "writes: off, because the disk" in cluster.mkube("up", check=False).stderr
             assert name in cluster.mkube("get", "pods")
 
