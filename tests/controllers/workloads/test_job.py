@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from minikube.api import clock
 from minikube.api.meta import annotations_of, is_deleting
 from minikube.api.pods import is_active
 from minikube.api.resources import JOBS
@@ -119,6 +120,16 @@ async def test_each_pod_is_counted_once_though_pods_vanish_and_the_controller_re
 
     assert await outcome(stage, work) == ("CompletionsReached", 8, 0)
     assert await stage.pods() == []
+
+
+async def test_a_deadline_that_passed_while_the_machine_slept_is_noticed_soon_after_it_wakes(staged, monkeypatch):
+    stage, awake = await staged(), clock.source
+    work = await stage.add(job(activeDeadlineSeconds=3600))
+
+    monkeypatch.setattr(clock, "source", lambda: awake() + 7200)
+    await stage.settle(40)
+
+    assert await outcome(stage, work) == ("DeadlineExceeded", 0, 1)
 
 
 async def test_suspension_costs_no_failures_and_restarts_the_deadline(staged):

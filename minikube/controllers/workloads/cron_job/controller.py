@@ -22,9 +22,6 @@ from minikube.controllers.workloads.ownership import controlled
 if TYPE_CHECKING:
     from minikube.api.types.batch import CronJob, Job
 
-# The loop's timers stand still while a laptop sleeps, and the schedule does not.
-LONGEST_SLEEP_SECONDS = 60
-
 
 async def run(context: Context) -> None:
     controller = CronJobController(
@@ -59,7 +56,7 @@ class CronJobController:
             await self.cron_jobs.set_status(cron_job, {**status, "lastScheduleTime": clock.timestamp(timing.due)})
         if timing.next is None:
             return None
-        return min(timing.next - clock.now(), LONGEST_SLEEP_SECONDS)
+        return timing.next - clock.now()
 
     async def _update_status(self, cron_job: CronJob, jobs: Sequence[Job]) -> CronJob:
         were_active = {each["uid"]: each["name"] for each in cron_job.get("status", {}).get("active", ())}
