@@ -19,6 +19,8 @@ class Settings:
     tokens: Mapping[str, User] = field(default_factory=dict)
     # The agent of the node with this name, or None if it cannot be reached.
     node_agent: Callable[[str], NodeAgent | None] = lambda name: None
+    # The path of the network namespace from which pods can be dialled, if this process has one.
+    cluster_netns: Callable[[], str | None] = lambda: None
     # Further lines of /readyz. Each check returns what is wrong, or None.
     readiness: Mapping[str, Callable[[], str | None]] = field(default_factory=dict)
     # Further sources for /metrics. Each yields prometheus-client metric families, and is called at every scrape.

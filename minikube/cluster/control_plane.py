@@ -75,10 +75,15 @@ class ControlPlane:
         hosts = dict.fromkeys((API_SERVICE_IP, GATEWAY, "127.0.0.1", self.address))
         self.pki = Pki(folder, keys[0], self.url, list(hosts))
         self.local_agent: Callable[[str], NodeAgent | None] = lambda _name: None
+        self.cluster_netns: Callable[[], str | None] = lambda: None
         self.readiness: dict[str, Callable[[], str | None]] = {}
         self.metrics: list[Callable[[], Iterable[Any]]] = []
         settings = Settings(
-            signing_key=keys[1].encode(), node_agent=self._agent, readiness=self.readiness, metrics=self.metrics
+            signing_key=keys[1].encode(),
+            node_agent=self._agent,
+            cluster_netns=lambda: self.cluster_netns(),
+            readiness=self.readiness,
+            metrics=self.metrics,
         )
         self.server = ApiServer(store, settings)
         self._controllers = manager.Settings(

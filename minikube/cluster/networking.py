@@ -29,7 +29,8 @@ async def start(network: MachineNetwork, keep: Callable[[Callable[[], Awaitable[
 
 
 def report_to(plane: ControlPlane, network: MachineNetwork) -> None:
-    """Add it to /readyz and /metrics."""
+    """Add it to /readyz and /metrics, and let the API server call webhooks through it."""
+    plane.cluster_netns = network.netns_to_pods
     plane.readiness.update({name: partial(_problem, network, name) for name in network.checks()})
     plane.metrics.append(partial(_dns_metrics, network))
 

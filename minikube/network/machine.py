@@ -101,6 +101,10 @@ class MachineNetwork:
     def checks(self) -> dict[str, bool]:
         return {name: server.serving.is_set() for name, server in self._servers().items()}
 
+    def netns_to_pods(self) -> str | None:
+        """The namespace from which every pod can be dialled. Without a node, this machine has no route to any."""
+        return self._gateway if self._nodes else None
+
     def node(self, name: str, netns: str) -> NodeNetwork:
         self._nodes[name] = NodeNetwork(name, netns, self._shared)
         if self._tunnel:

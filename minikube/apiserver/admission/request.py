@@ -1,8 +1,8 @@
 """What admission is shown of a request, and how it looks at the rest of the cluster."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, cast
+from typing import Any, Literal, Protocol, cast
 
 from minikube.api.errors import ApiError, BadRequest, Forbidden
 from minikube.api.resource import Json, Key, Resource, T
@@ -11,6 +11,19 @@ from minikube.apiserver.options import DeleteOptions, Options
 from minikube.store.protocol import Store
 
 Operation = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
+HAVE_OWN_KINDS = {"scale", "binding", "eviction", "token", "exec", "attach", "portforward", "proxy"}
+
+
+class Versions(Protocol):
+    """Every version under which the request's collection is known."""
+
+    @property
+    def equivalents(self) -> Sequence[Resource[Any]]: ...
+
+    async def convert(self, stored: Json, resource: Resource[Any]) -> Json: ...
+
+    async def convert_back(self, obj: Json, resource: Resource[Any], before: Json) -> Json:
+        """To the stored version. What `resource` cannot express is kept from `before`."""
 
 
 @dataclass(slots=True)
@@ -20,6 +33,7 @@ class Request:
     operation: Operation
     resource: Resource[Any]  # At the version that is stored, which `object` and `old` are in.
     request_resource: Resource[Any]  # At the version in the URL.
+    versions: Versions
     key: Key  # Until a name is generated, its name is the `generateName`, as Kubernetes' messages show it.
     subresource: str
     object: Any  # Defaulted. None for a deletion. Only built-in plugins change it in place; others call `mutate`.
@@ -30,6 +44,10 @@ class Request:
     decode: Callable[[Any], Json] | None = None  # Checks, prunes and defaults an object of this kind.
     delete_options: DeleteOptions | None = None
     is_reinvocation: bool = False
+    managed_fields: bytes = b""  # Of `object`, encoded. A webhook may change them.
+    old_managed_fields: bytes = b""
+    # Kept by mutating webhooks from one round to the next.
+    reinvocation: Any = None
 
     @property
     def user(self) -> User:
@@ -49,9 +67,13 @@ class Request:
         return obj["apiVersion"], obj["kind"]
 
     @property
+    def has_own_kind(self) -> bool:
+        """Whether `object` is not of the resource's kind, and so is the same at every version."""
+        return self.subresource in HAVE_OWN_KINDS
+
+    @property
     def request_kind(self) -> tuple[str, str]:
-        requested = self.request_resource
-        return (requested.api_version, requested.kind) if self.kind[1] == requested.kind else self.kind
+        return self.kind if self.has_own_kind else (self.request_resource.api_version, self.request_resource.kind)
 
     def operation_options(self) -> Json | None:
         """CreateOptions, UpdateOptions or DeleteOptions. A patch has those of the operation that it comes to."""

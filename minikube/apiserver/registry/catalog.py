@@ -102,6 +102,27 @@ class Served:
                 return decode(self.schema, obj)[0]
         return obj
 
+    @cached_property
+    def _versions(self) -> dict[Resource[Any], Served]:
+        every = versions_of(self.definition) if self.definition else _built_in().values()
+        return {served.resource: served for served in every if served.collection == self.collection}
+
+    @cached_property
+    def equivalents(self) -> tuple[Resource[Any], ...]:
+        """The other resources that share this one's objects, served or not."""
+        return tuple(resource for resource in self._versions if resource != self.resource)
+
+    async def convert(self, stored: Json, resource: Resource[Any]) -> Json:
+        """For admission: an object at this resource or one of its `equivalents`."""
+        if stored["apiVersion"] == resource.api_version:
+            return stored
+        view = self._versions[resource].view
+        return view.show(stored) if view else stored
+
+    async def convert_back(self, obj: Json, resource: Resource[Any], before: Json) -> Json:
+        view = self._versions[resource].view
+        return view.store(obj, before) if view else obj
+
     def json(self, record: Record) -> bytes:
         if self.view is None:
             return record.json

@@ -10,6 +10,7 @@ from minikube.apiserver.admission import Admission
 from minikube.apiserver.admission.request import Operation, Request
 from minikube.apiserver.auth import Attributes, Auth
 from minikube.apiserver.options import Options
+from minikube.apiserver.outbound import Outbound
 from minikube.apiserver.registry.addresses import Addresses
 from minikube.apiserver.registry.catalog import Catalog
 from minikube.apiserver.registry.rehearsal import Rehearsal
@@ -28,6 +29,7 @@ class Registry:
         self.auth = Auth(store, settings.signing_key, settings.tokens)
         self.admission = Admission(store, self.auth)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
+        self.outbound = Outbound(store, settings)
         self.is_rehearsal = False
 
     def rehearsal(self) -> Self:
@@ -71,6 +73,7 @@ class Registry:
             operation,
             stored,
             target.resource,
+            target.served,
             target.key,
             target.subresource,
             new,
