@@ -16,9 +16,9 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
-from minikube.cli.lifecycle import announce, started
+from minikube.cli.lifecycle import print_status, started
 from minikube.cli.machines import node_name
-from minikube.cli.nodes import describing_node
+from minikube.cli.nodes import node_options
 from minikube.cli.options import words
 from minikube.client import kubeconfig as kubeconfigs
 from minikube.client.context import Context, open_context
@@ -45,7 +45,7 @@ def scheduler(kubeconfig: Path, leader_elect: bool, scheduler_name: str) -> None
     from minikube.scheduler.scheduler import run
 
     name = "kube-scheduler" if scheduler_name == "default-scheduler" else scheduler_name
-    _run_alone(name, kubeconfigs.load(kubeconfig), partial(run, name=scheduler_name), elect=leader_elect)
+    _run_standalone(name, kubeconfigs.load(kubeconfig), partial(run, name=scheduler_name), elect=leader_elect)
 
 
 @click.command("controller-manager")
@@ -75,21 +75,21 @@ def controller_manager(
     from minikube.controllers import manager
 
     connection = kubeconfigs.load(kubeconfig)
-    authorities = connection.tls.get_ca_certs(binary_form=True) if connection.tls else []
+    ca_certificates = connection.tls.get_ca_certs(binary_form=True) if connection.tls else []
     settings = manager.Settings(
         disabled=tuple(disabled or ()),
         volumes_folder=volumes_folder,
-        ca_bundle="".join(map(ssl.DER_cert_to_PEM_cert, authorities)),
+        ca_bundle="".join(map(ssl.DER_cert_to_PEM_cert, ca_certificates)),
         node_grace_seconds=node_grace_seconds,
     )
-    _run_alone("kube-controller-manager", connection, partial(manager.run, settings=settings), elect=leader_elect)
+    _run_standalone("kube-controller-manager", connection, partial(manager.run, settings=settings), elect=leader_elect)
 
 
 @click.command()
 @kubeconfig
 @node_name
-@describing_node
-def kubelet(kubeconfig: Path, node_name: str, described: NodeConfig) -> None:
+@node_options
+def kubelet(kubeconfig: Path, node_name: str, node_config: NodeConfig) -> None:
     """Run one node by itself, in the foreground.
 
     Its state is that of a cluster named kubelet-NODE, which `mkube down --purge --name kubelet-NODE` removes.
@@ -98,18 +98,18 @@ def kubelet(kubeconfig: Path, node_name: str, described: NodeConfig) -> None:
     if urlsplit(server).path.strip("/"):
         # Pods reach the API through a TCP relay, which cannot add the prefix to their requests.
         raise MkubeError(f"a node cannot use the path in the server {server}; give it the API server's own address")
-    described.name = node_name
+    node_config.name = node_name
     folder = Folder.of(f"kubelet-{node_name.replace('.', '-')}"[:63].rstrip("-"))
     settings = {
         "joined": server,
         "joined_kubeconfig": str(kubeconfig),
-        "nodes": [described],
+        "nodes": [node_config],
     }
-    with started(folder, lifecycle.Wishes(settings=settings), foreground=True):
-        announce(folder, "is up")
+    with started(folder, lifecycle.UpOptions(settings=settings), foreground=True):
+        print_status(folder, "is up")
 
 
-def _run_alone(
+def _run_standalone(
     name: str, connection: kubeconfigs.ClientConfig, component: Callable[[Context], Awaitable[None]], *, elect: bool
 ) -> None:
     import uvloop
@@ -119,7 +119,7 @@ def _run_alone(
 
     async def run() -> None:
         async with HttpClient(connection, name) as client:
-            await client.request("GET", "/version")  # Bad credentials are told now, and not retried for ever.
+            await client.request("GET", "/version")  # Bad credentials are reported now, and not retried for ever.
             async with open_context(client) as context:
                 work = partial(keep_running, name, partial(component, context))
                 identity = f"{socket.gethostname()}_{os.urandom(4).hex()}"

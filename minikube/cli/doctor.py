@@ -45,8 +45,8 @@ def doctor() -> None:
 
 
 def _show(feature: MissingFeature) -> None:
-    verdict = click.style("FAIL", fg="red", bold=True) if feature.fatal else click.style("lost", fg="yellow")
-    click.echo(f"{verdict}  {feature.name:<17}{feature.problem}\n{'':<23}Fix: {feature.fix}")
+    label = click.style("FAIL", fg="red", bold=True) if feature.fatal else click.style("lost", fg="yellow")
+    click.echo(f"{label}  {feature.name:<17}{feature.problem}\n{'':<23}Fix: {feature.fix}")
 
 
 def _check_network() -> Iterator[MissingFeature]:

@@ -80,8 +80,8 @@ def pem_file(context: click.Context, option: click.Parameter, text: str | None) 
     help="How long a node may be silent before it is NotReady. [default: 12]",
 )
 @click.option("--etcd-servers", multiple=True, metavar="URLS", callback=urls, help="Keep objects in this etcd cluster.")
-@click.option("--etcd-cafile", metavar="FILE", callback=pem_file, help="The authority that vouches for etcd.")
-@click.option("--etcd-certfile", metavar="FILE", callback=pem_file, help="The client certificate to show etcd.")
+@click.option("--etcd-cafile", metavar="FILE", callback=pem_file, help="The CA that signed etcd's certificate.")
+@click.option("--etcd-certfile", metavar="FILE", callback=pem_file, help="The client certificate for etcd.")
 @click.option("--etcd-keyfile", metavar="FILE", callback=pem_file, help="That certificate's key.")
 def up(
     folder: Folder,
@@ -105,8 +105,8 @@ def up(
     purposes = {"port": "api", "ingress_port": "ingress", "ingress_tls_port": "ingress-tls"}
     ports = {purpose: given.pop(flag) for flag, purpose in purposes.items() if flag in given}
     began = time.monotonic()
-    with started(folder, lifecycle.Wishes(nodes, fake_nodes, ports, given), foreground=foreground) as is_new:
-        announce(folder, f"is up after {time.monotonic() - began:.1f} s" if is_new else "is already up")
+    with started(folder, lifecycle.UpOptions(nodes, fake_nodes, ports, given), foreground=foreground) as is_new:
+        print_status(folder, f"is up after {time.monotonic() - began:.1f} s" if is_new else "is already up")
         if files:
             from minikube.cli.verbs.apply import apply_files
 
@@ -122,7 +122,7 @@ def down(folder: Folder, purge: bool, now: bool) -> None:
 
     Pods stop as if they were deleted, each within its own grace period. Interrupting twice kills them.
     """
-    options = StopOptions(now, discarding=purge, on_progress=Progress(), on_warning=warn)
+    options = StopOptions(now, discarding=purge, on_progress=Progress(folder), on_warning=warn)
 
     def on_first_interrupt(*_: object) -> None:
         signal.signal(signal.SIGINT, on_second_interrupt)
@@ -157,13 +157,14 @@ def down(folder: Folder, purge: bool, now: bool) -> None:
 class Progress:
     """Prints the pods that a stop is waiting for: once that takes a noticeable time, and again as they change."""
 
-    def __init__(self) -> None:
+    def __init__(self, folder: Folder) -> None:
+        self._hint = f"\nTo kill pods instead, run {folder.command('down --now')}."
         self._shown: set[str] = set()
         self._due = time.monotonic() + 0.5
 
     def __call__(self, pods: Mapping[str, float]) -> None:
         if pods and pods.keys() != self._shown and time.monotonic() >= self._due:
-            hint = "" if self._shown else "\nTo kill pods instead, press Ctrl-C twice or run `mkube down --now`."
+            hint = "" if self._shown else self._hint
             with suppress(BrokenPipeError):  # The stop matters more than its report.
                 click.echo(f"Waiting for {shutdown.describe(pods)}{hint}", err=True)
             self._shown, self._due = set(pods), time.monotonic() + 2
@@ -174,14 +175,14 @@ class Progress:
 @click.option("-o", "--output", type=click.Choice(["json"]), help="A form for programs.")
 def status(folder: Folder, output: str | None) -> None:
     """Say whether the cluster runs, and where to reach it. Exits with 1 if it does not run."""
-    facts = lifecycle.status(folder)
+    state = lifecycle.status(folder)
     if output:
-        click.echo(json.dumps(facts, indent=2))
-    elif facts["running"]:
-        announce(folder, f"is {'stopping' if facts.get('stopping') else 'running'} as process {facts['pid']}")
+        click.echo(json.dumps(state, indent=2))
+    elif state["running"]:
+        print_status(folder, f"is {'stopping' if state.get('stopping') else 'running'} as process {state['pid']}")
     else:
         click.echo(f'Cluster "{folder.name}" is not running; start it with {folder.command("up")}.')
-    click.get_current_context().exit(0 if facts["running"] else 1)
+    click.get_current_context().exit(0 if state["running"] else 1)
 
 
 @click.command()
@@ -200,26 +201,26 @@ def kubeconfig(folder: Folder, merge: bool) -> None:
         click.echo(folder.kubeconfig)
 
 
-def announce(folder: Folder, state: str) -> None:
-    facts = lifecycle.status(folder)
-    click.echo(f'Cluster "{folder.name}" {state}.')
-    shown = facts | {"nodes": _summary(facts["nodes"]), "egress": "on" if facts["egress"] else "off"}
-    if facts.get("ingress_tls"):
-        shown["ingress"] += f" and {facts['ingress_tls']}"
-    shown["objects"] = facts.get("ephemeral") and "in memory alone (--ephemeral), so lost when it stops"
+def print_status(folder: Folder, headline: str) -> None:
+    state = lifecycle.status(folder)
+    click.echo(f'Cluster "{folder.name}" {headline}.')
+    shown = state | {"nodes": _summary(state["nodes"]), "egress": "on" if state["egress"] else "off"}
+    if state.get("ingress_tls"):
+        shown["ingress"] += f" and {state['ingress_tls']}"
+    shown["objects"] = state.get("ephemeral") and "in memory alone (--ephemeral), so lost when it stops"
     for name in ("nodes", "objects", "server", "socket", "kubeconfig", "ingress", "dashboard", "egress"):
         if shown[name]:
             click.echo(f"  {name + ':':<12}{shown[name]}")
-    for warning in facts["warnings"]:
+    for warning in state["warnings"]:
         warn(warning)
 
 
 @contextmanager
-def started(folder: Folder, wishes: lifecycle.Wishes, *, foreground: bool) -> Iterator[bool]:
+def started(folder: Folder, options: lifecycle.UpOptions, *, foreground: bool) -> Iterator[bool]:
     """Yields whether the daemon is new. In the foreground, leaving the block waits for its end."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)  # A start that is interrupted is undone.
-    daemon = lifecycle.up(folder, wishes, foreground=foreground)
+    daemon = lifecycle.up(folder, options, foreground=foreground)
     if not foreground:
         yield daemon is not None
         return

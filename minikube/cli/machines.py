@@ -6,8 +6,8 @@ import socket
 import click
 
 from minikube.api.errors import MkubeError
-from minikube.cli.lifecycle import announce
-from minikube.cli.nodes import describing_node
+from minikube.cli.lifecycle import print_status
+from minikube.cli.nodes import node_options
 from minikube.cli.options import Duration, address, cluster_name, urls
 from minikube.cluster import config, control, lifecycle
 from minikube.cluster.config import NodeConfig
@@ -46,13 +46,13 @@ def create(folder: Folder, ttl: float) -> None:
     "--token", "secret", required=True, envvar="MKUBE_TOKEN", show_envvar=True, help="From `mkube token create`."
 )
 @node_name
-@describing_node
+@node_options
 @click.option("--publish-address", metavar="ADDRESS", callback=address, default="127.0.0.1", help="As for `up`.")
 @click.option("--egress/--no-egress", default=True, help="As for `up`.")
 @click.option("--registry-mirror", "registry_mirrors", multiple=True, metavar="URL", callback=urls, help="As for `up`.")
 @click.option("--registry-login/--no-registry-login", default=False, help="As for `up`, with this machine's login.")
 def join(
-    folder: Folder, servers: list[str], secret: str, node_name: str, described: NodeConfig, **settings: object
+    folder: Folder, servers: list[str], secret: str, node_name: str, node_config: NodeConfig, **settings: object
 ) -> None:
     """Make this machine a node of another machine's cluster.
 
@@ -60,7 +60,7 @@ def join(
     """
     from minikube.cluster.join import join as join_cluster
 
-    described.name = node_name
-    wishes = lifecycle.Wishes(settings={name: value for name, value in settings.items() if value is not None})
-    join_cluster(folder, servers, secret, described, wishes)
-    announce(folder, f"has this machine as its node {node_name}")
+    node_config.name = node_name
+    options = lifecycle.UpOptions(settings={name: value for name, value in settings.items() if value is not None})
+    join_cluster(folder, servers, secret, node_config, options)
+    print_status(folder, f"has this machine as its node {node_name}")

@@ -78,7 +78,7 @@ SECTIONS = {
     },
 }
 MODULES = {command: module for section in SECTIONS.values() for command, module in section.items()}
-OTHER_TOOLS_WORDS = {"start": "up", "stop": "down"}
+MINIKUBE_VERBS = {"start": "up", "stop": "down"}
 
 
 class Mkube(spelling.Verbs):
@@ -101,10 +101,10 @@ class Mkube(spelling.Verbs):
         try:
             return super().invoke(ctx)
         except BrokenPipeError:  # click would exit with 1, which `set -o pipefail` cannot tell from a failure.
-            ctx.exit(_reader_has_gone())
+            ctx.exit(_on_broken_pipe())
 
     def hint(self, ctx: click.Context, word: str) -> str:
-        return f"; did you mean {OTHER_TOOLS_WORDS[word]}?" if word in OTHER_TOOLS_WORDS else super().hint(ctx, word)
+        return f"; did you mean {MINIKUBE_VERBS[word]}?" if word in MINIKUBE_VERBS else super().hint(ctx, word)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in SECTIONS.items():
@@ -124,7 +124,7 @@ def main() -> NoReturn:
         _fail(
             "error: mkube makes pods of Linux's namespaces; run it in a Linux virtual machine, or on Windows in WSL 2"
         )
-    _mend_streams()
+    _repair_streams()
     try:
         code = _run(sys.argv[1:])
         sys.stdout.flush()
@@ -141,7 +141,7 @@ def main() -> NoReturn:
     except (click.Abort, KeyboardInterrupt):
         code = 128 + signal.SIGINT
     except BrokenPipeError:
-        code = _reader_has_gone()
+        code = _on_broken_pipe()
     except OSError as error:
         _fail(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}")
     except Exception as error:
@@ -159,7 +159,7 @@ def _run(typed: list[str]) -> int:
     return code if isinstance(code, int) else 0
 
 
-def _mend_streams() -> None:
+def _repair_streams() -> None:
     """Python gives None for one that the caller closed, and fails on a character that the locale lacks."""
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, name) is None:
@@ -168,7 +168,7 @@ def _mend_streams() -> None:
         sys.stdout.reconfigure(errors="replace")
 
 
-def _reader_has_gone() -> int:
+def _on_broken_pipe() -> int:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Or the flush at exit would complain.
     return 128 + signal.SIGPIPE
 

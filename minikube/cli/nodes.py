@@ -28,8 +28,8 @@ def node() -> None:
     """Add, remove, stop, start, partition and heal nodes, live."""
 
 
-def describing_node(command: Callable[..., None]) -> Callable[..., None]:
-    """The options that describe a node. The command gets them as `described`, and gives it its name."""
+def node_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The options that describe a node. The command gets them as `node_config`, and gives it its name."""
 
     @click.option("-l", "--label", "labels", multiple=True, metavar="KEY=VALUE", help="May be repeated.")
     @click.option("--taint", "taints", multiple=True, metavar="KEY[=VALUE]:EFFECT", help="May be repeated.")
@@ -42,7 +42,7 @@ def describing_node(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         pairs = parse_pairs([text for each in labels for text in each.split(",")], "--label")
         listed = [parse_taint(text) for each in taints for text in each.split(",")]
-        command(described=NodeConfig("", pairs, listed, cpu, memory, fake), **rest)
+        command(node_config=NodeConfig("", pairs, listed, cpu, memory, fake), **rest)
 
     return with_node
 
@@ -50,11 +50,11 @@ def describing_node(command: Callable[..., None]) -> Callable[..., None]:
 @node.command()
 @cluster_name
 @click.argument("name")
-@describing_node
-def add(folder: Folder, name: str, described: NodeConfig) -> None:
+@node_options
+def add(folder: Folder, name: str, node_config: NodeConfig) -> None:
     """Add a node, and return once it takes pods."""
-    described.name = name
-    control.ask(folder, "add_nodes", nodes=[asdict(described)])
+    node_config.name = name
+    control.ask(folder, "add_nodes", nodes=[asdict(node_config)])
     click.echo(f"node/{name} added")
 
 

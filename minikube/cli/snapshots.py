@@ -28,7 +28,7 @@ def snapshot() -> None:
 @click.argument("name")
 def save(folder: Folder, name: str) -> None:
     """Take a snapshot. Containers that mount a volume are paused while the volumes are copied."""
-    with _holding(folder) as settings:
+    with _locked(folder) as settings:
         if not _done_by_daemon(folder, "save_snapshot", name):
             if settings.ephemeral and not folder.journal.exists():
                 raise MkubeError(f"an --ephemeral cluster has objects only while it runs; see {folder.command('up')}")
@@ -41,11 +41,11 @@ def save(folder: Folder, name: str) -> None:
 @click.argument("name")
 def restore(folder: Folder, name: str) -> None:
     """Go back to a snapshot, and lose all that came after it. Every pod starts again."""
-    with _holding(folder) as settings:
+    with _locked(folder) as settings:
         saved = snapshots.metadata_of(folder, name).volumes  # First, so that a mistyped name stops no pod.
         retained = retained_volumes.find(folder)
         if not _done_by_daemon(folder, "restore_snapshot", name):
-            shutdown.stop(folder, StopOptions(discarding=True, on_progress=Progress(), on_warning=warn))
+            shutdown.stop(folder, StopOptions(discarding=True, on_progress=Progress(folder), on_warning=warn))
             snapshots.begin_restore(folder, settings, name, _last_revision(folder))
             snapshots.finish_restore(folder)
     click.echo(f"snapshot/{name} restored")
@@ -91,7 +91,7 @@ def _settings_of(folder: Folder) -> Config:
 
 
 @contextmanager
-def _holding(folder: Folder) -> Iterator[Config]:
+def _locked(folder: Folder) -> Iterator[Config]:
     _settings_of(folder)  # Before the lock, which would make the folder.
     with folder.locked():
         if control.daemon_pid(folder) is None:

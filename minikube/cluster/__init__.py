@@ -1,1 +1,1 @@
-"""Wiring: state folder, certificates, nodes, the daemon, snapshots."""
+"""Assembling a cluster from the components: the state folder, certificates, nodes, the daemon and snapshots."""

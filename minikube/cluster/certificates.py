@@ -14,8 +14,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from minikube.api import clock
 from minikube.api.well_known import NODE_PREFIX, NODES_GROUP
 
-AUTHORITY_LIFE = timedelta(days=3650)
-LEAF_LIFE = timedelta(days=365)
+CA_LIFETIME = timedelta(days=3650)
+LEAF_LIFETIME = timedelta(days=365)
 CLOCK_SKEW = timedelta(minutes=5)
 PEM, PUBLIC = serialization.Encoding.PEM, serialization.PublicFormat.SubjectPublicKeyInfo
 USER, GROUP = NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME
@@ -23,7 +23,7 @@ USER, GROUP = NameOID.COMMON_NAME, NameOID.ORGANIZATION_NAME
 PublicKey = ec.EllipticCurvePublicKey | ed25519.Ed25519PublicKey | rsa.RSAPublicKey
 
 
-class Pair(NamedTuple):
+class CertKeyPair(NamedTuple):
     certificate: str
     key: str
 
@@ -36,7 +36,7 @@ class Subject(NamedTuple):
 
 
 def node_subject(node: str) -> Subject:
-    """One certificate is a node's identity and serves its agent, under a name that nothing else may have."""
+    """A node's one certificate, as a client and for its kubelet's server. No other certificate has that host name."""
     return Subject(NODE_PREFIX + node, (NODES_GROUP,), (f"{node}.node.mkube",))
 
 
@@ -49,20 +49,20 @@ def public_key_of(key: str) -> str:
     return _private(key).public_key().public_bytes(PEM, PUBLIC).decode()
 
 
-def authority(key: str) -> Pair:
-    """Made again from the same key, it still vouches for all that it signed."""
-    return Pair(_authority(_private(key).public_key(), key), key)
+def self_signed_ca(key: str) -> CertKeyPair:
+    """One that is made again from the same key verifies every certificate that the earlier one signed."""
+    return CertKeyPair(_ca_certificate(_private(key).public_key(), key), key)
 
 
 def pin_of(certificate: str) -> str:
-    """An authority's public key, short enough for a join token."""
+    """A CA's public key, short enough for a join token."""
     point = serialization.Encoding.X962, serialization.PublicFormat.CompressedPoint
     return _read(certificate).public_key().public_bytes(*point).hex()
 
 
 def anchor_for(pin: str) -> str:
-    """A certificate that trusts what the pinned authority signed. An anchor is only a name and a public key."""
-    return _authority(ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), bytes.fromhex(pin)), new_key())
+    """A trust anchor for what the pinned CA signed. An anchor needs only the right name and public key."""
+    return _ca_certificate(ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), bytes.fromhex(pin)), new_key())
 
 
 def signing_request(subject: Subject, key: str) -> str:
@@ -71,7 +71,7 @@ def signing_request(subject: Subject, key: str) -> str:
 
 
 def read_request(request: str) -> tuple[Subject, str]:
-    """Whom it names, and its public key. Raises ValueError."""
+    """Its subject and its public key. Raises ValueError."""
     parsed = x509.load_pem_x509_csr(request.encode())
     if not parsed.is_signature_valid:
         raise ValueError("its signature does not match its key")
@@ -81,43 +81,43 @@ def read_request(request: str) -> tuple[Subject, str]:
     return Subject(users[0], tuple(groups)), parsed.public_key().public_bytes(PEM, PUBLIC).decode()
 
 
-def _authority(public: ec.EllipticCurvePublicKey, key: str) -> str:
+def _ca_certificate(public: ec.EllipticCurvePublicKey, key: str) -> str:
     name = _name(Subject("mkube-ca"))
     usage = dict.fromkeys(("content_commitment", "key_encipherment", "data_encipherment", "key_agreement"), False)
     signing = x509.KeyUsage(
         digital_signature=True, key_cert_sign=True, crl_sign=False, encipher_only=False, decipher_only=False, **usage
     )
-    draft = _draft(name, name, public, AUTHORITY_LIFE)
-    draft = draft.add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
-    return _signed(draft.add_extension(signing, critical=True), key)
+    builder = _builder(name, name, public, CA_LIFETIME)
+    builder = builder.add_extension(x509.BasicConstraints(ca=True, path_length=None), critical=True)
+    return _signed(builder.add_extension(signing, critical=True), key)
 
 
-def issue(issuer: Pair, subject: Subject, public_key: str, life: timedelta = LEAF_LIFE) -> str:
+def issue(issuer: CertKeyPair, subject: Subject, public_key: str, lifetime: timedelta = LEAF_LIFETIME) -> str:
     public = serialization.load_pem_public_key(public_key.encode())
     if not isinstance(public, PublicKey):
         raise ValueError("only elliptic-curve, Ed25519 and RSA keys are signed")
     wanted = {ExtendedKeyUsageOID.CLIENT_AUTH: subject.client, ExtendedKeyUsageOID.SERVER_AUTH: bool(subject.hosts)}
     uses = [use for use, is_wanted in wanted.items() if is_wanted]
-    draft = _draft(_name(subject), _read(issuer.certificate).subject, public, min(life, LEAF_LIFE))
-    draft = draft.add_extension(x509.ExtendedKeyUsage(uses), critical=False)
+    builder = _builder(_name(subject), _read(issuer.certificate).subject, public, min(lifetime, LEAF_LIFETIME))
+    builder = builder.add_extension(x509.ExtendedKeyUsage(uses), critical=False)
     signer = x509.AuthorityKeyIdentifier.from_issuer_public_key(_private(issuer.key).public_key())
-    draft = draft.add_extension(signer, critical=False)
+    builder = builder.add_extension(signer, critical=False)
     if subject.hosts:
-        draft = draft.add_extension(x509.SubjectAlternativeName(map(_host, subject.hosts)), critical=False)
-    return _signed(draft, issuer.key)
+        builder = builder.add_extension(x509.SubjectAlternativeName(map(_host, subject.hosts)), critical=False)
+    return _signed(builder, issuer.key)
 
 
 def renewal_time(certificate: str) -> float:
-    """Two thirds through its life."""
+    """Two thirds through its lifetime."""
     parsed = _read(certificate)
     return (parsed.not_valid_after_utc - (parsed.not_valid_after_utc - parsed.not_valid_before_utc) / 3).timestamp()
 
 
-def is_sound(pair: Pair, authority: str, hosts: Sequence[str]) -> bool:
+def is_valid(pair: CertKeyPair, ca: str, hosts: Sequence[str]) -> bool:
     """Whether it matches its key and its issuer, serves these hosts, and is not yet due for renewal."""
     try:
         parsed = _read(pair.certificate)
-        parsed.verify_directly_issued_by(_read(authority))
+        parsed.verify_directly_issued_by(_read(ca))
         named = parsed.extensions.get_extension_for_class(x509.SubjectAlternativeName).value if hosts else ()
         matches = parsed.public_key() == _private(pair.key).public_key() and set(named) == set(map(_host, hosts))
     except (ValueError, InvalidSignature, x509.ExtensionNotFound):
@@ -125,15 +125,15 @@ def is_sound(pair: Pair, authority: str, hosts: Sequence[str]) -> bool:
     return matches and parsed.not_valid_before_utc.timestamp() <= clock.now() < renewal_time(pair.certificate)
 
 
-def _draft(subject: x509.Name, issuer: x509.Name, public: PublicKey, life: timedelta) -> x509.CertificateBuilder:
+def _builder(subject: x509.Name, issuer: x509.Name, public: PublicKey, lifetime: timedelta) -> x509.CertificateBuilder:
     now = datetime.fromtimestamp(clock.now(), UTC)
-    draft = x509.CertificateBuilder(issuer, subject, public, x509.random_serial_number())
-    draft = draft.not_valid_before(now - CLOCK_SKEW).not_valid_after(now + life)
-    return draft.add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
+    builder = x509.CertificateBuilder(issuer, subject, public, x509.random_serial_number())
+    builder = builder.not_valid_before(now - CLOCK_SKEW).not_valid_after(now + lifetime)
+    return builder.add_extension(x509.SubjectKeyIdentifier.from_public_key(public), critical=False)
 
 
-def _signed(draft: x509.CertificateBuilder, key: str) -> str:
-    return draft.sign(_private(key), hashes.SHA256()).public_bytes(PEM).decode()
+def _signed(builder: x509.CertificateBuilder, key: str) -> str:
+    return builder.sign(_private(key), hashes.SHA256()).public_bytes(PEM).decode()
 
 
 def _name(subject: Subject) -> x509.Name:

@@ -55,7 +55,7 @@ class Config:
         return self.id if self.etcd_servers else ""
 
     @property
-    def is_far_from_api(self) -> bool:
+    def is_remote_node(self) -> bool:
         return bool(self.joined) and not re.match(r"https://(127\.[\d.]+|localhost)(:|/|$)", self.joined)
 
     def node(self, name: str) -> NodeConfig:
@@ -65,12 +65,12 @@ class Config:
         known = ", ".join(node.name for node in self.nodes[:10]) or "none"
         raise MkubeError(f'this machine has no node "{name}"; it has: {known}')
 
-    def lacking(self, wanted: int, *, fake: bool) -> list[NodeConfig]:
-        """The nodes to add so that there are `wanted` of that sort."""
-        # Machines that share one etcd choose names on their own, so each needs a stem that no other has.
-        stem = ("fake" if fake else "node") + (f"-{self.id[:4]}" if self.etcd_servers else "")
+    def missing_nodes(self, wanted: int, *, fake: bool) -> list[NodeConfig]:
+        """The nodes to add so that there are `wanted` real or fake ones."""
+        # Machines that share one etcd choose names on their own, so each needs a prefix that no other has.
+        prefix = ("fake" if fake else "node") + (f"-{self.id[:4]}" if self.etcd_servers else "")
         taken = {node.name for node in self.nodes}
-        free = (name for number in count(1) if (name := f"{stem}-{number}") not in taken)
+        free = (name for number in count(1) if (name := f"{prefix}-{number}") not in taken)
         return [NodeConfig(next(free), fake=fake) for _ in range(wanted - sum(n.fake == fake for n in self.nodes))]
 
     def save(self, folder: Folder) -> None:
@@ -91,6 +91,6 @@ def load(folder: Folder) -> Config | None:
         return None
     except (ValueError, LookupError, TypeError, AttributeError) as error:
         raise MkubeError(
-            f"{folder.config} is damaged ({error}) and was left untouched; mend it, "
+            f"{folder.config} is damaged ({error}) and was left untouched; correct it, "
             f"or start afresh with {folder.command('down --purge')}"
         ) from error

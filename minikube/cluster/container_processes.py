@@ -1,7 +1,7 @@
 """Finding a cluster's container processes without its daemon, and pausing those that mount a volume.
 
-A copy takes time, and a database that writes meanwhile would be saved as it never was. So the containers that
-mount a volume are stopped for that time. It is done with signals, as the cgroup freezer is not every user's to use.
+A copy takes time, and a database that writes meanwhile would be saved in a state that it never had. So such containers
+are stopped for that time. It is done with signals, as the cgroup freezer is not available to every user.
 """
 
 import os
@@ -16,7 +16,7 @@ from minikube.cluster.folder import Folder
 from minikube.runtime import files, linux
 from minikube.runtime.processes import Identity
 
-HALT_SECONDS = 2  # A process that waits for its stopped child to exec never halts, but does not write either.
+STOP_SECONDS = 2  # A process that waits for its stopped child to exec never stops, but does not write either.
 
 
 @contextmanager
@@ -29,8 +29,8 @@ def writers_paused(folder: Folder) -> Iterator[None]:
             files.save(str(_record(folder)), paused)
             for process in running:
                 _send(process, signal.SIGSTOP)
-            deadline = time.monotonic() + HALT_SECONDS
-            while not all(_is_halted(each.pid) for each in running) and time.monotonic() < deadline:
+            deadline = time.monotonic() + STOP_SECONDS
+            while not all(_is_stopped(each.pid) for each in running) and time.monotonic() < deadline:
                 time.sleep(0.001)
         yield
     finally:
@@ -53,7 +53,7 @@ def _mounting_volumes(folder: Folder) -> Iterator[Identity]:
     for pid in find(folder) if marks else ():
         with suppress(OSError):
             mounts = Path(f"/proc/{pid}/mountinfo").read_text(errors="replace")
-            if any(mark in mounts for mark in marks) and not _is_halted(pid):
+            if any(mark in mounts for mark in marks) and not _is_stopped(pid):
                 yield Identity.of(pid)
 
 
@@ -75,7 +75,7 @@ def find(folder: Folder) -> Iterator[int]:
         yield from generation
 
 
-def _is_halted(pid: int) -> bool:
+def _is_stopped(pid: int) -> bool:
     try:
         return all(_stat(thread)[0] in b"TtZX" for thread in Path(f"/proc/{pid}/task").iterdir())
     except OSError:

@@ -54,7 +54,7 @@ async def open_store(folder: Folder, config: Config) -> AsyncIterator[Store]:
 
 
 async def shared_keys(folder: Folder, config: Config, store: Store) -> tuple[str, str]:
-    """The authority's key and the one that signs tokens. On etcd, the first server to start chooses for all."""
+    """The CA's key and the one that signs tokens. On etcd, the first server to start chooses for all."""
     if not config.etcd_servers:
         return stored_key(folder, "ca"), stored_key(folder, "tokens")
     proposal = {"metadata": {}, "ca": certificates.new_key(), "tokens": certificates.new_key()}
@@ -90,7 +90,7 @@ class ControlPlane:
             disabled=tuple(config.disabled_controllers),
             volumes_folder=folder.volumes,
             machine=config.machine,
-            ca_bundle=self.pki.authority.certificate,
+            ca_bundle=self.pki.ca.certificate,
             node_grace_seconds=config.node_grace_seconds,
         )
 
@@ -122,17 +122,17 @@ class ControlPlane:
 
     async def run(self, context: Context) -> None:
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(keep_running("the API server's upkeep", self.server.run))
+            tasks.create_task(keep_running("the API server's background work", self.server.run))
             tasks.create_task(keep_running("certificate renewal", self.pki.keep_renewed))
             if self._config.etcd_servers:
                 from minikube.client.election import lead
 
                 identity = f"{self.address}_{self._config.id}"
-                await lead(self.client("mkube"), LEADER, identity, partial(self._lead, context))
+                await lead(self.client("mkube"), LEADER, identity, partial(self._run_leader_loops, context))
             else:
-                await self._lead(context)
+                await self._run_leader_loops(context)
 
-    async def _lead(self, context: Context) -> None:
+    async def _run_leader_loops(self, context: Context) -> None:
         """The loops of which a cluster must run just one."""
         from minikube.network.leader import lead
 
@@ -166,7 +166,7 @@ class ControlPlane:
 def _advertised(config: Config) -> str:
     if config.listen != sockets.ANY:
         return config.listen
-    # Any address that is nobody's stands for "elsewhere": it only selects the default route.
+    # No packet is sent: this reserved address only selects the default route.
     elsewhere = sockets.host_and_port(config.etcd_servers[0]) if config.etcd_servers else ("192.0.2.1", 9)
     try:
         return sockets.address_towards(*elsewhere)

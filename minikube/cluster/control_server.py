@@ -1,4 +1,4 @@
-"""The daemon's end of `control`."""
+"""The server of the control socket, whose client is `control`."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""One machine's daemon: it starts the parts in order, answers `control`, and stops them again."""
+"""One machine's daemon: it starts the components in order, answers `control`, and stops them again."""
 
 import asyncio
 import logging
@@ -18,8 +18,8 @@ from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_plane import ControlPlane, open_store, shared_keys
 from minikube.cluster.dashboard import Dashboard
 from minikube.cluster.folder import Folder
-from minikube.cluster.nodes import Hardware, Nodes
-from minikube.cluster.settling import settle
+from minikube.cluster.nodes import MachineResources, Nodes
+from minikube.cluster.readiness import wait_until_schedulable
 from minikube.cluster.sockets import PortTaken, listen_tcp, listen_unix
 from minikube.cluster.upstream import Upstream
 from minikube.images.store import ImageStore
@@ -42,23 +42,23 @@ class Daemon:
     _tasks: asyncio.TaskGroup
 
     def __init__(
-        self, folder: Folder, config: Config, machine: Machine | None, demanded: Collection[str], warnings: list[str]
+        self, folder: Folder, config: Config, machine: Machine | None, fixed_ports: Collection[str], warnings: list[str]
     ) -> None:
-        """`demanded` names the ports that the user asked for just now. The others may move if they are taken."""
+        """`fixed_ports` names the ports that the user asked for just now. The others may move if they are taken."""
         self.has_pods = bool(machine and machine.adopted)  # If so when `run` ends, it failed, and they are to run on.
         self._stopping = self._discarding = False
         self._kill_now = asyncio.Event()
         self._folder = folder
         self._config = config
         self._machine = machine
-        self._demanded = demanded
+        self._fixed_ports = fixed_ports
         self._warnings = warnings
         self._network: machine_network.MachineNetwork | None = None
         self._dashboard: Dashboard | None = None
-        self._parts: list[asyncio.Task[None]] = []
+        self._components: list[asyncio.Task[None]] = []
         self._changing = asyncio.Lock()
         self._starting: asyncio.Timeout | None = None
-        self._ending = asyncio.Event()  # The parts are to stop: for good, or for a restore.
+        self._ending = asyncio.Event()  # The components are to stop: for good, or for a restore.
         self._restored: asyncio.Future[None] | None = None  # Done once they run again.
 
     def stop(self, *, now: bool = False, discarding: bool = False) -> None:
@@ -72,31 +72,31 @@ class Daemon:
             self._starting.reschedule(0)
 
     async def run(self, announce_ready: Callable[[], None]) -> None:
-        """A restore ends every part and starts it anew, so that no cache mixes the two histories."""
-        await self._run_parts(announce_ready)
+        """A restore ends every component and starts it again, so that no cache mixes the two histories."""
+        await self._run_components(announce_ready)
         while restored := self._restored:
             self._restored = None
             self._config = await asyncio.to_thread(snapshots.finish_restore, self._folder)
             if self._stopping:
                 return
             self._ending.clear()
-            self._parts.clear()
-            await self._run_parts(partial(restored.set_result, None))
+            self._components.clear()
+            await self._run_components(partial(restored.set_result, None))
 
-    async def _run_parts(self, announce_ready: Callable[[], None]) -> None:
+    async def _run_components(self, announce_ready: Callable[[], None]) -> None:
         async with AsyncExitStack() as stack:
             control = stack.enter_context(listen_unix(self._folder.control_socket))
             try:
                 async with asyncio.timeout(START_SECONDS) as self._starting:
-                    await (self._start_as_member if self._config.joined else self._start_with_control_plane)(stack)
+                    await (self._start_joined if self._config.joined else self._start_with_control_plane)(stack)
             except TimeoutError:
                 why = "was stopped as it started" if self._stopping else f"did not start in {START_SECONDS} s"
                 raise MkubeError(f"the cluster {why}; see {self._folder.log}") from None
             finally:
                 self._starting = None
             self._config.save(self._folder)
-            self._keep("the control socket", partial(control_server.serve, control, self._commands()))
-            self._keep("garbage collection", memory.collect_periodically)
+            self._supervise("the control socket", partial(control_server.serve, control, self._commands()))
+            self._supervise("garbage collection", memory.collect_periodically)
             self.has_pods = True
             announce_ready()
             await self._ending.wait()
@@ -107,35 +107,35 @@ class Daemon:
 
     async def _start_with_control_plane(self, stack: AsyncExitStack) -> None:
         folder, config = self._folder, self._config
-        https = stack.enter_context(self._claim_port("api", config.listen))
+        https = stack.enter_context(self._listen_for("api", config.listen))
         listeners = [https, stack.enter_context(listen_unix(folder.api_socket))]
         store = self._store = await stack.enter_async_context(open_store(folder, config))
         plane = ControlPlane(folder, config, store, await shared_keys(folder, config, store), config.ports["api"])
         await plane.bootstrap()
         await self._prepare(stack, plane)
         plane.local_agent = self._nodes.agent
-        door = stack.enter_context(self._claim_port("dashboard", Dashboard.ADDRESS))
-        self._dashboard = Dashboard(door, plane.client("dashboard"), folder.name)
-        self._keep("the dashboard", self._dashboard.serve)
-        self._keep("the control plane", partial(plane.run, self._context))
+        listener = stack.enter_context(self._listen_for("dashboard", Dashboard.ADDRESS))
+        self._dashboard = Dashboard(listener, plane.client("dashboard"), folder.name)
+        self._supervise("the dashboard", self._dashboard.serve)
+        self._supervise("the control plane", partial(plane.run, self._context))
         if network := self._network:
             listeners.append(stack.enter_context(await network.api_socket()))
             networking.report_to(plane, network)
         serving = asyncio.Event()
         nodes = self._tasks.create_task(self._nodes.resume())
-        self._keep("the API server", partial(plane.serve, listeners, serving))
+        self._supervise("the API server", partial(plane.serve, listeners, serving))
         await nodes
         await serving.wait()
-        await self._settle()
+        await self._wait_until_schedulable()
 
-    async def _start_as_member(self, stack: AsyncExitStack) -> None:
-        from minikube.cluster.member import Member
+    async def _start_joined(self, stack: AsyncExitStack) -> None:
+        from minikube.cluster.remote_control_plane import RemoteControlPlane
 
-        member = await stack.enter_async_context(Member.open(self._folder, self._config))
-        await self._prepare(stack, member)
-        self._keep("certificate renewal", member.keep_renewed)
+        remote = await stack.enter_async_context(RemoteControlPlane.open(self._folder, self._config))
+        await self._prepare(stack, remote)
+        self._supervise("certificate renewal", remote.keep_renewed)
         if self._network:
-            self._keep("the relay to the API", partial(self._network.relay_api, member.endpoints))
+            self._supervise("the relay to the API", partial(self._network.relay_api, remote.endpoints))
         await self._nodes.resume()
 
     async def _prepare(self, stack: AsyncExitStack, upstream: Upstream) -> None:
@@ -143,21 +143,21 @@ class Daemon:
         self._upstream = upstream
         self._context = await stack.enter_async_context(open_context(upstream.client("mkube")))
         self._tasks = await stack.enter_async_context(asyncio.TaskGroup())
-        stack.callback(self._cancel_parts)
-        hardware = None
+        stack.callback(self._cancel_components)
+        resources = None
         if self._machine:
             images = ImageStore(
                 self._folder.images, self._config.registry_mirrors, docker_login=self._config.registry_login
             )
-            self._keep("image collection", images.collect_garbage)
-            hardware = Hardware(self._machine, await self._start_network(self._machine), images)
-        self._nodes = Nodes(self._folder, self._config, upstream, self._context, hardware, self._kill_now)
+            self._supervise("image collection", images.collect_garbage)
+            resources = MachineResources(self._machine, await self._start_network(self._machine), images)
+        self._nodes = Nodes(self._folder, self._config, upstream, self._context, resources, self._kill_now)
 
     async def _start_network(self, machine: Machine) -> machine_network.MachineNetwork:
         config = self._config
         with (
-            self._claim_port("ingress", config.publish_address),
-            self._claim_port("ingress-tls", config.publish_address),
+            self._listen_for("ingress", config.publish_address),
+            self._listen_for("ingress-tls", config.publish_address),
         ):
             settings = machine_network.NetworkSettings(
                 egress=config.egress,
@@ -166,14 +166,14 @@ class Daemon:
                 tunnel_address=self._upstream.address if config.spans_machines else None,
             )
         network = self._network = machine_network.MachineNetwork(self._context, machine.netns, settings)
-        await networking.start(network, partial(self._keep, "the network"))
+        await networking.start(network, partial(self._supervise, "the network"))
         return network
 
-    def _claim_port(self, purpose: str, address: str) -> socket.socket:
+    def _listen_for(self, purpose: str, address: str) -> socket.socket:
         try:
             listener = listen_tcp(address, self._config.ports.get(purpose, 0))
         except PortTaken:
-            if purpose in self._demanded:
+            if purpose in self._fixed_ports:
                 raise
             listener = listen_tcp(address, 0)
             old, new = self._config.ports[purpose], listener.getsockname()[1]
@@ -181,20 +181,20 @@ class Daemon:
         self._config.ports[purpose] = listener.getsockname()[1]
         return listener
 
-    async def _settle(self) -> None:
+    async def _wait_until_schedulable(self) -> None:
         """Not worth waiting for if the user has some controllers off, or they cannot write."""
         if not (self._config.disabled_controllers or self._folder.is_full()):
-            await settle(self._context, [node.name for node in self._config.nodes if not node.stopped])
+            await wait_until_schedulable(self._context, [node.name for node in self._config.nodes if not node.stopped])
 
-    def _keep(self, name: str, run: Callable[[], Awaitable[object]]) -> None:
-        self._parts.append(self._tasks.create_task(keep_running(name, run)))
+    def _supervise(self, name: str, run: Callable[[], Awaitable[object]]) -> None:
+        self._components.append(self._tasks.create_task(keep_running(name, run)))
 
-    def _cancel_parts(self) -> None:
-        for part in self._parts:
-            part.cancel()
+    def _cancel_components(self) -> None:
+        for task in self._components:
+            task.cancel()
 
     def _commands(self) -> control_server.Commands:
-        def one_at_a_time(change: Callable[..., Awaitable[None]], *, settles: bool = False) -> Any:
+        def one_at_a_time(change: Callable[..., Awaitable[None]], *, adds_capacity: bool = False) -> Any:
             async def command(**arguments: Any) -> None:
                 async with self._changing:
                     if manager is not self._nodes:
@@ -202,8 +202,8 @@ class Daemon:
                     if self._stopping:
                         raise MkubeError("the cluster is stopping")
                     await change(**arguments)
-                if settles and not self._config.joined:
-                    await self._settle()
+                if adds_capacity and not self._config.joined:
+                    await self._wait_until_schedulable()
 
             return command
 
@@ -213,10 +213,12 @@ class Daemon:
             "stop": self._stop_command,
             "volumes": self._volumes,
             **({"dashboard": self._dashboard.link} if self._dashboard else {}),
-            "add_nodes": one_at_a_time(lambda nodes: manager.add([NodeConfig(**each) for each in nodes]), settles=True),
+            "add_nodes": one_at_a_time(
+                lambda nodes: manager.add([NodeConfig(**each) for each in nodes]), adds_capacity=True
+            ),
             "remove_node": one_at_a_time(manager.remove),
             "stop_node": one_at_a_time(manager.stop),
-            "start_node": one_at_a_time(manager.start, settles=True),
+            "start_node": one_at_a_time(manager.start, adds_capacity=True),
             "partition_node": one_at_a_time(partial(manager.set_partitioned, partitioned=True)),
             "heal_node": one_at_a_time(partial(manager.set_partitioned, partitioned=False)),
             "save_snapshot": one_at_a_time(self._save_snapshot),

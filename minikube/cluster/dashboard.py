@@ -1,4 +1,4 @@
-"""The dashboard's place in the daemon. Until somebody connects, it is a listening socket and nothing more."""
+"""Serving the dashboard from the daemon. It is not even imported until the first connection."""
 
 import asyncio
 import os

@@ -124,7 +124,7 @@ class Folder(NamedTuple):
         return self.sockets / "control.sock"
 
     def command(self, words: str) -> str:
-        """How to spell a command for this cluster, for messages."""
+        """A command as it is typed for this cluster, for messages."""
         return f"`mkube {words}`" if self.name == DEFAULT_NAME else f"`mkube {words} --name {self.name}`"
 
     def snapshot_names(self) -> list[str]:
@@ -160,6 +160,7 @@ class Folder(NamedTuple):
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
                 if os.fstat(descriptor).st_nlink:  # Otherwise it was purged while we waited.
+                    os.fchmod(descriptor, 0o700)  # Even if the user made it: the volumes in it are open to all.
                     yield
                     return
             finally:

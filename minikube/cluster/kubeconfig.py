@@ -19,9 +19,9 @@ def context_name(folder: Folder) -> str:
     return DEFAULT_NAME if folder.name == DEFAULT_NAME else f"mkube-{folder.name}"
 
 
-def write(folder: Folder, servers: Sequence[str], authority: str, certificate: str, key: str) -> None:
+def write(folder: Folder, servers: Sequence[str], ca: str, certificate: str, key: str) -> None:
     """Self-contained, so that it can be copied anywhere."""
-    cluster: dict[str, Any] = {"server": servers[0], "certificate-authority-data": _base64(authority)}
+    cluster: dict[str, Any] = {"server": servers[0], "certificate-authority-data": _base64(ca)}
     if others := list(servers[1:]):
         cluster["extensions"] = [{"name": kubeconfig.OTHER_SERVERS, "extension": {"servers": others}}]
     user = {"client-certificate-data": _base64(certificate), "client-key-data": _base64(key)}

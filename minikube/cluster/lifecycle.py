@@ -15,8 +15,8 @@ from minikube.cluster.shutdown import StopOptions
 
 
 @dataclass(frozen=True)
-class Wishes:
-    """What was asked of this `up`. Whatever was not asked stays as the cluster remembers it."""
+class UpOptions:
+    """The flags of one `up`. Whatever they leave out stays as the cluster remembers it."""
 
     nodes: int | None = None
     fake_nodes: int = 0
@@ -24,37 +24,37 @@ class Wishes:
     settings: Mapping[str, Any] = field(default_factory=dict)  # Fields of Config.
 
 
-def up(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "subprocess.Popen[bytes] | None":
+def up(folder: Folder, options: UpOptions, *, foreground: bool = False) -> "subprocess.Popen[bytes] | None":
     """Return once the cluster takes pods, with its daemon if this call started it."""
     with folder.locked():
-        return up_locked(folder, wishes, foreground=foreground)
+        return up_locked(folder, options, foreground=foreground)
 
 
-def up_locked(folder: Folder, wishes: Wishes, *, foreground: bool = False) -> "subprocess.Popen[bytes] | None":
+def up_locked(folder: Folder, options: UpOptions, *, foreground: bool = False) -> "subprocess.Popen[bytes] | None":
     remembered = config.load(folder)
     if remembered and _is_running(folder):
-        _adjust(folder, remembered, wishes)
+        _apply_to_running(folder, remembered, options)
         return None
     remembered = recover(folder)
     is_new = remembered is None and not folder.holds_data()
     try:
-        wanted = _granting(remembered or Config(), wishes)
+        wanted = _with_options(remembered or Config(), options)
         _check_store_is_kept(folder, remembered, wanted)
-        wanted.nodes = wanted.nodes + _new_nodes(wanted, wishes, first_start=remembered is None)
+        wanted.nodes = wanted.nodes + _new_nodes(wanted, options, first_start=remembered is None)
         wanted.save(folder)
-        return start_daemon(folder, wishes.ports, foreground=foreground)
+        return start_daemon(folder, options.ports, foreground=foreground)
     except BaseException as error:
-        lacks_room = isinstance(error, MkubeError | OSError) and folder.is_full()
+        is_disk_full = isinstance(error, MkubeError | OSError) and folder.is_full()
         if is_new:
             shutdown.stop(folder, StopOptions(now=True))
             purge.purge(folder)
         elif isinstance(error, KeyboardInterrupt):
-            raise  # Nothing is wrong with the wishes, and the new nodes may have registered by now.
+            raise  # Nothing is wrong with the options, and the new nodes may have registered by now.
         elif remembered:
             remembered.save(folder)
         else:
             folder.config.unlink(missing_ok=True)
-        if lacks_room:
+        if is_disk_full:
             raise MkubeError(f"the disk that holds {folder.path} is full; make room and try again ({error})") from error
         raise
 
@@ -122,13 +122,19 @@ def _is_running(folder: Folder) -> bool:
     return False
 
 
-def _granting(remembered: Config, wishes: Wishes) -> Config:
-    settings = {**wishes.settings, **({"control_plane_only": False} if wishes.nodes else {})}
-    wanted = replace(remembered, **settings, ports={**remembered.ports, **wishes.ports})
-    if wishes.settings.get("control_plane_only") and (wishes.nodes or any(not n.fake for n in wanted.nodes)):
+def _with_options(remembered: Config, options: UpOptions) -> Config:
+    settings = {**options.settings, **({"control_plane_only": False} if options.nodes else {})}
+    wanted = replace(remembered, **settings, ports={**remembered.ports, **options.ports})
+    if options.settings.get("control_plane_only") and (options.nodes or any(not n.fake for n in wanted.nodes)):
         raise MkubeError("--control-plane-only is for a cluster with no nodes of its own; remove them, or the flag")
     if wanted.ephemeral and wanted.etcd_servers:
         raise MkubeError("--ephemeral keeps nothing and --etcd-servers keeps everything in etcd; choose one")
+    plain = [url for url in wanted.etcd_servers if not url.startswith("https://")]
+    if plain and (wanted.etcd_cafile or wanted.etcd_certfile or wanted.etcd_keyfile):
+        raise MkubeError(
+            f"{plain[0]} would be reached without TLS, despite the certificates given for etcd; "
+            "use https://, or clear them with --etcd-cafile '' --etcd-certfile '' --etcd-keyfile ''"
+        )
     return wanted
 
 
@@ -154,19 +160,19 @@ def _check_store_is_kept(folder: Folder, remembered: Config | None, wanted: Conf
         )
 
 
-def _new_nodes(current: Config, wishes: Wishes, *, first_start: bool) -> list[NodeConfig]:
+def _new_nodes(current: Config, options: UpOptions, *, first_start: bool) -> list[NodeConfig]:
     by_default = 1 if first_start and not current.control_plane_only and not current.nodes else 0
-    real = current.lacking(by_default if wishes.nodes is None else wishes.nodes, fake=False)
-    return real + current.lacking(wishes.fake_nodes, fake=True)
+    real = current.missing_nodes(by_default if options.nodes is None else options.nodes, fake=False)
+    return real + current.missing_nodes(options.fake_nodes, fake=True)
 
 
-def _adjust(folder: Folder, running: Config, wishes: Wishes) -> None:
+def _apply_to_running(folder: Folder, running: Config, options: UpOptions) -> None:
     """Nodes can be added to a running cluster. Other settings need a restart."""
-    wanted = _granting(running, wishes)
-    if changed := [name for name in ("ports", *wishes.settings) if getattr(wanted, name) != getattr(running, name)]:
+    wanted = _with_options(running, options)
+    if changed := [name for name in ("ports", *options.settings) if getattr(wanted, name) != getattr(running, name)]:
         raise MkubeError(
             f'the cluster "{folder.name}" is running with other settings ({", ".join(changed).replace("_", " ")}); '
             f"run {folder.command('down')} first, which keeps its data"
         )
-    if added := _new_nodes(running, wishes, first_start=False):
+    if added := _new_nodes(running, options, first_start=False):
         control.ask(folder, "add_nodes", nodes=list(map(asdict, added)))

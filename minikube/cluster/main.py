@@ -1,4 +1,4 @@
-"""The daemon's process, as `lifecycle` starts it: HOME NAME VERDICT_DESCRIPTOR [DEMANDED_PORT...]."""
+"""The daemon's process, as `launch` starts it: HOME NAME RESULT_DESCRIPTOR [FIXED_PORT...]."""
 
 import asyncio
 import gc
@@ -31,19 +31,19 @@ LOG_BYTES = 10 << 20
 
 
 def main() -> None:
-    home, name, descriptor, *demanded = sys.argv[1:]
+    home, name, descriptor, *fixed_ports = sys.argv[1:]
     folder = Folder(Path(home), name)
     os.set_inheritable(int(descriptor), False)
-    with open(int(descriptor), "w") as verdicts:
+    with open(int(descriptor), "w") as results:
         try:
-            run(folder, demanded, verdicts)
+            run(folder, fixed_ports, results)
         except Exception as error:
             log.error("the daemon has stopped: %s", message := explanation(error))
-            tell(verdicts, error=message)
+            report(results, error=message)
             sys.exit(1)
 
 
-def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
+def run(folder: Folder, fixed_ports: Sequence[str], results: TextIO) -> None:
     gc.disable()  # `memory` collects, once start-up is over.
     # FastAPI imports this, if it can, only to refuse models that we do not have. That would cost 1.5 MB.
     sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
@@ -63,13 +63,13 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
 
     def announce_ready() -> None:
         log.info('the cluster "%s" is up', folder.name)
-        tell(verdicts, ready=True)
+        report(results, ready=True)
 
     async def serve() -> None:
-        await warm_up(machine, settings)
+        await start_early(machine, settings)
         from minikube.cluster.daemon import Daemon
 
-        daemon = Daemon(folder, settings, machine, demanded, warnings)
+        daemon = Daemon(folder, settings, machine, fixed_ports, warnings)
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, daemon.stop)
         try:
@@ -83,23 +83,23 @@ def run(folder: Folder, demanded: Sequence[str], verdicts: TextIO) -> None:
 
 
 def enter_machine(folder: Folder, cluster_id: str) -> tuple[Machine, list[str]]:
-    """With what the machine lacks but can do without. A process joins namespaces only while it has one thread."""
+    """Returns it, with warnings for what it lacks. A process joins namespaces only while it has one thread."""
     missing = check_machine(folder.runtime)
     if fatal := [feature for feature in missing if feature.fatal]:
         raise MkubeError("\n".join(f"{feature.problem}; {feature.fix}" for feature in fatal))
     machine = Machine.enter(folder.runtime, cluster_id)
-    # The check foretells whether systemd will give us cgroups. By now we know.
+    # The check only predicts whether systemd will give us cgroups. By now we know.
     missing = [feature for feature in missing if feature.name != "cgroups"] + (
         [] if machine.has_cgroups else [missing_cgroups()]
     )
     return machine, [f"{feature.problem}; {feature.fix}" for feature in missing]
 
 
-async def warm_up(machine: Machine | None, settings: config.Config) -> None:
+async def start_early(machine: Machine | None, settings: config.Config) -> None:
     """Importing the daemon is most of its start-up, so the nodes' supervisors start meanwhile, on other cores."""
     names = [node.name for node in settings.nodes if not (node.fake or node.stopped)]
     nodes = map(machine.start_node, names) if machine else ()
-    # Whatever fails here is tried again, and reported, in its proper turn.
+    # Whatever fails here is tried again, and reported, when the daemon gets to it.
     await asyncio.gather(*nodes, asyncio.to_thread(import_module, "minikube.cluster.daemon"), return_exceptions=True)
     if not settings.joined:  # The API's server is needed last, so it loads while the rest waits for disk and kernel.
         asyncio.get_running_loop().run_in_executor(None, import_module, "uvicorn")
@@ -114,9 +114,9 @@ def start_logging(folder: Folder) -> None:
     logging.raiseExceptions = False  # A full disk costs log lines and nothing else.
 
 
-def tell(verdicts: TextIO, **verdict: object) -> None:
+def report(results: TextIO, **result: object) -> None:
     with suppress(BrokenPipeError):  # `up` has its answer already, or was interrupted.
-        os.write(verdicts.fileno(), json.dumps(verdict).encode() + b"\n")
+        os.write(results.fileno(), json.dumps(result).encode() + b"\n")
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The machine's network as the daemon needs it: started, or failed with a reason, and reported on."""
+"""Starting the machine's network in the daemon, and reporting its health and metrics."""
 
 from collections.abc import Awaitable, Callable, Iterator
 from functools import partial
@@ -9,8 +9,8 @@ from minikube.cluster.control_plane import ControlPlane
 from minikube.network.machine import MachineNetwork
 
 
-async def start(network: MachineNetwork, keep: Callable[[Callable[[], Awaitable[None]]], None]) -> None:
-    """`keep` runs it from then on."""
+async def start(network: MachineNetwork, supervise: Callable[[Callable[[], Awaitable[None]]], None]) -> None:
+    """Return once it is ready. `supervise` keeps it running from then on."""
     failures: list[MkubeError] = []
 
     async def run() -> None:
@@ -19,10 +19,10 @@ async def start(network: MachineNetwork, keep: Callable[[Callable[[], Awaitable[
         except MkubeError as error:
             if network.ready.is_set():
                 raise
-            failures.append(error)  # Trying again would not help, and `up` is waiting to hear.
+            failures.append(error)  # Trying again would not help, and `up` is waiting for the result.
             network.ready.set()
 
-    keep(run)
+    supervise(run)
     await network.ready.wait()
     if failures:
         raise failures[0]

@@ -1,4 +1,4 @@
-"""The nodes of this machine: giving each its namespaces, network and kubelet, and taking them away."""
+"""The nodes of this machine: giving each its namespaces, network and kubelet, and stopping them."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from minikube.client.tasks import keep_running
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
-from minikube.cluster.partition import SeverableClient
+from minikube.cluster.partition import PartitionableClient
 from minikube.cluster.shutdown import describe
 from minikube.cluster.sockets import listen_tcp
 from minikube.cluster.upstream import Upstream
@@ -49,7 +49,7 @@ RETRY_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Hardware:
+class MachineResources:
     """What real nodes run on. A cluster of fake nodes, or of none, needs none of it."""
 
     machine: Machine
@@ -58,10 +58,10 @@ class Hardware:
 
 
 @dataclass
-class Running:
-    line: SeverableClient
+class RunningNode:
+    client: PartitionableClient
     kubelet: asyncio.Future[Kubelet | FakeKubelet] = field(default_factory=asyncio.Future)
-    switch_off: asyncio.Event = field(default_factory=asyncio.Event)
+    stop_requested: asyncio.Event = field(default_factory=asyncio.Event)
     awaited: bool = True  # A command is waiting for it to start, and will report a failure.
     task: asyncio.Task[None] = field(init=False)
 
@@ -73,37 +73,39 @@ class Nodes:
         config: Config,
         upstream: Upstream,
         shared: Context,
-        hardware: Hardware | None,
+        resources: MachineResources | None,
         kill_now: asyncio.Event,
     ) -> None:
         self._folder = folder
         self._config = config
         self._upstream = upstream
         self._shared = shared
-        self._hardware = hardware
+        self._resources = resources
         self._kill_now = kill_now
-        self._running: dict[str, Running] = {}
+        self._running: dict[str, RunningNode] = {}
 
     def states(self) -> list[dict[str, Any]]:
         def state(name: str) -> str:
             if name not in self._running or self._running[name].task.done():
                 return "Stopped"
-            return "Partitioned" if self._running[name].line.severed else "Running"
+            return "Partitioned" if self._running[name].client.partitioned else "Running"
 
         return [{"name": node.name, "state": state(node.name), "fake": node.fake} for node in self._config.nodes]
 
     def agent(self, name: str) -> NodeAgent | None:
         running = self._running.get(name)
-        return running.kubelet.result() if running and running.kubelet.done() and not running.line.severed else None
+        return (
+            running.kubelet.result() if running and running.kubelet.done() and not running.client.partitioned else None
+        )
 
     async def resume(self) -> None:
         wanted = [node for node in self._config.nodes if not node.stopped]
         for node in wanted:
             _validate(node)
-        if self._hardware:
-            for name in set(self._hardware.machine.nodes()) - {node.name for node in wanted}:
-                await self._hardware.machine.stop_node(name)
-        await _all(partial(self._switch_on, adopting=True), wanted)
+        if self._resources:
+            for name in set(self._resources.machine.nodes()) - {node.name for node in wanted}:
+                await self._resources.machine.stop_node(name)
+        await _for_each(partial(self._start_kubelet, adopting=True), wanted)
 
     def terminating(self) -> dict[str, float]:
         """The pods that are being waited for, and the seconds that each has left."""
@@ -112,12 +114,12 @@ class Nodes:
 
     async def shut_down(self, *, discarding: bool) -> None:
         await self._terminate_pods(self._running, discarding=discarding)
-        await _all(self._switch_off, list(self._running))
+        await _for_each(self._stop_kubelet, list(self._running))
 
     async def wipe(self) -> None:
         """For a restore: stop every pod, and leave the machine as if it had never had a node."""
         await self._terminate_pods(self._running, discarding=True)
-        await _all(self._take_away, [node for node in self._config.nodes if node.name in self._running])
+        await _for_each(self._tear_down, [node for node in self._config.nodes if node.name in self._running])
 
     async def add(self, nodes: Sequence[NodeConfig]) -> None:
         known = await self._shared.informer(NODES)
@@ -128,10 +130,10 @@ class Nodes:
             if self._config.joined:
                 raise MkubeError("a joined machine is one node; add nodes on the machine that runs the control plane")
             if not node.fake:
-                self._real()
-        self._remember([*self._config.nodes, *nodes])
+                self._machine_resources()
+        self._save([*self._config.nodes, *nodes])
         try:
-            await _all(self._switch_on, nodes)
+            await _for_each(self._start_kubelet, nodes)
         except Exception:  # A node that cannot start would stop every later `up` too.
             for node in nodes:
                 if node.name not in self._running:
@@ -148,21 +150,21 @@ class Nodes:
             raise MkubeError(
                 f"{name} is stopped, but may not delete itself: run `kubectl delete node {name}`"
             ) from error
-        self._remember([node for node in self._config.nodes if node.name != name])
-        if self._hardware:
-            await self._hardware.machine.remove_node(name)
+        self._save([node for node in self._config.nodes if node.name != name])
+        if self._resources:
+            await self._resources.machine.remove_node(name)
         await asyncio.to_thread(remove_tree, self._folder.nodes / name)
 
     async def stop(self, name: str) -> None:
-        await self._take_away(self._mark(name, stopped=True))
+        await self._tear_down(self._set_stopped(name, stopped=True))
 
     async def start(self, name: str) -> None:
-        node = self._mark(name, stopped=False)
+        node = self._set_stopped(name, stopped=False)
         if name in self._running and self._running[name].task.done():
             del self._running[name]
         if name not in self._running:
             try:
-                await self._switch_on(node)
+                await self._start_kubelet(node)
             except Exception:
                 await self.stop(name)
                 raise
@@ -171,52 +173,52 @@ class Nodes:
         node = self._config.node(name)
         if name not in self._running:
             raise MkubeError(f"{name} is stopped; start it with {self._folder.command(f'node start {name}')}")
-        self._running[name].line.severed = partitioned
+        self._running[name].client.partitioned = partitioned
         if not node.fake:
-            network = self._real().network
+            network = self._machine_resources().network
             await (network.partition(name) if partitioned else network.heal(name))
 
-    def _remember(self, nodes: list[NodeConfig]) -> None:
+    def _save(self, nodes: list[NodeConfig]) -> None:
         """On disk first, so that a change that cannot be saved is not made."""
         replace(self._config, nodes=nodes).save(self._folder)
         self._config.nodes = nodes
 
-    def _mark(self, name: str, *, stopped: bool) -> NodeConfig:
+    def _set_stopped(self, name: str, *, stopped: bool) -> NodeConfig:
         marked = replace(self._config.node(name), stopped=stopped)
-        self._remember([marked if node.name == name else node for node in self._config.nodes])
+        self._save([marked if node.name == name else node for node in self._config.nodes])
         return marked
 
-    def _real(self) -> Hardware:
-        if self._hardware is None:
+    def _machine_resources(self) -> MachineResources:
+        if self._resources is None:
             raise MkubeError(
                 "this cluster was started with --control-plane-only, so it can add only fake nodes; "
                 f"for real ones, run {self._folder.command('down')} and then {self._folder.command('up --nodes 1')}"
             )
-        return self._hardware
+        return self._resources
 
-    def _launch(self, node: NodeConfig) -> Running:
-        def mourn(task: asyncio.Task[None]) -> None:
+    def _launch(self, node: NodeConfig) -> RunningNode:
+        def log_failure(task: asyncio.Task[None]) -> None:
             if not task.cancelled() and (error := task.exception()):
                 log.error("the node %s has failed: %s", node.name, explanation(error))
 
-        running = self._running[node.name] = Running(
-            SeverableClient(self._upstream.client("kubelet", NODE_PREFIX + node.name))
+        running = self._running[node.name] = RunningNode(
+            PartitionableClient(self._upstream.client("kubelet", NODE_PREFIX + node.name))
         )
-        running.task = asyncio.create_task(self._live(node, running))
-        running.task.add_done_callback(mourn)
+        running.task = asyncio.create_task(self._run_node(node, running))
+        running.task.add_done_callback(log_failure)
         return running
 
-    async def _switch_on(self, node: NodeConfig, *, adopting: bool = False) -> None:
+    async def _start_kubelet(self, node: NodeConfig, *, adopting: bool = False) -> None:
         running = self._launch(node)
         ready = asyncio.create_task(self._ready(running, or_disk_full=adopting))
         await asyncio.wait((running.task, ready), timeout=START_SECONDS, return_when=asyncio.FIRST_COMPLETED)
         if not ready.done():
             ready.cancel()
-            await self._switch_off(node.name, kill_pods=not adopting)
+            await self._stop_kubelet(node.name, kill_pods=not adopting)
             await running.task  # Raises whatever ended it.
             raise MkubeError(f"the node {node.name} was not ready within {START_SECONDS} s; see {self._folder.log}")
 
-    async def _ready(self, running: Running, *, or_disk_full: bool) -> None:
+    async def _ready(self, running: RunningNode, *, or_disk_full: bool) -> None:
         """A full disk may keep a node from being ready, and the API must open so that the cause can be deleted."""
         while not (or_disk_full and self._folder.is_full()):
             with suppress(TimeoutError):
@@ -225,10 +227,10 @@ class Nodes:
                     return
         running.awaited = False
 
-    async def _switch_off(self, name: str, *, kill_pods: bool = True) -> None:
+    async def _stop_kubelet(self, name: str, *, kill_pods: bool = True) -> None:
         kubelets = self._real_kubelets([name] if kill_pods else [])
         running = self._running.pop(name)
-        running.switch_off.set()
+        running.stop_requested.set()
         await asyncio.wait([running.task])
         for kubelet in kubelets:
             try:
@@ -241,7 +243,7 @@ class Nodes:
         if self._kill_now.is_set():
             return
         discarded = self._folder.path if discarding else None
-        stopping = asyncio.create_task(_all(lambda each: each.shut_down(discarded), self._real_kubelets(names)))
+        stopping = asyncio.create_task(_for_each(lambda each: each.shut_down(discarded), self._real_kubelets(names)))
         tasks, pause = (stopping, asyncio.create_task(self._kill_now.wait())), 1
         try:
             while not (await asyncio.wait(tasks, timeout=pause, return_when=asyncio.FIRST_COMPLETED))[0]:
@@ -258,46 +260,48 @@ class Nodes:
         futures = (self._running[name].kubelet for name in names if name in self._running)
         return [kubelet for future in futures if future.done() and isinstance(kubelet := future.result(), Kubelet)]
 
-    async def _take_away(self, node: NodeConfig) -> None:
+    async def _tear_down(self, node: NodeConfig) -> None:
         if node.name in self._running:
-            await self._switch_off(node.name)
+            await self._stop_kubelet(node.name)
         if not node.fake:
-            await self._real().network.remove(node.name)
-            await self._real().machine.stop_node(node.name)
+            await self._machine_resources().network.remove(node.name)
+            await self._machine_resources().machine.stop_node(node.name)
 
-    async def _live(self, node: NodeConfig, running: Running) -> None:
+    async def _run_node(self, node: NodeConfig, running: RunningNode) -> None:
         async with AsyncExitStack() as stack:
-            door = stack.enter_context(listen_tcp(self._upstream.address, 0)) if self._needs_door(node) else None
-            settings = self._settings(node, door)
+            listener = (
+                stack.enter_context(listen_tcp(self._upstream.address, 0)) if self._needs_listener(node) else None
+            )
+            settings = self._settings(node, listener)
             kubelet: Kubelet | FakeKubelet
             if node.fake:
-                # Thousands of them share the daemon's caches. Only their writes go over their own line.
-                kubelet = FakeKubelet(Context(running.line, self._shared.informer, self._shared.events), settings)
+                # Thousands of them share the daemon's caches. Only their writes go over their own client.
+                kubelet = FakeKubelet(Context(running.client, self._shared.informer, self._shared.events), settings)
             else:
                 own = {
                     PODS: Scope(fields=f"spec.nodeName={node.name}"),
                     NODES: Scope(fields=f"metadata.name={node.name}"),
                 }
-                context = await stack.enter_async_context(open_context(running.line, cast(Any, own)))
+                context = await stack.enter_async_context(open_context(running.client, cast(Any, own)))
                 if (runtime := await self._start_runtime(node.name, running)) is None:
                     return
-                hardware, folder = self._real(), self._folder.nodes / node.name
-                network = hardware.network.node(node.name, runtime.netns)
-                kubelet = Kubelet(context, settings, folder, runtime, hardware.images, network)
+                resources, folder = self._machine_resources(), self._folder.nodes / node.name
+                network = resources.network.node(node.name, runtime.netns)
+                kubelet = Kubelet(context, settings, folder, runtime, resources.images, network)
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]
-                if door:
-                    serving = partial(self._serve_agent, node.name, kubelet, door)
+                if listener:
+                    serving = partial(self._serve_agent, node.name, kubelet, listener)
                     work.append(tasks.create_task(keep_running(f"the agent of {node.name}", serving)))
-                await running.switch_off.wait()
+                await running.stop_requested.wait()
                 for task in work:
                     task.cancel()
 
-    async def _start_runtime(self, name: str, running: Running) -> Runtime | None:
+    async def _start_runtime(self, name: str, running: RunningNode) -> Runtime | None:
         """On a full disk, keep trying until there is room. None if the node is switched off first."""
-        machine = self._real().machine
-        while not running.switch_off.is_set():
+        machine = self._machine_resources().machine
+        while not running.stop_requested.is_set():
             try:
                 return await machine.start_node(name)
             except (MkubeError, OSError) as error:
@@ -305,44 +309,44 @@ class Nodes:
                     raise
                 log.warning("cannot start the node %s, and will try again: %s", name, explanation(error))
             with suppress(TimeoutError):
-                await asyncio.wait_for(running.switch_off.wait(), RETRY_SECONDS)
+                await asyncio.wait_for(running.stop_requested.wait(), RETRY_SECONDS)
         return None
 
-    async def _serve_agent(self, name: str, agent: NodeAgent, door: socket.socket) -> None:
+    async def _serve_agent(self, name: str, agent: NodeAgent, listener: socket.socket) -> None:
         from minikube.kubelet.server import serve
 
-        await serve(agent, door, await self._upstream.agent_tls(name))
+        await serve(agent, listener, await self._upstream.agent_tls(name))
 
-    def _needs_door(self, node: NodeConfig) -> bool:
+    def _needs_listener(self, node: NodeConfig) -> bool:
         """Whether an API server in another process may ask this node for logs."""
         return not node.fake and bool(self._config.etcd_servers or self._config.joined)
 
-    def _settings(self, node: NodeConfig, door: socket.socket | None) -> NodeSettings:
-        whereabouts = {
-            JOINED_LABEL: "true" if self._config.is_far_from_api else "",
+    def _settings(self, node: NodeConfig, listener: socket.socket | None) -> NodeSettings:
+        location = {
+            JOINED_LABEL: "true" if self._config.is_remote_node else "",
             MACHINE_LABEL: self._config.machine,
         }
         return NodeSettings(
             node.name,
-            labels=node.labels | {label: value for label, value in whereabouts.items() if value},
+            labels=node.labels | {label: value for label, value in location.items() if value},
             taints=cast("list[Taint]", node.taints),
             cpu=node.cpu,
             memory=node.memory,
             lease_seconds=self._config.node_grace_seconds / 3,
-            agent=door.getsockname() if door else None,
+            agent=listener.getsockname() if listener else None,
         )
 
 
-async def _all(action: Callable[[Any], Awaitable[None]], subjects: Sequence[Any]) -> None:
-    """Every one is seen through before the first failure is raised."""
+async def _for_each(action: Callable[[Any], Awaitable[None]], subjects: Sequence[Any]) -> None:
+    """All at once. The first failure is raised only when all have ended."""
     for outcome in await asyncio.gather(*map(action, subjects), return_exceptions=True):
         if outcome is not None:
             raise outcome
 
 
 def _validate(node: NodeConfig) -> None:
-    draft = {"metadata": {"name": node.name, "labels": node.labels}, "spec": {"taints": node.taints}, "status": {}}
-    if causes := rules_for(NODES).validate(draft):
+    manifest = {"metadata": {"name": node.name, "labels": node.labels}, "spec": {"taints": node.taints}, "status": {}}
+    if causes := rules_for(NODES).validate(manifest):
         raise Invalid.of("Node", "", node.name, causes)
     if len(node.name) > LONGEST_NAME:
         raise MkubeError(f'"{node.name}" is too long for a node; use up to {LONGEST_NAME} characters')

@@ -8,7 +8,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.well_known import MASTERS
 from minikube.client.kubeconfig import present, tls_client
 from minikube.cluster import certificates, kubeconfig
-from minikube.cluster.certificates import Pair, Subject
+from minikube.cluster.certificates import CertKeyPair, Subject
 from minikube.cluster.folder import Folder, write_private
 
 ADMIN = Subject("mkube-admin", (MASTERS,))
@@ -17,8 +17,8 @@ IN_CLUSTER = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kub
 CHECK_SECONDS = 3600
 
 
-def tls_server(authority: str, pair: Pair, *, clients: ssl.VerifyMode) -> ssl.SSLContext:
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=authority)
+def tls_server(ca: str, pair: CertKeyPair, *, clients: ssl.VerifyMode) -> ssl.SSLContext:
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca)
     tls.verify_mode = clients
     present(tls, pair.certificate + pair.key)
     return tls
@@ -43,19 +43,19 @@ def stored_certificate(folder: Folder, name: str) -> str:
 
 
 class Pki:
-    def __init__(self, folder: Folder, authority_key: str, url: str, hosts: Sequence[str]) -> None:
+    def __init__(self, folder: Folder, ca_key: str, url: str, hosts: Sequence[str]) -> None:
         self._folder = folder
         self._url = url
         self._server = Subject("mkube-apiserver", hosts=(*IN_CLUSTER, "localhost", *hosts), client=False)
-        self.authority = Pair(stored_certificate(folder, "ca"), authority_key)
+        self.ca = CertKeyPair(stored_certificate(folder, "ca"), ca_key)
         server, admin = self._refresh()
-        self.serving = tls_server(self.authority.certificate, server, clients=ssl.CERT_OPTIONAL)
-        self.as_admin = tls_client(self.authority.certificate, *admin)
+        self.serving = tls_server(self.ca.certificate, server, clients=ssl.CERT_OPTIONAL)
+        self.as_admin = tls_client(self.ca.certificate, *admin)
         self._agents: dict[str, ssl.SSLContext] = {}
 
     def agent_tls(self, node: str) -> ssl.SSLContext:
         """For serving one of this machine's nodes to other API servers."""
-        self._agents[node] = tls_server(self.authority.certificate, self._node(node), clients=ssl.CERT_REQUIRED)
+        self._agents[node] = tls_server(self.ca.certificate, self._node(node), clients=ssl.CERT_REQUIRED)
         return self._agents[node]
 
     async def keep_renewed(self) -> None:
@@ -65,22 +65,22 @@ class Pki:
             nodes = [(tls, self._node(node)) for node, tls in self._agents.items()]
             for tls, pair in ((self.serving, server), (self.as_admin, admin), *nodes):
                 present(tls, pair.certificate + pair.key)
-                tls.load_verify_locations(cadata=self.authority.certificate)
+                tls.load_verify_locations(cadata=self.ca.certificate)
 
-    def _refresh(self) -> tuple[Pair, Pair]:
-        if not certificates.is_sound(self.authority, self.authority.certificate, ()):
-            self.authority = certificates.authority(self.authority.key)
-            write_private(self._folder.pki / "ca.crt", self.authority.certificate)
+    def _refresh(self) -> tuple[CertKeyPair, CertKeyPair]:
+        if not certificates.is_valid(self.ca, self.ca.certificate, ()):
+            self.ca = certificates.self_signed_ca(self.ca.key)
+            write_private(self._folder.pki / "ca.crt", self.ca.certificate)
         server, admin = self._leaf("server", self._server), self._leaf("admin", ADMIN)
-        kubeconfig.write(self._folder, [self._url], self.authority.certificate, *admin)
+        kubeconfig.write(self._folder, [self._url], self.ca.certificate, *admin)
         return server, admin
 
-    def _node(self, node: str) -> Pair:
+    def _node(self, node: str) -> CertKeyPair:
         return self._leaf(f"node-{node}", certificates.node_subject(node))
 
-    def _leaf(self, name: str, subject: Subject) -> Pair:
-        pair = Pair(stored_certificate(self._folder, name), stored_key(self._folder, name))
-        if not certificates.is_sound(pair, self.authority.certificate, subject.hosts):
-            pair = Pair(certificates.issue(self.authority, subject, certificates.public_key_of(pair.key)), pair.key)
+    def _leaf(self, name: str, subject: Subject) -> CertKeyPair:
+        pair = CertKeyPair(stored_certificate(self._folder, name), stored_key(self._folder, name))
+        if not certificates.is_valid(pair, self.ca.certificate, subject.hosts):
+            pair = CertKeyPair(certificates.issue(self.ca, subject, certificates.public_key_of(pair.key)), pair.key)
             write_private(self._folder.pki / f"{name}.crt", pair.certificate)
         return pair

@@ -1,4 +1,4 @@
-"""Signs CertificateSigningRequests with the cluster's authority. A node's own request is approved unasked."""
+"""Signs CertificateSigningRequests with the cluster's CA. A node's own is approved automatically."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 FOR_NODES = "kubernetes.io/kube-apiserver-client-kubelet"
 CLIENT_USAGES = {"client auth", "digital signature", "key encipherment"}
-SETTLED_KEPT_SECONDS = 3600
+FINISHED_KEPT_SECONDS = 3600
 PENDING_KEPT_SECONDS = 24 * 3600
 JOINERS_MAY_ASK = {
     "metadata": {"name": "mkube:node-bootstrapper"},
@@ -36,16 +36,16 @@ async def run(context: Context, pki: Pki) -> None:
     context = context.named("certificate-signer")
     requests, nodes = await context.informer(CERTIFICATE_SIGNING_REQUESTS), await context.informer(NODES)
 
-    async def record(request: CertificateSigningRequest, verdict: str, reason: str, message: str) -> None:
-        condition = {"type": verdict, "status": "True", "reason": reason, "message": message}
+    async def add_condition(request: CertificateSigningRequest, type_: str, reason: str, message: str) -> None:
+        condition = {"type": type_, "status": "True", "reason": reason, "message": message}
         conditions = [*request.get("status", {}).get("conditions", ()), condition]
-        await change(request, "status" if verdict == "Failed" else "approval", {"conditions": conditions})
+        await patch_status(request, "status" if type_ == "Failed" else "approval", {"conditions": conditions})
 
-    async def change(request: CertificateSigningRequest, part: str, status: dict[str, object]) -> None:
+    async def patch_status(request: CertificateSigningRequest, subresource: str, status: dict[str, object]) -> None:
         patch = {"metadata": {"resourceVersion": request["metadata"]["resourceVersion"]}, "status": status}
-        await context.client.patch(CERTIFICATE_SIGNING_REQUESTS, key_of(request), patch, subresource=part)
+        await context.client.patch(CERTIFICATE_SIGNING_REQUESTS, key_of(request), patch, subresource=subresource)
 
-    async def advance(request: CertificateSigningRequest) -> None:
+    async def approve_or_sign(request: CertificateSigningRequest) -> None:
         spec = request["spec"]
         subject, public_key = certificates.read_request(b64decode(spec["request"]).decode())
         if "client auth" not in spec["usages"] or not CLIENT_USAGES.issuperset(spec["usages"]):
@@ -53,45 +53,45 @@ async def run(context: Context, pki: Pki) -> None:
         if spec["signerName"] == FOR_NODES:
             subject = _as_node(subject)
         if is_true(request, "Approved"):
-            life = timedelta(seconds=spec.get("expirationSeconds", certificates.LEAF_LIFE.total_seconds()))
-            issued = certificates.issue(pki.authority, subject, public_key, life)
-            await change(request, "status", {"certificate": b64encode(issued.encode()).decode()})
+            life = timedelta(seconds=spec.get("expirationSeconds", certificates.LEAF_LIFETIME.total_seconds()))
+            issued = certificates.issue(pki.ca, subject, public_key, life)
+            await patch_status(request, "status", {"certificate": b64encode(issued.encode()).decode()})
         elif spec["signerName"] == FOR_NODES:
             node, groups = subject.user.removeprefix(NODE_PREFIX), spec.get("groups", ())
             joining = BOOTSTRAPPERS in groups
             renewing = spec.get("username") == subject.user and set(subject.groups) <= set(groups)
             if joining and nodes.get(Key("", node)):
-                await record(request, "Denied", "NodeExists", f'there is already a node "{node}"')
+                await add_condition(request, "Denied", "NodeExists", f'there is already a node "{node}"')
             elif joining or renewing or MASTERS in groups:
-                await record(request, "Approved", "AutoApproved", "A node asked for its own certificate.")
+                await add_condition(request, "Approved", "AutoApproved", "A node asked for its own certificate.")
 
     async def reconcile(request: CertificateSigningRequest) -> float | None:
-        settled = (
+        finished = (
             request.get("status", {}).get("certificate") or is_true(request, "Denied") or is_true(request, "Failed")
         )
-        kept = SETTLED_KEPT_SECONDS if settled else PENDING_KEPT_SECONDS
+        kept = FINISHED_KEPT_SECONDS if finished else PENDING_KEPT_SECONDS
         left = clock.parse(request["metadata"]["creationTimestamp"]) + kept - clock.now()
         if left <= 0:
             await context.client.delete(CERTIFICATE_SIGNING_REQUESTS, key_of(request), uid=request["metadata"]["uid"])
             return None
         signer = request["spec"]["signerName"]
-        if not settled and signer in (FOR_NODES, CLIENT_SIGNER):
+        if not finished and signer in (FOR_NODES, CLIENT_SIGNER):
             try:
-                await advance(request)
+                await approve_or_sign(request)
             except ValueError as error:
-                await record(request, "Failed", "SignerValidationFailure", f"cannot sign this request: {error}")
-        elif not settled and signer.startswith("kubernetes.io/"):
+                await add_condition(request, "Failed", "SignerValidationFailure", f"cannot sign this request: {error}")
+        elif not finished and signer.startswith("kubernetes.io/"):
             context.events.warning(request, "NoSigner", f"mkube signs only for {CLIENT_SIGNER} and {FOR_NODES}")
         return left
 
     await reconciling(context, requests, reconcile, workers=1).run()
 
 
-def _as_node(asked: Subject) -> Subject:
-    name = asked.user.removeprefix(NODE_PREFIX)
+def _as_node(requested: Subject) -> Subject:
+    name = requested.user.removeprefix(NODE_PREFIX)
     if names.dns_subdomain(name):  # It goes into a host name, where `*` would stand for every node.
         raise ValueError(f'"{name}" is not a valid name for a node')
     node = certificates.node_subject(name)
-    if (asked.user, tuple(asked.groups)) != (node.user, node.groups):
+    if (requested.user, tuple(requested.groups)) != (node.user, node.groups):
         raise ValueError(f"a node's subject is CN={NODE_PREFIX}NAME, O={NODES_GROUP}")
     return node

@@ -1,4 +1,4 @@
-"""What a machine's nodes need of the control plane, whether it is in this process or on another machine."""
+"""What a machine's nodes need from the control plane, whether it is in this process or on another machine."""
 
 import ssl
 from typing import Protocol

@@ -57,13 +57,13 @@ class Cluster:
         if nodes > 1 and control_plane_only:
             raise ValueError("a control_plane_only cluster has no real nodes; ask for fake_nodes")
         settings = {"ephemeral": True, "control_plane_only": control_plane_only, "registry_login": registry_login}
-        self._wishes = lifecycle.Wishes(None if control_plane_only else nodes, fake_nodes, settings=settings)
+        self._options = lifecycle.UpOptions(None if control_plane_only else nodes, fake_nodes, settings=settings)
         self._running: Folder | None = None
         self._cleanup = ExitStack()
         self.namespace = "default"
 
     def __enter__(self) -> Self:
-        self._running = self._cleanup.enter_context(lifetime.temporary(self._wishes))
+        self._running = self._cleanup.enter_context(lifetime.temporary(self._options))
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -23,17 +23,17 @@ REMOVE = f"import sys, {__name__} as lifetime; lifetime.remove(lifetime.Folder.o
 
 
 @contextmanager
-def temporary(wishes: lifecycle.Wishes) -> Iterator[Folder]:
+def temporary(options: lifecycle.UpOptions) -> Iterator[Folder]:
     """It lives under the user's own MKUBE_HOME, to share the image cache, by a name that no other has."""
     folder = Folder.of(f"test-{os.urandom(4).hex()}")
     _purge_abandoned(folder)
-    with _guarded(folder):
+    with _removed_if_killed(folder):
         daemon = owner = None
         try:
             with folder.locked():
                 owner = os.open(folder.path / OWNER_LOCK, os.O_RDONLY | os.O_CREAT, 0o600)
                 fcntl.flock(owner, fcntl.LOCK_EX)
-                daemon = lifecycle.up_locked(folder, wishes)
+                daemon = lifecycle.up_locked(folder, options)
             yield folder
         finally:
             if daemon:
@@ -55,8 +55,8 @@ def remove(folder: Folder) -> None:
 
 
 @contextmanager
-def _guarded(folder: Folder) -> Iterator[None]:
-    guard = subprocess.Popen(
+def _removed_if_killed(folder: Folder) -> Iterator[None]:
+    watchdog = subprocess.Popen(
         ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", sys.executable, "-P", "-c", REMOVE, folder.name],
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
@@ -68,12 +68,12 @@ def _guarded(folder: Folder) -> Iterator[None]:
     try:
         yield
     finally:
-        guard.communicate(b"" if folder.path.exists() else b"done\n")
+        watchdog.communicate(b"" if folder.path.exists() else b"done\n")
 
 
-def _purge_abandoned(beside: Folder) -> None:
-    for lock in beside.path.parent.glob(f"*/{OWNER_LOCK}"):
-        folder = Folder(beside.home, lock.parent.name)
+def _purge_abandoned(sibling: Folder) -> None:
+    for lock in sibling.path.parent.glob(f"*/{OWNER_LOCK}"):
+        folder = Folder(sibling.home, lock.parent.name)
         with suppress(OSError, MkubeError):
             if folder.config.exists():  # Which is written only once the owner has its lock.
                 with lock.open("rb") as owner:

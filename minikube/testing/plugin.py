@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -33,14 +33,16 @@ def pytest_configure(config: pytest.Config) -> None:
 
 @pytest.fixture(scope="session")
 def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Cluster]]:
-    """One for each shape that is asked for. Each xdist worker is a session of its own."""
+    """One for each combination of nodes that is asked for. Each xdist worker is a session of its own."""
     from concurrent.futures import ThreadPoolExecutor
 
     from minikube.testing.cluster import Cluster
 
     options, started = pytestconfig.option, dict[tuple[int, int], Cluster]()
 
-    def shaped(nodes: int | None = None, fake_nodes: int | None = None, control_plane_only: bool | None = None) -> Any:
+    def cluster_with(
+        nodes: int | None = None, fake_nodes: int | None = None, control_plane_only: bool | None = None
+    ) -> Any:
         if control_plane_only is None:
             control_plane_only = nodes is None and options.mkube_control_plane_only
         real = 0 if control_plane_only else next(each for each in (nodes, options.mkube_nodes, 1) if each is not None)
@@ -49,13 +51,13 @@ def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Clust
             cluster = Cluster(
                 nodes=real, fake_nodes=fake, control_plane_only=not real, registry_login=options.mkube_registry_login
             )
-            with ThreadPoolExecutor(1) as meanwhile:
-                meanwhile.submit(_load_official_client)
+            with ThreadPoolExecutor(1) as executor:
+                executor.submit(_load_official_client)
                 started[real, fake] = stack.enter_context(cluster)
         return started[real, fake]
 
     with ExitStack() as stack:
-        yield shaped
+        yield cluster_with
 
 
 def _load_official_client() -> None:
@@ -93,7 +95,10 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
             "what this machine lacks": lambda: "\n".join(cluster.limitations),
         }
         for title, gather in sources.items():
-            with suppress(MkubeError, TimeoutError):  # The test may have broken the cluster itself.
-                if text := gather():
-                    report.sections.append((title, text))
+            try:
+                text = gather()
+            except (MkubeError, TimeoutError) as error:  # The test may have broken the cluster itself.
+                text = f"not available: {error}"
+            if text:
+                report.sections.append((title, text))
     return report

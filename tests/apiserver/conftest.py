@@ -17,7 +17,7 @@ from tests.support.in_process import stop
 
 class Ca:
     def __init__(self):
-        self._pair = certificates.authority(certificates.new_key())
+        self._pair = certificates.self_signed_ca(certificates.new_key())
 
     def client(self, user=None, *groups):
         return tls_client(self._pair.certificate, *(self._issue(Subject(user, groups)) if user else ()))

@@ -6,7 +6,7 @@ import pytest
 from minikube.api.resource import Key
 from minikube.api.resources import LEASES
 from minikube.client.election import LEASE_SECONDS, lead
-from minikube.cluster.partition import SeverableClient
+from minikube.cluster.partition import PartitionableClient
 
 LEASE = Key("kube-system", "test")
 
@@ -24,16 +24,16 @@ async def test_a_leader_that_is_cut_off_stops_before_another_takes_over(api, sta
         finally:
             working.remove(identity)
 
-    lines = {identity: SeverableClient(api) for identity in "ab"}
+    lines = {identity: PartitionableClient(api) for identity in "ab"}
     for identity, line in lines.items():
         start(lead(line, LEASE, identity, partial(work, identity)))
     await asyncio.sleep(60)
 
     for _ in range(2):
         (leader,) = working
-        lines[leader].severed = True
+        lines[leader].partitioned = True
         await asyncio.sleep(LEASE_SECONDS + 5)
-        lines[leader].severed = False
+        lines[leader].partitioned = False
         await asyncio.sleep(60)
         assert working == lines.keys() - {leader}
     assert most_at_once == 1

@@ -149,7 +149,7 @@ def test_no_part_of_a_request_can_break_out_of_its_place(target, header):
 
 
 async def test_tls_checks_the_name_and_presents_the_client_certificate(serve):
-    ca, key = certificates.authority(certificates.new_key()), certificates.new_key()
+    ca, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
     issue = partial(certificates.issue, ca, public_key=certificates.public_key_of(key))
     server_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca.certificate)
     server_tls.verify_mode = ssl.CERT_REQUIRED

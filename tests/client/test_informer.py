@@ -7,7 +7,7 @@ from minikube.api.resources import CONFIG_MAPS, NAMESPACES
 from minikube.client.context import open_context
 from minikube.client.informer import Informer, by_label
 from minikube.client.protocol import Scope
-from minikube.cluster.partition import SeverableClient
+from minikube.cluster.partition import PartitionableClient
 from tests.support.waiting import eventually
 from tests.support.workloads import names
 
@@ -39,27 +39,27 @@ async def test_an_index_follows_changes_and_tells_only_those_concerned(api, cont
 async def test_what_happened_during_an_outage_arrives_as_ordinary_changes(api, start):
     for name in ("kept", "deleted", "replaced"):
         await api.create(CONFIG_MAPS, config_map(name))
-    line, heard = SeverableClient(api), []
+    line, heard = PartitionableClient(api), []
     maps = Informer(line, CONFIG_MAPS, Scope("default"))
     start(maps.run())
     await maps.synced.wait()
 
     with maps.subscription(noting(heard)):
         heard.clear()
-        line.severed = True
+        line.partitioned = True
         for name in ("deleted", "replaced"):
             await api.delete(CONFIG_MAPS, Key("default", name))
         last = await api.create(CONFIG_MAPS, config_map("replaced"))
         await asyncio.sleep(10)
         assert heard == []
-        line.severed = False
+        line.partitioned = False
         await maps.catch_up(last)
 
     assert heard == [("deleted", None), ("replaced", None), (None, "replaced")]
 
 
 async def test_a_shared_cache_that_crashes_is_logged_and_restarted(api, caplog):
-    class Garbled(SeverableClient):
+    class Garbled(PartitionableClient):
         async def list(self, *arguments):
             if "crashed" not in caplog.text:
                 raise ValueError("not JSON")

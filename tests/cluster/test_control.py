@@ -13,6 +13,6 @@ def test_a_daemon_that_never_answers_is_reported_and_not_waited_for_for_ever(tmp
     Config().save(folder)
 
     with listen_unix(folder.control_socket):
-        for command in (lifecycle.status, lambda folder: lifecycle.up(folder, lifecycle.Wishes())):
+        for command in (lifecycle.status, lambda folder: lifecycle.up(folder, lifecycle.UpOptions())):
             with pytest.raises(control.NoAnswer, match="`mkube down --name a` stops it"):
                 command(folder)

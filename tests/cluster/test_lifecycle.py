@@ -7,7 +7,7 @@ from minikube.cluster import config, lifecycle, snapshots
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.folder import Folder
 from minikube.cluster.join import join
-from minikube.cluster.lifecycle import Wishes
+from minikube.cluster.lifecycle import UpOptions
 from minikube.cluster.purge import purge
 from minikube.cluster.shutdown import StopOptions
 from minikube.runtime import removal
@@ -31,9 +31,9 @@ def test_a_failed_first_up_or_join_keeps_the_data_that_it_found(folder, name):
     kept = precious(folder.path / name)
 
     with pytest.raises(MkubeError, match="no nodes of its own"):
-        lifecycle.up(folder, Wishes(nodes=2, settings={"control_plane_only": True}))
+        lifecycle.up(folder, UpOptions(nodes=2, settings={"control_plane_only": True}))
     with pytest.raises(MkubeError, match="already has a cluster"):
-        join(folder, ["https://127.0.0.1:1"], "no token", NodeConfig("new"), Wishes())
+        join(folder, ["https://127.0.0.1:1"], "no token", NodeConfig("new"), UpOptions())
 
     assert kept.read_text() == "mine"
 
@@ -42,7 +42,7 @@ def test_an_ephemeral_start_does_not_consume_a_journal_whose_settings_are_lost(f
     precious(folder.journal)
 
     with pytest.raises(MkubeError, match="cannot be moved"):
-        lifecycle.up(folder, Wishes(settings={"ephemeral": True}))
+        lifecycle.up(folder, UpOptions(settings={"ephemeral": True}))
 
 
 @pytest.mark.parametrize(("ending", "nodes"), [(KeyboardInterrupt, 3), (MkubeError, 1)])
@@ -53,7 +53,7 @@ def test_new_nodes_are_forgotten_if_up_fails_but_not_if_it_is_interrupted(folder
     Config(nodes=[NodeConfig("node-1")]).save(folder)
     monkeypatch.setattr(lifecycle, "start_daemon", start)
     with pytest.raises(ending):
-        lifecycle.up(folder, Wishes(nodes=3))
+        lifecycle.up(folder, UpOptions(nodes=3))
 
     assert len(config.load(folder).nodes) == nodes
 
@@ -98,6 +98,20 @@ def test_a_snapshot_holds_the_data_of_a_volumes_folder_that_is_a_link(folder, tm
     data.unlink()
 
     assert (folder.snapshots / "monday/volumes/pv/data").read_text() == "mine"
+
+
+def test_a_folder_that_the_user_made_is_closed_to_others(folder):
+    folder.path.chmod(0o755)
+
+    with folder.locked():
+        assert folder.path.stat().st_mode & 0o077 == 0
+
+
+def test_certificates_for_etcd_are_not_ignored_for_a_server_without_tls(folder):
+    settings = {"etcd_servers": ["http://127.0.0.1:1"], "etcd_cafile": "/ca.crt", "control_plane_only": True}
+
+    with pytest.raises(MkubeError, match="without TLS"):
+        lifecycle.up(folder, UpOptions(settings=settings))
 
 
 def test_a_purge_follows_no_link_out_of_the_folder(folder, tmp_path):

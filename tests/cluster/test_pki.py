@@ -51,15 +51,15 @@ async def test_a_running_server_renews_its_certificates_before_they_expire(folde
     assert handshake(old_client, running.serving)
 
 
-def test_expired_certificates_are_replaced_at_start_under_the_same_authority_key(folder, monkeypatch):
+def test_expired_certificates_are_replaced_at_start_under_the_same_ca_key(folder, monkeypatch):
     with monkeypatch.context() as past:
         past.setattr(clock, "source", lambda: time.time() - 11 * 365 * DAY)
-        before = certificates.pin_of(open_pki(folder).authority.certificate)
+        before = certificates.pin_of(open_pki(folder).ca.certificate)
 
     started = open_pki(folder)
 
     assert handshake(kubeconfig.load(folder.kubeconfig).tls, started.serving)
-    assert certificates.pin_of(started.authority.certificate) == before
+    assert certificates.pin_of(started.ca.certificate) == before
 
 
 def test_a_new_listening_address_gets_a_certificate_and_a_node_cannot_pose_as_the_server(folder):

@@ -84,7 +84,7 @@ def test_a_join_that_is_refused_says_why_and_leaves_nothing(pair):
     first, _, stranger = pair
     *_, url, _, token = first.mkube("token", "create").split()
     short_lived = first.mkube("token", "create", "--ttl", "1s").split()[-1]
-    other_authority = certificates.pin_of(certificates.authority(certificates.new_key()).certificate)
+    other_authority = certificates.pin_of(certificates.self_signed_ca(certificates.new_key()).certificate)
     time.sleep(1.1)
 
     for given, name, cause in (
@@ -110,7 +110,7 @@ def test_a_joined_machine_resumes_after_down(pair):
 
 def start_etcd(stack, hosts, folder):
     """A member on each host, serving clients by mutual TLS. Returns the flags with which mkube uses them."""
-    authority, key = certificates.authority(certificates.new_key()), certificates.new_key()
+    authority, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
     subject = Subject("etcd", hosts=[host.address for host in hosts])
     files = {
         "ca": authority.certificate,

@@ -278,7 +278,7 @@ def test_revisions_keep_rising_so_that_a_watcher_lists_again(new_cluster):
     assert maps(cluster) == {"old"}
 
 
-def test_a_stopped_cluster_is_saved_and_mended_and_its_snapshot_moves_to_another(new_cluster):
+def test_a_stopped_cluster_is_saved_and_repaired_and_its_snapshot_moves_to_another(new_cluster):
     cluster, other = new_cluster("--control-plane-only", "--fake-nodes", "1"), new_cluster("--control-plane-only")
     apply(cluster, COUNTER)
     volume = until(lambda: volume_of(cluster, "counts"))

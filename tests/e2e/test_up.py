@@ -85,7 +85,7 @@ def test_signals_that_the_caller_ignores_are_ignored_by_neither_daemon_nor_pods(
     assert cluster.mkube("exec", "deployment/web", "--", "grep", "SigIgn", "/proc/self/status").split()[1] == "0" * 16
 
 
-def test_a_machine_that_allows_no_namespaces_is_told_the_cure(new_cluster):
+def test_a_machine_that_allows_no_namespaces_is_told_the_fix(new_cluster):
     forbid = (
         "for kind in net user; do echo 0 > /proc/sys/user/max_${kind}_namespaces; done"  # In a private user namespace.
     )

@@ -1,4 +1,4 @@
-"""Waiting until the controllers have made a cluster fit for its first pod."""
+"""Waiting until the controllers have made a cluster ready for its first pod."""
 
 import asyncio
 import logging
@@ -12,10 +12,10 @@ from minikube.client.context import Context
 
 log = logging.getLogger(__name__)
 
-SETTLE_SECONDS = 20
+WAIT_SECONDS = 20
 
 
-async def settle(context: Context, names: Sequence[str]) -> None:
+async def wait_until_schedulable(context: Context, names: Sequence[str]) -> None:
     """Return once these nodes take pods and the default account exists, or it has taken too long."""
     nodes, accounts = await context.informer(NODES), await context.informer(SERVICE_ACCOUNTS)
     changed = asyncio.Event()
@@ -28,7 +28,7 @@ async def settle(context: Context, names: Sequence[str]) -> None:
 
     with nodes.subscription(lambda *_: changed.set()), accounts.subscription(lambda *_: changed.set()):
         with suppress(TimeoutError):
-            async with asyncio.timeout(SETTLE_SECONDS):
+            async with asyncio.timeout(WAIT_SECONDS):
                 while not (all(map(takes_pods, names)) and accounts.get(Key("default", "default"))):
                     changed.clear()
                     await changed.wait()

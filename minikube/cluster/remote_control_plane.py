@@ -1,4 +1,4 @@
-"""A machine that is a node of a cluster elsewhere: getting its certificate, and keeping it fresh."""
+"""A joined machine's connection to its control plane, and getting and renewing its node's certificate."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from minikube.client.http import HttpClient
 from minikube.client.informer import Informer
 from minikube.client.protocol import Client, Scope
 from minikube.cluster import certificates, kubeconfig, sockets
-from minikube.cluster.certificates import Pair
+from minikube.cluster.certificates import CertKeyPair
 from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder, write_private
 from minikube.cluster.pki import CHECK_SECONDS, stored_certificate, stored_key, tls_server
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 SIGNING_SECONDS = 30
 
 
-class Member:
+class RemoteControlPlane:
     def __init__(self, folder: Folder, config: Config, connection: kubeconfigs.ClientConfig, http: HttpClient) -> None:
         self.url = connection.servers[0]
         self.endpoints = [sockets.host_and_port(server) for server in connection.servers]
@@ -41,7 +41,7 @@ class Member:
         self._connection = connection
         self._http = http
         self._agent: ssl.SSLContext | None = None
-        self._certified = asyncio.Event()
+        self._has_certificate = asyncio.Event()
 
     @classmethod
     @asynccontextmanager
@@ -55,7 +55,7 @@ class Member:
         return self._http
 
     async def agent_tls(self, node: str) -> ssl.SSLContext:
-        await self._certified.wait()
+        await self._has_certificate.wait()
         assert self._agent
         return self._agent
 
@@ -64,21 +64,21 @@ class Member:
         if tls is None or not self._config.nodes or self._config.nodes[0].fake:
             return
         node = self._config.nodes[0].name
-        authority = "".join(map(ssl.DER_cert_to_PEM_cert, tls.get_ca_certs(binary_form=True)))
+        ca = "".join(map(ssl.DER_cert_to_PEM_cert, tls.get_ca_certs(binary_form=True)))
         while True:
-            pair = Pair(stored_certificate(folder, "node"), stored_key(folder, "node"))
-            if not certificates.is_sound(pair, authority, certificates.node_subject(node).hosts):
-                pair = await certify(self._http, folder, node)
+            pair = CertKeyPair(stored_certificate(folder, "node"), stored_key(folder, "node"))
+            if not certificates.is_valid(pair, ca, certificates.node_subject(node).hosts):
+                pair = await request_certificate(self._http, folder, node)
                 if not self._config.joined_kubeconfig:
-                    kubeconfig.write(folder, self._connection.servers, authority, *pair)
+                    kubeconfig.write(folder, self._connection.servers, ca, *pair)
                     kubeconfigs.present(tls, pair.certificate + pair.key)
-            self._agent = self._agent or tls_server(authority, pair, clients=ssl.CERT_REQUIRED)
+            self._agent = self._agent or tls_server(ca, pair, clients=ssl.CERT_REQUIRED)
             kubeconfigs.present(self._agent, pair.certificate + pair.key)
-            self._certified.set()
+            self._has_certificate.set()
             await asyncio.sleep(CHECK_SECONDS)
 
 
-async def certify(client: Client, folder: Folder, node: str) -> Pair:
+async def request_certificate(client: Client, folder: Folder, node: str) -> CertKeyPair:
     """Have the cluster sign a certificate for this node. The key never leaves the machine."""
     key = stored_key(folder, "node")
     request: CertificateSigningRequest = {
@@ -92,7 +92,7 @@ async def certify(client: Client, folder: Folder, node: str) -> Pair:
     created = await client.create(CERTIFICATE_SIGNING_REQUESTS, request)
     certificate = await _signed(client, key_of(created))
     write_private(folder.pki / "node.crt", certificate)
-    return Pair(certificate, key)
+    return CertKeyPair(certificate, key)
 
 
 async def _signed(client: Client, key: Key) -> str:
@@ -115,7 +115,7 @@ async def _signed(client: Client, key: Key) -> str:
 
 
 async def _reach_any(http: HttpClient, servers: Sequence[str]) -> None:
-    """Fail now, with the reason, if no server will have us. Each failure moves the client on to the next."""
+    """Fail now, with the reason, if no server accepts this node. Each failure moves the client on to the next."""
     for server in servers:
         try:
             await http.get(SERVICES, Key("default", "kubernetes"))
