@@ -140,8 +140,9 @@ class Nodes:
                     await self.remove(node.name)
             raise
 
-    async def remove(self, name: str) -> None:
-        await self._terminate_pods([name], discarding=False)
+    async def remove(self, name: str, *, now: bool = False) -> None:
+        if not now:
+            await self._terminate_pods([name], discarding=False)
         await self.stop(name)
         try:
             with suppress(NotFound):

@@ -217,7 +217,8 @@ class Cluster:
         control.ask(self._folder, "add_nodes", nodes=[asdict(NodeConfig(name, dict(labels or {}), fake=fake))])
 
     def remove_node(self, name: str) -> None:
-        control.ask(self._folder, "remove_node", name=name)
+        """Its pods are killed."""
+        control.ask(self._folder, "remove_node", name=name, now=True)
 
     def stop_node(self, name: str) -> None:
         """Its pods die, and it turns NotReady once it has been silent for 12 s."""

@@ -204,6 +204,8 @@ def test_a_purge_or_a_restore_waits_only_for_pods_that_write_to_storage_that_out
 def test_stopping_a_node_is_a_power_cut_and_removing_one_is_graceful(box):
     box.cluster.mkube("up")
     box.start("store", saves(3), lifecycle={"preStop": command("echo hook >> /out/log")})
+    box.cluster.kubectl.apply(job("done", "echo result"))
+    box.pods.phase("done", "Succeeded")
 
     box.cluster.mkube("node", "stop", "node-1")
     assert box.log == []
@@ -211,5 +213,7 @@ def test_stopping_a_node_is_a_power_cut_and_removing_one_is_graceful(box):
     (box.out / "store.up").unlink()
     box.cluster.mkube("node", "start", "node-1")
     until(lambda: (box.out / "store.up").exists())
+    assert box.pods.output("done") == ["result"]
     box.cluster.mkube("node", "remove", "node-1")
     assert box.log == ["hook", "saved"]
+    assert not any(box.cluster.folder.glob("runtime/*/node-1"))

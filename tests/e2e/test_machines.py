@@ -12,6 +12,7 @@ from minikube.cluster.certificates import Subject
 from tests.support.apps import answers, node_is, pods_of, read, ready_pods, web
 from tests.support.clusters import EXAMPLES, program
 from tests.support.hosts import connected_hosts
+from tests.support.pods import job, mount
 from tests.support.waiting import until
 
 
@@ -106,6 +107,24 @@ def test_a_joined_machine_resumes_after_down(pair):
 
     until(lambda: far in answers(first.cluster, "http://web/", 10))
     until(lambda: first.kubectl("exec", far, "--", "hostname") == f"{far}\n")
+
+
+def test_a_joined_machine_s_pods_stop_gracefully_and_still_reach_services(pair, tmp_path):
+    first, second, _ = pair
+    script = "trap 'sleep 3; curl -s --retry 5 --retry-all-errors web > /out/answer; exit' TERM"
+    script += "; touch /out/up; sleep 600 & wait"
+    spec = {"nodeName": "far", "volumes": [{"name": "out", "hostPath": {"path": str(tmp_path)}}]}
+    saver = job(
+        "saver", script, image="host", volumeMounts=[mount("out")], spec=spec | {"terminationGracePeriodSeconds": 60}
+    )
+    near = pod_on(first, "node-1")
+    first.mkube("apply", "-f", "-", input=json.dumps(saver))
+    until(lambda: (tmp_path / "up").exists())
+
+    second.mkube("down")
+    second.mkube("up")
+
+    assert (tmp_path / "answer").read_text() == f"{near}\n"
 
 
 def start_etcd(stack, hosts, folder):

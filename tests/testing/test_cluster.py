@@ -1,7 +1,8 @@
 import pytest
 
 from minikube.testing import ApiError, Cluster, MkubeError
-from tests.support.clusters import EXAMPLES, IMAGES
+from tests.support.clusters import EXAMPLES, IMAGES, MKUBE, run
+from tests.support.pods import container, mount, pod
 
 JOB = """
 apiVersion: batch/v1
@@ -47,6 +48,20 @@ def test_an_image_is_loaded_into_the_user_s_cache_and_runs(home):
     assert list((home.home / "clusters").iterdir()) == []
     with pytest.raises(MkubeError, match="not running"):
         cluster.apply(JOB)
+
+
+def test_a_cluster_waits_for_no_pod_and_leaves_no_snapshot(home, tmp_path):
+    volumes = [{"name": "out", "hostPath": {"path": str(tmp_path)}}]
+    stubborn = container("sleep 3600", image="host", volumeMounts=[mount("out")])
+    with Cluster() as cluster:
+        cluster.add_node("extra")
+        for node in cluster.nodes:
+            cluster.apply(pod(node, stubborn, nodeName=node, volumes=volumes, terminationGracePeriodSeconds=3600))
+            cluster.wait(f"pod/{node}")
+        cluster.remove_node("extra")
+        run(*MKUBE, "snapshot", "save", "monday", env=cluster.env)
+
+    assert list(home.home.glob("clusters/*")) == list(home.home.glob("snapshots/*")) == []
 
 
 async def test_objects_are_applied_waited_for_and_refused_even_within_an_event_loop(home):
