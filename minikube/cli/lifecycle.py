@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -220,7 +221,8 @@ def started(folder: Folder, options: lifecycle.UpOptions, *, foreground: bool) -
     """Yields whether the daemon is new. In the foreground, leaving the block waits for its end."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.default_int_handler)  # A start that is interrupted is undone.
-    daemon = lifecycle.up(folder, options, foreground=foreground)
+    stopping = StopOptions(on_progress=Progress(folder), on_warning=warn)
+    daemon = lifecycle.up(folder, replace(options, stopping=stopping), foreground=foreground)
     if not foreground:
         yield daemon is not None
         return

@@ -28,7 +28,7 @@ def writers_paused(folder: Folder) -> Iterator[None]:
             paused += running
             files.save(str(_record(folder)), paused)
             for process in running:
-                _send(process, signal.SIGSTOP)
+                send(process, signal.SIGSTOP)
             deadline = time.monotonic() + STOP_SECONDS
             while not all(_is_stopped(each.pid) for each in running) and time.monotonic() < deadline:
                 time.sleep(0.001)
@@ -39,7 +39,7 @@ def writers_paused(folder: Folder) -> Iterator[None]:
 
 def resume_paused(folder: Folder) -> None:
     for fields in reversed(files.load(str(_record(folder))) or ()):  # Children first, or a shell would see them stop.
-        _send(Identity(*fields), signal.SIGCONT)
+        send(Identity(*fields), signal.SIGCONT)
     _record(folder).unlink(missing_ok=True)
 
 
@@ -87,7 +87,7 @@ def _stat(process: Path) -> list[bytes]:
     return (process / "stat").read_bytes().rpartition(b")")[2].split()
 
 
-def _send(process: Identity, number: signal.Signals) -> None:
+def send(process: Identity, number: signal.Signals) -> None:
     if (pidfd := process.open()) is not None:
         try:
             with suppress(ProcessLookupError):

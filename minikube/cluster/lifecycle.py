@@ -22,6 +22,7 @@ class UpOptions:
     fake_nodes: int = 0
     ports: Mapping[str, int] = field(default_factory=dict)
     settings: Mapping[str, Any] = field(default_factory=dict)  # Fields of Config.
+    stopping: StopOptions = field(default_factory=StopOptions)  # For pods that the new daemon cannot adopt.
 
 
 def up(folder: Folder, options: UpOptions, *, foreground: bool = False) -> "subprocess.Popen[bytes] | None":
@@ -42,6 +43,7 @@ def up_locked(folder: Folder, options: UpOptions, *, foreground: bool = False) -
         _check_store_is_kept(folder, remembered, wanted)
         wanted.nodes = wanted.nodes + _new_nodes(wanted, options, first_start=remembered is None)
         wanted.save(folder)
+        shutdown.stop_other_versions_pods(folder, options.stopping)
         return start_daemon(folder, options.ports, foreground=foreground)
     except BaseException as error:
         is_disk_full = isinstance(error, MkubeError | OSError) and folder.is_full()

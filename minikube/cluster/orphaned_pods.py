@@ -1,40 +1,58 @@
-"""Stopping the pods of a cluster whose daemon is dead and cannot be started."""
+"""Stopping pods that no daemon can adopt: none will start, or another version of mkube started them.
 
-import asyncio
+It needs only the containers' records on disk, since a supervisor of another version cannot be asked.
+"""
+
+import signal
 import time
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 
-from minikube.api.errors import MkubeError
 from minikube.cluster import container_processes
 from minikube.cluster.folder import Folder
 from minikube.kubelet import shutdown
 from minikube.kubelet.folders import PodFolders
-from minikube.runtime import cgroups
-from minikube.runtime.launch import is_our_version
-from minikube.runtime.node import NodeRuntime
+from minikube.runtime import files
+from minikube.runtime.processes import Identity
+
+
+@dataclass
+class RunningContainer:
+    process: Identity
+    pod: str  # Its uid.
+    is_sidecar: bool
+    deadline: float
+    signalled: bool = False
 
 
 def stop(folder: Folder, period: float) -> Iterator[dict[str, float]]:
-    """Give each container its stop signal and its pod's grace period, sidecars last.
+    """Give each container SIGTERM and its pod's grace period, sidecars last. The caller kills what is left.
 
     Yields the uids of the pods that still run, with the seconds that each has left, once in every period.
     """
-    nodes = list(container_processes.supervisors(folder))
-    if not all(is_our_version(str(node)) for node in nodes):
-        raise MkubeError(
-            "this version of mkube cannot signal the pods that another started; "
-            f"run `mkube up` and `mkube down` with that version, or kill them with {folder.command('down --now')}"
-        )
     container_processes.resume_paused(folder)
-    with asyncio.Runner() as runner:
-        stopping = []
-        for node in nodes:
-            runtime = NodeRuntime(node.name, str(node), cgroups.NONE, machine_mounts=-1)
-            runner.run(runtime.connect())
-            for uid in runtime.sandboxes():
-                deadline = time.monotonic() + shutdown.grace_period(shutdown.running(runtime, uid))
-                work = shutdown.stop_containers(runtime, uid, PodFolders(folder.nodes / node.name).on_disk(uid))
-                stopping.append((uid, deadline, runner.get_loop().create_task(work)))
-        while stopping := [(uid, deadline, task) for uid, deadline, task in stopping if not task.done()]:
-            yield {uid: deadline - time.monotonic() for uid, deadline, _ in stopping}
-            runner.run(asyncio.wait([task for *_, task in stopping], timeout=period))
+    containers = list(_mark_running(folder))
+    while containers := [each for each in containers if each.process.is_alive() and time.monotonic() < each.deadline]:
+        working = {each.pod for each in containers if not each.is_sidecar}
+        for each in containers:
+            if not (each.signalled or (each.is_sidecar and each.pod in working)):
+                container_processes.send(each.process, signal.SIGTERM)
+                each.signalled = True
+        yield {each.pod: each.deadline - time.monotonic() for each in containers}
+        time.sleep(period)
+
+
+def _mark_running(folder: Folder) -> Iterator[RunningContainer]:
+    processes = set(container_processes.find(folder))
+    for node in container_processes.supervisors(folder):
+        for path in node.glob("pods/*/*/container.json"):
+            record, uid = files.load(str(path)) or {}, path.parents[1].name
+            if record.get("exit") or record.get("pid") not in processes:
+                continue
+            annotations = record.get("annotations", {})
+            grace = float(annotations.get(shutdown.GRACE_PERIOD, shutdown.DEFAULT_GRACE_SECONDS))
+            deadline = time.monotonic() + max(grace, shutdown.LEAST_GRACE_SECONDS)
+            shutdown.mark_interrupted(PodFolders(folder.nodes / node.name).on_disk(uid), path.parent.name)
+            with suppress(OSError):  # It has just ended.
+                yield RunningContainer(Identity.of(record["pid"]), uid, shutdown.SIDECAR in annotations, deadline)

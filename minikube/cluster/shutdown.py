@@ -16,6 +16,7 @@ POLL_SECONDS = 0.25
 ANSWER_SECONDS = 5
 SILENT_SECONDS = 60  # A daemon that has neither answered nor ended for this long is killed.
 PODS_NAMED = 5
+ANOTHER_VERSION = "another version of mkube started the pods"
 
 
 @dataclass
@@ -49,6 +50,12 @@ def stop(folder: Folder, options: StopOptions) -> None:
     if folder.sockets != folder.path:
         with suppress(FileNotFoundError):
             folder.sockets.rmdir()
+
+
+def stop_other_versions_pods(folder: Folder, options: StopOptions) -> None:
+    """For before a start. The daemon cannot adopt them, and would kill them."""
+    if _is_of_another_version(folder):
+        _stop_without_daemon(folder, options, ANOTHER_VERSION)
 
 
 def stop_waiting(folder: Folder) -> None:
@@ -95,11 +102,18 @@ def describe(pods: Mapping[str, float]) -> str:
     return f"{count} to stop, for up to {max(pods[names[0]], 1):.0f} s: {', '.join(names[:PODS_NAMED])}{more}"
 
 
-def _stop_with_new_daemon(folder: Folder, options: StopOptions) -> None:
+def _is_of_another_version(folder: Folder) -> bool:
+    if not any(folder.runtime.glob("nodes/*")):  # As is usual, and then nothing need be imported.
+        return False
+    from minikube.cluster import container_processes
     from minikube.runtime.launch import is_our_version
 
-    if not all(is_our_version(str(node)) for node in folder.runtime.glob("nodes/*")):
-        raise MkubeError("another version of mkube started them")  # A new daemon would kill them.
+    return not all(is_our_version(str(node)) for node in container_processes.supervisors(folder))
+
+
+def _stop_with_new_daemon(folder: Folder, options: StopOptions) -> None:
+    if _is_of_another_version(folder):
+        raise MkubeError(ANOTHER_VERSION)
     if (settings := config.load(folder)) is None or settings.ephemeral:
         raise MkubeError("their specs were lost with the daemon")
     daemon = start_daemon(folder)

@@ -181,6 +181,18 @@ def test_pods_get_their_grace_period_even_if_no_daemon_can_be_started(box):
     assert box.pods.phase("store", "Failed")["reason"] == "Terminated"
 
 
+def test_up_gives_the_pods_of_another_version_their_grace_period_before_it_replaces_them(box):
+    box.cluster.mkube("up")
+    box.start("store", saves(3), policy="OnFailure")
+    box.kill_daemon()
+    (box.cluster.folder / "runtime/nodes/node-1/version.json").write_text('"0.0.1"')
+
+    box.cluster.mkube("up")
+
+    assert box.log == ["saved"]
+    box.pods.container("store", lambda status: status["restartCount"] == 1 and status["ready"])
+
+
 @pytest.mark.parametrize("verb", ["down --purge", "snapshot restore empty"])
 def test_a_purge_or_a_restore_waits_only_for_pods_that_write_to_storage_that_outlives_it(box, verb):
     box.cluster.mkube("up")
