@@ -59,9 +59,16 @@ def stop_other_versions_pods(folder: Folder, options: StopOptions) -> None:
 
 
 def stop_waiting(folder: Folder) -> None:
-    """Have the daemon kill its pods and end. This needs no lock, which a `down` that waits for them holds."""
-    with suppress(MkubeError):  # It is not running, or `end_daemon` will deal with it.
-        control.ask(folder, "stop", timeout=ANSWER_SECONDS, now=True)
+    """Have the pods killed. This needs no lock, which a `down` that waits for them holds."""
+    from minikube.cluster import container_processes
+    from minikube.runtime.launch import end_supervisor
+
+    if control.daemon_pid(folder) is None:
+        for node in container_processes.supervisors(folder):
+            end_supervisor(str(node))
+    else:
+        with suppress(MkubeError):  # `end_daemon` deals with one that does not answer.
+            control.ask(folder, "stop", timeout=ANSWER_SECONDS, now=True)
 
 
 def end_daemon(folder: Folder, options: StopOptions) -> None:

@@ -118,13 +118,16 @@ def test_work_that_down_interrupted_has_not_succeeded_even_in_a_snapshot(box):
         assert box.pods.status("done")["phase"] == "Succeeded"
 
 
-def test_down_now_kills_even_while_another_down_waits(box):
-    box.cluster.mkube("up")
+@pytest.mark.parametrize("daemon", ["alive", "lost"])
+def test_down_now_kills_even_while_another_down_waits(box, daemon):
+    box.cluster.mkube("up", "--ephemeral")
     box.start("stubborn", NEVER_ENDS)
+    if daemon == "lost":
+        box.kill_daemon()
 
     with box.running("down") as patient:
-        patient.expect(r"1 pod to stop, for up to \d+ s: default/stubborn")
-        assert "is stopping" in box.cluster.mkube("status")
+        patient.expect(r"1 pod to stop, for up to \d+ s: ")
+        assert ("is stopping" in box.cluster.mkube("status", check=False).stdout) == (daemon == "alive")
         box.cluster.mkube("down", "--now")
 
         assert patient.wait() == 0
