@@ -107,7 +107,7 @@ async def test_certificates_are_judged_as_go_judges_them(outbound, webhook_serve
 
     assert await outbound.remote(config).post(b"{}", 20) == {"a": 1}
     assert await outbound.remote(config | {"caBundle": encoded(leaf)}).post(b"{}", 20) == {"a": 1}
-    for bundle in ("", encoded(certificates.authority(certificates.new_key()).certificate)):
+    for bundle in ("", encoded(certificates.self_signed_ca(certificates.new_key()).certificate)):
         assert "x509: certificate signed by unknown authority" in await failure(outbound, config | {"caBundle": bundle})
     assert "unable to parse bytes as PEM block" in await failure(outbound, config | {"caBundle": "Cg=="})
 

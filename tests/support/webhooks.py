@@ -70,7 +70,7 @@ class WebhookServer(ThreadingHTTPServer):
         self.port = self.server_address[1]
         self.handlers, self.reviews, self.connections = {}, [], 0
         self.ending = threading.Event()  # `ending.wait()` in a handler hangs it for the rest of the test.
-        self.authority = certificates.authority(certificates.new_key())
+        self.authority = certificates.self_signed_ca(certificates.new_key())
         self.ca_bundle = encoded(self.authority.certificate)
         self.certify(address)
 
@@ -131,3 +131,20 @@ class WebhookServer(ThreadingHTTPServer):
 def webhook_server():
     with WebhookServer().running() as server:
         yield server
+
+
+def rule(*resources, operations=("*",), groups=("*",), versions=("*",), **fields):
+    lists = {"operations": operations, "apiGroups": groups, "apiVersions": versions, "resources": resources}
+    return {name: list(values) for name, values in lists.items()} | fields
+
+
+def webhook(client_config, *rules, name="a.example.com", **fields):
+    """By default, for every operation on ConfigMaps."""
+    required = {"name": name, "clientConfig": client_config, "sideEffects": "None", "admissionReviewVersions": ["v1"]}
+    return required | {"rules": list(rules or [rule("configmaps")])} | fields
+
+
+def configuration(phase, name, *webhooks):
+    """`phase` is "Mutating" or "Validating"."""
+    kind = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": f"{phase}WebhookConfiguration"}
+    return kind | {"metadata": {"name": name}, "webhooks": list(webhooks)}
