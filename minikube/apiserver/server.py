@@ -3,8 +3,11 @@
 import asyncio
 from collections import ChainMap
 from dataclasses import replace
-from typing import Any, cast
+from functools import partial
+from typing import TYPE_CHECKING, Any, cast
 
+from minikube.api.resource import Resource
+from minikube.api.resources import MUTATING_WEBHOOK_CONFIGURATIONS, VALIDATING_WEBHOOK_CONFIGURATIONS
 from minikube.apiserver import bootstrap
 from minikube.apiserver.auth import API_SERVER, component_user
 from minikube.apiserver.local_client import LocalClient
@@ -14,7 +17,10 @@ from minikube.apiserver.registry.expiry import EventExpiry
 from minikube.apiserver.registry.state import Registry
 from minikube.apiserver.settings import Settings
 from minikube.client.protocol import Client
-from minikube.store.protocol import Store
+from minikube.store.protocol import Change, Store
+
+if TYPE_CHECKING:
+    from minikube.apiserver.admission.webhooks.dispatch import Webhooks
 
 __all__ = ["ApiServer", "Settings"]
 
@@ -31,6 +37,23 @@ class ApiServer:
             Definitions(self.registry).run,
             bootstrap.repair_loop(self.registry).run,
         )
+        self._webhooks: dict[Resource[Any], Webhooks] = {}
+        self._is_starting = True
+        for resource in (MUTATING_WEBHOOK_CONFIGURATIONS, VALIDATING_WEBHOOK_CONFIGURATIONS):
+            store.observe(resource.name, partial(self._follow_webhooks, resource))
+        self._is_starting = False
+
+    @property
+    def waiting_for_webhooks(self) -> int:
+        """How many requests from outside the daemon are."""
+        return sum(webhooks.waiting for webhooks in self._webhooks.values())
+
+    def _follow_webhooks(self, resource: Resource[Any], change: Change) -> None:
+        if resource not in self._webhooks:
+            from minikube.apiserver.admission.webhooks.dispatch import Webhooks
+
+            self._webhooks[resource] = Webhooks(resource, self.registry.admission, self.registry.outbound, self.auth)
+        self._webhooks[resource].follow(change, at_start=self._is_starting)
 
     async def bootstrap(self) -> None:
         """Create the system namespaces, roles and priority classes and the `kubernetes` Service, where missing."""

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+SLOW_WRITE_SECONDS = 1  # An event that a webhook holds for longer does not hold up the rest.
 BACKLOG = 20_000
 CACHE_SIZE = 4096
 BATCH = 32
@@ -78,13 +79,15 @@ class EventSink:
             self._wake.set()
 
     async def run(self) -> None:
-        while True:
-            await self._wake.wait()
-            self._wake.clear()
-            pending = list(self._unwritten)
-            for start in range(0, len(pending), BATCH):
-                await until_idle()
-                await asyncio.gather(*map(self._write, pending[start : start + BATCH]))
+        async with asyncio.TaskGroup() as tasks:
+            while True:
+                await self._wake.wait()
+                self._wake.clear()
+                pending = list(self._unwritten)
+                for start in range(0, len(pending), BATCH):
+                    await until_idle()
+                    writes = [tasks.create_task(self._write(each)) for each in pending[start : start + BATCH]]
+                    await asyncio.wait(writes, timeout=SLOW_WRITE_SECONDS)
 
     def on_change(self, old: Object | None, new: Object | None) -> None:
         """A handler for informers."""

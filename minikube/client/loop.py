@@ -13,7 +13,7 @@ async def run(context: Context) -> None:
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from typing import Any, Generic
 
 from minikube.api.errors import AlreadyExists, Conflict, Forbidden, MkubeError, NotFound, first_cause
@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 # These mean that the cache was behind, which the next reconcile fixes.
 RACES = (Conflict, AlreadyExists, NotFound)
 RACES_BEFORE_REPORTING = 8
+STALL_SECONDS, MOST_WORKERS = 0.25, 1024
 
 
 class Loop(Generic[K]):
@@ -50,6 +51,8 @@ class Loop(Generic[K]):
         self._report = report
         self._failures: dict[K, int] = {}
         self._subscriptions = ExitStack()
+        self._idle = self._busy = self._passes = 0
+        self._stall_check: asyncio.TimerHandle | None = None
 
     def follow(
         self, informer: Informer[T], keys: Callable[[T], Iterable[K]], *, if_any: Informer[Any] | None = None
@@ -84,13 +87,42 @@ class Loop(Generic[K]):
     async def run(self) -> None:
         with self._subscriptions:
             self._subscriptions.callback(self.queue.close)
-            async with asyncio.TaskGroup() as workers:
-                for _ in range(self._workers):
-                    workers.create_task(self._work())
+            self._subscriptions.callback(self._stop_watching)
+            async with asyncio.TaskGroup() as self._tasks:
+                self._add_workers(self._workers)
+
+    def _add_workers(self, count: int) -> None:
+        self._idle += count
+        for _ in range(count):
+            self._tasks.create_task(self._work())
+
+    def _grow_if_stalled(self, passes_before: int) -> None:
+        """If every worker is waiting, as for a slow webhook, other keys get workers of their own."""
+        self._stall_check = None
+        if self._idle:
+            return
+        if self._passes == passes_before and self._busy < MOST_WORKERS:
+            with suppress(RuntimeError):  # The loop is being stopped.
+                self._add_workers(self._busy)
+        else:
+            self._watch_for_stall()
+
+    def _watch_for_stall(self) -> None:
+        if self._stall_check is None and self._workers > 1:  # A single worker promises one pass at a time.
+            loop = asyncio.get_running_loop()
+            self._stall_check = loop.call_later(STALL_SECONDS, self._grow_if_stalled, self._passes)
+
+    def _stop_watching(self) -> None:
+        if self._stall_check:
+            self._stall_check.cancel()
+        self._stall_check, self._idle, self._busy = None, 0, 0
 
     async def _work(self) -> None:
-        while True:
+        while self._idle <= self._workers or not self.queue.is_empty():
             key = await self.queue.take()
+            self._idle, self._busy = self._idle - 1, self._busy + 1
+            if not self._idle:
+                self._watch_for_stall()
             await turn("passes")
             try:
                 delay = await self._reconcile(key)
@@ -100,6 +132,8 @@ class Loop(Generic[K]):
             self.queue.done(key)
             if delay is not None:
                 self.queue.add_after(key, delay)
+            self._idle, self._busy, self._passes = self._idle + 1, self._busy - 1, self._passes + 1
+        self._idle -= 1
 
     def _failed(self, key: K, error: Exception) -> float | None:
         error = first_cause(error)

@@ -37,6 +37,9 @@ class WorkQueue(Generic[K]):
             timer[1].cancel()
         self._start_timer(key, seconds, clock.now() + seconds)
 
+    def is_empty(self) -> bool:
+        return self._ready.empty()
+
     async def take(self) -> K:
         key = await self._ready.get()
         self._dirty.remove(key)

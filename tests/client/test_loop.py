@@ -38,6 +38,29 @@ async def test_a_key_queued_while_it_is_worked_on_gets_one_more_pass_afterwards(
     assert passes == [0, 10]
 
 
+@pytest.mark.parametrize(("workers", "most_seconds"), [(4, 2), (1, 3001)])
+async def test_passes_that_wait_long_get_more_workers_unless_there_must_be_only_one(start, workers, most_seconds):
+    done = asyncio.Event()
+
+    async def reconcile(key):
+        if key == "quick":
+            done.set()
+        else:
+            await asyncio.sleep(30)
+
+    began, loop = now(), Loop("test", reconcile, workers=workers)
+    start(loop.run())
+    await asyncio.sleep(0.01)
+    tasks_before = len(asyncio.all_tasks())
+    for key in (*range(100), "quick"):
+        loop.queue.add(key)
+    await done.wait()
+
+    assert most_seconds - 2 < now() - began < most_seconds
+    await asyncio.sleep(100)
+    assert len(asyncio.all_tasks()) == tasks_before
+
+
 async def test_a_failing_object_backs_off_with_one_counted_event_and_holds_up_no_other(api, context, start):
     passes = {"broken": [], "sound": []}
 

@@ -1,16 +1,18 @@
-"""Webhook configurations and admission policies. They are stored, so that charts install, and do not act."""
+"""Webhook configurations and admission policies."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from urllib.parse import urlsplit
 
 from minikube.api import names, resources
 from minikube.api.kinds.columns import AGE, NAME, Column, at, length
 from minikube.api.kinds.rules import Rules, fill, spec_of, status, stored_only
 from minikube.api.resource import Json, Object
 from minikube.api.validation import metadata
-from minikube.api.validation.field import Field
+from minikube.api.validation.field import Field, show
 
 OPERATIONS = ("*", "CONNECT", "CREATE", "DELETE", "UPDATE")
+PLURALS = {"apiGroups": "API groups", "apiVersions": "API versions"}
 
 
 def _default_matching(matcher: Json | None) -> None:
@@ -30,7 +32,7 @@ def _check_matching(matcher: Field) -> None:
             for name in ("operations", "apiGroups", "apiVersions", "resources"):
                 listed = rule[name].required()
                 if name != "resources" and "*" in rule.get(name, ()) and len(listed.value) > 1:
-                    listed.invalid(f"if '*' is present, must not specify other {name}")
+                    listed.invalid(f"if '*' is present, must not specify other {PLURALS.get(name, name)}")
             _check_wildcards(rule["resources"])
             for item in (*rule.each("apiVersions"), *rule.each("resources")):
                 item.required()
@@ -76,21 +78,48 @@ def check_client(client: Field) -> None:
     if len(client.present("url", "service")) != 1:
         client.missing("exactly one of url or service is required")
     elif service := client["service"]:
-        service["name"].required("service name is required")
-        service["namespace"].required("service namespace is required")
-        service["port"].between(1, 65535)
-        service["path"].follows(_path_errors)
-    elif not client.get("url").lower().startswith("https://"):
-        client["url"].invalid("'https' is the only allowed URL scheme; desired format: https://host[/path]")
-    elif not re.fullmatch(r"(?i)https://[^/?#@]+(/[^?#]*)?", client.get("url")):
-        client["url"].invalid("must have a host and no user, query or fragment; desired format: https://host[/path]")
+        service["name"].required()
+        service["namespace"].required()
+        service["port"].between(1, 65535, "port is not valid: must be between 1 and 65535, inclusive")
+        service["path"].follows(lambda path: list(_path_errors(path)))
+    else:
+        _check_url(client["url"])
 
 
-def _path_errors(path: str) -> list[str]:
-    if path[:1] not in ("", "/"):
-        return ["must start with a '/'"]
-    segments = path.removesuffix("/").split("/")[1:]
-    return [f"segment[{index}]: {error}" for index, step in enumerate(segments) for error in names.dns_subdomain(step)]
+def _check_url(url: Field) -> None:
+    form = "; desired format: https://host[/path]"
+    try:
+        parts = urlsplit(url.value)
+        if re.search(r"[\x00-\x1f\x7f]", url.value):
+            raise ValueError("net/url: invalid control character in URL")
+        if not re.fullmatch(r"(.*@)?(\[.*\]|[^ :]*)(:[0-9]*)?", parts.netloc):
+            raise ValueError("invalid host or port")
+    except ValueError as error:
+        url.missing(f"url must be a valid URL: parse {show(url.value)}: {error}{form}")
+        return
+    user, at_sign, host = parts.netloc.rpartition("@")
+    if parts.scheme != "https":
+        url.holding(parts.scheme).invalid(f"'https' is the only allowed URL scheme{form}")
+    if not host:
+        url.holding("").invalid(f"host must be specified{form}")
+    if at_sign:
+        url.holding(user).invalid("user information is not permitted in the URL")
+    if parts.fragment:
+        url.holding(parts.fragment).invalid("fragments are not permitted in the URL")
+    if parts.query:
+        url.holding(parts.query).invalid("query parameters are not permitted in the URL")
+
+
+def _path_errors(path: str) -> Iterator[str]:
+    if path in ("", "/"):
+        return
+    if not path.startswith("/"):
+        yield "must start with a '/'"
+    for index, step in enumerate(path[1:].removesuffix("/").split("/")):
+        if step:
+            yield from (f"segment[{index}]: {error}" for error in names.dns_subdomain(step))
+        else:
+            yield f"segment[{index}] may not be empty"
 
 
 def check_review_versions(versions: Field) -> None:
@@ -104,6 +133,7 @@ def check_review_versions(versions: Field) -> None:
 
 
 def _check_conditions(holder: Field) -> None:
+    holder["matchConditions"].no_more_than(64)
     seen: set[str] = set()
     for condition in holder.each("matchConditions"):
         condition["expression"].required()

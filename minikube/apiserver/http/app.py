@@ -74,7 +74,7 @@ class Application:
         if request.is_websocket and not info.may_be_websocket:
             raise BadRequest("only watches, exec, attach and portforward go over WebSocket; use a plain request")
         counted = not info.is_long_running and not request.path.startswith(HEALTH_PATHS)
-        if counted and self._metrics.in_flight >= REQUESTS_IN_FLIGHT:
+        if counted and self._is_overloaded():
             raise TooManyRequests("Too many requests, please try again later.", {"retryAfterSeconds": 1})
         deadline = asyncio.timeout(_seconds_to_respond(request, info))
         self._metrics.in_flight += counted
@@ -92,6 +92,11 @@ class Application:
         finally:
             request.deadline = None
             self._metrics.in_flight -= counted
+
+    def _is_overloaded(self) -> bool:
+        """Requests that wait for a webhook count against a limit of its own, so a slow one cannot shut others out."""
+        excess = self._metrics.in_flight - REQUESTS_IN_FLIGHT
+        return excess >= 0 and excess >= self._server.waiting_for_webhooks
 
     async def _handle_endpoint(self, request: HttpRequest) -> None:
         # A kubectl that runs straight after `up` asks for only these two, and need not wait for FastAPI.

@@ -75,10 +75,8 @@ def test_what_is_only_stored_draws_a_warning():
     spec = {"terminationGracePeriodSeconds": 30, "volumes": [{"name": "files", "nfs": {}}]}
 
     (volume,) = rules_for(resources.PODS).warnings({"metadata": {"name": "a"}, "spec": spec})
-    (webhook,) = rules_for(resources.VALIDATING_WEBHOOK_CONFIGURATIONS).warnings({"kind": "Webhooks"})
 
     assert volume.startswith("spec.volumes[0].nfs: mkube stores this but does not act on it")
-    assert webhook.endswith("no webhook is called")
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,111 @@
+"""One configured webhook, and one call to it.
+
+A whole cluster stops and starts here, which Kubernetes seldom does. A webhook in a pod cannot come back until its node
+has reported, its pod is Ready and its Service has endpoints, and it may match those very writes. So until a webhook
+that was found at start-up has answered once, being unreachable does not block them. It blocks every other write.
+"""
+
+import asyncio
+import logging
+from typing import Any
+
+from minikube.api import names
+from minikube.api import resources as built_in
+from minikube.api.errors import ApiError, TooManyRequests
+from minikube.api.resource import Json, Object, Resource
+from minikube.apiserver.admission.matching import Matcher
+from minikube.apiserver.admission.request import Request
+from minikube.apiserver.admission.webhooks import review
+from minikube.apiserver.auth import API_SERVER
+from minikube.apiserver.limits import REQUESTS_IN_FLIGHT
+from minikube.apiserver.outbound import CallFailed, Outbound
+from minikube.store.protocol import Record
+
+log = logging.getLogger(__name__)
+
+# By resource and subresource, and only when a node or one of the daemon's own components makes them.
+RECOVERY_WRITES = {
+    *((built_in.NODES, ""), (built_in.NODES, "status"), (built_in.LEASES, "")),
+    *((built_in.PODS, "status"), (built_in.SERVICE_ACCOUNTS, ""), (built_in.SERVICE_ACCOUNTS, "token")),
+    *((built_in.ENDPOINTS, ""), (built_in.ENDPOINT_SLICES, "")),
+}
+SYSTEM_OBJECTS = (built_in.NAMESPACES, built_in.SERVICES)  # Which the API server creates where they are missing.
+# How long such a write waits for the webhook, and after a failure how long the next ones do not try.
+RECOVERY_TIMEOUT_SECONDS, RECOVERY_PAUSE_SECONDS = 1, 5
+
+
+class Webhook:
+    def __init__(self, configuration: Record, spec: Object, outbound: Outbound, *, found_at_start: bool) -> None:
+        self.configuration = configuration
+        self.spec = spec
+        self.name: str = spec["name"]
+        self.id = configuration.key.name, self.name
+        self.matcher = Matcher(spec)
+        self.fails_open = spec.get("failurePolicy") == "Ignore"
+        self.is_starting = found_at_start  # Until it answers.
+        self.waiting = 0  # Requests from outside the daemon.
+        self._is_mutating = configuration.object["kind"] == built_in.MUTATING_WEBHOOK_CONFIGURATIONS.kind
+        versions = [f"admission.k8s.io/{version}" for version in spec["admissionReviewVersions"]]
+        self._api_version = next(version for version in versions if version in (review.V1, review.V1BETA1))
+        self._outbound = outbound
+        self._is_failing = False
+        self._paused_until = 0.0
+
+    def must_not_block(self, request: Request) -> bool:
+        if not (self.is_starting and (request.options.trusted or request.user.node)):
+            return False
+        if request.resource in SYSTEM_OBJECTS:
+            return request.operation == "CREATE" and request.user is API_SERVER
+        return (request.resource, request.subresource) in RECOVERY_WRITES
+
+    async def call(
+        self, request: Request, resource: Resource[Any], new: Json | None, old: Json | None
+    ) -> review.Verdict | None:
+        """None if the call failed and that is to be ignored. Raises the error for a failure or a denial."""
+        is_recovery = self.must_not_block(request)
+        if is_recovery and asyncio.get_running_loop().time() < self._paused_until:
+            return None
+        seconds = RECOVERY_TIMEOUT_SECONDS if is_recovery else self.spec["timeoutSeconds"]
+        uid, is_external = names.uid(), not request.options.trusted
+        if is_external and self.waiting >= REQUESTS_IN_FLIGHT:
+            why = f'{self.waiting} are already waiting for the webhook "{self.name}"'
+            raise TooManyRequests(f"Too many requests, please try again later: {why}", {"retryAfterSeconds": 1})
+        self.waiting += is_external
+        try:
+            answer = await self._post(review.encode(self._api_version, uid, request, resource, new, old), seconds)
+            verdict = review.verdict_of(answer, self._api_version, uid, mutating=self._is_mutating)
+        except CallFailed as error:
+            self._failed(f'failed calling webhook "{self.name}": {error}', is_recovery)
+            return None
+        finally:
+            self.waiting -= is_external
+        self.is_starting = self._is_failing = False
+        request.warnings += verdict.warnings
+        for name, value in verdict.annotations.items():
+            if not names.qualified_name(key := f"{self.name}/{name}"):
+                request.audit_annotations.setdefault(key, value)
+        if not verdict.allowed:
+            raise review.denial(self.name, verdict.status)
+        return verdict
+
+    async def _post(self, body: bytes, seconds: int) -> Any:
+        stage = "could not get REST client"
+        try:
+            remote = self._outbound.remote(self.spec["clientConfig"])
+            stage = "failed to call webhook"
+            return await remote.post(body, seconds)
+        except CallFailed as error:
+            raise CallFailed(f"{stage}: {error}") from None
+
+    def _failed(self, message: str, is_recovery: bool) -> None:
+        if not self._is_failing:  # Once, however many writes it fails.
+            log.warning("%s", message)
+        self._is_failing = True
+        if is_recovery:
+            self._paused_until = asyncio.get_running_loop().time() + RECOVERY_PAUSE_SECONDS
+        elif not self.fails_open:
+            raise internal_error(message)
+
+
+def internal_error(message: str) -> ApiError:
+    return ApiError(f"Internal error occurred: {message}", {"causes": [{"message": message}]})
