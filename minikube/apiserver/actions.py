@@ -7,7 +7,7 @@ from minikube.api.errors import BadRequest, Cause, Invalid, MethodNotAllowed
 from minikube.api.resource import Json, Key
 from minikube.api.resources import BINDINGS, PODS
 from minikube.apiserver.options import DeleteOptions, Options
-from minikube.apiserver.registry import binding, drafts, eviction, scale
+from minikube.apiserver.registry import binding, drafts, eviction, reads, scale
 from minikube.apiserver.registry.deletion import POLICY_FINALIZERS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
@@ -40,7 +40,7 @@ def handles(target: Target) -> bool:
 async def call(registry: Registry, method: str, target: Target, sent: Any, options: Options) -> Json:
     match method, target.subresource:
         case "GET", "scale":
-            return scale.scale_of(target.served, (await registry.get(target)).object)
+            return scale.scale_of(target.served, (await reads.get(registry, target)).object)
         case "PUT", "scale":
             return await scale.update(registry, target, sent, options)
         case "POST", "binding" | "":  # The resource `bindings` is the older way, with the pod's name in the body.

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from minikube.api.resource import Resource, T
+from minikube.api.resources import BUILT_IN
 from minikube.client.events import EventSink, Recorder
 from minikube.client.informer import Handler, Informer
 from minikube.client.protocol import EVERYTHING, Client, Scope
@@ -24,37 +25,43 @@ class Informers:
         self._tasks = tasks
         self._scopes = scopes
         self._observer = observer
-        self._running: dict[Resource[Any], tuple[Informer[Any], asyncio.Task[None]]] = {}
-        self._users: Counter[Resource[Any]] = Counter()
+        self._running: dict[tuple[Resource[Any], Scope], tuple[Informer[Any], asyncio.Task[None]]] = {}
+        self._users: Counter[tuple[Resource[Any], Scope]] = Counter()
 
-    async def __call__(self, resource: Resource[T]) -> Informer[T]:
+    async def __call__(self, resource: Resource[T], *, metadata_only: bool = False) -> Informer[T]:
         """The shared informer, once it has synced. It then runs until the context closes."""
-        informer = self._acquire(resource)
+        informer = self._acquire(self._key(resource, metadata_only))
         await informer.synced.wait()
         return informer
 
     @contextmanager
-    def using(self, resource: Resource[T]) -> Iterator[Informer[T]]:
+    def using(self, resource: Resource[T], *, metadata_only: bool = False) -> Iterator[Informer[T]]:
         """The shared informer, which may not have synced yet. It stops when its last user leaves."""
-        informer = self._acquire(resource)
+        key = self._key(resource, metadata_only)
+        informer = self._acquire(key)
         try:
             yield informer
         finally:
-            self._users[resource] -= 1
-            if not self._users[resource]:
-                del self._users[resource]
-                self._running.pop(resource)[1].cancel()
+            self._users[key] -= 1
+            if not self._users[key]:
+                del self._users[key]
+                self._running.pop(key)[1].cancel()
 
     def stop_all(self) -> None:
         for _, task in self._running.values():
             task.cancel()
 
-    def _acquire(self, resource: Resource[T]) -> Informer[T]:
-        if resource not in self._running:
-            started = Informer(self._client, resource, self._scopes.get(resource, EVERYTHING))
-            self._running[resource] = started, self._tasks.create_task(self._follow(started))
-        self._users[resource] += 1
-        return self._running[resource][0]
+    def _key(self, resource: Resource[Any], metadata_only: bool) -> tuple[Resource[Any], Scope]:
+        """A custom kind's metadata is cached apart, so that it stays readable while a conversion webhook is down."""
+        scope = self._scopes.get(resource, EVERYTHING)
+        return resource, replace(scope, metadata_only=metadata_only and resource not in BUILT_IN)
+
+    def _acquire(self, key: tuple[Resource[Any], Scope]) -> Informer[Any]:
+        if key not in self._running:
+            started = Informer(self._client, *key)
+            self._running[key] = started, self._tasks.create_task(self._follow(started))
+        self._users[key] += 1
+        return self._running[key][0]
 
     async def _follow(self, informer: Informer[Any]) -> None:
         with informer.subscription(self._observer):

@@ -34,6 +34,8 @@ class Scope:
     namespace: str = ""
     labels: str = ""
     fields: str = ""
+    # The reader needs only metadata, so a server in this process need not convert custom objects.
+    metadata_only: bool = False
 
 
 EVERYTHING = Scope()

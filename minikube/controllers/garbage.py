@@ -67,7 +67,7 @@ class Collector:
             with suppress(TimeoutError):
                 async with asyncio.timeout(SYNC_PATIENCE_SECONDS):
                     for resource in self._followers:
-                        with self._context.informer.using(resource) as informer:
+                        with self._context.informer.using(resource, metadata_only=True) as informer:
                             await informer.synced.wait()
             discovery: Loop[str] = Loop("discovery", partial(self._discover, tasks, definitions), workers=1)
             discovery.follow(definitions, lambda _: [""])
@@ -87,7 +87,7 @@ class Collector:
         return None if expected <= {resource.name for resource in served} else DISCOVERY_RETRY_SECONDS
 
     async def _follow(self, resource: Resource[Any]) -> None:
-        with self._context.informer.using(resource) as informer:
+        with self._context.informer.using(resource, metadata_only=True) as informer:
             await informer.synced.wait()
             self._informers[resource] = informer
             with informer.subscription(partial(self._changed, resource)):
@@ -219,7 +219,7 @@ class Collector:
 
     async def _orphan_dependents(self, owner: Object) -> None:
         """They are listed afresh, because one that a cache did not yet show would be left to be collected."""
-        uid, scope = owner["metadata"]["uid"], Scope(owner["metadata"].get("namespace", ""))
+        uid, scope = owner["metadata"]["uid"], Scope(owner["metadata"].get("namespace", ""), metadata_only=True)
         for resource in await self._client.resources():
             if resource in IGNORED or (scope.namespace and not resource.namespaced):
                 continue

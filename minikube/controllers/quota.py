@@ -40,7 +40,7 @@ async def run(context: Context) -> None:
         used: dict[str, str] = {}
         for resource in await context.client.resources():
             if resource.namespaced and resource.name in collections:
-                informer = await context.informer(resource)
+                informer = await context.informer(resource, metadata_only=True)
                 if informer not in followed:
                     followed.add(informer)
                     loop.follow(informer, partial(recount_later, informer))

@@ -178,8 +178,6 @@ def warn(definition: Field) -> Iterator[str]:
         for format_ in string_formats(version["schema"].get("openAPIV3Schema")):
             if format_.replace("-", "") not in KNOWN_FORMATS:
                 yield f'unrecognized format "{format_}"'
-    if definition["spec"]["conversion"].get("strategy") == "Webhook":
-        yield stored_only("spec.conversion.webhook", "versions differ only in their apiVersion")
 
 
 RULES = (

@@ -9,7 +9,7 @@ from minikube.api.errors import BadRequest, Conflict
 from minikube.api.patch import fieldsets
 from minikube.api.patch.fieldsets import FieldSet, compare, difference, is_granular, step_of, with_structs
 from minikube.api.patch.last_applied import last_applied, with_last_applied
-from minikube.api.patch.managers import UNOWNED, Entry, FieldManager, empty_object, ownable, read, track, write
+from minikube.api.patch.managers import UNOWNED, Changes, Entry, FieldManager, empty_object, ownable, read, track, write
 from minikube.api.resource import Object
 from minikube.api.schema.tree import Schema
 from minikube.api.well_known import LAST_APPLIED
@@ -30,41 +30,64 @@ def server_side_apply(
     schema: Schema, live: Object | None, config: Any, managed: bytes, writer: FieldManager, force: bool = False
 ) -> tuple[dict[str, Any], bytes]:
     """The merged object, still to be decoded and defaulted, and its managed fields. Raises Conflict."""
-    _check(schema, config)
+    check_config(schema, config)
     if live is None:
         live = empty_object(schema)
-    elif not managed:
-        managed = track(schema, None, live, b"", FieldManager("before-first-apply", writer.api_version))
+    else:
+        managed = with_first_manager(schema, live, managed, writer)
     entries = read(managed)
-    others = [entry for entry in entries if not writer.made(entry, "Apply")]
     before: FieldSet = next((entry["fieldsV1"] for entry in entries if writer.made(entry, "Apply")), {})
-    claimed = fieldsets.from_config(schema, {name: each for name, each in config.items() if name not in writer.ignored})
-
-    wanted = reduce(fieldsets.union, (entry["fieldsV1"] for entry in others), fieldsets.union(claimed, UNOWNED))
+    claimed = applied_fields(schema, config, writer)
+    of_others = (entry["fieldsV1"] for entry in entries if not writer.made(entry, "Apply"))
+    wanted = reduce(fieldsets.union, of_others, fieldsets.union(claimed, UNOWNED))
     no_longer_applied = difference(with_structs(schema, before), with_structs(schema, wanted))
-    merged = fieldsets.without(schema, _merged(schema, live, config), no_longer_applied)
+    merged = fieldsets.without(schema, merge(schema, live, config), no_longer_applied)
     merged["metadata"] = merged["metadata"] or {}
+    return take_ownership(schema, live, merged, config, entries, writer, force, {}, claimed)
 
+
+def with_first_manager(schema: Schema, live: Object, managed: bytes, writer: FieldManager) -> bytes:
+    return managed or track(schema, None, live, b"", FieldManager("before-first-apply", writer.api_version))
+
+
+def applied_fields(schema: Schema, config: Object, writer: FieldManager) -> FieldSet:
+    return fieldsets.from_config(schema, {name: each for name, each in config.items() if name not in writer.ignored})
+
+
+def take_ownership(
+    schema: Schema,
+    live: Object,
+    merged: dict[str, Any],
+    config: Object,
+    entries: list[Entry],
+    writer: FieldManager,
+    force: bool,
+    elsewhere: Changes,
+    claimed: FieldSet,
+) -> tuple[dict[str, Any], bytes]:
+    others = [entry for entry in entries if not writer.made(entry, "Apply")]
     changed, removed = compare(schema, ownable(live, writer), ownable(merged, writer))
     if not force:
         # To set a field to null is to change it, though a built-in kind then has no such field.
         conflicting = fieldsets.union(changed, fieldsets.intersection(removed, claimed))
-        _raise_conflicts(others, difference(conflicting, _applied_client_side(schema, live, writer)))
+        _raise_conflicts(others, difference(conflicting, _applied_client_side(schema, live, writer)), elsewhere)
     for entry in others:
-        entry["fieldsV1"] = difference(difference(entry["fieldsV1"], changed), removed)
+        entry["fieldsV1"] = reduce(
+            difference, elsewhere.get(entry["apiVersion"], (changed, removed)), entry["fieldsV1"]
+        )
     if writer.manager == KUBECTL and LAST_APPLIED in (merged["metadata"].get("annotations") or ()):
         merged = _with_last_applied(merged, config)
     return merged, write([*others, writer.entry("Apply", difference(claimed, UNOWNED))])
 
 
-def _merged(schema: Schema, live: Any, config: Any) -> Any:
+def merge(schema: Schema, live: Any, config: Any) -> Any:
     if config is None and is_granular(schema, live):
         return live
     if type(live) is not type(config) or not is_granular(schema, config):
         return config
     if type(config) is list:
         return _merged_list(schema, live, config)
-    merged = {**live, **{name: _merged(schema.child(name), live.get(name), each) for name, each in config.items()}}
+    merged = {**live, **{name: merge(schema.child(name), live.get(name), each) for name, each in config.items()}}
     return merged if schema.custom else {name: each for name, each in merged.items() if each is not None}
 
 
@@ -84,7 +107,7 @@ def _merged_list(schema: Schema, live: list[Any], config: list[Any]) -> list[Any
             shared.popleft()
             if waiting:
                 waiting.popleft()
-        result.append(_merged(schema.item, present.get(step), item))
+        result.append(merge(schema.item, present.get(step), item))
     return result + [item for step, item in waiting if step not in wanted]
 
 
@@ -106,11 +129,11 @@ def _with_last_applied(merged: dict[str, Any], config: Object) -> dict[str, Any]
     return {**merged, "metadata": {**merged["metadata"], "annotations": annotations}}
 
 
-def _raise_conflicts(others: list[Entry], changed: FieldSet) -> None:
+def _raise_conflicts(others: list[Entry], changed: FieldSet, elsewhere: Changes) -> None:
     found = {
         _describe(entry): list(fieldsets.paths(conflicting))
         for entry in others
-        if (conflicting := fieldsets.intersection(entry["fieldsV1"], changed))
+        if (conflicting := fieldsets.intersection(entry["fieldsV1"], elsewhere.get(entry["apiVersion"], [changed])[0]))
     }
     causes = [
         {"reason": "FieldManagerConflict", "message": f"conflict with {owner}", "field": path}
@@ -132,7 +155,7 @@ def _describe(entry: Entry) -> str:
     return f'"{entry.get("manager", "")}"{subresource}{version}'
 
 
-def _check(schema: Schema, config: Any) -> None:
+def check_config(schema: Schema, config: Any) -> None:
     if not isinstance(config, dict):
         raise BadRequest("error decoding YAML: an applied configuration must be an object")
     metadata = config.get("metadata")

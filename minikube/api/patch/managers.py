@@ -1,6 +1,6 @@
 """`metadata.managedFields`: which manager set which field. It is passed around encoded, as it is stored."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -13,6 +13,7 @@ from minikube.api.schema.decoding import decode
 from minikube.api.schema.tree import Schema
 
 Entry = dict[str, Any]  # A ManagedFieldsEntry.
+Changes = Mapping[str, tuple[FieldSet, FieldSet]]  # By API version: what a write changed, and what it removed.
 
 MAX_UPDATERS = 10
 ANCIENT = "ancient-changes"
@@ -52,7 +53,14 @@ class FieldManager(NamedTuple):
         return {**entry, "subresource": self.subresource} if self.subresource else entry
 
 
-def track(schema: Schema, old: Object | None, new: Object, managed: bytes, writer: FieldManager) -> bytes:
+def track(
+    schema: Schema,
+    old: Object | None,
+    new: Object,
+    managed: bytes,
+    writer: FieldManager,
+    elsewhere: Changes | None = None,
+) -> bytes:
     """The managed fields after any write but an apply: what changed is the writer's now."""
     if old is not None and not managed:
         return managed  # Someone cleared the record. Only an apply starts it again.
@@ -63,11 +71,12 @@ def track(schema: Schema, old: Object | None, new: Object, managed: bytes, write
         return managed
     entries, mine = [], None
     for entry in read(managed):
-        entry["fieldsV1"] = difference(entry["fieldsV1"], removed)
+        taken, gone = elsewhere.get(entry["apiVersion"], (changed, removed)) if elsewhere else (changed, removed)
+        entry["fieldsV1"] = difference(entry["fieldsV1"], gone)
         if changed and writer.made(entry, "Update"):
             mine = entry["fieldsV1"]
         else:
-            entry["fieldsV1"] = difference(entry["fieldsV1"], changed)
+            entry["fieldsV1"] = difference(entry["fieldsV1"], taken)
             entries.append(entry)
     if changed:
         entries.append(writer.entry("Update", union(mine, changed) if mine else changed))

@@ -7,7 +7,7 @@ from contextlib import closing
 
 import orjson
 
-from minikube.api.errors import BadRequest, Cause, Expired, Timeout
+from minikube.api.errors import ApiError, BadRequest, Cause, Expired, Timeout
 from minikube.apiserver.actions import invalid_option
 from minikube.apiserver.http.rendering import Renderer
 from minikube.apiserver.http.replies import Reply, StreamReply, batches
@@ -84,7 +84,7 @@ async def watch(registry: Registry, request: HttpRequest, target: Target, render
                     yield _bookmark(renderer, since, annotations=INITIAL_EVENTS_END)
                 async for batch in _follow(watcher, renderer, deadline, bookmarks):
                     yield batch
-        except Expired as error:
+        except ApiError as error:
             yield _line("ERROR", orjson.dumps(error.status()))
 
     chunks = events(page.records if page else ())

@@ -147,7 +147,7 @@ async def _delete(
         return renderer.many(page)
     record, gone = await deletion.delete(registry, target, asked, options)
     if not gone or resource in RETURNED_WHEN_DELETED:
-        return renderer.one(record)
+        return renderer.one(await target.served.read(record))
     uid = record.object["metadata"]["uid"]
     details = {"name": target.key.name, "group": resource.group, "kind": resource.plural, "uid": uid}
     status = actions.success(details={name: value for name, value in details.items() if value})

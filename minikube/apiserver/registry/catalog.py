@@ -4,20 +4,22 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
 from typing import Any
 
-from minikube.api.errors import BadRequest, NotFound
+from minikube.api.errors import NotFound
 from minikube.api.kinds import Rules, rules_for, rules_for_custom
 from minikube.api.meta import is_true
 from minikube.api.resource import Json, Resource
 from minikube.api.resources import BINDINGS, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES
-from minikube.api.schema import Schema, custom_schema, decode, schema_for
+from minikube.api.schema import Schema, schema_for
+from minikube.apiserver.outbound import Outbound
 from minikube.apiserver.registry.computed import COMPUTED, METRICS_RULES
-from minikube.apiserver.registry.views import BUILT_IN_VIEWS, View, at_version
+from minikube.apiserver.registry.conversion import Cache, Converter
+from minikube.apiserver.registry.views import BUILT_IN_VIEWS, View
 from minikube.store.protocol import Change, Record, Store
 from minikube.store.records import encode
 
@@ -30,9 +32,10 @@ class Served:
     """One resource at one version. Its schema and rules are compiled when a request first needs them."""
 
     resource: Resource[Any]
-    stored: Resource[Any]  # Differs if this is a view of another resource.
+    stored: Resource[Any]  # Differs if this is a view of another resource, or not a definition's storage version.
     view: View | None = None
     definition: Any = None  # Of a custom resource.
+    converter: Converter | None = None  # Likewise.
 
     @cached_property
     def collection(self) -> str:
@@ -51,9 +54,7 @@ class Served:
 
     @cached_property
     def schema(self) -> Schema:
-        return (
-            custom_schema(self.version["schema"]["openAPIV3Schema"]) if self.definition else schema_for(self.resource)
-        )
+        return self.converter.schema(self.resource.api_version) if self.converter else schema_for(self.resource)
 
     @cached_property
     def verbs(self) -> tuple[str, ...]:
@@ -87,24 +88,17 @@ class Served:
     def _named(self, field: str, usual: str) -> str:
         return str(self.definition["spec"]["names"].get(field, usual)) if self.definition else usual
 
-    def show(self, obj: Json) -> Json:
-        """A stored object, as this resource presents it."""
-        if self.view is None:
-            return obj
-        obj = self.up_to_date(obj)
-        return obj if obj["apiVersion"] == self.resource.api_version else self.view.show(obj)
+    async def read(self, stored: Record) -> Record:
+        """A custom object at this version. A built-in one is left as it is stored, for `show`."""
+        return (await self.converter.read([stored], self.resource.api_version))[0] if self.converter else stored
 
-    def up_to_date(self, obj: Json) -> Json:
-        """A custom object that is older than its definition gains the new defaults and loses the removed fields."""
-        written = obj["metadata"].get("resourceVersion") if self.definition else None
-        if written and int(written) < int(self.definition["metadata"]["resourceVersion"]):
-            with suppress(BadRequest):
-                return decode(self.schema, obj)[0]
-        return obj
+    def show(self, obj: Json) -> Json:
+        """A built-in object as this view of its collection presents it."""
+        return self.view.show(obj) if self.view else obj
 
     @cached_property
     def _versions(self) -> dict[Resource[Any], Served]:
-        every = versions_of(self.definition) if self.definition else _built_in().values()
+        every = versions_of(self.definition, self.converter) if self.definition else _built_in().values()
         return {served.resource: served for served in every if served.collection == self.collection}
 
     @cached_property
@@ -112,26 +106,26 @@ class Served:
         """The other resources that share this one's objects, served or not."""
         return tuple(resource for resource in self._versions if resource != self.resource)
 
-    async def convert(self, stored: Json, resource: Resource[Any]) -> Json:
-        """For admission: an object at this resource or one of its `equivalents`."""
-        if stored["apiVersion"] == resource.api_version:
-            return stored
-        view = self._versions[resource].view
-        return view.show(stored) if view else stored
+    async def convert(self, obj: Json, resource: Resource[Any]) -> Json:
+        """For admission: a request's object at this resource or one of its `equivalents`."""
+        if self.converter:
+            return await self.converter.convert(obj, resource.api_version)
+        return self._versions[resource].show(obj)
 
     async def convert_back(self, obj: Json, resource: Resource[Any], before: Json) -> Json:
+        if self.converter:
+            return await self.converter.convert(obj, self.resource.api_version)
         view = self._versions[resource].view
         return view.store(obj, before) if view else obj
 
     def json(self, record: Record) -> bytes:
-        if self.view is None:
-            return record.json
-        shown = self.show(record.object)
-        return record.json if shown is record.object else encode(shown, record.managed_fields)
+        return encode(self.view.show(record.object), record.managed_fields) if self.view else record.json
 
 
 class Catalog:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, outbound: Outbound) -> None:
+        self._outbound = outbound
+        self._conversions = Cache()
         self.revision = 0  # Rises when what is served changes.
         self._served = dict(_built_in())
         self._on_redefinition: dict[Callable[[], None], str] = {}
@@ -173,18 +167,20 @@ class Catalog:
             for callback, collection in self._on_redefinition.items():
                 if collection == change.after.key.name:
                     asyncio.get_running_loop().call_soon(callback)  # A reader's code never runs inside a commit.
+        self._conversions.forget(change.after.key.name)
         for served in versions_of(change.before.object) if change.before else ():
             if (place := (served.resource.api_version, served.resource.plural)) not in _built_in():
                 self._served.pop(place, None)
         # A definition with a built-in resource's name could write that resource's objects unchecked.
         shadows_built_in = any(resource.name == change.after.key.name for resource in BUILT_IN)
         if not change.deleted and not shadows_built_in and is_true(change.after.object, "Established"):
-            for served in versions_of(change.after.object):
+            converter = Converter(change.after.object, self._outbound, self._conversions)
+            for served in versions_of(change.after.object, converter):
                 if served.version.get("served"):
                     self._served.setdefault((served.resource.api_version, served.resource.plural), served)
 
 
-def versions_of(definition: Json) -> Iterator[Served]:
+def versions_of(definition: Json, converter: Converter | None = None) -> Iterator[Served]:
     spec = definition["spec"]
     names = {**spec["names"], **{k: v for k, v in definition.get("status", {}).get("acceptedNames", {}).items() if v}}
 
@@ -200,7 +196,7 @@ def versions_of(definition: Json) -> Iterator[Served]:
 
     stored = at(next(version for version in spec["versions"] if version.get("storage")))
     for resource in map(at, spec["versions"]):
-        yield Served(resource, stored, at_version(resource.api_version, stored.api_version), definition)
+        yield Served(resource, stored, None, definition, converter)
 
 
 @cache

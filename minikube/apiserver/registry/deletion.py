@@ -27,7 +27,7 @@ BATCH = 100
 async def delete(
     registry: Registry, target: Target, asked: DeleteOptions, options: Options, *, admit: bool = True
 ) -> tuple[Record, bool]:
-    """The object's latest state, and whether it is gone.
+    """The object's latest state as it is stored, and whether it is gone.
 
     As on Kubernetes, an eviction and the clean-up of a deleted definition do not `admit` the deletions they cause.
     """
@@ -36,7 +36,7 @@ async def delete(
         old = record.object
         check_preconditions(target, old, asked)
         if admit:
-            request = registry.request("DELETE", target, options, None, old)
+            request = registry.request("DELETE", target, options, None, (await target.served.read(record)).object)
             request.delete_options = asked
             await registry.admission.admit(request)
         marked = _marked(target.served.collection, old, asked)

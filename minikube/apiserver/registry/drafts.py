@@ -1,16 +1,23 @@
-"""From what a client sent to a draft: decoded, defaulted, in the stored form, and private to one request."""
+"""From what a client sent to a draft: decoded, defaulted, and private to one request.
 
+A built-in object is drafted at the version that is stored, and a custom one at the version in the URL.
+"""
+
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from minikube.api.errors import BadRequest
+from minikube.api.errors import ApiError, BadRequest
 from minikube.api.patch import FieldManager, track
+from minikube.api.patch.versions import changes_elsewhere
 from minikube.api.resource import Json, Key
 from minikube.api.schema import Schema, decode, schema_for, schema_of_kind
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
+
+log = logging.getLogger(__name__)
 
 WRONG_NAMESPACE = "the namespace of the provided object does not match the namespace sent on the request"
 STATUS_FIELDS = ("apiVersion", "kind", "metadata", "status")
@@ -22,7 +29,7 @@ class Undecodable(BadRequest):
 
 def draft(target: Target, sent: Any, old: Json | None, options: Options) -> Json:
     served = target.served
-    if old and target.subresource == "status" and served.view is None and isinstance(sent, dict):
+    if old and target.subresource == "status" and not (served.view or served.definition) and isinstance(sent, dict):
         # The commonest write of all. What it cannot change is neither decoded nor defaulted.
         part = _decoded(target, {name: sent[name] for name in STATUS_FIELDS if name in sent}, options)
         served.rules.default(part)
@@ -40,8 +47,6 @@ def redraft(registry: Registry, target: Target, old: Json | None, options: Optio
     served = target.served
     if not served.definition:
         target = Target(registry.catalog.served(served.stored), target.key, target.subresource)
-    elif served.view and isinstance(mutated, dict):
-        mutated = served.view.show(mutated)
     obj = draft(target, mutated, old, lenient(options))
     obj["metadata"].pop("managedFields", None)
     return obj
@@ -85,13 +90,19 @@ def writer_for(target: Target, options: Options) -> FieldManager:
     return FieldManager(options.manager, target.resource.api_version, target.subresource, ignored)
 
 
-def tracked(target: Target, old: Json | None, new: Json, managed: bytes, options: Options) -> bytes:
+async def tracked(target: Target, old: Json | None, new: Json, managed: bytes, options: Options) -> bytes:
     """The managed fields, once the writer owns what it changed."""
     served, writer = target.served, writer_for(target, options)
-    if served.view and not served.definition:
+    if served.view:
         writer = FieldManager(writer.manager, served.stored.api_version, writer.subresource, writer.ignored)
         return track(schema_for(served.stored), old, new, managed, writer)
-    return track(served.schema, old, new, managed, writer)
+    elsewhere = None
+    if old and served.converter and served.converter.webhook:
+        try:
+            elsewhere = await changes_elsewhere(served.converter, old, new, managed, writer)
+        except ApiError as error:  # As on Kubernetes, this alone does not fail a write.
+            log.info("cannot update the managed fields of %s at its other versions: %s", target.key, error)
+    return track(served.schema, old, new, managed, writer, elsewhere)
 
 
 def _decoded(target: Target, sent: Any, options: Options) -> Json:

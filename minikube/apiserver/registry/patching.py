@@ -6,6 +6,7 @@ import orjson
 
 from minikube.api.errors import BadRequest, Cause, Invalid, UnsupportedMediaType
 from minikube.api.patch import json_patch, merge_patch, server_side_apply, strategic_patch
+from minikube.api.patch.versions import apply_across_versions
 from minikube.api.resource import Json
 from minikube.api.schema import Schema
 from minikube.apiserver.options import Options
@@ -71,7 +72,10 @@ def applying(target: Target, config: Any, options: Options, force: bool) -> writ
     async def edit(record: Record | None) -> tuple[Json, bytes]:
         old = record.object if record else None
         live, managed = (served.show(record.object), record.managed_fields) if record else (None, b"")
-        merged, managed = server_side_apply(served.schema, live, config, managed, writer, force=force)
+        if live and served.converter and served.converter.webhook:
+            merged, managed = await apply_across_versions(served.converter, live, config, managed, writer, force)
+        else:
+            merged, managed = server_side_apply(served.schema, live, config, managed, writer, force=force)
         return drafts.draft(target, merged, old, options), managed
 
     return edit

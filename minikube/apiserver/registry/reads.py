@@ -36,6 +36,9 @@ class Selection:
         labels, fields = selectors.parse_labels(scope.labels), selectors.parse_fields(scope.fields)
         in_fields = served.rules.field_matcher(fields)
         self.served = served
+        self.converter = None if scope.metadata_only else served.converter
+        # Conversion changes fields, and a webhook even labels.
+        self.matches_as_stored = not (self.converter and (fields.requirements or self.converter.webhook))
         self.namespace = scope.namespace if served.resource.namespaced else ""
         self.name = name or fields.pinned("metadata.name") or ""
         self.matches: Callable[[Record], bool] | None = None
@@ -43,6 +46,9 @@ class Selection:
             self.matches = lambda record: in_fields(record.object) and labels.matches(labels_of(record.object))
         elif labels.requirements:
             self.matches = lambda record: labels.matches(labels_of(record.object))
+
+    async def read(self, stored: Sequence[Record]) -> Sequence[Record]:
+        return await self.converter.read(stored, self.served.resource.api_version) if self.converter else stored
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +61,7 @@ class Page:
 
 async def get(registry: Registry, target: Target) -> Record:
     if not target.served.is_computed:
-        return await registry.get(target)
+        return await target.served.read(await registry.get(target))
     for record in (await list_page(registry, Selection(target.served, Scope(target.key.namespace)))).records:
         if record.key == target.key:
             return record
@@ -82,13 +88,17 @@ async def list_page(
         for start in range(0, len(records), STRIDE):
             if start:
                 await asyncio.sleep(0)
-            chosen += filter(matches, records[start : start + STRIDE])
+            stride = records[start : start + STRIDE]
+            chosen += filter(matches, stride if selection.matches_as_stored else await selection.read(stride))
             if 0 < limit < len(chosen):
                 break
-    if not 0 < limit < len(chosen):
-        return Page(chosen, revision)
-    token = _token(revision, chosen[limit - 1].key)
-    return Page(chosen[:limit], revision, token, None if matches else len(chosen) - limit)
+    has_more = 0 < limit < len(chosen)
+    shown = chosen[:limit] if has_more else chosen
+    if matches is None or selection.matches_as_stored:
+        shown = await selection.read(shown)
+    if not has_more:
+        return Page(shown, revision)
+    return Page(shown, revision, _token(revision, shown[-1].key), None if matches else len(chosen) - limit)
 
 
 def _from_start(registry: Registry, selection: Selection, at: int | None) -> tuple[Sequence[Record], int]:
@@ -131,7 +141,9 @@ class Watcher:
     """The changes to a selection after a revision. An object that enters or leaves it is added or deleted."""
 
     def __init__(self, registry: Registry, selection: Selection, since: int) -> None:
+        self._selection = selection
         self._matches = matches = selection.matches
+        self._unconverted: Sequence[Change] = ()  # Taken from the store, and kept here in case of a cancellation.
 
         def wanted(change: Change) -> bool:
             assert matches is not None
@@ -142,16 +154,29 @@ class Watcher:
             since,
             namespace=selection.namespace,
             name=selection.name,
-            wanted=wanted if matches else None,
+            wanted=wanted if matches and selection.matches_as_stored else None,
         )
 
     @property
     def revision(self) -> int:
-        return self._watch.revision
+        return self._unconverted[0].after.revision - 1 if self._unconverted else self._watch.revision
 
     async def events(self) -> list[tuple[EventType, Record]]:
         """Wait for the next ones; safe to cancel. Raises Expired for a reader that fell too far behind."""
-        return [event for change in await self._watch.changes() if (event := self._event(change))]
+        changes = self._unconverted or await self._watch.changes()
+        if self._selection.converter:
+            self._unconverted = changes
+            changes, self._unconverted = await self._converted(changes), ()
+        return [event for change in changes if (event := self._event(change))]
+
+    async def _converted(self, changes: Sequence[Change]) -> list[Change]:
+        """`before` is converted only if a selector will look at it."""
+        afters = await self._selection.read([change.after for change in changes])
+        befores = iter(await self._selection.read([c.before for c in changes if c.before and self._matches]))
+        return [
+            Change(next(befores) if change.before and self._matches else change.before, after, change.deleted)
+            for change, after in zip(changes, afters, strict=True)
+        ]
 
     def close(self) -> None:
         self._watch.close()

@@ -77,7 +77,7 @@ async def _rescale(registry: Registry, target: Target, change: Callable[[Json], 
         for field in PRECONDITIONS:
             if scale["metadata"].get(field) not in (None, record.object["metadata"][field]):
                 raise Conflict.of(target.resource, target.key.name)
-        scaled = merge_patch(served.show(record.object), _replicas_in(served, scale))
+        scaled = merge_patch(record.object, _replicas_in(served, scale))
         return drafts.draft(target, scaled, record.object, options), None
 
     return await _modify(registry, target, edit, options)
@@ -98,7 +98,7 @@ async def _modify(registry: Registry, target: Target, edit: writes.Edit, options
         request = registry.request("UPDATE", target, options, scale, before, decode)
         await registry.admission.admit(request)
         if request.object is not scale:
-            scaled = merge_patch(served.show(new), _replicas_in(served, request.object))
+            scaled = merge_patch(new, _replicas_in(served, request.object))
             new = drafts.draft(target, scaled, record.object, options)
         return new, managed
 

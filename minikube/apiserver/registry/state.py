@@ -23,13 +23,13 @@ class Registry:
     def __init__(self, store: Store, settings: Settings) -> None:
         self.store = store
         self.settings = settings
-        self.catalog = Catalog(store)
+        self.outbound = Outbound(store, settings)
+        self.catalog = Catalog(store, self.outbound)
         # By collection, namespace and revision: lists that are being read a page at a time.
         self.paged: dict[tuple[str, str, int], Sequence[Record]] = {}
         self.auth = Auth(store, settings.signing_key, settings.tokens)
         self.admission = Admission(store, self.auth)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
-        self.outbound = Outbound(store, settings)
         self.is_rehearsal = False
 
     def rehearsal(self) -> Self:
@@ -68,10 +68,10 @@ class Registry:
         decode: Callable[[Any], Json] | None = None,
     ) -> Request:
         """What admission is to be shown."""
-        stored, dry_run = target.served.stored, options.dry_run or self.is_rehearsal
+        dry_run = options.dry_run or self.is_rehearsal
         return Request(
             operation,
-            stored,
+            target.resource if target.served.definition else target.served.stored,
             target.resource,
             target.served,
             target.key,

@@ -1,4 +1,4 @@
-"""Collections that are served under more than one name or version, and stored under one."""
+"""Built-in collections that are served under more than one name or version, and stored under one."""
 
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
@@ -11,11 +11,6 @@ class View(NamedTuple):
     show: Callable[[Json], Json]
     # Given what a client wrote and what is stored now, if anything. It keeps what the view cannot express.
     store: Callable[[Json, Json | None], Json]
-
-
-def at_version(shown: str, stored: str) -> View:
-    """A version of a custom resource, which differs from the stored one in its name alone."""
-    return View(lambda obj: {**obj, "apiVersion": shown}, lambda obj, _: {**obj, "apiVersion": stored})
 
 
 EVENT_FIELDS = {

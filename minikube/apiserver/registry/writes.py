@@ -68,7 +68,8 @@ async def modify(
 ) -> tuple[Record, bool]:
     """The record as the edit left it, and whether that created it."""
     while True:
-        record = await registry.find(target)
+        stored = await registry.find(target)
+        record = stored and await target.served.read(stored)
         if record is None and (target.subresource or not may_create):
             raise NotFound.of(target.resource, target.key.name)
         # A PUT or an apply may turn out to create the object, and /apply to change one that has just been created.
@@ -76,8 +77,8 @@ async def modify(
             registry.authorize("patch" if record else "create", target, options)
         new, managed = await edit(record)
         with suppress(Stale):
-            if record is not None:
-                return await _update(registry, target, new, managed, record, options), False
+            if record and stored:
+                return await _update(registry, target, new, managed, record, stored, options), False
             _check_same_object(target, new, "")
             new["metadata"].pop("resourceVersion", None)
             return await _create(registry, target, new, managed, options), True
@@ -89,7 +90,7 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
     _clear_server_fields(new)
     sent_fields = new["metadata"].pop("managedFields", None)
     if managed is None:
-        managed = drafts.tracked(target, None, new, starting_fields(sent_fields, b""), options)
+        managed = await drafts.tracked(target, None, new, starting_fields(sent_fields, b""), options)
 
     request = registry.request(
         "CREATE", target, options, new, None, partial(drafts.redraft, registry, target, None, options)
@@ -116,21 +117,31 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
         raise BadRequest("resourceVersion should not be set on objects to be created")
     if registry.store.get(served.collection, target.key):
         raise Stale if generated else _exists(registry, target)
+    if served.converter:
+        new = await served.converter.to_storage(new)
+        _check_definition(registry, target)
     async with registry.admission.within_quota(request) as counted_at:
         record = await commit.put(registry, target, new, managed, None, options, counted_at)
     await definitions.after_write(registry, target, options)
-    return record
+    return await served.read(record)
 
 
 async def _update(
-    registry: Registry, target: Target, new: Json, managed: bytes | None, record: Record, options: Options
+    registry: Registry,
+    target: Target,
+    new: Json,
+    managed: bytes | None,
+    record: Record,
+    stored: Record,
+    options: Options,
 ) -> Record:
-    served, old = target.served, target.served.up_to_date(record.object)
+    """`record` is `stored` as the request reads it."""
+    served, old = target.served, record.object
     _keep_server_fields(target, new, old)
     sent_fields = new["metadata"].pop("managedFields", None)
     if managed is None and not target.subresource:
         # Before the server adds anything, such as a node port, which then has no manager.
-        managed = drafts.tracked(target, old, new, starting_fields(sent_fields, record.managed_fields), options)
+        managed = await drafts.tracked(target, old, new, starting_fields(sent_fields, record.managed_fields), options)
 
     request = registry.request(
         "UPDATE", target, options, new, old, partial(drafts.redraft, registry, target, old, options)
@@ -150,15 +161,18 @@ async def _update(
     if managed is None:
         managed = record.managed_fields
         if changed:
-            managed = drafts.tracked(target, old, new, managed, options)
+            managed = await drafts.tracked(target, old, new, managed, options)
+    if served.converter:  # An object that is stored at an older version is rewritten even if nothing else changes.
+        new = await served.converter.to_storage(new)
+        changed = _share_unchanged(new, stored.object)
     if not changed and (managed == record.managed_fields or only_times_differ(managed, record.managed_fields)):
         return record
     if deletion.is_finalized(served.collection, new):
-        return await commit.remove(registry, target, new, record, options)
+        return await served.read(await commit.remove(registry, target, new, stored, options))
     async with registry.admission.within_quota(request) as counted_at:
-        written = await commit.put(registry, target, new, managed, record, options, counted_at)
+        written = await commit.put(registry, target, new, managed, stored, options, counted_at)
     await definitions.after_write(registry, target, options)
-    return written
+    return await served.read(written)
 
 
 def _validate(registry: Registry, target: Target, new: Json, old: Json | None, options: Options) -> None:
@@ -167,7 +181,7 @@ def _validate(registry: Registry, target: Target, new: Json, old: Json | None, o
         registry.addresses.assign(new, old, options)
     causes = served.rules.validate(new) if old is None else served.rules.validate_update(new, old, subresource)
     if served.definition:
-        causes += validate_custom(served.schema, served.show(new), old and served.show(old))
+        causes += validate_custom(served.schema, new, old)
     if causes:
         raise Invalid.of(served.resource.kind, served.resource.group, new["metadata"].get("name", ""), causes)
     if options.wants_warnings:
