@@ -19,6 +19,7 @@ class Options:
     field_validation: FieldValidation = "Warn"
     parameters: Json = field(default_factory=dict)  # `fieldManager` and `fieldValidation`, if the caller gave them.
     warnings: list[str] = field(default_factory=list)
+    audit_annotations: dict[str, str] = field(default_factory=dict)
     wants_warnings: bool = True
     size_limit: int | None = OBJECT_BYTES  # What an update may grow an object to.
     trusted: bool = False  # Exempt from authorization and NodeRestriction, but from no other admission.
