@@ -22,10 +22,12 @@ if TYPE_CHECKING:
         core,
         discovery,
         events,
+        flowcontrol,
         networking,
         node,
         policy,
         rbac,
+        resource,
         scheduling,
         storage,
     )
@@ -207,6 +209,22 @@ RUNTIME_CLASSES: Resource[node.RuntimeClass] = Resource(
     "node.k8s.io/v1", "runtimeclasses", "RuntimeClass", namespaced=False
 )
 ENDPOINT_SLICES: Resource[discovery.EndpointSlice] = Resource("discovery.k8s.io/v1", "endpointslices", "EndpointSlice")
+DEVICE_CLASSES: Resource[resource.DeviceClass] = Resource(
+    "resource.k8s.io/v1", "deviceclasses", "DeviceClass", namespaced=False
+)
+RESOURCE_CLAIMS: Resource[resource.ResourceClaim] = Resource("resource.k8s.io/v1", "resourceclaims", "ResourceClaim")
+RESOURCE_CLAIM_TEMPLATES: Resource[resource.ResourceClaimTemplate] = Resource(
+    "resource.k8s.io/v1", "resourceclaimtemplates", "ResourceClaimTemplate"
+)
+RESOURCE_SLICES: Resource[resource.ResourceSlice] = Resource(
+    "resource.k8s.io/v1", "resourceslices", "ResourceSlice", namespaced=False
+)
+FLOW_SCHEMAS: Resource[flowcontrol.FlowSchema] = Resource(
+    "flowcontrol.apiserver.k8s.io/v1", "flowschemas", "FlowSchema", namespaced=False
+)
+PRIORITY_LEVEL_CONFIGURATIONS: Resource[flowcontrol.PriorityLevelConfiguration] = Resource(
+    "flowcontrol.apiserver.k8s.io/v1", "prioritylevelconfigurations", "PriorityLevelConfiguration", namespaced=False
+)
 
 BUILT_IN: tuple[Resource[Any], ...] = tuple(row for row in globals().values() if isinstance(row, Resource))
 

@@ -12,16 +12,18 @@ from minikube.api.address_plan import API_PORT
 from minikube.api.errors import AlreadyExists
 from minikube.api.meta import key_of, with_condition
 from minikube.api.resource import Key, Resource
-from minikube.api.resources import NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
+from minikube.api.resources import CLUSTER_ROLES, NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
 from minikube.api.well_known import LEASE_NAMESPACE
 from minikube.apiserver.auth import API_SERVER, default_objects
+from minikube.apiserver.auth.policy_rules import RESOURCE
+from minikube.apiserver.auth.standard_roles import EDIT, VIEW
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry import writes
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.apiserver.settings import Settings
 from minikube.client.loop import Loop
-from minikube.store.protocol import Change, Stale
+from minikube.store.protocol import Change, Stale, Store
 
 Wanted = tuple[Resource[Any], Any]
 
@@ -41,6 +43,7 @@ async def bootstrap(registry: Registry) -> None:
         *(_store(registry, *each) for each in missing(complete_objects(registry.settings))),
     )
     await asyncio.gather(*(_create(registry, *each) for each in missing([_api_service(registry.settings)])))
+    await _migrate_roles(registry.store)
 
 
 def repair_loop(registry: Registry) -> Loop[None]:
@@ -80,6 +83,16 @@ def _api_service(settings: Settings) -> Wanted:
     address = str(IPv4Network(settings.service_range)[1])
     spec = {"clusterIP": address, "ports": [{"name": "https", "port": 443, "targetPort": API_PORT}]}
     return SERVICES, {"metadata": {"namespace": "default", "name": "kubernetes", "labels": labels}, "spec": spec}
+
+
+async def _migrate_roles(store: Store) -> None:
+    """Roles that were stored before `resource.k8s.io` was served gain its rules, unless somebody edited them."""
+    for name, rules in (("system:aggregate-to-view", VIEW), ("system:aggregate-to-edit", EDIT)):
+        role = store.get(CLUSTER_ROLES.name, Key("", name))
+        if role and role.object.get("rules") == [rule for rule in rules if rule["apiGroups"] != [RESOURCE]]:
+            with suppress(Stale):
+                migrated = {**role.object, "rules": rules}
+                await store.put(CLUSTER_ROLES.name, role.key, migrated, role.managed_fields, expected=role.revision)
 
 
 async def _create(registry: Registry, resource: Resource[Any], obj: Any) -> None:

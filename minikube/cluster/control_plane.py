@@ -32,6 +32,7 @@ from minikube.store.protocol import Stale, Store
 # What the control plane's machines must agree on. No API route serves this collection.
 SHARED = "mkube.shared"
 KEYS, DEFAULTS_MADE = Key("", "keys"), Key("", "defaults-made")
+SCHEDULER = "scheduler"  # To `--disable-controller` it is one more controller.
 LEADER = Key("kube-system", "mkube-control-plane")
 
 
@@ -87,7 +88,7 @@ class ControlPlane:
         )
         self.server = ApiServer(store, settings)
         self._controllers = manager.Settings(
-            disabled=tuple(config.disabled_controllers),
+            disabled=tuple(name for name in config.disabled_controllers if name != SCHEDULER),
             volumes_folder=folder.volumes,
             machine=config.machine,
             ca_bundle=self.pki.ca.certificate,
@@ -137,14 +138,15 @@ class ControlPlane:
         from minikube.network.leader import lead
 
         client_as = partial(self.client, "kube-controller-manager")
-        scheduling = context.with_client(self.client("kube-scheduler", "system:kube-scheduler"))
         signing = context.with_client(client_as(manager.user_of("certificate-controller")))
         loops = {
-            "the scheduler": partial(scheduler.run, scheduling),
             "the controller manager": partial(manager.run, context, self._controllers, client_as),
             "the network's objects": partial(lead, context, self._config.publish_address),
             "the certificate signer": partial(signer.run, signing, self.pki),
         }
+        if SCHEDULER not in self._config.disabled_controllers:
+            scheduling = context.with_client(self.client("kube-scheduler", "system:kube-scheduler"))
+            loops = {"the scheduler": partial(scheduler.run, scheduling), **loops}
         async with asyncio.TaskGroup() as tasks:
             for name, run in loops.items():
                 tasks.create_task(keep_running(name, run))

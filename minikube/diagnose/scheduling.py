@@ -30,6 +30,7 @@ FIXES = {
     "topology spread": "add or label nodes, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway",
     "PersistentVolume's node affinity": "let the pod run on the node that has its volume",
     "available persistent volumes": "create a PersistentVolume that fits the claim",
+    "spec.resourceClaims": "remove resourceClaims from the pod, and resources.claims from its containers",
     "ReadWriteOncePod": "stop the other pod that uses the claim",
 }
 

@@ -30,6 +30,7 @@ log = logging.getLogger(__name__)
 
 DECISIONS_BETWEEN_YIELDS = 16
 RETRY_SECONDS = 1
+NO_DEVICES = "cannot allocate all claims: mkube allocates no devices for spec.resourceClaims"
 
 
 async def run(context: Context, name: str = "default-scheduler") -> None:
@@ -157,6 +158,10 @@ class Scheduler:
         key, pod_info = key_of(pod), pod_info_of(pod)
         held = self._reserved.release(key)
         nominated = held or pod.get("status", {}).get("nominatedNodeName", "")
+        if pod["spec"].get("resourceClaims"):
+            message = f"0/{len(self._cluster.nodes)} nodes are available: {NO_DEVICES}."
+            self._refuse(pod, pod_info, Diagnosis(message, ClusterEvent.NODES))
+            return
         if not nominated and self._last_diagnosis and self._last_diagnosis[:2] == (pod_info, self._cluster.version):
             self._refuse(pod, pod_info, self._last_diagnosis[2])
             return

@@ -48,6 +48,8 @@ def test_a_stored_state_folder_opens(sample, new_cluster):
 
     assert [node["name"] for node in cluster.status["nodes"]] == ["fake-1"]
     assert_whole(cluster, sample)
+    assert cluster.kubectl("auth", "can-i", "create", "bindings", "--as=system:kube-scheduler") == "yes\n"
+    until(lambda: "resourceclaims" in cluster.kubectl("get", "clusterrole/view", "-o=json"))
 
 
 @each_sample

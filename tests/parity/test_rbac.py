@@ -70,3 +70,28 @@ def test_a_service_account_token_is_good_until_the_account_goes(kubectl, namespa
 
     kubectl("delete", "serviceaccount", "robot")
     until(lambda: "invalidated" in review().get("error", "") or "not found" in review().get("error", ""))
+
+
+CONTROLLER = "system:serviceaccount:kube-system:"
+
+
+@pytest.mark.parametrize(
+    ("user", "allowed", "denied"),
+    [
+        ("system:kube-scheduler", "list resourceclaims.resource.k8s.io", "get secrets"),
+        ("system:kube-scheduler", "update leases/kube-scheduler", "delete leases/kube-scheduler"),
+        ("system:kube-scheduler", "get configmaps/extension-apiserver-authentication", "get configmaps/other"),
+        ("system:kube-controller-manager", "create serviceaccounts --subresource=token", "create pods"),
+        ("system:kube-proxy", "watch endpointslices", "list pods"),
+        (CONTROLLER + "deployment-controller", "create replicasets.apps", "create pods"),
+        (CONTROLLER + "replicaset-controller", "create pods", "get secrets"),
+    ],
+)
+def test_each_component_has_its_own_role(admin, user, allowed, denied):
+    assert can(admin.within("kube-system"), user, *allowed.split())
+    assert not can(admin.within("kube-system"), user, *denied.split())
+
+
+def test_the_role_for_nodes_is_bound_to_nobody(admin):
+    assert "subjects" not in admin.get("clusterrolebinding", "system:node")
+    assert not can(admin, "system:node:nowhere", "--as-group=system:nodes", "get", "secrets/key")

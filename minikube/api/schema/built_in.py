@@ -13,7 +13,8 @@ from minikube.api.types.markers import Default, Flag, Format, Keys, MergeBy, One
 GROUPS = (
     "admissionregistration.k8s.io apiextensions.k8s.io apiregistration.k8s.io apps authentication.k8s.io "
     "authorization.k8s.io batch certificates.k8s.io coordination.k8s.io discovery.k8s.io events.k8s.io "
-    "networking.k8s.io node.k8s.io policy rbac.authorization.k8s.io scheduling.k8s.io storage.k8s.io"
+    "flowcontrol.apiserver.k8s.io networking.k8s.io node.k8s.io policy rbac.authorization.k8s.io resource.k8s.io "
+    "scheduling.k8s.io storage.k8s.io"
 )
 MODULES = {
     "v1": "core",

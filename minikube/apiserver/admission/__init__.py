@@ -22,11 +22,14 @@ from minikube.api.resources import (
     PERSISTENT_VOLUME_CLAIMS,
     PODS,
     PRIORITY_CLASSES,
+    RESOURCE_CLAIM_TEMPLATES,
+    RESOURCE_CLAIMS,
     ROLES,
 )
 from minikube.apiserver.admission import (
     certificates,
     classes,
+    devices,
     feature_gates,
     limit_ranges,
     mountable_secrets,
@@ -92,6 +95,7 @@ MUTATING = Plugins(
 VALIDATING = Plugins(
     {
         certificates.record_requester: [CERTIFICATE_SIGNING_REQUESTS.name],
+        devices.restrict_admin_access: [RESOURCE_CLAIMS.name, RESOURCE_CLAIM_TEMPLATES.name],
         limit_ranges.enforce: [PODS.name, PERSISTENT_VOLUME_CLAIMS.name],
         mountable_secrets.enforce: [PODS.name],
         pod_security.enforce: [*POD_PATHS, NAMESPACES.name],

@@ -1,7 +1,6 @@
 """Fields whose feature gates are off in Kubernetes 1.34. It drops them silently; mkube adds a Warning."""
 
 from collections.abc import Iterator
-from functools import reduce
 
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS
 from minikube.api.validation.field import Field
@@ -9,7 +8,12 @@ from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.templates import pod_in
 from minikube.store.protocol import Store
 
-# Fields at a fixed place: by collection, each path and its gate.
+IN_DEVICE_CLAIM = {
+    "requests.*.exactly.capacity": "DRAConsumableCapacity",
+    "requests.*.firstAvailable.*.capacity": "DRAConsumableCapacity",
+    "constraints.*.distinctAttribute": "DRAConsumableCapacity",
+}
+# By collection, each path and its gate. A star stands for every item of a list or map.
 GATED = {
     "statefulsets.apps": {"spec.updateStrategy.rollingUpdate.maxUnavailable": "MaxUnavailableStatefulSet"},
     "horizontalpodautoscalers.autoscaling": {
@@ -22,6 +26,25 @@ GATED = {
     },
     "csidrivers.storage.k8s.io": {"spec.nodeAllocatableUpdatePeriodSeconds": "MutableCSINodeAllocatableCount"},
     "nodes": {"spec.configSource": "DynamicKubeletConfig", "status.config": "DynamicKubeletConfig"},
+    "deviceclasses.resource.k8s.io": {"spec.extendedResourceName": "DRAExtendedResource"},
+    "resourceclaims.resource.k8s.io": {f"spec.devices.{path}": gate for path, gate in IN_DEVICE_CLAIM.items()},
+    "resourceclaimtemplates.resource.k8s.io": {
+        f"spec.spec.devices.{path}": gate for path, gate in IN_DEVICE_CLAIM.items()
+    },
+    "resourceslices.resource.k8s.io": {
+        "spec.perDeviceNodeSelection": "DRAPartitionableDevices",
+        "spec.sharedCounters": "DRAPartitionableDevices",
+        "spec.devices.*.consumesCounters": "DRAPartitionableDevices",
+        "spec.devices.*.nodeName": "DRAPartitionableDevices",
+        "spec.devices.*.nodeSelector": "DRAPartitionableDevices",
+        "spec.devices.*.allNodes": "DRAPartitionableDevices",
+        "spec.devices.*.taints": "DRADeviceTaints",
+        "spec.devices.*.bindsToNode": "DRADeviceBindingConditions",
+        "spec.devices.*.bindingConditions": "DRADeviceBindingConditions",
+        "spec.devices.*.bindingFailureConditions": "DRADeviceBindingConditions",
+        "spec.devices.*.allowMultipleAllocations": "DRAConsumableCapacity",
+        "spec.devices.*.capacity.*.requestPolicy": "DRAConsumableCapacity",
+    },
 }
 
 
@@ -41,7 +64,7 @@ def _drop(field: Field) -> None:
 
 def _gated(request: Request) -> Iterator[tuple[Field, str]]:
     for path, gate in GATED.get(request.resource.name, {}).items() if request.object else ():
-        if field := reduce(Field.__getitem__, path.split("."), Field(request.object)):
+        for field in _fields_at(Field(request.object), path):
             yield field, gate
     if request.writes(PERSISTENT_VOLUME_CLAIMS):
         source = Field(request.object)["spec"]["dataSourceRef"]
@@ -49,6 +72,17 @@ def _gated(request: Request) -> Iterator[tuple[Field, str]]:
             yield source, "CrossNamespaceVolumeDataSource"
     if pod := pod_in(request):
         yield from _gated_in_pod(pod["spec"])
+
+
+def _fields_at(root: Field, path: str) -> list[Field]:
+    found = [root]
+    for step in path.split("."):
+        found = [child for field in found for child in (_items(field) if step == "*" else field.present(step))]
+    return found
+
+
+def _items(field: Field) -> list[Field]:
+    return [item for _, item in field.entries()] if isinstance(field.value, dict) else list(field)
 
 
 def _gated_in_pod(spec: Field) -> Iterator[tuple[Field, str]]:

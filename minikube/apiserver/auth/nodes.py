@@ -12,8 +12,8 @@ from minikube.api.resource import Key, Object
 from minikube.api.resources import PERSISTENT_VOLUMES, PODS
 from minikube.api.well_known import LEASE_NAMESPACE
 from minikube.apiserver.auth.identity import Attributes, Decision
+from minikube.apiserver.auth.policy_rules import READ, RECORD_EVENTS, rule
 from minikube.apiserver.auth.rbac import allows
-from minikube.apiserver.auth.standard_roles import READ, RECORD_EVENTS, rule
 from minikube.store.protocol import Change, Store
 
 DNS_SETTINGS = Key("kube-system", "coredns")  # A ConfigMap. Every machine serves DNS to its own pods.

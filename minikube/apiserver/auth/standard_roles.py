@@ -5,24 +5,18 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from minikube.api.resource import Resource
-from minikube.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLES
+from minikube.api.resource import Json, Resource
+from minikube.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES
 from minikube.api.well_known import MASTERS
+from minikube.apiserver.auth.component_roles import COMPONENT_RULES, NAMESPACED_RULES
+from minikube.apiserver.auth.controller_roles import CONTROLLER_RULES
 from minikube.apiserver.auth.identity import AUTHENTICATED, SERVICE_ACCOUNTS, UNAUTHENTICATED
+from minikube.apiserver.auth.policy_rules import READ, RESOURCE, WRITE, paths, rule
 
 if TYPE_CHECKING:
     from minikube.api.types.rbac import PolicyRule
 
-READ, WRITE = "get list watch", "create delete deletecollection patch update"
 AGGREGATE_TO = "rbac.authorization.k8s.io/aggregate-to-"
-
-
-def rule(verbs: str, resources: str, group: str = "") -> PolicyRule:
-    return {"verbs": sorted(verbs.split()), "apiGroups": [group], "resources": resources.split()}
-
-
-def paths(urls: str, verb: str = "get") -> PolicyRule:
-    return {"verbs": [verb], "nonResourceURLs": urls.split()}
 
 
 def with_status(resources: str) -> str:
@@ -31,7 +25,6 @@ def with_status(resources: str) -> str:
 
 SCALABLE = "deployments deployments/scale replicasets replicasets/scale statefulsets statefulsets/scale"
 STREAMS = "pods/attach pods/exec pods/portforward pods/proxy services/proxy"
-RECORD_EVENTS = [rule("create patch update", "events"), rule("create patch update", "events", "events.k8s.io")]
 VIEW = [
     rule(
         READ, "bindings configmaps endpoints events limitranges pods/log replicationcontrollers/scale serviceaccounts"
@@ -47,6 +40,7 @@ VIEW = [
     # This group was removed, but charts still grant it, and an `admin` can only grant what it holds.
     rule(READ, with_status("daemonsets deployments ingresses replicasets"), "extensions"),
     rule(READ, "deployments/scale networkpolicies replicasets/scale replicationcontrollers/scale", "extensions"),
+    rule(READ, "resourceclaims resourceclaims/status resourceclaimtemplates", RESOURCE),
 ]
 EDIT = [
     rule(f"{READ} {WRITE}", f"secrets {STREAMS}"),
@@ -62,6 +56,7 @@ EDIT = [
     rule(f"{READ} {WRITE}", "leases", "coordination.k8s.io"),
     rule(WRITE, "daemonsets deployments deployments/rollback deployments/scale ingresses", "extensions"),
     rule(WRITE, "networkpolicies replicasets replicasets/scale replicationcontrollers/scale", "extensions"),
+    rule(WRITE, "resourceclaims resourceclaimtemplates", RESOURCE),
 ]
 ADMINISTER = [
     rule("create", "localsubjectaccessreviews", "authorization.k8s.io"),
@@ -80,42 +75,53 @@ CLUSTER_ROLE_RULES = {
         rule("create", "selfsubjectreviews", "authentication.k8s.io"),
     ],
     "system:discovery": [paths(f"/api /api/* /apis /apis/* /openapi /openapi/* {HEALTH}")],
-    "system:kubelet-api-admin": [
-        rule(f"{READ} proxy", "nodes"),
-        rule("*", "nodes/configz nodes/healthz nodes/log nodes/metrics nodes/pods nodes/proxy nodes/stats"),
-    ],
     "system:monitoring": [
         paths("/healthz /healthz/* /livez /livez/* /metrics /metrics/slis /readyz /readyz/*"),
         rule("get", "nodes/metrics"),
-    ],
-    "system:node-bootstrapper": [rule(f"create {READ}", "certificatesigningrequests", "certificates.k8s.io")],
-    "system:node-problem-detector": [rule("get", "nodes"), rule("patch", "nodes/status"), *RECORD_EVENTS],
-    "system:node-proxier": [
-        rule("list watch", "endpoints services"),
-        rule(READ, "nodes"),
-        rule("list watch", "servicecidrs", "networking.k8s.io"),
-        rule("list watch", "endpointslices", "discovery.k8s.io"),
-        *RECORD_EVENTS,
-    ],
-    "system:persistent-volume-provisioner": [
-        rule(f"create delete {READ}", "persistentvolumes"),
-        rule(f"update {READ}", "persistentvolumeclaims"),
-        rule(READ, "storageclasses", "storage.k8s.io"),
-        rule("watch", "events"),
-        *RECORD_EVENTS,
     ],
     "system:public-info-viewer": [paths(HEALTH)],
     "system:service-account-issuer-discovery": [
         paths("/.well-known/openid-configuration /.well-known/openid-configuration/ /openid/v1/jwks /openid/v1/jwks/")
     ],
+    **COMPONENT_RULES,
+    **{f"system:controller:{name}": rules for name, rules in CONTROLLER_RULES.items()},
 }
-GROUPS_BOUND = {
-    "cluster-admin": [MASTERS],
-    "system:basic-user": [AUTHENTICATED],
-    "system:discovery": [AUTHENTICATED],
-    "system:monitoring": ["system:monitoring"],
-    "system:public-info-viewer": [AUTHENTICATED, UNAUTHENTICATED],
-    "system:service-account-issuer-discovery": [SERVICE_ACCOUNTS],
+
+
+def subjects(kind: str, *names: str) -> list[Json]:
+    """ServiceAccounts are those of kube-system."""
+    where = {"namespace": "kube-system"} if kind == "ServiceAccount" else {"apiGroup": ROLES.group}
+    return [{"kind": kind, "name": name, **where} for name in names]
+
+
+CONTROLLER_MANAGER, SCHEDULER = subjects("User", "system:kube-controller-manager", "system:kube-scheduler")
+# Each binding has the name of its role.
+CLUSTER_SUBJECTS = {
+    "cluster-admin": subjects("Group", MASTERS),
+    "system:basic-user": subjects("Group", AUTHENTICATED),
+    "system:discovery": subjects("Group", AUTHENTICATED),
+    "system:monitoring": subjects("Group", "system:monitoring"),
+    "system:public-info-viewer": subjects("Group", AUTHENTICATED, UNAUTHENTICATED),
+    "system:service-account-issuer-discovery": subjects("Group", SERVICE_ACCOUNTS),
+    "system:kube-controller-manager": [CONTROLLER_MANAGER],
+    "system:kube-dns": subjects("ServiceAccount", "kube-dns"),
+    "system:kube-scheduler": [SCHEDULER],
+    "system:node": [],
+    "system:node-proxier": subjects("User", "system:kube-proxy"),
+    "system:volume-scheduler": [SCHEDULER],
+    **{f"system:controller:{name}": subjects("ServiceAccount", name) for name in CONTROLLER_RULES},
+}
+NAMESPACED_SUBJECTS = {
+    "extension-apiserver-authentication-reader": [CONTROLLER_MANAGER, SCHEDULER],
+    "system::leader-locking-kube-controller-manager": [
+        CONTROLLER_MANAGER,
+        *subjects("ServiceAccount", "kube-controller-manager", "leader-election-controller"),
+    ],
+    "system::leader-locking-kube-scheduler": [SCHEDULER, *subjects("ServiceAccount", "kube-scheduler")],
+    **{
+        f"system:controller:{name}": subjects("ServiceAccount", name)
+        for name in ("bootstrap-signer", "cloud-provider", "token-cleaner")
+    },
 }
 
 
@@ -129,13 +135,16 @@ def default_objects() -> Iterator[tuple[Resource[Any], dict[str, Any]]]:
         aggregation = {"clusterRoleSelectors": [{"matchLabels": {AGGREGATE_TO + name: "true"}}]}
         yield CLUSTER_ROLES, {"metadata": _metadata(f"system:aggregate-to-{name}", name), "rules": rules}
         yield CLUSTER_ROLES, {"metadata": _metadata(name, above), "aggregationRule": aggregation, "rules": aggregated}
-    for name, groups in GROUPS_BOUND.items():
-        role = {"apiGroup": ROLES.group, "kind": "ClusterRole", "name": name}
-        subjects = [{"apiGroup": ROLES.group, "kind": "Group", "name": group} for group in groups]
-        yield CLUSTER_ROLE_BINDINGS, {"metadata": _metadata(name), "roleRef": role, "subjects": subjects}
-    reader = {**_metadata("extension-apiserver-authentication-reader"), "namespace": "kube-system"}
-    only_that = {**rule(READ, "configmaps"), "resourceNames": ["extension-apiserver-authentication"]}
-    yield ROLES, {"metadata": reader, "rules": [only_that]}
+    for name, bound in CLUSTER_SUBJECTS.items():
+        yield CLUSTER_ROLE_BINDINGS, {"metadata": _metadata(name), **_binding("ClusterRole", name, bound)}
+    for (namespace, name), rules in NAMESPACED_RULES.items():
+        yield ROLES, {"metadata": {**_metadata(name), "namespace": namespace}, "rules": rules}
+        metadata = {**_metadata(name if name.startswith("system:") else f"system::{name}"), "namespace": namespace}
+        yield ROLE_BINDINGS, {"metadata": metadata, **_binding("Role", name, NAMESPACED_SUBJECTS[name])}
+
+
+def _binding(kind: str, name: str, bound: list[Json]) -> Json:
+    return {"roleRef": {"apiGroup": ROLES.group, "kind": kind, "name": name}, **({"subjects": bound} if bound else {})}
 
 
 def _metadata(name: str, aggregate_to: str = "") -> dict[str, Any]:

@@ -4,7 +4,7 @@ from minikube.api.errors import BadRequest, Forbidden, NotFound
 from minikube.api.meta import key_of
 from minikube.api.resources import LOCAL_SUBJECT_ACCESS_REVIEWS, ROLE_BINDINGS, ROLES
 from minikube.apiserver.auth import ANONYMOUS, Attributes, User
-from minikube.apiserver.auth.standard_roles import rule
+from minikube.apiserver.auth.policy_rules import rule
 
 JO = User("jo", ("team", "system:authenticated"))
 METADATA = {"namespace": "default", "name": "granted"}

@@ -188,3 +188,64 @@ spec:
       selectableFields: [{jsonPath: .spec.size}]
       schema:
         openAPIV3Schema: {type: object, properties: {spec: {type: object, properties: {size: {type: integer}}}}}
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: FlowSchema
+metadata: {name: batch-jobs}
+spec:
+  priorityLevelConfiguration: {name: batch-jobs}
+  distinguisherMethod: {type: ByUser}
+  rules:
+    - subjects:
+        - {kind: ServiceAccount, serviceAccount: {namespace: jobs, name: runner}}
+        - {kind: Group, group: {name: jobs}}
+        - {kind: User, user: {name: jo}}
+      resourceRules: [{verbs: [get, list], apiGroups: [""], resources: [pods], namespaces: [jobs]}]
+      nonResourceRules: [{verbs: ["*"], nonResourceURLs: [/healthz/*]}]
+---
+apiVersion: flowcontrol.apiserver.k8s.io/v1
+kind: PriorityLevelConfiguration
+metadata: {name: batch-jobs}
+spec:
+  type: Limited
+  limited: {borrowingLimitPercent: 10, lendablePercent: 5, limitResponse: {type: Queue, queuing: {queues: 16, handSize: 4}}}
+---
+apiVersion: resource.k8s.io/v1
+kind: DeviceClass
+metadata: {name: gpu.example.com}
+spec:
+  selectors: [{cel: {expression: 'device.driver == "gpu.example.com"'}}]
+  config: [{opaque: {driver: gpu.example.com, parameters: {sharing: none}}}]
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaim
+metadata: {name: gpus}
+spec:
+  devices:
+    requests:
+      - {name: main, exactly: {deviceClassName: gpu.example.com, count: 2}}
+      - name: spare
+        firstAvailable:
+          - {name: all, deviceClassName: gpu.example.com, allocationMode: All}
+          - {name: one, deviceClassName: gpu.example.com, tolerations: [{key: hot, value: "yes", effect: NoSchedule}]}
+    constraints: [{requests: [main, spare/one], matchAttribute: gpu.example.com/model}]
+    config: [{requests: [main], opaque: {driver: gpu.example.com, parameters: {sharing: none}}}]
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceClaimTemplate
+metadata: {name: gpu}
+spec:
+  metadata: {labels: {team: a}}
+  spec: {devices: {requests: [{name: main, exactly: {deviceClassName: gpu.example.com}}]}}
+---
+apiVersion: resource.k8s.io/v1
+kind: ResourceSlice
+metadata: {name: gpus}
+spec:
+  driver: gpu.example.com
+  nodeName: node-1
+  pool: {name: rack/node-1, generation: 1, resourceSliceCount: 1}
+  devices:
+    - name: gpu-0
+      attributes: {model: {string: a100}, index: {int: 0}, gpu.example.com/driver: {version: 1.2.3}}
+      capacity: {memory: {value: 80Gi}}
