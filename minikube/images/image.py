@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from minikube.api.errors import MkubeError
 
@@ -38,13 +38,20 @@ class Config:
     working_dir: str = "/"
     stop_signal: str = "SIGTERM"
     volumes: Sequence[str] = ()
+    # A pod uses none of the rest. It is for the images that are built from this one, and for other tools.
+    labels: Mapping[str, str] = field(default_factory=dict)
+    exposed_ports: Sequence[str] = ()  # Such as "80/tcp".
+    shell: Sequence[str] = ()
+    on_build: Sequence[str] = ()
+    healthcheck: Mapping[str, Any] = field(default_factory=dict)  # With Docker's names: Test, Interval and so on.
+    author: str = ""
 
 
 @dataclass(frozen=True, slots=True)
 class Image:
     name: str  # In full, as in "docker.io/library/nginx:latest".
     id: str  # "repository@sha256:..." if it was pulled, else the "sha256:..." of its configuration.
-    source: Literal["builtin", "loaded", "pulled"]
+    source: Literal["builtin", "built", "loaded", "pulled"]
     size: int  # Bytes, as fetched.
     config: Config
     layers: Sequence[str]  # Folders, the lowest first.

@@ -96,5 +96,11 @@ def parse_config(content: bytes, layer_count: int) -> tuple[Config, list[str]]:
             working_dir=str(section.get("WorkingDir") or "/"),
             stop_signal=str(section.get("StopSignal") or "SIGTERM"),
             volumes=tuple(map(str, section.get("Volumes") or ())),
+            labels=dict(section.get("Labels") or {}),
+            exposed_ports=tuple(map(str, section.get("ExposedPorts") or ())),
+            shell=tuple(map(str, section.get("Shell") or ())),
+            on_build=tuple(map(str, section.get("OnBuild") or ())),
+            healthcheck=dict(section.get("Healthcheck") or {}),
+            author=str(document.get("author") or ""),
         )
         return config, diff_ids

@@ -2,6 +2,10 @@
 
     FOLDER/names/HASH.json    what a name stands for; its time is that of the last use
     FOLDER/trees/HASH/        see `trees`
+    FOLDER/build/             see `build_cache`
+
+A built image is a stack of trees: its base image's, then one for each step, which holds only what the step changed,
+as overlayfs wrote it.
 
 Unpacking sets files' owners, so whoever adds or removes images must be root, if only in a user namespace.
 """
@@ -19,6 +23,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from minikube.images import builtin
+from minikube.images.build_cache import BuildCache
 from minikube.images.image import Config, Credentials, Image, ImageError, Progress
 from minikube.images.reference import Reference, parse
 from minikube.images.trees import Layer, Trees, new_root, tree_names
@@ -41,6 +46,7 @@ class ImageStore:
         self._mirrors = [mirror if "://" in mirror else f"https://{mirror}" for mirror in mirrors]
         self._pulls: dict[tuple[Reference, tuple[Credentials, ...]], _Pull] = {}
         self._host_lock = ExitStack()
+        self.build_cache = BuildCache(self._folder / "build")
 
     def lookup(self, name: str) -> Image | None:
         """The image, if it is here. Raises InvalidReference."""
@@ -90,6 +96,24 @@ class ImageStore:
         with _error_prefix(f"cannot load {path}"):
             return await asyncio.to_thread(self._load, Path(path), report)
 
+    @contextmanager
+    def workspace(self) -> Iterator[Path]:
+        """A temporary folder beside the trees. While it exists, none of them is collected."""
+        self._trees.remove_abandoned()
+        with self._trees.workspace() as folder:
+            yield folder
+
+    def tree_path(self, name: str) -> Path:
+        return self._trees.path(name)
+
+    def add_trees(self, folders: Sequence[Path]) -> None:
+        """Blocks. Move them from a workspace into the cache, each under its own name."""
+        self._trees.commit_durably({folder.name: folder for folder in folders})
+
+    def add_built(self, image: Image, workspace: Path) -> None:
+        """Blocks. Its layers must be trees of the cache."""
+        self._write(image, workspace, trees=[Path(layer).name for layer in image.layers], stacked=True)
+
     async def remove(self, name: str) -> None:
         """Its files stay until no container uses them."""
         reference = parse(name)
@@ -108,6 +132,7 @@ class ImageStore:
 
     def _trees_wanted(self) -> set[str]:
         wanted = {built_in.tree for name in (builtin.HOST, builtin.PAUSE) if (built_in := builtin.find(parse(name)))}
+        wanted |= self.build_cache.wanted_trees()
         for path in self._names.glob("*.json"):
             with suppress(FileNotFoundError, ValueError):
                 record = json.loads(path.read_bytes())
@@ -162,8 +187,8 @@ class ImageStore:
                     docker_login=self._docker_login,
                 )
                 await _uninterrupted(lambda: self._trees.build(found.layers, workspace))
-                if (current := self._read(record)) and current != before and current.source == "loaded":
-                    return current  # It was loaded during the pull, and may exist nowhere else.
+                if (current := self._read(record)) and current != before and current.source != "pulled":
+                    return current  # It was loaded or built during the pull, and may exist nowhere else.
                 image = Image(str(reference), f"{reference.repository}@{found.digest}", "pulled", 0, found.config, ())
                 return await _uninterrupted(lambda: self._add(image, found.layers, workspace))
             finally:
@@ -188,7 +213,11 @@ class ImageStore:
         self._trees.build(layers, workspace)
         trees = tree_names([layer.digest for layer in layers])
         image = replace(image, size=sum(layer.size for layer in layers), layers=(str(self._trees.path(trees[-1])),))
-        record = asdict(image) | {"trees": trees}
+        self._write(image, workspace, trees=trees)
+        return image
+
+    def _write(self, image: Image, workspace: Path, **storage: object) -> None:
+        record = asdict(image) | storage
         del record["layers"]  # So that the store can be moved.
         with (workspace / "record").open("w") as file:
             json.dump(record, file)
@@ -196,7 +225,6 @@ class ImageStore:
             os.fsync(file.fileno())
         self._names.mkdir(exist_ok=True)
         os.replace(file.name, self._record_path(image.name))
-        return image
 
     def _record_path(self, name: str) -> Path:
         return self._names / f"{hashlib.sha256(name.encode()).hexdigest()}.json"
@@ -206,10 +234,12 @@ class ImageStore:
             record: dict[str, Any] = json.loads(path.read_bytes())
         except (FileNotFoundError, ValueError):
             return None
-        tree, stored = self._trees.path(record["trees"][-1]), record["config"]
+        trees, stored = record["trees"] if record.get("stacked") else record["trees"][-1:], record["config"]
+        layers = tuple(str(self._trees.path(tree)) for tree in trees)
         config = Config(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
-        image = Image(record["name"], record["id"], record["source"], record["size"], config, (str(tree),))
-        return image if tree.exists() else None
+        folders = (tuple(record.get(field, ())) for field in ("machine_folders", "hidden_folders"))
+        image = Image(record["name"], record["id"], record["source"], record["size"], config, layers, *folders)
+        return image if all(map(os.path.exists, layers)) else None
 
 
 def _loadable_name(name: str) -> Reference:

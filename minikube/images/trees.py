@@ -16,7 +16,7 @@ import hashlib
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
@@ -110,9 +110,12 @@ class Trees:
             if layer.size >= _WORTH_SHARING_BYTES and name != names[-1]:
                 finished[name] = new_root(workspace)
                 link_tree(str(root), str(finished[name]))
+        self.commit_durably(finished | {names[-1]: root})
+
+    def commit_durably(self, roots: Mapping[str, Path]) -> None:
         _sync_file_system(self._work)  # Or a power failure could leave a tree of empty files, trusted for ever.
-        for name, tree in (finished | {names[-1]: root}).items():
-            self.commit(name, tree)
+        for name, root in roots.items():
+            self.commit(name, root)
 
     def commit(self, name: str, root: Path) -> None:
         try:

@@ -58,8 +58,8 @@ class ImagePuller:
             raise WaitingReason("InvalidImageName", message) from error
         if image and (policy != "Always" or image.source != "pulled"):
             self._pull_secrets()  # Kubernetes reports a missing one even if nothing is pulled.
-            skipped = policy == "Always" and image.source == "loaded"
-            note = "; it was loaded, so it is not pulled although the policy is Always" if skipped else ""
+            skipped = policy == "Always" and image.source != "builtin"
+            note = f"; it was {image.source}, so it is not pulled although the policy is Always" if skipped else ""
             self._live.normal("Pulled", f'Container image "{name}" already present on machine{note}', container)
             return image
         if policy == "Never":

@@ -49,7 +49,7 @@ class Egress:
 
     async def run(self) -> None:
         try:
-            argv = _command()
+            argv = helper_command()
             await nftables.load(self._gateway, nftables.dropping(TABLE) + RULES)
         except NetworkError as error:
             self._set_problem(str(error))
@@ -92,7 +92,7 @@ async def _reading(pipe: IO[bytes]) -> AsyncIterator[asyncio.StreamReader]:
         yield reader
 
 
-def _command() -> list[str]:
+def helper_command() -> list[str]:
     """Raises NetworkError if the machine lacks something."""
     if not os.access(TUN, os.R_OK | os.W_OK):
         raise NetworkError(f"{TUN} cannot be opened; load the tun module and give the device mode 0666")

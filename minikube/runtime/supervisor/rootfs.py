@@ -11,7 +11,7 @@ import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from minikube.runtime import linux
+from minikube.runtime import linux, overlay
 from minikube.runtime.cgroups import UNIFIED, Cgroup
 from minikube.runtime.errors import StartError, SubPathError
 from minikube.runtime.linux import MS_NO_SUID_DEV_EXEC, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
@@ -94,7 +94,11 @@ class RootFs:
     """A container's root while it is put together. Its descriptors are left for the exec to close."""
 
     def __init__(self, spec: ContainerSpec, scratch: str) -> None:
+        """If the spec has no layers, `scratch` is a root that the caller has mounted."""
         self._spec, self._privileged = spec, spec.security.privileged
+        if not spec.layers:
+            self._fd = os.open(scratch, os.O_PATH)
+            return
         os.mkdir(scratch)
         os.chdir(scratch)
         try:
@@ -111,10 +115,8 @@ class RootFs:
         volumes = [*self._image_volumes(), *volumes]
         for number, folder in enumerate(self._spec.machine_folders):
             self._mount_machine_folder(str(number), folder)
-        for folder in self._spec.hidden_folders:
-            self._mount(
-                folder, "tmpfs", MS_NODEV | (MS_RDONLY if self._spec.security.read_only_root else 0), "mode=755"
-            )
+        for number, folder in enumerate(self._spec.hidden_folders):
+            self._hide_folder(f"hidden-{number}", folder)
         if self._spec.add_user:
             self._add_user(self._spec.security.user.partition(":")[0])
         self._mount("proc", "proc", MS_NO_SUID_DEV_EXEC)
@@ -148,11 +150,7 @@ class RootFs:
         upper, work = f"{name}.upper", f"{name}.work"
         os.mkdir(upper)
         os.mkdir(work)
-        # Descriptors, because a path may be long, or have the commas and colons that separate these options.
-        lower = ":".join(f"/proc/self/fd/{os.open(layer, os.O_PATH)}" for layer in reversed(layers))
-        # Without `volatile` each container's end would sync the machine's whole disk.
-        options = f"lowerdir={lower},upperdir={upper},workdir={work},userxattr,volatile"
-        linux.mount("overlay", work, "overlay", 0 if self._privileged else MS_NODEV, options)
+        overlay.mount(layers, upper, work, work, 0 if self._privileged else MS_NODEV)
         return os.open(work, os.O_PATH)
 
     def _image_volumes(self) -> Iterator[tuple[Mount, int]]:
@@ -162,14 +160,28 @@ class RootFs:
             yield Mount("the image's volume", path), linux.clone_tree("", at=self._make(path))
 
     def _mount_machine_folder(self, name: str, folder: str) -> None:
-        writable = not self._spec.security.read_only_root
-        try:
-            tree = linux.clone_tree("", at=self._overlay(name, [folder])) if writable else None
-        except OSError:  # Without root, a folder that has mounts beneath it cannot be a layer.
-            tree = None
-        if tree is None:
-            tree = linux.clone_tree(folder)
-            linux.restrict_tree(tree, MS_RDONLY | MS_NODEV, recursive=True)
+        changes = overlay.changes_to(folder, self._spec.layers)
+        if changes or not self._spec.security.read_only_root:
+            try:
+                return self._attach_overlay(name, [folder, *changes], folder)
+            except OSError as error:  # Without root, a folder that has mounts beneath it cannot be a layer.
+                if changes:
+                    raise StartError(f"cannot show the image's changes to {folder}: {error.strerror}") from None
+        tree = linux.clone_tree(folder)
+        linux.restrict_tree(tree, MS_RDONLY | MS_NODEV, recursive=True)
+        return self._attach(tree, folder)
+
+    def _hide_folder(self, name: str, folder: str) -> None:
+        if changes := overlay.changes_to(folder, self._spec.layers):
+            self._attach_overlay(name, changes, folder)
+        else:
+            read_only = MS_RDONLY if self._spec.security.read_only_root else 0
+            self._mount(folder, "tmpfs", MS_NODEV | read_only, "mode=755")
+
+    def _attach_overlay(self, name: str, layers: Sequence[str], folder: str) -> None:
+        tree = linux.clone_tree("", at=self._overlay(name, layers))
+        if self._spec.security.read_only_root:
+            linux.restrict_tree(tree, MS_RDONLY)
         self._attach(tree, folder)
 
     def _add_user(self, uid: str) -> None:

@@ -44,7 +44,7 @@ def _make_bare_root(anywhere: str) -> None:
     with open(os.open("pause", os.O_WRONLY | os.O_CREAT, 0o111), "wb") as program:
         program.write(pause.program())
     os.makedirs("dev/shm")
-    _mount_shm("dev/shm")
+    mount_shm("dev/shm")
     linux.pivot_to_working_folder()
     root = os.open("/", os.O_PATH)
     linux.restrict_tree(root, linux.MS_RDONLY)
@@ -57,13 +57,13 @@ def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> i
         if not spec.node_ipc:
             unshare(linux.CLONE_NEWIPC)
         if not spec.node_network:
-            _make_network(spec.hostname)
+            make_network(spec.hostname)
         for name, value in spec.sysctls.items():
             _set_sysctl(spec, name, value)
         linux.setns(bare_mounts, linux.CLONE_NEWNS)
         unshare(linux.CLONE_NEWNS | (0 if spec.pid_namespace == "node" else linux.CLONE_NEWPID))
         if not spec.node_ipc:
-            _mount_shm("/dev/shm")
+            mount_shm("/dev/shm")
         stdio = [(os.POSIX_SPAWN_CLOSE, fd) for fd in range(3)]
         with _without_capabilities(own_capabilities):
             # A group and not a session, which conda's Python cannot ask for.
@@ -97,7 +97,7 @@ def _restoring_namespaces() -> Iterator[None]:
                 raise SystemExit(f"cannot return to the node's namespaces: {error}") from None
 
 
-def _make_network(hostname: str) -> None:
+def make_network(hostname: str) -> None:
     unshare(linux.CLONE_NEWNET | linux.CLONE_NEWUTS)
     socket.sethostname(hostname[:64])
     linux.raise_loopback()
@@ -106,7 +106,7 @@ def _make_network(hostname: str) -> None:
             files.write(f"/proc/sys/{name}", value)
 
 
-def _mount_shm(target: str) -> None:
+def mount_shm(target: str) -> None:
     linux.mount("shm", target, "tmpfs", linux.MS_NO_SUID_DEV_EXEC, "mode=1777,size=65536k")
 
 
