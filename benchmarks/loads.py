@@ -9,6 +9,7 @@ from time import perf_counter
 from benchmarks.client import Api
 from benchmarks.clusters import Cluster
 from benchmarks.objects import DEPLOYMENTS, NODES, PODS, deployment, empty_node, is_ready, pod
+from benchmarks.webhooks import admitting_pods
 from minikube.api.resource import Json
 
 Samples = dict[str, list[float]]
@@ -58,6 +59,13 @@ async def storing_pods(cluster: Cluster, order: Order) -> Samples:
     async with cluster.api.connection() as connection:
         lists = [1000 * await connection.time("GET", PODS) for _ in range(5)]
     return {"creates": [rate], "creates-p99": [1000 * quantiles(waits, n=100)[-1]], "list": lists}
+
+
+async def storing_with_webhooks(cluster: Cluster, order: Order) -> Samples:
+    async with admitting_pods(cluster.api):
+        began = perf_counter()
+        waits = await store_pods(cluster.api, order.size(5000))
+        return {"webhooks": [len(waits) / (perf_counter() - began)]}
 
 
 async def binding_pods(cluster: Cluster, order: Order) -> Samples:
