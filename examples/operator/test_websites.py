@@ -2,22 +2,45 @@
 
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from minikube.testing import MkubeError
+
 HERE = Path(__file__).parent
+CODE = [HERE / "websites.py", HERE / "webhooks.py"]
+
+
+@contextmanager
+def on_the_machine(cluster):
+    """It finds the cluster by KUBECONFIG, which the fixture has set, and watches only this test's namespace."""
+    kopf = [sys.executable, "-m", "kopf", "run", "--standalone", "--namespace", cluster.namespace]
+    with subprocess.Popen([*kopf, *CODE]) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+@contextmanager
+def in_a_pod(cluster):
+    code = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "websites"}}
+    manifests = (HERE / "deploy.yaml").read_text().replace("namespace: default", f"namespace: {cluster.namespace}")
+    cluster.apply(code | {"data": {file.name: file.read_text() for file in CODE}}, manifests)
+    cluster.wait("deployment/websites", timeout=60)
+    yield
 
 
 @pytest.fixture(autouse=True)
-def operator(mkube_cluster):
-    """It finds the cluster by KUBECONFIG, which the fixture has set, and watches only this test's namespace."""
+def operator(request, mkube_cluster):
     mkube_cluster.apply(HERE / "crd.yaml")
     mkube_cluster.wait("crd/websites.example.com")
-    kopf = [sys.executable, "-m", "kopf", "run", "--standalone", "--namespace", mkube_cluster.namespace]
-    with subprocess.Popen([*kopf, HERE / "websites.py"]) as process:
+    with getattr(request, "param", on_the_machine)(mkube_cluster):
+        for kind in ("mutatingwebhookconfiguration", "validatingwebhookconfiguration"):
+            mkube_cluster.wait(f"{kind}/websites.example.com", lambda found: found["webhooks"][0]["rules"])
         yield
-        process.kill()
 
 
 def website(**spec):
@@ -42,3 +65,17 @@ def test_a_website_scales_and_takes_its_deployment_with_it(mkube_cluster):
 
     mkube_cluster.delete("website/hello")
     mkube_cluster.wait_deleted("deployment/hello")
+
+
+@pytest.mark.parametrize("operator", [on_the_machine, in_a_pod], indirect=True)
+def test_websites_are_defaulted_and_checked(mkube_cluster):
+    taken = {"apiVersion": "v1", "kind": "Service", "metadata": {"name": "hello"}, "spec": {"ports": [{"port": 80}]}}
+    mkube_cluster.apply(taken)
+    with pytest.raises(MkubeError, match="denied the request: the Service hello already exists"):
+        mkube_cluster.apply(website())
+    mkube_cluster.delete("service/hello")
+
+    (site,) = mkube_cluster.apply(website())
+
+    assert site["spec"] == {"text": "Welcome to hello", "replicas": 1}
+    mkube_cluster.wait("deployment/hello")

@@ -30,7 +30,7 @@ from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
 from minikube.cluster.full_disk import why_full
 from minikube.diagnose.listeners import by_exec
-from minikube.testing import lifetime, objects
+from minikube.testing import extensions, lifetime, objects
 from minikube.testing.logs import recent_logs
 from minikube.testing.objects import Manifest
 
@@ -107,13 +107,16 @@ class Cluster:
 
     @contextmanager
     def isolated(self) -> Iterator[Self]:
-        """This cluster in a new namespace. Afterwards that is deleted, added nodes are removed and faults undone."""
+        """This cluster in a new namespace. Afterwards that is deleted, added nodes are removed and faults undone.
+
+        New webhook configurations, policy bindings and APIServices are deleted too.
+        """
         name, before = f"test-{os.urandom(4).hex()}", self._node_states()
-        self._call(lambda client: _create_namespace(client, name))
+        kept = self._call(lambda client: _begin_isolation(client, name))
         try:
             yield self.in_namespace(name)
         finally:
-            self._call(lambda client: _delete_namespace(client, name))
+            self._call(lambda client: _end_isolation(client, name, kept))
             self._restore_nodes(before)
 
     def apply(self, *manifests: Manifest) -> list[dict[str, Any]]:
@@ -291,12 +294,17 @@ class Cluster:
             raise error.with_traceback(None) from None  # The frames of the thread and the client would hide the cause.
 
 
-async def _create_namespace(client: HttpClient, name: str) -> None:
+async def _begin_isolation(client: HttpClient, name: str) -> set[str]:
+    """Create the namespace, and return the uids of the extensions that are to stay."""
     await client.request("POST", NAMESPACES.path(), {"metadata": {"name": name}})
     await asyncio.wait_for(objects.wait_until(client, SERVICE_ACCOUNTS, Key(name, "default"), bool), 30)
+    return await extensions.uids(client)
 
 
-async def _delete_namespace(client: HttpClient, name: str) -> None:
+async def _end_isolation(client: HttpClient, name: str, kept: set[str]) -> None:
+    had_extensions = await extensions.delete_others(client, kept)  # First, since they could refuse the rest.
     with suppress(NotFound):
         await client.delete(NAMESPACES, Key("", name))
     await client.request("DELETE", PODS.path(name), query={"gracePeriodSeconds": 0})  # Frees the nodes at once.
+    if had_extensions:  # An operator in one of those pods may have made its own again.
+        await extensions.delete_others(client, kept)

@@ -3,6 +3,7 @@ import pytest
 from minikube.testing import ApiError, Cluster, MkubeError
 from tests.support.clusters import EXAMPLES, IMAGES, MKUBE, run
 from tests.support.pods import container, mount, pod
+from tests.support.webhooks import configuration, rule, webhook
 
 JOB = """
 apiVersion: batch/v1
@@ -102,3 +103,27 @@ def test_commands_run_in_the_namespace_and_a_condition_of_an_earlier_spec_does_n
         cluster.patch("gadget/one", {"spec": {"size": 2}})
         with pytest.raises(TimeoutError, match="did not become ready"):
             cluster.wait("gadget/one", timeout=0.1)
+
+
+@pytest.mark.filterwarnings("ignore:.*does not act on it")
+def test_what_a_test_added_to_the_api_cannot_block_its_clean_up_or_the_next_test(home):
+    dead = webhook({"url": "https://127.0.0.1:1"}, rule("*/*"))
+    held = configuration("Mutating", "held", dead) | {"metadata": {"name": "held", "finalizers": ["example.com/a"]}}
+    binding = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": "ValidatingAdmissionPolicyBinding"}
+    binding |= {"metadata": {"name": "a"}, "spec": {"policyName": "a", "validationActions": ["Deny"]}}
+    api_service = {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": {"name": "v1.a.test"}}
+    api_service["spec"] = {"group": "a.test", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    api_service["spec"]["service"] = {"namespace": "default", "name": "absent"}
+
+    def names(kind):
+        return [each["metadata"]["name"] for each in cluster.get_all(kind)]
+
+    with Cluster(control_plane_only=True) as cluster:
+        cluster.apply(configuration("Validating", "shared"))
+        with cluster.isolated() as test:
+            test.apply(binding, api_service, configuration("Validating", "dead", dead), held)
+
+        cluster.wait_deleted(f"namespace/{test.namespace}")
+        assert names("validatingwebhookconfigurations") == ["shared"]
+        assert names("mutatingwebhookconfigurations") == names("validatingadmissionpolicybindings") == []
+        assert "v1.a.test" not in names("apiservices")

@@ -144,4 +144,4 @@ def test_a_killed_pytest_leaves_nothing_behind(written, home, guard_dies_too):
 
 
 def test_the_example_operator_passes_its_tests(tmp_path, home):
-    assert "2 passed" in run(*PYTEST, shutil.copytree(EXAMPLES / "operator", tmp_path / "operator"))
+    assert "4 passed" in run(*PYTEST, shutil.copytree(EXAMPLES / "operator", tmp_path / "operator"))
