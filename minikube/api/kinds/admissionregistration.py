@@ -220,7 +220,6 @@ RULES = (
             default=default,
             generation=at("webhooks"),
             check=check_webhooks,
-            warn=_warn_stored_only("no webhook is called"),
             columns=(NAME, length("Webhooks", "webhooks"), AGE),
         )
         for resource, default in (

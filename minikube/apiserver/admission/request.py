@@ -1,7 +1,7 @@
 """What admission is shown of a request, and how it looks at the rest of the cluster."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, Literal, Protocol, cast
 
 from minikube.api.errors import ApiError, BadRequest, Forbidden
@@ -48,7 +48,6 @@ class Request:
     old_managed_fields: bytes = b""
     # Kept by mutating webhooks from one round to the next.
     reinvocation: Any = None
-    audit_annotations: dict[str, str] = field(default_factory=dict)
 
     @property
     def user(self) -> User:

@@ -1,5 +1,6 @@
 """The verbs on a resource's URLs."""
 
+from functools import partial
 from typing import Any
 
 from minikube.api import resources as built_in
@@ -61,7 +62,7 @@ async def handle(server: ApiServer, request: HttpRequest, info: RequestInfo) -> 
         record, created = await writes.update(server.registry, target, sent, options)
         return renderer.one(record, 201 if created else 200)
     if target.resource in REVIEWS:
-        return rendering.document(request, _review(server, request, target, sent, options), 201)
+        return rendering.document(request, await _review(server, request, target, sent, options), 201)
     return renderer.one(await writes.create(server.registry, target, sent, options), 201)
 
 
@@ -166,8 +167,17 @@ async def _delete_options(request: HttpRequest, options: Options) -> dict[str, A
     return {name: value for name, value in given.items() if value is not None}
 
 
-def _review(server: ApiServer, request: HttpRequest, target: Target, sent: Any, options: Options) -> dict[str, Any]:
+async def _review(
+    server: ApiServer, request: HttpRequest, target: Target, sent: Any, options: Options
+) -> dict[str, Any]:
     review = drafts.decode_as(target.resource.api_version, target.resource.kind, sent, options)
     if (namespace := target.key.namespace) and review["metadata"].setdefault("namespace", namespace) != namespace:
         raise BadRequest(drafts.WRONG_NAMESPACE)
-    return server.auth.review(request.user, target.resource, review)
+    registry, resource = server.registry, target.resource
+    if webhooks := [*registry.admission.mutating, *registry.admission.validating]:  # No other admission sees a review.
+        decode = partial(drafts.decode_as, resource.api_version, resource.kind, options=drafts.lenient(options))
+        admitted = registry.request("CREATE", target, options, review, None, decode)
+        for step in webhooks:
+            await step(admitted, registry.store)
+        review = admitted.object
+    return server.auth.review(request.user, resource, review)

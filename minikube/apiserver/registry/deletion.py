@@ -37,7 +37,7 @@ async def delete(
         check_preconditions(target, old, asked)
         if admit:
             request = registry.request("DELETE", target, options, None, (await target.served.read(record)).object)
-            request.delete_options = asked
+            request.delete_options, request.old_managed_fields = asked, record.managed_fields
             await registry.admission.admit(request)
         marked = _marked(target.served.collection, old, asked)
         with suppress(Stale):

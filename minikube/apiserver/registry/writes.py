@@ -95,8 +95,9 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
     request = registry.request(
         "CREATE", target, options, new, None, partial(drafts.redraft, registry, target, None, options)
     )
-    request.key = _key_for(target, new)
+    request.key, request.managed_fields = _key_for(target, new), managed
     await registry.admission.mutate(request)
+    managed = request.managed_fields
     if request.object is not new:
         new, request.key = request.object, _key_for(target, request.object)
         _clear_server_fields(new)
@@ -147,8 +148,15 @@ async def _update(
         "UPDATE", target, options, new, old, partial(drafts.redraft, registry, target, old, options)
     )
     is_admitted = target.subresource == "scale"  # Already, as a Scale.
+    request.old_managed_fields = record.managed_fields
+    request.managed_fields = record.managed_fields if managed is None else managed
     if not is_admitted:
         await registry.admission.mutate(request)
+    if managed is not None:
+        managed = request.managed_fields
+    elif request.object is not new:  # The writer owns what it sent, and not what a webhook added.
+        served.rules.prepare_update(new, old, _rules_subresource(target))
+        managed = await drafts.tracked(target, old, new, request.managed_fields, options)
     if request.object is not new:
         new = request.object
         _keep_server_fields(target, new, old)

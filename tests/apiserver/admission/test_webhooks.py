@@ -132,7 +132,7 @@ async def test_audit_annotations_say_what_each_webhook_did(api, server, webhook_
     seen = []
 
     async def record(request, _store):
-        seen.append(request.audit_annotations)
+        seen.append(request.options.audit_annotations)
 
     config = webhook_server.admission(lambda _: allow(add("/data", {"a": "1"}), auditAnnotations={"why": "so"}))
     ignored = webhook(DEAD, name="b.example.com", failurePolicy="Ignore")

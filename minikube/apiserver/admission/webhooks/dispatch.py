@@ -94,7 +94,7 @@ class Webhooks:
             try:
                 if await webhook.call(request, resource, new, old) is None:
                     key = f"failed-open.validating.webhook.admission.k8s.io/round_0_index_{index}"
-                    request.audit_annotations[key] = webhook.name
+                    request.options.audit_annotations[key] = webhook.name
             except ApiError as error:
                 errors.append(error)
 
@@ -125,7 +125,7 @@ class Webhooks:
 
 async def _call_mutating(webhook: Webhook, request: Request, resource: Resource[Any], place: str) -> bool:
     """Whether it changed the object."""
-    annotations, changed = request.audit_annotations, False
+    annotations, changed = request.options.audit_annotations, False
     about = {"configuration": webhook.configuration.key.name, "webhook": webhook.name}
     new, old = await matching.objects_at(request, resource)
     try:

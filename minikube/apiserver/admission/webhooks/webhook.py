@@ -83,7 +83,7 @@ class Webhook:
         request.warnings += verdict.warnings
         for name, value in verdict.annotations.items():
             if not names.qualified_name(key := f"{self.name}/{name}"):
-                request.audit_annotations.setdefault(key, value)
+                request.options.audit_annotations.setdefault(key, value)
         if not verdict.allowed:
             raise review.denial(self.name, verdict.status)
         return verdict
