@@ -1,5 +1,10 @@
 """Protobuf's variable-length integers, and the length-delimited fields that are built from them."""
 
+from collections.abc import Iterator
+from typing import Any
+
+VARINT, FIXED_64, DELIMITED, FIXED_32 = 0, 1, 2, 5
+
 
 def encode(number: int) -> bytes:
     return bytes([number]) if number < 0x80 else bytes([number & 0x7F | 0x80]) + encode(number >> 7)
@@ -19,3 +24,31 @@ def delimited(field_number: int, *parts: bytes | str) -> bytes:
     """A field that holds a string, or a message made of these parts."""
     content = b"".join(part.encode() if isinstance(part, str) else part for part in parts)
     return encode(field_number << 3 | 2) + encode(len(content)) + content
+
+
+def fields(data: bytes) -> Iterator[tuple[int, Any]]:
+    """A message's fields by number: integers, or else bytes."""
+    at = 0
+    while at < len(data):
+        tag, at = decode(data, at)
+        if tag & 7 == VARINT:
+            number, at = decode(data, at)
+            yield tag >> 3, number
+            continue
+        if tag & 7 == DELIMITED:
+            size, at = decode(data, at)
+        elif tag & 7 in (FIXED_64, FIXED_32):
+            size = 8 if tag & 7 == FIXED_64 else 4
+        else:
+            raise ValueError(f"illegal wireType {tag & 7}")
+        if at + size > len(data):
+            raise ValueError("unexpected EOF")
+        yield tag >> 3, data[at : at + size]
+        at += size
+
+
+def packed(data: bytes) -> Iterator[int]:
+    at = 0
+    while at < len(data):
+        number, at = decode(data, at)
+        yield number

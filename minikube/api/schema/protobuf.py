@@ -18,7 +18,6 @@ from minikube.api.schema.tree import Schema
 from minikube.api.yaml import MAX_DEPTH, check_depth, load_json
 
 MAGIC = b"k8s\0"
-VARINT, FIXED_64, DELIMITED, FIXED_32 = 0, 1, 2, 5
 EPOCH = datetime(1970, 1, 1)
 
 Wire = int | bytes
@@ -45,23 +44,7 @@ def decode_protobuf(body: bytes) -> dict[str, Any]:
 
 
 def _fields(message: Wire) -> Iterator[tuple[int, Wire]]:
-    data, at = _bytes(message), 0
-    while at < len(data):
-        tag, at = varint.decode(data, at)
-        if tag & 7 == VARINT:
-            number, at = varint.decode(data, at)
-            yield tag >> 3, number
-            continue
-        if tag & 7 == DELIMITED:
-            size, at = varint.decode(data, at)
-        elif tag & 7 in (FIXED_64, FIXED_32):
-            size = 8 if tag & 7 == FIXED_64 else 4
-        else:
-            raise ValueError(f"illegal wireType {tag & 7}")
-        if at + size > len(data):
-            raise ValueError("unexpected EOF")
-        yield tag >> 3, data[at : at + size]
-        at += size
+    return varint.fields(_bytes(message))
 
 
 def _bytes(wire: Wire) -> bytes:
@@ -112,11 +95,8 @@ def _struct(layout: Layout, message: Wire, depth: int) -> dict[str, Any]:
 def _repeated(item: Schema, wire: Wire, depth: int) -> Iterator[Any]:
     if item.type != "integer" or isinstance(wire, int):
         yield _value(item, wire, depth)
-        return
-    at = 0
-    while at < len(wire):  # Packed.
-        number, at = varint.decode(wire, at)
-        yield _signed(number)
+    else:
+        yield from map(_signed, varint.packed(wire))
 
 
 def _value(schema: Schema, wire: Wire, depth: int) -> Any:

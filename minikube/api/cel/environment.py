@@ -1,0 +1,63 @@
+"""Compiles an expression against declared variables."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import Any
+
+from minikube.api.cel import library, literals
+from minikube.api.cel.checker import Checker
+from minikube.api.cel.errors import CompileError
+from minikube.api.cel.lowering import lower
+from minikube.api.cel.runtime import Budget, IterationLimit, Program, Variables, execute
+from minikube.api.cel.syntax import Node, parse
+from minikube.api.cel.types import Function, Type
+
+
+class Environment:
+    def __init__(self, variables: Mapping[str, Type], functions: Iterable[Function] = ()) -> None:
+        self._variables = variables
+        self._functions = dict(library.FUNCTIONS)
+        for function in functions:
+            self._functions[function.name] = [*self._functions.get(function.name, ()), function]
+
+    def compile(self, text: str) -> Expression:
+        """Raises CompileError."""
+        root = parse(text)
+        checker = Checker({**library.TYPE_NAMES, **self._variables}, self._functions)
+        checker.check_all(root)
+        if issues := checker.issues or list(literals.issues(root)):
+            raise CompileError.at(text, issues)
+        literals.check_constant_calls(root)
+        return Expression(root, frozenset(checker.used & self._variables.keys()))
+
+
+class Expression:
+    def __init__(self, root: Node, variables: frozenset[str]) -> None:
+        self.root = root
+        self.type = root.type
+        self.variables = variables  # Those that it uses.
+        self._has_loops = any(node.kind == "loop" for node in root.walk())
+
+    def evaluate(self, variables: Mapping[str, Any] | Variables, budget: Budget | None = None) -> Any:
+        """Raises EvaluationError. An optional goes in and comes out as a list of no or one value."""
+        if not isinstance(variables, Variables):
+            variables = Variables({name: variables[name] for name in self.variables if name in variables})
+        budget = budget or Budget()
+        budget.check_time()
+        if not self._has_loops or not variables.is_large:
+            try:
+                return execute(self._direct, variables, budget)
+            except IterationLimit:
+                pass
+        budget.leave_event_loop()
+        return execute(self._metered, variables, budget)
+
+    @cached_property
+    def _direct(self) -> Program:
+        return lower(self.root)
+
+    @cached_property
+    def _metered(self) -> Program:
+        return lower(self.root, metered=True)

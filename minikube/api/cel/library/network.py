@@ -1,0 +1,200 @@
+"""URLs, IP addresses and CIDRs, which parse as they do in Go."""
+
+import re
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from urllib.parse import parse_qs, quote, unquote_to_bytes
+
+from minikube.api.cel.library.parsing import constructors
+from minikube.api.cel.types import BOOL, INT, STRING, Function, Type, list_of, map_of, method
+from minikube.api.validation.field import show
+
+Address = IPv4Address | IPv6Address
+
+URL, IP, CIDR = Type("kubernetes.URL", fields={}), Type("net.IP"), Type("net.CIDR")
+TYPE_NAMES = {type_.name: Type("type", (type_,)) for type_ in (IP, CIDR)}
+URL_PARTS = re.compile(r"(?:([A-Za-z][-+.A-Za-z0-9]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.DOTALL)
+BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2}).{0,2}")
+BAD_IN_HOST = re.compile(r"[ #/?@\\^`{|}]")
+ESCAPED_PATH = re.compile(r"[-\w.~!$&'()*+,;=:@\[\]%/]*", re.ASCII)
+CIDR_ERROR = "network address parse error during conversion from string"
+
+
+@dataclass(frozen=True)
+class Url:
+    text: str
+    scheme: str
+    host: str
+    path: str
+    query: str
+
+    def hostname(self) -> str:
+        return re.sub(r":[0-9]*\Z", "", self.host).removeprefix("[").removesuffix("]")
+
+    def port(self) -> str:
+        return match[1] if (match := re.search(r":([0-9]*)\Z", self.host)) else ""
+
+    def escaped_path(self) -> str:
+        return self.path if ESCAPED_PATH.fullmatch(self.path) else quote(unquote_to_bytes(self.path), "/$&+,:;=@")
+
+    def values(self) -> dict[str, list[str]]:
+        pairs = [pair for pair in self.query.split("&") if ";" not in pair and not BAD_ESCAPE.search(pair)]
+        return parse_qs("&".join(pairs), keep_blank_values=True)
+
+
+def request_uri(text: str) -> Url:
+    """An absolute URL or an absolute path. Raises ValueError."""
+    match = URL_PARTS.fullmatch(text)
+    assert match
+    scheme, authority, path, query, fragment = match.groups("")
+    host = authority.rpartition("@")[2]
+    port = host.rpartition("]")[2] if host.startswith("[") else host[host.rfind(":") :] if ":" in host else ""
+    is_opaque = bool(scheme) and not text.startswith("/", len(scheme) + 1)
+    if re.search(r"[\x00-\x1f\x7f]", text):
+        problem = "net/url: invalid control character in URL"
+    elif not text:
+        problem = "empty url"
+    elif text.startswith(":"):
+        problem = "missing protocol scheme"
+    elif not scheme and not text.startswith("/") and text != "*":
+        problem = "invalid URI for request"
+    elif host.startswith("[") and "]" not in host:
+        problem = "missing ']' in host"
+    elif not re.fullmatch(r"(:[0-9]*)?", port):
+        problem = f"invalid port {show(port)} after host"
+    elif bad := BAD_IN_HOST.search(host):
+        problem = f"invalid character {show(bad[0])} in host name"
+    elif not is_opaque and (bad := BAD_ESCAPE.search(f"{authority}{path}") or BAD_ESCAPE.search(fragment)):
+        problem = f"invalid URL escape {show(bad[0])}"
+    else:
+        return Url(text, scheme.lower(), host, "" if is_opaque else path, query)
+    raise ValueError(f"parse {show(text)}: {problem}")
+
+
+def url(text: str) -> Url:
+    try:
+        return request_uri(text)
+    except ValueError as error:
+        raise ValueError(f"URL parse error during conversion from string: {error}") from None
+
+
+def _address(text: str) -> Address:
+    try:
+        return ip_address(text)
+    except ValueError:
+        raise ValueError(f"ParseAddr({show(text)}): {_address_fault(text)}") from None
+
+
+def _address_fault(text: str) -> str:
+    separator = re.search("[.:]", text)
+    if not separator:
+        return "unable to parse IP"
+    if separator[0] == ":":
+        return "invalid IPv6 address"
+    at = 0
+    for index, part in enumerate(text.split(".")):
+        digits = re.split("[^0-9]", part)[0]
+        if index == 4:
+            return "IPv4 address too long"
+        if len(digits) > 1 and digits[0] == "0":
+            return "IPv4 field has octet with leading zero"
+        if int(digits[:4] or 0) > 255:
+            return "IPv4 field has value >255"
+        if digits != part:
+            return f"unexpected character (at {show(text[at + len(digits) :])})"
+        if not part:
+            return f"IPv4 field must have at least one digit (at {show(text[at:] or '.')})"
+        at += len(part) + 1
+    return "IPv4 address too short"
+
+
+def ip(text: str) -> Address:
+    try:
+        address = _address(text)
+    except ValueError as error:
+        raise ValueError(f"IP Address {show(text)} parse error during conversion from string: {error}") from None
+    if isinstance(address, IPv6Address) and address.scope_id:
+        raise ValueError(f"IP address {show(text)} with zone value is not allowed")
+    if isinstance(address, IPv6Address) and address.ipv4_mapped:
+        raise ValueError(f"IPv4-mapped IPv6 address {show(text)} is not allowed")
+    return address
+
+
+def is_link_local_multicast(address: Address) -> bool:
+    first = address.packed
+    return first[:3] == bytes([224, 0, 0]) if address.version == 4 else first[0] == 0xFF and first[1] & 0xF == 2
+
+
+def is_global_unicast(address: Address) -> bool:
+    is_special = address.is_unspecified or address.is_loopback or address.is_multicast or address.is_link_local
+    return not is_special and address != IPv4Address("255.255.255.255")
+
+
+@dataclass(frozen=True)
+class Cidr:
+    address: Address
+    length: int
+
+    def __str__(self) -> str:
+        return f"{self.address}/{self.length}"
+
+    def masked(self) -> "Cidr":
+        return Cidr(ip_network(str(self), strict=False).network_address, self.length)
+
+    def contains_ip(self, address: Address) -> bool:
+        return address in ip_network(str(self), strict=False)
+
+    def contains(self, other: "Cidr") -> bool:
+        return self.length <= other.length and self.contains_ip(other.address)
+
+
+def cidr(text: str) -> Cidr:
+    try:
+        block = _prefix(text)
+    except ValueError as error:
+        raise ValueError(f"{CIDR_ERROR}: {CIDR_ERROR}: netip.ParsePrefix({show(text)}): {error}") from None
+    if isinstance(block.address, IPv6Address) and block.address.ipv4_mapped:
+        raise ValueError(f"{CIDR_ERROR}: IPv4-mapped IPv6 address {show(text)} is not allowed")
+    return block
+
+
+def _prefix(text: str) -> Cidr:
+    before, slash, bits = text.rpartition("/")
+    if not slash:
+        raise ValueError("no '/'")
+    address = _address(before)
+    if "%" in before:
+        raise ValueError("IPv6 zones cannot be present in a prefix")
+    if not re.fullmatch("0|[1-9][0-9]{0,17}", bits):
+        raise ValueError(f"bad bits after slash: {show(bits)}")
+    if int(bits) > address.max_prefixlen:
+        raise ValueError("prefix length out of range")
+    return Cidr(address, int(bits))
+
+
+FUNCTIONS = [
+    *constructors("url", "isURL", URL, url),
+    method("getScheme", (URL,), STRING, lambda url: url.scheme),
+    method("getHost", (URL,), STRING, lambda url: url.host),
+    method("getHostname", (URL,), STRING, Url.hostname),
+    method("getPort", (URL,), STRING, Url.port),
+    method("getEscapedPath", (URL,), STRING, Url.escaped_path),
+    method("getQuery", (URL,), map_of(STRING, list_of(STRING)), Url.values),
+    *constructors("ip", "isIP", IP, ip),
+    Function("ip.isCanonical", (STRING,), BOOL, lambda text: str(ip(text)) == text),
+    method("family", (IP,), INT, lambda address: address.version),
+    method("isUnspecified", (IP,), BOOL, lambda address: address.is_unspecified),
+    method("isLoopback", (IP,), BOOL, lambda address: address.is_loopback),
+    method("isLinkLocalUnicast", (IP,), BOOL, lambda address: address.is_link_local),
+    method("isLinkLocalMulticast", (IP,), BOOL, is_link_local_multicast),
+    method("isGlobalUnicast", (IP,), BOOL, is_global_unicast),
+    *constructors("cidr", "isCIDR", CIDR, cidr),
+    method("containsIP", (CIDR, IP), BOOL, Cidr.contains_ip),
+    method("containsIP", (CIDR, STRING), BOOL, lambda block, text: block.contains_ip(ip(text))),
+    method("containsCIDR", (CIDR, CIDR), BOOL, Cidr.contains),
+    method("containsCIDR", (CIDR, STRING), BOOL, lambda block, text: block.contains(cidr(text))),
+    method("ip", (CIDR,), IP, lambda block: block.address),
+    method("masked", (CIDR,), CIDR, Cidr.masked),
+    method("prefixLength", (CIDR,), INT, lambda block: block.length),
+    *(Function("string", (type_,), STRING, str) for type_ in (IP, CIDR)),
+]

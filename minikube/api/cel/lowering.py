@@ -1,0 +1,274 @@
+"""Rewrites a checked tree into one that the library can run.
+
+The library's Python interface has three gaps, which the types make up for:
+- Optionals cannot pass in or out, so they pass as lists of no or one value.
+- Times and unsigned numbers come in as strings and integers, so they are converted where they are read.
+- It stops after 10,000 iterations, far below Kubernetes' cost limit. A metered program runs each loop in batches,
+  every one a fresh evaluation, and counts the cost as Kubernetes does.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from minikube.api.cel import cost, engine, schemas
+from minikube.api.cel.errors import EvaluationError
+from minikube.api.cel.runtime import Callback, Evaluation, Program, in_go_words
+from minikube.api.cel.syntax import Node, serialize
+from minikube.api.cel.types import BOOL, DURATION, DYN, INT, STRING, TIMESTAMP, UINT, Function, Type
+
+if TYPE_CHECKING:
+    from cel_expr_python import cel
+
+BATCH = 1000
+LAZY = "variables"
+CONVERTED = (TIMESTAMP, DURATION, UINT)
+PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+    "bool": (bool,),
+    "int": (int,),
+    "uint": (int,),
+    "double": (float,),
+    "string": (str,),
+    "bytes": (bytearray,),
+    "timestamp": (datetime,),
+    "duration": (timedelta,),
+    "list": (list,),
+    "map": (dict,),
+}
+PLAIN = (type(None), *(each for types in PYTHON_TYPES.values() for each in types))
+
+
+def lower(root: Node, *, metered: bool = False) -> Program:
+    lowering = _Lowering(metered)
+    return Program(_load(_outgoing(lowering.rewrite(root, {}), root.type)), lowering.callbacks)
+
+
+class _Lowering:
+    def __init__(self, metered: bool) -> None:
+        self.callbacks: list[Callback] = []
+        self._metered = metered
+
+    def rewrite(self, node: Node, local: dict[str, Node]) -> Node:
+        """`local` holds what reads each loop variable that is in scope."""
+        if node.kind == "loop":
+            return self._loop(node, local)
+        if node.kind == "name":
+            return _converted(local.get(node.name) or _global(node), node.type)
+        if node.kind in ("select", "has") and _is_lazy(node.args[0], local):
+            if node.kind == "has":
+                return _constant(True)
+            read = self._python(lambda evaluation, _: evaluation.variables.values[LAZY].get(node.name))
+            return _converted(_incoming(read, node.type), node.type)
+        args = [self.rewrite(arg, local) for arg in node.args]
+        if node.kind in ("select", "has"):
+            return _converted(Node(node.kind, _field_name(node.args[0], node.name), args), node.type)
+        if node.kind == "call":
+            return _converted(self._call(node, args), node.type)
+        return replace(node, args=args)
+
+    def _python(self, callback: Callback, *args: Node) -> Node:
+        self.callbacks.append(callback)
+        return _call(engine.CALLBACK, _constant(len(self.callbacks) - 1), _list(*args))
+
+    def _call(self, node: Node, args: list[Node]) -> Node:
+        first = node.args[0].type if node.args else DYN
+        if node.name == "_?._":
+            return _call(node.name, args[0], _constant(_field_name(node.args[0], node.args[1].value)))
+        if node.name in ("_==_", "_!=_") and schemas.holds_unordered(first):
+            sides = [_outgoing(arg, side.type) for arg, side in zip(args, node.args, strict=True)]
+            equal = self._python(partial(_are_equal, first), *sides)
+            return equal if node.name == "_==_" else _call("!_", equal)
+        if node.name == "_+_" and (schema := first.schema) and schemas.is_unordered(schema):
+            return self._python(lambda _, lists: schemas.merge(schema, *lists), *args)
+        if node.name == "cel.@mapInsert":  # The library lacks it. Entries are gathered, and `_loop` makes the map.
+            return _call("_+_", args[0], _list(Node("map", args=args[1:]) if len(args) == 3 else args[1]))
+        if node.overloads and all(overload.impl for overload in node.overloads):
+            return _incoming(self._python(partial(_dispatch, node.overloads), *args), node.type)
+        call = Node("call", node.name, args, member=node.member)
+        if self._metered and (price := cost.by_size(node)):
+            return self._charged_by_size(call, price)
+        return call
+
+    def _charged_by_size(self, call: Node, price: Callable[[int, int], int]) -> Node:
+        left, right = _name("@left"), _name("@right")
+        sizes = [_constant(0) if call.name == "@in" else _call("size", left), _call("size", right)]
+        charge = self._python(lambda evaluation, sizes: evaluation.charge(price(*sizes)), *sizes)
+        charged = _call("_?_:_", charge, replace(call, args=[left, right]), _constant(False))
+        both = _name("@both")
+        return _bind(both, _list(*call.args), _bind(left, _item(both, 0), _bind(right, _item(both, 1), charged)))
+
+    def _loop(self, node: Node, local: dict[str, Node]) -> Node:
+        range_, first = (self.rewrite(part, local) for part in node.args[:2])
+        accumulator = _name(node.name)
+        outside = {**local, node.name: accumulator}
+        inside = {**outside, **{name: _name(name) for name in node.variables}}
+        condition, step = (self.rewrite(part, inside) for part in node.args[2:4])
+        result = self.rewrite(node.args[4], outside)
+        if first.kind == "map" and not cost.is_binding(node):
+            first, result = _list(), self._python(_merge_entries, result)
+        if self._metered and not cost.is_binding(node):
+            price = cost.of_iteration(node)
+            condition = _call("_&&_", condition, self._python(lambda evaluation, _: evaluation.charge(price)))
+        loop = replace(node, args=[range_, first, condition, step, result])
+        if not self._metered or cost.is_binding(node):
+            return loop
+        read = {part.name: part.type for part in node.args[3].walk() if part.kind == "name" and part.name in local}
+        return self._in_batches(loop, {name: type_ for name, type_ in read.items() if name != node.name})
+
+    def _in_batches(self, loop: Node, outer: dict[str, Type]) -> Node:
+        """`outer` names the variables of enclosing loops that this one reads."""
+        range_, first, condition, step, result = loop.args
+        inputs, accumulator, entry = _name("@inputs"), _name(loop.name), _name("@entry")
+        for index, name in enumerate(loop.variables):
+            step = _bind(_name(name), _item(entry, index), step)
+        batch = Node(
+            "loop", loop.name, [_item(inputs, 0), first, condition, step, accumulator], variables=(entry.name,)
+        )
+        for index, (name, type_) in enumerate(outer.items(), 1):
+            batch = _bind(_name(name), _incoming(_item(inputs, index), type_), batch)
+        batch = _bind(inputs, self._python(lambda evaluation, _: evaluation.inputs), batch)
+        driver = _Batches(_load(batch), first.value if first.kind == "constant" else [], len(loop.variables))
+        passed = [_outgoing(_name(name), type_) for name, type_ in outer.items()]
+        return _bind(accumulator, self._python(driver, range_, *passed), result)
+
+
+@dataclass(frozen=True)
+class _Batches:
+    """Runs a loop. Its accumulator is the verdict of `all` or `exists`, a count, or a list."""
+
+    code: cel.Expression
+    first: Any
+    variables: int
+
+    def __call__(self, evaluation: Evaluation, arguments: list[Any]) -> Any:
+        range_, *outer = arguments
+        if not isinstance(range_, list | dict):
+            raise ValueError("no such overload")
+        pairs = range_.items() if isinstance(range_, dict) else enumerate(range_)
+        entries = [list(pair) for pair in pairs] if self.variables == 2 else [[item] for item in range_]
+        total, error = self.first, None
+        for start in range(0, len(entries), BATCH):
+            evaluation.inputs = [entries[start : start + BATCH], *outer]
+            try:
+                part = evaluation.run(self.code)
+            except EvaluationError as failure:
+                error = error or failure  # A later item can still decide `all` or `exists`.
+                continue
+            if not isinstance(total, bool):
+                total = total + part
+            elif part != total:
+                return part
+        if error:
+            raise error
+        return total
+
+
+def _dispatch(overloads: Sequence[Function], evaluation: Evaluation, arguments: list[Any]) -> Any:
+    for overload in overloads:
+        if overload.impl and all(map(_is_a, arguments, overload.params)):
+            evaluation.charge(overload.cost)
+            try:
+                return overload.impl(*arguments)
+            except (TypeError, AttributeError):  # A `dyn` held another opaque type, or a list held mixed ones.
+                continue
+    raise ValueError("no such overload")
+
+
+def _is_a(value: Any, type_: Type) -> bool:
+    if type_.name == "list" and isinstance(value, list):
+        return not value or _is_a(value[0], type_.params[0])
+    if type_.name in PYTHON_TYPES:
+        return type(value) in PYTHON_TYPES[type_.name]
+    return type_ == DYN or type_.is_parameter or not isinstance(value, PLAIN)
+
+
+def _are_equal(type_: Type, _: Evaluation, sides: list[Any]) -> bool:
+    if type_.is_optional and not all(sides):
+        return not any(sides)
+    if type_.is_optional:
+        type_, sides = type_.params[0], [side[0] for side in sides]
+    assert type_.schema
+    return bool(schemas.comparable(type_.schema, sides[0]) == schemas.comparable(type_.schema, sides[1]))
+
+
+def _merge_entries(_: Evaluation, arguments: list[Any]) -> dict[Any, Any]:
+    merged = {}
+    for entries in arguments[0]:
+        for key, value in entries.items():
+            if key in merged:
+                raise ValueError(f"insert failed: key {key} already exists")
+            merged[key] = value
+    return merged
+
+
+def _is_lazy(node: Node, local: dict[str, Node]) -> bool:
+    return node.kind == "name" and node.name == LAZY and LAZY not in local and node.type.fields is not None
+
+
+def _global(node: Node) -> Node:
+    if node.name in ("net.IP", "net.CIDR"):
+        return _name("map")  # What `type()` says of an opaque value.
+    return _incoming(_name(node.name), node.type)
+
+
+def _field_name(holder: Node, name: str) -> str:
+    type_ = holder.type.params[0] if holder.type.is_optional else holder.type
+    return name if type_.fields is None else schemas.unescape(name)
+
+
+def _incoming(node: Node, type_: Type) -> Node:
+    return Node("call", "first", [node], member=True) if type_.is_optional else node
+
+
+def _outgoing(node: Node, type_: Type) -> Node:
+    return Node("list", args=[node], optional=frozenset({0})) if type_.is_optional else node
+
+
+def _converted(node: Node, type_: Type) -> Node:
+    """Converting is harmless where the value has its type already."""
+    if type_ in CONVERTED:
+        return node if node.kind == "call" and node.name == type_.name else _call(type_.name, node)
+    if not type_.params or type_.params[0] not in CONVERTED or node.name == "@result":
+        return node
+    if type_.name != "list" and not type_.is_optional:
+        return node
+    done = _name("@converted")
+    step = _call("_+_", done, _list(_call(type_.params[0].name, _name("@item"))))
+    args = [_outgoing(node, type_), _list(), _constant(True), step, done]
+    return _incoming(Node("loop", done.name, args, variables=("@item",)), type_)
+
+
+def _load(root: Node) -> cel.Expression:
+    try:
+        return engine.library().deserialize(serialize(root))
+    except RuntimeError as error:
+        raise EvaluationError(in_go_words(error)) from None
+
+
+def _constant(value: bool | int | str) -> Node:
+    return Node("constant", value=value, type={bool: BOOL, int: INT, str: STRING}[type(value)])
+
+
+def _name(name: str) -> Node:
+    return Node("name", name)
+
+
+def _call(function: str, *args: Node) -> Node:
+    return Node("call", function, list(args))
+
+
+def _list(*items: Node) -> Node:
+    return Node("list", args=list(items))
+
+
+def _item(holder: Node, index: int) -> Node:
+    return _call("_[_]", holder, _constant(index))
+
+
+def _bind(variable: Node, value: Node, body: Node) -> Node:
+    """CEL's form of "let": a loop over nothing, whose accumulator is the variable."""
+    return Node("loop", variable.name, [_list(), value, _constant(False), variable, body], variables=("#unused",))
