@@ -75,10 +75,12 @@ class WebhookServer(ThreadingHTTPServer):
         self.certify(address)
 
     def certify(self, *hosts):
-        """From now on, serve under these names."""
+        """From now on, serve under these names. Returns the certificate and its key."""
         key = certificates.new_key()
         subject = certificates.Subject("webhook", hosts=hosts, client=False)
-        self.present(certificates.issue(self.authority, subject, certificates.public_key_of(key)) + key)
+        pem = certificates.issue(self.authority, subject, certificates.public_key_of(key)) + key
+        self.present(pem)
+        return pem
 
     def present(self, certificate_and_key):
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -43,7 +43,10 @@ async def test_a_configuration_acts_on_the_next_request_and_can_always_be_remove
         await api.create(CONFIG_MAPS, config_map(phase.lower()))
 
 
-async def test_a_webhook_that_has_not_answered_since_the_start_lets_the_cluster_recover(api, store, webhook_server):
+async def test_a_webhook_that_has_not_answered_since_the_start_lets_the_cluster_recover(
+    api, store, webhook_server, monkeypatch
+):
+    monkeypatch.setattr(calling, "RECOVERY_GRACE_SECONDS", 0)
     replies = iter([(503, b""), None, (503, b"")])
 
     def handler(review):

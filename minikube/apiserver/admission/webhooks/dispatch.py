@@ -1,6 +1,7 @@
 """The two admission steps: mutating webhooks one after another, and validating ones all at once."""
 
 import asyncio
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,10 +52,11 @@ class Webhooks:
     def follow(self, change: Change, *, at_start: bool) -> None:
         record = change.after
         # An operator may rewrite its configuration, with a new CA, before it can be reached.
-        starting = {each.name for each in self._by_configuration.pop(record.key.name, ()) if each.is_starting}
+        recovering = {each.name: each.recovering_until for each in self._by_configuration.pop(record.key.name, ())}
+        usual = math.inf if at_start else 0
         if not change.deleted:
             self._by_configuration[record.key.name] = [
-                Webhook(record, spec, self._outbound, found_at_start=at_start or spec["name"] in starting)
+                Webhook(record, spec, self._outbound, recovering_until=recovering.get(spec["name"], usual))
                 for spec in record.object.get("webhooks", ())
             ]
         self._ordered = [each for _, webhooks in sorted(self._by_configuration.items()) for each in webhooks]

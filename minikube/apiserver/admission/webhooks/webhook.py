@@ -1,12 +1,13 @@
 """One configured webhook, and one call to it.
 
 A whole cluster stops and starts here, which Kubernetes seldom does. A webhook in a pod cannot come back until its node
-has reported, its pod is Ready and its Service has endpoints, and it may match those very writes. So until a webhook
-that was found at start-up has answered once, being unreachable does not block them. It blocks every other write.
+has reported, its pod is Ready and its Service has endpoints, and it may match those very writes. So if a webhook
+was there at start-up, being unreachable does not block them until it has come back. It blocks every other write.
 """
 
 import asyncio
 import logging
+import math
 from typing import Any
 
 from minikube.api import names
@@ -32,17 +33,19 @@ RECOVERY_WRITES = {
 SYSTEM_OBJECTS = (built_in.NAMESPACES, built_in.SERVICES)  # Which the API server creates where they are missing.
 # How long such a write waits for the webhook, and after a failure how long the next ones do not try.
 RECOVERY_TIMEOUT_SECONDS, RECOVERY_PAUSE_SECONDS = 1, 5
+# After its first answer, which may come through an endpoint that is about to be reported as not ready.
+RECOVERY_GRACE_SECONDS = 30
 
 
 class Webhook:
-    def __init__(self, configuration: Record, spec: Object, outbound: Outbound, *, found_at_start: bool) -> None:
+    def __init__(self, configuration: Record, spec: Object, outbound: Outbound, *, recovering_until: float) -> None:
         self.configuration = configuration
         self.spec = spec
         self.name: str = spec["name"]
         self.id = configuration.key.name, self.name
         self.matcher = Matcher(spec)
         self.fails_open = spec.get("failurePolicy") == "Ignore"
-        self.is_starting = found_at_start  # Until it answers.
+        self.recovering_until = recovering_until  # By the event loop's clock. Infinite until it answers.
         self.waiting = 0  # Requests from outside the daemon.
         self._is_mutating = configuration.object["kind"] == built_in.MUTATING_WEBHOOK_CONFIGURATIONS.kind
         versions = [f"admission.k8s.io/{version}" for version in spec["admissionReviewVersions"]]
@@ -52,7 +55,7 @@ class Webhook:
         self._paused_until = 0.0
 
     def must_not_block(self, request: Request) -> bool:
-        if not (self.is_starting and (request.options.trusted or request.user.node)):
+        if _now() >= self.recovering_until or not (request.options.trusted or request.user.node):
             return False
         if request.resource in SYSTEM_OBJECTS:
             return request.operation == "CREATE" and request.user is API_SERVER
@@ -63,7 +66,7 @@ class Webhook:
     ) -> review.Verdict | None:
         """None if the call failed and that is to be ignored. Raises the error for a failure or a denial."""
         is_recovery = self.must_not_block(request)
-        if is_recovery and asyncio.get_running_loop().time() < self._paused_until:
+        if is_recovery and _now() < self._paused_until:
             return None
         seconds = RECOVERY_TIMEOUT_SECONDS if is_recovery else self.spec["timeoutSeconds"]
         uid, is_external = names.uid(), not request.options.trusted
@@ -79,7 +82,9 @@ class Webhook:
             return None
         finally:
             self.waiting -= is_external
-        self.is_starting = self._is_failing = False
+        self._is_failing = False
+        if self.recovering_until == math.inf:
+            self.recovering_until = _now() + RECOVERY_GRACE_SECONDS
         request.warnings += verdict.warnings
         for name, value in verdict.annotations.items():
             if not names.qualified_name(key := f"{self.name}/{name}"):
@@ -102,9 +107,13 @@ class Webhook:
             log.warning("%s", message)
         self._is_failing = True
         if is_recovery:
-            self._paused_until = asyncio.get_running_loop().time() + RECOVERY_PAUSE_SECONDS
+            self._paused_until = _now() + RECOVERY_PAUSE_SECONDS
         elif not self.fails_open:
             raise internal_error(message)
+
+
+def _now() -> float:
+    return asyncio.get_running_loop().time()
 
 
 def internal_error(message: str) -> ApiError:
