@@ -48,6 +48,10 @@ class Request:
     body: bytes = b""
     idempotent: bool = False  # May be sent twice even though its method is not a safe one.
 
+    @property
+    def is_upgrade(self) -> bool:
+        return any(name.lower() == b"upgrade" for name, _ in self.headers)
+
     def encode(self) -> bytes:
         """Raises ValueError if a part would break out of its place."""
         if not (TOKEN.fullmatch(method := self.method.encode()) and TARGET.fullmatch(self.target)):
@@ -73,7 +77,7 @@ class Response:
         self.pipe = pipe  # After a 101, it carries the new protocol.
         self.received = self._last_body_at = 0
         self._has_body = request.method != "HEAD"
-        self._may_upgrade = any(name.lower() == b"upgrade" for name, _ in request.headers)
+        self._may_upgrade = request.is_upgrade
         self._keep = keep
         self._chunks: list[bytes] = []
         self._complete = self._closed = False
@@ -116,7 +120,9 @@ class Response:
         else:
             transport.close()
 
-    async def read_headers(self) -> None:
+    async def read_headers(self, first: Awaitable[bytes] | None = None) -> None:
+        if first:
+            self._feed(await first)
         while not self.status:
             await self._receive()
 
@@ -132,6 +138,9 @@ class Response:
             data = await (self.pipe[0].readline() if by_line else self.pipe[0].read(READ_BYTES))
         except ValueError:
             raise BadResponse("a header of the response is too long") from None
+        self._feed(data)
+
+    def _feed(self, data: bytes) -> None:
         if not data:
             if not self.status or self.header(b"content-length") or self.header(b"transfer-encoding"):
                 raise BadResponse("unexpected EOF" if self.received else "EOF")
@@ -187,24 +196,29 @@ class Pool:
         self._tls = tls
         self._server_name = server_name
         self._keep_alive = keep_alive
-        self._idle: dict[Pipe, asyncio.Task[None]] = {}  # The most recently used last.
+        # The most recently used last, each with its pending read and the timer that closes it.
+        self._idle: dict[Pipe, tuple[asyncio.Task[bytes], asyncio.TimerHandle]] = {}
 
     async def send(self, request: Request) -> Response:
         """Returns once the headers have come. `dial`'s errors pass through as they are."""
         data = request.encode()
         while True:
-            reused = await self._take_idle()
-            pipe = reused or await self._connect()
+            reading = None
+            if self._idle and not request.is_upgrade:
+                pipe, (reading, expiry) = self._idle.popitem()
+                expiry.cancel()
+            else:
+                pipe = await self._connect()
             response = Response(pipe, request, self._keep if self._keep_alive else None)
             try:
                 if not pipe[1].is_closing():
                     pipe[1].write(data)  # Not drained: a server may answer before it has read everything.
-                await response.read_headers()
+                await response.read_headers(reading)
                 return response
             except BaseException as error:
                 response.close()
                 # The server may have closed an idle connection just as we wrote, or after acting on the request.
-                is_stale = reused and isinstance(error, OSError) and not response.received
+                is_stale = reading and isinstance(error, OSError) and not response.received
                 if not (is_stale and (request.idempotent or request.method in SAFE_METHODS)):
                     raise
 
@@ -220,9 +234,7 @@ class Pool:
         """Requests under way finish, and then their connections close too."""
         self._keep_alive = False
         while self._idle:
-            (_, writer), watching = self._idle.popitem()
-            watching.cancel()
-            writer.close()
+            self._drop(next(iter(self._idle)))
 
     async def _connect(self) -> Pipe:
         reader, writer = await self._dial()
@@ -236,29 +248,26 @@ class Pool:
 
     def _keep(self, pipe: Pipe) -> None:
         if self._keep_alive and len(self._idle) < MOST_IDLE and not pipe[0].at_eof():
-            self._idle[pipe] = asyncio.create_task(self._watch_idle(pipe))
+            loop = asyncio.get_running_loop()
+            reading = loop.create_task(self._read_next(pipe))
+            self._idle[pipe] = reading, loop.call_later(IDLE_SECONDS, self._drop, pipe)
         else:
             pipe[1].close()
 
-    async def _watch_idle(self, pipe: Pipe) -> None:
-        """Whatever arrives on an idle connection ends it, and so is never taken for the next response."""
+    async def _read_next(self, pipe: Pipe) -> bytes:
+        """The start of the next response. Whatever arrives while the connection is still idle ends it instead."""
+        data = b""
         with suppress(OSError):
-            async with asyncio.timeout(IDLE_SECONDS):
-                await pipe[0].read(1)
-        del self._idle[pipe]
-        pipe[1].close()
+            data = await pipe[0].read(READ_BYTES)
+        if pipe in self._idle:
+            self._drop(pipe)
+        return data
 
-    async def _take_idle(self) -> Pipe | None:
-        if not self._idle:
-            return None
-        pipe, watching = self._idle.popitem()
-        watching.cancel()
-        try:
-            await asyncio.sleep(0)  # The task lets go of the reader.
-        except asyncio.CancelledError:
-            pipe[1].close()
-            raise
-        return pipe
+    def _drop(self, pipe: Pipe) -> None:
+        reading, expiry = self._idle.pop(pipe)
+        reading.cancel()
+        expiry.cancel()
+        pipe[1].close()
 
 
 @cache

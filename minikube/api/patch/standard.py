@@ -55,7 +55,8 @@ def json_patch(obj: Object, operations: Any) -> dict[str, Any]:
             raise Invalid(f"{REJECTED}: operation {index} {_failure(operation, copied)}") from None
     if not isinstance(result, dict):
         raise Invalid(f"{REJECTED}: the patch leaves something that is not an object")
-    check_depth(result)
+    if any("from" in each or isinstance(each.get("value"), dict | list) for each in operations):
+        check_depth(result)  # No other operation makes it deeper.
     return result
 
 
