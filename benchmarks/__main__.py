@@ -9,7 +9,7 @@ from collections.abc import Collection
 import click
 import uvloop
 
-from benchmarks import commands, comparison, growth, traffic
+from benchmarks import commands, comparison, envtest, growth, traffic
 from benchmarks.clusters import IMAGES, LOAD_SECONDS, Peer, mkube
 from benchmarks.loads import Order
 from benchmarks.report import hardware
@@ -17,6 +17,7 @@ from minikube.api.errors import MkubeError
 
 SECTIONS: dict[str, Collection[str]] = {
     "table": comparison.ROWS,
+    "envtest": envtest.ROWS,
     "commands": commands.ROWS,
     "traffic": traffic.ROWS,
     "growth": growth.CASES,
@@ -65,6 +66,8 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
     click.echo(f"Measured on {hardware()}.\n")
     if order.wants(*comparison.ROWS):
         click.echo(f"## Side by side\n\n{await comparison.compare(order, rounds, peer)}")
+    if order.wants(*envtest.ROWS):
+        click.echo(f"## envtest\n\n{envtest.measure(rounds)}")
     if order.wants(*commands.ROWS):
         click.echo(f"## Commands\n\n{await commands.measure(order, rounds)}")
     if order.wants(*traffic.ROWS):

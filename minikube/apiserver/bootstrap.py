@@ -12,7 +12,7 @@ from minikube.api.address_plan import API_PORT
 from minikube.api.errors import AlreadyExists
 from minikube.api.meta import key_of, with_condition
 from minikube.api.resource import Key, Resource
-from minikube.api.resources import CLUSTER_ROLES, NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
+from minikube.api.resources import CLUSTER_ROLES, CONFIG_MAPS, NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
 from minikube.api.well_known import LEASE_NAMESPACE
 from minikube.apiserver.auth import API_SERVER, default_objects
 from minikube.apiserver.auth.policy_rules import RESOURCE
@@ -66,6 +66,9 @@ def complete_objects(settings: Settings) -> Iterator[Wanted]:
     ready = {"type": "Ready", "status": "True", "reason": "", "message": "Kubernetes default Service CIDR is ready"}
     spec, status = {"cidrs": [settings.service_range]}, {"conditions": with_condition((), ready)}
     yield SERVICE_CIDRS, {"metadata": {"name": "kubernetes", "generation": 1}, "spec": spec, "status": status}
+    # kube-controller-manager logs an error without it.
+    tracking = {"namespace": "kube-system", "name": "kube-apiserver-legacy-service-account-token-tracking"}
+    yield CONFIG_MAPS, {"metadata": tracking, "data": {"since": clock.timestamp().partition("T")[0]}}
     for name, value, description in (
         ("system-cluster-critical", 2_000_000_000, "For system pods that the cluster needs, on whichever node."),
         ("system-node-critical", 2_000_001_000, "For system pods that must stay on their node."),

@@ -1,11 +1,12 @@
 """What whoever starts an API server may choose. Every field has a default that suits a test."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from minikube.api.address_plan import SERVICE_RANGE
 from minikube.apiserver.auth import User
+from minikube.apiserver.auth.service_accounts import AUDIENCES, ISSUER
 from minikube.client.node import NodeAgent
 
 
@@ -15,6 +16,10 @@ class Settings:
     node_ports: range = range(30000, 32768)
     # PEM. Without one, tokens are signed by a key that lasts as long as the process.
     signing_key: bytes | None = None
+    issuer: str = ISSUER
+    audiences: Sequence[str] = AUDIENCES  # Of the tokens that the API accepts. The first is a new token's default.
+    node_authorizer: bool = True
+    disabled_plugins: Collection[str] = ()  # Of admission, by Kubernetes' names.
     # Bearer tokens that are accepted besides those of ServiceAccounts.
     tokens: Mapping[str, User] = field(default_factory=dict)
     # The agent of the node with this name, or None if it cannot be reached.

@@ -27,6 +27,7 @@ SECTIONS = {
         "shell": "shell",
         "snapshot": "snapshots",
         "doctor": "doctor",
+        "envtest": "envtest",
     },
     "Objects, as with kubectl": {
         "apply": "verbs.apply",

@@ -77,8 +77,10 @@ class Write(NamedTuple):
 
 
 class Journal:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, fsync: bool = True) -> None:
+        """Without `fsync`, writes outlive the process but not the machine."""
         self.path = path
+        self._fsync = fsync
         self._receipt = path.with_name(f"{path.name}-receipt")
         self._writer: sqlite3.Connection | None = None
         self._receipt_fd: int | None = None
@@ -158,7 +160,7 @@ class Journal:
     def _connection(self) -> sqlite3.Connection:
         if self._writer is None:
             writer = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
-            writer.execute("PRAGMA synchronous = FULL")
+            writer.execute(f"PRAGMA synchronous = {'FULL' if self._fsync else 'OFF'}")
             writer.execute(f"PRAGMA wal_autocheckpoint = {self._reserve.checkpoint_bytes() // PAGE_BYTES}")
             self._writer = writer
         return self._writer
@@ -196,9 +198,11 @@ class Journal:
         draft.touch(mode=0o600)
         with closing(sqlite3.connect(draft)) as database:
             database.executescript(SCHEMA)
-        flush(draft)
+        if self._fsync:
+            flush(draft)
         draft.rename(self.path)
-        flush(self.path.parent)
+        if self._fsync:
+            flush(self.path.parent)
 
     def _read(self, database: sqlite3.Connection) -> tuple[Contents, int]:
         (version,) = database.execute("PRAGMA user_version").fetchone()

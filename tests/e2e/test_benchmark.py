@@ -4,6 +4,7 @@ import re
 import shlex
 import sys
 
+from benchmarks import envtest
 from benchmarks.comparison import ROWS
 from tests.support.clusters import MKUBE, run
 
@@ -19,6 +20,10 @@ def test_every_row_of_the_table_gets_a_figure():
     rows = benchmark("table")
 
     assert all(re.match(r"-?\d", rows[row.title][0]) for row in ROWS.values())
+
+
+def test_envtest_is_timed_beside_the_real_programs():
+    assert all(re.match(r"\d", cell) for cell in benchmark("envtest")[envtest.TITLE])
 
 
 def test_a_peer_is_started_entered_and_stopped_by_its_commands(new_cluster):

@@ -11,6 +11,7 @@ coroutine and may take seconds. No lock is held meanwhile: if the object changes
 
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
+from copy import copy
 from itertools import chain
 from typing import Self
 
@@ -46,7 +47,7 @@ from minikube.apiserver.admission.templates import POD_PATHS
 from minikube.apiserver.auth import Auth
 from minikube.store.protocol import Store
 
-__all__ = ["Admission", "Request"]
+__all__ = ["PLUGINS_BY_NAME", "Admission", "Request"]
 
 Plugin = Callable[[Request, Store], None]
 Step = Callable[[Request, Store], Awaitable[None]]
@@ -61,11 +62,16 @@ class Plugins:
     """Built-in plugins in their order, each with the collections that it acts on, so that a write skips the rest."""
 
     def __init__(self, table: Mapping[Plugin, Collection[str]]) -> None:
+        self._table = table
         self._for_any = [plugin for plugin, collections in table.items() if collections is ANY]
         self._by_collection = {
             name: [plugin for plugin, collections in table.items() if collections is ANY or name in collections]
             for name in chain(*table.values())
         }
+
+    def without(self, names: Collection[str]) -> "Plugins":
+        disabled = {plugin for name in names for plugin in PLUGINS_BY_NAME[name]}
+        return Plugins({plugin: on for plugin, on in self._table.items() if plugin not in disabled}) if names else self
 
     def run(self, request: Request, store: Store) -> None:
         if request.subresource in SPECIAL_SUBRESOURCES:
@@ -106,19 +112,37 @@ VALIDATING = Plugins(
     }
 )
 
+# Those that can be turned off.
+PLUGINS_BY_NAME: Mapping[str, Collection[Plugin]] = {
+    "CertificateSubjectRestriction": [certificates.refuse_masters],
+    "DefaultIngressClass": [classes.default_ingress_class],
+    "DefaultStorageClass": [classes.default_storage_class],
+    "DefaultTolerationSeconds": [pods.add_default_tolerations],
+    "LimitRanger": [limit_ranges.apply_defaults, limit_ranges.enforce],
+    "NodeRestriction": [nodes.restrict],
+    "PersistentVolumeClaimResize": [storage.allow_resize],
+    "PodSecurity": [pod_security.enforce],
+    "Priority": [classes.resolve_priority, classes.allow_one_default_priority],
+    "RuntimeClass": [classes.apply_runtime_class],
+    "ServiceAccount": [pods.add_service_account, mountable_secrets.enforce],
+    "StorageObjectInUseProtection": [storage.protect_while_in_use],
+    "TaintNodesByCondition": [pods.taint_new_node],
+}
+
 
 class Admission:
-    def __init__(self, store: Store, auth: Auth, quotas: QuotaTracker | None = None) -> None:
+    def __init__(self, store: Store, auth: Auth, disabled: Collection[str] = ()) -> None:
         self._store = store
         self._auth = auth
-        self._quotas = quotas or QuotaTracker(store)
+        self._quotas = QuotaTracker(store)
+        self._mutating_plugins, self._validating_plugins = MUTATING.without(disabled), VALIDATING.without(disabled)
         self.mutating: list[Step] = []
         self.validating: list[Step] = []
 
     def over(self, rehearsal: Store, auth: Auth) -> Self:
         """The same chain, reading a rehearsal."""
-        layered = type(self)(rehearsal, auth, QuotaTracker(rehearsal, self._quotas))
-        layered.mutating, layered.validating = self.mutating, self.validating
+        layered = copy(self)
+        layered._store, layered._auth, layered._quotas = rehearsal, auth, QuotaTracker(rehearsal, self._quotas)
         return layered
 
     async def admit(self, request: Request) -> None:
@@ -128,7 +152,7 @@ class Admission:
 
     async def mutate(self, request: Request) -> None:
         """Afterwards `request.object` may be another object."""
-        MUTATING.run(request, self._store)
+        self._mutating_plugins.run(request, self._store)
         before = request.object
         for step in self.mutating:
             await step(request, self._store)
@@ -139,7 +163,7 @@ class Admission:
     async def validate(self, request: Request) -> None:
         if request.resource.group in AUTHORIZED_BY_CONTENT and request.object and not request.options.trusted:
             self._auth.admit(request.attributes(), request.object, request.old)
-        VALIDATING.run(request, self._store)
+        self._validating_plugins.run(request, self._store)
         for step in self.validating:
             await step(request, self._store)
         if self.mutating or self.validating:  # The namespace may have been deleted meanwhile.

@@ -19,7 +19,7 @@ from minikube.apiserver.auth.impersonation import impersonated
 from minikube.apiserver.auth.nodes import NodeAuthorizer
 from minikube.apiserver.auth.rbac import Rbac
 from minikube.apiserver.auth.reviews import attributes_of, rules_status
-from minikube.apiserver.auth.service_accounts import AUDIENCES, ServiceAccountTokens
+from minikube.apiserver.auth.service_accounts import ServiceAccountTokens
 from minikube.apiserver.auth.signers import check_signer
 from minikube.store.protocol import Store
 
@@ -28,13 +28,18 @@ REVIEWS: frozenset[Resource[Any]] = frozenset(row for row in resources.BUILT_IN 
 
 class Auth:
     def __init__(
-        self, store: Store, signing_key: bytes | None = None, tokens: Mapping[str, User] | None = None
+        self,
+        store: Store,
+        service_accounts: ServiceAccountTokens | None = None,
+        tokens: Mapping[str, User] | None = None,
+        *,
+        node_authorizer: bool = True,
     ) -> None:
-        """`signing_key` is the PEM of a P-256 key. `tokens` are bearer tokens that never expire."""
+        """`tokens` are bearer tokens that never expire."""
         self._store = store
         self._rbac = Rbac(store)
-        self._nodes = NodeAuthorizer(store)
-        self.service_accounts = ServiceAccountTokens(store, signing_key)
+        self._nodes = NodeAuthorizer(store) if node_authorizer else None
+        self.service_accounts = service_accounts or ServiceAccountTokens(store)
         # Looked up by digest, so that the time a miss takes says nothing about a token.
         self._static_tokens = {_digest(token): user for token, user in (tokens or {}).items()}
 
@@ -51,7 +56,11 @@ class Auth:
             if name == b"authorization" and user is None:
                 scheme, _, token = value.decode("latin-1").strip().partition(" ")
                 try:
-                    user = self._token_user(token.strip(), AUDIENCES)[0] if scheme.lower() == "bearer" else None
+                    user = (
+                        self._token_user(token.strip(), self.service_accounts.audiences)[0]
+                        if scheme.lower() == "bearer"
+                        else None
+                    )
                 except Unauthorized:
                     raise Unauthorized("Unauthorized") from None  # An unauthenticated caller is not told why.
             elif name.startswith(b"impersonate-"):
@@ -96,7 +105,7 @@ class Auth:
         if MASTERS in request.user.groups:
             return Decision(True)
         node = request.user.node
-        as_node = self._nodes.decide(node, request) if node else Decision(False)
+        as_node = self._nodes.decide(node, request) if node and self._nodes else Decision(False)
         if as_node.allowed:
             return as_node
         by_role = self._rbac.decide(request)
@@ -106,7 +115,7 @@ class Auth:
         user = self._static_tokens.get(_digest(token)) or bootstrap_user(self._store, token)
         if user is None:
             user, accepted = self.service_accounts.verify(token, audiences)
-        elif not (accepted := [audience for audience in audiences if audience in AUDIENCES]):
+        elif not (accepted := [audience for audience in audiences if audience in self.service_accounts.audiences]):
             raise Unauthorized("invalid bearer token")
         return user if AUTHENTICATED in user.groups else replace(user, groups=(*user.groups, AUTHENTICATED)), accepted
 
@@ -114,7 +123,7 @@ class Auth:
         if not spec.get("token"):
             raise BadRequest("token is required for TokenReview in authentication")
         try:
-            user, accepted = self._token_user(spec["token"], spec.get("audiences") or AUDIENCES)
+            user, accepted = self._token_user(spec["token"], spec.get("audiences") or self.service_accounts.audiences)
         except Unauthorized as error:
             return {"user": {}, "error": error.message}
         return {"authenticated": True, "user": user.info(), "audiences": accepted}

@@ -24,7 +24,12 @@ EXTRA = "authentication.kubernetes.io/"
 
 
 class ServiceAccountTokens:
-    def __init__(self, store: Store, signing_key: bytes | None) -> None:
+    def __init__(
+        self, store: Store, signing_key: bytes | None = None, issuer: str = ISSUER, audiences: Sequence[str] = AUDIENCES
+    ) -> None:
+        """`signing_key` is the PEM of a P-256 key."""
+        self.audiences = audiences
+        self._issuer = issuer
         self._store = store
         self._signer = Signer(signing_key)
 
@@ -32,17 +37,19 @@ class ServiceAccountTokens:
         """Answer a TokenRequest."""
         namespace, name = account["metadata"]["namespace"], account["metadata"]["name"]
         spec = {"expirationSeconds": HOUR, **request.get("spec", {})}
-        spec["audiences"] = spec.get("audiences") or [ISSUER]
+        spec["audiences"] = spec.get("audiences") or [self.audiences[0]]
         lifetime, now = spec["expirationSeconds"], int(clock.now())
         _check_lifetime(lifetime)
         bindings = self._bindings(account, spec["boundObjectRef"]) if "boundObjectRef" in spec else {}
-        is_mounted = "pod" in bindings and lifetime == MOUNTED_LIFETIME and set(spec["audiences"]) <= set(AUDIENCES)
+        is_mounted = (
+            "pod" in bindings and lifetime == MOUNTED_LIFETIME and set(spec["audiences"]) <= set(self.audiences)
+        )
         token = self._signer.sign(
             {
                 "aud": spec["audiences"],
                 "exp": now + (YEAR if is_mounted else lifetime),
                 "iat": now,
-                "iss": ISSUER,
+                "iss": self._issuer,
                 "jti": str(uuid4()),
                 "kubernetes.io": {"namespace": namespace, **bindings, "serviceaccount": _reference(account)},
                 "nbf": now,
@@ -82,8 +89,8 @@ class ServiceAccountTokens:
     def openid_configuration(self) -> dict[str, Any]:
         """For /.well-known/openid-configuration."""
         return {
-            "issuer": ISSUER,
-            "jwks_uri": f"{ISSUER}/openid/v1/jwks",
+            "issuer": self._issuer,
+            "jwks_uri": f"{self._issuer.rstrip('/')}/openid/v1/jwks",
             "response_types_supported": ["id_token"],
             "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": [ALGORITHM],

@@ -9,6 +9,7 @@ from minikube.api.resource import Json
 from minikube.apiserver.admission import Admission
 from minikube.apiserver.admission.request import Operation, Request
 from minikube.apiserver.auth import Attributes, Auth
+from minikube.apiserver.auth.service_accounts import ServiceAccountTokens
 from minikube.apiserver.options import Options
 from minikube.apiserver.outbound import Outbound
 from minikube.apiserver.registry.addresses import Addresses
@@ -27,8 +28,13 @@ class Registry:
         self.catalog = Catalog(store, self.outbound)
         # By collection, namespace and revision: lists that are being read a page at a time.
         self.paged: dict[tuple[str, str, int], Sequence[Record]] = {}
-        self.auth = Auth(store, settings.signing_key, settings.tokens)
-        self.admission = Admission(store, self.auth)
+        self.auth = Auth(
+            store,
+            ServiceAccountTokens(store, settings.signing_key, settings.issuer, settings.audiences),
+            settings.tokens,
+            node_authorizer=settings.node_authorizer,
+        )
+        self.admission = Admission(store, self.auth, settings.disabled_plugins)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
         self.is_rehearsal = False
 
