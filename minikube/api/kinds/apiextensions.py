@@ -7,9 +7,9 @@ from minikube.api import jsonpath, names, resources
 from minikube.api.kinds.admissionregistration import check_client, check_review_versions, default_client
 from minikube.api.kinds.columns import CREATED_AT, NAME
 from minikube.api.kinds.custom import CELLS
-from minikube.api.kinds.rules import Rules, spec_of, status, stored_only
+from minikube.api.kinds.rules import Rules, spec_of, status
 from minikube.api.resource import Json
-from minikube.api.schema import cel_rules, check_structural, string_formats
+from minikube.api.schema import check_structural, has_rules, string_formats
 from minikube.api.schema.patterns import FORMATS
 from minikube.api.validation.field import Field
 
@@ -89,9 +89,8 @@ def _check_versions(versions: Field) -> None:
             _check_selectable(field["jsonPath"].required(), schema)
             field["jsonPath"].unique(paths)
         if schema:
-            path = _version_field(versions, version, "schema").path.replace("spec.schema", "spec.validation")
-            has_status = "status" in version["subresources"]
-            versions.root.causes += check_structural(schema.value, f"{path}.openAPIV3Schema", has_status=has_status)
+            path, has_status = _schema_path(versions, version), "status" in version["subresources"]
+            versions.root.causes += check_structural(schema.value, path, has_status=has_status)
     summary = versions.holding([version.get("name") for version in versions])
     if len(set(summary.value)) != len(summary.value):
         summary.invalid("must contain unique version names")
@@ -103,6 +102,17 @@ def _version_field(versions: Field, version: Field, name: str) -> Field:
     """A version's field. If it is the same in all versions, Kubernetes reports it as a field of the spec."""
     same_in_all = all(other.get(name) == version.get(name) for other in versions)
     return Field(version.get(name), versions.parent, name) if same_in_all else version[name]
+
+
+def _schema_path(versions: Field, version: Field) -> str:
+    return _version_field(versions, version, "schema")["openAPIV3Schema"].path.replace("spec.schema", "spec.validation")
+
+
+def schemas_with_rules(definition: Json) -> dict[str, Json]:
+    """By the path under which their errors are reported."""
+    versions = Field(definition)["spec"]["versions"]
+    schemas = ((version, version["schema"].get("openAPIV3Schema")) for version in versions)
+    return {_schema_path(versions, version): schema for version, schema in schemas if has_rules(schema)}
 
 
 def _check_column(column: Field) -> None:
@@ -172,9 +182,6 @@ def check_update(definition: Field, old: Field) -> None:
 
 def warn(definition: Field) -> Iterator[str]:
     for version in definition["spec"].each("versions"):
-        if rules := cel_rules(version["schema"].get("openAPIV3Schema")):
-            more = f" (and {len(rules) - 1} more)" if len(rules) > 1 else ""
-            yield stored_only(f"{version.path}.schema.openAPIV3Schema.{rules[0]}{more}", "CEL rules are not evaluated")
         for format_ in string_formats(version["schema"].get("openAPIV3Schema")):
             if format_.replace("-", "") not in KNOWN_FORMATS:
                 yield f'unrecognized format "{format_}"'

@@ -4,6 +4,8 @@ and `anyOf`, `allOf`, `oneOf` and `not` only validate it. Pruning, defaults and 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import orjson
+
 from minikube.api.errors import BadRequest, Cause
 from minikube.api.schema.custom import compile_part
 from minikube.api.schema.decoding import decode
@@ -40,9 +42,9 @@ def check_structural(open_api: Mapping[str, Any], path: str, *, has_status: bool
     return root.causes
 
 
-def cel_rules(open_api: Mapping[str, Any]) -> list[str]:
-    """The places in a schema that carry CEL rules."""
-    return [node[RULES].path for node in _walk(Field(open_api)) if node.get(RULES)]
+def has_rules(open_api: Mapping[str, Any] | None) -> bool:
+    """Whether a schema may have CEL rules. Searching its text is far quicker than walking it."""
+    return f'"{RULES}":'.encode() in orjson.dumps(open_api)
 
 
 def string_formats(open_api: Mapping[str, Any]) -> list[str]:
@@ -81,8 +83,6 @@ def _check_keywords(node: Field) -> None:
         node["additionalProperties"].forbidden("additionalProperties and properties are mutual exclusive")
     if node.get(PRESERVE) is False:
         node[PRESERVE].invalid("must be true or undefined")
-    for rule in node.each(RULES):
-        rule["rule"].required("rule is not specified")
     try:
         matcher(node.get("pattern", ""))
     except ValueError as error:

@@ -8,20 +8,23 @@ from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minikube.api.errors import NotFound
 from minikube.api.kinds import Rules, rules_for, rules_for_custom
 from minikube.api.meta import is_true
 from minikube.api.resource import Json, Resource
 from minikube.api.resources import BINDINGS, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES
-from minikube.api.schema import Schema, schema_for
+from minikube.api.schema import Schema, has_rules, schema_for
 from minikube.apiserver.outbound import Outbound
 from minikube.apiserver.registry.computed import COMPUTED, METRICS_RULES
 from minikube.apiserver.registry.conversion import Cache, Converter
 from minikube.apiserver.registry.views import BUILT_IN_VIEWS, View
 from minikube.store.protocol import Change, Record, Store
 from minikube.store.records import encode
+
+if TYPE_CHECKING:
+    from minikube.api.cel.rules import RuleTree
 
 ALL_VERBS = ("create", "delete", "deletecollection", "get", "list", "patch", "update", "watch")
 UNKNOWN_RESOURCE = "the server could not find the requested resource"
@@ -55,6 +58,15 @@ class Served:
     @cached_property
     def schema(self) -> Schema:
         return self.converter.schema(self.resource.api_version) if self.converter else schema_for(self.resource)
+
+    @cached_property
+    def rule_tree(self) -> RuleTree | None:
+        """The CEL rules of a custom resource, if it has any."""
+        if not has_rules(self.schema.source):
+            return None
+        from minikube.api.cel.rules import RuleTree
+
+        return RuleTree(self.schema)
 
     @cached_property
     def verbs(self) -> tuple[str, ...]:

@@ -20,7 +20,7 @@ from minikube.api.patch import only_times_differ, starting_fields
 from minikube.api.resource import Json, Key
 from minikube.api.schema import validate_custom
 from minikube.apiserver.options import Options
-from minikube.apiserver.registry import commit, definitions, deletion, drafts
+from minikube.apiserver.registry import commit, definitions, deletion, drafts, validation_rules
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record, Stale
@@ -110,7 +110,7 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
     revision = metadata.pop("resourceVersion", None)
     served.rules.prepare_create(new)
     target = Target(served, request.key)
-    _validate(registry, target, new, None, options)
+    await _validate(registry, target, new, None, options)
     await registry.admission.validate(request)
 
     _check_definition(registry, target)  # Again, since admission may have taken seconds.
@@ -161,7 +161,7 @@ async def _update(
         new = request.object
         _keep_server_fields(target, new, old)
     served.rules.prepare_update(new, old, _rules_subresource(target))
-    _validate(registry, target, new, old, options)
+    await _validate(registry, target, new, old, options)
     if not is_admitted:
         await registry.admission.validate(request)
 
@@ -183,13 +183,17 @@ async def _update(
     return await served.read(written)
 
 
-def _validate(registry: Registry, target: Target, new: Json, old: Json | None, options: Options) -> None:
+async def _validate(registry: Registry, target: Target, new: Json, old: Json | None, options: Options) -> None:
     served, subresource = target.served, _rules_subresource(target)
     if served.resource is built_in.SERVICES and not subresource:
         registry.addresses.assign(new, old, options)
     causes = served.rules.validate(new) if old is None else served.rules.validate_update(new, old, subresource)
     if served.definition:
         causes += validate_custom(served.schema, new, old)
+        if served.rule_tree:
+            causes += await validation_rules.check_object(served.rule_tree, new, old, causes, options)
+    elif served.resource is built_in.CUSTOM_RESOURCE_DEFINITIONS and not causes:
+        causes = await validation_rules.check_definition(new, old)
     if causes:
         raise Invalid.of(served.resource.kind, served.resource.group, new["metadata"].get("name", ""), causes)
     if options.wants_warnings:

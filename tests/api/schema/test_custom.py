@@ -6,7 +6,7 @@ import pytest
 from minikube.api import yaml
 from minikube.api.errors import BadRequest
 from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS
-from minikube.api.schema import cel_rules, check_structural, custom_schema, decode, schema_for, validate_custom
+from minikube.api.schema import check_structural, custom_schema, decode, schema_for, validate_custom
 from minikube.api.schema.patterns import FORMATS, matcher
 from tests.support.values import damaged
 
@@ -188,11 +188,6 @@ def test_formats(name):
 def test_usual_schemas_are_structural():
     either = holding("{x-kubernetes-int-or-string: true, anyOf: [{type: integer}, {type: string}]}")
     assert check_structural(RICH, "") == check_structural(either, "") == []
-
-
-def test_cel_rules_are_found():
-    schema = holding("{type: array, items: {type: string, x-kubernetes-validations: [{rule: 'true'}]}}")
-    assert cel_rules(schema) == ["properties[a].items.x-kubernetes-validations"]
 
 
 def test_a_damaged_schema_or_object_is_refused_or_works():
