@@ -75,6 +75,28 @@ def test_a_webhook_in_a_pod_is_reached_through_its_service(kubectl, namespace, r
     until(lambda: "no endpoints available for service" in create(kubectl, "allowed"))
 
 
+def test_a_slow_webhook_holds_up_no_other_workload(kubectl, namespace, request, webhook_server):
+    def replica_set(name, **labels):
+        template = pod(name) | {"metadata": {"labels": {"app": name, **labels}}}
+        spec = {
+            "selector": {"matchLabels": {"app": name}},
+            "template": {key: template[key] for key in ("metadata", "spec")},
+        }
+        return thing("ReplicaSet", name, spec=spec) | {"apiVersion": "apps/v1"}
+
+    silent = webhook_server.serve(lambda _: webhook_server.ending.wait())
+    slow = {"objectSelector": {"matchLabels": {"slow": namespace}}, "timeoutSeconds": 30}
+    kubectl.apply(configuration("Mutating", namespace, webhook(silent, rule("pods"), **slow)))
+    request.addfinalizer(lambda: kubectl("delete", "mutatingwebhookconfiguration", namespace))
+    request.addfinalizer(lambda: kubectl("delete", "namespace", namespace, "--wait=false"))
+    kubectl.apply(*(replica_set(f"slow-{number}", slow=namespace) for number in range(40)))
+
+    kubectl.apply(replica_set("quick"))
+
+    kubectl("wait", "replicaset/quick", "--for=jsonpath={.status.readyReplicas}=1", "--timeout=60s")
+    assert len(webhook_server.reviews) == 40  # Each is still in its first call.
+
+
 def test_a_webhook_that_matches_every_write_comes_back_with_its_pod(new_cluster):
     cluster = new_cluster()
     kubectl = cluster.kubectl

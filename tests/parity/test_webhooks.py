@@ -6,11 +6,13 @@ import threading
 
 import pytest
 
+from tests.support.conversion import Converter, definition
 from tests.support.rest import named
 from tests.support.waiting import until
 from tests.support.webhooks import add, allow, configuration, deny, encoded, rule, webhook
 
 GROUP = "/apis/admissionregistration.k8s.io/v1"
+DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 DEAD = {"url": "https://127.0.0.1:1/dead"}
 POD = {"schedulerName": "nobody", "containers": [{"name": "main", "image": "busybox"}]}
 NUMBERS = itertools.count()
@@ -386,18 +388,44 @@ def test_a_custom_object_is_mutated_at_an_equivalent_version_then_pruned_and_def
     versions = [
         {"name": each, "served": True, "storage": each == "v1", "schema": schema} for each in ("v1", "v2", "v3")
     ]
-    definition = {"group": group, "scope": "Namespaced", "names": {"plural": "bolts", "kind": "Bolt"}}
-    definitions = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
-    rest.post(definitions, named(f"bolts.{group}", spec=definition | {"versions": versions}))
+    fields = {"group": group, "scope": "Namespaced", "names": {"plural": "bolts", "kind": "Bolt"}}
+    rest.post(DEFINITIONS, named(f"bolts.{group}", spec=fields | {"versions": versions}))
     v3 = rule("bolts", versions=["v3"], operations=["CREATE"])
     hooks.install("Mutating", hooks.hook(lambda _: allow(add("/spec", {"size": 1, "unknown": 2})), v3))
 
     made = until(lambda: rest.post(f"{group}/v2:bolts", named(name, apiVersion=f"{group}/v2", kind="Bolt")))
 
     stored = rest.get(f"{group}/v2:bolts/{name}")
-    rest.delete(f"{definitions}/bolts.{group}")
+    rest.delete(f"{DEFINITIONS}/bolts.{group}")
     assert (made["apiVersion"], stored["spec"]) == (f"{group}/v2", {"size": 1, "depth": 7})
     assert hooks.seen[0]["object"]["apiVersion"] == f"{group}/v3"
+
+
+def test_an_equivalent_custom_object_passes_through_its_conversion_webhook(hooks, rest, name):
+    group = f"{rest.namespace}.example.com"
+    rest.post(DEFINITIONS, definition(hooks.server.serve(Converter()), group))
+    v1 = rule("boats", versions=["v1"], operations=["CREATE", "UPDATE"])
+    hooks.install("Mutating", hooks.hook(lambda _: allow(add("/spec/colour", "red")), v1))
+    boat = named(name, apiVersion=f"{group}/v2", kind="Boat", spec={"replicas": 1})
+
+    made = until(lambda: rest.post(f"{group}/v2:boats", boat))
+    rest.patch(f"{group}/v2:boats/{name}", {"spec": {"replicas": 2}})
+
+    rest.delete(f"{group}/v2:boats/{name}")
+    rest.delete(f"{DEFINITIONS}/boats.{group}")
+    assert made["spec"] == {"replicas": 1, "paint": "red"}
+    assert [hooks.seen[-1][each]["spec"]["size"] for each in ("oldObject", "object")] == [1, 2]
+
+
+def test_deleting_a_collection_shows_each_object(hooks, rest, name):
+    for each in "ab":
+        rest.post("configmaps", named(f"{name}-{each}", {"set": name}))
+    hooks.install("Validating", hooks.hook())
+
+    rest.delete("configmaps", labelSelector=f"set={name}")
+
+    assert sorted(each["oldObject"]["metadata"]["name"] for each in hooks.seen) == [f"{name}-a", f"{name}-b"]
+    assert not any("name" in each for each in hooks.seen)
 
 
 def test_controllers_are_admitted_under_their_own_names(hooks, rest, name):
