@@ -126,12 +126,22 @@ class NodeRegistration:
         status = self._status(node, address)
         if status != node.get("status"):
             reported: Node = {**node, "status": status}
-            written = await self._client.update(NODES, reported, subresource="status")
+            written = await self._write_status(reported)
             if self.node is node:
                 self.node = written
             if not is_true(node, "Ready"):
                 name = self._settings.name
                 self._context.events.normal(written, "NodeReady", f"Node {name} status is now: NodeReady")
+
+    async def _write_status(self, node: Node) -> Node:
+        """A webhook may hold this write for longer than the lease lasts."""
+        writing = asyncio.create_task(self._client.update(NODES, node, subresource="status"))
+        try:
+            while not (await asyncio.wait([writing], timeout=self._settings.lease_seconds))[0]:
+                await self._renew_lease()
+            return writing.result()
+        finally:
+            writing.cancel()
 
     async def _renew_lease(self) -> None:
         name = self._settings.name

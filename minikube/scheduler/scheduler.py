@@ -2,7 +2,9 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable
 from contextlib import ExitStack, suppress
+from functools import partial
 from itertools import count
 
 from minikube.api import resources
@@ -30,6 +32,8 @@ log = logging.getLogger(__name__)
 
 DECISIONS_BETWEEN_YIELDS = 16
 RETRY_SECONDS = 1
+# How long the next decision waits for this one's claims or evictions; and how long while others are already late.
+WRITE_SECONDS, HURRIED_WRITE_SECONDS = 0.25, 0.01
 NO_DEVICES = "cannot allocate all claims: mkube allocates no devices for spec.resourceClaims"
 
 
@@ -47,7 +51,7 @@ async def run(context: Context, name: str = "default-scheduler") -> None:
     )
     scheduler = Scheduler(context, name, pods, budgets, VolumeBinder(context.client, claims, volumes, classes))
     with ExitStack() as stack:
-        stack.callback(scheduler.queue.close)
+        stack.callback(scheduler.close)
         stack.enter_context(namespaces.subscription(scheduler.on_namespace))
         stack.enter_context(nodes.subscription(scheduler.on_node))
         stack.enter_context(pods.subscription(scheduler.on_pod))
@@ -79,6 +83,7 @@ class Scheduler:
         self._reserved = Reservations(self._cluster)
         # Replicas share one diagnosis, for as long as the cluster stays at that version.
         self._last_diagnosis: tuple[PodInfo, int, Diagnosis] | None = None
+        self._writing: dict[Key, asyncio.Future[object]] = {}
 
     def on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
         self._cluster.set_namespace(_name(old, new), labels_of(new) if new else None)
@@ -131,13 +136,38 @@ class Scheduler:
     async def run(self) -> None:
         for decisions in count(1):
             key = await self.queue.take()
-            if (pod := self._pods.get(key)) and self._is_undecided(pod):
+            if (pod := self._pods.get(key)) and self._is_undecided(pod) and key not in self._writing:
                 try:
                     await self._schedule(pod)
                 except Exception as error:  # One pod's error must not hold up the rest.
                     self._retry(pod, error)
             if decisions % DECISIONS_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
+
+    def close(self) -> None:
+        self.queue.close()
+        for writing in self._writing.values():
+            writing.cancel()
+
+    async def _write(self, pod: Pod, writes: Awaitable[object]) -> None:
+        """The next decision should see these writes. If a webhook holds them, only this pod goes on waiting."""
+        key, seconds = key_of(pod), HURRIED_WRITE_SECONDS if self._writing else WRITE_SECONDS
+        writing = self._writing[key] = asyncio.ensure_future(writes)
+        await asyncio.wait([writing], timeout=seconds)
+        if writing.done():
+            self._writing.pop(key).result()
+        else:
+            writing.add_done_callback(partial(self._written_late, pod))
+
+    def _written_late(self, pod: Pod, writing: asyncio.Future[object]) -> None:
+        del self._writing[key_of(pod)]
+        error = asyncio.CancelledError() if writing.cancelled() else writing.exception()
+        if isinstance(error, asyncio.CancelledError) or (current := self._pods.get(key_of(pod))) is None:
+            return
+        if isinstance(error, Exception):
+            self._retry(current, error)
+        else:
+            self.on_pod(None, current)
 
     def _is_undecided(self, pod: Pod) -> bool:
         """Asked again after every wait, in which the pod may have gone or been bound by someone else."""
@@ -185,7 +215,7 @@ class Scheduler:
         elif pod_volumes and pod_volumes.unbound:
             self._reserved.hold(PlacedPod(pod, pod_info, choice.name))
             self.queue.park(key_of(pod), pod_info.priority, ClusterEvent.VOLUMES)
-            await self._storage.request(pod_volumes, choice)
+            await self._write(pod, self._storage.request(pod_volumes, choice))
         else:
             self._cluster.add(PlacedPod(pod, pod_info, choice.name))
             self.writer.send(key_of(pod), Bind(choice.name))
@@ -214,7 +244,7 @@ class Scheduler:
             self._refuse(pod, pod_info, diagnosis)
         else:
             self._refuse(pod, pod_info, diagnosis._replace(nominated_node=candidate.node.name))
-            await asyncio.gather(*(self._evict(victim, pod) for victim in candidate.victims))
+            await self._write(pod, asyncio.gather(*(self._evict(victim, pod) for victim in candidate.victims)))
 
     def _is_being_cleared(self, node_name: str, pod_info: PodInfo, refusals: Refusals) -> bool:
         node = self._cluster.nodes.get(node_name)

@@ -77,6 +77,21 @@ async def test_a_live_node_corrects_its_status_and_offers_extended_resources(api
     assert is_true(node, "Ready") and node["status"]["allocatable"]["example.com/gpu"] == "2"
 
 
+async def test_a_slow_webhook_on_its_status_does_not_cost_a_node_its_lease(api, server, boot):
+    async def slow(request, _store):
+        if request.subresource == "status" and not is_true(request.old, "Ready"):
+            await asyncio.sleep(30)
+
+    await boot()
+    server.registry.admission.validating.append(slow)
+    await api.patch(NODES, NODE, {"status": {"conditions": []}}, subresource="status")
+    await asyncio.sleep(25)
+
+    assert clock.now() - clock.parse((await api.get(LEASES, LEASE))["spec"]["renewTime"]) <= 4
+    await asyncio.sleep(10)
+    assert is_true(await api.get(NODES, NODE), "Ready")
+
+
 async def test_pods_are_ready_at_distinct_addresses_which_survive_a_restart(api, boot, place):
     (kubelet, task), _ = await boot(), await boot("fake-2")
     first = await place("a", initContainers=[container(name="init")])

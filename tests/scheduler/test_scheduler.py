@@ -163,6 +163,23 @@ class TestPreemption:
         assert await placement(api) == {"high": "n", "middle": None}
         assert "nominatedNodeName" not in (await api.get(PODS, key("middle")))["status"]
 
+    async def test_a_slow_webhook_on_the_victim_delays_only_the_preemptor(self, api, server, add_nodes):
+        async def slow(request, _store):
+            if request.operation == "DELETE":
+                await asyncio.sleep(30)
+
+        await add_nodes(node("n", cpu="1"))
+        await create(api, pod("low", cpu="1"))
+        server.registry.admission.validating.append(slow)
+
+        await create(api, pod("high", cpu="1", priorityClassName="high"), pod("small"))
+
+        assert (await placement(api), await self.victims(api)) == ({"low": "n", "high": None, "small": "n"}, set())
+        await asyncio.sleep(30)
+        assert await self.victims(api) == {"low"}
+        await remove(api, "low")
+        assert await placement(api) == {"high": "n", "small": "n"}
+
     async def test_equals_and_non_preempting_pods_wait_but_the_higher_goes_first(self, api, add_nodes):
         await add_nodes(node("n", cpu="1"))
         await create(api, pod("first", cpu="1"), pod("equal", cpu="1"))
