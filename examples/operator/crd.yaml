@@ -24,7 +24,12 @@ spec:
               required: [text]
               properties:
                 text: {type: string, description: What the site's one page says.}
-                replicas: {type: integer, minimum: 0, default: 1}
+                replicas:
+                  type: integer
+                  minimum: 0
+                  default: 1
+                  x-kubernetes-validations:
+                    - {rule: self <= oldSelf + 5, message: add at most five replicas at a time}
             status:
               type: object
               properties:

@@ -79,3 +79,5 @@ def test_websites_are_defaulted_and_checked(mkube_cluster):
 
     assert site["spec"] == {"text": "Welcome to hello", "replicas": 1}
     mkube_cluster.wait("deployment/hello")
+    with pytest.raises(MkubeError, match="add at most five replicas at a time"):
+        mkube_cluster.patch("website/hello", {"spec": {"replicas": 7}})
