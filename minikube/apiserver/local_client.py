@@ -14,6 +14,7 @@ from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import LEASES
 from minikube.apiserver import actions, nodes
+from minikube.apiserver.audit import Write
 from minikube.apiserver.auth import REVIEWS, User
 from minikube.apiserver.options import DeleteOptions, Options
 from minikube.apiserver.registry import deletion, drafts, patching, reads, scale, writes
@@ -63,23 +64,30 @@ class LocalClient:
             review = drafts.decode_as(resource.api_version, resource.kind, obj, options)
             return cast(T, self._registry.auth.review(self._user, resource, review))
         target = self._target(resource, Key(obj.get("metadata", {}).get("namespace", ""), ""))
-        return cast(T, target.served.show((await writes.create(self._registry, target, obj, options)).object))
+        with self._audited("create", target, options, obj) as write:
+            write.result = target.served.show((await writes.create(self._registry, target, obj, options)).object)
+        return cast(T, write.result)
 
     async def update(self, resource: Resource[T], obj: T, *, subresource: str = "") -> T:
         await _turn_to_write(resource)
-        target = self._target(resource, key_of(obj), subresource)
-        record, _ = await writes.update(self._registry, target, obj, self._options())
-        return cast(T, target.served.show(record.object))
+        target, options = self._target(resource, key_of(obj), subresource), self._options()
+        with self._audited("update", target, options, obj) as write:
+            record, _ = await writes.update(self._registry, target, obj, options)
+            write.result = target.served.show(record.object)
+        return cast(T, write.result)
 
     async def patch(
         self, resource: Resource[T], key: Key, patch: Any, *, how: PatchType = "merge", subresource: str = ""
     ) -> T:
         await _turn_to_write(resource)
         target, options = self._target(resource, key, subresource), self._options()
-        if subresource == "scale":
-            return cast(T, await scale.patch(self._registry, target, patch, how, options))
-        record, _ = await patching.patch(self._registry, target, patch, how, options, force=True)
-        return cast(T, target.served.show(record.object))
+        with self._audited("patch", target, options, patch) as write:
+            if subresource == "scale":
+                write.result = await scale.patch(self._registry, target, patch, how, options)
+            else:
+                record, _ = await patching.patch(self._registry, target, patch, how, options, force=True)
+                write.result = target.served.show(record.object)
+        return cast(T, write.result)
 
     async def delete(
         self,
@@ -92,7 +100,9 @@ class LocalClient:
     ) -> None:
         await _turn_to_write(resource)
         asked = DeleteOptions(uid, None, grace_seconds, propagation)
-        await deletion.delete(self._registry, self._target(resource, key), asked, self._options())
+        target, options = self._target(resource, key), self._options()
+        with self._audited("delete", target, options, None):
+            await deletion.delete(self._registry, target, asked, options)
 
     async def subresource(
         self,
@@ -103,8 +113,10 @@ class LocalClient:
         body: Object | None = None,
     ) -> Object:
         await _turn_to_write(resource)
-        target = self._target(resource, key, name)
-        return await actions.call(self._registry, method, target, body, self._options())
+        target, options = self._target(resource, key, name), self._options()
+        with self._audited({"GET": "get", "POST": "create", "PUT": "update"}[method], target, options, body) as write:
+            write.result = result = await actions.call(self._registry, method, target, body, options)
+        return result
 
     async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
         log = await nodes.open_log(self._registry, pod, container, LogOptions(previous=previous, tail_lines=tail))
@@ -112,6 +124,9 @@ class LocalClient:
             return b""
         async with aclosing(log):
             return b"".join([chunk async for chunk in log])
+
+    def _audited(self, verb: str, target: Target, options: Options, sent: Any) -> Write:
+        return self._registry.audit.write(verb, target.resource, target.key, target.subresource, options, sent)
 
     def _options(self) -> Options:
         return Options.in_process(self._manager, self._user)

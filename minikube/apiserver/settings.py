@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from minikube.api.address_plan import SERVICE_RANGE
@@ -26,6 +27,8 @@ class Settings:
     node_agent: Callable[[str], NodeAgent | None] = lambda name: None
     # The path of the network namespace from which pods can be dialled, if this process has one.
     cluster_netns: Callable[[], str | None] = lambda: None
+    # The file of an audit Policy, and the file to write the events to.
+    audit_log: tuple[Path, Path] | None = None
     # Further lines of /readyz. Each check returns what is wrong, or None.
     readiness: Mapping[str, Callable[[], str | None]] = field(default_factory=dict)
     # Further sources for /metrics. Each yields prometheus-client metric families, and is called at every scrape.

@@ -26,7 +26,7 @@ INTERRUPT_AGAIN = b"\nThe pods are stopping. Interrupt again to kill them.\n"
 PORT = click.IntRange(1, 65535)
 
 
-def pem_file(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+def existing_file(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
     """An empty value clears what was remembered."""
     return text and str(click.Path(exists=True, dir_okay=False, resolve_path=True).convert(text, option, context))
 
@@ -80,10 +80,13 @@ def pem_file(context: click.Context, option: click.Parameter, text: str | None) 
     type=click.FloatRange(min=1),
     help="How long a node may be silent before it is NotReady. [default: 12]",
 )
+@click.option(
+    "--audit-policy-file", metavar="FILE", callback=existing_file, help="Write audit.log, as this Policy says."
+)
 @click.option("--etcd-servers", multiple=True, metavar="URLS", callback=urls, help="Keep objects in this etcd cluster.")
-@click.option("--etcd-cafile", metavar="FILE", callback=pem_file, help="The CA that signed etcd's certificate.")
-@click.option("--etcd-certfile", metavar="FILE", callback=pem_file, help="The client certificate for etcd.")
-@click.option("--etcd-keyfile", metavar="FILE", callback=pem_file, help="That certificate's key.")
+@click.option("--etcd-cafile", metavar="FILE", callback=existing_file, help="The CA that signed etcd's certificate.")
+@click.option("--etcd-certfile", metavar="FILE", callback=existing_file, help="The client certificate for etcd.")
+@click.option("--etcd-keyfile", metavar="FILE", callback=existing_file, help="That certificate's key.")
 def up(
     folder: Folder,
     nodes: int | None,

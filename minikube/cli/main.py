@@ -55,6 +55,7 @@ SECTIONS = {
     },
     "Looking inside": {
         "why": "why",
+        "audit": "audit",
         "dashboard": "dashboard",
         "logs": "verbs.logs",
         "exec": "verbs.execute",

@@ -38,6 +38,7 @@ class Config:
     registry_login: bool = False  # Whether pods may pull with the user's own `docker login`.
     disabled_controllers: list[str] = field(default_factory=list)
     node_grace_seconds: float = 12
+    audit_policy_file: str = ""
     etcd_servers: list[str] = field(default_factory=list)
     etcd_cafile: str = ""
     etcd_certfile: str = ""

@@ -6,6 +6,7 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from minikube.api.address_plan import API_SERVICE_IP, GATEWAY
@@ -85,6 +86,7 @@ class ControlPlane:
             cluster_netns=lambda: self.cluster_netns(),
             readiness=self.readiness,
             metrics=self.metrics,
+            audit_log=(Path(config.audit_policy_file), folder.audit_log) if config.audit_policy_file else None,
         )
         self.server = ApiServer(store, settings)
         self._controllers = manager.Settings(

@@ -63,6 +63,10 @@ class Folder(NamedTuple):
         return self.path / "daemon.log"
 
     @property
+    def audit_log(self) -> Path:
+        return self.path / "audit.log"
+
+    @property
     def daemon_lock(self) -> Path:
         return self.path / "daemon.lock"
 

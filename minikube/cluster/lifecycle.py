@@ -4,6 +4,7 @@ import subprocess
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from minikube.api.errors import MkubeError
@@ -41,6 +42,10 @@ def up_locked(folder: Folder, options: UpOptions, *, foreground: bool = False) -
     try:
         wanted = _with_options(remembered or Config(), options)
         _check_store_is_kept(folder, remembered, wanted)
+        if wanted.audit_policy_file:
+            from minikube.apiserver.audit import policy
+
+            policy.load(Path(wanted.audit_policy_file))
         wanted.nodes = wanted.nodes + _new_nodes(wanted, options, first_start=remembered is None)
         wanted.save(folder)
         shutdown.stop_other_versions_pods(folder, options.stopping)

@@ -1,4 +1,4 @@
-"""Pod Security: a namespace's labels say which standard its pods must meet, and which only gives a warning."""
+"""Pod Security: a namespace's labels say which standard its pods must meet, and which only warn or are audited."""
 
 import re
 from collections.abc import Mapping
@@ -16,6 +16,7 @@ from minikube.apiserver.admission.templates import pod_in
 from minikube.store.protocol import Store
 
 PREFIX = "pod-security.kubernetes.io/"
+ENFORCE_POLICY = f"{PREFIX}enforce-policy"
 LEVELS = ("privileged", "baseline", "restricted")
 MODES = ("enforce", "audit", "warn")
 VERSION = re.compile(r"latest|v1\.(0|[1-9][0-9]{0,8})")
@@ -44,6 +45,9 @@ def enforce(request: Request, store: Store) -> None:
         _warn_of_existing_pods(request, store)
         return
     namespace = find(store, NAMESPACES, request.key.namespace)
+    annotations = request.options.audit_annotations
+    if request.creates(PODS):
+        annotations[ENFORCE_POLICY] = "privileged:latest"
     if namespace is None or not any(key.startswith(PREFIX) for key in labels_of(namespace)):
         return
     if (pod := pod_in(request)) is None:
@@ -51,8 +55,11 @@ def enforce(request: Request, store: Store) -> None:
     if request.resource == PODS:
         if request.old and _images(request.old) == _images(request.object):
             return  # Nothing else that may change in a pod matters here, and its finalizers must stay removable.
-        if message := _policy(namespace, "enforce").message(pod.value):
-            raise request.forbidden(f"violates {message}")
+        annotations[ENFORCE_POLICY] = str(_policy(namespace, "enforce"))
+    if message := _policy(namespace, "audit").message(pod.value):
+        annotations[f"{PREFIX}audit-violations"] = f"would violate {message}"
+    if request.resource == PODS and (message := _policy(namespace, "enforce").message(pod.value)):
+        raise request.forbidden(f"violates {message}")
     if message := _policy(namespace, "warn").message(pod.value):
         request.warnings.append(f"would violate {message}")
 

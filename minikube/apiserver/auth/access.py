@@ -21,6 +21,7 @@ from minikube.apiserver.auth.rbac import Rbac
 from minikube.apiserver.auth.reviews import attributes_of, rules_status
 from minikube.apiserver.auth.service_accounts import ServiceAccountTokens
 from minikube.apiserver.auth.signers import check_signer
+from minikube.apiserver.auth.usage import Usage
 from minikube.store.protocol import Store
 
 REVIEWS: frozenset[Resource[Any]] = frozenset(row for row in resources.BUILT_IN if row.kind.endswith("Review"))
@@ -39,6 +40,7 @@ class Auth:
         self._store = store
         self._rbac = Rbac(store)
         self._nodes = NodeAuthorizer(store) if node_authorizer else None
+        self.usage = Usage()
         self.service_accounts = service_accounts or ServiceAccountTokens(store)
         # Looked up by digest, so that the time a miss takes says nothing about a token.
         self._static_tokens = {_digest(token): user for token, user in (tokens or {}).items()}
@@ -68,24 +70,33 @@ class Auth:
         user = user or ANONYMOUS
         return impersonated(user, headers, self.authorize) if impersonates else user
 
-    def authorize(self, request: Attributes) -> None:
+    def authorize(self, request: Attributes) -> str:
+        """Why it is allowed. Raises Forbidden."""
         if MASTERS in request.user.groups:
-            return
+            self.usage.add(request)
+            return ""
         if request.fields and not request.name and request.verb in ("list", "watch"):
             with suppress(BadRequest):  # It is refused later, if the caller may ask at all.
                 request = request._replace(name=parse_fields(request.fields).pinned("metadata.name") or "")
-        decision = self._decide(request)
+        decision = self.decide(request)
         if not decision.allowed:
             raise request.denied(decision.reason)
+        self.usage.add(request)
+        return decision.reason
 
     def admit(self, request: Attributes, new: Object, old: Object | None) -> None:
         """The part of authorization that needs the object: a role that grants too much, another's signer."""
-        if MASTERS in request.user.groups:
-            return
         if request.group == resources.ROLES.group:
-            check_escalation(self._rbac, request, new, old)
+            if MASTERS not in request.user.groups:
+                check_escalation(self._rbac, request, new, old)
+            self.usage.add_granted(request, (self._rbac.rules_of(new) if "roleRef" in new else new.get("rules")) or ())
         elif request.collection == resources.CERTIFICATE_SIGNING_REQUESTS.name and old is not None:
-            check_signer(lambda asked: self._decide(asked).allowed, request, new, old)
+            check_signer(self._use, request, new, old)
+
+    def _use(self, request: Attributes) -> bool:
+        if allowed := self.decide(request).allowed:
+            self.usage.add(request)
+        return allowed
 
     def review(self, user: User, resource: Resource[Any], review: Object) -> dict[str, Any]:
         """A decoded object of one of the REVIEWS, with its status filled in."""
@@ -98,10 +109,10 @@ class Auth:
             if not review["spec"].get("namespace"):
                 raise BadRequest("no namespace on request")
             return {**answer, "status": rules_status(self._rbac.rules_for(user, review["spec"]["namespace"]))}
-        allowed, reason = self._decide(attributes_of(user, resource, review))
+        allowed, reason = self.decide(attributes_of(user, resource, review))
         return {**answer, "status": {"allowed": allowed, "reason": reason} if reason else {"allowed": allowed}}
 
-    def _decide(self, request: Attributes) -> Decision:
+    def decide(self, request: Attributes) -> Decision:
         if MASTERS in request.user.groups:
             return Decision(True)
         node = request.user.node

@@ -17,6 +17,7 @@ class User:
     groups: tuple[str, ...] = ()
     uid: str = ""
     extra: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    impersonator: "User | None" = field(default=None, compare=False)
 
     @property
     def node(self) -> str | None:

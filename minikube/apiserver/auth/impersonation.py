@@ -18,7 +18,9 @@ EXTRA = b"impersonate-extra-"
 AUTHENTICATION = "authentication.k8s.io"
 
 
-def impersonated(caller: User, headers: Sequence[tuple[bytes, bytes]], authorize: Callable[[Attributes], None]) -> User:
+def impersonated(
+    caller: User, headers: Sequence[tuple[bytes, bytes]], authorize: Callable[[Attributes], object]
+) -> User:
     def values(header: bytes) -> list[str]:
         return [value.decode(errors="replace") for name, value in headers if name == header and value]
 
@@ -48,4 +50,4 @@ def impersonated(caller: User, headers: Sequence[tuple[bytes, bytes]], authorize
             check("userextras", value, group=AUTHENTICATION, subresource=key)
     if not {AUTHENTICATED, UNAUTHENTICATED}.intersection(groups):
         groups.append(UNAUTHENTICATED if name == ANONYMOUS.name else AUTHENTICATED)
-    return User(name, tuple(groups), uid, extra)
+    return User(name, tuple(groups), uid, extra, caller)

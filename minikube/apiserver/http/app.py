@@ -10,11 +10,20 @@ import time
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from minikube.api.errors import ApiError, BadRequest, MkubeError, ServiceUnavailable, Timeout, TooManyRequests
+from minikube.api.errors import (
+    ApiError,
+    BadRequest,
+    Forbidden,
+    MkubeError,
+    ServiceUnavailable,
+    Timeout,
+    TooManyRequests,
+)
 from minikube.apiserver import discovery
 from minikube.apiserver.auth import ADMIN, User, user_of_certificate
 from minikube.apiserver.auth.identity import AUTHENTICATED
 from minikube.apiserver.http import rendering, resources
+from minikube.apiserver.http.auditing import RequestAudit
 from minikube.apiserver.http.metrics import RequestMetrics
 from minikube.apiserver.http.replies import BytesReply
 from minikube.apiserver.http.request import HttpRequest
@@ -50,25 +59,45 @@ class Application:
                 await self._load_endpoints()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, info, started = HttpRequest(scope, receive, send), None, time.monotonic()
+        request, started = HttpRequest(scope, receive, send), time.monotonic()
+        refusal, crashed = self._authenticate(request), False
+        info = request_info_of(request)
+        audit = RequestAudit(self._server.registry.audit, request, info)
         try:
-            request.user = self._server.auth.authenticate(scope["headers"], _peer(request.connection))
-            info = request_info_of(request)
+            if refusal:
+                raise refusal
             # /apply authorizes each object in its body, which is worth reading only from a known caller.
             if request.path != "/apply" or AUTHENTICATED not in request.user.groups:
-                self._server.auth.authorize(info.attributes)
+                audit.authorized(None)  # Unless the next line returns.
+                audit.authorized(self._server.auth.authorize(info.attributes))
             await self._handle(request, info)
         except Exception as error:
+            crashed = not isinstance(error, OSError | EOFError | MkubeError)
             if not request.status:
-                await _status_reply(request, error).send(request)
-            elif isinstance(error, OSError | EOFError | MkubeError):  # The reader stalled, or the source broke.
+                audit.error = _as_api_error(request, error)
+                await _status_reply(request, audit.error).send(request)
+            elif crashed:
+                raise  # `serving` logs it and closes the connection.
+            else:  # The reader stalled, or the source broke.
                 log.info("the response to %s %r was cut short: %r", request.method, request.path, error)
                 request.connection.abort()
-            else:
-                raise  # `serving` logs it and closes the connection.
         finally:
+            audit.end(crashed=crashed)
             if request.status:
-                self._metrics.record(info, request.status, request.responded_at - started)
+                self._metrics.record(None if refusal else info, request.status, request.responded_at - started)
+
+    def _authenticate(self, request: HttpRequest) -> Exception | None:
+        """Sets the request's user. After a failure, which is returned, that is whoever is known to have made it."""
+        auth, headers = self._server.auth, request.scope["headers"]
+        try:
+            request.user = auth.authenticate(headers, _peer(request.connection))
+        except Exception as error:
+            request.user = User("")
+            if isinstance(error, Forbidden | BadRequest):  # Only the impersonation failed.
+                own = [header for header in headers if not header[0].startswith(b"impersonate-")]
+                request.user = auth.authenticate(own, _peer(request.connection))
+            return error
+        return None
 
     async def _handle(self, request: HttpRequest, info: RequestInfo) -> None:
         if request.is_websocket and not info.may_be_websocket:
@@ -136,13 +165,16 @@ def _seconds_to_respond(request: HttpRequest, info: RequestInfo) -> float | None
     return BULK_REQUEST_SECONDS if is_bulk else REQUEST_SECONDS
 
 
-def _status_reply(request: HttpRequest, error: Exception) -> BytesReply:
-    if not isinstance(error, ApiError):
-        if isinstance(error, MkubeError):
-            error = ServiceUnavailable(str(error))
-        else:
-            log.error("%s %r failed", request.method, request.path, exc_info=error)
-            error = ApiError(f"Internal error occurred: {error!r}; the daemon's log has the details")
+def _as_api_error(request: HttpRequest, error: Exception) -> ApiError:
+    if isinstance(error, ApiError):
+        return error
+    if isinstance(error, MkubeError):
+        return ServiceUnavailable(str(error))
+    log.error("%s %r failed", request.method, request.path, exc_info=error)
+    return ApiError(f"Internal error occurred: {error!r}; the daemon's log has the details")
+
+
+def _status_reply(request: HttpRequest, error: ApiError) -> BytesReply:
     reply = rendering.document(request, error.status(), error.code)
     if seconds := error.details.get("retryAfterSeconds"):
         reply.headers.append((b"retry-after", b"%d" % seconds))

@@ -1,4 +1,4 @@
-"""The FastAPI routes: discovery, OpenAPI, the version, health, metrics, the token issuer's keys and /apply.
+"""The FastAPI routes: discovery, OpenAPI, the version, health, metrics, the token issuer's keys, audit and /apply.
 
 A request arrives here authenticated and authorized. Errors go back up to `app`, which answers with a Status.
 """
@@ -15,6 +15,7 @@ from starlette.types import Receive, Scope, Send
 
 from minikube.api.errors import BadRequest, MethodNotAllowed, MkubeError, NotFound
 from minikube.apiserver import actions
+from minikube.apiserver.audit.roles import least_roles
 from minikube.apiserver.discovery import Discovery, accepts_aggregated
 from minikube.apiserver.http import apply, models, rendering
 from minikube.apiserver.http.metrics import RequestMetrics
@@ -22,12 +23,13 @@ from minikube.apiserver.http.replies import TEXT, BytesReply
 from minikube.apiserver.http.request import JSON, HttpRequest
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
 from minikube.apiserver.server import ApiServer
+from minikube.client import audit
 from minikube.client.wire import DISCOVERY
 
 if TYPE_CHECKING:
     from minikube.apiserver.openapi import OpenApi
 
-LISTED_PATHS = "/api /apis /apply /healthz /livez /metrics /openapi/v2 /openapi/v3 /readyz /version"
+LISTED_PATHS = "/api /apis /apply /audit /healthz /livez /metrics /openapi/v2 /openapi/v3 /readyz /version"
 STORE_CHECK_SECONDS = 2
 
 
@@ -71,6 +73,7 @@ def create_app(server: ApiServer, discovery: Discovery, metrics: RequestMetrics)
     _add_discovery(app, discovery)
     _add_openapi(app, server)
     _add_health(app, server)
+    _add_audit(app, server)
 
     @_get(app, "/version")
     async def version() -> models.VersionInfo:
@@ -156,6 +159,16 @@ def _add_openapi(app: FastAPI, server: ApiServer) -> None:
     @_get(app, "/openapi/v3/{group_version:path}")
     async def document(group_version: str) -> Encoded:
         return Encoded(documents().document(group_version))
+
+
+def _add_audit(app: FastAPI, server: ApiServer) -> None:
+    @_get(app, audit.PATH)
+    async def record(after: int = 0, denied: bool = False, user: Annotated[tuple[str, ...], Query()] = ()) -> Response:
+        return Document(server.registry.audit.record.read(after=after, denied=denied, users=user).as_json())
+
+    @_get(app, audit.ROLES_PATH)
+    async def roles(user: Annotated[list[str], Query()]) -> Response:
+        return Document(least_roles(server.auth, server.registry.store, user))
 
 
 def _add_health(app: FastAPI, server: ApiServer) -> None:

@@ -27,4 +27,13 @@ def options_of(request: HttpRequest, verb: str, validation: FieldValidation = "W
     manager = manager or request.header(b"user-agent").partition("/")[0][:LONGEST_MANAGER] or "unknown"
     dry_run = is_dry_run(kind, request.values("dryRun"))
     parameters = {name: value for name in ("fieldManager", "fieldValidation") if (value := request.text(name))}
-    return Options(manager, request.user, verb, dry_run, cast(FieldValidation, asked), parameters, request.warnings)
+    return Options(
+        manager,
+        request.user,
+        verb,
+        dry_run,
+        cast(FieldValidation, asked),
+        parameters,
+        request.warnings,
+        request.audit_annotations,
+    )

@@ -34,6 +34,11 @@ class HttpRequest:
         self.deadline: asyncio.Timeout | None = None  # For the response to begin.
         self.status = 0  # Until it has begun.
         self.responded_at = 0.0
+        # For audit.
+        self.sent: Any = None  # The body, once it has been parsed.
+        self.audit_annotations: dict[str, str] = {}
+        self.on_response: Callable[[int], None] | None = None  # Given the status.
+        self.on_message: Callable[[Message], None] | None = None
         self._send = send
         self._headers: dict[bytes, bytes] = dict(scope["headers"])
         query = scope["query_string"]
@@ -43,6 +48,9 @@ class HttpRequest:
 
     def header(self, name: bytes) -> str:
         return self._headers.get(name, b"").decode("latin-1")
+
+    def drop_header(self, name: bytes) -> None:
+        self._headers.pop(name, None)
 
     def values(self, name: str) -> list[str]:
         return self._query.get(name, [])
@@ -87,6 +95,7 @@ class HttpRequest:
         """The one document in a body, and a warning about each key that it repeats."""
         if media_type == PROTOBUF:
             check_values(decoded := await parse(decode_protobuf, body), len(body))
+            self.sent = decoded
             return decoded, []
         if media_type not in ("", JSON, YAML):
             raise UnsupportedMediaType(
@@ -106,6 +115,7 @@ class HttpRequest:
         if not documents:
             raise BadRequest("the body of the request is empty")
         check_values(documents[0], len(body))
+        self.sent = documents[0]
         return documents[0], repeated
 
     async def send(self, message: Message) -> None:
@@ -114,6 +124,8 @@ class HttpRequest:
             self._begin_response(message["status"])
             if b"upgrade" in self._headers:  # The parser has stopped reading HTTP.
                 message["headers"] = [*message["headers"], (b"connection", b"close")]
+        if self.on_message:
+            self.on_message(message)
         await self._send(message)
 
     def switch_protocols(self, headers: Headers) -> Pipe:
@@ -126,6 +138,8 @@ class HttpRequest:
 
     def _begin_response(self, status: int) -> None:
         self.status, self.responded_at = status, time.monotonic()
+        if self.on_response:
+            self.on_response(status)
         if self.deadline and not self.deadline.expired():
             self.deadline.reschedule(None)
 

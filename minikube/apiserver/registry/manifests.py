@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import orjson
@@ -58,8 +59,9 @@ async def _apply_all(registry: Registry, manifests: Sequence[Json], namespace: s
     for index in sorted(range(len(manifests)), key=lambda index: _rank(manifests[index])):
         try:
             target = _target(registry, manifests[index], namespace)
-            verb = await _authorize(registry, target, options)
-            outcomes[index] = await _apply_one(registry, target, manifests[index], replace(options, verb=verb))
+            verb = "patch" if await registry.find(target) else "create"
+            own = replace(options, verb=verb, audit_annotations={})
+            outcomes[index] = await _apply_audited(registry, target, manifests[index], own)
         except ApiError as error:
             failures[index] = error
             if not registry.is_rehearsal:
@@ -70,14 +72,26 @@ async def _apply_all(registry: Registry, manifests: Sequence[Json], namespace: s
     return [outcomes[index] for index in sorted(outcomes)]
 
 
-async def _authorize(registry: Registry, target: Target, options: Options) -> str:
-    """The caller needs the rights that kubectl would need to do the same. Returns the verb of the write."""
+async def _apply_audited(registry: Registry, target: Target, manifest: Json, options: Options) -> Outcome:
+    """Each object is audited as a request of its own, but in a rehearsal only if it fails."""
+    audited = partial(registry.audit.write, options.verb, target.resource, target.key, "", options, manifest)
+    if registry.is_rehearsal:
+        try:
+            return await _apply_one(registry, target, manifest, options)
+        except ApiError:
+            with audited():
+                raise
+    with audited() as write:
+        outcome = await _apply_one(registry, target, manifest, options)
+        write.result = target.served.show(outcome.record.object)
+    return outcome
+
+
+def _authorize(registry: Registry, target: Target, options: Options) -> None:
+    """The caller needs the rights that kubectl would need to do the same."""
     registry.authorize("get", target, options)
-    if await registry.find(target):
-        registry.authorize("patch", target, options)
-        return "patch"
-    registry.authorize("create", Target(target.served, Key(target.key.namespace, "")), options)
-    return "create"
+    name = target.key.name if options.verb == "patch" else ""
+    registry.authorize(options.verb, Target(target.served, Key(target.key.namespace, name)), options)
 
 
 def _rank(manifest: Json) -> int:
@@ -108,6 +122,7 @@ def _target(registry: Registry, manifest: Json, namespace: str) -> Target:
 
 
 async def _apply_one(registry: Registry, target: Target, manifest: Json, options: Options) -> Outcome:
+    _authorize(registry, target, options)
     served, seen = target.served, None
     if (size := len(orjson.dumps(manifest))) > OBJECT_BYTES:
         raise TooLarge(f"Request entity too large: limit is {OBJECT_BYTES}")

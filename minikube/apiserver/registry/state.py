@@ -8,6 +8,7 @@ from minikube.api.errors import NotFound
 from minikube.api.resource import Json
 from minikube.apiserver.admission import Admission
 from minikube.apiserver.admission.request import Operation, Request
+from minikube.apiserver.audit import Audit
 from minikube.apiserver.auth import Attributes, Auth
 from minikube.apiserver.auth.service_accounts import ServiceAccountTokens
 from minikube.apiserver.options import Options
@@ -36,6 +37,7 @@ class Registry:
         )
         self.admission = Admission(store, self.auth, settings.disabled_plugins)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
+        self.audit = Audit(settings.audit_log)
         self.is_rehearsal = False
 
     def rehearsal(self) -> Self:
