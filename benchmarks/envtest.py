@@ -19,6 +19,7 @@ import httpx
 from benchmarks.report import progress, spread, table, verdict
 from minikube.api.errors import MkubeError
 from minikube.client.kubeconfig import tls_client
+from minikube.client.wire import DISCOVERY
 from minikube.cluster import certificates
 from minikube.cluster.certificates import CertKeyPair, Subject
 from minikube.cluster.envtest import assets
@@ -115,6 +116,8 @@ class Environment:
         replaced = {flag.partition("=")[0] for flag in extra}
         usual = [f"--{name}={value}" for name, value in flags.items() if f"--{name}" not in replaced]
         self.api_server.start([*usual, *extra], lambda: self.anonymous.get("/healthz").is_success)
+        for root in ("/api", "/apis"):
+            self.admin.get(root, headers={"Accept": DISCOVERY}).raise_for_status()
         poll(lambda: self.admin.get("/api/v1/namespaces/default").is_success, POLL_SECONDS / 2)
 
     def install(self, definition: Any) -> None:

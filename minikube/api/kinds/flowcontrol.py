@@ -43,9 +43,9 @@ def check_schema(schema: Field) -> None:
         for each in rule.each("nonResourceRules"):
             _check_verbs(each)
             urls = each["nonResourceURLs"].required("nonResourceURLs must contain at least one value")
-            for url in () if _has_wildcard(urls, "non-resource URLs") else urls.value or ():
-                if problem := _path_problem(url):
-                    urls.holding(url).invalid(problem)
+            for url in () if _has_wildcard(urls, "non-resource URLs") else urls:
+                if problem := _path_problem(url.value):
+                    url.invalid(problem)
 
 
 def _check_subject(subject: Field) -> None:

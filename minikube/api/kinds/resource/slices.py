@@ -43,9 +43,8 @@ def check_update(slice_: Field, old: Field) -> None:
 
 
 def check_driver(driver: Field) -> None:
-    if driver.required():
-        driver.no_longer_than(MAX_DOMAIN)
-        driver.follows(_any_case_subdomain)
+    driver.required().no_longer_than(MAX_DOMAIN)
+    driver.or_blank().follows(_any_case_subdomain)
 
 
 def check_pool_name(name: Field) -> None:
