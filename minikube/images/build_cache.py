@@ -67,10 +67,11 @@ class BuildCache:
         for path in self._steps.glob("*"):
             with suppress(FileNotFoundError):
                 steps.append((path.stat().st_mtime, path))
-        wanted, total, oldest = set(), 0, time.time() - _KEEP_UNUSED_SECONDS
+        wanted: set[str] = set()
+        total, oldest = 0, time.time() - _KEEP_UNUSED_SECONDS
         for count, (used, path) in enumerate(sorted(steps, reverse=True)):
             result = StepResult(*_read(path) or [None])
-            total += result.size
+            total += 0 if result.tree in wanted else result.size
             if used < oldest or total > _MAX_BYTES or count >= _MAX_STEPS:
                 path.unlink(missing_ok=True)
             elif result.tree:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from functools import cache
 
 import minikube
-from minikube.runtime import errors, files, spec, wire
+from minikube.runtime import errors, files, linux, spec, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.connection import dial
 from minikube.runtime.errors import RuntimeFailure
@@ -25,6 +25,16 @@ _BOOTSTRAP = "import sys; sys.path.append(sys.argv.pop(1)); from {module} import
 def python_command(module: str, *arguments: str) -> list[str]:
     """Runs the `main` of a module of ours that needs only the standard library."""
     return [*_PYTHON, "-c", _BOOTSTRAP.format(module=module), os.path.dirname(minikube.__path__[0]), *arguments]
+
+
+def python_environment() -> dict[str, str]:
+    return {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+
+
+def protect_interpreter() -> None:
+    """A container can get hold of its parent's executable through /proc/self/exe. Let that be read-only."""
+    if not (os.statvfs(_PYTHON[0]).f_flag & os.ST_RDONLY):
+        linux.bind_read_only(_PYTHON[0], _PYTHON[0])
 
 
 def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: int) -> None:
@@ -41,7 +51,7 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
         fds = [listener.fileno(), machine_mounts]
         arguments = (name, folder, json.dumps(cgroup.folders), *map(str, fds))
         command = python_command("minikube.runtime.supervisor.main", *arguments)
-        env = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+        env = python_environment()
         subprocess.run(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=fds, env=env, start_new_session=True
         )

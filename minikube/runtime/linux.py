@@ -90,6 +90,12 @@ def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str
     _call("mount", source_, target_, kind.encode(), flags, data or None, subject=target)
 
 
+def separate_mounts() -> None:
+    """Move to a new mount namespace, from which no mount reaches the old one."""
+    unshare(CLONE_NEWNS)
+    mount("", "/", flags=MS_REC | MS_SLAVE)
+
+
 def unmount(target: str) -> None:
     """Detach a mount with all that is beneath it, even if it is busy."""
     _call("umount2", os.fsencode(target), 2, subject=target)
@@ -110,6 +116,17 @@ def restrict_tree(tree: int, flags: int = 0, *, propagation: int = 0, recursive:
     attributes = struct.pack("4Q", flags, 0, propagation, 0)
     where = _AT_EMPTY_PATH | (_AT_RECURSIVE if recursive else 0)
     _call("syscall", _MOUNT_SETATTR, tree, b"", where, attributes, len(attributes))
+
+
+def bind_read_only(source: str, target: str, flags: int = 0) -> None:
+    """With the mounts beneath it. Both paths must be trusted."""
+    tree, place = clone_tree(source), os.open(target, os.O_PATH)
+    try:
+        restrict_tree(tree, MS_RDONLY | flags, recursive=True)
+        attach_tree(tree, place)
+    finally:
+        os.close(tree)
+        os.close(place)
 
 
 def open_path(folder: int, path: str, resolve: int, flags: int = os.O_PATH) -> int:

@@ -12,7 +12,6 @@ import asyncio
 import fcntl
 import logging
 import os
-import sys
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -26,7 +25,7 @@ from minikube import pause
 from minikube.runtime import cgroups, files, linux, processes, users
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import RuntimeFailure
-from minikube.runtime.launch import end_supervisor
+from minikube.runtime.launch import end_supervisor, protect_interpreter
 from minikube.runtime.node import NodeRuntime
 from minikube.runtime.processes import Identity
 from minikube.runtime.removal import delete, remove_tree
@@ -187,7 +186,7 @@ def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str, node: s
         linux.join(f"/proc/{holder.pid}/root{path}{f'/nodes/{node}' if node else ''}/netns", linux.CLONE_NEWNET)
     except FileNotFoundError:
         raise RuntimeFailure(f"the node {node} is not running on this machine") from None
-    _unshare_mounts()
+    linux.separate_mounts()
     _bind_text(path, "/etc/resolv.conf", resolv_conf)
     with suppress(FileNotFoundError):  # systemd-resolved and mDNS would get cluster.local before DNS does.
         others = [line for line in files.read("/etc/nsswitch.conf").splitlines() if not line.startswith("hosts:")]
@@ -228,23 +227,12 @@ def _create_cgroup(folder: str, cluster_id: str) -> None:
             os.unlink(f"{folder}/cgroup.json")
 
 
-def _unshare_mounts() -> None:
-    linux.unshare(linux.CLONE_NEWNS)
-    linux.mount("", "/", flags=linux.MS_REC | linux.MS_SLAVE)
-
-
 def _separate_mounts() -> int:
     """Move to the cluster's mount namespace. Returns another, which will never have more than the machine's."""
-    _unshare_mounts()
+    linux.separate_mounts()
     machine_mounts = os.open("/proc/thread-self/ns/mnt", os.O_RDONLY)
     linux.unshare(linux.CLONE_NEWNS)
-    # A container can get hold of its parent's executable through /proc/self/exe. Let that be read-only.
-    python = os.path.realpath(sys.executable)
-    tree, target = linux.clone_tree(python), os.open(python, os.O_PATH)
-    linux.restrict_tree(tree, linux.MS_RDONLY)
-    linux.attach_tree(tree, target)
-    os.close(tree)
-    os.close(target)
+    protect_interpreter()
     return machine_mounts
 
 

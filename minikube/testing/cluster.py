@@ -216,6 +216,28 @@ class Cluster:
         """Add a `docker save` or OCI archive to the image cache, which is shared and outlives the cluster."""
         self.run("image", "load", "--", archive)
 
+    def build_image(
+        self,
+        tag: str,
+        context: str | os.PathLike[str] = ".",
+        *,
+        file: str | os.PathLike[str] | None = None,
+        build_args: Mapping[str, str] | None = None,
+        target: str | None = None,
+        secrets: Mapping[str, str | os.PathLike[str]] | None = None,
+        no_cache: bool = False,
+        timeout: float = 600,
+    ) -> str:
+        """Build a folder's Dockerfile into the image cache, and return the tag. `secrets` has a file for each id."""
+        flags = [f"--tag={tag}", "--progress=quiet", *["--no-cache"] * no_cache]
+        flags += [f"--{name}={value}" for name, value in (("file", file), ("target", target)) if value]
+        flags += [f"--build-arg={name}={value}" for name, value in (build_args or {}).items()]
+        for name, path in (secrets or {}).items():
+            fields = (field.replace('"', '""') for field in (f"id={name}", f"src={path}"))  # The flag is CSV.
+            flags.append("--secret=" + ",".join(f'"{field}"' for field in fields))
+        self.run("image", "build", *flags, "--", context, timeout=timeout)
+        return tag
+
     def add_node(self, name: str, *, labels: Mapping[str, str] | None = None, fake: bool = False) -> None:
         control.ask(self._folder, "add_nodes", nodes=[asdict(NodeConfig(name, dict(labels or {}), fake=fake))])
 

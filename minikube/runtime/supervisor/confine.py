@@ -63,11 +63,11 @@ def find_user(security: Security) -> ProcessUser:
     user = user or "0"
     # A number is always an id. Otherwise an account named "1000" with the id 0 would defeat runAsNonRoot.
     column = 2 if user.isdecimal() else 0
-    account = next((row for row in _rows("/etc/passwd", 6) if row[column] == user and row[3].isdecimal()), None)
+    account = next((row for row in account_rows("/etc/passwd", 6) if row[column] == user and row[3].isdecimal()), None)
     if account is None and not user.isdecimal():
         raise StartError(f"unable to find user {user}: no matching entries in passwd file")
     name, _, uid, gid, _, home, *_ = account or ["", "", user, "0", "", "/"]
-    known_groups = _rows("/etc/group", 4)
+    known_groups = account_rows("/etc/group", 4)
     if security.group is not None:
         gid = str(security.group)
     elif group:
@@ -80,7 +80,7 @@ def find_user(security: Security) -> ProcessUser:
     return ProcessUser(int(uid), int(gid), tuple(sorted(groups)), home or "/")
 
 
-def _rows(path: str, width: int) -> list[list[str]]:
+def account_rows(path: str, width: int) -> list[list[str]]:
     # The image is not trusted: the file may be a pipe, or endless.
     with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
         rows = (line.split(":") for line in os.fsdecode(file.read(2**20) or b"").splitlines())

@@ -15,6 +15,7 @@ from minikube.runtime import cgroups, files, linux, processes, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError, SubPathError
 from minikube.runtime.logformat import LogWriter
+from minikube.runtime.signals import parse_signal
 from minikube.runtime.spec import Container, ContainerSpec, Exit, Sandbox, SandboxSpec
 from minikube.runtime.supervisor.children import Child, Children
 from minikube.runtime.supervisor.confine import Privileges
@@ -215,13 +216,3 @@ class RunningContainer:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             killed |= survivors
-
-
-def parse_signal(text: str) -> int:
-    """From "15", "TERM", "SIGTERM" or "SIGRTMIN+3"."""
-    name, sign, offset = text.upper().removeprefix("SIG").replace("-", "+-").partition("+")
-    with suppress(KeyError, ValueError):
-        number = int(name) if name.isdecimal() else signal.Signals[f"SIG{name or 'TERM'}"] + int(offset if sign else 0)
-        if 0 < number <= signal.SIGRTMAX:
-            return number
-    raise StartError(f"the stop signal {text!r} is unknown")

@@ -1,0 +1,1 @@
+"""Building images from Dockerfiles, on mkube's own runtime. Where Docker's builders differ, it follows BuildKit."""

@@ -1,0 +1,48 @@
+"""Fetching the URL of an ADD, from the machine's own network."""
+
+import hashlib
+import os
+import re
+import ssl
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from urllib.parse import unquote, urlsplit
+
+from minikube.builder.errors import BuildError
+
+_CHECKSUM = re.compile(r"sha256:[0-9a-f]{64}|sha384:[0-9a-f]{96}|sha512:[0-9a-f]{128}")
+
+
+def file_name(url: str) -> str:
+    name = os.path.basename(unquote(urlsplit(url).path))
+    return "" if name in (".", "..") else name
+
+
+def download(url: str, path: str, checksum: str = "") -> str:
+    """Returns the digest of the content. The file gets the server's time."""
+    import httpx
+
+    if checksum and not _CHECKSUM.fullmatch(checksum):
+        raise BuildError(f"{checksum} is not a checksum; write sha256: and 64 hexadecimal digits")
+    hashed = hashlib.new(checksum.partition(":")[0] or "sha256")
+    headers = {"Accept-Encoding": "identity", "User-Agent": "mkube"}
+    try:
+        with (
+            httpx.Client(headers=headers, verify=ssl.create_default_context(), timeout=60) as client,
+            client.stream("GET", url, follow_redirects=True) as response,
+            open(path, "wb") as file,
+        ):
+            if not response.is_success:
+                raise BuildError(f"{response.url.host} answered {response.status_code} {response.reason_phrase}")
+            for chunk in response.iter_raw():
+                hashed.update(chunk)
+                file.write(chunk)
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise BuildError(f"cannot fetch from {urlsplit(url).hostname}: {error or type(error).__name__}") from None
+    with suppress(KeyError, ValueError):
+        modified = parsedate_to_datetime(response.headers["Last-Modified"]).timestamp()
+        os.utime(path, (modified, modified))
+    digest = f"{hashed.name}:{hashed.hexdigest()}"
+    if checksum and digest != checksum:
+        raise BuildError(f"the download does not match --checksum: it has {digest}")
+    return digest

@@ -1,0 +1,117 @@
+"""The pods that still run an older image of a name, and restarting the workloads that use it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import click
+
+from minikube.api import clock
+from minikube.api.errors import MkubeError, NotFound
+from minikube.api.meta import controller_of, is_deleting
+from minikube.api.resource import Object
+from minikube.cli.output import warn
+from minikube.client.kubeconfig import ClientConfig
+from minikube.client.rest import RestClient
+from minikube.cluster.control import NotRunning
+from minikube.cluster.folder import Folder
+from minikube.images.image import Image, InvalidReference
+from minikube.images.reference import parse
+
+_TIMEOUT_SECONDS, _MAX_NAMED = 5, 10
+
+
+def report(folder: Folder, images: Sequence[Image]) -> None:
+    """Name them, if the cluster is up."""
+    try:
+        _name(list(_stale_pods(_client(folder), images)), "`mkube rollout restart` replaces a workload's pods")
+    except NotRunning:
+        pass
+    except (MkubeError, OSError) as error:
+        warn(f"cannot tell which pods run an older image: {error}")
+
+
+def restart(folder: Folder, images: Sequence[Image], *, changed: bool) -> None:
+    """If the images have not `changed` just now, workloads are restarted only if some pod is stale."""
+    try:
+        client = _client(folder)
+        stale = list(_stale_pods(client, images))
+        if changed or stale:
+            restarted = _restart_workloads(client, {image.name for image in images})
+            others = [pod for pod in stale if not (_workload_of(client, pod) in restarted or _replace(client, pod))]
+            _name(others, "no rollout replaces them")
+    except NotRunning:
+        pass
+    except (MkubeError, OSError) as error:
+        warn(f"cannot restart the workloads: {error}")
+
+
+def _client(folder: Folder) -> RestClient:
+    return RestClient(ClientConfig(socket=folder.api_socket), NotRunning(folder), timeout=_TIMEOUT_SECONDS)
+
+
+def _images_of(pod_spec: Object) -> dict[str, str]:
+    """The full name of each container's image."""
+    names = {}
+    for container in (*pod_spec.get("initContainers", ()), *pod_spec["containers"]):
+        with suppress(InvalidReference):
+            names[container["name"]] = str(parse(container.get("image", "")))
+    return names
+
+
+def _stale_pods(client: RestClient, images: Sequence[Image]) -> Iterator[Object]:
+    ids, query = {image.name: image.id for image in images}, "status.phase!=Succeeded,status.phase!=Failed"
+    for pod in client.call("GET", "/api/v1/pods", query={"fieldSelector": query})["items"]:
+        names, status = _images_of(pod["spec"]), pod["status"]
+        runs = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
+        used = ((ids.get(names.get(run["name"], "")), run.get("imageID")) for run in runs)
+        if not is_deleting(pod) and any(new and old and new != old for new, old in used):
+            yield pod
+
+
+def _restart_workloads(client: RestClient, names: set[str]) -> set[str]:
+    """Returns their uids."""
+    # To the microsecond: a second build within one second must change it too.
+    metadata = {"annotations": {"kubectl.kubernetes.io/restartedAt": clock.micro_timestamp()}}
+    restarted = set()
+    for kind in ("deployment", "statefulset", "daemonset"):
+        for workload in client.call("GET", f"/apis/apps/v1/{kind}s")["items"]:
+            spec, name, namespace = workload["spec"], workload["metadata"]["name"], workload["metadata"]["namespace"]
+            is_manual = spec.get("paused") or spec.get("updateStrategy", {}).get("type") == "OnDelete"
+            if not is_manual and names & set(_images_of(spec["template"]["spec"]).values()):
+                path, patch = (
+                    f"/apis/apps/v1/namespaces/{namespace}/{kind}s/{name}",
+                    {"spec": {"template": {"metadata": metadata}}},
+                )
+                with suppress(NotFound):
+                    client.call("PATCH", path, patch, content_type="application/merge-patch+json")
+                    click.echo(f"Restarted {kind}/{name} in {namespace}")
+                restarted.add(workload["metadata"]["uid"])
+    return restarted
+
+
+def _workload_of(client: RestClient, pod: Object) -> str | None:
+    """The uid of its controller, or for a ReplicaSet's pod that of the ReplicaSet's controller."""
+    if (owner := controller_of(pod)) and owner["kind"] == "ReplicaSet":
+        path = f"/apis/apps/v1/namespaces/{pod['metadata']['namespace']}/replicasets/{owner['name']}"
+        with suppress(NotFound):
+            owner = controller_of(client.call("GET", path)) or owner
+    return owner["uid"] if owner else None
+
+
+def _replace(client: RestClient, pod: Object) -> bool:
+    """Delete it if it belongs to a bare ReplicaSet or ReplicationController, which have no rollouts."""
+    owner, metadata = controller_of(pod), pod["metadata"]
+    if not owner or owner["kind"] not in ("ReplicaSet", "ReplicationController"):
+        return False
+    if _workload_of(client, pod) != owner["uid"]:
+        return False
+    with suppress(NotFound):
+        client.call("DELETE", f"/api/v1/namespaces/{metadata['namespace']}/pods/{metadata['name']}")
+        click.echo(f"Replaced pod/{metadata['name']} in {metadata['namespace']}")
+    return True
+
+
+def _name(pods: Sequence[Object], advice: str) -> None:
+    if names := [f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod in pods]:
+        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
+        click.echo(f"These pods still run the old image: {', '.join(names[:_MAX_NAMED])}{more}; {advice}.")
