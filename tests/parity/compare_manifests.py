@@ -4,7 +4,8 @@
 
 A cluster is a kubeconfig, or a command that stands for kubectl ("ssh box kubectl"). Every request is a dry run.
 Each file goes through `kubectl create`. Then, with --mutations, that many of their objects are sent with one
-field removed or spoilt, and the refusals are compared field by field. The exit code is 1 if anything differs.
+field removed or spoilt, and the refusals are compared field by field. Install any CRDs on both clusters first; the
+messages for their objects are compared too. The exit code is 1 if anything differs.
 """
 
 import argparse
@@ -22,7 +23,8 @@ import httpx
 import yaml
 
 from minikube.api.meta import clone
-from minikube.api.resources import BUILT_IN
+from minikube.api.resource import Resource
+from minikube.api.resources import BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS
 
 RESOURCES = {(resource.api_version, resource.kind): resource for resource in BUILT_IN}
 # What two clusters choose for themselves, or take from the default classes that each happens to have.
@@ -85,6 +87,14 @@ def create_file(kubectl, file):
     return facts
 
 
+def custom_resources(http):
+    for definition in http.get(CUSTOM_RESOURCE_DEFINITIONS.path()).json()["items"]:
+        spec, names = definition["spec"], definition["spec"]["names"]
+        for version in spec["versions"]:
+            api_version, namespaced = f"{spec['group']}/{version['name']}", spec["scope"] == "Namespaced"
+            yield Resource(api_version, names["plural"], names["kind"], namespaced=namespaced)
+
+
 def objects_in(files):
     for file in files:
         with suppress(yaml.YAMLError):
@@ -95,16 +105,26 @@ def objects_in(files):
                     yield obj
 
 
-def edits(value, path=()):
-    """Every (path, new value) that removes, spoils or repeats one part."""
+def values_by_name(value, found):
+    """The strings that fields of each name have anywhere. Swapping them breaks rules that span several fields."""
+    for step, child in value.items() if isinstance(value, dict) else enumerate(value):
+        if isinstance(child, dict | list):
+            values_by_name(child, found)
+        elif step in ("type", "kind", "protocol", "mode") and child not in found.setdefault(step, []):
+            found[step].append(child)
+    return found
+
+
+def edits(value, others, path=()):
+    """Every (path, new value) that removes, spoils, swaps or repeats one part."""
     for step, child in value.items() if isinstance(value, dict) else enumerate(value):
         if path or step not in ("apiVersion", "kind"):
             repeated = [[*child, child[0]]] if isinstance(child, list) and child else []
-            for new in (REMOVED, *SPOILT.get(type(child), ()), *repeated):
+            for new in (REMOVED, *SPOILT.get(type(child), ()), *others.get(step, ()), *repeated):
                 if new != child:
                     yield (*path, step), new
             if isinstance(child, dict | list):
-                yield from edits(child, (*path, step))
+                yield from edits(child, others, (*path, step))
 
 
 def edited(obj, path, new):
@@ -122,23 +142,25 @@ def mutants(objects, count, seed):
     """Each object as it is, then `count` edited ones; with a title for each."""
     for obj in objects:
         yield f"{obj['kind']} {obj['metadata'].get('name')}", obj
-    possible = [(obj, *edit) for obj in objects for edit in edits(obj)]
+    others = values_by_name(objects, {})
+    possible = [(obj, *edit) for obj in objects for edit in edits(obj, others)]
     for obj, path, new in random.Random(seed).sample(possible, min(count, len(possible))):
         change = "removed" if new is REMOVED else f"= {json.dumps(new)[:40]}"
         yield f"{obj['kind']} {obj['metadata'].get('name')} {'.'.join(map(str, path))} {change}", edited(obj, path, new)
 
 
-def facts_of_reply(code, reply):
+def facts_of_reply(code, reply, told):
     if code < 300:
         return facts_of(reply)
     causes = reply.get("details", {}).get("causes", ()) if code == 422 else ()
-    return {f"refused with {code}", *(f"{cause.get('field')}: {cause.get('reason')}" for cause in causes)}
+    return {f"refused with {code}", *(f"{cause.get('field')}: {cause.get(told)}" for cause in causes)}
 
 
 def create_object(http, obj):
-    path = RESOURCES[obj["apiVersion"], obj["kind"]].path("default")
-    reply = http.post(path, params={"dryRun": "All"}, json=obj)
-    return facts_of_reply(reply.status_code, reply.json() if reply.status_code < 500 else {})
+    resource = RESOURCES[obj["apiVersion"], obj["kind"]]
+    reply = http.post(resource.path("default"), params={"dryRun": "All"}, json=obj)
+    told = "reason" if resource in BUILT_IN else "message"
+    return facts_of_reply(reply.status_code, reply.json() if reply.status_code < 500 else {}, told)
 
 
 @contextmanager
@@ -166,6 +188,7 @@ def comparisons(options):
         yield file, *(create_file(kubectl, file) for kubectl in clusters)
     if options.mutations:
         with proxied(clusters[0]) as theirs, proxied(clusters[1]) as ours:
+            RESOURCES.update({(each.api_version, each.kind): each for each in custom_resources(theirs)})
             for title, obj in mutants(list(objects_in(files)), options.mutations, options.seed):
                 yield title, create_object(theirs, obj), create_object(ours, obj)
 

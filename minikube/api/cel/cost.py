@@ -154,6 +154,8 @@ class _Estimator:
                 return Estimate(scan(first, 0.2), limit.value % 2**64 if type(limit.value) is int else first)
             case _ if name in SETS:
                 return Estimate(first * last * SETS[name] + 1)
+            case "matches" if not node.member:
+                return Estimate(1)
         return _string_function(name, kinds, args) if "string" in kinds or is_text else Estimate(FIXED.get(name, 1))
 
     def _item_size(self, items: Estimate) -> int:
@@ -198,7 +200,7 @@ def _string_function(name: str, kinds: list[str], args: list[Estimate]) -> Estim
             return Estimate(scan(last))
         case "contains":
             return Estimate(scan(first) * scan(last))
-        case "matches" if kinds == ["string", "string"]:
+        case "matches":
             return Estimate(_search(first, last))
         case "find" | "findAll":
             return Estimate(_search(first, args[1].most), first)
@@ -226,7 +228,7 @@ def by_size(call: Node) -> Callable[[int, int], int] | None:
         return lambda _, items: items
     if call.name == "contains":
         return lambda text, part: scan(text) * scan(part)
-    return _search if call.name == "matches" else None
+    return _search if call.name == "matches" and call.member else None
 
 
 def _least(node: Node) -> int:

@@ -86,8 +86,10 @@ class _Lowering:
             return self._python(lambda _, lists: schemas.merge(schema, *lists), *args)
         if node.name == "cel.@mapInsert":  # The library lacks it. Entries are gathered, and `_loop` makes the map.
             return _call("_+_", args[0], _list(Node("map", args=args[1:]) if len(args) == 3 else args[1]))
-        if node.overloads and all(overload.impl for overload in node.overloads):
-            return _incoming(self._python(partial(_dispatch, node.overloads), *args), node.type)
+        given = tuple(arg.type for arg in node.args)
+        overloads = [overload for overload in node.overloads if overload.params == given] or node.overloads
+        if overloads and all(overload.impl for overload in overloads):
+            return _incoming(self._python(partial(_dispatch, overloads), *args), node.type)
         call = Node("call", node.name, args, member=node.member)
         if self._metered and (price := cost.by_size(node)):
             return self._charged_by_size(call, price)
@@ -216,6 +218,8 @@ def _global(node: Node) -> Node:
 
 
 def _field_name(holder: Node, name: str) -> str:
+    while holder.kind == "call" and holder.name == "dyn":
+        holder = holder.args[0]
     type_ = holder.type.params[0] if holder.type.is_optional else holder.type
     return name if type_.fields is None else schemas.unescape(name)
 

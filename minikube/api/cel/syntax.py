@@ -21,6 +21,10 @@ Kind = Literal["constant", "name", "select", "has", "call", "list", "map", "mess
 CONSTANTS = {1: NULL, 2: BOOL, 3: INT, 4: UINT, 5: DOUBLE, 6: STRING, 7: BYTES}  # By field number.
 CONSTANT_FIELDS = {type_: number for number, type_ in CONSTANTS.items()}
 LOOP_FIELDS = (2, 4, 5, 6, 7)
+TOO_DEEP = (
+    "mkube reads no expression that is nested more than 32 deep, where each step of `a + b + c` or `a.b.c` "
+    "counts as one; split it, or group its terms in parentheses"
+)
 IN_GO_WORDS = {
     "has() argument must be a field selection": "invalid argument to has() macro",
     **dict.fromkeys(
@@ -82,6 +86,8 @@ def _parsed(text: str) -> bytes:
         return bytes(engine.library().compile(text, disable_check=True).serialize())
     except RuntimeError as error:
         message = engine.message_of(error)
+    if "recursion" in message.partition("\n")[0]:
+        raise CompileError(TOO_DEEP)
     for theirs, ours in IN_GO_WORDS.items():
         message = message.replace(theirs, ours)
     raise CompileError(message)

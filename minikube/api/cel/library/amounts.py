@@ -2,7 +2,7 @@
 
 import operator
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
@@ -14,14 +14,16 @@ from minikube.api.validation.field import show
 QUANTITY, SEMVER = Type("kubernetes.Quantity", fields={}), Type("kubernetes.Semver", fields={})
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Quantity:
     amount: Fraction
-    # Kubernetes calls "1000m" and "1.0" no integers, since they were written with a fraction.
-    has_fraction: bool = field(default=False, compare=False)
+    is_whole: bool = True  # As it was written: to Kubernetes, "1000m" and "1.0" are not integers.
+
+    def __lt__(self, other: "Quantity") -> bool:
+        return self.amount < other.amount
 
     def is_integer(self) -> bool:
-        return not self.has_fraction and abs(self.amount) < 2**63 - 1
+        return self.is_whole and abs(self.amount) < 2**63
 
     def as_integer(self) -> int:
         if not self.is_integer():
@@ -33,16 +35,21 @@ class Quantity:
 
     def plus(self, other: "Quantity | int", sign: int = 1) -> "Quantity":
         other = other if isinstance(other, Quantity) else Quantity(Fraction(other))
-        return Quantity(self.amount + sign * other.amount, self.has_fraction or other.has_fraction)
+        return Quantity(self.amount + sign * other.amount, self.is_whole and other.is_whole)
 
 
 def parse_quantity(text: str) -> Quantity:
-    amount = quantity.parse(text if text == text.strip() else "")
     match = quantity.PATTERN.fullmatch(text)
+    if not text or not match:
+        quantity.parse(text if text == text.strip() else "")  # For its error.
     assert match
-    decimals, suffix = len(match[3] or ""), match[4]
-    power = 0 if suffix in quantity.BINARY else quantity.DECIMAL.get(suffix)
-    return Quantity(amount, decimals > (int(suffix[1:]) if power is None else power))
+    digits, decimals, suffix = len(match[2].lstrip("0")), len(match[3] or ""), match[4]
+    amount = quantity.parse(text) if match[2] or decimals else Fraction(0)
+    # Kubernetes keeps a number as an integer only if its digits are sure to fit in 64 bits.
+    if suffix in quantity.BINARY:
+        return Quantity(amount, not decimals and digits + quantity.BINARY[suffix] * 3 // 10 <= 14)
+    power = quantity.DECIMAL[suffix] if suffix in quantity.DECIMAL else int(suffix[1:])
+    return Quantity(amount, decimals <= power and digits + decimals <= 18)
 
 
 @dataclass(frozen=True, order=True)
@@ -110,6 +117,8 @@ def compare(one: Any, other: Any) -> int:
 
 FUNCTIONS = [
     *constructors("quantity", "isQuantity", QUANTITY, parse_quantity),
+    Function("_==_", (QUANTITY, QUANTITY), BOOL, lambda one, other: one.amount == other.amount),
+    Function("_!=_", (QUANTITY, QUANTITY), BOOL, lambda one, other: one.amount != other.amount),
     Function("sign", (QUANTITY,), INT, lambda value: compare(value.amount, 0)),
     method("isInteger", (QUANTITY,), BOOL, Quantity.is_integer),
     method("asInteger", (QUANTITY,), INT, Quantity.as_integer),

@@ -4,13 +4,13 @@ import math
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from decimal import Decimal
 from typing import Any
 
 import orjson
 
 from minikube.api.cel import times
 from minikube.api.cel.errors import Issue
+from minikube.api.cel.library.conversions import double_text
 from minikube.api.cel.syntax import Node
 from minikube.api.cel.types import DYN, STRING, list_of, method
 
@@ -91,7 +91,7 @@ def format_(template: str, values: list[Any]) -> str:
         index = next(indexes)
         if fault := _clause_fault(clause, index, len(values)):
             raise ValueError(fault)
-        if fault := _type_fault(clause[2], TYPE_NAMES.get(type(values[index]), "opaque")):
+        if fault := _type_fault(clause[2], TYPE_NAMES.get(type(values[index]), type(values[index]).__name__.lower())):
             raise ValueError(fault)
         return _formatted(clause[2], int(clause[1] or 6), values[index])
 
@@ -107,21 +107,11 @@ def _formatted(verb: str, precision: int, value: Any) -> str:
         return f"{value:,.{precision}f}"
     if verb == "e":  # Go takes the precision as a width here.
         digits, _, power = f"{value:e}".partition("e")
-        return f"{digits}\u202f\u00d7\u202f10{power.translate(SUPERSCRIPTS)}".rjust(precision)
+        return f"{digits}\u00d710{power.translate(SUPERSCRIPTS)}".rjust(precision)
     if isinstance(value, int):
         return format(value, verb)
     digits = (value.encode() if isinstance(value, str) else value).hex()
     return str(digits.upper() if verb == "X" else digits)
-
-
-def double_text(value: float) -> str:
-    """As Go's %g."""
-    if not math.isfinite(value):
-        return "NaN" if math.isnan(value) else "+Inf" if value > 0 else "-Inf"
-    number = Decimal(repr(value)).normalize()
-    if -4 <= number.adjusted() < 6 or not value:
-        return f"{number:f}"
-    return f"{number.scaleb(-number.adjusted()):f}e{number.adjusted():+03}"
 
 
 def _text(value: Any) -> str:
@@ -135,7 +125,9 @@ def _text(value: Any) -> str:
         return value.decode(errors="replace")
     if isinstance(value, float):
         return double_text(value)
-    return value if isinstance(value, str) else orjson.dumps(value).decode()
+    if value is None or isinstance(value, int):
+        return orjson.dumps(value).decode()
+    return value if isinstance(value, str) else str(value.name().lower())  # The library's own object for a type.
 
 
 def _literal(value: Any) -> str:

@@ -13,9 +13,10 @@ Address = IPv4Address | IPv6Address
 
 URL, IP, CIDR = Type("kubernetes.URL", fields={}), Type("net.IP"), Type("net.CIDR")
 TYPE_NAMES = {type_.name: Type("type", (type_,)) for type_ in (IP, CIDR)}
-URL_PARTS = re.compile(r"(?:([A-Za-z][-+.A-Za-z0-9]*):)?(?://([^/?#]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.DOTALL)
+URL_PARTS = re.compile(r"(?:([A-Za-z][-+.A-Za-z0-9]*):)?(?://([^/?]*))?([^?#]*)(?:\?([^#]*))?(?:#(.*))?", re.DOTALL)
 BAD_ESCAPE = re.compile(r"%(?![0-9A-Fa-f]{2}).{0,2}")
 BAD_IN_HOST = re.compile(r"[ #/?@\\^`{|}]")
+USER = re.compile(r"[-\w.:~!$&'()*+,;=%@]*", re.ASCII)
 ESCAPED_PATH = re.compile(r"[-\w.~!$&'()*+,;=:@\[\]%/]*", re.ASCII)
 CIDR_ERROR = "network address parse error during conversion from string"
 
@@ -62,6 +63,10 @@ def request_uri(text: str) -> Url:
         problem = "missing ']' in host"
     elif not re.fullmatch(r"(:[0-9]*)?", port):
         problem = f"invalid port {show(port)} after host"
+    elif bad := re.search("%[0-7].", host.replace("%25", "")):
+        problem = f"invalid URL escape {show(bad[0])}"
+    elif not USER.fullmatch(authority.rpartition("@")[0]):
+        problem = "net/url: invalid userinfo"
     elif bad := BAD_IN_HOST.search(host):
         problem = f"invalid character {show(bad[0])} in host name"
     elif not is_opaque and (bad := BAD_ESCAPE.search(f"{authority}{path}") or BAD_ESCAPE.search(fragment)):
@@ -144,6 +149,12 @@ class Cidr:
     def contains_ip(self, address: Address) -> bool:
         return address in ip_network(str(self), strict=False)
 
+    def contains_text(self, text: str) -> bool:
+        try:
+            return self.contains_ip(ip(text))
+        except ValueError:
+            raise ValueError("no such overload") from None  # What Kubernetes says, though it names no cause.
+
     def contains(self, other: "Cidr") -> bool:
         return self.length <= other.length and self.contains_ip(other.address)
 
@@ -190,7 +201,7 @@ FUNCTIONS = [
     method("isGlobalUnicast", (IP,), BOOL, is_global_unicast),
     *constructors("cidr", "isCIDR", CIDR, cidr),
     method("containsIP", (CIDR, IP), BOOL, Cidr.contains_ip),
-    method("containsIP", (CIDR, STRING), BOOL, lambda block, text: block.contains_ip(ip(text))),
+    method("containsIP", (CIDR, STRING), BOOL, Cidr.contains_text),
     method("containsCIDR", (CIDR, CIDR), BOOL, Cidr.contains),
     method("containsCIDR", (CIDR, STRING), BOOL, lambda block, text: block.contains(cidr(text))),
     method("ip", (CIDR,), IP, lambda block: block.address),

@@ -26,16 +26,6 @@ from minikube.api.cel.types import (
 )
 
 LIST, MAP, MAYBE = list_of(A), map_of(A, B), optional_of(A)
-CONVERTS_FROM = {
-    BOOL: (BOOL, STRING),
-    BYTES: (BYTES, STRING),
-    DOUBLE: (*NUMBERS, STRING),
-    DURATION: (DURATION, STRING),
-    INT: (*NUMBERS, STRING, DURATION, TIMESTAMP),
-    STRING: ORDERED,
-    TIMESTAMP: (TIMESTAMP, INT, STRING),
-    UINT: (*NUMBERS, STRING),
-}
 CLOCK = ("getHours", "getMinutes", "getSeconds", "getMilliseconds")
 CALENDAR = ("getFullYear", "getMonth", "getDayOfYear", "getDayOfMonth", "getDate", "getDayOfWeek")
 
@@ -79,7 +69,6 @@ FUNCTIONS = [
     ),
     Function("type", (A,), Type("type", (A,))),
     Function("dyn", (A,), DYN),
-    *(Function(result.name, (source,), result) for result, sources in CONVERTS_FROM.items() for source in sources),
     *(method(name, (STRING, STRING), BOOL) for name in ("contains", "startsWith", "endsWith", "matches")),
     Function("matches", (STRING, STRING), BOOL),
     *(method(name, params, INT) for name in (*CALENDAR, *CLOCK) for params in ((TIMESTAMP,), (TIMESTAMP, STRING))),
