@@ -1,8 +1,8 @@
 """How the API server reaches a webhook or an aggregated API server, by URL or by Service.
 
 A URL and an ExternalName Service are dialled from the machine. For any other Service one of its ready endpoints is
-chosen. An address in the pod range exists only in the cluster's network, so it is dialled from there, or else by the
-pod's node. Whatever was dialled, the certificate must be for the URL's host or the Service's DNS name.
+chosen. An address in the pod range exists only in the cluster's network, so it is dialled from there, or by the
+pod's node if that is in another process. The certificate must be for the URL's host or the Service's DNS name.
 """
 
 from __future__ import annotations
@@ -108,12 +108,14 @@ class Outbound:
         try:
             if from_machine or not _is_in_cluster(host):
                 return await asyncio.open_connection(host, port)
-            if netns := self._settings.cluster_netns():
-                from minikube.runtime.namespaces import connect
+            from minikube.client.remote_node import RemoteNode
+            from minikube.runtime.namespaces import connect
 
-                return await asyncio.open_connection(sock=await connect((host, port), netns=netns, seconds=None))
-            if endpoint.pod and (agent := self._settings.node_agent(endpoint.node)):
+            netns, agent = self._settings.cluster_netns(), self._settings.node_agent(endpoint.node)
+            if endpoint.pod and agent and (isinstance(agent, RemoteNode) or not netns):
                 return await agent.dial(endpoint.pod, port, loopback=False)
+            if netns:
+                return await asyncio.open_connection(sock=await connect((host, port), netns=netns, seconds=None))
         except (socket.gaierror, UnicodeError):
             raise CallFailed(f"dial tcp: lookup {host}: no such host") from None
         except OSError as error:
@@ -121,7 +123,7 @@ class Outbound:
             raise CallFailed(f"dial tcp {host}:{port}: connect: {why}") from None
         except ApiError as error:
             raise CallFailed(error.message) from None
-        raise CallFailed(f"dial tcp {host}:{port}: connect: network is unreachable, since this cluster runs no pods")
+        raise CallFailed(f"dial tcp {host}:{port}: connect: network is unreachable, since this server runs no pods")
 
     def _follow(self, change: Change) -> None:
         assert self._slices is not None

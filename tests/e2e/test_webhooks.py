@@ -1,8 +1,12 @@
 """Webhooks that run in pods, and clusters whose webhooks are dead."""
 
+from contextlib import ExitStack
+
 import pytest
 
+from tests.support.clusters import MKUBE
 from tests.support.pods import pod, thing
+from tests.support.programs import running
 from tests.support.waiting import until
 from tests.support.webhooks import WebhookServer, configuration, rule, webhook
 
@@ -73,6 +77,20 @@ def test_a_webhook_in_a_pod_is_reached_through_its_service(kubectl, namespace, r
 
     kubectl("delete", "pod/hook", *([] if has_selector else ["endpoints/manual"]))
     until(lambda: "no endpoints available for service" in create(kubectl, "allowed"))
+
+
+@pytest.mark.parametrize("flags", [["--control-plane-only"], ["--nodes", "1"]])
+def test_a_webhook_is_reached_on_a_node_in_another_process(new_cluster, flags):
+    cluster = new_cluster(*flags)
+    kubectl = cluster.kubectl
+    kubectl("taint", "nodes", "--all", "closed:NoSchedule")
+    kubelet = (*MKUBE, "kubelet", "--kubeconfig", cluster.kubeconfig, "--node-name", "apart")
+
+    with running(*kubelet, env=cluster.env) as node, ExitStack() as stopping:
+        stopping.callback(node.process.wait, 60)
+        stopping.callback(node.process.terminate)  # Killed, it would leave its pod running.
+        kubectl.apply(configuration("Validating", "apart", webhook(start_in_pod(kubectl))))
+        until(lambda: answers(kubectl))
 
 
 def test_a_slow_webhook_holds_up_no_other_workload(kubectl, namespace, request, webhook_server):
