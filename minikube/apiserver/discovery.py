@@ -1,7 +1,7 @@
 """Which groups, versions and resources are served, and the aggregated discovery document that lists them all."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 
 import orjson
 
@@ -89,6 +89,24 @@ def _aggregated_entry(served: Served) -> Json:
         **aliases(served),
         **({"subresources": subresources} if subresources else {}),
     }
+
+
+def resource_list(members: Sequence[Served]) -> Json:
+    """The APIResourceList of one group's version."""
+    resources = [entry for served in members for entry in _with_subresources(served)]
+    version = members[0].resource.api_version
+    return {"kind": "APIResourceList", "apiVersion": "v1", "groupVersion": version, "resources": resources}
+
+
+def _with_subresources(served: Served) -> Iterator[Json]:
+    resource = served.resource
+    own = {"name": resource.plural, "singularName": served.singular, "namespaced": resource.namespaced}
+    yield {**own, "kind": resource.kind, "verbs": served.verbs, **aliases(served)}
+    for name in served.rules.subresource_names:
+        kind = response_kind(served, name)
+        if (kind["group"], kind["version"]) == (resource.group, resource.version):
+            kind = {"kind": kind["kind"]}
+        yield {**own, "name": f"{resource.plural}/{name}", "singularName": "", **kind, "verbs": actions.verbs_of(name)}
 
 
 def aliases(served: Served) -> Json:

@@ -19,10 +19,11 @@ def test_serving_starts_without_fastapi_or_pydantic():
     assert {"uvicorn", "fastapi", "pydantic"}.intersection(loaded) == {"uvicorn"}
 
 
-async def test_kubectls_discovery_needs_no_fastapi_and_is_the_same_with_it(http, monkeypatch):
+async def test_discovery_and_health_need_no_fastapi_and_are_the_same_with_it(http, monkeypatch):
     async def discover():
         replies = [await http.get(root, headers={"Accept": DISCOVERY}) for root in ("/api", "/apis")]
-        return [(reply.status_code, reply.headers["content-type"], reply.json()) for reply in replies]
+        replies += [await http.get(path) for path in ("/apis/apps/v1", "/apis/apps/v9", "/healthz")]
+        return [(reply.status_code, reply.headers["content-type"], reply.text) for reply in replies]
 
     with monkeypatch.context() as patch:
         patch.setattr(app, "IDLE_SHARE", -1)
@@ -31,7 +32,8 @@ async def test_kubectls_discovery_needs_no_fastapi_and_is_the_same_with_it(http,
     await http.get("/version")
 
     assert before == await discover()
-    assert [each[:2] for each in before] == [(200, DISCOVERY)] * 2
+    assert [each[:2] for each in before[:2]] == [(200, DISCOVERY)] * 2
+    assert [each[0] for each in before[2:]] == [200, 404, 200]
 
 
 async def test_fastapi_is_loaded_once_the_daemon_is_idle(server, monkeypatch):

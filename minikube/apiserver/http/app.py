@@ -22,10 +22,10 @@ from minikube.api.errors import (
 from minikube.apiserver import discovery
 from minikube.apiserver.auth import ADMIN, User, user_of_certificate
 from minikube.apiserver.auth.identity import AUTHENTICATED
-from minikube.apiserver.http import rendering, resources
+from minikube.apiserver.http import health, rendering, resources
 from minikube.apiserver.http.auditing import RequestAudit
 from minikube.apiserver.http.metrics import RequestMetrics
-from minikube.apiserver.http.replies import BytesReply
+from minikube.apiserver.http.replies import TEXT, BytesReply
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.http.request_info import RequestInfo, request_info_of
 from minikube.apiserver.limits import BULK_REQUEST_SECONDS, REQUEST_SECONDS, REQUESTS_IN_FLIGHT
@@ -128,15 +128,25 @@ class Application:
         return excess >= 0 and excess >= self._server.waiting_for_webhooks
 
     async def _handle_endpoint(self, request: HttpRequest) -> None:
-        # A kubectl that runs straight after `up` asks for only these two, and need not wait for FastAPI.
-        is_discovery = request.method == "GET" and request.path in ("/api", "/apis")
-        if self._endpoints is None and is_discovery and discovery.accepts_aggregated(request.header(b"accept")):
-            await BytesReply(self._discovery.aggregated(core=request.path == "/api"), 200, DISCOVERY).send(request)
+        if self._endpoints is None and request.method == "GET" and (reply := await self._early_reply(request)):
+            await reply.send(request)
             return
         endpoints = self._endpoints or await self._load_endpoints()
         request.scope["state"]["request"] = request
         # Kubernetes' generated clients end these paths with a slash.
         await endpoints({**request.scope, "path": "/" + request.path.strip("/")}, request.receive, request.send)
+
+    async def _early_reply(self, request: HttpRequest) -> BytesReply | None:
+        """What kubectl straight after `up`, and envtest at its start, ask for. They need not wait for FastAPI."""
+        match request.path.split("/")[1:]:
+            case ["api" | "apis" as root] if discovery.accepts_aggregated(request.header(b"accept")):
+                return BytesReply(self._discovery.aggregated(core=root == "api"), 200, DISCOVERY)
+            case ["apis", group, version] if group and version:
+                return rendering.document(request, discovery.resource_list(self._discovery.resources(group, version)))
+            case ["healthz"] if not request.scope["query_string"]:
+                failures = await health.run_checks(self._server, "healthz")
+                return BytesReply(*health.report("healthz", failures, verbose=False), TEXT)
+        return None
 
     async def _load_endpoints(self) -> ASGIApp:
         def load() -> ASGIApp:

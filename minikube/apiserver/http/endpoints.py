@@ -3,7 +3,6 @@
 A request arrives here authenticated and authorized. Errors go back up to `app`, which answers with a Status.
 """
 
-import asyncio
 from collections.abc import Callable
 from functools import cache
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
@@ -13,11 +12,11 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from minikube.api.errors import BadRequest, MethodNotAllowed, MkubeError, NotFound
+from minikube.api.errors import BadRequest, MethodNotAllowed, NotFound
 from minikube.apiserver import actions
 from minikube.apiserver.audit.roles import least_roles
 from minikube.apiserver.discovery import Discovery, accepts_aggregated
-from minikube.apiserver.http import apply, models, rendering
+from minikube.apiserver.http import apply, health, models, rendering
 from minikube.apiserver.http.metrics import RequestMetrics
 from minikube.apiserver.http.replies import TEXT, BytesReply
 from minikube.apiserver.http.request import JSON, HttpRequest
@@ -30,7 +29,6 @@ if TYPE_CHECKING:
     from minikube.apiserver.openapi import OpenApi
 
 LISTED_PATHS = "/api /apis /apply /audit /healthz /livez /metrics /openapi/v2 /openapi/v3 /readyz /version"
-STORE_CHECK_SECONDS = 2
 
 
 class Document(Response):
@@ -175,41 +173,20 @@ def _add_health(app: FastAPI, server: ApiServer) -> None:
     def add(probe: str) -> None:
         @_get(app, f"/{probe}")
         async def all_checks(verbose: str | None = None, exclude: Annotated[tuple[str, ...], Query()] = ()) -> Encoded:
-            failures = await _run_checks(server, probe)
+            failures = await health.run_checks(server, probe)
             included = {name: failure for name, failure in failures.items() if name not in exclude}
-            return _health_report(probe, included, verbose=verbose is not None)
+            return Encoded(*health.report(probe, included, verbose=verbose is not None), media_type=TEXT)
 
         @_get(app, f"/{probe}/{{check}}")
         async def one_check(check: str, verbose: str | None = None) -> Encoded:
-            if check not in (failures := await _run_checks(server, probe)):
+            if check not in (failures := await health.run_checks(server, probe)):
                 raise NotFound(UNKNOWN_RESOURCE)
-            return _health_report(probe, {check: failures[check]}, verbose=verbose is not None)
+            return Encoded(
+                *health.report(probe, {check: failures[check]}, verbose=verbose is not None), media_type=TEXT
+            )
 
     for probe in ("healthz", "livez", "readyz"):
         add(probe)
-
-
-async def _run_checks(server: ApiServer, probe: str) -> dict[str, str | None]:
-    """Why each check failed, or None if it passed."""
-    failures: dict[str, str | None] = {"ping": None}
-    if probe != "livez":
-        try:
-            await asyncio.wait_for(server.registry.store.sync(), STORE_CHECK_SECONDS)
-            failures["store"] = None
-        except (MkubeError, TimeoutError):
-            failures["store"] = "the store does not answer"
-    if probe == "readyz":
-        failures |= {name: check() for name, check in server.registry.settings.readiness.items()}
-    return failures
-
-
-def _health_report(probe: str, failures: dict[str, str | None], *, verbose: bool) -> Encoded:
-    failed = any(failures.values())
-    if not failed and not verbose:
-        return Encoded("ok", media_type=TEXT)
-    lines = [f"[-]{name} failed: {why}" if why else f"[+]{name} ok" for name, why in failures.items()]
-    lines.append(f"{probe} check {'failed' if failed else 'passed'}\n")
-    return Encoded("\n".join(lines), 500 if failed else 200, media_type=TEXT)
 
 
 def _get(app: FastAPI, path: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

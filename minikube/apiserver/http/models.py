@@ -1,13 +1,13 @@
 """The responses of the fixed endpoints. The fields have Kubernetes' names, and one that is None is left out."""
 
 import platform
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel
 
 from minikube import KUBERNETES_VERSION, __version__
-from minikube.apiserver import actions, discovery
+from minikube.apiserver import discovery
 from minikube.apiserver.registry.catalog import Served
 
 MAJOR, MINOR, _ = KUBERNETES_VERSION.removeprefix("v").split(".")
@@ -88,8 +88,7 @@ class APIResourceList(BaseModel):
 
     @classmethod
     def of(cls, members: Sequence[Served]) -> Self:
-        resources = [entry for served in members for entry in _with_subresources(served)]
-        return cls(groupVersion=members[0].resource.api_version, resources=resources)
+        return cls.model_validate(discovery.resource_list(members))
 
 
 class ApplyResult(BaseModel):
@@ -103,21 +102,3 @@ class ApplyResult(BaseModel):
 
 class ApplyResults(BaseModel):
     results: list[ApplyResult]
-
-
-def _with_subresources(served: Served) -> Iterator[APIResource]:
-    resource = served.resource
-    yield APIResource(
-        name=resource.plural,
-        singularName=served.singular,
-        namespaced=resource.namespaced,
-        kind=resource.kind,
-        verbs=list(served.verbs),
-        **discovery.aliases(served),
-    )
-    for name in served.rules.subresource_names:
-        kind = discovery.response_kind(served, name)
-        if (kind["group"], kind["version"]) == (resource.group, resource.version):
-            kind = {"kind": kind["kind"]}
-        verbs = list(actions.verbs_of(name))
-        yield APIResource(name=f"{resource.plural}/{name}", namespaced=resource.namespaced, verbs=verbs, **kind)
