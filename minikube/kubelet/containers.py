@@ -11,7 +11,7 @@ from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.images.image import Image
-from minikube.kubelet import confinement, environment, runs, shutdown, specs
+from minikube.kubelet import confinement, environment, memory_limits, runs, shutdown, specs
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.plan import ContainerStop, back_off_seconds, next_back_off_step, roles, will_restart
 from minikube.kubelet.probes import Prober
@@ -175,6 +175,7 @@ class ContainerManager:
         await self._runtime.remove_container(run.id)
         runs.message_file(self._live, container["name"], run.restarts).unlink(missing_ok=True)
         shutdown.forget(self._live.folder, run.id)
+        memory_limits.forget(self._live.folder, run.id)
 
     def _spec(self, container: Container, image: Image, run: ContainerRun) -> ContainerSpec:
         live = self._live

@@ -16,7 +16,7 @@ from minikube.api.resources import PODS, SERVICES
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import by_node
-from minikube.kubelet import eviction, shutdown
+from minikube.kubelet import eviction, memory_limits, shutdown
 from minikube.kubelet.agent import KubeletAgent
 from minikube.kubelet.context import NodeContext
 from minikube.kubelet.dependencies import Images, Network
@@ -59,6 +59,7 @@ class Kubelet(KubeletAgent):
         self._address = ""
         self._shutting_down = False
         self._evicting: asyncio.Task[None] | None = None
+        self._limiting_memory: asyncio.Task[None] | None = None
         self.terminating: dict[str, float] = {}  # The pods that `shut_down` waits for, and their deadlines.
 
     async def run(self) -> None:
@@ -141,6 +142,9 @@ class Kubelet(KubeletAgent):
             tasks.create_task(self._run_worker(node, uid))
             if eviction.has_storage_limits(new["spec"]) and (self._evicting is None or self._evicting.done()):
                 self._evicting = tasks.create_task(eviction.enforce_storage_limits(node, self._live_pods))
+            needs_measuring = memory_limits.has_limits(new) and not self._runtime.can_limit("memory")
+            if needs_measuring and (self._limiting_memory is None or self._limiting_memory.done()):
+                self._limiting_memory = tasks.create_task(memory_limits.enforce(self._live_pods))
 
     def _add_worker(self, node: NodeContext, pod: Pod) -> None:
         worker = self._workers[pod["metadata"]["uid"]] = PodWorker(node, pod)

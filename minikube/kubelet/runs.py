@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
-from minikube.kubelet import shutdown
+from minikube.kubelet import memory_limits, shutdown
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.plan import grace_seconds
 from minikube.kubelet.state import TERMINATED, ContainerRun, Termination
@@ -75,6 +75,8 @@ async def termination_of(live: LivePod, container: Container, run: ContainerRun)
                 printed = (printed + data)[-FALLBACK_BYTES:]
         message = printed.decode(errors="replace")
     reason = TERMINATED if shutdown.was_interrupted(live.folder, run.id) else exit.reason
+    if exit.code and memory_limits.was_killed(live.folder, run.id):
+        reason = "OOMKilled"
     return Termination(exit.code, exit.finished_at, reason, message)
 
 

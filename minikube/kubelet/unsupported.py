@@ -26,7 +26,8 @@ def is_resized(old: PodSpec, new: PodSpec) -> bool:
 def unsupported(spec: PodSpec, runtime: Runtime) -> Iterator[str]:
     for name in sorted(pods.limits(spec).keys() & {"cpu", "memory"}):
         if not runtime.can_limit(name):
-            yield f"the {name} limit is not enforced: this machine gives mkube no cgroup with the {name} controller"
+            outcome = "is only checked once a second" if name == "memory" else "is not enforced"
+            yield f"the {name} limit {outcome}: this machine gives mkube no cgroup with the {name} controller"
     contexts = [holder.get("securityContext", {}) for holder in (spec, *pods.containers(spec))]
     if any(context.get(field) for context in contexts for field in ID_FIELDS) and runtime.has_only_one_id:
         yield (

@@ -120,4 +120,5 @@ def missing_cgroups() -> MissingFeature:
     problem = cgroups.why_unusable(base) or "the cluster has no cgroups"
     unified = cgroups.UNIFIED in base.folders
     fix = "run mkube in a systemd unit or scope with Delegate=yes" if unified else "run as root, or use cgroup v2"
-    return MissingFeature("cgroups", f"{problem}: limits are not enforced, and usage is not measured", fix, False)
+    lost = "CPU limits are not enforced, memory limits are only checked once a second, and usage is not measured"
+    return MissingFeature("cgroups", f"{problem}: {lost}", fix, False)
