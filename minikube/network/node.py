@@ -71,6 +71,7 @@ class NodeNetwork:
     async def attach(self, pod_uid: str, netns: str) -> str:
         assert self.subnet, "the node has not started"
         if pod_uid not in self._addresses:
+            await self._shared.enforcer.catch_up(self._name, pod_uid)
             self._addresses[pod_uid] = self._free_address(self.subnet)
         address, enforcer = self._addresses[pod_uid], self._shared.enforcer
         with _explained(f"cannot link the pod to node {self._name}"):

@@ -218,3 +218,14 @@ async def test_a_block_outlasts_a_restart_and_ends_when_nft_is_installed(new_lab
 
     assert await db.who(client.address, 80) == "client"
     assert await client.who(db.address, 80, within=0.3) == SILENCE
+
+
+async def test_a_new_pod_waits_for_a_policy_whose_watch_is_behind(lab, monkeypatch):
+    other, policies = await lab.pod("other", 2), await lab.context.informer(NETWORK_POLICIES)
+    handle, loop = policies._handle, asyncio.get_running_loop()
+    monkeypatch.setattr(policies, "_handle", lambda event: loop.call_later(2, handle, event))
+    await create(lab, "{podSelector: {matchLabels: {app: new}}}")
+
+    pod = await lab.pod("new", 1)
+
+    assert await other.who(pod.address, 80, within=0.5) == SILENCE

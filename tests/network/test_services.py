@@ -1,5 +1,6 @@
 import asyncio
 import socket
+from dataclasses import replace
 
 import pytest
 
@@ -309,6 +310,28 @@ async def test_another_balancers_address_is_left_alone_and_keeps_to_the_source_r
         await lab.api.patch(SERVICES, key, {"spec": {"loadBalancerSourceRanges": [allowed]}})
         await client.reaches("203.0.113.5", 8080, expected)
     assert await balancer_address(lab, "web") == "203.0.113.5"
+
+
+async def test_a_new_publish_address_replaces_only_the_address_that_mkube_wrote(lab):
+    await lab.neighbour()
+    await lab.stop_daemon()
+    lab.settings = replace(lab.settings, address="192.0.2.1")
+    await lab.start_daemon()
+    for port, name in enumerate(("another", "own"), 8080):
+        await lab.service(name, type="LoadBalancer", ports=[{"port": port}])
+        await eventually(lambda name=name: balancer_address(lab, name))
+    await lab.stop_daemon()
+    status = {"loadBalancer": {"ingress": [{"ip": "203.0.113.5", "ipMode": "Proxy"}]}}
+    await lab.api.patch(SERVICES, Key("default", "another"), {"status": status}, subresource="status")
+
+    lab.settings = replace(lab.settings, address="127.0.0.1")
+    await lab.start_daemon()
+
+    async def has_moved():
+        return await balancer_address(lab, "own") == "127.0.0.1"
+
+    await eventually(has_moved)
+    assert await balancer_address(lab, "another") == "203.0.113.5"
 
 
 async def test_a_service_of_another_proxy_is_left_to_it(lab):

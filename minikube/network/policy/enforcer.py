@@ -20,6 +20,7 @@ from minikube.api.selectors import Selector
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import Loop
+from minikube.client.protocol import Scope
 from minikube.network import wiring
 from minikube.network.addresses import is_real
 from minikube.network.errors import NetworkError
@@ -45,6 +46,7 @@ BUILT_IN_PEERS = (
 
 
 RETRY_SECONDS = 5
+READ_SECONDS = 10
 
 
 @dataclass
@@ -92,6 +94,24 @@ class PolicyEnforcer:
         for node in self._nodes:  # The last policy may have gone while nothing was following.
             loop.queue.add(node)
         await loop.run()
+
+    async def catch_up(self, node: str, pod_uid: str) -> None:
+        """Wait until the cache has the policies of a new pod's namespace: their watch may be behind the pods'."""
+        policies, all_pods = await self._context.informer(NETWORK_POLICIES), await self._context.informer(PODS)
+        pod = next((pod for pod in all_pods.index(by_node)[node] if pod["metadata"]["uid"] == pod_uid), None)
+        if pod is None:
+            return
+        namespace = pod["metadata"]["namespace"]
+        cached = {key_of(policy): policy for policy in policies.in_namespace(namespace)}
+        try:
+            async with asyncio.timeout(READ_SECONDS):
+                for policy in (await self._context.client.list(NETWORK_POLICIES, Scope(namespace))).items:
+                    cached.pop(key_of(policy), None)
+                    await policies.catch_up(policy)
+                for deleted in cached.values():
+                    await policies.catch_up_on_delete(deleted)
+        except TimeoutError:
+            raise NetworkError(f"the NetworkPolicies of {namespace} could not be read in {READ_SECONDS} s") from None
 
     async def sync(self, node: str) -> None:
         """Returns once each pod of the node is under its policies, or else blocked."""

@@ -8,18 +8,19 @@ from __future__ import annotations
 
 import asyncio
 import socket
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.errors import Forbidden
 from minikube.api.meta import key_of
-from minikube.api.resource import Key
+from minikube.api.resource import Key, Object
 from minikube.api.resources import SERVICES
 from minikube.api.well_known import WITH_NODE_PORTS
 from minikube.client import relay
 from minikube.client.context import Context
 from minikube.client.loop import Loop
+from minikube.client.protocol import PatchType
 from minikube.network import sockets
 from minikube.network.addresses import Network, is_among, reachable
 from minikube.network.errors import NetworkError
@@ -154,19 +155,35 @@ class ServiceExposer:
 
     async def _report(self, service: Service, address: str | None) -> None:
         """Several machines may serve it, so each overrules another only when its own state has just changed."""
-        key, shown = key_of(service), service.get("status", {}).get("loadBalancer", {}).get("ingress")
+        key, shown = key_of(service), _shown(service)
         own = [_status(reachable(each)) for each in balancer_addresses(service, self._address)]
-        if address is None:
-            outdated = shown in own and (key not in self._reported or self._reported[key] is not None)
-        else:
-            by_mkube = all(point.get("ipMode") == "Proxy" and "hostname" not in point for point in shown or ())
-            outdated = not shown or (shown != _status(address) and by_mkube and self._reported.get(key) != address)
-        if outdated:
-            with suppress(Forbidden):  # A machine that only joined leaves this to those that may.
-                patch = {"status": {"loadBalancer": {"ingress": _status(address) if address else None}}}
-                await self._context.client.patch(SERVICES, key, patch, subresource="status")
+        has_changed = key not in self._reported or self._reported[key] != address
+        with suppress(Forbidden):  # A machine that only joined leaves this to those that may.
+            if address is None:
+                if shown in own and has_changed:
+                    await self._write(service, {"status": {"loadBalancer": {"ingress": None}}}, "merge")
+            elif not shown or (shown != _status(address) and has_changed):
+                if not _is_loopback(shown):
+                    # Applying nothing removes what mkube applied before, and leaves what another balancer wrote.
+                    service = await self._write(service, {}, "apply")
+                if _is_loopback(_shown(service)):
+                    await self._write(service, {"status": {"loadBalancer": {"ingress": _status(address)}}}, "apply")
         self._reported[key] = address
 
+    async def _write(self, service: Service, fields: Object, how: PatchType) -> Service:
+        metadata = {**key_of(service)._asdict(), "resourceVersion": service["metadata"]["resourceVersion"]}
+        patch = {"apiVersion": SERVICES.api_version, "kind": SERVICES.kind, "metadata": metadata, **fields}
+        return await self._context.client.patch(SERVICES, key_of(service), patch, how=how, subresource="status")
 
-def _status(address: str) -> list[dict[str, str]]:
+
+def _shown(service: Service) -> Sequence[Object]:
+    return service.get("status", {}).get("loadBalancer", {}).get("ingress") or ()
+
+
+def _is_loopback(shown: Sequence[Object]) -> bool:
+    """Or empty. A loopback address is mkube's to replace, whichever field manager has it."""
+    return all([point] == _status(ip := point.get("ip", "")) and ip.startswith("127.") for point in shown)
+
+
+def _status(address: str) -> list[Object]:
     return [{"ip": address, "ipMode": "Proxy"}]
