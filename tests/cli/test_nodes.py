@@ -2,6 +2,7 @@
 
 import pytest
 
+from minikube.cli.kube.writing import ObjectWriter
 from tests.support.commands import Mkube, by_kubectl
 from tests.support.waiting import until
 
@@ -62,3 +63,35 @@ def test_drain_respects_bare_pods_and_budgets(mkube):
     until(lambda: mkube.ok("get pdb/web -o jsonpath={.status.disruptionsAllowed}") == "1")
     assert mkube.ok(f"drain {node} --force").endswith(f"pod/{pod} evicted\nnode/{node} drained\n")
     assert mkube.ok(f"get pods --field-selector spec.nodeName={node}") == ""
+
+
+def before_the_next_patch(monkeypatch, action):
+    patch = ObjectWriter.patch
+
+    def late(*arguments):
+        monkeypatch.undo()
+        action()
+        return patch(*arguments)
+
+    monkeypatch.setattr(ObjectWriter, "patch", late)
+
+
+def test_taint_keeps_a_taint_that_was_added_meanwhile(own, mkube, monkeypatch):
+    node = own.kubectl.get("nodes")["items"][0]["metadata"]["name"]
+    before_the_next_patch(monkeypatch, lambda: own.kubectl("taint", "node", node, "theirs:PreferNoSchedule"))
+
+    mkube.ok(f"taint node {node} ours:PreferNoSchedule")
+
+    assert {"ours", "theirs"} <= {taint["key"] for taint in own.kubectl.get("node", node)["spec"]["taints"]}
+    mkube.ok(f"taint node {node} ours- theirs-")
+
+
+def test_set_image_changes_no_container_that_took_the_place_meanwhile(own, mkube, monkeypatch):
+    own.kubectl("create", "deployment", "moved", "--image=app", "--replicas=0")
+    first = '[{"op": "add", "path": "/spec/template/spec/containers/0", "value": {"name": "new", "image": "new"}}]'
+    before_the_next_patch(monkeypatch, lambda: own.kubectl("patch", "deployment/moved", "--type=json", "-p", first))
+
+    assert mkube("set image deployment/moved app=app:2").code == 1
+
+    containers = own.kubectl.get("deployment/moved")["spec"]["template"]["spec"]["containers"]
+    assert [each["image"] for each in containers] == ["new", "app"]

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from minikube.api.errors import BadRequest, MkubeError, NotFound
+from minikube.api.errors import BadRequest, Conflict, MkubeError, NotFound
 from minikube.api.resource import Object
 from minikube.api.resources import NODES
 from minikube.cli.kube.formats import without_managed_fields
@@ -15,6 +15,8 @@ from minikube.cli.kube.targets import ObjectRef, Selection
 from minikube.cli.kube.writing import ObjectWriter, with_writer
 from minikube.cli.options import parse_taint
 from minikube.cli.spelling import Verbs
+
+TAINT_ATTEMPTS = 5
 
 overwrite_option = click.option("--overwrite", is_flag=True, help="Replace a value that is already there.")
 
@@ -119,21 +121,35 @@ def taint(writer: ObjectWriter, selection: Selection, overwrite: bool) -> None:
     for target, node in selection.objects(writer.session):
         if target.resource != NODES:
             raise MkubeError(f"{target} cannot be tainted; only nodes can")
-        taints, outcome = node["spec"].get("taints", []), "tainted"
-        for spec in specs:
-            removing = spec.endswith("-")
-            text = spec.removesuffix("-")
-            asked = parse_taint(f"{text}:" if removing and ":" not in text else text)
-            others = [t for t in taints if t["key"] != asked["key"] or asked["effect"] not in ("", t["effect"])]
-            if removing and others == taints:
-                raise MkubeError(f'taint "{text}" not found')
-            if not removing and others != taints and not overwrite:
-                raise MkubeError(
-                    f"node {target.name} already has that taint of {asked['key']}, and --overwrite is false"
-                )
-            taints = others if removing else [asked, *others]
-            outcome = "untainted" if removing else "modified" if overwrite else outcome
-        writer.report(writer.patch(target, {"spec": {"taints": taints or None}}), outcome)
+        removes = any(spec.endswith("-") for spec in specs)
+        outcome = "untainted" if removes else "modified" if overwrite else "tainted"
+        for attempts_left in reversed(range(TAINT_ATTEMPTS)):
+            # The whole list is replaced, so without a version a taint that was added meanwhile would be lost.
+            metadata = {"resourceVersion": node["metadata"]["resourceVersion"]}
+            taints = _changed_taints(node, specs, overwrite)
+            try:
+                writer.report(writer.patch(target, {"metadata": metadata, "spec": {"taints": taints or None}}), outcome)
+                break
+            except Conflict:
+                if not attempts_left:
+                    raise
+                node = writer.session.rest.call("GET", target.path())
+
+
+def _changed_taints(node: Object, specs: Sequence[str], overwrite: bool) -> list[Object]:
+    taints: list[Object] = node["spec"].get("taints", [])
+    for spec in specs:
+        removing = spec.endswith("-")
+        text = spec.removesuffix("-")
+        asked = parse_taint(f"{text}:" if removing and ":" not in text else text)
+        others = [t for t in taints if t["key"] != asked["key"] or asked["effect"] not in ("", t["effect"])]
+        if removing and others == taints:
+            raise MkubeError(f'taint "{text}" not found')
+        if not removing and others != taints and not overwrite:
+            name = node["metadata"]["name"]
+            raise MkubeError(f"node {name} already has that taint of {asked['key']}, and --overwrite is false")
+        taints = others if removing else [asked, *others]
+    return taints
 
 
 @click.group("set", cls=Verbs)
@@ -152,15 +168,17 @@ def image(writer: ObjectWriter, selection: Selection) -> None:
         path, spec = _pod_spec(target, obj)
         change = []
         for name, _, new_image in (pair.partition("=") for pair in pairs):
-            places = [
-                f"{path}/{field}/{number}/image"
+            places = {
+                f"{path}/{field}/{number}": container["name"]
                 for field in ("initContainers", "containers")
                 for number, container in enumerate(spec.get(field, ()))
                 if name in ("*", container["name"])
-            ]
+            }
             if not places:
                 raise MkubeError(f'unable to find container named "{name}"')
-            change += [{"op": "add", "path": place, "value": new_image} for place in places]
+            for place, found in places.items():  # The test fails if another container has taken that place meanwhile.
+                change.append({"op": "test", "path": f"{place}/name", "value": found})
+                change.append({"op": "add", "path": f"{place}/image", "value": new_image})
         patched = writer.patch(target, change, "json")
         if patched["spec"] != obj["spec"] or writer.output:
             writer.report(patched, "image updated")
