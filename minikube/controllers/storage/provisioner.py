@@ -5,10 +5,10 @@ from pathlib import Path
 
 from minikube.api import quantity, volumes
 from minikube.api.errors import MkubeError
-from minikube.api.meta import annotations_of, is_deleting, key_of, reference_to
+from minikube.api.meta import annotations_of, is_deleting, key_of, labels_of, reference_to
 from minikube.api.resource import Key
-from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
-from minikube.api.types.core import NodeSelectorRequirement, PersistentVolume, PersistentVolumeClaim
+from minikube.api.resources import NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
+from minikube.api.types.core import NodeSelectorRequirement, PersistentVolume, PersistentVolumeClaim, VolumeNodeAffinity
 from minikube.api.types.storage import StorageClass
 from minikube.api.well_known import DEFAULT_STORAGE_CLASS, JOINED_LABEL, MACHINE_LABEL
 from minikube.client.context import Context
@@ -29,11 +29,14 @@ DEFAULT_CLASS: StorageClass = {
 
 
 async def run(context: Context, folder: Path | None, machine: str = "") -> None:
-    """`machine` tells this one's nodes from others', where the control plane runs on several."""
+    """`machine` tells this one's nodes from others', where the control plane runs on several.
+
+    Each of those runs `reclaim` by itself, leader or not, since only it can remove its folders.
+    """
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(_provision(context, folder, machine))
-        if folder:
-            tasks.create_task(_reclaim(context, folder))
+        if folder and not machine:
+            tasks.create_task(reclaim(context, folder))
 
 
 def unsupported(claim: PersistentVolumeClaim, storage_class: StorageClass) -> str | None:
@@ -48,10 +51,11 @@ def unsupported(claim: PersistentVolumeClaim, storage_class: StorageClass) -> st
     return next((f"{NAME} makes plain folders and does not support {what}" for what in asked if asked[what]), None)
 
 
-def _nodes_of(machine: str) -> NodeSelectorRequirement:
+def _affinity(machine: str) -> VolumeNodeAffinity:
+    nodes: NodeSelectorRequirement = {"key": JOINED_LABEL, "operator": "DoesNotExist"}
     if machine:
-        return {"key": MACHINE_LABEL, "operator": "In", "values": [machine]}
-    return {"key": JOINED_LABEL, "operator": "DoesNotExist"}
+        nodes = {"key": MACHINE_LABEL, "operator": "In", "values": [machine]}
+    return {"required": {"nodeSelectorTerms": [{"matchExpressions": [nodes]}]}}
 
 
 def volume_for(claim: PersistentVolumeClaim, storage_class: StorageClass, path: Path, machine: str) -> PersistentVolume:
@@ -64,7 +68,7 @@ def volume_for(claim: PersistentVolumeClaim, storage_class: StorageClass, path: 
             "claimRef": reference_to(claim),
             "persistentVolumeReclaimPolicy": storage_class.get("reclaimPolicy", "Delete"),
             "storageClassName": storage_class["metadata"]["name"],
-            "nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [_nodes_of(machine)]}]}},
+            "nodeAffinity": _affinity(machine),
         },
     }
 
@@ -99,9 +103,16 @@ async def _provision(context: Context, folder: Path | None, machine: str) -> Non
     await loop.run()
 
 
-async def _reclaim(context: Context, folder: Path) -> None:
+async def reclaim(context: Context, folder: Path, machine: str = "") -> None:
+    """Another machine's volumes are left to it for as long as it has a Node."""
+    made, nodes = await context.informer(PERSISTENT_VOLUMES), await context.informer(NODES) if machine else None
+
+    def is_elsewhere(volume: PersistentVolume) -> bool:
+        others = {labels_of(node).get(MACHINE_LABEL, "") for node in (nodes.all() if nodes else ())} - {"", machine}
+        return any(volume["spec"].get("nodeAffinity") == _affinity(other) for other in others)
+
     async def reconcile(volume: PersistentVolume) -> None:
-        if annotations_of(volume).get(volumes.PROVISIONED_BY) != NAME:
+        if annotations_of(volume).get(volumes.PROVISIONED_BY) != NAME or is_elsewhere(volume):
             return
         key, phase = key_of(volume), volume.get("status", {}).get("phase")
         to_delete = volume["spec"].get("persistentVolumeReclaimPolicy") == "Delete"
@@ -113,7 +124,10 @@ async def _reclaim(context: Context, folder: Path) -> None:
         elif to_delete and phase == "Released" and volumes.claim_key(volume):
             await context.client.delete(PERSISTENT_VOLUMES, key, uid=volume["metadata"]["uid"])
 
-    await reconciling(context, await context.informer(PERSISTENT_VOLUMES), reconcile).run()
+    loop = reconciling(context, made, reconcile)
+    if nodes:
+        loop.follow_changes(nodes, lambda _, new: () if new else map(key_of, made.all()))
+    await loop.run()
 
 
 def _make(path: Path) -> None:
