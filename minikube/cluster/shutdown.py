@@ -54,7 +54,7 @@ def stop(folder: Folder, options: StopOptions) -> None:
 
 def stop_other_versions_pods(folder: Folder, options: StopOptions) -> None:
     """For before a start. The daemon cannot adopt them, and would kill them."""
-    if _is_of_another_version(folder):
+    if is_of_another_version(folder):
         _stop_without_daemon(folder, options, ANOTHER_VERSION)
 
 
@@ -89,7 +89,8 @@ def end_daemon(folder: Folder, options: StopOptions) -> None:
                 )
             except MkubeError as error:  # It is starting, nearly gone, hung, or of an older version.
                 hung = isinstance(error, control.NoAnswer) and options.now
-                if hung or time.monotonic() - answered_at > SILENT_SECONDS:
+                # On SIGTERM an older version would kill its pods. Once it is dead, `stop` gives them their time.
+                if hung or is_of_another_version(folder) or time.monotonic() - answered_at > SILENT_SECONDS:
                     linux.pidfd_send_signal(handle.fileno(), signal.SIGKILL)
                 elif not has_been_told:
                     linux.pidfd_send_signal(handle.fileno(), signal.SIGTERM)
@@ -109,7 +110,7 @@ def describe(pods: Mapping[str, float]) -> str:
     return f"{count} to stop, for up to {max(pods[names[0]], 1):.0f} s: {', '.join(names[:PODS_NAMED])}{more}"
 
 
-def _is_of_another_version(folder: Folder) -> bool:
+def is_of_another_version(folder: Folder) -> bool:
     if not any(folder.runtime.glob("nodes/*")):  # As is usual, and then nothing need be imported.
         return False
     from minikube.cluster import container_processes
@@ -119,7 +120,7 @@ def _is_of_another_version(folder: Folder) -> bool:
 
 
 def _stop_with_new_daemon(folder: Folder, options: StopOptions) -> None:
-    if _is_of_another_version(folder):
+    if is_of_another_version(folder):
         raise MkubeError(ANOTHER_VERSION)
     if (settings := config.load(folder)) is None or settings.ephemeral:
         raise MkubeError("their specs were lost with the daemon")
