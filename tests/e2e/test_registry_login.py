@@ -1,11 +1,12 @@
 """Whose credentials a pull may use."""
 
 import json
+import sys
 
 import pytest
 
 from minikube.testing import Cluster
-from tests.support.clusters import IMAGES
+from tests.support.clusters import IMAGES, run
 from tests.support.images import read_archive
 from tests.support.pods import Pods, job, thing
 from tests.support.registry import PASSWORD, USER, running_registry
@@ -61,3 +62,23 @@ def test_a_test_cluster_can_be_given_the_users_login(private, tmp_path, monkeypa
         cluster.apply(puller("app", private[0]))
 
         assert cluster.wait("pod/app", lambda pod: pod["status"]["phase"] == "Succeeded")
+
+
+def test_the_plugin_passes_its_option_on(private, tmp_path):
+    (tmp_path / "test_mine.py").write_text(
+        "def test_pull(mkube_cluster):\n"
+        f"    mkube_cluster.apply({puller('app', private[0])!r})\n"
+        "    mkube_cluster.wait('pod/app', lambda pod: pod['status']['phase'] == 'Succeeded')\n"
+    )
+    options = ("-p", "no:cacheprovider", "--rootdir", tmp_path, "--mkube-registry-login")
+
+    assert "1 passed" in run(sys.executable, "-m", "pytest", *options, tmp_path, env={"MKUBE_HOME": f"{tmp_path}/home"})
+
+
+def test_a_joined_machine_can_give_its_pods_its_own_login(new_cluster, private):
+    first, second = new_cluster("--control-plane-only"), new_cluster(up=False)
+    second.mkube(*first.mkube("token", "create").split()[1:], "--node-name", "far", "--registry-login")
+
+    first.kubectl.apply(puller("app", private[0]))
+
+    Pods(first.kubectl).phase("app", "Succeeded")
