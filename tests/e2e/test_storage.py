@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from tests.support.clusters import EXAMPLES
+from tests.support.pods import Pods, job, mount, thing
 from tests.support.waiting import until
 
 
@@ -42,3 +43,23 @@ def test_a_retaining_class_keeps_the_folder(kubectl):
     kubectl("wait", "--for=jsonpath={.status.phase}=Released", f"pv/{name}")
     kubectl("delete", "pv", name)
     assert folder.is_dir()
+
+
+def test_a_mount_option_that_guards_a_volume_acts_or_keeps_its_pod_from_starting(kubectl, tmp_path):
+    any_node = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
+    common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
+    for option in ("ro", "noexec"):
+        name = f"{kubectl.namespace}-{option}"
+        volume = {"capacity": {"storage": "1Mi"}, "local": {"path": str(tmp_path)}, "mountOptions": [option]}
+        volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [any_node]}}
+        claim = {"volumeName": name, "resources": {"requests": {"storage": "1Mi"}}}
+        spec = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": option}}]}
+        kubectl.apply(
+            thing("PersistentVolume", name, spec=common | volume),
+            thing("PersistentVolumeClaim", option, spec=common | claim),
+            job(option, "touch /data/file || true", volumeMounts=[mount("data")], spec=spec),
+        )
+
+    assert Pods(kubectl).output("ro") == ["touch: /data/file: Read-only file system"]
+    assert Pods(kubectl).event("noexec", "FailedMount", "remove noexec")
+    kubectl("delete", "pv", f"{kubectl.namespace}-ro", f"{kubectl.namespace}-noexec", "--wait=false")

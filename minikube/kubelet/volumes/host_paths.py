@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api.errors import MkubeError
-from minikube.api.meta import controller_of
+from minikube.api.meta import annotations_of, controller_of
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from minikube.api.selectors import matches_node_selector
 from minikube.kubelet.references import PodReferences
@@ -22,6 +22,8 @@ TYPES: Mapping[str, tuple[Callable[[Path], bool], str]] = {
     "CharDevice": (Path.is_char_device, "character device"),
     "BlockDevice": (Path.is_block_device, "block device"),
 }
+OLD_MOUNT_OPTIONS = "volume.beta.kubernetes.io/mount-options"
+UNENFORCED_MOUNT_OPTIONS = frozenset({"noexec", "nosuid", "nodev", "nosymfollow"})
 
 
 def host_path(source: HostPathVolumeSource) -> Path:
@@ -59,12 +61,20 @@ async def bound_volume(references: PodReferences, claim_name: str, *, owner: Pod
     return volume
 
 
+def mount_options(volume: PersistentVolume) -> set[str]:
+    """The old annotation overrides the field, as in Kubernetes."""
+    text = annotations_of(volume).get(OLD_MOUNT_OPTIONS, ",".join(volume["spec"].get("mountOptions", ())))
+    return {option.strip() for option in text.split(",")}
+
+
 def path_of(volume: PersistentVolume, node: Node) -> Path:
     spec, name = volume["spec"], volume["metadata"]["name"]
     if (required := spec.get("nodeAffinity", {}).get("required")) and not matches_node_selector(required, node):
         raise MkubeError(f'the node affinity of persistentvolume "{name}" does not match this node')
     if spec.get("volumeMode") == "Block":
         raise MkubeError(f'persistentvolume "{name}" has volumeMode Block, which is not supported; use Filesystem')
+    if guards := ", ".join(sorted(mount_options(volume) & UNENFORCED_MOUNT_OPTIONS)):
+        raise MkubeError(f'persistentvolume "{name}" has mount options that mkube cannot enforce; remove {guards}')
     if "hostPath" in spec:
         return host_path(spec["hostPath"])
     if "local" not in spec:

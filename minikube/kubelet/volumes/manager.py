@@ -135,6 +135,7 @@ class VolumeManager:
         )
         path = host_paths.path_of(bound, live.node.registration.node)
         read_only = volume.get("persistentVolumeClaim", {}).get("readOnly", False)
+        read_only = read_only or "ro" in host_paths.mount_options(bound)
         # As in Kubernetes, fsGroup leaves a hostPath alone. It also leaves alone what an adopted pod is using.
         if "fsGroup" in self._security and "local" in bound["spec"] and not read_only and not live.state.has_sandbox:
             group = self._security["fsGroup"]

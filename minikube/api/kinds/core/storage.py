@@ -100,8 +100,8 @@ def volume_warnings(volume: Field) -> Iterator[str]:
     for term in spec["nodeAffinity"]["required"].each("nodeSelectorTerms"):
         for expression in term.each("matchExpressions"):
             yield from node_label_warnings(expression["key"])
-    if "mountOptions" in spec and "local" in spec:
-        yield stored_only("spec.mountOptions", "the folder is mounted as it is")
+    if "local" in spec and any(option.value != "ro" for option in spec.each("mountOptions")):
+        yield stored_only("spec.mountOptions", "only ro acts, and a guard such as noexec keeps its pods from starting")
     if "volumeAttributesClassName" in spec:
         yield stored_only("spec.volumeAttributesClassName", "the volume stays as it is")
     yield from compute.fractional_byte_warnings(spec["capacity"])
