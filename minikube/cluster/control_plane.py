@@ -23,7 +23,7 @@ from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder
 from minikube.cluster.pki import Pki, stored_key
 from minikube.controllers import manager
-from minikube.controllers.storage.provisioner import DEFAULT_CLASS
+from minikube.controllers.storage import provisioner
 from minikube.network import defaults
 from minikube.scheduler import scheduler
 from minikube.store.journal import Journal
@@ -107,7 +107,7 @@ class ControlPlane:
         await self.server.bootstrap()
         if self._store.get(SHARED, DEFAULTS_MADE) is None:  # Only once, so that a user may change or delete them.
             objects: Sequence[tuple[Any, Any]] = [
-                (STORAGE_CLASSES, DEFAULT_CLASS),
+                (STORAGE_CLASSES, provisioner.DEFAULT_CLASS),
                 (CLUSTER_ROLE_BINDINGS, signer.JOINERS_MAY_ASK),
                 *defaults.OBJECTS,
             ]
@@ -130,6 +130,11 @@ class ControlPlane:
             if self._config.etcd_servers:
                 from minikube.client.election import lead
 
+                if "local-path-provisioner" not in {
+                    name.removesuffix("-controller") for name in self._controllers.disabled
+                }:
+                    reclaim = partial(provisioner.reclaim, context, self._folder.volumes, self._config.machine)
+                    tasks.create_task(keep_running("the removal of this machine's volumes", reclaim))
                 identity = f"{self.address}_{self._config.id}"
                 await lead(self.client("mkube"), LEADER, identity, partial(self._run_leader_loops, context))
             else:
