@@ -75,10 +75,20 @@ def test_the_plugin_passes_its_option_on(private, tmp_path):
     assert "1 passed" in run(sys.executable, "-m", "pytest", *options, tmp_path, env={"MKUBE_HOME": f"{tmp_path}/home"})
 
 
-def test_a_joined_machine_can_give_its_pods_its_own_login(new_cluster, private):
-    first, second = new_cluster("--control-plane-only"), new_cluster(up=False)
+@pytest.fixture
+def address(new_cluster):
+    """One that is not loopback's, since no join token is given for that."""
+    new_cluster(up=False)  # It fails unless this is a private test host.
+    run("ip", "address", "add", "192.0.2.7/32", "dev", "lo")
+    yield "192.0.2.7"
+    run("ip", "address", "delete", "192.0.2.7/32", "dev", "lo")
+
+
+def test_a_joined_machine_can_give_its_pods_its_own_login(address, new_cluster, private):
+    first, second = new_cluster("--control-plane-only", "--listen", address), new_cluster(up=False)
     second.mkube(*first.mkube("token", "create").split()[1:], "--node-name", "far", "--registry-login")
 
     first.kubectl.apply(puller("app", private[0]))
 
     Pods(first.kubectl).phase("app", "Succeeded")
+    second.mkube("down", "--now")  # While it can still reach the API.
