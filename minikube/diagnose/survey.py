@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from minikube.api import resources as kinds
-from minikube.api.errors import Forbidden, MkubeError, NotFound
+from minikube.api.errors import ApiError, Forbidden, MkubeError, NotFound
 from minikube.api.meta import condition_of, controller_of, is_deleting
 from minikube.api.resource import Key, Object, Resource
 from minikube.client.informer import by_node
@@ -70,7 +70,7 @@ async def why_object(
 
 async def _survey(view: ClusterView) -> list[Finding]:
     others = [each for each in await view.client.resources() if each not in EXAMINERS and each != kinds.EVENTS]
-    findings = []
+    findings: list[Finding] = []
     for resource in (*EXAMINERS, *others):
         if view.namespace and not resource.namespaced:
             continue
@@ -80,6 +80,13 @@ async def _survey(view: ClusterView) -> list[Finding]:
             if resource in EXAMINERS:
                 raise
             continue  # A definition was deleted just now, or the kind is not this user's to see.
+        except ApiError as error:
+            if not error.message.startswith("conversion webhook for "):
+                raise
+            finding = Finding(error.message, "start or repair the server that its spec.conversion.webhook names")
+            definition = {"kind": kinds.CUSTOM_RESOURCE_DEFINITIONS.kind, "metadata": {"name": resource.name}}
+            findings.append(finding.via(definition, "has objects that cannot be read"))
+            continue
         for count, obj in enumerate(objects):
             if is_deleting(obj) or not _is_reported_by_owner(obj):
                 findings += await _examine(view, resource, obj)

@@ -6,13 +6,14 @@ import pytest
 
 from minikube.api.errors import Forbidden, MkubeError
 from minikube.api.resource import Key
-from minikube.api.resources import CONFIG_MAPS, NAMESPACES
+from minikube.api.resources import CONFIG_MAPS, NAMESPACES, VALIDATING_WEBHOOK_CONFIGURATIONS
 from minikube.apiserver.audit import log, policy, record
 from minikube.apiserver.auth import usage
 from minikube.apiserver.server import ApiServer, Settings
 from minikube.client.audit import Page
 from tests.support.audit import POLICY, REQUESTS
 from tests.support.waiting import eventually
+from tests.support.webhooks import deny
 
 DEFAULT = "/api/v1/namespaces/default"
 HEAD = "apiVersion: audit.k8s.io/v1\nkind: Policy\n"
@@ -190,6 +191,25 @@ class TestLog:
 
         assert (events()[-1]["objectRef"]["name"], events()[-1]["level"]) == ("s", "Metadata")
         assert "hunter2" not in repr(events())
+
+    async def test_a_webhooks_refusal_is_recorded_without_its_words_on_a_secret(
+        self, api, http, webhook_server, events
+    ):
+        refusal = deny("hunter2 is too short") | {"auditAnnotations": {"check": "length"}}
+        webhook = {
+            "name": "no.example.com",
+            "clientConfig": webhook_server.admission(lambda _: refusal),
+            "rules": [{"operations": ["CREATE"], "apiGroups": [""], "apiVersions": ["v1"], "resources": ["secrets"]}],
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+        }
+        await api.create(VALIDATING_WEBHOOK_CONFIGURATIONS, {"metadata": {"name": "no"}, "webhooks": [webhook]})
+
+        await http.post(f"{DEFAULT}/secrets", json=REQUESTS["secret"][2])
+
+        (entry,) = (await read(http, denied=True)).entries
+        assert entry.denial == 'admission webhook "no.example.com" denied the request'
+        assert events()[-1]["annotations"]["no.example.com/check"] == "length"
 
     async def test_the_file_is_private_rotated_and_bounded(self, http, tmp_path, monkeypatch):
         monkeypatch.setattr(log, "FILE_BYTES", 2000)

@@ -4,11 +4,14 @@ import asyncio
 
 import pytest
 
+from minikube import diagnose
 from minikube.api.errors import ApiError
 from minikube.api.resource import Key, Resource
-from minikube.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, RESOURCE_QUOTAS
+from minikube.api.resources import CONFIG_MAPS, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, RESOURCE_QUOTAS
+from minikube.apiserver.http import app
 from minikube.apiserver.registry import conversion
-from minikube.controllers import garbage, quota
+from minikube.client.protocol import Scope
+from minikube.controllers import garbage, namespaces, quota
 from tests.support.conversion import GROUP, Converter, definition
 from tests.support.waiting import eventually
 
@@ -90,6 +93,8 @@ async def test_a_dead_webhook_holds_up_no_other_work(server, api, context, start
     webhook.is_down = True
     with pytest.raises(ApiError, match="conversion webhook"):
         await api.list(V2)
+    (finding,) = await diagnose.why(api, "default")
+    assert V1.name in finding.chain[0].name
     for work in (server.run(), garbage.run(context), quota.run(context)):
         start(work)
 
@@ -99,8 +104,37 @@ async def test_a_dead_webhook_holds_up_no_other_work(server, api, context, start
 
     async def is_done():
         used = (await api.get(RESOURCE_QUOTAS, A))["status"].get("used")
-        return used == {f"count/{V1.name}": "1"} and not (await api.list(CONFIG_MAPS)).items
+        return used == {f"count/{V1.name}": "1"} and not (await api.list(CONFIG_MAPS, Scope("default"))).items
 
     await eventually(is_done, within=20)
     await api.delete(CUSTOM_RESOURCE_DEFINITIONS, DEFINITION)
     await eventually(lambda: server.registry.store.get(CUSTOM_RESOURCE_DEFINITIONS.name, DEFINITION) is None)
+
+
+async def test_a_namespace_with_objects_of_an_old_version_waits_for_the_webhook(api, store, context, start, webhook):
+    key = Key("", "going")
+    await api.create(NAMESPACES, {"metadata": {"name": key.name}})
+    await api.create(V1, boat("a") | {"metadata": {"namespace": key.name, "name": "a"}})
+    await api.patch(CUSTOM_RESOURCE_DEFINITIONS, DEFINITION, STORE_AT_V2, how="json")
+    webhook.is_down = True
+    start(namespaces.run(context))
+
+    await api.delete(NAMESPACES, key)
+
+    await eventually(lambda: b"conversion webhook" in store.get(NAMESPACES.name, key).json)
+    webhook.is_down = False
+    await eventually(lambda: not store.get(NAMESPACES.name, key) and not store.list(V1.name))
+
+
+async def test_a_hung_webhook_shuts_out_only_its_own_requests(http, api, webhook, webhook_server, monkeypatch):
+    for module in (app, conversion):
+        monkeypatch.setattr(module, "REQUESTS_IN_FLIGHT", 1)
+    await api.create(V1, boat("a"))
+    webhook.tamper = lambda _: webhook_server.ending.wait()
+    hung = asyncio.create_task(http.get(V2.path(*A)))
+    await eventually(lambda: webhook_server.reviews)
+
+    codes = [(await http.get(resource.path(*A))).status_code for resource in (V1, V2)]
+    webhook_server.ending.set()
+
+    assert (codes, (await hung).status_code) == ([200, 429], 200)

@@ -125,7 +125,8 @@ class Application:
     def _is_overloaded(self) -> bool:
         """Requests that wait for a webhook count against a limit of its own, so a slow one cannot shut others out."""
         excess = self._metrics.in_flight - REQUESTS_IN_FLIGHT
-        return excess >= 0 and excess >= self._server.waiting_for_webhooks
+        converting = self._server.registry.catalog.conversions.waiting
+        return excess >= 0 and excess >= self._server.waiting_for_webhooks + converting.total()
 
     async def _handle_endpoint(self, request: HttpRequest) -> None:
         if self._endpoints is None and request.method == "GET" and (reply := await self._early_reply(request)):

@@ -137,7 +137,7 @@ class Served:
 class Catalog:
     def __init__(self, store: Store, outbound: Outbound) -> None:
         self._outbound = outbound
-        self._conversions = Cache()
+        self.conversions = Cache()
         self.revision = 0  # Rises when what is served changes.
         self._served = dict(_built_in())
         self._on_redefinition: dict[Callable[[], None], str] = {}
@@ -179,14 +179,14 @@ class Catalog:
             for callback, collection in self._on_redefinition.items():
                 if collection == change.after.key.name:
                     asyncio.get_running_loop().call_soon(callback)  # A reader's code never runs inside a commit.
-        self._conversions.forget(change.after.key.name)
+        self.conversions.forget(change.after.key.name)
         for served in versions_of(change.before.object) if change.before else ():
             if (place := (served.resource.api_version, served.resource.plural)) not in _built_in():
                 self._served.pop(place, None)
         # A definition with a built-in resource's name could write that resource's objects unchecked.
         shadows_built_in = any(resource.name == change.after.key.name for resource in BUILT_IN)
         if not change.deleted and not shadows_built_in and is_true(change.after.object, "Established"):
-            converter = Converter(change.after.object, self._outbound, self._conversions)
+            converter = Converter(change.after.object, self._outbound, self.conversions)
             for served in versions_of(change.after.object, converter):
                 if served.version.get("served"):
                     self._served.setdefault((served.resource.api_version, served.resource.plural), served)

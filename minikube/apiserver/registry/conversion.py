@@ -6,15 +6,16 @@ stored at, and loses the fields that a version it is converted to does not have.
 """
 
 import asyncio
-from collections import OrderedDict
-from collections.abc import Sequence
-from contextlib import suppress
+from collections import Counter, OrderedDict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 
-from minikube.api.errors import ApiError, BadRequest
+from minikube.api.errors import ApiError, BadRequest, TooManyRequests
 from minikube.api.resource import Json
 from minikube.api.schema import Schema, custom_schema, decode, validate_custom
+from minikube.apiserver.limits import REQUESTS_IN_FLIGHT
 from minikube.apiserver.outbound import Outbound
 from minikube.store.protocol import Record
 from minikube.store.records import record_of
@@ -33,6 +34,7 @@ class Cache:
 
     def __init__(self) -> None:
         self.pending: dict[CacheKey, asyncio.Event] = {}
+        self.waiting: Counter[str] = Counter()  # By definition: the callers that wait for its webhook.
         self._records: OrderedDict[CacheKey, Record] = OrderedDict()
         self._size = 0
 
@@ -108,7 +110,8 @@ class Converter:
         """Replace the records at these indexes. Watches wake together, so only the first calls the webhook."""
         keys = {index: (self, version, records[index].json) for index in indexes}
         for other_reader in {self._cache.pending[key] for key in keys.values() if key in self._cache.pending}:
-            await other_reader.wait()
+            with self._waiting():
+                await other_reader.wait()
         for index in indexes:
             if cached := self._cache.get(keys[index]):
                 records[index] = cached
@@ -131,7 +134,8 @@ class Converter:
         if foreign and self.webhook:
             from minikube.apiserver.registry import conversion_review
 
-            converted = await conversion_review.call(self._outbound, self.webhook, foreign, version)
+            with self._waiting():
+                converted = await conversion_review.call(self._outbound, self.webhook, foreign, version)
         else:
             converted = [{**obj, "apiVersion": version} for obj in foreign]
         try:
@@ -139,6 +143,21 @@ class Converter:
         except BadRequest as error:
             raise ApiError(f"cannot convert an object of {self.name} to {version}: {error.message}") from None
         return [obj if obj["apiVersion"] == version else next(pruned) for obj in objects]
+
+    @contextmanager
+    def _waiting(self) -> Iterator[None]:
+        """Each webhook has a limit of its own, so that one that hangs cannot use up the server's."""
+        waiting = self._cache.waiting
+        if waiting[self.name] >= REQUESTS_IN_FLIGHT:
+            why = f"{waiting[self.name]} are already waiting for the conversion webhook of {self.name}"
+            raise TooManyRequests(f"Too many requests, please try again later: {why}", {"retryAfterSeconds": 1})
+        waiting[self.name] += 1
+        try:
+            yield
+        finally:
+            waiting[self.name] -= 1
+            if not waiting[self.name]:
+                del waiting[self.name]
 
     def _stored_object(self, record: Record) -> Json:
         """With the fields and defaults that its version has now.
