@@ -83,10 +83,11 @@ class ServiceExposer:
         self._running: dict[Key, dict[Listener, asyncio.Task[None]]] = {}
         self._failed: dict[Key, dict[Listener, str]] = {}  # With the reason.
         self._reported: dict[Key, str | None] = {}
+        self._opening = asyncio.Lock()  # Services compete for ports. Their statuses are written outside it.
 
     async def run(self) -> None:
         self._services = await self._context.informer(SERVICES)
-        self._loop = Loop("service-exposure", self._reconcile, workers=1)
+        self._loop = Loop("service-exposure", self._reconcile, workers=2)
         self._loop.follow(self._services, lambda service: [key_of(service)] if is_exposed(service) else [])
         try:
             async with asyncio.TaskGroup() as self._relays:
@@ -95,7 +96,22 @@ class ServiceExposer:
             self._running.clear()
 
     async def _reconcile(self, key: Key) -> float | None:
-        service, running = self._services.get(key), self._running.setdefault(key, {})
+        async with self._opening:
+            service = self._services.get(key)
+            failures = await self._open_ports(key, service)
+        if service and is_our_balancer(service):
+            unavailable = {listener.address for listener in failures if listener.balancer}
+            available = [
+                address for address in balancer_addresses(service, self._address) if address not in unavailable
+            ]
+            await self._report(service, reachable(available[0]) if available and key in self._running else None)
+        else:
+            self._reported.pop(key, None)
+        return RETRY_SECONDS if failures else None
+
+    async def _open_ports(self, key: Key, service: Service | None) -> dict[Listener, str]:
+        """Also closes those that it no longer has. Returns those that failed, with the reason."""
+        running = self._running.setdefault(key, {})
         wanted = listeners_of(service, self._address) if service else set()
         if closing := [running.pop(listener) for listener in running.keys() - wanted]:
             for task in closing:
@@ -117,15 +133,7 @@ class ServiceExposer:
             self._warn(
                 service, {listener: why for listener, why in failures.items() if known.get(listener) != why}, running
             )
-        if service and is_our_balancer(service):
-            unavailable = {listener.address for listener in failures if listener.balancer}
-            available = [
-                address for address in balancer_addresses(service, self._address) if address not in unavailable
-            ]
-            await self._report(service, reachable(available[0]) if available and running else None)
-        else:
-            self._reported.pop(key, None)
-        return RETRY_SECONDS if failures else None
+        return failures
 
     def _warn(self, service: Service, failures: Mapping[Listener, str], running: Collection[Listener]) -> None:
         for port in service["spec"].get("ports") or ():
