@@ -15,6 +15,7 @@ from tests.support.clusters import MKUBE, program, run
 from tests.support.etcd import accepts, free_port
 from tests.support.unprivileged import UID, as_user
 from tests.support.waiting import until
+from tests.support.webhooks import configuration, deny, rule, webhook
 from tests.support.widgets import WIDGET_DEFINITION
 
 DEFAULT = "/api/v1/namespaces/default"
@@ -102,6 +103,15 @@ def test_a_definition_is_served(env):
     assert create(env.admin, "/apis/example.com/v1/namespaces/default/widgets", "a", **widget)["metadata"]["uid"]
 
 
+def test_a_webhook_on_loopback_is_called(env, webhook_server):
+    hook = webhook(webhook_server.admission(lambda _: deny("not today")), rule("podtemplates"))
+    path = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+    env.admin.post(path, json=configuration("Validating", "operator", hook)).raise_for_status()
+    template = {"metadata": {"name": "a"}, "template": {"spec": pod()}}
+
+    until(lambda: "not today" in env.admin.post(f"{DEFAULT}/podtemplates?dryRun=All", json=template).text)
+
+
 # The rest is mkube's alone.
 
 
@@ -148,6 +158,8 @@ def test_extra_flags_are_honoured(programs, tmp_path):
     (tmp_path / "tokens").write_bytes(b'\xef\xbb\xbfsecret,jo,1,"system:masters,b"\r\n\r\n')
     flags = ["--enable-admission-plugins=ServiceAccount", "--disable-admission-plugins=DefaultTolerationSeconds"]
     flags += [f"--token-auth-file={tmp_path}/tokens", "--service-node-port-range=100-100", "--insecure-port=0", ""]
+    (tmp_path / "policy").write_text("{apiVersion: audit.k8s.io/v1, kind: Policy, rules: [{level: Metadata}]}")
+    flags += [f"--audit-policy-file={tmp_path}/policy", f"--audit-log-path={tmp_path}/audit"]
     with started(programs, *flags, "-v=4", "--feature-gates=ValidatingAdmissionPolicy=true") as env:
         env.anonymous.headers["Authorization"] = "Bearer secret"
         spec = create(env.anonymous, f"{DEFAULT}/pods", "a", spec=pod())["spec"]
@@ -155,6 +167,7 @@ def test_extra_flags_are_honoured(programs, tmp_path):
 
     assert spec["serviceAccountName"] == "default" and "tolerations" not in spec
     assert service["spec"]["ports"][0]["nodePort"] == 100
+    assert '"username":"jo"' in (tmp_path / "audit").read_text()
 
 
 def test_other_flags_are_refused_by_name(programs):

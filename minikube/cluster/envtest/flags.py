@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-CURE = "remove it, or run this suite on the real kube-apiserver"
-# Logging and tuning, and two whose only reader on Kubernetes is absent here.
+ADVICE = "remove it, or run this suite on the real kube-apiserver"
+# Logging and tuning; the address of endpoints that are not made; and keys, since only its own tokens are accepted.
 NO_EFFECT = (
     "v vmodule logtostderr alsologtostderr profiling enable-priority-and-fairness max-requests-inflight "
     "max-mutating-requests-inflight watch-cache storage-media-type advertise-address service-account-key-file"
@@ -37,6 +37,8 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--tls-private-key-file")
     add("--client-ca-file")
     add("--token-auth-file")
+    add("--audit-policy-file")
+    add("--audit-log-path")
     add("--etcd-servers", type=words, required=True)
     add("--authorization-mode", type=only("Node", "RBAC"), action="extend", default=[])
     add("--service-account-issuer", action="append", default=[])
@@ -57,11 +59,13 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     add("--insecure-port", type=only("0"), help=argparse.SUPPRESS)
     flags, unknown = parser.parse_known_args([word for word in arguments if word])  # envtest's templates leave blanks.
     if unknown:
-        parser.error(f"mkube does not support {unknown[0].partition('=')[0]}; {CURE}")
+        parser.error(f"mkube does not support {unknown[0].partition('=')[0]}; {ADVICE}")
     if "RBAC" not in flags.authorization_mode:
         parser.error("mkube always authorizes by RBAC; pass --authorization-mode=RBAC")
+    if flags.audit_log_path == "-":
+        parser.error("mkube writes the audit log only to a file; give --audit-log-path one")
     if len(flags.service_account_issuer) > 1:
-        parser.error(f"mkube does not support a second --service-account-issuer; {CURE}")
+        parser.error(f"mkube does not support a second --service-account-issuer; {ADVICE}")
     return flags
 
 
@@ -72,7 +76,7 @@ def words(text: str) -> list[str]:
 def only(*supported: str) -> Callable[[str], list[str]]:
     def check(text: str) -> list[str]:
         if others := [word for word in words(text) if word not in supported]:
-            raise argparse.ArgumentTypeError(f"mkube does not support {others[0]}; {CURE}")
+            raise argparse.ArgumentTypeError(f"mkube does not support {others[0]}; {ADVICE}")
         return words(text)
 
     return check

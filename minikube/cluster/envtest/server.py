@@ -22,7 +22,7 @@ from minikube.apiserver.server import ApiServer
 from minikube.client import http1
 from minikube.client.tasks import keep_running
 from minikube.cluster import memory
-from minikube.cluster.envtest.flags import CURE
+from minikube.cluster.envtest.flags import ADVICE
 from minikube.cluster.envtest.settings import settings_of, tls_of
 from minikube.runtime import linux
 from minikube.store.journal import Journal
@@ -104,7 +104,7 @@ async def _health_of(etcd: str) -> Any:
     try:
         url = urlsplit(etcd)
         if url.scheme != "http":
-            raise MkubeError(f"mkube supports only http in --etcd-servers={etcd}; {CURE}")
+            raise MkubeError(f"mkube supports only http in --etcd-servers={etcd}; {ADVICE}")
         with closing(http1.Pool(partial(asyncio.open_connection, url.hostname, url.port))) as pool:
             async with asyncio.timeout(ETCD_SECONDS):
                 _, body = await pool.fetch(http1.Request("GET", b"/health", [(b"Host", url.netloc.encode())]), 1 << 16)

@@ -12,7 +12,7 @@ from minikube.apiserver.admission import PLUGINS_BY_NAME
 from minikube.apiserver.auth import User
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ISSUER
 from minikube.apiserver.settings import Settings
-from minikube.cluster.envtest.flags import CURE, words
+from minikube.cluster.envtest.flags import ADVICE, words
 
 OFF_BY_DEFAULT = {"NodeRestriction"}
 ALWAYS_ON = {
@@ -24,9 +24,11 @@ ALWAYS_ON = {
 def settings_of(flags: Namespace) -> Settings:
     served = {f"{resource.api_version}{value}" for resource in BUILT_IN for value in ("", "=true")}
     if others := set(flags.runtime_config) - served - {"api/ga=true"}:
-        raise MkubeError(f"mkube does not support --runtime-config={min(others)}; {CURE}")
+        raise MkubeError(f"mkube does not support --runtime-config={min(others)}; {ADVICE}")
     key_file, issuers = flags.service_account_signing_key_file, flags.service_account_issuer
+    audit_policy, audit_log = flags.audit_policy_file, flags.audit_log_path  # Either alone logs nothing.
     return Settings(
+        audit_log=(Path(audit_policy), Path(audit_log)) if audit_policy and audit_log else None,
         service_range=_service_range(flags.service_cluster_ip_range),
         node_ports=flags.service_node_port_range,
         signing_key=Path(key_file).read_bytes() if key_file else None,
@@ -69,9 +71,9 @@ def _disabled_plugins(enabled: set[str], disabled: set[str]) -> set[str]:
     if both := enabled & disabled:
         raise MkubeError(f"{min(both)} is in both --enable-admission-plugins and --disable-admission-plugins")
     if absent := enabled - ALWAYS_ON - PLUGINS_BY_NAME.keys():
-        raise MkubeError(f"mkube does not support --enable-admission-plugins={min(absent)}; {CURE}")
+        raise MkubeError(f"mkube does not support --enable-admission-plugins={min(absent)}; {ADVICE}")
     if fixed := disabled - PLUGINS_BY_NAME.keys():
-        raise MkubeError(f"mkube does not support --disable-admission-plugins={min(fixed)}; {CURE}")
+        raise MkubeError(f"mkube does not support --disable-admission-plugins={min(fixed)}; {ADVICE}")
     return disabled | (OFF_BY_DEFAULT - enabled)
 
 
