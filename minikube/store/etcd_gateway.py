@@ -1,5 +1,6 @@
 """Calls to an etcd cluster through its JSON gateway, moving to the next member when one fails."""
 
+import asyncio
 import ssl
 from base64 import b64encode
 from collections.abc import AsyncGenerator, Mapping, Sequence
@@ -12,6 +13,8 @@ from minikube.api.errors import ApiError, Expired, InsufficientStorage, ServiceU
 
 ANSWER_SECONDS = 4
 CONNECT_SECONDS = 1.5
+# Each needs a TLS connection. Opening a hundred at once, as a first start would, can take longer than the timeout.
+CALLS_AT_ONCE = 16
 # A member that is cut off from the rest then refuses at once, and ends its watches, instead of hanging.
 NEEDS_LEADER = {"Grpc-Metadata-Hasleader": "true"}
 
@@ -31,12 +34,14 @@ class EtcdGateway:
         self._servers = [server.rstrip("/") for server in servers]
         self._server = self._servers[0]
         self._http = httpx.AsyncClient(verify=tls or False, headers=NEEDS_LEADER, trust_env=False)
+        self._calls = asyncio.Semaphore(CALLS_AT_ONCE)
 
     async def call(self, method: str, request: Mapping[str, Any], *, repeatable: bool) -> Reply:
         others = len(self._servers) - 1
         while True:
             try:
-                return await self._call_once(method, request)
+                async with self._calls:
+                    return await self._call_once(method, request)
             except ServiceUnavailable as error:
                 if not (repeatable or isinstance(error, NotSent)):
                     raise ServiceUnavailable(f"the write may or may not have been made: {error}") from error
