@@ -29,7 +29,8 @@ async def test_a_watch_by_a_field_that_another_version_shapes_otherwise_hangs_no
     definition, text = clone(WIDGET_DEFINITION), {"type": "string"}
     with_unit = {"type": "object", "properties": {"unit": text}}
     selectable = [{"jsonPath": ".spec.size.unit"}]
-    definition["spec"]["versions"] = [version("v1", text), version("v2", with_unit, selectableFields=selectable)]
+    anything = {"x-kubernetes-preserve-unknown-fields": True}  # The stored version must keep both shapes.
+    definition["spec"]["versions"] = [version("v1", anything), version("v2", with_unit, selectableFields=selectable)]
     await api.create(CUSTOM_RESOURCE_DEFINITIONS, definition)
     path, metadata = "/apis/example.com/v2/namespaces/default/widgets", {"namespace": "default", "name": "a"}
 

@@ -184,7 +184,7 @@ class Watcher:
     def _event(self, change: Change) -> tuple[EventType, Record] | None:
         before, after, matches = change.before, change.after, self._matches
         if before is None or (matches and not matches(before)):
-            return None if change.deleted else ("ADDED", after)
+            return None if change.deleted or (matches and not matches(after)) else ("ADDED", after)
         if matches and not matches(after):
             # What left the selection is shown as it last was inside it.
             return "DELETED", record_at(after.revision, before.key, before.object, before.managed_fields)
