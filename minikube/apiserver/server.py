@@ -7,7 +7,11 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, cast
 
 from minikube.api.resource import Resource
-from minikube.api.resources import MUTATING_WEBHOOK_CONFIGURATIONS, VALIDATING_WEBHOOK_CONFIGURATIONS
+from minikube.api.resources import (
+    MUTATING_WEBHOOK_CONFIGURATIONS,
+    VALIDATING_ADMISSION_POLICIES,
+    VALIDATING_WEBHOOK_CONFIGURATIONS,
+)
 from minikube.apiserver import bootstrap
 from minikube.apiserver.auth import API_SERVER, component_user
 from minikube.apiserver.local_client import LocalClient
@@ -42,6 +46,8 @@ class ApiServer:
         for resource in (MUTATING_WEBHOOK_CONFIGURATIONS, VALIDATING_WEBHOOK_CONFIGURATIONS):
             store.observe(resource.name, partial(self._follow_webhooks, resource))
         self._is_starting = False
+        self._has_policies = asyncio.Event()
+        store.observe(VALIDATING_ADMISSION_POLICIES.name, lambda _: self._has_policies.set())
 
     @property
     def waiting_for_webhooks(self) -> int:
@@ -52,7 +58,7 @@ class ApiServer:
         if resource not in self._webhooks:
             from minikube.apiserver.admission.webhooks.dispatch import Webhooks
 
-            self._webhooks[resource] = Webhooks(resource, self.registry.admission, self.registry.outbound, self.auth)
+            self._webhooks[resource] = Webhooks(resource, self.registry.admission, self.registry.outbound)
         self._webhooks[resource].follow(change, at_start=self._is_starting)
 
     async def bootstrap(self) -> None:
@@ -64,6 +70,10 @@ class ApiServer:
         async with asyncio.TaskGroup() as tasks:
             for run in self._loops:
                 tasks.create_task(run())
+            await self._has_policies.wait()
+            from minikube.apiserver import policy_status
+
+            await policy_status.status_loop(self.registry).run()
 
     def client(self, manager: str, user: str = "") -> Client:
         """Its writes own fields as `manager`, and admission sees them come from `user`, or the API server."""

@@ -111,6 +111,7 @@ class Daemon:
         listeners = [https, stack.enter_context(listen_unix(folder.api_socket))]
         store = self._store = await stack.enter_async_context(open_store(folder, config))
         plane = ControlPlane(folder, config, store, await shared_keys(folder, config, store), config.ports["api"])
+        plane.server.registry.admission.is_starting = True
         await plane.bootstrap()
         await self._prepare(stack, plane)
         plane.local_agent = self._nodes.agent
@@ -127,6 +128,7 @@ class Daemon:
         await nodes
         await serving.wait()
         await self._wait_until_schedulable()
+        plane.server.registry.admission.is_starting = False
 
     async def _start_joined(self, stack: AsyncExitStack) -> None:
         from minikube.cluster.remote_control_plane import RemoteControlPlane

@@ -62,7 +62,9 @@ def unescape(name: str) -> str:
 def type_of(schema: Schema, name: str, _within: tuple[str, ...] = ()) -> Type | None:
     """None for a value that has no declared type, which CEL cannot reach."""
     source = schema.source or {}
-    if schema.format in ("int-or-string", "quantity"):
+    if schema.format == "quantity":  # Kubernetes' OpenAPI gives it no type.
+        return None
+    if schema.format == "int-or-string":
         return replace(DYN, max_size=4 * source["maxLength"] if "maxLength" in source else MAX_CONTENT)
     if schema.type == "string":
         return _string_type(source.get("format", schema.format), source)

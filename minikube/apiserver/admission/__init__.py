@@ -2,7 +2,7 @@
 
     mutate:    built-in plugins, then `mutating` steps; all of them once more if a step changed the object
                (the registry then prepares the object and validates it)
-    validate:  built-in plugins, then `validating` steps
+    validate:  built-in plugins, then admission policies, then `validating` steps
     quota:     last, around the write to the store
 
 A built-in plugin is a plain function, and reads the store directly, so it never acts on a stale cache. A step is a
@@ -13,11 +13,12 @@ from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractAsyncContextManager
 from copy import copy
 from itertools import chain
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from minikube.api.resources import (
     CERTIFICATE_SIGNING_REQUESTS,
     INGRESSES,
+    LEASES,
     NAMESPACES,
     NODES,
     PERSISTENT_VOLUME_CLAIMS,
@@ -26,6 +27,9 @@ from minikube.api.resources import (
     RESOURCE_CLAIM_TEMPLATES,
     RESOURCE_CLAIMS,
     ROLES,
+    SERVICE_ACCOUNTS,
+    VALIDATING_ADMISSION_POLICIES,
+    VALIDATING_ADMISSION_POLICY_BINDINGS,
 )
 from minikube.apiserver.admission import (
     certificates,
@@ -44,8 +48,11 @@ from minikube.apiserver.admission import (
 from minikube.apiserver.admission.quota import QuotaTracker
 from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.templates import POD_PATHS
-from minikube.apiserver.auth import Auth
-from minikube.store.protocol import Store
+from minikube.apiserver.auth import API_SERVER, Auth
+from minikube.store.protocol import Change, Store
+
+if TYPE_CHECKING:
+    from minikube.apiserver.admission.policies.dispatch import Policies
 
 __all__ = ["PLUGINS_BY_NAME", "Admission", "Request"]
 
@@ -56,6 +63,7 @@ ANY: Collection[str] = frozenset()
 # These write a status or have a kind of their own, so only the plugins for ANY collection see them.
 SPECIAL_SUBRESOURCES = {"status", "scale", "binding", "eviction", "token", "exec", "attach", "portforward", "proxy"}
 AUTHORIZED_BY_CONTENT = (ROLES.group, CERTIFICATE_SIGNING_REQUESTS.group)
+POLICY_COLLECTIONS = (VALIDATING_ADMISSION_POLICIES.name, VALIDATING_ADMISSION_POLICY_BINDINGS.name)
 
 
 class Plugins:
@@ -138,11 +146,16 @@ class Admission:
         self._mutating_plugins, self._validating_plugins = MUTATING.without(disabled), VALIDATING.without(disabled)
         self.mutating: list[Step] = []
         self.validating: list[Step] = []
+        self.is_starting = False  # While it is set, policies do not see the writes that start a cluster.
+        self._policies: Policies | None = None
+        self._policies_changed = False
+        self._follow_policies()
 
     def over(self, rehearsal: Store, auth: Auth) -> Self:
         """The same chain, reading a rehearsal."""
         layered = copy(self)
         layered._store, layered._auth, layered._quotas = rehearsal, auth, QuotaTracker(rehearsal, self._quotas)
+        layered._follow_policies()
         return layered
 
     async def admit(self, request: Request) -> None:
@@ -164,9 +177,15 @@ class Admission:
         if request.resource.group in AUTHORIZED_BY_CONTENT and request.object and not request.options.trusted:
             self._auth.admit(request.attributes(), request.object, request.old)
         self._validating_plugins.run(request, self._store)
+        if request.resource.name in POLICY_COLLECTIONS and request.object and not request.options.trusted:
+            from minikube.apiserver.admission.policies import parameters
+
+            parameters.check_read_access(request, self._store)
+        if (policies := self._current_policies()) and not (self.is_starting and _starts_cluster(request)):
+            await policies.validate(request, self._store)
         for step in self.validating:
             await step(request, self._store)
-        if self.mutating or self.validating:  # The namespace may have been deleted meanwhile.
+        if self.mutating or self.validating or policies:  # The namespace may have been deleted meanwhile.
             namespaces.check_lifecycle(request, self._store)
 
     def within_quota(self, request: Request) -> AbstractAsyncContextManager[int | None]:
@@ -175,3 +194,23 @@ class Admission:
         It gives the `counted_at` of `Store.put`.
         """
         return self._quotas.charge(request)
+
+    def _follow_policies(self) -> None:
+        def on_change(_: Change) -> None:
+            self._policies_changed = True
+
+        for collection in POLICY_COLLECTIONS:
+            self._store.observe(collection, on_change)
+
+    def _current_policies(self) -> "Policies | None":
+        if self._policies_changed:
+            from minikube.apiserver.admission.policies.dispatch import Policies
+
+            self._policies, self._policies_changed = Policies(self._store, self._policies), False
+        return self._policies
+
+
+def _starts_cluster(request: Request) -> bool:
+    """The daemon makes these itself, and `up` waits for them."""
+    is_needed = request.user is API_SERVER or request.resource in (NODES, LEASES, SERVICE_ACCOUNTS)
+    return request.options.trusted and is_needed

@@ -102,7 +102,7 @@ def admission_request(request: Request, resource: Resource[Any]) -> Json:
         "requestResource": _resource(request.request_resource),
         "requestSubResource": request.subresource,
         "name": request.name,
-        "namespace": request.name if request.resource.name == NAMESPACES.name else request.key.namespace,
+        "namespace": request.namespace,
         "operation": request.operation,
         "userInfo": request.user.info(),
         "dryRun": request.dry_run,

@@ -6,9 +6,10 @@ from typing import Any, Literal, Protocol, cast
 
 from minikube.api.errors import ApiError, BadRequest, Forbidden
 from minikube.api.resource import Json, Key, Resource, T
-from minikube.apiserver.auth import Attributes, User
+from minikube.api.resources import NAMESPACES
+from minikube.apiserver.auth import Attributes, Auth, User
 from minikube.apiserver.options import DeleteOptions, Options
-from minikube.store.protocol import Store
+from minikube.store.protocol import Record, Store
 
 Operation = Literal["CREATE", "UPDATE", "DELETE", "CONNECT"]
 HAVE_OWN_KINDS = {"scale", "binding", "eviction", "token", "exec", "attach", "portforward", "proxy"}
@@ -26,6 +27,24 @@ class Versions(Protocol):
         """To the stored version. What `resource` cannot express is kept from `before`."""
 
 
+class Kind(Protocol):
+    """A resource at one version, and how its stored objects are shown."""
+
+    @property
+    def resource(self) -> Resource[Any]: ...
+
+    @property
+    def collection(self) -> str: ...
+
+    async def read(self, stored: Record) -> Record: ...
+
+    def show(self, obj: Json) -> Json: ...
+
+
+class Kinds(Protocol):
+    def of_kind(self, api_version: str, kind: str) -> Kind | None: ...
+
+
 @dataclass(slots=True)
 class Request:
     """The attributes of Kubernetes' AdmissionRequest."""
@@ -41,6 +60,9 @@ class Request:
     options: Options
     warnings: list[str]  # For the caller.
     dry_run: bool  # Also true while /apply rehearses.
+    # While /apply rehearses, these also know the roles and definitions of its file.
+    auth: Auth
+    catalog: Kinds
     decode: Callable[[Any], Json] | None = None  # Checks, prunes and defaults an object of this kind.
     delete_options: DeleteOptions | None = None
     is_reinvocation: bool = False
@@ -59,6 +81,11 @@ class Request:
         if self.operation == "CREATE" and not self.subresource:
             return str(self.object["metadata"].get("name", ""))
         return "" if self.options.verb == "deletecollection" else self.key.name
+
+    @property
+    def namespace(self) -> str:
+        """As on Kubernetes, a Namespace is in itself."""
+        return self.name if self.resource.name == NAMESPACES.name else self.key.namespace
 
     @property
     def kind(self) -> tuple[str, str]:

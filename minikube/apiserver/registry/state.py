@@ -89,5 +89,7 @@ class Registry:
             options,
             options.warnings,
             dry_run,
+            self.auth,
+            self.catalog,
             decode,
         )

@@ -166,4 +166,4 @@ def test_a_server_with_no_webhooks_loads_none_of_their_code():
         "asyncio.run(main()); print(*sys.modules)"
     )
 
-    assert "webhooks" not in run(sys.executable, "-c", script)
+    assert "admission.webhooks" not in run(sys.executable, "-c", script)

@@ -15,7 +15,6 @@ from minikube.apiserver.admission import Admission, matching
 from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.webhooks.review import with_managed_fields
 from minikube.apiserver.admission.webhooks.webhook import Webhook, internal_error
-from minikube.apiserver.auth import Auth
 from minikube.apiserver.outbound import Outbound
 from minikube.store.protocol import Change, Store
 
@@ -34,10 +33,9 @@ class Reinvocation:
 class Webhooks:
     """Those of one of the two kinds of configuration, in the order of the configurations' names."""
 
-    def __init__(self, resource: Resource[Any], admission: Admission, outbound: Outbound, auth: Auth) -> None:
+    def __init__(self, resource: Resource[Any], admission: Admission, outbound: Outbound) -> None:
         self._collection = resource.name
         self._outbound = outbound
-        self._auth = auth
         self._by_configuration: dict[str, list[Webhook]] = {}
         self._ordered: list[Webhook] = []  # Replaced and never changed, since requests are walking it.
         if resource == MUTATING_WEBHOOK_CONFIGURATIONS:
@@ -74,7 +72,7 @@ class Webhooks:
             if request.is_reinvocation and webhook.id not in state.due:
                 continue
             resource = self._match(webhook, request, store)
-            if resource is None or not await self._conditions_hold(webhook, request, resource):
+            if resource is None or not await webhook.conditions_hold(request, resource):
                 continue
             if await _call_mutating(webhook, request, resource, f"round_{request.is_reinvocation:d}_index_{index}"):
                 state.due |= state.called
@@ -87,7 +85,7 @@ class Webhooks:
         calls = []
         for webhook in self._ordered:
             resource = self._match(webhook, request, store)
-            if resource is not None and await self._conditions_hold(webhook, request, resource):
+            if resource is not None and await webhook.conditions_hold(request, resource):
                 calls.append((webhook, resource, *await matching.objects_at(request, resource)))
         errors: list[ApiError] = []  # In the order in which they came.
 
@@ -116,13 +114,6 @@ class Webhooks:
             if current is None or current.json != configuration.json:
                 return None
         return webhook.matcher.match(request, store)
-
-    async def _conditions_hold(self, webhook: Webhook, request: Request, resource: Resource[Any]) -> bool:
-        if not webhook.spec.get("matchConditions"):
-            return True
-        if webhook.fails_open or webhook.must_not_block(request):
-            return False
-        raise request.forbidden(f'the matchConditions of the webhook "{webhook.name}" cannot be evaluated')
 
 
 async def _call_mutating(webhook: Webhook, request: Request, resource: Resource[Any], place: str) -> bool:

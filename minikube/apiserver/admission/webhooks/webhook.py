@@ -8,7 +8,7 @@ was there at start-up, being unreachable does not block them until it has come b
 import asyncio
 import logging
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minikube.api import names
 from minikube.api import resources as built_in
@@ -21,6 +21,9 @@ from minikube.apiserver.auth import API_SERVER
 from minikube.apiserver.limits import REQUESTS_IN_FLIGHT
 from minikube.apiserver.outbound import CallFailed, Outbound
 from minikube.store.protocol import Record
+
+if TYPE_CHECKING:
+    from minikube.apiserver.admission.match_conditions import MatchConditions
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +54,7 @@ class Webhook:
         versions = [f"admission.k8s.io/{version}" for version in spec["admissionReviewVersions"]]
         self._api_version = next(version for version in versions if version in (review.V1, review.V1BETA1))
         self._outbound = outbound
+        self._conditions: MatchConditions | None = None  # Compiled when a request first matches.
         self._is_failing = False
         self._paused_until = 0.0
 
@@ -60,6 +64,20 @@ class Webhook:
         if request.resource in SYSTEM_OBJECTS:
             return request.operation == "CREATE" and request.user is API_SERVER
         return (request.resource, request.subresource) in RECOVERY_WRITES
+
+    async def conditions_hold(self, request: Request, resource: Resource[Any]) -> bool:
+        if not self.spec.get("matchConditions"):
+            return True
+        from minikube.apiserver.admission.expressions import ExpressionFailed
+        from minikube.apiserver.admission.match_conditions import MatchConditions
+
+        self._conditions = self._conditions or MatchConditions(self.spec["matchConditions"])
+        try:
+            return await self._conditions.match(request, resource)
+        except ExpressionFailed as error:
+            if (self.fails_open and error.may_ignore) or self.must_not_block(request):
+                return False
+            raise request.forbidden(str(error)) from None
 
     async def call(
         self, request: Request, resource: Resource[Any], new: Json | None, old: Json | None
