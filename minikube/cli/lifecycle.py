@@ -6,8 +6,8 @@ import shlex
 import signal
 import sys
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +17,7 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.cli.options import address, cluster_name, urls, words
 from minikube.cli.output import warn
+from minikube.cli.progress import Progress
 from minikube.cluster import lifecycle, shutdown
 from minikube.cluster.folder import Folder
 from minikube.cluster.shutdown import StopOptions
@@ -156,22 +157,6 @@ def down(folder: Folder, purge: bool, now: bool) -> None:
     if purge and (names := folder.snapshot_names()):
         click.echo(f"Its snapshots are kept in {folder.kept_snapshots}: {', '.join(names)}.")
         click.echo(f"To remove them, run {folder.command(f'snapshot rm {shlex.join(names)}')}.")
-
-
-class Progress:
-    """Prints the pods that a stop is waiting for: once that takes a noticeable time, and again as they change."""
-
-    def __init__(self, folder: Folder) -> None:
-        self._hint = f"\nTo kill pods instead, run {folder.command('down --now')}."
-        self._shown: set[str] = set()
-        self._due = time.monotonic() + 0.5
-
-    def __call__(self, pods: Mapping[str, float]) -> None:
-        if pods and pods.keys() != self._shown and time.monotonic() >= self._due:
-            hint = "" if self._shown else self._hint
-            with suppress(BrokenPipeError):  # The stop matters more than its report.
-                click.echo(f"Waiting for {shutdown.describe(pods)}{hint}", err=True)
-            self._shown, self._due = set(pods), time.monotonic() + 2
 
 
 @click.command()

@@ -9,6 +9,7 @@ import click
 
 from minikube.cli.options import cluster_name, parse_pairs, parse_taint
 from minikube.cli.output import waiting
+from minikube.cli.progress import ask_with_progress
 from minikube.cluster import control
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
@@ -69,8 +70,11 @@ def _add_change(verb: str, summary: str, done: str) -> None:
     @cluster_name
     @click.argument("name", shell_complete=_complete_nodes)
     def change(folder: Folder, name: str) -> None:
-        with waiting(f"{name} to be {done}"):
-            control.ask(folder, f"{verb}_node", name=name)
+        if verb == "remove":
+            ask_with_progress(folder, "remove_node", name)
+        else:
+            with waiting(f"{name} to be {done}"):
+                control.ask(folder, f"{verb}_node", name=name)
         click.echo(f"node/{name} {done}")
 
 

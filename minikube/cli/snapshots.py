@@ -8,9 +8,9 @@ from functools import partial
 import click
 
 from minikube.api.errors import MkubeError
-from minikube.cli.lifecycle import Progress
 from minikube.cli.options import cluster_name
 from minikube.cli.output import print_columns, waiting, warn
+from minikube.cli.progress import Progress, ask_with_progress
 from minikube.cluster import config, control, retained_volumes, shutdown, snapshots
 from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder
@@ -29,7 +29,10 @@ def snapshot() -> None:
 def save(folder: Folder, name: str) -> None:
     """Take a snapshot. Containers that mount a volume are paused while the volumes are copied."""
     with _locked(folder) as settings:
-        if not _done_by_daemon(folder, "save_snapshot", name):
+        if control.daemon_pid(folder):
+            with waiting("the daemon to save the snapshot"):
+                control.ask(folder, "save_snapshot", name=name)
+        else:
             if settings.ephemeral and not folder.journal.exists():
                 raise MkubeError(f"an --ephemeral cluster has objects only while it runs; see {folder.command('up')}")
             snapshots.save(folder, settings, name, partial(snapshots.objects_on_disk, folder.journal))
@@ -44,7 +47,9 @@ def restore(folder: Folder, name: str) -> None:
     with _locked(folder) as settings:
         saved = snapshots.metadata_of(folder, name).volumes  # First, so that a mistyped name stops no pod.
         retained = retained_volumes.find(folder)
-        if not _done_by_daemon(folder, "restore_snapshot", name):
+        if control.daemon_pid(folder):
+            ask_with_progress(folder, "restore_snapshot", name)
+        else:
             shutdown.stop(folder, StopOptions(discarding=True, on_progress=Progress(folder), on_warning=warn))
             snapshots.begin_restore(folder, settings, name, _last_revision(folder))
             snapshots.finish_restore(folder)
@@ -97,14 +102,6 @@ def _locked(folder: Folder) -> Iterator[Config]:
         if control.daemon_pid(folder) is None:
             snapshots.recover(folder)
         yield _settings_of(folder)
-
-
-def _done_by_daemon(folder: Folder, command: str, name: str) -> bool:
-    if control.daemon_pid(folder) is None:
-        return False
-    with waiting(f"the daemon to {command.replace('_', ' the ')}"):
-        control.ask(folder, command, name=name)
-    return True
 
 
 def _last_revision(folder: Folder) -> int:

@@ -213,6 +213,7 @@ class Daemon:
         return {
             "status": self._status,
             "stop": self._stop_command,
+            "terminating": self._terminating,
             "volumes": self._volumes,
             **({"dashboard": self._dashboard.link} if self._dashboard else {}),
             "add_nodes": one_at_a_time(
@@ -229,6 +230,9 @@ class Daemon:
 
     async def _stop_command(self, *, now: bool = False, discarding: bool = False) -> dict[str, float]:
         self.stop(now=now, discarding=discarding)
+        return await self._terminating()
+
+    async def _terminating(self) -> dict[str, float]:
         return self._nodes.terminating()
 
     async def _volumes(self) -> dict[str, dict[str, str]]:

@@ -1,7 +1,10 @@
 """Stopping pods with the cluster: gracefully by default, and so that they come back rightly."""
 
+import json
 import os
+import re
 import signal
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -196,6 +199,35 @@ def test_up_gives_the_pods_of_another_version_their_grace_period_before_it_repla
     box.pods.container("store", lambda status: status["restartCount"] == 1 and status["ready"])
 
 
+def test_down_does_not_leave_it_to_an_older_daemon_to_stop_the_pods(box):
+    box.cluster.mkube("up")
+    box.start("store", saves(3), sidecar=saves(0, "sidecar"))
+    node = box.cluster.folder / "runtime/nodes/node-1"
+    (node / "version.json").write_text('"0.0.1"')
+    (box.cluster.folder / "control.sock").unlink()  # An older daemon does not know the command to stop.
+    for path in node.glob("pods/*/*/container.json"):
+        path.write_text(json.dumps(json.loads(path.read_text()) | {"annotations": {}}))
+
+    said = box.cluster.mkube("down", check=False).stderr
+
+    assert box.log == ["saved", "sidecar"]
+    assert "another version" in said and re.search(r"for up to (59\d|600) s: default/store", said)
+
+
+def test_a_daemon_that_fails_leaves_its_pods_running(box):
+    box.cluster.mkube("up")
+    box.start("store", saves(0))
+    box.kill_daemon()
+
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        assert box.cluster.mkube("up", "--port", port, check=False).returncode == 1
+
+    box.cluster.mkube("up", "--port", port)
+    assert box.pods.sh("store", "echo alive") == "alive\n"
+    assert box.pods.container("store")["restartCount"] == 0 and box.log == []
+
+
 @pytest.mark.parametrize("verb", ["down --purge", "snapshot restore empty"])
 def test_a_purge_or_a_restore_waits_only_for_pods_that_write_to_storage_that_outlives_it(box, verb):
     box.cluster.mkube("up")
@@ -211,9 +243,10 @@ def test_a_purge_or_a_restore_waits_only_for_pods_that_write_to_storage_that_out
     box.start("store", saves(3))
     box.pods.ready("inside")
 
-    box.cluster.mkube(*verb.split())  # It would time out if it waited for the others.
+    done = box.cluster.mkube(*verb.split(), check=False)  # It would time out if it waited for the others.
 
     assert box.log == ["saved"]
+    assert done.returncode == 0 and "default/store" in done.stderr
 
 
 def test_stopping_a_node_is_a_power_cut_and_removing_one_is_graceful(box):
@@ -229,6 +262,6 @@ def test_stopping_a_node_is_a_power_cut_and_removing_one_is_graceful(box):
     box.cluster.mkube("node", "start", "node-1")
     until(lambda: (box.out / "store.up").exists())
     assert box.pods.output("done") == ["result"]
-    box.cluster.mkube("node", "remove", "node-1")
+    assert "default/store" in box.cluster.mkube("node", "remove", "node-1", check=False).stderr
     assert box.log == ["hook", "saved"]
     assert not any(box.cluster.folder.glob("runtime/*/node-1"))
