@@ -87,6 +87,8 @@ def down(folder: Folder, options: StopOptions) -> list[str] | None:
     if options.now:
         shutdown.stop_waiting(folder)
     with folder.locked():
+        if shutdown.is_of_another_version(folder):  # Its daemon cannot say which volumes are Retain; its journal can.
+            shutdown.end_daemon(folder, options)
         retained = retained_volumes.find(folder) if options.discarding else {}
         shutdown.stop(folder, options)
         if options.discarding:

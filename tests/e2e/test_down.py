@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import machine
-from tests.support.clusters import MKUBE, Cluster
+from tests.support.clusters import EXAMPLES, MKUBE, Cluster
 from tests.support.pods import Pods, command, conditions, container, job, mount, pod, thing
 from tests.support.programs import running
 from tests.support.waiting import until
@@ -212,6 +212,17 @@ def test_down_does_not_leave_it_to_an_older_daemon_to_stop_the_pods(box):
 
     assert box.log == ["saved", "sidecar"]
     assert "another version" in said and re.search(r"for up to (59\d|600) s: default/store", said)
+
+
+def test_a_purge_of_an_older_daemon_s_cluster_calls_no_delete_volume_retained(box):
+    box.cluster.mkube("up", "-f", EXAMPLES / "storage" / "shared-claim.yaml")
+    box.cluster.mkube("rollout", "status", "deployment/guests")
+    (box.cluster.folder / "runtime/nodes/node-1/version.json").write_text('"0.0.1"')
+    (box.cluster.folder / "control.sock").unlink()
+
+    done = box.cluster.mkube("down", "--purge", check=False)
+
+    assert done.returncode == 0 and "Retain" not in done.stderr
 
 
 def test_a_daemon_that_fails_leaves_its_pods_running(box):
