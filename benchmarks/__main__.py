@@ -5,9 +5,11 @@ import resource
 import socket
 import tempfile
 from collections.abc import Collection
+from typing import BinaryIO
 
 import click
 import uvloop
+import yaml
 
 from benchmarks import commands, comparison, envtest, growth, traffic
 from benchmarks.clusters import IMAGES, LOAD_SECONDS, Peer, mkube
@@ -33,6 +35,7 @@ NAMES = [name for section, rows in SECTIONS.items() for name in (section, *rows)
 @click.option("--peer-stop", metavar="COMMAND", help="Stops it, and removes its data.")
 @click.option("--peer-enter", metavar="COMMAND", default="env", help="Runs its arguments there, with KUBECONFIG set.")
 @click.option("--peer-harness", metavar="PATTERN", default="", help="Processes that do not count against the peer.")
+@click.option("--httproute-crd", type=click.File("rb"), help="Gateway API's CRD of HTTPRoute, for the row `routes`.")
 def main(
     names: tuple[str, ...],
     rounds: int,
@@ -41,6 +44,7 @@ def main(
     peer_stop: str,
     peer_enter: str,
     peer_harness: str,
+    httproute_crd: BinaryIO | None,
 ) -> None:
     """Measure mkube, beside a real Kubernetes if one is given, and print Markdown. By default, every row."""
     if bool(peer_start) != bool(peer_stop):
@@ -48,12 +52,16 @@ def main(
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         raise click.ClickException("the benchmark needs a private test host; run it as scripts/benchmark")
     rows = [row for section, each in SECTIONS.items() for row in each if not names or {section, row} & set(names)]
+    if not httproute_crd and "routes" in names:
+        raise click.UsageError("the row `routes` needs --httproute-crd")
+    definition = yaml.safe_load(httproute_crd) if httproute_crd else None
+    rows = [row for row in rows if definition or row != "routes"]
     peer = Peer(peer_start, peer_stop, peer_enter, peer_harness) if peer_start else None
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with tempfile.TemporaryDirectory(prefix="mkube-") as os.environ["MKUBE_HOME"]:
         try:
-            uvloop.run(measure(Order(rows, scale), rounds, peer))
+            uvloop.run(measure(Order(rows, scale, definition), rounds, peer))
         except MkubeError as error:
             raise click.ClickException(str(error)) from error
         except TimeoutError:

@@ -7,7 +7,15 @@ from time import process_time
 from typing import NamedTuple
 
 from benchmarks.clusters import Cluster, Peer, mkube_cluster
-from benchmarks.loads import Order, Samples, binding_pods, running_pods, storing_pods, storing_with_webhooks
+from benchmarks.loads import (
+    Order,
+    Samples,
+    binding_pods,
+    running_pods,
+    storing_pods,
+    storing_routes,
+    storing_with_webhooks,
+)
 from benchmarks.report import number, progress, spread, table, verdict
 
 Load = Callable[[Cluster, Order], Awaitable[Samples]]
@@ -31,6 +39,7 @@ ROWS = {
     "creates": Row(storing_pods, "5,000 pod creates on 16 connections", "/s", 2, more_is_better=True),
     "creates-p99": Row(storing_pods, "Their 99th percentile", " ms", 1),
     "webhooks": Row(storing_with_webhooks, "The same creates through two webhooks", "/s", 2, more_is_better=True),
+    "routes": Row(storing_routes, "3,000 HTTPRoute creates, with their CEL rules", "/s", 2, more_is_better=True),
     "list": Row(storing_pods, "Listing 5,000 pods", " ms", 3),
     "binding": Row(binding_pods, "3,000 replicas bound on 100 Nodes", "/s", 3, more_is_better=True),
 }

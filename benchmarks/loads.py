@@ -8,8 +8,20 @@ from time import perf_counter
 
 from benchmarks.client import Api
 from benchmarks.clusters import Cluster
-from benchmarks.objects import DEPLOYMENTS, NODES, PODS, deployment, empty_node, is_ready, pod
+from benchmarks.objects import (
+    DEFINITIONS,
+    DEPLOYMENTS,
+    HTTP_ROUTES,
+    NODES,
+    PODS,
+    deployment,
+    empty_node,
+    http_route,
+    is_ready,
+    pod,
+)
 from benchmarks.webhooks import admitting_pods
+from minikube.api.errors import MkubeError
 from minikube.api.resource import Json
 
 Samples = dict[str, list[float]]
@@ -21,6 +33,7 @@ class Order:
 
     rows: Collection[str]
     scale: float
+    route_definition: Json | None = None  # Gateway API's CRD of HTTPRoute, which mkube does not ship.
 
     def wants(self, *rows: str) -> bool:
         return any(row in self.rows for row in rows)
@@ -66,6 +79,21 @@ async def storing_with_webhooks(cluster: Cluster, order: Order) -> Samples:
         began = perf_counter()
         waits = await store_pods(cluster.api, order.size(5000))
         return {"webhooks": [len(waits) / (perf_counter() - began)]}
+
+
+async def storing_routes(cluster: Cluster, order: Order) -> Samples:
+    api = cluster.api
+    await api.call("POST", DEFINITIONS, order.route_definition)
+    while True:  # Until it is served, and its rules are compiled.
+        try:
+            await api.call("POST", HTTP_ROUTES, http_route("first"))
+            break
+        except MkubeError:
+            await asyncio.sleep(0.1)
+    await asyncio.sleep(5 * order.scale)  # Kubernetes delays each create for a CRD's first five seconds.
+    began = perf_counter()
+    waits = await api.create_all(HTTP_ROUTES, (http_route(f"route-{number}") for number in range(order.size(3000))))
+    return {"routes": [len(waits) / (perf_counter() - began)]}
 
 
 async def binding_pods(cluster: Cluster, order: Order) -> Samples:

@@ -10,6 +10,8 @@ SERVICES = "/api/v1/namespaces/default/services"
 CONFIG_MAPS = "/api/v1/namespaces/default/configmaps"
 DEPLOYMENTS = "/apis/apps/v1/namespaces/default/deployments"
 INGRESSES = "/apis/networking.k8s.io/v1/namespaces/default/ingresses"
+DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+HTTP_ROUTES = "/apis/gateway.networking.k8s.io/v1/namespaces/default/httproutes"
 
 SLEEPER = {"name": "main", "image": "busybox", "imagePullPolicy": "IfNotPresent", "command": ["sleep", "3600"]}
 NGINX = {"name": "main", "image": "nginx", "imagePullPolicy": "IfNotPresent"}
@@ -50,3 +52,17 @@ def empty_node(name: str) -> Json:
 def is_ready(subject: Json) -> bool:
     conditions = subject.get("status", {}).get("conditions", ())
     return any(each["type"] == "Ready" and each["status"] == "True" for each in conditions)
+
+
+def http_route(name: str) -> Json:
+    header = {"type": "RequestHeaderModifier", "requestHeaderModifier": {"set": [{"name": "X-Route", "value": name}]}}
+    rules = [
+        {
+            "matches": [{"path": {"type": "PathPrefix", "value": "/api"}}],
+            "filters": [header],
+            "backendRefs": [{"name": "api", "port": 8080}],
+        },
+        {"backendRefs": [{"name": "web", "port": 80}]},
+    ]
+    spec = {"parentRefs": [{"name": "gateway"}], "hostnames": [f"{name}.example.com"], "rules": rules}
+    return {"apiVersion": "gateway.networking.k8s.io/v1", "kind": "HTTPRoute", "metadata": {"name": name}, "spec": spec}

@@ -1,5 +1,6 @@
 """The benchmark runs, at a hundredth of its size. No figure is judged."""
 
+import json
 import re
 import shlex
 import sys
@@ -7,6 +8,7 @@ import sys
 from benchmarks import envtest
 from benchmarks.comparison import ROWS
 from tests.support.clusters import MKUBE, run
+from tests.support.definitions import RULES, definition
 
 
 def benchmark(*arguments):
@@ -16,8 +18,14 @@ def benchmark(*arguments):
     return {title: cells for title, *cells in rows}
 
 
-def test_every_row_of_the_table_gets_a_figure():
-    rows = benchmark("table")
+def test_every_row_of_the_table_gets_a_figure(tmp_path):
+    routes = definition({}, "gateway.networking.k8s.io", **{RULES: [{"rule": "self.kind == 'HTTPRoute'"}]})
+    routes["spec"]["names"] = {"plural": "httproutes", "kind": "HTTPRoute"}
+    annotations = {"api-approved.kubernetes.io": "unapproved"}
+    routes["metadata"] = {"name": "httproutes.gateway.networking.k8s.io", "annotations": annotations}
+    (tmp_path / "crd.json").write_text(json.dumps(routes))
+
+    rows = benchmark("table", f"--httproute-crd={tmp_path / 'crd.json'}")
 
     assert all(re.match(r"-?\d", rows[row.title][0]) for row in ROWS.values())
 

@@ -167,6 +167,9 @@ class _Estimator:
         outside = {**local, node.name: first}
         result = self.estimate(node.args[4], outside)
         total = range_.cost + first.cost + result.cost
+        if is_binding(node) and node.name.startswith("@"):
+            # The library's `optMap` names its receiver and reads the name twice. cel-go's repeats the receiver.
+            total = result.cost + 2 * (first.cost - 1)
         if is_binding(node):
             return replace(result, cost=total, path=())
         container, keys, values = range_.entries or (node.args[0].type.name, None, None)

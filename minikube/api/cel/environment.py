@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
-from minikube.api.cel import library, literals
+from minikube.api.cel import cost, library, literals
 from minikube.api.cel.checker import Checker
-from minikube.api.cel.errors import CompileError
+from minikube.api.cel.errors import CompileError, EvaluationError
 from minikube.api.cel.lowering import lower
 from minikube.api.cel.runtime import Budget, IterationLimit, Program, Variables, execute
 from minikube.api.cel.syntax import Node, parse
-from minikube.api.cel.types import Function, Type
+from minikube.api.cel.types import BOOL, Function, Type
 
 
 class Environment:
@@ -38,7 +38,7 @@ class Expression:
         self.root = root
         self.type = root.type
         self.variables = variables  # Those that it uses.
-        self._has_loops = any(node.kind == "loop" for node in root.walk())
+        self._grows = any(node.kind == "loop" or (node.kind == "call" and cost.by_size(node)) for node in root.walk())
 
     def evaluate(self, variables: Mapping[str, Any] | Variables, budget: Budget | None = None) -> Any:
         """Raises EvaluationError. An optional goes in and comes out as a list of no or one value."""
@@ -46,13 +46,21 @@ class Expression:
             variables = Variables({name: variables[name] for name in self.variables if name in variables})
         budget = budget or Budget()
         budget.check_time()
-        if not self._has_loops or not variables.is_large:
+        if not self._grows or not variables.is_large:
             try:
                 return execute(self._direct, variables, budget)
             except IterationLimit:
                 pass
         budget.leave_event_loop()
         return execute(self._metered, variables, budget)
+
+    def quickly_holds(self, variables: Variables, budget: Budget) -> bool:
+        """Whether it is true, if that is cheap to find out. False says nothing."""
+        budget.check_time()
+        try:
+            return not variables.is_large and execute(self._direct, variables, budget) is True
+        except (EvaluationError, IterationLimit):
+            return False
 
     @cached_property
     def _direct(self) -> Program:
@@ -61,3 +69,12 @@ class Expression:
     @cached_property
     def _metered(self) -> Program:
         return lower(self.root, metered=True)
+
+
+def all_of(expressions: Sequence[Expression]) -> Expression:
+    def joined(roots: Sequence[Node]) -> Node:
+        half = len(roots) // 2
+        return Node("call", "_&&_", [joined(roots[:half]), joined(roots[half:])], type=BOOL) if half else roots[0]
+
+    variables = frozenset(name for expression in expressions for name in expression.variables)
+    return Expression(joined([expression.root for expression in expressions]), variables)

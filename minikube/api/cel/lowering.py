@@ -119,7 +119,10 @@ class _Lowering:
         if not self._metered or cost.is_binding(node):
             return loop
         read = {part.name: part.type for part in node.args[3].walk() if part.kind == "name" and part.name in local}
-        return self._in_batches(loop, {name: type_ for name, type_ in read.items() if name != node.name})
+        read.pop(node.name, None)
+        if any(map(_holds_optionals, (node.args[0].type, node.type, *read.values()))):
+            return loop  # Those cannot pass through Python, so this loop stays within the library's limit.
+        return self._in_batches(loop, read)
 
     def _in_batches(self, loop: Node, outer: dict[str, Type]) -> Node:
         """`outer` names the variables of enclosing loops that this one reads."""
@@ -205,6 +208,10 @@ def _merge_entries(_: Evaluation, arguments: list[Any]) -> dict[Any, Any]:
                 raise ValueError(f"insert failed: key {key} already exists")
             merged[key] = value
     return merged
+
+
+def _holds_optionals(type_: Type) -> bool:
+    return any(param.is_optional or _holds_optionals(param) for param in type_.params)
 
 
 def _is_lazy(node: Node, local: dict[str, Node]) -> bool:

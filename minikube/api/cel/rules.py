@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from minikube.api.cel import schemas
-from minikube.api.cel.environment import Environment, Expression
+from minikube.api.cel.environment import Environment, Expression, all_of
 from minikube.api.cel.errors import CompileError, CostExceeded, EvaluationError, ProgramError
 from minikube.api.cel.runtime import Budget, Variables
 from minikube.api.cel.types import BOOL, STRING, Type, optional_of
@@ -97,6 +97,14 @@ class RuleTree:
         return [Rule(source, self.type) for source in written] if written and self.type else []
 
     @cached_property
+    def joined(self) -> tuple[Expression | None, list[Rule]]:
+        """The rules that read only `self` as one expression, since most objects pass them all; and the others."""
+        plain = [rule.test for rule in self.rules if rule.test and not rule.is_transition]
+        if len(plain) < 2:
+            return None, self.rules
+        return all_of(plain), [rule for rule in self.rules if rule.test not in plain]
+
+    @cached_property
     def convert(self) -> schemas.Convert:
         return (self.type and schemas.converter(self.type)) or (lambda value: value)
 
@@ -172,17 +180,17 @@ class _Validation:
     def _apply(self, tree: RuleTree, field: Field, old: Any, nearest: Correlated | None) -> None:
         if tree.type is None and tree.source[RULES]:
             self._broken(tree, field, f"rule compiler initialization error: {NO_TYPE}")
+        joined, rules = tree.joined
         shared = None
-        for rule in tree.rules:
+        if joined and not joined.quickly_holds(shared := _variables(tree, field.value, old), self._budget):
+            rules = tree.rules
+        for rule in rules:
             if rule.test is None:
                 self._broken(tree, field, f"rule compile error: {rule.error}")
                 continue
             if rule.is_transition and old is None and not rule.optional_old_self:
                 continue
-            if shared is None:
-                values = {"self": tree.convert(field.value)}
-                shared = Variables(values if old is None else {**values, "oldSelf": tree.convert(old)})
-            variables = shared
+            variables = shared = shared or _variables(tree, field.value, old)
             if rule.optional_old_self:
                 variables = Variables({**shared.values, "oldSelf": [] if old is None else [shared.values["oldSelf"]]})
             try:
@@ -238,6 +246,11 @@ class _Validation:
         self.verdict.causes.append(cause)
         if len(self.verdict.causes) >= MAX_CAUSES:
             raise _Stop
+
+
+def _variables(tree: RuleTree, new: Any, old: Any) -> Variables:
+    values = {"self": tree.convert(new)}
+    return Variables(values if old is None else {**values, "oldSelf": tree.convert(old)})
 
 
 def _old_items(schema: Schema, items: list[Any], old: Any) -> Iterator[Any]:

@@ -24,7 +24,8 @@ T = TypeVar("T")
 COST_PER_EXPRESSION, COST_PER_REQUEST = 1_000_000, 10_000_000  # Kubernetes' limits.
 SECONDS_ON_EVENT_LOOP = 0.005
 SECONDS_PER_EXPRESSION = 10.0  # Of CPU, for work that cost does not count.
-LARGE = 8192  # Bytes of JSON. A loop over more could take long within the library's count of iterations.
+# With less input than this, what fits in the library's count of iterations is quick, and hardly ever too costly.
+MANY_VALUES, MANY_BYTES = 1000, 64 * 1024
 HANDLE = "@opaque"  # In the library, an opaque value is a map that has only this key.
 IN_GO_WORDS = {
     r'Key not found in map : "?(.*?)"?': r"no such key: \1",
@@ -106,9 +107,10 @@ class Variables:
     @cached_property
     def is_large(self) -> bool:
         try:
-            return len(orjson.dumps(self.values, default=repr)) > LARGE
+            text = orjson.dumps(self.values, default=lambda _: None, option=orjson.OPT_PASSTHROUGH_DATACLASS)
         except orjson.JSONEncodeError:
             return True
+        return len(text) > MANY_BYTES or text.count(b",") > MANY_VALUES
 
     def encode(self, value: Any) -> Any:
         if value is None or isinstance(value, str | int | float | bytes | bytearray):
@@ -197,7 +199,7 @@ def _evaluate(code: cel.Expression, variables: Variables) -> Any:
     try:
         result = code.eval(variables.activation)
         value = result.plain_value()
-    except RuntimeError as error:
+    except (RuntimeError, SystemError) as error:  # The second, for a list of values that Python has no form of.
         if "Iteration budget exceeded" in str(error):
             raise IterationLimit from None
         raise EvaluationError(in_go_words(error)) from None

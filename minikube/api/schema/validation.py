@@ -47,12 +47,22 @@ def validate_custom(schema: Schema, obj: Any, old: Object | None = None) -> list
     """What is wrong with a decoded object. A value that is the same in `old` passes (validation ratcheting)."""
     root = Root(obj)
     errors, complete = _errors(_validator(schema), obj)
-    for error in errors:
+    for error in _one_for_each_string(errors):
         field = _field_at(root, error)
         if old is None or not complete or not _is_unchanged(schema, field, old):
             _report(root, field, error)
     _check_extensions(schema, root, old)
     return root.causes[:MAX_ERRORS]
+
+
+def _one_for_each_string(errors: list[ValidationError]) -> list[ValidationError]:
+    """Kubernetes does not try a pattern on a string of the wrong length."""
+    wrong_length = [error.instance_path for error in errors if error.kind.name in ("minLength", "maxLength")]
+    return [
+        error
+        for error in errors
+        if error.instance_path not in wrong_length or not error.kind.as_dict().get("format", "").startswith(PATTERN)
+    ]
 
 
 def _errors(validator: Draft7Validator, obj: Any) -> tuple[list[ValidationError], bool]:

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -71,6 +72,7 @@ AS_IN_GO: dict[tuple[Type, Type], Callable[[Any], Any]] = {
     (STRING, DOUBLE): _parser("double", r"[-+.0-9A-Za-z]+", float),
     (STRING, DURATION): _parser("google.protobuf.Duration", ".+", _duration),
     (STRING, TIMESTAMP): _parser("google.protobuf.Timestamp", RFC_3339.pattern, times.timestamp_text),
+    (DURATION, INT): lambda length: length // timedelta(microseconds=1) * 1000,
     (DOUBLE, STRING): double_text,
     (DURATION, STRING): times.to_text,
     (TIMESTAMP, STRING): times.to_text,

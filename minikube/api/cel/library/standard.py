@@ -1,5 +1,6 @@
 """The signatures of CEL's own operators and functions, with optionals and sets. The library runs them."""
 
+from datetime import timedelta
 from itertools import permutations
 
 from minikube.api.cel.types import (
@@ -72,7 +73,9 @@ FUNCTIONS = [
     *(method(name, (STRING, STRING), BOOL) for name in ("contains", "startsWith", "endsWith", "matches")),
     Function("matches", (STRING, STRING), BOOL),
     *(method(name, params, INT) for name in (*CALENDAR, *CLOCK) for params in ((TIMESTAMP,), (TIMESTAMP, STRING))),
-    *(method(name, (DURATION,), INT) for name in CLOCK),
+    *(method(name, (DURATION,), INT) for name in CLOCK[:-1]),
+    # The library's gives only those beyond the last whole second.
+    method("getMilliseconds", (DURATION,), INT, lambda length: int(length / timedelta(milliseconds=1))),
     # Optionals
     *(Function(name, (A,), MAYBE) for name in ("optional.of", "optional.ofNonZeroValue")),
     Function("optional.none", (), MAYBE),

@@ -35,6 +35,14 @@ def substring(text: str, start: int, end: int | None = None) -> str:
     return text[start:end]
 
 
+def split(text: str, separator: str, most: int = -1) -> list[str]:
+    if most == 0:
+        return []
+    if separator:
+        return text.split(separator, most - 1 if most > 0 else -1)
+    return [*text[: most - 1], text[most - 1 :]] if 0 < most < len(text) else list(text)
+
+
 FUNCTIONS = [
     method("charAt", (STRING, INT), STRING, char_at),
     *(method("indexOf", (STRING, STRING, *more), INT, index_of) for more in ((), (INT,))),
@@ -42,7 +50,7 @@ FUNCTIONS = [
     *(method("substring", (STRING, INT, *more), STRING, substring) for more in ((), (INT,))),
     *(method(name, (STRING,), STRING) for name in ("lowerAscii", "upperAscii", "trim")),
     *(method("replace", (STRING, STRING, STRING, *more), STRING) for more in ((), (INT,))),
-    *(method("split", (STRING, STRING, *more), list_of(STRING)) for more in ((), (INT,))),
+    *(method("split", (STRING, STRING, *more), list_of(STRING), split) for more in ((), (INT,))),
     *(method("join", (list_of(STRING), *more), STRING) for more in ((), (STRING,))),
     Function("strings.quote", (STRING,), STRING),
 ]
