@@ -1,31 +1,35 @@
 """Which groups, versions and resources are served, and the aggregated discovery document that lists them all."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import orjson
 
 from minikube.api.errors import NotFound
 from minikube.api.resource import Json
 from minikube.apiserver import actions
-from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE, Catalog, Served
+from minikube.apiserver.aggregation.aggregator import Aggregator
+from minikube.apiserver.aggregation.backend import Backend
+from minikube.apiserver.aggregation.local import default_priorities
+from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE, Served
 
-# By group, then by version with the preferred first.
+# By group and then by version, in order of priority. An aggregated version has no members here.
 Groups = dict[str, dict[str, list[Served]]]
 
 CONNECT_KINDS = {"attach": "AttachOptions", "exec": "ExecOptions", "portforward": "PortForwardOptions"}
 
 
 class Discovery:
-    def __init__(self, catalog: Catalog) -> None:
-        self._catalog = catalog
-        self._revision = -1
+    def __init__(self, aggregator: Aggregator) -> None:
+        self._aggregator = aggregator
+        self._revision = (-1, -1)
         self._groups: Groups = {}
 
     @property
     def groups(self) -> Groups:
-        if self._revision != self._catalog.revision:
-            self._revision, self._groups = self._catalog.revision, _grouped(self._catalog)
+        revision = self._aggregator.registry.catalog.revision, self._aggregator.revision
+        if self._revision != revision:
+            self._revision, self._groups = revision, _grouped(self._aggregator)
         return self._groups
 
     def versions(self, group: str) -> dict[str, list[Served]]:
@@ -34,41 +38,48 @@ class Discovery:
         return self.groups[group]
 
     def resources(self, group: str, version: str) -> list[Served]:
-        if version not in (versions := self.versions(group)):
+        if not (versions := self.versions(group)).get(version):
             raise NotFound(UNKNOWN_RESOURCE)
         return versions[version]
 
     def aggregated(self, *, core: bool) -> bytes:
         """It is also served before pydantic has loaded, so it has no model."""
-        return orjson.dumps(_aggregated(self.groups, core=core))
+        return orjson.dumps(_aggregated(self.groups, self._aggregator.backends, core=core))
 
 
 def accepts_aggregated(accept: str) -> bool:
     return "as=APIGroupDiscoveryList" in accept and "v=v2;" in f"{accept.replace(',', ';')};"
 
 
-def _grouped(catalog: Iterable[Served]) -> Groups:
-    groups: Groups = {}
-    for served in catalog:
-        groups.setdefault(served.resource.group, {}).setdefault(served.resource.version, []).append(served)
-    return {
-        group: {
-            version: sorted(versions[version], key=lambda served: served.resource.plural)
-            for version in sorted(versions, key=_preference)
-        }
-        for group, versions in groups.items()
-    }
+def _grouped(aggregator: Aggregator) -> Groups:
+    members: dict[str, list[Served]] = {api_version: [] for api_version in aggregator.backends}
+    for served in sorted(aggregator.registry.catalog, key=lambda served: served.resource.plural):
+        if served.resource.api_version not in aggregator.backends:
+            members.setdefault(served.resource.api_version, []).append(served)
+    ranked = [
+        (
+            *api_version.rpartition("/")[::2],
+            *(aggregator.priorities.get(api_version) or default_priorities(api_version)),
+        )
+        for api_version in members
+    ]
+    # A group stands where its version with the highest group priority puts it.
+    groups: Groups = {group: {} for group, *_ in sorted(ranked, key=lambda each: (-each[2], each[0]))}
+    for group, version, *_ in sorted(ranked, key=lambda each: (-each[3], _preference(each[1]))):
+        groups[group][version] = members[f"{group}/{version}" if group else version]
+    return groups
 
 
-def _aggregated(groups: Groups, *, core: bool) -> Json:
+def _aggregated(groups: Groups, backends: Mapping[str, Backend], *, core: bool) -> Json:
+    def described(group: str, version: str) -> Json:
+        backend = backends.get(f"{group}/{version}")
+        entries = backend.entries if backend else list(map(_aggregated_entry, groups[group][version]))
+        if entries is None:
+            return {"version": version, "freshness": "Stale"}
+        return {"version": version, "resources": entries, "freshness": "Current"}
+
     items = [
-        {
-            "metadata": {"name": name} if name else {},
-            "versions": [
-                {"version": version, "resources": list(map(_aggregated_entry, members)), "freshness": "Current"}
-                for version, members in versions.items()
-            ],
-        }
+        {"metadata": {"name": name} if name else {}, "versions": [described(name, version) for version in versions]}
         for name, versions in groups.items()
         if core == (name == "")
     ]

@@ -13,8 +13,10 @@ from minikube.api.resources import (
     VALIDATING_WEBHOOK_CONFIGURATIONS,
 )
 from minikube.apiserver import bootstrap
+from minikube.apiserver.aggregation import front_proxy, local
+from minikube.apiserver.aggregation.aggregator import Aggregator
+from minikube.apiserver.aggregation.client import AggregatingClient
 from minikube.apiserver.auth import API_SERVER, component_user
-from minikube.apiserver.local_client import LocalClient
 from minikube.apiserver.registry.address_repair import AddressRepair
 from minikube.apiserver.registry.definitions import Definitions
 from minikube.apiserver.registry.expiry import EventExpiry
@@ -35,11 +37,15 @@ class ApiServer:
         settings = replace(settings, readiness=ChainMap({"writes": store.write_problem}, cast(Any, settings.readiness)))
         self.registry = Registry(store, settings)
         self.auth = self.registry.auth
+        self.aggregator = Aggregator(self.registry)
         self._loops = (
             AddressRepair(store, self.registry.addresses).run,
             EventExpiry(store).run,
             Definitions(self.registry).run,
             bootstrap.repair_loop(self.registry).run,
+            local.custom_groups_loop(self.registry).run,
+            self._check_aggregated_servers,
+            *([front_proxy.publishing_loop(store, settings.front_proxy).run] if settings.front_proxy else ()),
         )
         self._webhooks: dict[Resource[Any], Webhooks] = {}
         self._is_starting = True
@@ -63,7 +69,7 @@ class ApiServer:
 
     async def bootstrap(self) -> None:
         """Create the system namespaces, roles and priority classes and the `kubernetes` Service, where missing."""
-        await bootstrap.bootstrap(self.registry)
+        await asyncio.gather(bootstrap.bootstrap(self.registry), local.register_built_in(self.registry))
 
     async def run(self) -> None:
         """The background work: expiring events, freeing leaked addresses, emptying deleted definitions."""
@@ -77,4 +83,10 @@ class ApiServer:
 
     def client(self, manager: str, user: str = "") -> Client:
         """Its writes own fields as `manager`, and admission sees them come from `user`, or the API server."""
-        return LocalClient(self.registry, manager, component_user(user) if user else API_SERVER)
+        return AggregatingClient(self.aggregator, manager, component_user(user) if user else API_SERVER)
+
+    async def _check_aggregated_servers(self) -> None:
+        await self.aggregator.is_used.wait()
+        from minikube.apiserver.aggregation import availability
+
+        await availability.run(self.aggregator)

@@ -3,12 +3,20 @@
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from minikube.api.address_plan import SERVICE_RANGE
 from minikube.apiserver.auth import User
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ISSUER
 from minikube.client.node import NodeAgent
+
+
+class FrontProxy(Protocol):
+    def credential(self) -> str:
+        """The PEM certificate and key that are presented to aggregated servers."""
+
+    def trust(self, published: Mapping[str, str]) -> Mapping[str, str]:
+        """The CAs and allowed names for the ConfigMap `extension-apiserver-authentication`, given what it has."""
 
 
 @dataclass(frozen=True)
@@ -29,6 +37,8 @@ class Settings:
     cluster_netns: Callable[[], str | None] = lambda: None
     # The file of an audit Policy, and the file to write the events to.
     audit_log: tuple[Path, Path] | None = None
+    # Without one, an aggregated server has no reason to believe who the caller is.
+    front_proxy: FrontProxy | None = None
     # Further lines of /readyz. Each check returns what is wrong, or None.
     readiness: Mapping[str, Callable[[], str | None]] = field(default_factory=dict)
     # Further sources for /metrics. Each yields prometheus-client metric families, and is called at every scrape.

@@ -1,26 +1,24 @@
 """The Client for an API server in another process: mkube's or Kubernetes' own."""
 
-import random
 import socket
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from contextlib import aclosing, asynccontextmanager
 from typing import Any, Literal, Self, cast
 from urllib.parse import quote
 
 import httpx
 import orjson
 
-from minikube.api.errors import ApiError, Unreachable
+from minikube.api.errors import Unreachable
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import EVENTS_V1, PODS
-from minikube.client import wire
+from minikube.client import encoding, wire
 from minikube.client.kubeconfig import ClientConfig
-from minikube.client.protocol import EVERYTHING, Listing, PatchType, Propagation, Scope, WatchEvent
+from minikube.client.protocol import EVERYTHING, Discovered, Listing, PatchType, Propagation, Scope, WatchEvent
 
 CONNECT_SECONDS = 3
 RESPONSE_SECONDS = 30
-WATCH_SECONDS = 300
 # A server that is cut off sends nothing, not even a reset. These make the kernel notice within seconds.
 KEEPALIVE = [
     (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
@@ -49,37 +47,35 @@ class HttpClient:
     async def __aexit__(self, *_: object) -> None:
         await self._http.aclose()
 
-    async def resources(self) -> Sequence[Resource[Any]]:
+    async def resources(self) -> Discovered:
         found: dict[str, Resource[Any]] = {}
         for root in ("/api", "/apis"):
             discovery = orjson.loads(await self.request("GET", root, headers={"Accept": wire.DISCOVERY}))
-            for resource, _, verbs in wire.served(discovery):
-                if {"list", "watch", "delete"} <= set(verbs) and resource != EVENTS_V1:
-                    found.setdefault(resource.name, resource)
-        return [*found.values()]
+            for each in wire.served(discovery):
+                if each.is_stored and each.resource != EVENTS_V1:
+                    found.setdefault(each.resource.name, each.resource)
+        return Discovered(found.values(), wire.stale_versions(discovery))
 
     async def get(self, resource: Resource[T], key: Key) -> T:
-        return _typed(resource, orjson.loads(await self.request("GET", resource.path(*key))))
+        return encoding.typed(resource, orjson.loads(await self.request("GET", resource.path(*key))))
+
+    async def get_aggregated(self, api_version: str, path: str = "", query: Mapping[str, str] | None = None) -> Object:
+        return cast(Object, orjson.loads(await self.request("GET", f"/apis/{api_version}{path}", query=query)))
 
     async def list(self, resource: Resource[T], scope: Scope = EVERYTHING) -> Listing[T]:
-        reply = orjson.loads(await self.request("GET", resource.path(scope.namespace), query=_selectors(scope)))
-        items = [_typed(resource, item) for item in reply.get("items") or ()]
-        return Listing(items, reply["metadata"].get("resourceVersion", ""))
+        reply = await self.request("GET", resource.path(scope.namespace), query=encoding.selectors(scope))
+        return encoding.listing(resource, orjson.loads(reply))
 
     async def watch(
         self, resource: Resource[T], scope: Scope = EVERYTHING, *, since: str
     ) -> AsyncGenerator[WatchEvent[T], None]:
-        seconds = round(WATCH_SECONDS * random.uniform(1, 2))  # So that watchers do not all return at once.
-        query = {"watch": True, "resourceVersion": since, "allowWatchBookmarks": True, "timeoutSeconds": seconds}
-        path = resource.path(scope.namespace)
-        async with self._open("GET", path, query | _selectors(scope), seconds=seconds + RESPONSE_SECONDS) as response:
-            unfinished = b""
-            async for chunk in response.aiter_bytes():
-                *lines, unfinished = (unfinished + chunk).split(b"\n")
-                for event in map(orjson.loads, filter(None, lines)):
-                    if event["type"] == "ERROR":
-                        raise ApiError.from_status(event["object"])
-                    yield WatchEvent(event["type"], _typed(resource, event["object"]))
+        path, query = resource.path(scope.namespace), encoding.watch_query(scope, since)
+        async with (
+            self._open("GET", path, query, seconds=query["timeoutSeconds"] + RESPONSE_SECONDS) as response,
+            aclosing(encoding.events(resource, response.aiter_bytes())) as events,
+        ):
+            async for event in events:
+                yield event
 
     async def create(self, resource: Resource[T], obj: T) -> T:
         return await self._write("POST", resource, resource.path(obj["metadata"].get("namespace", "")), obj)
@@ -93,7 +89,7 @@ class HttpClient:
         query = {"fieldManager": self._manager, "force": True} if how == "apply" else {}
         headers = {"Content-Type": wire.PATCH_TYPES[how]}
         reply = await self.request("PATCH", resource.path(*key, subresource), patch, query=query, headers=headers)
-        return _typed(resource, orjson.loads(reply))
+        return encoding.typed(resource, orjson.loads(reply))
 
     async def delete(
         self,
@@ -104,12 +100,7 @@ class HttpClient:
         grace_seconds: int | None = None,
         propagation: Propagation | None = None,
     ) -> None:
-        options = {
-            "preconditions": {"uid": uid} if uid else None,
-            "gracePeriodSeconds": grace_seconds,
-            "propagationPolicy": propagation,
-        }
-        await self.request("DELETE", resource.path(*key), {"apiVersion": "v1", "kind": "DeleteOptions", **options})
+        await self.request("DELETE", resource.path(*key), encoding.delete_options(uid, grace_seconds, propagation))
 
     async def subresource(
         self,
@@ -142,7 +133,7 @@ class HttpClient:
 
     async def _write(self, method: str, resource: Resource[T], path: str, obj: T) -> T:
         whole = {"apiVersion": resource.api_version, "kind": resource.kind, **obj}
-        return _typed(resource, orjson.loads(await self.request(method, path, whole)))
+        return encoding.typed(resource, orjson.loads(await self.request(method, path, whole)))
 
     @asynccontextmanager
     async def _open(
@@ -178,14 +169,3 @@ class HttpClient:
         if self._server == server:
             servers = self._config.servers
             self._server = servers[(servers.index(server) + 1) % len(servers)]
-
-
-def _selectors(scope: Scope) -> dict[str, Any]:
-    return {name: text for name, text in (("labelSelector", scope.labels), ("fieldSelector", scope.fields)) if text}
-
-
-def _typed(resource: Resource[T], obj: dict[str, Any]) -> T:
-    obj.setdefault("kind", resource.kind)
-    obj.setdefault("apiVersion", resource.api_version)
-    obj["metadata"].pop("managedFields", None)
-    return cast(T, obj)

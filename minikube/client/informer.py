@@ -201,7 +201,7 @@ class Informer(Generic[T]):
                 log.exception("a handler failed on %s %s", self.resource.name, key)
 
     def _advance(self, revision: str) -> None:
-        self._revision = int(revision)
+        self._revision = int(revision) if revision.isdecimal() else 0  # An aggregated server's may be any text.
         while self._waiters:
             if not (waiter := self._waiters.pop()).done():
                 waiter.set_result(None)

@@ -5,7 +5,7 @@ shared with other readers: never change one. Objects that go in are not changed,
 kept, so do not change them afterwards either. Failures are the errors of `minikube.api.errors`.
 """
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Protocol
 
@@ -41,11 +41,22 @@ class Scope:
 EVERYTHING = Scope()
 
 
+class Discovered(list[Resource[Any]]):
+    """`stale` names the API versions that are left out because their aggregated server does not answer."""
+
+    def __init__(self, resources: Iterable[Resource[Any]], stale: Iterable[str]) -> None:
+        super().__init__(resources)
+        self.stale = sorted(stale)
+
+
 class Client(Protocol):
-    async def resources(self) -> Sequence[Resource[Any]]:
+    async def resources(self) -> Discovered:
         """Every stored resource (it can be listed, watched and deleted) at one version, custom ones too."""
 
     async def get(self, resource: Resource[T], key: Key) -> T: ...
+
+    async def get_aggregated(self, api_version: str, path: str = "", query: Mapping[str, str] | None = None) -> Object:
+        """What an aggregated server has at a path beneath its version that is no object, such as a metric."""
 
     async def list(self, resource: Resource[T], scope: Scope = EVERYTHING) -> Listing[T]: ...
 

@@ -23,6 +23,10 @@ class DiscoveredResource(NamedTuple):
     singular: str
     verbs: tuple[str, ...]
 
+    @property
+    def is_stored(self) -> bool:
+        return {"list", "watch", "delete"} <= set(self.verbs)
+
 
 def served(discovery: Mapping[str, Any]) -> Iterator[DiscoveredResource]:
     """The resources in an aggregated discovery document, each group's preferred version first."""
@@ -30,15 +34,24 @@ def served(discovery: Mapping[str, Any]) -> Iterator[DiscoveredResource]:
         for version in group.get("versions") or ():
             api_version = "/".join(filter(None, (group["metadata"].get("name"), version["version"])))
             for entry in version.get("resources") or ():
+                if not (kind := (entry.get("responseKind") or {}).get("kind")):
+                    continue  # Only its subresources are served.
                 resource: Resource[Any] = Resource(
                     api_version,
                     entry["resource"],
-                    entry.get("responseKind", {}).get("kind", ""),
+                    kind,
                     namespaced=entry["scope"] == "Namespaced",
                     short_names=tuple(entry.get("shortNames") or ()),
                     categories=tuple(entry.get("categories") or ()),
                 )
                 yield DiscoveredResource(resource, entry.get("singularResource", ""), tuple(entry.get("verbs") or ()))
+
+
+def stale_versions(discovery: Mapping[str, Any]) -> Iterator[str]:
+    for group in discovery.get("items") or ():
+        for version in group.get("versions") or ():
+            if version.get("freshness") == "Stale":
+                yield f"{group['metadata'].get('name')}/{version['version']}"
 
 
 def error_of(code: int, body: bytes) -> ApiError:

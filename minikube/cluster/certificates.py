@@ -1,5 +1,6 @@
 """Keys and X.509 certificates, as PEM text."""
 
+import hmac
 import ipaddress
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
@@ -14,6 +15,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 from minikube.api import clock
 from minikube.api.well_known import NODE_PREFIX, NODES_GROUP
 
+CA_NAME = "mkube-ca"
 CA_LIFETIME = timedelta(days=3650)
 LEAF_LIFETIME = timedelta(days=365)
 CLOCK_SKEW = timedelta(minutes=5)
@@ -41,17 +43,23 @@ def node_subject(node: str) -> Subject:
 
 
 def new_key() -> str:
-    key = ec.generate_private_key(ec.SECP256R1())
-    return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
+    return _encoded(ec.generate_private_key(ec.SECP256R1()))
+
+
+def derived_key(key: str, purpose: str) -> str:
+    """Always the same for the same arguments. It reveals nothing about `key`."""
+    secret = _encoded(_private(key)).encode()
+    number = int.from_bytes(hmac.digest(secret, purpose.encode(), "sha256")) >> 1  # Below the order of the curve.
+    return _encoded(ec.derive_private_key(number, ec.SECP256R1()))
 
 
 def public_key_of(key: str) -> str:
     return _private(key).public_key().public_bytes(PEM, PUBLIC).decode()
 
 
-def self_signed_ca(key: str) -> CertKeyPair:
+def self_signed_ca(key: str, name: str = CA_NAME) -> CertKeyPair:
     """One that is made again from the same key verifies every certificate that the earlier one signed."""
-    return CertKeyPair(_ca_certificate(_private(key).public_key(), key), key)
+    return CertKeyPair(_ca_certificate(_private(key).public_key(), key, name), key)
 
 
 def pin_of(certificate: str) -> str:
@@ -81,8 +89,8 @@ def read_request(request: str) -> tuple[Subject, str]:
     return Subject(users[0], tuple(groups)), parsed.public_key().public_bytes(PEM, PUBLIC).decode()
 
 
-def _ca_certificate(public: ec.EllipticCurvePublicKey, key: str) -> str:
-    name = _name(Subject("mkube-ca"))
+def _ca_certificate(public: ec.EllipticCurvePublicKey, key: str, common_name: str = CA_NAME) -> str:
+    name = _name(Subject(common_name))
     usage = dict.fromkeys(("content_commitment", "key_encipherment", "data_encipherment", "key_agreement"), False)
     signing = x509.KeyUsage(
         digital_signature=True, key_cert_sign=True, crl_sign=False, encipher_only=False, decipher_only=False, **usage
@@ -150,6 +158,10 @@ def _host(host: str) -> x509.GeneralName:
 
 def _read(certificate: str) -> x509.Certificate:
     return x509.load_pem_x509_certificate(certificate.encode())
+
+
+def _encoded(key: ec.EllipticCurvePrivateKey) -> str:
+    return key.private_bytes(PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
 
 
 def _private(key: str) -> ec.EllipticCurvePrivateKey:

@@ -21,6 +21,7 @@ from minikube.client.tasks import keep_running
 from minikube.cluster import certificates, signer, sockets
 from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder
+from minikube.cluster.front_proxy import FrontProxyIdentity
 from minikube.cluster.pki import Pki, stored_key
 from minikube.controllers import manager
 from minikube.controllers.storage import provisioner
@@ -84,6 +85,7 @@ class ControlPlane:
             signing_key=keys[1].encode(),
             node_agent=self._agent,
             cluster_netns=lambda: self.cluster_netns(),
+            front_proxy=FrontProxyIdentity(self.pki),
             readiness=self.readiness,
             metrics=self.metrics,
             audit_log=(Path(config.audit_policy_file), folder.audit_log) if config.audit_policy_file else None,

@@ -1,12 +1,12 @@
 """A kubelet's API client, for `node partition`: while it is partitioned, every request fails."""
 
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Mapping
 from contextlib import aclosing
 from typing import Any, Literal
 
 from minikube.api.errors import Unreachable
 from minikube.api.resource import Key, Object, Resource, T
-from minikube.client.protocol import EVERYTHING, Client, Listing, PatchType, Propagation, Scope, WatchEvent
+from minikube.client.protocol import EVERYTHING, Client, Discovered, Listing, PatchType, Propagation, Scope, WatchEvent
 
 
 class PartitionableClient:
@@ -23,11 +23,14 @@ class PartitionableClient:
         if self.partitioned:
             raise Unreachable("this node is partitioned from the API server")
 
-    async def resources(self) -> Sequence[Resource[Any]]:
+    async def resources(self) -> Discovered:
         return await self._reachable.resources()
 
     async def get(self, resource: Resource[T], key: Key) -> T:
         return await self._reachable.get(resource, key)
+
+    async def get_aggregated(self, api_version: str, path: str = "", query: Mapping[str, str] | None = None) -> Object:
+        return await self._reachable.get_aggregated(api_version, path, query)
 
     async def list(self, resource: Resource[T], scope: Scope = EVERYTHING) -> Listing[T]:
         return await self._reachable.list(resource, scope)

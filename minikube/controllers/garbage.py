@@ -13,10 +13,10 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
-from minikube.api.errors import Conflict, MkubeError, NotFound
+from minikube.api.errors import ApiError, Conflict, MkubeError, NotFound
 from minikube.api.meta import is_deleting, is_true, key_of
 from minikube.api.resource import Key, Object, Resource
-from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, EVENTS_V1
+from minikube.api.resources import API_SERVICES, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, EVENTS, EVENTS_V1
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
@@ -31,6 +31,8 @@ IGNORED = (EVENTS, EVENTS_V1)
 REMEMBERED_DEATHS = 10_000
 SYNC_PATIENCE_SECONDS = 30
 DISCOVERY_RETRY_SECONDS = 1
+# What an aggregated server serves can change with no event.
+REDISCOVERY_SECONDS = 10
 
 Fate = Literal["alive", "waiting", "gone"]  # An owner that is waiting goes when its dependents have gone.
 
@@ -56,27 +58,36 @@ class Collector:
         self._by_kind: dict[tuple[str, str], Resource[Any]] = {}
         self._followers: dict[Resource[Any], asyncio.Task[None]] = {}
         self._informers: dict[Resource[Any], Informer[Any]] = {}
+        self._custom: set[Resource[Any]] = set()  # Those that a definition serves. The rest are built in or aggregated.
         self._dependents: dict[str, dict[Item, bool]] = {}  # By owner's uid; True for those that block its deletion.
         self._dead: dict[str, None] = {}  # Uids whose deletion was seen, the oldest first.
 
     async def run(self) -> None:
         definitions = await self._context.informer(CUSTOM_RESOURCE_DEFINITIONS)
+        api_services = await self._context.informer(API_SERVICES)
         async with asyncio.TaskGroup() as tasks:
-            await self._discover(tasks, definitions, "")
+            discover = partial(self._discover, tasks, definitions, api_services)
+            await discover("")
             # A foreground deletion must not end for want of a cache, nor all stop for one that never fills.
             with suppress(TimeoutError):
                 async with asyncio.timeout(SYNC_PATIENCE_SECONDS):
                     for resource in self._followers:
                         with self._context.informer.using(resource, metadata_only=True) as informer:
                             await informer.synced.wait()
-            discovery: Loop[str] = Loop("discovery", partial(self._discover, tasks, definitions), workers=1)
+            discovery: Loop[str] = Loop("discovery", discover, workers=1)
             discovery.follow(definitions, lambda _: [""])
+            discovery.follow(api_services, lambda _: [""])
             tasks.create_task(discovery.run())
             tasks.create_task(self._owners_going.run())
             await self._loop.run()
 
-    async def _discover(self, tasks: asyncio.TaskGroup, definitions: Informer[Any], _: str) -> float | None:
-        served = [resource for resource in await self._client.resources() if resource not in IGNORED]
+    async def _discover(
+        self, tasks: asyncio.TaskGroup, definitions: Informer[Any], api_services: Informer[Any], _: str
+    ) -> float | None:
+        discovered = await self._client.resources()
+        # The objects of a server that is down have not gone.
+        down = [resource for resource in self._followers if resource.api_version in discovered.stale]
+        served = [resource for resource in (*down, *discovered) if resource not in IGNORED]
         for resource in self._followers.keys() - served:
             await self._forget(resource)
         self._by_kind = {(resource.group, resource.kind): resource for resource in served}
@@ -84,18 +95,26 @@ class Collector:
             if resource not in self._followers:
                 self._followers[resource] = tasks.create_task(self._follow(resource))
         expected = {each["metadata"]["name"] for each in definitions.all() if _is_served(each)}
-        return None if expected <= {resource.name for resource in served} else DISCOVERY_RETRY_SECONDS
+        if not expected <= {resource.name for resource in served}:
+            return DISCOVERY_RETRY_SECONDS
+        return REDISCOVERY_SECONDS if any("service" in each["spec"] for each in api_services.all()) else None
 
     async def _follow(self, resource: Resource[Any]) -> None:
+        if resource not in BUILT_IN and await self._has_definition(resource):
+            self._custom.add(resource)
         with self._context.informer.using(resource, metadata_only=True) as informer:
             await informer.synced.wait()
             self._informers[resource] = informer
             with informer.subscription(partial(self._changed, resource)):
                 await asyncio.Future()
 
+    async def _has_definition(self, resource: Resource[Any]) -> bool:
+        return await self._read(Item(CUSTOM_RESOURCE_DEFINITIONS, Key("", resource.name))) is not None
+
     async def _forget(self, resource: Resource[Any]) -> None:
         """The watch may have ended before it showed the deletion of what the definition took with it."""
-        deleted = await self._read(Item(CUSTOM_RESOURCE_DEFINITIONS, Key("", resource.name))) is None
+        deleted = resource in self._custom and not await self._has_definition(resource)
+        self._custom.discard(resource)
         self._followers.pop(resource).cancel()
         if informer := self._informers.pop(resource, None):
             for obj in informer.all():
@@ -220,10 +239,17 @@ class Collector:
     async def _orphan_dependents(self, owner: Object) -> None:
         """They are listed afresh, because one that a cache did not yet show would be left to be collected."""
         uid, scope = owner["metadata"]["uid"], Scope(owner["metadata"].get("namespace", ""), metadata_only=True)
-        for resource in await self._client.resources():
+        known = {item.resource: None for item in self._dependents.get(uid, ())}  # Their server may be down.
+        for resource in known | dict.fromkeys(await self._client.resources()):
             if resource in IGNORED or (scope.namespace and not resource.namespaced):
                 continue
-            for obj in (await self._client.list(resource, scope)).items:
+            try:
+                listing = await self._client.list(resource, scope)
+            except ApiError:
+                if resource in known or resource in BUILT_IN or resource in self._custom:
+                    raise
+                continue  # A failing aggregated server must not hold up every owner.
+            for obj in listing.items:
                 others = [each for each in _owners(obj) if each["uid"] != uid]
                 if len(others) < len(_owners(obj)):
                     await self._patch(Item(resource, key_of(obj)), obj, ownerReferences=others or None)

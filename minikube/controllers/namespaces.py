@@ -9,7 +9,7 @@ from typing import Any
 from minikube.api.errors import ApiError, Forbidden, NotFound, Unreachable
 from minikube.api.meta import is_deleting, key_of, with_condition
 from minikube.api.resource import Key, Object, Resource
-from minikube.api.resources import EVENTS_V1, NAMESPACES, PODS
+from minikube.api.resources import API_SERVICES, EVENTS_V1, NAMESPACES, PODS
 from minikube.api.types.core import Namespace, NamespaceCondition
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
@@ -18,12 +18,17 @@ from minikube.client.protocol import Client, Listing, Scope
 FINALIZER = "kubernetes"
 DELETES_AT_ONCE = 64
 PROGRESS_SECONDS = 1  # How soon the conditions show that some, but not all, of a resource's objects have gone.
+STALE_RETRY_SECONDS = 5
 
 Content = Mapping[Resource[Any], Listing[Any]]
 
 # Each condition's reason and message when it is false, and its reason when it is true.
 CONDITIONS = {
-    "NamespaceDeletionDiscoveryFailure": ("ResourcesDiscovered", "All resources successfully discovered", ""),
+    "NamespaceDeletionDiscoveryFailure": (
+        "ResourcesDiscovered",
+        "All resources successfully discovered",
+        "DiscoveryFailed",
+    ),
     "NamespaceDeletionGroupVersionParsingFailure": (
         "ParsedGroupVersions",
         "All legacy kube types successfully parsed",
@@ -57,33 +62,37 @@ def unless_namespace_is_terminating() -> Iterator[None]:
 
 async def run(context: Context) -> None:
     client, namespaces = context.client, await context.informer(NAMESPACES)
+    api_services = await context.informer(API_SERVICES)
     waiting: dict[Key, list[asyncio.Task[None]]] = {}
 
-    async def reconcile(namespace: Namespace) -> None:
+    async def reconcile(namespace: Namespace) -> float | None:
         finalizers = namespace.get("spec", {}).get("finalizers", [])
         if not is_deleting(namespace) or FINALIZER not in finalizers:
-            return
+            return None
         key = key_of(namespace)
         for task in waiting.pop(key, ()):
             task.cancel()
         # The cache may be behind, and the name since taken by a namespace that must not be emptied.
         uid, namespace = namespace["metadata"]["uid"], await client.get(NAMESPACES, key)
         if namespace["metadata"]["uid"] != uid:
-            return
+            return None
+        discovered = await client.resources()
         try:
-            content = await _delete_content(client, key.name)
+            content = await _delete_content(client, discovered, key.name)
         except ApiError as error:
-            await _report(client, namespace, {}, error)
+            await _report(client, namespace, {}, error, discovered.stale)
             raise
-        if content:
+        # An aggregated server that is down may hold some of its objects, so the namespace waits for that too.
+        if content or discovered.stale:
             waiting[key] = [tasks.create_task(watch_deletions(key, *each)) for each in content.items()]
-            await _report(client, namespace, content)
-            return
+            await _report(client, namespace, content, stale=discovered.stale)
+            return STALE_RETRY_SECONDS if discovered.stale else None
         if others := [name for name in finalizers if name != FINALIZER]:
             namespace = await _report(client, namespace, {})
         finalized = namespace.copy()
         finalized["spec"] = {"finalizers": others}
         await client.update(NAMESPACES, finalized, subresource="finalize")
+        return None
 
     async def watch_deletions(key: Key, resource: Resource[Any], listing: Listing[Any]) -> None:
         left = set(map(key_of, listing.items))
@@ -99,18 +108,21 @@ async def run(context: Context) -> None:
         return loop.queue.add_after(key, PROGRESS_SECONDS)
 
     loop = reconciling(context, namespaces, reconcile)
+    loop.follow(api_services, lambda _: [key_of(each) for each in namespaces.all() if is_deleting(each)])
     async with asyncio.TaskGroup() as tasks:
         await loop.run()
 
 
-async def _delete_content(client: Client, namespace: str) -> Content:
+async def _delete_content(client: Client, served: Sequence[Resource[Any]], namespace: str) -> Content:
     """Delete what the namespace holds, and return what remains.
 
     Pods go first and alone, so that none runs on without its NetworkPolicy or its ServiceAccount.
     """
-    rest = [each for each in await client.resources() if each.namespaced and each not in (PODS, EVENTS_V1)]
+    rest = [each for each in served if each.namespaced and each not in (PODS, EVENTS_V1)]
     for resources in ([PODS], rest):
-        listings = await asyncio.gather(*(_empty(client, resource, namespace) for resource in resources))
+        tasks = [asyncio.create_task(_empty(client, resource, namespace)) for resource in resources]
+        await asyncio.gather(*tasks, return_exceptions=True)  # One that fails must not leave the others running.
+        listings = [task.result() for task in tasks]
         if content := {resource: left for resource, left in zip(resources, listings, strict=True) if left.items}:
             return content
     return {}
@@ -130,10 +142,12 @@ async def _empty(client: Client, resource: Resource[Any], namespace: str) -> Lis
             await asyncio.gather(*map(delete, to_delete[start : start + DELETES_AT_ONCE]))
 
 
-async def _report(client: Client, namespace: Namespace, content: Content, error: ApiError | None = None) -> Namespace:
+async def _report(
+    client: Client, namespace: Namespace, content: Content, error: ApiError | None = None, stale: Sequence[str] = ()
+) -> Namespace:
     status = namespace.get("status", {})
     conditions = status.get("conditions", [])
-    for condition in conditions_for(content, error):
+    for condition in conditions_for(content, error, stale):
         conditions = with_condition(conditions, condition)
     if conditions == status.get("conditions"):
         return namespace
@@ -141,12 +155,17 @@ async def _report(client: Client, namespace: Namespace, content: Content, error:
     return await client.update(NAMESPACES, changed, subresource="status")
 
 
-def conditions_for(content: Content, error: ApiError | None) -> Iterator[NamespaceCondition]:
+def conditions_for(content: Content, error: ApiError | None, stale: Sequence[str] = ()) -> Iterator[NamespaceCondition]:
     remaining = [f"{r.plural}.{r.group} has {len(left.items)} resource instances" for r, left in content.items()]
     finalizers = Counter(
         name for left in content.values() for obj in left.items for name in obj["metadata"].get("finalizers", ())
     )
     problems = {
+        "NamespaceDeletionDiscoveryFailure": _message(
+            f"Discovery failed for some groups, {len(stale)} failing: "
+            "unable to retrieve the complete list of server APIs",
+            [f"{version}: stale GroupVersion discovery: {version}" for version in stale],
+        ),
         "NamespaceDeletionContentFailure": f"Failed to delete all resource types, 1 remaining: {error}"
         if error
         else "",

@@ -7,7 +7,7 @@ from typing import Any
 from minikube.api import quota
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
-from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, RESOURCE_QUOTAS
+from minikube.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, RESOURCE_QUOTAS
 from minikube.api.types.core import ResourceQuota
 from minikube.client.context import Context
 from minikube.client.informer import Informer
@@ -16,6 +16,7 @@ from minikube.client.pacing import compute
 
 # A recount waits this long for each object that it must look at, so that in a large namespace one serves many changes.
 DELAY_SECONDS_PER_OBJECT = 0.001
+STALE_RETRY_SECONDS = 10
 
 
 def used_by(limit: ResourceQuota, collection: str, objects: Iterable[Object]) -> dict[str, str]:
@@ -26,6 +27,7 @@ def used_by(limit: ResourceQuota, collection: str, objects: Iterable[Object]) ->
 
 async def run(context: Context) -> None:
     quotas, definitions = await context.informer(RESOURCE_QUOTAS), await context.informer(CUSTOM_RESOURCE_DEFINITIONS)
+    api_services = await context.informer(API_SERVICES)
     followed: set[Informer[Any]] = set()
 
     def recount_later(informer: Informer[Any], obj: Object) -> list[Key]:
@@ -35,10 +37,11 @@ async def run(context: Context) -> None:
                 loop.queue.add_after(key_of(limit), len(informer.in_namespace(namespace)) * DELAY_SECONDS_PER_OBJECT)
         return []
 
-    async def reconcile(limit: ResourceQuota) -> None:
+    async def reconcile(limit: ResourceQuota) -> float | None:
         collections = quota.collections_of(limit)
         used: dict[str, str] = {}
-        for resource in await context.client.resources():
+        discovered = await context.client.resources()
+        for resource in discovered:
             if resource.namespaced and resource.name in collections:
                 informer = await context.informer(resource, metadata_only=True)
                 if informer not in followed:
@@ -47,11 +50,17 @@ async def run(context: Context) -> None:
                 objects = list(informer.in_namespace(limit["metadata"]["namespace"]))
                 used |= await compute(len(objects), partial(used_by, limit, resource.name, objects))
         status, hard = limit.get("status", {}), limit["spec"].get("hard", {})
+        # What a server that is down holds stays counted.
+        down = {version.partition("/")[0] for version in discovered.stale}
+        uncounted = [name for name in hard if quota.collection_of(name).partition(".")[2] in down]
+        used = {name: amount for name, amount in status.get("used", {}).items() if name in uncounted} | used
         if (status.get("hard", {}), status.get("used", {})) != (hard, used):
             limit = limit.copy()
             limit["status"] = {"hard": hard, "used": used}
             await context.client.update(RESOURCE_QUOTAS, limit, subresource="status")
+        return STALE_RETRY_SECONDS if uncounted else None
 
     loop = reconciling(context, quotas, reconcile)
     loop.follow(definitions, lambda _: map(key_of, quotas.all()))
+    loop.follow(api_services, lambda _: map(key_of, quotas.all()))
     await loop.run()

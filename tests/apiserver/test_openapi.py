@@ -10,7 +10,7 @@ from minikube.apiserver.openapi.components import _descriptions
 
 async def test_every_document_is_whole_and_every_description_has_its_field(server):
     open_api, described = OpenApi(server.registry.catalog), {}
-    for root in orjson.loads(open_api.index())["paths"]:
+    for root in orjson.loads(open_api.index({}))["paths"]:
         document = open_api.document(root)
         schemas = orjson.loads(document)["components"]["schemas"]
         assert set(re.findall('"#/components/schemas/([^"]+)"', document.decode())) <= schemas.keys()

@@ -1,9 +1,9 @@
-"""APIService. It is stored, so that charts install, and does not act."""
+"""APIService."""
 
 from minikube.api import names, resources
 from minikube.api.kinds.admissionregistration import default_client
 from minikube.api.kinds.columns import AGE, NAME, Column
-from minikube.api.kinds.rules import Rules, status, stored_only
+from minikube.api.kinds.rules import Rules, status
 from minikube.api.meta import condition_of, with_condition
 from minikube.api.resource import Json, Object
 from minikube.api.validation.field import Field
@@ -44,6 +44,12 @@ def _service(api_service: Object) -> str:
     return f"{service['namespace']}/{service['name']}" if service else "Local"
 
 
+def _available(api_service: Object) -> str:
+    condition = condition_of(api_service, "Available") or {"status": "Unknown"}
+    explained = condition["status"] != "True" and condition.get("reason")
+    return f"{condition['status']} ({condition['reason']})" if explained else str(condition["status"])
+
+
 RULES = (
     Rules(
         resources.API_SERVICES,
@@ -52,12 +58,11 @@ RULES = (
         default=lambda api_service: default_client(api_service.get("spec", {})),
         on_create=on_create,
         check=check,
-        warn=lambda _: [stored_only("APIService", "no request is forwarded to its Service")],
         subresources=status(),
         columns=(
             NAME,
             Column("Service", _service),
-            Column("Available", lambda obj: (condition_of(obj, "Available") or {}).get("status", "Unknown")),
+            Column("Available", _available),
             AGE,
         ),
     ),

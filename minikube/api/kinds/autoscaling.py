@@ -110,9 +110,6 @@ def _check_source(source: Field) -> None:
 
 
 def warn(autoscaler: Field) -> Iterator[str]:
-    for metric in autoscaler["spec"].each("metrics"):
-        for source in metric.present("external", "object", "pods"):
-            yield stored_only(source.path, "only CPU and memory are measured")
     for key, annotation in autoscaler["metadata"]["annotations"].entries():
         if key in ("autoscaling.alpha.kubernetes.io/metrics", "autoscaling.alpha.kubernetes.io/behavior"):
             yield stored_only(annotation.path, "use the fields of autoscaling/v2")

@@ -22,7 +22,7 @@ from minikube.api.errors import (
 from minikube.apiserver import discovery
 from minikube.apiserver.auth import ADMIN, User, user_of_certificate
 from minikube.apiserver.auth.identity import AUTHENTICATED
-from minikube.apiserver.http import health, rendering, resources
+from minikube.apiserver.http import aggregated, health, rendering, resources
 from minikube.apiserver.http.auditing import RequestAudit
 from minikube.apiserver.http.metrics import RequestMetrics
 from minikube.apiserver.http.replies import TEXT, BytesReply
@@ -46,7 +46,7 @@ class Application:
     def __init__(self, server: ApiServer) -> None:
         self._server = server
         self._metrics = RequestMetrics()
-        self._discovery = discovery.Discovery(server.registry.catalog)
+        self._discovery = discovery.Discovery(server.aggregator)
         self._endpoints: ASGIApp | None = None
         self._loading = asyncio.Lock()
 
@@ -100,6 +100,10 @@ class Application:
         return None
 
     async def _handle(self, request: HttpRequest, info: RequestInfo) -> None:
+        aggregator = self._server.aggregator
+        if aggregator.backends and (backend := aggregated.backend_for(aggregator, request, info)):
+            await (await aggregated.handle(backend, request)).send(request)
+            return
         if request.is_websocket and not info.may_be_websocket:
             raise BadRequest("only watches, exec, attach and portforward go over WebSocket; use a plain request")
         counted = not info.is_long_running and not request.path.startswith(HEALTH_PATHS)

@@ -2,6 +2,7 @@
 
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, TooLarge
+from minikube.apiserver.aggregation.apply import apply
 from minikube.apiserver.http.options import options_of
 from minikube.apiserver.http.request import HttpRequest, parse
 from minikube.apiserver.limits import APPLY_BYTES, APPLY_DOCUMENTS
@@ -19,4 +20,4 @@ async def handle(server: ApiServer, request: HttpRequest, namespace: str) -> lis
         raise BadRequest("no objects passed to apply; with curl, send a file as --data-binary @FILE")
     if len(objects) > APPLY_DOCUMENTS:
         raise TooLarge(f"{len(objects)} objects are more than the {APPLY_DOCUMENTS} of one request; split the file")
-    return await manifests.apply(server.registry, objects, namespace, options)
+    return await apply(server.aggregator, objects, namespace, options)

@@ -142,17 +142,20 @@ def _add_openapi(app: FastAPI, server: ApiServer) -> None:
     def documents() -> "OpenApi":
         from minikube.apiserver.openapi import OpenApi
 
-        return OpenApi(server.registry.catalog)
+        return OpenApi(server.registry.catalog, server.aggregator.backends)
 
     @_get(app, "/openapi/v2")
     async def swagger(accept: OptionalHeader = "") -> Encoded:
-        protobuf = "protobuf" in accept
+        from minikube.apiserver.aggregation.openapi import v2_parts
+
+        protobuf, parts = "protobuf" in accept, await v2_parts(server.aggregator.backends.values())
         media_type = "application/octet-stream" if protobuf else JSON
-        return Encoded(await documents().v2(protobuf=protobuf), media_type=media_type)
+        return Encoded(await documents().v2(parts, protobuf=protobuf), media_type=media_type)
 
     @_get(app, "/openapi/v3")
     async def index() -> Encoded:
-        return Encoded(documents().index())
+        backends = server.aggregator.backends.values()
+        return Encoded(documents().index({f"apis/{each.api_version}": each.openapi_v3_url for each in backends}))
 
     @_get(app, "/openapi/v3/{group_version:path}")
     async def document(group_version: str) -> Encoded:

@@ -1,7 +1,7 @@
 """The index, and a document for each group and version. Each is built when it is first asked for."""
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Container, Iterator, Mapping, Sequence
 
 import orjson
 
@@ -42,16 +42,20 @@ QUERIES = {
 
 
 class OpenApi:
-    def __init__(self, catalog: Catalog) -> None:
+    def __init__(self, catalog: Catalog, aggregated: Container[str] = ()) -> None:
+        """`aggregated` has the API versions that other servers describe."""
+        self._aggregated = aggregated
         self._catalog = catalog
         self._documents: dict[str, tuple[list[Served], bytes]] = {}
-        self._v2: dict[bool, tuple[list[Served], bytes]] = {}
+        self._v2: dict[bool, tuple[object, bytes]] = {}
         self._building = asyncio.Lock()
 
-    def index(self) -> bytes:
+    def index(self, elsewhere: Mapping[str, str]) -> bytes:
+        """`elsewhere` has the URL, if any, of each aggregated server's document."""
         roots = sorted({_root(served) for served in self._described()})
         self._documents = {root: self._documents[root] for root in roots if root in self._documents}
-        return orjson.dumps({"paths": {root: {"serverRelativeURL": f"/openapi/v3/{root}"} for root in roots}})
+        urls = {root: f"/openapi/v3/{root}" for root in roots} | dict(elsewhere)
+        return orjson.dumps({"paths": {root: {"serverRelativeURL": url} for root, url in urls.items() if url}})
 
     def document(self, root: str) -> bytes:
         """`root` is such as "api/v1" or "apis/apps/v1"."""
@@ -62,18 +66,28 @@ class OpenApi:
             self._documents[root] = members, orjson.dumps(_document(members))
         return self._documents[root][1]
 
-    async def v2(self, *, protobuf: bool) -> bytes:
+    async def v2(self, parts: Sequence[Json], *, protobuf: bool) -> bytes:
         """Every group at once, which with large CRDs takes too long for the event loop."""
         async with self._building:
             members = list(self._described())
-            if protobuf not in self._v2 or self._v2[protobuf][0] != members:
+            if protobuf not in self._v2 or self._v2[protobuf][0] != (members, parts):
                 encode = as_protobuf if protobuf else orjson.dumps
-                self._v2[protobuf] = members, await asyncio.to_thread(lambda: encode(swagger(_document(members))))
+                encoded = await asyncio.to_thread(lambda: encode(_merged(swagger(_document(members)), parts)))
+                self._v2[protobuf] = (members, parts), encoded
             return self._v2[protobuf][1]
 
     def _described(self) -> Iterator[Served]:
         """Metrics are only ever read, and have no schema."""
-        return (served for served in self._catalog if served.resource not in METRICS_RULES)
+        local = (served for served in self._catalog if served.resource.api_version not in self._aggregated)
+        return (served for served in local if served.resource not in METRICS_RULES)
+
+
+def _merged(document: Json, parts: Sequence[Json]) -> Json:
+    """Of two definitions with one name, such as ObjectMeta, the first stays."""
+    for part in parts:
+        document["paths"] |= part["paths"]
+        document["definitions"] = part["definitions"] | document["definitions"]
+    return document
 
 
 def _root(served: Served) -> str:

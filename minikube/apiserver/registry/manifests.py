@@ -1,7 +1,7 @@
 """A file of manifests, applied as `kubectl apply` does it: by comparing with the configuration last applied."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -15,6 +15,7 @@ from minikube.api.resource import Json, Key
 from minikube.apiserver.limits import OBJECT_BYTES, check_values
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry import drafts, patching, writes
+from minikube.apiserver.registry.catalog import Served
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record
@@ -44,19 +45,28 @@ class Outcome:
         return {**place, "result": self.result, "object": obj}
 
 
-async def apply(registry: Registry, manifests: Sequence[Json], namespace: str, options: Options) -> list[Outcome]:
-    """Rehearse the whole file, and only if that works apply it. A dry run stops after the rehearsal."""
+async def apply(
+    registry: Registry, manifests: Sequence[Json], namespace: str, options: Options, leave: Container[int] = ()
+) -> list[Outcome]:
+    """Rehearse the whole file, and only if that works apply it. A dry run stops after the rehearsal.
+
+    `leave` has the positions of the objects that the caller applies.
+    """
     await registry.store.sync()
     writing = replace(options, dry_run=False)  # Into the rehearsal too, where each object must see those before it.
-    outcomes = await _apply_all(registry.rehearsal(), manifests, namespace, writing)
-    return outcomes if options.dry_run else await _apply_all(registry, manifests, namespace, writing)
+    outcomes = await _apply_all(registry.rehearsal(), manifests, namespace, writing, leave)
+    return outcomes if options.dry_run else await _apply_all(registry, manifests, namespace, writing, leave)
 
 
-async def _apply_all(registry: Registry, manifests: Sequence[Json], namespace: str, options: Options) -> list[Outcome]:
+async def _apply_all(
+    registry: Registry, manifests: Sequence[Json], namespace: str, options: Options, leave: Container[int]
+) -> list[Outcome]:
     """Outcomes in the file's order. A rehearsal goes on after a failure, so that one error can name them all."""
     outcomes: dict[int, Outcome] = {}
     failures: dict[int, ApiError] = {}
     for index in sorted(range(len(manifests)), key=lambda index: _rank(manifests[index])):
+        if index in leave:
+            continue
         try:
             target = _target(registry, manifests[index], namespace)
             verb = "patch" if await registry.find(target) else "create"
@@ -68,7 +78,7 @@ async def _apply_all(registry: Registry, manifests: Sequence[Json], namespace: s
                 break
         await asyncio.sleep(0)
     if failures:
-        raise _combined_error(failures, manifests, [] if registry.is_rehearsal else list(outcomes.values()))
+        raise combined_error(failures, manifests, [] if registry.is_rehearsal else list(outcomes.values()))
     return [outcomes[index] for index in sorted(outcomes)]
 
 
@@ -101,7 +111,7 @@ def _rank(manifest: Json) -> int:
 
 
 def _target(registry: Registry, manifest: Json, namespace: str) -> Target:
-    api_version, kind, metadata = manifest.get("apiVersion"), manifest.get("kind"), manifest.get("metadata")
+    api_version, kind = manifest.get("apiVersion"), manifest.get("kind")
     if not (api_version and kind and isinstance(api_version, str) and isinstance(kind, str)):
         raise BadRequest("apiVersion and kind must both be set")
     served = registry.catalog.of_kind(api_version, kind)
@@ -111,6 +121,11 @@ def _target(registry: Registry, manifest: Json, namespace: str) -> Target:
         raise BadRequest(f'no matches for kind "{kind}" in version "{api_version}"; {hint}')
     if "patch" not in served.verbs:
         raise MethodNotAllowed(f"a {kind} is not stored, so it cannot be applied; POST it to its own URL")
+    return target_in(served, manifest, namespace)
+
+
+def target_in(served: Served, manifest: Json, namespace: str) -> Target:
+    metadata = manifest.get("metadata")
     name, own = (metadata.get("name"), metadata.get("namespace") or "") if isinstance(metadata, dict) else (None, "")
     if not (name and isinstance(name, str) and isinstance(own, str)):
         raise BadRequest("metadata.name is required, and it and metadata.namespace must be strings")
@@ -149,7 +164,7 @@ async def _apply_one(registry: Registry, target: Target, manifest: Json, options
     return Outcome(target, "created" if created else "unchanged" if record is seen else "configured", record)
 
 
-def _combined_error(failures: dict[int, ApiError], manifests: Sequence[Json], written: Sequence[Outcome]) -> ApiError:
+def combined_error(failures: dict[int, ApiError], manifests: Sequence[Json], written: Sequence[Outcome]) -> ApiError:
     """The first failure's code and details, with the messages of all."""
 
     def line(index: int) -> str:

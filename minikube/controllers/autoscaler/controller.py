@@ -17,7 +17,8 @@ from minikube.client.informer import Informer
 from minikube.client.loop import Loop
 from minikube.client.protocol import Scope
 from minikube.controllers.autoscaler.behavior import LIMITS, Entry, ScalingHistory, limited, stabilized
-from minikube.controllers.autoscaler.metrics import NoMetric, Proposal, propose
+from minikube.controllers.autoscaler.custom_metrics import CustomMetrics
+from minikube.controllers.autoscaler.metrics import SOURCES, NoMetric, Proposal, propose
 
 if TYPE_CHECKING:
     from minikube.api.types.autoscaling import HorizontalPodAutoscaler, HorizontalPodAutoscalerStatus
@@ -91,7 +92,7 @@ class Evaluation:
         self.history.forget_before(self.now)
         if not self.history.recommendations:
             self.history.recommendations.append(Entry(self.now, current))
-        if decision := await self._decide(current, scale.get("status", {}).get("selector", "")):
+        if decision := await self._decide(current, scale.get("status", {})):
             wanted, why = decision
             if wanted == current or await self._rescale(resource, target, scale, wanted, why):
                 self.status["desiredReplicas"] = wanted
@@ -104,7 +105,7 @@ class Evaluation:
                 return resource
         raise NotFound(f'no matches for kind "{reference["kind"]}" in group "{group}"')
 
-    async def _decide(self, current: int, selector: str) -> tuple[int, str] | None:
+    async def _decide(self, current: int, observed: Object) -> tuple[int, str] | None:
         """The size to have and the reason for it; None if it is unknown."""
         spec = self.autoscaler["spec"]
         if current == 0:
@@ -115,7 +116,7 @@ class Evaluation:
             return spec["maxReplicas"], "Current number of replicas above Spec.MaxReplicas"
         if current < spec["minReplicas"]:
             return spec["minReplicas"], "Current number of replicas below Spec.MinReplicas"
-        if (proposal := await self._largest_proposal(current, selector)) is None:
+        if (proposal := await self._largest_proposal(current, observed)) is None:
             return None
         message = f"the HPA was able to successfully calculate a replica count from {proposal.description}"
         self._set("ScalingActive", True, "ValidMetricFound", message)
@@ -143,29 +144,39 @@ class Evaluation:
             return None
         return pods
 
-    async def _largest_proposal(self, current: int, selector: str) -> Proposal | None:
+    async def _largest_proposal(self, current: int, observed: Object) -> Proposal | None:
+        """`observed` is the status of the target's scale."""
+        selector = observed.get("selector", "")
         if (pods := self._own_pods(selector)) is None:
             return None
         namespace = self.autoscaler["metadata"]["namespace"]
         proposals: list[Proposal | None] = []
+        failures: list[tuple[Object, Exception]] = []
         samples: dict[str, Object] | None = None
+        custom = CustomMetrics(self.context.client, namespace, selector, pods, current, observed.get("replicas", 0))
         for metric in self.autoscaler["spec"]["metrics"]:
             try:
+                if metric["type"] not in SOURCES:
+                    proposals.append(await custom.propose(metric))
+                    continue
                 if samples is None:
                     listing = await self.context.client.list(POD_METRICS, Scope(namespace, selector))
                     samples = {each["metadata"]["name"]: each for each in listing.items}
                 proposals.append(propose(metric, current, pods, samples))
             except (NoMetric, ApiError) as error:
                 proposals.append(None)
-                failure = f"FailedGet{metric['type']}Metric", error
-                self.context.events.warning(self.autoscaler, failure[0], str(error))
+                failures.append((metric, error))
+                self.context.events.warning(self.autoscaler, f"FailedGet{metric['type']}Metric", str(error))
         self._record(proposals)
         largest = max(filter(None, proposals), key=lambda each: each.replicas, default=None)
         # A metric that is missing might have asked for more, so the others may grow the target but not shrink it.
         if largest is None or (None in proposals and largest.replicas < current):
-            self._set(
-                "ScalingActive", False, failure[0], f"the HPA was unable to compute the replica count: {failure[1]}"
-            )
+            first, cause = failures[0]
+            message = f"the HPA was unable to compute the replica count: {cause}"
+            self._set("ScalingActive", False, f"FailedGet{first['type']}Metric", message)
+            counts = f"invalid metrics ({len(failures)} invalid out of {len(proposals)})"
+            message = f"{counts}, first error is: {_failure(first)}: {cause}"
+            self.context.events.warning(self.autoscaler, "FailedComputeMetricsReplicas", message)
             return None
         return largest
 
@@ -215,3 +226,17 @@ class Evaluation:
             self.status.get("conditions", []),
             {"type": type_, "status": str(value), "reason": reason, "message": message},
         )
+
+
+def _failure(metric: Object) -> str:
+    match metric["type"]:
+        case "Resource":
+            return f"failed to get {metric['resource']['name']} resource metric value"
+        case "ContainerResource":
+            return f"failed to get {metric['containerResource']['container']} container metric value"
+        case "External":
+            name, is_average = metric["external"]["metric"]["name"], "averageValue" in metric["external"]["target"]
+            again = f"{name} external metric" if is_average else f"external metric {name}"
+            return f"failed to get {name} external metric value: failed to get {again}"
+        case other:
+            return f"failed to get {other.lower()} metric value"

@@ -39,8 +39,6 @@ class Proposal(NamedTuple):
 
 def propose(metric: MetricSpec, replicas: int, pods: Sequence[Pod], samples: Mapping[str, Object]) -> Proposal:
     """`samples` are PodMetrics by name."""
-    if metric["type"] not in SOURCES:
-        raise NoMetric(f"unable to get a metric of type {metric['type']}: mkube measures only CPU and memory")
     field = SOURCES[metric["type"]]
     source: Any = metric.get(field)
     name, container = source["name"], source.get("container")
@@ -63,11 +61,39 @@ def _replicas(
 ) -> tuple[int, MetricValueStatus]:
     relative = "averageValue" not in source["target"]
     target = source["target"]["averageUtilization"] if relative else quantity.milli(source["target"]["averageValue"])
-    live = {pod["metadata"]["name"]: pod for pod in pods if not is_deleting(pod) and phase(pod) != "Failed"}
+    live = _live(pods)
     # Usage is taken as a percentage of these, so 100 gives the plain average.
     bases = {name: _request(pod, source) if relative else 100 for name, pod in live.items()}
-    usage, unready, missing = _measure(live, samples, source)
+    return _balance(replicas, target, bases, *_measure(live, samples, source), relative=relative)
 
+
+def replicas_for_values(
+    source: Object, replicas: int, pods: Sequence[Pod], values: Mapping[str, int]
+) -> tuple[int, MetricValueStatus]:
+    """For a metric of type Pods, whose `values` are by the pod's name."""
+    live = _live(pods)
+    unready = [name for name, pod in live.items() if phase(pod) == "Pending"]
+    usage = {name: values[name] for name in live.keys() - unready if name in values}
+    if not usage:
+        raise NoMetric("did not receive metrics for targeted pods (pods might be unready)")
+    missing, target = list(live.keys() - unready - usage.keys()), quantity.milli(source["target"]["averageValue"])
+    return _balance(replicas, target, dict.fromkeys(live, 100), usage, unready, missing, relative=False)
+
+
+def _live(pods: Sequence[Pod]) -> dict[str, Pod]:
+    return {pod["metadata"]["name"]: pod for pod in pods if not is_deleting(pod) and phase(pod) != "Failed"}
+
+
+def _balance(
+    replicas: int,
+    target: int,
+    bases: Mapping[str, int],
+    usage: dict[str, int],
+    unready: Sequence[str],
+    missing: Sequence[str],
+    *,
+    relative: bool,
+) -> tuple[int, MetricValueStatus]:
     def level() -> int:
         return sum(usage.values()) * 100 // max(sum(bases[name] for name in usage), 1)
 

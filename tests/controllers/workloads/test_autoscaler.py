@@ -109,7 +109,7 @@ async def test_what_becomes_of_four_replicas(autoscaled, case, expected):
     [
         ({"requests": False}, "FailedGetResourceMetric", "missing request for cpu in container main"),
         ({"silent": 1}, "FailedGetResourceMetric", "did not receive metrics"),
-        ({"metrics": [QUEUE]}, "FailedGetExternalMetric", "only CPU and memory"),
+        ({"metrics": [QUEUE]}, "FailedGetExternalMetric", "unable to fetch metrics from external metrics API"),
         (
             {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "no"}},
             "FailedGetScale",

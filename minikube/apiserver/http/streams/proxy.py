@@ -3,8 +3,6 @@
 import asyncio
 import random
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -15,19 +13,14 @@ from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, PODS, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import nodes
-from minikube.apiserver.http.replies import TEXT, BytesReply, Reply, StreamReply
+from minikube.apiserver.http.forwarding import ForwardedReply, request_headers, response_headers
+from minikube.apiserver.http.replies import TEXT, BytesReply, Reply
 from minikube.apiserver.http.request import Headers, HttpRequest
 from minikube.apiserver.limits import PROXIED_BODY_BYTES, STALL_SECONDS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
-from minikube.client import http1, relay
-from minikube.client.tasks import first_of
+from minikube.client import http1
 
-HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-connection", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
-REWRITTEN = {*HOP_BY_HOP, b"content-length", b"expect", b"x-forwarded-uri"}
-# The caller's credentials are for the API server, and a pod must never see them.
-CREDENTIALS = (b"authorization", b"proxy-authorization", b"impersonate-")
-BEARER_PROTOCOL = b"base64url.bearer.authorization.k8s.io."
 PATH_CHARACTERS = "/:@!$&'()*+,;="
 
 
@@ -41,16 +34,17 @@ async def handle(registry: Registry, request: HttpRequest, target: Target, rest:
         return BytesReply(b"", 301, TEXT, [(b"location", prefix + b"/" + query)])  # So that relative links work.
     path = quote("/" + "/".join(rest) + ("/" if rest and slash else ""), PATH_CHARACTERS).encode() + query
     body = b"" if request.header(b"upgrade") else await request.body(PROXIED_BODY_BYTES)
+    headers = request_headers(request) + ([] if request.header(b"upgrade") else [(b"connection", b"close")])
     pool = await _pool(registry, target)
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            response = await pool.send(http1.Request(request.method, path, _request_headers(request), body))
+            response = await pool.send(http1.Request(request.method, path, headers, body))
     except OSError as error:
         why = str(error) or "it did not answer in time"
         raise ServiceUnavailable(f"error trying to reach service: {why}") from None
     except ValueError as error:
         raise BadRequest(f"this request cannot be passed on: {error}") from None
-    return _ProxyReply(response.status, _response_headers(response, prefix), response)
+    return ForwardedReply(response, _relocated(response_headers(response), prefix))
 
 
 async def _pool(registry: Registry, target: Target) -> http1.Pool:
@@ -107,45 +101,8 @@ def _backend(registry: Registry, service: Any, asked: str) -> tuple[Key, int]:
     return random.choice(found)
 
 
-def _request_headers(request: HttpRequest) -> Headers:
-    headers = [
-        (name, value)
-        for name, value in request.scope["headers"]
-        if name not in REWRITTEN and not name.startswith(CREDENTIALS) and BEARER_PROTOCOL not in value
-    ]
-    upgrade = request.header(b"upgrade").encode("latin-1")
-    headers += [(b"connection", b"Upgrade"), (b"upgrade", upgrade)] if upgrade else [(b"connection", b"close")]
-    return [*headers, (b"x-forwarded-uri", request.scope["raw_path"])]
-
-
-def _response_headers(response: http1.Response, prefix: bytes) -> Headers:
-    if response.status == 101:
-        return response.headers
-    chunked = response.header(b"transfer-encoding")
+def _relocated(headers: Headers, prefix: bytes) -> Headers:
     return [
         (name, prefix + value if name == b"location" and value[:1] == b"/" and value[:2] != b"//" else value)
-        for name, value in response.headers
-        if name not in HOP_BY_HOP and not (chunked and name == b"content-length")
+        for name, value in headers
     ]
-
-
-@dataclass(slots=True)
-class _ProxyReply:
-    code: int
-    headers: Headers
-    response: http1.Response
-
-    async def send(self, request: HttpRequest) -> None:
-        with closing(self.response):
-            if self.code == 101:
-                await self._tunnel(request)
-            else:
-                await StreamReply(self.response.chunks(), None, self.code, self.headers, wait_for_reader=True).send(
-                    request
-                )
-
-    async def _tunnel(self, request: HttpRequest) -> None:
-        """The pod agreed to switch protocols, so from here on the connection is between it and the client."""
-        (from_client, to_client), (from_pod, to_pod) = request.switch_protocols(self.headers), self.response.pipe
-        with closing(to_client), suppress(OSError):
-            await first_of(relay.copy(from_client, to_pod), relay.copy(from_pod, to_client))

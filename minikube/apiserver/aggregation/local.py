@@ -1,0 +1,104 @@
+"""The APIServices of what this server serves itself. They route nothing, but give discovery its order."""
+
+import asyncio
+from contextlib import suppress
+from uuid import uuid4
+
+from minikube.api import clock
+from minikube.api.meta import labels_of, with_condition
+from minikube.api.resource import Json, Key
+from minikube.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, POD_METRICS
+from minikube.apiserver.registry.state import Registry
+from minikube.client.loop import Loop
+from minikube.store.protocol import Record, Stale
+
+# Its value is "onstart" for a built-in group, and "true" for a custom one. Without it an APIService is the user's.
+MANAGED = "kube-aggregator.kubernetes.io/automanaged"
+AVAILABLE = {
+    "type": "Available",
+    "status": "True",
+    "reason": "Local",
+    "message": "Local APIServices are always available",
+}
+# Kubernetes' priorities: of the group, and of the version within it.
+CUSTOM = (1000, 100)
+BUILT_IN = {
+    "v1": (18000, 1),
+    "apps/v1": (17800, 15),
+    "events.k8s.io/v1": (17750, 15),
+    "authentication.k8s.io/v1": (17700, 15),
+    "authorization.k8s.io/v1": (17600, 15),
+    "autoscaling/v1": (17500, 15),
+    "autoscaling/v2": (17500, 30),
+    "batch/v1": (17400, 15),
+    "certificates.k8s.io/v1": (17300, 15),
+    "networking.k8s.io/v1": (17200, 15),
+    "policy/v1": (17100, 15),
+    "rbac.authorization.k8s.io/v1": (17000, 15),
+    "storage.k8s.io/v1": (16800, 15),
+    "admissionregistration.k8s.io/v1": (16700, 15),
+    "apiextensions.k8s.io/v1": (16700, 15),
+    "scheduling.k8s.io/v1": (16600, 15),
+    "coordination.k8s.io/v1": (16500, 15),
+    "node.k8s.io/v1": (16300, 15),
+    "discovery.k8s.io/v1": (16200, 15),
+    "resource.k8s.io/v1": (16200, 21),
+    "flowcontrol.apiserver.k8s.io/v1": (16100, 21),
+}
+# These have no APIService. That of the metrics is left for a metrics server's manifest or chart to create.
+UNREGISTERED = {API_SERVICES.api_version: (18000, 15), POD_METRICS.api_version: (100, 100)}
+
+
+def default_priorities(api_version: str) -> tuple[int, int]:
+    return BUILT_IN.get(api_version) or UNREGISTERED.get(api_version, CUSTOM)
+
+
+async def register_built_in(registry: Registry) -> None:
+    await _register(registry, "onstart", {each.resource.api_version for each in registry.catalog} & BUILT_IN.keys())
+
+
+def custom_groups_loop(registry: Registry) -> Loop[None]:
+    async def reconcile(_: None) -> None:
+        served = {each.resource.api_version for each in registry.catalog if each.definition}
+        await _register(registry, "true", served - BUILT_IN.keys() - UNREGISTERED.keys())
+
+    loop: Loop[None] = Loop("local APIServices", reconcile, workers=1)
+    for resource in (CUSTOM_RESOURCE_DEFINITIONS, API_SERVICES):
+        registry.store.observe(resource.name, lambda _: loop.queue.add(None))
+    return loop
+
+
+async def _register(registry: Registry, managed: str, api_versions: set[str]) -> None:
+    """Straight into the store and all at once, so that start-up loads no schema and waits for no further fsync."""
+    store = registry.store
+    specs = {Key("", f"{spec['version']}.{spec.get('group', '')}"): spec for spec in map(_spec, api_versions)}
+    stored = {record.key: record for record in store.list(API_SERVICES.name)}
+
+    async def write(key: Key, old: Record | None) -> None:
+        with suppress(Stale):  # Whoever wrote first has queued another pass.
+            if old and key not in specs:
+                await store.delete(API_SERVICES.name, key, expected=old.revision)
+                return
+            metadata = {"name": key.name, "uid": str(uuid4()), "creationTimestamp": clock.timestamp()}
+            new = {
+                "kind": API_SERVICES.kind,
+                "apiVersion": API_SERVICES.api_version,
+                "metadata": old.object["metadata"] if old else {**metadata, "labels": {MANAGED: managed}},
+                "spec": specs[key],
+                "status": {"conditions": with_condition((), AVAILABLE)},
+            }
+            await store.put(API_SERVICES.name, key, new, expected=old.revision if old else 0)
+
+    outdated = [
+        key
+        for key, record in stored.items()
+        if labels_of(record.object).get(MANAGED) == managed and record.object["spec"] != specs.get(key)
+    ]
+    await asyncio.gather(*(write(key, stored.get(key)) for key in (*sorted(specs.keys() - stored), *outdated)))
+
+
+def _spec(api_version: str) -> Json:
+    group, _, version = api_version.rpartition("/")
+    of_group, of_version = default_priorities(api_version)
+    spec = {"group": group, "version": version, "groupPriorityMinimum": of_group, "versionPriority": of_version}
+    return {name: value for name, value in spec.items() if value}
