@@ -55,3 +55,16 @@ def test_costs_are_estimated_as_kubernetes_does(rest):
         (refusal,) = refusals(rest, {"spec": items})
 
         assert f"estimated rule cost exceeds budget by factor of {cost * most / 1e7:f}x" in refusal, text
+
+
+def test_long_chains_and_deep_nesting_are_accepted(rest):
+    rules = [
+        " + ".join(["(has(self.s) ? 1 : 0)"] * 60) + " - -1 == 61",
+        "+".join(["self.i"] * 200) + " == 600",
+        "".join(f"self.i == {n} ? {'true' if n == 3 else 'self.absent == self.s'} : " for n in range(70, 0, -1))
+        + "false",
+        "(" * 40 + "self.i" + ")" * 40 + " == 3",
+        "self.l.all(x, " + " + ".join(["size('+):')", "x"] * 40) + " == 120 + 40 * x)",
+    ]
+
+    assert failures(rest, ({"rule": rule} for rule in rules)) == []

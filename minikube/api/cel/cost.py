@@ -229,6 +229,8 @@ def by_size(call: Node) -> Callable[[int, int], int] | None:
     """The charge for a call that depends on the sizes of its two arguments."""
     if call.name == "@in" and call.args[1].type.name == "list" and call.args[1].kind != "list":
         return lambda _, items: items
+    if call.name in SETS:
+        return lambda one, other: 1 + one * other * SETS[call.name]
     if call.name == "contains":
         return lambda text, part: scan(text) * scan(part)
     return _search if call.name == "matches" and call.member else None

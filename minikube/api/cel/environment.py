@@ -52,7 +52,10 @@ class Expression:
             except IterationLimit:
                 pass
         budget.leave_event_loop()
-        return execute(self._metered, variables, budget)
+        try:
+            return execute(self._metered, variables, budget)
+        except IterationLimit:
+            raise EvaluationError("mkube goes through at most 10,000 items of a list of times or optionals") from None
 
     def quickly_holds(self, variables: Variables, budget: Budget) -> bool:
         """Whether it is true, if that is cheap to find out. False says nothing."""

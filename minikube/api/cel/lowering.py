@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from cel_expr_python import cel
 
 BATCH = 1000
+MAX_DEPTH = 40
 LAZY = "variables"
 CONVERTED = (TIMESTAMP, DURATION, UINT)
 PYTHON_TYPES: dict[str, tuple[type, ...]] = {
@@ -104,7 +105,10 @@ class _Lowering:
         return _bind(both, _list(*call.args), _bind(left, _item(both, 0), _bind(right, _item(both, 1), charged)))
 
     def _loop(self, node: Node, local: dict[str, Node]) -> Node:
-        range_, first = (self.rewrite(part, local) for part in node.args[:2])
+        range_, first = node.args[:2]
+        if range_.type.name == "list" and range_.type.params[0] in CONVERTED:
+            range_ = replace(range_, type=DYN)  # Each item is converted when it is read.
+        range_, first = self.rewrite(range_, local), self.rewrite(first, local)
         accumulator = _name(node.name)
         outside = {**local, node.name: accumulator}
         inside = {**outside, **{name: _name(name) for name in node.variables}}
@@ -253,7 +257,27 @@ def _converted(node: Node, type_: Type) -> Node:
     return _incoming(Node("loop", done.name, args, variables=("@item",)), type_)
 
 
+def _flattened(root: Node) -> Node:
+    """The same expression, with its deep parts worked out first and named. Protobuf limits the depth of a tree."""
+    named: list[tuple[Node, Node]] = []
+
+    def shorten(node: Node) -> Node:
+        in_scope = 2 if node.kind == "loop" else len(node.args)
+        short = replace(node, args=[*map(shorten, node.args[:in_scope]), *map(_flattened, node.args[in_scope:])])
+        if short.depth() < MAX_DEPTH // 2:
+            return short
+        named.append((_name(f"@part{len(named)}"), short))
+        return named[-1][0]
+
+    flat = shorten(root)
+    for variable, value in reversed(named):
+        flat = _bind(variable, value, flat)
+    return flat
+
+
 def _load(root: Node) -> cel.Expression:
+    if root.depth() > MAX_DEPTH:
+        root = _flattened(root)
     try:
         return engine.library().deserialize(serialize(root))
     except RuntimeError as error:

@@ -13,6 +13,7 @@ from typing import Any, Literal
 from minikube.api import varint
 from minikube.api.cel import engine
 from minikube.api.cel.errors import CompileError, Issue
+from minikube.api.cel.splitting import PLACEHOLDER, best_cut
 from minikube.api.cel.types import BOOL, BYTES, DOUBLE, DYN, INT, NULL, STRING, UINT, Function, Type
 from minikube.api.varint import delimited
 
@@ -21,10 +22,8 @@ Kind = Literal["constant", "name", "select", "has", "call", "list", "map", "mess
 CONSTANTS = {1: NULL, 2: BOOL, 3: INT, 4: UINT, 5: DOUBLE, 6: STRING, 7: BYTES}  # By field number.
 CONSTANT_FIELDS = {type_: number for number, type_ in CONSTANTS.items()}
 LOOP_FIELDS = (2, 4, 5, 6, 7)
-TOO_DEEP = (
-    "mkube reads no expression that is nested more than 32 deep, where each step of `a + b + c` or `a.b.c` "
-    "counts as one; split it, or group its terms in parentheses"
-)
+MAX_DEPTH, MAX_CUTS = 250, 50
+TOO_DEEP = "max recursion depth exceeded; split the expression, or group its terms in parentheses"
 IN_GO_WORDS = {
     "has() argument must be a field selection": "invalid argument to has() macro",
     **dict.fromkeys(
@@ -67,12 +66,18 @@ class Node:
             yield node
             waiting += reversed(node.args)
 
+    def depth(self) -> int:
+        level, depth = self.args, 0
+        while level:
+            level, depth = [arg for node in level for arg in node.args], depth + 1
+        return depth
+
 
 def parse(text: str) -> Node:
     """Raises CompileError."""
-    parsed = _fields(_fields(_parsed(text))[2][0])
-    positions = map(_fields, _fields(parsed[3][0])[4])
-    root = _read(parsed[2][0], {entry[1][0]: sum(entry[2]) for entry in positions})
+    root = _parse_in_pieces(text, count())
+    if root.depth() > MAX_DEPTH:
+        raise CompileError(TOO_DEEP)
     # Kubernetes does not turn on quoted field names.
     quoted = [node.offset + 1 for node in root.walk() if text.startswith(".`", node.offset) and node.kind == "select"]
     if quoted:
@@ -80,14 +85,32 @@ def parse(text: str) -> Node:
     return root
 
 
+def _parse_in_pieces(text: str, cuts: Iterator[int]) -> Node:
+    if (whole := _parsed(text)) is not None:
+        parsed = _fields(_fields(whole)[2][0])
+        positions = map(_fields, _fields(parsed[3][0])[4])
+        return _read(parsed[2][0], {entry[1][0]: sum(entry[2]) for entry in positions})
+    if next(cuts) > MAX_CUTS or not (cut := best_cut(text)):
+        raise CompileError(TOO_DEEP)
+    start, end = cut  # Both parts are padded, so that each node keeps its offset.
+    piece = _parse_in_pieces(" " * start + text[start:end], cuts)
+    rest = Node("list", args=[_parse_in_pieces(text[:start] + PLACEHOLDER.ljust(end - start) + text[end:], cuts)])
+    for node in list(rest.walk()):
+        node.args = [
+            piece if (arg.kind, arg.name, arg.offset) == ("name", PLACEHOLDER, start) else arg for arg in node.args
+        ]
+    return rest.args[0]
+
+
 @lru_cache(maxsize=512)
-def _parsed(text: str) -> bytes:
+def _parsed(text: str) -> bytes | None:
+    """None if it is too deep."""
     try:
         return bytes(engine.library().compile(text, disable_check=True).serialize())
     except RuntimeError as error:
         message = engine.message_of(error)
     if "recursion" in message.partition("\n")[0]:
-        raise CompileError(TOO_DEEP)
+        return None
     for theirs, ours in IN_GO_WORDS.items():
         message = message.replace(theirs, ours)
     raise CompileError(message)

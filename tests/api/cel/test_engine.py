@@ -77,9 +77,10 @@ def test_loops_go_beyond_the_iteration_limit_of_the_library(text, size, expected
     assert NUMBERS.compile(text).evaluate({"x": list(range(size))}) == expected
 
 
-def test_the_cost_limit_ends_an_evaluation():
+@pytest.mark.parametrize("text", ["x.all(a, a in x)", "sets.equivalent(x, x)"])
+def test_the_cost_limit_ends_an_evaluation(text):
     with pytest.raises(cel.CostExceeded, match="actual cost limit exceeded"):
-        NUMBERS.compile("x.all(a, a in x)").evaluate({"x": list(range(2000))})
+        NUMBERS.compile(text).evaluate({"x": list(range(2000))})
 
 
 async def test_only_long_work_leaves_the_event_loop():
@@ -99,3 +100,29 @@ def test_without_the_library_an_expression_is_refused_with_the_fix(monkeypatch):
 
     with pytest.raises(cel.Unavailable, match=r"install mkube with Python 3\.11 to 3\.14"):
         ANYTHING.compile("'never parsed before' == x")
+
+
+@pytest.mark.parametrize(
+    "text", ["+".join("x" * 300), "+".join("x" * 5000), "(" * 3000 + "x" + ")" * 3000, "x" + ".a" * 99]
+)
+def test_an_expression_that_is_too_deep_is_refused(text):
+    with pytest.raises(cel.CompileError, match="max recursion depth exceeded"):
+        ANYTHING.compile(text)
+
+
+def test_the_deepest_expression_is_evaluated_and_its_errors_keep_their_place():
+    assert ANYTHING.compile("+".join("x" * 250)).evaluate({"x": 1}) == 250
+    with pytest.raises(cel.CompileError, match="<input>:1:101: undeclared reference to 'y'"):
+        ANYTHING.compile("+".join("x" * 50 + "y" + "x" * 50))
+
+
+def test_an_error_in_a_deep_branch_that_is_not_taken_does_no_harm():
+    assert ANYTHING.compile("x == 1 || " + "+".join(["x.absent"] * 90) + " == 0").evaluate({"x": 1}) is True
+
+
+def test_a_long_list_of_times_can_be_looped_over_and_otherwise_fails_clearly():
+    environment, values = cel.Environment({"x": cel.list_of(cel.Type("duration"))}), {"x": ["1s"] * 11_000}
+
+    assert environment.compile("x.all(t, t.getSeconds() == 1)").evaluate(values) is True
+    with pytest.raises(cel.EvaluationError, match="at most 10,000 items"):
+        environment.compile("x.isSorted()").evaluate(values)
