@@ -3,10 +3,9 @@
 import hashlib
 import json
 import os
-import shutil
 import subprocess
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
@@ -24,7 +23,6 @@ from minikube.images.store import ImageStore
 from minikube.runtime import linux
 
 _PROXIES = [case(f"{name}_proxy") for name in ("http", "https", "ftp", "all", "no") for case in (str.lower, str.upper)]
-_NEARLY_FULL_BYTES = 64 * 2**20
 
 
 @dataclass(frozen=True)
@@ -66,9 +64,10 @@ def build(
             try:
                 state = stages.build_target()
             except LineError as error:
-                if (free := shutil.disk_usage(workspace).free) < _NEARLY_FULL_BYTES:
-                    raise LineError(f"{error}; {_no_room(home, free)}") from None
-                layers.publish()  # So that the steps before the failed one need not run again.
+                if layers.ran_out_of_space:
+                    raise LineError(f"{error}; the disk of {home} is full, so nothing of this build is kept") from None
+                with suppress(OSError):  # The step's error matters more.
+                    layers.publish()  # So that the steps before the failed one need not run again.
                 raise
             image = _finish(state, options.labels, stages.session)
             if digests.has_news:
@@ -82,10 +81,6 @@ def build(
     if unused := sorted(options.arguments.keys() - stages.declared - set(_PROXIES)):
         reporter.warn(f"no ARG takes --build-arg {', '.join(unused)}")
     return images
-
-
-def _no_room(home: Path, free: int) -> str:
-    return f"the disk of {home} had {free / 1e6:.0f} MB left, so nothing of this build is kept"
 
 
 def _image_name(tag: str) -> str:

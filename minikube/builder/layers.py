@@ -25,6 +25,7 @@ from minikube.runtime import files, linux, overlay
 from minikube.runtime.removal import delete
 
 MAX_LAYERS = 200  # The mount's options must fit in a page.
+_NEARLY_FULL_BYTES = 2**20
 _KEY_VERSION = 1  # Raise it when a step would give other files than before.
 
 
@@ -59,6 +60,7 @@ class Layers:
         self._store, self._workspace, self._use_cache = store, workspace, use_cache
         self._new_steps: dict[str, StepResult] = {}
         self._new_trees: set[str] = set()
+        self.ran_out_of_space = False
         self._id_map = files.read("/proc/self/uid_map").split()  # It decides which owners files can have.
 
     def key(self, *inputs: object) -> str:
@@ -91,6 +93,9 @@ class Layers:
             if in_memory:
                 linux.mount("scratch", folder, "tmpfs", options="mode=700")
             yield folder
+        except Exception:
+            self.ran_out_of_space |= self._is_disk_full()  # Before the step's files are deleted.
+            raise
         finally:
             if os.path.ismount(folder):
                 linux.unmount(folder)
@@ -125,6 +130,10 @@ class Layers:
         fill(str(tree))
         self._new_trees.add(tree.name)
         return StepResult(tree.name, sum(entry.stat(follow_symlinks=False).st_size for entry in _entries(str(tree))))
+
+    def _is_disk_full(self) -> bool:
+        disk = os.statvfs(self._workspace)
+        return disk.f_blocks > 0 and disk.f_bavail * disk.f_frsize < _NEARLY_FULL_BYTES
 
     def _paths(self, stack: Stack) -> list[str]:
         return [str(self.path(tree)) for tree in stack.trees]

@@ -20,7 +20,7 @@ BLOCK = re.compile(r'^```(\w*)(?: title="(.+?)")?\n(.*?)^```$', re.DOTALL | re.M
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md")))}
 # What a page must print, in this order, beyond not failing.
 PROMISES = {
-    "README.md": ["hello from web-", "Running", "is removed"],
+    "README.md": ["hello from web-", "Running", "is removed", "Welcome to the shop"],
     "rest.md": ["greeting created", '"kind": "ConfigMapList"', "text: hello", '"text": "hi"', '"ADDED"', "Success"],
     "testing.md": ["2 passed", "3 replicas are ready"],
     "tour.md": ["process 1 on by-hand", "hello\nbut I have no note\nby-hand", "sleep 60002", "pair", "eth0", "overlay"],

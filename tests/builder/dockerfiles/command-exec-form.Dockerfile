@@ -1,0 +1,3 @@
+FROM busybox
+ENTRYPOINT ["/bin/echo", "a b"]
+CMD ["$NOT_EXPANDED", "\u00e9"]

@@ -1,0 +1,3 @@
+FROM busybox
+CMD echo "$HOME" | wc -c
+ENTRYPOINT exec sleep 1

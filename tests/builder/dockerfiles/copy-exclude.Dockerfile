@@ -1,0 +1,2 @@
+FROM busybox
+COPY --exclude=**/*.md --exclude=**/lib app /app/

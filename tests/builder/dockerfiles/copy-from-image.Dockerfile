@@ -1,0 +1,3 @@
+FROM scratch
+COPY --from=busybox /etc/passwd /bin/busybox /
+COPY --from=busybox:latest /var /var

@@ -1,0 +1,3 @@
+FROM busybox
+COPY --parents app/lib/util.py app/*.md /kept/
+COPY --parents app/./lib/util.py /pivot/

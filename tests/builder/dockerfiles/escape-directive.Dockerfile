@@ -1,0 +1,6 @@
+# escape=`
+FROM busybox
+ENV FIRST=x `
+    OTHER=x
+RUN echo 'a\b' `
+    > /escaped

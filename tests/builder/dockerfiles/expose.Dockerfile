@@ -1,0 +1,4 @@
+FROM busybox
+ARG PORT=8080
+EXPOSE 80 53/udp $PORT/tcp
+EXPOSE 80/tcp

@@ -1,0 +1,2 @@
+FROM busybox
+RUN --mount=type=tmpfs,target=/scratch touch /scratch/lost && ls /scratch > /seen
