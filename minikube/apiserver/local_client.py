@@ -13,6 +13,7 @@ from minikube.api.errors import NotFound
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import LEASES
+from minikube.api.streams import LogOptions
 from minikube.apiserver import actions, nodes
 from minikube.apiserver.audit import Write
 from minikube.apiserver.auth import REVIEWS, User
@@ -21,7 +22,6 @@ from minikube.apiserver.registry import deletion, drafts, patching, reads, scale
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
-from minikube.client.node import LogOptions
 from minikube.client.pacing import turn
 from minikube.client.protocol import EVERYTHING, Listing, PatchType, Propagation, Scope, WatchEvent
 

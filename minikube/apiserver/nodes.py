@@ -6,9 +6,10 @@ from typing import Any
 from minikube.api.errors import BadRequest, ServiceUnavailable
 from minikube.api.resource import Key, Object
 from minikube.api.resources import PODS
+from minikube.api.streams import LogOptions
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
-from minikube.client.node import LogOptions, NodeAgent
+from minikube.client.node import NodeAgent
 
 
 async def find_pod(registry: Registry, key: Key) -> Any:

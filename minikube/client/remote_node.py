@@ -16,10 +16,12 @@ from typing import Any, ClassVar
 
 import orjson
 
+from minikube.api import streams
 from minikube.api.errors import ApiError, ServiceUnavailable
 from minikube.api.resource import Key
-from minikube.client import node, relay
-from minikube.client.node import LogOptions, NodeUsage, Session, Stdio, Usage
+from minikube.api.streams import LogOptions, ProcessStreams
+from minikube.client import relay
+from minikube.client.node import NodeUsage, Stdio, Usage
 from minikube.client.relay import Pipe
 from minikube.client.tasks import first_of
 
@@ -30,8 +32,8 @@ HEAD = struct.Struct("!BI")
 
 class Frame(IntEnum):
     INPUT = 0
-    STDOUT = node.STDOUT  # Also a log's bytes, and those from a dialled port.
-    STDERR = node.STDERR
+    STDOUT = streams.STDOUT  # Also a log's bytes, and those from a dialled port.
+    STDERR = streams.STDERR
     END = 3  # From the node it holds the exit code, if there is one.
     RESIZE = 4
     CALL = 5
@@ -102,18 +104,18 @@ class RemoteNode:
 
         async def chunks() -> AsyncGenerator[bytes, None]:
             with closing(link):
-                async for _, data in _RemoteSession(link).output():
+                async for _, data in _RemoteStreams(link).output():
                     yield data
 
         return chunks()
 
-    async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> Session:
+    async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> ProcessStreams:
         link, _ = await self._call("exec", pod=[*pod], container=container, command=[*command], stdio=asdict(stdio))
-        return _RemoteSession(link)
+        return _RemoteStreams(link)
 
-    async def attach(self, pod: Key, container: str, stdio: Stdio) -> Session:
+    async def attach(self, pod: Key, container: str, stdio: Stdio) -> ProcessStreams:
         link, _ = await self._call("attach", pod=[*pod], container=container, stdio=asdict(stdio))
-        return _RemoteSession(link)
+        return _RemoteStreams(link)
 
     async def dial(self, pod: Key, port: int, *, loopback: bool) -> Pipe:
         """The caller gets one end of a socket pair, which behaves in every way as a connection to the pod would."""
@@ -149,7 +151,7 @@ class RemoteNode:
             raise
 
 
-class _RemoteSession:
+class _RemoteStreams:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._exit_code: asyncio.Future[int] = asyncio.get_running_loop().create_future()

@@ -10,8 +10,10 @@ from minikube.api.errors import ApiError, BadRequest, NotFound, ServiceUnavailab
 from minikube.api.meta import is_deleting, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
-from minikube.client.node import LogOptions, NodeUsage, Session, Stdio
-from minikube.kubelet.context import LivePod, Streams
+from minikube.api.streams import LogOptions, ProcessStreams
+from minikube.client.node import NodeUsage, Stdio
+from minikube.client.relay import Pipe
+from minikube.kubelet.context import LivePod
 from minikube.kubelet.handlers import describe_error
 from minikube.kubelet.plan import roles
 from minikube.kubelet.state import ContainerRun
@@ -40,26 +42,19 @@ class KubeletAgent:
                 "was removed when the pod was deleted" if is_deleting(live.pod) else "is no longer on its node"
             )
             raise BadRequest(f'the log of container "{container}" in pod "{pod.name}" {what_happened}')
-        return self._runtime.logs(
-            run.id,
-            follow=options.follow,
-            timestamps=options.timestamps,
-            tail_lines=options.tail_lines,
-            since=options.since,
-            limit_bytes=options.limit_bytes,
-        )
+        return self._runtime.logs(run.id, options)
 
-    async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> Session:
+    async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> ProcessStreams:
         live = await self._find(pod)
         with _running(live, container) as run:
             return await self._runtime.exec(run.id, command, stdin=stdio.stdin, tty=stdio.tty)
 
-    async def attach(self, pod: Key, container: str, stdio: Stdio) -> Session:
+    async def attach(self, pod: Key, container: str, stdio: Stdio) -> ProcessStreams:
         live = await self._find(pod)
         with _running(live, container) as run:
             return await self._runtime.attach(run.id, stdin=stdio.stdin)
 
-    async def dial(self, pod: Key, port: int, *, loopback: bool) -> Streams:
+    async def dial(self, pod: Key, port: int, *, loopback: bool) -> Pipe:
         live = await self._find(pod)
         sandbox = self._runtime.sandboxes().get(live.uid)
         if sandbox is None or not live.state.has_sandbox:

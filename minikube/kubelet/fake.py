@@ -20,11 +20,12 @@ from minikube.api.errors import BadRequest
 from minikube.api.meta import is_deleting, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
+from minikube.api.streams import LogOptions, ProcessStreams
 from minikube.api.well_known import FAKE_LABEL
 from minikube.client.context import Context
 from minikube.client.informer import Informer, by_node
 from minikube.client.loop import Loop
-from minikube.client.node import LogOptions, NodeUsage, Session, Stdio, Usage
+from minikube.client.node import NodeUsage, Stdio, Usage
 from minikube.kubelet.admission import PodAdmission
 from minikube.kubelet.node import NodeRegistration
 from minikube.kubelet.plan import roles
@@ -129,10 +130,10 @@ class FakeKubelet:
     async def logs(self, pod: Key, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
         raise self._not_real(pod, "it has no log")
 
-    async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> Session:
+    async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> ProcessStreams:
         raise self._not_real(pod, "nothing can run in it")
 
-    async def attach(self, pod: Key, container: str, stdio: Stdio) -> Session:
+    async def attach(self, pod: Key, container: str, stdio: Stdio) -> ProcessStreams:
         raise self._not_real(pod, "there is nothing to attach to")
 
     async def dial(self, pod: Key, port: int, *, loopback: bool) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:

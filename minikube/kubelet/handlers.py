@@ -14,7 +14,7 @@ from urllib.parse import SplitResult, quote, urljoin, urlsplit
 from minikube import KUBERNETES_VERSION
 from minikube.api.errors import MkubeError
 from minikube.client import http1
-from minikube.kubelet.context import Streams
+from minikube.client.relay import Pipe
 from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
 
@@ -52,7 +52,7 @@ async def run_command(runtime: Runtime, container_id: str, argv: Sequence[str]) 
         raise Unhealthy(printed.decode(errors="replace"))
 
 
-async def _dial(netns: str, host: str, port: int) -> Streams:
+async def _dial(netns: str, host: str, port: int) -> Pipe:
     try:
         connection = await connect((host, port), netns=netns, seconds=None)  # The probe has its own limit.
         return await asyncio.open_connection(sock=connection)
@@ -63,7 +63,7 @@ async def _dial(netns: str, host: str, port: int) -> Streams:
 
 
 @asynccontextmanager
-async def connection_to(netns: str, host: str, port: int) -> AsyncIterator[Streams]:
+async def connection_to(netns: str, host: str, port: int) -> AsyncIterator[Pipe]:
     reader, writer = await _dial(netns, host, port)
     try:
         yield reader, writer

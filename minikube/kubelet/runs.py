@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
+from minikube.api.streams import LogOptions
 from minikube.kubelet import memory_limits, shutdown
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.plan import grace_seconds
@@ -70,7 +71,7 @@ async def termination_of(live: LivePod, container: Container, run: ContainerRun)
     message = exit.message or _tail(message_file(live, record.name, run.restarts))
     if not message and exit.code and container.get("terminationMessagePolicy") == "FallbackToLogsOnError":
         printed = b""
-        async with aclosing(runtime.logs(run.id, tail_lines=FALLBACK_LINES)) as log:
+        async with aclosing(runtime.logs(run.id, LogOptions(tail_lines=FALLBACK_LINES))) as log:
             async for data in log:
                 printed = (printed + data)[-FALLBACK_BYTES:]
         message = printed.decode(errors="replace")

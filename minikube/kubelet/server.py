@@ -12,8 +12,9 @@ import orjson
 
 from minikube.api.errors import ApiError, BadRequest, Forbidden, MkubeError
 from minikube.api.resource import Key
+from minikube.api.streams import LogOptions, ProcessStreams
 from minikube.api.well_known import MASTERS
-from minikube.client.node import LogOptions, NodeAgent, Session, Stdio
+from minikube.client.node import NodeAgent, Stdio
 from minikube.client.remote_node import CONNECT_SECONDS, Frame, Link
 from minikube.client.tasks import first_of
 
@@ -90,7 +91,7 @@ async def _log(agent: NodeAgent, link: Link, pod: Key, container: str, options: 
         await _exchange(link, send(), link.receive())
 
 
-async def _session(link: Link, session: Session) -> None:
+async def _session(link: Link, session: ProcessStreams) -> None:
     async def send() -> None:
         async with aclosing(session.output()) as output:
             async for stream, data in output:

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import suppress
 from typing import BinaryIO
 
+from minikube.api.streams import LogOptions
 from minikube.runtime import wire
 from minikube.runtime.connection import SupervisorConnection
 from minikube.runtime.logformat import STAMP_BYTES, TAG_AT, TEXT_AT, stamp
@@ -79,24 +80,18 @@ class LogFiles:
 
 
 async def read_log(
-    path: str,
-    supervisor: SupervisorConnection | None,
-    *,
-    timestamps: bool,
-    tail_lines: int | None,
-    since: float | None,
-    limit_bytes: int | None,
+    path: str, supervisor: SupervisorConnection | None, options: LogOptions
 ) -> AsyncGenerator[bytes, None]:
     """With a connection that was opened by `wire.Follow`, until the container has ended."""
     log = LogFiles(path, (lambda inode: supervisor.post(wire.LogOpened(inode))) if supervisor else None)
-    earliest = stamp(max(int(since * 1e9), 0)) if since else b""
-    mid_line, may_grow = False, True
+    earliest = stamp(max(int(options.since * 1e9), 0)) if options.since else b""
+    mid_line, may_grow, limit_bytes = False, True, options.limit_bytes
     try:
-        if tail_lines is not None:
-            log.skip_to_last(tail_lines)
+        if options.tail_lines is not None:
+            log.skip_to_last(options.tail_lines)
         while limit_bytes != 0:
             if records := log.read():
-                text, mid_line = _render([each for each in records if each >= earliest], timestamps, mid_line)
+                text, mid_line = _render([each for each in records if each >= earliest], options.timestamps, mid_line)
                 if text := text[:limit_bytes]:
                     limit_bytes = limit_bytes and limit_bytes - len(text)
                     yield text

@@ -9,13 +9,13 @@ from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapp
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 
+from minikube.api.streams import LogOptions, ProcessStreams
 from minikube.runtime import cgroups, disk, files, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.connection import SupervisorConnection, SupervisorStreams
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError
 from minikube.runtime.launch import is_our_version, last_log_line, launch_supervisor
 from minikube.runtime.logs import read_log
-from minikube.runtime.protocol import ProcessStreams
 from minikube.runtime.removal import delete
 from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Exit, Sandbox, SandboxSpec
 from minikube.runtime.supervisor.confine import own_privileges
@@ -136,26 +136,14 @@ class NodeRuntime:
     async def attach(self, container: str, *, stdin: bool = False) -> ProcessStreams:
         return SupervisorStreams(await SupervisorConnection.open_stream(self._folder, wire.Attach(container, stdin)))
 
-    async def logs(
-        self,
-        container: str,
-        *,
-        follow: bool = False,
-        timestamps: bool = False,
-        tail_lines: int | None = None,
-        since: float | None = None,
-        limit_bytes: int | None = None,
-    ) -> AsyncGenerator[bytes, None]:
+    async def logs(self, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
         folder = self._folder_of(container)
         notices = None
-        if follow:
+        if options.follow:
             with suppress(Gone):
                 notices = await SupervisorConnection.open_stream(self._folder, wire.Follow(container))
-        chunks = read_log(
-            f"{folder}/log", notices, timestamps=timestamps, tail_lines=tail_lines, since=since, limit_bytes=limit_bytes
-        )
         try:
-            async with aclosing(chunks):
+            async with aclosing(read_log(f"{folder}/log", notices, options)) as chunks:
                 async for chunk in chunks:
                     yield chunk
         finally:

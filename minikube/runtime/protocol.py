@@ -4,28 +4,8 @@ from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Seque
 from contextlib import AbstractContextManager
 from typing import Protocol
 
+from minikube.api.streams import LogOptions, ProcessStreams
 from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Sandbox, SandboxSpec
-
-STDOUT, STDERR = 1, 2
-
-
-class ProcessStreams(Protocol):
-    """The streams of one process. A slow reader slows the process; nothing is dropped."""
-
-    def output(self) -> AsyncGenerator[tuple[int, bytes], None]:
-        """(STDOUT or STDERR, data) until both end."""
-
-    async def write(self, data: bytes) -> None: ...
-
-    async def close_stdin(self) -> None: ...
-
-    async def resize(self, columns: int, rows: int) -> None: ...
-
-    async def wait(self) -> int:
-        """The exit code."""
-
-    async def close(self) -> None:
-        """Always call this. It kills an exec's process if that still runs, and merely detaches from a container."""
 
 
 class Runtime(Protocol):
@@ -82,17 +62,8 @@ class Runtime(Protocol):
 
     async def attach(self, container: str, *, stdin: bool = False) -> ProcessStreams: ...
 
-    def logs(
-        self,
-        container: str,
-        *,
-        follow: bool = False,
-        timestamps: bool = False,
-        tail_lines: int | None = None,
-        since: float | None = None,
-        limit_bytes: int | None = None,
-    ) -> AsyncGenerator[bytes, None]:
-        """With `follow`, until the container ends."""
+    def logs(self, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
+        """With `follow`, until the container ends. `previous` is for the kubelet, which chooses the container."""
 
     async def usage(self) -> Mapping[str, CgroupUsage]:
         """Of each running container, by id."""

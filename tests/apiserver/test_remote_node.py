@@ -8,8 +8,9 @@ import pytest
 from minikube.api.errors import BadRequest, Forbidden, ServiceUnavailable
 from minikube.api.resource import Key
 from minikube.api.resources import NODES, PODS
+from minikube.api.streams import STDERR, STDOUT, LogOptions
 from minikube.apiserver.server import ApiServer, Settings
-from minikube.client.node import STDERR, STDOUT, LogOptions, NodeUsage, Stdio, Usage
+from minikube.client.node import NodeUsage, Stdio, Usage
 from minikube.client.remote_node import RemoteNode
 from minikube.kubelet.server import serve
 

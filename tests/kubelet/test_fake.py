@@ -11,7 +11,7 @@ from minikube.api.errors import BadRequest
 from minikube.api.meta import is_true
 from minikube.api.resource import Key
 from minikube.api.resources import LEASES, NODES, PODS
-from minikube.client.node import LogOptions
+from minikube.api.streams import LogOptions
 from minikube.kubelet.fake import FakeKubelet
 from minikube.kubelet.settings import NodeSettings
 from tests.support.pods import container, pod

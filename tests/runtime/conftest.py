@@ -3,6 +3,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from minikube.api.streams import LogOptions
 from minikube.images.store import ImageStore
 from minikube.runtime.node import NodeRuntime
 from minikube.runtime.spec import ContainerSpec, SandboxSpec
@@ -30,12 +31,12 @@ class Pods:
         return await self.runtime.start_container(ContainerSpec(sandbox, "main", found.layers, **defaults | fields))
 
     async def log(self, container, **options):
-        return b"".join([chunk async for chunk in self.runtime.logs(container.id, **options)]).decode()
+        return b"".join([chunk async for chunk in self.runtime.logs(container.id, LogOptions(**options))]).decode()
 
     async def printed(self, container, text):
         seen = ""
         async with asyncio.timeout(60):
-            async for chunk in self.runtime.logs(container.id, follow=True):
+            async for chunk in self.runtime.logs(container.id, LogOptions(follow=True)):
                 if text in (seen := seen + chunk.decode()):
                     return
         pytest.fail(f"it ended having printed {seen!r}: {await self.runtime.wait_container(container.id)}")

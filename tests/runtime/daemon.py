@@ -7,6 +7,7 @@ import signal
 import sys
 from pathlib import Path
 
+from minikube.api.streams import LogOptions
 from minikube.images.store import ImageStore
 from minikube.runtime import linux
 from minikube.runtime.checks import check_machine
@@ -37,7 +38,7 @@ async def start(machine):
             mounts=[Mount(str(folder / "volume"), "/volume", read_only=True)],
             security=Security(user=image.config.user, seccomp=True),
         )
-        async for chunk in node.logs((await node.start_container(spec)).id, follow=True):
+        async for chunk in node.logs((await node.start_container(spec)).id, LogOptions(follow=True)):
             if b"up\n" in chunk or b"start worker" in chunk:
                 break
     await describe(machine)
@@ -55,7 +56,7 @@ async def describe(machine):
         "volume": os.listdir(folder / "volume"),
     }
     for container in node.containers("pod").values():
-        log = b"".join([chunk async for chunk in node.logs(container.id)]).decode()
+        log = b"".join([chunk async for chunk in node.logs(container.id, LogOptions())]).decode()
         facts[container.name] = {"pid": container.pid, "code": container.exit and container.exit.code, "log": log}
         if container.name == "user" and not container.exit:
             session = await node.exec(container.id, ["sh", "-c", "id -u; wget -qO- 127.0.0.1"], tty=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from minikube.api.streams import STDERR, STDOUT, LogOptions
 from minikube.runtime.errors import Gone, StartError
-from minikube.runtime.protocol import STDERR, STDOUT
 from minikube.runtime.spec import Security
 from tests.support.waiting import eventually
 
@@ -149,7 +149,7 @@ async def test_logs_rotate_and_a_follower_keeps_up(pods):
     container = await pods.start("seq 100; while read n; do seq $n $((n + 99)); done", stdin=True, log_bytes=2000)
     session, followed = await pods.runtime.attach(container.id, stdin=True), []
 
-    async for chunk in pods.runtime.logs(container.id, follow=True):
+    async for chunk in pods.runtime.logs(container.id, LogOptions(follow=True)):
         followed += map(int, chunk.split())
         if followed[-1] == 1000:
             await pods.runtime.stop_container(container.id, 0)
@@ -166,7 +166,7 @@ async def test_a_follower_that_is_slower_than_the_container_loses_no_line(pods):
     container = await pods.start("echo 0; until [ -e /go ]; do sleep 0.05; done; seq 300000", log_bytes=100_000)
     followed = b""
 
-    async for chunk in pods.runtime.logs(container.id, follow=True):
+    async for chunk in pods.runtime.logs(container.id, LogOptions(follow=True)):
         if not followed:
             await pods.exec(container, "touch /go")
         followed += chunk
@@ -186,7 +186,7 @@ async def test_a_slow_reader_holds_three_files_at_most_and_does_not_stop_the_con
     async def is_deleted():
         return any("(deleted)" in str(link.resolve()) for link in held())
 
-    async with aclosing(pods.runtime.logs(container.id, follow=follow)) as chunks:
+    async with aclosing(pods.runtime.logs(container.id, LogOptions(follow=follow))) as chunks:
         await anext(chunks)
         await eventually(is_deleted)
         for _ in range(30 if follow else 3):  # A file is 32 chunks.

@@ -3,11 +3,11 @@
 from minikube.api import clock
 from minikube.api.errors import BadRequest, Cause, Invalid
 from minikube.api.resource import Key
+from minikube.api.streams import LogOptions
 from minikube.apiserver import nodes
 from minikube.apiserver.http.replies import BytesReply, Reply, StreamReply
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.registry.state import Registry
-from minikube.client.node import LogOptions
 
 MINIMUM = {"tailLines": 0, "limitBytes": 1, "sinceSeconds": 1}
 

@@ -11,6 +11,7 @@ import orjson
 
 from minikube.api import pods
 from minikube.api.errors import ApiError, BadRequest, MkubeError
+from minikube.api.streams import STDERR, STDOUT, ProcessStreams
 from minikube.apiserver import nodes
 from minikube.apiserver.http.replies import Reply
 from minikube.apiserver.http.request import HttpRequest
@@ -20,7 +21,7 @@ from minikube.apiserver.http.upgrade import Upgrade, Upgraded
 from minikube.apiserver.limits import STALL_SECONDS
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
-from minikube.client.node import STDERR, STDOUT, Session, Stdio
+from minikube.client.node import Stdio
 from minikube.client.tasks import first_of
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ async def handle(registry: Registry, request: HttpRequest, target: Target) -> Re
     return Upgrade(protocol, lambda connection: _run_session(channels(connection), start, stdio))
 
 
-async def _run_session(channels: Channels, start: Callable[[], Awaitable[Session]], stdio: Stdio) -> None:
+async def _run_session(channels: Channels, start: Callable[[], Awaitable[ProcessStreams]], stdio: Stdio) -> None:
     uses = {STDOUT: stdio.stdout, STDERR: stdio.stderr, STATUS: True, STDIN: stdio.stdin, RESIZE: stdio.tty}
     wanted = [channel for channel, used in uses.items() if used]
 
@@ -70,7 +71,7 @@ async def _run_session(channels: Channels, start: Callable[[], Awaitable[Session
         await channels.send(STATUS, orjson.dumps(status))
         await channels.finish()
 
-    async def relay_output(session: Session) -> None:
+    async def relay_output(session: ProcessStreams) -> None:
         async with aclosing(session.output()) as output:
             async for channel, data in output:
                 if channel in wanted:
@@ -93,7 +94,7 @@ async def _run_session(channels: Channels, start: Callable[[], Awaitable[Session
         await report(ApiError(f"Internal error occurred: {error!r}; the daemon's log has the details").status())
 
 
-async def _relay_input(channels: Channels, session: Session, wanted: Collection[int]) -> None:
+async def _relay_input(channels: Channels, session: ProcessStreams, wanted: Collection[int]) -> None:
     async for channel, data in channels.incoming():
         # A process that has stopped reading may still have output to deliver.
         with suppress(OSError, MkubeError):
