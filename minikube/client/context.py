@@ -16,7 +16,7 @@ from minikube.client.tasks import keep_running
 
 
 class Informers:
-    """One informer for each resource, which runs while it has users. `observer` subscribes to them all."""
+    """One informer for each resource and scope, which runs while it has users. `observer` subscribes to them all."""
 
     def __init__(
         self, client: Client, tasks: asyncio.TaskGroup, scopes: Mapping[Resource[Any], Scope], observer: Handler[Any]
@@ -35,9 +35,11 @@ class Informers:
         return informer
 
     @contextmanager
-    def using(self, resource: Resource[T], *, metadata_only: bool = False) -> Iterator[Informer[T]]:
+    def using(
+        self, resource: Resource[T], *, metadata_only: bool = False, scope: Scope | None = None
+    ) -> Iterator[Informer[T]]:
         """The shared informer, which may not have synced yet. It stops when its last user leaves."""
-        key = self._key(resource, metadata_only)
+        key = (resource, scope) if scope else self._key(resource, metadata_only)
         informer = self._acquire(key)
         try:
             yield informer

@@ -14,7 +14,6 @@ from minikube.kubelet.dependencies import Images, Network
 from minikube.kubelet.downward import DownwardApi
 from minikube.kubelet.folders import PodFolders
 from minikube.kubelet.node import NodeRegistration
-from minikube.kubelet.references import ObjectWatches
 from minikube.kubelet.state import PodState
 from minikube.runtime.protocol import Runtime
 
@@ -33,7 +32,6 @@ class NodeContext:
     address: str
     pods: Informer[Pod]
     services: Informer[Service]
-    watches: ObjectWatches
     admission: PodAdmission = field(default_factory=PodAdmission)
 
     @property

@@ -23,7 +23,6 @@ from minikube.kubelet.dependencies import Images, Network
 from minikube.kubelet.folders import PodFolders
 from minikube.kubelet.node import NodeRegistration
 from minikube.kubelet.plan import grace_seconds
-from minikube.kubelet.references import ObjectWatches
 from minikube.kubelet.settings import NodeSettings
 from minikube.kubelet.suspension import Countdown
 from minikube.kubelet.worker import PodWorker
@@ -66,7 +65,7 @@ class Kubelet(KubeletAgent):
         """Cancelling this leaves the pods running, and running it again adopts them."""
         try:
             async with self._registration.registered(), asyncio.TaskGroup() as tasks:
-                node = await self._open(tasks)
+                node = await self._open()
                 bound = node.pods.index(by_node)
                 known = {pod["metadata"]["uid"] for pod in bound[self.name]}
                 await self._network.retain(known | self._runtime.sandboxes().keys())
@@ -113,7 +112,7 @@ class Kubelet(KubeletAgent):
         finally:
             self.terminating.pop(name, None)
 
-    async def _open(self, tasks: asyncio.TaskGroup) -> NodeContext:
+    async def _open(self) -> NodeContext:
         await self._registration.wait_for_pod_cidr()
         self._address = await self._network.start(self._registration.node)
         self._folders.open()
@@ -127,7 +126,6 @@ class Kubelet(KubeletAgent):
             address=self._address,
             pods=await self._context.informer(PODS),
             services=await self._context.informer(SERVICES),
-            watches=ObjectWatches(self._context.client, tasks),
         )
 
     def _observe(self, node: NodeContext, tasks: asyncio.TaskGroup, old: Pod | None, new: Pod | None) -> None:

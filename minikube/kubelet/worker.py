@@ -49,7 +49,7 @@ class PodWorker:
         self.adopted = asyncio.Event()  # Existing containers have been read into the state.
         self._node = node
         self._reporter = StatusReporter(self.live)
-        self._references = PodReferences(node.watches, pod["metadata"]["namespace"])
+        self._references = PodReferences(node.context.informer, pod["metadata"]["namespace"])
         self._volumes = VolumeManager(self.live, self._references)
         self._containers = ContainerManager(self.live, self._references, self._volumes)
         self._starting: asyncio.Task[None] | None = None  # The sandbox, or one container.

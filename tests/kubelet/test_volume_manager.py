@@ -9,7 +9,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS, PODS, SERVICE_ACCOUNTS
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.folders import PodFolders
-from minikube.kubelet.references import ObjectWatches, PodReferences
+from minikube.kubelet.references import PodReferences
 from minikube.kubelet.state import PodState
 from minikube.kubelet.volumes.manager import VolumeManager
 from tests.support.pods import container, mount, pod
@@ -33,11 +33,10 @@ def project(api, context, start, tmp_path):
         live = LivePod(node, await api.create(PODS, manifest), PodState(0, ""), lambda: None)
 
         async def keep():
-            async with asyncio.TaskGroup() as tasks:
-                references = PodReferences(ObjectWatches(api, tasks), "default")
-                manager = VolumeManager(live, references)
-                with references.notifying(manager.refresh):
-                    await manager.run()
+            references = PodReferences(context.informer, "default")
+            manager = VolumeManager(live, references)
+            with references.notifying(manager.refresh):
+                await manager.run()
 
         start(keep())
         await asyncio.sleep(1)
