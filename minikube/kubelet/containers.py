@@ -11,8 +11,9 @@ from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.images.image import Image
-from minikube.kubelet import confinement, environment, memory_limits, runs, shutdown, specs
+from minikube.kubelet import confinement, environment, runs, shutdown, specs
 from minikube.kubelet.context import LivePod
+from minikube.kubelet.folders import Marker
 from minikube.kubelet.plan import ContainerStop, back_off_seconds, next_back_off_step, roles, will_restart
 from minikube.kubelet.probes import Prober
 from minikube.kubelet.pulls import ImagePuller
@@ -174,8 +175,8 @@ class ContainerManager:
     async def discard(self, container: Container, run: ContainerRun) -> None:
         await self._runtime.remove_container(run.id)
         runs.message_file(self._live, container["name"], run.restarts).unlink(missing_ok=True)
-        shutdown.forget(self._live.folder, run.id)
-        memory_limits.forget(self._live.folder, run.id)
+        for marker in Marker:
+            marker.path(self._live.folder, run.id).unlink(missing_ok=True)
 
     def _spec(self, container: Container, image: Image, run: ContainerRun) -> ContainerSpec:
         live = self._live

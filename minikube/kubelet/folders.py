@@ -1,6 +1,6 @@
 """Where a node keeps its pods' files.
 
-pods/UID/                   the pod's /etc files and termination messages
+pods/UID/                   the pod's /etc files, termination messages and markers
 pods/UID/volumes/NAME       an emptyDir; one in memory is a tmpfs mounted here
 memory/UID/NAME             a volume made from Secrets and other API objects
 
@@ -10,6 +10,7 @@ memory/UID/NAME             a volume made from Secrets and other API objects
 import asyncio
 import os
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
 from minikube.runtime import linux
@@ -22,6 +23,16 @@ class PreparedVolume:
 
     path: Path
     read_only: bool = False
+
+
+class Marker(Enum):
+    """An empty file that tells the next kubelet why this one stopped a container. The value is its suffix on disk."""
+
+    INTERRUPTED = "interrupted"  # By a node shutdown.
+    OOM_KILLED = "oom"
+
+    def path(self, pod_folder: Path, container_id: str) -> Path:
+        return pod_folder / f"{container_id}.{self.value}"
 
 
 class PodFolders:

@@ -11,11 +11,11 @@ import logging
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api import pods, quantity
 from minikube.kubelet.context import LivePod
+from minikube.kubelet.folders import Marker
 from minikube.kubelet.status import container_statuses
 from minikube.runtime import memory
 from minikube.runtime.errors import Gone
@@ -46,14 +46,6 @@ async def enforce(live_pods: Callable[[], Iterable[LivePod]]) -> None:
         await asyncio.sleep(PERIOD_SECONDS)
 
 
-def was_killed(pod_folder: Path, container_id: str) -> bool:
-    return _marker(pod_folder, container_id).exists()
-
-
-def forget(pod_folder: Path, container_id: str) -> None:
-    _marker(pod_folder, container_id).unlink(missing_ok=True)
-
-
 def _running(live: LivePod) -> Iterator[tuple[int, str, int]]:
     """(process id, container id, limit) for each container that runs with a limit."""
     specs = {container["name"]: container for container in pods.containers(live.pod["spec"])}
@@ -71,12 +63,8 @@ def _limit(pod: Pod, container: Container, container_id: str) -> int:
 
 async def _kill(live: LivePod, container_id: str) -> None:
     try:
-        _marker(live.folder, container_id).touch()
+        Marker.OOM_KILLED.path(live.folder, container_id).touch()
     except OSError as error:
         log.warning("cannot record that the container %s is over its memory limit: %s", container_id, error)
     with suppress(Gone):
         await live.node.runtime.signal_container(container_id, signal.SIGKILL)
-
-
-def _marker(pod_folder: Path, container_id: str) -> Path:
-    return pod_folder / f"{container_id}.oom"

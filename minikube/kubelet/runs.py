@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
 from minikube.api.streams import LogOptions
-from minikube.kubelet import memory_limits, shutdown
+from minikube.kubelet import shutdown
 from minikube.kubelet.context import LivePod
+from minikube.kubelet.folders import Marker
 from minikube.kubelet.plan import grace_seconds
 from minikube.kubelet.state import TERMINATED, ContainerRun, Termination
 from minikube.kubelet.status import LOST, container_statuses, runs_reported
@@ -75,8 +76,8 @@ async def termination_of(live: LivePod, container: Container, run: ContainerRun)
             async for data in log:
                 printed = (printed + data)[-FALLBACK_BYTES:]
         message = printed.decode(errors="replace")
-    reason = TERMINATED if shutdown.was_interrupted(live.folder, run.id) else exit.reason
-    if exit.code and memory_limits.was_killed(live.folder, run.id):
+    reason = TERMINATED if Marker.INTERRUPTED.path(live.folder, run.id).exists() else exit.reason
+    if exit.code and Marker.OOM_KILLED.path(live.folder, run.id).exists():
         reason = "OOMKilled"
     return Termination(exit.code, exit.finished_at, reason, message)
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from minikube.kubelet.folders import Marker
 from minikube.runtime.errors import Gone
 from minikube.runtime.protocol import Runtime
 from minikube.runtime.spec import Container
@@ -24,19 +25,11 @@ LEAST_GRACE_SECONDS = 2  # Between the stop signal and SIGKILL, however long the
 
 def mark_interrupted(pod_folder: Path, container_id: str) -> None:
     try:
-        _marker(pod_folder, container_id).touch()
+        Marker.INTERRUPTED.path(pod_folder, container_id).touch()
     except FileNotFoundError:
         pass  # The pod has left the node.
     except OSError as error:
         log.warning("cannot record that the shutdown stopped the container %s: %s", container_id, error)
-
-
-def was_interrupted(pod_folder: Path, container_id: str) -> bool:
-    return _marker(pod_folder, container_id).exists()
-
-
-def forget(pod_folder: Path, container_id: str) -> None:
-    _marker(pod_folder, container_id).unlink(missing_ok=True)
 
 
 def running(runtime: Runtime, uid: str) -> list[Container]:
@@ -61,7 +54,3 @@ async def stop_containers(runtime: Runtime, uid: str, pod_folder: Path, grace_se
         mark_interrupted(pod_folder, container.id)
     await asyncio.gather(*(stop(each) for each in containers if SIDECAR not in each.annotations))
     await asyncio.gather(*(stop(each) for each in containers if SIDECAR in each.annotations))
-
-
-def _marker(pod_folder: Path, container_id: str) -> Path:
-    return pod_folder / f"{container_id}.interrupted"
