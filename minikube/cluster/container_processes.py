@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from minikube.cluster.folder import Folder
-from minikube.runtime import files, linux
+from minikube.runtime import files
 from minikube.runtime.processes import Identity
 
 STOP_SECONDS = 2  # A process that waits for its stopped child to exec never stops, but does not write either.
@@ -28,7 +28,7 @@ def writers_paused(folder: Folder) -> Iterator[None]:
             paused += running
             files.save(str(_record(folder)), paused)
             for process in running:
-                send(process, signal.SIGSTOP)
+                process.send_signal(signal.SIGSTOP)
             deadline = time.monotonic() + STOP_SECONDS
             while not all(_is_stopped(each.pid) for each in running) and time.monotonic() < deadline:
                 time.sleep(0.001)
@@ -39,7 +39,7 @@ def writers_paused(folder: Folder) -> Iterator[None]:
 
 def resume_paused(folder: Folder) -> None:
     for fields in reversed(files.load(str(_record(folder))) or ()):  # Children first, or a shell would see them stop.
-        send(Identity(*fields), signal.SIGCONT)
+        Identity(*fields).send_signal(signal.SIGCONT)
     _record(folder).unlink(missing_ok=True)
 
 
@@ -85,12 +85,3 @@ def _is_stopped(pid: int) -> bool:
 def _stat(process: Path) -> list[bytes]:
     """Its state, its parent, and more."""
     return (process / "stat").read_bytes().rpartition(b")")[2].split()
-
-
-def send(process: Identity, number: signal.Signals) -> None:
-    if (pidfd := process.open()) is not None:
-        try:
-            with suppress(ProcessLookupError):
-                linux.pidfd_send_signal(pidfd, number)
-        finally:
-            os.close(pidfd)

@@ -45,7 +45,7 @@ def stop(folder: Folder, period: float) -> Iterator[dict[str, float]]:
         working = {each.pod for each in containers if not each.is_sidecar}
         for each in containers:
             if not (each.signalled or (each.is_sidecar and each.pod in working)):
-                container_processes.send(each.process, signal.SIGTERM)
+                each.process.send_signal(signal.SIGTERM)
                 each.signalled = True
         yield {each.pod: each.deadline - time.monotonic() for each in containers}
         time.sleep(period)

@@ -6,6 +6,7 @@ found there. The tunnel, which opens a UDP port on the machine, exists only once
 
 from __future__ import annotations
 
+import os
 import zlib
 from collections.abc import Collection
 from ipaddress import IPv4Network
@@ -20,7 +21,7 @@ from minikube.client.loop import Loop
 from minikube.network.addresses import is_real, node_subnet
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import links, nftables
-from minikube.network.wiring import opened
+from minikube.runtime import linux
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Node
@@ -94,7 +95,7 @@ class Tunnel:
             system = await self._context.client.get(NAMESPACES, Key("", "kube-system"))
             network_id = zlib.crc32(system["metadata"]["uid"].encode()) & 0xFFFFFF
             await links.apply(self._gateway, links.delete(INDEX))
-            with opened(self._gateway) as fd:
+            with linux.closing(os.open(self._gateway, os.O_RDONLY)) as fd:
                 await links.apply(MACHINE, links.vxlan(links.LinkEnd(INDEX, LINK, self._address), network_id, PORT, fd))
         await links.apply(self._gateway, links.up(INDEX))
         self._made = True

@@ -1,13 +1,13 @@
 """Links pods to their node, and nodes to the gateway, each by a routed veth pair."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network
 
 from minikube.api.address_plan import DNS_SERVER, FAKE_RANGE, GATEWAY, INGRESS, POD_RANGE, SERVICE_RANGE
 from minikube.network.kernel import links
 from minikube.network.kernel.links import BLACKHOLE, EVERYWHERE, LOOPBACK, UNREACHABLE, LinkEnd
+from minikube.runtime import linux
 
 # Link indexes. A pod or node has UPLINK; the other end of that link is DOWNLINKS plus its number.
 UPLINK, DOWNLINKS = 100, 1000
@@ -37,7 +37,7 @@ async def wire_node(gateway: str, netns: str, subnet: IPv4Network) -> dict[str, 
         found = {}
     if UPLINK not in found:
         near = LinkEnd(DOWNLINKS + number, f"node{number}", GATEWAY)
-        with opened(netns) as fd:
+        with linux.closing(os.open(netns, os.O_RDONLY)) as fd:
             await links.apply(gateway, links.delete(near.index), links.veth(near, LinkEnd(UPLINK, "eth0", own), fd))
     await links.apply(netns, *_uplink(own, GATEWAY), links.drop_route(subnet, UNREACHABLE))
     await connect_node(gateway, subnet)
@@ -63,7 +63,7 @@ async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid
     """The link's alias, the pod's uid, is how a later run knows whose address this is."""
     near = LinkEnd(DOWNLINKS + pod.packed[3], f"pod{pod.packed[3]}", node)
     if not await is_wired(netns):
-        with opened(netns) as fd:
+        with linux.closing(os.open(netns, os.O_RDONLY)) as fd:
             await links.apply(
                 node_netns, links.delete(near.index), links.veth(near, LinkEnd(UPLINK, "eth0", str(pod)), fd)
             )
@@ -88,15 +88,6 @@ async def block_pods(node_netns: str, block: Iterable[IPv4Address], unblock: Ite
 
 async def unwire_pod(node_netns: str, pod: IPv4Address) -> None:
     await links.apply(node_netns, links.delete(DOWNLINKS + pod.packed[3]))
-
-
-@contextmanager
-def opened(netns: str) -> Iterator[int]:
-    fd = os.open(netns, os.O_RDONLY)
-    try:
-        yield fd
-    finally:
-        os.close(fd)
 
 
 def _route_to(pod: IPv4Address) -> bytes:

@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import Any
 
+from minikube.runtime import linux
 from minikube.runtime.spec import Container, Exit, Sandbox
 
 
@@ -45,11 +46,8 @@ def load(path: str) -> Any:
 @contextmanager
 def socket_address(node: str) -> Iterator[str]:
     """A name for the supervisor's socket that fits in 108 bytes however long the folder's path is."""
-    fd = os.open(node, os.O_PATH)
-    try:
+    with linux.closing(os.open(node, os.O_PATH)) as fd:
         yield f"/proc/self/fd/{fd}/socket"
-    finally:
-        os.close(fd)
 
 
 def pod_folder(node: str, sandbox: str) -> str:

@@ -9,6 +9,8 @@ import fcntl
 import os
 import socket
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
 CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET, CLONE_FS = 0x10000000, 0x20000000, 0x40000000, 0x200
@@ -40,6 +42,14 @@ def _call(name: str, *arguments: int | bytes | None, subject: str | None = None)
     return result
 
 
+@contextmanager
+def closing(fd: int) -> Iterator[int]:
+    try:
+        yield fd
+    finally:
+        os.close(fd)
+
+
 def unshare(flags: int) -> None:
     _call("unshare", flags)
 
@@ -50,11 +60,8 @@ def setns(fd: int, flags: int) -> None:
 
 
 def join(path: str, kind: int) -> None:
-    fd = os.open(path, os.O_RDONLY)
-    try:
+    with closing(os.open(path, os.O_RDONLY)) as fd:
         setns(fd, kind)
-    finally:
-        os.close(fd)
 
 
 def pidfd_open(pid: int) -> int:
@@ -120,18 +127,14 @@ def restrict_tree(tree: int, flags: int = 0, *, propagation: int = 0, recursive:
 
 def bind_read_only(source: str, target: str, flags: int = 0) -> None:
     """With the mounts beneath it. Both paths must be trusted."""
-    tree, place = clone_tree(source), os.open(target, os.O_PATH)
-    try:
+    with closing(clone_tree(source)) as tree, closing(os.open(target, os.O_PATH)) as place:
         restrict_tree(tree, MS_RDONLY | flags, recursive=True)
         attach_tree(tree, place)
-    finally:
-        os.close(tree)
-        os.close(place)
 
 
-def open_path(folder: int, path: str, resolve: int, flags: int = os.O_PATH) -> int:
+def open_path(folder: int, path: str, resolve: int) -> int:
     """Open `path` from `folder`, with the kernel keeping every link and `..` within the bounds of `resolve`."""
-    how = struct.pack("3Q", flags | os.O_CLOEXEC, 0, resolve | RESOLVE_NO_MAGICLINKS)
+    how = struct.pack("3Q", os.O_PATH | os.O_CLOEXEC, 0, resolve | RESOLVE_NO_MAGICLINKS)
     for _ in range(100):
         try:
             return _call("syscall", _OPENAT2, folder, os.fsencode(path), how, len(how), subject=path)

@@ -44,17 +44,19 @@ class Identity(NamedTuple):
             os.close(pidfd)
         return pidfd is not None
 
+    def send_signal(self, number: int) -> None:
+        """Harmless if it has ended."""
+        if (pidfd := self.open()) is not None:
+            with linux.closing(pidfd), suppress(ProcessLookupError):
+                linux.pidfd_send_signal(pidfd, number)
+
     def kill(self) -> None:
         """Kill it if it lives, and block until it has died."""
-        if (pidfd := self.open()) is None:
-            return
-        try:
-            with suppress(ProcessLookupError):
-                linux.pidfd_send_signal(pidfd, signal.SIGKILL)
-            if not _ends_within(pidfd, _KILL_TIMEOUT_MS):
-                raise RuntimeFailure(f"process {self.pid} survives SIGKILL; it may be stuck on a disk or a mount")
-        finally:
-            os.close(pidfd)
+        if (pidfd := self.open()) is not None:
+            with linux.closing(pidfd):
+                self.send_signal(signal.SIGKILL)
+                if not _ends_within(pidfd, _KILL_TIMEOUT_MS):
+                    raise RuntimeFailure(f"process {self.pid} survives SIGKILL; it may be stuck on a disk or a mount")
 
 
 def _ends_within(pidfd: int, milliseconds: int) -> bool:
@@ -70,11 +72,8 @@ def own_pid() -> int:
 
 def machine_pid(pid: int) -> int:
     """Likewise, for a process that has this pid in the caller's PID namespace."""
-    pidfd = linux.pidfd_open(pid)
-    try:
+    with linux.closing(linux.pidfd_open(pid)) as pidfd:
         return int(files.read(f"/proc/self/fdinfo/{pidfd}").partition("\nPid:")[2].split()[0])
-    finally:
-        os.close(pidfd)
 
 
 def close_all_but(*kept: int) -> None:

@@ -18,6 +18,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
+from minikube.runtime import linux
+
 DATA = "..data"
 
 
@@ -89,14 +91,11 @@ def _ignoring_unmapped_ids() -> Iterator[None]:
 
 
 def _give(name: str, parent: int, group: int, access: int) -> None:
-    fd = os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)
-    try:
+    with linux.closing(os.open(name, os.O_PATH | os.O_NOFOLLOW, dir_fd=parent)) as fd:
         mode = os.fstat(fd).st_mode
         if not stat.S_ISLNK(mode):
             os.chown(f"/proc/self/fd/{fd}", -1, group)
             os.chmod(f"/proc/self/fd/{fd}", stat.S_IMODE(mode) | access | (0o2110 if stat.S_ISDIR(mode) else 0))
-    finally:
-        os.close(fd)
 
 
 def _update_links(volume: Path, version: str, shown: set[str]) -> None:

@@ -105,11 +105,8 @@ class Children:
         with theirs:
             try:
                 if isinstance(pids, Child):
-                    pidfd = linux.pidfd_open(pids.pid)
-                    try:
+                    with linux.closing(linux.pidfd_open(pids.pid)) as pidfd:
                         linux.setns(pidfd, linux.CLONE_NEWPID)
-                    finally:
-                        os.close(pidfd)
                 elif pids:
                     unshare(linux.CLONE_NEWPID)
                 pid = os.fork()
