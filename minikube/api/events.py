@@ -7,3 +7,7 @@ def last_seen(event: Object) -> str:
     repeated = (event.get("series") or {}).get("lastObservedTime")
     single = event.get("lastTimestamp") or event.get("eventTime") or event["metadata"]["creationTimestamp"]
     return str(repeated or single)
+
+
+def component_of(event: Object) -> str:
+    return str(event.get("source", {}).get("component") or event.get("reportingComponent", ""))

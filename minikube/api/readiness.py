@@ -83,7 +83,7 @@ def is_ready(obj: Object) -> bool:
     if kind not in WORKLOAD_KINDS:
         return kind not in READY_WHEN or meets(obj, READY_WHEN[kind])
     replicas = replicas_of(obj)
-    rolled_out = rollout_status(obj).complete if kind in ROLLOUT_KINDS else _is_observed(obj)
+    rolled_out = rollout_status(obj).complete if kind in ROLLOUT_KINDS else is_observed(obj)
     return rolled_out and replicas.current == replicas.available == replicas.desired
 
 
@@ -94,7 +94,7 @@ def rollout_status(workload: Object) -> RolloutStatus:
         "DaemonSet": ("daemon set", _daemon_set),
         "StatefulSet": ("statefulset", _stateful_set),
     }[workload["kind"]]
-    if not _is_observed(workload):
+    if not is_observed(workload):
         return RolloutStatus(f"Waiting for {noun} spec update to be observed...")
     return status_of(workload, f'{noun} "{workload["metadata"]["name"]}"', replicas_of(workload))
 
@@ -137,8 +137,8 @@ def _stateful_set(stateful_set: Object, _name: str, replicas: Replicas) -> Rollo
     return RolloutStatus(f"partitioned roll out complete: {updated} new pods have been updated...", complete=True)
 
 
-def _is_observed(workload: Object) -> bool:
-    return bool(_status(workload).get("observedGeneration", 0) >= workload["metadata"]["generation"])
+def is_observed(workload: Object) -> bool:
+    return bool(_status(workload).get("observedGeneration", 0) >= workload["metadata"].get("generation", 1))
 
 
 def _status(obj: Object) -> Mapping[str, Any]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from minikube.api import quantity
@@ -21,10 +21,15 @@ PROVISIONER = "volume.kubernetes.io/storage-provisioner"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 OLD_CLASS_ANNOTATION = "volume.beta.kubernetes.io/storage-class"
 NO_PROVISIONER = "kubernetes.io/no-provisioner"
+SHORT_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 
 
 def class_name(obj: PersistentVolume | PersistentVolumeClaim) -> str:
     return annotations_of(obj).get(OLD_CLASS_ANNOTATION, obj["spec"].get("storageClassName", ""))
+
+
+def short_modes(modes: Collection[str]) -> str:
+    return ",".join(short for mode, short in SHORT_MODES.items() if mode in modes)
 
 
 def waits_for_consumer(storage_class: StorageClass | None) -> bool:

@@ -9,6 +9,8 @@ from minikube.api import clock
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.meta import controller_of, is_deleting
 from minikube.api.resource import Object
+from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS
+from minikube.api.wording import first_few
 from minikube.cli.output import warn
 from minikube.client.kubeconfig import ClientConfig
 from minikube.client.rest import RestClient
@@ -73,18 +75,15 @@ def _restart_workloads(client: RestClient, names: set[str]) -> set[str]:
     # To the microsecond: a second build within one second must change it too.
     metadata = {"annotations": {"kubectl.kubernetes.io/restartedAt": clock.micro_timestamp()}}
     restarted = set()
-    for kind in ("deployment", "statefulset", "daemonset"):
-        for workload in client.call("GET", f"/apis/apps/v1/{kind}s")["items"]:
+    for resource in (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS):
+        for workload in client.call("GET", resource.path())["items"]:
             spec, name, namespace = workload["spec"], workload["metadata"]["name"], workload["metadata"]["namespace"]
             is_manual = spec.get("paused") or spec.get("updateStrategy", {}).get("type") == "OnDelete"
             if not is_manual and names & set(_images_of(spec["template"]["spec"]).values()):
-                path, patch = (
-                    f"/apis/apps/v1/namespaces/{namespace}/{kind}s/{name}",
-                    {"spec": {"template": {"metadata": metadata}}},
-                )
+                path, patch = resource.path(namespace, name), {"spec": {"template": {"metadata": metadata}}}
                 with suppress(NotFound):
                     client.call("PATCH", path, patch, content_type="application/merge-patch+json")
-                    click.echo(f"Restarted {kind}/{name} in {namespace}")
+                    click.echo(f"Restarted {resource.kind.lower()}/{name} in {namespace}")
                 restarted.add(workload["metadata"]["uid"])
     return restarted
 
@@ -113,5 +112,4 @@ def _replace(client: RestClient, pod: Object) -> bool:
 
 def _name(pods: Sequence[Object], advice: str) -> None:
     if names := [f"{pod['metadata']['namespace']}/{pod['metadata']['name']}" for pod in pods]:
-        more = f" and {len(names) - _MAX_NAMED} more" if len(names) > _MAX_NAMED else ""
-        click.echo(f"These pods still run the old image: {', '.join(names[:_MAX_NAMED])}{more}; {advice}.")
+        click.echo(f"These pods still run the old image: {first_few(names, _MAX_NAMED)}; {advice}.")

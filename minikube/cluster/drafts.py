@@ -5,7 +5,6 @@ paused containers and deletes the draft. If that is killed too, the next daemon 
 """
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -14,21 +13,14 @@ from pathlib import Path
 from minikube.api.errors import MkubeError
 from minikube.cluster import container_processes
 from minikube.cluster.folder import Folder
-from minikube.runtime.launch import python_command
+from minikube.runtime.launch import python_command, start_watchdog
 from minikube.runtime.removal import remove_tree
 
 
 @contextmanager
 def draft(folder: Folder) -> Iterator[Path]:
     path = _drafts(folder) / os.urandom(4).hex()
-    clean_up = python_command(__name__, str(folder.home), folder.name, str(path))
-    watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", *clean_up],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
-    )
+    watchdog = start_watchdog(python_command(__name__, str(folder.home), folder.name, str(path)))
     try:
         path.mkdir(parents=True)
         yield path

@@ -75,10 +75,6 @@ class Folder(NamedTuple):
         return self.path / "runtime"
 
     @property
-    def network(self) -> Path:
-        return self.path / "network"
-
-    @property
     def nodes(self) -> Path:
         return self.path / "nodes"
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from minikube.api.errors import MkubeError
+from minikube.api.wording import first_few, plural
 from minikube.cluster import config, control
 from minikube.cluster.folder import Folder
 from minikube.cluster.launch import start_daemon
@@ -105,9 +106,8 @@ def end_daemon(folder: Folder, options: StopOptions) -> None:
 def describe(pods: Mapping[str, float]) -> str:
     """What is being waited for, the pods with the most time left first."""
     names = sorted(pods, key=lambda name: (-round(pods[name]), name))
-    more = f" and {len(names) - PODS_NAMED} more" if len(names) > PODS_NAMED else ""
-    count = f"{len(names)} pod{'s' if len(names) > 1 else ''}"
-    return f"{count} to stop, for up to {max(pods[names[0]], 1):.0f} s: {', '.join(names[:PODS_NAMED])}{more}"
+    count = f"{len(names)} {plural('pod', len(names))}"
+    return f"{count} to stop, for up to {max(pods[names[0]], 1):.0f} s: {first_few(names, PODS_NAMED)}"
 
 
 def is_of_another_version(folder: Folder) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
+from minikube.api.wording import first_few
 
 NAMES_SHOWN = 5
 
@@ -78,9 +79,7 @@ def _printable(text: str) -> str:
 
 
 def listed(names: Iterable[object]) -> str:
-    words = [str(name) for name in names]
-    more = f" and {len(words) - NAMES_SHOWN} more" if len(words) > NAMES_SHOWN else ""
-    return ", ".join(words[:NAMES_SHOWN]) + more or "none"
+    return first_few([str(name) for name in names], NAMES_SHOWN) or "none"
 
 
 def did_you_mean(name: str, objects: Collection[Object]) -> str:

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import zlib
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import cache
 
@@ -25,6 +26,14 @@ _BOOTSTRAP = "import sys; sys.path.append(sys.argv.pop(1)); from {module} import
 def python_command(module: str, *arguments: str) -> list[str]:
     """Runs the `main` of a module of ours that needs only the standard library."""
     return [*_PYTHON, "-c", _BOOTSTRAP.format(module=module), os.path.dirname(minikube.__path__[0]), *arguments]
+
+
+def start_watchdog(command: Sequence[str], env: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
+    """A shell that runs `command` when its input closes, as it does if this process is killed. A line cancels that."""
+    shell, quiet = ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", *command], subprocess.DEVNULL
+    return subprocess.Popen(
+        shell, stdin=subprocess.PIPE, stdout=quiet, stderr=quiet, env=env, cwd="/", start_new_session=True
+    )
 
 
 def python_environment() -> dict[str, str]:

@@ -175,17 +175,14 @@ def _stop_keeping_logs(folder: Path, cgroup: Cgroup = cgroups.NONE) -> None:
     remove_tree(folder)
 
 
-def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str, node: str | None = None) -> NoReturn:
-    """Replace this single-threaded process by a program that has the cluster's network, or a node's."""
+def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str) -> NoReturn:
+    """Replace this single-threaded process by a program that has the cluster's network."""
     path = os.path.realpath(folder)
     holder = Identity.load(f"{path}/holder.json")
     if not holder or (pidfd := holder.open()) is None:
         raise RuntimeFailure("the cluster's network is not running; start it with `mkube up`")
     _join_users(holder, pidfd)
-    try:
-        linux.join(f"/proc/{holder.pid}/root{path}{f'/nodes/{node}' if node else ''}/netns", linux.CLONE_NEWNET)
-    except FileNotFoundError:
-        raise RuntimeFailure(f"the node {node} is not running on this machine") from None
+    linux.join(f"/proc/{holder.pid}/root{path}/netns", linux.CLONE_NEWNET)
     linux.separate_mounts()
     _bind_text(path, "/etc/resolv.conf", resolv_conf)
     with suppress(FileNotFoundError):  # systemd-resolved and mDNS would get cluster.local before DNS does.

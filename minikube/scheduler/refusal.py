@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from enum import Flag, auto
 from typing import NamedTuple
 
+from minikube.api.wording import first_few
 from minikube.scheduler.cluster import NodeInfo
 
 NAMES_SHOWN = 8
@@ -58,9 +59,4 @@ def node_by_node(refusals: Mapping[NodeInfo, Refusal]) -> str:
     groups: dict[str, list[str]] = {}
     for node, refusal in refusals.items():
         groups.setdefault(refusal.detail or ", ".join(refusal.reasons), []).append(node.name)
-    return "; ".join(sorted(f"{_listed(sorted(names))}: {why}" for why, names in groups.items()))
-
-
-def _listed(names: list[str]) -> str:
-    shown = ", ".join(names[:NAMES_SHOWN])
-    return f"{shown} and {len(names) - NAMES_SHOWN} more" if len(names) > NAMES_SHOWN else shown
+    return "; ".join(sorted(f"{first_few(sorted(names), NAMES_SHOWN)}: {why}" for why, names in groups.items()))

@@ -6,7 +6,6 @@ when a machine restarts, the next such cluster finds a folder whose owner holds 
 
 import fcntl
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +15,7 @@ from minikube.cluster import lifecycle, shutdown
 from minikube.cluster.folder import Folder
 from minikube.cluster.purge import purge
 from minikube.cluster.shutdown import StopOptions
+from minikube.runtime.launch import start_watchdog
 from minikube.runtime.removal import remove_tree
 
 OWNER_LOCK = "owner.lock"
@@ -56,15 +56,8 @@ def remove(folder: Folder) -> None:
 
 @contextmanager
 def _removed_if_killed(folder: Folder) -> Iterator[None]:
-    watchdog = subprocess.Popen(
-        ["/bin/sh", "-c", 'read -r _ || exec "$@"', "sh", sys.executable, "-P", "-c", REMOVE, folder.name],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        env={**os.environ, "MKUBE_HOME": str(folder.home)},
-        cwd="/",
-        start_new_session=True,
-    )
+    env = {**os.environ, "MKUBE_HOME": str(folder.home)}
+    watchdog = start_watchdog([sys.executable, "-P", "-c", REMOVE, folder.name], env)
     try:
         yield
     finally:

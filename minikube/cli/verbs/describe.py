@@ -3,7 +3,7 @@
 import click
 
 from minikube.api.errors import NotFound
-from minikube.api.events import last_seen
+from minikube.api.events import component_of, last_seen
 from minikube.api.resource import Object
 from minikube.api.resources import EVENTS, NAMESPACES, NODES, SECRETS
 from minikube.cli.kube import events
@@ -56,11 +56,7 @@ def _events(session: ApiSession, target: ObjectRef, obj: Object) -> Lines:
     fields = ",".join(f"involvedObject.{name}={value}" for name, value in about.items())
     found = sorted(get(session, ObjectRef(EVENTS, target.namespace, fields=fields)), key=last_seen)
     rows = (
-        [each.get("type", ""), each.get("reason", ""), events.age(each), _source(each), each.get("message", "").strip()]
-        for each in found
+        [e.get("type", ""), e.get("reason", ""), events.age(e), component_of(e), e.get("message", "").strip()]
+        for e in found
     )
     return section("Events", table(EVENT_TITLES, rows, EVENT_RULES))
-
-
-def _source(event: Object) -> str:
-    return str(event.get("source", {}).get("component") or event.get("reportingComponent", ""))

@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from minikube.api.meta import annotations_of, controlled_by, is_deleting, key_of, labels_of
+from minikube.api.meta import annotations_of, is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, SERVICES
-from minikube.api.well_known import SERVICE_NAME_LABEL, SKIP_MIRROR_LABEL
+from minikube.api.well_known import SKIP_MIRROR_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import Loop
 from minikube.controllers.endpoints import packing
@@ -16,7 +16,6 @@ from minikube.controllers.endpoints import packing
 if TYPE_CHECKING:
     from minikube.api.types.core import EndpointAddress, Endpoints, Service
     from minikube.api.types.discovery import Endpoint, EndpointPort
-    from minikube.api.types.meta import ObjectMeta
 
 MANAGER = "endpointslicemirroring-controller.k8s.io"
 
@@ -48,16 +47,6 @@ def _endpoint(address: EndpointAddress, *, ready: bool) -> Endpoint:
     return endpoint
 
 
-def _metadata(endpoints: Endpoints) -> ObjectMeta:
-    namespace, name = key_of(endpoints)
-    return {
-        "namespace": namespace,
-        "generateName": f"{name}-",
-        "labels": {**labels_of(endpoints), SERVICE_NAME_LABEL: name, packing.MANAGED_BY: MANAGER},
-        "ownerReferences": [controlled_by(ENDPOINTS, endpoints)],
-    }
-
-
 async def run(context: Context) -> None:
     services, all_endpoints = await context.informer(SERVICES), await context.informer(ENDPOINTS)
     slices = await context.informer(ENDPOINT_SLICES)
@@ -67,7 +56,8 @@ async def run(context: Context) -> None:
         existing = [s for s in slices.index(packing.by_manager)[MANAGER, key] if not is_deleting(s)]
         changes = packing.SliceChanges(delete=existing)
         if endpoints and is_mirrored(endpoints, services.get(key)):
-            changes = packing.plan(_metadata(endpoints), desired_endpoints(endpoints), existing, keep_one=False)
+            metadata = packing.metadata_for(ENDPOINTS, endpoints, labels_of(endpoints), MANAGER)
+            changes = packing.plan(metadata, desired_endpoints(endpoints), existing, keep_one=False)
         await packing.apply(context, changes)
 
     loop = Loop(context.events.component, reconcile)

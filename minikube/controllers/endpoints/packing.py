@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
-from minikube.api.meta import key_of, labels_of
-from minikube.api.resource import Key
+from minikube.api.meta import controlled_by, key_of, labels_of
+from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import ENDPOINT_SLICES
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.context import Context
@@ -35,6 +35,17 @@ def by_manager(endpoint_slice: EndpointSlice) -> tuple[tuple[str | None, Key]]:
     """(the controller that manages it, its Service)."""
     labels = labels_of(endpoint_slice)
     return ((labels.get(MANAGED_BY), Key(endpoint_slice["metadata"]["namespace"], labels.get(SERVICE_NAME_LABEL, ""))),)
+
+
+def metadata_for(resource: Resource[Any], owner: Object, labels: Mapping[str, str], manager: str) -> ObjectMeta:
+    """Of a new slice, whose owner is a Service or its Endpoints."""
+    namespace, name = key_of(owner)
+    return {
+        "namespace": namespace,
+        "generateName": f"{name}-",
+        "labels": {**labels, SERVICE_NAME_LABEL: name, MANAGED_BY: manager},
+        "ownerReferences": [controlled_by(resource, owner)],
+    }
 
 
 def plan(

@@ -7,10 +7,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
-from minikube.api.meta import controlled_by, is_deleting, key_of, labels_of
+from minikube.api.meta import is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
-from minikube.api.well_known import SERVICE_NAME_LABEL, ZONE_LABEL
+from minikube.api.well_known import ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import reconciling
@@ -20,7 +20,6 @@ from minikube.controllers.endpoints import members, packing
 if TYPE_CHECKING:
     from minikube.api.types.core import Node, Pod, Service
     from minikube.api.types.discovery import Endpoint
-    from minikube.api.types.meta import ObjectMeta
 
 MANAGER = "endpointslice-controller.k8s.io"
 
@@ -47,16 +46,6 @@ def endpoint_for(service: Service, pod: Pod, zone: str) -> Endpoint:
     return endpoint
 
 
-def _metadata(service: Service) -> ObjectMeta:
-    namespace, name = key_of(service)
-    return {
-        "namespace": namespace,
-        "generateName": f"{name}-",
-        "labels": members.inherited_labels(service) | {SERVICE_NAME_LABEL: name, packing.MANAGED_BY: MANAGER},
-        "ownerReferences": [controlled_by(SERVICES, service)],
-    }
-
-
 def _zone(node: Node | None) -> str:
     return labels_of(node).get(ZONE_LABEL, "") if node else ""
 
@@ -75,8 +64,9 @@ async def run(context: Context) -> None:
         selected, keep_one = await members.selected(service, all_pods), bool(members.selector_of(service))
         existing = [s for s in slices.index(packing.by_manager)[MANAGER, key_of(service)] if not is_deleting(s)]
         desired_endpoints = (desired_endpoint(service, pod) for pod in selected)
+        metadata = packing.metadata_for(SERVICES, service, members.inherited_labels(service), MANAGER)
         changes = await compute(
-            len(selected), partial(packing.plan, _metadata(service), desired_endpoints, existing, keep_one=keep_one)
+            len(selected), partial(packing.plan, metadata, desired_endpoints, existing, keep_one=keep_one)
         )
         await packing.apply(context, changes)
         await pause_after(len(selected))

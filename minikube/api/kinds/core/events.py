@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
+from minikube.api.events import component_of
 from minikube.api.kinds.columns import Column, at, since
 from minikube.api.kinds.rules import Rules, by_path
-from minikube.api.resource import Object
 from minikube.api.validation.field import Field
 
 if TYPE_CHECKING:
@@ -44,13 +44,9 @@ def _subject(event: Event) -> str:
     return "/".join(filter(None, (subject.get("kind", "").lower(), subject.get("name"))))
 
 
-def _component(event: Object) -> str:
-    return str(event.get("source", {}).get("component") or event.get("reportingComponent", ""))
-
-
 def _source(event: Event) -> str:
     instance = event.get("source", {}).get("host") or event.get("reportingInstance")
-    return f"{_component(event)}, {instance}" if instance else _component(event)
+    return f"{component_of(event)}, {instance}" if instance else component_of(event)
 
 
 EVENT = Rules(
@@ -72,6 +68,6 @@ EVENT = Rules(
     ),
     selectable={
         **by_path("reason", "reportingComponent", "type", *(f"involvedObject.{name}" for name in REFERENCE_FIELDS)),
-        "source": _component,
+        "source": component_of,
     },
 )

@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 
 SOURCES = ("hostPath", *(name for name in FOREIGN_SOURCES if name != "gitRepo"), "local")
 DATA_SOURCES = (("", "PersistentVolumeClaim"), ("snapshot.storage.k8s.io", "VolumeSnapshot"))
-SHORT_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 
 
 def default_volume(volume: Json) -> None:
@@ -156,10 +155,6 @@ def claim_warnings(claim: Field) -> Iterator[str]:
         yield stored_only("spec.volumeAttributesClassName", "the volume stays as it is")
 
 
-def _modes(modes: list[str]) -> str:
-    return ",".join(short for mode, short in SHORT_MODES.items() if mode in modes)
-
-
 def _claim_ref(volume: PersistentVolume) -> str:
     claim = volume["spec"].get("claimRef")
     return f"{claim.get('namespace', '')}/{claim.get('name', '')}" if claim else ""
@@ -185,7 +180,7 @@ PERSISTENT_VOLUME = Rules(
     columns=(
         NAME,
         Column("Capacity", at("spec.capacity.storage")),
-        Column("Access Modes", lambda volume: _modes(volume["spec"]["accessModes"])),
+        Column("Access Modes", lambda volume: volumes.short_modes(volume["spec"]["accessModes"])),
         Column("Reclaim Policy", at("spec.persistentVolumeReclaimPolicy")),
         STATUS,
         Column("Claim", _claim_ref),
@@ -211,7 +206,10 @@ PERSISTENT_VOLUME_CLAIM = Rules(
         STATUS,
         Column("Volume", at("spec.volumeName")),
         Column("Capacity", lambda claim: _once_bound(claim, claim["status"].get("capacity", {}).get("storage", "0"))),
-        Column("Access Modes", lambda claim: _once_bound(claim, _modes(claim["status"].get("accessModes", [])))),
+        Column(
+            "Access Modes",
+            lambda claim: _once_bound(claim, volumes.short_modes(claim["status"].get("accessModes", []))),
+        ),
         CLASS,
         ATTRIBUTES,
         AGE,

@@ -8,6 +8,7 @@ from minikube.api.kinds.columns import since
 from minikube.api.meta import annotations_of, labels_of
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
+from minikube.api.volumes import short_modes
 from minikube.cli.kube.descriptions.generic import fields_of
 from minikube.cli.kube.descriptions.layout import (
     NONE,
@@ -25,7 +26,6 @@ from minikube.cli.kube.descriptions.layout import (
 from minikube.cli.kube.session import ApiSession
 from minikube.cli.kube.targets import ObjectRef, get
 
-ACCESS_MODES = {"ReadWriteOnce": "RWO", "ReadOnlyMany": "ROX", "ReadWriteMany": "RWX", "ReadWriteOncePod": "RWOP"}
 # Each source's type, then the title, the field and the fallback of each line beneath it.
 SOURCES: dict[str, tuple[str, list[tuple[str, str, object]]]] = {
     "configMap": (
@@ -69,7 +69,7 @@ def claim(session: ApiSession, obj: Object) -> Lines:
     yield from labels_and_annotations(obj)
     yield field("Finalizers", bracketed(metadata.get("finalizers")))
     yield field("Capacity", status.get("capacity", {}).get("storage", ""))
-    yield field("Access Modes", _access_modes(status))
+    yield field("Access Modes", short_modes(status.get("accessModes", ())))
     yield field("VolumeMode", spec["volumeMode"])
     neighbours: list[Any] = get(session, ObjectRef(PODS, metadata["namespace"]))
     users = [pod["metadata"]["name"] for pod in neighbours if metadata["name"] in pods.claim_names(pod).values()]
@@ -85,7 +85,7 @@ def volume(_session: ApiSession, obj: Object) -> Lines:
     yield field("Status", _phase(obj))
     yield field("Claim", f"{bound['namespace']}/{bound['name']}" if bound else "")
     yield field("Reclaim Policy", spec["persistentVolumeReclaimPolicy"])
-    yield field("Access Modes", _access_modes(spec))
+    yield field("Access Modes", short_modes(spec.get("accessModes", ())))
     yield field("VolumeMode", spec["volumeMode"])
     yield field("Capacity", spec["capacity"]["storage"])
     yield from _node_affinity(spec.get("nodeAffinity", {}).get("required", {}).get("nodeSelectorTerms", ()))
@@ -158,7 +158,3 @@ def _requirement(expression: Object) -> str:
 def _phase(obj: Object) -> str:
     deleted = obj["metadata"].get("deletionTimestamp")
     return f"Terminating (lasts {since(deleted)})" if deleted else str(obj["status"].get("phase", ""))
-
-
-def _access_modes(holder: Object) -> str:
-    return ",".join(short for mode, short in ACCESS_MODES.items() if mode in holder.get("accessModes", ()))

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.meta import annotations_of, is_deleting
+from minikube.api.readiness import is_observed
 from minikube.api.well_known import REVISION
 from minikube.controllers.workloads.deployment.replica_sets import (
     DESIRED_REPLICAS,
@@ -74,12 +75,12 @@ def _rolling_step(deployment: Deployment, new: ReplicaSet, old: Sequence[Replica
     if _size(new) > wanted:
         return [NewSize(new, wanted)]
     # Counts from before the last step would have us take it again, and so overstep the bounds.
-    if not all(map(_is_observed, old)):
+    if not all(map(is_observed, old)):
         return []
     room = bounds.most - _size(new) - sum(max(_size(each), each["status"]["replicas"]) for each in old)
     if room > 0 and _size(new) < wanted:
         return [NewSize(new, min(_size(new) + room, wanted))]
-    if not _is_observed(new):
+    if not is_observed(new):
         return []
     # The new replicas that are not yet available may never be, so they are no reason to give up old ones.
     spare = sum(map(_size, old)) + _available(new) - bounds.least_available
@@ -111,9 +112,5 @@ def _in_use(replica_sets: Iterable[ReplicaSet]) -> list[ReplicaSet]:
     return list(filter(_size, replica_sets))
 
 
-def _is_observed(replica_set: ReplicaSet) -> bool:
-    return replica_set.get("status", {}).get("observedGeneration", 0) >= replica_set["metadata"].get("generation", 1)
-
-
 def _is_empty(replica_set: ReplicaSet) -> bool:
-    return _is_observed(replica_set) and _size(replica_set) == replica_set["status"]["replicas"] == 0
+    return is_observed(replica_set) and _size(replica_set) == replica_set["status"]["replicas"] == 0

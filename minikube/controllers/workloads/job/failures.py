@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import clock
 from minikube.api.meta import annotations_of, condition_of, is_deleting, key_of
-from minikube.api.pods import phase
+from minikube.api.pods import container_statuses, phase
 from minikube.client.backoff import backoff
 
 if TYPE_CHECKING:
     from minikube.api.types.batch import Job, PodFailurePolicyRule
-    from minikube.api.types.core import ContainerStatus, Pod
+    from minikube.api.types.core import Pod
 
 FAILURE_COUNT = "batch.kubernetes.io/job-index-failure-count"
 IGNORED_COUNT = "batch.kubernetes.io/job-index-ignored-failure-count"
@@ -49,11 +49,6 @@ def _match_message(rule: PodFailurePolicyRule, pod: Pod) -> str:
         if (condition_of(pod, pattern["type"]) or {}).get("status") == pattern.get("status", "True"):
             return f"Pod {key_of(pod)} has condition {pattern['type']}"
     return ""
-
-
-def container_statuses(pod: Pod) -> list[ContainerStatus]:
-    status = pod.get("status", {})
-    return [*status.get("containerStatuses", ()), *status.get("initContainerStatuses", ())]
 
 
 def attempts_after(job: Job, failed: Pod) -> Attempts:

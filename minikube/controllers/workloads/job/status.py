@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import clock
 from minikube.api.meta import condition_of, is_deleting, is_true, with_condition
-from minikube.api.pods import is_active, is_finished, is_ready
+from minikube.api.pods import container_statuses, is_active, is_finished, is_ready
 from minikube.controllers.workloads.job import indexes
-from minikube.controllers.workloads.job.failures import container_statuses, end_time
+from minikube.controllers.workloads.job.failures import end_time
 from minikube.controllers.workloads.job.tracking import PodCounts, is_finishing, is_tracked
 from minikube.controllers.workloads.pods import without_zeros
 
