@@ -9,6 +9,7 @@ from collections.abc import AsyncGenerator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, Literal, Protocol
 
+from minikube.api.errors import NotFound
 from minikube.api.resource import Key, Object, Resource, T
 
 PatchType = Literal["merge", "strategic", "json", "apply"]
@@ -96,3 +97,10 @@ class Client(Protocol):
 
     async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
         """What a container has printed so far."""
+
+
+async def get_if_present(client: Client, resource: Resource[T], key: Key) -> T | None:
+    try:
+        return await client.get(resource, key)
+    except NotFound:
+        return None

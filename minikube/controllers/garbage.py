@@ -21,7 +21,7 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
 from minikube.client.pacing import batches
-from minikube.client.protocol import Propagation, Scope
+from minikube.client.protocol import Propagation, Scope, get_if_present
 
 if TYPE_CHECKING:
     from minikube.api.types.meta import OwnerReference
@@ -175,11 +175,7 @@ class Collector:
         return all(_fate(self._cached(self._locate(owner, item)), owner) == "alive" for owner in owners)
 
     async def _read(self, item: Item) -> Object | None:
-        try:
-            obj: Object = await self._client.get(item.resource, item.key)
-        except NotFound:
-            return None
-        return obj
+        return await get_if_present(self._client, item.resource, item.key)
 
     def _report(self, item: Item, error: Exception) -> None:
         if obj := self._cached(item):

@@ -3,10 +3,10 @@
 import asyncio
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import aclosing, contextmanager, suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
-from minikube.api.errors import ApiError, Forbidden, NotFound, Unreachable
+from minikube.api.errors import ApiError, NotFound, Unreachable
 from minikube.api.meta import is_deleting, key_of, with_condition
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import API_SERVICES, EVENTS_V1, NAMESPACES, PODS
@@ -46,18 +46,6 @@ CONDITIONS = {
         "SomeFinalizersRemain",
     ),
 }
-
-
-@contextmanager
-def unless_namespace_is_terminating() -> Iterator[None]:
-    """Around a create: a namespace that is going or gone needs nothing more."""
-    try:
-        yield
-    except NotFound:
-        pass
-    except Forbidden as error:
-        if "because it is being terminated" not in error.message:
-            raise
 
 
 async def run(context: Context) -> None:

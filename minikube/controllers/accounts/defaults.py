@@ -1,7 +1,9 @@
 """The two objects that every namespace has: the `default` ServiceAccount and the cluster's CA certificate."""
 
 from collections.abc import Callable
+from contextlib import suppress
 
+from minikube.api.errors import NotFound
 from minikube.api.meta import is_deleting
 from minikube.api.resource import Key, Object
 from minikube.api.resources import CONFIG_MAPS, NAMESPACES, SERVICE_ACCOUNTS
@@ -9,7 +11,6 @@ from minikube.api.types.core import Namespace, ServiceAccount
 from minikube.api.well_known import ROOT_CA
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
-from minikube.controllers.namespaces import unless_namespace_is_terminating
 
 ACCOUNT = "default"
 ROOT_CA_ANNOTATIONS = {"kubernetes.io/description": "The CA bundle with which pods verify the API server."}
@@ -22,7 +23,7 @@ async def keep_service_account(context: Context) -> None:
         name = namespace["metadata"]["name"]
         if not is_deleting(namespace) and accounts.get(Key(name, ACCOUNT)) is None:
             account: ServiceAccount = {"metadata": {"namespace": name, "name": ACCOUNT}}
-            with unless_namespace_is_terminating():
+            with suppress(NotFound):  # The namespace is gone.
                 await context.client.create(SERVICE_ACCOUNTS, account)
 
     loop = reconciling(context, namespaces, reconcile)
@@ -44,7 +45,7 @@ async def publish_root_ca(context: Context, ca_bundle: str) -> None:
                 "metadata": {"namespace": name, "name": ROOT_CA, "annotations": ROOT_CA_ANNOTATIONS},
                 "data": data,
             }
-            with unless_namespace_is_terminating():
+            with suppress(NotFound):  # The namespace is gone.
                 await context.client.create(CONFIG_MAPS, published)
         elif published.get("data") != data:
             published = {**published, "data": data}

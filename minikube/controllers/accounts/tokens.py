@@ -2,7 +2,6 @@
 
 from base64 import b64encode
 
-from minikube.api.errors import NotFound
 from minikube.api.meta import annotations_of, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import SECRETS, SERVICE_ACCOUNTS
@@ -10,7 +9,7 @@ from minikube.api.types.core import Secret, ServiceAccount
 from minikube.api.well_known import ACCOUNT_NAME, TOKEN_TYPE
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
-from minikube.client.protocol import Client
+from minikube.client.protocol import Client, get_if_present
 
 ACCOUNT_UID = "kubernetes.io/service-account.uid"
 LONGEST_LIFE_SECONDS = 2**32  # The token is bound to its Secret, and ends with that.
@@ -28,7 +27,7 @@ async def run(context: Context, ca_bundle: str) -> None:
     async def reconcile(secret: Secret) -> None:
         for key in by_account(secret):
             # A Secret is often applied along with its account, and the cache may be behind.
-            account = await _find_account(context.client, key)
+            account = await get_if_present(context.client, SERVICE_ACCOUNTS, key)
             if account and annotations_of(secret).get(ACCOUNT_UID) in (None, "", account["metadata"]["uid"]):
                 await _fill(context.client, secret, account, ca_bundle)
             else:
@@ -37,13 +36,6 @@ async def run(context: Context, ca_bundle: str) -> None:
     loop = reconciling(context, secrets, reconcile)
     loop.follow(accounts, lambda account: map(key_of, secrets.index(by_account)[key_of(account)]))
     await loop.run()
-
-
-async def _find_account(client: Client, key: Key) -> ServiceAccount | None:
-    try:
-        return await client.get(SERVICE_ACCOUNTS, key)
-    except NotFound:
-        return None
 
 
 async def _fill(client: Client, secret: Secret, account: ServiceAccount, ca_bundle: str) -> None:

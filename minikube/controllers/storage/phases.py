@@ -3,12 +3,12 @@
 from typing import NamedTuple
 
 from minikube.api import volumes
-from minikube.api.errors import NotFound
 from minikube.api.meta import annotations_of, clone, key_of
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim
 from minikube.client.context import Context
 from minikube.client.loop import reconciling
+from minikube.client.protocol import get_if_present
 
 
 class Phase(NamedTuple):
@@ -60,11 +60,9 @@ async def run(context: Context) -> None:
             return None
         claim = claims.get(key)
         if claim is None or not volumes.is_bound_to_claim(volume, claim):
-            try:  # This leads to deleting data, so ask the API and not the cache.
-                claim = await client.get(PERSISTENT_VOLUME_CLAIMS, key)
-            except NotFound:
-                return None
-        return claim if volumes.is_bound_to_claim(volume, claim) else None
+            # This leads to deleting data, so ask the API and not the cache.
+            claim = await get_if_present(client, PERSISTENT_VOLUME_CLAIMS, key)
+        return claim if claim and volumes.is_bound_to_claim(volume, claim) else None
 
     async def reconcile(volume: PersistentVolume) -> None:
         phase, status = phase_for(volume, await claim_of(volume)), volume.get("status", {})
