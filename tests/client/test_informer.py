@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from minikube.api.resource import Key
-from minikube.api.resources import CONFIG_MAPS, NAMESPACES
+from minikube.api.resources import CONFIG_MAPS, NAMESPACES, SECRETS
 from minikube.client.context import open_context
 from minikube.client.informer import Informer, by_label
 from minikube.client.protocol import Scope
@@ -72,10 +72,10 @@ async def test_a_shared_cache_that_crashes_is_logged_and_restarted(api, caplog):
 
 
 async def test_a_failing_handler_does_not_affect_the_others(api, context):
-    maps, heard = await context.informer(CONFIG_MAPS), []
+    secrets, heard = await context.informer(SECRETS), []
 
-    with maps.subscription(lambda old, new: 1 / 0), maps.subscription(noting(heard)):
-        await api.create(CONFIG_MAPS, config_map("a"))
+    with secrets.subscription(lambda old, new: 1 / 0), secrets.subscription(noting(heard)):
+        await api.create(SECRETS, {"metadata": {"namespace": "default", "name": "a"}})
         await eventually(lambda: heard == [(None, "a")])
 
 

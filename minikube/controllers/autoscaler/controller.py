@@ -238,5 +238,8 @@ def _failure(metric: Object) -> str:
             name, is_average = metric["external"]["metric"]["name"], "averageValue" in metric["external"]["target"]
             again = f"{name} external metric" if is_average else f"external metric {name}"
             return f"failed to get {name} external metric value: failed to get {again}"
+        case "Object" if metric["object"]["target"]["type"] == "AverageValue":
+            name = metric["object"]["metric"]["name"]
+            return f"failed to get object metric value: failed to get {name} object metric"
         case other:
             return f"failed to get {other.lower()} metric value"
