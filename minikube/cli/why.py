@@ -32,7 +32,7 @@ STYLES: dict[str, dict[str, Any]] = {
 def why(session: ApiSession, selection: Selection) -> None:
     """Find the root cause of a problem, and its fix.
 
-    With no object, select_all that is unhealthy: in the whole cluster, or in the namespace that -n names.
+    With no object, all that is unhealthy: in the whole cluster, or in the namespace that -n names.
 
     Example: mkube why deployment/web; or mkube why web, for all that has that name
     """
