@@ -151,10 +151,10 @@ class Admission:
         self._policies_changed = False
         self._follow_policies()
 
-    def over(self, rehearsal: Store, auth: Auth) -> Self:
-        """The same chain, reading a rehearsal."""
+    def over(self, trial: Store, auth: Auth) -> Self:
+        """The same chain, reading a trial."""
         layered = copy(self)
-        layered._store, layered._auth, layered._quotas = rehearsal, auth, QuotaTracker(rehearsal, self._quotas)
+        layered._store, layered._auth, layered._quotas = trial, auth, QuotaTracker(trial, self._quotas)
         layered._follow_policies()
         return layered
 

@@ -41,7 +41,7 @@ class NamespaceUsage:
 
 class QuotaTracker:
     def __init__(self, store: Store, base: QuotaTracker | None = None) -> None:
-        """In a rehearsal, `base` has the real store's quotas."""
+        """In a trial, `base` has the real store's quotas."""
         self._store = store
         self._base = base
         self._by_namespace: dict[str, NamespaceUsage] = {}

@@ -59,8 +59,8 @@ class Request:
     old: Any  # Shared and read-only. None for CREATE and CONNECT.
     options: Options
     warnings: list[str]  # For the caller.
-    dry_run: bool  # Also true while /apply rehearses.
-    # While /apply rehearses, these also know the roles and definitions of its file.
+    dry_run: bool  # Also true during the trial run of /apply.
+    # During the trial run of /apply, these also know the roles and definitions of its file.
     auth: Auth
     catalog: Kinds
     decode: Callable[[Any], Json] | None = None  # Checks, prunes and defaults an object of this kind.

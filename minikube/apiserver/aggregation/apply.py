@@ -65,7 +65,7 @@ async def _apply_one(
     registry = aggregator.registry
 
     async def write(verb: str, at: Key, body: Json) -> Json:
-        """As with the other objects, a rehearsal is not audited."""
+        """As with the other objects, a trial is not audited."""
         method, media_type = ("POST", JSON) if verb == "create" else ("PATCH", PATCH_TYPES["merge"])
         with nullcontext() if dry_run else registry.audit.write(verb, resource, key, "", options, manifest):
             registry.authorize(verb, Target(target.served, at), options)

@@ -45,10 +45,10 @@ class Auth:
         # Looked up by digest, so that the time a miss takes says nothing about a token.
         self._static_tokens = {_digest(token): user for token, user in (tokens or {}).items()}
 
-    def over(self, rehearsal: Store) -> Self:
-        """A copy that also sees the roles and bindings of a rehearsal."""
+    def over(self, trial: Store) -> Self:
+        """A copy that also sees the roles and bindings of a trial."""
         layered = copy(self)
-        layered._rbac = Rbac(rehearsal, self._rbac)
+        layered._rbac = Rbac(trial, self._rbac)
         return layered
 
     def authenticate(self, headers: Sequence[tuple[bytes, bytes]], peer: User | None) -> User:

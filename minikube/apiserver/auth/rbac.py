@@ -20,7 +20,7 @@ SubjectKey = tuple[str, str, str]
 
 class Rbac:
     def __init__(self, store: Store, base: Rbac | None = None) -> None:
-        """In a rehearsal, `base` has the real store's bindings, and this indexes only those that are rehearsed."""
+        """In a trial, `base` has the real store's bindings, and this indexes only the trial's own."""
         self._store = store
         self._base = base
         self._replaced: set[Key] = set()  # The bindings of `base` that no longer count.

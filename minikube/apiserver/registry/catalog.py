@@ -143,11 +143,11 @@ class Catalog:
         self._on_redefinition: dict[Callable[[], None], str] = {}
         store.observe(CUSTOM_RESOURCE_DEFINITIONS.name, self._follow)
 
-    def over(self, rehearsal: Store) -> Catalog:
-        """A copy that also serves the definitions of a rehearsal."""
+    def over(self, trial: Store) -> Catalog:
+        """A copy that also serves the definitions of a trial."""
         layered = copy(self)
         layered._served, layered._on_redefinition = dict(self._served), {}
-        rehearsal.observe(CUSTOM_RESOURCE_DEFINITIONS.name, layered._follow)
+        trial.observe(CUSTOM_RESOURCE_DEFINITIONS.name, layered._follow)
         return layered
 
     def __iter__(self) -> Iterator[Served]:

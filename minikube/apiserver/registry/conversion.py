@@ -25,7 +25,7 @@ CACHE_BYTES = 16 << 20
 BATCH_BYTES = 512 << 10
 
 # The converter, the wanted version and the stored JSON. That has the revision in it, and unlike a revision alone
-# it cannot be mistaken for a rehearsal's.
+# it cannot be mistaken for a trial's.
 CacheKey = tuple["Converter", str, bytes]
 
 

@@ -48,20 +48,20 @@ class Outcome:
 async def apply(
     registry: Registry, manifests: Sequence[Json], namespace: str, options: Options, leave: Container[int] = ()
 ) -> list[Outcome]:
-    """Rehearse the whole file, and only if that works apply it. A dry run stops after the rehearsal.
+    """Try the whole file out, and only if that works apply it. A dry run stops after the trial.
 
     `leave` has the positions of the objects that the caller applies.
     """
     await registry.store.sync()
-    writing = replace(options, dry_run=False)  # Into the rehearsal too, where each object must see those before it.
-    outcomes = await _apply_all(registry.rehearsal(), manifests, namespace, writing, leave)
+    writing = replace(options, dry_run=False)  # Into the trial too, where each object must see those before it.
+    outcomes = await _apply_all(registry.trial(), manifests, namespace, writing, leave)
     return outcomes if options.dry_run else await _apply_all(registry, manifests, namespace, writing, leave)
 
 
 async def _apply_all(
     registry: Registry, manifests: Sequence[Json], namespace: str, options: Options, leave: Container[int]
 ) -> list[Outcome]:
-    """Outcomes in the file's order. A rehearsal goes on after a failure, so that one error can name them all."""
+    """Outcomes in the file's order. A trial goes on after a failure, so that one error can name them all."""
     outcomes: dict[int, Outcome] = {}
     failures: dict[int, ApiError] = {}
     for index in sorted(range(len(manifests)), key=lambda index: _rank(manifests[index])):
@@ -74,18 +74,18 @@ async def _apply_all(
             outcomes[index] = await _apply_audited(registry, target, manifests[index], own)
         except ApiError as error:
             failures[index] = error
-            if not registry.is_rehearsal:
+            if not registry.is_trial:
                 break
         await asyncio.sleep(0)
     if failures:
-        raise combined_error(failures, manifests, [] if registry.is_rehearsal else list(outcomes.values()))
+        raise combined_error(failures, manifests, [] if registry.is_trial else list(outcomes.values()))
     return [outcomes[index] for index in sorted(outcomes)]
 
 
 async def _apply_audited(registry: Registry, target: Target, manifest: Json, options: Options) -> Outcome:
-    """Each object is audited as a request of its own, but in a rehearsal only if it fails."""
+    """Each object is audited as a request of its own, but in a trial only if it fails."""
     audited = partial(registry.audit.write, options.verb, target.resource, target.key, "", options, manifest)
-    if registry.is_rehearsal:
+    if registry.is_trial:
         try:
             return await _apply_one(registry, target, manifest, options)
         except ApiError:

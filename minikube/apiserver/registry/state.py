@@ -15,8 +15,8 @@ from minikube.apiserver.options import Options
 from minikube.apiserver.outbound import Outbound
 from minikube.apiserver.registry.addresses import Addresses
 from minikube.apiserver.registry.catalog import Catalog
-from minikube.apiserver.registry.rehearsal import Rehearsal
 from minikube.apiserver.registry.request import Target
+from minikube.apiserver.registry.trial import TrialStore
 from minikube.apiserver.settings import Settings
 from minikube.store.protocol import Record, Store
 
@@ -38,12 +38,12 @@ class Registry:
         self.admission = Admission(store, self.auth, settings.disabled_plugins)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
         self.audit = Audit(settings.audit_log)
-        self.is_rehearsal = False
+        self.is_trial = False
 
-    def rehearsal(self) -> Self:
+    def trial(self) -> Self:
         """A copy whose writes only it can see. It shares every index, so its cost does not grow with the cluster."""
-        layered, store = copy(self), Rehearsal(self.store)
-        layered.store, layered.is_rehearsal = store, True
+        layered, store = copy(self), TrialStore(self.store)
+        layered.store, layered.is_trial = store, True
         layered.catalog = self.catalog.over(store)
         layered.auth = self.auth.over(store)
         layered.admission = self.admission.over(store, layered.auth)
@@ -76,7 +76,7 @@ class Registry:
         decode: Callable[[Any], Json] | None = None,
     ) -> Request:
         """What admission is to be shown."""
-        dry_run = options.dry_run or self.is_rehearsal
+        dry_run = options.dry_run or self.is_trial
         return Request(
             operation,
             target.resource if target.served.definition else target.served.stored,

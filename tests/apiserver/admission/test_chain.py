@@ -217,7 +217,7 @@ async def test_nothing_is_created_in_a_namespace_that_was_deleted_during_admissi
         await api.create(CONFIG_MAPS, {"metadata": {"namespace": "brief", "name": "a"}})
 
 
-async def test_a_rehearsal_is_a_dry_run_to_admission_and_reads_no_other_collection(seen, http, store, monkeypatch):
+async def test_a_trial_is_a_dry_run_to_admission_and_reads_no_other_collection(seen, http, store, monkeypatch):
     read, list_ = set(), store.list
     monkeypatch.setattr(store, "list", lambda collection, *more: read.add(collection) or list_(collection, *more))
 
@@ -227,7 +227,7 @@ async def test_a_rehearsal_is_a_dry_run_to_admission_and_reads_no_other_collecti
     assert read <= {CONFIG_MAPS.name}
 
 
-async def test_a_rehearsal_counts_against_real_and_rehearsed_quotas(admission, api, http, store):
+async def test_a_trial_counts_against_real_and_rehearsed_quotas(admission, api, http, store):
     await api.create(RESOURCE_QUOTAS, named("few", spec={"hard": {"configmaps": "2"}}))
     quota = {"apiVersion": "v1", "kind": "ResourceQuota", **named("none", spec={"hard": {"secrets": "0"}})}
     items = [quota, CONFIG_MAP, CONFIG_MAP | named("c"), CONFIG_MAP | {"kind": "Secret"}]

@@ -105,7 +105,7 @@ async def test_a_local_review_cannot_ask_about_another_namespace(auth):
         auth.review(JO, LOCAL_SUBJECT_ACCESS_REVIEWS, {"metadata": {"namespace": "default"}, "spec": spec})
 
 
-async def test_a_rehearsal_sees_the_bindings_that_its_file_changes(api, sockets, store):
+async def test_a_trial_sees_the_bindings_that_its_file_changes(api, sockets, store):
     await api.create(ROLE_BINDINGS, binding("ClusterRole", "admin"))
     given_up = {
         "apiVersion": ROLES.api_version,

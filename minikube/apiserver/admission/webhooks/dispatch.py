@@ -109,7 +109,7 @@ class Webhooks:
         if matching.is_exempt(request):
             return None
         configuration = webhook.configuration
-        if request.dry_run:  # While /apply rehearses, a configuration that its file has changed is ignored.
+        if request.dry_run:  # During the trial run of /apply, a configuration that its file has changed is ignored.
             current = store.get(self._collection, configuration.key)
             if current is None or current.json != configuration.json:
                 return None

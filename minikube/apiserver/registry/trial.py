@@ -9,7 +9,7 @@ from minikube.store.protocol import Change, Record, Store
 from minikube.store.records import record_at
 
 
-class Rehearsal:
+class TrialStore:
     def __init__(self, real: Store) -> None:
         self._real = real
         self._writes = 0
@@ -21,7 +21,7 @@ class Rehearsal:
         return self._real.revision + self._writes
 
     async def sync(self) -> None:
-        """The real store is synced once, before the rehearsal."""
+        """The real store is synced once, before the trial."""
 
     def write_problem(self) -> str | None:
         return None
@@ -54,10 +54,10 @@ class Rehearsal:
         return self._write(collection, key, final or {"metadata": {}}, b"", deleted=True)
 
     def watch(self, collection: str, since: int, **_: object) -> NoReturn:
-        raise NotImplementedError("a rehearsal cannot be watched")
+        raise NotImplementedError("a trial cannot be watched")
 
     def observe(self, collection: str, observer: Callable[[Change], None]) -> None:
-        """Only of the rehearsed writes: the real store's indexes already have the rest."""
+        """Only of the trial's writes: the real store's indexes already have the rest."""
         self._observers[collection].append(observer)
 
     def _write(self, collection: str, key: Key, obj: dict[str, Any], managed: bytes, *, deleted: bool) -> Record:
