@@ -21,9 +21,9 @@ from typing import Any, Self
 from minikube.api.errors import ApiError, Expired, MkubeError, ServiceUnavailable
 from minikube.api.resource import Key
 from minikube.store.etcd_gateway import EtcdGateway, Reply, b64
-from minikube.store.mirror import Mirror
 from minikube.store.protocol import Record, Stale
 from minikube.store.records import decode, encode, record_at
+from minikube.store.watch_cache import WatchCache
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ HISTORY_LOST = (
 )
 
 
-class EtcdStore(Mirror):
+class EtcdStore(WatchCache):
     def __init__(self, gateway: EtcdGateway) -> None:
         super().__init__()
         self._gateway = gateway

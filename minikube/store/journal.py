@@ -20,10 +20,10 @@ from typing import NamedTuple
 from minikube.api.errors import ApiError, InsufficientStorage, MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import PERSISTENT_VOLUMES
-from minikube.store.mirror import Contents
 from minikube.store.protocol import Record
 from minikube.store.records import decode
 from minikube.store.reserve import Reserve
+from minikube.store.watch_cache import Contents
 
 FORMAT = 1
 LARGEST_BATCH = 128

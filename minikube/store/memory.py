@@ -10,9 +10,9 @@ from typing import Any
 from minikube.api.errors import ApiError, Timeout
 from minikube.api.resource import Key
 from minikube.store.journal import LARGEST_BATCH, Journal, Write
-from minikube.store.mirror import Mirror
 from minikube.store.protocol import Record, Stale
 from minikube.store.records import record_at
+from minikube.store.watch_cache import WatchCache
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +23,7 @@ UNREADY_SECONDS, GIVE_UP_SECONDS = 5, 30
 FAILURE_SHOWN_SECONDS = 10
 
 
-class MemoryStore(Mirror):
+class MemoryStore(WatchCache):
     def __init__(self, journal: Journal | None = None, *, seed_only: bool = False) -> None:
         """A `seed_only` journal gives the first contents, and is told of no change: the store is ephemeral."""
         super().__init__()

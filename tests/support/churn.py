@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.processes import memory
 from minikube.cli.kube.session import ApiSession
 from minikube.cluster.folder import Folder
-from minikube.store.mirror import HISTORY_SECONDS
+from minikube.store.watch_cache import HISTORY_SECONDS
 from tests.support import machine
 from tests.support.clusters import empty_cluster
 from tests.support.waiting import until

@@ -47,12 +47,12 @@ class Collection:
                 log.exception("an index failed on %s", change.after.key)
 
 
-class Mirror:
+class WatchCache:
     def __init__(self) -> None:
         self._revision = 1  # To clients, "0" means any revision.
         self._loaded_at = 0
         self._collections: dict[str, Collection] = defaultdict(Collection)
-        self._oldest_first: deque[tuple[Collection, float]] = deque()  # Where and when each change was remembered.
+        self._oldest_first: deque[tuple[Collection, float]] = deque()  # Where and when each change entered the history.
         self._history_bytes = 0
 
     @property
@@ -115,7 +115,7 @@ class Mirror:
         change = Change(self.get(collection_name, record.key), record, deleted)
         self._revision = record.revision
         collection.apply(change, undecoded=collection_name == EVENTS.name)  # They are many, and most are never read.
-        self._remember(collection, change)
+        self._add_to_history(collection, change)
         if watches := collection.watches:
             namespace, name = record.key
             for scope in {("", ""), (namespace, ""), ("", name), (namespace, name)}:
@@ -145,7 +145,7 @@ class Mirror:
         recent = takewhile(lambda change: change.after.revision > revision, reversed(collection.history))
         return (c for c in recent if namespace in ("", c.after.key.namespace) and name in ("", c.after.key.name))
 
-    def _remember(self, collection: Collection, change: Change) -> None:
+    def _add_to_history(self, collection: Collection, change: Change) -> None:
         before, now = change.before, time.monotonic()
         collection.history.append(Change(before and before.undecoded(), change.after.undecoded(), change.deleted))
         self._oldest_first.append((collection, now))
