@@ -21,18 +21,18 @@ MACROS = {
 }
 
 
-class Field(NamedTuple):
+class CronField(NamedTuple):
     least: int
     most: int
     names: str = ""
 
 
 FIELDS = (
-    Field(0, 59),
-    Field(0, 23),
-    Field(1, 31),
-    Field(1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
-    Field(0, 6, "sun mon tue wed thu fri sat"),
+    CronField(0, 59),
+    CronField(0, 23),
+    CronField(1, 31),
+    CronField(1, 12, "jan feb mar apr may jun jul aug sep oct nov dec"),
+    CronField(0, 6, "sun mon tue wed thu fri sat"),
 )
 
 
@@ -94,14 +94,14 @@ def time_zone(name: str) -> tzinfo:
         raise ValueError(f"unknown time zone {name}") from None
 
 
-def _expand(part: str, field: Field) -> str:
+def _expand(part: str, field: CronField) -> str:
     """List the values, unless it is a plain `*`. If both day fields are not `*`, a day may match either."""
     terms = [term for term in part.split(",") if term]
     values = sorted({value for term in terms for value in _values(term, field)})
     return "*" if {"*", "?", "*/1", "?/1"}.intersection(terms) else ",".join(map(str, values)) or "never"
 
 
-def _values(term: str, field: Field) -> range:
+def _values(term: str, field: CronField) -> range:
     span, *steps = term.split("/")
     ends = span.split("-")
     if ends[0] in ("*", "?"):
@@ -113,7 +113,7 @@ def _values(term: str, field: Field) -> range:
         last = field.most if steps and len(ends) == 1 else _number(ends[-1], field)
     if len(steps) > 1:
         raise ValueError(f"too many slashes: {term}")
-    step = _number(steps[0], Field(0, 0)) if steps else 1
+    step = _number(steps[0], CronField(0, 0)) if steps else 1
     if first < field.least:
         raise ValueError(f"beginning of range ({first}) below minimum ({field.least}): {term}")
     if last > field.most:
@@ -125,7 +125,7 @@ def _values(term: str, field: Field) -> range:
     return range(first, last + 1, step)
 
 
-def _number(text: str, field: Field) -> int:
+def _number(text: str, field: CronField) -> int:
     if text.lower() in (names := field.names.split()):
         return field.least + names.index(text.lower())
     if not re.fullmatch(r"\+?[0-9]{1,18}", text):

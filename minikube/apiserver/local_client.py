@@ -45,14 +45,14 @@ class LocalClient:
 
     async def list(self, resource: Resource[T], scope: Scope = EVERYTHING) -> Listing[T]:
         served = self._registry.catalog.served(resource)
-        page = await reads.list_page(self._registry, reads.Selection(served, scope))
+        page = await reads.list_page(self._registry, reads.ObjectFilter(served, scope))
         return Listing([cast(T, served.show(record.object)) for record in page.records], str(page.revision))
 
     async def watch(
         self, resource: Resource[T], scope: Scope = EVERYTHING, *, since: str
     ) -> AsyncGenerator[WatchEvent[T], None]:
         served = self._registry.catalog.served(resource)
-        with closing(reads.Watcher(self._registry, reads.Selection(served, scope), int(since))) as watcher:
+        with closing(reads.Watcher(self._registry, reads.ObjectFilter(served, scope), int(since))) as watcher:
             while True:
                 for type_, record in await watcher.events():
                     yield WatchEvent(type_, cast(T, served.show(record.object)))

@@ -16,7 +16,7 @@ from minikube.builder.dockerfile import Expander, Instruction
 from minikube.builder.errors import BuildError
 from minikube.builder.session import BuildSession, StageState
 from minikube.builder.sources import Digests, File, SourceTree, normal
-from minikube.builder.writing import Attributes, FileWriter, changed_mode, find_owner
+from minikube.builder.writing import FileAttributes, FileWriter, changed_mode, find_owner
 from minikube.images.build_cache import StepResult
 
 _URL = re.compile(r"https?://")
@@ -142,7 +142,7 @@ class CopyStep:
             if self._flag("unpack") == "true" and writer.extract(path, self._target):
                 return
             with open(path, "rb") as content:
-                attributes = Attributes(stat.S_IFREG | 0o600, mtime=os.path.getmtime(path))
+                attributes = FileAttributes(stat.S_IFREG | 0o600, mtime=os.path.getmtime(path))
                 writer.write(content, self._target_of(file_name(url), writer), attributes)
 
         return Source((file_name(url), checksum or download(url, path)), write)
@@ -157,7 +157,7 @@ class CopyStep:
         writer.copy(files, f"{self._target}/{path}", owners=owners, with_top=bool(path))
 
     def _write_text(self, name: str, text: str, writer: FileWriter) -> None:
-        writer.write(io.BytesIO(os.fsencode(text)), self._target_of(name, writer), Attributes(stat.S_IFREG | 0o644))
+        writer.write(io.BytesIO(os.fsencode(text)), self._target_of(name, writer), FileAttributes(stat.S_IFREG | 0o644))
 
     def _target_of(self, name: str, writer: FileWriter) -> str:
         if not (self._into_folder or writer.is_folder(self._target)):

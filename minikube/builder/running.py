@@ -15,7 +15,7 @@ from minikube.builder.mounts import Attached, RunMount, parse_mount
 from minikube.builder.secrets import Redactor
 from minikube.builder.session import BuildSession, StageState
 from minikube.builder.sources import resolve
-from minikube.images.image import Config
+from minikube.images.image import ImageConfig
 from minikube.runtime import oneshot
 from minikube.runtime.spec import ContainerSpec, Security
 
@@ -63,7 +63,7 @@ def run(session: BuildSession, state: StageState, instruction: Instruction, expa
     state.stack = state.stack.after(session.step(title, key, lambda: session.layers.capture(state.stack, execute)))
 
 
-def _command(config: Config, instruction: Instruction) -> tuple[tuple[str, ...], str]:
+def _command(config: ImageConfig, instruction: Instruction) -> tuple[tuple[str, ...], str]:
     """The arguments, and the script that they run if it names its own interpreter."""
     if not instruction.heredocs:
         return settings.command(config, instruction), ""

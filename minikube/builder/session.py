@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Protocol
 from minikube.builder.layers import Layers, Stack
 from minikube.builder.sources import Digests, SourceTree
 from minikube.images.build_cache import BuildCache, StepResult
-from minikube.images.image import Config, Progress
+from minikube.images.image import ImageConfig, Progress
 
 if TYPE_CHECKING:
     from minikube.builder.network import BuildNetwork
@@ -33,7 +33,7 @@ class Reporter(Protocol):
 class StageState:
     """A stage after some of its instructions."""
 
-    config: Config
+    config: ImageConfig
     stack: Stack
     arguments: dict[str, str] = field(default_factory=dict)
 

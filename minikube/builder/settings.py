@@ -8,7 +8,7 @@ from typing import Any
 from minikube.api import duration
 from minikube.builder.dockerfile import Expander, Instruction
 from minikube.builder.errors import BuildError
-from minikube.images.image import Config
+from minikube.images.image import ImageConfig
 from minikube.runtime.signals import parse_signal
 
 _PORTS = re.compile(r"(?:.*:)?(\d{1,5})(?:-(\d{1,5}))?(?:/(tcp|udp|sctp)?)?", re.IGNORECASE)
@@ -20,7 +20,7 @@ _TIMES = {
 }
 
 
-def apply(config: Config, instruction: Instruction, expand: Expander) -> Config:
+def apply(config: ImageConfig, instruction: Instruction, expand: Expander) -> ImageConfig:
     args = instruction.args
     match instruction.name:
         case "CMD":
@@ -54,13 +54,13 @@ def apply(config: Config, instruction: Instruction, expand: Expander) -> Config:
     raise BuildError(f"{instruction.name} is not supported here")
 
 
-def command(config: Config, instruction: Instruction) -> tuple[str, ...]:
+def command(config: ImageConfig, instruction: Instruction) -> tuple[str, ...]:
     if instruction.json or not instruction.args:
         return tuple(instruction.args)
     return in_shell(config, instruction.args[0])
 
 
-def in_shell(config: Config, script: str) -> tuple[str, ...]:
+def in_shell(config: ImageConfig, script: str) -> tuple[str, ...]:
     return (*(config.shell or ("/bin/sh", "-c")), script)
 
 

@@ -10,7 +10,7 @@ from minikube.builder.errors import BuildError, at_line
 from minikube.builder.layers import Stack
 from minikube.builder.mounts import parse_mount
 from minikube.builder.session import BuildSession, StageState
-from minikube.images.image import AccessDenied, Config, Image
+from minikube.images.image import AccessDenied, Image, ImageConfig
 from minikube.images.manifest import ARCHITECTURE
 from minikube.images.store import ImageStore
 
@@ -91,7 +91,7 @@ class Stages:
             base = self._build(earlier)
             return replace(base, arguments=dict(base.arguments))
         if name == "scratch":
-            return StageState(Config(), Stack())
+            return StageState(ImageConfig(), Stack())
         return StageState(self._image(name).config, Stack.of(self._image(name)))
 
     def _image(self, name: str) -> Image:

@@ -29,7 +29,7 @@ _PERMISSIONS = {"r": 0o444, "w": 0o222, "x": 0o111, "s": 0o6000, "t": 0o1000}
 _XATTR = "SCHILY.xattr."
 
 
-class Attributes(NamedTuple):
+class FileAttributes(NamedTuple):
     mode: int  # With the file's type.
     owner: Owner = (0, 0)
     mtime: float | None = None
@@ -66,7 +66,7 @@ class FileWriter:
         first_names: dict[tuple[int, int], str] = {}  # Of the files that have several.
         for name, source, status in files:
             owner = (status.st_uid, status.st_gid) if owners else (0, 0)
-            attributes = Attributes(status.st_mode, owner, status.st_mtime)
+            attributes = FileAttributes(status.st_mode, owner, status.st_mtime)
             if stat.S_ISDIR(status.st_mode):
                 real = self.make_folder(target + name)
                 if name or with_top:
@@ -88,7 +88,7 @@ class FileWriter:
         for real, attributes in reversed(folders):
             self._set_attributes(real, attributes)
 
-    def write(self, content: IO[bytes], target: str, attributes: Attributes) -> None:
+    def write(self, content: IO[bytes], target: str, attributes: FileAttributes) -> None:
         self._write(content, self._clear(resolve(self._root, target)), attributes)
 
     def extract(self, source: str, target: str) -> bool:
@@ -108,7 +108,7 @@ class FileWriter:
                         for header, value in entry.pax_headers.items()
                         if header.startswith(_XATTR) and is_kept_attribute(name := header.removeprefix(_XATTR))
                     }
-                    attributes = Attributes(stat.S_IMODE(entry.mode), (entry.uid, entry.gid), entry.mtime, extended)
+                    attributes = FileAttributes(stat.S_IMODE(entry.mode), (entry.uid, entry.gid), entry.mtime, extended)
                     if entry.isdir():
                         folders.append(
                             (self.make_folder(path), attributes._replace(mode=attributes.mode | stat.S_IFDIR))
@@ -146,7 +146,7 @@ class FileWriter:
             raise BuildError(f"{path or '/'} is a folder, and a file cannot replace it") from None
         return real
 
-    def _write(self, content: IO[bytes], real: str, attributes: Attributes) -> None:
+    def _write(self, content: IO[bytes], real: str, attributes: FileAttributes) -> None:
         with open(real, "xb") as file:
             shutil.copyfileobj(content, file)
         self._set_attributes(real, attributes)
@@ -165,7 +165,7 @@ class FileWriter:
         finally:
             os.close(reading)
 
-    def _set_attributes(self, real: str, attributes: Attributes) -> None:
+    def _set_attributes(self, real: str, attributes: FileAttributes) -> None:
         """In this order, because a change of owner clears the setuid bit and file capabilities."""
         mode = changed_mode(attributes.mode, self._chmod) if self._chmod else stat.S_IMODE(attributes.mode)
         if not set_owner(real, self._owner or attributes.owner):

@@ -20,7 +20,7 @@ STDIN, STDOUT, STDERR, STATUS, RESIZE, CLOSE = 0, 1, 2, 3, 4, 255
 WOULD_BLOCK = (BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError)
 
 
-class Source(NamedTuple):
+class InputSource(NamedTuple):
     """A descriptor whose readiness means that there is something to send."""
 
     descriptor: int
@@ -45,7 +45,7 @@ class ChannelSocket:
         if self._protocol.state == ConnectionState.OPEN:
             self._unsent += self._protocol.send(events.BytesMessage(message))
 
-    def messages(self, *sources: Source, linger: float | None = None) -> Iterator[tuple[int, bytes]]:
+    def messages(self, *sources: InputSource, linger: float | None = None) -> Iterator[tuple[int, bytes]]:
         """(channel, data) until the server closes, or is silent for `linger` seconds after the sources have ended.
 
         The sources are read only as fast as the server takes them.

@@ -26,7 +26,7 @@ from minikube.runtime.processes import Identity
 
 
 @dataclass
-class RunningContainer:
+class OrphanedContainer:
     process: Identity
     pod: str  # Its name, or its uid if that is not known.
     is_sidecar: bool
@@ -51,7 +51,7 @@ def stop(folder: Folder, period: float) -> Iterator[dict[str, float]]:
         time.sleep(period)
 
 
-def _mark_running(folder: Folder) -> Iterator[RunningContainer]:
+def _mark_running(folder: Folder) -> Iterator[OrphanedContainer]:
     processes, stored = set(container_processes.find(folder)), _stored_pods(folder)
     for node in container_processes.supervisors(folder):
         for path in node.glob("pods/*/*/container.json"):
@@ -68,7 +68,7 @@ def _mark_running(folder: Folder) -> Iterator[RunningContainer]:
             deadline = time.monotonic() + max(grace, shutdown.LEAST_GRACE_SECONDS)
             shutdown.mark_interrupted(PodFolders(folder.nodes / node.name).on_disk(uid), path.parent.name)
             with suppress(OSError):  # It has just ended.
-                yield RunningContainer(Identity.of(record["pid"]), name, is_sidecar, deadline)
+                yield OrphanedContainer(Identity.of(record["pid"]), name, is_sidecar, deadline)
 
 
 def _stored_pods(folder: Folder) -> dict[str, Pod]:

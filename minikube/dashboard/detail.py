@@ -23,7 +23,7 @@ LOG_BYTES = 256 << 10
 PODS_SHOWN = 110  # As many as a node holds.
 
 
-class Subject(BaseModel):
+class DetailQuery(BaseModel):
     """The object to show, and for a pod which log."""
 
     kind: str = ""
@@ -33,7 +33,7 @@ class Subject(BaseModel):
     previous: bool = False
 
 
-async def follow(client: Client, subject: Subject, emit: Emit) -> None:
+async def follow(client: Client, subject: DetailQuery, emit: Emit) -> None:
     kind, key = subject.kind, Key(subject.namespace, subject.name)
     resource = next((each for each in await client.resources() if each.kind == kind), None)
     if resource is None:

@@ -74,7 +74,7 @@ def create_app(client: Client, cluster: str, token: str) -> FastAPI:
         return EventStream(partial(overview.follow, client, cluster))
 
     @private.get("/detail")
-    async def detail_events(subject: Annotated[detail.Subject, Query()]) -> EventStream:
+    async def detail_events(subject: Annotated[detail.DetailQuery, Query()]) -> EventStream:
         return EventStream(partial(detail.follow, client, subject))
 
     app.include_router(private)

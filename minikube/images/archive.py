@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from minikube.images import manifest
-from minikube.images.image import Config, ImageError
+from minikube.images.image import ImageConfig, ImageError
 from minikube.images.trees import Layer
 from minikube.images.unpack import READ_ERRORS, decompressed
 
@@ -19,7 +19,7 @@ from minikube.images.unpack import READ_ERRORS, decompressed
 class ArchivedImage(NamedTuple):
     names: Sequence[str]
     id: str
-    config: Config
+    config: ImageConfig
     layers: Sequence[Layer]
 
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from minikube import __version__, pause
 from minikube.images.host_python import HostPython
-from minikube.images.image import Config
+from minikube.images.image import ImageConfig
 from minikube.images.reference import Reference
 
 HOST, PAUSE = "docker.io/library/host:latest", "registry.k8s.io/pause:3.10"
@@ -40,7 +40,7 @@ _WRITTEN_ETC = {
 class BuiltinImage(NamedTuple):
     tree: str  # Its name in the cache, which changes with whatever goes into it.
     fill: Callable[[Path], None]
-    config: Config
+    config: ImageConfig
     machine_folders: Sequence[str] = ()
     hidden_folders: Sequence[str] = ()
 
@@ -85,7 +85,7 @@ def _pause() -> BuiltinImage:
         _make_mount_points(root)
         _make_readable(root)
 
-    return BuiltinImage(_tree_name(pause.program()), fill, Config(entrypoint=("/pause",), user="65535:65535"))
+    return BuiltinImage(_tree_name(pause.program()), fill, ImageConfig(entrypoint=("/pause",), user="65535:65535"))
 
 
 def _host() -> BuiltinImage:
@@ -99,7 +99,7 @@ def _host() -> BuiltinImage:
     return BuiltinImage(
         _tree_name(python.version, folders, linker_cache),
         partial(_fill_host, python, folders),
-        Config(cmd=("sh",), env=python.environment(_SYSTEM_PATH) | {"LANG": "C.UTF-8"}),
+        ImageConfig(cmd=("sh",), env=python.environment(_SYSTEM_PATH) | {"LANG": "C.UTF-8"}),
         tuple(folders),
         tuple(map(str, python.other_packages)),
     )

@@ -28,7 +28,7 @@ class Credentials:
 
 
 @dataclass(frozen=True, slots=True)
-class Config:
+class ImageConfig:
     """How the image's author wants it run."""
 
     entrypoint: Sequence[str] = ()
@@ -53,7 +53,7 @@ class Image:
     id: str  # "repository@sha256:..." if it was pulled, else the "sha256:..." of its configuration.
     source: Literal["builtin", "built", "loaded", "pulled"]
     size: int  # Bytes, as fetched.
-    config: Config
+    config: ImageConfig
     layers: Sequence[str]  # Folders, the lowest first.
     machine_folders: Sequence[str] = ()  # Folders of this machine that the image shows at their own paths.
     hidden_folders: Sequence[str] = ()  # Folders within those, which it shows empty.

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from minikube.images.image import Config, ImageError
+from minikube.images.image import ImageConfig, ImageError
 from minikube.images.reference import DIGEST
 
 MEDIA_TYPES = (
@@ -78,7 +78,7 @@ def parse_manifest(content: bytes) -> Manifest | str:
         return Manifest(config, layers)
 
 
-def parse_config(content: bytes, layer_count: int) -> tuple[Config, list[str]]:
+def parse_config(content: bytes, layer_count: int) -> tuple[ImageConfig, list[str]]:
     """How to run the image, and the digests of its layers when uncompressed."""
     with parsing("the image's configuration"):
         document = json.loads(content)
@@ -88,7 +88,7 @@ def parse_config(content: bytes, layer_count: int) -> tuple[Config, list[str]]:
         if len(diff_ids) != layer_count:
             raise ValueError(f"it lists {len(diff_ids)} layers, and the manifest {layer_count}")
         section = document.get("config") or {}
-        config = Config(
+        config = ImageConfig(
             entrypoint=tuple(map(str, section.get("Entrypoint") or ())),
             cmd=tuple(map(str, section.get("Cmd") or ())),
             env=dict(each.partition("=")[::2] for each in section.get("Env") or ()),

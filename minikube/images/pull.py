@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from minikube.images.credentials import from_docker_login
-from minikube.images.image import Config, Credentials, ImageError, Progress
+from minikube.images.image import Credentials, ImageConfig, ImageError, Progress
 from minikube.images.manifest import Blob, parse_config
 from minikube.images.reference import DOCKER_HUB, Reference
-from minikube.images.registry import Repository, Unreachable, addresses, open_repository
+from minikube.images.registry import RegistryUnreachable, Repository, addresses, open_repository
 from minikube.images.trees import Layer, Trees
 
 _PARALLEL_DOWNLOADS = 3
@@ -18,7 +18,7 @@ _PARALLEL_DOWNLOADS = 3
 
 class Fetched(NamedTuple):
     digest: str
-    config: Config
+    config: ImageConfig
     layers: Sequence[Layer]
 
 
@@ -52,7 +52,7 @@ async def fetch(
             return await fetch_from(address, credentials, reference.registry)
         except ImageError as error:
             failure = error
-            if not isinstance(error, Unreachable):
+            if not isinstance(error, RegistryUnreachable):
                 break
     raise type(failure)("; ".join([*failures, str(failure)]))
 

@@ -28,7 +28,7 @@ _RETRY_DELAYS = (0.2, 1.0, 3.0)
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
-class Unreachable(ImageError):
+class RegistryUnreachable(ImageError):
     """No connection could be made."""
 
 
@@ -222,7 +222,7 @@ async def _retrying(attempt: Callable[[], Awaitable[T]]) -> T:
                     f"the certificate of {error.request.url.host} is not trusted: {cause}; "
                     "add its CA to the machine's certificates, or set SSL_CERT_FILE for `mkube up`"
                 ) from None
-            raise Unreachable(f"cannot reach {error.request.url.netloc.decode()}: {cause}") from None
+            raise RegistryUnreachable(f"cannot reach {error.request.url.netloc.decode()}: {cause}") from None
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, OverflowError) as error:
             raise ImageError(str(error) or type(error).__name__) from None
         await asyncio.sleep(delays.pop(0))

@@ -24,7 +24,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from minikube.images import builtin
 from minikube.images.build_cache import BuildCache
-from minikube.images.image import Config, Credentials, Image, ImageError, Progress
+from minikube.images.image import Credentials, Image, ImageConfig, ImageError, Progress
 from minikube.images.reference import Reference, parse
 from minikube.images.trees import Layer, Trees, new_root, tree_names
 
@@ -236,7 +236,9 @@ class ImageStore:
             return None
         trees, stored = record["trees"] if record.get("stacked") else record["trees"][-1:], record["config"]
         layers = tuple(str(self._trees.path(tree)) for tree in trees)
-        config = Config(**stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)})
+        config = ImageConfig(
+            **stored | {name: tuple(value) for name, value in stored.items() if isinstance(value, list)}
+        )
         folders = (tuple(record.get(field, ())) for field in ("machine_folders", "hidden_folders"))
         image = Image(record["name"], record["id"], record["source"], record["size"], config, layers, *folders)
         return image if all(map(os.path.exists, layers)) else None

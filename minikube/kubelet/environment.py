@@ -11,7 +11,7 @@ from minikube.api.address_plan import API_SERVICE_IP
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Resource, T
 from minikube.api.resources import CONFIG_MAPS, SECRETS
-from minikube.images.image import Config
+from minikube.images.image import ImageConfig
 from minikube.kubelet.downward import DownwardApi
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def variables(
     return result
 
 
-def command_line(container: Container, image: Config, variables: Mapping[str, str]) -> list[str]:
+def command_line(container: Container, image: ImageConfig, variables: Mapping[str, str]) -> list[str]:
     """`command` replaces the image's Entrypoint and Cmd, and `args` only its Cmd."""
     command = [expand(word, variables) for word in container.get("command", ())]
     arguments = [expand(word, variables) for word in container.get("args", ())]

@@ -8,7 +8,7 @@ from minikube.builder.errors import BuildError
 from minikube.builder.mounts import parse_mount
 from minikube.builder.secrets import Redactor, Secret
 from minikube.builder.writing import changed_mode
-from minikube.images.image import Config
+from minikube.images.image import ImageConfig
 
 CLEAN = '# escape=\\\nFROM busybox\nRUN a \\\n  b\nCOPY <<EOF /é\ntext\nEOF\nCMD ["x"]\n'
 
@@ -18,7 +18,7 @@ def parse(content):
 
 
 def config_after(text):
-    config = Config()
+    config = ImageConfig()
     for instruction in dockerfile.instructions(text, "Dockerfile"):
         config = settings.apply(config, instruction, Expander(config.env, instruction.escape))
     return config

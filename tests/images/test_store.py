@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from minikube.images.image import Config, ImageError
+from minikube.images.image import ImageConfig, ImageError
 from minikube.images.store import ImageStore
 from tests.support.disks import small_disk
 from tests.support.images import Built, entry, fast_gzip, tar
@@ -33,7 +33,7 @@ async def test_an_archive_is_loaded_for_every_store_on_that_folder(store, cache,
     [image] = await store.load(tmp_path / "My_File.tar")
 
     assert ImageStore(cache).lookup(name) == image == store.images()[-1]
-    assert image.config == Config(("/app",), ("-v",), {"A": "b=c"}, "1", "/w", "SIGINT")
+    assert image.config == ImageConfig(("/app",), ("-v",), {"A": "b=c"}, "1", "/w", "SIGINT")
     assert (image.source, Path(image.layers[0], "app").read_text()) == ("loaded", "program")
 
 

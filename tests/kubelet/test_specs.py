@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from minikube.api.errors import MkubeError
-from minikube.images.image import Config
+from minikube.images.image import ImageConfig
 from minikube.kubelet import etc_files, specs
 from minikube.kubelet.downward import DownwardApi
 from minikube.kubelet.environment import command_line, expand, variables
@@ -44,7 +44,7 @@ def test_expansion(text, expected):
     ],
 )
 def test_command_and_args_replace_the_images(fields, expected):
-    assert command_line(fields, Config(entrypoint=["entry"], cmd=["$(A)"]), {"A": "a"}) == expected
+    assert command_line(fields, ImageConfig(entrypoint=["entry"], cmd=["$(A)"]), {"A": "a"}) == expected
 
 
 @pytest.mark.parametrize(

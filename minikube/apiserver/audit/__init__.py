@@ -26,9 +26,9 @@ class Audit:
 
     def write(
         self, verb: str, resource: Resource[Any], key: Key, subresource: str, options: Options, sent: Any
-    ) -> Write:
+    ) -> AuditedWrite:
         """Around a write that is not an HTTP request of its own: a component's, or one object of /apply."""
-        return Write(
+        return AuditedWrite(
             self,
             Attributes(options.user, verb, resource.group, resource.plural, subresource, *key),
             resource,
@@ -44,7 +44,7 @@ def name_in(obj: Any) -> str:
     return name if isinstance(name, str) else ""
 
 
-class Write:
+class AuditedWrite:
     __slots__ = ("_attributes", "_audit", "_event", "_options", "_sent", "result")
 
     def __init__(

@@ -21,7 +21,7 @@ from minikube.apiserver.auth.rbac import Rbac
 from minikube.apiserver.auth.reviews import attributes_of, rules_status
 from minikube.apiserver.auth.service_accounts import ServiceAccountTokens
 from minikube.apiserver.auth.signers import check_signer
-from minikube.apiserver.auth.usage import Usage
+from minikube.apiserver.auth.usage import UsedPermissions
 from minikube.store.protocol import Store
 
 REVIEWS: frozenset[Resource[Any]] = frozenset(row for row in resources.BUILT_IN if row.kind.endswith("Review"))
@@ -40,7 +40,7 @@ class Auth:
         self._store = store
         self._rbac = Rbac(store)
         self._nodes = NodeAuthorizer(store) if node_authorizer else None
-        self.usage = Usage()
+        self.usage = UsedPermissions()
         self.service_accounts = service_accounts or ServiceAccountTokens(store)
         # Looked up by digest, so that the time a miss takes says nothing about a token.
         self._static_tokens = {_digest(token): user for token, user in (tokens or {}).items()}

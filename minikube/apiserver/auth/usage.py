@@ -22,7 +22,7 @@ class Permission(NamedTuple):
     path: str
 
 
-class Usage:
+class UsedPermissions:
     def __init__(self) -> None:
         self.since = clock.now()
         self._by_user: dict[str, set[tuple[str, ...]]] = {}

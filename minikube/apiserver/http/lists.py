@@ -13,7 +13,7 @@ from minikube.apiserver.http.rendering import Renderer
 from minikube.apiserver.http.replies import Reply, StreamReply, batches
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.registry import reads
-from minikube.apiserver.registry.reads import EventType, Selection, Watcher
+from minikube.apiserver.registry.reads import EventType, ObjectFilter, Watcher
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.pacing import turn
@@ -27,9 +27,9 @@ LINGER_SECONDS = 1
 INITIAL_EVENTS_END = {"k8s.io/initial-events-end": "true"}
 
 
-def selection_of(request: HttpRequest, target: Target) -> Selection:
+def selection_of(request: HttpRequest, target: Target) -> ObjectFilter:
     scope = Scope(target.key.namespace, request.text("labelSelector"), request.text("fieldSelector"))
-    return Selection(target.served, scope, target.key.name)
+    return ObjectFilter(target.served, scope, target.key.name)
 
 
 async def list_objects(registry: Registry, request: HttpRequest, target: Target, renderer: Renderer) -> Reply:

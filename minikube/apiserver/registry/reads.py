@@ -29,7 +29,7 @@ STRIDE = 2000
 PAGED_LISTS_KEPT = 4
 
 
-class Selection:
+class ObjectFilter:
     """Which objects of a resource a list or a watch is about. Raises BadRequest for a bad selector."""
 
     def __init__(self, served: Served, scope: Scope, name: str = "") -> None:
@@ -62,14 +62,14 @@ class Page:
 async def get(registry: Registry, target: Target) -> Record:
     if not target.served.is_computed:
         return await target.served.read(await registry.get(target))
-    for record in (await list_page(registry, Selection(target.served, Scope(target.key.namespace)))).records:
+    for record in (await list_page(registry, ObjectFilter(target.served, Scope(target.key.namespace)))).records:
         if record.key == target.key:
             return record
     raise NotFound.of(target.resource, target.key.name)
 
 
 async def list_page(
-    registry: Registry, selection: Selection, *, limit: int = 0, resume: str = "", at: int | None = None
+    registry: Registry, selection: ObjectFilter, *, limit: int = 0, resume: str = "", at: int | None = None
 ) -> Page:
     """Every page of one list shows the revision of the first."""
     await registry.store.sync()
@@ -101,7 +101,7 @@ async def list_page(
     return Page(shown, revision, _token(revision, shown[-1].key), None if matches else len(chosen) - limit)
 
 
-def _from_start(registry: Registry, selection: Selection, at: int | None) -> tuple[Sequence[Record], int]:
+def _from_start(registry: Registry, selection: ObjectFilter, at: int | None) -> tuple[Sequence[Record], int]:
     store, served = registry.store, selection.served
     if at is None and selection.name and (selection.namespace or not served.resource.namespaced):
         record = store.get(served.collection, Key(selection.namespace, selection.name))
@@ -110,7 +110,7 @@ def _from_start(registry: Registry, selection: Selection, at: int | None) -> tup
     return [r for r in records if r.key.name == selection.name] if selection.name else records, at or store.revision
 
 
-def _resumed(registry: Registry, selection: Selection, token: str) -> tuple[Sequence[Record], int]:
+def _resumed(registry: Registry, selection: ObjectFilter, token: str) -> tuple[Sequence[Record], int]:
     try:
         revision, namespace, name = orjson.loads(urlsafe_b64decode(token + "=="))
         if (type(revision), type(namespace), type(name)) != (int, str, str):
@@ -140,7 +140,7 @@ def _token(revision: int, last: Key) -> str:
 class Watcher:
     """The changes to a selection after a revision. An object that enters or leaves it is added or deleted."""
 
-    def __init__(self, registry: Registry, selection: Selection, since: int) -> None:
+    def __init__(self, registry: Registry, selection: ObjectFilter, since: int) -> None:
         self._selection = selection
         self._matches = matches = selection.matches
         self._unconverted: Sequence[Change] = ()  # Taken from the store, and kept here in case of a cancellation.

@@ -17,7 +17,17 @@ from minikube.api.errors import ApiError, Unreachable
 from minikube.cli.kube.session import ApiSession
 from minikube.cli.kube.targets import ObjectRef
 from minikube.cli.output import print_data
-from minikube.client.channels import CLOSE, EXEC_PROTOCOL, RESIZE, STATUS, STDERR, STDIN, STDOUT, ChannelSocket, Source
+from minikube.client.channels import (
+    CLOSE,
+    EXEC_PROTOCOL,
+    RESIZE,
+    STATUS,
+    STDERR,
+    STDIN,
+    STDOUT,
+    ChannelSocket,
+    InputSource,
+)
 from minikube.client.rest_response import CHUNK
 
 Sink = Callable[[bytes], object]
@@ -47,7 +57,7 @@ class ContainerRef(NamedTuple):
         outputs = {STDOUT: stdout, STDERR: stderr}
         status = b""
         with ExitStack() as stack:
-            sources = [] if stdin is None else [Source(stdin, lambda: _read(stdin), bytes([CLOSE, STDIN]))]
+            sources = [] if stdin is None else [InputSource(stdin, lambda: _read(stdin), bytes([CLOSE, STDIN]))]
             if terminal:
                 sources.append(stack.enter_context(_raw_terminal()))
                 channels.send(_size())
@@ -78,13 +88,13 @@ def _size() -> bytes:
 
 
 @contextmanager
-def _raw_terminal() -> Iterator[Source]:
+def _raw_terminal() -> Iterator[InputSource]:
     """Keys go through as they are typed. Yields the source of the window's changes of size."""
     saved, (woken, wake) = termios.tcgetattr(0), os.pipe()
     signal.signal(signal.SIGWINCH, lambda *_: os.write(wake, b"."))
     tty.setraw(0, termios.TCSADRAIN)
     try:
-        yield Source(woken, lambda: os.read(woken, CHUNK) and _size())
+        yield InputSource(woken, lambda: os.read(woken, CHUNK) and _size())
     finally:
         termios.tcsetattr(0, termios.TCSADRAIN, saved)
 

@@ -19,7 +19,7 @@ from minikube.cli.kube.targets import ObjectRef
 from minikube.cli.kube.watching import wait_for_deletion
 from minikube.cli.options import address
 from minikube.cli.output import explain
-from minikube.client.channels import ChannelSocket, Source
+from minikube.client.channels import ChannelSocket, InputSource
 from minikube.client.rest_response import CHUNK
 from minikube.cluster.sockets import listen_tcp
 
@@ -90,7 +90,7 @@ def _forward(session: ApiSession, client: socket.socket, pod: ObjectRef, port: i
         try:
             channels = ChannelSocket(session.rest, pod.path("portforward"), {"ports": port}, "v4.channel.k8s.io")
             opened = set()
-            for channel, data in channels.messages(Source(client.fileno(), read), linger=LINGER_SECONDS):
+            for channel, data in channels.messages(InputSource(client.fileno(), read), linger=LINGER_SECONDS):
                 if channel not in opened:  # Each channel begins with the port's number.
                     opened.add(channel)
                     data = data[2:]

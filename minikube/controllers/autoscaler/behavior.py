@@ -21,7 +21,7 @@ LIMITS = {
 }
 
 
-class Entry(NamedTuple):
+class TimedReplicas(NamedTuple):
     time: float
     replicas: int
 
@@ -30,8 +30,8 @@ class Entry(NamedTuple):
 class ScalingHistory:
     """What one autoscaler remembers. It starts with the present size, so a restart never shrinks anything."""
 
-    recommendations: list[Entry]
-    changes: list[Entry] = field(default_factory=list)  # Replicas added, or if negative removed.
+    recommendations: list[TimedReplicas]
+    changes: list[TimedReplicas] = field(default_factory=list)  # Replicas added, or if negative removed.
 
     def forget_before(self, now: float) -> None:
         for entries in (self.recommendations, self.changes):

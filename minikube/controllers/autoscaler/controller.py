@@ -16,7 +16,7 @@ from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
 from minikube.client.protocol import Scope
-from minikube.controllers.autoscaler.behavior import LIMITS, Entry, ScalingHistory, limited, stabilized
+from minikube.controllers.autoscaler.behavior import LIMITS, ScalingHistory, TimedReplicas, limited, stabilized
 from minikube.controllers.autoscaler.custom_metrics import CustomMetrics
 from minikube.controllers.autoscaler.metrics import SOURCES, NoMetric, Proposal, propose
 
@@ -91,7 +91,7 @@ class Evaluation:
         current = self.status["currentReplicas"] = scale.get("spec", {}).get("replicas", 0)
         self.history.forget_before(self.now)
         if not self.history.recommendations:
-            self.history.recommendations.append(Entry(self.now, current))
+            self.history.recommendations.append(TimedReplicas(self.now, current))
         if decision := await self._decide(current, scale.get("status", {})):
             wanted, why = decision
             if wanted == current or await self._rescale(resource, target, scale, wanted, why):
@@ -187,7 +187,7 @@ class Evaluation:
     def _apply_behavior(self, current: int, recommended: int) -> int:
         spec = self.autoscaler["spec"]
         steady = stabilized(spec, current, recommended, self.history, self.now)
-        self.history.recommendations.append(Entry(self.now, recommended))
+        self.history.recommendations.append(TimedReplicas(self.now, recommended))
         if steady == recommended:
             self._set("AbleToScale", True, "ReadyForNewScale", "recommended size matches current size")
         else:
@@ -210,7 +210,7 @@ class Evaluation:
                 "AbleToScale", "FailedUpdateScale", "the HPA controller was unable to update the target scale", error
             )
             return False
-        self.history.changes.append(Entry(self.now, wanted - scale["spec"]["replicas"]))
+        self.history.changes.append(TimedReplicas(self.now, wanted - scale["spec"]["replicas"]))
         self.status["lastScaleTime"] = clock.timestamp(self.now)
         message = f"the HPA controller was able to update the target scale to {wanted}"
         self._set("AbleToScale", True, "SucceededRescale", message)

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from minikube.api.types.discovery import Endpoint, EndpointSlice
 
 
-class Record(NamedTuple):
+class DnsRecord(NamedTuple):
     type: str
     data: str  # As in a zone file.
 
@@ -35,8 +35,8 @@ def by_address(endpoint_slice: EndpointSlice) -> set[str]:
     return {address for address, _ in _ready(endpoint_slice)}
 
 
-def soa_record(zone: str, ttl: int) -> Record:
-    return Record("SOA", f"ns.dns.{zone} hostmaster.{zone} 1 7200 1800 86400 {ttl}")
+def soa_record(zone: str, ttl: int) -> DnsRecord:
+    return DnsRecord("SOA", f"ns.dns.{zone} hostmaster.{zone} 1 7200 1800 86400 {ttl}")
 
 
 @dataclass(frozen=True)
@@ -48,28 +48,28 @@ class ClusterRecords:
     namespaces: Informer[Namespace]
     pods: Informer[Pod]
 
-    def forward(self, name: str, zone: str, *, pods: str) -> list[Record] | None:
+    def forward(self, name: str, zone: str, *, pods: str) -> list[DnsRecord] | None:
         match name.removesuffix(zone).split(".")[:-1]:
             case []:
-                return [Record("NS", f"ns.dns.{zone}")]
+                return [DnsRecord("NS", f"ns.dns.{zone}")]
             case ["svc" | "pod" | "dns"]:
                 return []
             case ["dns-version"]:
-                return [Record("TXT", '"1.1.0"')]
+                return [DnsRecord("TXT", '"1.1.0"')]
             case ["ns", "dns"]:
-                return [Record("A", DNS_SERVICE)]
+                return [DnsRecord("A", DNS_SERVICE)]
             case [namespace, "svc" | "pod"] if self.namespaces.get(Key("", namespace)):
                 return []
             case [dashed, namespace, "pod"] if pods != "disabled" and self.namespaces.get(Key("", namespace)):
                 address = _ipv4(dashed.replace("-", "."))
                 known = pods == "insecure" or self.pods.index(by_pod_ip)[namespace, address]
-                return [Record("A", address)] if address and known else None
+                return [DnsRecord("A", address)] if address and known else None
             case [*prefix, service_name, namespace, "svc"]:
                 service = self.services.get(key := Key(namespace, service_name))
                 return (list(self._under_service(service, key, prefix, zone)) or None) if service else None
         return None
 
-    def reverse(self, name: str, zone: str) -> list[Record] | None:
+    def reverse(self, name: str, zone: str) -> list[DnsRecord] | None:
         address = reversed_address(name)
         if address is None:
             return None
@@ -80,18 +80,18 @@ class ClusterRecords:
             for own, endpoint in _ready(endpoint_slice)
             if own == address
         ]
-        return [Record("PTR", target) for target in names] or None
+        return [DnsRecord("PTR", target) for target in names] or None
 
-    def _under_service(self, service: Service, key: Key, prefix: list[str], zone: str) -> Iterator[Record]:
+    def _under_service(self, service: Service, key: Key, prefix: list[str], zone: str) -> Iterator[DnsRecord]:
         match prefix:
             case [] if service["spec"].get("type") == "ExternalName":
-                yield Record("CNAME", service["spec"]["externalName"].removesuffix(".") + ".")
+                yield DnsRecord("CNAME", service["spec"]["externalName"].removesuffix(".") + ".")
             case []:
                 own = cluster_ip(service)
-                yield from (Record("A", address) for address in ([own] if own else dict(self._endpoints(key))))
+                yield from (DnsRecord("A", address) for address in ([own] if own else dict(self._endpoints(key))))
                 yield from (record for _, record in self._ports(service, key, zone))
             case [host]:
-                yield from (Record("A", ip) for ip, endpoint in self._endpoints(key) if _label(ip, endpoint) == host)
+                yield from (DnsRecord("A", ip) for ip, endpoint in self._endpoints(key) if _label(ip, endpoint) == host)
             case [port, protocol]:
                 yield from (record for name, record in self._ports(service, key, zone) if name == f"{port}.{protocol}")
 
@@ -99,7 +99,7 @@ class ClusterRecords:
         for endpoint_slice in self.slices.index(by_service)[key]:
             yield from _ready(endpoint_slice)
 
-    def _ports(self, service: Service, key: Key, zone: str) -> Iterator[tuple[str, Record]]:
+    def _ports(self, service: Service, key: Key, zone: str) -> Iterator[tuple[str, DnsRecord]]:
         """("_http._tcp", its SRV record) for each port; for a headless Service, for each endpoint too."""
         name = _service_name(key, zone)
         if cluster_ip(service):
@@ -113,7 +113,7 @@ class ClusterRecords:
             ]
         for port_name, protocol, number, target in offers:
             if number:
-                yield f"_{port_name or ''}._{(protocol or 'TCP').lower()}", Record("SRV", f"0 100 {number} {target}")
+                yield f"_{port_name or ''}._{(protocol or 'TCP').lower()}", DnsRecord("SRV", f"0 100 {number} {target}")
 
 
 def reversed_address(name: str) -> str | None:

@@ -21,7 +21,7 @@ from dns.rcode import FORMERR, NOERROR, NOTIMP, NXDOMAIN, REFUSED, SERVFAIL
 from minikube.api.address_plan import DOMAIN, POD_RANGE, SERVICE_RANGE
 from minikube.network.dns.config import DnsConfig, Hosts, Kubernetes, ServerBlock, zone_of
 from minikube.network.dns.forwarder import Answer, Forwarder
-from minikube.network.dns.records import ClusterRecords, Record, reversed_address, soa_record
+from minikube.network.dns.records import ClusterRecords, DnsRecord, reversed_address, soa_record
 
 HEADER_BYTES, PLAIN_UDP_BYTES, MAX_UDP_BYTES = 12, 512, 4096
 MAX_CNAME_CHAIN = 8
@@ -141,8 +141,8 @@ def _renamed(rrset: dns.rrset.RRset, old: str, new: str) -> dns.rrset.RRset:
 
 
 def _from_hosts(hosts: Hosts, name: str, type_: str) -> Answer | None:
-    records = [Record("AAAA" if ":" in address else "A", address) for address in hosts.addresses.get(name, ())]
-    records += (Record("PTR", target) for target in hosts.names.get(name, ()))
+    records = [DnsRecord("AAAA" if ":" in address else "A", address) for address in hosts.addresses.get(name, ())]
+    records += (DnsRecord("PTR", target) for target in hosts.names.get(name, ()))
     if name.endswith(".arpa."):
         return _select(name, type_, records, hosts.ttl) if records else None
     if not zone_of(name, hosts.zones):
@@ -158,15 +158,15 @@ def _is_cluster_address(reverse_name: str) -> bool:
     return address is not None and any(IPv4Address(address) in network for network in (POD_RANGE, SERVICE_RANGE))
 
 
-def _select(name: str, type_: str, records: list[Record] | None, ttl: int) -> Answer:
+def _select(name: str, type_: str, records: list[DnsRecord] | None, ttl: int) -> Answer:
     wanted = [record for record in records or () if record.type in (type_, "CNAME")]
     return Answer(NXDOMAIN if records is None else NOERROR, _rrsets(name, wanted, ttl), authoritative=True)
 
 
-def _rrsets(name: str, records: list[Record], ttl: int) -> list[dns.rrset.RRset]:
+def _rrsets(name: str, records: list[DnsRecord], ttl: int) -> list[dns.rrset.RRset]:
     return [dns.rrset.from_rdata_list(name, ttl, list(map(_rdata, records)))] if records else []
 
 
 @lru_cache(maxsize=4096)
-def _rdata(record: Record) -> dns.rdata.Rdata:
+def _rdata(record: DnsRecord) -> dns.rdata.Rdata:
     return dns.rdata.from_text("IN", record.type, record.data)

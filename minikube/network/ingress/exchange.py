@@ -7,7 +7,7 @@ from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.messages import IDEMPOTENT, ClientInfo, ProxiedRequest, chunk
 from minikube.network.ingress.response import InvalidResponse, ProxiedResponse
 from minikube.network.ingress.router import Router
-from minikube.network.ingress.upstream import Upstream, UpstreamPool
+from minikube.network.ingress.upstream import UpstreamConnection, UpstreamPool
 from minikube.runtime.namespaces import Address
 
 MAX_BUFFERED = 64 * 1024
@@ -30,7 +30,7 @@ class Exchange:
     def __init__(self, request: ProxiedRequest, client: Downstream, pool: UpstreamPool) -> None:
         self.request = request
         self.response = ProxiedResponse(request)
-        self.upstream: Upstream | None = None
+        self.upstream: UpstreamConnection | None = None
         self.request_complete = False
         self._client = client
         self._pool = pool
@@ -131,7 +131,7 @@ class Exchange:
                 return
         self._client.refuse(HttpError(502, "no endpoint accepted the connection"))
 
-    def _send_to(self, upstream: Upstream) -> None:
+    def _send_to(self, upstream: UpstreamConnection) -> None:
         self.upstream, upstream.handler = upstream, self
         upstream.transport.write(b"".join(self._buffered))
 
@@ -157,7 +157,7 @@ class Exchange:
                 upstream.transport.abort()
         self._client.finish(keep_alive=self.response.keep_alive and self.request_complete)
 
-    def _detach_upstream(self) -> Upstream | None:
+    def _detach_upstream(self) -> UpstreamConnection | None:
         upstream, self.upstream = self.upstream, None
         if upstream:
             upstream.handler = None

@@ -22,10 +22,10 @@ class UpstreamHandler(Protocol):
     def upstream_closed(self, *, cleanly: bool) -> None: ...
 
     def upstream_busy(self) -> None:
-        """`Upstream.busy` has changed."""
+        """`UpstreamConnection.busy` has changed."""
 
 
-class Upstream(asyncio.Protocol):
+class UpstreamConnection(asyncio.Protocol):
     transport: asyncio.Transport
 
     def __init__(self, address: Address) -> None:
@@ -63,21 +63,21 @@ class UpstreamPool:
     def __init__(self, gateway: str) -> None:
         self._gateway = gateway
         self._loop = asyncio.get_running_loop()
-        self._idle: dict[Address, list[Upstream]] = {}  # The most recently used last.
+        self._idle: dict[Address, list[UpstreamConnection]] = {}  # The most recently used last.
         self._cleanup: asyncio.TimerHandle | None = None
 
-    def take(self, address: Address) -> Upstream | None:
+    def take(self, address: Address) -> UpstreamConnection | None:
         idle = self._idle.get(address)
         while idle:
             if not (upstream := idle.pop()).transport.is_closing():
                 return upstream
         return None
 
-    async def connect(self, address: Address) -> Upstream:
+    async def connect(self, address: Address) -> UpstreamConnection:
         connection = await namespaces.connect(address, netns=self._gateway, source=INGRESS)
-        return (await self._loop.create_connection(lambda: Upstream(address), sock=connection))[1]
+        return (await self._loop.create_connection(lambda: UpstreamConnection(address), sock=connection))[1]
 
-    def release(self, upstream: Upstream) -> None:
+    def release(self, upstream: UpstreamConnection) -> None:
         upstream.idle_since = self._loop.time()
         upstream.transport.resume_reading()
         self._idle.setdefault(upstream.address, []).append(upstream)

@@ -25,7 +25,7 @@ from minikube.network import wiring
 from minikube.network.addresses import is_real
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import nftables
-from minikube.network.policy.rules import TABLE, ClusterView, PolicyPod, render, selected_by
+from minikube.network.policy.rules import TABLE, PolicyInputs, PolicyPod, render, selected_by
 from minikube.network.services.built_in import DNS_LABELS
 
 if TYPE_CHECKING:
@@ -169,7 +169,7 @@ class PolicyEnforcer:
                 if selector.matches(labels_of(pod)) and (each := self._peer(pod)):
                     yield each
 
-        return render(local, ClusterView(matching_namespaces, pods_in, policies.in_namespace))
+        return render(local, PolicyInputs(matching_namespaces, pods_in, policies.in_namespace))
 
     def _peer(self, pod: Pod) -> PolicyPod | None:
         if pod["spec"].get("hostNetwork") or pods.is_finished(pod):

@@ -46,13 +46,13 @@ EGRESS = Direction("Egress", "egress", "to", "ip saddr", "ip daddr")
 
 
 @dataclass(frozen=True)
-class ClusterView:
+class PolicyInputs:
     namespaces: Callable[[Selector], Iterable[str]]
     pods_in: Callable[[str, Selector], Iterable[PolicyPod]]
     policies: Callable[[str], Collection[NetworkPolicy]]
 
 
-def render(local: Sequence[PolicyPod], cluster: ClusterView) -> str:
+def render(local: Sequence[PolicyPod], cluster: PolicyInputs) -> str:
     """The table for the node that these pods are on; empty if no policy selects any."""
     selections = [
         (policy, selected)
@@ -70,7 +70,7 @@ def selected_by(policy: NetworkPolicy, local: Sequence[PolicyPod]) -> list[Polic
 
 
 def _chains(
-    direction: Direction, selections: list[tuple[NetworkPolicy, list[PolicyPod]]], cluster: ClusterView
+    direction: Direction, selections: list[tuple[NetworkPolicy, list[PolicyPod]]], cluster: PolicyInputs
 ) -> Iterator[str]:
     """One chain for each policy, which accepts what it allows, and one for each pod, which tries its policies."""
     isolated: dict[IPv4Address, list[str]] = {}
@@ -91,7 +91,7 @@ def _chains(
 
 
 def _matches(
-    direction: Direction, policy: NetworkPolicy, selected: list[PolicyPod], cluster: ClusterView
+    direction: Direction, policy: NetworkPolicy, selected: list[PolicyPod], cluster: PolicyInputs
 ) -> Iterator[str]:
     spec: Mapping[str, Any] = policy["spec"]
     namespace = policy["metadata"]["namespace"]
@@ -107,7 +107,7 @@ def _matches(
 
 
 def _peer_matches(
-    direction: Direction, peers: list[NetworkPolicyPeer], own_namespace: str, cluster: ClusterView
+    direction: Direction, peers: list[NetworkPolicyPeer], own_namespace: str, cluster: PolicyInputs
 ) -> Iterator[str]:
     addresses: set[IPv4Address] = set()
     for peer in peers:
@@ -143,7 +143,7 @@ def _port_matches(port: NetworkPolicyPort, receivers: Iterable[PolicyPod]) -> It
         yield f"{transport} ip daddr . th dport {_set(sorted(named))}"
 
 
-def _all_pods(cluster: ClusterView) -> Iterator[PolicyPod]:
+def _all_pods(cluster: PolicyInputs) -> Iterator[PolicyPod]:
     for namespace in cluster.namespaces(Selector()):
         yield from cluster.pods_in(namespace, Selector())
 

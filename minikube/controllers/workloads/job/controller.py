@@ -21,7 +21,7 @@ from minikube.client.pacing import compute
 from minikube.controllers.workloads.cache import CachedWriter, cached_writer, slow_start_batches
 from minikube.controllers.workloads.job.failures import Backoff
 from minikube.controllers.workloads.job.plan import PodChanges, plan
-from minikube.controllers.workloads.job.status import Outcome, deadline_of, outcome_of, status_of
+from minikube.controllers.workloads.job.status import JobOutcome, deadline_of, outcome_of, status_of
 from minikube.controllers.workloads.job.tracking import PodCounts, count_pods, is_finishing, is_job_finished, is_tracked
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import PodControl, earliest
@@ -76,7 +76,7 @@ class JobController:
         job = await self._report(job, outcome, job_backoff)
         return None if outcome else earliest(step.retry_at, deadline_of(job))
 
-    async def _report(self, job: Job, outcome: Outcome | None, job_backoff: Backoff) -> Job:
+    async def _report(self, job: Job, outcome: JobOutcome | None, job_backoff: Backoff) -> Job:
         pods, now = list(controlled(job, self.pods)), clock.now()
 
         def count_finished() -> tuple[PodCounts, JobStatus]:
@@ -132,7 +132,7 @@ class JobController:
         await self._release(pod)
 
 
-def _decide(job: Job, pods: list[Pod], job_backoff: Backoff, now: float) -> tuple[Outcome | None, PodChanges]:
+def _decide(job: Job, pods: list[Pod], job_backoff: Backoff, now: float) -> tuple[JobOutcome | None, PodChanges]:
     counts = count_pods(job, pods)
     job_backoff.note(pods, counts.newly_failed)
     outcome = outcome_of(job, pods, counts, now)

@@ -24,24 +24,24 @@ if TYPE_CHECKING:
 FINAL = {"SuccessCriteriaMet": "Complete", "FailureTarget": "Failed"}
 
 
-class Outcome(NamedTuple):
+class JobOutcome(NamedTuple):
     type: str
     reason: str
     message: str
 
 
-def outcome_of(job: Job, pods: Sequence[Pod], counts: PodCounts, now: float) -> Outcome | None:
+def outcome_of(job: Job, pods: Sequence[Pod], counts: PodCounts, now: float) -> JobOutcome | None:
     for type_ in FINAL:
         if (reached := condition_of(job, type_)) and reached["status"] == "True":
-            return Outcome(type_, reached.get("reason", ""), reached.get("message", ""))
+            return JobOutcome(type_, reached.get("reason", ""), reached.get("message", ""))
     active = list(filter(is_active, pods))
     if failure := _failure(job, pods, counts, now):
-        return Outcome("FailureTarget", *failure)
+        return JobOutcome("FailureTarget", *failure)
     for place, rule in enumerate(job["spec"].get("successPolicy", {}).get("rules", ())):
         if _is_met(rule, counts.completed_indexes):
-            return Outcome("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {place}")
+            return JobOutcome("SuccessCriteriaMet", "SuccessPolicy", f"Matched rules at index {place}")
     if counts.succeeded.total >= job["spec"].get("completions", 1) and not active:
-        return Outcome("SuccessCriteriaMet", "CompletionsReached", "Reached expected number of succeeded pods")
+        return JobOutcome("SuccessCriteriaMet", "CompletionsReached", "Reached expected number of succeeded pods")
     return None
 
 
@@ -80,7 +80,7 @@ def deadline_of(job: Job) -> float | None:
     return clock.parse(started) + spec["activeDeadlineSeconds"]
 
 
-def status_of(job: Job, pods: Sequence[Pod], counts: PodCounts, outcome: Outcome | None, now: float) -> JobStatus:
+def status_of(job: Job, pods: Sequence[Pod], counts: PodCounts, outcome: JobOutcome | None, now: float) -> JobStatus:
     active, before = list(filter(is_active, pods)), job.get("status", {})
     status: JobStatus = without_zeros(
         {
@@ -114,13 +114,13 @@ def status_of(job: Job, pods: Sequence[Pod], counts: PodCounts, outcome: Outcome
 
 def _note_suspension(job: Job, status: JobStatus, now: float) -> None:
     if job["spec"].get("suspend") and not is_true(job, "Suspended"):
-        _set(status, Outcome("Suspended", "JobSuspended", "Job suspended"), "True", now)
+        _set(status, JobOutcome("Suspended", "JobSuspended", "Job suspended"), "True", now)
     elif is_true(job, "Suspended") and not job["spec"].get("suspend"):
-        _set(status, Outcome("Suspended", "JobResumed", "Job resumed"), "False", now)
+        _set(status, JobOutcome("Suspended", "JobResumed", "Job resumed"), "False", now)
         status["startTime"] = clock.timestamp(now)
 
 
-def _set(status: JobStatus, outcome: Outcome, value: str, now: float) -> None:
+def _set(status: JobStatus, outcome: JobOutcome, value: str, now: float) -> None:
     type_, reason, message = outcome
     status["conditions"] = with_condition(
         status.get("conditions", []),
