@@ -13,7 +13,7 @@ import orjson
 from benchmarks.client import Api
 from benchmarks.objects import PODS, pod
 from minikube.api.errors import MkubeError
-from minikube.client.kubeconfig import present
+from minikube.client.kubeconfig import load_key_pair
 from minikube.cluster import certificates
 from minikube.network.sockets import listen
 
@@ -60,7 +60,7 @@ async def admitting_pods(api: Api) -> AsyncIterator[None]:
     ca, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
     subject = certificates.Subject("webhook", hosts=["127.0.0.1"], client=False)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    present(tls, certificates.issue(ca, subject, certificates.public_key_of(key)) + key)
+    load_key_pair(tls, certificates.issue(ca, subject, certificates.public_key_of(key)) + key)
     listener, called = await listen(("127.0.0.1", 0), netns=api.netns), set[bytes]()
     url, bundle = f"https://127.0.0.1:{listener.getsockname()[1]}", base64.b64encode(ca.certificate.encode()).decode()
     loop = asyncio.get_running_loop()

@@ -58,7 +58,7 @@ spec:
           labelSelector:
             matchExpressions:
               - {key: app, operator: In, values: [together]}
-    podAntiAffinity:  # A wish gives way to a requirement.
+    podAntiAffinity:  # A preference gives way to a requirement.
       preferredDuringSchedulingIgnoredDuringExecution:
         - weight: 100
           podAffinityTerm:

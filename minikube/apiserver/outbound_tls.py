@@ -9,7 +9,7 @@ from ipaddress import ip_address
 from typing import Any
 
 from minikube.client.http1 import Dial
-from minikube.client.kubeconfig import present
+from minikube.client.kubeconfig import load_key_pair
 
 CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 # Level 1 allows the RSA keys of 1,024 bits that Go does.
@@ -38,7 +38,7 @@ def client(ca_bundle: str | None, credential: str = "", *, check_name: bool = Tr
     else:
         tls.load_default_certs()
     if credential:
-        present(tls, credential)
+        load_key_pair(tls, credential)
     return tls
 
 

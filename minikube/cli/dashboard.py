@@ -1,4 +1,4 @@
-"""The way into the web view."""
+"""Printing and opening the dashboard's address."""
 
 import os
 import sys

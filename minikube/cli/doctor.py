@@ -11,7 +11,7 @@ import click
 from minikube.cluster.folder import default_home
 from minikube.runtime.checks import MissingFeature, check_machine
 
-# By the name of the lack that would take it away. A fatal lack leaves the rest untried.
+# What works unless the feature of that name is missing. If a fatal one is missing, the rest are not checked.
 ALLOWED = {
     "namespaces": "pods get namespaces of their own",
     "overlayfs": "containers get a private, writable root",

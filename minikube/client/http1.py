@@ -29,7 +29,7 @@ Headers = Sequence[tuple[bytes, bytes]]
 READ_BYTES = 64 << 10
 HEADER_BYTES = 1 << 20
 IDLE_SECONDS = 90
-MOST_IDLE = 25
+MAX_IDLE = 25
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
 TOKEN = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 TARGET = re.compile(rb"[^\x00-\x20\x7f]+")
@@ -247,7 +247,7 @@ class Pool:
         return reader, writer
 
     def _keep(self, pipe: Pipe) -> None:
-        if self._keep_alive and len(self._idle) < MOST_IDLE and not pipe[0].at_eof():
+        if self._keep_alive and len(self._idle) < MAX_IDLE and not pipe[0].at_eof():
             loop = asyncio.get_running_loop()
             reading = loop.create_task(self._read_next(pipe))
             self._idle[pipe] = reading, loop.call_later(IDLE_SECONDS, self._drop, pipe)

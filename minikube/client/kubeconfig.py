@@ -126,11 +126,11 @@ def tls_client(ca: str, certificate: str = "", key: str = "") -> ssl.SSLContext:
 
     tls = ssl.create_default_context(cadata=ca or None)
     if certificate:
-        present(tls, certificate + "\n" + key)
+        load_key_pair(tls, certificate + "\n" + key)
     return tls
 
 
-def present(tls: ssl.SSLContext, certificate_and_key: str) -> None:
+def load_key_pair(tls: ssl.SSLContext, certificate_and_key: str) -> None:
     """`ssl` loads keys only from files, so give it one that never touches a disk."""
     import ctypes  # conda's Python has no os.memfd_create.
 

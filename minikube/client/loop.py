@@ -30,11 +30,11 @@ log = logging.getLogger(__name__)
 # These mean that the cache was behind, which the next reconcile fixes.
 RACES = (Conflict, AlreadyExists, NotFound)
 RACES_BEFORE_REPORTING = 8
-STALL_SECONDS, MOST_WORKERS = 0.25, 1024
+STALL_SECONDS, MAX_WORKERS = 0.25, 1024
 
 
 class Loop(Generic[K]):
-    """Runs `reconcile` on each queued key. It returns the seconds until it wants another pass, or None."""
+    """Runs `reconcile` on each queued key. It returns the seconds until it should run again, or None."""
 
     def __init__(
         self,
@@ -51,7 +51,7 @@ class Loop(Generic[K]):
         self._report = report
         self._failures: dict[K, int] = {}
         self._subscriptions = ExitStack()
-        self._idle = self._busy = self._passes = 0
+        self._idle = self._busy = self._reconciles = 0
         self._stall_check: asyncio.TimerHandle | None = None
 
     def follow(
@@ -87,7 +87,7 @@ class Loop(Generic[K]):
     async def run(self) -> None:
         with self._subscriptions:
             self._subscriptions.callback(self.queue.close)
-            self._subscriptions.callback(self._stop_watching)
+            self._subscriptions.callback(self._cancel_stall_check)
             async with asyncio.TaskGroup() as self._tasks:
                 self._add_workers(self._workers)
 
@@ -96,23 +96,23 @@ class Loop(Generic[K]):
         for _ in range(count):
             self._tasks.create_task(self._work())
 
-    def _grow_if_stalled(self, passes_before: int) -> None:
+    def _grow_if_stalled(self, reconciles_before: int) -> None:
         """If every worker is waiting, as for a slow webhook, other keys get workers of their own."""
         self._stall_check = None
         if self._idle:
             return
-        if self._passes == passes_before and self._busy < MOST_WORKERS:
+        if self._reconciles == reconciles_before and self._busy < MAX_WORKERS:
             with suppress(RuntimeError):  # The loop is being stopped.
                 self._add_workers(self._busy)
         else:
-            self._watch_for_stall()
+            self._schedule_stall_check()
 
-    def _watch_for_stall(self) -> None:
-        if self._stall_check is None and self._workers > 1:  # A single worker promises one pass at a time.
+    def _schedule_stall_check(self) -> None:
+        if self._stall_check is None and self._workers > 1:  # A single worker promises one reconcile at a time.
             loop = asyncio.get_running_loop()
-            self._stall_check = loop.call_later(STALL_SECONDS, self._grow_if_stalled, self._passes)
+            self._stall_check = loop.call_later(STALL_SECONDS, self._grow_if_stalled, self._reconciles)
 
-    def _stop_watching(self) -> None:
+    def _cancel_stall_check(self) -> None:
         if self._stall_check:
             self._stall_check.cancel()
         self._stall_check, self._idle, self._busy = None, 0, 0
@@ -122,8 +122,8 @@ class Loop(Generic[K]):
             key = await self.queue.take()
             self._idle, self._busy = self._idle - 1, self._busy + 1
             if not self._idle:
-                self._watch_for_stall()
-            await turn("passes")
+                self._schedule_stall_check()
+            await turn("reconciles")
             try:
                 delay = await self._reconcile(key)
                 self._failures.pop(key, None)
@@ -132,12 +132,12 @@ class Loop(Generic[K]):
             self.queue.done(key)
             if delay is not None:
                 self.queue.add_after(key, delay)
-            self._idle, self._busy, self._passes = self._idle + 1, self._busy - 1, self._passes + 1
+            self._idle, self._busy, self._reconciles = self._idle + 1, self._busy - 1, self._reconciles + 1
         self._idle -= 1
 
     def _failed(self, key: K, error: Exception) -> float | None:
         error = first_cause(error)
-        if namespace_is_going(error):
+        if is_namespace_terminating(error):
             self._failures.pop(key, None)
             return None
         failures = self._failures[key] = self._failures.get(key, 0) + 1
@@ -149,7 +149,7 @@ class Loop(Generic[K]):
         return backoff(failures, first=0.005, longest=60)
 
 
-def namespace_is_going(error: Exception) -> bool:
+def is_namespace_terminating(error: Exception) -> bool:
     """Such an error is neither reported nor retried."""
     causes = error.details.get("causes", ()) if isinstance(error, Forbidden) else ()
     return any(cause.get("reason") == "NamespaceTerminating" for cause in causes)

@@ -110,7 +110,7 @@ class ControlPlane:
         if self._store.get(SHARED, DEFAULTS_MADE) is None:  # Only once, so that a user may change or delete them.
             objects: Sequence[tuple[Any, Any]] = [
                 (STORAGE_CLASSES, provisioner.DEFAULT_CLASS),
-                (CLUSTER_ROLE_BINDINGS, signer.JOINERS_MAY_ASK),
+                (CLUSTER_ROLE_BINDINGS, signer.NODE_BOOTSTRAPPER_BINDING),
                 *defaults.OBJECTS,
             ]
             for resource, obj in objects:

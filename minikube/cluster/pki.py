@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from minikube.api.errors import MkubeError
 from minikube.api.well_known import MASTERS
-from minikube.client.kubeconfig import present, tls_client
+from minikube.client.kubeconfig import load_key_pair, tls_client
 from minikube.cluster import certificates, kubeconfig
 from minikube.cluster.certificates import CertKeyPair, Subject
 from minikube.cluster.folder import Folder, write_private
@@ -20,7 +20,7 @@ CHECK_SECONDS = 3600
 def tls_server(ca: str, pair: CertKeyPair, *, clients: ssl.VerifyMode) -> ssl.SSLContext:
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca)
     tls.verify_mode = clients
-    present(tls, pair.certificate + pair.key)
+    load_key_pair(tls, pair.certificate + pair.key)
     return tls
 
 
@@ -64,7 +64,7 @@ class Pki:
             server, admin = self._refresh()
             nodes = [(tls, self._node(node)) for node, tls in self._agents.items()]
             for tls, pair in ((self.serving, server), (self.as_admin, admin), *nodes):
-                present(tls, pair.certificate + pair.key)
+                load_key_pair(tls, pair.certificate + pair.key)
                 tls.load_verify_locations(cadata=self.ca.certificate)
 
     def _refresh(self) -> tuple[CertKeyPair, CertKeyPair]:

@@ -71,9 +71,9 @@ class RemoteControlPlane:
                 pair = await request_certificate(self._http, folder, node)
                 if not self._config.joined_kubeconfig:
                     kubeconfig.write(folder, self._connection.servers, ca, *pair)
-                    kubeconfigs.present(tls, pair.certificate + pair.key)
+                    kubeconfigs.load_key_pair(tls, pair.certificate + pair.key)
             self._agent = self._agent or tls_server(ca, pair, clients=ssl.CERT_REQUIRED)
-            kubeconfigs.present(self._agent, pair.certificate + pair.key)
+            kubeconfigs.load_key_pair(self._agent, pair.certificate + pair.key)
             self._has_certificate.set()
             await asyncio.sleep(CHECK_SECONDS)
 

@@ -25,7 +25,7 @@ FOR_NODES = "kubernetes.io/kube-apiserver-client-kubelet"
 CLIENT_USAGES = {"client auth", "digital signature", "key encipherment"}
 FINISHED_KEPT_SECONDS = 3600
 PENDING_KEPT_SECONDS = 24 * 3600
-JOINERS_MAY_ASK = {
+NODE_BOOTSTRAPPER_BINDING = {
     "metadata": {"name": "mkube:node-bootstrapper"},
     "roleRef": {"kind": "ClusterRole", "name": "system:node-bootstrapper"},
     "subjects": [{"kind": "Group", "name": BOOTSTRAPPERS}],

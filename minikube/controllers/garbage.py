@@ -28,13 +28,13 @@ if TYPE_CHECKING:
 
 FOREGROUND, ORPHAN = "foregroundDeletion", "orphan"
 IGNORED = (EVENTS, EVENTS_V1)
-REMEMBERED_DEATHS = 10_000
-SYNC_PATIENCE_SECONDS = 30
+MAX_DELETED_UIDS = 10_000
+SYNC_TIMEOUT_SECONDS = 30
 DISCOVERY_RETRY_SECONDS = 1
 # What an aggregated server serves can change with no event.
 REDISCOVERY_SECONDS = 10
 
-Fate = Literal["alive", "waiting", "gone"]  # An owner that is waiting goes when its dependents have gone.
+OwnerState = Literal["alive", "waiting", "gone"]  # An owner that is waiting goes when its dependents have gone.
 
 
 class Item(NamedTuple):
@@ -54,13 +54,13 @@ class Collector:
         self._context = context
         self._client = context.client
         self._loop: Loop[Item] = Loop(context.events.component, self._reconcile, workers=32, report=self._report)
-        self._owners_going: Loop[str] = Loop(context.events.component, self._queue_dependents, workers=1)
+        self._deleted_owners: Loop[str] = Loop(context.events.component, self._queue_dependents, workers=1)
         self._by_kind: dict[tuple[str, str], Resource[Any]] = {}
         self._followers: dict[Resource[Any], asyncio.Task[None]] = {}
         self._informers: dict[Resource[Any], Informer[Any]] = {}
         self._custom: set[Resource[Any]] = set()  # Those that a definition serves. The rest are built in or aggregated.
         self._dependents: dict[str, dict[Item, bool]] = {}  # By owner's uid; True for those that block its deletion.
-        self._dead: dict[str, None] = {}  # Uids whose deletion was seen, the oldest first.
+        self._deleted_uids: dict[str, None] = {}  # Uids whose deletion was seen, the oldest first.
 
     async def run(self) -> None:
         definitions = await self._context.informer(CUSTOM_RESOURCE_DEFINITIONS)
@@ -68,9 +68,9 @@ class Collector:
         async with asyncio.TaskGroup() as tasks:
             discover = partial(self._discover, tasks, definitions, api_services)
             await discover("")
-            # A foreground deletion must not end for want of a cache, nor all stop for one that never fills.
+            # Wait for the caches, or a foreground deletion could miss its dependents. One may never sync, though.
             with suppress(TimeoutError):
-                async with asyncio.timeout(SYNC_PATIENCE_SECONDS):
+                async with asyncio.timeout(SYNC_TIMEOUT_SECONDS):
                     for resource in self._followers:
                         with self._context.informer.using(resource, metadata_only=True) as informer:
                             await informer.synced.wait()
@@ -78,7 +78,7 @@ class Collector:
             discovery.follow(definitions, lambda _: [""])
             discovery.follow(api_services, lambda _: [""])
             tasks.create_task(discovery.run())
-            tasks.create_task(self._owners_going.run())
+            tasks.create_task(self._deleted_owners.run())
             await self._loop.run()
 
     async def _discover(
@@ -128,15 +128,15 @@ class Collector:
         if new is None and old is not None:
             self._relink(Item(resource, key_of(old)), before, ())
             if old["metadata"]["uid"] in self._dependents:
-                self._remember_death(old["metadata"]["uid"])
-                self._owners_going.queue.add(old["metadata"]["uid"])
+                self._remember_deleted(old["metadata"]["uid"])
+                self._deleted_owners.queue.add(old["metadata"]["uid"])
         elif new is not None and (before != after or is_deleting(new)):
             item = Item(resource, key_of(new))
             if before != after:
                 self._relink(item, before, after)
-            if _holds(new, FOREGROUND) and not (old and _holds(old, FOREGROUND)):
-                self._owners_going.queue.add(new["metadata"]["uid"])
-            if _holds(new, FOREGROUND) or _holds(new, ORPHAN) or not self._looks_owned(item, after):
+            if _waits_on(new, FOREGROUND) and not (old and _waits_on(old, FOREGROUND)):
+                self._deleted_owners.queue.add(new["metadata"]["uid"])
+            if _waits_on(new, FOREGROUND) or _waits_on(new, ORPHAN) or not self._looks_owned(item, after):
                 self._loop.queue.add(item)
 
     def _relink(self, item: Item, before: Sequence[OwnerReference], after: Sequence[OwnerReference]) -> None:
@@ -145,15 +145,15 @@ class Collector:
             siblings.pop(item, None)
             if not siblings:
                 self._dependents.pop(owner["uid"], None)
-            if (place := self._locate(owner, item)) and _fate(self._cached(place), owner) == "waiting":
+            if (place := self._locate(owner, item)) and _owner_state(self._cached(place), owner) == "waiting":
                 self._loop.queue.add(place)
         for owner in after:
             self._dependents.setdefault(owner["uid"], {})[item] = owner.get("blockOwnerDeletion", False)
 
-    def _remember_death(self, uid: str) -> None:
-        self._dead[uid] = None
-        if len(self._dead) > REMEMBERED_DEATHS:
-            del self._dead[next(iter(self._dead))]
+    def _remember_deleted(self, uid: str) -> None:
+        self._deleted_uids[uid] = None
+        if len(self._deleted_uids) > MAX_DELETED_UIDS:
+            del self._deleted_uids[next(iter(self._deleted_uids))]
 
     async def _queue_dependents(self, uid: str) -> None:
         async for batch in batches(self._dependents.get(uid, ())):
@@ -171,8 +171,8 @@ class Collector:
         return informer.get(item.key) if item and informer else None
 
     def _looks_owned(self, item: Item, owners: Sequence[OwnerReference]) -> bool:
-        """This much may be taken on trust: if an owner has in truth gone, the news will come."""
-        return all(_fate(self._cached(self._locate(owner, item)), owner) == "alive" for owner in owners)
+        """The cache is enough for this: if an owner has been deleted, its watch event will queue the item again."""
+        return all(_owner_state(self._cached(self._locate(owner, item)), owner) == "alive" for owner in owners)
 
     async def _read(self, item: Item) -> Object | None:
         return await get_if_present(self._client, item.resource, item.key)
@@ -185,43 +185,43 @@ class Collector:
         obj = self._cached(item)
         if obj is None:
             return
-        if _holds(obj, ORPHAN):
+        if _waits_on(obj, ORPHAN):
             await self._orphan_dependents(obj)
             await self._remove_finalizer(item, obj, ORPHAN)
-        elif _holds(obj, FOREGROUND):
+        elif _waits_on(obj, FOREGROUND):
             if not any(self._dependents.get(obj["metadata"]["uid"], {}).values()):
                 await self._remove_finalizer(item, obj, FOREGROUND)
         elif not is_deleting(obj) and not self._looks_owned(item, _owners(obj)):
             await self._collect(item, obj)
 
     async def _collect(self, item: Item, cached: Object) -> None:
-        fates = [await self._ask_after(owner, item) for owner in _owners(cached)]
-        if set(fates) == {"alive"}:
+        states = [await self._read_owner_state(owner, item) for owner in _owners(cached)]
+        if set(states) == {"alive"}:
             return
-        # Read after its owners: one that orphans its dependents lets go of them before it goes.
+        # Read after its owners: one that orphans its dependents removes their references before it is deleted.
         obj = await self._read(item)
         if obj is None or is_deleting(obj):
             return
         if _owners(obj) != _owners(cached):
             raise Conflict.of(item.resource, item.key.name)
-        if "alive" in fates:
-            living = [owner for owner, fate in zip(_owners(obj), fates, strict=True) if fate == "alive"]
+        if "alive" in states:
+            living = [owner for owner, state in zip(_owners(obj), states, strict=True) if state == "alive"]
             await self._patch(item, obj, ownerReferences=living)
             return
         dependents = list(self._dependents.get(obj["metadata"]["uid"], ()))
         propagation = _own_propagation(obj)
-        if "waiting" in fates and dependents:
+        if "waiting" in states and dependents:
             propagation = "Foreground"
-            if any(_holds(self._cached(each), FOREGROUND) for each in dependents):  # Perhaps a cycle: break it.
+            if any(_waits_on(self._cached(each), FOREGROUND) for each in dependents):  # Perhaps a cycle: break it.
                 await self._patch(item, obj, ownerReferences=[{**o, "blockOwnerDeletion": False} for o in _owners(obj)])
         with suppress(NotFound):
             await self._client.delete(item.resource, item.key, uid=obj["metadata"]["uid"], propagation=propagation)
 
-    async def _ask_after(self, owner: OwnerReference, dependent: Item) -> Fate:
+    async def _read_owner_state(self, owner: OwnerReference, dependent: Item) -> OwnerState:
         place = self._locate(owner, dependent)
         if place and place.resource.namespaced and not dependent.resource.namespaced:
             raise MkubeError(f"its owner {owner['kind']} {owner['name']} is namespaced and it is not; it is kept")
-        if owner["uid"] in self._dead:
+        if owner["uid"] in self._deleted_uids:
             return "gone"
         if place is None:
             raise MkubeError(f"the kind of its owner, {owner['kind']} in {owner['apiVersion']}, is unknown; it is kept")
@@ -230,7 +230,7 @@ class Collector:
         custom = found is None and "." in place.resource.group
         if custom and place.resource not in await self._client.resources():
             raise Conflict.of(place.resource, place.key.name, "it is no longer served")
-        return _fate(found, owner)
+        return _owner_state(found, owner)
 
     async def _orphan_dependents(self, owner: Object) -> None:
         """They are listed afresh, because one that a cache did not yet show would be left to be collected."""
@@ -252,7 +252,7 @@ class Collector:
 
     async def _remove_finalizer(self, item: Item, cached: Object, finalizer: str) -> None:
         obj = await self._read(item)
-        if obj and obj["metadata"]["uid"] == cached["metadata"]["uid"] and _holds(obj, finalizer):
+        if obj and obj["metadata"]["uid"] == cached["metadata"]["uid"] and _waits_on(obj, finalizer):
             await self._patch(item, obj, finalizers=[f for f in obj["metadata"]["finalizers"] if f != finalizer])
 
     async def _patch(self, item: Item, obj: Object, **metadata: Any) -> None:
@@ -265,15 +265,15 @@ def _owners(obj: Object | None) -> Sequence[OwnerReference]:
     return (obj and obj["metadata"].get("ownerReferences")) or ()
 
 
-def _holds(obj: Object | None, finalizer: str) -> bool:
+def _waits_on(obj: Object | None, finalizer: str) -> bool:
     """Whether `obj` is being deleted and waits on `finalizer`."""
     return obj is not None and is_deleting(obj) and finalizer in obj["metadata"].get("finalizers", ())
 
 
-def _fate(found: Object | None, owner: OwnerReference) -> Fate:
+def _owner_state(found: Object | None, owner: OwnerReference) -> OwnerState:
     if found is None or found["metadata"]["uid"] != owner["uid"]:
         return "gone"
-    return "waiting" if _holds(found, FOREGROUND) else "alive"
+    return "waiting" if _waits_on(found, FOREGROUND) else "alive"
 
 
 def _own_propagation(obj: Object) -> Propagation:

@@ -84,7 +84,7 @@ async def run(context: Context) -> None:
 
     async def watch_deletions(key: Key, resource: Resource[Any], listing: Listing[Any]) -> None:
         left = set(map(key_of, listing.items))
-        with suppress(ApiError, Unreachable):  # The next pass meets the same error, and reports it.
+        with suppress(ApiError, Unreachable):  # The next reconcile meets the same error, and reports it.
             async with aclosing(client.watch(resource, Scope(key.name), since=listing.revision)) as events:
                 async for event in events:
                     if event.type == "DELETED":

@@ -99,7 +99,7 @@ def _rounded(thousandths: int) -> str:
     return f"{amount:g}"
 
 
-async def examine_node(_scene: ClusterView, node: Node) -> list[Finding]:
+async def examine_node(_view: ClusterView, node: Node) -> list[Finding]:
     name = key_of(node).name
     if down := why_down(node):
         return [down]

@@ -39,7 +39,7 @@ async def examine_claim(view: ClusterView, claim: PersistentVolumeClaim) -> list
     return [(await _unbound(view, claim)).via(claim, "is not bound")]
 
 
-async def examine_volume(_scene: ClusterView, volume: PersistentVolume) -> list[Finding]:
+async def examine_volume(_view: ClusterView, volume: PersistentVolume) -> list[Finding]:
     status, fix = volume.get("status", {}), "delete it, or remove its spec.claimRef to offer its data to a new claim"
     if status.get("phase") == "Failed":
         return [Finding(status.get("message", "it could not be reclaimed"), fix).via(volume, "is Failed")]

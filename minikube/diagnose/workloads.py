@@ -145,7 +145,7 @@ async def examine_cron_job(view: ClusterView, cron_job: Object) -> list[Finding]
     return [finding.via(cron_job, "has not succeeded in its latest run") for finding in findings]
 
 
-async def examine_autoscaler(_scene: ClusterView, autoscaler: Object) -> list[Finding]:
+async def examine_autoscaler(_view: ClusterView, autoscaler: Object) -> list[Finding]:
     fixes = {
         "AbleToScale": "correct scaleTargetRef",
         "ScalingActive": "give each container a request for that resource",

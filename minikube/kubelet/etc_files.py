@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 NAMES = ("hosts", "hostname", "resolv.conf")
-MOST_NAMESERVERS, MOST_SEARCHES = 3, 32
+MAX_NAMESERVERS, MAX_SEARCHES = 3, 32
 STANDARD_HOSTS = """\
 127.0.0.1\tlocalhost
 ::1\tlocalhost ip6-localhost ip6-loopback
@@ -49,8 +49,8 @@ def hosts(pod: Pod, address: str) -> str:
 def resolv_conf(pod: Pod, machine_resolv_conf: str) -> str:
     servers, searches, options = _resolver_by_policy(pod, machine_resolv_conf)
     extra = pod["spec"].get("dnsConfig", {})
-    servers = list(dict.fromkeys([*servers, *extra.get("nameservers", ())]))[:MOST_NAMESERVERS]
-    searches = list(dict.fromkeys([*searches, *extra.get("searches", ())]))[:MOST_SEARCHES]
+    servers = list(dict.fromkeys([*servers, *extra.get("nameservers", ())]))[:MAX_NAMESERVERS]
+    searches = list(dict.fromkeys([*searches, *extra.get("searches", ())]))[:MAX_SEARCHES]
     options += (f"{o['name']}:{o['value']}" if o.get("value") else o["name"] for o in extra.get("options", ()))
     options = list({option.partition(":")[0]: option for option in options}.values())
     lines = [("search", searches), *(("nameserver", [server]) for server in servers), ("options", options)]

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Container, HTTPGetAction
 
 LONGEST_OUTPUT = 10 * 1024
-MOST_REDIRECTS = 10
+MAX_REDIRECTS = 10
 USER_AGENT = f"kube-probe/{KUBERNETES_VERSION[1:].rpartition('.')[0]}"
 
 
@@ -81,7 +81,7 @@ def url_of(action: HTTPGetAction, container: Container, pod_ip: str) -> str:
 
 async def http_status(netns: str, url: str, action: HTTPGetAction) -> int:
     """Redirects are followed as long as they stay on the host."""
-    for _ in range(MOST_REDIRECTS):
+    for _ in range(MAX_REDIRECTS):
         try:
             status, location = await _get(netns, urlsplit(url), action)
             target = urljoin(url, location)
@@ -90,7 +90,7 @@ async def http_status(netns: str, url: str, action: HTTPGetAction) -> int:
         except (Unhealthy, ValueError, http1.BadResponse) as error:
             raise Unhealthy(f'Get "{url}": {error}') from error
         url = target
-    raise Unhealthy(f'Get "{url}": stopped after {MOST_REDIRECTS} redirects')
+    raise Unhealthy(f'Get "{url}": stopped after {MAX_REDIRECTS} redirects')
 
 
 async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int, str]:

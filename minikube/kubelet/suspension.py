@@ -17,7 +17,7 @@ from minikube.api.errors import MkubeError
 Result = TypeVar("Result")
 
 TICK_SECONDS = 0.25  # A tick that takes over twice as long means a suspension.
-MOST_RETRIES = 3
+MAX_RETRIES = 3
 
 
 class Countdown:
@@ -75,7 +75,7 @@ async def retry_if_suspended(attempt: Callable[[], Awaitable[Result]]) -> Result
 
     The limit is for an overloaded daemon, whose ticks are late again and again.
     """
-    for _ in range(MOST_RETRIES):
+    for _ in range(MAX_RETRIES):
         with closing(Countdown()) as countdown:
             try:
                 return await attempt()

@@ -12,7 +12,7 @@ from minikube.runtime.connection import SupervisorConnection
 from minikube.runtime.logformat import STAMP_BYTES, TAG_AT, TEXT_AT, stamp
 
 _CHUNK = 128 * 1024
-_MOST_OPEN_FILES = 3  # An open file keeps its disk space after it is rotated away.
+_MAX_OPEN_FILES = 3  # An open file keeps its disk space after it is rotated away.
 
 
 class LogFiles:
@@ -32,7 +32,7 @@ class LogFiles:
     def read(self) -> list[bytes]:
         """The next records; none if there are no more for now."""
         while True:
-            if self._on_opened and len(self._files) < _MOST_OPEN_FILES:
+            if self._on_opened and len(self._files) < _MAX_OPEN_FILES:
                 self._open_new_files()
             if not self._files:
                 return []
@@ -71,7 +71,7 @@ class LogFiles:
                 known.add(inode)
                 found.insert(0, file)
         for each in found:
-            if len(self._files) < _MOST_OPEN_FILES:
+            if len(self._files) < _MAX_OPEN_FILES:
                 self._files.append(each)
             else:
                 each.close()

@@ -22,7 +22,7 @@ from minikube.scheduler.selector_index import Label, SelectorIndex, index_labels
 K = TypeVar("K", bound=Hashable)
 V = TypeVar("V")
 TermEffect = Literal["forbids", "prefers"]  # What a term does to the pods that it selects.
-MOST_CACHED = 512
+MAX_CACHED = 512
 
 
 @dataclass(slots=True, eq=False)
@@ -137,7 +137,7 @@ class ClusterState:
         """The counts, which from now on are kept up to date as pods come and go."""
         if domain_counts := self._domain_counts.entries.get(query):
             return domain_counts
-        if len(self._domain_counts.entries) >= MOST_CACHED:
+        if len(self._domain_counts.entries) >= MAX_CACHED:
             oldest = next(iter(self._domain_counts.entries))
             self._domain_counts.remove(oldest, oldest.pod_sets[0].selector)
         domain_of = self.cached(query.topology, lambda: _divide(self.nodes.values(), query.topology))
@@ -161,7 +161,7 @@ class ClusterState:
     def cached(self, key: Hashable, compute: Callable[[], V]) -> V:
         """For what depends on nothing but the Node objects."""
         if key not in self._cached:
-            if len(self._cached) >= MOST_CACHED:
+            if len(self._cached) >= MAX_CACHED:
                 del self._cached[next(iter(self._cached))]
             self._cached[key] = compute()
         value: V = self._cached[key]

@@ -64,8 +64,8 @@ class DecisionWriter:
 
     async def _mark_unschedulable(self, pod: Pod, decision: MarkUnschedulable) -> None:
         old = pod.get("status", {})
-        said = (condition_of(pod, "PodScheduled") or {}).get("message", "")
-        if MarkUnschedulable(said, old.get("nominatedNodeName", "")) == decision:
+        reported = (condition_of(pod, "PodScheduled") or {}).get("message", "")
+        if MarkUnschedulable(reported, old.get("nominatedNodeName", "")) == decision:
             return
         condition: PodCondition = {
             "type": "PodScheduled",

@@ -9,7 +9,7 @@ import httpx
 import pytest
 
 from minikube.apiserver.http import serve
-from minikube.client.kubeconfig import present, tls_client
+from minikube.client.kubeconfig import load_key_pair, tls_client
 from minikube.cluster import certificates
 from minikube.cluster.certificates import Subject
 from tests.support.in_process import stop
@@ -25,7 +25,7 @@ class Ca:
     def server(self):
         tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=self._pair.certificate)
         tls.verify_mode = ssl.CERT_OPTIONAL
-        present(tls, "\n".join(self._issue(Subject("server", hosts=("127.0.0.1",)))))
+        load_key_pair(tls, "\n".join(self._issue(Subject("server", hosts=("127.0.0.1",)))))
         return tls
 
     def _issue(self, subject):

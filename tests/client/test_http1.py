@@ -9,7 +9,7 @@ import pytest
 
 from minikube.client import http1
 from minikube.client.http1 import BadResponse, Pool, Request
-from minikube.client.kubeconfig import present, tls_client
+from minikube.client.kubeconfig import load_key_pair, tls_client
 from minikube.cluster import certificates
 from minikube.cluster.certificates import Subject
 from tests.support.waiting import eventually
@@ -153,7 +153,7 @@ async def test_tls_checks_the_name_and_presents_the_client_certificate(serve):
     issue = partial(certificates.issue, ca, public_key=certificates.public_key_of(key))
     server_tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca.certificate)
     server_tls.verify_mode = ssl.CERT_REQUIRED
-    present(server_tls, f"{issue(Subject('hook', hosts=('hook.default.svc',)))}\n{key}")
+    load_key_pair(server_tls, f"{issue(Subject('hook', hosts=('hook.default.svc',)))}\n{key}")
     tls = tls_client(ca.certificate, issue(Subject("caller")), key)
 
     _, right = await serve(OK, server_tls=server_tls, tls=tls, server_name="hook.default.svc")

@@ -139,8 +139,8 @@ async def test_a_terminating_namespace_names_what_holds_it(api, make):
 
 
 async def test_a_deleted_claim_names_the_pod_that_keeps_it(api, make):
-    wish = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
-    await make(kinds.PERSISTENT_VOLUME_CLAIMS, "data", spec=wish)
+    claim_spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    await make(kinds.PERSISTENT_VOLUME_CLAIMS, "data", spec=claim_spec)
     await pod(make, "db", READY, nodeName="up", volumes=[{"name": "d", "persistentVolumeClaim": {"claimName": "data"}}])
     await api.delete(kinds.PERSISTENT_VOLUME_CLAIMS, Key("default", "data"))
 

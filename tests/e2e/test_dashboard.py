@@ -89,7 +89,7 @@ def test_it_says_why_and_shows_users_text_as_text(page, kubectl):
     until(lambda: page.text("#findings") == "")
 
 
-def test_of_many_nodes_the_unwell_come_first_and_any_can_be_found(browser, new_cluster):
+def test_of_many_nodes_the_unhealthy_come_first_and_any_can_be_found(browser, new_cluster):
     cluster = new_cluster("--control-plane-only", "--fake-nodes", "30")
     cluster.mkube("apply", "-f", "-", input=json.dumps(pod("needle", nodeName="fake-29")))
     cluster.mkube("cordon", "fake-30")

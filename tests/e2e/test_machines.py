@@ -129,12 +129,12 @@ def test_a_joined_machine_s_pods_stop_gracefully_and_still_reach_services(pair, 
 
 def start_etcd(stack, hosts, folder):
     """A member on each host, serving clients by mutual TLS. Returns the flags with which mkube uses them."""
-    authority, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
+    ca_pair, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
     subject = Subject("etcd", hosts=[host.address for host in hosts])
     files = {
-        "ca": authority.certificate,
+        "ca": ca_pair.certificate,
         "key": key,
-        "cert": certificates.issue(authority, subject, certificates.public_key_of(key)),
+        "cert": certificates.issue(ca_pair, subject, certificates.public_key_of(key)),
     }
     for name, pem in files.items():
         (folder / name).write_text(pem)

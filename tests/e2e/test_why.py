@@ -43,8 +43,8 @@ def ingress(name, backend, port=80, **spec):
 
 
 def claim(name, **spec):
-    wish = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
-    return thing("PersistentVolumeClaim", name, spec=wish | spec)
+    claim_spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    return thing("PersistentVolumeClaim", name, spec=claim_spec | spec)
 
 
 def using(name, **volume):

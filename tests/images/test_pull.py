@@ -223,13 +223,13 @@ def serving(answer, tls=None):
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """For a server on loopback. Its CA is the only one that pulls trust."""
-    authority, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
+    ca_pair, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
     subject = certificates.Subject("registry", hosts=["127.0.0.1"], client=False)
-    pair = certificates.CertKeyPair(certificates.issue(authority, subject, certificates.public_key_of(key)), key)
-    (tmp_path / "ca.crt").write_text(authority.certificate)
+    pair = certificates.CertKeyPair(certificates.issue(ca_pair, subject, certificates.public_key_of(key)), key)
+    (tmp_path / "ca.crt").write_text(ca_pair.certificate)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.crt"))
     _tls_context.cache_clear()
-    yield tls_server(authority.certificate, pair, clients=ssl.CERT_NONE)
+    yield tls_server(ca_pair.certificate, pair, clients=ssl.CERT_NONE)
     _tls_context.cache_clear()
 
 

@@ -125,8 +125,8 @@ def test_ties_break_at_random():
 
 def test_a_preferred_node_is_found_among_a_hundred_and_outweighs_spreading():
     cluster = cluster_of(*(node(f"n{i}") for i in range(99)), node("fast", {"disk": "ssd"}))
-    wish = {"weight": 1, "preference": {"matchExpressions": [{"key": "disk", "operator": "Exists"}]}}
-    replicas = [pod(f"p{i}", owner="web", affinity={"nodeAffinity": {PREFERRED: [wish]}}) for i in range(3)]
+    preference = {"weight": 1, "preference": {"matchExpressions": [{"key": "disk", "operator": "Exists"}]}}
+    replicas = [pod(f"p{i}", owner="web", affinity={"nodeAffinity": {PREFERRED: [preference]}}) for i in range(3)]
 
     assert place(cluster, *replicas) == ["fast"] * 3
 
@@ -172,11 +172,11 @@ def test_a_term_reaches_other_namespaces_by_their_present_labels():
 
 
 def test_preferences_about_pods_pull_and_push():
-    wish = {PREFERRED: [{"weight": 10, "podAffinityTerm": term("web", ZONE)}]}
+    preference = {PREFERRED: [{"weight": 10, "podAffinityTerm": term("web", ZONE)}]}
 
-    assert place(cluster_of(*ZONED, b1=[pod("web", WEB)]), pod("p", affinity={"podAffinity": wish})) == ["b1"]
+    assert place(cluster_of(*ZONED, b1=[pod("web", WEB)]), pod("p", affinity={"podAffinity": preference})) == ["b1"]
     cluster = cluster_of(*ZONED, a1=[pod("web", WEB)], b1=[pod("x"), pod("y")])
-    assert place(cluster, pod("p", affinity={"podAntiAffinity": wish})) == ["b1"]
+    assert place(cluster, pod("p", affinity={"podAntiAffinity": preference})) == ["b1"]
 
 
 @pytest.mark.parametrize("when", ["DoNotSchedule", "ScheduleAnyway"])

@@ -63,7 +63,7 @@ class Browser:
 @contextmanager
 def open_browser(profile):
     flags = [*FLAGS, f"--user-data-dir={profile}", *(["--no-sandbox"] if os.geteuid() == 0 else [])]
-    wishes = {
+    capabilities = {
         "goog:chromeOptions": {"binary": program("chromium"), "args": flags},
         "goog:loggingPrefs": {"browser": "ALL"},
     }
@@ -72,7 +72,7 @@ def open_browser(profile):
             port = next(found[1] for line in driver.stdout if (found := re.search(r"successfully on port (\d+)", line)))
             with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=90, trust_env=False) as http:
                 browser = Browser(http)
-                session = browser.call("session", capabilities={"alwaysMatch": wishes})["sessionId"]
+                session = browser.call("session", capabilities={"alwaysMatch": capabilities})["sessionId"]
                 http.base_url = address = f"http://127.0.0.1:{port}/session/{session}"
                 try:
                     yield browser

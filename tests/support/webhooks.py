@@ -14,7 +14,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from minikube.client.kubeconfig import present
+from minikube.client.kubeconfig import load_key_pair
 from minikube.cluster import certificates
 
 
@@ -82,9 +82,9 @@ class WebhookServer(ThreadingHTTPServer):
         self.present(pem)
         return pem
 
-    def present(self, certificate_and_key):
+    def load_key_pair(self, certificate_and_key):
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        present(self.tls, certificate_and_key)
+        load_key_pair(self.tls, certificate_and_key)
 
     def serve(self, handler):
         """A `clientConfig` that leads to it."""

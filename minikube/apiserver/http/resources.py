@@ -113,7 +113,7 @@ def _allows(target: Target, verb: str) -> bool:
 
 async def _body_of(request: HttpRequest, target: Target, options: Options, media_type: str) -> Any:
     sent, repeated = await request.document(await request.body(), media_type)
-    drafts.complain(repeated, target.resource.api_version, target.resource.kind, options)
+    drafts.apply_field_validation(repeated, target.resource.api_version, target.resource.kind, options)
     return sent
 
 

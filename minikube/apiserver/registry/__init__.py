@@ -1,1 +1,1 @@
-"""What the verbs mean, with no transport in sight. The HTTP layer and the in-process client both call this."""
+"""The API's verbs, independent of HTTP. The HTTP layer and the in-process client both call this."""

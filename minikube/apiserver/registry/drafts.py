@@ -72,15 +72,15 @@ def check_name(metadata: Json, key: Key) -> None:
         )
 
 
-def complain(complaints: Sequence[str], api_version: str, kind: str, options: Options) -> None:
+def apply_field_validation(problems: Sequence[str], api_version: str, kind: str, options: Options) -> None:
     """Deal with unknown and repeated fields as the client asked."""
-    if complaints and options.field_validation == "Strict":
-        raise Undecodable(f"{_cannot_handle(kind, api_version, kind)}: strict decoding error: {', '.join(complaints)}")
+    if problems and options.field_validation == "Strict":
+        raise Undecodable(f"{_cannot_handle(kind, api_version, kind)}: strict decoding error: {', '.join(problems)}")
     if options.field_validation == "Warn":
-        options.warnings += complaints
+        options.warnings += problems
 
 
-def writer_for(target: Target, options: Options) -> FieldManager:
+def field_manager_for(target: Target, options: Options) -> FieldManager:
     if target.subresource == "status":
         ignored: tuple[str, ...] = ("spec",)
     else:
@@ -90,9 +90,9 @@ def writer_for(target: Target, options: Options) -> FieldManager:
     return FieldManager(options.manager, target.resource.api_version, target.subresource, ignored)
 
 
-async def tracked(target: Target, old: Json | None, new: Json, managed: bytes, options: Options) -> bytes:
+async def track_fields(target: Target, old: Json | None, new: Json, managed: bytes, options: Options) -> bytes:
     """The managed fields, once the writer owns what it changed."""
-    served, writer = target.served, writer_for(target, options)
+    served, writer = target.served, field_manager_for(target, options)
     if served.view:
         writer = FieldManager(writer.manager, served.stored.api_version, writer.subresource, writer.ignored)
         return track(schema_for(served.stored), old, new, managed, writer)
@@ -128,7 +128,7 @@ def _checked(schema: Schema, sent: Any, api_version: str, kind: str, options: Op
     except BadRequest as error:
         raise Undecodable(error.message) from None
     if unknown:
-        complain(unknown, api_version, kind, options)
+        apply_field_validation(unknown, api_version, kind, options)
     return obj
 
 

@@ -67,7 +67,7 @@ def applying(target: Target, config: Any, options: Options, force: bool) -> writ
             f"invalid object type: {config.get('apiVersion', '')}, Kind={config.get('kind', '')}; "
             f"this URL takes apiVersion {resource.api_version} and kind {resource.kind}"
         )
-    writer = drafts.writer_for(target, options)
+    writer = drafts.field_manager_for(target, options)
 
     async def edit(record: Record | None) -> tuple[Json, bytes]:
         old = record.object if record else None

@@ -1,4 +1,4 @@
-"""What every verb works on."""
+"""The registry: the store, the catalog, authorization and admission, which every verb uses."""
 
 from collections.abc import Callable, Sequence
 from copy import copy

@@ -1,4 +1,4 @@
-"""Create and update. Every other way of changing an object comes down to `modify`.
+"""Create and update. Patches, scaling and every other change to an object call `modify`.
 
 A write reads the stored object, works out the new one, and stores it only if nobody else has written
 meanwhile. If somebody has, it starts again from what they wrote.
@@ -90,7 +90,7 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
     _clear_server_fields(new)
     sent_fields = new["metadata"].pop("managedFields", None)
     if managed is None:
-        managed = await drafts.tracked(target, None, new, starting_fields(sent_fields, b""), options)
+        managed = await drafts.track_fields(target, None, new, starting_fields(sent_fields, b""), options)
 
     request = registry.request(
         "CREATE", target, options, new, None, partial(drafts.redraft, registry, target, None, options)
@@ -142,7 +142,9 @@ async def _update(
     sent_fields = new["metadata"].pop("managedFields", None)
     if managed is None and not target.subresource:
         # Before the server adds anything, such as a node port, which then has no manager.
-        managed = await drafts.tracked(target, old, new, starting_fields(sent_fields, record.managed_fields), options)
+        managed = await drafts.track_fields(
+            target, old, new, starting_fields(sent_fields, record.managed_fields), options
+        )
 
     request = registry.request(
         "UPDATE", target, options, new, old, partial(drafts.redraft, registry, target, old, options)
@@ -156,7 +158,7 @@ async def _update(
         managed = request.managed_fields
     elif request.object is not new:  # The writer owns what it sent, and not what a webhook added.
         served.rules.prepare_update(new, old, _rules_subresource(target))
-        managed = await drafts.tracked(target, old, new, request.managed_fields, options)
+        managed = await drafts.track_fields(target, old, new, request.managed_fields, options)
     if request.object is not new:
         new = request.object
         _keep_server_fields(target, new, old)
@@ -169,7 +171,7 @@ async def _update(
     if managed is None:
         managed = record.managed_fields
         if changed:
-            managed = await drafts.tracked(target, old, new, managed, options)
+            managed = await drafts.track_fields(target, old, new, managed, options)
     if served.converter:  # An object that is stored at an older version is rewritten even if nothing else changes.
         new = await served.converter.to_storage(new)
         changed = _share_unchanged(new, stored.object)

@@ -63,5 +63,8 @@ async def run(context: Context) -> None:
     loop = Loop(context.events.component, reconcile)
     loop.follow(services, lambda service: (key_of(service),))
     loop.follow(all_endpoints, lambda endpoints: (key_of(endpoints),))
-    loop.follow(slices, lambda piece: [key for manager, key in packing.by_manager(piece) if manager == MANAGER])
+    loop.follow(
+        slices,
+        lambda endpoint_slice: [key for manager, key in packing.by_manager(endpoint_slice) if manager == MANAGER],
+    )
     await loop.run()

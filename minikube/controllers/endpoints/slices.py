@@ -79,5 +79,8 @@ async def run(context: Context) -> None:
     loop = reconciling(context, services, reconcile)
     loop.follow_changes(all_pods, partial(members.affected_services, services))
     loop.follow_changes(nodes, zone_changed)
-    loop.follow(slices, lambda piece: [key for manager, key in packing.by_manager(piece) if manager == MANAGER])
+    loop.follow(
+        slices,
+        lambda endpoint_slice: [key for manager, key in packing.by_manager(endpoint_slice) if manager == MANAGER],
+    )
     await loop.run()

@@ -1,6 +1,6 @@
 """Binds each claim to a volume, or asks for one to be provisioned, and keeps the claim's phase up to date.
 
-A binding is two writes: the volume points at the claim, then the claim at the volume. A pass may stop anywhere.
+A binding is two writes: the volume points at the claim, then the claim at the volume. A reconcile may stop anywhere.
 """
 
 from dataclasses import dataclass

@@ -1,7 +1,7 @@
 """Writes that wait until the informer has them, so that a controller reads its own writes.
 
 A cache lags. A controller that creates three pods and then counts again from the cache finds none, and
-creates three more. So every write here returns only once the cache shows it. The next pass over the same
+creates three more. So every write here returns only once the cache shows it. The next reconcile of the same
 object cannot start before this one ends, so it sees them all.
 """
 

@@ -16,7 +16,7 @@ from minikube.api.pods import is_ready, phase
 from minikube.api.resource import Object, Resource
 from minikube.api.well_known import DELETION_COST
 from minikube.client.events import Recorder
-from minikube.client.loop import namespace_is_going
+from minikube.client.loop import is_namespace_terminating
 from minikube.controllers.workloads.cache import CachedWriter, slow_start_batches
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 
 PROGRESS = {"Unknown": 1, "Running": 2}
-# The most pods that one pass makes or deletes, so that a change to a huge workload takes effect soon.
+# The most pods that one reconcile makes or deletes, so that a change to a huge workload takes effect soon.
 BURST = 1000
 
 
@@ -55,7 +55,7 @@ class PodControl:
             try:
                 created = await self._create_under_free_name(pod)
             except ApiError as error:
-                if not namespace_is_going(error):
+                if not is_namespace_terminating(error):
                     self.events.warning(owner, "FailedCreate", f"Error creating: {error}")
                 raise
             self.events.normal(owner, "SuccessfulCreate", f"Created pod: {created['metadata']['name']}")
@@ -104,13 +104,13 @@ def earliest(*times: float | None) -> float | None:
 
 def least_useful_first(pods: Iterable[Pod], available: Callable[[Pod], bool] = is_ready) -> list[Pod]:
     """The unbound, the unstarted, the unavailable, the cheap, those on crowded nodes, and then the young."""
-    crowd: Counter[str] = Counter()
+    pods_on_node: Counter[str] = Counter()
     ranked = []
     judged = [((*_progress(pod), available(pod), _cost(pod)), _age_rank(pod), pod) for pod in pods]
     for worth, age_rank, pod in sorted(judged, key=lambda each: each[:2], reverse=True):
         node = pod["spec"].get("nodeName", "")
-        crowd[node] += 1
-        ranked.append(((worth, -crowd[node], age_rank), pod))
+        pods_on_node[node] += 1
+        ranked.append(((worth, -pods_on_node[node], age_rank), pod))
     return [pod for _, pod in sorted(ranked, key=lambda pair: pair[0])]
 
 

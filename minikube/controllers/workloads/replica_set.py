@@ -41,7 +41,7 @@ def plan(replica_set: ReplicaSet, pods: Sequence[Pod], now: float) -> Scale:
     surplus = len(active) - replica_set["spec"]["replicas"]
     if surplus == 0 or is_deleting(replica_set):
         return Scale()
-    # A large set takes larger steps, which keeps the number of passes over it logarithmic.
+    # A large set takes larger steps, which keeps the number of reconciles logarithmic.
     step = min(abs(surplus), max(BURST, len(active) // 2))
     if surplus < 0:
         return Scale(create=step)

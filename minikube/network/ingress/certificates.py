@@ -12,7 +12,7 @@ from minikube.api.ingresses import is_ours
 from minikube.api.resource import Key
 from minikube.client.events import Recorder
 from minikube.client.informer import Informer
-from minikube.client.kubeconfig import present
+from minikube.client.kubeconfig import load_key_pair
 from minikube.network.ingress.routes import host_patterns, oldest_first, secrets_by_host
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _from_secret(certificate: str, key: str) -> ssl.SSLContext | None:
 
 def _from_pem(pem: bytes) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    present(context, pem.decode(errors="replace"))
+    load_key_pair(context, pem.decode(errors="replace"))
     return context
 
 

@@ -28,7 +28,7 @@ Owner = tuple[Resource[Any], Key]
 class ProxyState:
     location: Location
     table: ServiceTable[Owner]
-    # What has changed since the last pass. Changes that come during a pass share the next.
+    # What has changed since the last reconcile. Changes that come during a reconcile share the next.
     changed: set[Owner] = field(default_factory=set)
 
 

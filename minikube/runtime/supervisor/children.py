@@ -1,7 +1,7 @@
 """Forking a child, learning whether it reached its program, and reaping it.
 
 A child sets itself up and then execs. It reports on a socket that exec closes: first `AboutToExec`, just before the
-exec, then an error if that fails. So the end of the socket after a `AboutToExec` means that the program runs. The
+exec, then an error if that fails. So the end of the socket after an `AboutToExec` means that the program runs. The
 supervisor never waits for any of this, as a child under a tight CPU limit may be slow.
 """
 

@@ -17,13 +17,13 @@ from minikube.runtime.spec import SandboxSpec
 from minikube.runtime.supervisor.children import unshare
 
 _NAMESPACES = ("mnt", "net", "ipc", "uts", "pid")
-_ROOT_GAINS_NOTHING_BY_EXEC = 1  # SECBIT_NOROOT.
+_SECBIT_NOROOT = 1  # Root gains no capabilities by an exec.
 # As containerd sets them: anybody in a pod may listen on a low port, and ping.
 _NETWORK_DEFAULTS = {"net/ipv4/ip_unprivileged_port_start": "0", "net/ipv4/ping_group_range": "0 2147483647"}
 _IPC_SYSCTLS = ("kernel/shm", "kernel/msg", "kernel/sem", "fs/mqueue/")
 
 
-def make_bare_mounts(anywhere: str) -> int:
+def make_bare_mounts(mount_point: str) -> int:
     """A mount namespace with nothing in it but /pause and the node's /dev/shm.
 
     Each pause lives in a copy, so that /proc/1/root in a pod leads to none of the machine's files.
@@ -31,15 +31,15 @@ def make_bare_mounts(anywhere: str) -> int:
     with _restoring_namespaces():
         proc = os.open("/proc/self", os.O_PATH)
         linux.unshare(linux.CLONE_NEWNS)
-        _make_bare_root(anywhere)
+        _make_bare_root(mount_point)
         bare = os.open("ns/mnt", os.O_RDONLY, dir_fd=proc)
         os.close(proc)
         return bare
 
 
-def _make_bare_root(anywhere: str) -> None:
-    linux.mount("tmpfs", anywhere, "tmpfs", linux.MS_NOSUID | linux.MS_NODEV, "mode=755")
-    os.chdir(anywhere)
+def _make_bare_root(mount_point: str) -> None:
+    linux.mount("tmpfs", mount_point, "tmpfs", linux.MS_NOSUID | linux.MS_NODEV, "mode=755")
+    os.chdir(mount_point)
     # Being unreadable, it runs undumpable: the pod's containers cannot trace it.
     with open(os.open("pause", os.O_WRONLY | os.O_CREAT, 0o111), "wb") as program:
         program.write(pause.program())
@@ -73,7 +73,7 @@ def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> i
 @contextmanager
 def _without_capabilities(own_capabilities: int) -> Iterator[None]:
     """A program spawned within the block has no capabilities, and needed none to be run."""
-    linux.prctl(linux.PR_SET_SECUREBITS, _ROOT_GAINS_NOTHING_BY_EXEC)
+    linux.prctl(linux.PR_SET_SECUREBITS, _SECBIT_NOROOT)
     linux.capset(effective=0, permitted=own_capabilities)
     try:
         yield

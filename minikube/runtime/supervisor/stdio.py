@@ -28,9 +28,8 @@ class StdioRelay:
         self._input: BufferedOutput | None = None
         self._attached: set[Peer] = set()
         self._followers: set[Peer] = set()
-        self._keeping_up: dict[
-            Peer, int | None
-        ] = {}  # Followers, with the inode of the newest file that each has open.
+        # Followers, with the inode of the newest file that each has open.
+        self._keeping_up: dict[Peer, int | None] = {}
         self._paused = False
         self._code_to_report: int | None = None
         self.tty = tty

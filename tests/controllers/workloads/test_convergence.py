@@ -1,7 +1,7 @@
 """Random scalings, updates, deletions and node failures, against the real scheduler and lagging watches.
 
-Every revision is recorded and replayed. Controllers act on news that is up to a few seconds old, so each
-deed is held to the most lenient of the specs, and forgiven the accidents, of the last `GRACE` seconds.
+Every revision is recorded and replayed. Controllers act on caches that are up to a few seconds old, so each
+write is checked against the most lenient spec of the last `GRACE` seconds, allowing for the failures in that time.
 """
 
 import random

@@ -25,7 +25,7 @@ Dial = Callable[[int], Awaitable[Pipe]]
 
 OVER_SPDY = "portforward.k8s.io"
 TUNNELLED = f"{SPDY}+{OVER_SPDY}"
-MOST_PORTS = 127  # Each takes two channels, and a channel's number is one byte.
+MAX_PORTS = 127  # Each takes two channels, and a channel's number is one byte.
 
 
 async def handle(registry: Registry, request: HttpRequest, pod: Key) -> Reply:
@@ -35,8 +35,8 @@ async def handle(registry: Registry, request: HttpRequest, pod: Key) -> Reply:
     if protocol in (TUNNELLED, OVER_SPDY):
         return Upgrade(protocol, lambda connection: _Multiplexer(connection, dial).run())
     ports = [_port(text) for listed in request.values("ports") for text in listed.split(",")]
-    if not 0 < len(ports) <= MOST_PORTS or not all(ports):
-        raise BadRequest(f'the parameter "ports" must list 1 to {MOST_PORTS} port numbers, each from 1 to 65535')
+    if not 0 < len(ports) <= MAX_PORTS or not all(ports):
+        raise BadRequest(f'the parameter "ports" must list 1 to {MAX_PORTS} port numbers, each from 1 to 65535')
     return Upgrade(protocol, partial(_forward_by_channel, dial, ports))
 
 

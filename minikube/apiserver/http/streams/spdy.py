@@ -16,7 +16,7 @@ CONTROL, VERSION, FIN = 0x8000, 3, 0x01
 SYN_STREAM, SYN_REPLY, RST_STREAM, PING, HEADERS = 1, 2, 3, 6, 8
 REFUSED_STREAM = 3
 STREAM_BITS = 0x7FFFFFFF
-MOST_HEADER_BYTES = 64 << 10
+MAX_HEADER_BYTES = 64 << 10
 
 
 class SpdyError(OSError):
@@ -97,10 +97,10 @@ class Spdy:
 
     def _headers(self, compressed: bytes) -> dict[str, str]:
         try:
-            block = self._inflate.decompress(compressed, MOST_HEADER_BYTES)
+            block = self._inflate.decompress(compressed, MAX_HEADER_BYTES)
         except zlib.error as error:
             raise SpdyError(f"a header block cannot be inflated: {error}") from None
-        if len(block) == MOST_HEADER_BYTES or self._inflate.eof:
+        if len(block) == MAX_HEADER_BYTES or self._inflate.eof:
             raise SpdyError("a header block is too large, or ends the compressed stream")
         texts, position = [], 4
         for _ in range(2 * int.from_bytes(block[:4])):

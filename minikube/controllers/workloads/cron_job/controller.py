@@ -13,7 +13,7 @@ from minikube.api.meta import is_deleting, is_true, key_of
 from minikube.api.resources import CRON_JOBS, JOBS
 from minikube.client.context import Context
 from minikube.client.events import Recorder
-from minikube.client.loop import controller_key, namespace_is_going, reconciling
+from minikube.client.loop import controller_key, is_namespace_terminating, reconciling
 from minikube.controllers.workloads.cache import CachedWriter, cached_writer
 from minikube.controllers.workloads.cron_job import plan
 from minikube.controllers.workloads.job.tracking import is_job_finished
@@ -86,7 +86,7 @@ class CronJobController:
         except AlreadyExists:
             return True
         except ApiError as error:
-            if namespace_is_going(error):
+            if is_namespace_terminating(error):
                 return False
             self.events.warning(cron_job, "FailedCreate", f"Error creating job: {error}")
             raise

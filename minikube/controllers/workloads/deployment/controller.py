@@ -1,4 +1,4 @@
-"""Carries out a Deployment's plan, one step a pass. Each step changes a ReplicaSet, which brings the next pass."""
+"""Carries out a Deployment's plan, one step in each reconcile. A step changes a ReplicaSet, which triggers the next."""
 
 from __future__ import annotations
 

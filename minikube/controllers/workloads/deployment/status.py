@@ -17,7 +17,7 @@ COMPLETE, TIMED_OUT, PAUSED = "NewReplicaSetAvailable", "ProgressDeadlineExceede
 
 
 def status_of(deployment: Deployment, sets: ReplicaSets, now: float, *, created: bool = False) -> DeploymentStatus:
-    """`created` says that the new ReplicaSet was made in this pass."""
+    """`created` says that the new ReplicaSet was made in this reconcile."""
     status = _counts(deployment, sets)
     status["conditions"] = clone(deployment.get("status", {}).get("conditions", []))
     if sets.new and (created or not _progress(status)):

@@ -16,7 +16,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import CONTROLLER_REVISIONS, PERSISTENT_VOLUME_CLAIMS, PODS, STATEFUL_SETS
 from minikube.client.context import Context
 from minikube.client.events import Recorder
-from minikube.client.loop import namespace_is_going
+from minikube.client.loop import is_namespace_terminating
 from minikube.client.pacing import batches, compute
 from minikube.controllers.workloads.cache import CachedWriter, cached_writer, slow_start_batches
 from minikube.controllers.workloads.history import History
@@ -139,7 +139,7 @@ class StatefulSetController:
         try:
             yield
         except ApiError as error:
-            if not namespace_is_going(error):
+            if not is_namespace_terminating(error):
                 self.events.warning(owner, f"Failed{verb.title()}", f"{action} failed error: {error}")
             raise
         self.events.normal(owner, f"Successful{verb.title()}", f"{action} {success}")
