@@ -2,8 +2,11 @@
 
 uvicorn's `Server.serve` would take the process's signals and wake ten times a second, and ASGI has no client
 certificates and no upgrade but WebSocket. So `ServerConnection` sits between the socket and uvicorn's HTTP protocol.
-It makes that protocol as uvicorn makes any that `Config(http=...)` names, and then speaks to it only through asyncio's
-Protocol and Transport interfaces. It subclasses nothing of uvicorn's and reads none of its state.
+It uses that protocol only through asyncio's Protocol and Transport interfaces, and subclasses nothing of uvicorn's.
+
+uvicorn documents no way to make its protocol but `Server.serve`. `serve` below makes it as `Server.serve` does, from
+`Config.http_protocol_class` and `Server.server_state`: public attributes, but not in uvicorn's manual. If an upgrade of
+uvicorn breaks mkube, look there first.
 """
 
 import asyncio
