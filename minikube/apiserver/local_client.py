@@ -15,7 +15,7 @@ from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import LEASES
 from minikube.api.streams import LogOptions
 from minikube.apiserver import actions, nodes
-from minikube.apiserver.audit import Write
+from minikube.apiserver.audit import AuditedWrite
 from minikube.apiserver.auth import REVIEWS, User
 from minikube.apiserver.options import DeleteOptions, Options
 from minikube.apiserver.registry import deletion, drafts, patching, reads, scale, writes
@@ -125,7 +125,7 @@ class LocalClient:
         async with aclosing(log):
             return b"".join([chunk async for chunk in log])
 
-    def _audited(self, verb: str, target: Target, options: Options, sent: Any) -> Write:
+    def _audited(self, verb: str, target: Target, options: Options, sent: Any) -> AuditedWrite:
         return self._registry.audit.write(verb, target.resource, target.key, target.subresource, options, sent)
 
     def _options(self) -> Options:

@@ -1,6 +1,6 @@
-"""The store on etcd, for several API servers. Each keeps a mirror, fed by one watch, and writes by transaction.
+"""The store on etcd, for several API servers. Each has a watch cache, and writes by transaction.
 
-A read is fresh if the mirror has reached the latest write. etcd's own revision cannot say which that is, since
+A read is fresh if the cache has reached the latest write. etcd's own revision cannot say which that is, since
 other programs' keys move it too. So every transaction also sets the key `latest`, and `sync` reads just that.
 
 If etcd is emptied or restored from a backup, its revisions go back and are then used again for other writes. No cache
@@ -48,7 +48,7 @@ class EtcdStore(WatchCache):
         super().__init__()
         self._gateway = gateway
         self._advanced = asyncio.Event()
-        self._latest = 0  # The revision of the key `latest`, as the mirror has it.
+        self._latest = 0  # The revision of the key `latest`, as the cache has it.
         self._history_lost = False
         self._newest: Reply | None = None  # The last entry applied, by which to recognise etcd's history.
         self._stream: asyncio.Timeout | None = None

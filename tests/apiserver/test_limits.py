@@ -16,7 +16,7 @@ from minikube.apiserver.http import app, replies
 from minikube.apiserver.http import request as http_request
 from minikube.apiserver.registry import reads
 from minikube.client.wire import PATCH_TYPES
-from minikube.store import mirror
+from minikube.store import watch_cache
 from tests.support.waiting import eventually
 
 URL = CONFIG_MAPS.path("default")
@@ -171,7 +171,7 @@ async def test_a_watcher_that_stops_reading_is_cut_off_and_slows_nobody(sockets,
 
 
 async def test_a_revision_that_is_forgotten_or_unknown_tells_the_client_to_list_again(http, api, store, monkeypatch):
-    monkeypatch.setattr(mirror, "HISTORY_BYTES", 2000)
+    monkeypatch.setattr(watch_cache, "HISTORY_BYTES", 2000)
     for name in "ab":
         await api.create(CONFIG_MAPS, config_map(name))
     page = (await http.get(URL, params={"limit": 1})).json()["metadata"]

@@ -8,7 +8,7 @@ import pytest
 
 from minikube.api.errors import Expired
 from minikube.api.resource import Key
-from minikube.store import mirror, watch
+from minikube.store import watch, watch_cache
 from minikube.store.protocol import Stale
 
 A, B, ELSEWHERE = Key("one", "a"), Key("one", "b"), Key("two", "a")
@@ -106,7 +106,7 @@ async def test_a_watch_sees_only_what_it_asked_for(store, things):
 
 
 async def test_compacted_history_is_expired_but_a_quiet_collection_is_not(store, things, monkeypatch):
-    monkeypatch.setattr(mirror, "HISTORY_BYTES", 1000)
+    monkeypatch.setattr(watch_cache, "HISTORY_BYTES", 1000)
     since = store.revision
     for number in range(5):
         await store.put(things, Key("", str(number)), thing("x" * 400), expected=0)
@@ -121,7 +121,7 @@ async def test_compacted_history_is_expired_but_a_quiet_collection_is_not(store,
 async def test_history_expires_with_age(store, things, monkeypatch):
     since = store.revision
     await store.put(things, A, thing(1), expected=0)
-    monkeypatch.setattr(mirror, "HISTORY_SECONDS", 0)
+    monkeypatch.setattr(watch_cache, "HISTORY_SECONDS", 0)
     await store.put(things, B, thing(2), expected=0)
 
     with pytest.raises(Expired):

@@ -1,4 +1,4 @@
-"""/apply for a file with objects of aggregated kinds. Their servers rehearse them by a dry run, and get them last."""
+"""/apply for a file with objects of aggregated kinds. Their servers try them by a dry run, and get them last."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext

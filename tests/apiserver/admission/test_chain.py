@@ -227,7 +227,7 @@ async def test_a_trial_is_a_dry_run_to_admission_and_reads_no_other_collection(s
     assert read <= {CONFIG_MAPS.name}
 
 
-async def test_a_trial_counts_against_real_and_rehearsed_quotas(admission, api, http, store):
+async def test_a_trial_counts_against_real_quotas_and_its_own(admission, api, http, store):
     await api.create(RESOURCE_QUOTAS, named("few", spec={"hard": {"configmaps": "2"}}))
     quota = {"apiVersion": "v1", "kind": "ResourceQuota", **named("none", spec={"hard": {"secrets": "0"}})}
     items = [quota, CONFIG_MAP, CONFIG_MAP | named("c"), CONFIG_MAP | {"kind": "Secret"}]

@@ -99,7 +99,7 @@ async def test_requests_that_wait_for_a_webhook_shut_out_no_others(api, http, we
     assert [reply.status_code for reply in await asyncio.gather(*waiting)] == [201] * 3
 
 
-async def test_apply_rehearses_as_a_dry_run(api, http, webhook_server):
+async def test_the_trial_of_apply_is_a_dry_run(api, http, webhook_server):
     config = webhook_server.admission(lambda _: allow(add("/data", {"a": "1"})))
     await api.create(MUTATING, configuration("Mutating", "a", webhook(config)))
 
@@ -109,7 +109,7 @@ async def test_apply_rehearses_as_a_dry_run(api, http, webhook_server):
     assert [review["request"]["dryRun"] for review in webhook_server.reviews] == [True, False]
 
 
-async def test_apply_rehearses_without_the_files_own_webhooks_and_lists_what_it_applied(http, webhook_server):
+async def test_apply_tries_a_file_without_the_files_own_webhooks_and_lists_what_it_applied(http, webhook_server):
     own = configuration("Validating", "own", webhook(webhook_server.admission(lambda _: deny("no"))))
 
     reply = await apply(http, config_map("before"), own, config_map("after"))
