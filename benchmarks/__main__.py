@@ -11,7 +11,7 @@ import click
 import uvloop
 import yaml
 
-from benchmarks import commands, comparison, envtest, growth, traffic
+from benchmarks import building, commands, comparison, envtest, growth, traffic
 from benchmarks.clusters import IMAGES, LOAD_SECONDS, Peer, mkube
 from benchmarks.loads import Order
 from benchmarks.report import hardware
@@ -21,6 +21,7 @@ SECTIONS: dict[str, Collection[str]] = {
     "table": comparison.ROWS,
     "envtest": envtest.ROWS,
     "commands": commands.ROWS,
+    "building": building.ROWS,
     "traffic": traffic.ROWS,
     "growth": growth.CASES,
 }
@@ -78,6 +79,8 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         click.echo(f"## envtest\n\n{envtest.measure(rounds)}")
     if order.wants(*commands.ROWS):
         click.echo(f"## Commands\n\n{await commands.measure(order, rounds)}")
+    if order.wants(*building.ROWS):
+        click.echo(f"## Building\n\n{await building.measure(order, rounds)}")
     if order.wants(*traffic.ROWS):
         click.echo(f"## Traffic\n\n{await traffic.measure(order, rounds)}")
     if order.wants(*growth.CASES):

@@ -34,6 +34,12 @@ def test_envtest_is_timed_beside_the_real_programs():
     assert all(re.match(r"\d", cell) for cell in benchmark("envtest")[envtest.TITLE])
 
 
+def test_every_row_about_building_gets_a_figure():
+    rows = benchmark("building")
+
+    assert sum(bool(re.match(r"[\d.]+ s", cells[0])) for cells in rows.values()) == 3
+
+
 def test_a_peer_is_started_entered_and_stopped_by_its_commands(new_cluster):
     peer = new_cluster(up=False)
     mkube = shlex.join(["env", f"MKUBE_HOME={peer.home}", *MKUBE])
