@@ -134,6 +134,11 @@ class UnsupportedMediaType(ApiError):
 class Invalid(ApiError):
     code, reason = 422, "Invalid"
 
+    @property
+    def fields(self) -> list[str]:
+        """Those that failed validation. An admission policy's denial names none."""
+        return [cause["field"] for cause in self.details.get("causes", ()) if cause.get("field")]
+
     @classmethod
     def of(cls, kind: str, group: str, name: str, causes: Sequence[Cause]) -> Self:
         lines = list(dict.fromkeys(f"{cause.field}: {cause.message}" for cause in causes))

@@ -15,7 +15,7 @@ ERASE_LINE = "\r\x1b[K"
 def explain(error: MkubeError) -> str:
     """In the form that kubectl gives it."""
     if isinstance(error, Invalid) and error.details.get("causes") and error.details.get("kind"):
-        causes = [f"{cause.get('field')}: {cause.get('message')}" for cause in error.details["causes"]]
+        causes = [f"{cause.get('field', '')}: {cause.get('message')}" for cause in error.details["causes"]]
         listed = causes[0] if len(causes) == 1 else "".join(f"\n* {cause}" for cause in causes)
         return f'The {error.details["kind"]} "{error.details.get("name", "")}" is invalid: {listed}'
     if isinstance(error, ApiError):

@@ -30,7 +30,7 @@ async def patch_status(client: Client, pod: Pod, status: PodStatus) -> None:
     try:
         await client.patch(PODS, key, patch, how="strategic", subresource="status")
     except Invalid as error:
-        if any(cause["field"] == "metadata.uid" for cause in error.details.get("causes", ())):
+        if "metadata.uid" in error.fields:
             raise NotFound.of(PODS, key.name) from error
         raise
 

@@ -61,14 +61,16 @@ class StatusReporter:
         reported: Pod = {**pod, "status": status}
         try:
             written = await self._live.node.context.client.update(PODS, reported, subresource="status")
-        except Invalid as error:  # Retrying cannot help, and would keep the pod from being deleted.
+        except (ApiError, Unreachable) as error:
+            if not (isinstance(error, Invalid) and error.fields):
+                # The watch will bring a newer pod, the server will recover, or a policy will change.
+                self._failures += 1
+                if self._failures == FAILURES_BEFORE_REPORTING:
+                    self._report(f"cannot write the pod's status, still trying: {error}")
+                return False
+            # Retrying cannot help, and would keep the pod from being deleted.
             self._report(f"the API server refuses the pod's status: {error}")
             written = pod
-        except (ApiError, Unreachable) as error:  # The watch will bring a newer pod, or the server will recover.
-            self._failures += 1
-            if self._failures == FAILURES_BEFORE_REPORTING:
-                self._report(f"cannot write the pod's status, still trying: {error}")
-            return False
         if self._failures >= FAILURES_BEFORE_REPORTING:
             log.info("pod %s: its status can be written again", key_of(pod))
         self._failures = 0

@@ -57,7 +57,7 @@ class Scenario:
         def check():
             assert self.denial(send() if send else self.write(**data)) == message
 
-        until(check, within=30)
+        until(check)
 
     def admits(self, **arguments):
         assert self.denial(self.write(**arguments)) is None
@@ -87,6 +87,13 @@ def scenario(rest):
     yield scenario
     for path in sorted(scenario.made, key=lambda path: GROUP not in path):
         rest.send("DELETE", path)
+
+
+@pytest.fixture
+def limits(scenario):
+    """A path and a `paramKind`. Kubernetes stops following a built-in kind for good when its last policy goes."""
+    version = f"{scenario.define()}/v1"
+    return f"{version}:limits", {"apiVersion": version, "kind": "Limit"}
 
 
 def test_a_denial_is_a_status_with_the_first_failure(scenario):
@@ -189,6 +196,20 @@ def test_variables_are_lazy_and_build_on_each_other(scenario):
     scenario.admits(a="x")
     why = 'composited variable "broken" fails to evaluate: no such key: missing'
     scenario.denies(f"expression '{uses_broken}' resulted in error: {why}", a="use")
+
+
+def test_a_variable_may_hold_an_optional_and_a_null_object_has_no_fields(scenario):
+    variables = expressions(data="object.?data", a="object.?data.?a", old="oldObject.?data.?a", one="1")
+    scenario.enforce(
+        "variables.a.hasValue() && variables.a.orValue('') == 'new' && variables.old.orValue('none') == 'none'",
+        "variables.?one.orValue(0) == 1 && !has(oldObject.data) && !has(params.data) && !params.?data.hasValue()",
+        "!variables.data.?a.hasValue() && !has(object.data.a.b) && !oldObject[?'data'].hasValue()",
+        "oldObject.data.a == 'old'",
+        variables=variables,
+        paramKind=CONFIG_MAP,
+    )
+
+    scenario.denies("expression 'oldObject.data.a == 'old'' resulted in error: no such key: data", a="new")
 
 
 def test_expressions_see_the_request_and_its_namespace(scenario, rest):
@@ -333,33 +354,36 @@ def test_policies_and_bindings_are_exempt_but_webhook_configurations_are_not(sce
     rest.delete(f"{POLICIES}/{scenario.name}")
 
 
-def test_a_parameter_is_found_by_name_in_the_requests_namespace(scenario, rest):
-    reference = {"name": scenario.name, "parameterNotFoundAction": "Deny"}
-    limited = {"expression": "object.data.a == params.data.a", "messageExpression": "params.kind + ' ' + params.data.a"}
-    limited["messageExpression"] = f"string({limited['messageExpression']})"
-    scenario.enforce(limited, paramKind=CONFIG_MAP, bound={"paramRef": reference})
-
-    scenario.denies(
-        "failed to configure binding: no params found for policy binding with `Deny` parameterNotFoundAction"
+def test_a_parameter_is_found_by_name_in_the_requests_namespace(scenario, rest, limits):
+    path, kind = limits
+    reference = {"name": "a", "parameterNotFoundAction": "Deny"}
+    limited = {"expression": "size(object.data) <= params.size", "messageExpression": "'most: ' + string(params.size)"}
+    scenario.enforce(limited, paramKind=kind, bound={"paramRef": reference})
+    rest.post(
+        rest.url(path).replace(f"/namespaces/{rest.namespace}/", "/namespaces/default/"), named("a", size=9, **kind)
     )
-    rest.post("configmaps", named(scenario.name, data={"a": "1"}))
-    scenario.denies("ConfigMap 1", a="2")
-    rest.patch(f"configmaps/{scenario.name}", {"data": {"a": "2"}})
-    scenario.denies(None, a="2")
+
+    why = "no params found for policy binding with `Deny` parameterNotFoundAction"
+    scenario.denies(f"failed to configure binding: {why}")
+    rest.post(path, named("a", size=0, **kind))
+    scenario.denies("most: 0", a="")
+    rest.patch(f"{path}/a", {"size": 1})
+    scenario.denies(None, a="")
 
 
-def test_every_selected_parameter_must_pass_and_none_may_be_allowed(scenario, rest):
-    labels = {"parameter": scenario.name}
-    for value in "12":
-        rest.post("configmaps", named(f"{scenario.name}-{value}", labels, data={"a": value}))
-    reference = {"namespace": rest.namespace, "selector": {"matchLabels": labels}, "parameterNotFoundAction": "Allow"}
-    differs = {"expression": "object.data.a != params.data.a", "messageExpression": "string(params.data.a)"}
-    scenario.enforce(differs, paramKind=CONFIG_MAP, bound={"paramRef": reference})
+def test_every_selected_parameter_must_pass_and_none_may_be_allowed(scenario, rest, limits):
+    path, kind = limits
+    for size, chosen in ((1, "yes"), (2, "yes"), (3, "no")):
+        rest.post(path, named(f"size-{size}", {"chosen": chosen}, size=size, **kind))
+    selector = {"matchLabels": {"chosen": "yes"}}
+    reference = {"namespace": rest.namespace, "selector": selector, "parameterNotFoundAction": "Allow"}
+    differs = {"expression": "int(object.data.a) != params.size", "messageExpression": "string(params.size)"}
+    scenario.enforce(differs, paramKind=kind, bound={"paramRef": reference})
 
     scenario.denies("1", a="1")
     scenario.denies("2", a="2")
     scenario.admits(a="3")
-    rest.delete("configmaps", labelSelector=f"parameter={scenario.name}")
+    rest.delete(path, labelSelector="chosen=yes")
     scenario.denies(None, a="1")
 
 

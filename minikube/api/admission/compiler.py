@@ -119,6 +119,8 @@ def _describe(result: cel.Type) -> str:
 
 def _as_variable(result: cel.Type) -> cel.Type:
     """A variable keeps its type only as far as that is made of scalars, lists and maps."""
+    if result.is_optional:  # Kubernetes has `dyn` here, but an optional can be passed on only if its type is known.
+        return cel.optional_of(cel.DYN)
     if result.name in ("list", "map"):
         return cel.Type(result.name, tuple(map(_as_variable, result.params)))
     return result if result in SCALARS else cel.DYN

@@ -62,14 +62,21 @@ class _Lowering:
         if node.kind in ("select", "has") and _is_lazy(node.args[0], local):
             if node.kind == "has":
                 return _constant(True)
-            read = self._python(lambda evaluation, _: evaluation.variables.values[LAZY].get(node.name))
-            return _converted(_incoming(read, node.type), node.type)
+            return self._read_lazy(node.name, node.type)
+        if node.name == "_?._" and _is_lazy(node.args[0], local):
+            return _call("optional.of", self._read_lazy(node.args[1].value, node.type.params[0]))
         args = [self.rewrite(arg, local) for arg in node.args]
+        if node.kind in ("select", "has") or node.name in ("_?._", "_[?_]"):
+            args[0] = _holder(node, args[0], local)
         if node.kind in ("select", "has"):
             return _converted(Node(node.kind, _field_name(node.args[0], node.name), args), node.type)
         if node.kind == "call":
             return _converted(self._call(node, args), node.type)
         return replace(node, args=args)
+
+    def _read_lazy(self, name: str, type_: Type) -> Node:
+        read = self._python(lambda evaluation, _: evaluation.variables.values[LAZY].get(name))
+        return _converted(_incoming(read, type_), type_)
 
     def _python(self, callback: Callback, *args: Node) -> Node:
         self.callbacks.append(callback)
@@ -220,6 +227,18 @@ def _holds_optionals(type_: Type) -> bool:
 
 def _is_lazy(node: Node, local: dict[str, Node]) -> bool:
     return node.kind == "name" and node.name == LAZY and LAZY not in local and node.type.fields is not None
+
+
+def _holder(node: Node, value: Node, local: dict[str, Node]) -> Node:
+    """What a selection reads from. To cel-go, null and scalars have no fields; the library would fail on them."""
+    source = node.args[0]
+    if source.type.is_optional and source.kind == "select" and _is_lazy(source.args[0], local):
+        return _bind(_name("@value"), value, Node("map"))  # Nor does it look into an optional in `variables`.
+    is_global = source.kind == "name" and source.name not in local
+    if source.type != DYN or (node.kind == "select" and not is_global):  # Only the error's text would differ.
+        return value
+    bound, scalars = _name("@value"), _list(*map(_name, ("null_type", "string", "int", "double", "bool")))
+    return _bind(bound, value, _call("_?_:_", _call("@in", _call("type", bound), scalars), Node("map"), bound))
 
 
 def _global(node: Node) -> Node:

@@ -116,6 +116,9 @@ class Activation:
             raise ExpressionFailed(f"compilation error: {compiled}", may_ignore=may_ignore)
         try:
             return self._run(compiled)
+        except RecursionError:
+            why = "its variables refer to each other in a circle, or too deeply"
+            raise ExpressionFailed(f"expression '{program.text}' resulted in error: {why}") from None
         except cel.EvaluationError as error:
             if isinstance(error, cel.CostExceeded) and error.in_total:
                 raise ExpressionFailed(str(error)) from None

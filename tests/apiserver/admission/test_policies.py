@@ -48,6 +48,27 @@ async def test_each_change_acts_on_the_very_next_write(api):
     await api.create(CONFIG_MAPS, config_map("b", a="2"))
 
 
+async def test_a_parameter_of_a_built_in_kind_acts_at_once(api):
+    await api.create(
+        POLICIES,
+        policy(
+            "p",
+            "params.data.open == 'yes'",
+            rules=[rule("namespaces")],
+            paramKind={"apiVersion": "v1", "kind": "ConfigMap"},
+        ),
+    )
+    await api.create(
+        BINDINGS, binding("p", paramRef={"namespace": "default", "name": "a", "parameterNotFoundAction": "Deny"})
+    )
+    await api.create(CONFIG_MAPS, config_map(open="no"))
+    with pytest.raises(Invalid, match="failed expression"):
+        await api.create(NAMESPACES, {"metadata": {"name": "a"}})
+
+    await api.patch(CONFIG_MAPS, Key("default", "a"), {"data": {"open": "yes"}})
+    await api.create(NAMESPACES, {"metadata": {"name": "a"}})
+
+
 async def test_apply_tries_a_file_against_the_policy_kind_and_parameters_that_it_brings(api, http):
     documents = [
         WIDGET_DEFINITION,
@@ -117,6 +138,13 @@ async def test_an_expression_can_read_the_managed_fields(api, http):
 
     assert (await http.post(MAPS, json=config_map(a=""), params={"fieldManager": "jo"})).status_code == 422
     assert (await http.post(MAPS, json=config_map(a=""), params={"fieldManager": "sam"})).status_code == 201
+
+
+async def test_variables_in_a_circle_are_an_error_like_any_other(api):
+    await enforce(api, "variables.a > 0", variables=[*expressions(a="1"), *expressions(a="variables.a + variables.a")])
+
+    with pytest.raises(Invalid, match="in a circle"):
+        await api.create(CONFIG_MAPS, config_map())
 
 
 async def test_no_policy_sees_a_review(api, http):
