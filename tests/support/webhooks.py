@@ -82,7 +82,7 @@ class WebhookServer(ThreadingHTTPServer):
         self.present(pem)
         return pem
 
-    def load_key_pair(self, certificate_and_key):
+    def present(self, certificate_and_key):
         self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         load_key_pair(self.tls, certificate_and_key)
 
