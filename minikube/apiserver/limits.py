@@ -9,15 +9,11 @@ OBJECT_BYTES = 3 << 20
 OBJECT_VALUES = 200_000
 APPLY_BYTES = 32 << 20
 APPLY_DOCUMENTS = 5000
-WEBSOCKET_MESSAGE_BYTES = 32 << 20
 # Watches, logs and other streams do not count.
 REQUESTS_IN_FLIGHT = 600
 # Until the response begins. /apply and deleting a collection write many objects, and get longer.
 REQUEST_SECONDS, BULK_REQUEST_SECONDS = 60, 600
 PROXIED_BODY_BYTES = 32 << 20
-FORWARDED_CONNECTIONS = 1000  # In one port-forward.
-# How long a client may take to send its body, and a watcher to take one write.
-STALL_SECONDS = 60
 
 
 def check_values(document: Any, size: int) -> None:

@@ -6,6 +6,7 @@ import socket
 from importlib import import_module
 
 from minikube.client.protocol import Client
+from minikube.serving.lazy import first_connection
 
 
 class Dashboard:
@@ -24,15 +25,10 @@ class Dashboard:
         return f"{self.url}?token={self._token}"
 
     async def serve(self) -> None:
-        loop, visited = asyncio.get_running_loop(), asyncio.Event()
-        loop.add_reader(self._listener, visited.set)
-        try:
-            await visited.wait()
-        finally:
-            loop.remove_reader(self._listener)
+        await first_connection([self._listener])
         await asyncio.to_thread(import_module, "minikube.dashboard.server")
-        from minikube import serving
         from minikube.dashboard.server import create_app
+        from minikube.serving.server import serve
 
         app = await asyncio.to_thread(create_app, self._client, self._cluster, self._token)
-        await serving.serve(app, [(self._listener, None)])
+        await serve(app, [(self._listener, None)])

@@ -6,16 +6,17 @@ import random
 
 import pytest
 
-from minikube import serving
 from minikube.api.meta import clone
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS
 from minikube.api.validation.field import MAX_CAUSES
 from minikube.apiserver import limits
-from minikube.apiserver.http import app, replies
+from minikube.apiserver.http import app
 from minikube.apiserver.http import request as http_request
 from minikube.apiserver.registry import reads
 from minikube.client.wire import PATCH_TYPES
+from minikube.serving import replies
+from minikube.serving import server as serving
 from minikube.store import watch_cache
 from tests.support.waiting import eventually
 

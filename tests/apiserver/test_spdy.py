@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minikube.apiserver.http.streams import spdy
-from minikube.apiserver.http.streams.spdy import Data, Ended, Opened, Ping, Spdy, SpdyError
+from minikube.serving import spdy
+from minikube.serving.spdy import Data, Ended, Opened, Ping, Spdy, SpdyError
 
 
 def control(type_, payload):

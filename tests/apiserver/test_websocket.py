@@ -6,7 +6,7 @@ import pytest
 from wsproto import ConnectionType, WSConnection, events
 
 from minikube.api.resources import CONFIG_MAPS
-from minikube.apiserver.http import upgrade
+from minikube.serving import upgrade
 
 WATCH = CONFIG_MAPS.path("default") + "?watch=1"
 

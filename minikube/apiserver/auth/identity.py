@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from minikube.api.errors import Forbidden
 from minikube.api.well_known import MASTERS, NODE_PREFIX, NODES_GROUP
+from minikube.serving.subjects import user_and_groups
 
 AUTHENTICATED, UNAUTHENTICATED = "system:authenticated", "system:unauthenticated"
 SERVICE_ACCOUNTS, SERVICE_ACCOUNT_PREFIX = "system:serviceaccounts", "system:serviceaccount:"
@@ -44,10 +45,7 @@ def component_user(name: str) -> User:
 
 
 def user_of_certificate(certificate: Mapping[str, Any] | None) -> User | None:
-    """From what `ssl` gives for a verified peer: the common name is the user, the organisations are groups."""
-    subject = [pair for part in (certificate or {}).get("subject", ()) for pair in part]
-    name = dict(subject).get("commonName")
-    groups = (value for attribute, value in subject if attribute == "organizationName")
+    name, groups = user_and_groups(certificate)
     return User(name, (*groups, AUTHENTICATED)) if name else None
 
 

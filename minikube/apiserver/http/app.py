@@ -25,13 +25,13 @@ from minikube.apiserver.auth.identity import AUTHENTICATED
 from minikube.apiserver.http import aggregated, health, rendering, resources
 from minikube.apiserver.http.auditing import RequestAudit
 from minikube.apiserver.http.metrics import RequestMetrics
-from minikube.apiserver.http.replies import TEXT, BytesReply
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.http.request_info import RequestInfo, request_info_of
 from minikube.apiserver.limits import BULK_REQUEST_SECONDS, REQUEST_SECONDS, REQUESTS_IN_FLIGHT
 from minikube.apiserver.server import ApiServer
 from minikube.client.wire import DISCOVERY
-from minikube.serving import ServerConnection
+from minikube.serving.replies import TEXT, BytesReply
+from minikube.serving.server import ServerConnection
 
 log = logging.getLogger(__name__)
 

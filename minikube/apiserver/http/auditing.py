@@ -12,9 +12,10 @@ from minikube.api import yaml
 from minikube.api.errors import ApiError, BadRequest
 from minikube.api.selectors import parse_fields
 from minikube.apiserver.audit import Audit, name_in
-from minikube.apiserver.http.request import JSON, YAML, HttpRequest
+from minikube.apiserver.http.request import YAML, HttpRequest
 from minikube.apiserver.http.request_info import RequestInfo
 from minikube.client import audit as record
+from minikube.serving.request import JSON
 
 if TYPE_CHECKING:
     from minikube.apiserver.audit.log import Event

@@ -18,12 +18,13 @@ from minikube.apiserver.audit.roles import least_roles
 from minikube.apiserver.discovery import Discovery, accepts_aggregated
 from minikube.apiserver.http import apply, health, models, rendering
 from minikube.apiserver.http.metrics import RequestMetrics
-from minikube.apiserver.http.replies import TEXT, BytesReply
-from minikube.apiserver.http.request import JSON, HttpRequest
+from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
 from minikube.apiserver.server import ApiServer
 from minikube.client import audit
 from minikube.client.wire import DISCOVERY
+from minikube.serving.replies import TEXT, BytesReply
+from minikube.serving.request import JSON
 
 if TYPE_CHECKING:
     from minikube.apiserver.openapi import OpenApi

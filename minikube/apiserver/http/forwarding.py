@@ -3,10 +3,10 @@
 from contextlib import closing, suppress
 from dataclasses import dataclass
 
-from minikube.apiserver.http.replies import StreamReply
-from minikube.apiserver.http.request import Headers, HttpRequest
 from minikube.client import http1, relay
 from minikube.client.tasks import first_of
+from minikube.serving.replies import StreamReply
+from minikube.serving.request import Headers, Request
 
 HOP_BY_HOP = {b"connection", b"keep-alive", b"proxy-connection", b"te", b"trailer", b"transfer-encoding", b"upgrade"}
 REWRITTEN = {*HOP_BY_HOP, b"content-length", b"expect", b"x-forwarded-uri"}
@@ -15,7 +15,7 @@ IDENTITY = (b"authorization", b"proxy-authorization", b"impersonate-", b"x-remot
 BEARER_PROTOCOL = b"base64url.bearer.authorization.k8s.io."
 
 
-def request_headers(request: HttpRequest) -> Headers:
+def request_headers(request: Request) -> Headers:
     headers = []
     for name, value in request.scope["headers"]:
         if BEARER_PROTOCOL in value:  # A browser's token, among the protocols that it offers.
@@ -42,7 +42,7 @@ class ForwardedReply:
     response: http1.Response
     headers: Headers
 
-    async def send(self, request: HttpRequest) -> None:
+    async def send(self, request: Request) -> None:
         with closing(self.response) as response:
             if response.status == 101:
                 await self._tunnel(request)
@@ -50,7 +50,7 @@ class ForwardedReply:
                 reply = StreamReply(response.chunks(), None, response.status, self.headers, wait_for_reader=True)
                 await reply.send(request)
 
-    async def _tunnel(self, request: HttpRequest) -> None:
+    async def _tunnel(self, request: Request) -> None:
         """The server agreed to switch protocols, so from here on the connection is between it and the client."""
         (from_client, to_client), (from_server, to_server) = request.switch_protocols(self.headers), self.response.pipe
         with closing(to_client), suppress(OSError):

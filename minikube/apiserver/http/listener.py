@@ -4,10 +4,10 @@ import asyncio
 import socket
 from collections.abc import Sequence
 
-from minikube import serving
 from minikube.apiserver.http.app import Application
 from minikube.apiserver.server import ApiServer
 from minikube.client.tasks import keep_running
+from minikube.serving import server as serving
 
 
 async def serve(server: ApiServer, listeners: Sequence[serving.Listener], started: asyncio.Event) -> None:

@@ -10,7 +10,6 @@ import orjson
 from minikube.api.errors import ApiError, BadRequest, Cause, Expired, Timeout
 from minikube.apiserver.actions import invalid_option
 from minikube.apiserver.http.rendering import Renderer
-from minikube.apiserver.http.replies import Reply, StreamReply, batches
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.registry import reads
 from minikube.apiserver.registry.reads import EventType, ObjectFilter, Watcher
@@ -18,6 +17,7 @@ from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.pacing import turn
 from minikube.client.protocol import Scope
+from minikube.serving.replies import Reply, StreamReply, batches
 from minikube.store.protocol import Record
 
 BOOKMARK_SECONDS = 60
@@ -89,7 +89,7 @@ async def watch(registry: Registry, request: HttpRequest, target: Target, render
 
     chunks = events(page.records if page else ())
     if request.is_websocket:
-        from minikube.apiserver.http.upgrade import WebSocketWatch
+        from minikube.serving.upgrade import WebSocketWatch
 
         return WebSocketWatch(chunks)
     return StreamReply(chunks)

@@ -11,10 +11,11 @@ import orjson
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, NotAcceptable
 from minikube.api.resource import Json
-from minikube.apiserver.http.replies import BytesReply, ChunkedReply
-from minikube.apiserver.http.request import JSON, PROTOBUF, YAML, HttpRequest
+from minikube.apiserver.http.request import PROTOBUF, YAML, HttpRequest
 from minikube.apiserver.registry.catalog import Served
 from minikube.apiserver.registry.reads import Page
+from minikube.serving.replies import BytesReply, ChunkedReply
+from minikube.serving.request import JSON
 from minikube.store.protocol import Record
 
 TABLE, METADATA = "Table", "PartialObjectMetadata"

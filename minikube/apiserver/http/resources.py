@@ -11,8 +11,7 @@ from minikube.apiserver.auth import REVIEWS
 from minikube.apiserver.http import lists, rendering
 from minikube.apiserver.http.options import options_of
 from minikube.apiserver.http.rendering import Renderer
-from minikube.apiserver.http.replies import Reply
-from minikube.apiserver.http.request import JSON, YAML, HttpRequest
+from minikube.apiserver.http.request import YAML, HttpRequest
 from minikube.apiserver.http.request_info import STREAMS, RequestInfo
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry import connect, deletion, drafts, patching, reads, scale, writes
@@ -21,6 +20,8 @@ from minikube.apiserver.registry.request import Target
 from minikube.apiserver.server import ApiServer
 from minikube.client.protocol import PatchType
 from minikube.client.wire import PATCH_TYPES
+from minikube.serving.replies import Reply
+from minikube.serving.request import JSON
 
 PATCHES: dict[str, Any] = {media_type: how for how, media_type in PATCH_TYPES.items()}
 # Deleting any other kind answers with a Status.

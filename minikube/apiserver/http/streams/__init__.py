@@ -4,21 +4,21 @@ from collections.abc import Sequence
 
 from minikube.api.errors import MethodNotAllowed
 from minikube.apiserver.actions import NOT_ALLOWED
-from minikube.apiserver.http.replies import Reply
 from minikube.apiserver.http.request import HttpRequest
-from minikube.apiserver.http.streams import logs, port_forward, proxy, remote_command
+from minikube.apiserver.http.streams import proxy, sessions
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
+from minikube.serving.replies import Reply
 
 
 async def handle(registry: Registry, request: HttpRequest, target: Target, rest: Sequence[str]) -> Reply:
     match target.subresource, request.method:
         case "log", "GET":
-            return await logs.handle(registry, request, target.key)
+            return await sessions.logs(registry, request, target.key)
         case "exec" | "attach", "GET" | "POST":
-            return await remote_command.handle(registry, request, target)
+            return await sessions.exec_or_attach(registry, request, target)
         case "portforward", "GET" | "POST":
-            return await port_forward.handle(registry, request, target.key)
+            return await sessions.port_forward(registry, request, target.key)
         case "proxy", _:
             return await proxy.handle(registry, request, target, rest)
     raise MethodNotAllowed(NOT_ALLOWED)

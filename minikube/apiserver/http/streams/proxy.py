@@ -14,12 +14,14 @@ from minikube.api.resources import ENDPOINT_SLICES, PODS, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import nodes
 from minikube.apiserver.http.forwarding import ForwardedReply, request_headers, response_headers
-from minikube.apiserver.http.replies import TEXT, BytesReply, Reply
-from minikube.apiserver.http.request import Headers, HttpRequest
-from minikube.apiserver.limits import PROXIED_BODY_BYTES, STALL_SECONDS
+from minikube.apiserver.http.request import HttpRequest
+from minikube.apiserver.limits import PROXIED_BODY_BYTES
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client import http1
+from minikube.serving.limits import STALL_SECONDS
+from minikube.serving.replies import TEXT, BytesReply, Reply
+from minikube.serving.request import Headers
 
 PATH_CHARACTERS = "/:@!$&'()*+,;="
 

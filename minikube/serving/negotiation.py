@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from minikube.api.errors import BadRequest
-from minikube.apiserver.http.request import HttpRequest
-from minikube.apiserver.http.upgrade import SPDY, offered_protocols
+from minikube.serving.request import Request
+from minikube.serving.upgrade import SPDY, offered_protocols
 
 
-def negotiate(request: HttpRequest, over_websocket: Sequence[str], over_spdy: Sequence[str]) -> str:
+def negotiate(request: Request, over_websocket: Sequence[str], over_spdy: Sequence[str]) -> str:
     """The first protocol that the client offers and the server speaks. "" stands for a client that names none."""
     if not request.is_websocket and request.header(b"upgrade").upper() != SPDY:
         raise BadRequest("Upgrade request required")

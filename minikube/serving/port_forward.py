@@ -7,19 +7,16 @@ from dataclasses import dataclass
 from functools import partial
 
 from minikube.api.errors import BadRequest, MkubeError
-from minikube.api.resource import Key
-from minikube.apiserver import nodes
-from minikube.apiserver.http.replies import Reply
-from minikube.apiserver.http.request import HttpRequest
-from minikube.apiserver.http.streams import spdy
-from minikube.apiserver.http.streams.negotiation import negotiate
-from minikube.apiserver.http.streams.remote_command import CLOSE, V4, V5
-from minikube.apiserver.http.upgrade import SPDY, Upgrade, Upgraded
-from minikube.apiserver.limits import FORWARDED_CONNECTIONS
-from minikube.apiserver.registry.state import Registry
 from minikube.client import relay
 from minikube.client.relay import Pipe
 from minikube.client.tasks import first_of
+from minikube.serving import spdy
+from minikube.serving.limits import FORWARDED_CONNECTIONS
+from minikube.serving.negotiation import negotiate
+from minikube.serving.remote_command import CLOSE, V4, V5
+from minikube.serving.replies import Reply
+from minikube.serving.request import Request
+from minikube.serving.upgrade import SPDY, Upgrade, Upgraded
 
 Dial = Callable[[int], Awaitable[Pipe]]
 
@@ -28,15 +25,14 @@ TUNNELLED = f"{SPDY}+{OVER_SPDY}"
 MAX_PORTS = 127  # Each takes two channels, and a channel's number is one byte.
 
 
-async def handle(registry: Registry, request: HttpRequest, pod: Key) -> Reply:
-    agent = nodes.agent_of(registry, await nodes.find_pod(registry, pod))
-    dial = partial(agent.dial, pod, loopback=True)
+def forward_ports(request: Request, dial: Dial, parameter: str) -> Reply:
+    """`parameter` names the ports: the API server calls it "ports", and a kubelet "port"."""
     protocol = negotiate(request, (TUNNELLED, V5, V4, ""), (OVER_SPDY,))
     if protocol in (TUNNELLED, OVER_SPDY):
         return Upgrade(protocol, lambda connection: _Multiplexer(connection, dial).run())
-    ports = [_port(text) for listed in request.values("ports") for text in listed.split(",")]
+    ports = [_port(text) for listed in request.values(parameter) for text in listed.split(",")]
     if not 0 < len(ports) <= MAX_PORTS or not all(ports):
-        raise BadRequest(f'the parameter "ports" must list 1 to {MAX_PORTS} port numbers, each from 1 to 65535')
+        raise BadRequest(f'the parameter "{parameter}" must list 1 to {MAX_PORTS} port numbers, each from 1 to 65535')
     return Upgrade(protocol, partial(_forward_by_channel, dial, ports))
 
 

@@ -8,9 +8,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from minikube.apiserver.http.request import JSON, Headers, HttpRequest
-from minikube.apiserver.limits import STALL_SECONDS
 from minikube.client.tasks import first_of
+from minikube.serving.limits import STALL_SECONDS
+from minikube.serving.request import JSON, Headers, Request
 
 GZIP_ABOVE_BYTES = 128 << 10
 BATCH_BYTES = 128 << 10  # Each is copied several times on its way out, which is quick while it fits the cache.
@@ -20,7 +20,7 @@ TEXT = "text/plain; charset=utf-8"
 
 
 class Reply(Protocol):
-    async def send(self, request: HttpRequest) -> None: ...
+    async def send(self, request: Request) -> None: ...
 
 
 @dataclass(slots=True)
@@ -30,7 +30,7 @@ class BytesReply:
     media_type: str = JSON
     headers: Headers = field(default_factory=list)
 
-    async def send(self, request: HttpRequest) -> None:
+    async def send(self, request: Request) -> None:
         body, headers = self.body, [*self.headers, *_headers(request, self.media_type)]
         if len(body) > GZIP_ABOVE_BYTES and _takes_gzip(request):
             body = await asyncio.to_thread(zlib.compress, body, 1, wbits=31)
@@ -55,7 +55,7 @@ class ChunkedReply:
     media_type: str = JSON
     code: int = 200
 
-    async def send(self, request: HttpRequest) -> None:
+    async def send(self, request: Request) -> None:
         rest = batches(self.pieces)
         first, second = next(rest, b""), next(rest, None)
         if second is None:
@@ -85,7 +85,7 @@ class StreamReply:
     headers: Headers = field(default_factory=list)
     wait_for_reader: bool = False
 
-    async def send(self, request: HttpRequest) -> None:
+    async def send(self, request: Request) -> None:
         async def send_chunks() -> None:
             async for chunk in self.chunks:
                 if request.connection.transport.is_closing():
@@ -121,11 +121,11 @@ def batches(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield b"".join(batch)
 
 
-def _takes_gzip(request: HttpRequest) -> bool:
+def _takes_gzip(request: Request) -> bool:
     return "gzip" in request.header(b"accept-encoding")
 
 
-def _headers(request: HttpRequest, media_type: str) -> Headers:
+def _headers(request: Request, media_type: str) -> Headers:
     headers = [(b"content-type", media_type.encode()), (b"cache-control", b"no-cache, private")]
     room = WARNING_BYTES
     for warning in dict.fromkeys(request.warnings):

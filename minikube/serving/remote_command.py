@@ -9,20 +9,17 @@ from typing import Protocol
 
 import orjson
 
-from minikube.api import pods
 from minikube.api.errors import ApiError, BadRequest, MkubeError
+from minikube.api.resource import Key
 from minikube.api.streams import STDERR, STDOUT, ProcessStreams
-from minikube.apiserver import nodes
-from minikube.apiserver.http.replies import Reply
-from minikube.apiserver.http.request import HttpRequest
-from minikube.apiserver.http.streams import spdy
-from minikube.apiserver.http.streams.negotiation import negotiate
-from minikube.apiserver.http.upgrade import Upgrade, Upgraded
-from minikube.apiserver.limits import STALL_SECONDS
-from minikube.apiserver.registry.request import Target
-from minikube.apiserver.registry.state import Registry
-from minikube.client.node import Stdio
+from minikube.client.node import NodeAgent, Stdio
 from minikube.client.tasks import first_of
+from minikube.serving import spdy
+from minikube.serving.limits import STALL_SECONDS
+from minikube.serving.negotiation import negotiate
+from minikube.serving.replies import Reply
+from minikube.serving.request import Request
+from minikube.serving.upgrade import Upgrade, Upgraded
 
 log = logging.getLogger(__name__)
 
@@ -42,21 +39,14 @@ class Channels(Protocol):
     async def finish(self) -> None: ...
 
 
-async def handle(registry: Registry, request: HttpRequest, target: Target) -> Reply:
-    tty, command = request.flag("tty"), request.values("command")
-    stdio = Stdio(request.flag("stdin"), request.flag("stdout"), request.flag("stderr") and not tty, tty)
-    pod = await nodes.find_pod(registry, target.key)
-    container, agent = nodes.container_of(pod, request.text("container")), nodes.agent_of(registry, pod)
-    protocol = negotiate(request, (V5, V4), (V5, V4))
+def run_command(request: Request, agent: NodeAgent, pod: Key, container: str, stdio: Stdio, *, attach: bool) -> Reply:
+    protocol, command = negotiate(request, (V5, V4), (V5, V4)), request.values("command")
     if not (stdio.stdin or stdio.stdout or stdio.stderr):
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
-    if pods.is_finished(pod):
-        phase = pod["status"]["phase"]
-        raise BadRequest(f"cannot {target.subresource} a container in a completed pod; current phase is {phase}")
-    if target.subresource == "attach":
-        start = partial(agent.attach, target.key, container, stdio)
+    if attach:
+        start = partial(agent.attach, pod, container, stdio)
     elif command and not any("\0" in word for word in command):
-        start = partial(agent.exec, target.key, container, command, stdio)
+        start = partial(agent.exec, pod, container, command, stdio)
     else:
         raise BadRequest("you must specify at least one command for the container, with no NUL in it")
     channels = _WebSocketChannels if request.is_websocket else _SpdyChannels

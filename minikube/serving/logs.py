@@ -1,23 +1,15 @@
-"""A container's log."""
+"""The parameters of a request for a container's log."""
 
 from minikube.api import clock
 from minikube.api.errors import BadRequest, Cause, Invalid
 from minikube.api.resource import Key
 from minikube.api.streams import LogOptions
-from minikube.apiserver import nodes
-from minikube.apiserver.http.replies import BytesReply, Reply, StreamReply
-from minikube.apiserver.http.request import HttpRequest
-from minikube.apiserver.registry.state import Registry
+from minikube.serving.request import Request
 
 MINIMUM = {"tailLines": 0, "limitBytes": 1, "sinceSeconds": 1}
 
 
-async def handle(registry: Registry, request: HttpRequest, pod: Key) -> Reply:
-    log = await nodes.open_log(registry, pod, request.text("container"), _options(request, pod))
-    return BytesReply(b"", 204, "text/plain") if log is None else StreamReply(log, "text/plain", wait_for_reader=True)
-
-
-def _options(request: HttpRequest, pod: Key) -> LogOptions:
+def log_options(request: Request, pod: Key) -> LogOptions:
     causes = []
     for name, minimum in MINIMUM.items():
         if (number := request.number(name)) is not None and number < minimum:

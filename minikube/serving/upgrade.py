@@ -12,10 +12,10 @@ from wsproto.events import BytesMessage, CloseConnection, Event, Message, Ping, 
 from wsproto.frame_protocol import CloseReason
 
 from minikube.api.errors import BadRequest
-from minikube.apiserver.http.request import Headers, HttpRequest
-from minikube.apiserver.limits import STALL_SECONDS, WEBSOCKET_MESSAGE_BYTES
 from minikube.client import relay
 from minikube.client.tasks import first_of
+from minikube.serving.limits import STALL_SECONDS, WEBSOCKET_MESSAGE_BYTES
+from minikube.serving.request import Headers, Request
 
 SPDY = "SPDY/3.1"
 WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
@@ -105,7 +105,7 @@ class Upgrade:
     protocol: str
     handle: Callable[[Upgraded], Awaitable[None]]
 
-    async def send(self, request: HttpRequest) -> None:
+    async def send(self, request: Request) -> None:
         if request.is_websocket:
             upgraded: Upgraded = accept_websocket(request, self.protocol)
         else:
@@ -124,7 +124,7 @@ class WebSocketWatch:
 
     chunks: AsyncGenerator[bytes, None]  # Each is whole lines.
 
-    async def send(self, request: HttpRequest) -> None:
+    async def send(self, request: Request) -> None:
         # A browser hangs up unless one of its protocols is chosen.
         websocket = accept_websocket(request, offered_protocols(request)[0])
 
@@ -144,14 +144,14 @@ class WebSocketWatch:
             await websocket.finish()
 
 
-def offered_protocols(request: HttpRequest) -> list[str]:
+def offered_protocols(request: Request) -> list[str]:
     """In the client's order. One that names none offers "" alone."""
     header = b"sec-websocket-protocol" if request.is_websocket else b"x-stream-protocol-version"
     lines = (value for name, value in request.scope["headers"] if name == header)
     return [name.strip() for name in b",".join(lines).decode("latin-1").split(",")]
 
 
-def accept_websocket(request: HttpRequest, protocol: str) -> WebSocket:
+def accept_websocket(request: Request, protocol: str) -> WebSocket:
     key = request.header(b"sec-websocket-key")
     if request.method != "GET" or not key or request.header(b"sec-websocket-version") != "13":
         raise BadRequest("a WebSocket handshake is a GET with Sec-WebSocket-Key, and Sec-WebSocket-Version 13")
