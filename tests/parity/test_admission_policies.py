@@ -204,6 +204,8 @@ def test_a_variable_may_hold_an_optional_and_a_null_object_has_no_fields(scenari
         "variables.a.hasValue() && variables.a.orValue('') == 'new' && variables.old.orValue('none') == 'none'",
         "variables.?one.orValue(0) == 1 && !has(oldObject.data) && !has(params.data) && !params.?data.hasValue()",
         "!variables.data.?a.hasValue() && !has(object.data.a.b) && !oldObject[?'data'].hasValue()",
+        "['a', 'b'].exists(key, key == 'a') && has(object.data.a)",
+        "['a', 'b'].exists(key, key == 'a') && object.?data.?a.optMap(value, value == 'new').orValue(false)",
         "oldObject.data.a == 'old'",
         variables=variables,
         paramKind=CONFIG_MAP,

@@ -126,8 +126,10 @@ class _Lowering:
         if self._metered and not cost.is_binding(node):
             price = cost.of_iteration(node)
             condition = _call("_&&_", condition, self._python(lambda evaluation, _: evaluation.charge(price)))
+        if cost.is_binding(node):
+            return _bind(accumulator, first, result)
         loop = replace(node, args=[range_, first, condition, step, result])
-        if not self._metered or cost.is_binding(node):
+        if not self._metered:
             return loop
         read = {part.name: part.type for part in node.args[3].walk() if part.kind == "name" and part.name in local}
         read.pop(node.name, None)
@@ -324,5 +326,9 @@ def _item(holder: Node, index: int) -> Node:
 
 
 def _bind(variable: Node, value: Node, body: Node) -> Node:
-    """CEL's form of "let": a loop over nothing, whose accumulator is the variable."""
-    return Node("loop", variable.name, [_list(), value, _constant(False), variable, body], variables=("#unused",))
+    """CEL's form of "let": a loop over nothing, whose accumulator is the variable.
+
+    Its item must not have the usual name, "#unused". The library would then work out the value on first use, and
+    mistake for it whatever an earlier loop that ended early has left behind.
+    """
+    return Node("loop", variable.name, [_list(), value, _constant(False), variable, body], variables=("@unused",))
