@@ -138,7 +138,7 @@ def _finish(state: StageState, labels: Mapping[str, str], session: BuildSession)
     if not stack.trees:  # A container needs at least one.
         empty = layers.cached(key := layers.key("empty")) or layers.fresh(lambda _: None)
         layers.remember(key, empty)
-        stack = stack.after(empty)
+        stack = stack.after([empty])
     layers.publish()
     config = replace(state.config, labels={**state.config.labels, **labels})
     digest = hashlib.sha256(json.dumps([asdict(config), stack]).encode()).hexdigest()

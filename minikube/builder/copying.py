@@ -14,8 +14,10 @@ from e2b_dockerfile_utils import DockerfileHeredoc, chomp_heredoc_content, parse
 
 from minikube.builder.dockerfile import Expander, Instruction
 from minikube.builder.errors import BuildError
+from minikube.builder.layers import MAX_LAYERS
 from minikube.builder.session import BuildSession, StageState
 from minikube.builder.sources import Digests, File, SourceTree, normal
+from minikube.builder.splitting import split
 from minikube.builder.writing import FileAttributes, FileWriter, changed_mode, find_owner
 from minikube.images.build_cache import StepResult
 
@@ -36,7 +38,7 @@ def change_folder(session: BuildSession, state: StageState, path: str, title: st
             FileWriter(root, find_owner(root, user)).make_folder(folder)
 
     key = session.layers.key(state.stack, "WORKDIR", folder, user)
-    state.stack = state.stack.after(session.step(title, key, lambda: session.layers.capture(state.stack, make)))
+    state.stack = state.stack.after(session.step(title, {key: lambda: session.layers.capture(state.stack, make)}))
     state.config = replace(state.config, working_dir=folder)
 
 
@@ -58,8 +60,11 @@ class CopyStep:
         self._target = normal(os.path.join(state.config.working_dir, target))
         self._into_folder = os.path.basename(target) in ("", ".", "..")
         self._is_add, self._is_linked = instruction.name == "ADD", self._flag("link") == "true"
+        self._is_split = False  # Whether each source is a part of one large folder, and becomes a layer.
         if self._flag("chmod"):
             changed_mode(0, self._flag("chmod"))
+        if self._flag("chown") and session.has_only_one_id:
+            session.reporter.warn("without subordinate ids --chown leaves the files root's; see `mkube doctor`")
         if self._flag("checksum") and not (len(self._names) == 1 and _URL.match(self._names[0])):
             raise BuildError("--checksum needs exactly one source, which is a URL")
 
@@ -78,6 +83,7 @@ class CopyStep:
         shortcut = layers.key(inputs, self._names, other)
         if other is not None and (result := layers.cached(shortcut)):
             session.reporter.cached(title)
+            results = [result]
         else:
             with ExitStack() as cleanup:
                 tree, digests = session.context, session.digests
@@ -86,11 +92,14 @@ class CopyStep:
                     digests = Digests({})
                 sources = [source for name in self._names for source in self._sources(name, tree, digests, cleanup)]
                 sources += [Source(None, partial(self._write_text, *each)) for each in texts.items()]
-                key = layers.key(inputs, [source.identity for source in sources])
-                result = session.step(title, key, lambda: self._make(sources))
+                parts = [[source] for source in sources] if self._is_split else [sources]
+                keys = (layers.key(inputs, self._is_split, [source.identity for source in part]) for part in parts)
+                results = session.step(
+                    title, {key: partial(self._make, part) for key, part in zip(keys, parts, strict=True)}
+                )
             if other is not None:
-                layers.remember(shortcut, result)
-        self._state.stack = self._state.stack.after(result)
+                layers.remember(shortcut, *results)
+        self._state.stack = self._state.stack.after(results)
 
     def _flag(self, name: str, default: str = "") -> str:
         return self._flags.get(name, [default])[0]
@@ -108,7 +117,7 @@ class CopyStep:
                 raise BuildError("a file changed while it was being copied; build again")
 
         if not self._is_linked:
-            return layers.capture(self._state.stack, lambda root: write(root, root))
+            return layers.capture(self._state.stack, lambda root: write(root, root), is_part=self._is_split)
         with layers.mounted(self._state.stack) as accounts:
             return layers.fresh(partial(write, accounts))
 
@@ -121,8 +130,12 @@ class CopyStep:
             return [self._remote_source(name, cleanup.enter_context(self._session.layers.scratch()))]
         owners, keeps_parents = tree is not self._session.context, self._flag("parents") == "true"
         pivot = normal(name.partition("/./")[0]).rstrip("/") if "/./" in name else ""
-        sources = []
-        for match, files in tree.select(name, self._flags.get("exclude", ()), deep=keeps_parents).items():
+        found, sources = list(tree.select(name, self._flags.get("exclude", ()), deep=keeps_parents).items()), []
+        is_only_source = len(found) == 1 and len(self._instruction.args) == 2
+        if is_only_source and not owners and len(self._state.stack.trees) < MAX_LAYERS // 4:
+            found = [(found[0][0], part) for part in split(found[0][1])]
+            self._is_split = len(found) > 1
+        for match, files in found:
             if keeps_parents:
                 kept = "/".join(match.split("/")[pivot.count("/") + 1 :])
                 write = partial(self._write_with_parents, kept, files, owners)

@@ -64,7 +64,9 @@ def decode(content: bytes, name: str) -> str:
         raise BuildError(f"{name} is larger than {MAX_BYTES // 2**20} MiB; move long scripts into files of their own")
     if b"\0" in content:
         raise BuildError(f"{name} is not UTF-8 text (it may be UTF-16); save it as UTF-8")
-    return re.sub(r"\r\n", "\n", content.decode("utf-8-sig", "surrogateescape"))
+    if b"\r" in content and b"\n" not in content:
+        raise BuildError(f"the lines of {name} end in CR alone; save it with LF or CRLF")
+    return content.decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
 
 
 def parse(text: str, name: str) -> Dockerfile:
@@ -94,7 +96,9 @@ def instructions(text: str, name: str) -> Iterator[Instruction]:
     try:
         tree = parse_dockerfile_ast(plain)
     except DockerfileSyntaxError as error:
-        raise LineError(f"{name}:{error.line}: {str(error).partition(': ')[2]}") from None
+        cause = str(error).partition(": ")[2]
+        hint = "; its closing word must be alone on a line, with no space around it" * ("heredoc" in cause)
+        raise LineError(f"{name}:{error.line}: {cause}{hint}") from None
     lines, escape = text.split("\n"), tree.escape_token
     for parsed in tree.instructions:
         source, place = "\n".join(lines[parsed.start_line - 1 : parsed.end_line]), f"{name}:{parsed.start_line}"

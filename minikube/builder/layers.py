@@ -10,7 +10,7 @@ import json
 import os
 import stat
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -26,7 +26,8 @@ from minikube.runtime.removal import delete
 
 MAX_LAYERS = 200  # The mount's options must fit in a page.
 _NEARLY_FULL_BYTES = 2**20
-_KEY_VERSION = 1  # Raise it when a step would give other files than before.
+_OPAQUE = "user.overlay.opaque"
+_KEY_VERSION = 2  # Raise it when a step would give other files than before.
 
 
 class Stack(NamedTuple):
@@ -42,17 +43,16 @@ class Stack(NamedTuple):
         trees = tuple(map(os.path.basename, image.layers))
         return cls(trees, image.size, tuple(image.machine_folders), tuple(image.hidden_folders))
 
-    def after(self, step: StepResult) -> Self:
-        if step.tree is None:
-            return self
-        if step.complete:
-            return self._replace(trees=(step.tree,), size=step.size)
-        if len(self.trees) >= MAX_LAYERS:
+    def after(self, results: Iterable[StepResult]) -> Self:
+        trees, size = self.trees, self.size
+        for result in results:
+            if result.tree and result.complete:
+                trees, size = (result.tree,), result.size
+            elif result.tree:  # The same `COPY --link` may come twice, and overlayfs refuses a folder twice.
+                trees, size = (*(each for each in trees if each != result.tree), result.tree), size + result.size
+        if len(trees) > MAX_LAYERS:
             raise BuildError(f"an image can have at most {MAX_LAYERS} layers; join some steps into one")
-        # The same `COPY --link` may come twice, and overlayfs refuses a folder twice.
-        return self._replace(
-            trees=(*(each for each in self.trees if each != step.tree), step.tree), size=self.size + step.size
-        )
+        return self._replace(trees=trees, size=size)
 
 
 class Layers:
@@ -107,13 +107,17 @@ class Layers:
         with self.scratch() as scratch, self._mounted(stack, self._paths(stack), scratch) as root:
             yield root
 
-    def capture(self, stack: Stack, change: Callable[[str], None]) -> StepResult:
-        """Call `change` with the stack's root, and keep what it writes."""
+    def capture(self, stack: Stack, change: Callable[[str], None], *, is_part: bool = False) -> StepResult:
+        """Call `change` with the stack's root, and keep what it writes. A part must hide nothing of the other parts."""
         with self.scratch() as scratch:
             with self._mounted(stack, self._paths(stack), scratch) as root:
                 change(root)
             if not os.listdir(upper := f"{scratch}/upper"):
                 return StepResult(None)
+            for entry in _entries(upper) if is_part else ():
+                if entry.is_dir(follow_symlinks=False):
+                    with suppress(OSError):  # It has no such attribute.
+                        os.removexattr(entry.path, _OPAQUE)
             if not os.path.ismount(scratch):
                 return self.fresh(lambda tree: os.rename(upper, tree))
             if not _deletes_files(upper):
@@ -200,7 +204,7 @@ def _deletes_files(upper: str) -> bool:
     for entry in _entries(upper):
         with suppress(OSError):  # It has no such attribute.
             is_whiteout = stat.S_ISCHR(entry.stat(follow_symlinks=False).st_mode)
-            if is_whiteout or os.getxattr(entry.path, "user.overlay.opaque", follow_symlinks=False):
+            if is_whiteout or os.getxattr(entry.path, _OPAQUE, follow_symlinks=False):
                 return True
     return False
 

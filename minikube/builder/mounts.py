@@ -5,6 +5,7 @@ import stat
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from minikube.builder.errors import BuildError
@@ -29,6 +30,7 @@ class Attached(NamedTuple):
 
     mounts: list[Mount]
     env: dict[str, str]
+    caches: dict[str, Path]  # By name. Locking one twice would wait for ever.
     memory: str  # A folder on tmpfs, for files that must reach no disk.
     cleanup: ExitStack
 
@@ -68,13 +70,13 @@ class RunMount:
     def attach(self, to: Attached) -> None:
         if self._kind == "secret":
             return self._attach_secret(to)
-        source = {"bind": self._bind, "cache": self._cache, "tmpfs": self._tmpfs}[self._kind](to.cleanup)
+        source = {"bind": self._bind, "cache": self._cache, "tmpfs": self._tmpfs}[self._kind](to)
         writable = self._is_set("rw", self._kind != "bind") and not self._is_set("ro", False)
         writable |= self._options.get("ro") == "false"
         return to.mounts.append(Mount(source, self._target, read_only=not writable))
 
-    def _bind(self, cleanup: ExitStack) -> str:
-        layers = self._session.layers
+    def _bind(self, to: Attached) -> str:
+        layers, cleanup = self._session.layers, to.cleanup
         if self._stack is None:  # A copy, since the ignore file applies and the context must not be written to.
             scratch = cleanup.enter_context(layers.scratch())
             (writer := FileWriter(scratch)).copy(self._files, "/source", owners=False, with_top=True)
@@ -88,14 +90,15 @@ class RunMount:
             raise BuildError(f"{self._source} is not in {self._options.get('from', 'the context')}")
         return source
 
-    def _cache(self, cleanup: ExitStack) -> str:
+    def _cache(self, to: Attached) -> str:
         if (sharing := self._options.get("sharing", "shared")) not in ("shared", "private", "locked"):
             raise BuildError(f"sharing={sharing} is not supported; use shared, private or locked")
         mode, owner = self._number("mode", 0o755, 8), self._owner
         name = repr((self._options.get("id") or self._target, mode, owner, self._options.get("from")))
-        folder = cleanup.enter_context(self._session.cache.mount(name, exclusive=sharing != "shared"))
-        if not (content := folder / "content").exists():
-            draft = cleanup.enter_context(self._session.layers.scratch()) + "/content"
+        if name not in to.caches:
+            to.caches[name] = to.cleanup.enter_context(self._session.cache.mount(name, exclusive=sharing != "shared"))
+        if not (content := to.caches[name] / "content").exists():
+            draft = to.cleanup.enter_context(self._session.layers.scratch()) + "/content"
             os.mkdir(draft)
             if self._stack is not None:
                 with self._session.layers.mounted(self._stack) as root:
@@ -107,8 +110,8 @@ class RunMount:
                 os.rename(draft, content)
         return str(content)
 
-    def _tmpfs(self, cleanup: ExitStack) -> str:
-        folder, size = cleanup.enter_context(self._session.layers.scratch()), self._options.get("size", "50%")
+    def _tmpfs(self, to: Attached) -> str:
+        folder, size = to.cleanup.enter_context(self._session.layers.scratch()), self._options.get("size", "50%")
         try:
             linux.mount("tmpfs", folder, "tmpfs", options=f"size={size.lower().rstrip('ib')}")
         except OSError:

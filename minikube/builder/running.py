@@ -21,6 +21,7 @@ from minikube.runtime.spec import ContainerSpec, Security
 
 _HOSTNAME = "mkube-build"
 _HOSTS = f"127.0.0.1\tlocalhost {_HOSTNAME}\n::1\tlocalhost ip6-localhost ip6-loopback\n"
+_ONE_ID_HINT = "; if it changes owners or users, as apt-get does, you need subordinate ids: see `mkube doctor`"
 _SCRIPT = "/dev/pipes/script"
 
 
@@ -33,7 +34,7 @@ def run(session: BuildSession, state: StageState, instruction: Instruction, expa
     def execute(root: str) -> None:
         network = session.network if is_online else None
         with ExitStack() as cleanup:
-            attached = Attached([], {}, cleanup.enter_context(session.layers.scratch(in_memory=True)), cleanup)
+            attached = Attached([], {}, {}, cleanup.enter_context(session.layers.scratch(in_memory=True)), cleanup)
             etc = {"hosts": _HOSTS, "hostname": f"{_HOSTNAME}\n", "resolv.conf": network.resolv_conf if network else ""}
             for name, text in etc.items():
                 attached.add_file(text.encode(), f"/etc/{name}", 0o644)
@@ -55,12 +56,12 @@ def run(session: BuildSession, state: StageState, instruction: Instruction, expa
             with _removing_mount_points(root, ["/proc", "/sys", "/dev", *(each.target for each in attached.mounts)]):
                 code = oneshot.run(spec, root, network.namespace if network else None, output.write)
         if code:
-            raise BuildError(f"the command failed with exit code {code}")
+            raise BuildError(f"the command failed with exit code {code}{_ONE_ID_HINT * session.has_only_one_id}")
 
     # The proxy settings are not in the key, so that moving to another network rebuilds nothing.
     inputs = argv, script, state.variables, config.user, config.working_dir, is_online
     key = session.layers.key(state.stack, "RUN", inputs, [mount.identity for mount in mounts])
-    state.stack = state.stack.after(session.step(title, key, lambda: session.layers.capture(state.stack, execute)))
+    state.stack = state.stack.after(session.step(title, {key: lambda: session.layers.capture(state.stack, execute)}))
 
 
 def _command(config: ImageConfig, instruction: Instruction) -> tuple[tuple[str, ...], str]:

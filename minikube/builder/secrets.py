@@ -3,6 +3,7 @@
 import csv
 import os
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple, Self
 
@@ -34,6 +35,7 @@ class Secret(NamedTuple):
             return cls(name, variable=variable or source or name)
         return cls(name, file=os.path.expanduser(source or name))
 
+    @cache  # noqa: B019 - a pipe can be read only once, and --watch builds many times.
     def read(self) -> bytes:
         if self.variable:
             if self.variable not in os.environ:

@@ -10,6 +10,7 @@ from minikube.builder.layers import Layers, Stack
 from minikube.builder.sources import Digests, SourceTree
 from minikube.images.build_cache import BuildCache, StepResult
 from minikube.images.image import ImageConfig, Progress
+from minikube.runtime.supervisor.confine import own_privileges
 
 if TYPE_CHECKING:
     from minikube.builder.network import BuildNetwork
@@ -60,12 +61,18 @@ class BuildSession:
 
         return self.cleanup.enter_context(open_network(self.proxies, self.reporter.warn))
 
-    def step(self, title: str, key: str, make: Callable[[], StepResult]) -> StepResult:
-        """From the cache, or else made and remembered."""
-        if result := self.layers.cached(key):
+    @cached_property
+    def has_only_one_id(self) -> bool:
+        return own_privileges().only_one_id
+
+    def step(self, title: str, parts: Mapping[str, Callable[[], StepResult]]) -> list[StepResult]:
+        """Most steps have one part. Each comes from the cache by its key, or else is made and remembered."""
+        results = [self.layers.cached(key) for key in parts]
+        if all(results):
             self.reporter.cached(title)
-            return result
+            return list(filter(None, results))
         with self.reporter.running(title):
-            result = make()
-        self.layers.remember(key, result)
-        return result
+            made = [result or make() for result, make in zip(results, parts.values(), strict=True)]
+        for key, result in zip(parts, made, strict=True):
+            self.layers.remember(key, result)
+        return made

@@ -7,7 +7,7 @@ import shutil
 import stat
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import IO, NamedTuple
+from typing import IO, TYPE_CHECKING, NamedTuple
 
 from minikube.builder.errors import BuildError
 from minikube.builder.sources import (
@@ -20,6 +20,9 @@ from minikube.builder.sources import (
     version_of,
 )
 from minikube.runtime.supervisor.confine import account_rows
+
+if TYPE_CHECKING:
+    from tarfile import TarFile
 
 Owner = tuple[int, int]
 
@@ -68,7 +71,7 @@ class FileWriter:
             owner = (status.st_uid, status.st_gid) if owners else (0, 0)
             attributes = FileAttributes(status.st_mode, owner, status.st_mtime)
             if stat.S_ISDIR(status.st_mode):
-                real = self.make_folder(target + name)
+                real = self._put_folder(target + name) if name else self.make_folder(target)
                 if name or with_top:
                     folders.append((real, attributes))
                 continue
@@ -85,8 +88,7 @@ class FileWriter:
             else:
                 os.mkfifo(real)
             self._set_attributes(real, attributes)
-        for real, attributes in reversed(folders):
-            self._set_attributes(real, attributes)
+        self._finish_folders(folders)
 
     def write(self, content: IO[bytes], target: str, attributes: FileAttributes) -> None:
         self._write(content, self._clear(resolve(self._root, target)), attributes)
@@ -98,52 +100,68 @@ class FileWriter:
 
         from minikube.images.unpack import READ_ERRORS, decompressed
 
-        folders, started = [], False
+        started = False
         try:
             with open(open_file(source), "rb") as file, tarfile.open(fileobj=decompressed(file), mode="r|*") as archive:
-                for entry in archive:
-                    started, path = True, _entry_path(target, entry.name)
-                    extended = {
-                        name: value.encode(errors="surrogateescape")
-                        for header, value in entry.pax_headers.items()
-                        if header.startswith(_XATTR) and is_kept_attribute(name := header.removeprefix(_XATTR))
-                    }
-                    attributes = FileAttributes(stat.S_IMODE(entry.mode), (entry.uid, entry.gid), entry.mtime, extended)
-                    if entry.isdir():
-                        folders.append(
-                            (self.make_folder(path), attributes._replace(mode=attributes.mode | stat.S_IFDIR))
-                        )
-                    elif entry.islnk():
-                        above, name = os.path.split(_entry_path(target, entry.linkname))
-                        os.link(f"{self.make_folder(above)}/{name}", self._clear(path), follow_symlinks=False)
-                    elif entry.issym():
-                        os.symlink(entry.linkname, real := self._clear(path))
-                        self._set_attributes(real, attributes._replace(mode=stat.S_IFLNK))
-                    elif entry.isfifo():
-                        os.mkfifo(real := self._clear(path))
-                        self._set_attributes(real, attributes)
-                    elif content := archive.extractfile(entry):
-                        self._write(content, self._clear(path), attributes)
+                if started := archive.next() is not None:  # As in Docker, its links do not lead out of that folder.
+                    FileWriter(self.make_folder(target), self._owner, self._chmod)._unpack(archive)
         except (*READ_ERRORS, lzma.LZMAError, OverflowError) as error:
             if started:
                 raise BuildError(f"the archive {os.path.basename(source)} is corrupt or cut off: {error}") from None
-        for real, attributes in reversed(folders):
-            self._set_attributes(real, attributes)
+        self._folders.clear()
         return started
+
+    def _unpack(self, archive: "TarFile") -> None:
+        folders = []
+        for entry in archive:
+            path = _entry_path(entry.name)
+            extended = {
+                name: value.encode(errors="surrogateescape")
+                for header, value in entry.pax_headers.items()
+                if header.startswith(_XATTR) and is_kept_attribute(name := header.removeprefix(_XATTR))
+            }
+            mode = stat.S_IMODE(entry.mode) | stat.S_IFDIR * entry.isdir() | stat.S_IFLNK * entry.issym()
+            attributes = FileAttributes(mode, (entry.uid, entry.gid), entry.mtime, extended)
+            if entry.isdir():
+                folders.append((self._put_folder(path), attributes))
+            elif entry.islnk():
+                real, (above, name) = self._clear(path), os.path.split(_entry_path(entry.linkname))
+                os.link(f"{self.make_folder(above)}/{name}", real, follow_symlinks=False)
+            elif entry.issym():
+                os.symlink(entry.linkname, real := self._clear(path))
+                self._set_attributes(real, attributes)
+            elif entry.isfifo():
+                os.mkfifo(real := self._clear(path))
+                self._set_attributes(real, attributes)
+            elif content := archive.extractfile(entry):
+                self._write(content, self._clear(path), attributes)
+        self._finish_folders(folders)
+
+    def _put_folder(self, path: str) -> str:
+        """In place of a file or link, as buildah does. Returns its real path."""
+        above, _, name = path.rpartition("/")
+        if name and (os.path.islink(real := f"{self.make_folder(above)}/{name}") or not os.path.isdir(real)):
+            self._clear(path)
+        return self.make_folder(path.rstrip("/"))
+
+    def _finish_folders(self, folders: list[tuple[str, FileAttributes]]) -> None:
+        """Last, since writing in a folder changes its time."""
+        for real, attributes in reversed(folders):
+            inside = real.removeprefix(self._root)
+            if resolve(self._root, inside) == inside and os.path.isdir(real):  # No later entry has replaced it.
+                self._set_attributes(real, attributes)
 
     def _clear(self, path: str) -> str:
         """Make room for a file, and return its real path."""
         above, _, name = path.rpartition("/")
+        if not name:
+            raise BuildError("a file cannot replace the root folder")
         real = f"{self.make_folder(above)}/{name}"
-        try:
-            is_link = stat.S_ISLNK(os.lstat(real).st_mode)
-            os.unlink(real)
-            if is_link:
+        with suppress(FileNotFoundError):
+            mode = os.lstat(real).st_mode
+            (shutil.rmtree if stat.S_ISDIR(mode) else os.unlink)(real)
+            if not stat.S_ISREG(mode):
                 self._folders.clear()  # Some may have been reached through it.
-        except FileNotFoundError:
-            pass
-        except IsADirectoryError:
-            raise BuildError(f"{path or '/'} is a folder, and a file cannot replace it") from None
         return real
 
     def _write(self, content: IO[bytes], real: str, attributes: FileAttributes) -> None:
@@ -179,10 +197,10 @@ class FileWriter:
             os.utime(real, (attributes.mtime, attributes.mtime), follow_symlinks=False)
 
 
-def _entry_path(target: str, name: str) -> str:
+def _entry_path(name: str) -> str:
     if os.path.normpath(name.lstrip("/")).split("/")[0] == "..":
         raise BuildError(f"the archive's entry {name!r} leads out of the folder that it is unpacked into")
-    return normal(f"{target}/{name}")
+    return normal(name)
 
 
 def set_owner(path: str, owner: Owner) -> bool:

@@ -59,12 +59,13 @@ def main() -> NoReturn:
 
 def _supervise(spec: ContainerSpec, root: str, network: int | None) -> NoReturn:
     """As PID 1, with all of the caller's privilege."""
-    from minikube.runtime import cgroups
+    from minikube.runtime import cgroups, processes
     from minikube.runtime.supervisor import confine, sandbox
     from minikube.runtime.supervisor.children import Children
     from minikube.runtime.supervisor.container import ProcessSpec, become_container
     from minikube.runtime.supervisor.loop import EventLoop
 
+    processes.reset_what_children_inherit()
     callers_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY)
     linux.unshare(linux.CLONE_NEWNS | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS)
     if network is None:

@@ -1,6 +1,7 @@
 """Naming a process so that a later one, with the same pid, is never taken for it."""
 
 import os
+import resource
 import select
 import signal
 from contextlib import suppress
@@ -89,3 +90,12 @@ def restore_signals() -> None:
     """Before an exec: Python ignores these two, and a program would inherit that."""
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
+
+
+def reset_what_children_inherit() -> None:
+    os.umask(0o022)
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGPIPE, signal.SIGXFSZ}:
+        signal.signal(number, signal.SIG_DFL)  # PID 1 then ignores it.
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**20), most))

@@ -9,7 +9,7 @@ import pytest
 from tests.support.building import Builder, listing, write
 from tests.support.clusters import run
 from tests.support.disks import small_disk
-from tests.support.images import entry, symlink, tar
+from tests.support.images import entry, folder, symlink, tar
 from tests.support.programs import running
 from tests.support.waiting import until
 
@@ -74,15 +74,18 @@ def test_no_link_in_an_image_or_archive_leads_to_the_machine(builder, tmp_path):
     write(tmp_path, {"outside/key": "private"})
     outside = tmp_path / "outside"
     archives = {"linked.tar": tar(symlink("link", str(outside)), entry("link/unpacked")), "up.tar": tar(entry("../up"))}
-    write(builder.context, {"file": "new", **archives})
+    swapped = tar(folder("a"), folder(f"a/{outside.name}", 0o777), symlink("a", str(tmp_path)))
+    write(builder.context, {"file": "new", "swapped.tar": swapped, **archives})
+    mode = outside.stat().st_mode
     start = f"FROM busybox AS links\nRUN ln -s {outside} /out && ln -s {outside}/key /key\n"
 
-    builder.ok(f"{start}COPY file /out/\nCOPY file /key\nADD linked.tar /\nWORKDIR /out/made")
+    builder.ok(f"{start}COPY file /out/\nCOPY file /key\nADD linked.tar swapped.tar /\nWORKDIR /out/made")
     assert {f"{outside}/{name}" for name in ("file", "key", "unpacked", "made")} <= listing(builder.image()).keys()
     assert "/out/key leads to nothing in links" in builder.error(f"{start}FROM scratch\nCOPY --from=links /out/key /")
     assert "leads out of the folder" in builder.error("FROM scratch\nADD up.tar /")
 
     assert (os.listdir(outside), (outside / "key").read_text()) == (["key"], "private")
+    assert outside.stat().st_mode == mode
 
 
 def test_a_secret_reaches_no_layer_and_no_log(builder):

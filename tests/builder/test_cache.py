@@ -3,6 +3,8 @@
 import os
 import re
 
+import pytest
+
 from minikube.images import build_cache
 from minikube.images.store import ImageStore
 from tests.support.building import listing, write
@@ -69,6 +71,35 @@ def test_a_linked_copy_outlasts_a_change_below_it(builder):
         "RUN mkdir /app; touch /app/x"
     ]
     assert {"/app/x", "/app/code"} <= listing(builder.image()).keys()
+
+
+@pytest.mark.parametrize("copy", ["COPY --chown=33", "COPY --link"])
+def test_an_edit_in_a_large_folder_copies_only_a_part_of_it(builder, copy):
+    write(
+        builder.context / "top", {f"run/package-{n % 40}/deep/{n}": str(n) for n in range(1000)} | {"big": bytes(2**21)}
+    )
+    (builder.context / "top/run/empty").mkdir(0o700)
+    (builder.context / "top/run/package-1").chmod(0o750)
+    os.link(builder.context / "top/run/package-2/deep/2", builder.context / "top/linked")
+    builder.ok(f"FROM busybox\n{copy} top /var")  # The folder `run` replaces a link there.
+    before = builder.image()
+
+    write(builder.context, {"top/run/package-7/deep/7": "edited"})
+    (builder.context / "top/run/package-7/deep/47").unlink()
+    builder.ok()
+    split = builder.image()
+    builder.ok(f"FROM busybox\n{copy} top absent* top /var")  # With several sources it is one layer.
+
+    assert (len(set(split.layers) - set(before.layers)), len(builder.image().layers)) == (1, 2)
+    assert len(split.layers) > 8
+    assert listing(split) == listing(builder.image())
+
+
+def test_a_cache_may_be_mounted_twice_and_start_from_a_stage(builder):
+    cache = "--mount=type=cache,id=c,sharing=locked,from=busybox,source=/etc,target="
+    builder.ok(f"FROM busybox\nRUN {cache}/a {cache}/b cp /a/group /a/copy && cp /b/copy /")
+
+    assert builder.read("/copy") == builder.read("/etc/group")
 
 
 def test_a_failed_build_keeps_the_tag_and_its_finished_steps(builder):

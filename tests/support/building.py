@@ -87,5 +87,5 @@ class Builder:
             return (root / path.lstrip("/")).read_text()
 
     def stored(self):
-        """Every file and folder of the image cache, below its fixed folders."""
-        return sorted(self.home.glob("images/*/*/**/*")) + sorted(self.home.glob("images/[!b]*/*"))
+        """Every file and folder of the image cache."""
+        return {f"{top}/{name}" for top, folders, files in os.walk(self.home / "images") for name in folders + files}

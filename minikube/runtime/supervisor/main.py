@@ -3,8 +3,6 @@
 import gc
 import json
 import os
-import resource
-import signal
 import socket
 import sys
 
@@ -21,7 +19,7 @@ def main() -> None:
     files.save(f"{folder}/supervisor.json", processes.Identity.of(processes.own_pid()))
     linux.join(f"{folder}/netns", linux.CLONE_NEWNET)
     socket.sethostname(name[:64])
-    _reset_what_children_inherit()
+    processes.reset_what_children_inherit()
     for passed in (listener, machine_mounts):
         os.set_inheritable(int(passed), False)
     cgroup = Cgroup(json.loads(cgroup_folders))
@@ -30,12 +28,3 @@ def main() -> None:
     server = Supervisor(folder, cgroup, int(machine_mounts), socket.socket(fileno=int(listener)))
     gc.freeze()
     server.run()
-
-
-def _reset_what_children_inherit() -> None:
-    os.umask(0o022)
-    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGPIPE, signal.SIGXFSZ}:
-        signal.signal(number, signal.SIG_DFL)  # PID 1 then ignores it.
-    signal.pthread_sigmask(signal.SIG_SETMASK, [])
-    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (min(most, 2**20), most))
