@@ -38,7 +38,7 @@ def download(url: str, path: str, checksum: str = "") -> str:
                 hashed.update(chunk)
                 file.write(chunk)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise BuildError(f"cannot fetch from {urlsplit(url).hostname}: {error or type(error).__name__}") from None
+        raise BuildError(f"cannot fetch from {urlsplit(url).hostname}: {str(error) or type(error).__name__}") from None
     with suppress(KeyError, ValueError):
         modified = parsedate_to_datetime(response.headers["Last-Modified"]).timestamp()
         os.utime(path, (modified, modified))
