@@ -22,7 +22,7 @@ def agent_of(registry: Registry, pod: Object) -> NodeAgent:
         raise BadRequest(f"pod {pod['metadata']['name']} does not have a host assigned")
     agent = registry.settings.node_agent(node)
     if agent is None:
-        raise ServiceUnavailable(f'cannot reach the kubelet of node "{node}": it is stopped, cut off or only pretended')
+        raise ServiceUnavailable(f'cannot reach the kubelet of node "{node}": it is stopped, cut off or only simulated')
     return agent
 
 

@@ -57,7 +57,7 @@ def existing_file(context: click.Context, option: click.Parameter, text: str | N
     help="Where NodePorts, LoadBalancers and the Ingress answer. [default: 127.0.0.1]",
 )
 @click.option("--control-plane-only", is_flag=True, default=None, help="The API, scheduler and controllers; no nodes.")
-@click.option("--fake-nodes", type=click.IntRange(0, 10_000), default=0, help="Nodes whose pods are only pretended.")
+@click.option("--fake-nodes", type=click.IntRange(0, 10_000), default=0, help="Nodes whose pods are only simulated.")
 @click.option("--ephemeral/--no-ephemeral", default=None, help="Keep objects in memory alone, with no journal.")
 @click.option("--egress/--no-egress", default=None, help="Whether pods reach the outside. [default: they do]")
 @click.option(

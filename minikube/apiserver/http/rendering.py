@@ -61,7 +61,7 @@ def document(request: HttpRequest, value: object, code: int = 200) -> BytesReply
 
 class Renderer:
     def __init__(self, request: HttpRequest, served: Served) -> None:
-        self._call = request
+        self._request = request
         self._served = served
         self._format = format_of(request)
         self._include = request.text("includeObject") or "Metadata"
@@ -70,7 +70,7 @@ class Renderer:
         self._columns_sent = False
 
     def one(self, record: Record, code: int = 200) -> BytesReply:
-        return _bytes_reply(self._call, self.encode(record), self._format.media_type, code)
+        return _bytes_reply(self._request, self.encode(record), self._format.media_type, code)
 
     def encode(self, record: Record) -> bytes:
         """As JSON. Of the Tables in one watch, only the first describes its columns."""
@@ -104,7 +104,7 @@ class Renderer:
             items = (item.replace(head, b"{", 1) if item.startswith(head) else item for item in items)
         if self._format.media_type == YAML:
             return ChunkedReply(_yaml_list(envelope, field, items), YAML)
-        return ChunkedReply((_pretty_list if _is_pretty(self._call) else _compact_list)(envelope, field, items))
+        return ChunkedReply((_pretty_list if _is_pretty(self._request) else _compact_list)(envelope, field, items))
 
     @property
     def _api_version(self) -> str:
