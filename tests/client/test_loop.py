@@ -65,6 +65,8 @@ async def test_a_failing_object_backs_off_with_one_counted_event_and_holds_up_no
     passes = {"broken": [], "sound": []}
 
     async def reconcile(config_map):
+        if config_map["metadata"]["namespace"] != "default":
+            return
         passes[name := config_map["metadata"]["name"]].append(now())
         if name == "broken":
             raise MkubeError("it cannot be done")
