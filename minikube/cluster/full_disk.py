@@ -13,6 +13,8 @@ from minikube.api.types.core import PersistentVolume
 from minikube.client.protocol import Client, Scope
 from minikube.cluster.folder import Folder
 from minikube.diagnose.finding import Finding, command
+from minikube.kubelet.node_root import NodeRoot
+from minikube.kubelet.pod_logs import pod_log_folder
 from minikube.runtime import disk
 
 USERS_SHOWN = 5
@@ -45,6 +47,7 @@ async def _users(folder: Folder, client: Client) -> dict[Path, DiskUser]:
         if node := pod["spec"].get("nodeName"):
             own = Path(node, "pods", pod["metadata"]["uid"])
             users[folder.nodes / own] = users[folder.runtime / "nodes" / own] = _pod_user(pod)
+            users[NodeRoot(folder.nodes / node) / pod_log_folder(pod)] = _pod_user(pod)
     for volume in (await client.list(PERSISTENT_VOLUMES, Scope())).items:
         users[folder.volumes / key_of(volume).name] = _volume_user(volume)
     return {path: user for path, user in users.items() if path.exists()}

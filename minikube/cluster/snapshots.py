@@ -27,6 +27,7 @@ from minikube.cluster import config, container_processes, drafts, volume_copy
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.folder import Folder, write_private
 from minikube.cluster.purge import is_same_snapshot
+from minikube.kubelet.folders import PodFolders
 from minikube.runtime.machine import clean_up, remove_tree
 from minikube.runtime.removal import mounts_under
 from minikube.store.journal import LARGEST_BATCH, Journal, Write, flush
@@ -134,10 +135,14 @@ def finish_restore(folder: Folder) -> Config:
         (ready / VOLUMES).rename(folder.volumes)
     # Exit codes, logs and emptyDirs date from after the snapshot.
     remove_tree(folder.runtime / "history")
-    remove_tree(folder.nodes)
     settings = replace(
         config.load(folder) or Config(), nodes=[NodeConfig(**node) for node in _read_metadata(ready).nodes]
     )
+    for node in folder.nodes.glob("*"):
+        if any(each.name == node.name for each in settings.nodes):
+            PodFolders(node).remove_all()  # Its static pods, and what else users keep on it, are in no snapshot.
+        else:
+            remove_tree(node)
     settings.save(folder)
     flush(folder.path)
     shutil.rmtree(ready)

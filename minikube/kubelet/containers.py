@@ -166,6 +166,7 @@ class ContainerManager:
                 raise WaitingReason("CreateContainerError", str(error), clock.now() + RETRY_SECONDS) from error
             run.id, run.started_at = record.id, record.started_at
             oldest, state.previous, state.run, state.waiting = state.previous, state.run, run, None
+            live.node.folders.logs.link(live.pod, container["name"], run.restarts, run.id)
             live.normal("Created", f"Created container: {container['name']}", container)
             if oldest:
                 await self.discard(container, oldest)
@@ -174,6 +175,7 @@ class ContainerManager:
 
     async def discard(self, container: Container, run: ContainerRun) -> None:
         await self._runtime.remove_container(run.id)
+        self._live.node.folders.logs.remove_run(self._live.pod, container["name"], run.restarts, run.id)
         runs.message_file(self._live, container["name"], run.restarts).unlink(missing_ok=True)
         for marker in Marker:
             marker.path(self._live.folder, run.id).unlink(missing_ok=True)
@@ -196,7 +198,8 @@ class ContainerManager:
         message_file.write_bytes(b"")
         message_file.chmod(0o666)
         annotations = runs.annotations_for(live.pod, container, run, sandbox)
-        return replace(spec, annotations=annotations, pid_namespace_of=self._target(container))
+        log_path = str(live.node.folders.logs.create(live.pod, container["name"], run.restarts))
+        return replace(spec, annotations=annotations, log_path=log_path, pid_namespace_of=self._target(container))
 
     def _target(self, container: Container) -> str | None:
         """The container whose processes an ephemeral one shares."""

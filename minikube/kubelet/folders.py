@@ -3,6 +3,7 @@
 pods/UID/                   the pod's /etc files, termination messages and markers
 pods/UID/volumes/NAME       an emptyDir; one in memory is a tmpfs mounted here
 memory/UID/NAME             a volume made from Secrets and other API objects
+root/                       the node's own /var/log, /var/lib/kubelet and /etc/kubernetes
 
 `memory` is one tmpfs for the whole node, because every mount adds to the cost of starting every container.
 """
@@ -13,8 +14,10 @@ from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
+from minikube.kubelet.node_root import CONTAINER_LOGS, POD_LOGS, NodeRoot
+from minikube.kubelet.pod_logs import PodLogs
 from minikube.runtime import linux
-from minikube.runtime.removal import delete
+from minikube.runtime.removal import delete, remove_tree, unmount_within
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,21 +40,22 @@ class Marker(Enum):
 
 class PodFolders:
     def __init__(self, root: Path) -> None:
+        self.node_root = NodeRoot(root)
+        self.logs = PodLogs(self.node_root)
         self._disk = root / "pods"
         self._memory = root / "memory"
 
     def open(self) -> None:
         self._disk.mkdir(parents=True, exist_ok=True)
         mount_tmpfs(self._memory, "mode=700")
+        self.node_root.create()
 
     def close(self) -> None:
-        """Unmount everything. What is on disk stays."""
-        for uid in self.pod_uids():
-            self._unmount_volumes(uid)
-        _unmount(self._memory)
+        """Unmount everything, as a reboot does, with what pods have mounted. What is on disk stays."""
+        unmount_within(self._disk, self._memory, self.node_root.folder)
 
     def pod_uids(self) -> set[str]:
-        return {name for parent in (self._disk, self._memory) for name in _names_in(parent)}
+        return {name for parent in (self._disk, self._memory) for name in _names_in(parent)} | self.logs.pod_uids()
 
     def on_disk(self, uid: str) -> Path:
         return self._disk / uid
@@ -63,17 +67,19 @@ class PodFolders:
         return self._memory / uid
 
     async def remove_volumes(self, uid: str) -> None:
-        self._unmount_volumes(uid)
-        await _remove(self.volumes_in_memory(uid), self.volumes_on_disk(uid))
+        await asyncio.to_thread(_remove, self.volumes_in_memory(uid), self.volumes_on_disk(uid))
 
     async def remove(self, uid: str) -> None:
-        self._unmount_volumes(uid)
-        await _remove(self.volumes_in_memory(uid), self.on_disk(uid))
+        def remove() -> None:
+            self.logs.remove_pod(uid)
+            _remove(self.volumes_in_memory(uid), self.on_disk(uid))
 
-    def _unmount_volumes(self, uid: str) -> None:
-        parent = self.volumes_on_disk(uid)
-        for name in _names_in(parent):
-            _unmount(parent / name)
+        await asyncio.to_thread(remove)
+
+    def remove_all(self) -> None:
+        """Every pod's files, on a node that does not run. Blocks."""
+        for folder in (self._disk, self._memory, self.node_root / POD_LOGS, self.node_root / CONTAINER_LOGS):
+            remove_tree(folder)
 
 
 def mount_tmpfs(folder: Path, options: str) -> bool:
@@ -85,18 +91,13 @@ def mount_tmpfs(folder: Path, options: str) -> bool:
     return True
 
 
-def _unmount(folder: Path) -> None:
-    if os.path.ismount(folder):
-        linux.unmount(str(folder))
-
-
 def _names_in(folder: Path) -> list[str]:
     return os.listdir(folder) if folder.is_dir() else []
 
 
-async def _remove(*folders: Path) -> None:
-    def remove() -> None:
-        for folder in filter(Path.exists, folders):
+def _remove(*folders: Path) -> None:
+    """What a container has mounted in a volume is not the pod's to lose, so it is detached first."""
+    if present := list(filter(Path.exists, folders)):
+        unmount_within(*present)
+        for folder in present:
             delete(str(folder))
-
-    await asyncio.to_thread(remove)

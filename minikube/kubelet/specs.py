@@ -122,7 +122,7 @@ def mounts(
                 target=_absolute(mount["mountPath"]),
                 read_only=volume.read_only or mount.get("readOnly", False),
                 sub_path=_sub_path(mount, variables),
-                receives_mounts=mount.get("mountPropagation", "None") != "None",
+                propagation=mount.get("mountPropagation", "None"),
                 recursive_read_only=mount.get("recursiveReadOnly", "Disabled") != "Disabled",
             )
         )

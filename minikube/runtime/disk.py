@@ -25,6 +25,15 @@ def sizes(paths: Collection[str]) -> dict[str, int]:
     return found
 
 
+def log_size(path: str) -> int:
+    """With its older file."""
+    size = 0
+    for each in (path, f"{path}.1") if path else ():
+        with suppress(FileNotFoundError):
+            size += os.stat(each).st_blocks * 512
+    return size
+
+
 def layer_in_memory(container_folder: str, pid: int) -> int:
     """The bytes in a running container's writable layer, if `rootfs` had to put that on a tmpfs, out of our sight."""
     with suppress(OSError):  # It has just ended.

@@ -2,7 +2,7 @@
 
     NODE/socket, supervisor.json, supervisor.log, version.json, netns
     NODE/pods/SANDBOX/sandbox.json
-    NODE/pods/SANDBOX/CONTAINER/container.json, log, log.1, scratch/
+    NODE/pods/SANDBOX/CONTAINER/container.json, scratch/, and log and log.1 unless its spec puts them elsewhere
 
 Records are replaced atomically but never synced: a power failure may lose a container's log, and nothing more.
 """
@@ -56,6 +56,10 @@ def pod_folder(node: str, sandbox: str) -> str:
 
 def container_folder(node: str, sandbox: str, container: str) -> str:
     return f"{pod_folder(node, sandbox)}/{container}"
+
+
+def log_of(node: str, container: Container) -> str:
+    return container.log_path or f"{container_folder(node, container.sandbox, container.id)}/log"
 
 
 def save_record(node: str, record: Sandbox | Container) -> None:

@@ -10,7 +10,7 @@ from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
 
 from minikube.api.streams import LogOptions, ProcessStreams
-from minikube.runtime import cgroups, disk, files, wire
+from minikube.runtime import cgroups, disk, files, linux, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.connection import SupervisorConnection, SupervisorStreams
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError
@@ -39,6 +39,8 @@ class NodeRuntime:
 
     async def connect(self) -> None:
         """Adopt the node's supervisor, or start one."""
+        # For propagation between pods. The cluster's mounts stay slaves of the machine's, so nothing travels there.
+        linux.mount("", "/", flags=linux.MS_REC | linux.MS_SHARED)
         await self._subscribe()
         self._listener = asyncio.create_task(self._listen(), name=f"runtime {self.name}")
 
@@ -94,7 +96,7 @@ class NodeRuntime:
 
     async def start_container(self, spec: ContainerSpec) -> Container:
         _check_id(spec.sandbox)
-        container = os.urandom(16).hex()
+        container = os.urandom(32).hex()  # Log collectors expect 64 digits.
         try:
             await self._call(wire.StartContainer(container, spec))
         except StartError:
@@ -137,13 +139,13 @@ class NodeRuntime:
         return SupervisorStreams(await SupervisorConnection.open_stream(self._folder, wire.Attach(container, stdin)))
 
     async def logs(self, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
-        folder = self._folder_of(container)
+        path = files.log_of(self._folder, self._container(container))
         notices = None
         if options.follow:
             with suppress(Gone):
                 notices = await SupervisorConnection.open_stream(self._folder, wire.Follow(container))
         try:
-            async with aclosing(read_log(f"{folder}/log", notices, options)) as chunks:
+            async with aclosing(read_log(path, notices, options)) as chunks:
                 async for chunk in chunks:
                     yield chunk
         finally:
@@ -167,7 +169,10 @@ class NodeRuntime:
 
         def measure() -> dict[str, int]:
             on_disk = disk.sizes(running.keys())
-            return {each.id: on_disk[path] + disk.layer_in_memory(path, each.pid) for path, each in running.items()}
+            return {
+                each.id: on_disk[path] + disk.layer_in_memory(path, each.pid) + disk.log_size(each.log_path)
+                for path, each in running.items()
+            }
 
         return await asyncio.to_thread(measure)
 

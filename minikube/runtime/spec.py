@@ -36,7 +36,8 @@ class Mount:
     target: str
     read_only: bool = False
     sub_path: str = ""  # Beneath `source`, and refused if it leads out. Made as a folder if it is missing.
-    receives_mounts: bool = False  # What the machine mounts under `source` later shows in the container.
+    # Whether later mounts beneath it reach the container, and the container's reach the cluster's mount namespace.
+    propagation: str = "None"  # Or "HostToContainer" or "Bidirectional".
     recursive_read_only: bool = False
 
 
@@ -76,6 +77,7 @@ class ContainerSpec:
     pid_namespace_of: str | None = None  # The id of a running container whose processes this one shall see.
     hidden_folders: Sequence[str] = ()  # `Image.hidden_folders`: shown empty.
     add_user: bool = False  # Add a numeric user to the image's /etc/passwd if that lacks it.
+    log_path: str = ""  # A file that the caller removes. By default the log is kept with the container's record.
     log_bytes: int = 10 * 2**20  # The log rotates at this size, and one older file is kept.
     annotations: Mapping[str, str] = field(default_factory=dict)
 
@@ -116,6 +118,7 @@ class Container:
     gid: int = 0
     groups: Sequence[int] = ()
     exit: Exit | None = None  # None while it runs.
+    log_path: str = ""  # As in its spec.
 
 
 @dataclass(frozen=True, slots=True)

@@ -214,10 +214,9 @@ async def test_a_missing_volume_or_one_of_the_wrong_kind_is_named(pods, tmp_path
 
 
 async def test_later_mounts_show_only_in_a_volume_that_asks_for_them(pods, tmp_path):
-    shared = 1 << 20
     linux.mount("tmpfs", str(tmp_path), "tmpfs")
-    linux.mount("", str(tmp_path), flags=shared)
-    mounts = [Mount(str(tmp_path), "/asks", receives_mounts=True), Mount(str(tmp_path), "/does-not")]
+    linux.mount("", str(tmp_path), flags=linux.MS_SHARED)
+    mounts = [Mount(str(tmp_path), "/asks", propagation="HostToContainer"), Mount(str(tmp_path), "/does-not")]
     container = await pods.start("sleep 600", mounts=mounts)
 
     (tmp_path / "later").mkdir()

@@ -15,9 +15,10 @@ import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import NamedTuple
 
+from minikube.kubelet.node_root import make_folders
 from minikube.runtime import linux
 
 DATA = "..data"
@@ -45,14 +46,6 @@ def write_atomically(volume: Path, files: Mapping[str, File], group: int | None)
     swap.symlink_to(version.name)
     swap.replace(volume / DATA)
     _update_links(volume, version.name, {Path(name).parts[0] for name in files})
-
-
-def make_folders(root: Path, path: PurePath) -> None:
-    """Open to every user, whatever our umask."""
-    for part in path.parts:
-        root /= part
-        root.mkdir(exist_ok=True)
-        root.chmod(0o755)
 
 
 def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:

@@ -1,8 +1,11 @@
-"""Volumes that are paths on the machine: hostPath, and the PersistentVolumes that claims are bound to."""
+"""Volumes that are paths on the node: hostPath, and the PersistentVolumes that claims are bound to."""
 
 from __future__ import annotations
 
+import os
+import shlex
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +13,7 @@ from minikube.api.errors import MkubeError
 from minikube.api.meta import annotations_of, controller_of
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES
 from minikube.api.selectors import matches_node_selector
+from minikube.kubelet.node_root import NodeRoot
 from minikube.kubelet.references import PodReferences
 
 if TYPE_CHECKING:
@@ -26,9 +30,9 @@ OLD_MOUNT_OPTIONS = "volume.beta.kubernetes.io/mount-options"
 UNENFORCED_MOUNT_OPTIONS = frozenset({"noexec", "nosuid", "nodev", "nosymfollow"})
 
 
-def host_path(source: HostPathVolumeSource) -> Path:
+def host_path(source: HostPathVolumeSource, root: NodeRoot) -> Path:
     """The path, made if its type allows that, and checked against its type."""
-    path, type_ = Path("/", source["path"]), source.get("type", "")
+    path, type_ = root.locate(source["path"]), source.get("type", "")
     if not path.exists():
         if type_ == "FileOrCreate":
             path.touch()
@@ -39,8 +43,22 @@ def host_path(source: HostPathVolumeSource) -> Path:
     if type_:
         fits, noun = TYPES[type_.removesuffix("OrCreate")]
         if not fits(path):
-            raise MkubeError(f"hostPath type check failed: {path} is not a {noun}")
+            raise MkubeError(f"hostPath type check failed: {source['path']} is not a {noun}")
     return path
+
+
+def left_on_machine(path: str, root: NodeRoot) -> str | None:
+    """What to say if the machine has data at a path that, being the node's own, is about to be made empty."""
+    own = root.locate(path)
+    if not own.is_relative_to(root.folder) or own.exists():
+        return None
+    with suppress(OSError):
+        if os.path.isfile(path) or os.listdir(path):
+            return (
+                f"the machine has data at {path}, but on each node that path is the node's own; "
+                f"copy the data to {shlex.quote(str(own))}, or make that path to do without it"
+            )
+    return None
 
 
 async def bound_volume(references: PodReferences, claim_name: str, *, owner: Pod | None) -> PersistentVolume:
@@ -67,7 +85,7 @@ def mount_options(volume: PersistentVolume) -> set[str]:
     return {option.strip() for option in text.split(",")}
 
 
-def path_of(volume: PersistentVolume, node: Node) -> Path:
+def path_of(volume: PersistentVolume, node: Node, root: NodeRoot) -> Path:
     spec, name = volume["spec"], volume["metadata"]["name"]
     if (required := spec.get("nodeAffinity", {}).get("required")) and not matches_node_selector(required, node):
         raise MkubeError(f'the node affinity of persistentvolume "{name}" does not match this node')
@@ -75,11 +93,12 @@ def path_of(volume: PersistentVolume, node: Node) -> Path:
         raise MkubeError(f'persistentvolume "{name}" has volumeMode Block, which is not supported; use Filesystem')
     if guards := ", ".join(sorted(mount_options(volume) & UNENFORCED_MOUNT_OPTIONS)):
         raise MkubeError(f'persistentvolume "{name}" has mount options that mkube cannot enforce; remove {guards}')
-    if "hostPath" in spec:
-        return host_path(spec["hostPath"])
-    if "local" not in spec:
+    if not (source := spec.get("hostPath") or spec.get("local")):
         raise MkubeError(f'persistentvolume "{name}" is of a type that is not supported; use hostPath or local')
-    path = Path(spec["local"]["path"])
-    if not path.is_dir():
-        raise MkubeError(f'path "{path}" does not exist')
+    if problem := left_on_machine(source["path"], root):
+        raise MkubeError(problem)
+    if "hostPath" in spec:
+        return host_path(spec["hostPath"], root)
+    if not (path := root.locate(source["path"])).is_dir():
+        raise MkubeError(f'path "{source["path"]}" does not exist')
     return path

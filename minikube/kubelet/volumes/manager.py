@@ -11,9 +11,10 @@ from minikube.api.errors import MkubeError
 from minikube.client.backoff import backoff
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.folders import PreparedVolume, mount_tmpfs
+from minikube.kubelet.node_root import make_folders
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.volumes import host_paths
-from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, make_folders, write_atomically
+from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, write_atomically
 from minikube.kubelet.volumes.projection import Projection, Token, files_of, nested_mounts, projection_of, request_token
 from minikube.kubelet.waiting import wait
 
@@ -102,7 +103,10 @@ class VolumeManager:
         if "emptyDir" in volume:
             return self._empty_dir(volume)
         if "hostPath" in volume:
-            return PreparedVolume(host_paths.host_path(volume["hostPath"]))
+            root = self._live.node.folders.node_root
+            if notice := host_paths.left_on_machine(volume["hostPath"]["path"], root):
+                self._live.warning("NodePath", notice)
+            return PreparedVolume(host_paths.host_path(volume["hostPath"], root))
         if claim := pods.claim_names(self._live.pod).get(volume["name"]):
             return await self._claimed(volume, claim)
         kind = ", ".join(volume.keys() - {"name"})
@@ -133,7 +137,7 @@ class VolumeManager:
         bound = await host_paths.bound_volume(
             self._references, claim, owner=live.pod if "ephemeral" in volume else None
         )
-        path = host_paths.path_of(bound, live.node.registration.node)
+        path = host_paths.path_of(bound, live.node.registration.node, live.node.folders.node_root)
         read_only = volume.get("persistentVolumeClaim", {}).get("readOnly", False)
         read_only = read_only or "ro" in host_paths.mount_options(bound)
         # As in Kubernetes, fsGroup leaves a hostPath alone. It also leaves alone what an adopted pod is using.

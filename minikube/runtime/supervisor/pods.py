@@ -81,11 +81,13 @@ class RunningContainer:
 
     def __init__(self, pod: RunningSandbox, container: str, spec: ContainerSpec, done: OnDone) -> None:
         self._pod, self._node, self._spec, self._done = pod, pod.node, spec, done
-        self._record = Container(container, spec.sandbox, spec.name, 0, time.time(), spec.annotations)
+        self._record = Container(
+            container, spec.sandbox, spec.name, 0, time.time(), spec.annotations, log_path=spec.log_path
+        )
         self._cgroup = pod.cgroup.child(container)
         self._held = ExitStack()
         folder = files.container_folder(self._node.folder, spec.sandbox, container)
-        log = LogWriter(f"{folder}/log", spec.log_bytes)
+        log = LogWriter(files.log_of(self._node.folder, self._record), spec.log_bytes)
         self.stdio = StdioRelay(self._node.loop, stdin=spec.stdin, tty=spec.tty, log=log)
         self._pids = self._pid_namespace()
         with ExitStack() as undo:

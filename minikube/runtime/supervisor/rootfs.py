@@ -30,6 +30,7 @@ _MASKED = (
     *(f"proc/{name}" for name in ("asound", "acpi", "interrupts", "kcore", "keys", "latency_stats", "scsi")),
     *("proc/timer_list", "proc/timer_stats", "proc/sched_debug", "sys/firmware", "sys/devices/virtual/powercap"),
 )
+_PROPAGATION = {"None": linux.MS_PRIVATE, "HostToContainer": linux.MS_SLAVE, "Bidirectional": linux.MS_SHARED}
 _READ_ONLY = ("proc/bus", "proc/fs", "proc/irq", "proc/sys", "proc/sysrq-trigger")
 # The only files of /proc that runc lets a volume replace. LXCFS uses them.
 _REPLACEABLE = {
@@ -46,8 +47,7 @@ def clone_volume(mount: Mount, *, privileged: bool) -> int:
         raise StartError(f"cannot mount {mount.source} at {mount.target}: {error.strerror}") from None
     tree = linux.clone_tree("", at=_open_sub_path(source, mount) if mount.sub_path else source)
     everywhere = (0 if privileged else MS_NODEV) | (MS_RDONLY if mount.recursive_read_only else 0)
-    propagation = linux.MS_SLAVE if mount.receives_mounts else linux.MS_PRIVATE
-    linux.restrict_tree(tree, everywhere, propagation=propagation, recursive=True)
+    linux.restrict_tree(tree, everywhere, propagation=_PROPAGATION[mount.propagation], recursive=True)
     if mount.read_only:
         linux.restrict_tree(tree, MS_RDONLY)
     return tree

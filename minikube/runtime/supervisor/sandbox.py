@@ -30,7 +30,7 @@ def make_bare_mounts(mount_point: str) -> int:
     """
     with _restoring_namespaces():
         proc = os.open("/proc/self", os.O_PATH)
-        linux.unshare(linux.CLONE_NEWNS)
+        linux.separate_mounts()
         _make_bare_root(mount_point)
         bare = os.open("ns/mnt", os.O_RDONLY, dir_fd=proc)
         os.close(proc)
