@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from minikube.builder.errors import BuildError
-from minikube.builder.sources import SourceTree, resolve
+from minikube.builder.sources import MAX_DEPTH, SourceTree, resolve
 from minikube.builder.writing import FileWriter
 from minikube.images.build_cache import StepResult
 from minikube.images.image import Image
@@ -131,9 +131,14 @@ class Layers:
     def fresh(self, fill: Callable[[str], None]) -> StepResult:
         """A layer that starts as an empty folder."""
         (tree := self._workspace / os.urandom(32).hex()).mkdir()
-        fill(str(tree))
+        try:
+            fill(str(tree))
+            size = sum(entry.stat(follow_symlinks=False).st_size for entry in _entries(str(tree)))
+        except BaseException:
+            delete(str(tree))
+            raise
         self._new_trees.add(tree.name)
-        return StepResult(tree.name, sum(entry.stat(follow_symlinks=False).st_size for entry in _entries(str(tree))))
+        return StepResult(tree.name, size)
 
     def _is_disk_full(self) -> bool:
         disk = os.statvfs(self._workspace)
@@ -196,6 +201,8 @@ def _entries(top: str) -> Iterator[os.DirEntry[str]]:
         with os.scandir(folders.pop()) as entries:
             for entry in entries:
                 if entry.is_dir(follow_symlinks=False):
+                    if entry.path.count("/", len(top)) > MAX_DEPTH:
+                        raise BuildError(f"its folders nest more than {MAX_DEPTH} deep")
                     folders.append(entry.path)
                 yield entry
 

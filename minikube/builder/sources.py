@@ -18,7 +18,8 @@ from minikube.builder.errors import BuildError
 # Told of each folder before it is read, with a test for the names in it that matter.
 OnRead = Callable[[str, Callable[[str], bool]], None]
 
-_MAX_LINKS, _MAX_DEPTH = 40, 256
+MAX_DEPTH = 256  # As in a pulled image.
+_MAX_LINKS = 40
 
 
 class File(NamedTuple):
@@ -133,8 +134,8 @@ class SourceTree:
             try:
                 status = os.lstat(path)
                 if stat.S_ISDIR(status.st_mode):
-                    if relative.count("/") > _MAX_DEPTH:
-                        raise BuildError(f"the folders of {name} nest more than {_MAX_DEPTH} deep")
+                    if relative.count("/") > MAX_DEPTH:
+                        raise BuildError(f"the folders of {name} nest more than {MAX_DEPTH} deep")
                     self._on_read(path, lambda child: self._may_show(f"{full}/{child}"))
                     inside = [file for child in sorted(os.listdir(path)) for file in visit(f"{relative}/{child}")]
                 elif not (

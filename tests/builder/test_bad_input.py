@@ -46,6 +46,7 @@ def test_mistakes_that_show_only_in_a_build_are_named(builder):
         'RUN ["absent"]': "the command failed with exit code 128",
         "RUN --mount=type=secret,id=x,required true": "the secret x is required",
         "ENV A=${B:?needed}": "failed to process '${B:?needed}': B: needed",
+        "RUN mkdir -p $(yes d/ | head -1200 | xargs | tr -d ' ')": "its folders nest more than 256 deep",
         "EXPOSE http": "http is not a port",
         "STOPSIGNAL SIGNOTHING": "the stop signal 'SIGNOTHING' is unknown",
         "FROM --platform=linux/s390x busybox": "--platform=linux/s390x is not supported",
