@@ -61,6 +61,7 @@ SECTIONS = {
         "exec": "verbs.execute",
         "attach": "verbs.execute",
         "cp": "verbs.execute",
+        "intercept": "intercept",
         "port-forward": "verbs.port_forward",
         "top": "verbs.reports",
         "events": "verbs.events",

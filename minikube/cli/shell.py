@@ -12,6 +12,12 @@ from minikube.network.addresses import resolv_conf
 from minikube.runtime.machine import exec_in_network
 
 
+def require_network(folder: Folder) -> None:
+    control.ask(folder, "status")
+    if (settings := config.load(folder)) and settings.control_plane_only:
+        raise MkubeError("this cluster was started with --control-plane-only, so it has no network to enter")
+
+
 @click.command(context_settings={"allow_interspersed_args": False})
 @cluster_name
 @click.option("-n", "--namespace", default="default", help="Where short Service names are looked up.")
@@ -21,7 +27,5 @@ def shell(folder: Folder, namespace: str, command: tuple[str, ...]) -> None:
 
     Example: mkube shell -- curl http://web.default/
     """
-    control.ask(folder, "status")
-    if (settings := config.load(folder)) and settings.control_plane_only:
-        raise MkubeError("this cluster was started with --control-plane-only, so it has no network to enter")
+    require_network(folder)
     exec_in_network(folder.runtime, list(command or [os.environ.get("SHELL", "/bin/sh")]), resolv_conf(namespace))

@@ -4,13 +4,14 @@ import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from minikube.api.resource import Resource, T
 from minikube.api.resources import BUILT_IN
 from minikube.client.events import EventSink, Recorder
 from minikube.client.informer import Handler, Informer
+from minikube.client.intercepted import InterceptedServices
 from minikube.client.protocol import EVERYTHING, Client, Scope
 from minikube.client.tasks import keep_running
 
@@ -75,6 +76,7 @@ class Context:
     client: Client
     informer: Informers
     events: Recorder
+    intercepted: InterceptedServices = field(default_factory=InterceptedServices)
 
     def with_client(self, client: Client) -> Self:
         """The same caches, with writes and events made as another user."""

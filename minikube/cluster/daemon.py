@@ -7,9 +7,10 @@ import socket
 from collections.abc import Awaitable, Callable, Collection
 from contextlib import AsyncExitStack
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minikube.api.errors import MkubeError
+from minikube.api.resource import Key
 from minikube.api.resources import PERSISTENT_VOLUMES
 from minikube.client.context import Context, open_context
 from minikube.client.tasks import keep_running
@@ -25,8 +26,12 @@ from minikube.cluster.upstream import Upstream
 from minikube.images.store import ImageStore
 from minikube.network import machine as machine_network
 from minikube.runtime.machine import Machine
+from minikube.runtime.processes import Identity
 from minikube.store.journal import Write
 from minikube.store.protocol import Store
+
+if TYPE_CHECKING:
+    from minikube.cluster.forwards import Forwards
 
 log = logging.getLogger(__name__)
 
@@ -55,6 +60,7 @@ class Daemon:
         self._warnings = warnings
         self._network: machine_network.MachineNetwork | None = None
         self._dashboard: Dashboard | None = None
+        self._forwards: Forwards | None = None
         self._components: list[asyncio.Task[None]] = []
         self._changing = asyncio.Lock()
         self._starting: asyncio.Timeout | None = None
@@ -146,6 +152,7 @@ class Daemon:
         self._context = await stack.enter_async_context(open_context(upstream.client("mkube")))
         self._tasks = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(self._cancel_components)
+        stack.push_async_callback(self._close_forwards)
         resources = None
         if self._machine:
             images = ImageStore(
@@ -215,6 +222,9 @@ class Daemon:
             "stop": self._stop_command,
             "terminating": self._terminating,
             "volumes": self._volumes,
+            "intercept": self._note_intercept,
+            "open_forward": self._open_forward,
+            "close_forwards": self._close_forwards,
             **({"dashboard": self._dashboard.link} if self._dashboard else {}),
             "add_nodes": one_at_a_time(
                 lambda nodes: manager.add([NodeConfig(**each) for each in nodes]), adds_capacity=True
@@ -237,6 +247,26 @@ class Daemon:
 
     async def _volumes(self) -> dict[str, dict[str, str]]:
         return {} if self._config.joined else retained_volumes.summarize(self._store.list(PERSISTENT_VOLUMES.name))
+
+    async def _note_intercept(self, service: list[str], process: list[Any]) -> None:
+        if (pidfd := Identity(*process).open()) is not None:
+            self._context.intercepted.add(Key(*service), pidfd)
+
+    async def _open_forward(self, **target: Any) -> dict[str, Any]:
+        from minikube.cluster.forwards import Forwards
+
+        if self._network is None:
+            raise MkubeError("a cluster that is only a control plane runs no programs, so it has no URLs")
+        self._forwards = self._forwards or Forwards(self._folder, self._context, self._network)
+        return await self._forwards.open(**target)
+
+    async def _close_forwards(self, owner: str | None = None) -> None:
+        """One owner's, or all."""
+        if self._forwards and owner is not None:
+            await self._forwards.close(owner)
+        elif forwards := self._forwards:
+            self._forwards = None
+            await forwards.close_all()
 
     async def _save_snapshot(self, name: str) -> None:
         async def objects() -> list[Write]:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
 from minikube import KUBERNETES_VERSION
+from minikube.api.address_plan import PROBE_TTL
 from minikube.api.errors import MkubeError
 from minikube.client import http1
 from minikube.client.relay import Pipe
@@ -54,7 +55,8 @@ async def run_command(runtime: Runtime, container_id: str, argv: Sequence[str]) 
 
 async def _dial(netns: str, host: str, port: int) -> Pipe:
     try:
-        connection = await connect((host, port), netns=netns, seconds=None)  # The probe has its own limit.
+        # The probe has its own time limit.
+        connection = await connect((host, port), netns=netns, seconds=None, ttl=PROBE_TTL)
         return await asyncio.open_connection(sock=connection)
     except OSError as error:
         raise Unhealthy(f"dial tcp {host}:{port}: connect: {describe_error(error)}") from error

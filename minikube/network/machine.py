@@ -20,6 +20,7 @@ from minikube.network.addresses import reachable
 from minikube.network.dns.server import DnsServer
 from minikube.network.egress import Egress
 from minikube.network.errors import NetworkError
+from minikube.network.ingress.messages import HostAlias
 from minikube.network.ingress.server import IngressServer
 from minikube.network.kernel import nftables
 from minikube.network.node import NodeNetwork, SharedNetwork
@@ -133,6 +134,10 @@ class MachineNetwork:
         """Listens where the `kubernetes` Service leads."""
         await self._shared.wired.wait()
         return await sockets.listen((GATEWAY, API_PORT), netns=self._gateway)
+
+    async def serve_ingress_alias(self, listener: socket.socket, alias: HostAlias) -> None:
+        assert self._ingress, "a machine that only joined has no Ingress"
+        await self._ingress.serve_alias(listener, alias)
 
     async def relay_api(self, servers: Sequence[namespaces.Address]) -> None:
         """For a machine with no API server of its own: pass connections on to the first that answers."""

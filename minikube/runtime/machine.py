@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import NoReturn, Self
 
 from minikube import pause
-from minikube.runtime import cgroups, files, linux, processes, users
+from minikube.runtime import cgroups, files, linux, local_program, processes, users
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import RuntimeFailure
 from minikube.runtime.launch import end_supervisor, protect_interpreter
@@ -30,7 +30,7 @@ from minikube.runtime.node import NodeRuntime
 from minikube.runtime.processes import Identity
 from minikube.runtime.removal import delete, remove_tree
 
-__all__ = ["Machine", "clean_up", "exec_in_network", "remove_tree"]
+__all__ = ["Machine", "clean_up", "exec_in_network", "join_users", "remove_tree"]
 
 log = logging.getLogger(__name__)
 
@@ -175,37 +175,23 @@ def _stop_keeping_logs(folder: Path, cgroup: Cgroup = cgroups.NONE) -> None:
     remove_tree(folder)
 
 
-def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str) -> NoReturn:
-    """Replace this single-threaded process by a program that has the cluster's network."""
-    path = os.path.realpath(folder)
-    holder = Identity.load(f"{path}/holder.json")
+def join_users(folder: Path) -> Identity:
+    """Give this single-threaded process the daemon's rights over the cluster's namespaces. Returns their holder."""
+    holder = Identity.load(f"{folder}/holder.json")
     if not holder or (pidfd := holder.open()) is None:
         raise RuntimeFailure("the cluster's network is not running; start it with `mkube up`")
     _join_users(holder, pidfd)
+    os.close(pidfd)
+    return holder
+
+
+def exec_in_network(folder: Path, argv: Sequence[str], resolv_conf: str) -> NoReturn:
+    """Replace this single-threaded process by a program that has the cluster's network."""
+    path, holder = os.path.realpath(folder), join_users(folder)
     linux.join(f"/proc/{holder.pid}/root{path}/netns", linux.CLONE_NEWNET)
     linux.separate_mounts()
-    _bind_text(path, "/etc/resolv.conf", resolv_conf)
-    with suppress(FileNotFoundError):  # systemd-resolved and mDNS would get cluster.local before DNS does.
-        others = [line for line in files.read("/etc/nsswitch.conf").splitlines() if not line.startswith("hosts:")]
-        _bind_text(path, "/etc/nsswitch.conf", "\n".join([*others, "hosts: files dns\n"]))
-    processes.restore_signals()
-    try:
-        os.execvp(argv[0], list(argv))
-    except OSError as error:
-        raise RuntimeFailure(f"cannot run {argv[0]}: {error.strerror}") from None
-
-
-def _bind_text(scratch: str, path: str, text: str) -> None:
-    """Show this text at a path, in this mount namespace only. The path may be a dangling link."""
-    source = f"{scratch}/cover-{os.getpid()}"
-    files.write(source, text)
-    try:
-        os.chmod(source, 0o644)
-        linux.attach_tree(linux.clone_tree(source), os.open(path, os.O_PATH | os.O_NOFOLLOW))
-    except OSError as error:
-        raise RuntimeFailure(f"cannot put the cluster's settings over {path}: {error.strerror}") from None
-    finally:
-        os.unlink(source)
+    local_program.use_dns(path, resolv_conf)
+    local_program.become(argv)
 
 
 def _saved_cgroup(folder: str) -> Cgroup:

@@ -59,10 +59,13 @@ async def connect(
     netns: str | None = None,
     source: str = "",
     seconds: float | None = CONNECT_SECONDS,
+    ttl: int = 0,
 ) -> socket.socket:
     """Raises OSError, of which TimeoutError is one."""
     connection = await socket_in(netns, family_of(address), kind)
     try:
+        if ttl:
+            connection.setsockopt(socket.IPPROTO_IP, socket.IP_TTL, ttl)
         if source:
             connection.setsockopt(socket.IPPROTO_IP, socket.IP_BIND_ADDRESS_NO_PORT, 1)
             connection.bind((source, 0))

@@ -7,6 +7,7 @@ import os
 import shlex
 import subprocess
 import sys
+import time
 import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
@@ -18,8 +19,9 @@ from typing import Any, Self, TypeVar
 from minikube import diagnose
 from minikube.api import readiness
 from minikube.api.errors import MkubeError, NotFound
+from minikube.api.meta import key_of
 from minikube.api.resource import Key
-from minikube.api.resources import NAMESPACES, PODS, SERVICE_ACCOUNTS
+from minikube.api.resources import INGRESSES, NAMESPACES, PODS, SERVICE_ACCOUNTS
 from minikube.client import kubeconfig
 from minikube.client.http import HttpClient
 from minikube.client.kubeconfig import ClientConfig
@@ -30,7 +32,7 @@ from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
 from minikube.cluster.full_disk import why_full
 from minikube.diagnose.listeners import by_exec
-from minikube.testing import extensions, lifetime, objects
+from minikube.testing import extensions, lifetime, objects, urls
 from minikube.testing.logs import recent_logs
 from minikube.testing.objects import Manifest
 
@@ -60,6 +62,7 @@ class Cluster:
         self._options = lifecycle.UpOptions(None if control_plane_only else nodes, fake_nodes, settings=settings)
         self._running: Folder | None = None
         self._cleanup = ExitStack()
+        self._isolation = ""  # The namespace of the `isolated` block, with which its URLs end.
         self.namespace = "default"
 
     def __enter__(self) -> Self:
@@ -112,10 +115,13 @@ class Cluster:
         New webhook configurations, policy bindings and APIServices are deleted too.
         """
         name, before = f"test-{os.urandom(4).hex()}", self._node_states()
+        view = self.in_namespace(name)
+        view._isolation = name
         kept = self._call(lambda client: _begin_isolation(client, name))
         try:
-            yield self.in_namespace(name)
+            yield view
         finally:
+            control.ask(self._folder, "close_forwards", owner=name)
             self._call(lambda client: _end_isolation(client, name, kept))
             self._restore_nodes(before)
 
@@ -181,6 +187,22 @@ class Cluster:
     def wait_deleted(self, target: str, *, timeout: float = 30) -> None:
         __tracebackhide__ = True
         self._wait(target, lambda obj: obj is None, "go away", timeout)
+
+    def url(self, target: str, *, port: int | str | None = None, host: str | None = None, timeout: float = 30) -> str:
+        """A URL on 127.0.0.1 for a Service, an Ingress or a pod, once that accepts connections. It has no final slash.
+
+        `port` is a number or a name, and `host` one of an Ingress's. The URL lasts until the test or the cluster ends.
+        """
+        __tracebackhide__ = True
+        obj, deadline = self.get(target), time.monotonic() + timeout
+        scheme, number, host = urls.destination(target, obj, port, host)
+        asked = {"kind": obj["kind"], "key": key_of(obj), "port": number, "host": host}
+        while "waiting" in (answer := control.ask(self._folder, "open_forward", owner=self._isolation, **asked)):
+            if time.monotonic() > deadline:
+                reasons = f"{answer['waiting']}\n{self.why(target)}".strip()
+                raise TimeoutError(f"{target} did not accept a connection within {timeout:g} s: {reasons}")
+            time.sleep(0.02)
+        return f"{scheme}://127.0.0.1:{answer['port']}"
 
     def why(self, target: str | None = None) -> str:
         """What `mkube why` says of one object, or of all that is unhealthy in `namespace`. Empty if all is well."""
@@ -328,5 +350,6 @@ async def _end_isolation(client: HttpClient, name: str, kept: set[str]) -> None:
     with suppress(NotFound):
         await client.delete(NAMESPACES, Key("", name))
     await client.request("DELETE", PODS.path(name), query={"gracePeriodSeconds": 0})  # Frees the nodes at once.
+    await client.request("DELETE", INGRESSES.path(name))  # The next test may use the same hosts.
     if had_extensions:  # An operator in one of those pods may have made its own again.
         await extensions.delete_others(client, kept)

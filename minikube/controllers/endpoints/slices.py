@@ -24,8 +24,9 @@ if TYPE_CHECKING:
 MANAGER = "endpointslice-controller.k8s.io"
 
 
-def endpoint_for(service: Service, pod: Pod, zone: str) -> Endpoint:
-    serving, terminating, node = pods.is_ready(pod), is_deleting(pod), pod["spec"].get("nodeName")
+def endpoint_for(service: Service, pod: Pod, zone: str, *, intercepted: bool = False) -> Endpoint:
+    """An intercepted pod only passes its traffic on, so it serves even if it is not ready."""
+    serving, terminating, node = intercepted or pods.is_ready(pod), is_deleting(pod), pod["spec"].get("nodeName")
     ready = service["spec"].get("publishNotReadyAddresses", False) or (serving and not terminating)
     endpoint: Endpoint = {
         "addresses": [pod["status"]["podIP"]],
@@ -56,7 +57,8 @@ async def run(context: Context) -> None:
 
     def desired_endpoint(service: Service, pod: Pod) -> packing.DesiredEndpoint:
         zone = _zone(nodes.get(Key("", pod["spec"].get("nodeName", ""))))
-        return members.ports_of(service, pod), endpoint_for(service, pod, zone)
+        intercepted = key_of(service) in context.intercepted
+        return members.ports_of(service, pod), endpoint_for(service, pod, zone, intercepted=intercepted)
 
     async def reconcile(service: Service) -> None:
         if is_deleting(service):
@@ -83,4 +85,5 @@ async def run(context: Context) -> None:
         slices,
         lambda endpoint_slice: [key for manager, key in packing.by_manager(endpoint_slice) if manager == MANAGER],
     )
-    await loop.run()
+    with context.intercepted.subscription(loop.queue.add):
+        await loop.run()

@@ -9,7 +9,7 @@ import httptools
 from minikube.network.ingress import messages
 from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.exchange import Exchange
-from minikube.network.ingress.messages import MAX_HEAD_BYTES, ClientInfo, Headers, ProxiedRequest
+from minikube.network.ingress.messages import MAX_HEAD_BYTES, ClientInfo, Headers, HostAlias, ProxiedRequest
 from minikube.network.ingress.router import Router
 from minikube.network.ingress.upstream import UpstreamPool
 
@@ -23,7 +23,10 @@ class ClientConnection(asyncio.Protocol):
     origin: ClientInfo
     transport: asyncio.Transport
 
-    def __init__(self, router: Router, pool: UpstreamPool, connections: set["ClientConnection"]) -> None:
+    def __init__(
+        self, router: Router, pool: UpstreamPool, connections: set["ClientConnection"], alias: HostAlias | None = None
+    ) -> None:
+        self._alias = alias
         self._router = router
         self._pool = pool
         self._connections = connections
@@ -41,7 +44,8 @@ class ClientConnection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         address = (transport.get_extra_info("peername") or ("",))[0]
-        self.origin = ClientInfo(address.encode(), b"https" if transport.get_extra_info("sslcontext") else b"http")
+        scheme = b"https" if transport.get_extra_info("sslcontext") else b"http"
+        self.origin = ClientInfo(address.encode(), self._alias.scheme if self._alias else scheme)
         self._connections.add(self)
         self._close_after(IDLE_SECONDS)
 
@@ -101,7 +105,8 @@ class ClientConnection(asyncio.Protocol):
         self._headers.append((name, value))
 
     def on_headers_complete(self) -> None:
-        request, self._headers, self._unparsed = ProxiedRequest(self._parser, self._target, self._headers), [], 0
+        request = ProxiedRequest(self._parser, self._target, self._headers, self._alias)
+        self._headers, self._unparsed = [], 0
         if self._ending:
             return
         if request.upgrade and (request.has_body or b"h2c" in request.values[b"upgrade"].lower()):

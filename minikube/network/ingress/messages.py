@@ -1,5 +1,6 @@
 """HTTP/1.1 messages as a proxy rewrites them. The parser has already refused line breaks in any header."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -30,6 +31,21 @@ class ClientInfo:
     scheme: bytes
 
 
+@dataclass(frozen=True, slots=True)
+class HostAlias:
+    """A plain HTTP port that stands for one host, for clients that can neither resolve it nor trust its certificate."""
+
+    authority: bytes  # The port's own, as clients name it.
+    host: bytes
+    scheme: bytes  # By which its requests count as having come.
+
+    def location(self, url: bytes) -> bytes:
+        """A redirect to the host, made to lead back to the port."""
+        return re.sub(
+            rb"(?i)^\s*https?://%b(:80|:443)?(?=[/?#]|$)" % re.escape(self.host), b"http://" + self.authority, url
+        )
+
+
 class Head:
     """The headers of a request or a response."""
 
@@ -48,9 +64,11 @@ class Head:
 
 
 class ProxiedRequest(Head):
-    __slots__ = ("authority", "is_http11", "keep_alive", "method", "path", "query", "upgrade")
+    __slots__ = ("alias", "authority", "is_http11", "keep_alive", "method", "path", "query", "upgrade")
 
-    def __init__(self, parser: httptools.HttpRequestParser, target: bytes, headers: Headers) -> None:
+    def __init__(
+        self, parser: httptools.HttpRequestParser, target: bytes, headers: Headers, alias: HostAlias | None = None
+    ) -> None:
         """Raises HttpError."""
         super().__init__(headers)
         self.method = parser.get_method()
@@ -68,6 +86,9 @@ class ProxiedRequest(Head):
                 raise HttpError(400, "the request's target is not a path")
             self.authority, _, path = rest.partition(b"/")
             target = b"/" + path
+        self.alias = alias if alias and alias.authority == self.authority else None
+        if self.alias:
+            self.authority = self.alias.host
         self.path, mark, query = target.partition(b"?")
         self.query = mark + query
         if b"#" in self.path:  # A backend would cut the path there, and serve another than the one that was routed.

@@ -68,6 +68,8 @@ class ProxiedResponse:
         self._reason += reason
 
     def on_header(self, name: bytes, value: bytes) -> None:
+        if self._request.alias and name.lower() == b"location":
+            value = self._request.alias.location(value)
         if not self.started:
             self._headers.append((name, value))
 

@@ -11,6 +11,7 @@ from minikube.network import sockets
 from minikube.network.errors import NetworkError
 from minikube.network.ingress.certificates import sni_context
 from minikube.network.ingress.connection import ClientConnection
+from minikube.network.ingress.messages import HostAlias
 from minikube.network.ingress.router import Router
 from minikube.network.ingress.upstream import UpstreamPool
 
@@ -18,6 +19,10 @@ log = logging.getLogger(__name__)
 
 
 class IngressServer:
+    # Set while it is serving.
+    _router: Router
+    _pool: UpstreamPool
+
     def __init__(self, context: Context, gateway: str, address: str, ports: tuple[int, int]) -> None:
         self.serving = asyncio.Event()
         self.ports = ports  # For HTTP and HTTPS: those asked for, and once it is serving those in use.
@@ -32,10 +37,10 @@ class IngressServer:
         tls = sni_context(ingresses, classes, await informer(SECRETS), self._context.events)
         connections: set[ClientConnection] = set()
         with ExitStack() as stack:
-            pool = stack.enter_context(closing(UpstreamPool(self._gateway)))
+            pool = self._pool = stack.enter_context(closing(UpstreamPool(self._gateway)))
             plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
             self.ports = plain.getsockname()[1], secure.getsockname()[1]
-            router = Router(ingresses, classes, services, slices, https_port=self.ports[1])
+            router = self._router = Router(ingresses, classes, services, slices, https_port=self.ports[1])
             stack.enter_context(router.following())
             for listener, ssl in ((plain, None), (secure, tls)):
                 server = await loop.create_server(
@@ -52,6 +57,19 @@ class IngressServer:
                 self.serving.clear()
                 for connection in list(connections):
                     connection.transport.abort()
+
+    async def serve_alias(self, listener: socket.socket, alias: HostAlias) -> None:
+        """Until cancelled, which also ends the connections."""
+        connections: set[ClientConnection] = set()
+        server = await asyncio.get_running_loop().create_server(
+            lambda: ClientConnection(self._router, self._pool, connections, alias), sock=listener
+        )
+        try:
+            await asyncio.Future()
+        finally:
+            server.close()
+            for connection in list(connections):
+                connection.transport.abort()
 
     async def _listen(self, port: int) -> socket.socket:
         try:

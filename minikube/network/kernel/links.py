@@ -23,14 +23,15 @@ EVERYWHERE = IPv4Network("0.0.0.0/0")
 UNICAST, BLACKHOLE, UNREACHABLE = 1, 6, 7
 
 NEW_LINK, DELETE_LINK, GET_LINK, SET_LINK, NEW_ADDRESS = 16, 17, 18, 19, 20
-NEW_ROUTE, DELETE_ROUTE, NEW_NEIGHBOUR = 24, 25, 28
+NEW_ROUTE, DELETE_ROUTE, NEW_NEIGHBOUR, NEW_RULE = 24, 25, 28, 32
 LINK_ADDRESS, LINK_NAME, LINK_MTU, LINK_INFO, LINK_ALIAS, LINK_FAMILIES = 1, 3, 4, 18, 20, 26
 LINK_NETNS_FD, LINK_TX_QUEUES, LINK_RX_QUEUES = 28, 31, 32
 INFO_KIND, INFO_DATA, VETH_PEER = 1, 2, 1
 VXLAN_ID, VXLAN_LOCAL, VXLAN_LEARNING, VXLAN_PORT = 1, 4, 7, 15
 IPV6_ADDRESS_MODE, NO_ADDRESS = 8, b"\x01"
 ADDRESS_LOCAL = 2
-ROUTE_TO, ROUTE_LINK, ROUTE_VIA, ROUTE_SOURCE = 1, 4, 5, 7
+ROUTE_TO, ROUTE_LINK, ROUTE_VIA, ROUTE_SOURCE, ROUTE_TABLE = 1, 4, 5, 7, 15
+RULE_PRIORITY, RULE_MARK, RULE_TABLE, TO_TABLE = 6, 10, 15, 1
 MAIN_TABLE, STATIC, ON_LINK = 254, 4, 4
 NEIGHBOUR_ADDRESS, NEIGHBOUR_MAC, PERMANENT, OWN_TABLE, AF_BRIDGE = 1, 2, 0x80, 2, 7
 UP = 1
@@ -80,7 +81,21 @@ async def existing(netns: str) -> dict[int, ExistingLink]:
 
 async def become_router(netns: str, *, check_sources: bool) -> None:
     checks = {f"ipv4/conf/{links}/rp_filter": int(check_sources) for links in ("all", "default")}
-    await call_in(netns, lambda: _set_sysctls(ROUTER_SYSCTLS | checks))
+    await set_sysctls(netns, ROUTER_SYSCTLS | checks)
+
+
+async def set_sysctls(netns: str, values: Mapping[str, int]) -> dict[str, int]:
+    """Those under /proc/sys/net that this kernel has. Returns their former values."""
+
+    def exchange() -> dict[str, int]:
+        before = {}
+        for name, value in values.items():
+            if (path := Path("/proc/sys/net", name)).exists():
+                before[name] = int(path.read_text())
+                path.write_text(str(value))
+        return before
+
+    return await call_in(netns, exchange)
 
 
 def veth(near: LinkEnd, far: LinkEnd, far_netns_fd: int) -> bytes:
@@ -139,10 +154,17 @@ def tunnel_peer(index: int, machine: str) -> bytes:
     return neighbour(index, machine) + _neighbour(AF_BRIDGE, index, machine, OWN_TABLE)
 
 
-def route(to: IPv4Network, index: int, *, via: str = "", source: str = "") -> bytes:
-    parts = [_route(to, UNICAST, ON_LINK if via else 0), attribute(ROUTE_LINK, index)]
+def route(to: IPv4Network, index: int, *, via: str = "", source: str = "", table: int = MAIN_TABLE) -> bytes:
+    parts = [_route(to, UNICAST, ON_LINK if via else 0), attribute(ROUTE_LINK, index), attribute(ROUTE_TABLE, table)]
     parts += (attribute(kind, inet_aton(ip)) for kind, ip in ((ROUTE_VIA, via), (ROUTE_SOURCE, source)) if ip)
     return message(NEW_ROUTE, CREATE | REPLACE, *parts)
+
+
+def rule(mark: int, table: int) -> bytes:
+    """Route the packets that have this mark by that table."""
+    header = ROUTE.pack(AF_INET, 0, 0, 0, 0, 0, 0, TO_TABLE, 0)
+    parts = attribute(RULE_PRIORITY, table), attribute(RULE_MARK, mark), attribute(RULE_TABLE, table)
+    return message(NEW_RULE, CREATE, header, *parts)
 
 
 def drop_route(to: IPv4Network, kind: int) -> bytes:
@@ -176,9 +198,3 @@ def _neighbour(family: int, index: int, other: str, flags: int) -> bytes:
 def _route(to: IPv4Network, kind: int, flags: int) -> bytes:
     header = ROUTE.pack(AF_INET, to.prefixlen, 0, 0, MAIN_TABLE, STATIC, 0, kind, flags)
     return header + attribute(ROUTE_TO, to.network_address.packed)
-
-
-def _set_sysctls(values: Mapping[str, int]) -> None:
-    for name, value in values.items():
-        if (path := Path("/proc/sys/net", name)).exists():
-            path.write_text(str(value))

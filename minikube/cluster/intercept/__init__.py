@@ -1,0 +1,1 @@
+"""Serving a Service from a local program."""
