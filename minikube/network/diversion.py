@@ -82,6 +82,11 @@ class Diversion:
         await links.apply(self._router, links.route(IPv4Network(own.address), ROUTER_END.index))
         await links.apply(self._program, links.up(LOOPBACK), links.route(EVERYWHERE, own.index, via=ROUTER_END.address))
 
+    async def stop(self) -> None:
+        """The program's children may outlive it, and their callers must not wait for them."""
+        await connections.reset(self._program, lambda _, peer: not peer.startswith("127."))
+        await self.divert({})
+
     def __contains__(self, pod: str) -> bool:
         return pod in self._links
 

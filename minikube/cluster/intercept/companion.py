@@ -6,6 +6,7 @@ import asyncio
 import logging
 import os
 import socket
+import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,7 +16,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api import pods
 from minikube.api.errors import MkubeError, NotFound
-from minikube.api.meta import is_deleting
+from minikube.api.meta import is_deleting, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS, PODS, SERVICE_ACCOUNTS, SERVICES
 from minikube.client import relay
@@ -65,6 +66,7 @@ class Companion:
         # This process's namespace is the router. /proc/self is the main thread, which enters no other.
         self._diversion = Diversion("/proc/self/ns/net", program_netns, intercept.pod["status"]["podIP"])
         self._changed = asyncio.Event()
+        self._changed_at = 0.0
 
     async def run(self, program: int, on_ready: Callable[[], None]) -> None:
         """Until the process of the pidfd `program` ends."""
@@ -84,7 +86,7 @@ class Companion:
             try:
                 await first_of(ended.wait(), self._serve(context, on_ready))
             finally:
-                await self._diversion.divert({})
+                await self._diversion.stop()
 
     async def _serve(self, context: Context, on_ready: Callable[[], None]) -> None:
         services, all_pods = await context.informer(SERVICES), await context.informer(PODS)
@@ -108,6 +110,7 @@ class Companion:
 
     def _on_change(self, *_: object) -> None:
         self._changed.set()
+        self._changed_at = time.monotonic()
 
     async def _sync(self, context: Context) -> tuple[float, set[str]]:
         """Divert the Service's present pods. Returns when to look again, and what went wrong."""
@@ -122,7 +125,8 @@ class Companion:
                 if netns := await self._link(pod):
                     ports[netns] = self._ports(service, pod)
                 elif is_local(folder, pod) and not is_deleting(pod):
-                    delay = STARTING_SECONDS
+                    quiet = time.monotonic() - self._changed_at
+                    delay = min(delay, RETRY_SECONDS, max(STARTING_SECONDS, quiet / 100))
             except (NetworkError, OSError) as error:
                 problems.add(f"pod/{pod['metadata']['name']} keeps its traffic: {error}")
                 delay = min(delay, RETRY_SECONDS)
@@ -139,7 +143,7 @@ class Companion:
     def _selected(self, service: Service, candidates: list[Pod]) -> list[Pod]:
         """The program's own pod comes first while it lasts, and those that are being deleted come last."""
         selector, own = members.selector_of(service).items(), self._intercept.pod["metadata"]["uid"]
-        found = [p for p in candidates if selector and selector <= (p["metadata"].get("labels") or {}).items()]
+        found = [p for p in candidates if selector and selector <= labels_of(p).items()]
         unfinished = (pod for pod in found if not pods.is_finished(pod))
         return sorted(unfinished, key=lambda pod: (is_deleting(pod), pod["metadata"]["uid"] != own))
 
