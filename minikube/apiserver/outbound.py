@@ -14,7 +14,7 @@ import socket
 import ssl
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from functools import lru_cache, partial
 from ipaddress import ip_address
 from typing import Any, NamedTuple
@@ -180,10 +180,8 @@ class Remote:
         try:
             async with asyncio.timeout(seconds):
                 response = await self.send(http1.Request("POST", target, self._headers, body, idempotent=True))
-                try:
+                with closing(response):
                     answer = await response.read(RESPONSE_BYTES)
-                finally:
-                    response.close()
         except (CallFailed, OSError, ValueError) as error:
             raise CallFailed(f'Post "https://{(self.host + target).decode()}": {_describe(error)}') from None
         if not 200 <= response.status <= 206:

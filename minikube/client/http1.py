@@ -15,7 +15,7 @@ import asyncio
 import re
 import ssl
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 
@@ -224,11 +224,8 @@ class Pool:
 
     async def fetch(self, request: Request, limit: int) -> tuple[Response, bytes]:
         """The closed response and its body, which may have at most `limit` bytes."""
-        response = await self.send(request)
-        try:
+        with closing(await self.send(request)) as response:
             return response, await response.read(limit)
-        finally:
-            response.close()
 
     def close(self) -> None:
         """Requests under way finish, and then their connections close too."""
