@@ -22,7 +22,7 @@ PAGES = {page.name: page for page in (ROOT / "README.md", *sorted((ROOT / "docs"
 PROMISES = {
     "README.md": ["hello from web-", "Running", "is removed", "Welcome to the shop"],
     "rest.md": ["greeting created", '"kind": "ConfigMapList"', "text: hello", '"text": "hi"', '"ADDED"', "Success"],
-    "testing.md": ["2 passed", "3 replicas are ready"],
+    "testing.md": ["2 passed", "3 replicas are ready", "1 passed"],
     "tour.md": ["process 1 on by-hand", "hello\nbut I have no note\nby-hand", "sleep 60002", "pair", "eth0", "overlay"],
 }
 

@@ -312,11 +312,29 @@ def test_the_pods_policies_hold_for_the_program_both_ways(cluster, kubectl, name
 def test_it_follows_a_rollout(cluster, kubectl):
     deploy(kubectl, service())
     with intercepting(cluster, kubectl):
+        sh(kubectl, "client", "for call in $(seq 2000); do curl -s -m 3 shop; sleep 0.02; done > /tmp/seen 2>&1 &")
         kubectl("rollout", "restart", "deployment/shop")
         kubectl("rollout", "status", "deployment/shop")
 
-        assert who(kubectl, calls=12) == {"local"}
+        assert who(kubectl, calls=12) == set(sh(kubectl, "client", "cut -d ' ' -f 1 /tmp/seen").split()) == {"local"}
     assert who(kubectl) == {"pod"}
+
+
+def test_the_program_has_the_images_variables_except_for_paths(cluster, kubectl, namespace, tmp_path):
+    (tmp_path / "Dockerfile").write_text("FROM busybox\nENV MODE=production JAVA_HOME=/opt/of-the-image\n")
+    cluster.mkube("image", "build", "-t", namespace, tmp_path)
+    start(kubectl, service(), pod("shop", "sleep 600", image=namespace))
+
+    printed = cluster.mkube("intercept", "-n", namespace, "shop", "--", "sh", "-c", "echo $MODE $HOSTNAME $JAVA_HOME")
+
+    assert printed.split()[:2] == ["production", "shop"]
+    assert "of-the-image" not in printed
+
+
+def test_a_pod_on_its_nodes_network_is_refused(cluster, kubectl, namespace):
+    start(kubectl, service(), pod("shop", "sleep 600", hostNetwork=True))
+
+    assert "it has hostNetwork" in cluster.mkube("intercept", "-n", namespace, "shop", "--", "true", check=False).stderr
 
 
 def test_a_webhook_is_intercepted_though_its_connection_was_open(cluster, kubectl, namespace):

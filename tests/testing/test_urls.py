@@ -112,6 +112,14 @@ def test_urls_end_with_their_test_and_the_next_can_use_the_same_host(shared):
                 get(url)
 
 
+def test_parallel_clusters_have_urls_of_their_own(here):
+    with Cluster() as other:
+        for cluster, version in ((here, "v1"), (other, "v2")):
+            cluster.apply(shop(version), service(), ingress("shop", "shop.example.com"))
+
+        assert [get(cluster.url("ingress/shop"))[0] for cluster in (here, other)] == ["v1", "v2"]
+
+
 @pytest.mark.parametrize(
     ("target", "options", "message"),
     [
