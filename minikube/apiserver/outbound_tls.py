@@ -10,6 +10,7 @@ from typing import Any
 
 from minikube.client.http1 import Dial
 from minikube.client.kubeconfig import load_key_pair
+from minikube.tls import verify_as_go
 
 CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----")
 # Level 1 allows the RSA keys of 1,024 bits that Go does.
@@ -21,12 +22,10 @@ UNKNOWN_AUTHORITY, OUT_OF_DATE, WRONG_USAGE, WRONG_NAME = (2, 7, 18, 19, 20, 21)
 @lru_cache(maxsize=32)
 def client(ca_bundle: str | None, credential: str = "", *, check_name: bool = True) -> ssl.SSLContext:
     """`ca_bundle` is base64. If it is empty the machine's CAs are trusted, and if None anybody is."""
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls = verify_as_go(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT))
     tls.set_ciphers(CIPHERS)
     tls.check_hostname = check_name and ca_bundle is not None
     tls.hostname_checks_common_name = False
-    # Any certificate of the bundle is an anchor. Without Python 3.13's VERIFY_X509_STRICT, a CA needs no keyUsage.
-    tls.verify_flags = ssl.VERIFY_X509_TRUSTED_FIRST | ssl.VERIFY_X509_PARTIAL_CHAIN
     if ca_bundle is None:
         tls.verify_mode = ssl.CERT_NONE
     elif ca_bundle:

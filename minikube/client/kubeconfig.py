@@ -124,7 +124,9 @@ def tls_client(ca: str, certificate: str = "", key: str = "") -> ssl.SSLContext:
     """From PEM texts. With no CA, the machine's CAs are trusted."""
     import ssl
 
-    tls = ssl.create_default_context(cadata=ca or None)
+    from minikube.tls import verify_as_go
+
+    tls = verify_as_go(ssl.create_default_context(cadata=ca or None))
     if certificate:
         load_key_pair(tls, certificate + "\n" + key)
     return tls

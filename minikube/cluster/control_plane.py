@@ -30,6 +30,7 @@ from minikube.scheduler import scheduler
 from minikube.store.journal import Journal
 from minikube.store.memory import MemoryStore
 from minikube.store.protocol import Stale, Store
+from minikube.tls import verify_as_go
 
 # What the control plane's machines must agree on. No API route serves this collection.
 SHARED = "mkube.shared"
@@ -189,7 +190,7 @@ def _etcd_tls(config: Config) -> ssl.SSLContext | None:
     if not any(url.startswith("https://") for url in config.etcd_servers):
         return None
     try:
-        tls = ssl.create_default_context(cafile=config.etcd_cafile or None)
+        tls = verify_as_go(ssl.create_default_context(cafile=config.etcd_cafile or None))
         if config.etcd_certfile:
             tls.load_cert_chain(config.etcd_certfile, config.etcd_keyfile or None)
     except OSError as error:

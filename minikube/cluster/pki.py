@@ -10,6 +10,7 @@ from minikube.client.kubeconfig import load_key_pair, tls_client
 from minikube.cluster import certificates, kubeconfig
 from minikube.cluster.certificates import CertKeyPair, Subject
 from minikube.cluster.folder import Folder, write_private
+from minikube.tls import verify_as_go
 
 ADMIN = Subject("mkube-admin", (MASTERS,))
 IN_CLUSTER = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kubernetes.default.svc.cluster.local")
@@ -18,7 +19,7 @@ CHECK_SECONDS = 3600
 
 
 def tls_server(ca: str, pair: CertKeyPair, *, clients: ssl.VerifyMode) -> ssl.SSLContext:
-    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca)
+    tls = verify_as_go(ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca))
     tls.verify_mode = clients
     load_key_pair(tls, pair.certificate + pair.key)
     return tls

@@ -4,6 +4,7 @@ import asyncio
 import ssl
 from base64 import b64encode
 from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import httpx
@@ -18,6 +19,11 @@ CALLS_AT_ONCE = 16
 # A member that is cut off from the rest then refuses at once, and ends its watches, instead of hanging.
 NEEDS_LEADER = {"Grpc-Metadata-Hasleader": "true"}
 
+CHECK = "check its address, its certificates and its quorum"
+CHECK_CLIENT = "check that it is up, and that --etcd-certfile is signed by its CA and allows client use (clientAuth)"
+ENABLE_GATEWAY = "start it with --enable-grpc-gateway, or put `enable-grpc-gateway: true` in its --config-file"
+ALLOW_CLIENT_USE = "its JSON gateway is a client of its own, so add clientAuth to that certificate's extendedKeyUsage"
+
 Reply = dict[str, Any]
 
 
@@ -27,6 +33,19 @@ class NotSent(ServiceUnavailable):
 
 def b64(data: bytes) -> str:
     return b64encode(data).decode()
+
+
+def _lacks_client_use(response: httpx.Response) -> bool:
+    """Of the server's certificate. The gateway's own messages for this vary, and none names the cause."""
+    from cryptography import x509
+
+    tls = response.extensions["network_stream"].get_extra_info("ssl_object")
+    with suppress(x509.ExtensionNotFound, ValueError):
+        if tls and (certificate := tls.getpeercert(True)):
+            extensions = x509.load_der_x509_certificate(certificate).extensions
+            usages = extensions.get_extension_for_class(x509.ExtendedKeyUsage).value
+            return x509.oid.ExtendedKeyUsageOID.CLIENT_AUTH not in usages
+    return False
 
 
 class EtcdGateway:
@@ -73,7 +92,14 @@ class EtcdGateway:
             response = await self._http.post(f"{server}/v3/{method}", content=orjson.dumps(request), timeout=timeout)
         except (httpx.TransportError, OSError) as error:
             unsent = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-            raise self._failed(server, str(error) or type(error).__name__, unsent=unsent) from error
+            problem = str(error) or type(error).__name__
+            # With TLS 1.3, a refused client certificate shows only as a connection that breaks.
+            may_be_refused = server.startswith("https:") and not (unsent or isinstance(error, httpx.TimeoutException))
+            raise self._failed(server, problem, fix=CHECK_CLIENT if may_be_refused else CHECK, unsent=unsent) from error
+        if response.status_code == httpx.codes.NOT_FOUND and response.content.startswith(b"404 page not found"):
+            raise self._failed(server, "its JSON gateway is off", fix=ENABLE_GATEWAY, unsent=True)
+        if response.is_server_error and b"etcdserver:" not in response.content and _lacks_client_use(response):
+            raise self._failed(server, "its own certificate does not allow client use", fix=ALLOW_CLIENT_USE)
         return self._checked(server, response.content)
 
     def _checked(self, server: str, body: bytes) -> Reply:
@@ -92,8 +118,8 @@ class EtcdGateway:
             raise InsufficientStorage(f"etcd is full ({problem}); defragment it or raise --quota-backend-bytes")
         raise self._failed(server, problem, unsent="no leader" in problem)
 
-    def _failed(self, server: str, problem: str, *, unsent: bool = False) -> ApiError:
+    def _failed(self, server: str, problem: str, *, fix: str = CHECK, unsent: bool = False) -> ApiError:
         if self._server == server:
             self._server = self._servers[(self._servers.index(server) + 1) % len(self._servers)]
-        message = f"etcd at {server} is not serving ({problem}); check its address, its certificates and its quorum"
+        message = f"etcd at {server} is not serving ({problem}); {fix}"
         return NotSent(message) if unsent else ServiceUnavailable(message)
