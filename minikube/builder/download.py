@@ -3,7 +3,6 @@
 import hashlib
 import os
 import re
-import ssl
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from urllib.parse import unquote, urlsplit
@@ -22,13 +21,15 @@ def download(url: str, path: str, checksum: str = "") -> str:
     """Returns the digest of the content. The file gets the server's time."""
     import httpx
 
+    from minikube.images.transport import ProxiedTransport
+
     if checksum and not _CHECKSUM.fullmatch(checksum):
         raise BuildError(f"{checksum} is not a checksum; write sha256: and 64 hexadecimal digits")
     hashed = hashlib.new(checksum.partition(":")[0] or "sha256")
     headers = {"Accept-Encoding": "identity", "User-Agent": "mkube"}
     try:
         with (
-            httpx.Client(headers=headers, verify=ssl.create_default_context(), timeout=60) as client,
+            httpx.Client(headers=headers, transport=ProxiedTransport(), trust_env=False, timeout=60) as client,
             client.stream("GET", url, follow_redirects=True) as response,
             open(path, "wb") as file,
         ):

@@ -13,8 +13,8 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.cli import build_progress, stale_pods
-from minikube.cli.image_store import writable_store
-from minikube.cli.options import cluster_name, parse_pairs
+from minikube.cli.image_store import pulling_store
+from minikube.cli.options import cluster_name, parse_pairs, registry_options
 from minikube.cli.output import explain
 from minikube.cluster.folder import Folder
 from minikube.images.image import Image
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     "--progress", type=click.Choice(["auto", "plain", "quiet", "tty"]), default="auto", help="How steps show."
 )
 @click.option("--watch", is_flag=True, help="Rebuild on each change, and restart the workloads that use the image.")
+@registry_options
 def build(
     folder: Folder,
     context: Path,
@@ -56,6 +57,8 @@ def build(
     pull: bool,
     progress: str,
     watch: bool,
+    registry_mirrors: list[str] | None,
+    insecure_registries: list[str] | None,
 ) -> None:
     """Build an image from a Dockerfile, straight into the cache."""
     from minikube.builder.build import BuildOptions, build
@@ -77,7 +80,7 @@ def build(
         use_cache=not no_cache,
         pull=pull,
     )
-    store, reporter = writable_store(folder), build_progress.choose(progress)
+    store, reporter = pulling_store(folder, registry_mirrors, insecure_registries), build_progress.choose(progress)
     for number in (signal.SIGTERM, signal.SIGHUP):  # So that the build is cleaned up before the command ends.
         if signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, lambda number, _: sys.exit(128 + number))

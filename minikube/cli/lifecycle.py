@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from minikube.api.errors import MkubeError
-from minikube.cli.options import address, cluster_name, urls, words
+from minikube.cli.options import address, cluster_name, registry_options, urls, words
 from minikube.cli.output import warn
 from minikube.cli.progress import Progress
 from minikube.cluster import lifecycle, shutdown
@@ -60,9 +60,7 @@ def existing_file(context: click.Context, option: click.Parameter, text: str | N
 @click.option("--fake-nodes", type=click.IntRange(0, 10_000), default=0, help="Nodes whose pods are only simulated.")
 @click.option("--ephemeral/--no-ephemeral", default=None, help="Keep objects in memory alone, with no journal.")
 @click.option("--egress/--no-egress", default=None, help="Whether pods reach the outside. [default: they do]")
-@click.option(
-    "--registry-mirror", "registry_mirrors", multiple=True, metavar="URL", callback=urls, help="Pull from here first."
-)
+@registry_options
 @click.option(
     "--registry-login/--no-registry-login",
     default=None,

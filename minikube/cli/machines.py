@@ -8,7 +8,7 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.cli.lifecycle import print_status
 from minikube.cli.nodes import node_options
-from minikube.cli.options import Duration, address, cluster_name, urls
+from minikube.cli.options import Duration, address, cluster_name, registry_options, urls
 from minikube.cluster import config, control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
@@ -49,7 +49,7 @@ def create(folder: Folder, ttl: float) -> None:
 @node_options
 @click.option("--publish-address", metavar="ADDRESS", callback=address, default="127.0.0.1", help="As for `up`.")
 @click.option("--egress/--no-egress", default=True, help="As for `up`.")
-@click.option("--registry-mirror", "registry_mirrors", multiple=True, metavar="URL", callback=urls, help="As for `up`.")
+@registry_options
 @click.option("--registry-login/--no-registry-login", default=False, help="As for `up`, with this machine's login.")
 def join(
     folder: Folder, servers: list[str], secret: str, node_name: str, node_config: NodeConfig, **settings: object

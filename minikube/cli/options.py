@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import click
 
 from minikube.api import duration
+from minikube.api.errors import MkubeError
 from minikube.cluster.folder import DEFAULT_NAME, Folder
 
 Command = Callable[..., None]
@@ -41,6 +42,47 @@ def urls(context: click.Context, option: click.Parameter, given: tuple[str, ...]
         if not url.startswith(("http://", "https://")):
             raise click.BadParameter(f"{url} is not a URL; begin it with https:// or http://")
     return listed
+
+
+def _mirrors(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+    for each in (listed := words(context, option, given)) or ():
+        from minikube.images.hosts import Mirror
+
+        try:
+            Mirror.parse(each)
+        except MkubeError as error:
+            raise click.BadParameter(str(error)) from None
+    return listed
+
+
+def _insecure_hosts(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
+    for each in (listed := words(context, option, given)) or ():
+        from minikube.images.hosts import is_host_or_range
+
+        if not is_host_or_range(each):
+            raise click.BadParameter(f"{each} is not a host; write it like registry.lan:5000 or 10.0.0.0/24")
+    return listed
+
+
+def registry_options(command: Command) -> Command:
+    """They are passed as `registry_mirrors` and `insecure_registries`, which are None if they were not given."""
+    mirrors = click.option(
+        "--registry-mirror",
+        "registry_mirrors",
+        multiple=True,
+        metavar="[REGISTRY=]URL",
+        callback=_mirrors,
+        help="Pull from here first. Without REGISTRY, for Docker Hub.",
+    )
+    insecure = click.option(
+        "--insecure-registry",
+        "insecure_registries",
+        multiple=True,
+        metavar="HOST",
+        callback=_insecure_hosts,
+        help="Accept plain HTTP, or any certificate, from this registry.",
+    )
+    return mirrors(insecure(command))
 
 
 class Duration(click.ParamType[float]):

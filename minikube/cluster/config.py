@@ -35,6 +35,7 @@ class Config:
     ephemeral: bool = False
     egress: bool = True
     registry_mirrors: list[str] = field(default_factory=list)
+    insecure_registries: list[str] = field(default_factory=list)
     registry_login: bool = False  # Whether pods may pull with the user's own `docker login`.
     disabled_controllers: list[str] = field(default_factory=list)
     node_grace_seconds: float = 12

@@ -23,6 +23,7 @@ from minikube.cluster.nodes import MachineResources, Nodes
 from minikube.cluster.readiness import wait_until_schedulable
 from minikube.cluster.sockets import PortTaken, listen_tcp, listen_unix
 from minikube.cluster.upstream import Upstream
+from minikube.images.hosts import RegistryHosts
 from minikube.images.store import ImageStore
 from minikube.network import machine as machine_network
 from minikube.runtime.machine import Machine
@@ -155,9 +156,8 @@ class Daemon:
         stack.push_async_callback(self._close_forwards)
         resources = None
         if self._machine:
-            images = ImageStore(
-                self._folder.images, self._config.registry_mirrors, docker_login=self._config.registry_login
-            )
+            hosts = RegistryHosts(self._config.registry_mirrors, self._config.insecure_registries)
+            images = ImageStore(self._folder.images, hosts, docker_login=self._config.registry_login)
             self._supervise("image collection", images.collect_garbage)
             resources = MachineResources(self._machine, await self._start_network(self._machine), images)
         self._nodes = Nodes(self._folder, self._config, upstream, self._context, resources, self._kill_now)

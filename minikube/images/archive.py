@@ -84,14 +84,14 @@ class _Archive:
             if name and not re.search("[/:]", name):  # The specification has just a tag here.
                 name = f"{self._default_name}:{name}"
             parts = self._manifest(manifest.checked_digest(entry["digest"]))
-            manifest.verified(self._read(_blob_path(parts.config.digest)), parts.config.digest)
-            layers = [_blob_path(layer.digest) for layer in parts.layers]
-            found.append(self._image([name] if name else None, _blob_path(parts.config.digest), layers))
+            manifest.verified(self._read(manifest.blob_path(parts.config.digest)), parts.config.digest)
+            layers = [manifest.blob_path(layer.digest) for layer in parts.layers]
+            found.append(self._image([name] if name else None, manifest.blob_path(parts.config.digest), layers))
         return found
 
     def _manifest(self, digest: str) -> manifest.Manifest:
         for _ in range(manifest.MAX_INDEX_DEPTH):
-            parsed = manifest.parse_manifest(manifest.verified(self._read(_blob_path(digest)), digest))
+            parsed = manifest.parse_manifest(manifest.verified(self._read(manifest.blob_path(digest)), digest))
             if isinstance(parsed, manifest.Manifest):
                 return parsed
             digest = parsed
@@ -121,7 +121,3 @@ class _Archive:
 
     def _read(self, name: str) -> bytes:
         return self._open(name).read(manifest.MAX_DOCUMENT_BYTES)
-
-
-def _blob_path(digest: str) -> str:
-    return "blobs/" + digest.replace(":", "/")

@@ -51,7 +51,7 @@ class ImageConfig:
 class Image:
     name: str  # In full, as in "docker.io/library/nginx:latest".
     id: str  # "repository@sha256:..." if it was pulled, else the "sha256:..." of its configuration.
-    source: Literal["builtin", "built", "loaded", "pulled"]
+    source: Literal["builtin", "built", "loaded", "pulled", "tagged"]
     size: int  # Bytes, as fetched.
     config: ImageConfig
     layers: Sequence[str]  # Folders, the lowest first.

@@ -5,7 +5,7 @@ import json
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minikube.images.image import ImageConfig, ImageError
 from minikube.images.reference import DIGEST
@@ -58,6 +58,11 @@ def checked_digest(digest: str) -> str:
     return digest
 
 
+def blob_path(digest: str) -> str:
+    """In an OCI image layout."""
+    return "blobs/" + digest.replace(":", "/")
+
+
 def parse_manifest(content: bytes) -> Manifest | str:
     """An image's parts, or for an index the digest of the manifest for this machine."""
     with parsing("the manifest"):
@@ -104,3 +109,29 @@ def parse_config(content: bytes, layer_count: int) -> tuple[ImageConfig, list[st
             author=str(document.get("author") or ""),
         )
         return config, diff_ids
+
+
+def config_document(config: ImageConfig, diff_ids: Sequence[str]) -> dict[str, Any]:
+    """The inverse of `parse_config`."""
+    section: dict[str, object] = {
+        "Entrypoint": config.entrypoint,
+        "Cmd": config.cmd,
+        "Env": [f"{name}={value}" for name, value in config.env.items()],
+        "User": config.user,
+        "WorkingDir": config.working_dir != "/" and config.working_dir,
+        "StopSignal": config.stop_signal != "SIGTERM" and config.stop_signal,
+        "Volumes": {path: {} for path in config.volumes},
+        "Labels": config.labels,
+        "ExposedPorts": {port: {} for port in config.exposed_ports},
+        "Shell": config.shell,
+        "OnBuild": config.on_build,
+        "Healthcheck": config.healthcheck,
+    }
+    return {
+        **({"author": config.author} if config.author else {}),
+        "architecture": ARCHITECTURE,
+        "os": "linux",
+        "config": {name: value for name, value in section.items() if value},
+        "rootfs": {"type": "layers", "diff_ids": diff_ids},
+        "history": [{"created_by": "mkube image save"} for _ in diff_ids],
+    }

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import IO, NamedTuple
 
 from minikube.images.credentials import from_docker_login
+from minikube.images.hosts import RegistryHosts
 from minikube.images.image import Credentials, ImageConfig, ImageError, Progress
 from minikube.images.manifest import Blob, parse_config
-from minikube.images.reference import DOCKER_HUB, Reference
+from minikube.images.reference import Reference
 from minikube.images.registry import RegistryUnreachable, Repository, addresses, open_repository
 from minikube.images.trees import Layer, Trees
 
@@ -24,30 +25,33 @@ class Fetched(NamedTuple):
 
 async def fetch(
     reference: Reference,
-    mirrors: Sequence[str],
+    hosts: RegistryHosts,
     credentials: Sequence[Credentials],
     trees: Trees,
     workspace: Path,
     progress: Progress,
     *,
+    known: str,
     docker_login: bool,
-) -> Fetched:
-    """As with Docker, mirrors are used only for Docker Hub, and are never sent its passwords."""
+) -> Fetched | None:
+    """None if the name still stands for the digest `known`. A mirror is never sent its registry's passwords."""
 
-    async def fetch_from(address: str, given: Sequence[Credentials], known_as: str) -> Fetched:
-        name = f"{known_as}/{reference.path}"
-        stored = await asyncio.to_thread(from_docker_login, name) if docker_login else []
-        async with open_repository(address, reference.path, [*given, *stored]) as repository:
+    async def fetch_from(address: str, given: Sequence[Credentials], host: str, mirror_of: str = "") -> Fetched | None:
+        stored = await asyncio.to_thread(from_docker_login, f"{host}/{reference.path}") if docker_login else []
+        opened = open_repository(address, reference.path, [*given, *stored], hosts.insecure, mirror_of=mirror_of)
+        async with opened as repository:
+            if known and await repository.current_digest(reference.version) == known:
+                return None
             return await _fetch(repository, reference.version, trees, workspace, progress)
 
     failures = []
-    for mirror in mirrors if reference.registry == DOCKER_HUB else ():
+    for mirror in hosts.mirrors_of(reference.registry):
         host = mirror.split("://")[-1].rpartition("@")[2].partition("/")[0]  # Without a password: events show it.
         try:
-            return await fetch_from(mirror, (), host)
+            return await fetch_from(mirror, (), host, reference.registry)
         except ImageError as error:
             failures.append(f"the mirror {host}: {error}")
-    for address in addresses(reference.registry):
+    for address in addresses(reference.registry, hosts.insecure):
         try:
             return await fetch_from(address, credentials, reference.registry)
         except ImageError as error:
@@ -60,7 +64,7 @@ async def fetch(
 async def _fetch(repository: Repository, version: str, trees: Trees, workspace: Path, progress: Progress) -> Fetched:
     digest, manifest = await repository.resolve(version)
     config, diff_ids = parse_config(await repository.read(manifest.config), len(manifest.layers))
-    missing = {blob.digest: blob for blob in manifest.layers[trees.cached_layers(diff_ids) :]}.values()
+    missing = {blob.digest: blob for blob in manifest.layers[trees.cached_layers(diff_ids)[0] :]}.values()
     done, total, slots = 0, sum(blob.size for blob in missing), asyncio.Semaphore(_PARALLEL_DOWNLOADS)
 
     def advance(count: int) -> None:

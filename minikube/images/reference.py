@@ -9,7 +9,7 @@ DOCKER_HUB = "docker.io"
 DIGEST = re.compile(r"sha256:[0-9a-f]{64}|sha512:[0-9a-f]{128}")
 
 _LABEL = r"[a-zA-Z0-9]+(?:-+[a-zA-Z0-9]+)*"
-_REGISTRY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]{{1,5}})?")
+REGISTRY = re.compile(rf"(?:{_LABEL}(?:\.{_LABEL})*|\[[0-9a-fA-F:]+\])(?::[0-9]{{1,5}})?")
 _COMPONENT = re.compile(r"[a-z0-9]+(?:(?:[._]|__|-+)[a-z0-9]+)*")
 _TAG = re.compile(r"\w[\w.-]{0,127}", re.ASCII)
 _MAX_NAME_LENGTH = 255
@@ -49,7 +49,7 @@ def parse(text: str) -> Reference:
         path = f"library/{path}"
     if max(len(registry), len(path)) > _MAX_NAME_LENGTH:
         raise invalid(f"repository name must not be more than {_MAX_NAME_LENGTH} characters")
-    if not _REGISTRY.fullmatch(registry):
+    if not REGISTRY.fullmatch(registry):
         raise invalid("the registry must be a host name or an address, with an optional port")
     if not all(map(_COMPONENT.fullmatch, path.split("/"))):
         if path != path.lower():

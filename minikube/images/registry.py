@@ -3,13 +3,10 @@
 import asyncio
 import base64
 import hashlib
-import ipaddress
 import json
 import re
-import ssl
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
-from functools import cache
 from pathlib import Path
 from typing import TypeVar
 
@@ -21,10 +18,13 @@ from minikube.images.credentials import REFRESH_TOKEN
 from minikube.images.image import AccessDenied, Credentials, ImageError
 from minikube.images.manifest import Blob, Manifest
 from minikube.images.reference import DOCKER_HUB
+from minikube.images.transport import RegistryTransport, allows_plain_http, is_insecure, tls_context
 
 T = TypeVar("T")
 
 _RETRY_DELAYS = (0.2, 1.0, 3.0)
+_MAX_REDIRECTS = 10
+_ACCEPT = {"Accept": ", ".join([*manifest.MEDIA_TYPES, "*/*"])}
 _TRANSIENT_STATUSES = (408, 429, 500, 502, 503, 504)
 
 
@@ -36,52 +36,66 @@ class _Transient(ImageError):
     """Trying again may help."""
 
 
-def addresses(registry: str) -> list[str]:
-    """Plain HTTP is for this machine's loopback alone, where nobody can eavesdrop."""
+def addresses(registry: str, insecure: Sequence[str]) -> list[str]:
+    """To try in turn."""
     if registry == DOCKER_HUB:
         return ["https://registry-1.docker.io"]
-    return [f"https://{registry}", *([f"http://{registry}"] if _is_loopback(f"//{registry}") else [])]
-
-
-def _is_loopback(url: str) -> bool:
-    with suppress(ValueError, httpx.InvalidURL):
-        host = httpx.URL(url).host
-        return host == "localhost" or host.endswith(".localhost") or ipaddress.ip_address(host).is_loopback
-    return False
-
-
-@cache
-def _tls_context() -> ssl.SSLContext:
-    context = httpx.create_ssl_context()
-    context.load_default_certs()  # The machine's too, for a company's own CA.
-    return context
+    with suppress(httpx.InvalidURL):
+        if allows_plain_http(httpx.URL(f"http://{registry}"), insecure):
+            return [f"https://{registry}", f"http://{registry}"]
+    return [f"https://{registry}"]
 
 
 @asynccontextmanager
-async def open_repository(address: str, path: str, credentials: Sequence[Credentials]) -> AsyncIterator["Repository"]:
+async def open_repository(
+    address: str, path: str, credentials: Sequence[Credentials], insecure: Sequence[str], *, mirror_of: str = ""
+) -> AsyncIterator["Repository"]:
     try:
-        http = httpx.AsyncClient(
-            verify=await asyncio.to_thread(_tls_context),
-            trust_env=not _is_loopback(address),
-            follow_redirects=True,  # httpx drops the Authorization header on the way to another host.
-            timeout=httpx.Timeout(60, connect=10),
-            headers={"User-Agent": f"mkube/{__version__}", "Accept-Encoding": "identity"},
-        )
-    except (ImportError, ValueError, httpx.InvalidURL):  # Their messages may quote the proxy's password.
-        raise ImageError(
-            "the proxy settings cannot be used: HTTPS_PROXY, HTTP_PROXY and ALL_PROXY must be http:// or https:// "
-            "addresses, and NO_PROXY a list of hosts; correct or unset them for `mkube up`"
-        ) from None
-    async with http:
-        yield Repository(http, address, path, credentials)
+        base = httpx.URL(address.rstrip("/"))
+    except httpx.InvalidURL:  # Its message may quote a password.
+        raise ImageError("its address is not a valid URL") from None
+    if base.userinfo:
+        base, credentials = base.copy_with(userinfo=b""), [Credentials(base.username, base.password), *credentials]
+    async with httpx.AsyncClient(
+        transport=RegistryTransport(await asyncio.to_thread(tls_context), insecure),
+        trust_env=False,
+        timeout=httpx.Timeout(60, connect=10),
+        headers={"User-Agent": f"mkube/{__version__}", "Accept-Encoding": "identity"},
+    ) as http:
+        yield Repository(http, base, path, credentials, insecure, mirror_of)
 
 
 class Repository:
-    def __init__(self, http: httpx.AsyncClient, address: str, path: str, credentials: Sequence[Credentials]) -> None:
-        self._http, self._address, self._path = http, address.rstrip("/").removesuffix("/v2"), path
+    def __init__(
+        self,
+        http: httpx.AsyncClient,
+        base: httpx.URL,
+        path: str,
+        credentials: Sequence[Credentials],
+        insecure: Sequence[str],
+        mirror_of: str,
+    ) -> None:
+        self._http, self._base, self._path, self._insecure = http, base, path, insecure
+        self._prefix = f"{base}/{path}" if "/v2/" in f"{base.path}/" else f"{base}/v2/{path}"
+        self._query = f"?ns={mirror_of}" if mirror_of else ""  # As containerd tells a mirror of several registries.
         self._identities: list[Credentials | None] = [*credentials, None]  # To try in turn; None is anonymous.
-        self._authorization: dict[str, str] = {}
-        self._challenge = ""
+        # By origin, so that a redirect takes no host's token or password to another.
+        self._authorizations: dict[str, dict[str, str]] = {}
+        self._challenges: dict[str, str] = {}
+
+    async def current_digest(self, version: str) -> str:
+        """By HEAD, which does not count against Docker Hub's quota. Empty if the registry does not say."""
+
+        async def ask() -> str:
+            async with self._request("HEAD", f"manifests/{version}", _ACCEPT) as response:
+                return version if ":" in version else str(response.headers.get("Docker-Content-Digest", ""))
+
+        try:
+            return await _retrying(ask)
+        except RegistryUnreachable:
+            raise
+        except ImageError:  # Not every registry takes HEAD, and only the answer to a GET says what is wrong.
+            return ""
 
     async def resolve(self, version: str) -> tuple[str, Manifest]:
         """The digest that a tag or digest stands for, and the manifest for this machine."""
@@ -105,7 +119,7 @@ class Repository:
 
         async def fetch_rest() -> None:
             rest = {"Range": f"bytes={file.tell()}-"} if file.tell() else {}
-            async with self._get(f"blobs/{blob.digest}", rest) as response:
+            async with self._request("GET", f"blobs/{blob.digest}", rest) as response:
                 if response.status_code != httpx.codes.PARTIAL_CONTENT:
                     advance(-file.tell())
                     file.truncate(file.seek(0))
@@ -124,32 +138,42 @@ class Repository:
 
     async def _document(self, resource: str) -> bytes:
         async def fetch() -> bytes:
-            async with self._get(resource, {"Accept": ", ".join([*manifest.MEDIA_TYPES, "*/*"])}) as response:
+            async with self._request("GET", resource, _ACCEPT) as response:
                 return await _body(response)
 
         return await _retrying(fetch)
 
     @asynccontextmanager
-    async def _get(self, resource: str, headers: Mapping[str, str]) -> AsyncIterator[httpx.Response]:
-        url, untried = f"{self._address}/v2/{self._path}/{resource}", list(self._identities)
+    async def _request(self, method: str, resource: str, headers: Mapping[str, str]) -> AsyncIterator[httpx.Response]:
+        url, redirects = httpx.URL(f"{self._prefix}/{resource}{self._query}"), 0
+        untried: dict[str, list[Credentials | None]] = {}
         while True:
-            async with self._http.stream("GET", url, headers={**headers, **self._authorization}) as response:
+            sent = {**headers, **self._authorizations.get(origin := _origin(url), {})}
+            async with self._http.stream(method, url, headers=sent) as response:
                 if response.is_success:
                     yield response
                     return
+                if response.next_request:
+                    if (redirects := redirects + 1) > _MAX_REDIRECTS:
+                        raise ImageError(f"stopped after {_MAX_REDIRECTS} redirects")
+                    url = response.next_request.url
+                    continue
                 error = await _error_of(response)
-            # Only the registry itself may ask for a password, not a host that it has redirected us to.
-            if response.status_code not in (401, 403) or response.url.netloc != httpx.URL(url).netloc:
+            if response.status_code not in (401, 403):
                 raise error
-            self._challenge = response.headers.get("WWW-Authenticate", self._challenge)
-            while self._challenge and untried:
-                if authorization := await self._authorize(self._challenge, untried.pop(0)):
-                    self._authorization = {"Authorization": authorization}
+            challenge = response.headers.get("WWW-Authenticate", self._challenges.get(origin, ""))
+            self._challenges[origin] = challenge
+            # Only the registry itself may ask for a password, not a host that it has redirected us to.
+            is_own = url.netloc == self._base.netloc and url.scheme in ("https", self._base.scheme)
+            identities = untried.setdefault(origin, list(self._identities) if is_own else [None])
+            while challenge and identities:
+                if authorization := await self._authorize(url, challenge, identities.pop(0)):
+                    self._authorizations[origin] = {"Authorization": authorization}
                     break
             else:
                 raise error
 
-    async def _authorize(self, challenge: str, identity: Credentials | None) -> str | None:
+    async def _authorize(self, url: httpx.URL, challenge: str, identity: Credentials | None) -> str | None:
         """An Authorization header, or None if this identity gets none."""
         scheme, _, rest = challenge.partition(" ")
         if scheme.lower() != "bearer":
@@ -157,21 +181,24 @@ class Repository:
         parameters = {
             name.lower(): quoted or bare for name, quoted, bare in re.findall(r'(\w+)=(?:"([^"]*)"|([^,]*))', rest)
         }
-        realm = parameters.get("realm", "")
-        if self._address.startswith("https:") and not realm.startswith("https:"):
-            raise ImageError(f"the registry wants the password sent to {realm!r}, which is not HTTPS")
-        if identity and not (realm.startswith(("https:", f"{self._address}/")) or _is_loopback(realm)):
-            raise ImageError(f"the registry wants the password sent to {realm!r}, which is neither HTTPS nor loopback")
+        realm = httpx.URL(parameters.get("realm", ""))
+        if realm.scheme != "https" and _origin(realm) != _origin(url):
+            if url.scheme == "https" and not is_insecure(realm, self._insecure):
+                raise ImageError(f"the registry wants the password sent to '{realm}', which is not HTTPS")
+            if identity and not allows_plain_http(realm, self._insecure):
+                raise ImageError(
+                    f"the registry wants the password sent to '{realm}', which is neither HTTPS nor loopback"
+                )
         query = {
             "service": parameters.get("service", ""),
             "scope": parameters.get("scope", f"repository:{self._path}:pull"),
         }
         if identity and identity.username == REFRESH_TOKEN:
             grant = {"grant_type": "refresh_token", "refresh_token": identity.password, "client_id": "mkube"}
-            request = self._http.stream("POST", realm, data=query | grant, follow_redirects=False)
+            request = self._http.stream("POST", realm, data=query | grant)
         else:
             headers = {"Authorization": _basic(identity)} if identity else {}
-            request = self._http.stream("GET", httpx.URL(realm).copy_merge_params(query), headers=headers)
+            request = self._http.stream("GET", realm.copy_merge_params(query), headers=headers, follow_redirects=True)
         async with request as response:
             if response.status_code in _TRANSIENT_STATUSES:
                 raise await _error_of(response)
@@ -180,6 +207,10 @@ class Repository:
             with manifest.parsing("the registry's token"):
                 granted = json.loads(await _body(response))
                 return f"Bearer {granted.get('token') or granted['access_token']}"
+
+
+def _origin(url: httpx.URL) -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
 
 
 def _basic(identity: Credentials) -> str:
@@ -215,8 +246,12 @@ async def _retrying(attempt: Callable[[], Awaitable[T]]) -> T:
         except (_Transient, httpx.ReadError, httpx.ReadTimeout, httpx.RemoteProtocolError) as error:
             if not delays:
                 raise ImageError(str(error) or "the connection broke off") from None
+        except httpx.ProxyError as error:
+            raise RegistryUnreachable(f"cannot reach {error.request.url.netloc.decode()} by proxy: {error}") from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             cause = str(error) or "timed out"
+            if "WRONG_VERSION_NUMBER" in cause or "RECORD_LAYER_FAILURE" in cause:
+                cause = "it answered HTTPS with plain HTTP, which needs --insecure-registry"
             if "CERTIFICATE_VERIFY_FAILED" in cause:
                 raise ImageError(
                     f"the certificate of {error.request.url.host} is not trusted: {cause}; "

@@ -1,9 +1,9 @@
 """The cache of unpacked images, which many processes share.
 
-An image is kept as one finished file tree, named by the digests of its layers. Overlayfs could stack the layers
-itself, but its whiteouts cannot be stored on every file system (not on overlayfs), and links across layers go
-wrong. Images still share their common base: a tree is also kept after each large layer, and later ones start as
-hard links to it.
+An image is a short stack of file trees, which overlayfs merges. Its layers are applied to one tree until a large one
+has been, and the next layers start a new tree, so that images share a common base. No two trees share an inode, since
+a container would see that in its files' link counts. Where a tree cannot express a layer, it is a copy of the whole
+stack instead: not every file system stores whiteouts (overlayfs does not), and a hard link cannot join two trees.
 
 A tree appears by a rename, so it is complete or absent. Garbage collection respects three flocks, which the kernel
 releases when their process dies: one on the folder `work` while anybody is adding to the cache, one on each
@@ -15,13 +15,18 @@ import fcntl
 import hashlib
 import os
 import shutil
+import stat
 import tempfile
+from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, NamedTuple
 
+from minikube.images.stack import MergedTrees, walk
+
 _WORTH_SHARING_BYTES = 8 * 2**20
+_MAX_STACKED = 32
 _WORKSPACE_PREFIX = "workspace-"
 
 
@@ -31,9 +36,13 @@ class Layer(NamedTuple):
     open: Callable[[], AbstractContextManager[IO[bytes]]]
 
 
-def tree_names(digests: Sequence[str]) -> list[str]:
-    """The name of the tree for each prefix of the layers: none, the first, the first two, and so on."""
-    return [hashlib.sha256(" ".join(digests[:count]).encode()).hexdigest() for count in range(len(digests) + 1)]
+def _tree_name(digests: Sequence[str], below: int) -> str:
+    """For the tree that gives these layers' files when it lies on a stack of the first `below` of them."""
+    return f"{_chain_id(digests)}-{below}"
+
+
+def _chain_id(digests: Sequence[str]) -> str:
+    return hashlib.sha256(" ".join(digests).encode()).hexdigest()
 
 
 @contextmanager
@@ -63,9 +72,19 @@ class Trees:
         """Keep a tree from being collected."""
         return _locked(self.path(name), fcntl.LOCK_SH)
 
-    def cached_layers(self, digests: Sequence[str]) -> int:
-        """How many of the lowest layers need not be fetched."""
-        return max((count for count, name in enumerate(tree_names(digests)) if self.path(name).exists()), default=0)
+    def cached_layers(self, digests: Sequence[str]) -> tuple[int, list[str]]:
+        """How many of the lowest layers need not be fetched, and the stack that has them."""
+        starts = defaultdict(list)
+        for chain, _, below in (name.partition("-") for name in os.listdir(self._trees)):
+            if below.isdecimal():
+                starts[chain].append(int(below))
+        stacks: dict[int, list[str]] = {0: []}
+        for count in range(1, len(digests) + 1):
+            if usable := stacks.keys() & starts[_chain_id(digests[:count])]:
+                stack = [*stacks[min(usable)], _tree_name(digests[:count], min(usable))]
+                if len(stack) < _MAX_STACKED or count == len(digests):
+                    stacks[count] = stack
+        return max(stacks.items())
 
     @contextmanager
     def workspace(self) -> Iterator[Path]:
@@ -93,24 +112,52 @@ class Trees:
         for each in self._trash.glob("*"):
             shutil.rmtree(each, ignore_errors=True)
 
-    def build(self, layers: Sequence[Layer], workspace: Path) -> None:
-        """Blocks. Nothing enters the cache unless every layer is valid."""
-        from minikube.images.unpack import apply_layer, link_tree  # Here, as most runs unpack nothing.
+    def build(self, layers: Sequence[Layer], workspace: Path) -> list[str]:
+        """Blocks. Returns the image's stack. Nothing enters the cache unless every layer is valid."""
+        from minikube.images.unpack import CannotStack, apply_layer  # Here, as most runs unpack nothing.
+
+        def unpack(part: Sequence[Layer], root: Path, below: Sequence[str]) -> None:
+            for layer in part:
+                with layer.open() as file:
+                    apply_layer(str(root), below, file, layer.digest)
 
         digests = [layer.digest for layer in layers]
-        names, done = tree_names(digests), self.cached_layers(digests)
-        if self.path(names[-1]).exists():
-            return
-        root, finished = new_root(workspace), {}
-        if done:
-            link_tree(str(self.path(names[done])), str(root))
-        for layer, name in zip(layers[done:], names[done + 1 :], strict=True):
-            with layer.open() as file:
-                apply_layer(str(root), file, layer.digest)
-            if layer.size >= _WORTH_SHARING_BYTES and name != names[-1]:
-                finished[name] = new_root(workspace)
-                link_tree(str(root), str(finished[name]))
-        self.commit_durably(finished | {names[-1]: root})
+        done, stack = self.cached_layers(digests)
+        new: dict[str, Path] = {}
+        while done < len(layers) or not stack:
+            large = (at + 1 for at in range(done, len(layers)) if layers[at].size >= _WORTH_SHARING_BYTES)
+            end = next(large, len(layers)) if len(stack) + 1 < _MAX_STACKED else len(layers)
+            below = [str(new.get(name) or self.path(name)) for name in stack]
+            try:
+                unpack(layers[done:end], root := new_root(workspace), below)
+                stack.append(_tree_name(digests[:end], done))
+            except CannotStack:
+                shutil.rmtree(root)
+                MergedTrees(below).copy_to(str(root := new_root(workspace)))
+                unpack(layers[done:end], root, ())
+                stack = [_tree_name(digests[:end], 0)]
+            new[stack[-1]], done = root, end
+        if new:
+            self.commit_durably(new)
+        return stack
+
+    def separated(self, name: str) -> str | None:
+        """Blocks. The name of a tree like this one that shares no inode with another. None if there is no room.
+
+        mkube 0.1.0 shared a base between trees by hard links.
+        """
+        if self.path(copy := f"{name}-0").exists():
+            return copy
+        with self.workspace() as workspace:
+            files = [status for _, status in walk(str(self.path(name))) if not stat.S_ISDIR(status.st_mode)]
+            links = Counter(status.st_ino for status in files)
+            if all(status.st_nlink == links[status.st_ino] for status in files):
+                return name
+            if shutil.disk_usage(workspace).free < 2 * sum(status.st_blocks * 512 for status in files):
+                return None
+            MergedTrees([str(self.path(name))]).copy_to(str(root := new_root(workspace)))
+            self.commit_durably({copy: root})
+        return copy
 
     def commit_durably(self, roots: Mapping[str, Path]) -> None:
         _sync_file_system(self._work)  # Or a power failure could leave a tree of empty files, trusted for ever.

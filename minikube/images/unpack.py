@@ -1,257 +1,272 @@
-"""Applying a layer, a tar archive of changes, to a file tree.
+"""Applying a layer, a tar archive of changes, to a file tree that lies on a stack of others.
 
-A layer is not trusted, and this runs as root. Links are followed by hand, within the tree, and a file is always
-replaced and never written through: other images' trees may share its inode.
+A layer is not trusted, and this runs as root. As in containerd, a path means what it would to a process whose root
+is the image: links are followed by hand, and `..` stops at the root. So any path and any link is accepted, and none
+leads outside. A file is always replaced, and never written through.
 """
 
 import errno
 import gzip
 import hashlib
-import io
 import os
 import shutil
 import stat
 import tarfile
 import zlib
-from contextlib import suppress
-from typing import IO, Any, cast
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import IO, cast
 
 import zstandard
 
+from minikube.images import tar
 from minikube.images.image import ImageError
+from minikube.images.stack import MergedTrees, copy_attributes, mode_of
+from minikube.images.tar import Entry, TarReader
 
 READ_ERRORS = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
+WHITEOUT, OPAQUE = ".wh.", ".wh..wh..opq"
+XATTR = "SCHILY.xattr."
 
-_WHITEOUT, _OPAQUE = ".wh.", ".wh..wh..opq"
-_XATTR = "SCHILY.xattr."
-_CHUNK = 256 * 1024
-_MAX_LINKS = 40
+_CHUNK = 2**20
+_MAX_LINKS = 255
 _MAX_DEPTH = 256
-_MOUNTED_LATER = ("/dev/", "/proc/", "/run/", "/sys/")
+_MAX_ZSTD_WINDOW = 2**29
+_NEW_FILE = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+
+
+class CannotStack(Exception):
+    """The layer must be applied to a copy of the stack instead."""
 
 
 def decompressed(file: IO[bytes]) -> IO[bytes]:
     """By its first bytes, since media types are often wrong."""
     magic = file.read(4)
     file.seek(0)
-    if magic.startswith(b"\x1f\x8b"):
+    if magic.startswith(b"\x1f\x8b\x08"):
         return cast(IO[bytes], gzip.GzipFile(fileobj=file, mode="rb"))
-    if magic == b"\x28\xb5\x2f\xfd":
-        return zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+    if magic == b"\x28\xb5\x2f\xfd" or int.from_bytes(magic, "little") >> 4 == 0x184D2A5:  # Or a frame to skip.
+        return zstandard.ZstdDecompressor(max_window_size=_MAX_ZSTD_WINDOW).stream_reader(file, read_across_frames=True)
     return file
 
 
-class _HashingReader(io.RawIOBase):
-    def __init__(self, file: IO[bytes], algorithm: str) -> None:
-        self._file, self.hash = file, hashlib.new(algorithm)
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._file.read(len(buffer))
-        self.hash.update(data)
-        buffer[: len(data)] = data
-        return len(data)
-
-
-def apply_layer(root: str, layer: IO[bytes], digest: str) -> None:
+def apply_layer(root: str, below: Sequence[str], layer: IO[bytes], digest: str) -> None:
     """`digest` is that of the uncompressed archive. After an error the tree must be discarded."""
     algorithm, _, expected = digest.partition(":")
-    content, applier = _HashingReader(decompressed(layer), algorithm), _LayerApplier(root)
-    stream = io.BufferedReader(content, _CHUNK)
+    content, hashed = decompressed(layer), hashlib.new(algorithm)
+
+    def read() -> bytes:
+        hashed.update(chunk := content.read(_CHUNK))
+        return chunk
+
+    def read_ahead(thread: ThreadPoolExecutor) -> Iterator[bytes]:
+        """Another core decompresses and hashes while this one writes."""
+        coming = thread.submit(read)
+        while chunk := coming.result():
+            coming = thread.submit(read)
+            yield chunk
+
     try:
-        if stream.peek(1):
-            with tarfile.open(fileobj=stream, mode="r|") as archive:
-                for entry in archive:
-                    applier.apply(entry, archive)
-        while stream.read(_CHUNK):
-            pass
+        with ThreadPoolExecutor(1) as thread:
+            _LayerApplier(root, MergedTrees(below), TarReader(chunks := read_ahead(thread))).apply()
+            for _ in chunks:  # The digest covers what follows the archive's end, too.
+                pass
     except (*READ_ERRORS, ValueError, OverflowError) as error:
         raise ImageError(f"the layer {digest} is corrupt or cut off: {error}") from None
-    if content.hash.hexdigest() != expected:
+    if hashed.hexdigest() != expected:
         raise ImageError(f"the layer {digest} is corrupt or cut off: its content does not match that digest")
-    applier.check_links_above_root()
-    applier.restore_folder_times()
 
 
 class _LayerApplier:
-    def __init__(self, root: str) -> None:
-        self._root = root
-        self._made = {root}  # By this layer, with their folders. Whiteouts hide only what lower layers made.
-        self._folder_times: dict[str, float] = {}
-        self._links_above_root: list[tuple[tarfile.TarInfo, str]] = []  # With a `..` too many, and their targets.
+    """Its paths are as a MergedTrees's."""
 
-    def apply(self, entry: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
-        try:
-            folder, name = self._locate(entry.name)
-            path = f"{folder}/{name}" if name else folder
-            if name == _OPAQUE:
-                self._whiteout_children(folder)
-            elif name.startswith(_WHITEOUT):
-                if (hidden := name.removeprefix(_WHITEOUT)) in ("", ".", ".."):
-                    raise _OutsideRoot
-                self._whiteout(f"{folder}/{hidden}")
-            elif not name and not entry.isdir():
-                raise _OutsideRoot
-            elif not (entry.ischr() or entry.isblk()):  # No device would open in a container.
-                self._create(path, entry, archive)
-        except _OutsideRoot:
-            raise _outside_root_error(entry) from None
-        except gzip.BadGzipFile:
-            raise
-        except OSError as error:
-            raise ImageError(f"cannot unpack {entry.name!r}: {error.strerror}") from None
+    def __init__(self, root: str, below: MergedTrees, archive: TarReader) -> None:
+        self._root, self._below, self._archive = root, below, archive
+        self._made = {""}  # By this layer, with their folders. Whiteouts hide only what lower layers made.
+        self._devices: set[str] = set()  # Left out, as none would open in a container.
+        self._folder_times: dict[str, int] = {}
+        # What is known of the tree, until a folder or a link that was followed is replaced.
+        self._folders, self._followed = {""}, set[str]()
+        self._resolved: dict[str, str] = {}
 
-    def check_links_above_root(self) -> None:
-        """In a container `..` stops at the root, so such a link is valid if it then names something of the image."""
-        for entry, target in self._links_above_root:
+    def apply(self) -> None:
+        for entry in self._archive:
             try:
-                if not target.startswith(_MOUNTED_LATER):
-                    self._follow(self._root, target)
-            except (_OutsideRoot, OSError):
-                raise _outside_root_error(entry) from None
-
-    def restore_folder_times(self) -> None:
+                self._apply(entry)
+            except gzip.BadGzipFile:
+                raise
+            except OSError as error:
+                raise ImageError(f"cannot unpack {entry.name[:300]!r}: {error.strerror}") from None
         for path, time in self._folder_times.items():
-            with suppress(OSError):
-                if os.path.realpath(path) == path:  # No later entry has put a link on the way.
-                    os.utime(path, (time, time))
+            real = self._root + path
+            if path in self._folders or (os.path.isdir(real) and os.path.realpath(real) == real):
+                os.utime(real, ns=(time, time))
 
-    def _locate(self, name: str) -> tuple[str, str]:
-        """The real folder that an entry lies in, made if need be, and its name there."""
-        parts = [part for part in os.path.normpath(name.lstrip("/")).split("/") if part != "."]
-        if ".." in parts:
-            raise _OutsideRoot
-        if len(parts) > _MAX_DEPTH:
-            raise OSError(errno.ENAMETOOLONG, os.strerror(errno.ENAMETOOLONG))
-        folder = self._root
-        for part in parts[:-1]:
-            if not os.path.lexists(f"{folder}/{part}"):
-                os.mkdir(f"{folder}/{part}")
-                os.chmod(f"{folder}/{part}", 0o755)
-            folder = self._follow(folder, part)
-        above = folder
-        while above not in self._made:
-            self._made.add(above)
-            above = os.path.dirname(above)
-        return folder, parts[-1] if parts else ""
+    def _apply(self, entry: Entry) -> None:
+        folder, name = self._locate(entry.name)
+        if name == OPAQUE:
+            self._whiteout_children(folder)
+        elif name.startswith(WHITEOUT):
+            if (hidden := name.removeprefix(WHITEOUT)) in ("", ".", ".."):
+                raise OSError(errno.EINVAL, "invalid whiteout name")
+            self._whiteout(f"{folder}/{hidden}")
+        elif name:  # An entry for the root itself is ignored.
+            self._made.add(path := f"{folder}/{name}")
+            if path in self._followed:
+                self._forget()
+            try:
+                self._create(path, entry)
+            except FileExistsError:
+                self._remove(path)
+                self._create(path, entry)
 
-    def _follow(self, folder: str, name: str) -> str:
-        """Where a name leads for a process whose root is the tree. It must lead to something in there."""
-        remaining, links = name.split("/")[::-1], 0
+    def _locate(self, given: str) -> tuple[str, str]:
+        """The folder that an entry lies in, made if need be, and its name there."""
+        above, _, name = os.path.normpath(f"/./{given}").rpartition("/")
+        if (folder := self._resolved.get(above)) is None:
+            folder = self._resolved[above] = self._resolve(above)
+        return folder, name
+
+    def _resolve(self, given: str) -> str:
+        folder, remaining, links = "", given.split("/")[::-1], 0
         while remaining:
-            part = remaining.pop()
-            if part == "..":
-                if folder == self._root:
-                    raise _OutsideRoot
-                folder = os.path.dirname(folder)
-            elif part not in ("", "."):
-                try:
-                    is_link = stat.S_ISLNK(os.lstat(f"{folder}/{part}").st_mode)
-                except FileNotFoundError:
-                    raise _OutsideRoot from None
-                if not is_link:
-                    folder = f"{folder}/{part}"
+            if not (name := remaining.pop()):
+                continue
+            if (path := f"{folder}/{name}") not in self._folders:
+                mode = mode_of(real) if (real := self._find(path)) else 0
+                if real and stat.S_ISLNK(mode):
+                    if (links := links + 1) > _MAX_LINKS:
+                        raise _os_error(errno.ELOOP)
+                    self._followed.add(path)
+                    target = os.path.join(f"{folder}/", os.readlink(real))
+                    folder, remaining = "", remaining + os.path.normpath(f"/./{target}").split("/")[::-1]
                     continue
-                if (links := links + 1) > _MAX_LINKS:
-                    raise OSError(errno.ELOOP, os.strerror(errno.ELOOP))
-                target = os.readlink(f"{folder}/{part}")
-                folder = self._root if target.startswith("/") else folder
-                remaining += reversed(target.split("/"))
+                if mode and not stat.S_ISDIR(mode) and path in self._made:
+                    raise _os_error(errno.ENOTDIR)
+                self._make_folder(path)
+            folder = path
         return folder
+
+    def _find(self, path: str) -> str | None:
+        """The real path of what shows there."""
+        if mode := mode_of(self._root + path):
+            return None if stat.S_ISCHR(mode) else self._root + path
+        return self._below.find(path)
+
+    def _make_folder(self, path: str) -> None:
+        """One that shows there already keeps its content and attributes."""
+        if path.count("/") > _MAX_DEPTH:
+            raise _os_error(errno.ENAMETOOLONG)
+        if not stat.S_ISDIR(mode := mode_of(real := self._root + path)):
+            if mode:
+                os.unlink(real)
+            os.mkdir(real)
+            if not mode and (lower := self._below.find(path)) and stat.S_ISDIR(mode_of(lower)):
+                copy_attributes(lower, real)
+            else:
+                os.chmod(real, 0o755)
+                for name in self._below.children(path):  # They went with the folder that was here before.
+                    self._hide(f"{path}/{name}")
+        self._made.add(path)
+        self._folders.add(path)
+
+    def _create(self, path: str, entry: Entry) -> None:
+        real = self._root + path
+        if entry.kind == tar.FILE:
+            fd = os.open(real, _NEW_FILE, 0o600)
+            try:
+                self._archive.write_content(fd)
+                return _set_attributes(fd, entry)
+            finally:
+                os.close(fd)
+        if entry.kind == tar.FOLDER:
+            self._make_folder(path)
+            self._folder_times[path] = _time_of(entry)
+        elif entry.kind == tar.SYMLINK:
+            os.symlink(entry.link, real)
+        elif entry.kind == tar.FIFO:
+            os.mkfifo(real)
+        elif entry.kind == tar.HARD_LINK:
+            return self._link("/".join(self._locate(entry.link)), path)
+        elif entry.kind in (tar.CHARACTER_DEVICE, tar.BLOCK_DEVICE):
+            self._devices.add(path)
+            return self._hide(path)
+        else:
+            raise OSError(errno.EINVAL, f"unhandled tar header type {entry.kind[0]}")
+        return _set_attributes(real, entry)
+
+    def _link(self, source: str, path: str) -> None:
+        if (real := self._find(source)) is None:
+            if source not in self._devices:
+                raise _os_error(errno.ENOENT)
+            self._hide(path)
+        elif real != self._root + source:
+            raise CannotStack  # The file would count this link in the other images that have it.
+        else:
+            os.link(real, self._root + path, follow_symlinks=False)
 
     def _whiteout(self, path: str) -> None:
         if path not in self._made:
-            _remove(path)
-        elif _is_folder(path):
+            self._hide(path)
+        elif stat.S_ISDIR(mode_of(self._root + path)):
             self._whiteout_children(path)
 
     def _whiteout_children(self, folder: str) -> None:
-        for name in os.listdir(folder):
+        for name in {*os.listdir(self._root + folder), *self._below.children(folder)}:
             self._whiteout(f"{folder}/{name}")
 
-    def _create(self, path: str, entry: tarfile.TarInfo, archive: tarfile.TarFile) -> None:
-        self._made.add(path)
-        if not (entry.isdir() and _is_folder(path)):
-            _remove(path)
-        if entry.islnk():
-            os.link(os.path.join(*self._locate(entry.linkname)), path, follow_symlinks=False)
-            return
-        if entry.isdir():
-            os.makedirs(path, exist_ok=True)
-            self._folder_times[path] = entry.mtime
-        elif entry.issym():
-            inside = os.path.dirname(path).removeprefix(self._root).lstrip("/")
-            if os.path.normpath(os.path.join(inside, entry.linkname)).split("/")[0] == "..":
-                self._links_above_root.append((entry, os.path.normpath(os.path.join("/", inside, entry.linkname))))
-            os.symlink(entry.linkname, path)
-        elif entry.isfifo():
-            os.mkfifo(path)
-        else:
-            with open(path, "xb") as file:
-                shutil.copyfileobj(archive.extractfile(entry) or io.BytesIO(), file, _CHUNK)
-        _set_attributes(path, entry)
+    def _hide(self, path: str) -> None:
+        self._remove(path)
+        if self._below.find(path):
+            try:
+                os.mknod(self._root + path, stat.S_IFCHR)
+            except OSError as error:
+                if error.errno in (errno.EPERM, errno.ENOTSUP):  # As on overlayfs.
+                    raise CannotStack from None
+                raise
+
+    def _remove(self, path: str) -> None:
+        mode = mode_of(real := self._root + path)
+        if stat.S_ISDIR(mode):
+            shutil.rmtree(real)
+        elif mode:
+            os.unlink(real)
+        if path in self._folders or path in self._followed:
+            self._forget()
+
+    def _forget(self) -> None:
+        self._folders, self._followed, self._resolved = {""}, set(), {}
 
 
-class _OutsideRoot(Exception):
-    pass
+def _os_error(number: int) -> OSError:
+    return OSError(number, os.strerror(number))
 
 
-def _outside_root_error(entry: tarfile.TarInfo) -> ImageError:
-    link = f" (a link to {entry.linkname!r})" if entry.linkname else ""
-    return ImageError(f"a layer's entry {entry.name!r}{link} points outside the image's root")
+def _time_of(entry: Entry) -> int:
+    return entry.nanoseconds if 0 <= entry.nanoseconds < 2**63 else 0
 
 
-def _is_folder(path: str) -> bool:
-    return os.path.isdir(path) and not os.path.islink(path)
-
-
-def _remove(path: str) -> None:
-    if _is_folder(path):
-        shutil.rmtree(path)
-    else:
-        with suppress(FileNotFoundError):
-            os.unlink(path)
-
-
-def _set_attributes(path: str, entry: tarfile.TarInfo) -> None:
+def _set_attributes(file: str | int, entry: Entry) -> None:
     """In this order, because a change of owner clears the setuid bit and file capabilities."""
-    mode = stat.S_IMODE(entry.mode)
+    mode, time, follow = entry.mode, _time_of(entry), entry.kind != tar.SYMLINK
     try:
-        os.lchown(path, entry.uid, entry.gid)
+        os.chown(file, entry.uid, entry.gid, follow_symlinks=follow)
     except OSError as error:
         if error.errno != errno.EINVAL:
             raise
         mode &= ~(stat.S_ISUID | stat.S_ISGID)  # This user namespace has no such id, so the file stays root's.
-    if not entry.issym():
-        os.chmod(path, mode)
-        for header, value in entry.pax_headers.items():
-            if header.startswith(_XATTR):
-                _set_xattr(path, header.removeprefix(_XATTR), value.encode(errors="surrogateescape"))
-    os.utime(path, (entry.mtime, entry.mtime), follow_symlinks=False)
+    if follow:
+        os.chmod(file, mode)
+        for key, value in entry.records.items():
+            if key.startswith(XATTR) and is_kept_xattr(name := key.removeprefix(XATTR)):
+                try:
+                    os.setxattr(file, name, value)
+                except OSError as error:
+                    if error.errno not in (errno.ENOTSUP, errno.EPERM):
+                        raise
+    os.utime(file, ns=(time, time), follow_symlinks=follow)
 
 
-def _set_xattr(path: str, name: str, value: bytes) -> None:
-    # Overlayfs would act on attributes with its own prefix.
-    if name == "security.capability" or (name.startswith("user.") and not name.startswith("user.overlay.")):
-        try:
-            os.setxattr(path, name, value)
-        except OSError as error:
-            if error.errno not in (errno.ENOTSUP, errno.EPERM):
-                raise
-
-
-def link_tree(source: str, target: str) -> None:
-    """Copy a tree into an empty folder, sharing everything but its folders by hard links."""
-    with os.scandir(source) as entries:
-        for entry in entries:
-            copy = f"{target}/{entry.name}"
-            if entry.is_dir(follow_symlinks=False):
-                os.mkdir(copy)
-                link_tree(entry.path, copy)
-            else:
-                os.link(entry.path, copy, follow_symlinks=False)
-    owner = os.stat(source)
-    os.chown(target, owner.st_uid, owner.st_gid)
-    shutil.copystat(source, target)
+def is_kept_xattr(name: str) -> bool:
+    """Overlayfs would act on those with its own prefix."""
+    return name == "security.capability" or (name.startswith("user.") and not name.startswith("user.overlay."))

@@ -6,8 +6,6 @@ import re
 import shlex
 import ssl
 import threading
-from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -16,12 +14,13 @@ import zstandard
 from minikube.cluster import certificates
 from minikube.cluster.pki import tls_server
 from minikube.images.credentials import from_docker_config
+from minikube.images.hosts import RegistryHosts
 from minikube.images.image import AccessDenied, Credentials, ImageError
 from minikube.images.manifest import ARCHITECTURE
-from minikube.images.registry import _tls_context
 from minikube.images.store import ImageStore
 from tests.support.clusters import MKUBE, run
 from tests.support.images import Built, describe, digest, entry, fast_gzip, tar
+from tests.support.mock_http import serving
 from tests.support.registry import PASSWORD, USER, running_registry
 
 LOGIN = Credentials(USER, PASSWORD)
@@ -144,16 +143,16 @@ def test_a_pull_secret_yields_only_what_matches_the_most_specific_first():
 async def test_mirrors_are_tried_before_docker_hub(cache, registry):
     registry.push("library/mirrored", saying("mirrored"))
 
-    image = await ImageStore(cache, ["http://127.0.0.1:1", f"http://{registry.host}/"]).pull("mirrored")
+    image = await ImageStore(cache, RegistryHosts(["http://127.0.0.1:1", f"http://{registry.host}/"])).pull("mirrored")
 
     assert (image.name, text_of(image)) == ("docker.io/library/mirrored:latest", "mirrored")
 
 
 async def test_a_mirrors_password_is_not_in_the_error(cache, monkeypatch):
-    monkeypatch.setattr("minikube.images.pull.addresses", lambda registry: ["http://127.0.0.1:2"])
+    monkeypatch.setattr("minikube.images.pull.addresses", lambda *_: ["http://127.0.0.1:2"])
 
     with pytest.raises(ImageError, match=r"the mirror 127\.0\.0\.1:1: cannot reach") as failure:
-        await ImageStore(cache, ["http://user:sesame@127.0.0.1:1"]).pull("app")
+        await ImageStore(cache, RegistryHosts(["http://user:sesame@127.0.0.1:1"])).pull("app")
     assert "sesame" not in str(failure.value)
 
 
@@ -186,40 +185,6 @@ async def test_pulled_images_are_forgotten_after_a_month_unused(store, registry,
     assert store.lookup(name) is None and store.lookup("loaded")
 
 
-@contextmanager
-def serving(answer, tls=None):
-    """`answer(request)` gives a status, headers and a body."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            status, headers, body = answer(self)
-            self.send_response(status)
-            for name, value in ({"Content-Length": len(body)} | headers).items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(body)
-
-        def parse_request(self):
-            return self.raw_requestline[0] != 0x16 and super().parse_request()  # Hang up on TLS.
-
-        def setup(self):
-            super().setup()
-            if not tls and self.rfile.peek(1)[:1] == b"\x16":
-                self.wfile.write(b"HTTP/1.0 400 Not TLS\r\n\r\n")
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        if tls:
-            server.socket = tls.wrap_socket(server.socket, server_side=True)
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        try:
-            yield f"127.0.0.1:{server.server_port}"
-        finally:
-            server.shutdown()
-
-
 @pytest.fixture
 def tls(tmp_path, monkeypatch):
     """For a server on loopback. Its CA is the only one that pulls trust."""
@@ -228,9 +193,7 @@ def tls(tmp_path, monkeypatch):
     pair = certificates.CertKeyPair(certificates.issue(ca_pair, subject, certificates.public_key_of(key)), key)
     (tmp_path / "ca.crt").write_text(ca_pair.certificate)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.crt"))
-    _tls_context.cache_clear()
-    yield tls_server(ca_pair.certificate, pair, clients=ssl.CERT_NONE)
-    _tls_context.cache_clear()
+    return tls_server(ca_pair.certificate, pair, clients=ssl.CERT_NONE)
 
 
 async def test_an_unknown_ca_is_named_with_the_fix(store, tls, monkeypatch):
@@ -249,9 +212,9 @@ async def test_a_password_never_leaves_loopback_over_plain_http(store):
 
 
 async def test_a_proxy_that_cannot_be_used_is_named_without_its_password(store, monkeypatch):
-    monkeypatch.setenv("all_proxy", "socks://user:sesame@127.0.0.1:1")
+    monkeypatch.setenv("https_proxy", "socks://user:sesame@127.0.0.1:1")
 
-    with pytest.raises(ImageError, match="the proxy settings cannot be used") as failure:
+    with pytest.raises(ImageError, match="HTTPS_PROXY must be an http") as failure:
         await store.pull("registry.invalid/app")
     assert "sesame" not in str(failure.value)
 

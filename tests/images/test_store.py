@@ -89,10 +89,11 @@ async def test_images_share_a_large_base_and_never_alter_it(load, store, cache):
     first = await load(base, tar(entry("etc/motd", "first")), name="first")
     second = await load(base, tar(entry("other")), name="second")
 
-    assert (first / "big").samefile(second / "big")
-    assert [(root / "etc/motd").read_text() for root in (first, second)] == ["first", "base"]
+    [shared] = {store.lookup(name).layers[0] for name in ("first", "second")}
+    assert (Path(shared, "big").stat().st_nlink, os.listdir(second)) == (1, ["other"])
+    assert [Path(root, "etc/motd").read_text() for root in (first, shared)] == ["first", "base"]
     await store.remove("first")
-    assert not first.exists() and (second / "big").exists()
+    assert not first.exists() and Path(shared, "big").exists()
     await store.remove("second")
     assert list((cache / "trees").iterdir()) == []
 

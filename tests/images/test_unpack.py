@@ -1,10 +1,15 @@
+import io
 import os
 import struct
 import tarfile
+from pathlib import Path
 
 import pytest
+import zstandard
 
 from minikube.images.image import ImageError
+from minikube.images.unpack import decompressed
+from tests.support.clusters import run
 from tests.support.images import Built, entry, folder, hard_link, symlink, tar
 
 
@@ -49,39 +54,87 @@ async def test_entries_follow_the_images_own_links_and_replace_other_kinds(load)
     assert (root / "was-folder").read_text() == "now a file"
 
 
-async def test_a_link_may_climb_past_the_root_on_its_way_to_something_of_the_image(load):
-    links = symlink("bin/tool", "../../../opt/tool"), symlink("etc/mtab", "../../proc/mounts")
+async def test_a_link_may_dangle_and_climb(load):
+    root = await load(tar(symlink("docs", "../x"), symlink("bin/tool", "../../../opt/tool"), hard_link("same", "docs")))
 
-    root = await load(tar(*links, entry("opt/tool")))
-
-    assert os.readlink(root / "bin/tool") == "../../../opt/tool" and (root / "etc/mtab").is_symlink()
+    assert [os.readlink(root / name) for name in ("docs", "bin/tool", "same")] == ["../x", "../../../opt/tool", "../x"]
 
 
-async def test_a_layer_cannot_reach_outside_its_root(load, leftovers, tmp_path):
+async def test_a_path_that_leads_out_stays_in_the_root_as_under_containerd(load, tmp_path):
     outside = tmp_path / "outside"
     outside.mkdir()
     (outside / "victim").write_text("untouched")
-    climb = "../" * 20 + str(outside)
+    climb, before = "../" * 20 + str(outside), [each.stat() for each in (outside, outside / "victim")]
 
     for entries in [
         [entry(f"{climb}/victim", "changed")],
-        [entry("a/../../victim")],
         [symlink("out", str(outside)), entry("out/victim", "changed")],
-        [symlink("out", str(outside)), entry("out/.wh.victim")],
-        [symlink("out", climb)],
-        [folder(str(outside)), symlink("out", climb), entry("out/victim", "changed")],
-        [symlink("top", "/"), symlink("up", "top/.."), entry("up/victim")],
+        [symlink("out", climb), entry("out/.wh.victim"), entry("out/.wh..wh..opq"), entry("out/victim", "changed")],
+        [entry("out/a"), symlink("out", climb), entry("out/victim", "changed")],
+        [folder("out/victim", mtime=5), symlink("out", str(outside)), entry("out/victim", "changed")],
+        [symlink("top", "/"), symlink("up", "top/.."), entry(f"up{outside}/victim", "changed")],
+        [symlink(".", str(outside)), symlink("..", str(outside)), entry(f"{outside}/victim", "changed")],
+    ]:
+        assert Path(f"{await load(tar(*entries))}{outside}/victim").read_text() == "changed"
+    await load(tar(symlink("file", f"{outside}/victim"), entry("file", "changed", mode=0o777)))
+    for entries in [
         [hard_link("link", f"{climb}/victim")],
         [symlink("out", str(outside)), hard_link("link", "out/victim")],
         [entry(".wh...")],
-        [symlink(".", str(outside))],
     ]:
-        with pytest.raises(ImageError, match="points outside the image's root"):
+        with pytest.raises(ImageError, match="cannot unpack"):
             await load(tar(*entries))
-        assert leftovers() == []
 
-    await load(tar(symlink("file", f"{outside}/victim"), entry("file", "changed", mode=0o777)))
-    assert [(path.name, path.read_text()) for path in outside.iterdir()] == [("victim", "untouched")]
+    assert [each.stat() for each in (outside, outside / "victim")] == before
+
+
+@pytest.mark.parametrize("length", [512 + 5, 512 + 6, 1024, 1536])
+async def test_an_archive_may_end_without_its_padding(load, length):
+    assert (await load(tar(entry("file", "whole"))[:length]) / "file").read_text() == "whole"
+
+
+async def test_the_other_oddities_that_containerd_accepts(load):
+    lower = tar(entry("was-file"), entry("now-device"))
+    upper = tar(
+        entry("was-file/child"),
+        entry("now-device", type=tarfile.CHRTYPE, devmajor=1),
+        hard_link("same-device", "now-device"),
+        entry("global", "11 a=value\n", type=tarfile.XGLTYPE),
+        entry("old-folder/", type=tarfile.AREGTYPE),
+        entry("ancient", mtime=-5),
+        entry("distant", mtime=10**30),
+    )
+
+    sized = folder("sized", size=9999)[0].tobuf()  # No content follows a folder, whatever its size.
+
+    root = await load(lower, sized + upper + b"trailing bytes")
+
+    assert listing(root) == ["ancient", "distant", "old-folder", "sized", "was-file", "was-file/child"]
+    assert (root / "old-folder").is_dir() and {(root / name).stat().st_mtime for name in ("ancient", "distant")} == {0}
+
+
+@pytest.mark.parametrize("form", ["gnu", "0.0", "0.1", "1.0"])
+async def test_gnu_tars_long_names_large_ids_and_sparse_files(load, tmp_path, form):
+    (source := tmp_path / "source" / ("é" * 100)).mkdir(parents=True)
+    with (source / "sparse").open("wb") as file:
+        for piece in range(70):
+            file.seek(piece * 2**15)
+            file.write(b"data")
+        file.truncate(2**22)
+    (source / "link").symlink_to("t" * 200)
+    flags = ["--format=gnu"] if form == "gnu" else ["--format=posix", f"--sparse-version={form}"]
+    run("tar", "-cSf", tmp_path / "layer", *flags, "--owner=:3000000", "-C", source.parent, ".")
+
+    copy = await load((tmp_path / "layer").read_bytes()) / source.name
+
+    assert (copy / "sparse").read_bytes() == (source / "sparse").read_bytes()
+    assert (os.readlink(copy / "link"), copy.stat().st_uid) == ("t" * 200, 3000000)
+
+
+def test_zstd_may_begin_with_a_frame_to_skip():
+    skipped = struct.pack("<2I", 0x184D2A50, 3) + b"abc"
+
+    assert decompressed(io.BytesIO(skipped + zstandard.compress(b"layer"))).read(99) == b"layer"
 
 
 async def test_broken_layers_are_refused(load, leftovers):
@@ -90,6 +143,9 @@ async def test_broken_layers_are_refused(load, leftovers):
 
     for layer in (
         whole[:3000],
+        whole[:100],
+        bytes(512) + whole,
+        tar(entry("file"), entry("file/child")),
         b"not a tar archive" * 100,
         loop,
         tar(hard_link("a", "missing")),

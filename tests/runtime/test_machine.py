@@ -176,7 +176,7 @@ async def test_removed_pods_leave_no_file_cgroup_or_descriptor(pods):
 
 async def test_an_image_in_use_survives_its_removal(pods):
     container = await pods.start("sleep 600", image="redis")
-    [tree] = pods.images.lookup("redis").layers
+    tree = pods.images.lookup("redis").layers[-1]
 
     await pods.images.remove("redis")
 
