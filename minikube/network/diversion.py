@@ -113,15 +113,14 @@ class Diversion:
 
     async def divert(self, ports: Mapping[str, frozenset[DivertedPort]]) -> None:
         """These ports of these pods, which have been added. The others are let go. The first is the way out."""
-        leaving = [self._links.pop(pod) for pod in self._links.keys() - ports.keys()]
         if ports:
             way_out = self._links[next(iter(ports))].number
             await links.apply(self._router, links.route(EVERYWHERE, way_out, via=POD_END.address))
-        await self._release(leaving)
         if changed := [pod for pod in ports if ports[pod] != self._links[pod].ports]:
             await nftables.load(self._router, nftables.dropping(TABLE) + self._router_rules(ports))
         for pod in changed:
             await self._set_ports(self._links[pod], ports[pod])
+        await self._release([self._links.pop(pod) for pod in self._links.keys() - ports.keys()])
 
     async def _release(self, leaving: list[_Link]) -> None:
         for link in leaving:  # First for all, since the rest takes the kernel much longer.

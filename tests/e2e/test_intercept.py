@@ -313,16 +313,18 @@ def test_it_follows_a_rollout(cluster, kubectl):
     deploy(kubectl, service())
     with intercepting(cluster, kubectl):
         sh(kubectl, "client", "for call in $(seq 2000); do curl -s -m 3 shop; sleep 0.02; done > /tmp/seen 2>&1 &")
-        kubectl("rollout", "restart", "deployment/shop")
+        kubectl.apply(shop(readinessProbe={"tcpSocket": {"port": 8080}, "initialDelaySeconds": 2, "periodSeconds": 1}))
         kubectl("rollout", "status", "deployment/shop")
 
-        assert who(kubectl, calls=12) == set(sh(kubectl, "client", "cut -d ' ' -f 1 /tmp/seen").split()) == {"local"}
+        until(lambda: who(kubectl, calls=12) == {"local"})
+        assert set(sh(kubectl, "client", "cut -d ' ' -f 1 /tmp/seen").split()) == {"local"}
     assert who(kubectl) == {"pod"}
 
 
-def test_the_program_has_the_images_variables_except_for_paths(cluster, kubectl, namespace, tmp_path):
-    (tmp_path / "Dockerfile").write_text("FROM busybox\nENV MODE=production JAVA_HOME=/opt/of-the-image\n")
-    cluster.mkube("image", "build", "-t", namespace, tmp_path)
+def test_the_program_has_the_images_variables_except_for_paths(cluster, kubectl, namespace):
+    (context := cluster.home / namespace).mkdir()
+    (context / "Dockerfile").write_text("FROM busybox\nENV MODE=production JAVA_HOME=/opt/of-the-image\n")
+    cluster.mkube("image", "build", "-t", namespace, context)
     start(kubectl, service(), pod("shop", "sleep 600", image=namespace))
 
     printed = cluster.mkube("intercept", "-n", namespace, "shop", "--", "sh", "-c", "echo $MODE $HOSTNAME $JAVA_HOME")

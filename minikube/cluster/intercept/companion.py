@@ -7,7 +7,7 @@ import logging
 import os
 import socket
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -67,6 +67,7 @@ class Companion:
         self._diversion = Diversion("/proc/self/ns/net", program_netns, intercept.pod["status"]["podIP"])
         self._changed = asyncio.Event()
         self._changed_at = 0.0
+        self._last: list[Pod] = []  # The pods of the last pass.
 
     async def run(self, program: int, on_ready: Callable[[], None]) -> None:
         """Until the process of the pidfd `program` ends."""
@@ -116,9 +117,12 @@ class Companion:
         """Divert the Service's present pods. Returns when to look again, and what went wrong."""
         folder, key = self._intercept.folder, self._intercept.service
         service = (await context.informer(SERVICES)).get(key)
-        selected = self._selected(service, list((await context.informer(PODS)).all())) if service else []
+        present = {pod["metadata"]["uid"]: pod for pod in (await context.informer(PODS)).all()}
+        # A pod that is deleted by force runs on for a moment, and still gets traffic.
+        ending = [pod for pod in self._last if pod["metadata"]["uid"] not in present and netns_of(folder, pod)]
+        selected = self._last = [*self._selected(service, present.values()), *ending] if service else []
         problems = set() if service else {f"service/{key.name} has been deleted"}
-        delay, ports = float("inf"), {}
+        delay, ports = RETRY_SECONDS if ending else float("inf"), {}
         for pod in selected:
             assert service
             try:
@@ -140,7 +144,7 @@ class Companion:
             delay = min(delay, RETRY_SECONDS)  # A new daemon must be told again.
         return delay, problems
 
-    def _selected(self, service: Service, candidates: list[Pod]) -> list[Pod]:
+    def _selected(self, service: Service, candidates: Iterable[Pod]) -> list[Pod]:
         """The program's own pod comes first while it lasts, and those that are being deleted come last."""
         selector, own = members.selector_of(service).items(), self._intercept.pod["metadata"]["uid"]
         found = [p for p in candidates if selector and selector <= labels_of(p).items()]
