@@ -14,6 +14,7 @@ from typing import NamedTuple
 from e2b_dockerfile_utils import PatternMatcher
 
 from minikube.builder.errors import BuildError
+from minikube.images.stack import is_kept_xattr
 
 # Told of each folder before it is read, with a test for the names in it that matter.
 OnRead = Callable[[str, Callable[[str], bool]], None]
@@ -159,13 +160,9 @@ def version_of(status: os.stat_result) -> str:
 def extended_attributes(fd: int) -> dict[str, bytes]:
     """Those that an image keeps. Overlayfs would act on the ones with its own prefix."""
     with suppress(OSError):  # The file system has none.
-        names = (name for name in os.listxattr(fd) if is_kept_attribute(name))
+        names = (name for name in os.listxattr(fd) if is_kept_xattr(name))
         return {name: os.getxattr(fd, name) for name in sorted(names)}
     return {}
-
-
-def is_kept_attribute(name: str) -> bool:
-    return name == "security.capability" or (name.startswith("user.") and not name.startswith("user.overlay."))
 
 
 def open_file(path: str) -> int:

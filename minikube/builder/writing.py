@@ -13,12 +13,12 @@ from minikube.builder.errors import BuildError
 from minikube.builder.sources import (
     File,
     extended_attributes,
-    is_kept_attribute,
     normal,
     open_file,
     resolve,
     version_of,
 )
+from minikube.images.stack import is_kept_xattr
 from minikube.runtime.supervisor.confine import account_rows
 
 if TYPE_CHECKING:
@@ -118,7 +118,7 @@ class FileWriter:
             extended = {
                 name: value.encode(errors="surrogateescape")
                 for header, value in entry.pax_headers.items()
-                if header.startswith(_XATTR) and is_kept_attribute(name := header.removeprefix(_XATTR))
+                if header.startswith(_XATTR) and is_kept_xattr(name := header.removeprefix(_XATTR))
             }
             mode = stat.S_IMODE(entry.mode) | stat.S_IFDIR * entry.isdir() | stat.S_IFLNK * entry.issym()
             attributes = FileAttributes(mode, (entry.uid, entry.gid), entry.mtime, extended)

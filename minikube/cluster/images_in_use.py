@@ -8,7 +8,7 @@ from minikube.api.resource import Object
 from minikube.client.kubeconfig import ClientConfig
 from minikube.client.rest import RestClient
 from minikube.cluster import config, snapshots
-from minikube.cluster.control import NotRunning
+from minikube.cluster.control import NotRunning, daemon_pid
 from minikube.cluster.folder import Folder
 from minikube.runtime import files
 
@@ -39,7 +39,9 @@ def images_in_use(home: Path) -> set[str]:
 
 def _workloads(folder: Folder) -> list[Object]:
     settings = config.load(folder)
-    if settings and settings.joined:  # Its own containers' records are all that a node knows.
+    if settings and settings.joined:  # It has only its containers' records, and those only while it is up.
+        if not daemon_pid(folder):
+            raise NotRunning(folder)
         return []
     client = RestClient(ClientConfig(socket=folder.api_socket), NotRunning(folder), timeout=_TIMEOUT_SECONDS)
     try:

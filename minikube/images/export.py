@@ -17,8 +17,8 @@ from typing import IO, Any
 from minikube.images import manifest
 from minikube.images.image import Image, ImageError
 from minikube.images.reference import parse
-from minikube.images.stack import walk
-from minikube.images.unpack import OPAQUE, WHITEOUT, XATTR, is_kept_xattr
+from minikube.images.stack import is_kept_xattr, walk
+from minikube.images.unpack import OPAQUE, WHITEOUT, XATTR
 
 _OCI = "application/vnd.oci.image"
 _KINDS = {

@@ -69,6 +69,11 @@ def mode_of(path: str) -> int:
         return 0
 
 
+def is_kept_xattr(name: str) -> bool:
+    """Overlayfs would act on those with its own prefix."""
+    return name == "security.capability" or (name.startswith("user.") and not name.startswith("user.overlay."))
+
+
 def copy_attributes(source: str, target: str) -> None:
     """The owner first, because a change of owner clears the setuid bit and file capabilities."""
     status = os.lstat(source)

@@ -6,6 +6,7 @@ some of those, and takes longer to read a header than the kernel takes to write 
 
 import os
 import struct
+import sys
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
@@ -24,6 +25,7 @@ _END = bytes(_BLOCK)
 _HEADER = struct.Struct("100s24s12s12s8sc100s6s82x155s12x")
 _MAX_EXTENSION_BYTES = 2**20
 _ADLER_MODULUS = 65521
+_ENCODING = sys.getfilesystemencoding()
 _CUT_OFF = "unexpected end of data"
 
 
@@ -48,14 +50,15 @@ class TarReader:
 
     def __iter__(self) -> Iterator[Entry]:
         extensions: dict[bytes, bytes] = {}
-        while header := self._header():
+        padding = 0
+        while header := self._header(padding):
             name, access, size_field, time, _, kind, link, magic, prefix = _HEADER.unpack(header)
             size = _number(size_field)
             if kind in _EXTENSIONS:
                 if not 0 <= size <= _MAX_EXTENSION_BYTES:
                     raise ValueError("an extended header is too long")
                 extensions[kind] = self._exactly(size)
-                self._read(-size % _BLOCK)
+                padding = -size % _BLOCK
                 continue
             name = _text(name)
             if prefix[0] and magic == b"ustar\0":
@@ -73,7 +76,7 @@ class TarReader:
             yield entry._replace(kind=FILE) if kind == _SPARSE_FILE else entry
             while self._unread:
                 self._content(self._unread)
-            self._read(-size % _BLOCK)  # The archive may end without this padding.
+            padding = -size % _BLOCK
 
     def write_content(self, fd: int) -> None:
         """That of the current entry, to an empty file."""
@@ -94,8 +97,9 @@ class TarReader:
             while data:
                 data = data[os.write(fd, data) :]
 
-    def _header(self) -> bytes | None:
-        header = self._read(_BLOCK)
+    def _header(self, padding: int) -> bytes | None:
+        """After the padding of the entry before, in which the archive may end."""
+        header = self._read(padding + _BLOCK)[padding:]
         if header == _END or not header:
             if self._read(_BLOCK).strip(b"\0"):
                 raise ValueError("invalid header")
@@ -103,7 +107,7 @@ class TarReader:
         if len(header) < _BLOCK:
             raise ValueError(_CUT_OFF)
         # The checksum adds up the bytes, with its own as spaces. The lower half of Adler-32 is a quick such sum.
-        summed, stated = header[:148] + b"        " + header[156:], _number(header[148:156])
+        summed, stated = b"        ".join((header[:148], header[156:])), _number(header[148:156])
         if zlib.adler32(summed, 0) & 0xFFFF != stated % _ADLER_MODULUS and sum(memoryview(summed).cast("b")) != stated:
             raise ValueError("invalid header")
         return header
@@ -158,9 +162,10 @@ class TarReader:
 
 
 def _text(field: bytes) -> str:
-    return os.fsdecode(field.partition(b"\0")[0])
+    return field.partition(b"\0")[0].decode(_ENCODING, "surrogateescape")
 
 
+@lru_cache(maxsize=4096)
 def _number(field: bytes) -> int:
     if field[0] < 0x80:
         return int(field.strip(b" \0").partition(b"\0")[0] or b"0", 8)

@@ -17,6 +17,7 @@ import os
 import shutil
 import stat
 import tempfile
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -27,6 +28,7 @@ from minikube.images.stack import MergedTrees, walk
 
 _WORTH_SHARING_BYTES = 8 * 2**20
 _MAX_STACKED = 32
+_SYNC_SECONDS = 0.2
 _WORKSPACE_PREFIX = "workspace-"
 
 
@@ -118,7 +120,7 @@ class Trees:
 
         def unpack(part: Sequence[Layer], root: Path, below: Sequence[str]) -> None:
             for layer in part:
-                with layer.open() as file:
+                with layer.open() as file, _syncing_meanwhile(root):
                     apply_layer(str(root), below, file, layer.digest)
 
         digests = [layer.digest for layer in layers]
@@ -197,6 +199,23 @@ def new_root(workspace: Path) -> Path:
     root = Path(tempfile.mkdtemp(dir=workspace))
     root.chmod(0o755)
     return root
+
+
+@contextmanager
+def _syncing_meanwhile(path: Path) -> Iterator[None]:
+    """Keep the disk busy while files are written, so that little is left for the sync at the end."""
+    done = threading.Event()
+
+    def sync() -> None:
+        while not done.wait(_SYNC_SECONDS):
+            _sync_file_system(path)
+
+    (thread := threading.Thread(target=sync)).start()
+    try:
+        yield
+    finally:
+        done.set()
+        thread.join()
 
 
 def _sync_file_system(path: Path) -> None:

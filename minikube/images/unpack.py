@@ -21,7 +21,7 @@ import zstandard
 
 from minikube.images import tar
 from minikube.images.image import ImageError
-from minikube.images.stack import MergedTrees, copy_attributes, mode_of
+from minikube.images.stack import MergedTrees, copy_attributes, is_kept_xattr, mode_of
 from minikube.images.tar import Entry, TarReader
 
 READ_ERRORS = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile, zstandard.ZstdError)
@@ -85,6 +85,8 @@ class _LayerApplier:
         self._made = {""}  # By this layer, with their folders. Whiteouts hide only what lower layers made.
         self._devices: set[str] = set()  # Left out, as none would open in a container.
         self._folder_times: dict[str, int] = {}
+        # A folder, owner and mode that a new file was seen to get by itself. Its like then needs two calls fewer.
+        self._as_created: tuple[str, int, int, int] | None = None
         # What is known of the tree, until a folder or a link that was followed is replaced.
         self._folders, self._followed = {""}, set[str]()
         self._resolved: dict[str, str] = {}
@@ -122,9 +124,11 @@ class _LayerApplier:
 
     def _locate(self, given: str) -> tuple[str, str]:
         """The folder that an entry lies in, made if need be, and its name there."""
-        above, _, name = os.path.normpath(f"/./{given}").rpartition("/")
+        above, _, name = given.rpartition("/")
+        if name in ("", ".", ".."):
+            above, _, name = _normal(given).rpartition("/")
         if (folder := self._resolved.get(above)) is None:
-            folder = self._resolved[above] = self._resolve(above)
+            folder = self._resolved[above] = self._resolve(_normal(above))
         return folder, name
 
     def _resolve(self, given: str) -> str:
@@ -139,7 +143,7 @@ class _LayerApplier:
                         raise _os_error(errno.ELOOP)
                     self._followed.add(path)
                     target = os.path.join(f"{folder}/", os.readlink(real))
-                    folder, remaining = "", remaining + os.path.normpath(f"/./{target}").split("/")[::-1]
+                    folder, remaining = "", remaining + _normal(target).split("/")[::-1]
                     continue
                 if mode and not stat.S_ISDIR(mode) and path in self._made:
                     raise _os_error(errno.ENOTDIR)
@@ -173,12 +177,8 @@ class _LayerApplier:
     def _create(self, path: str, entry: Entry) -> None:
         real = self._root + path
         if entry.kind == tar.FILE:
-            fd = os.open(real, _NEW_FILE, 0o600)
-            try:
-                self._archive.write_content(fd)
-                return _set_attributes(fd, entry)
-            finally:
-                os.close(fd)
+            return self._write(real, entry)
+        self._as_created = None  # A folder's attributes may change.
         if entry.kind == tar.FOLDER:
             self._make_folder(path)
             self._folder_times[path] = _time_of(entry)
@@ -193,7 +193,23 @@ class _LayerApplier:
             return self._hide(path)
         else:
             raise OSError(errno.EINVAL, f"unhandled tar header type {entry.kind[0]}")
-        return _set_attributes(real, entry)
+        _set_owner_and_mode(real, entry)
+        return _set_xattrs_and_time(real, entry)
+
+    def _write(self, real: str, entry: Entry) -> None:
+        fd = os.open(real, _NEW_FILE, entry.mode & 0o777)
+        try:
+            self._archive.write_content(fd)
+            wanted = real.rpartition("/")[0], entry.uid, entry.gid, entry.mode
+            if wanted != self._as_created:
+                status = os.fstat(fd)
+                if (status.st_uid, status.st_gid, stat.S_IMODE(status.st_mode)) == wanted[1:]:
+                    self._as_created = wanted
+                else:
+                    _set_owner_and_mode(fd, entry)
+            _set_xattrs_and_time(fd, entry)
+        finally:
+            os.close(fd)
 
     def _link(self, source: str, path: str) -> None:
         if (real := self._find(source)) is None:
@@ -236,6 +252,11 @@ class _LayerApplier:
 
     def _forget(self) -> None:
         self._folders, self._followed, self._resolved = {""}, set(), {}
+        self._as_created = None
+
+
+def _normal(path: str) -> str:
+    return os.path.normpath(f"/./{path}")
 
 
 def _os_error(number: int) -> OSError:
@@ -246,9 +267,9 @@ def _time_of(entry: Entry) -> int:
     return entry.nanoseconds if 0 <= entry.nanoseconds < 2**63 else 0
 
 
-def _set_attributes(file: str | int, entry: Entry) -> None:
-    """In this order, because a change of owner clears the setuid bit and file capabilities."""
-    mode, time, follow = entry.mode, _time_of(entry), entry.kind != tar.SYMLINK
+def _set_owner_and_mode(file: str | int, entry: Entry) -> None:
+    """In this order and before the xattrs, because a change of owner clears the setuid bit and file capabilities."""
+    mode, follow = entry.mode, entry.kind != tar.SYMLINK
     try:
         os.chown(file, entry.uid, entry.gid, follow_symlinks=follow)
     except OSError as error:
@@ -257,16 +278,15 @@ def _set_attributes(file: str | int, entry: Entry) -> None:
         mode &= ~(stat.S_ISUID | stat.S_ISGID)  # This user namespace has no such id, so the file stays root's.
     if follow:
         os.chmod(file, mode)
-        for key, value in entry.records.items():
-            if key.startswith(XATTR) and is_kept_xattr(name := key.removeprefix(XATTR)):
-                try:
-                    os.setxattr(file, name, value)
-                except OSError as error:
-                    if error.errno not in (errno.ENOTSUP, errno.EPERM):
-                        raise
+
+
+def _set_xattrs_and_time(file: str | int, entry: Entry) -> None:
+    time, follow = _time_of(entry), entry.kind != tar.SYMLINK
+    for key in entry.records:
+        if follow and key.startswith(XATTR) and is_kept_xattr(name := key.removeprefix(XATTR)):
+            try:
+                os.setxattr(file, name, entry.records[key])
+            except OSError as error:
+                if error.errno not in (errno.ENOTSUP, errno.EPERM):
+                    raise
     os.utime(file, ns=(time, time), follow_symlinks=follow)
-
-
-def is_kept_xattr(name: str) -> bool:
-    """Overlayfs would act on those with its own prefix."""
-    return name == "security.capability" or (name.startswith("user.") and not name.startswith("user.overlay."))

@@ -2,8 +2,12 @@
 
 import os
 
+import pytest
+
+from minikube.cluster.config import Config
+from minikube.cluster.folder import Folder
 from tests.support.building import Builder
-from tests.support.clusters import IMAGES
+from tests.support.clusters import IMAGES, Cluster
 from tests.support.images import Built, entry, read_archive, tar
 from tests.support.pods import Pods, container, pod
 from tests.support.registry import running_registry
@@ -44,11 +48,14 @@ def test_prune_keeps_what_a_running_or_stopped_cluster_uses(new_cluster, tmp_pat
     assert [tree for tree in os.listdir(cluster.home / "images/trees") if "-" in tree] == []
 
 
-def test_prune_removes_nothing_if_a_cluster_cannot_be_read(new_cluster):
-    cluster = new_cluster(up=False)
+@pytest.mark.parametrize("settings", [{}, {"joined": "https://other"}, {"etcd_servers": ["https://etcd"]}])
+def test_prune_removes_nothing_if_a_cluster_cannot_be_read(tmp_path, settings):
+    cluster = Cluster(tmp_path / "home")
     cluster.load_images("busybox")
     cluster.folder.mkdir(parents=True)
-    (cluster.folder / "store.db").write_text("damaged" * 1000)
+    Config(**settings).save(Folder.of(home=cluster.home))
+    if not settings:
+        (cluster.folder / "store.db").write_text("damaged" * 1000)
 
     done = cluster.mkube("image", "prune", "--all", check=False)
 

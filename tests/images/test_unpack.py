@@ -44,6 +44,16 @@ async def test_owners_modes_times_links_and_capabilities_survive(load):
     assert (root / "pipe").is_fifo() and not (root / "disk").exists()
 
 
+async def test_a_file_gets_its_own_owner_and_mode_whatever_its_folder_would_give_it(load):
+    files = [entry("d/a"), folder("d", 0o2755, gid=8), entry("d/b"), entry("d/c", mode=0o666), entry("d/d", mode=0o666)]
+
+    found = [
+        (each.stat().st_gid, each.stat().st_mode & 0o7777) for each in sorted((await load(tar(*files))).glob("d/*"))
+    ]
+
+    assert found == [(0, 0o644), (0, 0o644), (0, 0o666), (0, 0o666)]
+
+
 async def test_entries_follow_the_images_own_links_and_replace_other_kinds(load):
     lower = tar(folder("usr/lib"), symlink("lib", "/usr/lib"), entry("was-file"), entry("was-folder/x"))
     upper = tar(entry("/lib/new.so"), folder("was-file"), entry("was-folder", "now a file"))
