@@ -11,7 +11,7 @@ import click
 import uvloop
 import yaml
 
-from benchmarks import building, commands, comparison, envtest, growth, traffic
+from benchmarks import building, commands, comparison, envtest, growth, loading, traffic
 from benchmarks.clusters import IMAGES, LOAD_SECONDS, Peer, mkube
 from benchmarks.loads import Order
 from benchmarks.report import hardware
@@ -22,6 +22,7 @@ SECTIONS: dict[str, Collection[str]] = {
     "envtest": envtest.ROWS,
     "commands": commands.ROWS,
     "building": building.ROWS,
+    "loading": loading.ROWS,
     "traffic": traffic.ROWS,
     "growth": growth.CASES,
 }
@@ -81,6 +82,8 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         click.echo(f"## Commands\n\n{await commands.measure(order, rounds)}")
     if order.wants(*building.ROWS):
         click.echo(f"## Building\n\n{await building.measure(order, rounds)}")
+    if order.wants(*loading.ROWS):
+        click.echo(f"## Loading\n\n{await loading.measure(order, rounds)}")
     if order.wants(*traffic.ROWS):
         click.echo(f"## Traffic\n\n{await traffic.measure(order, rounds)}")
     if order.wants(*growth.CASES):

@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 
-from benchmarks import envtest
+from benchmarks import envtest, loading
 from benchmarks.comparison import ROWS
 from tests.support.clusters import MKUBE, run
 from tests.support.definitions import RULES, definition
@@ -38,6 +38,10 @@ def test_every_row_about_building_gets_a_figure():
     rows = benchmark("building")
 
     assert sum(bool(re.match(r"[\d.]+ s", cells[0])) for cells in rows.values()) == 3
+
+
+def test_a_load_is_timed_beside_tar():
+    assert all(re.match(r"\d", cell) for cell in benchmark("loading")[f"{loading.TITLE}, beside tar"][:3])
 
 
 def test_a_peer_is_started_entered_and_stopped_by_its_commands(new_cluster):
