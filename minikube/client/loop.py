@@ -44,7 +44,7 @@ class Loop(Generic[K]):
         workers: int = 16,
         report: Callable[[K, Exception], None] | None = None,
     ) -> None:
-        self.queue: WorkQueue[K] = WorkQueue()
+        self.queue: WorkQueue[K] = WorkQueue(name)
         self._name = name
         self._reconcile = reconcile
         self._workers = workers

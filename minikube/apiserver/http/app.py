@@ -84,7 +84,7 @@ class Application:
         finally:
             audit.end(crashed=crashed)
             if request.status:
-                self._metrics.record(None if refusal else info, request.status, request.responded_at - started)
+                self._metrics.record(request, info, request.responded_at - started)
 
     def _authenticate(self, request: HttpRequest) -> Exception | None:
         """Sets the request's user. After a failure, which is returned, that is whoever is known to have made it."""
@@ -110,7 +110,9 @@ class Application:
         if counted and self._is_overloaded():
             raise TooManyRequests("Too many requests, please try again later.", {"retryAfterSeconds": 1})
         deadline = asyncio.timeout(_seconds_to_respond(request, info))
+        is_write = counted and request.method not in ("GET", "HEAD")
         self._metrics.in_flight += counted
+        self._metrics.writes_in_flight += is_write
         try:
             async with deadline as request.deadline:
                 if info.api_version:
@@ -125,6 +127,7 @@ class Application:
         finally:
             request.deadline = None
             self._metrics.in_flight -= counted
+            self._metrics.writes_in_flight -= is_write
 
     def _is_overloaded(self) -> bool:
         """Requests that wait for a webhook count against a limit of its own, so a slow one cannot shut others out."""

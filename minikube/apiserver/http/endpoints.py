@@ -80,7 +80,7 @@ def create_app(server: ApiServer, discovery: Discovery, metrics: RequestMetrics)
 
     @_get(app, "/metrics")
     async def prometheus_metrics() -> Encoded:
-        return Encoded(metrics.exposition(server.registry), media_type="text/plain; version=0.0.4")
+        return Encoded(await metrics.exposition(server), media_type="text/plain; version=0.0.4")
 
     @_get(app, "/.well-known/openid-configuration")
     async def openid_configuration() -> dict[str, Any]:
