@@ -51,6 +51,8 @@ def _violations(node: str, request: Request, store: Store) -> Iterator[str]:
             yield from _node_violations(node, name, new, old)
         case "leases.coordination.k8s.io", _ if (namespace, name) != (LEASE_NAMESPACE, node):
             yield "can only access the node lease with its own name"
+        case "csinodes.storage.k8s.io", _ if name != node:
+            yield "can only access CSINode with the same name as the requesting node"
         case "pods", "status" if labels_of(new) != labels_of(old):
             yield "cannot update labels through pod status"
         case "pods", _ if not is_own(name):

@@ -9,10 +9,10 @@ from typing import Any
 
 from minikube.api import pods
 from minikube.api.resource import Key, Object
-from minikube.api.resources import PERSISTENT_VOLUMES, PODS
+from minikube.api.resources import PERSISTENT_VOLUMES, PODS, VOLUME_ATTACHMENTS
 from minikube.api.well_known import LEASE_NAMESPACE
 from minikube.apiserver.auth.identity import Attributes, Decision
-from minikube.apiserver.auth.policy_rules import READ, RECORD_EVENTS, rule
+from minikube.apiserver.auth.policy_rules import READ, RECORD_EVENTS, RESOURCE, STORAGE, rule
 from minikube.apiserver.auth.rbac import allows
 from minikube.store.protocol import Change, Store
 
@@ -22,6 +22,7 @@ ANY_OBJECT = [
     rule(READ, "endpointslices", "discovery.k8s.io"),
     rule(READ, "networkpolicies servicecidrs", "networking.k8s.io"),
     rule(READ, "runtimeclasses", "node.k8s.io"),
+    rule(READ, "csidrivers", STORAGE),
     rule(f"create {READ}", "certificatesigningrequests", "certificates.k8s.io"),
     rule("create", "tokenreviews", "authentication.k8s.io"),
     rule("create", "subjectaccessreviews", "authorization.k8s.io"),
@@ -39,6 +40,9 @@ USED_BY_ITS_PODS = [
     rule("create", "serviceaccounts/token"),
 ]
 ITS_LEASE = rule("create delete get patch update", "leases", "coordination.k8s.io")
+ITS_CSI_NODE = rule("create delete get patch update", "csinodes", STORAGE)
+ITS_ATTACHMENTS = rule("get", "volumeattachments", STORAGE)
+ITS_RESOURCE_SLICES = rule("deletecollection list watch", "resourceslices", RESOURCE)
 
 
 class NodeAuthorizer:
@@ -52,7 +56,15 @@ class NodeAuthorizer:
             if request.namespace == LEASE_NAMESPACE and (request.name == node or request.verb == "create"):
                 return Decision(True)
             return Decision(False, "can only access node lease with the same name as the requesting node")
-        if not any(allows(each, request) for each in USED_BY_ITS_PODS):
+        if allows(ITS_CSI_NODE, request):
+            if request.name == node or request.verb == "create":  # NodeRestriction checks the new one's name.
+                return Decision(True)
+            return Decision(False, "can only access CSINode with the same name as the requesting node")
+        if allows(ITS_RESOURCE_SLICES, request):
+            if request.fields == f"spec.nodeName={node}":
+                return Decision(True)
+            return Decision(False, "can only list/watch/deletecollection resourceslices with nodeName field selector")
+        if not any(allows(each, request) for each in (ITS_ATTACHMENTS, *USED_BY_ITS_PODS)):
             return Decision(False)
         if not request.name:
             return Decision(False, "No Object name found")
@@ -63,6 +75,9 @@ class NodeAuthorizer:
     def _uses(self, node: str, resource: str, key: Key) -> bool:
         if (resource, key) == ("configmaps", DNS_SETTINGS):
             return True
+        if resource == VOLUME_ATTACHMENTS.plural:
+            attachment = self._store.get(VOLUME_ATTACHMENTS.name, Key("", key.name))
+            return attachment is not None and attachment.object["spec"].get("nodeName") == node
         if resource == PERSISTENT_VOLUMES.plural:
             volume = self._store.get(PERSISTENT_VOLUMES.name, Key("", key.name))
             claim = volume.object["spec"].get("claimRef", {}) if volume else {}

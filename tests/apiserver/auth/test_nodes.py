@@ -1,7 +1,15 @@
 import pytest
 
 from minikube.api.meta import key_of
-from minikube.api.resources import NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS, SERVICE_ACCOUNTS
+from minikube.api.resources import (
+    CSI_NODES,
+    NODES,
+    PERSISTENT_VOLUME_CLAIMS,
+    PERSISTENT_VOLUMES,
+    PODS,
+    SERVICE_ACCOUNTS,
+    VOLUME_ATTACHMENTS,
+)
 from minikube.apiserver.auth import User
 from tests.support.placement import claim
 
@@ -33,6 +41,23 @@ async def test_a_node_reads_only_what_its_own_pods_use(api, can, make_pod):
 
     await api.delete(PODS, key_of(pod), grace_seconds=0)
     assert not can(NODE, "get", "secrets", "default", "mine")
+
+
+async def test_a_node_has_its_own_csi_node_attachments_and_resource_slices(api, can, sockets):
+    for node in ("one", "two"):
+        spec = {"attacher": "disk.example.com", "nodeName": node, "source": {"persistentVolumeName": "disk"}}
+        await api.create(VOLUME_ATTACHMENTS, {"metadata": {"name": node}, "spec": spec})
+    as_node = sockets.over_tls(NODE.name, "system:nodes")
+
+    assert can(NODE, "watch", "csidrivers.storage.k8s.io")
+    assert not can(NODE, "create", "csidrivers.storage.k8s.io")
+    assert not can(NODE, "list", "volumeattachments.storage.k8s.io")
+    for name, is_own in (("one", True), ("two", False)):
+        assert can(NODE, "get", "volumeattachments.storage.k8s.io", "", name) == is_own
+        assert can(NODE, "update", "csinodes.storage.k8s.io", "", name) == is_own
+        assert can(NODE, "deletecollection", "resourceslices.resource.k8s.io", fields=f"spec.nodeName={name}") == is_own
+        created = await as_node.post(CSI_NODES.path(), json={"metadata": {"name": name}, "spec": {"drivers": []}})
+        assert created.status_code == (201 if is_own else 403)
 
 
 async def test_a_node_follows_the_dns_settings(can):
