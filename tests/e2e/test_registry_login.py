@@ -1,4 +1,4 @@
-"""Whose credentials a pull may use."""
+"""Whose credentials and mirrors a pull may use."""
 
 import json
 import sys
@@ -8,6 +8,8 @@ import pytest
 from minikube.testing import Cluster
 from tests.support.clusters import IMAGES, run
 from tests.support.images import read_archive
+from tests.support.mock_http import serving
+from tests.support.openssl import PlainCa
 from tests.support.pods import Pods, job, thing
 from tests.support.registry import PASSWORD, USER, running_registry
 
@@ -92,3 +94,19 @@ def test_a_joined_machine_can_give_its_pods_its_own_login(address, new_cluster, 
 
     Pods(first.kubectl).phase("app", "Succeeded")
     second.mkube("down", "--now")  # While it can still reach the API.
+
+
+def test_a_joined_machine_has_its_own_mirrors_and_insecure_registries(address, new_cluster):
+    first, second = new_cluster("--control-plane-only", "--listen", address), new_cluster(up=False)
+    manifest, blobs = read_archive(IMAGES / "busybox.tar").oci()
+
+    def mirror(request):
+        return 200, {}, blobs.get(request.path.partition("?")[0].rpartition("/")[2], manifest)
+
+    with serving(mirror, PlainCa(second.home).server()) as host:
+        flags = "--registry-mirror", f"shop.invalid=https://{host}", "--insecure-registry", host
+        second.mkube(*first.mkube("token", "create").split()[1:], "--node-name", "far", *flags)
+        first.kubectl.apply(puller("app", "shop.invalid/app"))
+
+        Pods(first.kubectl).phase("app", "Succeeded")
+    second.mkube("down", "--now")
