@@ -17,6 +17,7 @@ LIST_COST, MAP_COST = 10, 30
 SCALARS = (BOOL, INT, UINT, DOUBLE, DURATION, TIMESTAMP)
 COMPARISONS = ("_<_", "_<=_", "_>_", "_>=_")
 PARSERS = ("cidr", "ip", "isCIDR", "isIP", "isQuantity", "isSemver", "quantity", "semver")
+LENGTHENING = ("replace", "join", "format")
 SETS = {"sets.contains": 1, "sets.intersects": 1, "sets.equivalent": 2}
 
 
@@ -234,6 +235,16 @@ def by_size(call: Node) -> Callable[[int, int], int] | None:
     if call.name == "contains":
         return lambda text, part: scan(text) * scan(part)
     return _search if call.name == "matches" and call.member else None
+
+
+def can_double(sum_: Node) -> bool:
+    """Whether it may join two strings or lists that are not literals. A loop's own result grows only by its turns."""
+
+    def terms(node: Node) -> list[Node]:
+        return [term for arg in node.args for term in terms(arg)] if node.name == "_+_" else [node]
+
+    varying = [term for term in terms(sum_) if term.kind != "constant" and term.name != "@result"]
+    return sum_.type.name in ("string", "bytes", "list", "dyn") and len(varying) > 1
 
 
 def _least(node: Node) -> int:

@@ -10,7 +10,7 @@ from minikube.api.cel import cost, library, literals
 from minikube.api.cel.checker import Checker
 from minikube.api.cel.errors import CompileError, EvaluationError
 from minikube.api.cel.lowering import lower
-from minikube.api.cel.runtime import Budget, IterationLimit, Program, Variables, execute
+from minikube.api.cel.runtime import Budget, NeedsMetering, Program, Variables, execute
 from minikube.api.cel.syntax import Node, parse
 from minikube.api.cel.types import BOOL, Function, Type
 
@@ -49,12 +49,12 @@ class Expression:
         if not self._grows or not variables.is_large:
             try:
                 return execute(self._direct, variables, budget)
-            except IterationLimit:
+            except NeedsMetering:
                 pass
         budget.leave_event_loop()
         try:
             return execute(self._metered, variables, budget)
-        except IterationLimit:
+        except NeedsMetering:
             raise EvaluationError("mkube goes through at most 10,000 items of a list of times or optionals") from None
 
     def quickly_holds(self, variables: Variables, budget: Budget) -> bool:
@@ -62,7 +62,7 @@ class Expression:
         budget.check_time()
         try:
             return not variables.is_large and execute(self._direct, variables, budget) is True
-        except (EvaluationError, IterationLimit):
+        except (EvaluationError, NeedsMetering):
             return False
 
     @cached_property

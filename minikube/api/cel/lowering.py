@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api.cel import cost, engine, schemas
 from minikube.api.cel.errors import EvaluationError
-from minikube.api.cel.runtime import Callback, Evaluation, Program, in_go_words
+from minikube.api.cel.runtime import LONG_VALUE, Callback, Evaluation, NeedsMetering, Program, in_go_words
 from minikube.api.cel.syntax import Node, serialize
 from minikube.api.cel.types import BOOL, DURATION, DYN, INT, STRING, TIMESTAMP, UINT, Function, Type
 
@@ -53,7 +53,7 @@ class _Lowering:
         self.callbacks: list[Callback] = []
         self._metered = metered
 
-    def rewrite(self, node: Node, local: dict[str, Node]) -> Node:
+    def rewrite(self, node: Node, local: dict[str, Node], *, in_sum: bool = False) -> Node:
         """`local` holds what reads each loop variable that is in scope."""
         if node.kind == "loop":
             return self._loop(node, local)
@@ -65,13 +65,15 @@ class _Lowering:
             return self._read_lazy(node.name, node.type)
         if node.name == "_?._" and _is_lazy(node.args[0], local):
             return _call("optional.of", self._read_lazy(node.args[1].value, node.type.params[0]))
-        args = [self.rewrite(arg, local) for arg in node.args]
+        args = [self.rewrite(arg, local, in_sum=node.name == "_+_") for arg in node.args]
         if node.kind in ("select", "has") or node.name in ("_?._", "_[?_]"):
             args[0] = _holder(node, args[0], local)
         if node.kind in ("select", "has"):
             return _converted(Node(node.kind, _field_name(node.args[0], node.name), args), node.type)
         if node.kind == "call":
-            return _converted(self._call(node, args), node.type)
+            call = _converted(self._call(node, args), node.type)
+            is_whole_sum = node.name == "_+_" and not in_sum
+            return self._charged_if_long(call, node.type) if is_whole_sum and cost.can_double(node) else call
         return replace(node, args=args)
 
     def _read_lazy(self, name: str, type_: Type) -> Node:
@@ -97,7 +99,8 @@ class _Lowering:
         given = tuple(arg.type for arg in node.args)
         overloads = [overload for overload in node.overloads if overload.params == given] or node.overloads
         if overloads and all(overload.impl for overload in overloads):
-            return _incoming(self._python(partial(_dispatch, overloads), *args), node.type)
+            dispatch = self._dispatch_and_charge if node.name in cost.LENGTHENING else _dispatch
+            return _incoming(self._python(partial(dispatch, overloads), *args), node.type)
         call = Node("call", node.name, args, member=node.member)
         if self._metered and (price := cost.by_size(node)):
             return self._charged_by_size(call, price)
@@ -110,6 +113,26 @@ class _Lowering:
         charged = _call("_?_:_", charge, replace(call, args=[left, right]), _constant(False))
         both = _name("@both")
         return _bind(both, _list(*call.args), _bind(left, _item(both, 0), _bind(right, _item(both, 1), charged)))
+
+    def _charge_for_length(self, evaluation: Evaluation, lengths: list[int]) -> bool:
+        """For a long result. Even from a small input, a few steps could otherwise make a value of any size."""
+        if not self._metered:
+            raise NeedsMetering
+        return evaluation.charge(cost.scan(lengths[0]))
+
+    def _dispatch_and_charge(self, overloads: Sequence[Function], evaluation: Evaluation, arguments: list[Any]) -> Any:
+        if len(text := _dispatch(overloads, evaluation, arguments)) > LONG_VALUE:
+            self._charge_for_length(evaluation, [len(text)])
+        return text
+
+    def _charged_if_long(self, call: Node, type_: Type) -> Node:
+        made = _name("@made")
+        is_long = _call("_>_", _call("size", made), _constant(LONG_VALUE))
+        if type_ == DYN:
+            sized = (_call("type", each) for each in (_constant(""), _call("bytes", _constant("")), _list()))
+            is_long = _call("_&&_", _call("@in", _call("type", made), _list(*sized)), is_long)
+        charged = _call("_&&_", is_long, self._python(self._charge_for_length, _call("size", made)))
+        return _bind(made, call, _call("_?_:_", charged, made, made))
 
     def _loop(self, node: Node, local: dict[str, Node]) -> Node:
         range_, first = node.args[:2]

@@ -25,7 +25,7 @@ COST_PER_EXPRESSION, COST_PER_REQUEST = 1_000_000, 10_000_000  # Kubernetes' lim
 SECONDS_ON_EVENT_LOOP = 0.005
 SECONDS_PER_EXPRESSION = 10.0  # Of CPU, for work that cost does not count.
 # With less input than this, what fits in the library's count of iterations is quick, and hardly ever too costly.
-MANY_VALUES, MANY_BYTES = 1000, 64 * 1024
+MANY_VALUES, MANY_BYTES, LONG_VALUE = 1000, 64 * 1024, 2048
 HANDLE = "@opaque"  # In the library, an opaque value is a map that has only this key.
 IN_GO_WORDS = {
     r'Key not found in map : "?(.*?)"?': r"no such key: \1",
@@ -62,8 +62,8 @@ class Lazy:
         return self._values[name]
 
 
-class IterationLimit(Exception):
-    """The library stops after 10,000 iterations, and has no setting for that."""
+class NeedsMetering(Exception):
+    """A value has grown long, or the library has stopped after 10,000 iterations, for which it has no setting."""
 
 
 class _NeedsThread(Exception):
@@ -110,7 +110,9 @@ class Variables:
             text = orjson.dumps(self.values, default=lambda _: None, option=orjson.OPT_PASSTHROUGH_DATACLASS)
         except orjson.JSONEncodeError:
             return True
-        return len(text) > MANY_BYTES or text.count(b",") > MANY_VALUES
+        if len(text) > MANY_BYTES or text.count(b",") > MANY_VALUES:
+            return True
+        return len(text) > LONG_VALUE and max(map(len, text.replace(b'\\"', b"").split(b'"'))) > LONG_VALUE
 
     def encode(self, value: Any) -> Any:
         if value is None or isinstance(value, str | int | float | bytes | bytearray):
@@ -201,7 +203,7 @@ def _evaluate(code: cel.Expression, variables: Variables) -> Any:
         value = result.plain_value()
     except (RuntimeError, SystemError) as error:  # The second, for a list of values that Python has no form of.
         if "Iteration budget exceeded" in str(error):
-            raise IterationLimit from None
+            raise NeedsMetering from None
         raise EvaluationError(in_go_words(error)) from None
     if isinstance(value, str) and result.type().name() == "ERROR":
         raise EvaluationError(in_go_words(value))

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import pytest
 import yaml
 
+from minikube.api import cel
 from minikube.api.cel import Budget, Variables
 from minikube.api.cel.rules import RuleTree, validate
 from minikube.api.schema.custom import compile_part
@@ -22,3 +24,22 @@ def test_metering_changes_no_result(monkeypatch):
 
     assert validate(tree, TABLE["value"], None, Budget()).causes == direct
     assert len(direct) == len(TABLE["fail"]) + len(TABLE["give"])
+
+
+@pytest.mark.parametrize(
+    ("text", "value"),
+    [
+        ("x.replace('a', x).replace('a', x) != ''", "a" * 300),
+        ("x.split('').join(x).split('').join(x) != ''", "a" * 300),
+        ("[x]" + ".map(y, y + y)" * 16 + "[0] != ''", "a" * 1000),
+        ("x.l.all(a, x.l.all(b, !x.s.matches('(a|b)*c.{20}d')))", {"l": [*range(90)], "s": 'a"' * 5000}),
+    ],
+)
+def test_an_expression_is_stopped_though_its_input_is_small(text, value):
+    with pytest.raises(cel.CostExceeded):
+        cel.Environment({"x": cel.DYN}).compile(text).evaluate({"x": value})
+
+
+@pytest.mark.parametrize("value", [1, 1.5, "a", "a" * 1500, [1] * 1500])
+def test_checking_the_size_of_a_sum_does_not_change_it(value):
+    assert cel.Environment({"x": cel.DYN}).compile("x + x").evaluate({"x": value}) == value + value

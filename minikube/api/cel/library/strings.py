@@ -1,6 +1,9 @@
 """cel-go's string extension, version 2. Where the library's later version differs, the function is written here."""
 
+from minikube.api.cel.errors import CostExceeded
 from minikube.api.cel.types import INT, STRING, Function, list_of, method
+
+LONGEST_RESULT = 10_000_000  # To read a longer string costs more than one expression may.
 
 
 def _check_index(index: int, text: str) -> None:
@@ -43,14 +46,27 @@ def split(text: str, separator: str, most: int = -1) -> list[str]:
     return [*text[: most - 1], text[most - 1 :]] if 0 < most < len(text) else list(text)
 
 
+def replace(text: str, old: str, new: str, most: int = -1) -> str:
+    count = text.count(old) if most < 0 else min(text.count(old), most)
+    if count * (len(new) - len(old)) > LONGEST_RESULT:
+        raise CostExceeded
+    return text.replace(old, new, most)
+
+
+def join(parts: list[str], separator: str = "") -> str:
+    if sum(map(len, parts)) + len(parts) * len(separator) > LONGEST_RESULT:
+        raise CostExceeded
+    return separator.join(parts)
+
+
 FUNCTIONS = [
     method("charAt", (STRING, INT), STRING, char_at),
     *(method("indexOf", (STRING, STRING, *more), INT, index_of) for more in ((), (INT,))),
     *(method("lastIndexOf", (STRING, STRING, *more), INT, last_index_of) for more in ((), (INT,))),
     *(method("substring", (STRING, INT, *more), STRING, substring) for more in ((), (INT,))),
     *(method(name, (STRING,), STRING) for name in ("lowerAscii", "upperAscii", "trim")),
-    *(method("replace", (STRING, STRING, STRING, *more), STRING) for more in ((), (INT,))),
+    *(method("replace", (STRING, STRING, STRING, *more), STRING, replace) for more in ((), (INT,))),
     *(method("split", (STRING, STRING, *more), list_of(STRING), split) for more in ((), (INT,))),
-    *(method("join", (list_of(STRING), *more), STRING) for more in ((), (STRING,))),
+    *(method("join", (list_of(STRING), *more), STRING, join) for more in ((), (STRING,))),
     Function("strings.quote", (STRING,), STRING),
 ]
