@@ -8,9 +8,16 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from cryptography.hazmat.primitives.asymmetric import rsa
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from benchmarks.envtest import prepared, real_programs
 from minikube.api.errors import MkubeError
+from minikube.api.resources import API_SERVICES, CONFIG_MAPS
+from minikube.apiserver.aggregation import front_proxy
+from minikube.cluster import certificates
+from tests.support import audit
+from tests.support.aggregated import AggregatedServer
 from tests.support.clusters import MKUBE, program, run
 from tests.support.etcd import accepts, free_port
 from tests.support.unprivileged import UID, as_user
@@ -19,6 +26,7 @@ from tests.support.webhooks import configuration, deny, rule, webhook
 from tests.support.widgets import WIDGET_DEFINITION
 
 DEFAULT = "/api/v1/namespaces/default"
+AUDIT_ANNOTATIONS = ("authorization.k8s.io/decision", "pod-security.kubernetes.io/audit-violations")
 ADVERTISED = "--advertise-address=192.0.2.1"  # Kubernetes needs one on a host with no route.
 
 
@@ -110,6 +118,76 @@ def test_a_webhook_on_loopback_is_called(env, webhook_server):
     template = {"metadata": {"name": "a"}, "template": {"spec": pod()}}
 
     until(lambda: "not today" in env.admin.post(f"{DEFAULT}/podtemplates?dryRun=All", json=template).text)
+
+
+@pytest.fixture(params=["mkube", "kubernetes"])
+def either(request, programs, tmp_path):
+    return programs if request.param == "mkube" else real_programs(tmp_path)
+
+
+def test_an_rsa_key_signs_tokens_as_with_older_versions_of_envtest(either, tmp_path):
+    key = rsa.generate_private_key(65537, 2048)
+    (file := tmp_path / "key").write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    with started(either, f"--service-account-signing-key-file={file}", f"--service-account-key-file={file}") as env:
+        create(env.admin, f"{DEFAULT}/serviceaccounts", "robot")
+        token = env.admin.post(f"{DEFAULT}/serviceaccounts/robot/token", json={"spec": {}}).json()["status"]["token"]
+        forged = f"{token.rpartition('.')[0]}.{'A' * 342}"
+        codes = [
+            env.anonymous.get("/api", headers={"Authorization": f"Bearer {t}"}).status_code for t in (token, forged)
+        ]
+        (published,) = env.admin.get("/openid/v1/jwks").json()["keys"]
+
+    assert codes == [200, 401]
+    assert (published["alg"], published["e"]) == ("RS256", "AQAB")
+    assert int.from_bytes(base64.urlsafe_b64decode(published["n"] + "==")) == key.public_key().public_numbers().n
+
+
+def test_an_aggregated_server_is_shown_the_front_proxys_certificate(either, tmp_path):
+    ca, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
+    certificate = certificates.issue(ca, certificates.Subject("proxy"), certificates.public_key_of(key))
+    flags = ["--requestheader-allowed-names=proxy", "--requestheader-username-headers=X-Remote-User"]
+    files = {"requestheader-client-ca": ca.certificate, "proxy-client-cert": certificate, "proxy-client-key": key}
+    for name, pem in files.items():
+        (tmp_path / name).write_text(pem)
+        flags.append(f"--{name}-file={tmp_path / name}")
+    with started(either, *flags) as env, AggregatedServer("default", ca.certificate).running() as server:
+        env.admin.post(f"{DEFAULT}/services", json=server.service()).raise_for_status()
+        env.admin.post(API_SERVICES.path(), json=server.api_service()).raise_for_status()
+        path = f"/apis/{server.api_version}/namespaces/default/gadgets"
+        until(lambda: env.admin.get(path).is_success)
+        trust = until(lambda: env.admin.get(CONFIG_MAPS.path(*front_proxy.KEY)).json()["data"])
+
+    assert [(each.client, each.headers["X-Remote-User"]) for each in server.seen if each.path == path] == [
+        ("proxy", "admin")
+    ]
+    assert (trust["requestheader-client-ca-file"], trust["requestheader-allowed-names"]) == (
+        ca.certificate,
+        '["proxy"]',
+    )
+
+
+def test_the_audit_log_is_the_one_that_kubernetes_writes(programs, tmp_path):
+    (tmp_path / "policy").write_text(audit.POLICY)
+
+    def events_from(programs, log):
+        with started(programs, f"--audit-policy-file={tmp_path}/policy", f"--audit-log-path={log}") as env:
+            for name, (method, url, body, headers) in audit.REQUESTS.items():
+                env.admin.request(method, url, json=body, headers={"Audit-ID": name, **headers})
+            until(lambda: log.read_text().count('"auditID":"version"') == 2)
+        return sorted(
+            (
+                *(event[name] for name in ("auditID", "stage", "level", "verb", "requestURI")),
+                [event.get(who, {}).get("username") for who in ("user", "impersonatedUser")],
+                [event.get("objectRef", {}).get(name) for name in ("resource", "subresource", "namespace", "name")],
+                event.get("responseStatus", {}).get("code"),
+                {name: event.get("annotations", {}).get(name) for name in AUDIT_ANNOTATIONS},
+                sorted(event.keys() & {"requestObject", "responseObject"}),
+            )
+            for event in map(json.loads, log.read_text().splitlines())
+            if event["auditID"] in audit.REQUESTS
+        )
+
+    assert events_from(programs, tmp_path / "ours") == events_from(real_programs(tmp_path), tmp_path / "theirs")
 
 
 # The rest is mkube's alone.

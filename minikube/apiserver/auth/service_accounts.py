@@ -9,7 +9,7 @@ from minikube.api.errors import BadRequest, Cause, Conflict, Invalid, NotFound, 
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import NODES, PODS, SECRETS, SERVICE_ACCOUNTS
 from minikube.apiserver.auth.identity import User, service_account_groups, service_account_name
-from minikube.apiserver.auth.jwt import ALGORITHM, Signer
+from minikube.apiserver.auth.jwt import Signer
 from minikube.store.protocol import Store
 
 ISSUER = "https://kubernetes.default.svc.cluster.local"
@@ -93,7 +93,7 @@ class ServiceAccountTokens:
             "jwks_uri": f"{self._issuer.rstrip('/')}/openid/v1/jwks",
             "response_types_supported": ["id_token"],
             "subject_types_supported": ["public"],
-            "id_token_signing_alg_values_supported": [ALGORITHM],
+            "id_token_signing_alg_values_supported": [self._signer.public_key["alg"]],
         }
 
     def key_set(self) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """From kube-apiserver's flags to the API server's settings."""
 
 import csv
+import json
 import ssl
 from argparse import Namespace
+from collections.abc import Mapping
 from ipaddress import IPv4Network
 from pathlib import Path
 
@@ -21,6 +23,24 @@ ALWAYS_ON = {
 }
 
 
+class GivenFrontProxy:
+    def __init__(self, flags: Namespace) -> None:
+        pair = flags.proxy_client_cert_file, flags.proxy_client_key_file
+        self._credential = "\n".join(Path(file).read_text() for file in pair) if all(pair) else ""
+        files = {
+            "client-ca-file": flags.client_ca_file,
+            "requestheader-client-ca-file": flags.requestheader_client_ca_file,
+        }
+        self._trust = {name: Path(file).read_text() for name, file in files.items() if file}
+        self._trust["requestheader-allowed-names"] = json.dumps(flags.requestheader_allowed_names)
+
+    def credential(self) -> str:
+        return self._credential
+
+    def trust(self, published: Mapping[str, str]) -> Mapping[str, str]:
+        return self._trust
+
+
 def settings_of(flags: Namespace) -> Settings:
     served = {f"{resource.api_version}{value}" for resource in BUILT_IN for value in ("", "=true")}
     if others := set(flags.runtime_config) - served - {"api/ga=true"}:
@@ -35,6 +55,7 @@ def settings_of(flags: Namespace) -> Settings:
         issuer=issuers[0] if issuers else ISSUER,
         audiences=flags.api_audiences or issuers or AUDIENCES,
         tokens=_tokens(Path(flags.token_auth_file)) if flags.token_auth_file else {},
+        front_proxy=GivenFrontProxy(flags),
         node_authorizer="Node" in flags.authorization_mode,
         disabled_plugins=_disabled_plugins(set(flags.enable_admission_plugins), set(flags.disable_admission_plugins)),
     )
