@@ -1,18 +1,21 @@
 """Shows in each ResourceQuota's status how much is used. Admission keeps its own sums, and does the refusing."""
 
+import asyncio
 from collections.abc import Iterable
+from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
 from minikube.api import quota
 from minikube.api.meta import key_of
-from minikube.api.resource import Key, Object
+from minikube.api.resource import Object, Resource
 from minikube.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, RESOURCE_QUOTAS
 from minikube.api.types.core import ResourceQuota
 from minikube.client.context import Context
 from minikube.client.informer import Informer
-from minikube.client.loop import reconciling
+from minikube.client.loop import Loop, reconciling
 from minikube.client.pacing import compute
+from minikube.client.tasks import first_of
 
 # A recount waits this long for each object that it must look at, so that in a large namespace one serves many changes.
 DELAY_SECONDS_PER_OBJECT = 0.001
@@ -28,30 +31,48 @@ def used_by(limit: ResourceQuota, collection: str, objects: Iterable[Object]) ->
 async def run(context: Context) -> None:
     quotas, definitions = await context.informer(RESOURCE_QUOTAS), await context.informer(CUSTOM_RESOURCE_DEFINITIONS)
     api_services = await context.informer(API_SERVICES)
-    followed: set[Informer[Any]] = set()
+    followed: dict[Resource[Any], tuple[Informer[Any], ExitStack]] = {}
 
-    def recount_later(informer: Informer[Any], obj: Object) -> list[Key]:
-        namespace = obj["metadata"]["namespace"]
+    def recount_later(informer: Informer[Any], old: Object | None, new: Object | None) -> None:
+        namespace = (new or old or {})["metadata"]["namespace"]
         for limit in quotas.in_namespace(namespace):
             if informer.resource.name in quota.collections_of(limit):
                 loop.queue.add_after(key_of(limit), len(informer.in_namespace(namespace)) * DELAY_SECONDS_PER_OBJECT)
-        return []
+
+    def follow(resource: Resource[Any]) -> Informer[Any]:
+        if resource not in followed:
+            following = ExitStack()
+            informer = following.enter_context(context.informer.using(resource, metadata_only=True))
+            following.enter_context(informer.subscription(partial(recount_later, informer)))
+            followed[resource] = informer, following
+        return followed[resource][0]
+
+    def follow_only(served: Iterable[Resource[Any]]) -> None:
+        for resource in followed.keys() - served:
+            followed.pop(resource)[1].close()
+
+    async def stop_following_removed(_: None) -> None:
+        if followed:
+            follow_only(await context.client.resources())
 
     async def reconcile(limit: ResourceQuota) -> float | None:
         collections = quota.collections_of(limit)
         used: dict[str, str] = {}
         discovered = await context.client.resources()
+        down = {version.partition("/")[0] for version in discovered.stale}
         for resource in discovered:
             if resource.namespaced and resource.name in collections:
-                informer = await context.informer(resource, metadata_only=True)
-                if informer not in followed:
-                    followed.add(informer)
-                    loop.follow(informer, partial(recount_later, informer))
+                informer = follow(resource)
+                try:
+                    async with asyncio.timeout(STALE_RETRY_SECONDS):
+                        await informer.synced.wait()
+                except TimeoutError:
+                    down.add(resource.group)
+                    continue
                 objects = list(informer.in_namespace(limit["metadata"]["namespace"]))
                 used |= await compute(len(objects), partial(used_by, limit, resource.name, objects))
         status, hard = limit.get("status", {}), limit["spec"].get("hard", {})
         # What a server that is down holds stays counted.
-        down = {version.partition("/")[0] for version in discovered.stale}
         uncounted = [name for name in hard if quota.collection_of(name).partition(".")[2] in down]
         used = {name: amount for name, amount in status.get("used", {}).items() if name in uncounted} | used
         if (status.get("hard", {}), status.get("used", {})) != (hard, used):
@@ -61,6 +82,12 @@ async def run(context: Context) -> None:
         return STALE_RETRY_SECONDS if uncounted else None
 
     loop = reconciling(context, quotas, reconcile)
-    loop.follow(definitions, lambda _: map(key_of, quotas.all()))
-    loop.follow(api_services, lambda _: map(key_of, quotas.all()))
-    await loop.run()
+    discovery: Loop[None] = Loop("discovery for quotas", stop_following_removed, workers=1)
+    sources: list[Informer[Any]] = [definitions, api_services]
+    for source in sources:
+        loop.follow(source, lambda _: map(key_of, quotas.all()))
+        discovery.follow(source, lambda _: [None])
+    try:
+        await first_of(loop.run(), discovery.run())
+    finally:
+        follow_only(())

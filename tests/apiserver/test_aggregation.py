@@ -7,11 +7,11 @@ import pytest
 from minikube.api.errors import NotFound, ServiceUnavailable
 from minikube.api.meta import condition_of, key_of
 from minikube.api.resource import Key, Resource
-from minikube.api.resources import API_SERVICES, CONFIG_MAPS, SERVICES
+from minikube.api.resources import API_SERVICES, CONFIG_MAPS, RESOURCE_QUOTAS, SERVICES
 from minikube.apiserver.server import ApiServer
 from minikube.client.protocol import Scope
 from minikube.client.wire import DISCOVERY
-from minikube.controllers import garbage
+from minikube.controllers import garbage, quota
 from tests.support.aggregated import AggregatedServer
 from tests.support.waiting import eventually
 
@@ -158,3 +158,25 @@ async def test_an_api_service_cannot_take_away_the_means_to_delete_it(aggregated
 async def test_the_local_api_services_are_valid(api):
     for each in (await api.list(API_SERVICES)).items:
         assert await api.update(API_SERVICES, each) == each
+
+
+async def test_a_quota_stops_watching_a_resource_that_is_no_longer_served(aggregated, api, context, start):
+    count = f"count/{GADGETS.name}"
+    await api.create(GADGETS, aggregated.gadget("a"))
+    limit = await api.create(
+        RESOURCE_QUOTAS, {"metadata": {"namespace": "default", "name": "q"}, "spec": {"hard": {count: "5"}}}
+    )
+    start(quota.run(context))
+
+    async def is_counted():
+        return (await api.get(RESOURCE_QUOTAS, key_of(limit)))["status"]["used"] == {count: "1"}
+
+    def is_watched():
+        return any(resource == GADGETS for resource, _ in context.informer._running)
+
+    await eventually(is_counted)
+    assert is_watched()
+
+    await api.delete(API_SERVICES, API_SERVICE)
+
+    await eventually(lambda: not is_watched())
