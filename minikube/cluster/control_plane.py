@@ -92,6 +92,7 @@ class ControlPlane:
             audit_log=(Path(config.audit_policy_file), folder.audit_log) if config.audit_policy_file else None,
         )
         self.server = ApiServer(store, settings)
+        manager.check_names(config.disabled_controllers, SCHEDULER)
         self._controllers = manager.Settings(
             disabled=tuple(name for name in config.disabled_controllers if name != SCHEDULER),
             volumes_folder=folder.volumes,

@@ -1,7 +1,7 @@
 """The controller manager: every controller under its Kubernetes name, each restarted if it crashes."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -65,11 +65,15 @@ class Settings:
     node_grace_seconds: float = 12  # How long a node may be silent before it is NotReady.
 
     def __post_init__(self) -> None:
-        known = controllers(self)
-        for name in self.disabled:
-            if _full_name(name) not in known:
-                choices = ", ".join(sorted(each.removesuffix("-controller") for each in known))
-                raise MkubeError(f'there is no controller named "{name}"; choose from {choices}')
+        check_names(self.disabled)
+
+
+def check_names(names: Iterable[str], *others: str) -> None:
+    """`others` are accepted besides the controllers here."""
+    for name in names:
+        if name not in others and _full_name(name) not in (known := controllers(Settings())):
+            choices = ", ".join(sorted(each.removesuffix("-controller") for each in (*known, *others)))
+            raise MkubeError(f'there is no controller named "{name}"; choose from {choices}')
 
 
 def controllers(settings: Settings) -> dict[str, Controller]:

@@ -39,7 +39,8 @@ def test_flags_are_remembered_and_a_running_cluster_refuses_other_ones(new_clust
     assert "other settings (ephemeral)" in cluster.mkube("up", "--ephemeral", check=False).stderr
     cluster.mkube("down")
     assert "cannot be moved" in cluster.mkube("up", "--ephemeral", check=False).stderr
-    assert "no controller named" in cluster.mkube("up", "--disable-controller", "nonsense", check=False).stderr
+    refusal = cluster.mkube("up", "--disable-controller", "nonsense", check=False).stderr
+    assert "no controller named" in refusal and ", scheduler, " in refusal
 
     cluster.mkube("up")
 
