@@ -84,7 +84,7 @@ async def run(context: Context, pki: Pki) -> None:
             context.events.warning(request, "NoSigner", f"mkube signs only for {CLIENT_SIGNER} and {FOR_NODES}")
         return left
 
-    await reconciling(context, requests, reconcile, workers=1).run()
+    await reconciling(context, requests, reconcile).run()
 
 
 def _as_node(requested: Subject) -> Subject:

@@ -25,14 +25,19 @@ def by_pod_cidr(node: Node) -> tuple[str]:
 async def run(context: Context) -> None:
     nodes = await context.informer(NODES)
     holders = nodes.index(by_pod_cidr)
+    being_given: set[str] = set()
 
     async def reconcile(node: Node) -> None:
         if node.get("spec", {}).get("podCIDR") or labels_of(node).get(FAKE_LABEL) == "true":
             return
-        free = next((cidr for cidr in RANGES if not holders[cidr]), None)
+        free = next((cidr for cidr in RANGES if not holders[cidr] and cidr not in being_given), None)
         if free is None:
             raise MkubeError(f"all {len(RANGES)} pod ranges are taken; delete a node, or label it mkube.io/fake=true")
         patch = {"spec": {"podCIDR": free, "podCIDRs": [free]}}
-        await nodes.catch_up(await context.client.patch(NODES, key_of(node), patch))
+        being_given.add(free)
+        try:
+            await nodes.catch_up(await context.client.patch(NODES, key_of(node), patch))
+        finally:
+            being_given.remove(free)
 
-    await reconciling(context, nodes, reconcile, workers=1).run()  # One at a time, so no range is given twice.
+    await reconciling(context, nodes, reconcile).run()

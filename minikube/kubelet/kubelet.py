@@ -34,6 +34,8 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+FIRST_REPORT_SECONDS = 10
+
 WORKER_SECONDS = 5  # Beyond its pod's grace period, after which a worker is taken to be stuck.
 
 
@@ -75,7 +77,9 @@ class Kubelet(KubeletAgent):
                 ):
                     for orphan in {*self._runtime.sandboxes(), *self._folders.pod_uids()} - self._workers.keys():
                         tasks.create_task(self._remove_orphan(orphan))
-                    await self._registration.report_ready(self._address)
+                    with suppress(TimeoutError):  # Admission may refuse it. The node then runs on, and keeps trying.
+                        async with asyncio.timeout(FIRST_REPORT_SECONDS):
+                            await self._registration.report_ready(self._address)
                     self.ready.set()
                     await self._registration.keep_alive(self._address)
         finally:

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from minikube import KUBERNETES_VERSION
 from minikube.api import clock, quantity
-from minikube.api.errors import AlreadyExists, ApiError, NotFound, Unreachable
+from minikube.api.errors import ApiError, NotFound, Unreachable
 from minikube.api.kinds.node import RUNTIME_HANDLERS
 from minikube.api.meta import condition_of, is_true, labels_of, with_condition
 from minikube.api.resource import Key, Object
@@ -109,9 +109,10 @@ class NodeRegistration:
             "spec": {"taints": list(settings.taints)} if settings.taints else {},
             "status": {"capacity": self._capacity(), "allocatable": self._capacity()},
         }
-        with suppress(AlreadyExists):
+        try:  # Read first, since a webhook or a policy may refuse a creation before it is found to be needless.
+            existing = await self._client.get(NODES, self._key)
+        except NotFound:
             return await self._client.create(NODES, node)
-        existing = await self._client.get(NODES, self._key)
         # Labels that the user has since changed or removed are theirs; only the standard ones are put back.
         standard = {name: labels[name] for name in _standard_labels(settings.name)}
         if standard.items() <= labels_of(existing).items():

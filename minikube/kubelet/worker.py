@@ -149,8 +149,13 @@ class PodWorker:
         if controller_of(live.pod):
             await wait(self._woken, node.admission.rejection_delay())
         patch = {"metadata": {"uid": live.uid}, "status": rejected_status(live.pod, failure)}
-        with suppress(NotFound, Invalid):  # It is gone, or its name is another pod's by now.
+        try:
             live.update_pod(await node.context.client.patch(PODS, key_of(live.pod), patch, subresource="status"))
+        except NotFound:
+            pass
+        except Invalid as error:
+            if not error.fields:  # A policy's denial. Otherwise the name is another pod's by now.
+                raise
 
     async def _sync_until_finished(self) -> None:
         state = self.live.state

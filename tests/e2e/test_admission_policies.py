@@ -23,3 +23,15 @@ def test_a_policy_that_denies_everything_lets_the_cluster_restart_and_recover_on
     until(lambda: "cannot write the pod's status, still trying" in own.log)
     own.kubectl("delete", "validatingadmissionpolicy", "all")
     pods.container("web", lambda status: status["restartCount"] == 1 and status["ready"])
+
+
+def test_a_pod_is_rejected_once_a_policy_no_longer_denies_its_status(kubectl, namespace, request):
+    own = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}}}
+    kubectl.apply(policy(namespace, "false", rules=[rule("pods/status")], constraints=own), binding(namespace))
+    request.addfinalizer(lambda: kubectl("delete", "validatingadmissionpolicy", namespace))
+    kubectl.apply(pod("misplaced", nodeName="node-1", nodeSelector={"absent": "label"}))
+    until(lambda: "denied request" in kubectl("get", "events"))
+
+    kubectl("delete", "validatingadmissionpolicybinding", namespace)
+
+    until(lambda: kubectl.get("pod/misplaced")["status"]["phase"] == "Failed")

@@ -18,7 +18,6 @@ from typing import TYPE_CHECKING, Self
 from minikube.api.resources import (
     CERTIFICATE_SIGNING_REQUESTS,
     INGRESSES,
-    LEASES,
     NAMESPACES,
     NODES,
     PERSISTENT_VOLUME_CLAIMS,
@@ -27,7 +26,6 @@ from minikube.api.resources import (
     RESOURCE_CLAIM_TEMPLATES,
     RESOURCE_CLAIMS,
     ROLES,
-    SERVICE_ACCOUNTS,
     VALIDATING_ADMISSION_POLICIES,
     VALIDATING_ADMISSION_POLICY_BINDINGS,
 )
@@ -43,12 +41,13 @@ from minikube.apiserver.admission import (
     nodes,
     pod_security,
     pods,
+    startup,
     storage,
 )
 from minikube.apiserver.admission.quota import QuotaTracker
 from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.templates import POD_PATHS
-from minikube.apiserver.auth import API_SERVER, Auth
+from minikube.apiserver.auth import Auth
 from minikube.store.protocol import Change, Store
 
 if TYPE_CHECKING:
@@ -181,7 +180,7 @@ class Admission:
             from minikube.apiserver.admission.policies import parameters
 
             parameters.check_read_access(request, self._store)
-        if (policies := self._current_policies()) and not (self.is_starting and _starts_cluster(request)):
+        if (policies := self._current_policies()) and not (self.is_starting and startup.starts_cluster(request)):
             await policies.validate(request, self._store)
         for step in self.validating:
             await step(request, self._store)
@@ -208,9 +207,3 @@ class Admission:
 
             self._policies, self._policies_changed = Policies(self._store, self._policies), False
         return self._policies
-
-
-def _starts_cluster(request: Request) -> bool:
-    """The daemon makes these itself, and `up` waits for them."""
-    is_needed = request.user is API_SERVER or request.resource in (NODES, LEASES, SERVICE_ACCOUNTS)
-    return request.options.trusted and is_needed

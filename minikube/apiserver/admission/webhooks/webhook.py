@@ -1,8 +1,7 @@
 """One configured webhook, and one call to it.
 
-A whole cluster stops and starts here, which Kubernetes seldom does. A webhook in a pod cannot come back until its node
-has reported, its pod is Ready and its Service has endpoints, and it may match those very writes. So if a webhook
-was there at start-up, being unreachable does not block them until it has come back. It blocks every other write.
+If a webhook was there at start-up, being unreachable does not block the writes that bring it back (`startup.py`)
+until it has come back. It blocks every other write.
 """
 
 import asyncio
@@ -14,10 +13,10 @@ from minikube.api import names
 from minikube.api import resources as built_in
 from minikube.api.errors import ApiError, TooManyRequests
 from minikube.api.resource import Json, Object, Resource
+from minikube.apiserver.admission import startup
 from minikube.apiserver.admission.matching import Matcher
 from minikube.apiserver.admission.request import Request
 from minikube.apiserver.admission.webhooks import review
-from minikube.apiserver.auth import API_SERVER
 from minikube.apiserver.limits import REQUESTS_IN_FLIGHT
 from minikube.apiserver.outbound import CallFailed, Outbound
 from minikube.store.protocol import Record
@@ -27,14 +26,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# By resource and subresource, and only when a node or one of the daemon's own components makes them.
-RECOVERY_WRITES = {
-    *((built_in.NODES, ""), (built_in.NODES, "status"), (built_in.LEASES, "")),
-    *((built_in.PODS, "status"), (built_in.SERVICE_ACCOUNTS, ""), (built_in.SERVICE_ACCOUNTS, "token")),
-    *((built_in.ENDPOINTS, ""), (built_in.ENDPOINT_SLICES, "")),
-}
-SYSTEM_OBJECTS = (built_in.NAMESPACES, built_in.SERVICES)  # Which the API server creates where they are missing.
-# How long such a write waits for the webhook, and after a failure how long the next ones do not try.
+# How long a write that brings it back waits for it, and after a failure how long the next ones do not try.
 RECOVERY_TIMEOUT_SECONDS, RECOVERY_PAUSE_SECONDS = 1, 5
 # After its first answer, which may come through an endpoint that is about to be reported as not ready.
 RECOVERY_GRACE_SECONDS = 30
@@ -59,11 +51,7 @@ class Webhook:
         self._paused_until = 0.0
 
     def must_not_block(self, request: Request) -> bool:
-        if _now() >= self.recovering_until or not (request.options.trusted or request.user.node):
-            return False
-        if request.resource in SYSTEM_OBJECTS:
-            return request.operation == "CREATE" and request.user is API_SERVER
-        return (request.resource, request.subresource) in RECOVERY_WRITES
+        return _now() < self.recovering_until and startup.revives_webhook(request)
 
     async def conditions_hold(self, request: Request, resource: Resource[Any]) -> bool:
         if not self.spec.get("matchConditions"):
