@@ -84,3 +84,25 @@ def test_a_loaded_image_is_still_there(sample, tmp_path):
 
     assert (image.source, list(image.config.cmd), image.config.user) == ("loaded", ["/motto"], "7")
     assert Path(image.layers[0], "motto").read_text() == "kept"
+
+
+def test_the_rules_webhooks_and_policies_that_the_first_release_stored_act_and_can_be_removed(new_cluster):
+    cluster, sample = new_cluster(up=False), SAMPLES[0]
+    kubectl = cluster.kubectl
+    cluster.folder.mkdir(mode=0o700, parents=True)
+    shutil.copy(sample / "cluster.json", cluster.folder)
+    (cluster.folder / "store.db").write_bytes(gzip.decompress((sample / "inactive.db.gz").read_bytes()))
+
+    cluster.mkube("up", timeout=45)
+
+    assert kubectl.get("kite/red")["spec"] == {"size": 3}
+    until(lambda: "ServiceNotFound" in kubectl("get", "apiservice/v1.gone.example.com"))
+    assert "compilation error" in kubectl("create", "configmap", "a", check=False).stderr
+    kubectl("delete", "validatingadmissionpolicy/old")
+    assert 'failed calling webhook "dead.example.com"' in kubectl("create", "configmap", "a", check=False).stderr
+    kubectl("delete", "validatingwebhookconfiguration/old", "apiservice/v1.gone.example.com")
+    resize = ("patch", "kite/red", "--type=merge", '--patch={"spec": {"size": 4}}')
+    assert "undefined field 'sise'" in kubectl(*resize, check=False).stderr
+    definition = kubectl("get", "crd/kites.example.com", "-o=yaml")
+    kubectl("replace", "-f", "-", input=definition.replace("sise", "size"))
+    assert kubectl(*resize) == "kite.example.com/red patched\n"

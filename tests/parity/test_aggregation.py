@@ -18,6 +18,12 @@ API_SERVICES = "/apis/apiregistration.k8s.io/v1/apiservices"
 AUTHENTICATION = "/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"
 CUSTOM, EXTERNAL = "custom.metrics.k8s.io/v1beta2", "external.metrics.k8s.io/v1beta1"
 METRICS = "metrics.k8s.io/v1beta1"
+NO_FRONT_PROXY = (
+    "this kube-apiserver has no front proxy; start it with --proxy-client-cert-file, --proxy-client-key-file "
+    "and the --requestheader-* flags, as kubeadm does"
+)
+
+pytestmark = pytest.mark.usefixtures("client_ca")
 
 
 def condition(obj, type_):
@@ -71,8 +77,13 @@ def openapi_of(server):
 
 
 @pytest.fixture(scope="module")
-def aggregated(rest):
-    client_ca = until(lambda: rest.get(AUTHENTICATION))["data"]["requestheader-client-ca-file"]
+def client_ca(rest):
+    trust = until(lambda: rest.get(AUTHENTICATION))["data"]
+    return trust.get("requestheader-client-ca-file") or pytest.fail(NO_FRONT_PROXY, pytrace=False)
+
+
+@pytest.fixture(scope="module")
+def aggregated(rest, client_ca):
     with AggregatedServer(rest.namespace, client_ca).running() as server:
         server.documents |= openapi_of(server)
         rest.post("services", server.service())
