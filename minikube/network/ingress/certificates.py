@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import base64
 import ssl
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from minikube.api.ingresses import is_ours
 from minikube.api.resource import Key
@@ -18,6 +20,8 @@ from minikube.network.ingress.routes import host_patterns, oldest_first, secrets
 if TYPE_CHECKING:
     from minikube.api.types.core import Secret
     from minikube.api.types.networking import Ingress, IngressClass
+
+_server_names: WeakKeyDictionary[object, str] = WeakKeyDictionary()
 
 
 def sni_context(
@@ -32,19 +36,39 @@ def sni_context(
             ):
                 key = Key(ingress["metadata"]["namespace"], secrets_by_host(ingress)[pattern])
                 secret = secrets.get(key)
-                data = secret.get("data", {}) if secret else {}
-                if context := _from_secret(data.get("tls.crt", ""), data.get("tls.key", "")):
+                if secret and (context := context_of(secret)):
                     return context
                 fault = "holds no matching tls.crt and tls.key" if secret else "does not exist"
                 events.warning(ingress, "InvalidCertificate", f"the Secret {key} {fault}; a self-signed one is used")
         return _self_signed()
 
-    def choose(connection: ssl.SSLSocket | ssl.SSLObject, host: str | None, _: object) -> None:
-        connection.context = context_for((host or "").lower())
+    return choosing_by_name(context_for)
+
+
+def choosing_by_name(context_for: Callable[[str], ssl.SSLContext | None]) -> ssl.SSLContext:
+    """A handshake for a name that has no context is refused."""
+
+    def choose(connection: ssl.SSLSocket | ssl.SSLObject, host: str | None, _: object) -> int | None:
+        name = _server_names[connection] = (host or "").lower()
+        if (chosen := context_for(name)) is None:
+            return ssl.ALERT_DESCRIPTION_UNRECOGNIZED_NAME
+        connection.context = chosen
+        return None
 
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.sni_callback = choose
     return context
+
+
+def server_name(connection: ssl.SSLObject | None) -> str:
+    """The name that the client asked for, which `ssl` does not keep on the server's side."""
+    return _server_names.get(connection, "") if connection else ""
+
+
+def context_of(secret: Secret) -> ssl.SSLContext | None:
+    """None unless it holds a certificate and its key."""
+    data = secret.get("data", {})
+    return _from_secret(data.get("tls.crt", ""), data.get("tls.key", ""))
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ from typing import cast
 import httptools
 
 from minikube.network.ingress import messages
+from minikube.network.ingress.certificates import server_name
 from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.exchange import Exchange
 from minikube.network.ingress.messages import MAX_HEAD_BYTES, ClientInfo, Headers, HostAlias, ProxiedRequest
@@ -45,7 +46,8 @@ class ClientConnection(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
         address = (transport.get_extra_info("peername") or ("",))[0]
         scheme = b"https" if transport.get_extra_info("sslcontext") else b"http"
-        self.origin = ClientInfo(address.encode(), self._alias.scheme if self._alias else scheme)
+        name = server_name(transport.get_extra_info("ssl_object"))
+        self.origin = ClientInfo(address.encode(), self._alias.scheme if self._alias else scheme, name)
         self._connections.add(self)
         self._close_after(IDLE_SECONDS)
 

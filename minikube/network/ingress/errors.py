@@ -1,7 +1,9 @@
 class HttpError(Exception):
-    """An answer that the Ingress gives by itself, in place of an endpoint's."""
+    """An answer that the proxy gives by itself, in place of an endpoint's."""
 
     def __init__(self, status: int, explanation: str, location: str = "") -> None:
         super().__init__(explanation)
         self.status = status
-        self.location = location
+        self.headers = [(b"Content-Type", b"text/plain; charset=utf-8")]
+        if location:
+            self.headers.append((b"Location", location.encode()))

@@ -50,18 +50,23 @@ class Exchange:
 
     def start(self, router: Router) -> None:
         try:
-            self._endpoints, path, route = router.route(self.request, self._client.origin)
+            forwarding = router.route(self.request, self._client.origin)
         except HttpError as error:
             self._client.refuse(error)
             return
+        route, self._endpoints = forwarding.route, forwarding.endpoints
+        self.response.editors = forwarding.response_editors
         self._max_body_bytes = route.max_body_bytes
         if self._refuse_large_body(self.request.content_length or self._body_bytes):
             return
         self._last_activity = self._loop.time()
-        self._check_timeout(route.timeout_seconds)
+        if route.deadline_seconds:
+            self._timer = self._loop.call_later(route.deadline_seconds, self._miss_deadline, route.deadline_seconds)
+        elif route.timeout_seconds:
+            self._check_timeout(route.timeout_seconds)
         if self.request.is_http11 and self.request.values.get(b"expect", b"").lower() == b"100-continue":
             self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        self._buffered.insert(0, self.request.forwarded(path, self._client.origin))
+        self._buffered.insert(0, self.request.forwarded(forwarding.path, forwarding.origin, forwarding.request_editors))
         if upstream := self._pool.take(self._endpoints[0]):
             self._send_to(upstream)
         else:
@@ -103,7 +108,7 @@ class Exchange:
         self._detach_upstream()
         repeatable = self.request.method in IDEMPOTENT and self._size <= MAX_BUFFERED
         if not self.response.started and repeatable and self._endpoints:
-            self.response = ProxiedResponse(self.request)
+            self.response = ProxiedResponse(self.request, self.response.editors)
             self._connecting = asyncio.create_task(self._connect())
         elif cleanly and self.response.ends_with_connection:
             self._client.write(self.response.ending())
@@ -143,6 +148,10 @@ class Exchange:
             self._client.refuse(HttpError(504, f"the endpoint was silent for {timeout_seconds} s"))
         else:
             self._client.refuse(HttpError(408, f"the request's body stalled for {timeout_seconds} s"))
+
+    def _miss_deadline(self, seconds: float) -> None:
+        if not self.response.switched:
+            self._client.refuse(HttpError(504, f"the endpoint did not answer within {seconds:g} s"))
 
     def _cancel_timer(self) -> None:
         if self._timer:

@@ -1,7 +1,7 @@
 """HTTP/1.1 messages as a proxy rewrites them. The parser has already refused line breaks in any header."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 
@@ -10,6 +10,7 @@ import httptools
 from minikube.network.ingress.errors import HttpError
 
 Headers = list[tuple[bytes, bytes]]
+HeaderEditor = Callable[[Headers], Headers]
 
 MAX_HEAD_BYTES = 64 * 1024
 LAST_CHUNK = b"0\r\n\r\n"
@@ -29,6 +30,7 @@ IDEMPOTENT = frozenset(b"GET HEAD OPTIONS PUT DELETE TRACE".split())
 class ClientInfo:
     address: bytes
     scheme: bytes
+    server_name: str = ""  # From the TLS handshake.
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +60,12 @@ class Head:
 
     def lines(self, without: Iterable[bytes]) -> list[bytes]:
         return [b"%b: %b\r\n" % header for header in self.headers if header[0].lower() not in without]
+
+    def joined(self, name: bytes) -> bytes | None:
+        """Every value of a header, with commas between them."""
+        if name not in self.values:
+            return None
+        return b",".join(value.strip() for each, value in self.headers if each.lower() == name)
 
     def has_unknown_coding(self) -> bool:
         return self.chunked and self.values[b"transfer-encoding"].strip().lower() != b"chunked"
@@ -107,18 +115,23 @@ class ProxiedRequest(Head):
     def has_body(self) -> bool:
         return self.chunked or self.content_length > 0
 
-    def forwarded(self, rewritten: str | None, origin: ClientInfo) -> bytes:
+    def forwarded(self, rewritten: str | None, origin: ClientInfo, editors: Sequence[HeaderEditor] = ()) -> bytes:
         target = self.path + self.query
         if rewritten is not None:
             target = rewritten.encode() + (self.query.replace(b"?", b"&", 1) if "?" in rewritten else self.query)
         port = self.authority.rpartition(b":")[2]
-        lines = [
-            b"%b %b HTTP/1.1\r\nHost: %b\r\n" % (self.method, target, self.authority),
-            b"X-Real-IP: %b\r\nX-Forwarded-For: %b\r\n" % (origin.address, origin.address),
-            b"X-Forwarded-Host: %b\r\nX-Forwarded-Proto: %b\r\n" % (self.authority, origin.scheme),
-            b"X-Forwarded-Port: %b\r\n" % (port if port.isdigit() else b"443" if origin.scheme == b"https" else b"80"),
-            *self.lines(without=NOT_FORWARDED),
+        headers = [
+            (b"Host", self.authority),
+            (b"X-Real-IP", origin.address),
+            (b"X-Forwarded-For", origin.address),
+            (b"X-Forwarded-Host", self.authority),
+            (b"X-Forwarded-Proto", origin.scheme),
+            (b"X-Forwarded-Port", port if port.isdigit() else b"443" if origin.scheme == b"https" else b"80"),
         ]
+        headers += [header for header in self.headers if header[0].lower() not in NOT_FORWARDED]
+        for edit in editors:
+            headers = edit(headers)
+        lines = [b"%b %b HTTP/1.1\r\n%b\r\n" % (self.method, target, b"\r\n".join(map(b": ".join, headers)))]
         if self.chunked:
             lines.append(b"Transfer-Encoding: chunked\r\n")
         if self.upgrade:
@@ -133,6 +146,6 @@ def chunk(data: bytes) -> bytes:
 def error_response(error: HttpError, *, with_body: bool) -> bytes:
     status = HTTPStatus(error.status)
     body = f"{status.value} {status.phrase}: {error}\n".encode()
-    head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Type: text/plain; charset=utf-8\r\n"
-    head += f"Location: {error.location}\r\n" if error.location else ""
-    return f"{head}Content-Length: {len(body)}\r\nConnection: close\r\n\r\n".encode() + (body if with_body else b"")
+    lines = [b"HTTP/1.1 %d %b\r\n" % (status.value, status.phrase.encode()), *Head(error.headers).lines(without=())]
+    lines.append(b"Content-Length: %d\r\nConnection: close\r\n\r\n" % len(body))
+    return b"".join(lines) + (body if with_body else b"")

@@ -36,6 +36,15 @@ def rewrite(target: str, groups: Sequence[str]) -> str:
     return path if path.startswith("/") else f"/{path}"
 
 
+def after_prefix(sent: str, prefix: str) -> str:
+    """The rest of a path that matched. It keeps its escapes, unless it could climb out of a new prefix."""
+    prefix = prefix.rstrip("/")
+    head = "/".join(sent.split("/")[: prefix.count("/") + 1])
+    if unquote(head, errors="surrogateescape") == prefix and ".." not in unquote(sent).split("/"):
+        return quote(sent[len(head) :], f"{PATH_CHARACTERS}%[]", errors="surrogateescape")
+    return quote(normalised(sent)[len(prefix) :], PATH_CHARACTERS, errors="surrogateescape")
+
+
 def normalised(path: str) -> str:
     """As most backends understand it, so that /public/../private is routed as /private."""
     if "%" not in path and "/." not in path and "//" not in path:

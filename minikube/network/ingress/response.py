@@ -7,6 +7,7 @@ from minikube.network.ingress.messages import (
     LAST_CHUNK,
     MAX_HEAD_BYTES,
     Head,
+    HeaderEditor,
     Headers,
     ProxiedRequest,
     chunk,
@@ -20,7 +21,8 @@ class InvalidResponse(Exception):
 class ProxiedResponse:
     """The methods named on_* are the parser's callbacks."""
 
-    def __init__(self, request: ProxiedRequest) -> None:
+    def __init__(self, request: ProxiedRequest, editors: tuple[HeaderEditor, ...] = ()) -> None:
+        self.editors = editors
         self.started = False  # Its head has been passed on.
         self.complete = False
         self.switched = False  # To another protocol, such as WebSocket: from here on bytes pass as they are.
@@ -79,6 +81,8 @@ class ProxiedResponse:
             raise InvalidResponse
         if status < 200 and status != 101:
             return
+        for edit in self.editors:
+            head.headers = edit(head.headers)
         lines = [b"HTTP/1.1 %d %b\r\n" % (status, self._reason), *head.lines(without=HOP_BY_HOP)]
         self.started = True
         if status == 101:

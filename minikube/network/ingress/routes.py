@@ -3,49 +3,31 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from minikube.api.ingresses import ANY_HOST, by_host, is_canary, is_true, settings_of, unenforced
 from minikube.api.resource import Key
 from minikube.network.ingress.canaries import CanaryRule
+from minikube.network.ingress.filters import RegexRewrite
 from minikube.network.ingress.guards import Guard, closed_by, guard_of
+from minikube.network.ingress.model import (
+    DEFAULT_TIMEOUT_SECONDS,
+    BackendRef,
+    Canary,
+    HttpRoute,
+    RequestMatch,
+    WeightedBackend,
+)
 from minikube.network.ingress.paths import PathMatch
 from minikube.network.patterns import Pattern
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import HTTPIngressPath, Ingress, IngressBackend
 
-DEFAULT_TIMEOUT_SECONDS = 60
 SIZE_UNITS = {"k": 1 << 10, "m": 1 << 20, "g": 1 << 30}
-
-
-class BackendRef(NamedTuple):
-    service: Key
-    port: int | str
-
-
-class Canary(NamedTuple):
-    rule: CanaryRule
-    backend: BackendRef | None
-    guard: Guard | None  # Besides the main route's.
-
-
-@dataclass(frozen=True)
-class HttpRoute:
-    matches: Sequence[PathMatch]  # Any one is enough. The first gives the route its rank.
-    backend: BackendRef | None = None  # None for a resource, which cannot be served.
-    guard: Guard | None = None
-    canary: Canary | None = None
-    rewrite_target: str = ""
-    timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS
-    max_body_bytes: int = 0  # 0 for no limit.
-
-    @property
-    def is_default(self) -> bool:
-        return not self.matches[0].path
 
 
 def secrets_by_host(ingress: Ingress) -> dict[str, str]:
@@ -69,7 +51,7 @@ def routes_for(host: str, ingresses: Collection[Ingress]) -> list[HttpRoute]:
         guard = guard_of(ingress, has_tls=has_tls)
         for identity, backend in _backends(ingress, host):
             if identity not in by_path and (route := _route(ingress, *identity, guard, host_has_regex=has_regex)):
-                by_path[identity] = replace(route, backend=backend)
+                by_path[identity] = replace(route, backends=[WeightedBackend(backend)])
     for ingress in oldest_first(filter(is_canary, ingresses)):
         with suppress(ValueError):  # The status controller reports it.
             rule, guard = CanaryRule(settings_of(ingress)), guard_of(ingress, has_tls=has_tls)
@@ -80,7 +62,7 @@ def routes_for(host: str, ingresses: Collection[Ingress]) -> list[HttpRoute]:
     for ingress in oldest_first(ingresses):
         if cause := next((each for each in unenforced(ingress) if each.whole_host), None):
             closed = closed_by(ingress, cause)
-            return [replace(route, guard=closed) for route in (*routes, HttpRoute([PathMatch("/")]))]
+            return [replace(route, guard=closed) for route in (*routes, HttpRoute([RequestMatch(PathMatch("/"))]))]
     return routes
 
 
@@ -125,7 +107,7 @@ def _route(
         # The status controller reports it. What a guarded path would match is unknown, so nothing may get past it.
         everything = PathMatch(path, pattern=Pattern(""))
         closed = closed_by(ingress, f"its guarded path {path!r} is invalid")
-        return HttpRoute([everything], guard=closed) if guard else None
+        return HttpRoute([RequestMatch(everything)], guard=closed) if guard else None
     if guard and path and (host_has_regex or path_type == "ImplementationSpecific"):
         # ingress-nginx matches these more widely than mkube does, and a guard must cover no less than it would there.
         for text in (re.escape(path), path) if host_has_regex else (re.escape(path),):
@@ -133,9 +115,9 @@ def _route(
                 matches.append(PathMatch(path, pattern=Pattern(f"^(?:{text})", ignore_case=host_has_regex)))
     target, size = settings.get("rewrite-target", ""), settings.get("proxy-body-size", "0").lower()
     return HttpRoute(
-        matches,
+        [RequestMatch(match) for match in matches],
         guard=guard,
-        rewrite_target=target if path and target != path else "",
+        filters=[RegexRewrite(target)] if path and target not in ("", path) else [],
         timeout_seconds=int(settings.get("proxy-read-timeout", DEFAULT_TIMEOUT_SECONDS)),
         max_body_bytes=int(size.rstrip("bkmg")) * SIZE_UNITS.get(size[-1], 1),
     )
@@ -146,5 +128,5 @@ def _uses_regex(settings: Mapping[str, str]) -> bool:
 
 
 def _rank(route: HttpRoute) -> tuple[int, ...]:
-    match = route.matches[0]
+    match = route.matches[0].path
     return route.is_default, -len(match.path.rstrip("/")), not match.exact, not route.guard

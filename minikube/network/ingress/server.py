@@ -11,8 +11,9 @@ from minikube.network import sockets
 from minikube.network.errors import NetworkError
 from minikube.network.ingress.certificates import sni_context
 from minikube.network.ingress.connection import ClientConnection
+from minikube.network.ingress.endpoints import EndpointPicker
 from minikube.network.ingress.messages import HostAlias
-from minikube.network.ingress.router import Router
+from minikube.network.ingress.router import IngressRouter
 from minikube.network.ingress.upstream import UpstreamPool
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,7 @@ log = logging.getLogger(__name__)
 
 class IngressServer:
     # Set while it is serving.
-    _router: Router
+    _router: IngressRouter
     _pool: UpstreamPool
 
     def __init__(self, context: Context, gateway: str, address: str, ports: tuple[int, int]) -> None:
@@ -40,7 +41,7 @@ class IngressServer:
             pool = self._pool = stack.enter_context(closing(UpstreamPool(self._gateway)))
             plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
             self.ports = plain.getsockname()[1], secure.getsockname()[1]
-            router = self._router = Router(ingresses, classes, services, slices, https_port=self.ports[1])
+            router = self._router = IngressRouter(EndpointPicker(services, slices), self.ports[1], ingresses, classes)
             stack.enter_context(router.following())
             for listener, ssl in ((plain, None), (secure, tls)):
                 server = await loop.create_server(
