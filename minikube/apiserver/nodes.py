@@ -22,8 +22,12 @@ def agent_of(registry: Registry, pod: Object) -> NodeAgent:
         raise BadRequest(f"pod {pod['metadata']['name']} does not have a host assigned")
     agent = registry.settings.node_agent(node)
     if agent is None:
-        raise ServiceUnavailable(f'cannot reach the kubelet of node "{node}": it is stopped, cut off or only simulated')
+        raise unreachable(node)
     return agent
+
+
+def unreachable(node: str) -> ServiceUnavailable:
+    return ServiceUnavailable(f'cannot reach the kubelet of node "{node}": it is stopped, cut off or only simulated')
 
 
 def container_of(pod: Object, asked: str) -> str:

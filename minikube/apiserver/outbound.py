@@ -108,11 +108,11 @@ class Outbound:
         try:
             if from_machine or not _is_in_cluster(host):
                 return await asyncio.open_connection(host, port)
-            from minikube.client.remote_node import RemoteNode
+            from minikube.apiserver.kubelet_client import KubeletClient
             from minikube.runtime.namespaces import connect
 
             netns, agent = self._settings.cluster_netns(), self._settings.node_agent(endpoint.node)
-            if endpoint.pod and agent and (isinstance(agent, RemoteNode) or not netns):
+            if endpoint.pod and agent and (isinstance(agent, KubeletClient) or not netns):
                 return await agent.dial(endpoint.pod, port, loopback=False)
             if netns:
                 return await asyncio.open_connection(sock=await connect((host, port), netns=netns, seconds=None))

@@ -1,14 +1,19 @@
 """What whoever starts an API server may choose. Every field has a default that suits a test."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from minikube.api.address_plan import SERVICE_RANGE
 from minikube.apiserver.auth import User
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ISSUER
 from minikube.client.node import NodeAgent
+
+if TYPE_CHECKING:
+    from minikube.apiserver.kubelet_client import KubeletClient
 
 
 class FrontProxy(Protocol):
@@ -33,6 +38,8 @@ class Settings:
     tokens: Mapping[str, User] = field(default_factory=dict)
     # The agent of the node with this name, or None if it cannot be reached.
     node_agent: Callable[[str], NodeAgent | None] = lambda name: None
+    # The same node's kubelet API, even if the kubelet runs in this process.
+    kubelet_client: Callable[[str], KubeletClient | None] = lambda name: None
     # The path of the network namespace from which pods can be dialled, if this process has one.
     cluster_netns: Callable[[], str | None] = lambda: None
     # The file of an audit Policy, and the file to write the events to.

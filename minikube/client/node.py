@@ -1,6 +1,6 @@
 """What the API server asks of a node directly, because it is a stream or a measurement and not state.
 
-A kubelet implements `NodeAgent`. The API server is handed it as it is, or behind HTTPS for a kubelet in
+A kubelet implements `NodeAgent`. The API server is handed it as it is, or calls the kubelet's API if that runs in
 another process. Failures are the errors of `minikube.api.errors`.
 """
 

@@ -36,6 +36,13 @@ def end_writing(writer: asyncio.StreamWriter) -> None:
             writer.write_eof()
 
 
+def detect_dead_peer(connection: socket.socket) -> None:
+    """Or a quiet stream would wait for ever for a machine that is cut off. Accepted sockets inherit this."""
+    connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    for option, value in ((socket.TCP_KEEPIDLE, 15), (socket.TCP_KEEPINTVL, 5), (socket.TCP_KEEPCNT, 3)):
+        connection.setsockopt(socket.IPPROTO_TCP, option, value)
+
+
 async def copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
     while data := await reader.read(COPY_BYTES):
         await write(writer, data)

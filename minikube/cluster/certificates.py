@@ -38,8 +38,18 @@ class Subject(NamedTuple):
 
 
 def node_subject(node: str) -> Subject:
-    """A node's one certificate, as a client and for its kubelet's server. No other certificate has that host name."""
-    return Subject(NODE_PREFIX + node, (NODES_GROUP,), (f"{node}.node.mkube",))
+    """A node's client certificate. Its kubelet can serve with it too, if it gets no other."""
+    return Subject(NODE_PREFIX + node, (NODES_GROUP,), (kubelet_name(node),))
+
+
+def kubelet_name(node: str) -> str:
+    """The host name by which an API server checks that it has reached this node's kubelet."""
+    return f"{node}.node.mkube"
+
+
+def kubelet_subject(node: str, hosts: Sequence[str]) -> Subject:
+    """For a kubelet's server alone."""
+    return node_subject(node)._replace(hosts=tuple(dict.fromkeys((kubelet_name(node), *hosts))), client=False)
 
 
 def new_key() -> str:
@@ -73,9 +83,23 @@ def anchor_for(pin: str) -> str:
     return _ca_certificate(ec.EllipticCurvePublicKey.from_encoded_point(ec.SECP256R1(), bytes.fromhex(pin)), new_key())
 
 
-def signing_request(subject: Subject, key: str) -> str:
-    request = x509.CertificateSigningRequestBuilder(_name(subject)).sign(_private(key), hashes.SHA256())
-    return request.public_bytes(PEM).decode()
+def signing_request(subject: Subject, key: str, hosts: Sequence[str] = ()) -> str:
+    request = x509.CertificateSigningRequestBuilder(_name(subject))
+    if hosts:
+        request = request.add_extension(x509.SubjectAlternativeName(map(_host, hosts)), critical=False)
+    return request.sign(_private(key), hashes.SHA256()).public_bytes(PEM).decode()
+
+
+def requested_hosts(request: str) -> list[str]:
+    """The DNS names and addresses that a request for a serving certificate asks for. Raises ValueError."""
+    try:
+        extensions = x509.load_pem_x509_csr(request.encode()).extensions
+        names = list(extensions.get_extension_for_class(x509.SubjectAlternativeName).value)
+    except (x509.ExtensionNotFound, x509.DuplicateExtension, x509.UnsupportedGeneralNameType):
+        names = []
+    if not names or not all(isinstance(name, x509.DNSName | x509.IPAddress) for name in names):
+        raise ValueError("it must have subjectAltNames, and only DNS names and IP addresses among them")
+    return [str(name.value) for name in names]
 
 
 def read_request(request: str) -> tuple[Subject, str]:

@@ -7,11 +7,12 @@ from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from minikube.api import kubelets
 from minikube.api.address_plan import API_SERVICE_IP, GATEWAY
 from minikube.api.errors import AlreadyExists, MkubeError
-from minikube.api.resource import Key
+from minikube.api.resource import Key, Object
 from minikube.api.resources import CLUSTER_ROLE_BINDINGS, NODES, STORAGE_CLASSES
 from minikube.apiserver.server import ApiServer, Settings
 from minikube.client.context import Context
@@ -31,6 +32,9 @@ from minikube.store.journal import Journal
 from minikube.store.memory import MemoryStore
 from minikube.store.protocol import Stale, Store
 from minikube.tls import verify_as_go
+
+if TYPE_CHECKING:
+    from minikube.apiserver.kubelet_client import KubeletClient
 
 # What the control plane's machines must agree on. No API route serves this collection.
 SHARED = "mkube.shared"
@@ -85,6 +89,7 @@ class ControlPlane:
         settings = Settings(
             signing_key=keys[1].encode(),
             node_agent=self._agent,
+            kubelet_client=self._kubelet_client,
             cluster_netns=lambda: self.cluster_netns(),
             front_proxy=FrontProxyIdentity(self.pki),
             readiness=self.readiness,
@@ -104,8 +109,9 @@ class ControlPlane:
     def client(self, manager: str, user: str = "") -> Client:
         return self.server.client(manager, user)
 
-    async def agent_tls(self, node: str) -> ssl.SSLContext:
-        return self.pki.agent_tls(node)
+    async def kubelet_tls(self, node: Object) -> ssl.SSLContext:
+        hosts = kubelets.addresses_of(node, "InternalIP", "ExternalIP")
+        return self.pki.kubelet_tls(node["metadata"]["name"], hosts)
 
     async def bootstrap(self) -> None:
         await self.server.bootstrap()
@@ -150,10 +156,15 @@ class ControlPlane:
 
         client_as = partial(self.client, "kube-controller-manager")
         signing = context.with_client(client_as(manager.user_of("certificate-controller")))
+        api = None if self.address.startswith("127.") else sockets.host_and_port(self.url)
         loops = {
             "the controller manager": partial(manager.run, context, self._controllers, client_as),
-            "the network's objects": partial(lead, context, self._config.publish_address),
-            "the certificate signer": partial(signer.run, signing, self.pki),
+            "the network's objects": partial(
+                lead, context, self._config.publish_address, api, lambda: self.cluster_netns()
+            ),
+            "the certificate signer": partial(
+                signer.run, signing, self.pki, is_only_server=not self._config.etcd_servers
+            ),
         }
         if SCHEDULER not in self._config.disabled_controllers:
             scheduling = context.with_client(self.client("kube-scheduler", "system:kube-scheduler"))
@@ -162,18 +173,28 @@ class ControlPlane:
             for name, run in loops.items():
                 tasks.create_task(keep_running(name, run))
 
-    def _agent(self, name: str) -> NodeAgent | None:
-        if any(node.name == name for node in self._config.nodes):
-            return self.local_agent(name)
-        record = self._store.get(NODES.name, Key("", name))
-        status = record.object.get("status", {}) if record else {}
-        hosts = [entry["address"] for entry in status.get("addresses", ()) if entry["type"] == "ExternalIP"]
-        port = status.get("daemonEndpoints", {}).get("kubeletEndpoint", {}).get("Port")
-        if not (hosts and port):
-            return None
-        from minikube.client.remote_node import RemoteNode
+    def _is_local(self, name: str) -> bool:
+        return any(node.name == name for node in self._config.nodes)
 
-        return RemoteNode(hosts[0], port, self.pki.as_admin, certificates.node_subject(name).hosts[0])
+    def _agent(self, name: str) -> NodeAgent | None:
+        return self.local_agent(name) if self._is_local(name) else self._kubelet_client(name)
+
+    def _kubelet_client(self, name: str) -> "KubeletClient | None":
+        record = self._store.get(NODES.name, Key("", name))
+        if record is None or not (port := kubelets.port_of(record.object)):
+            return None
+        is_external, netns = kubelets.is_external(record.object), None
+        if self._is_local(name):
+            netns = self.cluster_netns()
+            hosts = kubelets.addresses_of(record.object, "InternalIP") if netns and self.local_agent(name) else []
+        else:  # The InternalIP of one of mkube's nodes is inside the cluster's network, which needs a tunnel.
+            hosts = kubelets.addresses_of(record.object, *(("InternalIP",) if is_external else ()), "ExternalIP")
+        if not hosts:
+            return None
+        from minikube.apiserver.kubelet_client import KubeletClient
+
+        server_name = certificates.kubelet_name(name)
+        return KubeletClient((hosts[0], port), self.pki.as_admin, server_name, is_external=is_external, netns=netns)
 
 
 def _advertised(config: Config) -> str:

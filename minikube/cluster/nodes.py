@@ -6,7 +6,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, cast
@@ -14,24 +14,28 @@ from typing import TYPE_CHECKING, Any, cast
 from minikube.api import clock, quantity
 from minikube.api.errors import Forbidden, Invalid, MkubeError, NotFound
 from minikube.api.kinds import rules_for
+from minikube.api.kubelets import KUBELET_PORT
 from minikube.api.resource import Key
 from minikube.api.resources import NODES, PODS
 from minikube.api.well_known import JOINED_LABEL, MACHINE_LABEL, NODE_PREFIX
 from minikube.client.context import Context, open_context
 from minikube.client.node import NodeAgent
-from minikube.client.protocol import Scope
+from minikube.client.protocol import Client, Scope
+from minikube.client.relay import detect_dead_peer
 from minikube.client.tasks import keep_running
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
 from minikube.cluster.partition import PartitionableClient
 from minikube.cluster.shutdown import describe
-from minikube.cluster.sockets import listen_tcp
+from minikube.cluster.sockets import ANY, PortTaken, listen_tcp
 from minikube.cluster.upstream import Upstream
 from minikube.images.store import ImageStore
+from minikube.kubelet import api as kubelet_api
 from minikube.kubelet.fake import FakeKubelet
 from minikube.kubelet.kubelet import Kubelet
 from minikube.kubelet.settings import NodeSettings
+from minikube.network import sockets
 from minikube.network.machine import MachineNetwork
 from minikube.runtime.machine import Machine, remove_tree
 from minikube.runtime.protocol import Runtime
@@ -270,9 +274,7 @@ class Nodes:
 
     async def _run_node(self, node: NodeConfig, running: RunningNode) -> None:
         async with AsyncExitStack() as stack:
-            listener = (
-                stack.enter_context(listen_tcp(self._upstream.address, 0)) if self._needs_listener(node) else None
-            )
+            listener = stack.enter_context(self._listen_on_machine()) if self._needs_listener(node) else None
             settings = self._settings(node, listener)
             kubelet: Kubelet | FakeKubelet
             if node.fake:
@@ -292,9 +294,9 @@ class Nodes:
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]
-                if listener:
-                    serving = partial(self._serve_agent, node.name, kubelet, listener)
-                    work.append(tasks.create_task(keep_running(f"the agent of {node.name}", serving)))
+                if isinstance(kubelet, Kubelet) and runtime:
+                    serving = partial(self._serve_api, kubelet, running.client, runtime.netns, listener)
+                    work.append(tasks.create_task(keep_running(f"the kubelet API of {node.name}", serving)))
                 await running.stop_requested.wait()
                 for task in work:
                     task.cancel()
@@ -313,10 +315,24 @@ class Nodes:
                 await asyncio.wait_for(running.stop_requested.wait(), RETRY_SECONDS)
         return None
 
-    async def _serve_agent(self, name: str, agent: NodeAgent, listener: socket.socket) -> None:
-        from minikube.kubelet.server import serve
+    async def _serve_api(self, kubelet: Kubelet, client: Client, netns: str, on_machine: socket.socket | None) -> None:
+        """A Node gives one port for all its addresses, so the node listens on its machine's port too."""
+        with ExitStack() as stack:
+            listeners = [
+                stack.enter_context(await sockets.listen((ANY, port), netns=netns))
+                for port in {KUBELET_PORT, kubelet.settings.port}
+            ]
+            listeners += [on_machine] if on_machine else []
+            for listener in listeners:
+                detect_dead_peer(listener)
+            await kubelet_api.serve(kubelet, client, listeners, lambda: self._upstream.kubelet_tls(kubelet.node))
 
-        await serve(agent, listener, await self._upstream.agent_tls(name))
+    def _listen_on_machine(self) -> socket.socket:
+        """Several nodes may share the machine, and only one of them can have the usual port."""
+        try:
+            return listen_tcp(self._upstream.address, KUBELET_PORT)
+        except PortTaken:
+            return listen_tcp(self._upstream.address, 0)
 
     def _needs_listener(self, node: NodeConfig) -> bool:
         """Whether an API server in another process may ask this node for logs."""
@@ -334,7 +350,8 @@ class Nodes:
             cpu=node.cpu,
             memory=node.memory,
             lease_seconds=self._config.node_grace_seconds / 3,
-            agent=listener.getsockname() if listener else None,
+            port=listener.getsockname()[1] if listener else 0 if node.fake else KUBELET_PORT,
+            machine_address=self._upstream.address if listener else "",
         )
 
 

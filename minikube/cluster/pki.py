@@ -18,9 +18,9 @@ IN_CLUSTER = ("kubernetes", "kubernetes.default", "kubernetes.default.svc", "kub
 CHECK_SECONDS = 3600
 
 
-def tls_server(ca: str, pair: CertKeyPair, *, clients: ssl.VerifyMode) -> ssl.SSLContext:
+def tls_server(ca: str, pair: CertKeyPair) -> ssl.SSLContext:
     tls = verify_as_go(ssl.create_default_context(ssl.Purpose.CLIENT_AUTH, cadata=ca))
-    tls.verify_mode = clients
+    tls.verify_mode = ssl.CERT_OPTIONAL  # A caller may have a token instead.
     load_key_pair(tls, pair.certificate + pair.key)
     return tls
 
@@ -50,20 +50,25 @@ class Pki:
         self._server = Subject("mkube-apiserver", hosts=(*IN_CLUSTER, "localhost", *hosts), client=False)
         self.ca = CertKeyPair(stored_certificate(folder, "ca"), ca_key)
         server, admin = self._refresh()
-        self.serving = tls_server(self.ca.certificate, server, clients=ssl.CERT_OPTIONAL)
+        self.serving = tls_server(self.ca.certificate, server)
         self.as_admin = tls_client(self.ca.certificate, *admin)
-        self._agents: dict[str, ssl.SSLContext] = {}
+        self._kubelets: dict[str, tuple[ssl.SSLContext, Subject]] = {}
 
-    def agent_tls(self, node: str) -> ssl.SSLContext:
-        """For serving one of this machine's nodes to other API servers."""
-        self._agents[node] = tls_server(self.ca.certificate, self._node(node), clients=ssl.CERT_REQUIRED)
-        return self._agents[node]
+    @property
+    def server_hosts(self) -> Sequence[str]:
+        return self._server.hosts
+
+    def kubelet_tls(self, node: str, hosts: Sequence[str]) -> ssl.SSLContext:
+        """For the kubelet of one of this machine's nodes. Its key is never stored."""
+        subject = certificates.kubelet_subject(node, hosts)
+        self._kubelets[node] = tls_server(self.ca.certificate, self._issue(subject)), subject
+        return self._kubelets[node][0]
 
     async def keep_renewed(self) -> None:
         while True:
             await asyncio.sleep(CHECK_SECONDS)
             server, admin = self._refresh()
-            nodes = [(tls, self._node(node)) for node, tls in self._agents.items()]
+            nodes = [(tls, self._issue(subject)) for tls, subject in self._kubelets.values()]
             for tls, pair in ((self.serving, server), (self.as_admin, admin), *nodes):
                 load_key_pair(tls, pair.certificate + pair.key)
                 tls.load_verify_locations(cadata=self.ca.certificate)
@@ -76,8 +81,9 @@ class Pki:
         kubeconfig.write(self._folder, [self._url], self.ca.certificate, *admin)
         return server, admin
 
-    def _node(self, node: str) -> CertKeyPair:
-        return self._leaf(f"node-{node}", certificates.node_subject(node))
+    def _issue(self, subject: Subject) -> CertKeyPair:
+        key = certificates.new_key()
+        return CertKeyPair(certificates.issue(self.ca, subject, certificates.public_key_of(key)), key)
 
     def _leaf(self, name: str, subject: Subject) -> CertKeyPair:
         pair = CertKeyPair(stored_certificate(self._folder, name), stored_key(self._folder, name))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import ssl
 from base64 import b64decode, b64encode
 from collections.abc import AsyncIterator, Sequence
@@ -10,9 +11,11 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+from minikube.api import clock
 from minikube.api.errors import MkubeError
+from minikube.api.kubelets import addresses_of
 from minikube.api.meta import condition_of, key_of
-from minikube.api.resource import Key
+from minikube.api.resource import Key, Object
 from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS, SERVICES
 from minikube.client import kubeconfig as kubeconfigs
 from minikube.client.http import HttpClient
@@ -23,12 +26,15 @@ from minikube.cluster.certificates import CertKeyPair
 from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder, write_private
 from minikube.cluster.pki import CHECK_SECONDS, stored_certificate, stored_key, tls_server
-from minikube.cluster.signer import FOR_NODES
+from minikube.cluster.signer import FOR_KUBELET_SERVING, FOR_NODES
 
 if TYPE_CHECKING:
     from minikube.api.types.certificates import CertificateSigningRequest
 
+log = logging.getLogger(__name__)
+
 SIGNING_SECONDS = 30
+SERVING_SECONDS = 2  # The kubelet's first caller waits meanwhile.
 
 
 class RemoteControlPlane:
@@ -40,7 +46,9 @@ class RemoteControlPlane:
         self._config = config
         self._connection = connection
         self._http = http
-        self._agent: ssl.SSLContext | None = None
+        self._kubelet_tls: ssl.SSLContext | None = None
+        self._node: Object | None = None  # Once its kubelet's API is in use.
+        self._serving_due = 0.0  # When its serving certificate is to be renewed, once it has one.
         self._has_certificate = asyncio.Event()
 
     @classmethod
@@ -54,10 +62,12 @@ class RemoteControlPlane:
     def client(self, manager: str, user: str = "") -> Client:
         return self._http
 
-    async def agent_tls(self, node: str) -> ssl.SSLContext:
+    async def kubelet_tls(self, node: Object) -> ssl.SSLContext:
         await self._has_certificate.wait()
-        assert self._agent
-        return self._agent
+        assert self._kubelet_tls
+        self._node = node
+        await self._renew_serving_certificate()
+        return self._kubelet_tls
 
     async def keep_renewed(self) -> None:
         folder, tls = self._folder, self._connection.tls
@@ -72,27 +82,47 @@ class RemoteControlPlane:
                 if not self._config.joined_kubeconfig:
                     kubeconfig.write(folder, self._connection.servers, ca, *pair)
                     kubeconfigs.load_key_pair(tls, pair.certificate + pair.key)
-            self._agent = self._agent or tls_server(ca, pair, clients=ssl.CERT_REQUIRED)
-            kubeconfigs.load_key_pair(self._agent, pair.certificate + pair.key)
+            self._kubelet_tls = self._kubelet_tls or tls_server(ca, pair)
+            if not await self._renew_serving_certificate():
+                kubeconfigs.load_key_pair(self._kubelet_tls, pair.certificate + pair.key)
             self._has_certificate.set()
             await asyncio.sleep(CHECK_SECONDS)
+
+    async def _renew_serving_certificate(self) -> bool:
+        """Whether the kubelet has one. It names the node's address, for Prometheus; API servers do without."""
+        if self._node and self._kubelet_tls and clock.now() >= self._serving_due:
+            name, key = self._node["metadata"]["name"], certificates.new_key()
+            try:
+                async with asyncio.timeout(SERVING_SECONDS):
+                    certificate = await _request(self._http, name, key, addresses_of(self._node, "InternalIP"))
+            except (MkubeError, TimeoutError) as error:
+                log.warning("the kubelet has no certificate for its address, and will ask again: %r", error)
+                return False
+            kubeconfigs.load_key_pair(self._kubelet_tls, certificate + key)
+            self._serving_due = certificates.renewal_time(certificate)
+        return bool(self._serving_due)
 
 
 async def request_certificate(client: Client, folder: Folder, node: str) -> CertKeyPair:
     """Have the cluster sign a certificate for this node. The key never leaves the machine."""
     key = stored_key(folder, "node")
+    certificate = await _request(client, node, key)
+    write_private(folder.pki / "node.crt", certificate)
+    return CertKeyPair(certificate, key)
+
+
+async def _request(client: Client, node: str, key: str, hosts: Sequence[str] = ()) -> str:
+    """A serving certificate for these hosts, or with none a client certificate."""
+    pem = certificates.signing_request(certificates.node_subject(node), key, hosts)
     request: CertificateSigningRequest = {
         "metadata": {"generateName": "node-"},
         "spec": {
-            "request": b64encode(certificates.signing_request(certificates.node_subject(node), key).encode()).decode(),
-            "signerName": FOR_NODES,
-            "usages": ["digital signature", "client auth"],
+            "request": b64encode(pem.encode()).decode(),
+            "signerName": FOR_KUBELET_SERVING if hosts else FOR_NODES,
+            "usages": ["digital signature", "server auth" if hosts else "client auth"],
         },
     }
-    created = await client.create(CERTIFICATE_SIGNING_REQUESTS, request)
-    certificate = await _signed(client, key_of(created))
-    write_private(folder.pki / "node.crt", certificate)
-    return CertKeyPair(certificate, key)
+    return await _signed(client, key_of(await client.create(CERTIFICATE_SIGNING_REQUESTS, request)))
 
 
 async def _signed(client: Client, key: Key) -> str:

@@ -3,6 +3,7 @@
 import ssl
 from typing import Protocol
 
+from minikube.api.resource import Object
 from minikube.client.protocol import Client
 
 
@@ -17,5 +18,5 @@ class Upstream(Protocol):
     def client(self, manager: str, user: str = "") -> Client:
         """`user` counts only in the API server's own process. Elsewhere the machine's certificate says who it is."""
 
-    async def agent_tls(self, node: str) -> ssl.SSLContext:
-        """For serving a node's logs and exec to API servers in other processes."""
+    async def kubelet_tls(self, node: Object) -> ssl.SSLContext:
+        """For serving the kubelet's API of one of this machine's nodes. Its certificate is signed now."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from minikube.api.errors import ApiError, BadRequest, NotFound, ServiceUnavailable
 from minikube.api.meta import is_deleting, key_of
@@ -23,6 +24,10 @@ from minikube.kubelet.worker import PodWorker
 from minikube.runtime.errors import Gone, RuntimeFailure
 from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Pod
+    from minikube.kubelet.stats import NodeReading
 
 ADOPTION_SECONDS = 5
 PULL_ERRORS = {"ErrImagePull": "image can't be pulled", "ImagePullBackOff": "trying and failing to pull image"}
@@ -70,6 +75,15 @@ class KubeletAgent:
 
     async def usage(self) -> NodeUsage:
         return await self._meter.read()
+
+    async def stats(self) -> NodeReading:
+        from minikube.kubelet import stats
+
+        usages = await self._meter.counters()
+        return await stats.read(self._live_pods(), usages, self._meter.node_cpu_seconds)
+
+    def pods(self) -> list[Pod]:
+        return [live.pod for live in self._live_pods() if not live.state.removed]
 
     def _live_pods(self) -> Iterator[LivePod]:
         return (worker.live for worker in self._workers.values())

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from minikube import __version__
 from minikube.api import clock
 from minikube.api.errors import MkubeError, first_cause
+from minikube.api.kubelets import MKUBE_RUNTIME
 from minikube.api.meta import key_of
 from minikube.api.resources import PODS, SERVICES
 from minikube.client.backoff import backoff
@@ -30,7 +31,7 @@ from minikube.runtime.errors import Gone
 from minikube.runtime.protocol import Runtime
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Pod
+    from minikube.api.types.core import Node, Pod
 
 log = logging.getLogger(__name__)
 
@@ -51,17 +52,24 @@ class Kubelet(KubeletAgent):
     ) -> None:
         super().__init__(runtime)
         self.name = settings.name
+        self.settings = settings
+        self.directory = directory
         self.ready = asyncio.Event()  # The Node is Ready and takes pods.
         self._context = context.named("kubelet", settings.name)
         self._images = images
         self._network = network
         self._folders = PodFolders(directory)
-        self._registration = NodeRegistration(self._context, settings, f"mkube://{__version__}")
+        self._registration = NodeRegistration(self._context, settings, MKUBE_RUNTIME + __version__)
         self._address = ""
         self._shutting_down = False
         self._evicting: asyncio.Task[None] | None = None
         self._limiting_memory: asyncio.Task[None] | None = None
         self.terminating: dict[str, float] = {}  # The pods that `shut_down` waits for, and their deadlines.
+
+    @property
+    def node(self) -> Node:
+        """Known once it has been ready."""
+        return self._registration.node
 
     async def run(self) -> None:
         """Cancelling this leaves the pods running, and running it again adopts them."""

@@ -149,7 +149,7 @@ class NodeRegistration:
         lease: Lease = {
             "spec": {
                 "holderIdentity": name,
-                "leaseDurationSeconds": max(round(3 * self._settings.lease_seconds), 1),
+                "leaseDurationSeconds": self._settings.lease_duration,
                 "renewTime": clock.micro_timestamp(),
             }
         }
@@ -183,7 +183,7 @@ class NodeRegistration:
                 {"type": "InternalIP", "address": address},
                 {"type": "Hostname", "address": self._settings.name},
             ],
-            "daemonEndpoints": {"kubeletEndpoint": {"Port": 0}},
+            "daemonEndpoints": {"kubeletEndpoint": {"Port": self._settings.port}},
             "nodeInfo": {**_machine_info(), "containerRuntimeVersion": self._runtime_version},
             "features": {"supplementalGroupsPolicy": True},
             "runtimeHandlers": [
@@ -191,9 +191,7 @@ class NodeRegistration:
                 for name in ("", *RUNTIME_HANDLERS)
             ],
         }
-        if self._settings.agent:
-            host, port = self._settings.agent
-            status["daemonEndpoints"] = {"kubeletEndpoint": {"Port": port}}
+        if host := self._settings.machine_address:
             status["addresses"].append({"type": "ExternalIP", "address": host})
         return status
 

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FIRST_EAGER_DELAY = 0.01
+RESULTS = {True: "successful", False: "failed", None: "unknown"}
 
 
 class Prober:
@@ -105,6 +106,7 @@ class Prober:
         while kind == "Readiness" or not self._run.stopping:
             began = now()
             result, passed = passed or await self._result(kind, probe), False
+            self._live.state.probe_results[self._container["name"], kind, RESULTS[result]] += 1
             if result is not None:
                 last, in_a_row = result, in_a_row + 1 if result == last else 1
                 if in_a_row >= (probe.get("successThreshold", 1) if result else probe.get("failureThreshold", 3)):

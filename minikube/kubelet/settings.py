@@ -19,4 +19,9 @@ class NodeSettings:
     memory: str | None = None
     max_pods: int = 250
     lease_seconds: float = 4  # Between renewals. The lease lasts three times as long.
-    agent: tuple[str, int] | None = None  # Where an API server in another process reaches the NodeAgent.
+    port: int = 0  # Of the kubelet's API. A fake node has none.
+    machine_address: str = ""  # Where API servers in other processes reach that port.
+
+    @property
+    def lease_duration(self) -> int:
+        return max(round(3 * self.lease_seconds), 1)

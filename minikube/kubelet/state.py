@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -100,6 +100,7 @@ class PodState:
     finished: bool = False  # Nothing runs, and nothing will.
     failure: PodFailure | None = None
     containers: defaultdict[str, ContainerState] = field(default_factory=lambda: defaultdict(ContainerState))
+    probe_results: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # By container, type and result.
 
     def of(self, container: Container) -> ContainerState:
         return self.containers[container["name"]]

@@ -23,6 +23,15 @@ class UsageMeter:
         self._lock = asyncio.Lock()
         self._counters: Mapping[str, spec.CgroupUsage] = {}
         self._latest = NodeUsage(0, 0, Usage(0, 0), {})
+        self._cpu_seconds: dict[str, float] = {}  # Of each container, when it was last measured.
+        self.node_cpu_seconds = 0.0  # It keeps those of containers that have ended, so it never falls.
+
+    async def counters(self) -> Mapping[str, spec.CgroupUsage]:
+        """Of each running container, by id."""
+        counters, before = await self._runtime.usage(), self._cpu_seconds
+        self._cpu_seconds = {id_: max(each.cpu_seconds, before.get(id_, 0)) for id_, each in counters.items()}
+        self.node_cpu_seconds += sum(seconds - before.get(id_, 0) for id_, seconds in self._cpu_seconds.items())
+        return counters
 
     async def read(self) -> NodeUsage:
         async with self._lock:
@@ -31,9 +40,9 @@ class UsageMeter:
                 return self._latest
             before = self._counters
             if not 0 <= clock.now() - since < LONGEST_WINDOW:
-                before, since = await self._runtime.usage(), clock.now()
+                before, since = await self.counters(), clock.now()
                 await asyncio.sleep(SHORTEST_WINDOW)
-            self._counters = await self._runtime.usage()
+            self._counters = await self.counters()
             self._latest = self._compare(before, since)
             return self._latest
 

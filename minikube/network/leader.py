@@ -1,15 +1,19 @@
 """What the network writes to the API once for the whole cluster. It runs beside the controllers."""
 
 import asyncio
+from collections.abc import Callable
 
 from minikube.client.context import Context
+from minikube.client.relay import Address
 from minikube.network.addresses import reachable
 from minikube.network.ingress import status
 from minikube.network.services import built_in
 
 
-async def lead(context: Context, address: str) -> None:
-    """`address` is the one that the Ingress answers on."""
+async def lead(
+    context: Context, address: str, api: Address | None = None, gateway: Callable[[], str | None] = lambda: None
+) -> None:
+    """`address` is the one that the Ingress answers on. The other two are for `built_in.run`."""
     async with asyncio.TaskGroup() as tasks:
-        tasks.create_task(built_in.run(context))
+        tasks.create_task(built_in.run(context, api, gateway))
         tasks.create_task(status.run(context.named("ingress-controller"), reachable(address)))

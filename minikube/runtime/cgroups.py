@@ -85,13 +85,21 @@ class Cgroup(NamedTuple):
     def usage(self) -> CgroupUsage:
         from minikube.runtime.spec import CgroupUsage
 
+        cpu = self._table("cpu.stat") if os.path.exists(self._path("cpu.stat")) else {}
         if UNIFIED in self.folders:
-            seconds = self._table("cpu.stat")["usage_usec"] / 1e6
-            used, idle = "memory.current", "inactive_file"
+            seconds, throttled = cpu["usage_usec"] / 1e6, cpu.get("throttled_usec", 0) / 1e6
+            used, prefix, kinds = "memory.current", "", ("anon", "file")
         else:
-            seconds = int(read(self._path("cpuacct.usage"))) / 1e9
-            used, idle = "memory.usage_in_bytes", "total_inactive_file"
-        return CgroupUsage(seconds, max(int(read(self._path(used))) - self._table("memory.stat")[idle], 0))
+            seconds, throttled = int(read(self._path("cpuacct.usage"))) / 1e9, cpu.get("throttled_time", 0) / 1e9
+            used, prefix, kinds = "memory.usage_in_bytes", "total_", ("rss", "cache")
+        charged, memory = int(read(self._path(used))), self._table("memory.stat")
+        idle, rss, cache, faults, major_faults = (
+            memory.get(prefix + name, 0) for name in ("inactive_file", *kinds, "pgfault", "pgmajfault")
+        )
+        periods = cpu.get("nr_periods", 0), cpu.get("nr_throttled", 0)
+        return CgroupUsage(
+            seconds, max(charged - idle, 0), charged, rss, cache, faults, major_faults, *periods, throttled
+        )
 
     def remove(self, timeout: float = 0) -> None:
         """Remove it with all beneath it, waiting at most so many seconds for killed processes to leave."""

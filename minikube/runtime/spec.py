@@ -125,3 +125,11 @@ class Container:
 class CgroupUsage:
     cpu_seconds: float  # Since it started.
     memory_bytes: int  # The working set.
+    charged_bytes: int = 0  # With idle cache.
+    rss_bytes: int = 0
+    cache_bytes: int = 0
+    page_faults: int = 0
+    major_page_faults: int = 0
+    periods: int = 0  # Those in which a CPU limit applied.
+    throttled_periods: int = 0
+    throttled_seconds: float = 0

@@ -30,13 +30,13 @@ def forward_ports(request: Request, dial: Dial, parameter: str) -> Reply:
     protocol = negotiate(request, (TUNNELLED, V5, V4, ""), (OVER_SPDY,))
     if protocol in (TUNNELLED, OVER_SPDY):
         return Upgrade(protocol, lambda connection: _Multiplexer(connection, dial).run())
-    ports = [_port(text) for listed in request.values(parameter) for text in listed.split(",")]
+    ports = [port_number(text) for listed in request.values(parameter) for text in listed.split(",")]
     if not 0 < len(ports) <= MAX_PORTS or not all(ports):
         raise BadRequest(f'the parameter "{parameter}" must list 1 to {MAX_PORTS} port numbers, each from 1 to 65535')
     return Upgrade(protocol, partial(_forward_by_channel, dial, ports))
 
 
-def _port(text: str) -> int:
+def port_number(text: str) -> int:
     """0 if it is not one."""
     return int(text) if text.isascii() and text.isdigit() and len(text) <= 5 and int(text) < 1 << 16 else 0
 
@@ -50,7 +50,7 @@ async def _forward_by_channel(dial: Dial, ports: Sequence[int], connection: Upgr
     pipes: dict[int, Pipe] = {}
 
     async def from_pod(channel: int) -> None:
-        with suppress(OSError):
+        with suppress(OSError, MkubeError):
             async for chunk in relay.chunks_of(pipes[channel][0]):
                 await connection.send(bytes([channel]) + chunk)
 
@@ -120,13 +120,16 @@ class _Multiplexer:
                 relay.end_writing(self._forwarded[stream].writer)
 
     async def _open(self, stream: int, headers: dict[str, str]) -> None:
-        kind, request, port = headers.get("streamtype"), headers.get("requestid", ""), _port(headers.get("port", ""))
+        kind, request, port = (
+            headers.get("streamtype"),
+            headers.get("requestid", ""),
+            port_number(headers.get("port", "")),
+        )
         has_room = len(self._error_streams) + len(self._forwarded) < FORWARDED_CONNECTIONS
         if kind == "error" and has_room:
             self._error_streams[request] = stream
             await self._connection.send(self._spdy.accept(stream))
         elif kind == "data" and port and request in self._error_streams and stream not in self._forwarded:
-            await self._connection.send(self._spdy.accept(stream))
             await self._connect(stream, self._error_streams.pop(request), port)
         else:
             await self._connection.send(spdy.refusal(stream))
@@ -134,20 +137,28 @@ class _Multiplexer:
     async def _connect(self, stream: int, errors: int, port: int) -> None:
         try:
             reader, writer = await self._dial(port)
-        except MkubeError as error:
-            await self._finish(stream, errors, _error_message(port, error))
+        except MkubeError as error:  # Before the stream is accepted, so that an API server knows at once.
+            await self._connection.send(
+                spdy.data_frame(errors, _error_message(port, error)) + self._spdy.accept(stream)
+            )
+            await self._finish(stream, errors, b"")
             return
 
         async def from_pod() -> None:
+            message = b""
+            try:
+                with suppress(OSError):
+                    async for chunk in relay.chunks_of(reader):
+                        await self._connection.send(spdy.data_frame(stream, chunk))
+            except MkubeError as error:  # Kubernetes' kubelet reports a refused connection this late.
+                message = _error_message(port, error)
             with suppress(OSError):
-                async for chunk in relay.chunks_of(reader):
-                    await self._connection.send(spdy.data_frame(stream, chunk))
-            with suppress(OSError):
-                await self._finish(stream, errors, b"")
+                await self._finish(stream, errors, message)
             writer.close()
             self._forwarded.pop(stream, None)
 
         self._forwarded[stream] = _Forwarded(errors, writer, asyncio.create_task(from_pod()))
+        await self._connection.send(self._spdy.accept(stream))  # Written before that task first runs.
 
     async def _finish(self, stream: int, errors: int, message: bytes) -> None:
         await self._connection.send(

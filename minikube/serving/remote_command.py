@@ -175,5 +175,5 @@ class _SpdyChannels:
             for event in self._spdy.feed(data):
                 if isinstance(event, spdy.Ping):
                     await self._connection.send(event.echo)
-                else:
+                elif not isinstance(event, spdy.Accepted):
                     yield event

@@ -1,13 +1,13 @@
-"""The server's side of SPDY/3.1 framing, as far as Kubernetes' clients use it. No I/O.
+"""SPDY/3.1 framing, as far as Kubernetes uses it. No I/O.
 
-SPDY is long gone from the web, but kubectl still forwards ports over it, and client-go's exec does too.
+SPDY is long gone from the web, but kubectl still forwards ports over it, and kubelets speak it for exec too.
 Clients open streams and the server only answers. They ignore flow control, so this does as well.
 The format is in draft-mbelshe-httpbis-spdy-00, which also gives the dictionary that headers are compressed with.
 """
 
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -28,13 +28,17 @@ class Opened(NamedTuple):
     headers: dict[str, str]  # With names in lower case.
 
 
+class Accepted(NamedTuple):
+    stream: int
+
+
 class Data(NamedTuple):
     stream: int
     data: bytes
 
 
 class Ended(NamedTuple):
-    """The client will send no more on this stream. After a reset it reads no more either."""
+    """The peer will send no more on this stream. After a reset it reads no more either."""
 
     stream: int
     reset: bool
@@ -44,7 +48,7 @@ class Ping(NamedTuple):
     echo: bytes  # The frame to send back.
 
 
-Event = Opened | Data | Ended | Ping
+Event = Opened | Accepted | Data | Ended | Ping
 
 
 class Spdy:
@@ -72,9 +76,17 @@ class Spdy:
             if flags & FIN:
                 yield Ended(first, reset=False)
 
+    def open(self, stream: int, headers: Mapping[str, str]) -> bytes:
+        """A client's streams have odd numbers, in rising order. The headers' names are in lower case."""
+        return _control_frame(SYN_STREAM, struct.pack("!IIH", stream, 0, 0) + self._header_block(headers))
+
     def accept(self, stream: int) -> bytes:
-        no_headers = self._deflate.compress(bytes(4)) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
-        return _control_frame(SYN_REPLY, struct.pack("!I", stream) + no_headers)
+        return _control_frame(SYN_REPLY, struct.pack("!I", stream) + self._header_block({}))
+
+    def _header_block(self, headers: Mapping[str, str]) -> bytes:
+        texts = (text.encode("latin-1") for pair in headers.items() for text in pair)
+        block = len(headers).to_bytes(4) + b"".join(len(text).to_bytes(4) + text for text in texts)
+        return self._deflate.compress(block) + self._deflate.flush(zlib.Z_SYNC_FLUSH)
 
     def _control(self, version: int, type_: int, flags: int, payload: bytes) -> Iterator[Event]:
         if version != VERSION:
@@ -92,6 +104,8 @@ class Spdy:
             headers = self._headers(payload[10 if type_ == SYN_STREAM else 4 :])
             if type_ == SYN_STREAM:
                 yield Opened(stream, headers)
+            elif type_ == SYN_REPLY:
+                yield Accepted(stream)
             if flags & FIN:
                 yield Ended(stream, reset=False)
 

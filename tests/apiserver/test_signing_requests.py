@@ -21,8 +21,8 @@ from tests.support.waiting import eventually
 ITEM = REQUESTS.path("", "a")
 
 
-def request_for(subject, signer_name=CLIENT_SIGNER, **spec):
-    pem = certificates.signing_request(subject, certificates.new_key())
+def request_for(subject, signer_name=CLIENT_SIGNER, hosts=(), **spec):
+    pem = certificates.signing_request(subject, certificates.new_key(), hosts)
     spec = {"request": b64encode(pem.encode()).decode(), "signerName": signer_name, "usages": ["client auth"], **spec}
     return {"apiVersion": REQUESTS.api_version, "kind": REQUESTS.kind, "metadata": {"name": "a"}, "spec": spec}
 
@@ -43,7 +43,9 @@ async def allow_everybody(api, verb, resource, *names):
 async def signing(context, start, tmp_path):
     folder = Folder.of("test", tmp_path)
     folder.path.mkdir(parents=True)
-    start(signer.run(context, pki.Pki(folder, pki.stored_key(folder, "ca"), "https://127.0.0.1:6443", ())))
+    start(
+        signer.run(context, pki.Pki(folder, pki.stored_key(folder, "ca"), "https://127.0.0.1:6443", ["192.168.1.10"]))
+    )
 
 
 @pytest.mark.parametrize(
@@ -130,3 +132,42 @@ async def test_a_node_gets_a_certificate_only_for_a_free_name_or_its_own(api, so
         assert ("certificate" in status) == (outcome == ["Approved"])
 
     await eventually(judged)
+
+
+@pytest.mark.parametrize(
+    ("sender", "name", "host", "is_approved"),
+    [
+        ("one", "one", "one", True),
+        ("one", "one", "192.168.1.11", True),
+        ("one", "one", "10.244.5.1", True),
+        ("two", "one", "192.168.1.11", False),
+        *(("one", "one", host, False) for host in ("192.168.1.10", "::ffff:c0a8:10a", "192.168.1.12", "127.0.0.1")),
+        *(("one", "one", host, False) for host in ("10.96.0.5", "10.244.6.1", "two.node.mkube", "example.com")),
+        *((name, name, name, False) for name in ("kubernetes", "hook.default.svc", "two.node.mkube")),
+    ],
+)
+async def test_a_kubelet_may_serve_only_as_itself(api, sockets, signing, sender, name, host, is_approved):
+    for node, address in ((name, host), ("two", "192.168.1.12")):
+        status = {"addresses": [{"type": "InternalIP", "address": address}]}
+        spec = {"podCIDR": "10.244.5.0/24"} if node == name else {}
+        await api.create(NODES, {"metadata": {"name": node}, "spec": spec, "status": status})
+    request = request_for(node_subject(name), signer.FOR_KUBELET_SERVING, [host], usages=["server auth"])
+
+    await sockets.over_tls(f"system:node:{sender}", "system:nodes").post(REQUESTS.path(), json=request)
+    # Requests are handled in order, so the first has been looked at once this one has failed.
+    await api.create(REQUESTS, {**request_for(Subject("jo"), usages=["any"]), "metadata": {"name": "b"}})
+
+    async def status_of(request):
+        return (await api.get(REQUESTS, Key("", request)))["status"]
+
+    await eventually(lambda: status_of("b"))
+    assert bool(await status_of("a")) == is_approved
+    if not is_approved:
+        await api.patch(REQUESTS, Key("", "a"), with_condition("Approved"), subresource="approval")
+
+    async def issued():
+        certificate = x509.load_pem_x509_certificate(b64decode((await status_of("a"))["certificate"]))
+        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        assert f"{name}.node.mkube" in names.get_values_for_type(x509.DNSName) and len(names) == 2
+
+    await eventually(issued)

@@ -68,4 +68,4 @@ def test_a_new_listening_address_gets_a_certificate_and_a_node_cannot_pose_as_th
 
     assert handshake(moved.as_admin, moved.serving, "127.0.0.9")
     with pytest.raises(ssl.SSLCertVerificationError):
-        handshake(moved.as_admin, moved.agent_tls("kubernetes"), "kubernetes")
+        handshake(moved.as_admin, moved.kubelet_tls("kubernetes", ["10.244.1.1"]), "kubernetes")

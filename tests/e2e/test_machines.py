@@ -48,6 +48,34 @@ def test_pods_on_both_machines_answer_one_service_and_logs_and_exec_reach_the_fa
     )
 
 
+def test_following_a_far_pods_log_loses_no_line(pair):
+    first, _, _ = pair
+    script = "echo begin; until [ -e /tmp/go ]; do sleep 0.1; done; seq 300000"
+    first.mkube("apply", "-f", "-", input=json.dumps(job("loud", script, image="host", spec={"nodeName": "far"})))
+    until(lambda: first.mkube("logs", "loud") == "begin\n")
+    follow = [*first.enter, program("kubectl"), f"--kubeconfig={first.cluster.kubeconfig}", "logs", "-f", "loud"]
+
+    with subprocess.Popen(follow, stdout=subprocess.PIPE, text=True) as following:
+        assert following.stdout.readline() == "begin\n"
+        first.kubectl("exec", "loud", "--", "touch", "/tmp/go", check=False)  # The pod may end first.
+        lines = following.stdout.read().split()
+
+    assert following.returncode == 0 and lines == [str(number) for number in range(1, 300_001)]
+
+
+def test_a_far_kubelet_answers_the_api_server_and_has_a_certificate_for_its_address(pair):
+    first, _, _ = pair
+    near, far = pod_on(first, "node-1"), pod_on(first, "far")
+    address = pods_of(first.cluster, "web")[far]["status"]["hostIP"]
+    ca = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
+
+    assert first.kubectl("get", "--raw", "/api/v1/nodes/far/proxy/healthz") == "ok"
+    assert far in first.kubectl("get", "--raw", f"/api/v1/namespaces/default/pods/{far}:8080/proxy/")
+    until(lambda: far in first.kubectl("top", "pods"))
+    direct = first.kubectl("exec", near, "--", "curl", "-sS", "--cacert", ca, f"https://{address}:10250/pods")
+    assert direct == "Unauthorized\n"
+
+
 def test_a_joined_node_may_touch_only_its_own_pods_and_their_secrets(pair):
     first, second, _ = pair
     for name in ("used", "other"):

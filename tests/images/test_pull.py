@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shlex
-import ssl
 import threading
 from pathlib import Path
 
@@ -193,7 +192,7 @@ def tls(tmp_path, monkeypatch):
     pair = certificates.CertKeyPair(certificates.issue(ca_pair, subject, certificates.public_key_of(key)), key)
     (tmp_path / "ca.crt").write_text(ca_pair.certificate)
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.crt"))
-    return tls_server(ca_pair.certificate, pair, clients=ssl.CERT_NONE)
+    return tls_server(ca_pair.certificate, pair)
 
 
 async def test_an_unknown_ca_is_named_with_the_fix(store, tls, monkeypatch):

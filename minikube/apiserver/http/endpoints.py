@@ -5,14 +5,12 @@ A request arrives here authenticated and authorized. Errors go back up to `app`,
 
 from collections.abc import Callable
 from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any
 
-from fastapi import Depends, FastAPI, Header, Query, Request, Response
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
+from fastapi import FastAPI, Query, Response
 from starlette.types import Receive, Scope, Send
 
-from minikube.api.errors import BadRequest, MethodNotAllowed, NotFound
+from minikube.api.errors import NotFound
 from minikube.apiserver import actions
 from minikube.apiserver.audit.roles import least_roles
 from minikube.apiserver.discovery import Discovery, accepts_aggregated
@@ -25,6 +23,7 @@ from minikube.client import audit
 from minikube.client.wire import DISCOVERY
 from minikube.serving.replies import TEXT, BytesReply
 from minikube.serving.request import JSON
+from minikube.serving.routes import CURRENT_REQUEST, OptionalHeader, new_app
 
 if TYPE_CHECKING:
     from minikube.apiserver.openapi import OpenApi
@@ -51,24 +50,12 @@ class Encoded(Response):
         await BytesReply(bytes(self.body), self.status_code, self.media_type or JSON).send(scope["state"]["request"])
 
 
-async def _current_request(starlette_request: Request) -> HttpRequest:
-    request: HttpRequest = starlette_request.state.request
-    return request
-
-
-CurrentRequest = Annotated[HttpRequest, Depends(_current_request)]
-OptionalHeader = Annotated[str, Header()]
+CurrentRequest = Annotated[HttpRequest, CURRENT_REQUEST]
 
 
 def create_app(server: ApiServer, discovery: Discovery, metrics: RequestMetrics) -> FastAPI:
     """The routes are `async`, so that they run on the event loop, which owns the store."""
-    app = FastAPI(
-        openapi_url=None,
-        redirect_slashes=False,
-        default_response_class=Document,
-        exception_handlers=dict.fromkeys((HTTPException, RequestValidationError, Exception), _raise_as_api_error),
-        telemetry={"tracing": False, "metrics": False, "logs": False},
-    )
+    app = new_app(not_found=UNKNOWN_RESOURCE, not_allowed=actions.NOT_ALLOWED, default_response_class=Document)
     _add_discovery(app, discovery)
     _add_openapi(app, server)
     _add_health(app, server)
@@ -196,11 +183,3 @@ def _add_health(app: FastAPI, server: ApiServer) -> None:
 def _get(app: FastAPI, path: str, **options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     """`app.get`, but with HEAD, and leaving out the fields that are None."""
     return app.api_route(path, methods=["GET", "HEAD"], response_model_exclude_none=True, **options)
-
-
-async def _raise_as_api_error(_: Request, error: Exception) -> NoReturn:
-    if isinstance(error, HTTPException):
-        raise MethodNotAllowed(actions.NOT_ALLOWED) if error.status_code == 405 else NotFound(UNKNOWN_RESOURCE)
-    if isinstance(error, RequestValidationError):
-        raise BadRequest("; ".join(f"{each['loc'][-1]}: {each['msg']}" for each in error.errors()))
-    raise error

@@ -1,18 +1,25 @@
-"""The Services that the daemon itself serves: kube-dns, and the endpoints of `kubernetes`."""
+"""The Services that the daemon itself serves: kube-dns, and the endpoints of `kubernetes`.
 
+Both lead to each machine's own gateway. A node that Kubernetes' kubelet runs has no route to that, so while there is
+one, the endpoints are ports of this machine's address. mkube's own nodes keep using their gateway.
+"""
+
+import asyncio
+from collections.abc import Callable, Collection
 from typing import Any
 
+from minikube.api import kubelets
 from minikube.api.address_plan import API_PORT, DNS_SERVER, DNS_SERVICE, GATEWAY
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource
-from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, SERVICES
+from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL, SKIP_MIRROR_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import Loop
+from minikube.client.relay import Address
+from minikube.network.services import dns_relay
 
 KUBERNETES, KUBE_DNS = Key("default", "kubernetes"), Key("kube-system", "kube-dns")
-API_PORTS = [{"name": "https", "port": API_PORT, "protocol": "TCP"}]
-DNS_PORTS = [{"name": "dns", "port": 53, "protocol": "UDP"}, {"name": "dns-tcp", "port": 53, "protocol": "TCP"}]
 DNS_LABELS = {"k8s-app": "kube-dns"}
 
 Name = tuple[Resource[Any], Key]
@@ -33,21 +40,52 @@ def _endpoints(key: Key, address: str, ports: list[dict[str, Any]]) -> dict[Name
     }
 
 
-WANTED: dict[Name, Object] = {
-    (SERVICES, KUBE_DNS): {
-        "metadata": {**KUBE_DNS._asdict(), "labels": {**DNS_LABELS, "kubernetes.io/cluster-service": "true"}},
-        "spec": {"clusterIP": DNS_SERVICE, "ports": DNS_PORTS},
-    },
-    **_endpoints(KUBE_DNS, DNS_SERVER, DNS_PORTS),
-    **_endpoints(KUBERNETES, GATEWAY, API_PORTS),
-}
+def _objects(api: Address, dns: Address, dns_tcp_port: int) -> dict[Name, Object]:
+    return {
+        (SERVICES, KUBE_DNS): {
+            "metadata": {**KUBE_DNS._asdict(), "labels": {**DNS_LABELS, "kubernetes.io/cluster-service": "true"}},
+            "spec": {"clusterIP": DNS_SERVICE, "ports": _dns_ports(53, 53)},
+        },
+        **_endpoints(KUBE_DNS, dns[0], _dns_ports(dns[1], dns_tcp_port)),
+        **_endpoints(KUBERNETES, api[0], [{"name": "https", "port": api[1], "protocol": "TCP"}]),
+    }
 
 
-async def run(context: Context) -> None:
+def _dns_ports(udp: int, tcp: int) -> list[dict[str, Any]]:
+    return [{"name": "dns", "port": udp, "protocol": "UDP"}, {"name": "dns-tcp", "port": tcp, "protocol": "TCP"}]
+
+
+AT_GATEWAY = _objects((GATEWAY, API_PORT), (DNS_SERVER, 53), 53)
+
+
+def through_gateway(service: Key, slices: Collection[Any]) -> Collection[Any]:
+    """A Service's EndpointSlices as mkube's own nodes use them."""
+    own = AT_GATEWAY.get((ENDPOINT_SLICES, service))
+    return [own if key_of(each) == service else each for each in slices] if own else slices
+
+
+def _by_external_kubelet(node: Object) -> tuple[bool, ...]:
+    return (True,) if kubelets.is_external(node) else ()
+
+
+async def run(context: Context, api: Address | None = None, gateway: Callable[[], str | None] = lambda: None) -> None:
+    """`api` is where other machines reach the API. `gateway` gives the namespace that DNS is served in, if any."""
+    nodes = await context.informer(NODES)
+    external, dns_ports, opening = nodes.index(_by_external_kubelet), None, asyncio.Lock()
+
+    async def wanted_objects() -> dict[Name, Object]:
+        nonlocal dns_ports
+        if not (api and external[True]):
+            return AT_GATEWAY
+        async with opening:
+            if dns_ports is None and (netns := gateway()):
+                dns_ports = await dns_relay.start(tasks, api[0], netns, lambda: external[True])
+        return _objects(api, (api[0], dns_ports[0]), dns_ports[1]) if dns_ports else _objects(api, (DNS_SERVER, 53), 53)
+
     async def reconcile(name: Name) -> None:
         resource, key = name
-        found, wanted = (await context.informer(resource)).get(key), WANTED[name]
-        if found is None:
+        wanted = (await wanted_objects())[name]
+        if (found := (await context.informer(resource)).get(key)) is None:
             await context.client.create(resource, wanted)
             return
         drift = {field: value for field, value in wanted.items() if field != "metadata" and found.get(field) != value}
@@ -55,11 +93,13 @@ async def run(context: Context) -> None:
             await context.client.patch(resource, key, drift)
 
     async def follow(resource: Resource[Any]) -> None:
-        loop.follow(await context.informer(resource), lambda obj: {(resource, key_of(obj))} & WANTED.keys())
+        loop.follow(await context.informer(resource), lambda obj: {(resource, key_of(obj))} & AT_GATEWAY.keys())
 
-    loop = Loop("built-in-services", reconcile, workers=len(WANTED))
-    for name in WANTED:
+    loop = Loop("built-in-services", reconcile, workers=len(AT_GATEWAY))
+    for name in AT_GATEWAY:
         loop.queue.add(name)
     for resource in (SERVICES, ENDPOINTS, ENDPOINT_SLICES):
         await follow(resource)
-    await loop.run()
+    loop.follow(nodes, lambda node: AT_GATEWAY if kubelets.is_external(node) else ())
+    async with asyncio.TaskGroup() as tasks:
+        await loop.run()

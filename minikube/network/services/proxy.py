@@ -12,6 +12,7 @@ from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
 from minikube.api.well_known import ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.loop import Loop
+from minikube.network.services.built_in import through_gateway
 from minikube.network.services.catalog import by_service
 from minikube.network.services.plan import Location, host_port_routes, service_routes
 from minikube.network.services.table import ServiceTable
@@ -97,7 +98,7 @@ class ServiceProxy:
         while state.changed:
             resource, key = owner = state.changed.pop()
             if resource == SERVICES and (service := services.get(key)):
-                state.table.want(owner, service_routes(service, slices[key], state.location))
+                state.table.want(owner, service_routes(service, through_gateway(key, slices[key]), state.location))
             elif resource == PODS and (pod := all_pods.get(key)) and pod["spec"].get("nodeName") == node:
                 state.table.want(owner, host_port_routes(pod, state.location))
             else:

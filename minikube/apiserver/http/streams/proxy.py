@@ -1,25 +1,34 @@
-"""The proxy paths of pods and Services: one HTTP request, passed on through the node that runs the pod."""
+"""The proxy paths of pods, Services and nodes: one HTTP request, passed on to a node's kubelet or through it."""
 
 import asyncio
 import random
+import ssl
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import partial
+from ipaddress import IPv4Address
 from typing import Any
 from urllib.parse import quote
 
-from minikube.api.errors import BadRequest, MethodNotAllowed, ServiceUnavailable
+from minikube.api import kubelets
+from minikube.api.address_plan import POD_RANGE
+from minikube.api.errors import BadRequest, ServiceUnavailable
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key
-from minikube.api.resources import ENDPOINT_SLICES, PODS, SERVICES
+from minikube.api.resources import ENDPOINT_SLICES, NODES, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import nodes
 from minikube.apiserver.http.forwarding import ForwardedReply, request_headers, response_headers
 from minikube.apiserver.http.request import HttpRequest
+from minikube.apiserver.kubelet_client import KubeletClient
 from minikube.apiserver.limits import PROXIED_BODY_BYTES
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client import http1
+from minikube.client.relay import Pipe
+from minikube.runtime.namespaces import connect
 from minikube.serving.limits import STALL_SECONDS
+from minikube.serving.port_forward import port_number
 from minikube.serving.replies import TEXT, BytesReply, Reply
 from minikube.serving.request import Headers
 
@@ -27,8 +36,6 @@ PATH_CHARACTERS = "/:@!$&'()*+,;="
 
 
 async def handle(registry: Registry, request: HttpRequest, target: Target, rest: Sequence[str]) -> Reply:
-    if target.resource not in (PODS, SERVICES):
-        raise MethodNotAllowed("mkube's nodes have no HTTP endpoints; their usage is served under /apis/metrics.k8s.io")
     prefix = quote(target.resource.path(*target.key, "proxy"), PATH_CHARACTERS).encode()
     query = b"?" + request.scope["query_string"] if request.scope["query_string"] else b""
     slash = request.path.endswith("/")
@@ -37,10 +44,10 @@ async def handle(registry: Registry, request: HttpRequest, target: Target, rest:
     path = quote("/" + "/".join(rest) + ("/" if rest and slash else ""), PATH_CHARACTERS).encode() + query
     body = b"" if request.header(b"upgrade") else await request.body(PROXIED_BODY_BYTES)
     headers = request_headers(request) + ([] if request.header(b"upgrade") else [(b"connection", b"close")])
-    pool = await _pool(registry, target)
+    server = await _server(registry, target)
     try:
         async with asyncio.timeout(STALL_SECONDS):
-            response = await pool.send(http1.Request(request.method, path, headers, body))
+            response = await server.send(http1.Request(request.method, path, headers, body))
     except OSError as error:
         why = str(error) or "it did not answer in time"
         raise ServiceUnavailable(f"error trying to reach service: {why}") from None
@@ -49,13 +56,16 @@ async def handle(registry: Registry, request: HttpRequest, target: Target, rest:
     return ForwardedReply(response, _relocated(response_headers(response), prefix))
 
 
-async def _pool(registry: Registry, target: Target) -> http1.Pool:
+async def _server(registry: Registry, target: Target) -> http1.Pool | KubeletClient:
     """The name in the URL is [scheme:]name[:port]."""
     parts = target.key.name.split(":")
     scheme, name, port = parts if len(parts) == 3 else ("", *parts, "")[:3]
     if len(parts) > 3 or scheme not in ("", "http", "https") or not name:
         raise BadRequest(f'invalid {target.resource.kind.lower()} request "{target.key.name}"')
     key = Key(target.key.namespace, name)
+    tls = http1.unverified_tls() if scheme == "https" else None
+    if target.resource == NODES:
+        return _node_server(registry, (await registry.get(Target(target.served, key))).object, port, tls)
     if target.resource == SERVICES:
         key, number = _backend(registry, (await registry.get(Target(target.served, key))).object, port)
         pod = await nodes.find_pod(registry, key)
@@ -63,13 +73,39 @@ async def _pool(registry: Registry, target: Target) -> http1.Pool:
         pod = await nodes.find_pod(registry, key)
         number = _pod_port(pod, port, 443 if scheme == "https" else 80)
     dial = partial(nodes.agent_of(registry, pod).dial, key, number, loopback=False)
-    return http1.Pool(dial, http1.unverified_tls() if scheme == "https" else None, keep_alive=False)
+    return http1.Pool(dial, tls, keep_alive=False)
+
+
+def _node_server(registry: Registry, node: Any, asked: str, tls: ssl.SSLContext | None) -> http1.Pool | KubeletClient:
+    """Its kubelet, unless another port is asked for. Only the kubelet is shown the API server's certificate."""
+    name, netns = node["metadata"]["name"], registry.settings.cluster_netns()
+    if asked in ("", str(kubelets.port_of(node))):
+        if kubelet := registry.settings.kubelet_client(name):
+            return kubelet
+        raise nodes.unreachable(name)
+    if not (port := port_number(asked)):
+        raise BadRequest(f'invalid node request "{name}:{asked}"')
+    # A node writes its own addresses, so none outside the cluster's network is dialled.
+    address = next((each for each in kubelets.addresses_of(node, "InternalIP") if _is_node_address(each)), None)
+    if not (address and netns):
+        raise ServiceUnavailable(f'this server has no route to port {port} of node "{name}"')
+
+    async def dial() -> Pipe:
+        return await asyncio.open_connection(sock=await connect((address, port), netns=netns))
+
+    return http1.Pool(dial, tls, keep_alive=False)
+
+
+def _is_node_address(text: str) -> bool:
+    with suppress(ValueError):
+        return IPv4Address(text) in POD_RANGE and IPv4Address(text).packed[2] > 0 and text.endswith(".1")
+    return False
 
 
 def _pod_port(pod: Any, asked: str, usual: int) -> int:
     declared = [port for container in pod["spec"]["containers"] for port in container.get("ports", ())]
-    if asked.isascii() and asked.isdigit() and len(asked) <= 5 and 0 < int(asked) < 1 << 16:
-        return int(asked)
+    if number := port_number(asked):
+        return number
     for port in declared:
         if asked in ("", port.get("name")):
             return int(port["containerPort"])

@@ -1,0 +1,116 @@
+"""The responses of the kubelet's fixed routes. The fields have Kubernetes' names, and one that is None is left out."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, Field
+
+from minikube.api.address_plan import DNS_SERVICE, DOMAIN
+from minikube.kubelet.settings import NodeSettings
+
+
+class KubeletConfiguration(BaseModel):
+    """Those fields of Kubernetes' that describe this kubelet."""
+
+    enableServer: bool = True
+    port: int
+    readOnlyPort: int = 0
+    authentication: dict[str, Any] = {"webhook": {"enabled": True, "cacheTTL": "0s"}, "anonymous": {"enabled": False}}
+    authorization: dict[str, Any] = {
+        "mode": "Webhook",
+        "webhook": {"cacheAuthorizedTTL": "0s", "cacheUnauthorizedTTL": "0s"},
+    }
+    enableDebuggingHandlers: bool = True
+    clusterDomain: str = DOMAIN
+    clusterDNS: list[str] = [DNS_SERVICE]
+    maxPods: int
+    nodeLeaseDurationSeconds: int
+
+    @classmethod
+    def of(cls, settings: NodeSettings) -> Self:
+        return cls(port=settings.port, maxPods=settings.max_pods, nodeLeaseDurationSeconds=settings.lease_duration)
+
+
+class Configz(BaseModel):
+    kubeletconfig: KubeletConfiguration
+
+
+class CPUStats(BaseModel):
+    time: str
+    usageNanoCores: int
+    usageCoreNanoSeconds: int
+
+
+class MemoryStats(BaseModel):
+    time: str
+    availableBytes: int | None = None
+    usageBytes: int
+    workingSetBytes: int
+    rssBytes: int
+    pageFaults: int
+    majorPageFaults: int
+
+
+class InterfaceStats(BaseModel):
+    name: str
+    rxBytes: int
+    rxErrors: int
+    txBytes: int
+    txErrors: int
+
+
+class NetworkStats(InterfaceStats):
+    """Its own fields repeat those of the first interface."""
+
+    time: str
+    interfaces: list[InterfaceStats]
+
+
+class FsStats(BaseModel):
+    time: str
+    availableBytes: int
+    capacityBytes: int
+    usedBytes: int
+    inodesFree: int
+    inodes: int
+
+
+class VolumeStats(FsStats):
+    name: str
+
+
+class ContainerStats(BaseModel):
+    name: str
+    startTime: str
+    cpu: CPUStats
+    memory: MemoryStats
+    rootfs: FsStats | None = None
+
+
+class PodReference(BaseModel):
+    name: str
+    namespace: str
+    uid: str
+
+
+class PodStats(BaseModel):
+    podRef: PodReference
+    startTime: str
+    containers: list[ContainerStats]
+    cpu: CPUStats
+    memory: MemoryStats
+    network: NetworkStats | None = None
+    volume: list[VolumeStats] | None = None
+    ephemeral_storage: FsStats | None = Field(default=None, serialization_alias="ephemeral-storage")
+
+
+class NodeStats(BaseModel):
+    nodeName: str
+    startTime: str
+    cpu: CPUStats
+    memory: MemoryStats
+    fs: FsStats | None = None
+
+
+class Summary(BaseModel):
+    node: NodeStats
+    pods: list[PodStats]

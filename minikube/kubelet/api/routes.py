@@ -1,0 +1,132 @@
+"""The kubelet's FastAPI routes. A request arrives here authenticated and authorized."""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterable
+from functools import partial
+from typing import Annotated
+
+import orjson
+from fastapi import Depends, FastAPI, Response
+from prometheus_client.core import Metric
+from starlette.types import Receive, Scope, Send
+
+from minikube.api.errors import ApiError, NotFound
+from minikube.api.meta import key_of
+from minikube.api.resource import Key
+from minikube.client.node import Stdio
+from minikube.kubelet.api import metrics, models, summary
+from minikube.kubelet.kubelet import Kubelet
+from minikube.serving.logs import log_options
+from minikube.serving.metrics import MEDIA_TYPE, exposition
+from minikube.serving.port_forward import forward_ports
+from minikube.serving.remote_command import run_command
+from minikube.serving.replies import TEXT, BytesReply, Reply, StreamReply
+from minikube.serving.request import Request
+from minikube.serving.routes import CURRENT_REQUEST, new_app
+
+CurrentRequest = Annotated[Request, CURRENT_REQUEST]
+
+
+class ReplyResponse(Response):
+    """One of the replies that the API server sends too."""
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__()
+        self._reply = reply
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await self._reply.send(scope["state"]["request"])
+
+
+def create_app(kubelet: Kubelet, requests: Counter[tuple[str, str]]) -> FastAPI:
+    """The routes are `async`, so that they run on the event loop, which owns the pods' state."""
+    app = new_app(not_found="404 page not found", not_allowed="405: Method Not Allowed")
+    _add_streams(app, kubelet)
+    _add_metrics(app, kubelet, requests)
+
+    @app.get("/healthz")
+    @app.get("/healthz/syncloop")
+    async def health() -> Response:
+        if not kubelet.ready.is_set():
+            raise ApiError("[-]syncloop failed: the kubelet is not managing its pods\nhealthz check failed")
+        return Response("ok", media_type=TEXT)
+
+    @app.get("/healthz/ping")
+    async def ping() -> Response:
+        return Response("ok", media_type=TEXT)
+
+    @app.get("/pods")
+    async def pods() -> Response:
+        listed = {"kind": "PodList", "apiVersion": "v1", "metadata": {}, "items": kubelet.pods()}
+        return ReplyResponse(BytesReply(orjson.dumps(listed)))
+
+    @app.get("/configz")
+    async def configuration() -> models.Configz:
+        return models.Configz(kubeletconfig=models.KubeletConfiguration.of(kubelet.settings))
+
+    @app.get("/stats/summary", response_model_exclude_none=True)
+    async def stats_summary(only_cpu_and_memory: bool = False) -> models.Summary:
+        return await summary.summarize(kubelet, only_cpu_and_memory=only_cpu_and_memory)
+
+    return app
+
+
+def _add_streams(app: FastAPI, kubelet: Kubelet) -> None:
+    async def named_pod(namespace: str, name: str, uid: str | None = None) -> Key:
+        key = Key(namespace, name)
+        if uid and not any((key_of(pod), pod["metadata"]["uid"]) == (key, uid) for pod in kubelet.pods()):
+            raise NotFound("pod does not exist")
+        return key
+
+    async def wanted_streams(request: CurrentRequest) -> Stdio:
+        stdin, stdout, stderr, tty = (request.text(name) == "1" for name in ("input", "output", "error", "tty"))
+        return Stdio(stdin, stdout, stderr and not tty, tty)
+
+    named, wanted, stream = Depends(named_pod), Depends(wanted_streams), partial(app.api_route, methods=["GET", "POST"])
+
+    @app.get("/containerLogs/{namespace}/{name}/{container}")
+    async def logs(request: CurrentRequest, pod: Annotated[Key, named], container: str) -> Response:
+        log = await kubelet.logs(pod, container, log_options(request, pod))
+        return ReplyResponse(StreamReply(log, "text/plain", wait_for_reader=True))
+
+    @stream("/exec/{namespace}/{name}/{container}")
+    @stream("/exec/{namespace}/{name}/{uid}/{container}")
+    async def execute(
+        request: CurrentRequest, pod: Annotated[Key, named], container: str, stdio: Annotated[Stdio, wanted]
+    ) -> Response:
+        return ReplyResponse(run_command(request, kubelet, pod, container, stdio, attach=False))
+
+    @stream("/attach/{namespace}/{name}/{container}")
+    @stream("/attach/{namespace}/{name}/{uid}/{container}")
+    async def attach(
+        request: CurrentRequest, pod: Annotated[Key, named], container: str, stdio: Annotated[Stdio, wanted]
+    ) -> Response:
+        return ReplyResponse(run_command(request, kubelet, pod, container, stdio, attach=True))
+
+    @stream("/portForward/{namespace}/{name}")
+    @stream("/portForward/{namespace}/{name}/{uid}")
+    async def port_forward(request: CurrentRequest, pod: Annotated[Key, named], podIP: bool = False) -> Response:
+        """`podIP` is mkube's own: an API server with no route to the pod reaches webhooks and proxy paths by it."""
+        return ReplyResponse(forward_ports(request, partial(kubelet.dial, pod, loopback=not podIP), "port"))
+
+
+def _add_metrics(app: FastAPI, kubelet: Kubelet, requests: Counter[tuple[str, str]]) -> None:
+    async def scraped(families: Iterable[Metric]) -> Response:
+        return ReplyResponse(BytesReply(await asyncio.to_thread(exposition, families), media_type=MEDIA_TYPE))
+
+    @app.get("/metrics")
+    async def own_metrics() -> Response:
+        return await scraped(metrics.of_kubelet(kubelet.name, kubelet.pods(), requests.copy()))
+
+    @app.get("/metrics/resource")
+    async def resource_metrics() -> Response:
+        return await scraped(metrics.of_resources(await kubelet.stats()))
+
+    @app.get("/metrics/cadvisor")
+    async def cadvisor_metrics() -> Response:
+        return await scraped(metrics.of_cadvisor(await kubelet.stats(), kubelet.node))
+
+    @app.get("/metrics/probes")
+    async def probe_metrics() -> Response:
+        return await scraped(metrics.of_probes(await kubelet.stats()))

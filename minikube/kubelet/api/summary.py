@@ -1,0 +1,100 @@
+"""/stats/summary."""
+
+import os
+from collections.abc import Mapping
+
+from minikube.api import clock, quantity
+from minikube.api.meta import key_of
+from minikube.client.node import Usage
+from minikube.kubelet import eviction
+from minikube.kubelet.api import models
+from minikube.kubelet.kubelet import Kubelet
+from minikube.kubelet.stats import PodReading
+from minikube.runtime.spec import CgroupUsage
+
+
+async def summarize(kubelet: Kubelet, *, only_cpu_and_memory: bool) -> models.Summary:
+    rates, reading = await kubelet.usage(), await kubelet.stats()
+    now, capacity = clock.timestamp(reading.time), quantity.value(kubelet.node["status"]["capacity"]["memory"])
+    node = models.NodeStats(
+        nodeName=kubelet.name,
+        startTime=kubelet.node["metadata"]["creationTimestamp"],
+        cpu=_cpu(now, reading.usage, rates.node.cpu_cores),
+        memory=_memory(now, reading.usage, capacity),
+    )
+    pods = [_pod(now, pod, rates.pods.get(key_of(pod.pod), {})) for pod in reading.pods]
+    if not only_cpu_and_memory:
+        disk = node.fs = _file_system(now, os.statvfs(kubelet.directory))
+        measured = [pod.live for pod in reading.pods]
+        storage = await eviction.measure(measured[0].node, measured) if measured else []
+        for stats, pod, used in zip(pods, reading.pods, storage, strict=True):
+            stats.network = _network(now, pod)
+            _add_storage(stats, disk, used)
+    return models.Summary(node=node, pods=pods)
+
+
+def _pod(now: str, reading: PodReading, rates: Mapping[str, Usage]) -> models.PodStats:
+    cores, metadata = {name: usage.cpu_cores for name, usage in rates.items()}, reading.pod["metadata"]
+    containers = [
+        models.ContainerStats(
+            name=container.spec["name"],
+            startTime=clock.timestamp(container.run.started_at),
+            cpu=_cpu(now, container.usage, cores.get(container.spec["name"], 0)),
+            memory=_memory(now, container.usage, int(container.limit("memory"))),
+        )
+        for container in reading.containers
+    ]
+    return models.PodStats(
+        podRef=models.PodReference(name=metadata["name"], namespace=metadata["namespace"], uid=metadata["uid"]),
+        startTime=clock.timestamp(reading.live.state.started_at),
+        containers=containers,
+        cpu=_cpu(now, reading.usage, sum(cores.values())),
+        memory=_memory(now, reading.usage, 0),
+    )
+
+
+def _cpu(now: str, usage: CgroupUsage, cores: float) -> models.CPUStats:
+    return models.CPUStats(
+        time=now, usageNanoCores=round(cores * 1e9), usageCoreNanoSeconds=round(usage.cpu_seconds * 1e9)
+    )
+
+
+def _memory(now: str, usage: CgroupUsage, limit: int) -> models.MemoryStats:
+    return models.MemoryStats(
+        time=now,
+        availableBytes=max(limit - usage.memory_bytes, 0) if limit else None,
+        usageBytes=usage.charged_bytes,
+        workingSetBytes=usage.memory_bytes,
+        rssBytes=usage.rss_bytes,
+        pageFaults=usage.page_faults,
+        majorPageFaults=usage.major_page_faults,
+    )
+
+
+def _network(now: str, reading: PodReading) -> models.NetworkStats | None:
+    interfaces = [
+        models.InterfaceStats(name=name, rxBytes=rx.bytes, rxErrors=rx.errors, txBytes=tx.bytes, txErrors=tx.errors)
+        for name, rx, tx in reading.interfaces
+    ]
+    return models.NetworkStats(time=now, interfaces=interfaces, **interfaces[0].model_dump()) if interfaces else None
+
+
+def _file_system(now: str, disk: os.statvfs_result) -> models.FsStats:
+    return models.FsStats(
+        time=now,
+        availableBytes=disk.f_bavail * disk.f_frsize,
+        capacityBytes=disk.f_blocks * disk.f_frsize,
+        usedBytes=(disk.f_blocks - disk.f_bfree) * disk.f_frsize,
+        inodesFree=disk.f_ffree,
+        inodes=disk.f_files,
+    )
+
+
+def _add_storage(pod: models.PodStats, disk: models.FsStats, used: eviction.StorageUsage) -> None:
+    def share(size: int) -> models.FsStats:
+        return disk.model_copy(update={"usedBytes": size})
+
+    pod.ephemeral_storage = share(used.total)
+    pod.volume = [models.VolumeStats(name=name, **share(size).model_dump()) for name, size in used.volumes.items()]
+    for container in pod.containers:
+        container.rootfs = share(used.containers.get(container.name, 0))

@@ -1,0 +1,149 @@
+"""The kubelet's API, through the API server's proxy and directly from a pod."""
+
+import subprocess
+
+import httpx
+import pytest
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.pods import Pods, command, container, pod
+from tests.support.waiting import until
+
+LIMITS = {"limits": {"cpu": "500m", "memory": "64Mi"}}
+
+
+@pytest.fixture(scope="module")
+def measured(module_kubectl):
+    probe = {**command("true"), "periodSeconds": 1, "timeoutSeconds": 30}
+    script = "echo hello; httpd -p 8080 -h /etc; trap exit TERM; sleep 3600 & wait"
+    module_kubectl.apply(pod("measured", container(script, resources=LIMITS, readinessProbe=probe)))
+    Pods(module_kubectl).ready("measured")
+    return module_kubectl.get("pod", "measured")
+
+
+@pytest.fixture(scope="module")
+def proxy(measured):
+    return f"/api/v1/nodes/{measured['spec']['nodeName']}/proxy"
+
+
+def scrape(rest, path, **labels):
+    reply = rest.send("GET", path)
+    assert reply.status_code == 200, reply.text
+    samples = (sample for family in text_string_to_metric_families(reply.text) for sample in family.samples)
+    return {sample.name: sample for sample in samples if labels.items() <= sample.labels.items()}
+
+
+def test_a_node_gives_its_kubelets_port(rest, measured):
+    node = rest.get(f"/api/v1/nodes/{measured['spec']['nodeName']}")
+
+    assert node["status"]["daemonEndpoints"] == {"kubeletEndpoint": {"Port": 10250}}
+
+
+def test_health_configuration_pods_and_logs(rest, proxy, measured):
+    configuration = rest.get(f"{proxy}/configz")["kubeletconfig"]
+
+    assert rest.send("GET", f"{proxy}/healthz").text == "ok"
+    assert (configuration["port"], configuration["authorization"]["mode"]) == (10250, "Webhook")
+    assert measured["metadata"]["uid"] in [each["metadata"]["uid"] for each in rest.get(f"{proxy}/pods")["items"]]
+    assert rest.send("GET", f"{proxy}/containerLogs/{rest.namespace}/measured/main").text == "hello\n"
+    for missing in (f"containerLogs/{rest.namespace}/nobody/main", "nothing"):
+        assert rest.send("GET", f"{proxy}/{missing}").status_code == 404
+    assert rest.get("/api/v1/nodes/nobody/proxy/healthz", code=404)["reason"] == "NotFound"
+
+
+def test_the_summary_has_the_node_and_its_pods(rest, proxy, measured):
+    def summarized():
+        summary = rest.get(f"{proxy}/stats/summary")
+        own = [each for each in summary["pods"] if each["podRef"]["uid"] == measured["metadata"]["uid"]][0]  # noqa: RUF015
+        memory = own["containers"][0]["memory"]
+        assert summary["node"]["nodeName"] == measured["spec"]["nodeName"]
+        assert summary["node"]["fs"]["capacityBytes"] > summary["node"]["fs"]["availableBytes"] > 0
+        assert memory["workingSetBytes"] > 0 and memory["workingSetBytes"] + memory["availableBytes"] == 64 << 20
+        assert own["containers"][0]["cpu"]["usageCoreNanoSeconds"] > 0
+        assert own["network"]["name"] == "eth0" and own["ephemeral-storage"]["usedBytes"] > 0
+
+    until(summarized)
+
+
+def test_resource_metrics_have_timestamps_for_metrics_server(rest, proxy):
+    def scraped():
+        own = scrape(rest, f"{proxy}/metrics/resource", namespace=rest.namespace, pod="measured", container="main")
+        node = scrape(rest, f"{proxy}/metrics/resource")
+        for level, samples in (("container", own), ("node", node)):
+            for name in ("cpu_usage_seconds_total", "memory_working_set_bytes"):
+                assert samples[f"{level}_{name}"].value > 0 and samples[f"{level}_{name}"].timestamp
+
+    until(scraped)
+
+
+def test_cadvisor_metrics_have_the_families_that_dashboards_query(rest, proxy):
+    def scraped():
+        own = {"namespace": rest.namespace, "pod": "measured"}
+        main = scrape(rest, f"{proxy}/metrics/cadvisor", **own, container="main")
+        assert main["container_spec_memory_limit_bytes"].value == 64 << 20
+        assert main["container_spec_cpu_quota"].value / main["container_spec_cpu_period"].value == 0.5
+        assert "busybox" in main["container_cpu_usage_seconds_total"].labels["image"]
+        for name in ("memory_working_set_bytes", "memory_usage_bytes", "cpu_cfs_periods_total"):
+            assert main[f"container_{name}"].value > 0
+        assert {"container_memory_rss", "container_memory_cache", "container_cpu_cfs_throttled_periods_total"} < {*main}
+        assert "container_network_receive_bytes_total" in scrape(
+            rest, f"{proxy}/metrics/cadvisor", **own, interface="eth0"
+        )
+
+    until(scraped)
+
+
+def test_probes_and_running_pods_are_counted(rest, proxy, measured):
+    labels = {"namespace": rest.namespace, "container": "main", "probe_type": "Readiness", "result": "successful"}
+    own = scrape(rest, f"{proxy}/metrics")
+
+    assert scrape(rest, f"{proxy}/metrics/probes", **labels)["prober_probe_total"].value >= 1
+    assert own["kubelet_node_name"].labels == {"node": measured["spec"]["nodeName"]}
+    assert own["kubelet_running_pods"].value >= 1 and "kubernetes_build_info" in own
+
+
+def test_the_api_server_has_the_families_that_dashboards_query(rest, measured):
+    created = scrape(rest, "/metrics", verb="POST", resource="pods", subresource="", version="v1", scope="resource")
+
+    for name in ("total", "duration_seconds_bucket", "sli_duration_seconds_bucket", "sli_duration_seconds_count"):
+        assert created[f"apiserver_request_{name}"].value >= 1
+    assert {
+        *("workqueue_adds_total", "workqueue_depth", "workqueue_queue_duration_seconds_bucket"),
+        *("process_cpu_seconds_total", "process_resident_memory_bytes", "kubernetes_build_info"),
+    } < scrape(rest, "/metrics").keys()
+
+
+def test_a_token_opens_only_what_its_role_names(module_kubectl, measured, kubelet_url):
+    kubectl, name = module_kubectl, module_kubectl.namespace
+    kubectl("create", "clusterrole", name, "--verb=get", "--resource=nodes/metrics")
+    kubectl("create", "clusterrolebinding", name, f"--clusterrole={name}", f"--serviceaccount={name}:default")
+    token = kubectl("create", "token", "default").strip()
+
+    def get(path, token=token):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        return httpx.get(kubelet_url + path, headers=headers, verify=False, trust_env=False, timeout=30)
+
+    try:
+        until(lambda: get("/metrics/cadvisor").status_code == 200)
+        assert [get("/metrics", bad).status_code for bad in ("", "wrong")] == [401, 401]
+        assert [get(path).status_code for path in ("/stats/summary", "/healthz", "/exec/a/b/c")] == [403] * 3
+        assert get("/pods").text.strip() == (
+            f"Forbidden (user=system:serviceaccount:{name}:default, verb=get, resource=nodes, "
+            "subresource(s)=[pods proxy])"
+        )
+    finally:
+        kubectl("delete", "clusterrole,clusterrolebinding", name)
+
+
+@pytest.fixture(scope="module")
+def kubelet_url(module_kubectl, measured):
+    """The kubelet at its node's address, by way of a pod that relays to it."""
+    relay = container(
+        f"exec nc -ll -p 9000 -e nc {measured['status']['hostIP']} 10250", readinessProbe={"tcpSocket": {"port": 9000}}
+    )
+    module_kubectl.apply(pod("relay", relay))
+    Pods(module_kubectl).ready("relay")
+    forward = [*module_kubectl.command, "port-forward", "--address=127.0.0.1", "relay", ":9000"]
+    with subprocess.Popen(forward, stdout=subprocess.PIPE, text=True) as forwarding:
+        yield f"https://{forwarding.stdout.readline().split()[2]}"
+        forwarding.kill()
