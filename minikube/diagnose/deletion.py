@@ -1,7 +1,7 @@
 """Why something that was deleted is still there."""
 
 from minikube.api import clock, pods
-from minikube.api.meta import key_of
+from minikube.api.meta import is_true, key_of
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
 from minikube.api.well_known import CLAIM_FINALIZER, JOB_FINALIZER, VOLUME_FINALIZER
@@ -44,6 +44,8 @@ async def why_terminating(view: ClusterView, obj: Object) -> Finding:
         conditions = obj.get("status", {}).get("conditions", ())
         left = tuple(each.get("message", "") for each in conditions if each["status"] == "True")
         fix = f"wait for it to be emptied; `mkube get all -n {metadata['name']}` shows most of what is left"
+        if is_true(obj, "NamespaceDeletionDiscoveryFailure"):
+            fix = "repair or delete the APIService that `mkube get apiservices` shows as unavailable"
         return Finding("its contents are being deleted", fix, left, benign=is_recent(due), origin=metadata["name"])
     return Finding("it is being deleted", "wait for it to stop", benign=is_recent(due))
 

@@ -12,7 +12,7 @@ from minikube.api.meta import condition_of, controller_of, is_deleting
 from minikube.api.resource import Key, Object, Resource
 from minikube.client.informer import by_node
 from minikube.client.protocol import Client
-from minikube.diagnose import deletion, ingresses, pods, scheduling, services, storage, workloads
+from minikube.diagnose import deletion, extensions, ingresses, pods, scheduling, services, storage, workloads
 from minikube.diagnose.finding import Finding
 from minikube.diagnose.view import ClusterView, Listeners, unknown
 
@@ -21,8 +21,10 @@ LONGEST_LINE = 240
 LOG_SECONDS = 3
 OBJECTS_PER_YIELD = 10
 
+Examiner = Callable[[ClusterView, Any], Awaitable[list[Finding]]]
+
 # In the order of a report, where a cause that several objects share is reported under the first.
-EXAMINERS: dict[Resource[Any], Callable[[ClusterView, Any], Awaitable[list[Finding]]]] = {
+EXAMINERS: dict[Resource[Any], Examiner] = {
     kinds.NODES: scheduling.examine_node,
     kinds.DEPLOYMENTS: workloads.examine,
     kinds.STATEFUL_SETS: workloads.examine,
@@ -37,6 +39,12 @@ EXAMINERS: dict[Resource[Any], Callable[[ClusterView, Any], Awaitable[list[Findi
     kinds.SERVICES: services.examine,
     kinds.INGRESSES: ingresses.examine,
     kinds.HORIZONTAL_POD_AUTOSCALERS: workloads.examine_autoscaler,
+}
+# Kinds that a user need not be allowed to read.
+OPTIONAL_EXAMINERS: dict[Resource[Any], Examiner] = {
+    kinds.API_SERVICES: extensions.examine_api_service,
+    kinds.MUTATING_WEBHOOK_CONFIGURATIONS: extensions.examine_webhooks,
+    kinds.VALIDATING_WEBHOOK_CONFIGURATIONS: extensions.examine_webhooks,
 }
 EXAMINED = {(resource.api_version, resource.kind) for resource in EXAMINERS}
 
@@ -105,8 +113,8 @@ async def _examine(view: ClusterView, resource: Resource[Any], obj: Object) -> l
     if is_deleting(obj) and resource != kinds.PODS:
         held = await _left_in(view.client, obj) if resource == kinds.NAMESPACES else []
         return [finding.via(obj, "is Terminating") for finding in held or [await deletion.why_terminating(view, obj)]]
-    if resource in EXAMINERS:
-        return await EXAMINERS[resource](view, obj)
+    if examine := EXAMINERS.get(resource) or OPTIONAL_EXAMINERS.get(resource):
+        return await examine(view, obj)
     return _by_conditions(obj)
 
 

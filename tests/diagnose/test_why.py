@@ -10,6 +10,7 @@ from minikube.api.meta import controlled_by, key_of
 from minikube.api.resource import Key, Resource
 from minikube.diagnose import report, why, why_object
 from tests.support.waiting import eventually
+from tests.support.webhooks import webhook
 
 pytestmark = pytest.mark.looptime
 
@@ -206,3 +207,33 @@ async def test_a_custom_resource_is_read_by_convention_whatever_its_shape(api, m
     assert {finding.chain[0].name for finding in await why(api, "default")} == {"site/shop", "pod/shop-0"}
     told = await said(api, sites, "shop")
     assert "NoLicence" in told and "└ pod/shop-0" in told
+
+
+async def test_a_webhook_or_an_api_service_is_followed_to_its_service(api, make):
+    service = {"service": {"namespace": "default", "name": "hook"}}
+    hooks = [webhook(service, name="lax.example.com", failurePolicy="Ignore"), webhook(service)]
+    await make(kinds.VALIDATING_WEBHOOK_CONFIGURATIONS, "guard", webhooks=hooks)
+    spec = {"group": "a.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1, **service}
+    down = {"type": "Available", "status": "False", "message": "x509: unknown authority"}
+    await make(kinds.API_SERVICES, "v1.a.example.com", spec=spec, status={"conditions": [down]})
+
+    assert (await said(api, kinds.VALIDATING_WEBHOOK_CONFIGURATIONS, "guard")).splitlines() == [
+        'validatingwebhookconfiguration/guard refuses the writes that its webhook "a.example.com" matches',
+        "  Cause: its Service default/hook does not exist",
+        "  Fix:   install its server again; or remove it with `mkube delete validatingwebhookconfiguration guard`",
+    ]
+
+    await make(kinds.SERVICES, "hook", spec={"selector": {"app": "web"}, "ports": [{"port": 443}]})
+    (finding,) = [each for each in await why(api) if "app=web" in each.cause]
+    assert set(finding.affects) == {"validatingwebhookconfiguration/guard", "apiservice/v1.a.example.com"}
+
+    await pod(make, "hook", READY, nodeName="up")
+    assert "Cause: x509: unknown authority" in await said(api, kinds.API_SERVICES, "v1.a.example.com")
+
+
+async def test_a_namespace_that_waits_for_an_api_service_says_so(api, make):
+    stale = {"type": "NamespaceDeletionDiscoveryFailure", "status": "True", "message": "1 failing"}
+    await make(kinds.NAMESPACES, "old", status={"conditions": [stale]})
+    await api.delete(kinds.NAMESPACES, Key("", "old"))
+
+    assert "repair or delete the APIService" in await said(api, kinds.NAMESPACES, "old")
