@@ -106,7 +106,7 @@ class Forwards:
             hosts = ", ".join(sorted(ingresses.by_host(ingress)))
             raise MkubeError(f'ingress/{target.key.name} has no rule for the host "{target.host}"; it has {hosts}')
         services = await self._context.informer(SERVICES)
-        named = {route.backend for route in routes.routes_for(rule, [ingress]) if route.backend}
+        named = {each.ref for route in routes.routes_for(rule, [ingress]) for each in route.backends if each.ref}
         for backend in [each for each in named if services.get(each.service)] or named:
             try:
                 endpoint = random.choice(await self._endpoints(*backend))
