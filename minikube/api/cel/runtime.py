@@ -5,7 +5,8 @@ from __future__ import annotations
 import asyncio
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from functools import cached_property
 from time import thread_time
@@ -23,7 +24,7 @@ T = TypeVar("T")
 
 COST_PER_EXPRESSION, COST_PER_REQUEST = 1_000_000, 10_000_000  # Kubernetes' limits.
 SECONDS_ON_EVENT_LOOP = 0.005
-SECONDS_PER_EXPRESSION = 10.0  # Of CPU, for work that cost does not count.
+SECONDS_PER_EXPRESSION, SECONDS_PER_REQUEST = 10.0, 60.0  # Of CPU, for work that cost does not count.
 # With less input than this, what fits in the library's count of iterations is quick, and hardly ever too costly.
 MANY_VALUES, MANY_BYTES, LONG_VALUE = 1000, 64 * 1024, 2048
 HANDLE = "@opaque"  # In the library, an opaque value is a map that has only this key.
@@ -76,6 +77,7 @@ class Budget:
 
     remaining: int = COST_PER_REQUEST
     deadline: float | None = None  # In the thread's CPU time. It is set only on the event loop.
+    ends: float = field(default_factory=lambda: thread_time() + SECONDS_PER_REQUEST)
 
     def check_time(self) -> None:
         if self.deadline is not None and thread_time() > self.deadline:
@@ -86,12 +88,16 @@ class Budget:
             raise _NeedsThread
 
 
+# Not the loop's own threads, for which files and large lists would then have to wait.
+_threads = ThreadPoolExecutor(max_workers=8, thread_name_prefix="cel")
+
+
 async def run(work: Callable[[Budget], T]) -> T:
     """Calls `work` at once. If it turns out to be long, starts it again on a thread."""
     try:
         return work(Budget(deadline=thread_time() + SECONDS_ON_EVENT_LOOP))
     except _NeedsThread:
-        return await asyncio.to_thread(work, Budget())
+        return await asyncio.get_running_loop().run_in_executor(_threads, lambda: work(Budget()))
 
 
 class Variables:
@@ -171,9 +177,9 @@ class Evaluation:
     def charge(self, cost: int) -> bool:
         self._spent += cost
         self._budget.remaining -= cost
-        if self._spent > COST_PER_EXPRESSION or thread_time() > self._deadline:
+        if (now := thread_time()) > self._deadline or self._spent > COST_PER_EXPRESSION:
             raise CostExceeded
-        if self._budget.remaining < 0:
+        if self._budget.remaining < 0 or now > self._budget.ends:
             raise CostExceeded(in_total=True)
         self._budget.check_time()
         return True
