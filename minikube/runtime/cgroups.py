@@ -51,10 +51,21 @@ class Cgroup(NamedTuple):
             write(f"{folder}/cgroup.subtree_control", " ".join(f"+{c}" for c in _V2_CONTROLLERS if c in offered))
 
     def limit(self, limits: Limits, *, oom_group: bool = False) -> None:
-        settings = _v2_settings(limits, oom_group) if UNIFIED in self.folders else _v1_settings(limits)
+        self._write(_v2_settings(limits, oom_group) if UNIFIED in self.folders else _v1_settings(limits))
+
+    def update(self, limits: Limits) -> None:
+        """Replace its limits while it is in use."""
+        if UNIFIED in self.folders:
+            self._write({"cpu.max": f"max {_PERIOD}", "memory.max": "max"} | _v2_settings(limits, oom_group=False))
+        else:
+            # The limit on memory and swap may at no moment be beneath the one on memory.
+            self._write({"memory.memsw.limit_in_bytes": -1})
+            self._write({"cpu.cfs_quota_us": -1, "memory.limit_in_bytes": -1} | _v1_settings(limits))
+
+    def _write(self, settings: dict[str, object]) -> None:
         for name, value in settings.items():
             # A kernel may be built without swap accounting or CPU quotas, and systemd may withhold `cpu`.
-            if (path := self._path(name)) and os.path.exists(path):
+            if (path := self.path(name)) and os.path.exists(path):
                 try:
                     write(path, str(value))
                 except OSError as error:
@@ -85,14 +96,14 @@ class Cgroup(NamedTuple):
     def usage(self) -> CgroupUsage:
         from minikube.runtime.spec import CgroupUsage
 
-        cpu = self._table("cpu.stat") if os.path.exists(self._path("cpu.stat")) else {}
+        cpu = self._table("cpu.stat") if os.path.exists(self.path("cpu.stat")) else {}
         if UNIFIED in self.folders:
             seconds, throttled = cpu["usage_usec"] / 1e6, cpu.get("throttled_usec", 0) / 1e6
-            used, prefix, kinds = "memory.current", "", ("anon", "file")
+            prefix, kinds = "", ("anon", "file")
         else:
-            seconds, throttled = int(read(self._path("cpuacct.usage"))) / 1e9, cpu.get("throttled_time", 0) / 1e9
-            used, prefix, kinds = "memory.usage_in_bytes", "total_", ("rss", "cache")
-        charged, memory = int(read(self._path(used))), self._table("memory.stat")
+            seconds, throttled = int(read(self.path("cpuacct.usage"))) / 1e9, cpu.get("throttled_time", 0) / 1e9
+            prefix, kinds = "total_", ("rss", "cache")
+        charged, memory = self.memory_in_use(), self._table("memory.stat")
         idle, rss, cache, faults, major_faults = (
             memory.get(prefix + name, 0) for name in ("inactive_file", *kinds, "pgfault", "pgmajfault")
         )
@@ -100,6 +111,18 @@ class Cgroup(NamedTuple):
         return CgroupUsage(
             seconds, max(charged - idle, 0), charged, rss, cache, faults, major_faults, *periods, throttled
         )
+
+    def memory_in_use(self) -> int:
+        return int(read(self.path("memory.current" if UNIFIED in self.folders else "memory.usage_in_bytes")))
+
+    def memory_held(self) -> int:
+        """What the kernel cannot drop: anonymous memory and tmpfs, without cached files."""
+        memory = self._table("memory.stat")
+        names = ("anon", "shmem") if UNIFIED in self.folders else ("total_rss", "total_shmem")
+        return sum(memory.get(name, 0) for name in names)
+
+    def pids_in_use(self) -> int:
+        return int(read(self.path("pids.current")))
 
     def remove(self, timeout: float = 0) -> None:
         """Remove it with all beneath it, waiting at most so many seconds for killed processes to leave."""
@@ -109,12 +132,12 @@ class Cgroup(NamedTuple):
                 while not _remove_unless_busy(folder) and time.monotonic() < deadline:
                     time.sleep(0.005)
 
-    def _path(self, name: str) -> str:
+    def path(self, name: str) -> str:
         folder = self.folders.get(UNIFIED) or self.folders.get(name.partition(".")[0])
         return f"{folder}/{name}" if folder else ""
 
     def _table(self, name: str) -> dict[str, int]:
-        return {key: int(value) for key, value in map(str.split, read(self._path(name)).splitlines())}
+        return {key: int(value) for key, value in map(str.split, read(self.path(name)).splitlines())}
 
 
 NONE = Cgroup({})

@@ -8,20 +8,22 @@ from contextlib import suppress
 from minikube.runtime.errors import RuntimeFailure
 
 
-def sizes(paths: Collection[str]) -> dict[str, int]:
-    """The bytes in use under each path, without other file systems. One that does not exist has 0.
+def sizes(paths: Collection[str], *, inodes: bool = False) -> dict[str, int]:
+    """The bytes, or the inodes, in use under each path, without other file systems. One that does not exist has 0.
 
     `du` does the walk, which keeps it off the interpreter and works however deeply folders nest.
     """
     found = dict.fromkeys(paths, 0)
     if paths:
         try:  # Its exit code says little: files come and go as it reads.
-            listing = subprocess.run(["du", "-skx0", "--", *paths], capture_output=True).stdout
+            listing = subprocess.run(
+                ["du", "-sx0", "--inodes" if inodes else "-k", "--", *paths], capture_output=True
+            ).stdout
         except OSError as error:
             raise RuntimeFailure(f"cannot measure disk usage with du: {error.strerror}; install coreutils") from error
         for line in os.fsdecode(listing).split("\0")[:-1]:
-            kibibytes, _, path = line.partition("\t")
-            found[path] = int(kibibytes) << 10
+            amount, _, path = line.partition("\t")
+            found[path] = int(amount) if inodes else int(amount) << 10
     return found
 
 

@@ -108,9 +108,9 @@ def unmount(target: str) -> None:
     _call("umount2", os.fsencode(target), 2, subject=target)
 
 
-def clone_tree(path: str, *, at: int = _AT_FDCWD) -> int:
+def clone_tree(path: str, *, at: int = _AT_FDCWD, recursive: bool = True) -> int:
     """A detached copy of the mounts at `path`, which can be attached in any mount namespace."""
-    flags = 1 | os.O_CLOEXEC | _AT_RECURSIVE | _AT_EMPTY_PATH
+    flags = 1 | os.O_CLOEXEC | _AT_EMPTY_PATH | (_AT_RECURSIVE if recursive else 0)
     return _call("syscall", _OPEN_TREE, at, os.fsencode(path), flags, subject=path)
 
 
@@ -123,6 +123,19 @@ def restrict_tree(tree: int, flags: int = 0, *, propagation: int = 0, recursive:
     attributes = struct.pack("4Q", flags, 0, propagation, 0)
     where = _AT_EMPTY_PATH | (_AT_RECURSIVE if recursive else 0)
     _call("syscall", _MOUNT_SETATTR, tree, b"", where, attributes, len(attributes))
+
+
+def map_tree_ids(tree: int, user_namespace: int) -> None:
+    """Make a detached tree id-mapped: an owner on disk is taken to be an id of that namespace."""
+    id_map = 0x100000
+    attributes = struct.pack("4Q", id_map, 0, 0, user_namespace)
+    _call("syscall", _MOUNT_SETATTR, tree, b"", _AT_EMPTY_PATH | _AT_RECURSIVE, attributes, len(attributes))
+
+
+def set_file_ids(id_: int) -> None:
+    """The user and group as which files are made and opened. Leaving 0 clears the capabilities over files."""
+    _call("setfsgid", id_)
+    _call("setfsuid", id_)
 
 
 def bind_read_only(source: str, target: str, flags: int = 0) -> None:

@@ -8,16 +8,17 @@ import signal
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
 from dataclasses import replace
+from typing import Literal
 
 from minikube.api.streams import LogOptions, ProcessStreams
-from minikube.runtime import cgroups, disk, files, linux, wire
+from minikube.runtime import cgroups, disk, files, id_ranges, linux, memory, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.connection import SupervisorConnection, SupervisorStreams
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError
 from minikube.runtime.launch import is_our_version, last_log_line, launch_supervisor
 from minikube.runtime.logs import read_log
 from minikube.runtime.removal import delete
-from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Exit, Sandbox, SandboxSpec
+from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Exit, Limits, Sandbox, SandboxSpec
 from minikube.runtime.supervisor.confine import own_privileges
 
 log = logging.getLogger(__name__)
@@ -71,6 +72,10 @@ class NodeRuntime:
             yield
         finally:
             self._watchers.remove(changed)
+
+    def reserve_ids(self, sandbox: str) -> int:
+        _check_id(sandbox)
+        return id_ranges.reserve(self._folder, sandbox)
 
     async def create_sandbox(self, spec: SandboxSpec) -> Sandbox:
         _check_id(spec.id)
@@ -152,6 +157,20 @@ class NodeRuntime:
             if notices:
                 notices.close()
 
+    async def update_limits(self, sandbox: str, limits: Limits, container: str = "") -> None:
+        with suppress(FileNotFoundError):
+            await asyncio.to_thread(self._cgroup_of(sandbox, container).update, limits)  # It may reclaim memory.
+
+    async def memory_in_use(self, sandbox: str, container: str = "") -> int:
+        if self.can_limit("memory"):
+            with suppress(FileNotFoundError):
+                return self._cgroup_of(sandbox, container).memory_in_use()
+            return 0
+        running = [
+            each.pid for each in self.containers(sandbox).values() if container in ("", each.id) and not each.exit
+        ]
+        return sum((await asyncio.to_thread(memory.in_use, running)).values())
+
     async def usage(self) -> Mapping[str, CgroupUsage]:
         running = {each: self._cgroup_of(self._sandbox_of[each], each) for each in self._exits}
 
@@ -164,11 +183,31 @@ class NodeRuntime:
 
         return await asyncio.to_thread(measure) if self._cgroup.folders else {}
 
-    async def disk_usage(self, containers: Collection[str]) -> Mapping[str, int]:
+    async def amounts_in_use(self, resource: Literal["memory", "pids"]) -> Mapping[str, int]:
+        running = [self._container(each) for each in self._exits]
+        if not self.can_limit(resource):
+            ids = {each.pid: each.id for each in running}
+            by_pid = await asyncio.to_thread(memory.in_use if resource == "memory" else memory.threads, ids.keys())
+            return {ids[pid]: amount for pid, amount in by_pid.items()}
+        measured = {each.id: self._cgroup_of(each.sandbox, each.id) for each in running}
+        measured |= {sandbox: self._cgroup_of(sandbox) for sandbox in self._sandboxes}
+
+        def measure() -> dict[str, int]:
+            amounts = {}
+            for id_, cgroup in measured.items():
+                with suppress(OSError):  # It has just ended.
+                    amounts[id_] = cgroup.usage().memory_bytes if resource == "memory" else cgroup.pids_in_use()
+            return amounts
+
+        return await asyncio.to_thread(measure)
+
+    async def disk_usage(self, containers: Collection[str], *, inodes: bool = False) -> Mapping[str, int]:
         running = {self._folder_of(each): self._container(each) for each in containers if each in self._exits}
 
         def measure() -> dict[str, int]:
-            on_disk = disk.sizes(running.keys())
+            on_disk = disk.sizes(running.keys(), inodes=inodes)
+            if inodes:
+                return {each.id: on_disk[path] for path, each in running.items()}
             return {
                 each.id: on_disk[path] + disk.layer_in_memory(path, each.pid) + disk.log_size(each.log_path)
                 for path, each in running.items()
@@ -188,8 +227,9 @@ class NodeRuntime:
             raise Gone(f"there is no container {container}")
         return self._containers[self._sandbox_of[container]][container]
 
-    def _cgroup_of(self, sandbox: str, container: str) -> Cgroup:
-        return cgroups.of_pod(self._cgroup, sandbox).child(container)
+    def _cgroup_of(self, sandbox: str, container: str = "") -> Cgroup:
+        pod = cgroups.of_pod(self._cgroup, sandbox)
+        return pod.child(container) if container else pod
 
     async def _delete_container(self, sandbox: str, container: str) -> None:
         folder = files.container_folder(self._folder, sandbox, container)

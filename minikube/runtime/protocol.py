@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncGenerator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import Literal, Protocol
 
 from minikube.api.streams import LogOptions, ProcessStreams
-from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Sandbox, SandboxSpec
+from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Limits, Sandbox, SandboxSpec
 
 
 class Runtime(Protocol):
@@ -30,6 +30,9 @@ class Runtime(Protocol):
 
     def watch(self, changed: Callable[[str], None]) -> AbstractContextManager[None]:
         """Within the block, call `changed(sandbox id)` after one of its containers, or its pause, has ended."""
+
+    def reserve_ids(self, sandbox: str) -> int:
+        """The first of the machine's ids for its user namespace: the same until the sandbox is removed."""
 
     async def create_sandbox(self, spec: SandboxSpec) -> Sandbox:
         """Its loopback is up. A live sandbox of that id is returned as it is; a dead one is replaced, and the
@@ -65,11 +68,20 @@ class Runtime(Protocol):
     def logs(self, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
         """With `follow`, until the container ends. `previous` is for the kubelet, which chooses the container."""
 
+    async def update_limits(self, sandbox: str, limits: Limits, container: str = "") -> None:
+        """Of a sandbox, or of one of its containers. Harmless if that has ended."""
+
+    async def memory_in_use(self, sandbox: str, container: str = "") -> int:
+        """The bytes that count against its memory limit; 0 if it has ended."""
+
     async def usage(self) -> Mapping[str, CgroupUsage]:
         """Of each running container, by id."""
 
-    async def disk_usage(self, containers: Collection[str]) -> Mapping[str, int]:
-        """The bytes in the writable layer and log of each of these that runs, by id."""
+    async def amounts_in_use(self, resource: Literal["memory", "pids"]) -> Mapping[str, int]:
+        """The working set, or the threads, of each running container by id; with cgroups, of each sandbox too."""
+
+    async def disk_usage(self, containers: Collection[str], *, inodes: bool = False) -> Mapping[str, int]:
+        """The bytes, or the inodes, in the writable layer and log of each of these that runs, by id."""
 
     async def remove_writable_layers(self, sandbox: str) -> None:
         """Of its ended containers. Their records and logs stay."""

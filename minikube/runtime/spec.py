@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+IDS_PER_POD = 65536  # In a user namespace of its own.
+
 
 @dataclass(frozen=True, slots=True)
 class Limits:
@@ -26,6 +28,7 @@ class SandboxSpec:
     node_ipc: bool = False
     pid_namespace: Literal["container", "pod", "node"] = "container"
     sysctls: Mapping[str, str] = field(default_factory=dict)  # Namespaced ones only.
+    first_host_id: int = 0  # From `Runtime.reserve_ids`, for a user namespace of its own.
     limits: Limits = Limits()  # Over all its containers.
     annotations: Mapping[str, str] = field(default_factory=dict)  # The caller's own; they outlive the daemon.
 

@@ -19,11 +19,11 @@ def is_root() -> bool:
     return os.geteuid() == 0 and bool(int(effective, 16) >> _CAP_SYS_ADMIN & 1)
 
 
-def subordinate_range(path: str) -> tuple[str, str] | None:
-    """The first id and the count that /etc/subuid or /etc/subgid grants this user."""
-    names = {str(os.geteuid())}
+def subordinate_range(path: str, user: str = "") -> tuple[str, str] | None:
+    """The first id and the count that /etc/subuid or /etc/subgid grants a user, by default this one."""
+    names = {user or str(os.geteuid())}
     with suppress(KeyError):
-        names.add(pwd.getpwuid(os.geteuid()).pw_name)
+        names.add(user or pwd.getpwuid(os.geteuid()).pw_name)
     with suppress(OSError):
         for row in (line.strip().split(":") for line in files.read(path).splitlines()):
             if len(row) == 3 and row[0] in names:

@@ -50,6 +50,15 @@ def test_v2_limits(tmp_path):
     assert [(tmp_path / name).read_text() for name in SETTINGS] == ["39", "25000 100000", "4096", "0", "1", "9"]
 
 
+def test_v2_limits_are_replaced_and_lifted(tmp_path):
+    cgroup = fake_cgroup(tmp_path)
+    cgroup.limit(Limits(cpu=0.25, memory=4096))
+
+    cgroup.update(Limits(cpu_request=1, memory=8192))
+
+    assert [(tmp_path / name).read_text() for name in SETTINGS[:3]] == ["39", "max 100000", "8192"]
+
+
 def test_v2_usage_and_oom_kills(tmp_path):
     readings = {
         "cpu.stat": "usage_usec 1500000\nnr_periods 4\nnr_throttled 2\nthrottled_usec 250000\n",

@@ -7,15 +7,16 @@ import socket
 import stat
 import termios
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import NamedTuple, NoReturn
 
 from minikube.runtime import files, linux, processes
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import StartError
-from minikube.runtime.spec import ContainerSpec
+from minikube.runtime.spec import IDS_PER_POD, ContainerSpec
 from minikube.runtime.supervisor import confine, rootfs, seccomp
 from minikube.runtime.supervisor.children import AboutToExec, report_ready, unshare
+from minikube.runtime.supervisor.user_namespace import UserNamespace
 
 _POD_NAMESPACES = linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
 _DEFAULT_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -28,22 +29,30 @@ class ProcessSpec(NamedTuple):
     argv: Sequence[str]
     stdio: Sequence[int]  # None at all for a terminal.
     joins: int  # A pidfd: of pause for a container, of the container for a command.
+    users: UserNamespace | None = None
 
 
 def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, report: socket.socket) -> NoReturn:
-    spec, pid = process.spec, processes.own_pid()
+    spec, users, pid = process.spec, process.users, processes.own_pid()
     _adjust_oom_score(spec)
     volumes = [(mount, rootfs.clone_volume(mount, privileged=spec.security.privileged)) for mount in spec.mounts]
+    if users:
+        volumes = [(mount, users.map_ids(tree, mount.source)) for mount, tree in volumes]
     linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS)
     shm = linux.clone_tree("/dev/shm")
     # Start from the machine's few mounts, not the cluster's: those grow with every pod, and all would be copied.
     linux.setns(machine_mounts, linux.CLONE_NEWNS)
     unshare(linux.CLONE_NEWNS)
-    root = rootfs.RootFs(spec, scratch)
-    root.populate(shm, volumes, process.cgroup)
+    with users.owning_new_files(process.privileges.capabilities) if users else nullcontext():
+        root = rootfs.RootFs(spec, scratch, users)
+        root.populate(shm, volumes, process.cgroup)
     process.cgroup.enter()  # Late, so that its limits neither slow the work above nor are spent on it.
     unshare(linux.CLONE_NEWCGROUP)
     root.enter()
+    if users:
+        users.join(process.stdio)
+        # Copies that the pod owns. It may add mounts, but the kernel locks those that it was given.
+        unshare(linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
     _execute(process, pid, report)
 
 
@@ -52,6 +61,8 @@ def become_command(process: ProcessSpec, report: socket.socket) -> NoReturn:
     _adjust_oom_score(process.spec)
     process.cgroup.enter()
     linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
+    if process.users:
+        process.users.join(process.stdio)
     _execute(process, pid, report)
 
 
@@ -78,6 +89,11 @@ def _execute(process: ProcessSpec, pid: int, report: socket.socket) -> NoReturn:
     except OSError as error:
         raise StartError(f"chdir to cwd ({spec.working_dir!r}) failed: {error.strerror}") from None
     capabilities = confine.capabilities(security) & process.privileges.capabilities
+    if process.users and max(user.uid, *user.groups) >= IDS_PER_POD:
+        raise StartError(
+            f"cannot run as user {user.uid} with groups {list(user.groups)}: "
+            f"with `spec.hostUsers: false`, ids end at {IDS_PER_POD - 1}"
+        )
     if process.privileges.only_one_id:
         confine.map_own_id_to(user)
     linux.prctl(linux.PR_SET_DUMPABLE, 0)  # Until the exec, this is still the supervisor's memory.

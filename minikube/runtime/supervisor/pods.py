@@ -53,7 +53,8 @@ class RunningSandbox:
         self.cgroup.create()
         self.cgroup.limit(spec.limits)
         self.cgroup.delegate()
-        self.pause = node.children.track(start_pause(spec, node.bare_mounts, node.privileges.capabilities))
+        pause, self.users = start_pause(spec, node.bare_mounts, node.privileges.capabilities)
+        self.pause = node.children.track(pause)
         self.pause.on_ended = lambda _: self.stop()
         node.pods[spec.id] = self
         pid = processes.machine_pid(self.pause.pid)
@@ -71,6 +72,8 @@ class RunningSandbox:
         self.pause.signal(signal.SIGKILL)
         if self.pause.reaped:
             del self.node.pods[self.spec.id]
+            if self.users:
+                os.close(self.users.fd)
             self.node.publish(replace(self._record, alive=False))
             for waiting in self._waiting:
                 waiting(None)
@@ -169,7 +172,9 @@ class RunningContainer:
         fds = [linux.pidfd_open(joins.pid)]
         try:
             fds += stdio.open_pipes()
-            process = ProcessSpec(self._spec, self._cgroup, self._node.privileges, argv, fds[1:], fds[0])
+            process = ProcessSpec(
+                self._spec, self._cgroup, self._node.privileges, argv, fds[1:], fds[0], self._pod.users
+            )
             return self._node.children.spawn(partial(become, process), pids)
         except BaseException:
             stdio.start(None)

@@ -16,6 +16,7 @@ from minikube.runtime.cgroups import UNIFIED, Cgroup
 from minikube.runtime.errors import StartError, SubPathError
 from minikube.runtime.linux import MS_NO_SUID_DEV_EXEC, MS_NODEV, MS_NOEXEC, MS_NOSUID, MS_RDONLY
 from minikube.runtime.spec import ContainerSpec, Mount
+from minikube.runtime.supervisor.user_namespace import UserNamespace
 
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _DEVICE_LINKS = {
@@ -86,6 +87,14 @@ def _open_or_make(top: int, path: str, resolve: int, folder_mode: int | None, li
     return linux.open_path(top, path, resolve)
 
 
+def _map_layer(layer: str, mount_point: str, users: UserNamespace) -> str:
+    """An overlay cannot be id-mapped, but its layers can."""
+    os.mkdir(mount_point)
+    tree = users.map_ids(linux.clone_tree(layer, recursive=False), f"the image's layer {layer}")
+    linux.attach_tree(tree, os.open(mount_point, os.O_PATH))
+    return mount_point
+
+
 def _normal(path: str) -> str:
     return os.path.normpath(f"/./{path}")
 
@@ -93,9 +102,9 @@ def _normal(path: str) -> str:
 class RootFs:
     """A container's root while it is put together. Its descriptors are left for the exec to close."""
 
-    def __init__(self, spec: ContainerSpec, scratch: str) -> None:
+    def __init__(self, spec: ContainerSpec, scratch: str, users: UserNamespace | None) -> None:
         """If the spec has no layers, `scratch` is a root that the caller has mounted."""
-        self._spec, self._privileged = spec, spec.security.privileged
+        self._spec, self._privileged, self._users = spec, spec.security.privileged, users
         if not spec.layers:
             self._fd = os.open(scratch, os.O_PATH)
             return
@@ -150,6 +159,8 @@ class RootFs:
         upper, work = f"{name}.upper", f"{name}.work"
         os.mkdir(upper)
         os.mkdir(work)
+        if self._users:
+            layers = [_map_layer(layer, f"{name}.lower-{number}", self._users) for number, layer in enumerate(layers)]
         overlay.mount(layers, upper, work, work, 0 if self._privileged else MS_NODEV)
         return os.open(work, os.O_PATH)
 
@@ -168,6 +179,8 @@ class RootFs:
                 if changes:
                     raise StartError(f"cannot show the image's changes to {folder}: {error.strerror}") from None
         tree = linux.clone_tree(folder)
+        if self._users:
+            self._users.map_ids(tree, folder)
         linux.restrict_tree(tree, MS_RDONLY | MS_NODEV, recursive=True)
         return self._attach(tree, folder)
 

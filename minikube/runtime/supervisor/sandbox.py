@@ -13,8 +13,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from minikube import pause
 from minikube.runtime import files, linux
 from minikube.runtime.errors import StartError
-from minikube.runtime.spec import SandboxSpec
+from minikube.runtime.spec import IDS_PER_POD, SandboxSpec
+from minikube.runtime.supervisor import user_namespace
 from minikube.runtime.supervisor.children import unshare
+from minikube.runtime.supervisor.user_namespace import UserNamespace
 
 _NAMESPACES = ("mnt", "net", "ipc", "uts", "pid")
 _SECBIT_NOROOT = 1  # Root gains no capabilities by an exec.
@@ -51,23 +53,51 @@ def _make_bare_root(mount_point: str) -> None:
     os.close(root)
 
 
-def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> int:
-    """Returns its pid."""
-    with _restoring_namespaces():
-        if not spec.node_ipc:
-            unshare(linux.CLONE_NEWIPC)
-        if not spec.node_network:
-            make_network(spec.hostname)
-        for name, value in spec.sysctls.items():
-            _set_sysctl(spec, name, value)
+def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> tuple[int, UserNamespace | None]:
+    """Returns its pid, and the pod's user namespace if it has one, which the caller closes."""
+    with _restoring_namespaces(), ExitStack() as undo:
+        users = None
+        if spec.first_host_id:
+            users = user_namespace.create(spec.first_host_id, lambda: _make_namespaces(spec))
+            undo.callback(os.close, users.fd)
+        else:
+            _make_namespaces(spec)
         linux.setns(bare_mounts, linux.CLONE_NEWNS)
         unshare(linux.CLONE_NEWNS | (0 if spec.pid_namespace == "node" else linux.CLONE_NEWPID))
         if not spec.node_ipc:
-            mount_shm("/dev/shm")
+            mount_shm("/dev/shm", spec.first_host_id)
         stdio = [(os.POSIX_SPAWN_CLOSE, fd) for fd in range(3)]
-        with _without_capabilities(own_capabilities):
+        with _as_user(spec.first_host_id, own_capabilities), _without_capabilities(own_capabilities):
             # A group and not a session, which conda's Python cannot ask for.
-            return os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setpgroup=0, setsigdef=[signal.SIGPIPE])
+            pid = os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setpgroup=0, setsigdef=[signal.SIGPIPE])
+        undo.pop_all()
+        return pid, users
+
+
+def _make_namespaces(spec: SandboxSpec) -> None:
+    if not spec.node_ipc:
+        unshare(linux.CLONE_NEWIPC)
+    if not spec.node_network:
+        make_network(spec.hostname)
+    if spec.first_host_id:  # The default range has groups that do not exist here.
+        _set_sysctl(spec, "net/ipv4/ping_group_range", f"0 {IDS_PER_POD - 1}")
+    for name, value in spec.sysctls.items():
+        _set_sysctl(spec, name, value)
+
+
+@contextmanager
+def _as_user(id_: int, own_capabilities: int) -> Iterator[None]:
+    """A program spawned within the block has this user and group id."""
+    if id_:
+        os.setresgid(id_, id_, 0)
+        os.setresuid(id_, id_, 0)
+        linux.capset(effective=own_capabilities, permitted=own_capabilities)
+    try:
+        yield
+    finally:
+        if id_:
+            os.setresuid(0, 0, 0)
+            os.setresgid(0, 0, 0)
 
 
 @contextmanager
@@ -106,8 +136,8 @@ def make_network(hostname: str) -> None:
             files.write(f"/proc/sys/{name}", value)
 
 
-def mount_shm(target: str) -> None:
-    linux.mount("shm", target, "tmpfs", linux.MS_NO_SUID_DEV_EXEC, "mode=1777,size=65536k")
+def mount_shm(target: str, owner: int = 0) -> None:
+    linux.mount("shm", target, "tmpfs", linux.MS_NO_SUID_DEV_EXEC, f"mode=1777,size=65536k,uid={owner},gid={owner}")
 
 
 def _set_sysctl(spec: SandboxSpec, name: str, value: str) -> None:
