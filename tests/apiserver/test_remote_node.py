@@ -197,6 +197,23 @@ async def test_each_subresource_opens_only_its_own_paths(api, call, subresource,
     assert (await call("POST", "/exec/default/web/main", "jo")).status_code == 403
 
 
+async def test_nothing_is_signed_until_the_first_call(api, agent, ca, start):
+    signed = []
+
+    async def tls():
+        signed.append(True)
+        return ca.server()
+
+    with socket.create_server(("127.0.0.1", 0)) as listening:
+        start(serve(agent, api, [listening], tls))
+        await api.list(PODS)
+        await asyncio.sleep(0.05)
+        assert not signed
+
+        await KubeletClient(listening.getsockname(), ca.client("a", "system:masters"), "127.0.0.1").usage()
+        assert signed == [True]
+
+
 async def test_a_node_that_is_not_the_one_meant_is_not_called(server, listening, ca):
     with pytest.raises(ServiceUnavailable, match="cannot reach the kubelet"):
         await KubeletClient(listening.getsockname(), ca.client("a", "system:masters"), "other.node.mkube").usage()

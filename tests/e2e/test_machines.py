@@ -1,7 +1,9 @@
 """More than one machine: joining, and a control plane on etcd that outlives any one host."""
 
 import json
+import os
 import subprocess
+import sys
 import time
 from contextlib import ExitStack
 
@@ -10,9 +12,10 @@ import pytest
 from minikube.cluster import certificates
 from minikube.cluster.certificates import Subject
 from tests.support.apps import answers, node_is, pods_of, read, ready_pods, web
-from tests.support.clusters import EXAMPLES, program
+from tests.support.clusters import EXAMPLES, MKUBE, Cluster, program
 from tests.support.hosts import connected_hosts
 from tests.support.pods import job, mount
+from tests.support.unprivileged import UID, as_user
 from tests.support.waiting import until
 
 
@@ -153,6 +156,32 @@ def test_a_joined_machine_s_pods_stop_gracefully_and_still_reach_services(pair, 
     second.mkube("up")
 
     assert (tmp_path / "answer").read_text() == f"{near}\n"
+
+
+def test_a_machine_without_root_whose_port_is_taken_is_reached_on_the_one_that_its_node_gives():
+    with connected_hosts(2) as (first, second):
+        first.mkube("up", "--listen", first.address, "--control-plane-only")
+        os.chown(second.cluster.home, UID, UID)
+        user = Cluster(second.cluster.home, (*second.enter, *as_user(), *MKUBE))
+        occupy = f"import socket; s = socket.create_server(('{second.address}', 10250)); print(flush=True); input()"
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen([*second.enter, sys.executable, "-c", occupy], **pipes) as occupant:
+            occupant.stdout.readline()
+            user.mkube(*first.mkube("token", "create").split()[1:], "--node-name", "far")
+        try:
+            first.mkube("apply", "-f", "-", input=web(replicas=1))
+            (name,) = until(lambda: ready_pods(first.cluster, "web", 1))
+            status = read(first.cluster, "/api/v1/nodes/far")["status"]
+            address, port = status["addresses"][0]["address"], status["daemonEndpoints"]["kubeletEndpoint"]["Port"]
+
+            assert port != 10250 and "serving" in first.kubectl("logs", name)
+            assert name in first.kubectl("get", "--raw", f"/api/v1/namespaces/default/pods/{name}:8080/proxy/")
+            for each in (10250, port):
+                assert (
+                    first.kubectl("exec", name, "--", "curl", "-sk", f"https://{address}:{each}/") == "Unauthorized\n"
+                )
+        finally:
+            user.mkube("down", "--purge", "--now")
 
 
 def start_etcd(stack, hosts, folder):
