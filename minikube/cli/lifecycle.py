@@ -15,7 +15,7 @@ from typing import Any
 import click
 
 from minikube.api.errors import MkubeError
-from minikube.cli.options import address, cluster_name, registry_options, urls, words
+from minikube.cli.options import address, cluster_name, registry_options, stacked, urls, words
 from minikube.cli.output import warn
 from minikube.cli.progress import Progress
 from minikube.cluster import lifecycle, shutdown
@@ -30,6 +30,16 @@ PORT = click.IntRange(1, 65535)
 def existing_file(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
     """An empty value clears what was remembered."""
     return text and str(click.Path(exists=True, dir_okay=False, resolve_path=True).convert(text, option, context))
+
+
+def existing_folder(context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    return text and str(click.Path(exists=True, file_okay=False, resolve_path=True).convert(text, option, context))
+
+
+cni_options = stacked(
+    click.option("--cni-config", metavar="FILE", callback=existing_file, help="Run these CNI plug-ins for each pod."),
+    click.option("--cni-bin", metavar="DIR", callback=existing_folder, help="The folder of those plug-ins' programs."),
+)
 
 
 @click.command()
@@ -82,6 +92,7 @@ def existing_file(context: click.Context, option: click.Parameter, text: str | N
 @click.option(
     "--audit-policy-file", metavar="FILE", callback=existing_file, help="Write audit.log, as this Policy says."
 )
+@cni_options
 @click.option("--etcd-servers", multiple=True, metavar="URLS", callback=urls, help="Keep objects in this etcd cluster.")
 @click.option("--etcd-cafile", metavar="FILE", callback=existing_file, help="The CA that signed etcd's certificate.")
 @click.option("--etcd-certfile", metavar="FILE", callback=existing_file, help="The client certificate for etcd.")

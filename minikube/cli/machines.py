@@ -6,7 +6,7 @@ import socket
 import click
 
 from minikube.api.errors import MkubeError
-from minikube.cli.lifecycle import print_status
+from minikube.cli.lifecycle import cni_options, print_status
 from minikube.cli.nodes import node_options
 from minikube.cli.options import Duration, address, cluster_name, registry_options, urls
 from minikube.cluster import config, control, lifecycle
@@ -51,6 +51,7 @@ def create(folder: Folder, ttl: float) -> None:
 @click.option("--egress/--no-egress", default=True, help="As for `up`.")
 @registry_options
 @click.option("--registry-login/--no-registry-login", default=False, help="As for `up`, with this machine's login.")
+@cni_options
 def join(
     folder: Folder, servers: list[str], secret: str, node_name: str, node_config: NodeConfig, **settings: object
 ) -> None:
@@ -62,5 +63,6 @@ def join(
 
     node_config.name = node_name
     options = lifecycle.UpOptions(settings={name: value for name, value in settings.items() if value is not None})
+    config.Config(**options.settings).cni_plugins()  # Before the cluster hears of this machine.
     join_cluster(folder, servers, secret, node_config, options)
     print_status(folder, f"has this machine as its node {node_name}")

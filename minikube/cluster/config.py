@@ -5,10 +5,13 @@ import os
 import re
 from dataclasses import asdict, dataclass, field
 from itertools import count
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from minikube.api.errors import MkubeError
 from minikube.cluster.folder import Folder, write_private
+
+if TYPE_CHECKING:
+    from minikube.network.cni.config import PluginList
 
 FORMAT = 1
 
@@ -40,6 +43,8 @@ class Config:
     disabled_controllers: list[str] = field(default_factory=list)
     node_grace_seconds: float = 12
     audit_policy_file: str = ""
+    cni_config: str = ""
+    cni_bin: str = ""
     etcd_servers: list[str] = field(default_factory=list)
     etcd_cafile: str = ""
     etcd_certfile: str = ""
@@ -59,6 +64,14 @@ class Config:
     @property
     def is_remote_node(self) -> bool:
         return bool(self.joined) and not re.match(r"https://(127\.[\d.]+|localhost)(:|/|$)", self.joined)
+
+    def cni_plugins(self) -> "PluginList | None":
+        """Reads and checks the configuration."""
+        if not (self.cni_config or self.cni_bin):
+            return None
+        from minikube.network.cni import config
+
+        return config.load(self.cni_config, self.cni_bin)
 
     def node(self, name: str) -> NodeConfig:
         for node in self.nodes:

@@ -173,6 +173,7 @@ class Daemon:
                 address=config.publish_address,
                 ingress_ports=None if config.joined else (config.ports["ingress"], config.ports["ingress-tls"]),
                 tunnel_address=self._upstream.address if config.spans_machines else None,
+                cni=config.cni_plugins(),
             )
         network = self._network = machine_network.MachineNetwork(self._context, machine.netns, settings)
         await networking.start(network, partial(self._supervise, "the network"))

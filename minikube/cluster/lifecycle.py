@@ -46,6 +46,7 @@ def up_locked(folder: Folder, options: UpOptions, *, foreground: bool = False) -
             from minikube.apiserver.audit import policy
 
             policy.load(Path(wanted.audit_policy_file))
+        wanted.cni_plugins()
         wanted.nodes = wanted.nodes + _new_nodes(wanted, options, first_start=remembered is None)
         wanted.save(folder)
         shutdown.stop_other_versions_pods(folder, options.stopping)

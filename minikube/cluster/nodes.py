@@ -289,7 +289,7 @@ class Nodes:
                 if (runtime := await self._start_runtime(node.name, running)) is None:
                     return
                 resources, folder = self._machine_resources(), self._folder.nodes / node.name
-                network = resources.network.node(node.name, runtime.netns)
+                network = resources.network.node(node.name, runtime.netns, folder)
                 kubelet = Kubelet(context, settings, folder, runtime, resources.images, network)
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:

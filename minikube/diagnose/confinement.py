@@ -9,6 +9,9 @@ FIXES = {
     "failed to get sandbox runtime": "remove runtimeClassName, or name a class whose handler is runc or crun",
     "runtimeclass.node.k8s.io": "create that RuntimeClass, or remove runtimeClassName",
     "forbidden sysctl": "remove it from securityContext.sysctls",
+    "in mkube's place": "delete the policy, or use a --cni-config whose plug-ins follow mkube's own link",
+    "the CNI plug-in": "correct the plug-in, or the file of --cni-config and then run `mkube down` and `mkube up`",
+    "-bandwidth is": "correct that annotation",
 }
 
 

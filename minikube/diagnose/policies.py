@@ -9,6 +9,7 @@ from minikube.api.meta import key_of, labels_of
 from minikube.api.pods import find_port
 from minikube.api.resources import NETWORK_POLICIES
 from minikube.api.selectors import from_label_selector
+from minikube.diagnose.confinement import fix_for
 from minikube.diagnose.finding import Finding, listed
 from minikube.diagnose.view import ClusterView
 
@@ -24,8 +25,9 @@ async def why_blocked(view: ClusterView, pod: Pod) -> Finding | None:
     event = await view.event(pod, "NetworkBlocked", "NetworkRestored")
     if event is None or event.get("reason") == "NetworkRestored":
         return None
+    message = event.get("message", "")
     return Finding(
-        event.get("message", ""), "make nft work on its machine and restart mkube there, or delete the policy"
+        message, fix_for(message) or "make nft work on its machine and restart mkube there, or delete the policy"
     )
 
 

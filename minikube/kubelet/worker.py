@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, pods
 from minikube.api.errors import Conflict, Invalid, MkubeError, NotFound
-from minikube.api.meta import annotations_of, controller_of, is_deleting, key_of, labels_of
+from minikube.api.meta import annotations_of, controller_of, is_deleting, is_true, key_of, labels_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
 from minikube.kubelet import confinement, runs
@@ -118,11 +118,15 @@ class PodWorker:
             for run in known[:-2]:
                 await self._containers.discard(container, run)
         state.ip = live.pod.get("status", {}).get("podIP", "")
-        if sandbox and sandbox.alive:
+        has_run = any(each.run and not each.run.sandbox_lost for each in state.containers.values())
+        # A sandbox whose network was never finished is left to `_make_sandbox`, which a deletion can interrupt.
+        if sandbox and sandbox.alive and (has_run or is_true(live.pod, "PodReadyToStartContainers")):
             try:
                 await self._set_up_network(sandbox.netns)
-            except OSError:
-                if not (state.removed or is_deleting(live.pod)):  # A full disk must not prevent the deletion.
+            except (MkubeError, OSError):
+                # A full disk or a broken plug-in must not prevent a deletion. With no container, it is tried again.
+                is_running = any(not each.exit for each in self._node.runtime.containers(live.uid).values())
+                if is_running and not (state.removed or is_deleting(live.pod)):
                     raise
 
     async def _admit(self) -> bool:
@@ -243,7 +247,7 @@ class PodWorker:
                 await confinement.check_sandbox(self.live.pod["spec"], self._references)
                 async with self._containers.launching:
                     sandbox = await self._node.runtime.create_sandbox(sandbox_spec(self.live.pod))
-                    await self._set_up_network(sandbox.netns)
+                await self._set_up_network(sandbox.netns)  # It can be interrupted, since a plug-in may hang.
             except (MkubeError, OSError) as error:
                 self.live.warning("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}")
                 failures += 1

@@ -10,6 +10,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Network
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from minikube.api.address_plan import API_PORT, GATEWAY
 from minikube.client import relay
@@ -30,6 +32,9 @@ from minikube.network.services.exposure import ServiceExposer
 from minikube.network.tunnel import Tunnel
 from minikube.runtime import namespaces
 
+if TYPE_CHECKING:
+    from minikube.network.cni.config import PluginList
+
 Component = Callable[[], Awaitable[None]]
 
 
@@ -40,6 +45,7 @@ class NetworkSettings:
     # HTTP and HTTPS. 0, or a port that is taken, gives a free one. None means no Ingress on this machine.
     ingress_ports: tuple[int, int] | None = (0, 0)
     tunnel_address: str | None = None  # This machine, as the cluster's other machines see it.
+    cni: "PluginList | None" = None
 
 
 class MachineNetwork:
@@ -106,8 +112,14 @@ class MachineNetwork:
         """The namespace from which every pod can be dialled. Without a node, this machine has no route to any."""
         return self._gateway if self._nodes else None
 
-    def node(self, name: str, netns: str) -> NodeNetwork:
-        self._nodes[name] = NodeNetwork(name, netns, self._shared)
+    def node(self, name: str, netns: str, folder: Path | None = None) -> NodeNetwork:
+        """CNI plug-ins keep their state in the node's `folder`."""
+        if folder and (self._settings.cni or any(folder.glob("cni/*.json"))):
+            from minikube.network.cni.node import node_network
+
+            self._nodes[name] = node_network(name, netns, self._shared, folder, self._settings.cni)
+        else:
+            self._nodes[name] = NodeNetwork(name, netns, self._shared)
         if self._tunnel:
             self._tunnel.node_became_local(name)
         return self._nodes[name]
@@ -118,8 +130,8 @@ class MachineNetwork:
             await wiring.disconnect_node(self._gateway, subnet)
 
     async def heal(self, name: str) -> None:
-        if subnet := self._subnet(name):
-            await wiring.connect_node(self._gateway, subnet)
+        if name in self._nodes:
+            await self._nodes[name].connect()
 
     async def remove(self, name: str) -> None:
         subnet = self._subnet(name)

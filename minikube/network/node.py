@@ -17,7 +17,7 @@ from minikube.client.informer import by_node
 from minikube.network import wiring
 from minikube.network.addresses import is_real, node_subnet
 from minikube.network.errors import NetworkError
-from minikube.network.policy.enforcer import PolicyEnforcer
+from minikube.network.policy.enforcer import ForeignLinks, PolicyEnforcer
 from minikube.network.services.proxy import ServiceProxy
 
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class NodeNetwork:
         self._shared = shared
         self._addresses: dict[str, IPv4Address] = {}  # By pod uid.
         self._latest = LAST_POD
+        self._foreign_links: ForeignLinks | None = None
 
     async def start(self, node: Node) -> str:
         subnet = node_subnet(cidr := node["spec"].get("podCIDR", ""))
@@ -57,16 +58,17 @@ class NodeNetwork:
         await shared.wired.wait()
         with _explained(f"cannot link node {self._name} to the cluster"):
             wired = await wiring.wire_node(shared.gateway, self._netns, subnet)
-            # After a reboot the links are gone, but pods keep the addresses in their status.
-            reported = await self._reported_addresses(subnet)
             self.subnet = subnet
-            self._addresses = {uid: address for address, uid in reported.items() if address not in wired.values()}
-            self._addresses |= wired
-            self._latest = max((address.packed[3] for address in self._addresses.values()), default=LAST_POD)
-            await shared.enforcer.add(self._name, self._netns, self._addresses)
+            await self._find_pods(subnet, wired)
+            await shared.enforcer.add(self._name, self._netns, self._addresses, self._foreign_links)
             if shared.proxy:
                 await shared.proxy.add(self._name, own, self._netns)
         return own
+
+    async def connect(self) -> None:
+        """To the gateway, after a partition."""
+        if self.subnet:
+            await wiring.connect_node(self._shared.gateway, self.subnet)
 
     async def attach(self, pod_uid: str, netns: str) -> str:
         assert self.subnet, "the node has not started"
@@ -93,6 +95,13 @@ class NodeNetwork:
 
     async def retain(self, pod_uids: Collection[str]) -> None:
         await asyncio.gather(*map(self.detach, self._addresses.keys() - pod_uids))
+
+    async def _find_pods(self, subnet: IPv4Network, wired: dict[str, IPv4Address]) -> None:
+        # After a reboot the links are gone, but pods keep the addresses in their status.
+        reported = await self._reported_addresses(subnet)
+        self._addresses = {uid: address for address, uid in reported.items() if address not in wired.values()}
+        self._addresses |= wired
+        self._latest = max((address.packed[3] for address in self._addresses.values()), default=LAST_POD)
 
     def _free_address(self, subnet: IPv4Network) -> IPv4Address:
         """Round robin, so that an address is reused as late as possible."""

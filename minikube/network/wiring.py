@@ -11,6 +11,7 @@ from minikube.runtime import linux
 
 # Link indexes. A pod or node has UPLINK; the other end of that link is DOWNLINKS plus its number.
 UPLINK, DOWNLINKS = 100, 1000
+LAST_RESORT = 1000  # A route's metric. It lets a CNI plug-in add a route of its own for the node's range.
 
 
 async def wire_gateway(gateway: str) -> None:
@@ -39,7 +40,7 @@ async def wire_node(gateway: str, netns: str, subnet: IPv4Network) -> dict[str, 
         near = LinkEnd(DOWNLINKS + number, f"node{number}", GATEWAY)
         with linux.closing(os.open(netns, os.O_RDONLY)) as fd:
             await links.apply(gateway, links.delete(near.index), links.veth(near, LinkEnd(UPLINK, "eth0", own), fd))
-    await links.apply(netns, *_uplink(own, GATEWAY), links.drop_route(subnet, UNREACHABLE))
+    await links.apply(netns, *_uplink(own, GATEWAY), links.drop_route(subnet, UNREACHABLE, metric=LAST_RESORT))
     await connect_node(gateway, subnet)
     return {link.alias: subnet[index - DOWNLINKS] for index, link in found.items() if index > DOWNLINKS and link.alias}
 
@@ -49,6 +50,12 @@ async def connect_node(gateway: str, subnet: IPv4Network) -> None:
     await links.apply(
         gateway, links.up(index), links.neighbour(index, node), links.route(subnet, index, via=node, source=GATEWAY)
     )
+
+
+async def route_to_node(gateway: str, subnet: IPv4Network, pod: IPv4Address) -> None:
+    """For a pod whose address is outside its node's range."""
+    index, node = DOWNLINKS + _number(subnet), str(subnet[1])
+    await links.apply(gateway, links.route(IPv4Network(pod), index, via=node, source=GATEWAY))
 
 
 async def disconnect_node(gateway: str, subnet: IPv4Network) -> None:
@@ -61,7 +68,7 @@ async def unwire_node(gateway: str, subnet: IPv4Network) -> None:
 
 async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid: str) -> None:
     """The link's alias, the pod's uid, is how a later run knows whose address this is."""
-    near = LinkEnd(DOWNLINKS + pod.packed[3], f"pod{pod.packed[3]}", node)
+    near = node_end(node, pod)
     if not await is_wired(netns):
         with linux.closing(os.open(netns, os.O_RDONLY)) as fd:
             await links.apply(
@@ -74,6 +81,10 @@ async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid
         _route_to(pod),
     )
     await links.apply(netns, links.without_ipv6(UPLINK), *_uplink(str(pod), node))
+
+
+def node_end(node: str, pod: IPv4Address) -> LinkEnd:
+    return LinkEnd(DOWNLINKS + pod.packed[3], f"pod{pod.packed[3]}", node)
 
 
 async def is_wired(netns: str) -> bool:

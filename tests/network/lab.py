@@ -83,7 +83,8 @@ class Lab:
         self.resources = ExitStack()
         self.nodes, self.networks, self.running = {}, {}, []
 
-    async def open(self, nodes, *, first=1, controllers=True, **settings):
+    async def open(self, nodes, *, first=1, controllers=True, folder=None, **settings):
+        self.folder = folder
         self.settings = NetworkSettings(**{"egress": False, **settings})
         self.gateway = Host("gateway", await self.new_netns(), "10.244.0.1")
         if controllers:
@@ -106,7 +107,7 @@ class Lab:
         self.running = [asyncio.create_task(self.network.run())]
         await asyncio.wait_for(self.network.ready.wait(), 20)
         for number, node in self.nodes.items():
-            self.networks[number] = self.network.node(node.name, node.netns)
+            self.networks[number] = self.network.node(node.name, node.netns, self.folder and self.folder / node.name)
             node.address = await self.networks[number].start(await eventually(lambda: self._ranged(node)))  # noqa: B023
 
     async def stop_daemon(self):
@@ -139,19 +140,23 @@ class Lab:
         await host.run(f"ip link set wan up; ip a add 192.0.2.2/24 dev wan; ip a add {host.address}/32 dev wan")
         return host
 
-    async def pod(self, name, node=1, *, namespace="default", labels=None, serve=(80,), ports=(), **spec):
+    async def unattached(self, name, node=1, *, namespace="default", labels=None, annotations=None, ports=(), **spec):
         with suppress(AlreadyExists):
             await self.api.create(NAMESPACES, {"metadata": {"name": namespace}})
         containers = [{"name": "main", "image": "host", "ports": list(ports)}]
+        labels = labels or {"app": name.split("-")[0]}
         made = await self.api.create(
             PODS,
             {
-                "metadata": {"namespace": namespace, "name": name, "labels": labels or {"app": name.split("-")[0]}},
+                "metadata": {"namespace": namespace, "name": name, "labels": labels, "annotations": annotations or {}},
                 "spec": {"nodeName": f"node-{node}", "containers": containers, **spec},
             },
         )
         await (await self.context.informer(PODS)).catch_up(made)
-        pod = Host(name, await self.new_netns(), uid=made["metadata"]["uid"])
+        return Host(name, await self.new_netns(), uid=made["metadata"]["uid"])
+
+    async def pod(self, name, node=1, *, namespace="default", serve=(80,), **fields):
+        pod = await self.unattached(name, node, namespace=namespace, **fields)
         pod.address = await self.networks[node].attach(pod.uid, pod.netns)
         for port in serve:
             await self.serve(pod, port)

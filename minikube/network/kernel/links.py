@@ -30,7 +30,7 @@ INFO_KIND, INFO_DATA, VETH_PEER = 1, 2, 1
 VXLAN_ID, VXLAN_LOCAL, VXLAN_LEARNING, VXLAN_PORT = 1, 4, 7, 15
 IPV6_ADDRESS_MODE, NO_ADDRESS = 8, b"\x01"
 ADDRESS_LOCAL = 2
-ROUTE_TO, ROUTE_LINK, ROUTE_VIA, ROUTE_SOURCE, ROUTE_TABLE = 1, 4, 5, 7, 15
+ROUTE_TO, ROUTE_LINK, ROUTE_VIA, ROUTE_METRIC, ROUTE_SOURCE, ROUTE_TABLE = 1, 4, 5, 6, 7, 15
 RULE_PRIORITY, RULE_MARK, RULE_TABLE, TO_TABLE = 6, 10, 15, 1
 MAIN_TABLE, STATIC, ON_LINK = 254, 4, 4
 NEIGHBOUR_ADDRESS, NEIGHBOUR_MAC, PERMANENT, OWN_TABLE, AF_BRIDGE = 1, 2, 0x80, 2, 7
@@ -167,13 +167,17 @@ def rule(mark: int, table: int) -> bytes:
     return message(NEW_RULE, CREATE, header, *parts)
 
 
-def drop_route(to: IPv4Network, kind: int) -> bytes:
+def drop_route(to: IPv4Network, kind: int, *, metric: int = 0) -> bytes:
     """A BLACKHOLE drops packets in silence; UNREACHABLE tells their sender."""
-    return message(NEW_ROUTE, CREATE | REPLACE, _route(to, kind, 0))
+    return message(NEW_ROUTE, CREATE | REPLACE, _route(to, kind, 0), attribute(ROUTE_METRIC, metric))
 
 
 def delete_route(to: IPv4Network, index: int = 0) -> bytes:
     return message(DELETE_ROUTE, 0, _route(to, 0, 0), attribute(ROUTE_LINK, index))
+
+
+def mac(address: str) -> bytes:
+    return b"\x02\x00" + inet_aton(address)
 
 
 def _link(index: int, flags: int = 0, changed: int = 0) -> bytes:
@@ -183,15 +187,11 @@ def _link(index: int, flags: int = 0, changed: int = 0) -> bytes:
 def _new(end: LinkEnd) -> bytes:
     # Left alone, the kernel makes a pair of queues for every processor.
     queues = attribute(LINK_TX_QUEUES, 1) + attribute(LINK_RX_QUEUES, 1)
-    return _link(end.index) + attribute(LINK_NAME, end.name) + attribute(LINK_ADDRESS, _mac(end.address)) + queues
-
-
-def _mac(address: str) -> bytes:
-    return b"\x02\x00" + inet_aton(address)
+    return _link(end.index) + attribute(LINK_NAME, end.name) + attribute(LINK_ADDRESS, mac(end.address)) + queues
 
 
 def _neighbour(family: int, index: int, other: str, flags: int) -> bytes:
-    known = attribute(NEIGHBOUR_ADDRESS, inet_aton(other)) + attribute(NEIGHBOUR_MAC, _mac(other))
+    known = attribute(NEIGHBOUR_ADDRESS, inet_aton(other)) + attribute(NEIGHBOUR_MAC, mac(other))
     return message(NEW_NEIGHBOUR, CREATE | REPLACE, NEIGHBOUR.pack(family, index, PERMANENT, flags, 0), known)
 
 

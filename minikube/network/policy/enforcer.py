@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import asyncio
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
@@ -49,11 +50,20 @@ RETRY_SECONDS = 5
 READ_SECONDS = 10
 
 
+@dataclass(frozen=True)
+class ForeignLinks:
+    """For a node whose pods' traffic may never meet its table."""
+
+    reason: str
+    block: Callable[[Iterable[IPv4Address], Iterable[IPv4Address]], Awaitable[None]]  # The first; unblocks the second.
+
+
 @dataclass
 class NodePolicies:
     netns: str
     addresses: Mapping[str, IPv4Address]  # By pod uid; live. It is ahead of the pods' status.
     loaded: str | None  # The script that is in force, if known.
+    foreign: ForeignLinks | None
     # By uid, as last seen: a pod that is deleted by force runs on for a moment, and its policies must hold.
     pods: dict[str, Pod] = field(default_factory=dict)
     blocked: dict[IPv4Address, str] = field(default_factory=dict)  # With the reason.
@@ -68,14 +78,31 @@ class PolicyEnforcer:
         self._nodes: dict[str, NodePolicies] = {}
         self._loop: Loop[str] | None = None
 
-    async def add(self, node: str, netns: str, addresses: Mapping[str, IPv4Address]) -> None:
+    async def add(
+        self, node: str, netns: str, addresses: Mapping[str, IPv4Address], foreign: ForeignLinks | None
+    ) -> None:
         has_table = not self.nft_problem and TABLE in await nftables.tables(netns)
-        # An earlier run may have blocked any of them.
-        self._nodes[node] = NodePolicies(netns, addresses, None if has_table else "", to_unblock={*addresses.values()})
+        state = self._nodes[node] = NodePolicies(netns, addresses, None if has_table else "", foreign)
+        state.to_unblock.update(addresses.values())  # An earlier run may have blocked any of them.
+        if foreign and has_table:
+            await self._load(node, state, [])
         await self.sync(node)
 
     def why_blocked(self, node: str, address: IPv4Address) -> str | None:
         return self._nodes[node].blocked.get(address) if node in self._nodes else None
+
+    async def why_refused(self, node: str, pod: Pod) -> str | None:
+        """Why a pod that has no address yet may not start on a node with foreign links."""
+        policies = await self._context.informer(NETWORK_POLICIES)
+        if (state := self._nodes.get(node)) and state.foreign:
+            for policy in policies.in_namespace(pod["metadata"]["namespace"]):
+                if selected_by(policy, [_policy_pod(pod, IPv4Address(0))]):
+                    return _unenforced(policy, state.foreign.reason)
+        return None
+
+    def knows(self, address: IPv4Address) -> bool:
+        """Whether a pod of this machine has it."""
+        return any(address in state.addresses.values() for state in self._nodes.values())
 
     def remove(self, node: str) -> None:
         self._nodes.pop(node, None)
@@ -124,13 +151,13 @@ class PolicyEnforcer:
             state.pods = {uid: seen[uid] for uid in addresses if uid in seen}
             local = [_policy_pod(pod, addresses[uid]) for uid, pod in state.pods.items()]
             blocked = {addresses[uid]: "the pod has been deleted" for uid in addresses.keys() - state.pods.keys()}
-            if problem := self.nft_problem or await self._load(node, state, local):
+            foreign = state.foreign
+            if problem := foreign.reason if foreign else self.nft_problem or await self._load(node, state, local):
                 for policy in policies.all():
-                    why = f"the NetworkPolicy {key_of(policy).name} cannot be enforced: {problem}"
-                    blocked |= {each.address: why for each in selected_by(policy, local)}
+                    blocked |= {each.address: _unenforced(policy, problem) for each in selected_by(policy, local)}
             before, state.blocked = state.blocked, blocked
             state.to_unblock = (state.to_unblock | before.keys()) - blocked.keys()
-            await wiring.block_pods(state.netns, blocked, state.to_unblock)
+            await (foreign.block if foreign else partial(wiring.block_pods, state.netns))(blocked, state.to_unblock)
             state.to_unblock.clear()
             for uid, pod in state.pods.items():
                 if (reason := blocked.get(addresses[uid])) == before.get(addresses[uid]):
@@ -189,6 +216,10 @@ async def warn_unenforced(context: Context, why: str) -> None:
 
     with (await context.informer(NETWORK_POLICIES)).subscription(warn):
         await asyncio.Future()
+
+
+def _unenforced(policy: NetworkPolicy, problem: str) -> str:
+    return f"the NetworkPolicy {key_of(policy).name} cannot be enforced: {problem}"
 
 
 def _policy_pod(pod: Pod, address: IPv4Address) -> PolicyPod:
