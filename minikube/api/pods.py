@@ -6,8 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from minikube.api import quantity
-from minikube.api.meta import condition_of, is_deleting, is_true
+from minikube.api.meta import annotations_of, condition_of, is_deleting, is_true
 from minikube.api.selectors import matches_node_selector
+from minikube.api.well_known import CONFIG_MIRROR
 
 if TYPE_CHECKING:
     from minikube.api.types.core import (
@@ -49,6 +50,10 @@ def is_finished(pod: Pod) -> bool:
 def is_active(pod: Pod) -> bool:
     """Neither finished nor being deleted."""
     return not is_finished(pod) and not is_deleting(pod)
+
+
+def is_mirror(pod: Pod) -> bool:
+    return CONFIG_MIRROR in annotations_of(pod)
 
 
 def is_sidecar(init_container: Container) -> bool:
@@ -165,12 +170,32 @@ def affinity_terms(spec: PodSpec) -> Iterator[PodAffinityTerm]:
 def secret_names(spec: PodSpec) -> set[str]:
     named = {reference.get("name", "") for reference in spec.get("imagePullSecrets", ())}
     named.update(volume["secret"].get("secretName", "") for volume in spec.get("volumes", ()) if "secret" in volume)
+    inline = (volume["csi"] for volume in spec.get("volumes", ()) if "csi" in volume)
+    named.update(source.get("nodePublishSecretRef", {}).get("name", "") for source in inline)
     return named.union(_referred_to(spec, "secret")) - {""}
 
 
 def config_map_names(spec: PodSpec) -> set[str]:
     named = {volume["configMap"].get("name", "") for volume in spec.get("volumes", ()) if "configMap" in volume}
     return named.union(_referred_to(spec, "configMap")) - {""}
+
+
+def api_reference(pod: Pod) -> str | None:
+    """A kind of API object that the pod refers to. A node's own pods may use none, or it could read any."""
+    spec, volumes = pod["spec"], pod["spec"].get("volumes", ())
+    projected = {
+        kind for volume in volumes for each in volume.get("projected", {}).get("sources") or () for kind in each
+    }
+    used = {
+        "serviceaccounts": spec.get("serviceAccountName") or "serviceAccountToken" in projected,
+        "secrets": secret_names(spec),
+        "configmaps": config_map_names(spec),
+        "persistentvolumeclaims": claim_names(pod),
+        "resourceclaims": spec.get("resourceClaims"),
+        "csidrivers": any("csi" in volume for volume in volumes),
+        "clustertrustbundles": "clusterTrustBundle" in projected,
+    }
+    return next((kind for kind, is_used in used.items() if is_used), None)
 
 
 def claim_names(pod: Pod) -> dict[str, str]:

@@ -22,6 +22,9 @@ INGRESS_CLASS = "kubernetes.io/ingress.class"
 SOURCE_RANGES = "service.beta.kubernetes.io/load-balancer-source-ranges"
 DEFAULT_INGRESS_CLASS = "ingressclass.kubernetes.io/is-default-class"
 DEFAULT_STORAGE_CLASS = "storageclass.kubernetes.io/is-default-class"
+CONFIG_SOURCE, CONFIG_HASH = "kubernetes.io/config.source", "kubernetes.io/config.hash"  # Of a static pod.
+CONFIG_MIRROR = "kubernetes.io/config.mirror"  # On a mirror pod: its static pod's uid.
+CSI_NODE_IDS = "csi.volume.kubernetes.io/nodeid"
 
 # Taints.
 NOT_READY = "node.kubernetes.io/not-ready"

@@ -146,7 +146,7 @@ class Nodes:
 
     async def remove(self, name: str, *, now: bool = False) -> None:
         if not now:
-            await self._terminate_pods([name], discarding=False)
+            await self._terminate_pods([name], discarding=False, removing=True)
         await self.stop(name)
         try:
             with suppress(NotFound):
@@ -243,12 +243,16 @@ class Nodes:
             except (MkubeError, OSError) as error:  # They die with their supervisor, which is ended next.
                 log.warning("cannot stop the pods of %s: %s", name, explanation(error))
 
-    async def _terminate_pods(self, names: Iterable[str], *, discarding: bool) -> None:
+    async def _terminate_pods(self, names: Iterable[str], *, discarding: bool, removing: bool = False) -> None:
         """Return once they have stopped, or `kill_now` is set. Everything else keeps running meanwhile."""
         if self._kill_now.is_set():
             return
         discarded = self._folder.path if discarding else None
-        stopping = asyncio.create_task(_for_each(lambda each: each.shut_down(discarded), self._real_kubelets(names)))
+        stopping = asyncio.create_task(
+            _for_each(
+                lambda each: each.shut_down(discarded, for_good=discarding or removing), self._real_kubelets(names)
+            )
+        )
         tasks, pause = (stopping, asyncio.create_task(self._kill_now.wait())), 1
         try:
             while not (await asyncio.wait(tasks, timeout=pause, return_when=asyncio.FIRST_COMPLETED))[0]:

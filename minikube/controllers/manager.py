@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from minikube.api.errors import MkubeError
-from minikube.api.resources import REPLICA_SETS, REPLICATION_CONTROLLERS
+from minikube.api.resources import PERSISTENT_VOLUMES, REPLICA_SETS, REPLICATION_CONTROLLERS
 from minikube.client.context import Context
 from minikube.client.protocol import Client
 from minikube.client.tasks import keep_running
@@ -35,6 +35,7 @@ EVENT_SOURCES = {
     "endpointslice-controller": "endpoint-slice-controller",
     "endpoints-controller": "endpoint-controller",
     "node-lifecycle-controller": "node-controller",
+    "persistentvolume-attach-detach-controller": "attachdetach-controller",
 }
 # A controller writes as the ServiceAccount of its name in kube-system, but for these, as on Kubernetes.
 SERVICE_ACCOUNTS = {
@@ -51,6 +52,7 @@ SERVICE_ACCOUNTS = {
     "root-ca-certificate-publisher-controller": "root-ca-cert-publisher",
     "pod-garbage-collector-controller": "pod-garbage-collector",
     "persistentvolume-binder-controller": "persistent-volume-binder",
+    "persistentvolume-attach-detach-controller": "attachdetach-controller",
     "persistentvolume-protection-controller": "pv-protection-controller",
     "persistentvolumeclaim-protection-controller": "pvc-protection-controller",
 }
@@ -103,6 +105,7 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "resourcequota-controller": quota.run,
         "clusterrole-aggregation-controller": roles.run,
         "persistentvolume-binder-controller": binder.run,
+        "persistentvolume-attach-detach-controller": _attach_and_detach,
         "persistentvolume-protection-controller": protection.protect_volumes,
         "persistentvolumeclaim-protection-controller": protection.protect_claims,
         "volumeattributesclass-protection-controller": protection.protect_attributes_classes,
@@ -129,6 +132,16 @@ async def run(context: Context, settings: Settings, client_as: Callable[[str], C
                 if client_as:
                     named = named.with_client(client_as(user_of(name)))
                 tasks.create_task(keep_running(name, partial(controller, named)))
+
+
+async def _attach_and_detach(context: Context) -> None:
+    """It starts with the first CSI volume, since it looks at every change to a pod or a node."""
+    volumes, needed = await context.informer(PERSISTENT_VOLUMES), asyncio.Event()
+    with volumes.subscription(lambda _, new: needed.set() if new and "csi" in new["spec"] else None):
+        await needed.wait()
+    from minikube.controllers.storage import attachments
+
+    await attachments.run(context)
 
 
 def _full_name(name: str) -> str:

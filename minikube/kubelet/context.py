@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.kubelet.admission import PodAdmission
+from minikube.kubelet.csi.on_demand import Csi
 from minikube.kubelet.dependencies import Images, Network
 from minikube.kubelet.downward import DownwardApi
 from minikube.kubelet.folders import PodFolders
@@ -32,6 +33,7 @@ class NodeContext:
     address: str
     pods: Informer[Pod]
     services: Informer[Service]
+    csi: Csi
     admission: PodAdmission = field(default_factory=PodAdmission)
 
     @property

@@ -9,12 +9,13 @@ root/                       the node's own /var/log, /var/lib/kubelet and /etc/k
 """
 
 import asyncio
+import math
 import os
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
 
-from minikube.kubelet.node_root import CONTAINER_LOGS, POD_LOGS, NodeRoot
+from minikube.kubelet.node_root import CONTAINER_LOGS, POD_LOGS, PODS, NodeRoot
 from minikube.kubelet.pod_logs import PodLogs
 from minikube.runtime import linux
 from minikube.runtime.removal import delete, remove_tree, unmount_within
@@ -26,6 +27,7 @@ class PreparedVolume:
 
     path: Path
     read_only: bool = False
+    refresh_at: float = math.inf  # When it must be prepared again.
 
 
 class Marker(Enum):
@@ -55,7 +57,9 @@ class PodFolders:
         unmount_within(self._disk, self._memory, self.node_root.folder)
 
     def pod_uids(self) -> set[str]:
-        return {name for parent in (self._disk, self._memory) for name in _names_in(parent)} | self.logs.pod_uids()
+        return {
+            name for parent in (self._disk, self._memory, self.node_root / PODS) for name in _names_in(parent)
+        } | self.logs.pod_uids()
 
     def on_disk(self, uid: str) -> Path:
         return self._disk / uid

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube import __version__
-from minikube.api import clock
+from minikube.api import clock, pods
 from minikube.api.errors import MkubeError, first_cause
 from minikube.api.kubelets import MKUBE_RUNTIME
 from minikube.api.meta import key_of
@@ -17,14 +17,17 @@ from minikube.api.resources import PODS, SERVICES
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import by_node
-from minikube.kubelet import eviction, memory_limits, shutdown
+from minikube.client.tasks import keep_running
+from minikube.kubelet import eviction, memory_limits, shutdown, watching
 from minikube.kubelet.agent import KubeletAgent
 from minikube.kubelet.context import NodeContext
+from minikube.kubelet.csi.on_demand import Csi
 from minikube.kubelet.dependencies import Images, Network
 from minikube.kubelet.folders import PodFolders
 from minikube.kubelet.node import NodeRegistration
 from minikube.kubelet.plan import grace_seconds
 from minikube.kubelet.settings import NodeSettings
+from minikube.kubelet.static.on_demand import StaticPods
 from minikube.kubelet.suspension import Countdown
 from minikube.kubelet.worker import PodWorker
 from minikube.runtime.errors import Gone
@@ -38,9 +41,12 @@ log = logging.getLogger(__name__)
 FIRST_REPORT_SECONDS = 10
 
 WORKER_SECONDS = 5  # Beyond its pod's grace period, after which a worker is taken to be stuck.
+UNMOUNT_SECONDS = 15  # At a shutdown, for the CSI volumes of a pod that has stopped.
 
 
 class Kubelet(KubeletAgent):
+    _static: StaticPods
+
     def __init__(
         self,
         context: Context,
@@ -62,6 +68,7 @@ class Kubelet(KubeletAgent):
         self._registration = NodeRegistration(self._context, settings, MKUBE_RUNTIME + __version__)
         self._address = ""
         self._shutting_down = False
+        self._csi: Csi | None = None  # While it runs.
         self._evicting: asyncio.Task[None] | None = None
         self._limiting_memory: asyncio.Task[None] | None = None
         self.terminating: dict[str, float] = {}  # The pods that `shut_down` waits for, and their deadlines.
@@ -75,38 +82,56 @@ class Kubelet(KubeletAgent):
         """Cancelling this leaves the pods running, and running it again adopts them."""
         try:
             async with self._registration.registered(), asyncio.TaskGroup() as tasks:
-                node = await self._open()
+                node = await self._open(tasks)
                 bound = node.pods.index(by_node)
                 known = {pod["metadata"]["uid"] for pod in bound[self.name]}
                 await self._network.retain(known | self._runtime.sandboxes().keys())
+                self._static = StaticPods(node, tasks, lambda own, old, new: self._observe(own, tasks, old, new))
+                await self._static.scan()  # First, or what they run would be taken for orphans.
                 with (
                     self._runtime.watch(self._wake),
-                    bound.subscription(self.name, lambda old, new: self._observe(node, tasks, old, new)),
+                    bound.subscription(self.name, lambda old, new: self._observe_bound(node, tasks, old, new)),
                 ):
                     for orphan in {*self._runtime.sandboxes(), *self._folders.pod_uids()} - self._workers.keys():
-                        tasks.create_task(self._remove_orphan(orphan))
+                        tasks.create_task(self._remove_orphan(node, orphan))
                     with suppress(TimeoutError):  # Admission may refuse it. The node then runs on, and keeps trying.
                         async with asyncio.timeout(FIRST_REPORT_SECONDS):
                             await self._registration.report_ready(self._address)
                     self.ready.set()
+                    tasks.create_task(keep_running(f"the folder watch of {self.name}", lambda: self._watch(node.csi)))
                     await self._registration.keep_alive(self._address)
         finally:
             self.ready.clear()
             self._workers.clear()
+            self._csi = None
 
-    async def shut_down(self, discarded: Path | None = None) -> None:
+    async def shut_down(self, discarded: Path | None = None, *, for_good: bool = False) -> None:
         """Stop the pods as a deletion does, and start no more. The next kubelet restarts them by their policies.
 
         If the data in the folder `discarded` is about to be deleted, pods that write nowhere else are left running.
+        Pods with CSI volumes stop first, while their drivers run. Inline volumes are kept unless it is `for_good`.
         """
         self._shutting_down = True
+        if csi := self._csi:
+            users = [uid for uid in self._workers if csi.is_used_by(uid)]
+            await asyncio.gather(*(self._shut_down_csi_user(csi, uid, keep_inline=not for_good) for uid in users))
         needless = {uid for uid, worker in self._workers.items() if discarded and not worker.writes_outside(discarded)}
         await asyncio.gather(*map(self._shut_down_pod, {*self._workers, *self._runtime.sandboxes()} - needless))
 
     async def kill_pods(self) -> None:
         """For a node that is switched off, after `run` has ended."""
-        await asyncio.gather(*(self._stop_pod(uid, 0) for uid in list(self._runtime.sandboxes())))
-        self._folders.close()
+        try:
+            await asyncio.gather(*(self._stop_pod(uid, 0) for uid in list(self._runtime.sandboxes())))
+        finally:
+            self._folders.close()
+
+    async def _shut_down_csi_user(self, csi: Csi, uid: str, *, keep_inline: bool) -> None:
+        await self._shut_down_pod(uid)
+        try:
+            async with asyncio.timeout(UNMOUNT_SECONDS):
+                await csi.mounter.tear_down(uid, keep_inline=keep_inline)
+        except (MkubeError, OSError) as error:
+            log.warning("cannot release the volumes of the pod %s: %s", uid, str(error) or "its driver does not answer")
 
     async def _shut_down_pod(self, uid: str) -> None:
         worker, containers = self._workers.get(uid), shutdown.running(self._runtime, uid)
@@ -124,10 +149,11 @@ class Kubelet(KubeletAgent):
         finally:
             self.terminating.pop(name, None)
 
-    async def _open(self) -> NodeContext:
+    async def _open(self, tasks: asyncio.TaskGroup) -> NodeContext:
         await self._registration.wait_for_pod_cidr()
         self._address = await self._network.start(self._registration.node)
         self._folders.open()
+        self._csi = Csi(self._context, self._registration, self._folders.node_root, tasks)
         return NodeContext(
             context=self._context,
             runtime=self._runtime,
@@ -138,7 +164,21 @@ class Kubelet(KubeletAgent):
             address=self._address,
             pods=await self._context.informer(PODS),
             services=await self._context.informer(SERVICES),
+            csi=self._csi,
         )
+
+    async def _watch(self, csi: Csi) -> None:
+        async def scan() -> None:
+            csi.scan()
+            await self._static.scan()
+
+        await watching.follow(lambda: [*csi.watched_folders(), *self._static.watched_paths()], scan)
+
+    def _observe_bound(self, node: NodeContext, tasks: asyncio.TaskGroup, old: Pod | None, new: Pod | None) -> None:
+        if (pod := new or old) and pods.is_mirror(pod):
+            self._static.start()
+        else:
+            self._observe(node, tasks, old, new)
 
     def _observe(self, node: NodeContext, tasks: asyncio.TaskGroup, old: Pod | None, new: Pod | None) -> None:
         node.admission.observe(old, new)
@@ -177,19 +217,21 @@ class Kubelet(KubeletAgent):
                 _report(worker, error)
                 failures += 1
                 await asyncio.sleep(backoff(failures, first=0.1, longest=10))
-            cached = node.pods.get(key_of(worker.live.pod))  # A restored snapshot can bring a pod back.
-            removed = cached is None or (cached["metadata"]["uid"], *by_node(cached)) != (uid, self.name)
+            key = key_of(worker.live.pod)  # A restored snapshot or manifest can bring a pod back.
+            known = filter(None, (node.pods.get(key), self._static.get(key)))
+            removed = all((pod["metadata"]["uid"], *by_node(pod)) != (uid, self.name) for pod in known)
             if removed and not failures:
                 break
             self._add_worker(node, worker.live.pod)
             self._workers[uid].live.state.removed = removed
         node.admission.observe(self._workers.pop(uid).live.pod, None)  # It may be deleted while it was being admitted.
 
-    async def _remove_orphan(self, uid: str) -> None:
+    async def _remove_orphan(self, node: NodeContext, uid: str) -> None:
         try:
             await self._stop_pod(uid)
             await self._runtime.remove_sandbox(uid)
             await self._folders.remove(uid)
+            await node.csi.tear_down(uid, lambda problem: log.warning("the deleted pod %s: %s", uid, problem))
         except (MkubeError, OSError) as error:
             log.warning("cannot remove what is left of the pod %s: %s", uid, error)
 

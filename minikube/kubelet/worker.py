@@ -96,6 +96,7 @@ class PodWorker:
         else:
             await self._stop_sandbox()
         await node.folders.remove_volumes(live.uid)
+        await node.csi.tear_down(live.uid, lambda problem: live.warning("FailedUnmount", problem))
         while not (live.state.removed or is_deleting(live.pod)):  # Its logs are kept until then.
             await wait(self._woken)
         await node.runtime.remove_sandbox(live.uid)

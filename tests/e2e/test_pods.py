@@ -97,11 +97,15 @@ CLAIM = {"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"
         volumeMounts=[mount("data")],
         spec={"volumes": [{"name": "data", "ephemeral": {"volumeClaimTemplate": CLAIM}}]},
     ),
-    pod("remote", container(volumeMounts=[mount("data")]), volumes=[{"name": "data", "csi": {"driver": "a.test"}}]),
+    pod(
+        "remote",
+        container(volumeMounts=[mount("data")]),
+        volumes=[{"name": "data", "nfs": {"server": "a.test", "path": "/"}}],
+    ),
 )
 def test_an_ephemeral_volume_works_and_what_does_not_is_reported(pods):
     assert pods.output("borrower") == ["kept"]
-    assert pods.event("remote", "FailedMount", "csi volumes are not supported")
+    assert pods.event("remote", "FailedMount", "nfs volumes are not supported")
 
 
 def test_top_shows_a_busy_pod_held_to_its_limit(pods):

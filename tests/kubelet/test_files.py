@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from minikube.kubelet.volumes.files import File, belongs_to_group, give_to_group, write_atomically
+from minikube.kubelet.volumes.files import File, apply_fs_group, give_to_group, write_atomically
 
 
 def test_a_new_version_replaces_the_old_whole(tmp_path):
@@ -26,10 +26,19 @@ def test_giving_a_tree_to_a_group_follows_no_link(tmp_path):
 
     give_to_group(volume, os.getgid())
 
-    assert belongs_to_group(volume / "inner", os.getgid())
+    assert (volume / "inner").stat().st_mode & 0o2770 == 0o2770
     assert (volume / "inner" / "file").stat().st_mode & 0o777 == 0o660
     assert (outside / "file").stat().st_mode & 0o777 == 0o600
-    assert not belongs_to_group(outside, os.getgid())
+    assert not outside.stat().st_mode & 0o2000
+
+
+def test_on_root_mismatch_leaves_a_volume_whose_top_already_belongs_to_the_group(tmp_path):
+    context = {"fsGroup": os.getgid(), "fsGroupChangePolicy": "OnRootMismatch"}
+    for name in ("first", "second"):
+        (tmp_path / name).touch(0o600)
+        apply_fs_group(tmp_path, context)
+
+    assert [(tmp_path / name).stat().st_mode & 0o777 for name in ("first", "second")] == [0o660, 0o600]
 
 
 def test_a_version_that_cannot_be_written_leaves_no_trace(tmp_path):

@@ -52,9 +52,9 @@ def test_a_persistent_volume_does_not_start_empty_while_its_data_is_on_the_machi
     volume = {"metadata": {"name": "db"}, "spec": {kind: {"path": str(data)}}}
 
     with pytest.raises(MkubeError, match=f"copy the data to {root / data}"):
-        path_of(volume, {}, root)
+        path_of(volume, root)
     (root / data).mkdir(parents=True)
-    assert path_of(volume, {}, root) == root / data
+    assert path_of(volume, root) == root / data
 
 
 def test_the_logs_of_a_pod_with_the_longest_name_are_made_and_removed(root):

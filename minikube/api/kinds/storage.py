@@ -1,8 +1,8 @@
-"""StorageClass, and the kinds of the Container Storage Interface, which mkube only stores."""
+"""StorageClass, and the kinds of the Container Storage Interface."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
@@ -24,6 +24,7 @@ DEFAULT_CLASS_ANNOTATIONS = (
     DEFAULT_STORAGE_CLASS,
     "storageclass.beta.kubernetes.io/is-default-class",
 )
+NO_CAPACITY = "its scheduler does not check a driver's capacity"
 DRIVER = {
     "attachRequired": True,
     "podInfoOnMount": False,
@@ -120,8 +121,17 @@ def check_attributes(attributes: Field) -> None:
     _check_parameters(attributes["parameters"].required("must contain at least one key/value pair"))
 
 
-def _no_csi(kind: str) -> Callable[[Field], list[str]]:
-    return lambda _: [stored_only(kind, "its nodes do not speak to CSI drivers")]
+def driver_warnings(driver: Field) -> Iterator[str]:
+    if driver["spec"].get("storageCapacity"):
+        yield stored_only("spec.storageCapacity", NO_CAPACITY)
+    if driver["spec"].get("seLinuxMount"):
+        yield stored_only("spec.seLinuxMount", "no SELinux label is applied")
+
+
+def csi_node_warnings(node: Field) -> Iterator[str]:
+    for driver in node["spec"].each("drivers"):
+        if "count" in driver["allocatable"]:
+            yield stored_only(driver["allocatable"].path, "its scheduler does not count a node's volumes")
 
 
 RULES = (
@@ -149,7 +159,7 @@ RULES = (
         check_update=lambda driver, old: driver["spec"].unchanged(
             old["spec"], "attachRequired", "volumeLifecycleModes"
         ),
-        warn=_no_csi("CSIDriver"),
+        warn=driver_warnings,
         columns=(
             NAME,
             Column("AttachRequired", at("spec.attachRequired"), "boolean"),
@@ -167,14 +177,14 @@ RULES = (
     Rules(
         resources.CSI_NODES,
         check=check_csi_node,
-        warn=_no_csi("CSINode"),
+        warn=csi_node_warnings,
         columns=(NAME, length("Drivers", "spec.drivers"), AGE),
     ),
     Rules(
         resources.CSI_STORAGE_CAPACITIES,
         check=check_capacity,
         check_update=lambda capacity, old: capacity.unchanged(old, "nodeTopology", "storageClassName"),
-        warn=_no_csi("CSIStorageCapacity"),
+        warn=lambda _: [stored_only("CSIStorageCapacity", NO_CAPACITY)],
         columns=(NAME, CREATED_AT),
     ),
     Rules(
@@ -182,7 +192,6 @@ RULES = (
         initial_status={"attached": False},
         check=check_attachment,
         check_update=lambda attachment, old: attachment.unchanged(old, "spec"),
-        warn=_no_csi("VolumeAttachment"),
         subresources=status(),
         columns=(
             NAME,
@@ -197,7 +206,7 @@ RULES = (
         resources.VOLUME_ATTRIBUTES_CLASSES,
         check=check_attributes,
         check_update=lambda attributes, old: attributes.unchanged(old, "driverName", "parameters"),
-        warn=_no_csi("VolumeAttributesClass"),
+        warn=lambda _: [stored_only("VolumeAttributesClass", "its own volumes have no attributes")],
         columns=(NAME, Column("DriverName", at("driverName")), AGE),
     ),
 )

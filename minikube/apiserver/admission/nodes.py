@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 from typing import Any
 
+from minikube.api import pods
 from minikube.api.meta import labels_of
 from minikube.api.resource import Object
-from minikube.api.resources import NODES, PODS
+from minikube.api.resources import CSI_DRIVERS, NODES, PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS
 from minikube.api.well_known import JOINED_LABEL, LEASE_NAMESPACE, MACHINE_LABEL
 from minikube.apiserver.admission.request import Request, find
 from minikube.apiserver.auth.service_accounts import AUDIENCES
@@ -53,6 +54,8 @@ def _violations(node: str, request: Request, store: Store) -> Iterator[str]:
             yield "can only access the node lease with its own name"
         case "csinodes.storage.k8s.io", _ if name != node:
             yield "can only access CSINode with the same name as the requesting node"
+        case "pods", "" if request.operation == "CREATE":
+            yield from _mirror_pod_violations(node, new, store)
         case "pods", "status" if labels_of(new) != labels_of(old):
             yield "cannot update labels through pod status"
         case "pods", _ if not is_own(name):
@@ -62,17 +65,47 @@ def _violations(node: str, request: Request, store: Store) -> Iterator[str]:
             if bound.get("kind") != "Pod" or not is_own(bound.get("name", "")):
                 yield "can only request a token that is bound to one of its own pods"
             elif unknown := set(new["spec"].get("audiences", ())) - _audiences(
-                find(store, PODS, bound["name"], namespace)
+                find(store, PODS, bound["name"], namespace), store
             ):
                 yield f'may not request this token: audience "{min(unknown)}" not found in pod spec volume'
         case "persistentvolumeclaims", "status" if _outside_expansion(new) != _outside_expansion(old):
             yield "is not allowed to update fields other than status.quantity and status.conditions"
 
 
-def _audiences(pod: Any) -> set[str]:
-    """Those of the tokens that the pod mounts, and the API server's own."""
+def _mirror_pod_violations(node: str, pod: Any, store: Store) -> Iterator[str]:
+    if not pods.is_mirror(pod):
+        yield "can only create mirror pods"
+    if pod["spec"].get("nodeName") != node:
+        yield "can only create pods with spec.nodeName set to itself"
+    owners = [
+        (each["kind"], each["name"], each["uid"], each.get("controller"))
+        for each in pod["metadata"].get("ownerReferences", ())
+    ]
+    if (own := find(store, NODES, node)) is None or owners != [("Node", node, own["metadata"]["uid"], True)]:
+        yield "can only create pods with a single controller owner reference set to itself"
+    if referred := pods.api_reference(pod):
+        yield f"can not create pods that reference {referred}"
+
+
+def _csi_audiences(pod: Any, store: Store) -> Iterator[str]:
+    holders = list(pod["spec"].get("volumes", ()))
+    for name in pods.claim_names(pod).values():
+        claim = find(store, PERSISTENT_VOLUME_CLAIMS, name, pod["metadata"]["namespace"])
+        if claim and (volume := find(store, PERSISTENT_VOLUMES, claim["spec"].get("volumeName", ""))):
+            holders.append(volume["spec"])
+    for holder in holders:
+        if "csi" in holder and (driver := find(store, CSI_DRIVERS, holder["csi"]["driver"])):
+            yield from (each.get("audience", "") for each in driver["spec"].get("tokenRequests", ()))
+
+
+def _audiences(pod: Any, store: Store) -> set[str]:
+    """Those of the tokens that the pod mounts or its CSI drivers ask for, and the API server's own."""
     sources = (s for volume in pod["spec"].get("volumes", ()) for s in volume.get("projected", {}).get("sources") or ())
-    return {*AUDIENCES, *(source.get("serviceAccountToken", {}).get("audience", "") for source in sources)}
+    return {
+        *AUDIENCES,
+        *_csi_audiences(pod, store),
+        *(source.get("serviceAccountToken", {}).get("audience", "") for source in sources),
+    }
 
 
 def _outside_expansion(claim: Object) -> object:

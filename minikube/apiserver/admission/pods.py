@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from minikube.api import names
+from minikube.api import names, pods
 from minikube.api.kinds.pod.placement import DEFAULT_TOLERATIONS
 from minikube.api.kinds.pod.volumes import CREDENTIALS
 from minikube.api.resources import NODES, PODS, SERVICE_ACCOUNTS
@@ -23,6 +23,10 @@ def add_service_account(request: Request, store: Store) -> None:
     if not request.creates(PODS):
         return
     spec: PodSpec = request.object["spec"]
+    if pods.is_mirror(request.object):  # Its kubelet would not see what is added.
+        if referred := pods.api_reference(request.object):
+            raise request.forbidden(f"a mirror pod may not reference {referred}")
+        return
     spec["serviceAccount"] = spec.setdefault("serviceAccountName", "default")
     account = service_account_of(request, store)
     if spec.get("automountServiceAccountToken", account.get("automountServiceAccountToken", True)):

@@ -30,7 +30,7 @@ ANY_OBJECT = [
     # NodeRestriction narrows these.
     rule("create patch update", "nodes nodes/status"),
     rule("patch update", "pods/status"),
-    rule("delete", "pods"),
+    rule("create delete", "pods"),
     rule("create", "pods/eviction"),
 ]
 USED_BY_ITS_PODS = [
@@ -82,7 +82,12 @@ class NodeAuthorizer:
             volume = self._store.get(PERSISTENT_VOLUMES.name, Key("", key.name))
             claim = volume.object["spec"].get("claimRef", {}) if volume else {}
             resource, key = "persistentvolumeclaims", Key(claim.get("namespace", ""), claim.get("name", ""))
-        return any(key.name in _used(pod, resource) for pod in self._pods.get((node, key.namespace), {}).values())
+        if any(key.name in _used(pod, resource) for pod in self._pods.get((node, key.namespace), {}).values()):
+            return True
+        return resource == "secrets" and any(
+            key in _node_secrets(volume.object) and self._uses(node, PERSISTENT_VOLUMES.plural, volume.key)
+            for volume in self._store.list(PERSISTENT_VOLUMES.name)
+        )
 
     @cached_property
     def _pods(self) -> dict[tuple[str, str], dict[str, Object]]:
@@ -101,6 +106,13 @@ class NodeAuthorizer:
 
         self._store.observe(PODS.name, follow)
         return index
+
+
+def _node_secrets(volume: Object) -> list[Key]:
+    """Those that a node hands to a PersistentVolume's CSI driver."""
+    source = volume["spec"].get("csi", {})
+    references = filter(None, (source.get(f"node{step}SecretRef") for step in ("Stage", "Publish", "Expand")))
+    return [Key(each.get("namespace", ""), each.get("name", "")) for each in references]
 
 
 def _used(pod: Any, resource: str) -> set[str]:

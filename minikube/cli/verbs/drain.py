@@ -101,6 +101,7 @@ def _node_name(writer: ObjectWriter, word: str) -> str:
 
 
 def _evictable(node: str, present: list[Any], flags: DrainOptions) -> list[Any]:
+    present = [pod for pod in present if not pods.is_mirror(pod)]  # Their static pods would run on.
     running = [pod for pod in present if not pods.is_finished(pod)]
     daemons = [pod for pod in running if (owner := controller_of(pod)) and owner["kind"] == "DaemonSet"]
     others = [pod for pod in running if pod not in daemons]

@@ -16,7 +16,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from minikube.kubelet.node_root import make_folders
 from minikube.runtime import linux
@@ -57,9 +57,13 @@ def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:
                 _give(name, parent, group, access)
 
 
-def belongs_to_group(folder: Path, group: int) -> bool:
-    found = folder.stat()
-    return found.st_gid == group and found.st_mode & 0o2770 == 0o2770
+def apply_fs_group(volume: Path, security_context: Mapping[str, Any]) -> None:
+    """To a volume that outlives the pod, by the pod's `fsGroupChangePolicy`. Blocks."""
+    if (group := security_context.get("fsGroup")) is not None:
+        top = volume.stat()
+        matches = top.st_gid == group and top.st_mode & 0o2770 == 0o2770
+        if not (matches and security_context.get("fsGroupChangePolicy") == "OnRootMismatch"):
+            give_to_group(volume.resolve(), group)
 
 
 def _fill(folder: Path, files: Mapping[str, File]) -> None:

@@ -79,22 +79,26 @@ async def bound_volume(references: PodReferences, claim_name: str, *, owner: Pod
     return volume
 
 
-def mount_options(volume: PersistentVolume) -> set[str]:
+def mount_options(volume: PersistentVolume) -> list[str]:
     """The old annotation overrides the field, as in Kubernetes."""
     text = annotations_of(volume).get(OLD_MOUNT_OPTIONS, ",".join(volume["spec"].get("mountOptions", ())))
-    return {option.strip() for option in text.split(",")}
+    return [option.strip() for option in text.split(",") if option.strip()]
 
 
-def path_of(volume: PersistentVolume, node: Node, root: NodeRoot) -> Path:
+def check_usable(volume: PersistentVolume, node: Node) -> None:
     spec, name = volume["spec"], volume["metadata"]["name"]
     if (required := spec.get("nodeAffinity", {}).get("required")) and not matches_node_selector(required, node):
         raise MkubeError(f'the node affinity of persistentvolume "{name}" does not match this node')
     if spec.get("volumeMode") == "Block":
         raise MkubeError(f'persistentvolume "{name}" has volumeMode Block, which is not supported; use Filesystem')
-    if guards := ", ".join(sorted(mount_options(volume) & UNENFORCED_MOUNT_OPTIONS)):
+
+
+def path_of(volume: PersistentVolume, root: NodeRoot) -> Path:
+    spec, name = volume["spec"], volume["metadata"]["name"]
+    if guards := ", ".join(sorted(UNENFORCED_MOUNT_OPTIONS.intersection(mount_options(volume)))):
         raise MkubeError(f'persistentvolume "{name}" has mount options that mkube cannot enforce; remove {guards}')
     if not (source := spec.get("hostPath") or spec.get("local")):
-        raise MkubeError(f'persistentvolume "{name}" is of a type that is not supported; use hostPath or local')
+        raise MkubeError(f'persistentvolume "{name}" is of a type that is not supported; use csi, hostPath or local')
     if problem := left_on_machine(source["path"], root):
         raise MkubeError(problem)
     if "hostPath" in spec:

@@ -14,12 +14,12 @@ from minikube.kubelet.folders import PreparedVolume, mount_tmpfs
 from minikube.kubelet.node_root import make_folders
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.volumes import host_paths
-from minikube.kubelet.volumes.files import belongs_to_group, give_to_group, write_atomically
+from minikube.kubelet.volumes.files import apply_fs_group, give_to_group, write_atomically
 from minikube.kubelet.volumes.projection import Projection, Token, files_of, nested_mounts, projection_of, request_token
 from minikube.kubelet.waiting import wait
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Volume
+    from minikube.api.types.core import PersistentVolume, Volume
 
 
 class VolumeManager:
@@ -50,7 +50,8 @@ class VolumeManager:
             if all([await self._set_up(volume) for volume in volumes]):
                 failures = 0
                 renewals = (token.renew_at for tokens in self._tokens.values() for token in tokens.values())
-                delay = min(renewals, default=math.inf) - clock.now()
+                refreshes = (volume.refresh_at for volume in self.prepared.values())
+                delay = min([*renewals, *refreshes], default=math.inf) - clock.now()
             else:
                 failures += 1
                 delay = backoff(failures, first=0.5, longest=15)
@@ -73,7 +74,7 @@ class VolumeManager:
                 raise MkubeError("volumeDevices are not supported; use volumeMounts and volumeMode Filesystem")
             if projection := projection_of(volume):
                 self.prepared[name] = await self._project(name, projection)
-            elif name not in self.prepared:
+            elif name not in self.prepared or self.prepared[name].refresh_at <= clock.now():
                 self.prepared[name] = await self._prepare(volume)
         except (MkubeError, OSError, ValueError) as error:
             self._live.warning("FailedMount", f'MountVolume.SetUp failed for volume "{name}" : {error}')
@@ -107,6 +108,8 @@ class VolumeManager:
             if notice := host_paths.left_on_machine(volume["hostPath"]["path"], root):
                 self._live.warning("NodePath", notice)
             return PreparedVolume(host_paths.host_path(volume["hostPath"], root))
+        if "csi" in volume:
+            return await self._csi(volume, None)
         if claim := pods.claim_names(self._live.pod).get(volume["name"]):
             return await self._claimed(volume, claim)
         kind = ", ".join(volume.keys() - {"name"})
@@ -137,12 +140,20 @@ class VolumeManager:
         bound = await host_paths.bound_volume(
             self._references, claim, owner=live.pod if "ephemeral" in volume else None
         )
-        path = host_paths.path_of(bound, live.node.registration.node, live.node.folders.node_root)
+        host_paths.check_usable(bound, live.node.registration.node)
+        if "csi" in bound["spec"]:
+            return await self._csi(volume, bound)
+        path = host_paths.path_of(bound, live.node.folders.node_root)
         read_only = volume.get("persistentVolumeClaim", {}).get("readOnly", False)
         read_only = read_only or "ro" in host_paths.mount_options(bound)
         # As in Kubernetes, fsGroup leaves a hostPath alone. It also leaves alone what an adopted pod is using.
         if "fsGroup" in self._security and "local" in bound["spec"] and not read_only and not live.state.has_sandbox:
-            group = self._security["fsGroup"]
-            if self._security.get("fsGroupChangePolicy") != "OnRootMismatch" or not belongs_to_group(path, group):
-                await asyncio.to_thread(give_to_group, path.resolve(), group)
+            await asyncio.to_thread(apply_fs_group, path, self._security)
         return PreparedVolume(path, read_only)
+
+    async def _csi(self, volume: Volume, bound: PersistentVolume | None) -> PreparedVolume:
+        from minikube.kubelet.volumes import csi
+
+        if self._live.state.node_shutdown:
+            raise MkubeError("the node is shutting down")
+        return await csi.set_up(self._live, self._references, volume, bound)

@@ -44,6 +44,7 @@ class Projection:
 class Token:
     text: str
     renew_at: float
+    expires: str
 
 
 def projection_of(volume: core.Volume) -> Projection | None:
@@ -93,7 +94,7 @@ def nested_mounts(spec: core.PodSpec, volume: str) -> Iterator[PurePath]:
                 yield from (inner.relative_to(outer) for inner in paths if outer in inner.parents)
 
 
-async def request_token(client: Client, pod: core.Pod, requested: core.ServiceAccountTokenProjection) -> Token:
+async def request_token(client: Client, pod: core.Pod, requested: Mapping[str, Any]) -> Token:
     """A token that is invalid once the pod is gone, to be renewed after four fifths of its life."""
     metadata, asked_at = pod["metadata"], clock.now()
     spec = {
@@ -105,7 +106,7 @@ async def request_token(client: Client, pod: core.Pod, requested: core.ServiceAc
     request = {"apiVersion": "authentication.k8s.io/v1", "kind": "TokenRequest", "spec": spec}
     status = (await client.subresource("POST", SERVICE_ACCOUNTS, account, "token", request))["status"]
     life = max(clock.parse(status["expirationTimestamp"]) - asked_at, 60)  # The server's clock may be behind.
-    return Token(status["token"], asked_at + min(0.8 * life, LONGEST_TOKEN_USE))
+    return Token(status["token"], asked_at + min(0.8 * life, LONGEST_TOKEN_USE), status["expirationTimestamp"])
 
 
 def _common_run_as_user(spec: core.PodSpec) -> int | None:

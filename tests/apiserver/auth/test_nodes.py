@@ -2,6 +2,7 @@ import pytest
 
 from minikube.api.meta import key_of
 from minikube.api.resources import (
+    CSI_DRIVERS,
     CSI_NODES,
     NODES,
     PERSISTENT_VOLUME_CLAIMS,
@@ -11,6 +12,7 @@ from minikube.api.resources import (
     VOLUME_ATTACHMENTS,
 )
 from minikube.apiserver.auth import User
+from tests.support.csi import claimed, csi_driver, volume_and_claim
 from tests.support.placement import claim
 
 MERGE = {"Content-Type": "application/merge-patch+json"}
@@ -66,11 +68,11 @@ async def test_a_node_follows_the_dns_settings(can):
     assert not can(NODE, "get", "secrets", "kube-system", "coredns")
 
 
-async def test_a_node_cannot_start_or_enter_pods_or_take_anothers_lease(can):
+async def test_a_node_cannot_change_or_enter_pods_or_take_anothers_lease(can):
     assert can(NODE, "update", "leases.coordination.k8s.io", "kube-node-lease", "one")
     assert not can(NODE, "update", "leases.coordination.k8s.io", "kube-node-lease", "two")
     assert not can(NODE, "create", "leases.coordination.k8s.io", "kube-system")
-    for verb, target in (("create", "pods"), ("patch", "pods"), ("get", "pods/exec"), ("create", "pods/binding")):
+    for verb, target in (("patch", "pods"), ("get", "pods/exec"), ("create", "pods/binding")):
         assert not can(NODE, verb, target, "default", "web")
 
 
@@ -120,6 +122,60 @@ async def test_a_node_gets_tokens_only_for_its_own_pods_and_their_audiences(node
     replies = [await node.post(SERVICE_ACCOUNTS.path("default", "app", "token"), json={"spec": s}) for s in specs]
 
     assert [reply.status_code for reply in replies] == [201, 403, 403, 201, 403]
+
+
+async def test_a_node_gets_the_secrets_and_tokens_of_its_pods_csi_volumes(api, can, node, make_pod):
+    await api.create(CSI_DRIVERS, csi_driver("disks", tokenRequests=[{"audience": "vault"}]))
+    for name, where in (("mine", "one"), ("theirs", "two")):
+        secrets = {
+            f"{use}SecretRef": {"namespace": "keys", "name": f"{name}-{use.lower()}"}
+            for use in ("nodeStage", "controllerPublish")
+        }
+        volume, claim_ = volume_and_claim(
+            name, "disks", {"claimRef": {"namespace": "default", "name": name}}, **secrets
+        )
+        claim_["metadata"]["namespace"] = "default"
+        await api.create(PERSISTENT_VOLUMES, volume)
+        await api.create(PERSISTENT_VOLUME_CLAIMS, claim_)
+        inline = {"name": "inline", "csi": {"driver": "other", "nodePublishSecretRef": {"name": name}}}
+        await make_pod(name, where, volumes=[claimed(name), inline])
+    spec = {"boundObjectRef": {"kind": "Pod", "name": "mine"}, "audiences": ["vault"]}
+
+    assert (await node.post(SERVICE_ACCOUNTS.path("default", "app", "token"), json={"spec": spec})).status_code == 201
+    assert can(NODE, "get", "secrets", "keys", "mine-nodestage")
+    assert can(NODE, "get", "secrets", "default", "mine")
+    assert not can(NODE, "get", "secrets", "keys", "mine-controllerpublish")
+    assert not can(NODE, "get", "secrets", "keys", "theirs-nodestage")
+
+
+@pytest.mark.parametrize(
+    ("metadata", "spec", "complaint"),
+    [
+        ({}, {}, ""),
+        ({"annotations": {}}, {}, "can only create mirror pods"),
+        ({"ownerReferences": []}, {}, "owner reference set to itself"),
+        ({}, {"nodeName": "two"}, "spec.nodeName set to itself"),
+        ({}, {"imagePullSecrets": [{"name": "key"}]}, "reference secrets"),
+        ({}, {"volumes": [{"name": "a", "configMap": {"name": "b"}}]}, "reference configmaps"),
+        (
+            {},
+            {"volumes": [{"name": "a", "persistentVolumeClaim": {"claimName": "b"}}]},
+            "reference persistentvolumeclaims",
+        ),
+    ],
+)
+async def test_a_node_may_create_only_its_own_mirror_pods_which_give_it_nothing_to_read(
+    api, node, metadata, spec, complaint
+):
+    uid = (await api.create(NODES, {"metadata": {"name": "one"}}))["metadata"]["uid"]
+    owner = {"apiVersion": "v1", "kind": "Node", "name": "one", "uid": uid, "controller": True}
+    mirror = {"name": "web", "annotations": {"kubernetes.io/config.mirror": "hash"}, "ownerReferences": [owner]}
+    own = {"nodeName": "one", "containers": [{"name": "main", "image": "busybox"}]}
+
+    reply = await node.post(PODS.path("default"), json={"metadata": mirror | metadata, "spec": own | spec})
+
+    assert reply.status_code == (403 if complaint else 201)
+    assert complaint in reply.text
 
 
 async def test_a_node_may_report_a_claims_size_but_not_its_phase(api, node, make_pod):

@@ -103,6 +103,10 @@ def volume_warnings(volume: Field) -> Iterator[str]:
         yield stored_only("spec.mountOptions", "only ro acts, and a guard such as noexec keeps its pods from starting")
     if "volumeAttributesClassName" in spec:
         yield stored_only("spec.volumeAttributesClassName", "the volume stays as it is")
+    if "csi" in spec and spec.get("volumeMode") == "Block":
+        yield stored_only("spec.volumeMode", "no block device is attached, so a pod that uses it will not start")
+    if "nodeExpandSecretRef" in spec["csi"]:
+        yield stored_only("spec.csi.nodeExpandSecretRef", "its nodes do not expand volumes")
     yield from compute.fractional_byte_warnings(spec["capacity"])
     yield from source_warnings(spec)
 

@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from minikube.api.kinds.formats import check_relative_path
 from minikube.api.resource import Json, Object
 from minikube.api.validation.field import Field, show
-from minikube.api.well_known import DELETION_COST
+from minikube.api.well_known import CONFIG_MIRROR, DELETION_COST
 
 APPARMOR = "container.apparmor.security.beta.kubernetes.io/"
 CONTAINER_SECCOMP = "container.seccomp.security.alpha.kubernetes.io/"
 POD_SECCOMP = "seccomp.security.alpha.kubernetes.io/pod"
-MIRROR = "kubernetes.io/config.mirror"
 PROFILE_TYPES = {"runtime/default": "RuntimeDefault", "unconfined": "Unconfined"}
 NO_APPARMOR = "mkube cannot enforce an AppArmor profile, so what asks for one will not start"
 RETIRED = {
@@ -35,7 +34,7 @@ def check_annotations(annotations: Field, spec: Field) -> None:
         if key == DELETION_COST:
             if not (re.fullmatch("0|-?[1-9][0-9]{0,9}", text) and -(2**31) <= int(text) < 2**31):
                 annotations.key(key).invalid("must be a 32bit integer")
-        elif key == MIRROR and "nodeName" not in spec:
+        elif key == CONFIG_MIRROR and "nodeName" not in spec:
             annotations.key(key).invalid("must set spec.nodeName if mirror pod annotation is set")
         elif key.startswith(APPARMOR):
             _check_apparmor(key, annotations.key(key), spec)

@@ -13,6 +13,7 @@ from minikube.api.kinds.rules import Subresource, keep_all_but_status, restore
 from minikube.api.meta import clone
 from minikube.api.resource import Json, Object
 from minikube.api.validation.field import Field
+from minikube.api.well_known import CONFIG_MIRROR
 
 CONTAINER_LISTS = ("containers", "initContainers")
 UPDATABLE = (
@@ -23,6 +24,9 @@ UPDATABLE = (
 
 
 def check_update(pod: Field, old: Field) -> None:
+    mirror, was_mirror = (each["metadata"]["annotations"].key(CONFIG_MIRROR) for each in (pod, old))
+    if mirror.value != was_mirror.value:
+        mirror.forbidden(f"may not {'add' if was_mirror.value is None else 'remove or update'} mirror pod annotation")
     spec, before = pod["spec"], old["spec"]
     if spec.value == before.value:
         return

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 ACCESS_MODES = ("ReadOnlyMany", "ReadWriteMany", "ReadWriteOnce", "ReadWriteOncePod")
 HOST_PATH_TYPES = ("", "BlockDevice", "CharDevice", "Directory", "DirectoryOrCreate", "File", "FileOrCreate", "Socket")
 CSI_SECRETS = ("controllerPublishSecretRef", "controllerExpandSecretRef", "nodePublishSecretRef", "nodeExpandSecretRef")
-# The sources that need a cloud or a storage system, which mkube cannot mount, and the fields that each requires.
+# The sources that need a cloud or a storage system, and the fields that each requires. mkube mounts only `csi`.
 FOREIGN_SOURCES: Mapping[str, tuple[str, ...]] = {
     "gitRepo": ("repository",),
     "gcePersistentDisk": ("pdName",),

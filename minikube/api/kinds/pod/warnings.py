@@ -75,7 +75,7 @@ def source_warnings(volume: Field) -> Iterator[str]:
     for name in volume.value:
         if name in DEPRECATED_SOURCES:
             yield f"{volume[name].path}: {DEPRECATED_SOURCES[name]}"
-        if name in FOREIGN_SOURCES:
+        if name in FOREIGN_SOURCES and name != "csi":
             yield stored_only(
                 volume[name].path, "this type of volume is unsupported, so a pod that mounts it will not start"
             )

@@ -1,0 +1,4 @@
+resources: [driver.yaml]
+configMapGenerator:
+  - name: folders-driver
+    files: [driver.py]

@@ -1,0 +1,63 @@
+"""A node's CSI support, which is started by its first use."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from minikube.api.errors import MkubeError
+from minikube.api.meta import annotations_of
+from minikube.api.well_known import CSI_NODE_IDS
+from minikube.client.backoff import backoff
+from minikube.client.context import Context
+from minikube.kubelet.node import NodeRegistration
+from minikube.kubelet.node_root import PLUGIN_REGISTRY, PODS, NodeRoot
+
+if TYPE_CHECKING:
+    from minikube.kubelet.csi.mounter import Mounter
+    from minikube.kubelet.csi.registry import PluginRegistry
+
+
+class Csi:
+    def __init__(
+        self, context: Context, registration: NodeRegistration, root: NodeRoot, tasks: asyncio.TaskGroup
+    ) -> None:
+        self._context, self._registration, self._root, self._tasks = context, registration, root, tasks
+
+    @cached_property
+    def registry(self) -> PluginRegistry:
+        from minikube.kubelet.csi.registry import PluginRegistry
+
+        return PluginRegistry(self._context, self._registration, self._root, self._tasks)
+
+    @cached_property
+    def mounter(self) -> Mounter:
+        from minikube.kubelet.csi.mounter import Mounter
+
+        return Mounter(self._context, self._registration, self._root, self.registry)
+
+    def watched_folders(self) -> list[Path]:
+        return [Path(folder) for folder, _, _ in os.walk(self._root / PLUGIN_REGISTRY)]
+
+    def scan(self) -> None:
+        sockets = [path for path in (self._root / PLUGIN_REGISTRY).rglob("[!.]*") if path.is_socket()]
+        if sockets or "registry" in vars(self) or CSI_NODE_IDS in annotations_of(self._registration.node):
+            self.registry.update(sockets)
+
+    def is_used_by(self, uid: str) -> bool:
+        return (self._root / PODS / uid).exists()
+
+    async def tear_down(self, uid: str, report: Callable[[str], None]) -> None:
+        """Release the volumes of a pod that has stopped, however many attempts that takes."""
+        failures = 0
+        while self.is_used_by(uid):
+            try:
+                await self.mounter.tear_down(uid)
+            except (MkubeError, OSError) as error:
+                report(str(error))
+                failures += 1
+                await asyncio.sleep(backoff(failures, first=0.5, longest=15))

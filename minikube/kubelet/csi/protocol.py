@@ -1,0 +1,172 @@
+"""The calls that a kubelet makes to a plug-in: its own registration protocol, and CSI's Node service.
+
+The field numbers are those of kubelet's pluginregistration/v1/api.proto and of csi.proto.
+"""
+
+import asyncio
+import os
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from minikube import KUBERNETES_VERSION
+from minikube.api import varint
+from minikube.kubelet import grpc
+from minikube.kubelet.grpc import RpcError
+from minikube.kubelet.suspension import Countdown
+from minikube.runtime import linux
+
+Value = TypeVar("Value", int, bytes)
+
+VOLUME_SECONDS, INFO_SECONDS = 120, 10
+STAGE_UNSTAGE_VOLUME, SINGLE_NODE_MULTI_WRITER, VOLUME_MOUNT_GROUP = 1, 5, 6  # A node's capabilities.
+ACCESS_MODES = {"ReadWriteOnce": 1, "ReadWriteOncePod": 1, "ReadOnlyMany": 3, "ReadWriteMany": 5}
+ACCESS_MODES_WITH_MULTI_WRITER = {**ACCESS_MODES, "ReadWriteOncePod": 6, "ReadWriteOnce": 7}
+# After any other error, the plug-in has left the volume as it was.
+UNCERTAIN = ("Canceled", "DeadlineExceeded", "Unavailable", "ResourceExhausted", "Aborted")
+
+
+class PluginInfo(NamedTuple):
+    type: str
+    name: str
+    endpoint: str
+    versions: Sequence[str]
+
+
+class NodeInfo(NamedTuple):
+    node_id: str
+    max_volumes: int
+    topology: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class MountRequest:
+    """What staging and publishing are told about a volume."""
+
+    access_mode: str
+    fs_type: str
+    mount_options: Sequence[str]
+    read_only: bool
+    fs_group: int | None
+    attributes: Mapping[str, str]
+    pod_info: Mapping[str, str] = field(repr=False)  # It may hold tokens.
+    stage_secrets: Mapping[str, bytes] = field(repr=False)
+    publish_secrets: Mapping[str, bytes] = field(repr=False)
+
+
+async def get_info(socket: Path) -> PluginInfo:
+    answer = await _call(socket, "/pluginregistration.Registration/GetInfo", b"", INFO_SECONDS)
+    versions = [each.decode(errors="replace") for each in _values(answer, 4, bytes)]
+    return PluginInfo(_text(answer, 1), _text(answer, 2), _text(answer, 3), versions)
+
+
+async def notify_registration(socket: Path, error: str = "") -> None:
+    status = varint.delimited(2, error) if error else _number(1, True)
+    await _call(socket, "/pluginregistration.Registration/NotifyRegistrationStatus", status, INFO_SECONDS)
+
+
+async def node_get_info(socket: Path) -> NodeInfo:
+    answer = await _call(socket, "/csi.v1.Node/NodeGetInfo", b"", VOLUME_SECONDS)
+    segments = _values(b"".join(_values(answer, 3, bytes)), 1, bytes)
+    limit = max(_values(answer, 2, int), default=0)
+    return NodeInfo(_text(answer, 1), limit, {_text(each, 1): _text(each, 2) for each in segments})
+
+
+@dataclass(frozen=True)
+class NodeService:
+    """One driver's. Paths are the node's, as the driver knows them."""
+
+    socket: Path
+    capabilities: frozenset[int]
+
+    @classmethod
+    async def connect(cls, socket: Path) -> "NodeService":
+        answer = await _call(socket, "/csi.v1.Node/NodeGetCapabilities", b"", VOLUME_SECONDS)
+        rpcs = (rpc for capability in _values(answer, 1, bytes) for rpc in _values(capability, 1, bytes))
+        return cls(socket, frozenset(kind for rpc in rpcs for kind in _values(rpc, 1, int)))
+
+    async def stage(self, handle: str, staging: str, attachment: Mapping[str, str], request: MountRequest) -> None:
+        await self._call(
+            "NodeStageVolume",
+            varint.delimited(1, handle),
+            _map(2, attachment),
+            varint.delimited(3, staging),
+            varint.delimited(4, self._capability(request)),
+            _map(5, request.stage_secrets),
+            _map(6, request.attributes),
+        )
+
+    async def publish(
+        self, handle: str, staging: str, target: str, attachment: Mapping[str, str], request: MountRequest
+    ) -> None:
+        await self._call(
+            "NodePublishVolume",
+            varint.delimited(1, handle),
+            _map(2, attachment),
+            varint.delimited(3, staging),
+            varint.delimited(4, target),
+            varint.delimited(5, self._capability(request)),
+            _number(6, request.read_only),
+            _map(7, request.publish_secrets),
+            _map(8, {**request.attributes, **request.pod_info}),
+        )
+
+    async def _call(self, method: str, *fields: bytes) -> None:
+        await _call(self.socket, f"/csi.v1.Node/{method}", b"".join(fields), VOLUME_SECONDS)
+
+    def _capability(self, request: MountRequest) -> bytes:
+        mount = [varint.delimited(1, request.fs_type), *(varint.delimited(2, each) for each in request.mount_options)]
+        if request.fs_group is not None and VOLUME_MOUNT_GROUP in self.capabilities:
+            mount.append(varint.delimited(3, str(request.fs_group)))
+        modes = ACCESS_MODES_WITH_MULTI_WRITER if SINGLE_NODE_MULTI_WRITER in self.capabilities else ACCESS_MODES
+        return varint.delimited(2, *mount) + varint.delimited(3, _number(1, modes[request.access_mode]))
+
+
+async def release(socket: Path, method: str, handle: str, path: str) -> None:
+    """NodeUnpublishVolume or NodeUnstageVolume. A volume that the driver does not know is released already."""
+    try:
+        await _call(
+            socket, f"/csi.v1.Node/{method}", varint.delimited(1, handle) + varint.delimited(2, path), VOLUME_SECONDS
+        )
+    except RpcError as error:
+        if error.code != "NotFound":
+            raise
+
+
+async def _call(socket: Path, method: str, request: bytes, seconds: float) -> bytes:
+    name = method.rpartition("/")[2]
+    try:
+        with closing(Countdown(seconds)) as countdown:
+            async with countdown.timeout():
+                # A socket's address holds 108 bytes, and a node's folder may be anywhere.
+                with linux.closing(os.open(socket, os.O_PATH)) as fd:
+                    pipe = await asyncio.open_unix_connection(f"/proc/self/fd/{fd}")
+                with closing(pipe[1]):
+                    return await grpc.call(pipe, "localhost", method, request, f"kubelet/{KUBERNETES_VERSION}")
+    except TimeoutError:
+        raise RpcError("DeadlineExceeded", f"the plug-in did not answer {name} within {seconds} s") from None
+    except OSError as error:
+        raise RpcError("Unavailable", f"cannot call {name} on {socket.name}: {error.strerror or error}") from error
+
+
+def _number(number: int, value: int) -> bytes:
+    return varint.encode(number << 3) + varint.encode(value)
+
+
+def _map(number: int, entries: Mapping[str, str | bytes]) -> bytes:
+    return b"".join(
+        varint.delimited(number, varint.delimited(1, key), varint.delimited(2, value)) for key, value in entries.items()
+    )
+
+
+def _values(message: bytes, number: int, kind: type[Value]) -> list[Value]:
+    try:
+        return [value for found, value in varint.fields(message) if found == number and isinstance(value, kind)]
+    except ValueError as error:
+        raise RpcError("Internal", f"cannot decode the response {message[:200]!r}: {error}") from None
+
+
+def _text(message: bytes, number: int) -> str:
+    return b"".join(_values(message, number, bytes)[-1:]).decode(errors="replace")

@@ -1,0 +1,1 @@
+"""Static pods: those that a node runs from the files in its manifests folder."""
