@@ -12,7 +12,7 @@ from minikube.api.meta import condition_of, controller_of, is_deleting
 from minikube.api.resource import Key, Object, Resource
 from minikube.client.informer import by_node
 from minikube.client.protocol import Client
-from minikube.diagnose import deletion, extensions, ingresses, pods, scheduling, services, storage, workloads
+from minikube.diagnose import deletion, extensions, gateways, ingresses, pods, scheduling, services, storage, workloads
 from minikube.diagnose.finding import Finding
 from minikube.diagnose.view import ClusterView, Listeners, unknown
 
@@ -113,7 +113,7 @@ async def _examine(view: ClusterView, resource: Resource[Any], obj: Object) -> l
     if is_deleting(obj) and resource != kinds.PODS:
         held = await _left_in(view.client, obj) if resource == kinds.NAMESPACES else []
         return [finding.via(obj, "is Terminating") for finding in held or [await deletion.why_terminating(view, obj)]]
-    if examine := EXAMINERS.get(resource) or OPTIONAL_EXAMINERS.get(resource):
+    if examine := EXAMINERS.get(resource) or OPTIONAL_EXAMINERS.get(resource) or gateways.examiner(resource):
         return await examine(view, obj)
     return _by_conditions(obj)
 

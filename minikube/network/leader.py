@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 from minikube.client.context import Context
 from minikube.client.relay import Address
+from minikube.network import gateway_hooks
 from minikube.network.addresses import reachable
 from minikube.network.ingress import status
 from minikube.network.services import built_in
@@ -17,3 +18,4 @@ async def lead(
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(built_in.run(context, api, gateway))
         tasks.create_task(status.run(context.named("ingress-controller"), reachable(address)))
+        tasks.create_task(gateway_hooks.write_status(context.named("gateway-controller")))

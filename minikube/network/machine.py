@@ -17,11 +17,12 @@ from minikube.api.address_plan import API_PORT, GATEWAY
 from minikube.client import relay
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
-from minikube.network import sockets, wiring
+from minikube.network import gateway_hooks, sockets, wiring
 from minikube.network.addresses import reachable
 from minikube.network.dns.server import DnsServer
 from minikube.network.egress import Egress
 from minikube.network.errors import NetworkError
+from minikube.network.gateway_ports import GatewayPorts
 from minikube.network.ingress.messages import HostAlias
 from minikube.network.ingress.server import IngressServer
 from minikube.network.kernel import nftables
@@ -51,6 +52,7 @@ class NetworkSettings:
 class MachineNetwork:
     def __init__(self, context: Context, netns: str, settings: NetworkSettings) -> None:
         self.ready = asyncio.Event()
+        self.gateway_ports = GatewayPorts()
         self._context = context
         self._gateway = netns
         self._settings = settings
@@ -190,7 +192,10 @@ class MachineNetwork:
         components: dict[str, Component] = {name: server.run for name, server in self._servers().items()}
         components["NetworkPolicy"] = shared.enforcer.run
         if shared.proxy:
-            exposer = ServiceExposer(context.named("service-controller"), self._gateway, settings.address)
+            serve = self.gateway_ports.serve if self._ingress else None  # Gateways are served where the Ingress is.
+            exposer = ServiceExposer(context.named("service-controller"), self._gateway, settings.address, serve)
+            if serve:
+                components["Gateway API"] = lambda: gateway_hooks.serve(context, self._gateway, self.gateway_ports)
             components |= {"Services": shared.proxy.run, "node ports": exposer.run}
             if settings.egress:
                 components["egress"] = self._egress.run

@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import asyncio
 import socket
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minikube.api.errors import Forbidden
+from minikube.api.gateways import is_gateway_service
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import SERVICES
@@ -33,6 +34,9 @@ if TYPE_CHECKING:
 KINDS = {"TCP": socket.SOCK_STREAM, "UDP": socket.SOCK_DGRAM}
 RETRY_SECONDS = 5  # No event says when another program frees a port.
 
+# Given a Gateway's Service and one of its ports, accepts on the socket in place of a relay.
+ServeGateway = Callable[[Key, int, socket.socket], Coroutine[Any, Any, None]]
+
 
 class Listener(NamedTuple):
     """A port of the machine, and the Service port that it is relayed to."""
@@ -43,6 +47,7 @@ class Listener(NamedTuple):
     target: namespaces.Address
     balancer: bool = False
     sources: tuple[Network, ...] | None = None
+    of_gateway: Key | None = None  # The Service, if it is a Gateway's.
 
 
 def is_our_balancer(service: Service) -> bool:
@@ -63,20 +68,21 @@ def balancer_addresses(service: Service, published: str) -> list[str]:
 
 def listeners_of(service: Service, published: str) -> set[Listener]:
     spec, inside, listeners = service["spec"], cluster_ip(service), set[Listener]()
-    sources = source_ranges(service)
+    sources, of_gateway = source_ranges(service), key_of(service) if is_gateway_service(service) else None
     for port in spec.get("ports") or ():
         if inside is None or (protocol := port.get("protocol", "TCP")) not in KINDS:
             continue
         target = inside, port["port"]
         for address in balancer_addresses(service, published):
-            listeners.add(Listener(address, protocol, port["port"], target, True, sources))
+            listeners.add(Listener(address, protocol, port["port"], target, True, sources, of_gateway))
         if port.get("nodePort") and not (is_our_balancer(service) and port["nodePort"] == port["port"]):
-            listeners.add(Listener(published, protocol, port["nodePort"], target))
+            listeners.add(Listener(published, protocol, port["nodePort"], target, of_gateway=of_gateway))
     return listeners
 
 
 class ServiceExposer:
-    def __init__(self, context: Context, gateway: str, address: str) -> None:
+    def __init__(self, context: Context, gateway: str, address: str, serve_gateway: ServeGateway | None = None) -> None:
+        self._serve_gateway = serve_gateway
         self._context = context
         self._gateway = gateway
         self._address = address
@@ -158,6 +164,8 @@ class ServiceExposer:
             return await namespaces.connect(listener.target, KINDS[listener.protocol], netns=self._gateway)
 
         bound = await sockets.listen((listener.address, listener.port), KINDS[listener.protocol])
+        if self._serve_gateway and listener.of_gateway and listener.protocol == "TCP" and listener.sources is None:
+            return self._relays.create_task(self._serve_gateway(listener.of_gateway, listener.target[1], bound))
         serve = relay.relay_streams if listener.protocol == "TCP" else relay.relay_datagrams
         return self._relays.create_task(serve(bound, dial))
 

@@ -1,0 +1,1 @@
+"""Gateway API, served by the same proxy as the Ingress."""
