@@ -45,6 +45,7 @@ class NodeNetwork:
         self._shared = shared
         self._addresses: dict[str, IPv4Address] = {}  # By pod uid.
         self._latest = LAST_POD
+        self._unusable: set[int] = set()  # Numbers whose link index something else has.
         self._foreign_links: ForeignLinks | None = None
 
     async def start(self, node: Node) -> str:
@@ -105,7 +106,7 @@ class NodeNetwork:
 
     def _free_address(self, subnet: IPv4Network) -> IPv4Address:
         """Round robin, so that an address is reused as late as possible."""
-        taken = {address.packed[3] for address in self._addresses.values()}
+        taken = self._unusable | {address.packed[3] for address in self._addresses.values()}
         for number in (*range(self._latest + 1, LAST_POD + 1), *range(FIRST_POD, self._latest + 1)):
             if number not in taken:
                 self._latest = number

@@ -229,13 +229,15 @@ async def test_after_a_reboot_del_comes_first_and_names_no_namespace(cni_lab, no
     assert leases(node) == {address}
 
 
-async def test_pods_that_a_policy_selects_get_no_traffic_or_do_not_start(cni_lab, node):
-    lab = await cni_lab([BRIDGE])
+@pytest.mark.parametrize("plugin", [BRIDGE, PTP], ids=["bridge", "ptp"])
+async def test_pods_that_a_policy_selects_get_no_traffic_or_do_not_start(cni_lab, node, plugin):
+    lab = await cni_lab([plugin])
     db, web = await lab.pod("db"), await lab.pod("web")
     await isolate(lab, "db")
 
     assert "db cannot be enforced: CNI plug-ins link the pods" in await lab.event("NetworkBlocked")
-    assert await web.who(db.address, 80, within=0.3) == SILENCE
+    await db.run("nft flush ruleset")  # As a pod with NET_ADMIN may.
+    assert await web.who(db.address, 80, within=0.3) != "db"
     assert await db.who(web.address, 80, within=0.3) != "web"
     with pytest.raises(NetworkError, match="the NetworkPolicy db cannot be enforced"):
         await lab.pod("db-2")
@@ -244,6 +246,26 @@ async def test_pods_that_a_policy_selects_get_no_traffic_or_do_not_start(cni_lab
     await lab.api.delete(NETWORK_POLICIES, Key("default", "db"))
     await lab.start_daemon()
     await web.reaches(db.address, 80, "db")
+
+
+async def test_a_pod_whose_link_has_no_end_on_the_node_is_blocked_too(cni_lab):
+    lab = await cni_lab([BRIDGE | {"type": "macvlan", "master": "eth0"}])
+    db, web = await lab.pod("db"), await lab.pod("web")
+    await isolate(lab, "db")
+    await lab.event("NetworkBlocked")
+
+    assert await web.who(db.address, 80, within=0.3) == SILENCE
+    assert await lab.nodes[1].run("ip link show eth0 up")
+    await lab.api.delete(NETWORK_POLICIES, Key("default", "db"))
+    await web.reaches(db.address, 80, "db")
+
+
+async def test_a_link_that_a_plugin_added_is_not_replaced_by_a_pods(cni_lab):
+    lab = await cni_lab([BANDWIDTH])
+    await lab.nodes[1].run("ip link add theirs index 1002 type ifb")
+
+    assert (await lab.pod("web")).address == "10.244.1.3"
+    assert await lab.nodes[1].run("ip link show theirs")
 
 
 async def test_policies_are_enforced_when_plugins_follow_mkubes_link(cni_lab):

@@ -26,7 +26,7 @@ BODY
 def install(folder, plugins, scripts=None, **fields):
     """Returns the values of --cni-config and --cni-bin."""
     (programs := folder / "bin").mkdir(exist_ok=True)
-    for name in ("bridge", "host-local", "bandwidth", "ptp"):
+    for name in ("bridge", "host-local", "bandwidth", "ptp", "macvlan"):
         if not (programs / name).exists():
             shutil.copy(DEBIAN / name, programs)
     for name, body in (scripts or {}).items():

@@ -18,12 +18,12 @@ from minikube.api.resources import PODS
 from minikube.client.informer import by_node
 from minikube.network import wiring
 from minikube.network.addresses import is_real
-from minikube.network.cni import arguments, results
+from minikube.network.cni import arguments, blocking, results
 from minikube.network.cni.attachments import INTERFACE, Attachment, Attachments
 from minikube.network.cni.config import PluginList
 from minikube.network.cni.results import Result
 from minikube.network.errors import NetworkError
-from minikube.network.kernel import links, nftables
+from minikube.network.kernel import links
 from minikube.network.node import NodeNetwork, SharedNetwork
 from minikube.network.policy.enforcer import ForeignLinks
 
@@ -33,13 +33,6 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 CLEAN_UP_SECONDS = 5  # How long a starting node waits for DELs that an earlier run left undone.
-UNBLOCK = "table inet mkube-blocked\ndelete table inet mkube-blocked\n"
-BLOCK = """
-table inet mkube-blocked {
-    chain input { type filter hook input priority filter; policy drop; iif lo accept; }
-    chain output { type filter hook output priority filter; policy drop; oif lo accept; }
-}
-"""
 
 
 def node_network(name: str, netns: str, shared: SharedNetwork, folder: Path, network: PluginList | None) -> NodeNetwork:
@@ -145,6 +138,9 @@ class ChainedPlugins(_WithPlugins):
     async def attach(self, pod_uid: str, netns: str) -> str:
         async with self._lock(pod_uid):
             adopted = await self._adopt(pod_uid, netns)
+            # The kernel numbers the links that plug-ins add, and in time reaches the numbers that mkube uses.
+            found = await links.existing(self._netns)
+            self._unusable = {index - wiring.DOWNLINKS for index in found}
             address = await super().attach(pod_uid, netns)
             if self._network and not adopted:
                 await self._add(await self._pod_to_add(pod_uid), netns)
@@ -244,7 +240,6 @@ class PluginLinks(_WithPlugins):
             await links.apply(self._shared.gateway, links.delete_route(IPv4Network(address)))
 
     async def _block(self, block: Iterable[IPv4Address], unblock: Iterable[IPv4Address]) -> None:
-        """By rules inside each pod: nothing else is known to be on every path to it."""
         wanted = dict.fromkeys(unblock, False) | dict.fromkeys(block, True)
         for uid, address in list(self._addresses.items()):
             attachment = self._attachments.by_uid.get(uid)
@@ -252,18 +247,7 @@ class PluginLinks(_WithPlugins):
                 continue
             if not wanted[address]:
                 self._blocked.discard(attachment.container_id)
-                try:
-                    await nftables.load(netns, UNBLOCK)
-                except (NetworkError, OSError) as error:
-                    log.warning("cannot remove the rules that may block the pod %s: %s", uid, error)
+                await blocking.unblock(self._netns, netns, address)
             elif attachment.container_id not in self._blocked:
-                await _cut_off(netns)
+                await blocking.block(self._netns, netns)
                 self._blocked.add(attachment.container_id)
-
-
-async def _cut_off(netns: str) -> None:
-    try:
-        await nftables.load(netns, UNBLOCK + BLOCK)
-    except (NetworkError, OSError) as error:
-        log.warning("cannot block a pod with nft, so its links stay down until it is made anew: %s", error)
-        await links.apply(netns, *map(links.down, (await links.existing(netns)).keys() - {links.LOOPBACK}))

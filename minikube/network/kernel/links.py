@@ -6,7 +6,9 @@ only 1,024 entries for all namespaces together.
 """
 
 import errno
+import os
 import struct
+import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from ipaddress import IPv4Network
@@ -25,7 +27,7 @@ UNICAST, BLACKHOLE, UNREACHABLE = 1, 6, 7
 NEW_LINK, DELETE_LINK, GET_LINK, SET_LINK, NEW_ADDRESS = 16, 17, 18, 19, 20
 NEW_ROUTE, DELETE_ROUTE, NEW_NEIGHBOUR, NEW_RULE = 24, 25, 28, 32
 LINK_ADDRESS, LINK_NAME, LINK_MTU, LINK_INFO, LINK_ALIAS, LINK_FAMILIES = 1, 3, 4, 18, 20, 26
-LINK_NETNS_FD, LINK_TX_QUEUES, LINK_RX_QUEUES = 28, 31, 32
+LINK_PEER, LINK_MASTER, LINK_NETNS_FD, LINK_TX_QUEUES, LINK_RX_QUEUES = 5, 10, 28, 31, 32
 INFO_KIND, INFO_DATA, VETH_PEER = 1, 2, 1
 VXLAN_ID, VXLAN_LOCAL, VXLAN_LEARNING, VXLAN_PORT = 1, 4, 7, 15
 IPV6_ADDRESS_MODE, NO_ADDRESS = 8, b"\x01"
@@ -63,6 +65,9 @@ class LinkEnd:
 class ExistingLink(NamedTuple):
     address: str  # The one that its hardware address was made from.
     alias: str
+    name: str
+    peer: int  # For a veth, the index of its other end. Otherwise that of the link beneath it, or 0.
+    bridge: int  # The index of the one that it is a port of, or 0.
 
 
 async def apply(netns: str, *messages: bytes) -> None:
@@ -74,7 +79,9 @@ async def existing(netns: str) -> dict[int, ExistingLink]:
     def parse(body: bytes) -> Iterator[tuple[int, ExistingLink]]:
         found = netlink.fields(body[LINK.size :])
         address = inet_ntoa(found.get(LINK_ADDRESS, b"")[-4:].rjust(4, b"\0"))
-        yield LINK.unpack_from(body)[2], ExistingLink(address, found.get(LINK_ALIAS, b"").rstrip(b"\0").decode())
+        alias, name = (os.fsdecode(found.get(kind, b"").rstrip(b"\0")) for kind in (LINK_ALIAS, LINK_NAME))
+        peer, bridge = (int.from_bytes(found.get(kind, b""), sys.byteorder) for kind in (LINK_PEER, LINK_MASTER))
+        yield LINK.unpack_from(body)[2], ExistingLink(address, alias, name, peer, bridge)
 
     return dict(await netlink.dump(netns, netlink.ROUTE, message(GET_LINK, DUMP, _link(0)), parse))
 
