@@ -6,8 +6,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.apps import ready_pods, web
 from tests.support.clusters import MKUBE, empty_cluster, run
 from tests.support.cni import BANDWIDTH, BRIDGE, calls, install, leases
+from tests.support.hosts import connected_hosts
 from tests.support.pods import container, pod, thing
 from tests.support.programs import running
 from tests.support.unprivileged import UID, as_user
@@ -105,6 +107,22 @@ def test_broken_plugins_and_policies_stop_only_their_pods_and_say_why(bridged):
     kubectl("delete", "networkpolicy", "db")
     wait_ready(bridged, "db")
     assert leases(node) == {address_of(bridged, "fine"), address_of(bridged, "db")}
+
+
+def test_a_joined_machine_runs_plugins_of_its_own(tmp_path):
+    config, programs = install(tmp_path, [BRIDGE])
+    with connected_hosts(2) as (first, second):
+        first.mkube("up", "--listen", first.address)
+        join = first.mkube("token", "create").split()[1:]
+        second.mkube(*join, "--node-name", "far", "--cni-config", config, "--cni-bin", programs)
+        first.mkube("apply", "-f", "-", input=web(replicas=2))
+        pods = {each["spec"]["nodeName"]: each for each in until(lambda: ready_pods(first.cluster, "web", 2)).values()}
+        address, near, far = pods["far"]["status"]["podIP"], *(pods[n]["metadata"]["name"] for n in ("node-1", "far"))
+
+        assert leases(second.cluster.folder / "nodes/far") == {address}
+        until(
+            lambda: first.kubectl("exec", near, "--", "curl", "-sS", "--max-time", "3", f"{address}:8080") == f"{far}\n"
+        )
 
 
 def test_a_bad_configuration_starts_nothing(new_cluster, tmp_path):
