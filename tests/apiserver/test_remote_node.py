@@ -233,6 +233,19 @@ async def test_the_proxy_of_a_node_reaches_its_kubelet_and_no_other_address(api,
     assert "no route to port 80" in (await http.get("/api/v1/nodes/far:80/proxy/")).text
 
 
+@pytest.mark.parametrize(("uid", "status"), [("", b"101"), ("1/", b"101"), ("2/", b"404")])
+async def test_the_kubelet_speaks_websocket_too(sockets, agent, uid, status):
+    await agent.session.close_stdin()
+    reader, _ = await sockets.raw(
+        f"GET /api/v1/nodes/far/proxy/exec/default/web/{uid}main?command=a&output=1 HTTP/1.1\r\nHost: a\r\n"
+        "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: a2V5\r\n"
+        "Sec-WebSocket-Protocol: v4.channel.k8s.io\r\n\r\n".encode()
+    )
+
+    assert (await reader.readline()).split()[1] == status
+    await reader.readuntil(b"exit code 3" if status == b"101" else b"pod does not exist")
+
+
 async def test_a_log_that_is_cut_short_is_an_error_after_every_line(node):
     lines = []
     with pytest.raises(ServiceUnavailable, match="unexpected EOF"):

@@ -66,6 +66,13 @@ def test_following_a_far_pods_log_loses_no_line(pair):
     assert following.returncode == 0 and lines == [str(number) for number in range(1, 300_001)]
 
 
+def test_a_large_input_comes_back_whole_from_a_far_pod(pair):
+    first, _, _ = pair
+    text = "".join(f"{number}\n" for number in range(1_000_000))
+
+    assert first.kubectl("exec", "-i", pod_on(first, "far"), "--", "cat", input=text) == text
+
+
 def test_a_far_kubelet_answers_the_api_server_and_has_a_certificate_for_its_address(pair):
     first, _, _ = pair
     near, far = pod_on(first, "node-1"), pod_on(first, "far")
