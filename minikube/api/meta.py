@@ -9,6 +9,7 @@ import orjson
 
 from minikube.api import clock
 from minikube.api.resource import Key, Object, Resource
+from minikube.api.well_known import CONFIG_MIRROR
 
 if TYPE_CHECKING:
     from minikube.api.types.core import ObjectReference
@@ -29,6 +30,11 @@ def labels_of(obj: Object) -> Mapping[str, str]:
 
 def annotations_of(obj: Object) -> Mapping[str, str]:
     return obj["metadata"].get("annotations") or {}
+
+
+def uid_on_node(obj: Object) -> str:
+    """The uid in events, and on a pod's node. That of a mirror pod is its static pod's."""
+    return annotations_of(obj).get(CONFIG_MIRROR) or obj["metadata"].get("uid", "")
 
 
 def is_deleting(obj: Object) -> bool:

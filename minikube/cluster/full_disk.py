@@ -6,7 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 from minikube.api import volumes
-from minikube.api.meta import controller_of, key_of
+from minikube.api.meta import controller_of, key_of, uid_on_node
 from minikube.api.resource import Object
 from minikube.api.resources import PERSISTENT_VOLUMES, PODS
 from minikube.api.types.core import PersistentVolume
@@ -45,7 +45,7 @@ async def _users(folder: Folder, client: Client) -> dict[Path, DiskUser]:
     }
     for pod in (await client.list(PODS, Scope())).items:
         if node := pod["spec"].get("nodeName"):
-            own = Path(node, "pods", pod["metadata"]["uid"])
+            own = Path(node, "pods", uid_on_node(pod))
             users[folder.nodes / own] = users[folder.runtime / "nodes" / own] = _pod_user(pod)
             users[NodeRoot(folder.nodes / node) / pod_log_folder(pod)] = _pod_user(pod)
     for volume in (await client.list(PERSISTENT_VOLUMES, Scope())).items:

@@ -13,7 +13,7 @@ from typing import cast
 
 from minikube.api import pods
 from minikube.api.errors import MkubeError
-from minikube.api.meta import key_of
+from minikube.api.meta import key_of, uid_on_node
 from minikube.api.resources import PODS
 from minikube.api.types.core import Pod
 from minikube.cluster import container_processes, snapshots
@@ -78,4 +78,4 @@ def _stored_pods(folder: Folder) -> dict[str, Pod]:
     except (MkubeError, OSError):  # It has no journal, or a damaged one. The next `up` reports that.
         return {}
     found = (cast(Pod, write.record.object) for write in writes if write.collection == PODS.name)
-    return {pod["metadata"]["uid"]: pod for pod in found}
+    return {uid_on_node(pod): pod for pod in found}

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from minikube import diagnose
 from minikube.api import clock, pods
 from minikube.api.errors import MkubeError, NotFound
+from minikube.api.meta import uid_on_node
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import EVENTS, NODES, POD_METRICS, PODS
 from minikube.api.selectors import from_label_selector
@@ -49,7 +50,7 @@ async def follow(client: Client, subject: DetailQuery, emit: Emit) -> None:
 
 async def _about(client: Client, resource: Resource[Any], key: Key) -> rows.Row:
     obj = await client.get(resource, key)
-    events = await client.list(EVENTS, Scope(key.namespace, fields=f"involvedObject.uid={obj['metadata']['uid']}"))
+    events = await client.list(EVENTS, Scope(key.namespace, fields=f"involvedObject.uid={uid_on_node(obj)}"))
     return {
         "error": "",
         "findings": [rows.of_finding(finding) for finding in await diagnose.why_object(client, resource, key)],

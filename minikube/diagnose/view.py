@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, events
-from minikube.api.meta import key_of, labels_of
+from minikube.api.meta import key_of, labels_of, uid_on_node
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import EVENTS, PODS
 from minikube.client.informer import IndexBy, by_controller_uid, by_label, by_namespace
@@ -70,7 +70,7 @@ class ClusterView:
         """The latest about `obj` with one of those reasons, or else the latest warning of any."""
         matching = [
             event
-            for event in await self.where(EVENTS, _by_subject, obj["metadata"].get("uid"))
+            for event in await self.where(EVENTS, _by_subject, uid_on_node(obj))
             if (event.get("reason") in reasons if reasons else event.get("type") == "Warning")
             and (not container or event["involvedObject"].get("fieldPath", "").endswith(f"{{{container}}}"))
             and saying in event.get("message", "")

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
+from minikube.api.meta import annotations_of
+from minikube.api.well_known import CONFIG_HASH
 from minikube.kubelet.context import LivePod, NodeContext
 from minikube.kubelet.plan import plan
 from minikube.kubelet.state import PodFailure
@@ -48,8 +50,9 @@ def evict(live: LivePod, message: str, grace_seconds: int = 1) -> None:
 
 
 def is_evictable(live: LivePod) -> bool:
-    """Not a critical pod, as in Kubernetes, nor one that is ending already."""
-    is_critical = live.pod["spec"].get("priority", 0) >= CRITICAL_PRIORITY
+    """Not a critical or static pod, as in Kubernetes, nor one that is ending already."""
+    is_static = annotations_of(live.pod).get(CONFIG_HASH) == live.uid
+    is_critical = is_static or live.pod["spec"].get("priority", 0) >= CRITICAL_PRIORITY
     return live.state.has_sandbox and not is_critical and not plan(live.pod, live.state, clock.now()).finish
 
 

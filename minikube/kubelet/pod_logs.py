@@ -12,7 +12,7 @@ from contextlib import suppress
 from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
-from minikube.api.meta import key_of
+from minikube.api.meta import key_of, uid_on_node
 from minikube.kubelet.node_root import CONTAINER_LOGS, POD_LOGS, NodeRoot, make_folders
 from minikube.runtime.removal import delete
 
@@ -66,7 +66,7 @@ class PodLogs:
 
 def pod_log_folder(pod: Pod) -> PurePath:
     namespace, name = key_of(pod)
-    return POD_LOGS / _shortened(f"{namespace}_{name}", f"_{pod['metadata']['uid']}")
+    return POD_LOGS / _shortened(f"{namespace}_{name}", f"_{uid_on_node(pod)}")
 
 
 def _log_path(pod: Pod, container: str, restarts: int) -> PurePath:

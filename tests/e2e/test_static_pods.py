@@ -34,7 +34,7 @@ def saying(name, word, **fields):
     return yaml.safe_dump(pod(name, container(f"echo {word}; {IDLE}"), **fields))
 
 
-def test_a_manifest_runs_as_a_pod_whose_mirror_comes_back_when_deleted(pods):
+def test_a_manifest_runs_as_a_pod_whose_mirror_comes_back_when_deleted(cluster, pods):
     kubectl, namespace = pods.kubectl, pods.kubectl.namespace
     volumes = [{"name": "manifests", "hostPath": {"path": "/etc/kubernetes/manifests"}}]
     kubectl.apply(pod("writer", container(volumeMounts=[mount("manifests")]), volumes=volumes, nodeName="node-2"))
@@ -53,6 +53,7 @@ def test_a_manifest_runs_as_a_pod_whose_mirror_comes_back_when_deleted(pods):
         assert mirror["spec"]["tolerations"] == [{"operator": "Exists", "effect": "NoExecute"}]
         assert not {"volumes", "serviceAccountName"} & mirror["spec"].keys()
         assert kubectl("logs", name) == "hello\n"
+        until(lambda: "Started container main" in cluster.mkube("describe", "pod", name))
         assert "mirror pod annotation" in kubectl("annotate", "pod", name, f"{MIRROR}-", check=False).stderr
 
         kubectl("delete", "pod", name, "--wait=false")

@@ -4,6 +4,7 @@ import click
 
 from minikube.api.errors import NotFound
 from minikube.api.events import component_of, last_seen
+from minikube.api.meta import uid_on_node
 from minikube.api.resource import Object
 from minikube.api.resources import EVENTS, NAMESPACES, NODES, SECRETS
 from minikube.cli.kube import events
@@ -52,7 +53,7 @@ def _matching(session: ApiSession, target: ObjectRef, selection: Selection) -> l
 def _events(session: ApiSession, target: ObjectRef, obj: Object) -> Lines:
     about = {"name": target.name, "namespace": target.namespace, "kind": target.resource.kind}
     if target.resource != NODES:  # Kubelets write their node's name in place of its uid.
-        about["uid"] = obj["metadata"].get("uid", "")
+        about["uid"] = uid_on_node(obj)
     fields = ",".join(f"involvedObject.{name}={value}" for name, value in about.items())
     found = sorted(get(session, ObjectRef(EVENTS, target.namespace, fields=fields)), key=last_seen)
     rows = (
