@@ -15,6 +15,7 @@ import signal
 import socketserver
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import quote
 
@@ -150,6 +151,10 @@ class Message(dict):
 
 class Connection(socketserver.BaseRequestHandler):
     def handle(self):
+        with suppress(ConnectionError):  # A kubelet hangs up as soon as it has its answer.
+            self.serve()
+
+    def serve(self):
         self.http = H2Connection(H2Configuration(client_side=False, header_encoding="utf-8"))
         self.http.initiate_connection()
         methods, bodies = {}, {}

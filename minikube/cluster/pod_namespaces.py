@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from minikube.api.meta import uid_on_node
 from minikube.cluster.folder import Folder
 from minikube.runtime import files
 
@@ -19,5 +20,5 @@ def is_local(folder: Folder, pod: Pod) -> bool:
 def netns_of(folder: Folder, pod: Pod) -> str | None:
     """From its supervisor's record, which is there even while the daemon is not."""
     node = str(folder.runtime / "nodes" / pod["spec"].get("nodeName", ""))
-    record = files.load(f"{files.pod_folder(node, pod['metadata']['uid'])}/sandbox.json")
+    record = files.load(f"{files.pod_folder(node, uid_on_node(pod))}/sandbox.json")
     return record["netns"] if record and record["alive"] else None
