@@ -8,7 +8,7 @@ from typing import Any
 from uuid import uuid4
 
 from minikube.api import clock
-from minikube.api.address_plan import API_PORT
+from minikube.api.address_plan import API_PORT, DEFAULT_PLAN, POD_RANGE_ANNOTATION
 from minikube.api.errors import AlreadyExists
 from minikube.api.meta import key_of, with_condition
 from minikube.api.resource import Key, Resource
@@ -47,15 +47,15 @@ async def bootstrap(registry: Registry) -> None:
 
 
 def repair_loop(registry: Registry) -> Loop[None]:
-    """A loop that brings back the `kubernetes` Service or a system namespace when it is deleted."""
+    """A loop that brings back the `kubernetes` Service or ServiceCIDR, or a system namespace when it is deleted."""
     loop: Loop[None] = Loop("system objects", lambda _: bootstrap(registry), workers=1)
-    kept = {Key("default", "kubernetes"), *(Key("", name) for name in SYSTEM_NAMESPACES)}
+    kept = {Key("default", "kubernetes"), Key("", "kubernetes"), *(Key("", name) for name in SYSTEM_NAMESPACES)}
 
     def on_change(change: Change) -> None:
         if change.deleted and change.after.key in kept:
             loop.queue.add(None)
 
-    for resource in (NAMESPACES, SERVICES):
+    for resource in (NAMESPACES, SERVICES, SERVICE_CIDRS):
         registry.store.observe(resource.name, on_change)
     return loop
 
@@ -65,7 +65,10 @@ def complete_objects(settings: Settings) -> Iterator[Wanted]:
     yield from default_objects()
     ready = {"type": "Ready", "status": "True", "reason": "", "message": "Kubernetes default Service CIDR is ready"}
     spec, status = {"cidrs": [settings.service_range]}, {"conditions": with_condition((), ready)}
-    yield SERVICE_CIDRS, {"metadata": {"name": "kubernetes", "generation": 1}, "spec": spec, "status": status}
+    metadata: dict[str, Any] = {"name": "kubernetes", "generation": 1}
+    if settings.pod_range != str(DEFAULT_PLAN.pods):
+        metadata["annotations"] = {POD_RANGE_ANNOTATION: settings.pod_range}
+    yield SERVICE_CIDRS, {"metadata": metadata, "spec": spec, "status": status}
     # kube-controller-manager logs an error without it.
     tracking = {"namespace": "kube-system", "name": "kube-apiserver-legacy-service-account-token-tracking"}
     yield CONFIG_MAPS, {"metadata": tracking, "data": {"since": clock.timestamp().partition("T")[0]}}

@@ -22,7 +22,7 @@ from urllib.parse import quote, urlsplit
 
 import orjson
 
-from minikube.api.address_plan import FAKE_RANGE, POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import FAKE_RANGE, AddressPlan
 from minikube.api.errors import ApiError, MkubeError
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key, Object
@@ -106,7 +106,7 @@ class Outbound:
     async def dial(self, endpoint: Endpoint, *, from_machine: bool) -> Pipe:
         host, port = endpoint.host, endpoint.port
         try:
-            if from_machine or not _is_in_cluster(host):
+            if from_machine or not _is_in_cluster(host, self._settings.addresses):
                 return await asyncio.open_connection(host, port)
             from minikube.apiserver.kubelet_client import KubeletClient
             from minikube.runtime.namespaces import connect
@@ -214,15 +214,15 @@ def _ready(endpoint_slice: Object, port_names: list[str]) -> Iterator[Endpoint]:
                     yield Endpoint(endpoint["addresses"][0], port["port"], pod, node, target.get("uid", ""))
 
 
-def _is_in_cluster(host: str) -> bool:
-    """Raises CallFailed for a simulated pod, whose address may be somebody else's on the machine's network."""
+def _is_in_cluster(host: str, plan: AddressPlan) -> bool:
+    """Raises CallFailed for a simulated pod."""
     try:
         address = ip_address(host)
     except ValueError:
         return False
     if address in FAKE_RANGE:
         raise CallFailed(f"dial tcp {host}: connect: no route to host, since pods on fake nodes are only simulated")
-    return address in POD_RANGE or address in SERVICE_RANGE
+    return address in plan
 
 
 def _describe(error: Exception) -> str:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
-from minikube.api.address_plan import SERVICE_RANGE
+from minikube.api.address_plan import DEFAULT_PLAN, AddressPlan
 from minikube.apiserver.auth import User
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ISSUER
 from minikube.client.node import NodeAgent
@@ -26,7 +27,8 @@ class FrontProxy(Protocol):
 
 @dataclass(frozen=True)
 class Settings:
-    service_range: str = str(SERVICE_RANGE)
+    pod_range: str = str(DEFAULT_PLAN.pods)
+    service_range: str = str(DEFAULT_PLAN.services)
     node_ports: range = range(30000, 32768)
     # PEM. Without one, tokens are signed by a key that lasts as long as the process.
     signing_key: bytes | None = None
@@ -50,3 +52,7 @@ class Settings:
     readiness: Mapping[str, Callable[[], str | None]] = field(default_factory=dict)
     # Further sources for /metrics. Each yields prometheus-client metric families, and is called at every scrape.
     metrics: Sequence[Callable[[], Iterable[Any]]] = ()
+
+    @cached_property
+    def addresses(self) -> AddressPlan:
+        return AddressPlan.of(self.pod_range, self.service_range)

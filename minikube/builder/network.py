@@ -7,7 +7,6 @@ systemd-resolved. Each of those gets a relay.
 import asyncio
 import os
 import socket
-import subprocess
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,7 +15,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from minikube.client import relay
-from minikube.network import egress
+from minikube.network import egress, free_ranges
 from minikube.network.errors import NetworkError
 from minikube.runtime import files, namespaces, processes
 from minikube.runtime.namespaces import Address
@@ -55,7 +54,8 @@ def open_network(proxies: Mapping[str, str], warn: Callable[[str], None]) -> Ite
         if forwards:
             cleanup.enter_context(_relaying(listeners, forwards))
         try:
-            cleanup.enter_context(_egress(f"/proc/{processes.own_pid()}/fd/{namespace}"))
+            subnet = free_ranges.choose(free_ranges.ranges_in_use()).egress
+            cleanup.enter_context(egress.helper_for(f"/proc/{processes.own_pid()}/fd/{namespace}", subnet))
         except NetworkError as error:
             warn(f"RUN steps have no network: {error}")
         yield BuildNetwork(namespace, resolv_conf)
@@ -84,20 +84,6 @@ def _loopback_proxies(proxies: Mapping[str, str]) -> Iterator[Address]:
             host = "127.0.0.1" if url.hostname == "localhost" else url.hostname or ""
             if name.lower() != "no_proxy" and (host == "::1" or (host.startswith("127.") and host[-1].isdigit())):
                 yield host, url.port or {"https": 443, "http": 80, "": 80}.get(url.scheme, 1080)
-
-
-@contextmanager
-def _egress(namespace: str) -> Iterator[None]:
-    command, pipe = egress.helper_command(), subprocess.PIPE
-    wrapped = ["/bin/sh", "-c", egress.WRAPPER, namespace, *command]
-    with subprocess.Popen(wrapped, stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True) as helper:
-        assert helper.stdin and helper.stdout and helper.stderr
-        if not helper.stdout.read(1):
-            raise NetworkError(f"{command[0]} stopped: {helper.stderr.read().decode(errors='replace').strip()}")
-        try:
-            yield
-        finally:
-            helper.communicate()
 
 
 @contextmanager

@@ -20,6 +20,8 @@ ALLOWED = {
     "cgroups": "CPU and memory are limited and measured",
     "nft": "Services and NetworkPolicy work",
     "egress": "pods reach the outside",
+    "intercept": "`mkube intercept` can divert a Service to a local program",
+    "logout": "a cluster runs on after you log out",
     "low ports": "LoadBalancers and the Ingress can have ports such as 80",
     "root": "pods can reach those on other machines",
 }
@@ -50,6 +52,7 @@ def _show(feature: MissingFeature) -> None:
 
 
 def _check_network() -> Iterator[MissingFeature]:
+    from minikube.network import trials
     from minikube.network.egress import TUN
     from minikube.network.kernel import nftables
 
@@ -70,13 +73,21 @@ def _check_network() -> Iterator[MissingFeature]:
         yield MissingFeature(
             "egress", f"{', and '.join(needs)}: pods cannot reach the outside", "; ".join(needs.values()), False
         )
+    elif failure := trials.failure_of(trials.try_egress):
+        fix = "upgrade slirp4netns, or install passt in its place; if nft refused, sudo modprobe nft_masq"
+        yield MissingFeature("egress", f"pods cannot reach the outside: {failure.splitlines()[0]}", fix, False)
+    if failure := trials.failure_of(trials.try_intercept):
+        fix = "it needs Linux 5.13, the package nftables with libnftables, and: sudo modprobe nft_socket"
+        yield MissingFeature("intercept", f"`mkube intercept` cannot work: {failure.splitlines()[0]}", fix, False)
 
 
 def _check_privileges() -> Iterator[MissingFeature]:
+    from minikube.cli.logout import check_logout
     from minikube.runtime.users import is_root
 
     if is_root():
         return
+    yield from check_logout()
     lowest = 1024
     with suppress(OSError):
         lowest = int(Path("/proc/sys", *PORT_SETTING.split(".")).read_text())

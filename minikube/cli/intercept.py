@@ -63,7 +63,7 @@ def intercept(
     from minikube.cluster.intercept.companion import ACCOUNT_FOLDER, Intercept
     from minikube.controllers.endpoints.members import ports_of
 
-    require_network(folder)
+    addresses = require_network(folder)
     if not shutil.which(command[0]):
         raise MkubeError(f"cannot run {command[0]}: there is no such program on this machine, or it is not executable")
     session = ApiSession.on(folder, namespace)
@@ -81,7 +81,7 @@ def intercept(
         click.echo(f"{target} goes to {os.path.basename(command[0])} on {listed}, which runs as {source}", err=True)
 
     variables = _variables(session, folder, pod, chosen)
-    launch.run(Intercept(folder, key_of(service), pod, has_token, published), command, variables, announce)
+    launch.run(Intercept(folder, addresses, key_of(service), pod, has_token, published), command, variables, announce)
 
 
 def _find_service(session: ApiSession, word: str) -> tuple[ObjectRef, Any]:

@@ -15,7 +15,16 @@ from typing import Any
 import click
 
 from minikube.api.errors import MkubeError
-from minikube.cli.options import address, cluster_name, registry_options, stacked, urls, words
+from minikube.cli.options import (
+    address,
+    address_range,
+    cluster_name,
+    host_ports,
+    registry_options,
+    stacked,
+    urls,
+    words,
+)
 from minikube.cli.output import warn
 from minikube.cli.progress import Progress
 from minikube.cluster import lifecycle, shutdown
@@ -70,6 +79,19 @@ cni_options = stacked(
 @click.option("--fake-nodes", type=click.IntRange(0, 10_000), default=0, help="Nodes whose pods are only simulated.")
 @click.option("--ephemeral/--no-ephemeral", default=None, help="Keep objects in memory alone, with no journal.")
 @click.option("--egress/--no-egress", default=None, help="Whether pods reach the outside. [default: they do]")
+@host_ports
+@click.option(
+    "--pod-cidr",
+    metavar="RANGE",
+    callback=address_range,
+    help="A new cluster's pod addresses. [default: 10.244.0.0/16, unless the machine uses that]",
+)
+@click.option(
+    "--service-cidr",
+    metavar="RANGE",
+    callback=address_range,
+    help="A new cluster's Service addresses. [default: 10.96.0.0/16, unless the machine uses that]",
+)
 @registry_options
 @click.option(
     "--registry-login/--no-registry-login",

@@ -8,7 +8,7 @@ import click
 from minikube.api.errors import MkubeError
 from minikube.cli.lifecycle import cni_options, print_status
 from minikube.cli.nodes import node_options
-from minikube.cli.options import Duration, address, cluster_name, registry_options, urls
+from minikube.cli.options import Duration, address, cluster_name, host_ports, registry_options, urls
 from minikube.cluster import config, control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder
@@ -49,6 +49,7 @@ def create(folder: Folder, ttl: float) -> None:
 @node_options
 @click.option("--publish-address", metavar="ADDRESS", callback=address, default="127.0.0.1", help="As for `up`.")
 @click.option("--egress/--no-egress", default=True, help="As for `up`.")
+@host_ports
 @registry_options
 @click.option("--registry-login/--no-registry-login", default=False, help="As for `up`, with this machine's login.")
 @cni_options

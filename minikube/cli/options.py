@@ -31,6 +31,31 @@ def address(_context: click.Context, _option: click.Parameter, text: str | None)
         raise click.BadParameter(f"{text} is not an IPv4 address; give one of this machine's, or 0.0.0.0") from None
 
 
+def address_range(_context: click.Context, option: click.Parameter, text: str | None) -> str | None:
+    from minikube.api.address_plan import POD_LIMITS, SERVICE_LIMITS, checked_range
+
+    limits = POD_LIMITS if option.name == "pod_cidr" else SERVICE_LIMITS
+    try:
+        return None if text is None else checked_range(text, limits)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+def _ports(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> list[int] | None:
+    listed = words(context, option, given)
+    return listed if listed is None else sorted({click.IntRange(1, 65535)(each, option, context) for each in listed})
+
+
+host_ports = click.option(
+    "--host-port",
+    "host_ports",
+    multiple=True,
+    metavar="PORT",
+    callback=_ports,
+    help="Let pods reach this port of the machine's loopback, at host.mkube.internal.",
+)
+
+
 def words(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> list[str] | None:
     """Repeated or comma-separated. An empty value clears the stored setting."""
     return [word.strip() for each in given for word in each.split(",") if word.strip()] if given else None

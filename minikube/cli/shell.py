@@ -4,6 +4,7 @@ import os
 
 import click
 
+from minikube.api.address_plan import AddressPlan
 from minikube.api.errors import MkubeError
 from minikube.cli.options import cluster_name
 from minikube.cluster import config, control
@@ -12,10 +13,11 @@ from minikube.network.addresses import resolv_conf
 from minikube.runtime.machine import exec_in_network
 
 
-def require_network(folder: Folder) -> None:
+def require_network(folder: Folder) -> AddressPlan:
     control.ask(folder, "status")
-    if (settings := config.load(folder)) and settings.control_plane_only:
+    if (settings := config.load(folder) or config.Config()).control_plane_only:
         raise MkubeError("this cluster was started with --control-plane-only, so it has no network to enter")
+    return settings.addresses
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -27,5 +29,5 @@ def shell(folder: Folder, namespace: str, command: tuple[str, ...]) -> None:
 
     Example: mkube shell -- curl http://web.default/
     """
-    require_network(folder)
-    exec_in_network(folder.runtime, list(command or [os.environ.get("SHELL", "/bin/sh")]), resolv_conf(namespace))
+    resolver = resolv_conf(require_network(folder).dns_server, namespace)
+    exec_in_network(folder.runtime, list(command or [os.environ.get("SHELL", "/bin/sh")]), resolver)

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
+from minikube.api.address_plan import DEFAULT_PLAN, AddressPlan
 from minikube.api.resource import Resource, T
 from minikube.api.resources import BUILT_IN
 from minikube.client.events import EventSink, Recorder
@@ -77,6 +78,7 @@ class Context:
     informer: Informers
     events: Recorder
     intercepted: InterceptedServices = field(default_factory=InterceptedServices)
+    addresses: AddressPlan = DEFAULT_PLAN
 
     def with_client(self, client: Client) -> Self:
         """The same caches, with writes and events made as another user."""
@@ -88,7 +90,9 @@ class Context:
 
 
 @asynccontextmanager
-async def open_context(client: Client, scopes: Mapping[Resource[Any], Scope] | None = None) -> AsyncIterator[Context]:
+async def open_context(
+    client: Client, scopes: Mapping[Resource[Any], Scope] | None = None, *, addresses: AddressPlan = DEFAULT_PLAN
+) -> AsyncIterator[Context]:
     """`scopes` narrows some caches, as for a lone kubelet that may see only its own pods."""
     async with asyncio.TaskGroup() as tasks:
         sink = EventSink()
@@ -96,7 +100,7 @@ async def open_context(client: Client, scopes: Mapping[Resource[Any], Scope] | N
         writer = tasks.create_task(keep_running("the writer of events", sink.run))
         cleaner = tasks.create_task(sink.forget_deleted())
         try:
-            yield Context(client, informers, Recorder(sink, client, "mkube"))
+            yield Context(client, informers, Recorder(sink, client, "mkube"), addresses=addresses)
         finally:
             writer.cancel()
             cleaner.cancel()

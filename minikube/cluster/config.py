@@ -4,9 +4,11 @@ import json
 import os
 import re
 from dataclasses import asdict, dataclass, field
+from ipaddress import IPv4Network
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
+from minikube.api.address_plan import DEFAULT_PLAN, AddressPlan
 from minikube.api.errors import MkubeError
 from minikube.cluster.folder import Folder, write_private
 
@@ -37,6 +39,10 @@ class Config:
     control_plane_only: bool = False
     ephemeral: bool = False
     egress: bool = True
+    host_ports: list[int] = field(default_factory=list)  # Of the machine's loopback, which pods may reach.
+    # A new cluster's are empty, unless the user gave them, until its daemon has chosen.
+    pod_cidr: str = str(DEFAULT_PLAN.pods)
+    service_cidr: str = str(DEFAULT_PLAN.services)
     registry_mirrors: list[str] = field(default_factory=list)
     insecure_registries: list[str] = field(default_factory=list)
     registry_login: bool = False  # Whether pods may pull with the user's own `docker login`.
@@ -51,6 +57,23 @@ class Config:
     etcd_keyfile: str = ""
     joined: str = ""  # The URL of the cluster that this machine is a node of, if it has no control plane itself.
     joined_kubeconfig: str = ""  # Credentials to use there in place of the node's own certificate.
+
+    @property
+    def addresses(self) -> AddressPlan:
+        return AddressPlan.of(self.pod_cidr, self.service_cidr)
+
+    @addresses.setter
+    def addresses(self, plan: AddressPlan) -> None:
+        self.pod_cidr, self.service_cidr = str(plan.pods), str(plan.services)
+
+    def check_room_for(self, added: list[NodeConfig]) -> None:
+        """Each real node takes a /24 of the pod range."""
+        wanted = sum(not node.fake for node in self.nodes + added)
+        if self.pod_cidr and wanted > (room := IPv4Network(self.pod_cidr).num_addresses // 256 - 1):
+            raise MkubeError(
+                f"the pod range {self.pod_cidr} is too small for {wanted} nodes: it has room for {room}; "
+                "ask for fewer, or make a cluster with a wider --pod-cidr"
+            )
 
     @property
     def spans_machines(self) -> bool:

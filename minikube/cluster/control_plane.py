@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from minikube.api import kubelets
-from minikube.api.address_plan import API_SERVICE_IP, GATEWAY
 from minikube.api.errors import AlreadyExists, MkubeError
 from minikube.api.resource import Key, Object
 from minikube.api.resources import CLUSTER_ROLE_BINDINGS, NODES, STORAGE_CLASSES
@@ -80,13 +79,15 @@ class ControlPlane:
         self._store = store
         self.address = _advertised(config)
         self.url = f"https://{self.address}:{port}"
-        hosts = dict.fromkeys((API_SERVICE_IP, GATEWAY, "127.0.0.1", self.address))
+        hosts = dict.fromkeys((config.addresses.api_service, config.addresses.gateway, "127.0.0.1", self.address))
         self.pki = Pki(folder, keys[0], self.url, list(hosts))
         self.local_agent: Callable[[str], NodeAgent | None] = lambda _name: None
         self.cluster_netns: Callable[[], str | None] = lambda: None
         self.readiness: dict[str, Callable[[], str | None]] = {}
         self.metrics: list[Callable[[], Iterable[Any]]] = []
         settings = Settings(
+            pod_range=config.pod_cidr,
+            service_range=config.service_cidr,
             signing_key=keys[1].encode(),
             node_agent=self._agent,
             kubelet_client=self._kubelet_client,

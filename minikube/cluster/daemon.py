@@ -14,7 +14,7 @@ from minikube.api.resource import Key
 from minikube.api.resources import PERSISTENT_VOLUMES
 from minikube.client.context import Context, open_context
 from minikube.client.tasks import keep_running
-from minikube.cluster import control_server, memory, networking, retained_volumes, snapshots
+from minikube.cluster import control_server, memory, networking, ranges, retained_volumes, snapshots
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_plane import ControlPlane, open_store, shared_keys
 from minikube.cluster.dashboard import Dashboard
@@ -117,6 +117,7 @@ class Daemon:
         https = stack.enter_context(self._listen_for("api", config.listen))
         listeners = [https, stack.enter_context(listen_unix(folder.api_socket))]
         store = self._store = await stack.enter_async_context(open_store(folder, config))
+        config.addresses = await ranges.settle(config, store, self._warnings)
         plane = ControlPlane(folder, config, store, await shared_keys(folder, config, store), config.ports["api"])
         plane.server.registry.admission.is_starting = True
         await plane.bootstrap()
@@ -141,6 +142,7 @@ class Daemon:
         from minikube.cluster.remote_control_plane import RemoteControlPlane
 
         remote = await stack.enter_async_context(RemoteControlPlane.open(self._folder, self._config))
+        self._config.addresses = await remote.address_plan()
         await self._prepare(stack, remote)
         self._supervise("certificate renewal", remote.keep_renewed)
         if self._network:
@@ -150,7 +152,8 @@ class Daemon:
     async def _prepare(self, stack: AsyncExitStack, upstream: Upstream) -> None:
         """What every machine has, with a control plane or without."""
         self._upstream = upstream
-        self._context = await stack.enter_async_context(open_context(upstream.client("mkube")))
+        opened = open_context(upstream.client("mkube"), addresses=self._config.addresses)
+        self._context = await stack.enter_async_context(opened)
         self._tasks = await stack.enter_async_context(asyncio.TaskGroup())
         stack.callback(self._cancel_components)
         stack.push_async_callback(self._close_forwards)
@@ -170,11 +173,14 @@ class Daemon:
         ):
             settings = machine_network.NetworkSettings(
                 egress=config.egress,
+                host_ports=config.host_ports,
                 address=config.publish_address,
                 ingress_ports=None if config.joined else (config.ports["ingress"], config.ports["ingress-tls"]),
                 tunnel_address=self._upstream.address if config.spans_machines else None,
                 cni=config.cni_plugins(),
             )
+        if self._network and self._network.addresses != config.addresses:  # A snapshot has brought other ranges.
+            await self._network.give_up_ranges()
         network = self._network = machine_network.MachineNetwork(self._context, machine.netns, settings)
         await networking.start(network, partial(self._supervise, "the network"))
         return network
@@ -313,6 +319,8 @@ class Daemon:
             "dashboard": self._dashboard.url if self._dashboard else None,
             "nodes": self._nodes.states(),
             "egress": has_egress,
+            "pod_cidr": self._config.pod_cidr,
+            "service_cidr": self._config.service_cidr,
             "ephemeral": self._config.ephemeral,
             "warnings": [*self._warnings, *(f"{feature}: off, because {why}" for feature, why in off.items())],
         }

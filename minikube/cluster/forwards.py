@@ -13,7 +13,6 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from minikube.api import ingresses
-from minikube.api.address_plan import INGRESS
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, INGRESS_CLASSES, INGRESSES, PODS, SERVICES
@@ -110,7 +109,7 @@ class Forwards:
         for backend in [each for each in named if services.get(each.service)] or named:
             try:
                 endpoint = random.choice(await self._endpoints(*backend))
-                (await self._connect(endpoint, source=INGRESS)).close()
+                (await self._connect(endpoint, source=self._context.addresses.ingress)).close()
             except OSError as error:
                 raise ConnectionError(f"service/{backend.service.name}: {_describe(error)}") from None
         has_tls = any(not tls.get("hosts") or {*patterns} & {*tls["hosts"]} for tls in ingress["spec"].get("tls", ()))

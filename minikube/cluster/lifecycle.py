@@ -40,14 +40,15 @@ def up_locked(folder: Folder, options: UpOptions, *, foreground: bool = False) -
     remembered = recover(folder)
     is_new = remembered is None and not folder.holds_data()
     try:
-        wanted = _with_options(remembered or Config(), options)
+        wanted = _with_options(remembered or Config(pod_cidr="", service_cidr=""), options)
         _check_store_is_kept(folder, remembered, wanted)
         if wanted.audit_policy_file:
             from minikube.apiserver.audit import policy
 
             policy.load(Path(wanted.audit_policy_file))
         wanted.cni_plugins()
-        wanted.nodes = wanted.nodes + _new_nodes(wanted, options, first_start=remembered is None)
+        wanted.check_room_for(added := _new_nodes(wanted, options, first_start=remembered is None))
+        wanted.nodes = wanted.nodes + added
         wanted.save(folder)
         shutdown.stop_other_versions_pods(folder, options.stopping)
         return start_daemon(folder, options.ports, foreground=foreground)
@@ -114,6 +115,8 @@ def status(folder: Folder) -> dict[str, Any]:
         **dict.fromkeys(("ingress", "ingress_tls", "dashboard")),
         "nodes": [{"name": n.name, "state": "Stopped", "fake": n.fake} for n in remembered.nodes] if remembered else [],
         "egress": False,
+        "pod_cidr": remembered and remembered.pod_cidr,
+        "service_cidr": remembered and remembered.service_cidr,
         "ephemeral": bool(remembered and remembered.ephemeral),
         "warnings": [],
     }
@@ -145,7 +148,22 @@ def _with_options(remembered: Config, options: UpOptions) -> Config:
             f"{plain[0]} would be reached without TLS, despite the certificates given for etcd; "
             "use https://, or clear them with --etcd-cafile '' --etcd-certfile '' --etcd-keyfile ''"
         )
+    _check_ranges(remembered, wanted)
     return wanted
+
+
+def _check_ranges(remembered: Config, wanted: Config) -> None:
+    for flag, before, now in (
+        ("--pod-cidr", remembered.pod_cidr, wanted.pod_cidr),
+        ("--service-cidr", remembered.service_cidr, wanted.service_cidr),
+    ):
+        if before not in ("", now):
+            raise MkubeError(
+                f"the cluster was made with {flag} {before}, which cannot change; "
+                "leave the flag out, choose another --name, or remove the cluster with `mkube down --purge`"
+            )
+    if wanted.pod_cidr and wanted.service_cidr and wanted.addresses.pods.overlaps(wanted.addresses.services):
+        raise MkubeError(f"--pod-cidr {wanted.pod_cidr} and --service-cidr {wanted.service_cidr} overlap; change one")
 
 
 def _check_store_is_kept(folder: Folder, remembered: Config | None, wanted: Config) -> None:

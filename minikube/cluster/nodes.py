@@ -135,6 +135,7 @@ class Nodes:
                 raise MkubeError("a joined machine is one node; add nodes on the machine that runs the control plane")
             if not node.fake:
                 self._machine_resources()
+        self._config.check_room_for(list(nodes))
         self._save([*self._config.nodes, *nodes])
         try:
             await _for_each(self._start_kubelet, nodes)
@@ -283,13 +284,14 @@ class Nodes:
             kubelet: Kubelet | FakeKubelet
             if node.fake:
                 # Thousands of them share the daemon's caches. Only their writes go over their own client.
-                kubelet = FakeKubelet(Context(running.client, self._shared.informer, self._shared.events), settings)
+                kubelet = FakeKubelet(replace(self._shared, client=running.client), settings)
             else:
                 own = {
                     PODS: Scope(fields=f"spec.nodeName={node.name}"),
                     NODES: Scope(fields=f"metadata.name={node.name}"),
                 }
-                context = await stack.enter_async_context(open_context(running.client, cast(Any, own)))
+                opened = open_context(running.client, cast(Any, own), addresses=self._shared.addresses)
+                context = await stack.enter_async_context(opened)
                 if (runtime := await self._start_runtime(node.name, running)) is None:
                     return
                 resources, folder = self._machine_resources(), self._folder.nodes / node.name

@@ -12,12 +12,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from minikube.api import clock
+from minikube.api.address_plan import AddressPlan
 from minikube.api.errors import MkubeError
 from minikube.api.kubelets import addresses_of
 from minikube.api.meta import condition_of, key_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import CERTIFICATE_SIGNING_REQUESTS, SERVICES
 from minikube.client import kubeconfig as kubeconfigs
+from minikube.client.address_plan import fetch_plan
 from minikube.client.http import HttpClient
 from minikube.client.informer import Informer
 from minikube.client.protocol import Client, Scope
@@ -61,6 +63,9 @@ class RemoteControlPlane:
 
     def client(self, manager: str, user: str = "") -> Client:
         return self._http
+
+    async def address_plan(self) -> AddressPlan:
+        return await fetch_plan(self._http)
 
     async def kubelet_tls(self, node: Object) -> ssl.SSLContext:
         await self._has_certificate.wait()

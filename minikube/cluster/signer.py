@@ -8,7 +8,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, names
-from minikube.api.address_plan import DOMAIN, POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import DOMAIN
 from minikube.api.kinds.certificates import CLIENT_SIGNER
 from minikube.api.kubelets import addresses_of
 from minikube.api.meta import is_true, key_of
@@ -63,10 +63,10 @@ async def run(context: Context, pki: Pki, *, is_only_server: bool = True) -> Non
             address = ip_address(host)
         except ValueError:
             return host == name and not host.endswith(RESERVED_DOMAINS)
-        if address in POD_RANGE:
+        if address in context.addresses.pods:
             return claimants[0].get("spec", {}).get("podCIDR") == f"{address - 1}/24"
         is_special = address.is_loopback or address.is_unspecified or getattr(address, "ipv4_mapped", None)
-        return is_only_server and not is_special and address not in SERVICE_RANGE
+        return is_only_server and not is_special and address not in context.addresses.services
 
     async def approve_or_sign(request: CertificateSigningRequest) -> None:
         spec = request["spec"]

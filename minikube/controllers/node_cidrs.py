@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from minikube.api.address_plan import POD_RANGE
 from minikube.api.errors import MkubeError
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resources import NODES
@@ -15,8 +14,6 @@ from minikube.client.loop import reconciling
 if TYPE_CHECKING:
     from minikube.api.types.core import Node
 
-RANGES = [str(subnet) for subnet in POD_RANGE.subnets(new_prefix=24)][1:]  # The first holds the gateway.
-
 
 def by_pod_cidr(node: Node) -> tuple[str]:
     return (node.get("spec", {}).get("podCIDR", ""),)
@@ -24,15 +21,15 @@ def by_pod_cidr(node: Node) -> tuple[str]:
 
 async def run(context: Context) -> None:
     nodes = await context.informer(NODES)
-    holders = nodes.index(by_pod_cidr)
+    holders, ranges = nodes.index(by_pod_cidr), context.addresses.node_subnets
     being_given: set[str] = set()
 
     async def reconcile(node: Node) -> None:
         if node.get("spec", {}).get("podCIDR") or labels_of(node).get(FAKE_LABEL) == "true":
             return
-        free = next((cidr for cidr in RANGES if not holders[cidr] and cidr not in being_given), None)
+        free = next((cidr for cidr in ranges if not holders[cidr] and cidr not in being_given), None)
         if free is None:
-            raise MkubeError(f"all {len(RANGES)} pod ranges are taken; delete a node, or label it mkube.io/fake=true")
+            raise MkubeError(f"all {len(ranges)} pod ranges are taken; delete a node, or label it mkube.io/fake=true")
         patch = {"spec": {"podCIDR": free, "podCIDRs": [free]}}
         being_given.add(free)
         try:

@@ -214,7 +214,8 @@ class ContainerManager:
     def _linked_services(self) -> list[Service]:
         services, pod = self._live.node.services, self._live.pod
         own = services.in_namespace(pod["metadata"]["namespace"]) if pod["spec"].get("enableServiceLinks", True) else ()
-        return [services.get(Key("default", "kubernetes")) or environment.API_SERVICE, *own]
+        address = self._live.node.context.addresses.api_service
+        return [services.get(Key("default", "kubernetes")) or environment.api_service(address), *own]
 
     def _probe(self, container: Container, run: ContainerRun) -> None:
         self._probing[container["name"]] = self._tasks.create_task(Prober(self._live, container, run).follow())

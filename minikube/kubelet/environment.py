@@ -7,7 +7,6 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, Protocol
 
-from minikube.api.address_plan import API_SERVICE_IP
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Resource, T
 from minikube.api.resources import CONFIG_MAPS, SECRETS
@@ -20,15 +19,17 @@ if TYPE_CHECKING:
 REFERENCE = re.compile(r"\$(?:\$|\(([^)]*)\))")
 _NOT_TEXT = re.compile("[\0\udc80-\udcff]")  # The range is what `surrogateescape` makes of stray bytes.
 
-# For a pod that starts before the API server has made its own Service.
-API_SERVICE: Service = {
-    "metadata": {"name": "kubernetes"},
-    "spec": {"clusterIP": API_SERVICE_IP, "ports": [{"name": "https", "port": 443}]},
-}
-
 
 class Lookup(Protocol):
     def __call__(self, resource: Resource[T], name: str) -> T | None: ...
+
+
+def api_service(address: str) -> Service:
+    """For a pod that starts before the API server has made its own Service."""
+    return {
+        "metadata": {"name": "kubernetes"},
+        "spec": {"clusterIP": address, "ports": [{"name": "https", "port": 443}]},
+    }
 
 
 def expand(text: str, variables: Mapping[str, str]) -> str:

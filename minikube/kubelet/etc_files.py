@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from minikube.api.address_plan import DNS_SERVICE, DOMAIN
+from minikube.api.address_plan import DOMAIN
 from minikube.api.errors import MkubeError
 
 if TYPE_CHECKING:
@@ -22,8 +22,8 @@ fe00::2\tip6-allrouters
 """
 
 
-def etc_files(pod: Pod, address: str, machine_resolv_conf: str) -> dict[str, str]:
-    texts = hosts(pod, address), hostname(pod) + "\n", resolv_conf(pod, machine_resolv_conf)
+def etc_files(pod: Pod, address: str, machine_resolv_conf: str, cluster_dns: str) -> dict[str, str]:
+    texts = hosts(pod, address), hostname(pod) + "\n", resolv_conf(pod, machine_resolv_conf, cluster_dns)
     return dict(zip(NAMES, texts, strict=True))
 
 
@@ -46,8 +46,8 @@ def hosts(pod: Pod, address: str) -> str:
     return text
 
 
-def resolv_conf(pod: Pod, machine_resolv_conf: str) -> str:
-    servers, searches, options = _resolver_by_policy(pod, machine_resolv_conf)
+def resolv_conf(pod: Pod, machine_resolv_conf: str, cluster_dns: str) -> str:
+    servers, searches, options = _resolver_by_policy(pod, machine_resolv_conf, cluster_dns)
     extra = pod["spec"].get("dnsConfig", {})
     servers = list(dict.fromkeys([*servers, *extra.get("nameservers", ())]))[:MAX_NAMESERVERS]
     searches = list(dict.fromkeys([*searches, *extra.get("searches", ())]))[:MAX_SEARCHES]
@@ -57,7 +57,7 @@ def resolv_conf(pod: Pod, machine_resolv_conf: str) -> str:
     return "".join(f"{keyword} {' '.join(words)}\n" for keyword, words in lines if words)
 
 
-def _resolver_by_policy(pod: Pod, machine_resolv_conf: str) -> tuple[list[str], list[str], list[str]]:
+def _resolver_by_policy(pod: Pod, machine_resolv_conf: str, cluster_dns: str) -> tuple[list[str], list[str], list[str]]:
     policy = pod["spec"].get("dnsPolicy", "ClusterFirst")
     if policy == "None":
         return [], [], []
@@ -70,9 +70,9 @@ def _resolver_by_policy(pod: Pod, machine_resolv_conf: str) -> tuple[list[str], 
     if policy == "Default" or (policy == "ClusterFirst" and pod["spec"].get("hostNetwork")):
         # Pods reach neither the machine's loopback nor IPv6, but the cluster's DNS forwards to such resolvers.
         reachable = [server for server in given("nameserver") if not server.startswith("127.") and ":" not in server]
-        return reachable or [DNS_SERVICE], searches, given("options")
+        return reachable or [cluster_dns], searches, given("options")
     own = [f"{pod['metadata']['namespace']}.svc.{DOMAIN}", f"svc.{DOMAIN}", DOMAIN]
-    return [DNS_SERVICE], own + searches, ["ndots:5"]
+    return [cluster_dns], own + searches, ["ndots:5"]
 
 
 def _names(pod: Pod) -> list[str]:

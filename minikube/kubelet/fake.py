@@ -62,7 +62,7 @@ class FakeKubelet:
             self._admission.observe(old, new)
             if new:
                 loop.queue.add(key_of(new))
-                if address := new.get("status", {}).get("podIP"):
+                if _is_fake(address := new.get("status", {}).get("podIP", "")):
                     self._addresses[new["metadata"]["uid"]] = address
             elif old:
                 self._addresses.pop(old["metadata"]["uid"], None)
@@ -94,6 +94,8 @@ class FakeKubelet:
         status = pod.get("status", {})
         if is_deleting(pod):
             return self._simulate(pod, termination=Termination(143, clock.now(), "Error"))
+        if "containerStatuses" in status and not _is_fake(status.get("podIP", "")):
+            return self._simulate(pod)  # It was stored with an address that may be a real machine's.
         if "containerStatuses" in status and status.get("observedGeneration") == pod["metadata"].get("generation", 1):
             return with_conditions(pod, status, has_sandbox=True)
         if failure := await self._admission.admit(pod, self._registration.node, self._context.client):
@@ -147,6 +149,10 @@ class FakeKubelet:
             f'pod "{pod.name}" is only simulated, on the fake node "{self.name}", so {so}; '
             f"to run it for real, keep it off nodes labelled {FAKE_LABEL}"
         )
+
+
+def _is_fake(address: str) -> bool:
+    return address.startswith(f"{FAKE_RANGE[0].packed[0]}.")  # It is a /8, and parsing would slow every pod.
 
 
 def _first_address_of(name: str) -> int:

@@ -59,6 +59,7 @@ class Kubelet(KubeletAgent):
         super().__init__(runtime)
         self.name = settings.name
         self.settings = settings
+        self.cluster_dns = context.addresses.dns_service
         self.directory = directory
         self.ready = asyncio.Event()  # The Node is Ready and takes pods.
         self._context = context.named("kubelet", settings.name)

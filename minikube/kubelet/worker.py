@@ -258,7 +258,8 @@ class PodWorker:
         live, node = self.live, self._node
         address = node.address if live.pod["spec"].get("hostNetwork") else await node.network.attach(live.uid, netns)
         live.folder.mkdir(exist_ok=True)
-        for name, text in etc_files(live.pod, address, _read(Path("/etc/resolv.conf"))).items():
+        cluster_dns = node.context.addresses.dns_service
+        for name, text in etc_files(live.pod, address, _read(Path("/etc/resolv.conf")), cluster_dns).items():
             if _read(path := live.folder / name) != text:
                 path.write_text(text)
                 path.chmod(0o644)

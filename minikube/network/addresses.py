@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv4Network, IPv6Network, ip_address
 
-from minikube.api.address_plan import DNS_SERVER, DOMAIN, FAKE_RANGE, GATEWAY, POD_RANGE
+from minikube.api.address_plan import DOMAIN, FAKE_RANGE
 
 Network = IPv4Network | IPv6Network
 
@@ -26,19 +26,9 @@ def is_among(address: str, ranges: Iterable[Network]) -> bool:
     return any(client in each for each in ranges)
 
 
-def node_subnet(pod_cidr: str) -> IPv4Network | None:
-    """A node's podCIDR, if it is one that the plan has room for."""
-    try:
-        subnet = IPv4Network(pod_cidr)
-    except ValueError:
-        return None
-    fits = subnet.prefixlen == 24 and subnet.subnet_of(POD_RANGE) and IPv4Address(GATEWAY) not in subnet
-    return subnet if fits else None
-
-
-def resolv_conf(namespace: str = "default") -> str:
+def resolv_conf(server: str, namespace: str) -> str:
     """For a program of the machine that runs in the gateway's namespace."""
-    return f"nameserver {DNS_SERVER}\nsearch {namespace}.svc.{DOMAIN} svc.{DOMAIN} {DOMAIN}\noptions ndots:5\n"
+    return f"nameserver {server}\nsearch {namespace}.svc.{DOMAIN} svc.{DOMAIN} {DOMAIN}\noptions ndots:5\n"
 
 
 def reachable(listening: str) -> str:

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from ipaddress import IPv4Address, IPv4Network
 from typing import NamedTuple
 
-from minikube.api.address_plan import INTERCEPT_RANGE, POD_RANGE, PROBE_TTL
+from minikube.api.address_plan import INTERCEPT_RANGE, PROBE_TTL
 from minikube.network import wiring
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import connections, conntrack, links, nftables
@@ -66,11 +66,12 @@ class _Link:
 class Diversion:
     """Pods are named by the paths of their network namespaces."""
 
-    def __init__(self, router: str, program: str, address: str) -> None:
+    def __init__(self, router: str, program: str, address: str, pod_range: IPv4Network) -> None:
         """Both namespaces are new. The program takes `address`, which is one of the pods', for its own."""
         self._router = router
         self._program = program
         self._address = address
+        self._pod_range = pod_range
         self._links: dict[str, _Link] = {}
 
     async def start(self) -> None:
@@ -96,7 +97,7 @@ class Diversion:
             kept = cleanup.enter_context(linux.closing(os.open(pod, os.O_RDONLY)))  # The path ends with the pod.
             netns = f"/proc/self/fd/{kept}"
             uplink = (await links.existing(netns)).get(wiring.UPLINK)
-            if uplink is None or IPv4Address(uplink.address) not in POD_RANGE:
+            if uplink is None or IPv4Address(uplink.address) not in self._pod_range:
                 return False
             if TABLE in await nftables.tables(netns):
                 raise NetworkError("another `mkube intercept` has it, for another Service; end that one first")

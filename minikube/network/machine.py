@@ -13,7 +13,7 @@ from ipaddress import IPv4Network
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from minikube.api.address_plan import API_PORT, GATEWAY
+from minikube.api.address_plan import API_PORT
 from minikube.client import relay
 from minikube.client.context import Context
 from minikube.client.tasks import keep_running
@@ -23,12 +23,13 @@ from minikube.network.dns.server import DnsServer
 from minikube.network.egress import Egress
 from minikube.network.errors import NetworkError
 from minikube.network.gateway_ports import GatewayPorts
+from minikube.network.host import HostAccess
 from minikube.network.ingress.messages import HostAlias
 from minikube.network.ingress.server import IngressServer
 from minikube.network.kernel import nftables
 from minikube.network.node import NodeNetwork, SharedNetwork
 from minikube.network.policy.enforcer import PolicyEnforcer, warn_unenforced
-from minikube.network.services import proxy
+from minikube.network.services import proxy, rules
 from minikube.network.services.exposure import ServiceExposer
 from minikube.network.tunnel import Tunnel
 from minikube.runtime import namespaces
@@ -42,6 +43,7 @@ Component = Callable[[], Awaitable[None]]
 @dataclass(frozen=True)
 class NetworkSettings:
     egress: bool = True
+    host_ports: Sequence[int] = ()  # Of the machine's loopback, which pods may reach.
     address: str = "127.0.0.1"  # Where NodePorts, LoadBalancers and the Ingress answer.
     # HTTP and HTTPS. 0, or a port that is taken, gives a free one. None means no Ingress on this machine.
     ingress_ports: tuple[int, int] | None = (0, 0)
@@ -53,14 +55,16 @@ class MachineNetwork:
     def __init__(self, context: Context, netns: str, settings: NetworkSettings) -> None:
         self.ready = asyncio.Event()
         self.gateway_ports = GatewayPorts()
+        self.addresses = context.addresses
         self._context = context
         self._gateway = netns
         self._settings = settings
         self._nodes: dict[str, NodeNetwork] = {}
         self._shared = SharedNetwork(context, netns, PolicyEnforcer(context.named("network-policy")))
         self._nft_problem = ""  # Why nftables cannot be used, if it cannot.
-        self._dns = DnsServer(context.named("dns"), netns)
-        self._egress = Egress(netns)
+        self._host = HostAccess(netns, self.addresses.host, settings.host_ports)
+        self._dns = DnsServer(context.named("dns"), netns, self._host.follow_machine)
+        self._egress = Egress(netns, self.addresses.egress, self._host.rules)
         address = settings.tunnel_address
         self._tunnel = Tunnel(context.named("tunnel"), netns, address, self._nodes) if address else None
         ports, named = settings.ingress_ports, context.named("ingress-controller")
@@ -144,10 +148,16 @@ class MachineNetwork:
         if subnet and subnet not in map(self._subnet, self._nodes):
             await wiring.unwire_node(self._gateway, subnet)
 
+    async def give_up_ranges(self) -> None:
+        """Once it has stopped and has no nodes, so that the gateway can be set up with others."""
+        await wiring.unwire_gateway(self._gateway, self.addresses)
+        if self._shared.proxy:
+            await nftables.load(self._gateway, nftables.dropping(rules.TABLE))
+
     async def api_socket(self) -> socket.socket:
         """Listens where the `kubernetes` Service leads."""
         await self._shared.wired.wait()
-        return await sockets.listen((GATEWAY, API_PORT), netns=self._gateway)
+        return await sockets.listen((self.addresses.gateway, API_PORT), netns=self._gateway)
 
     async def serve_ingress_alias(self, listener: socket.socket, alias: HostAlias) -> None:
         assert self._ingress, "a machine that only joined has no Ingress"
@@ -168,7 +178,7 @@ class MachineNetwork:
 
     async def _set_up_gateway(self) -> None:
         try:
-            await wiring.wire_gateway(self._gateway)
+            await wiring.wire_gateway(self._gateway, self.addresses)
         except OSError as error:
             raise NetworkError(f"cannot set up the cluster's network: {error}; is /proc/sys writable?") from error
         services = proxy.ServiceProxy(self._context)
@@ -176,7 +186,7 @@ class MachineNetwork:
             self._nft_problem = "the program nft is missing; install the package nftables"
         else:
             try:
-                await services.add(proxy.GATEWAY, GATEWAY, self._gateway)
+                await services.add(proxy.GATEWAY, self.addresses.gateway, self._gateway)
             except (NetworkError, OSError) as error:
                 self._nft_problem = f"{error}; it needs nftables 1.0 and Linux 5.11 with the nf_tables modules"
             else:
@@ -184,8 +194,13 @@ class MachineNetwork:
         self._shared.enforcer.nft_problem = self._nft_problem
         self._shared.wired.set()
 
-    def _servers(self) -> dict[str, DnsServer | IngressServer]:
-        return {"dns": self._dns, "ingress": self._ingress} if self._ingress else {"dns": self._dns}
+    def _servers(self) -> dict[str, DnsServer | IngressServer | HostAccess]:
+        servers: dict[str, DnsServer | IngressServer | HostAccess] = {"dns": self._dns}
+        if self._ingress:
+            servers["ingress"] = self._ingress
+        if self._settings.host_ports:
+            servers["host-ports"] = self._host
+        return servers
 
     def _components(self) -> dict[str, Component]:
         context, shared, settings = self._context, self._shared, self._settings

@@ -10,12 +10,11 @@ from ipaddress import IPv4Address, IPv4Network
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
-from minikube.api.address_plan import POD_RANGE
 from minikube.api.resources import PODS
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.network import wiring
-from minikube.network.addresses import is_real, node_subnet
+from minikube.network.addresses import is_real
 from minikube.network.errors import NetworkError
 from minikube.network.policy.enforcer import ForeignLinks, PolicyEnforcer
 from minikube.network.services.proxy import ServiceProxy
@@ -49,16 +48,17 @@ class NodeNetwork:
         self._foreign_links: ForeignLinks | None = None
 
     async def start(self, node: Node) -> str:
-        subnet = node_subnet(cidr := node["spec"].get("podCIDR", ""))
+        plan = self._shared.context.addresses
+        subnet = plan.node_subnets.get(cidr := node["spec"].get("podCIDR", ""))
         if subnet is None:
             raise NetworkError(
-                f'node {self._name} has the podCIDR "{cidr}", but needs a /24 of {POD_RANGE} other than the first; '
+                f'node {self._name} has the podCIDR "{cidr}", but needs a /24 of {plan.pods} other than the first; '
                 "delete the Node so that it is given one"
             )
         shared, own = self._shared, str(subnet[1])
         await shared.wired.wait()
         with _explained(f"cannot link node {self._name} to the cluster"):
-            wired = await wiring.wire_node(shared.gateway, self._netns, subnet)
+            wired = await wiring.wire_node(shared.gateway, self._netns, subnet, plan)
             self.subnet = subnet
             await self._find_pods(subnet, wired)
             await shared.enforcer.add(self._name, self._netns, self._addresses, self._foreign_links)
@@ -69,7 +69,7 @@ class NodeNetwork:
     async def connect(self) -> None:
         """To the gateway, after a partition."""
         if self.subnet:
-            await wiring.connect_node(self._shared.gateway, self.subnet)
+            await wiring.connect_node(self._shared.gateway, self.subnet, self._shared.context.addresses)
 
     async def attach(self, pod_uid: str, netns: str) -> str:
         assert self.subnet, "the node has not started"

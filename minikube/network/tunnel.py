@@ -9,16 +9,16 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Collection
-from ipaddress import IPv4Network
+from ipaddress import IPv4Address, IPv4Network
 from typing import TYPE_CHECKING
 
-from minikube.api.address_plan import GATEWAY, INGRESS
+from minikube.api.address_plan import AddressPlan
 from minikube.api.meta import annotations_of, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES, NODES
 from minikube.client.context import Context
 from minikube.client.loop import Loop
-from minikube.network.addresses import is_real, node_subnet
+from minikube.network.addresses import is_real
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import links, nftables
 from minikube.runtime import linux
@@ -32,16 +32,17 @@ INDEX, LINK, TABLE = 99, "tunnel", "mkube-tunnel"
 MACHINE = "/proc/self/ns/net"
 
 
-def rules(own: IPv4Network) -> str:
+def rules(own: IPv4Network, plan: AddressPlan) -> str:
     """Every machine's gateway has the same addresses, so in the tunnel they become two spare ones of a local node."""
+    without_node = IPv4Address(int(plan.pods.netmask) | 255)
     return f"""
 table ip {TABLE} {{
     chain postrouting {{
         type nat hook postrouting priority srcnat;
-        oifname "{LINK}" ip saddr {GATEWAY} snat to {own[0]}
-        oifname "{LINK}" ip saddr {INGRESS} snat to {own[255]}
-        iifname "{LINK}" ip saddr & 255.255.0.255 == 10.244.0.0 snat to {GATEWAY}
-        iifname "{LINK}" ip saddr & 255.255.0.255 == 10.244.0.255 snat to {INGRESS}
+        oifname "{LINK}" ip saddr {plan.gateway} snat to {own[0]}
+        oifname "{LINK}" ip saddr {plan.ingress} snat to {own[255]}
+        iifname "{LINK}" ip saddr & {without_node} == {plan.pods[0]} snat to {plan.gateway}
+        iifname "{LINK}" ip saddr & {without_node} == {plan.pods[255]} snat to {plan.ingress}
     }}
 }}
 """
@@ -61,7 +62,7 @@ class Tunnel:
     async def run(self) -> None:
         self._nodes = await self._context.informer(NODES)
         loop = self._loop = Loop("tunnel", self._reconcile, workers=1, report=self._report)
-        loop.follow(self._nodes, lambda node: [key_of(node)] if _subnet(node) else [])
+        loop.follow(self._nodes, lambda node: [key_of(node)] if self._subnet(node) else [])
         await loop.run()
 
     def node_became_local(self, name: str) -> None:
@@ -70,7 +71,7 @@ class Tunnel:
 
     async def _reconcile(self, key: Key) -> None:
         node = self._nodes.get(key)
-        subnet, machine = (_subnet(node), annotations_of(node).get(ANNOTATION, "")) if node else (None, "")
+        subnet, machine = (self._subnet(node), annotations_of(node).get(ANNOTATION, "")) if node else (None, "")
         is_local = key.name in self._local_nodes
         if node and is_local and machine != self._address:
             await self._context.client.patch(NODES, key, {"metadata": {"annotations": {ANNOTATION: self._address}}})
@@ -102,9 +103,9 @@ class Tunnel:
 
     async def _load_rules(self) -> None:
         nodes = filter(None, (self._nodes.get(Key("", name)) for name in self._local_nodes))
-        subnet = min(filter(None, map(_subnet, nodes)), default=None)
+        subnet = min(filter(None, map(self._subnet, nodes)), default=None)
         if subnet and subnet != self._source_subnet:
-            await nftables.load(self._gateway, nftables.dropping(TABLE) + rules(subnet))
+            await nftables.load(self._gateway, nftables.dropping(TABLE) + rules(subnet, self._context.addresses))
             self._source_subnet = subnet
 
     def _report(self, key: Key, error: Exception) -> None:
@@ -116,6 +117,5 @@ class Tunnel:
                 f"VXLAN needs root, the vxlan module and UDP port {PORT} on each machine",
             )
 
-
-def _subnet(node: Node) -> IPv4Network | None:
-    return node_subnet(node.get("spec", {}).get("podCIDR", ""))
+    def _subnet(self, node: Node) -> IPv4Network | None:
+        return self._context.addresses.node_subnets.get(node.get("spec", {}).get("podCIDR", ""))

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from ipaddress import IPv4Address, IPv4Network
 
-from minikube.api.address_plan import DNS_SERVER, FAKE_RANGE, GATEWAY, INGRESS, POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import FAKE_RANGE, AddressPlan
 from minikube.network.kernel import links
 from minikube.network.kernel.links import BLACKHOLE, EVERYWHERE, LOOPBACK, UNREACHABLE, LinkEnd
 from minikube.runtime import linux
@@ -14,20 +14,28 @@ UPLINK, DOWNLINKS = 100, 1000
 LAST_RESORT = 1000  # A route's metric. It lets a CNI plug-in add a route of its own for the node's range.
 
 
-async def wire_gateway(gateway: str) -> None:
+async def wire_gateway(gateway: str, plan: AddressPlan) -> None:
     await links.become_router(gateway, check_sources=False)
     await links.apply(
         gateway,
-        *(links.address(LOOPBACK, own) for own in (GATEWAY, INGRESS, DNS_SERVER)),
+        *(links.address(LOOPBACK, own) for own in _gateway_addresses(plan)),
         # These keep the cluster's packets from leaving by the default route. A Service's address has to have some
         # route before nftables can see the packet and change it.
-        links.drop_route(POD_RANGE, BLACKHOLE),
+        links.drop_route(plan.pods, BLACKHOLE),
         links.drop_route(FAKE_RANGE, UNREACHABLE),
-        links.route(SERVICE_RANGE, LOOPBACK, source=GATEWAY),
+        links.route(plan.services, LOOPBACK, source=plan.gateway),
     )
 
 
-async def wire_node(gateway: str, netns: str, subnet: IPv4Network) -> dict[str, IPv4Address]:
+async def unwire_gateway(gateway: str, plan: AddressPlan) -> None:
+    await links.apply(
+        gateway,
+        *map(links.delete_route, (plan.pods, plan.services)),
+        *(links.delete_address(LOOPBACK, own) for own in _gateway_addresses(plan)),
+    )
+
+
+async def wire_node(gateway: str, netns: str, subnet: IPv4Network, plan: AddressPlan) -> dict[str, IPv4Address]:
     """Link a node to the gateway, unless it already is. Returns the addresses of the pods found there, by uid."""
     own, number = str(subnet[1]), _number(subnet)
     await links.become_router(netns, check_sources=True)
@@ -37,25 +45,28 @@ async def wire_node(gateway: str, netns: str, subnet: IPv4Network) -> dict[str, 
         await links.apply(netns, links.delete_route(former), *(links.delete(i) for i in found if i >= UPLINK))
         found = {}
     if UPLINK not in found:
-        near = LinkEnd(DOWNLINKS + number, f"node{number}", GATEWAY)
+        near = LinkEnd(DOWNLINKS + number, f"node{number}", plan.gateway)
         with linux.closing(os.open(netns, os.O_RDONLY)) as fd:
             await links.apply(gateway, links.delete(near.index), links.veth(near, LinkEnd(UPLINK, "eth0", own), fd))
-    await links.apply(netns, *_uplink(own, GATEWAY), links.drop_route(subnet, UNREACHABLE, metric=LAST_RESORT))
-    await connect_node(gateway, subnet)
+    await links.apply(netns, *_uplink(own, plan.gateway), links.drop_route(subnet, UNREACHABLE, metric=LAST_RESORT))
+    await connect_node(gateway, subnet, plan)
     return {link.alias: subnet[index - DOWNLINKS] for index, link in found.items() if index > DOWNLINKS and link.alias}
 
 
-async def connect_node(gateway: str, subnet: IPv4Network) -> None:
+async def connect_node(gateway: str, subnet: IPv4Network, plan: AddressPlan) -> None:
     index, node = DOWNLINKS + _number(subnet), str(subnet[1])
     await links.apply(
-        gateway, links.up(index), links.neighbour(index, node), links.route(subnet, index, via=node, source=GATEWAY)
+        gateway,
+        links.up(index),
+        links.neighbour(index, node),
+        links.route(subnet, index, via=node, source=plan.gateway),
     )
 
 
-async def route_to_node(gateway: str, subnet: IPv4Network, pod: IPv4Address) -> None:
+async def route_to_node(gateway: str, subnet: IPv4Network, pod: IPv4Address, plan: AddressPlan) -> None:
     """For a pod whose address is outside its node's range."""
     index, node = DOWNLINKS + _number(subnet), str(subnet[1])
-    await links.apply(gateway, links.route(IPv4Network(pod), index, via=node, source=GATEWAY))
+    await links.apply(gateway, links.route(IPv4Network(pod), index, via=node, source=plan.gateway))
 
 
 async def disconnect_node(gateway: str, subnet: IPv4Network) -> None:
@@ -103,6 +114,10 @@ async def unwire_pod(node_netns: str, pod: IPv4Address) -> None:
 
 def _route_to(pod: IPv4Address) -> bytes:
     return links.route(IPv4Network(pod), DOWNLINKS + pod.packed[3], via=str(pod))
+
+
+def _gateway_addresses(plan: AddressPlan) -> tuple[str, ...]:
+    return plan.gateway, plan.ingress, plan.host, plan.dns_server
 
 
 def _uplink(own: str, router: str) -> list[bytes]:

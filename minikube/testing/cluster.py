@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 import warnings
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
@@ -18,6 +18,7 @@ from typing import Any, Self, TypeVar
 
 from minikube import diagnose
 from minikube.api import readiness
+from minikube.api.address_plan import POD_LIMITS, SERVICE_LIMITS, checked_range
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
@@ -52,13 +53,30 @@ class Cluster:
     """
 
     def __init__(
-        self, *, nodes: int = 1, fake_nodes: int = 0, control_plane_only: bool = False, registry_login: bool = False
+        self,
+        *,
+        nodes: int = 1,
+        fake_nodes: int = 0,
+        control_plane_only: bool = False,
+        registry_login: bool = False,
+        host_ports: Sequence[int] = (),
+        pod_cidr: str = "",
+        service_cidr: str = "",
     ) -> None:
         if nodes < 1 and not control_plane_only:
             raise ValueError("a cluster has at least one node, unless it is control_plane_only")
         if nodes > 1 and control_plane_only:
             raise ValueError("a control_plane_only cluster has no real nodes; ask for fake_nodes")
-        settings = {"ephemeral": True, "control_plane_only": control_plane_only, "registry_login": registry_login}
+        if not all(isinstance(port, int) and 0 < port < 65536 for port in host_ports):
+            raise ValueError("host_ports are numbers from 1 to 65535")
+        settings = {
+            "ephemeral": True,
+            "control_plane_only": control_plane_only,
+            "registry_login": registry_login,
+            "host_ports": sorted(set(host_ports)),
+            "pod_cidr": pod_cidr and checked_range(pod_cidr, POD_LIMITS),
+            "service_cidr": service_cidr and checked_range(service_cidr, SERVICE_LIMITS),
+        }
         self._options = lifecycle.UpOptions(None if control_plane_only else nodes, fake_nodes, settings=settings)
         self._running: Folder | None = None
         self._cleanup = ExitStack()

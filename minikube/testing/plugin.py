@@ -23,6 +23,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption(
         "--mkube-registry-login", action="store_true", help="the test cluster: pods may use your `docker login`"
     )
+    summary = "the test cluster: pods may reach this port of the loopback, at host.mkube.internal"
+    group.addoption("--mkube-host-port", type=int, action="append", default=[], metavar="PORT", help=summary)
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -49,7 +51,11 @@ def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Clust
         fake = (options.mkube_fake_nodes or 0) if fake_nodes is None else fake_nodes
         if (real, fake) not in started:
             cluster = Cluster(
-                nodes=real, fake_nodes=fake, control_plane_only=not real, registry_login=options.mkube_registry_login
+                nodes=real,
+                fake_nodes=fake,
+                control_plane_only=not real,
+                registry_login=options.mkube_registry_login,
+                host_ports=options.mkube_host_port,
             )
             with ThreadPoolExecutor(1) as executor:
                 executor.submit(_load_official_client)

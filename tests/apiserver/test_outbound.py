@@ -80,7 +80,7 @@ async def test_with_no_network_of_its_own_the_server_asks_the_pods_node(api, sto
     )
 
 
-@pytest.mark.parametrize(("address", "why"), [("10.244.1.2", "runs no pods"), ("100.64.0.2", "only simulated")])
+@pytest.mark.parametrize(("address", "why"), [("10.244.1.2", "runs no pods"), ("246.0.0.2", "only simulated")])
 async def test_a_pods_address_is_never_dialled_from_the_machine(api, outbound, webhook_server, address, why):
     assert 'service "hook" not found' in await failure(outbound, by_service(webhook_server))
     await create_service(api, {"addresses": [address]})

@@ -5,6 +5,7 @@ import os
 import pytest
 
 from tests.support.clusters import MKUBE, run
+from tests.support.slirp import fake_slirp, old_slirp
 from tests.support.unprivileged import UID, as_user
 
 
@@ -57,3 +58,24 @@ def test_ubuntu_s_restriction_is_named_and_fails_the_check(doctor):
 
     assert code == 1
     assert "FAIL  namespaces" in said and "AppArmor" in said
+
+
+def test_egress_is_tried_for_real(doctor, tmp_path):
+    assert "ok    egress" in doctor(path=old_slirp(tmp_path))[1]
+    assert "slirp4netns stopped: no room" in doctor(path=fake_slirp(tmp_path, "echo no room >&2"))[1]
+    assert "carries no connection" in doctor(path=fake_slirp(tmp_path, "echo 1 >&4; exec sleep 60"))[1]
+
+
+def test_a_user_can_try_egress_with_pasta_and_intercept(doctor):
+    open_tun = "mount -t tmpfs private /dev/net; mknod -m 666 /dev/net/tun c 10 200"
+    no_slirp = after(f'{open_tun}; mount --bind /dev/null "$(command -v slirp4netns)"')
+
+    _, said = doctor(*no_slirp, *as_user(), owner=UID)
+
+    assert "ok    egress" in said and "ok    intercept" in said, said
+
+
+def test_a_missing_libnftables_costs_intercept(doctor):
+    _, said = doctor(*after('for each in /usr/lib/*/libnftables.so.1; do mount --bind /dev/null "$each"; done'))
+
+    assert "libnftables" in said.partition("lost  intercept")[2]

@@ -107,6 +107,24 @@ async def test_pods_are_ready_at_distinct_addresses_which_survive_a_restart(api,
         await kubelet.logs(Key("default", "a"), "main", LogOptions())
 
 
+async def test_a_pod_that_was_stored_with_a_routable_address_gets_a_new_one(api, boot, place):
+    _, task = await boot()
+    before = (await place("a"))["status"]
+    task.cancel()
+    old = {
+        "podIP": "100.64.0.2",
+        "podIPs": [{"ip": "100.64.0.2"}],
+        "hostIP": "100.64.0.1",
+        "hostIPs": [{"ip": "100.64.0.1"}],
+    }
+    await api.patch(PODS, Key("default", "a"), {"status": old}, subresource="status")
+
+    await boot()
+    await asyncio.sleep(1)
+
+    assert (await api.get(PODS, Key("default", "a")))["status"] == before
+
+
 async def test_a_pod_is_refused_while_another_has_the_resources(api, boot, place):
     await boot(cpu="1")
     hungry = container(resources={"requests": {"cpu": "600m"}})

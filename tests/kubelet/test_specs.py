@@ -80,11 +80,14 @@ INHERITED = "search lan\nnameserver 192.0.2.1\noptions edns0\n"
     ],
 )
 def test_the_resolver_follows_the_dns_policy(spec, expected):
-    assert etc_files.resolv_conf(pod(**spec), MACHINE) == expected
+    assert etc_files.resolv_conf(pod(**spec), MACHINE, "10.96.0.10") == expected
 
 
 def test_the_clusters_dns_replaces_a_resolver_on_the_machines_loopback():
-    assert etc_files.resolv_conf(pod(dnsPolicy="Default"), "nameserver 127.0.0.53") == "nameserver 10.96.0.10\n"
+    assert (
+        etc_files.resolv_conf(pod(dnsPolicy="Default"), "nameserver 127.0.0.53", "10.9.0.10")
+        == "nameserver 10.9.0.10\n"
+    )
 
 
 def test_a_full_host_name_must_fit_the_kernel():

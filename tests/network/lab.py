@@ -171,7 +171,7 @@ class Lab:
         await self.api.delete(PODS, Key("default", pod.name), grace_seconds=0)
         await self.networks[node].detach(pod.uid)
 
-    async def serve(self, host, port):
+    async def serve(self, host, port, address="0.0.0.0"):
         """TCP gets the host's name and the client's address; UDP gets the name."""
         loop = asyncio.get_running_loop()
 
@@ -185,8 +185,8 @@ class Lab:
             def datagram_received(self, data, addr):
                 self.transport.sendto(host.name.encode(), addr)
 
-        streams = await sockets.listen(("0.0.0.0", port), netns=host.netns)
-        datagrams = await sockets.listen(("0.0.0.0", port), socket.SOCK_DGRAM, netns=host.netns)
+        streams = await sockets.listen((address, port), netns=host.netns)
+        datagrams = await sockets.listen((address, port), socket.SOCK_DGRAM, netns=host.netns)
         self.resources.enter_context(closing(await loop.create_server(Answer, sock=streams)))
         self.resources.enter_context(closing((await loop.create_datagram_endpoint(Answer, sock=datagrams))[0]))
 

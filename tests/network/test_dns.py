@@ -150,6 +150,17 @@ async def test_other_names_go_to_the_machines_resolvers_and_are_cached(lab, clie
     assert asked == ["example.com.", "missing.com."]
 
 
+async def test_a_resolver_of_the_machine_at_the_clusters_own_address_is_no_loop(lab, client, monkeypatch, tmp_path):
+    outer = await lab.neighbour()
+    outer.address = "10.96.0.10"
+    await outer.run(f"ip address add {outer.address}/32 dev wan")
+    await upstream(lab, outer, 53, "203.0.113.1")
+    (resolv_conf := tmp_path / "resolv.conf").write_text("nameserver 10.96.0.10\n")
+    monkeypatch.setattr(forwarder, "MACHINE_RESOLVERS", resolv_conf)
+
+    assert outcome(await query(client, "example.com")) == ["203.0.113.1"]
+
+
 async def test_the_corefile_is_live(lab, client):
     await upstream(lab, await lab.neighbour(), 53, "203.0.113.1")
     await upstream(lab, consul := await lab.pod("consul", 2), 8600, "203.0.113.2")

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from minikube.api.address_plan import DEFAULT_PLAN
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, PODS, SERVICES
 from minikube.network import sockets
@@ -192,7 +193,7 @@ async def test_traffic_distribution_prefers_what_is_near(lab, distribution):
 async def test_hand_made_endpoints_carry_traffic_but_fake_addresses_get_none(lab):
     target = await lab.pod("target", 2)
     address = (await lab.service("manual", selector=None))["clusterIP"]
-    subsets = [{"addresses": [{"ip": target.address}, {"ip": "100.64.0.9"}], "ports": [{"port": 80}]}]
+    subsets = [{"addresses": [{"ip": target.address}, {"ip": "246.0.0.9"}], "ports": [{"port": 80}]}]
     await lab.api.create(ENDPOINTS, {"metadata": {"namespace": "default", "name": "manual"}, "subsets": subsets})
 
     await lab.nodes[1].reaches(address, 80, "target", tries=20)
@@ -367,7 +368,7 @@ def route_to(*addresses):
 async def test_an_update_that_fails_leaves_the_old_rules_whole_and_is_retried(lab):
     host = Host("scratch", await lab.new_netns())
     table, a, b = (
-        ServiceTable(host.netns, on_node=True),
+        ServiceTable(host.netns, DEFAULT_PLAN.services, on_node=True),
         Frontend("10.96.1.1", "TCP", 80),
         Frontend("10.96.1.2", "TCP", 80),
     )
@@ -389,7 +390,7 @@ async def test_an_update_that_fails_leaves_the_old_rules_whole_and_is_retried(la
 
 async def test_a_thousand_services_add_no_rule(lab):
     host = Host("scratch", await lab.new_netns())
-    table = ServiceTable(host.netns, on_node=True)
+    table = ServiceTable(host.netns, DEFAULT_PLAN.services, on_node=True)
     await table.flush()
     before = await host.run("nft --terse list ruleset")
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
+from minikube.api.address_plan import AddressPlan
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.meta import is_deleting, labels_of
 from minikube.api.resource import Key
@@ -53,6 +54,7 @@ RETRY_SECONDS = 1
 @dataclass(frozen=True)
 class Intercept:
     folder: Folder
+    addresses: AddressPlan
     service: Key
     pod: Pod  # The one whose variables, address and account the program has.
     has_token: bool
@@ -64,7 +66,9 @@ class Companion:
         self._program_netns = program_netns
         self._intercept = intercept
         # This process's namespace is the router. /proc/self is the main thread, which enters no other.
-        self._diversion = Diversion("/proc/self/ns/net", program_netns, intercept.pod["status"]["podIP"])
+        self._diversion = Diversion(
+            "/proc/self/ns/net", program_netns, intercept.pod["status"]["podIP"], intercept.addresses.pods
+        )
         self._changed = asyncio.Event()
         self._changed_at = 0.0
         self._last: list[Pod] = []  # The pods of the last pass.

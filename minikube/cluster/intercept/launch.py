@@ -37,7 +37,8 @@ def run(
     join_users(folder.runtime)
     linux.separate_mounts()
     scratch = str(folder.runtime)
-    local_program.use_dns(scratch, etc_files.resolv_conf(pod, _read_if_present("/etc/resolv.conf")))
+    cluster_dns = intercept.addresses.dns_service
+    local_program.use_dns(scratch, etc_files.resolv_conf(pod, _read_if_present("/etc/resolv.conf"), cluster_dns))
     hosts = etc_files.hosts(pod, pod["status"]["podIP"]) + _read_if_present("/etc/hosts")
     # A server that listens on `localhost` must not choose ::1, where the cluster's IPv4 cannot be delivered.
     lines = [line for line in hosts.splitlines() if ":" not in line]

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, Field
 
-from minikube.api.address_plan import DNS_SERVICE, DOMAIN
+from minikube.api.address_plan import DOMAIN
 from minikube.kubelet.settings import NodeSettings
 
 
@@ -21,13 +21,18 @@ class KubeletConfiguration(BaseModel):
     }
     enableDebuggingHandlers: bool = True
     clusterDomain: str = DOMAIN
-    clusterDNS: list[str] = [DNS_SERVICE]
+    clusterDNS: list[str]
     maxPods: int
     nodeLeaseDurationSeconds: int
 
     @classmethod
-    def of(cls, settings: NodeSettings) -> Self:
-        return cls(port=settings.port, maxPods=settings.max_pods, nodeLeaseDurationSeconds=settings.lease_duration)
+    def of(cls, settings: NodeSettings, cluster_dns: str) -> Self:
+        return cls(
+            clusterDNS=[cluster_dns],
+            port=settings.port,
+            maxPods=settings.max_pods,
+            nodeLeaseDurationSeconds=settings.lease_duration,
+        )
 
 
 class Configz(BaseModel):

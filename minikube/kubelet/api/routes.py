@@ -63,7 +63,7 @@ def create_app(kubelet: Kubelet, requests: Counter[tuple[str, str]]) -> FastAPI:
 
     @app.get("/configz")
     async def configuration() -> models.Configz:
-        return models.Configz(kubeletconfig=models.KubeletConfiguration.of(kubelet.settings))
+        return models.Configz(kubeletconfig=models.KubeletConfiguration.of(kubelet.settings, kubelet.cluster_dns))
 
     @app.get("/stats/summary", response_model_exclude_none=True)
     async def stats_summary(only_cpu_and_memory: bool = False) -> models.Summary:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from minikube.api import pods
-from minikube.api.address_plan import POD_RANGE, SERVICE_RANGE
 from minikube.api.meta import is_deleting
 from minikube.api.resources import PODS
 from minikube.client.informer import by_node
@@ -220,7 +219,7 @@ class PluginLinks(_WithPlugins):
             raise NetworkError(f"the CNI plug-ins gave the pod's {INTERFACE} no IPv4 address")
         advice = f'give the first plug-in "capabilities": {{"ipRanges": true}} and no range, for {self.subnet}'
         is_own = self.subnet[1] < address < self.subnet[-1]
-        is_reserved = address in POD_RANGE or address in SERVICE_RANGE or not is_real(str(address))
+        is_reserved = address in self._shared.context.addresses or not is_real(str(address))
         if (is_reserved and not is_own) or self._shared.enforcer.knows(address):
             raise NetworkError(f"the CNI plug-ins gave the pod {address}, which has another use here; {advice}")
         self._addresses[attachment.uid] = address
@@ -233,10 +232,10 @@ class PluginLinks(_WithPlugins):
     async def _route(self, address: IPv4Address) -> None:
         assert self.subnet
         if address not in self.subnet:
-            await wiring.route_to_node(self._shared.gateway, self.subnet, address)
+            await wiring.route_to_node(self._shared.gateway, self.subnet, address, self._shared.context.addresses)
 
     async def _forget_address(self, uid: str) -> None:
-        if (address := self._addresses.pop(uid, None)) and address not in POD_RANGE:
+        if (address := self._addresses.pop(uid, None)) and address not in self._shared.context.addresses.pods:
             await links.apply(self._shared.gateway, links.delete_route(IPv4Network(address)))
 
     async def _block(self, block: Iterable[IPv4Address], unblock: Iterable[IPv4Address]) -> None:

@@ -15,7 +15,7 @@ import dns.message
 import dns.rcode
 import dns.rrset
 
-from minikube.api.address_plan import POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import AddressPlan
 from minikube.network.dns.config import MACHINE_RESOLVERS, Forward
 from minikube.runtime import namespaces
 from minikube.runtime.namespaces import Address
@@ -39,8 +39,9 @@ class Answer:
 class Forwarder:
     """It lasts as long as one Corefile, so an edit empties the cache and retries a looping server."""
 
-    def __init__(self, gateway: str, report_loop: Callable[[Address], None]) -> None:
+    def __init__(self, gateway: str, addresses: AddressPlan, report_loop: Callable[[Address], None]) -> None:
         self._gateway = gateway
+        self._addresses = addresses
         self._report_loop = report_loop
         self._cache: dict[Question, tuple[float, Answer]] = {}  # With the time at which it expires.
         self._pending: dict[Question, asyncio.Future[Answer]] = {}
@@ -86,10 +87,12 @@ class Forwarder:
         for upstream in forward.upstreams or await asyncio.to_thread(_machine_resolvers):
             if upstream in self._looping:
                 continue
+            # The machine's own servers are asked from the machine, even at an address that the cluster has too.
+            netns = self._gateway if forward.upstreams and ip_address(upstream[0]) in self._addresses else None
             try:
-                reply = await self._exchange(upstream, question, tcp=forward.force_tcp)
+                reply = await self._exchange(upstream, netns, question, tcp=forward.force_tcp)
             except TimeoutError:
-                await self._probe(upstream, forward.zone)
+                await self._probe(upstream, netns, forward.zone)
             except FAILURES:
                 continue
             else:
@@ -98,26 +101,29 @@ class Forwarder:
                     break
         return answer
 
-    async def _probe(self, upstream: Address, zone: str) -> None:
+    async def _probe(self, upstream: Address, netns: str | None, zone: str) -> None:
         """A timeout may mean that the server forwards to us. If a random name comes back, it does."""
         if upstream not in self._probes.values():
             self._probes[label := secrets.token_hex(8)] = upstream
             with suppress(*FAILURES):
                 async with asyncio.timeout(UPSTREAM_TIMEOUT_SECONDS / 4):
-                    await self._exchange(upstream, (f"{label}.{zone.lstrip('.')}", "HINFO"), tcp=False)
+                    await self._exchange(upstream, netns, (f"{label}.{zone.lstrip('.')}", "HINFO"), tcp=False)
             del self._probes[label]
 
-    async def _exchange(self, upstream: Address, question: Question, *, tcp: bool) -> dns.message.Message:
+    async def _exchange(
+        self, upstream: Address, netns: str | None, question: Question, *, tcp: bool
+    ) -> dns.message.Message:
         query = dns.message.make_query(*question, use_edns=0)
-        inside = any(ip_address(upstream[0]) in network for network in (POD_RANGE, SERVICE_RANGE))
         kind = socket.SOCK_STREAM if tcp else socket.SOCK_DGRAM
         async with asyncio.timeout(UPSTREAM_TIMEOUT_SECONDS):
-            with await namespaces.connect(upstream, kind, netns=self._gateway if inside else None) as connection:
+            with await namespaces.connect(upstream, kind, netns=netns) as connection:
                 wire = await (_over_tcp if tcp else _over_udp)(connection, query.to_wire())
         reply = dns.message.from_wire(wire, continue_on_error=not tcp)
         if not query.is_response(reply):
             raise dns.exception.FormError
-        return await self._exchange(upstream, question, tcp=True) if reply.flags & dns.flags.TC and not tcp else reply
+        if reply.flags & dns.flags.TC and not tcp:
+            return await self._exchange(upstream, netns, question, tcp=True)
+        return reply
 
 
 async def _over_udp(connection: socket.socket, query: bytes) -> bytes:

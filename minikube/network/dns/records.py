@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from ipaddress import IPv4Address
 from typing import TYPE_CHECKING, NamedTuple
 
-from minikube.api.address_plan import DNS_SERVICE
+from minikube.api.address_plan import HOST_NAME, AddressPlan
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.client.informer import Informer
 from minikube.network.services.catalog import by_service, cluster_ip
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Namespace, Pod, Service
+    from minikube.api.types.core import Namespace, Node, Pod, Service
     from minikube.api.types.discovery import Endpoint, EndpointSlice
 
 
@@ -47,6 +47,16 @@ class ClusterRecords:
     slices: Informer[EndpointSlice]
     namespaces: Informer[Namespace]
     pods: Informer[Pod]
+    nodes: Informer[Node]
+    addresses: AddressPlan
+
+    def machine(self, name: str) -> list[DnsRecord] | None:
+        """The names that lie outside the cluster's zone: the nodes' and the user's machine's."""
+        if name == f"{HOST_NAME}.":
+            return [DnsRecord("A", self.addresses.host)]
+        node = self.nodes.get(Key("", name.removesuffix(".")))
+        listed = node.get("status", {}).get("addresses", ()) if node else ()
+        return [DnsRecord("A", ip) for a in listed if a["type"] == "InternalIP" and (ip := _ipv4(a["address"]))] or None
 
     def forward(self, name: str, zone: str, *, pods: str) -> list[DnsRecord] | None:
         match name.removesuffix(zone).split(".")[:-1]:
@@ -57,7 +67,7 @@ class ClusterRecords:
             case ["dns-version"]:
                 return [DnsRecord("TXT", '"1.1.0"')]
             case ["ns", "dns"]:
-                return [DnsRecord("A", DNS_SERVICE)]
+                return [DnsRecord("A", self.addresses.dns_service)]
             case [namespace, "svc" | "pod"] if self.namespaces.get(Key("", namespace)):
                 return []
             case [dashed, namespace, "pod"] if pods != "disabled" and self.namespaces.get(Key("", namespace)):

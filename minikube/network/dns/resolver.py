@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from ipaddress import IPv4Address
@@ -18,13 +18,14 @@ import dns.rdatatype
 import dns.rrset
 from dns.rcode import FORMERR, NOERROR, NOTIMP, NXDOMAIN, REFUSED, SERVFAIL
 
-from minikube.api.address_plan import DOMAIN, POD_RANGE, SERVICE_RANGE
+from minikube.api.address_plan import DOMAIN, HOST_NAME, AddressPlan
 from minikube.network.dns.config import DnsConfig, Hosts, Kubernetes, ServerBlock, zone_of
 from minikube.network.dns.forwarder import Answer, Forwarder
 from minikube.network.dns.records import ClusterRecords, DnsRecord, reversed_address, soa_record
 
 HEADER_BYTES, PLAIN_UDP_BYTES, MAX_UDP_BYTES = 12, 512, 4096
 MAX_CNAME_CHAIN = 8
+MACHINE_TTL = 5
 COUNTED_TYPES = {"A", "AAAA", "CNAME", "MX", "NS", "PTR", "SOA", "SRV", "TXT"}
 
 
@@ -34,6 +35,7 @@ class Resolver:
     cluster: ClusterRecords
     forwarder: Forwarder
     counts: Counter[tuple[str, str, str]]
+    before_naming_host: Callable[[], Awaitable[None]]
 
     async def respond(self, wire: bytes, protocol: str) -> bytes | None:
         """None if it gets no reply."""
@@ -82,6 +84,10 @@ class Resolver:
             return answer
         if server.kubernetes and (answer := self._from_cluster(server.kubernetes, name, type_)):
             return answer
+        if records := self.cluster.machine(name):
+            if name == f"{HOST_NAME}.":
+                await self.before_naming_host()
+            return _select(name, type_, records, MACHINE_TTL)
         for forward in server.forwards:
             if zone_of(name, [forward.zone]) and not zone_of(name, forward.exceptions):
                 return await self.forwarder.ask((name, type_), forward, server.cache_seconds)
@@ -96,7 +102,11 @@ class Resolver:
         else:
             zone = domain if zone == "." else zone
             records = self.cluster.forward(name, zone, pods=settings.pods)
-        if records is None and zone_of(name, settings.fallthrough) and not _is_cluster_address(name):
+        if (
+            records is None
+            and zone_of(name, settings.fallthrough)
+            and not _is_cluster_address(name, self.cluster.addresses)
+        ):
             return None
         soa = soa_record(domain, settings.ttl)
         if records is not None and name == zone:
@@ -152,10 +162,10 @@ def _from_hosts(hosts: Hosts, name: str, type_: str) -> Answer | None:
     return None if zone_of(name, hosts.fallthrough) else Answer(SERVFAIL)
 
 
-def _is_cluster_address(reverse_name: str) -> bool:
+def _is_cluster_address(reverse_name: str, plan: AddressPlan) -> bool:
     """No other server can know the name of one of the cluster's addresses, so asking would only waste time."""
     address = reversed_address(reverse_name)
-    return address is not None and any(IPv4Address(address) in network for network in (POD_RANGE, SERVICE_RANGE))
+    return address is not None and IPv4Address(address) in plan
 
 
 def _select(name: str, type_: str, records: list[DnsRecord] | None, ttl: int) -> Answer:

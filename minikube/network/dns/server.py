@@ -7,11 +7,11 @@ import importlib
 import logging
 import socket
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, cast
 
-from minikube.api.address_plan import DNS_SERVER
-from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, NAMESPACES, PODS, SERVICES
+from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, NAMESPACES, NODES, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.protocol import Scope
@@ -32,11 +32,12 @@ MAX_QUERIES, MAX_CONNECTIONS = 2000, 500
 
 
 class DnsServer(asyncio.DatagramProtocol):
-    def __init__(self, context: Context, gateway: str) -> None:
+    def __init__(self, context: Context, gateway: str, before_naming_host: Callable[[], Awaitable[None]]) -> None:
         self.serving = asyncio.Event()
         self.queries: Counter[tuple[str, str, str]] = Counter()  # By protocol, type and response code.
         self._context = context
         self._gateway = gateway
+        self._before_naming_host = before_naming_host
         self._config = config.read(defaults.COREFILE)
         self._config_map: ConfigMap | None = None
         self._resolver: Resolver | None = None
@@ -54,10 +55,11 @@ class DnsServer(asyncio.DatagramProtocol):
                 await self._serve()
 
     async def _serve(self) -> None:
-        datagrams = await sockets.listen((DNS_SERVER, 53), socket.SOCK_DGRAM, netns=self._gateway)
+        address = self._context.addresses.dns_server, 53
+        datagrams = await sockets.listen(address, socket.SOCK_DGRAM, netns=self._gateway)
         transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: self, sock=datagrams)
         with closing(transport):
-            streams = await sockets.listen((DNS_SERVER, 53), netns=self._gateway)
+            streams = await sockets.listen(address, netns=self._gateway)
             with closing(await asyncio.start_server(self._serve_stream, sock=streams)):
                 try:
                     self.serving.set()
@@ -107,11 +109,15 @@ class DnsServer(asyncio.DatagramProtocol):
         from minikube.network.dns.forwarder import Forwarder
         from minikube.network.dns.resolver import Resolver
 
-        informer = self._context.informer
+        informer, addresses = self._context.informer, self._context.addresses
         services, slices = await informer(SERVICES), await informer(ENDPOINT_SLICES)
-        cluster = ClusterRecords(services, slices, await informer(NAMESPACES), await informer(PODS))
-        forwarder = Forwarder(self._gateway, self._report_loop)
-        self._resolver = self._resolver or Resolver(self._config, cluster, forwarder, self.queries)
+        cluster = ClusterRecords(
+            services, slices, await informer(NAMESPACES), await informer(PODS), await informer(NODES), addresses
+        )
+        forwarder = Forwarder(self._gateway, addresses, self._report_loop)
+        self._resolver = self._resolver or Resolver(
+            self._config, cluster, forwarder, self.queries, self._before_naming_host
+        )
         return self._resolver
 
     def _config_map_changed(self, old: ConfigMap | None, new: ConfigMap | None) -> None:

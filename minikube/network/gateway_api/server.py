@@ -12,7 +12,6 @@ from contextlib import ExitStack, closing
 from functools import partial
 from typing import NamedTuple
 
-from minikube.api.address_plan import INGRESS
 from minikube.api.gateways import Installed, by_backend, by_parent, service_key
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
@@ -129,7 +128,7 @@ class GatewayServer:
             server.router.update(gateway, listeners[settings.number])
 
     async def _start(self, key: Key, settings: PortSettings) -> PortServer:
-        listener = await sockets.listen((INGRESS, settings.node_port), netns=self._netns)
+        listener = await sockets.listen((self._pool.source, settings.node_port), netns=self._netns)
         router = GatewayRouter(self._endpoints, HTTPS_PORT, self._objects)
         server = PortServer(router, partial(ClientConnection, router, self._pool), is_https=settings.is_https)
         self._open.setdefault(key, {})[settings] = server
@@ -157,5 +156,5 @@ class GatewayServer:
 async def run(context: Context, installed: Installed, netns: str, ports: GatewayPorts) -> None:
     async with watching(context, installed) as objects:
         endpoints = EndpointPicker(objects.services, await context.informer(ENDPOINT_SLICES))
-        with closing(UpstreamPool(netns)) as pool, endpoints.following():
+        with closing(UpstreamPool(netns, context.addresses.ingress)) as pool, endpoints.following():
             await GatewayServer(objects, endpoints, pool, netns, ports).run()

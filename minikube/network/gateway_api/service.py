@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from minikube.api.address_plan import INGRESS
 from minikube.api.gateways import GROUP, MANAGED_BY, is_gateway_service, service_key
 from minikube.api.meta import controlled_by, controller_of, key_of
 from minikube.api.resource import Key, Object, Resource
@@ -43,12 +42,12 @@ def service_for(gateway: Object, resource: Resource[Any], ports: Iterable[int]) 
     }
 
 
-def slice_for(gateway: Object, resource: Resource[Any], service: Service) -> Object:
+def slice_for(gateway: Object, resource: Resource[Any], service: Service, proxy: str) -> Object:
     ports = [port for port in service["spec"]["ports"] if "nodePort" in port]
     return {
         "metadata": _metadata(gateway, resource, {SERVICE_NAME_LABEL: key_of(service).name}),
         "addressType": "IPv4",
-        "endpoints": [{"addresses": [INGRESS], "conditions": {"ready": True}}],
+        "endpoints": [{"addresses": [proxy], "conditions": {"ready": True}}],
         "ports": [{"name": port.get("name", ""), "port": port["nodePort"], "protocol": "TCP"} for port in ports],
     }
 
@@ -78,7 +77,7 @@ async def run(context: Context, objects: GatewayObjects) -> None:
         if gateway and ports:
             if not existing or gateway_of(existing) == [key]:  # Else the name is taken, as its status says.
                 service = await apply(SERVICES, service_for(gateway, owner, ports))
-                await apply(ENDPOINT_SLICES, slice_for(gateway, owner, service))
+                await apply(ENDPOINT_SLICES, slice_for(gateway, owner, service, context.addresses.ingress))
             return
         for resource, found in ((SERVICES, existing), (ENDPOINT_SLICES, slices.get(name))):
             if found and gateway_of(found) == [key]:

@@ -38,7 +38,9 @@ class IngressServer:
         tls = sni_context(ingresses, classes, await informer(SECRETS), self._context.events)
         connections: set[ClientConnection] = set()
         with ExitStack() as stack:
-            pool = self._pool = stack.enter_context(closing(UpstreamPool(self._gateway)))
+            pool = self._pool = stack.enter_context(
+                closing(UpstreamPool(self._gateway, self._context.addresses.ingress))
+            )
             plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
             self.ports = plain.getsockname()[1], secure.getsockname()[1]
             router = self._router = IngressRouter(EndpointPicker(services, slices), self.ports[1], ingresses, classes)

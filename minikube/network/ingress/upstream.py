@@ -8,7 +8,6 @@ sends a request's body whole, and a proxy must stream both ways at once.
 import asyncio
 from typing import Protocol, cast
 
-from minikube.api.address_plan import INGRESS
 from minikube.runtime import namespaces
 from minikube.runtime.namespaces import Address
 
@@ -60,8 +59,9 @@ class UpstreamConnection(asyncio.Protocol):
 
 
 class UpstreamPool:
-    def __init__(self, gateway: str) -> None:
+    def __init__(self, gateway: str, source: str) -> None:
         self._gateway = gateway
+        self.source = source
         self._loop = asyncio.get_running_loop()
         self._idle: dict[Address, list[UpstreamConnection]] = {}  # The most recently used last.
         self._cleanup: asyncio.TimerHandle | None = None
@@ -74,7 +74,7 @@ class UpstreamPool:
         return None
 
     async def connect(self, address: Address) -> UpstreamConnection:
-        connection = await namespaces.connect(address, netns=self._gateway, source=INGRESS)
+        connection = await namespaces.connect(address, netns=self._gateway, source=self.source)
         return (await self._loop.create_connection(lambda: UpstreamConnection(address), sock=connection))[1]
 
     def release(self, upstream: UpstreamConnection) -> None:

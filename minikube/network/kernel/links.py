@@ -24,7 +24,7 @@ LOOPBACK = 1
 EVERYWHERE = IPv4Network("0.0.0.0/0")
 UNICAST, BLACKHOLE, UNREACHABLE = 1, 6, 7
 
-NEW_LINK, DELETE_LINK, GET_LINK, SET_LINK, NEW_ADDRESS = 16, 17, 18, 19, 20
+NEW_LINK, DELETE_LINK, GET_LINK, SET_LINK, NEW_ADDRESS, DELETE_ADDRESS = 16, 17, 18, 19, 20, 21
 NEW_ROUTE, DELETE_ROUTE, NEW_NEIGHBOUR, NEW_RULE = 24, 25, 28, 32
 LINK_ADDRESS, LINK_NAME, LINK_MTU, LINK_INFO, LINK_ALIAS, LINK_FAMILIES = 1, 3, 4, 18, 20, 26
 LINK_PEER, LINK_MASTER, LINK_NETNS_FD, LINK_TX_QUEUES, LINK_RX_QUEUES = 5, 10, 28, 31, 32
@@ -150,6 +150,10 @@ def address(index: int, own: str) -> bytes:
     return message(
         NEW_ADDRESS, CREATE | REPLACE, ADDRESS.pack(AF_INET, 32, 0, 0, index), attribute(ADDRESS_LOCAL, inet_aton(own))
     )
+
+
+def delete_address(index: int, own: str) -> bytes:
+    return message(DELETE_ADDRESS, 0, ADDRESS.pack(AF_INET, 32, 0, 0, index), attribute(ADDRESS_LOCAL, inet_aton(own)))
 
 
 def neighbour(index: int, other: str) -> bytes:

@@ -72,19 +72,25 @@ async def send(netns: str, protocol: int, messages: Iterable[bytes], *, tolerate
 
 async def dump(netns: str, protocol: int, request: bytes, parse: Callable[[bytes], Iterable[T]]) -> list[T]:
     """Ask for a list, and gather what `parse` finds in each message of the answer."""
+    return await _on_thread(netns, protocol, lambda channel: _dump(channel, request, parse))
 
-    def exchange(channel: socket.socket) -> list[T]:
-        channel.setblocking(True)
-        channel.send(request)
-        found: list[T] = []
-        while True:
-            for kind, body in _receive(channel):
-                if kind in (ERROR, DONE):
-                    _check(body)
-                    return found
-                found += parse(body)
 
-    return await _on_thread(netns, protocol, exchange)
+def dump_here(protocol: int, request: bytes, parse: Callable[[bytes], Iterable[T]]) -> list[T]:
+    """As `dump`, in this thread's own namespace, which takes no privilege."""
+    with socket.socket(socket.AF_NETLINK, socket.SOCK_RAW, protocol) as channel:
+        return _dump(channel, request, parse)
+
+
+def _dump(channel: socket.socket, request: bytes, parse: Callable[[bytes], Iterable[T]]) -> list[T]:
+    channel.setblocking(True)
+    channel.send(request)
+    found: list[T] = []
+    while True:
+        for kind, body in _receive(channel):
+            if kind in (ERROR, DONE):
+                _check(body)
+                return found
+            found += parse(body)
 
 
 async def _on_thread(netns: str, protocol: int, exchange: Callable[[socket.socket], T]) -> T:

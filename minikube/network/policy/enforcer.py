@@ -14,7 +14,6 @@ from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
-from minikube.api.address_plan import DNS_SERVER, INGRESS
 from minikube.api.meta import key_of, labels_of
 from minikube.api.resources import NAMESPACES, NETWORK_POLICIES, PODS
 from minikube.api.selectors import Selector
@@ -35,17 +34,10 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-# Elsewhere these are pods, and policies are written to let them through as such.
 DNS_PORTS: list[ContainerPort] = [
     {"name": "dns", "containerPort": 53, "protocol": "UDP"},
     {"name": "dns-tcp", "containerPort": 53, "protocol": "TCP"},
 ]
-BUILT_IN_PEERS = (
-    PolicyPod("kube-system", DNS_LABELS, IPv4Address(DNS_SERVER), {"containers": [{"ports": DNS_PORTS}]}),
-    PolicyPod("kube-system", {"k8s-app": "mkube-ingress"}, IPv4Address(INGRESS), {}),
-)
-
-
 RETRY_SECONDS = 5
 READ_SECONDS = 10
 
@@ -77,6 +69,11 @@ class PolicyEnforcer:
         self._context = context
         self._nodes: dict[str, NodePolicies] = {}
         self._loop: Loop[str] | None = None
+        dns, ingress = IPv4Address(context.addresses.dns_server), IPv4Address(context.addresses.ingress)
+        self._built_in_peers = (  # Elsewhere these are pods, and policies are written to let them through as such.
+            PolicyPod("kube-system", DNS_LABELS, dns, {"containers": [{"ports": DNS_PORTS}]}),
+            PolicyPod("kube-system", {"k8s-app": "mkube-ingress"}, ingress, {}),
+        )
 
     async def add(
         self, node: str, netns: str, addresses: Mapping[str, IPv4Address], foreign: ForeignLinks | None
@@ -191,7 +188,7 @@ class PolicyEnforcer:
             return [n["metadata"]["name"] for n in namespaces.all() if selector.matches(labels_of(n))]
 
         def pods_in(namespace: str, selector: Selector) -> Iterator[PolicyPod]:
-            yield from (m for m in BUILT_IN_PEERS if m.namespace == namespace and selector.matches(m.labels))
+            yield from (m for m in self._built_in_peers if m.namespace == namespace and selector.matches(m.labels))
             for pod in all_pods.in_namespace(namespace):
                 if selector.matches(labels_of(pod)) and (each := self._peer(pod)):
                     yield each

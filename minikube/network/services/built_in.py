@@ -6,10 +6,11 @@ one, the endpoints are ports of this machine's address. mkube's own nodes keep u
 
 import asyncio
 from collections.abc import Callable, Collection
+from functools import cache
 from typing import Any
 
 from minikube.api import kubelets
-from minikube.api.address_plan import API_PORT, DNS_SERVER, DNS_SERVICE, GATEWAY
+from minikube.api.address_plan import API_PORT, AddressPlan
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, SERVICES
@@ -40,11 +41,11 @@ def _endpoints(key: Key, address: str, ports: list[dict[str, Any]]) -> dict[Name
     }
 
 
-def _objects(api: Address, dns: Address, dns_tcp_port: int) -> dict[Name, Object]:
+def _objects(plan: AddressPlan, api: Address, dns: Address, dns_tcp_port: int) -> dict[Name, Object]:
     return {
         (SERVICES, KUBE_DNS): {
             "metadata": {**KUBE_DNS._asdict(), "labels": {**DNS_LABELS, "kubernetes.io/cluster-service": "true"}},
-            "spec": {"clusterIP": DNS_SERVICE, "ports": _dns_ports(53, 53)},
+            "spec": {"clusterIP": plan.dns_service, "ports": _dns_ports(53, 53)},
         },
         **_endpoints(KUBE_DNS, dns[0], _dns_ports(dns[1], dns_tcp_port)),
         **_endpoints(KUBERNETES, api[0], [{"name": "https", "port": api[1], "protocol": "TCP"}]),
@@ -55,12 +56,14 @@ def _dns_ports(udp: int, tcp: int) -> list[dict[str, Any]]:
     return [{"name": "dns", "port": udp, "protocol": "UDP"}, {"name": "dns-tcp", "port": tcp, "protocol": "TCP"}]
 
 
-AT_GATEWAY = _objects((GATEWAY, API_PORT), (DNS_SERVER, 53), 53)
+@cache
+def _at_gateway(plan: AddressPlan) -> dict[Name, Object]:
+    return _objects(plan, (plan.gateway, API_PORT), (plan.dns_server, 53), 53)
 
 
-def through_gateway(service: Key, slices: Collection[Any]) -> Collection[Any]:
+def through_gateway(service: Key, slices: Collection[Any], plan: AddressPlan) -> Collection[Any]:
     """A Service's EndpointSlices as mkube's own nodes use them."""
-    own = AT_GATEWAY.get((ENDPOINT_SLICES, service))
+    own = _at_gateway(plan).get((ENDPOINT_SLICES, service))
     return [own if key_of(each) == service else each for each in slices] if own else slices
 
 
@@ -70,17 +73,20 @@ def _by_external_kubelet(node: Object) -> tuple[bool, ...]:
 
 async def run(context: Context, api: Address | None = None, gateway: Callable[[], str | None] = lambda: None) -> None:
     """`api` is where other machines reach the API. `gateway` gives the namespace that DNS is served in, if any."""
-    nodes = await context.informer(NODES)
+    nodes, plan = await context.informer(NODES), context.addresses
+    at_gateway = _at_gateway(plan)
     external, dns_ports, opening = nodes.index(_by_external_kubelet), None, asyncio.Lock()
 
     async def wanted_objects() -> dict[Name, Object]:
         nonlocal dns_ports
         if not (api and external[True]):
-            return AT_GATEWAY
+            return at_gateway
         async with opening:
             if dns_ports is None and (netns := gateway()):
-                dns_ports = await dns_relay.start(tasks, api[0], netns, lambda: external[True])
-        return _objects(api, (api[0], dns_ports[0]), dns_ports[1]) if dns_ports else _objects(api, (DNS_SERVER, 53), 53)
+                dns_ports = await dns_relay.start(tasks, api[0], netns, plan.dns_server, lambda: external[True])
+        if dns_ports:
+            return _objects(plan, api, (api[0], dns_ports[0]), dns_ports[1])
+        return _objects(plan, api, (plan.dns_server, 53), 53)
 
     async def reconcile(name: Name) -> None:
         resource, key = name
@@ -93,13 +99,13 @@ async def run(context: Context, api: Address | None = None, gateway: Callable[[]
             await context.client.patch(resource, key, drift)
 
     async def follow(resource: Resource[Any]) -> None:
-        loop.follow(await context.informer(resource), lambda obj: {(resource, key_of(obj))} & AT_GATEWAY.keys())
+        loop.follow(await context.informer(resource), lambda obj: {(resource, key_of(obj))} & at_gateway.keys())
 
-    loop = Loop("built-in-services", reconcile, workers=len(AT_GATEWAY))
-    for name in AT_GATEWAY:
+    loop = Loop("built-in-services", reconcile, workers=len(at_gateway))
+    for name in at_gateway:
         loop.queue.add(name)
     for resource in (SERVICES, ENDPOINTS, ENDPOINT_SLICES):
         await follow(resource)
-    loop.follow(nodes, lambda node: AT_GATEWAY if kubelets.is_external(node) else ())
+    loop.follow(nodes, lambda node: at_gateway if kubelets.is_external(node) else ())
     async with asyncio.TaskGroup() as tasks:
         await loop.run()

@@ -8,7 +8,6 @@ from functools import partial
 from ipaddress import ip_network
 
 from minikube.api import kubelets
-from minikube.api.address_plan import DNS_SERVER
 from minikube.api.resource import Object
 from minikube.client import relay
 from minikube.network import sockets
@@ -17,14 +16,14 @@ from minikube.runtime.namespaces import connect
 
 
 async def start(
-    tasks: asyncio.TaskGroup, address: str, gateway: str, nodes: Callable[[], Iterable[Object]]
+    tasks: asyncio.TaskGroup, address: str, gateway: str, server: str, nodes: Callable[[], Iterable[Object]]
 ) -> tuple[int, int]:
     """Returns the UDP port and the TCP port. Only these nodes and their pods are answered."""
 
     async def dial(kind: int, client: relay.Address) -> socket.socket:
         if not any(_is_on(node, client[0]) for node in nodes()):
             raise ConnectionRefusedError
-        return await connect((DNS_SERVER, 53), kind, netns=gateway)
+        return await connect((server, 53), kind, netns=gateway)
 
     udp, tcp = await sockets.listen((address, 0), socket.SOCK_DGRAM), await sockets.listen((address, 0))
     ports = udp.getsockname()[1], tcp.getsockname()[1]

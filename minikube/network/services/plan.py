@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable
+from ipaddress import IPv4Network
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import pods
-from minikube.api.address_plan import POD_RANGE
 from minikube.api.meta import labels_of
 from minikube.network.addresses import is_real
 from minikube.network.services.catalog import Backend, backends, cluster_ip, source_ranges, usable
@@ -41,7 +41,7 @@ class ServiceRoute(NamedTuple):
 
 
 def service_routes(
-    service: Service, slices: Collection[EndpointSlice], location: Location
+    service: Service, slices: Collection[EndpointSlice], location: Location, pod_range: IPv4Network
 ) -> dict[Frontend, ServiceRoute]:
     spec, own_address = service["spec"], cluster_ip(service)
     if own_address is None or OTHER_PROXY_LABEL in labels_of(service):
@@ -62,7 +62,9 @@ def service_routes(
                 routes[frontend], routes[frontend._replace(outside=True)] = anywhere, here
             else:
                 routes[frontend] = anywhere._replace(masquerade=bool(location.node))
-        if not _admits_all_pods(service):  # The rules cannot tell one pod from another, so they drop them all.
+        if not _admits_all_pods(
+            service, pod_range
+        ):  # The rules cannot tell one pod from another, so they drop them all.
             for address in _balancer_addresses(service):
                 routes[Frontend(address, protocol, port["port"])] = ServiceRoute(())
                 routes.pop(Frontend(address, protocol, port["port"], outside=True), None)
@@ -108,6 +110,6 @@ def _balancer_addresses(service: Service) -> list[str]:
     return [each["ip"] for each in balancers if each.get("ipMode") != "Proxy" and is_real(each.get("ip", ""))]
 
 
-def _admits_all_pods(service: Service) -> bool:
+def _admits_all_pods(service: Service, pod_range: IPv4Network) -> bool:
     ranges = source_ranges(service)
-    return ranges is None or any(POD_RANGE[0] in each and POD_RANGE[-1] in each for each in ranges)
+    return ranges is None or any(pod_range[0] in each and pod_range[-1] in each for each in ranges)

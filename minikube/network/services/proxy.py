@@ -45,7 +45,8 @@ class ServiceProxy:
     async def add(self, node: str, address: str, netns: str) -> None:
         """Returns once Services work there."""
         services, all_pods = await self._context.informer(SERVICES), await self._context.informer(PODS)
-        state = self._states[node] = ProxyState(Location(node, address), ServiceTable(netns, on_node=node != GATEWAY))
+        table = ServiceTable[Owner](netns, self._context.addresses.services, on_node=node != GATEWAY)
+        state = self._states[node] = ProxyState(Location(node, address), table)
         state.changed.update((SERVICES, key_of(service)) for service in services.all())
         if node != GATEWAY:
             state.changed.update((PODS, key_of(pod)) for pod in all_pods.index(by_host_port_node)[node])
@@ -98,7 +99,9 @@ class ServiceProxy:
         while state.changed:
             resource, key = owner = state.changed.pop()
             if resource == SERVICES and (service := services.get(key)):
-                state.table.want(owner, service_routes(service, through_gateway(key, slices[key]), state.location))
+                plan = self._context.addresses
+                own_slices = through_gateway(key, slices[key], plan)
+                state.table.want(owner, service_routes(service, own_slices, state.location, plan.pods))
             elif resource == PODS and (pod := all_pods.get(key)) and pod["spec"].get("nodeName") == node:
                 state.table.want(owner, host_port_routes(pod, state.location))
             else:

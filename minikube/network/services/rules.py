@@ -7,9 +7,9 @@ Only numbers ever reach the kernel, so no user's text can become syntax.
 """
 
 import struct
+from ipaddress import IPv4Network
 from socket import inet_aton, inet_ntoa
 
-from minikube.api.address_plan import SERVICE_RANGE
 from minikube.network.kernel.nftables import Element
 from minikube.network.services.plan import Frontend, ServiceRoute
 
@@ -47,7 +47,7 @@ table ip {TABLE} {{
     chain services {{
         dnat ip addr . port to ip daddr . meta l4proto . th dport . ip saddr map @affinity
         meta mark set {FRONTEND} map @sizes meta mark vmap @pickers
-        ip daddr {SERVICE_RANGE} goto refuse
+        ip daddr $service_range goto refuse
     }}
     chain output {{
         type nat hook output priority -100;
@@ -85,8 +85,9 @@ table ip {TABLE} {{
 """
 
 
-def base(*, on_node: bool) -> str:
-    return RULES + (NODE_RULES if on_node else "") + "".join(map(picker, COMMON_SIZES))
+def base(service_range: IPv4Network, *, on_node: bool) -> str:
+    definition = f"define service_range = {service_range}\n"
+    return definition + RULES + (NODE_RULES if on_node else "") + "".join(map(picker, COMMON_SIZES))
 
 
 def picker(size: int) -> str:

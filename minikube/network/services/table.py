@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping
+from ipaddress import IPv4Network
 from itertools import filterfalse
 from typing import Generic, TypeVar
 
@@ -17,8 +18,9 @@ Owner = TypeVar("Owner", bound=Hashable)
 
 
 class ServiceTable(Generic[Owner]):
-    def __init__(self, netns: str, *, on_node: bool) -> None:
+    def __init__(self, netns: str, service_range: IPv4Network, *, on_node: bool) -> None:
         self._netns = netns
+        self._service_range = service_range
         self._on_node = on_node
         self._owned: dict[Owner, Mapping[Frontend, ServiceRoute]] = {}
         self._claims: dict[Frontend, dict[Owner, ServiceRoute]] = {}  # If several claim a frontend, the first has it.
@@ -68,7 +70,7 @@ class ServiceTable(Generic[Owner]):
         installed: dict[Frontend, set[Element]] = {}
         self._chains.clear()
         if rules.TABLE not in await nftables.tables(self._netns):
-            await nftables.load(self._netns, rules.base(on_node=self._on_node))
+            await nftables.load(self._netns, rules.base(self._service_range, on_node=self._on_node))
             return installed
         for name in rules.SETS:
             for element in await nftables.elements(self._netns, rules.TABLE, name):

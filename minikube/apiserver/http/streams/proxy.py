@@ -4,14 +4,11 @@ import asyncio
 import random
 import ssl
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from functools import partial
-from ipaddress import IPv4Address
 from typing import Any
 from urllib.parse import quote
 
 from minikube.api import kubelets
-from minikube.api.address_plan import POD_RANGE
 from minikube.api.errors import BadRequest, ServiceUnavailable
 from minikube.api.meta import labels_of
 from minikube.api.resource import Key
@@ -86,7 +83,8 @@ def _node_server(registry: Registry, node: Any, asked: str, tls: ssl.SSLContext 
     if not (port := port_number(asked)):
         raise BadRequest(f'invalid node request "{name}:{asked}"')
     # A node writes its own addresses, so none outside the cluster's network is dialled.
-    address = next((each for each in kubelets.addresses_of(node, "InternalIP") if _is_node_address(each)), None)
+    possible = {str(subnet[1]) for subnet in registry.settings.addresses.node_subnets.values()}
+    address = next((each for each in kubelets.addresses_of(node, "InternalIP") if each in possible), None)
     if not (address and netns):
         raise ServiceUnavailable(f'this server has no route to port {port} of node "{name}"')
 
@@ -94,12 +92,6 @@ def _node_server(registry: Registry, node: Any, asked: str, tls: ssl.SSLContext 
         return await asyncio.open_connection(sock=await connect((address, port), netns=netns))
 
     return http1.Pool(dial, tls, keep_alive=False)
-
-
-def _is_node_address(text: str) -> bool:
-    with suppress(ValueError):
-        return IPv4Address(text) in POD_RANGE and IPv4Address(text).packed[2] > 0 and text.endswith(".1")
-    return False
 
 
 def _pod_port(pod: Any, asked: str, usual: int) -> int:
