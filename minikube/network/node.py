@@ -10,6 +10,7 @@ from ipaddress import IPv4Address, IPv4Network
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
+from minikube.api.meta import uid_on_node
 from minikube.api.resources import PODS
 from minikube.client.context import Context
 from minikube.client.informer import by_node
@@ -118,7 +119,7 @@ class NodeNetwork:
         for pod in (await self._shared.context.informer(PODS)).index(by_node)[self._name]:
             text = pod.get("status", {}).get("podIP", "")
             if is_real(text) and not pods.is_finished(pod) and subnet[1] < IPv4Address(text) <= subnet[LAST_POD]:
-                found[IPv4Address(text)] = pod["metadata"]["uid"]
+                found[IPv4Address(text)] = uid_on_node(pod)
         return found
 
 

@@ -110,6 +110,23 @@ def test_a_pod_outlives_a_drain_and_the_daemon_and_one_whose_file_went_meanwhile
     assert (after["startTime"], after["containerStatuses"]) == (before["startTime"], before["containerStatuses"])
 
 
+def test_network_policies_apply_to_it_by_its_mirror(pods, manifests):
+    server = pod("server", container("httpd -f -p 80"), metadata={"labels": {"role": "server"}})
+    rule = {"from": [{"podSelector": {"matchLabels": {"role": "friend"}}}]}
+    spec = {"podSelector": {"matchLabels": {"role": "server"}}, "ingress": [rule]}
+    pods.kubectl.apply(
+        {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "friends"}, "spec": spec}
+    )
+    (manifests / "server").write_text(yaml.safe_dump(server))
+    for role in ("friend", "stranger"):
+        (manifests / role).write_text(saying(role, role, metadata={"labels": {"role": role}}))
+        pods.ready(f"{role}-node-1")
+    connect = f"nc -w 1 {pods.ready('server-node-1')['podIP']} 80 </dev/null; echo $?"
+
+    until(lambda: pods.sh("friend-node-1", connect) == "0\n")
+    assert pods.sh("stranger-node-1", connect) != "0\n"
+
+
 def test_a_restore_keeps_the_manifests(cluster, pods, manifests):
     cluster.mkube("snapshot", "save", "before")
     (manifests / "since.yaml").write_text(saying("since", "here"))

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from minikube.api import pods
-from minikube.api.meta import is_deleting
+from minikube.api.meta import is_deleting, uid_on_node
 from minikube.api.resources import PODS
 from minikube.client.informer import by_node
 from minikube.network import wiring
@@ -83,7 +83,7 @@ class _WithPlugins(NodeNetwork):
 
     async def _add(self, pod: Pod, netns: str) -> None:
         assert self._network and self.subnet
-        uid = pod["metadata"]["uid"]
+        uid = uid_on_node(pod)
         # After a failed DEL the id is used again, so that a later DEL covers both attempts.
         earlier = self._attachments.by_uid.get(uid)
         container_id = earlier.container_id if earlier else os.urandom(32).hex()
@@ -114,7 +114,7 @@ class _WithPlugins(NodeNetwork):
 
     async def _pod(self, uid: str) -> Pod | None:
         bound = (await self._shared.context.informer(PODS)).index(by_node)[self._name]
-        return next((pod for pod in bound if pod["metadata"]["uid"] == uid), None)
+        return next((pod for pod in bound if uid_on_node(pod) == uid), None)
 
     async def _pod_to_add(self, uid: str) -> Pod:
         # On a joined machine the kubelet has a watch of its own, which may be ahead. It tries again.

@@ -14,7 +14,7 @@ from ipaddress import IPv4Address
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
-from minikube.api.meta import key_of, labels_of
+from minikube.api.meta import key_of, labels_of, uid_on_node
 from minikube.api.resources import NAMESPACES, NETWORK_POLICIES, PODS
 from minikube.api.selectors import Selector
 from minikube.client.context import Context
@@ -122,7 +122,7 @@ class PolicyEnforcer:
     async def catch_up(self, node: str, pod_uid: str) -> None:
         """Wait until the cache has the policies of a new pod's namespace: their watch may be behind the pods'."""
         policies, all_pods = await self._context.informer(NETWORK_POLICIES), await self._context.informer(PODS)
-        pod = next((pod for pod in all_pods.index(by_node)[node] if pod["metadata"]["uid"] == pod_uid), None)
+        pod = next((pod for pod in all_pods.index(by_node)[node] if uid_on_node(pod) == pod_uid), None)
         if pod is None:
             return
         namespace = pod["metadata"]["namespace"]
@@ -144,7 +144,7 @@ class PolicyEnforcer:
         async with state.lock:
             policies, all_pods = await self._context.informer(NETWORK_POLICIES), await self._context.informer(PODS)
             addresses = dict(state.addresses) if policies.all() else {}
-            seen = state.pods | {pod["metadata"]["uid"]: pod for pod in all_pods.index(by_node)[node] if addresses}
+            seen = state.pods | {uid_on_node(pod): pod for pod in all_pods.index(by_node)[node] if addresses}
             state.pods = {uid: seen[uid] for uid in addresses if uid in seen}
             local = [_policy_pod(pod, addresses[uid]) for uid, pod in state.pods.items()]
             blocked = {addresses[uid]: "the pod has been deleted" for uid in addresses.keys() - state.pods.keys()}
@@ -199,7 +199,7 @@ class PolicyEnforcer:
         if pod["spec"].get("hostNetwork") or pods.is_finished(pod):
             return None
         if state := self._nodes.get(pod["spec"].get("nodeName", "")):
-            address = state.addresses.get(pod["metadata"]["uid"])
+            address = state.addresses.get(uid_on_node(pod))
         else:
             reported = pod.get("status", {}).get("podIP", "")
             address = IPv4Address(reported) if is_real(reported) else None
