@@ -16,6 +16,7 @@ from minikube.network import free_ranges
 from minikube.store.protocol import Stale, Store
 
 RANGES = Key("", "ranges")
+ADOPTED = "the cluster now has the ranges that its objects were stored with"
 
 
 async def settle(config: Config, store: Store, warnings: list[str]) -> AddressPlan:
@@ -35,7 +36,7 @@ async def settle(config: Config, store: Store, warnings: list[str]) -> AddressPl
     if config.pod_cidr not in ("", str(plan.pods)) or config.service_cidr not in ("", str(plan.services)):
         if config.etcd_servers:
             raise MkubeError(f"the cluster in this etcd has {plan}; leave out --pod-cidr and --service-cidr")
-        warnings.append(f"the cluster now has the ranges that its objects were stored with: {plan}")
+        warnings[:] = [each for each in warnings if not each.startswith(ADOPTED)] + [f"{ADOPTED}: {plan}"]
     return plan
 
 

@@ -5,10 +5,12 @@ import os
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 import pytest
 
+from minikube import testing
+from tests.e2e.test_machines import start_etcd
 from tests.support.apps import answers, ready_pods, web
 from tests.support.clusters import MKUBE, Cluster, run
 from tests.support.hosts import connected_hosts
@@ -126,3 +128,36 @@ def test_a_new_cluster_avoids_what_its_machine_uses_and_a_machine_that_joins_fol
         assert json.loads(first.kubectl("get", "servicecidr/kubernetes", "-ojson"))["spec"]["cidrs"] == [
             "10.112.0.0/16"
         ]
+
+
+def test_servers_on_one_etcd_have_the_ranges_of_the_first(tmp_path):
+    with ExitStack() as etcd, connected_hosts(2) as (first, second):
+        flags = ["--control-plane-only", *start_etcd(etcd, [first], tmp_path)]
+        first.mkube("up", *flags, *OTHER)
+
+        refused = second.mkube("up", *flags, "--pod-cidr", "10.244.0.0/16", check=False)
+        second.mkube("up", *flags)
+
+        assert "has pods in 172.20.4.0/22" in refused.stderr
+        assert ranges_of(second.cluster) == OTHER[1::2]
+
+
+def test_a_controller_manager_of_its_own_gives_nodes_the_clusters_range(new_cluster):
+    cluster = new_cluster("--control-plane-only", "--disable-controller", "node-ipam", *OTHER)
+    cluster.kubectl("delete", "servicecidr", "kubernetes")
+    until(lambda: cluster.kubectl("get", "servicecidr", "kubernetes"))
+    cluster.kubectl.apply({"apiVersion": "v1", "kind": "Node", "metadata": {"name": "mine"}})
+
+    with subprocess.Popen([*MKUBE, "controller-manager", "--kubeconfig", cluster.kubeconfig]) as manager:
+        try:
+            assert until(lambda: cluster.kubectl.get("node", "mine")["spec"]["podCIDR"]) == "172.20.5.0/24"
+        finally:
+            manager.kill()
+
+
+def test_the_fixture_takes_ranges_and_host_ports(tmp_path):
+    with (
+        testing.Cluster(pod_cidr="172.20.0.0/16", host_ports=[18743]) as cluster,
+        server_on_loopback(18743, tmp_path),
+    ):
+        assert run(*MKUBE, "shell", "curl", "-sf", "http://172.20.0.3:18743/", env=cluster.env) == "from the machine"
