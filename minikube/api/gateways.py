@@ -12,6 +12,10 @@ CONTROLLER = "mkube.io/gateway-controller"
 CLASS_NAME = "mkube"
 MANAGED_BY = {"app.kubernetes.io/managed-by": "mkube-gateway-controller"}  # Labels of a Gateway's Service.
 
+CLASSES: Resource[Object] = Resource(f"{GROUP}/v1", "gatewayclasses", "GatewayClass", namespaced=False)
+GATEWAYS: Resource[Object] = Resource(f"{GROUP}/v1", "gateways", "Gateway")
+HTTP_ROUTES: Resource[Object] = Resource(f"{GROUP}/v1", "httproutes", "HTTPRoute")
+
 Installed = Mapping[str, Resource[Object]]  # The kinds whose CRDs are there, by plural.
 
 

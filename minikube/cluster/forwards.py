@@ -1,4 +1,4 @@
-"""Ports of the machine's loopback that lead to a Service, a pod or an Ingress, for `Cluster.url`."""
+"""Ports of the machine's loopback that lead to a Service, a pod, an Ingress or a Gateway, for `Cluster.url`."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import errno
 import os
 import random
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
@@ -23,6 +23,7 @@ from minikube.cluster.pod_namespaces import netns_of
 from minikube.cluster.sockets import listen_tcp
 from minikube.network.ingress import routes
 from minikube.network.ingress.messages import HostAlias
+from minikube.network.ingress.model import BackendRef
 from minikube.network.machine import MachineNetwork
 from minikube.network.services.catalog import backends, by_service, cluster_ip, usable
 from minikube.runtime.namespaces import Address, connect
@@ -38,8 +39,8 @@ Serve = Callable[[socket.socket], Awaitable[None]]
 class ForwardTarget(NamedTuple):
     kind: str
     key: Key
-    port: int  # For a Service or a pod.
-    host: str  # For an Ingress.
+    port: int  # For all but an Ingress. A Gateway's or a route's may be 0.
+    host: str  # For an Ingress, a Gateway or a route.
 
 
 class _Forward(NamedTuple):
@@ -57,8 +58,9 @@ class Forwards:
     async def open(self, owner: str, kind: str, key: list[str], port: int, host: str) -> dict[str, Any]:
         """Answers with the `port`, or with what it is `waiting` for. Asking again gives the same port."""
         target = ForwardTarget(kind, Key(*key), port, host)
+        by_kind = {"Ingress": self._to_ingress, "Gateway": self._to_gateway, "HTTPRoute": self._to_gateway}
         try:
-            serve = await (self._to_ingress if kind == INGRESSES.kind else self._to_port)(target)
+            serve = await by_kind.get(kind, self._to_port)(target)
         except OSError as error:
             return {"waiting": _describe(error)}
         owned = self._open.setdefault(owner, {})
@@ -104,23 +106,31 @@ class Forwards:
         if rule is None:
             hosts = ", ".join(sorted(ingresses.by_host(ingress)))
             raise MkubeError(f'ingress/{target.key.name} has no rule for the host "{target.host}"; it has {hosts}')
+        await self._check(
+            {each.ref for route in routes.routes_for(rule, [ingress]) for each in route.backends if each.ref}
+        )
+        has_tls = any(not tls.get("hosts") or {*patterns} & {*tls["hosts"]} for tls in ingress["spec"].get("tls", ()))
+        is_secure = has_tls or ingresses.is_https_only(ingress, has_tls=True)
+
+        return lambda listener: self._network.serve_ingress_alias(listener, _alias(listener, target.host, is_secure))
+
+    async def _to_gateway(self, target: ForwardTarget) -> Serve:
+        from minikube.network.gateway_api import entry
+
+        found = await entry.find(self._context, *target)
+        await self._check(found.backends)
+        serve = partial(self._network.gateway_ports.serve, found.service, found.port)
+        return lambda listener: serve(listener, _alias(listener, found.host, found.is_https))
+
+    async def _check(self, named: Collection[BackendRef]) -> None:
+        """Raises ConnectionError unless the proxy can connect to each backend that exists."""
         services = await self._context.informer(SERVICES)
-        named = {each.ref for route in routes.routes_for(rule, [ingress]) for each in route.backends if each.ref}
         for backend in [each for each in named if services.get(each.service)] or named:
             try:
                 endpoint = random.choice(await self._endpoints(*backend))
                 (await self._connect(endpoint, source=self._context.addresses.ingress)).close()
             except OSError as error:
                 raise ConnectionError(f"service/{backend.service.name}: {_describe(error)}") from None
-        has_tls = any(not tls.get("hosts") or {*patterns} & {*tls["hosts"]} for tls in ingress["spec"].get("tls", ()))
-        is_secure = has_tls or ingresses.is_https_only(ingress, has_tls=True)
-
-        async def serve(listener: socket.socket) -> None:
-            authority = b"%b:%d" % (LOOPBACK.encode(), listener.getsockname()[1])
-            alias = HostAlias(authority, target.host.encode() or authority, b"https" if is_secure else b"http")
-            await self._network.serve_ingress_alias(listener, alias)
-
-        return serve
 
     async def _dial_service(self, key: Key, port: int) -> socket.socket:
         """By its cluster IP if it has one, so that session affinity holds."""
@@ -156,6 +166,11 @@ class Forwards:
         if (gateway := self._network.netns_to_pods()) is None:
             raise ConnectionError("the cluster has no real node")
         return await connect(address, netns=gateway, source=source, seconds=CHECK_SECONDS)
+
+
+def _alias(listener: socket.socket, host: str, is_secure: bool) -> HostAlias:
+    authority = b"%b:%d" % (LOOPBACK.encode(), listener.getsockname()[1])
+    return HostAlias(authority, host.encode() or authority, b"https" if is_secure else b"http")
 
 
 def _describe(error: OSError) -> str:

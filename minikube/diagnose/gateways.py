@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from minikube.api.errors import Forbidden
-from minikube.api.gateways import GROUP, by_backend, by_parent, service_key
+from minikube.api.gateways import CLASSES, GATEWAYS, GROUP, by_backend, by_parent, service_key
 from minikube.api.meta import condition_of, is_true, key_of
 from minikube.api.resource import Object, Resource
 from minikube.api.resources import SERVICES
@@ -14,8 +14,6 @@ from minikube.diagnose import services
 from minikube.diagnose.finding import Finding, did_you_mean, listed
 from minikube.diagnose.view import ClusterView, is_new
 
-GATEWAYS: Resource[Object] = Resource(f"{GROUP}/v1", "gateways", "Gateway")
-CLASSES: Resource[Object] = Resource(f"{GROUP}/v1", "gatewayclasses", "GatewayClass", namespaced=False)
 FIXES = {
     "AddressNotAssigned": "free the listener's port, or choose another; below 1024 it needs root",
     "BackendNotFound": "create the Service, or correct the backendRef",

@@ -207,9 +207,10 @@ class Cluster:
         self._wait(target, lambda obj: obj is None, "go away", timeout)
 
     def url(self, target: str, *, port: int | str | None = None, host: str | None = None, timeout: float = 30) -> str:
-        """A URL on 127.0.0.1 for a Service, an Ingress or a pod, once that accepts connections. It has no final slash.
+        """A URL on 127.0.0.1 for a Service, an Ingress, a Gateway, an HTTPRoute or a pod, once it accepts connections.
 
-        `port` is a number or a name, and `host` one of an Ingress's. The URL lasts until the test or the cluster ends.
+        `port` is a number or a name, and `host` one that an Ingress or a route serves. The URL has no final slash,
+        and lasts until the test or the cluster ends.
         """
         __tracebackhide__ = True
         obj, deadline = self.get(target), time.monotonic() + timeout

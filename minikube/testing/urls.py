@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from minikube.api import pods
+from minikube.api import gateways, pods
 from minikube.api.errors import MkubeError
 
 
@@ -15,8 +15,12 @@ class Destination(NamedTuple):
 
 def destination(target: str, obj: Mapping[str, Any], port: int | str | None, host: str | None) -> Destination:
     kind, spec = obj["kind"], obj.get("spec", {})
+    if kind in ("Gateway", "HTTPRoute") and obj["apiVersion"].startswith(f"{gateways.GROUP}/"):
+        if not str(port or 0).isdecimal():
+            raise MkubeError(f"choose a listener of {target} by the number of its port")
+        return Destination(port=int(port or 0), host=(host or "").lower())
     if kind not in ("Service", "Ingress", "Pod"):
-        raise MkubeError(f"{target} has no URL; name a Service, an Ingress or a pod")
+        raise MkubeError(f"{target} has no URL; name a Service, an Ingress, a Gateway, an HTTPRoute or a pod")
     if kind == "Ingress":
         if port is not None:
             raise MkubeError(f"{target} has no ports to choose from; choose one of its rules with host=")

@@ -168,6 +168,13 @@ async def test_a_gateway_stops_with_its_class_its_object_or_the_crds(edge):
     await edge.serves("/", "refused")
 
 
+async def test_a_gateway_that_is_being_deleted_gives_up_its_service(edge):
+    await edge.api.delete(RESOURCES["Gateway"], key_of(EDGE), propagation="Foreground")
+
+    await edge.serves("/", "refused")
+    await edge.shows(EDGE, lambda status: status.get("addresses"), None)
+
+
 async def test_a_service_of_the_same_name_is_left_alone(edge):
     before = await edge.lab.service("taken-mkube")
     await edge.apply(taken := gateway("taken", listener("http", 8090)))

@@ -4,6 +4,7 @@ import httpx
 import pytest
 
 from minikube.testing import Cluster, MkubeError
+from tests.support import gateways
 from tests.support.pods import thing
 
 # It starts late and has no probe. /old redirects by the Host header, as web frameworks do.
@@ -139,3 +140,24 @@ def test_what_has_no_url_is_explained(here, target, options, message):
 
     with pytest.raises((MkubeError, TimeoutError), match=message):
         here.url(target, **options)
+
+
+def test_a_gateways_or_a_routes_url_has_its_host_and_scheme(here, tmp_path):
+    here.apply(*gateways.minimal_crds())
+    here.wait(f"crd/httproutes.{gateways.GROUP}", "Established")
+    secure = gateways.listener("secure", 8443, secrets=["shop"], hostname="*.example")
+    objects = [
+        gateways.tls_secret("shop", "shop.example", tmp_path),
+        gateways.gateway("edge", gateways.listener("plain", 8000), secure),
+        gateways.gateway("foreign", secure, of="traefik"),
+        gateways.route("shop", gateways.rule("shop"), hosts=["shop.example", "shop.test"]),
+    ]
+    here.apply(shop(), service(), *({**each, "metadata": {"name": each["metadata"]["name"]}} for each in objects))
+
+    assert get(here.url("httproute/shop") + "/old")[2] == "https://shop.example/new"
+    assert get(here.url("gateway/edge", port=8000))[2] == "http://shop.example/"
+    assert get(here.url("httproute/shop", host="shop.test"))[2] == "http://shop.test/"
+    with pytest.raises(MkubeError, match="is of another class"):
+        here.url("gateway/foreign")
+    with pytest.raises(TimeoutError, match="no accepted route"):
+        here.url("httproute/shop", host="other.test", timeout=0)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from minikube.api.gateways import GROUP, parent_key, referent
-from minikube.api.meta import key_of, labels_of
+from minikube.api.meta import is_deleting, key_of, labels_of
 from minikube.api.resource import Key, Object
 from minikube.api.selectors import from_label_selector
 from minikube.network.gateway_api import hostnames
@@ -71,7 +71,7 @@ def listeners_of(gateway: Object, objects: GatewayObjects) -> list[GatewayListen
 
 def open_ports(gateway: Object, objects: GatewayObjects) -> dict[int, list[GatewayListener]]:
     """A port stays open while a certificate is missing, so that the address does not move when it comes."""
-    listeners = [] if gateway_problem(gateway, objects) else listeners_of(gateway, objects)
+    listeners = [] if is_deleting(gateway) or gateway_problem(gateway, objects) else listeners_of(gateway, objects)
     accepted = sorted({each.spec["port"] for each in listeners if not each.refused})
     return {port: [each for each in listeners if each.spec["port"] == port] for port in accepted}
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.gateways import CONTROLLER, GROUP, Installed, backend_key, is_gateway_service, service_key
-from minikube.api.meta import controller_of, key_of
+from minikube.api.meta import controller_of, is_deleting, key_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import NAMESPACES, SECRETS, SERVICES
 from minikube.client.context import Context
@@ -99,7 +99,7 @@ async def watching(context: Context, installed: Installed) -> AsyncIterator[Gate
 
 
 def spec_changed(old: Object | None, new: Object | None) -> list[Object]:
-    """Both states, or neither if only the status or the metadata differs."""
-    if old and new and old.get("spec") == new.get("spec"):
+    """Both states, or neither if the spec is the same and no deletion has begun."""
+    if old and new and old.get("spec") == new.get("spec") and is_deleting(old) == is_deleting(new):
         return []
     return [each for each in (old, new) if each]

@@ -51,6 +51,12 @@ def unresolved(route: Object, objects: GatewayObjects) -> Problem | None:
     return None
 
 
+def backends_of(route: Object) -> set[BackendRef]:
+    """Those that take a share of its requests."""
+    references = [each for rule in _rules(route) for each in rule.get("backendRefs", ()) if each.get("weight", 1)]
+    return {BackendRef(key, each.get("port", 0)) for each in references if (key := backend_key(each, route))}
+
+
 def ranked_routes(route: Object, objects: GatewayObjects, listener_port: int) -> list[RankedRoute]:
     """One for each match."""
     age = route["metadata"]["creationTimestamp"], str(key_of(route))

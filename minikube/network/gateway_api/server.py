@@ -138,7 +138,9 @@ class GatewayServer:
 
     def _close(self, key: Key, settings: PortSettings) -> None:
         self._ports.remove(service_key(key), settings.number)
-        self._open[key].pop(settings).closed.set()
+        server = self._open[key].pop(settings)
+        server.router.update({}, [])  # For a connection that is still in its handshake.
+        server.closed.set()
         if not self._open[key]:
             del self._open[key]
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import count
+from random import randrange
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 from urllib.parse import parse_qsl
 
@@ -105,7 +106,8 @@ class HttpRoute:
     timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS  # For silence. 0 for no limit.
     deadline_seconds: float = 0  # For the whole exchange. If set, it replaces the limit on silence.
     max_body_bytes: int = 0  # 0 for no limit.
-    _turns: count[int] = field(default_factory=count, compare=False)
+    # It starts anywhere, or a route that is often rebuilt would favour its first backend.
+    _turns: count[int] = field(default_factory=lambda: count(randrange(1 << 20)), compare=False)
 
     @property
     def is_default(self) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from urllib.parse import quote, unquote
 
 from minikube.network.patterns import Pattern
@@ -22,7 +23,11 @@ class PathMatch:
             return self.pattern.search_or_time_out(path)
         if self.exact:
             return (path,) if path == self.path else None
-        return (path,) if f"{path}/".startswith(f"{self.path.rstrip('/')}/") else None
+        return (path,) if (path + "/").startswith(self._prefix) else None
+
+    @cached_property
+    def _prefix(self) -> str:
+        return self.path.rstrip("/") + "/"
 
 
 def rewrite(target: str, groups: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from minikube.api.ingresses import ANY_HOST, by_host, is_ours
@@ -19,6 +20,8 @@ from minikube.network.ingress.routes import host_patterns, routes_for
 
 if TYPE_CHECKING:
     from minikube.api.types.networking import Ingress, IngressClass
+
+_guard_of = attrgetter("guard")  # On every request, this is cheaper than a generator.
 
 
 @dataclass
@@ -85,7 +88,7 @@ class IngressRouter(Router):
             raise HttpError(404, "no Ingress rule matches this host and path")
         if route.guard:
             route.guard.check(request, origin, self.https_port)
-        if any(each.guard for each in routes):
+        if any(map(_guard_of, routes)):
             # The backend gets the path as it was sent, and may read it as one that another route guards.
             for reading in paths.other_readings(path):
                 if (other := first_match(routes, request, reading)[0]) and other.guard:
