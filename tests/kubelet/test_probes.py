@@ -8,7 +8,7 @@ import pytest
 from minikube.api import clock
 from minikube.kubelet import handlers
 from minikube.kubelet.probes import Prober
-from minikube.kubelet.state import ContainerRun
+from minikube.kubelet.state import ContainerRun, PodState
 from tests.support.pods import command, container, pod
 
 pytestmark = pytest.mark.looptime
@@ -31,7 +31,7 @@ def probe(start, monkeypatch):
         live = SimpleNamespace(
             pod=pod("web"),
             node=SimpleNamespace(runtime=None),
-            state=SimpleNamespace(ip=""),
+            state=PodState(0, ""),
             changed=lambda: None,
             warning=lambda reason, message, container: warnings.append(message),
         )

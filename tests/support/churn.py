@@ -39,6 +39,8 @@ class Churn:
         self.rest = ApiSession.on(Folder.of(home=cluster.home)).rest
         self.daemon = cluster.status["pid"]
         self.rest.call("GET", NAMESPACES)  # Its connection is among the daemon's descriptors.
+        nodes = len(cluster.status["nodes"])  # Each opens an inotify descriptor once the daemon is idle.
+        until(lambda: sum("inotify" in each for each in self._open_files()) >= nodes)
 
     def wave(self, name, pods):
         """In a namespace of its own, which takes its Events with it."""
@@ -65,14 +67,19 @@ class Churn:
 
     def _count(self, own):
         networks = {os.readlink(f"/proc/{pid}/ns/net"): pid for pid in own}
+        # From its first use on, the daemon keeps one lock on the image `host`.
+        holds_host_image = any("/images/trees/" in each for each in self._open_files())
         return {
             "processes": len(own),
-            "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in own),
+            "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in own) - holds_host_image,
             "mounts": len(machine.mounts_of(self.cluster, self.daemon)),
             "cgroups": len(machine.cgroups_of(self.cluster)),
             "links": sum(Path(f"/proc/{pid}/net/dev").read_text().count(":") for pid in networks.values()),
             "folders": sum(1 for _ in os.walk(f"/proc/{self.daemon}/root{self.cluster.folder}")),
         }
+
+    def _open_files(self):
+        return [os.path.realpath(fd) for fd in Path(f"/proc/{self.daemon}/fd").iterdir()]
 
     def settles_to(self, before):
         def check():
