@@ -53,7 +53,7 @@ class Echo:
 
 
 class Agent:
-    name, settings = "far", NodeSettings("far", port=10250)
+    name, settings, cluster_dns = "far", NodeSettings("far", port=10250), "10.96.0.10"
 
     def __init__(self):
         self.session = Echo()
