@@ -91,13 +91,18 @@ class Diversion:
     def __contains__(self, pod: str) -> bool:
         return pod in self._links
 
-    async def add(self, pod: str) -> bool:
-        """Link a pod to the program. False if its node has not given it an address yet."""
+    async def add(self, pod: str, node_address: str) -> bool:
+        """Link a pod to the program. False if its node has not given it an address yet.
+
+        `node_address` is empty until the node has reported the pod's network. mkube's own link shows it sooner.
+        """
         async with AsyncExitStack() as cleanup:
             kept = cleanup.enter_context(linux.closing(os.open(pod, os.O_RDONLY)))  # The path ends with the pod.
             netns = f"/proc/self/fd/{kept}"
             uplink = (await links.existing(netns)).get(wiring.UPLINK)
-            if uplink is None or IPv4Address(uplink.address) not in self._pod_range:
+            if uplink and IPv4Address(uplink.address) in self._pod_range:
+                node_address = str(IPv4Network((uplink.address, 24), strict=False)[1])
+            elif not node_address:
                 return False
             if TABLE in await nftables.tables(netns):
                 raise NetworkError("another `mkube intercept` has it, for another Service; end that one first")
@@ -105,7 +110,6 @@ class Diversion:
             cleanup.push_async_callback(table.close)
             taken = {link.number for link in self._links.values()}
             number = next(each for each in itertools.count(FIRST_LINK) if each not in taken)
-            node_address = str(IPv4Network((uplink.address, 24), strict=False)[1])
             link = _Link(number, netns, node_address, table, cleanup)
             await self._wire(link)
             link.cleanup = cleanup.pop_all()

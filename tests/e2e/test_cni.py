@@ -2,6 +2,7 @@
 
 import os
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,15 @@ MOODY = """case $CNI_COMMAND$CNI_ARGS in
 *NAME=crash\\;*) echo "out of cheese"; exit 2;;
 ADD*NAME=hang\\;*) echo $$ >/run/hang; sleep 300;;
 esac"""
+SERVER_ON_MACHINE = """
+import socket
+server = socket.create_server(("", 80))
+print("listening", flush=True)
+while True:
+    with server.accept()[0] as caller:
+        caller.recv(1000)
+        caller.sendall(b"HTTP/1.0 200 OK\\r\\n\\r\\nlocal\\n")
+"""
 SERVER = container(
     "echo hello >/tmp/index.html; trap exit TERM; httpd -f -p 80 -h /tmp & wait",
     readinessProbe={"httpGet": {"port": 80}, "periodSeconds": 1},
@@ -67,6 +77,11 @@ def test_a_bridge_carries_everything_and_no_address_outlives_its_pod(bridged):
     until(lambda: run("curl", "-sS", bridged.status["ingress"]) == "hello\n")
     with running(*kubectl.command, "port-forward", "web", ":80") as forward:
         assert run("curl", "-sS", forward.expect(r"127\.0\.0\.1:\d+(?= )")[0]) == "hello\n"
+    local = (sys.executable, "-c", SERVER_ON_MACHINE)
+    with running(*bridged.launcher, "intercept", "service/web", "--", *local, env=bridged.env) as program:
+        program.expect("listening")
+        until(lambda: kubectl("exec", "client", "--", "wget", "-qO-", "web") == "local\n")
+    until(lambda: kubectl("exec", "client", "--", "wget", "-qO-", "web") == "hello\n")
 
     os.kill(bridged.status["pid"], signal.SIGKILL)
     bridged.mkube("up")

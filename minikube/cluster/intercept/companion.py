@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from minikube.api import pods
 from minikube.api.address_plan import AddressPlan
 from minikube.api.errors import MkubeError, NotFound
-from minikube.api.meta import is_deleting, labels_of
+from minikube.api.meta import is_deleting, is_true, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS, PODS, SERVICE_ACCOUNTS, SERVICES
 from minikube.client import relay
@@ -162,8 +162,11 @@ class Companion:
             raise NetworkError("it has hostNetwork, so its ports are its node's; turn that off to intercept it")
         if not is_local(folder, pod) and pods.is_ready(pod) and is_real(pod["status"].get("podIP", "")):
             raise NetworkError(f"its node {pod['spec']['nodeName']} is not running on this machine; move it here")
+        node = pod["status"].get("hostIP", "") if is_true(pod, "PodReadyToStartContainers") else ""
         with suppress(FileNotFoundError, ProcessLookupError):  # It has just ended.
-            if (netns := netns_of(folder, pod)) and (netns in self._diversion or await self._diversion.add(netns)):
+            if (netns := netns_of(folder, pod)) and (
+                netns in self._diversion or await self._diversion.add(netns, node)
+            ):
                 return netns
         return None
 
