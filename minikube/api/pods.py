@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 from minikube.api import quantity
 from minikube.api.meta import annotations_of, condition_of, is_deleting, is_true
 from minikube.api.selectors import matches_node_selector
-from minikube.api.well_known import CONFIG_MIRROR
+from minikube.api.well_known import CONFIG_HASH, CONFIG_MIRROR, RESIZE_PENDING
 
 if TYPE_CHECKING:
     from minikube.api.types.core import (
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
         Pod,
         PodAffinityTerm,
         PodSpec,
+        ResourceRequirements,
         Taint,
         Toleration,
     )
@@ -56,6 +57,12 @@ def is_mirror(pod: Pod) -> bool:
     return CONFIG_MIRROR in annotations_of(pod)
 
 
+def is_critical(pod: Pod) -> bool:
+    """Static, or of a system priority class. A node neither evicts such a pod nor rejects it under pressure."""
+    is_static = annotations_of(pod).get(CONFIG_HASH) == pod["metadata"]["uid"]
+    return is_static or pod["spec"].get("priority", 0) >= 2_000_000_000
+
+
 def is_sidecar(init_container: Container) -> bool:
     return init_container.get("restartPolicy") == "Always"
 
@@ -87,6 +94,49 @@ def limits(spec: PodSpec) -> dict[str, int]:
     """The sum of the limits that are set, in thousandths. A container without one adds nothing."""
     total = container_total(spec, "limits") | _amounts(spec.get("resources", {}).get("limits"))
     return _add(total, {name: amount for name, amount in _amounts(spec.get("overhead")).items() if total.get(name)})
+
+
+def resizable(spec: PodSpec) -> dict[str, ResourceRequirements]:
+    """The resources that a resize can change, by container name."""
+    return {each["name"]: each.get("resources", {}) for each in containers_and_sidecars(spec)}
+
+
+def with_resources(spec: PodSpec, resources: Mapping[str, ResourceRequirements]) -> PodSpec:
+    """The spec with other resources for the containers of these names."""
+
+    def replaced(originals: Iterable[Container]) -> list[Container]:
+        return [{**c, "resources": resources[c["name"]]} if c["name"] in resources else c for c in originals]
+
+    changed = spec.copy()
+    changed["containers"] = replaced(spec["containers"])
+    if "initContainers" in spec:
+        changed["initContainers"] = replaced(spec["initContainers"])
+    return changed
+
+
+def accounted_spec(pod: Pod) -> PodSpec:
+    """The spec as the scheduler and quotas count it.
+
+    During a resize each amount is the largest of what is asked for, allocated and in use. A resize that is
+    infeasible will never happen, so what it asks for does not count.
+    """
+    spec = pod["spec"]
+    if pod["metadata"].get("generation") == 1:  # It was never resized.
+        return spec
+    is_infeasible = (condition_of(pod, RESIZE_PENDING) or {}).get("reason") == "Infeasible"
+    statuses = {status["name"]: status for status in container_statuses(pod) if "resources" in status}
+    resized: dict[str, ResourceRequirements] = {}
+    for container in containers_and_sidecars(spec):
+        if status := statuses.get(container["name"]):
+            actual, wanted = status["resources"], container.get("resources", {})
+            allocated = status.get("allocatedResources", {})
+            if actual != wanted or allocated != wanted.get("requests", {}):
+                counted: ResourceRequirements = {} if is_infeasible else wanted
+                resized[container["name"]] = {
+                    "requests": _largest(counted.get("requests", {}), actual.get("requests", {}), allocated),
+                    "limits": _largest(counted.get("limits", {}), actual.get("limits", {})),
+                }
+    return with_resources(spec, resized) if resized else spec
 
 
 def container_total(spec: PodSpec, side: Side) -> dict[str, int]:
@@ -264,6 +314,10 @@ def _referred_to(spec: PodSpec, kind: Literal["secret", "configMap"]) -> Iterato
 
 def _amounts(resources: Mapping[str, quantity.Amount] | None) -> dict[str, int]:
     return {name: quantity.milli(amount) for name, amount in resources.items()} if resources else {}
+
+
+def _largest(*lists: Mapping[str, str]) -> dict[str, str]:
+    return dict(sorted((item for each in lists for item in each.items()), key=lambda item: quantity.milli(item[1])))
 
 
 def _add(total: dict[str, int], more: Mapping[str, int]) -> dict[str, int]:

@@ -43,10 +43,11 @@ def usage(collection: str, obj: Any) -> dict[str, int]:
     if collection in COUNTED_BY_PLAIN_NAME:
         used[collection] = ONE
     if collection == "pods" and not pods.is_finished(obj):
-        requests = pods.requests(obj["spec"])
+        spec = pods.accounted_spec(obj)
+        requests = pods.requests(spec)
         used |= {"pods": ONE} | {name: amount for name, amount in requests.items() if "/" not in name}
         used |= {f"requests.{name}": amount for name, amount in requests.items()}
-        used |= {f"limits.{name}": amount for name, amount in pods.limits(obj["spec"]).items()}
+        used |= {f"limits.{name}": amount for name, amount in pods.limits(spec).items()}
     elif collection == "services":
         used |= _service_usage(obj["spec"])
     elif collection == CLAIMS:

@@ -47,3 +47,5 @@ TOKEN_TYPE = "kubernetes.io/service-account-token"  # A type of Secret.
 
 # Where a node is, so that a local volume stays with the machine that has its folder.
 JOINED_LABEL, MACHINE_LABEL = "mkube.io/joined", "mkube.io/machine"
+
+RESIZE_CONDITIONS = RESIZE_PENDING, RESIZE_IN_PROGRESS = "PodResizePending", "PodResizeInProgress"

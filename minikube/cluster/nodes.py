@@ -34,6 +34,7 @@ from minikube.images.store import ImageStore
 from minikube.kubelet import api as kubelet_api
 from minikube.kubelet.fake import FakeKubelet
 from minikube.kubelet.kubelet import Kubelet
+from minikube.kubelet.pressure import PressureMonitor
 from minikube.kubelet.settings import NodeSettings
 from minikube.network import sockets
 from minikube.network.machine import MachineNetwork
@@ -86,6 +87,7 @@ class Nodes:
         self._shared = shared
         self._resources = resources
         self._kill_now = kill_now
+        self._pressure = PressureMonitor(folder.path)
         self._running: dict[str, RunningNode] = {}
 
     def states(self) -> list[dict[str, Any]]:
@@ -296,7 +298,7 @@ class Nodes:
                     return
                 resources, folder = self._machine_resources(), self._folder.nodes / node.name
                 network = resources.network.node(node.name, runtime.netns, folder)
-                kubelet = Kubelet(context, settings, folder, runtime, resources.images, network)
+                kubelet = Kubelet(context, settings, folder, runtime, resources.images, network, self._pressure)
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]

@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import clock, pods, quantity
 from minikube.api.meta import key_of
 from minikube.api.resources import NODES
 from minikube.client.backoff import backoff
 from minikube.client.protocol import Client
-from minikube.kubelet.state import PodFailure
+from minikube.kubelet.state import EVICTED, PodFailure
+from minikube.kubelet.status import allocation_reported
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Node, Pod
+    from minikube.api.types.core import Node, Pod, Taint
 
 # Those that touch only the pod's own namespaces, and that Kubernetes therefore allows by default.
 SAFE_SYSCTLS = {"kernel.shm_rmid_forced"} | {
@@ -25,29 +27,89 @@ SAFE_SYSCTLS = {"kernel.shm_rmid_forced"} | {
     )
 }
 LONGEST_REJECTION_DELAY = 30
+MEMORY_PRESSURE: Taint = {"key": "node.kubernetes.io/memory-pressure", "effect": "NoSchedule"}
+
+
+class ResizeRefusal(NamedTuple):
+    reason: str  # Deferred or Infeasible.
+    message: str
+
+
+class _DeferredResize(NamedTuple):
+    pod: Pod
+    node: Node
+    retry: Callable[[], None]
 
 
 class PodAdmission:
     def __init__(self) -> None:
+        self.pressures: Callable[[], Sequence[str]] = tuple  # The node's conditions that are true now.
         self._requests: dict[str, dict[str, int]] = {}  # By pod uid.
         self._ports: dict[str, list[pods.HostPort]] = {}
         self._used: Counter[str] = Counter()
+        self._deferred: dict[str, _DeferredResize] = {}  # The oldest first.
         self._recent_rejections, self._last_rejected_at = 0, 0.0
 
     def observe(self, old: Pod | None, new: Pod | None) -> None:
         """Free a pod's resources on the same change as the scheduler does, and count pods that started earlier."""
         if new is not None and not pods.is_finished(new):
-            if "startTime" in new.get("status", {}):
-                self._reserve(new)
+            if "startTime" in new.get("status", {}) and new["metadata"]["uid"] not in self._requests:
+                self._reserve({**new, "spec": pods.with_resources(new["spec"], allocation_reported(new))})
         elif old is not None:
             uid = old["metadata"]["uid"]
             self._used.subtract(self._requests.pop(uid, {}))
             self._ports.pop(uid, None)
+            self.cancel_resize(uid)
+            self._grant_deferred()
+
+    def resize(self, pod: Pod, node: Node, retry: Callable[[], None]) -> ResizeRefusal | None:
+        """Reserve what the pod's spec now asks for. If that is deferred, call `retry` once it has been reserved."""
+        uid, refusal = pod["metadata"]["uid"], self._try_to_resize(pod, node)
+        if refusal and refusal.reason == "Deferred":
+            self._deferred[uid] = _DeferredResize(pod, node, retry)
+        else:
+            self.cancel_resize(uid)
+            self._grant_deferred()
+        return refusal
+
+    def cancel_resize(self, uid: str) -> None:
+        self._deferred.pop(uid, None)
+
+    def _try_to_resize(self, pod: Pod, node: Node) -> ResizeRefusal | None:
+        uid, wanted = pod["metadata"]["uid"], _requests_of(pod)
+        if (held := self._requests.get(uid)) is None:  # It has ended.
+            return None
+        growing = [name for name in ("memory", "cpu") if wanted.get(name, 0) > held.get(name, 0)]
+        capacity = {name: quantity.milli(node["status"].get("allocatable", {}).get(name, "0")) for name in growing}
+        for name in growing:
+            if wanted[name] > capacity[name]:
+                figures = _figures(name, requested=wanted[name], capacity=capacity[name])
+                return ResizeRefusal("Infeasible", f"Node didn't have enough capacity: {figures}")
+        for name in reversed(growing):
+            if (used := self._used[name] - held.get(name, 0)) + wanted[name] > capacity[name]:
+                figures = _figures(name, requested=wanted[name], used=used, capacity=capacity[name])
+                return ResizeRefusal("Deferred", f"Node didn't have enough resource: {figures}")
+        self._used.subtract(held)
+        self._used.update(wanted)
+        self._requests[uid] = wanted
+        return None
+
+    def _grant_deferred(self) -> None:
+        """In Kubernetes' order: by priority, then Guaranteed pods, then those that have waited longest."""
+
+        def order(resize: _DeferredResize) -> tuple[int, bool]:
+            return -resize.pod["spec"].get("priority", 0), pods.qos_class(resize.pod["spec"]) != "Guaranteed"
+
+        for pod, node, retry in sorted(self._deferred.values(), key=order):
+            if self._try_to_resize(pod, node) is None:
+                self.cancel_resize(pod["metadata"]["uid"])
+                retry()
 
     def _try_to_admit(self, pod: Pod, node: Node) -> PodFailure | None:
         if pod["metadata"]["uid"] in self._requests:
             return None
-        failure = _mismatch(pod, node) or self._insufficient_resource(pod, node) or self._port_conflict(pod)
+        failure = _under_pressure(pod, self.pressures()) or _mismatch(pod, node)
+        failure = failure or self._insufficient_resource(pod, node) or self._port_conflict(pod)
         if failure is None:
             self._reserve(pod)
         return failure
@@ -82,9 +144,8 @@ class PodAdmission:
                 continue
             used, capacity = self._used[name], quantity.milli(allocatable.get(name, "0"))
             if used + amount > capacity:
-                unit = 1 if name == "cpu" else 1000
-                figures = f"requested: {amount // unit}, used: {used // unit}, capacity: {capacity // unit}"
-                return PodFailure(f"OutOf{name}", f"Node didn't have enough resource: {name}, {figures}")
+                figures = _figures(name, requested=amount, used=used, capacity=capacity)
+                return PodFailure(f"OutOf{name}", f"Node didn't have enough resource: {figures}")
         return None
 
     def _port_conflict(self, pod: Pod) -> PodFailure | None:
@@ -96,6 +157,22 @@ class PodAdmission:
 
 def _requests_of(pod: Pod) -> dict[str, int]:
     return {"pods": 1000, **pods.requests(pod["spec"])}
+
+
+def _figures(resource: str, **thousandths: int) -> str:
+    unit = 1 if resource == "cpu" else 1000
+    return ", ".join([resource, *(f"{label}: {amount // unit}" for label, amount in thousandths.items())])
+
+
+def _under_pressure(pod: Pod, pressures: Sequence[str]) -> PodFailure | None:
+    spec = pod["spec"]
+    if not pressures or pods.is_critical(pod):
+        return None
+    if list(pressures) == ["MemoryPressure"]:
+        tolerates = any(pods.tolerates(each, MEMORY_PRESSURE) for each in spec.get("tolerations", ()))
+        if tolerates or pods.qos_class(spec) != "BestEffort":
+            return None
+    return PodFailure(EVICTED, f"The node had condition: [{' '.join(pressures)}]. ")
 
 
 def _mismatch(pod: Pod, node: Node) -> PodFailure | None:

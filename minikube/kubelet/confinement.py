@@ -15,6 +15,7 @@ from minikube.api.meta import annotations_of
 from minikube.api.resources import RUNTIME_CLASSES
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.state import PodFailure
+from minikube.runtime.protocol import Runtime
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, Pod, PodSpec
@@ -33,8 +34,6 @@ def admission_failure(pod: Pod) -> PodFailure | None:
 
 
 async def check_sandbox(spec: PodSpec, references: PodReferences) -> None:
-    if spec.get("hostUsers") is False:
-        raise MkubeError("can't set `spec.hostUsers: false`, runtime does not support user namespaces")
     if spec.get("resourceClaims"):
         raise MkubeError("can't prepare `spec.resourceClaims`, runtime does not support dynamic resource allocation")
     if name := spec.get("runtimeClassName"):
@@ -42,6 +41,16 @@ async def check_sandbox(spec: PodSpec, references: PodReferences) -> None:
             raise MkubeError(f'runtimeclass.node.k8s.io "{name}" not found')
         if problem := missing_handler(runtime_class["handler"]):
             raise MkubeError(f"failed to get sandbox runtime: {problem}")
+
+
+def first_host_id(pod: Pod, runtime: Runtime) -> int:
+    """Where the ids of the pod's own user namespace begin, or 0 if it asks for none."""
+    if pod["spec"].get("hostUsers", True):
+        return 0
+    try:
+        return runtime.reserve_ids(pod["metadata"]["uid"])
+    except MkubeError as error:
+        raise MkubeError(f"can't set `spec.hostUsers: false`, {error}") from error
 
 
 def check_container(spec: PodSpec, container: Container) -> None:

@@ -155,6 +155,7 @@ class ContainerManager:
         )
         run.in_post_start = "postStart" in container.get("lifecycle", {})
         async with self.launching:
+            run.resources = live.state.allocated_to(container)
             try:
                 record = await self._runtime.start_container(self._spec(container, image, run))
             except SubPathError as error:
@@ -192,7 +193,8 @@ class ContainerManager:
                 container, live.downward_api, self._linked_services(), self._references.get
             )
             mounts = specs.mounts(container, self._volumes.prepared, variables, live.folder, message_file)
-            spec = specs.container_spec(container, live.downward_api, image, variables, mounts)
+            allocated: Container = {**container, "resources": run.resources}
+            spec = specs.container_spec(allocated, live.downward_api, image, variables, mounts)
         except MkubeError as error:
             raise WaitingReason("CreateContainerConfigError", str(error)) from error
         message_file.write_bytes(b"")

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from minikube.api import pods
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.kubelet.admission import PodAdmission
@@ -59,8 +60,13 @@ class LivePod:
         return self.node.folders.on_disk(self.uid)
 
     @property
+    def allocated_pod(self) -> Pod:
+        """The pod without any resize that is still pending."""
+        return {**self.pod, "spec": pods.with_resources(self.pod["spec"], self.state.allocated)}
+
+    @property
     def downward_api(self) -> DownwardApi:
-        return DownwardApi(self.pod, self.state.ip, self.node.address, self.node.allocatable)
+        return DownwardApi(self.allocated_pod, self.state.ip, self.node.address, self.node.allocatable)
 
     def update_pod(self, pod: Pod) -> None:
         """Keep the newest, since responses to our writes and watch events may come in either order."""

@@ -10,11 +10,9 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
-from minikube.api.meta import annotations_of
-from minikube.api.well_known import CONFIG_HASH
 from minikube.kubelet.context import LivePod, NodeContext
 from minikube.kubelet.plan import plan
-from minikube.kubelet.state import PodFailure
+from minikube.kubelet.state import EVICTED, PodFailure
 from minikube.runtime import disk
 
 if TYPE_CHECKING:
@@ -22,15 +20,13 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-EVICTED = "Evicted"
 STORAGE = "ephemeral-storage"
 PERIOD_SECONDS = 5
-CRITICAL_PRIORITY = 2_000_000_000
 
 
 @dataclass(frozen=True, slots=True)
 class StorageUsage:
-    """One pod's, in bytes."""
+    """One pod's, in bytes or in inodes."""
 
     containers: Mapping[str, int]  # The writable layer and log of each that runs, by name.
     volumes: Mapping[str, int]  # Each emptyDir on disk, by name.
@@ -41,18 +37,17 @@ class StorageUsage:
         return sum(self.containers.values()) + sum(self.volumes.values()) + self.etc_hosts
 
 
-def evict(live: LivePod, message: str, grace_seconds: int = 1) -> None:
+def evict(live: LivePod, message: str, grace_seconds: int = 1, *, is_disruption: bool = False) -> None:
     """Have the pod's worker stop it, free its storage and report it Failed."""
     if is_evictable(live):
         live.warning(EVICTED, message)
-        live.state.failure = PodFailure(EVICTED, message, grace_seconds)
+        live.state.failure = PodFailure(EVICTED, message, grace_seconds, is_disruption)
         live.changed()
 
 
 def is_evictable(live: LivePod) -> bool:
-    """Not a critical or static pod, as in Kubernetes, nor one that is ending already."""
-    is_static = annotations_of(live.pod).get(CONFIG_HASH) == live.uid
-    is_critical = is_static or live.pod["spec"].get("priority", 0) >= CRITICAL_PRIORITY
+    """Not a critical pod, as in Kubernetes, nor one that is ending already."""
+    is_critical = pods.is_critical(live.pod)
     return live.state.has_sandbox and not is_critical and not plan(live.pod, live.state, clock.now()).finish
 
 
@@ -76,7 +71,7 @@ def exceeded_limit(spec: PodSpec, usage: StorageUsage) -> str | None:
     return None
 
 
-async def measure(node: NodeContext, measured: Sequence[LivePod]) -> list[StorageUsage]:
+async def measure(node: NodeContext, measured: Sequence[LivePod], *, inodes: bool = False) -> list[StorageUsage]:
     """In the same order. The work is done outside the event loop."""
     runs = [{name: own.run.id for name, own in live.state.containers.items() if own.run} for live in measured]
     volumes = [
@@ -84,8 +79,10 @@ async def measure(node: NodeContext, measured: Sequence[LivePod]) -> list[Storag
         for live in measured
     ]
     etc_hosts = [str(live.folder / "hosts") for live in measured]
-    by_id = await node.runtime.disk_usage([id_ for ids in runs for id_ in ids.values()])
-    by_path = await asyncio.to_thread(disk.sizes, [*etc_hosts, *(path for own in volumes for path in own.values())])
+    by_id = await node.runtime.disk_usage([id_ for ids in runs for id_ in ids.values()], inodes=inodes)
+    by_path = await asyncio.to_thread(
+        disk.sizes, [*etc_hosts, *(path for own in volumes for path in own.values())], inodes=inodes
+    )
     return [
         StorageUsage(
             {name: by_id[id_] for name, id_ in ids.items() if id_ in by_id},

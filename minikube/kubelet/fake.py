@@ -11,21 +11,23 @@ import itertools
 import zlib
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from minikube import __version__
 from minikube.api import clock, pods
 from minikube.api.address_plan import FAKE_RANGE
 from minikube.api.errors import BadRequest
-from minikube.api.meta import is_deleting, key_of
+from minikube.api.meta import condition_of, is_deleting, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
 from minikube.api.streams import LogOptions, ProcessStreams
-from minikube.api.well_known import FAKE_LABEL
+from minikube.api.well_known import FAKE_LABEL, RESIZE_PENDING
 from minikube.client.context import Context
 from minikube.client.informer import Informer, by_node
 from minikube.client.loop import Loop
 from minikube.client.node import NodeUsage, Stdio, Usage
+from minikube.kubelet import allocation
 from minikube.kubelet.admission import PodAdmission
 from minikube.kubelet.node import NodeRegistration
 from minikube.kubelet.plan import roles
@@ -41,6 +43,7 @@ BLOCK = 1024  # Addresses for each node.
 
 class FakeKubelet:
     _pods: Informer[Pod]
+    _loop: Loop[Key]
 
     def __init__(self, context: Context, settings: NodeSettings) -> None:
         self.name = settings.name
@@ -56,7 +59,7 @@ class FakeKubelet:
     async def run(self) -> None:
         self._admission, self._addresses = PodAdmission(), {}
         self._pods = await self._context.informer(PODS)
-        loop: Loop[Key] = Loop(self.name, self._reconcile, workers=2)
+        loop = self._loop = Loop(self.name, self._reconcile, workers=2)
 
         def observe(old: Pod | None, new: Pod | None) -> None:
             self._admission.observe(old, new)
@@ -96,7 +99,8 @@ class FakeKubelet:
             return self._simulate(pod, termination=Termination(143, clock.now(), "Error"))
         if "containerStatuses" in status and not _is_fake(status.get("podIP", "")):
             return self._simulate(pod)  # It was stored with an address that may be a real machine's.
-        if "containerStatuses" in status and status.get("observedGeneration") == pod["metadata"].get("generation", 1):
+        is_current = status.get("observedGeneration") == pod["metadata"].get("generation", 1)
+        if "containerStatuses" in status and is_current and not condition_of(pod, RESIZE_PENDING):
             return with_conditions(pod, status, has_sandbox=True)
         if failure := await self._admission.admit(pod, self._registration.node, self._context.client):
             self._context.events.warning(pod, failure.reason, failure.message)
@@ -109,11 +113,16 @@ class FakeKubelet:
         state = PodState(
             since, self._address, self._address_of(pod), has_sandbox=not termination, finished=bool(termination)
         )
+        allocation.restore(pod, state)
+        if not termination:
+            retry = partial(self._loop.queue.add, key_of(pod))
+            allocation.allocate(pod, state, self._admission, self._registration.node, retry)
         for role, container in roles(pod):
             run = ContainerRun(
                 f"fake-{uid}-{container['name']}", container["image"], "", since, started=True, ready=True
             )
             run.termination = Termination(0, since, "Completed") if role == "init" else termination
+            run.resources = state.allocated_to(container)
             state.of(container).run = run
         return pod_status(pod, state)
 

@@ -26,6 +26,7 @@ from minikube.kubelet.dependencies import Images, Network
 from minikube.kubelet.folders import PodFolders
 from minikube.kubelet.node import NodeRegistration
 from minikube.kubelet.plan import grace_seconds
+from minikube.kubelet.pressure import PressureMonitor
 from minikube.kubelet.settings import NodeSettings
 from minikube.kubelet.static.on_demand import StaticPods
 from minikube.kubelet.suspension import Countdown
@@ -55,6 +56,7 @@ class Kubelet(KubeletAgent):
         runtime: Runtime,
         images: Images,
         network: Network,
+        pressure: PressureMonitor,
     ) -> None:
         super().__init__(runtime)
         self.name = settings.name
@@ -65,6 +67,7 @@ class Kubelet(KubeletAgent):
         self._context = context.named("kubelet", settings.name)
         self._images = images
         self._network = network
+        self._pressure = pressure
         self._folders = PodFolders(directory)
         self._registration = NodeRegistration(self._context, settings, MKUBE_RUNTIME + __version__)
         self._address = ""
@@ -84,6 +87,7 @@ class Kubelet(KubeletAgent):
         try:
             async with self._registration.registered(), asyncio.TaskGroup() as tasks:
                 node = await self._open(tasks)
+                tasks.create_task(self._pressure.run(node, self._live_pods))
                 bound = node.pods.index(by_node)
                 known = {pod["metadata"]["uid"] for pod in bound[self.name]}
                 await self._network.retain(known | self._runtime.sandboxes().keys())
@@ -193,9 +197,11 @@ class Kubelet(KubeletAgent):
             tasks.create_task(self._run_worker(node, uid))
             if eviction.has_storage_limits(new["spec"]) and (self._evicting is None or self._evicting.done()):
                 self._evicting = tasks.create_task(eviction.enforce_storage_limits(node, self._live_pods))
-            needs_measuring = memory_limits.has_limits(new) and not self._runtime.can_limit("memory")
-            if needs_measuring and (self._limiting_memory is None or self._limiting_memory.done()):
-                self._limiting_memory = tasks.create_task(memory_limits.enforce(self._live_pods))
+        # Not only for a new pod: a resize may add a limit.
+        is_idle = self._limiting_memory is None or self._limiting_memory.done()
+        is_new_spec = new and (old is None or old["spec"] != new["spec"])
+        if is_idle and is_new_spec and memory_limits.has_limits(pod) and not self._runtime.can_limit("memory"):
+            self._limiting_memory = tasks.create_task(memory_limits.enforce(self._live_pods))
 
     def _add_worker(self, node: NodeContext, pod: Pod) -> None:
         worker = self._workers[pod["metadata"]["uid"]] = PodWorker(node, pod)

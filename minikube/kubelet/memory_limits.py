@@ -13,15 +13,15 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from minikube.api import pods, quantity
+from minikube.api import pods
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.folders import Marker
-from minikube.kubelet.status import container_statuses
+from minikube.kubelet.specs import container_limits
 from minikube.runtime import memory
 from minikube.runtime.errors import Gone
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container, Pod
+    from minikube.api.types.core import Pod
 
 log = logging.getLogger(__name__)
 
@@ -48,17 +48,11 @@ async def enforce(live_pods: Callable[[], Iterable[LivePod]]) -> None:
 
 def _running(live: LivePod) -> Iterator[tuple[int, str, int]]:
     """(process id, container id, limit) for each container that runs with a limit."""
-    specs = {container["name"]: container for container in pods.containers(live.pod["spec"])}
-    for record in live.node.runtime.containers(live.uid).values():
-        if not record.exit and (limit := _limit(live.pod, specs.get(record.name, {}), record.id)):
+    records = live.node.runtime.containers(live.uid)
+    for run in filter(None, (own.run for own in live.state.containers.values())):
+        record, limit = records.get(run.id), container_limits(live.pod["spec"], run.resources).memory
+        if record and not record.exit and limit:
             yield record.pid, record.id, limit
-
-
-def _limit(pod: Pod, container: Container, container_id: str) -> int:
-    """The one that it started with, which its status shows; or else its pod's."""
-    same_run = (each for each in container_statuses(pod) if each.get("containerID", "").endswith(container_id))
-    own = next(same_run, container).get("resources", {}).get("limits", {}).get("memory")
-    return quantity.value(own or pod["spec"].get("resources", {}).get("limits", {}).get("memory", "0"))
 
 
 async def _kill(live: LivePod, container_id: str) -> None:

@@ -7,7 +7,7 @@ import logging
 import os
 import platform
 import zlib
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -25,6 +25,7 @@ from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.kubelet.settings import NodeSettings
 from minikube.kubelet.waiting import wait
+from minikube.runtime.id_ranges import can_map_ids
 
 if TYPE_CHECKING:
     from minikube.api.types.coordination import Lease
@@ -40,6 +41,11 @@ HEALTHY = (
     ("PIDPressure", "False", "KubeletHasSufficientPID", "kubelet has sufficient PID available"),
     ("Ready", "True", "KubeletReady", "kubelet is posting ready status"),
 )
+UNDER_PRESSURE = {
+    "MemoryPressure": ("True", "KubeletHasInsufficientMemory", "kubelet has insufficient memory available"),
+    "DiskPressure": ("True", "KubeletHasDiskPressure", "kubelet has disk pressure"),
+    "PIDPressure": ("True", "KubeletHasInsufficientPID", "kubelet has insufficient PID available"),
+}
 
 
 def by_name(obj: Object) -> tuple[str]:
@@ -57,6 +63,7 @@ class NodeRegistration:
         self._runtime_version = runtime_version
         self._changed = asyncio.Event()
         self._deleted = False
+        self._pressures: frozenset[str] = frozenset()
 
     @asynccontextmanager
     async def registered(self) -> AsyncIterator[None]:
@@ -81,6 +88,11 @@ class NodeRegistration:
             await wait(self._changed, delay)
             await self.report_ready(address)
             delay = period
+
+    def set_pressures(self, conditions: Iterable[str]) -> None:
+        if (pressures := frozenset(conditions)) != self._pressures:
+            self._pressures = pressures
+            self._changed.set()
 
     def _observe(self, old: Node | None, new: Node | None) -> None:
         # As in Kubernetes, a deleted Node stays deleted until its kubelet starts again.
@@ -130,9 +142,11 @@ class NodeRegistration:
             written = await self._write_status(reported)
             if self.node is node:
                 self.node = written
-            if not is_true(node, "Ready"):
-                name = self._settings.name
-                self._context.events.normal(written, "NodeReady", f"Node {name} status is now: NodeReady")
+            for condition in status["conditions"]:
+                type_, is_now_true = condition["type"], condition["status"] == "True"
+                if type_ in ("Ready", *UNDER_PRESSURE) and is_true(node, type_) != is_now_true:
+                    reason = condition["reason"].replace("Kubelet", "Node")
+                    self._context.events.normal(written, reason, f"Node {self._settings.name} status is now: {reason}")
 
     async def _write_status(self, node: Node) -> Node:
         """A webhook may hold this write for longer than the lease lasts."""
@@ -169,7 +183,8 @@ class NodeRegistration:
         """The node's status with the kubelet's fields corrected. Others add conditions and extended resources."""
         old = node.get("status", {})
         conditions = old.get("conditions", [])
-        for type_, value, reason, message in HEALTHY:
+        for type_, *healthy in HEALTHY:
+            value, reason, message = UNDER_PRESSURE[type_] if type_ in self._pressures else healthy
             if (condition_of(node, type_) or {}).get("reason") != reason or is_true(node, type_) != (value == "True"):
                 condition: NodeCondition = {"type": type_, "status": value, "reason": reason, "message": message}
                 conditions = with_condition(conditions, {**condition, "lastHeartbeatTime": clock.timestamp()})
@@ -187,7 +202,7 @@ class NodeRegistration:
             "nodeInfo": {**_machine_info(), "containerRuntimeVersion": self._runtime_version},
             "features": {"supplementalGroupsPolicy": True},
             "runtimeHandlers": [
-                {"name": name, "features": {"recursiveReadOnlyMounts": True, "userNamespaces": False}}
+                {"name": name, "features": {"recursiveReadOnlyMounts": True, "userNamespaces": can_map_ids()}}
                 for name in ("", *RUNTIME_HANDLERS)
             ],
         }

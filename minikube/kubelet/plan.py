@@ -20,7 +20,7 @@ Role = Literal["init", "sidecar", "ordinary", "ephemeral"]
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 10, 300
 BACK_OFF_RESET_SECONDS = 600  # A run this long clears the back-off.
 DEADLINE_EXCEEDED = PodFailure("DeadlineExceeded", "Pod was active on the node longer than the specified deadline")
-NODE_SHUTDOWN = PodFailure(TERMINATED, "Pod was terminated in response to imminent node shutdown.")
+NODE_SHUTDOWN = PodFailure(TERMINATED, "Pod was terminated in response to imminent node shutdown.", is_disruption=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +92,7 @@ def will_restart(pod: Pod, role: Role, run: ContainerRun) -> bool:
 
 def back_off_seconds(container: Container, run: ContainerRun) -> float:
     """The delay after a run: none after the first, then 10 s, doubling up to five minutes."""
-    fresh_start = run.sandbox_lost or run.image != container["image"]
+    fresh_start = run.sandbox_lost or run.resized or run.image != container["image"]
     ran_long = run.termination and run.termination.at - run.started_at > BACK_OFF_RESET_SECONDS
     if run.back_off_step == 0 or fresh_start or ran_long:
         return 0

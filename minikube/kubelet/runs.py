@@ -53,8 +53,10 @@ async def recover(live: LivePod, container: Container) -> list[ContainerRun]:
             )
             run.back_off_step = int(annotations["streak"])
             run.sandbox_lost = not (sandbox and sandbox.alive and annotations["sandbox"] == str(sandbox.created_at))
-            if (known := reported.get(run.restarts)) and known.id == run.id:
+            run.resources = live.state.allocated_to(container)
+            if status and (known := reported.get(run.restarts)) and known.id == run.id:
                 run.started, run.ready = known.started, known.ready
+                run.resources = status.get("resources", run.resources)
             runs[run.restarts] = run
     for run in runs.values():
         run.termination = run.termination or await termination_of(live, container, run)

@@ -18,15 +18,14 @@ from minikube.kubelet.state import full_name
 from minikube.runtime.spec import ContainerSpec, Limits, Mount, SandboxSpec, Security
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container, Pod, PodSpec, VolumeMount
+    from minikube.api.types.core import Container, Pod, PodSpec, ResourceRequirements, VolumeMount
 
 PIDS_PER_POD = 4096
 
 
-def sandbox_spec(pod: Pod) -> SandboxSpec:
+def sandbox_spec(pod: Pod, first_host_id: int = 0) -> SandboxSpec:
     spec = pod["spec"]
     sysctls = spec.get("securityContext", {}).get("sysctls", ())
-    cpu, memory = _pod_limit(spec, "cpu"), _pod_limit(spec, "memory")
     return SandboxSpec(
         id=pod["metadata"]["uid"],
         hostname=etc_files.hostname(pod),
@@ -34,12 +33,27 @@ def sandbox_spec(pod: Pod) -> SandboxSpec:
         node_ipc=spec.get("hostIPC", False),
         pid_namespace="node" if spec.get("hostPID") else "pod" if spec.get("shareProcessNamespace") else "container",
         sysctls={sysctl["name"].replace("/", "."): sysctl["value"] for sysctl in sysctls},
-        limits=Limits(
-            cpu_request=pods.requests(spec).get("cpu", 0) / 1000 or None,
-            cpu=cpu / 1000 or None,
-            memory=memory // 1000 or None,
-            pids=PIDS_PER_POD,
-        ),
+        first_host_id=first_host_id,
+        limits=pod_limits(spec),
+    )
+
+
+def pod_limits(spec: PodSpec) -> Limits:
+    return Limits(
+        cpu_request=pods.requests(spec).get("cpu", 0) / 1000 or None,
+        cpu=_pod_limit(spec, "cpu") / 1000 or None,
+        memory=_pod_limit(spec, "memory") // 1000 or None,
+        pids=PIDS_PER_POD,
+    )
+
+
+def container_limits(spec: PodSpec, resources: ResourceRequirements) -> Limits:
+    # The pod's own limits are repeated here, where a language runtime looks for them.
+    limits = {**spec.get("resources", {}).get("limits", {}), **resources.get("limits", {})}
+    return Limits(
+        cpu_request=quantity.milli(resources.get("requests", {}).get("cpu", "0")) / 1000 or None,
+        cpu=quantity.milli(limits.get("cpu", "0")) / 1000 or None,
+        memory=quantity.value(limits.get("memory", "0")) or None,
     )
 
 
@@ -51,8 +65,6 @@ def container_spec(
         raise MkubeError("no command specified: the image has none, so give the container a `command`")
     resources = container.get("resources", {})
     requests = resources.get("requests", {})
-    # The pod's own limits are repeated here, where a language runtime looks for them.
-    limits = {**downward_api.pod["spec"].get("resources", {}).get("limits", {}), **resources.get("limits", {})}
     return ContainerSpec(
         sandbox=downward_api.pod["metadata"]["uid"],
         name=container["name"],
@@ -65,11 +77,7 @@ def container_spec(
         working_dir=container.get("workingDir") or image.config.working_dir,
         mounts=mounts,
         image_volumes=image.config.volumes,
-        limits=Limits(
-            cpu_request=quantity.milli(requests.get("cpu", "0")) / 1000 or None,
-            cpu=quantity.milli(limits.get("cpu", "0")) / 1000 or None,
-            memory=quantity.value(limits.get("memory", "0")) or None,
-        ),
+        limits=container_limits(downward_api.pod["spec"], resources),
         oom_score_adj=_oom_score(downward_api, quantity.value(requests.get("memory", "0"))),
         security=security(downward_api.pod, container, image.config.user),
         stdin=container.get("stdin", False),

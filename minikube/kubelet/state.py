@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from minikube.api.errors import MkubeError
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Container, Pod
+    from minikube.api.types.core import Container, Pod, PodCondition, ResourceRequirements
 
+EVICTED = "Evicted"
 TERMINATED = "Terminated"  # The reason for a container, or a pod, that its node's shutdown stopped.
 
 
@@ -49,6 +51,10 @@ class ContainerRun:
     sandbox_lost: bool = False  # Its sandbox is gone.
     kill_reason: KillReason | None = None
     termination: Termination | None = None
+    resources: ResourceRequirements = field(
+        default_factory=lambda: cast("ResourceRequirements", {})
+    )  # Those that it has now.
+    resized: bool = False  # The next run gets other resources, and so need not back off.
 
     @property
     def succeeded(self) -> bool:
@@ -87,6 +93,7 @@ class PodFailure:
     reason: str
     message: str
     grace_seconds: float = math.inf  # For its containers to stop, if that is less than the pod's own.
+    is_disruption: bool = False  # The pod is not at fault, and gets the condition DisruptionTarget.
 
 
 @dataclass(slots=True)
@@ -101,9 +108,14 @@ class PodState:
     failure: PodFailure | None = None
     containers: defaultdict[str, ContainerState] = field(default_factory=lambda: defaultdict(ContainerState))
     probe_results: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # By container, type and result.
+    allocated: Mapping[str, ResourceRequirements] = field(default_factory=dict)  # By container, if it can be resized.
+    resize_conditions: dict[str, PodCondition] = field(default_factory=dict)  # By type.
 
     def of(self, container: Container) -> ContainerState:
         return self.containers[container["name"]]
+
+    def allocated_to(self, container: Container) -> ResourceRequirements:
+        return self.allocated.get(container["name"], container.get("resources", {}))
 
 
 def full_name(pod: Pod) -> str:

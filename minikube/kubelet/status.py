@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
 from minikube.api.meta import condition_of, is_deleting, with_condition
-from minikube.kubelet.plan import NODE_SHUTDOWN, Role, back_off_seconds, roles, will_restart
+from minikube.api.well_known import RESIZE_CONDITIONS, RESIZE_PENDING
+from minikube.kubelet.plan import Role, back_off_seconds, roles, will_restart
 from minikube.kubelet.state import ContainerRun, ContainerState, PodFailure, PodState, Termination, full_name
 
 if TYPE_CHECKING:
     from minikube.api.types import core
-    from minikube.api.types.core import Container, ContainerStatus, Pod, PodCondition, PodStatus
+    from minikube.api.types.core import Container, ContainerStatus, Pod, PodCondition, PodStatus, ResourceRequirements
 
 ID_PREFIX = "mkube://"
 LOST = "ContainerStatusUnknown", "The container could not be located when the pod was terminated"
@@ -33,10 +34,12 @@ def pod_status(pod: Pod, state: PodState) -> PodStatus:
         status |= {"podIP": state.ip, "podIPs": [{"ip": state.ip}]}
     if state.failure and state.finished:
         status |= {"reason": state.failure.reason, "message": state.failure.message}
-        if state.failure == NODE_SHUTDOWN:  # A Job's podFailurePolicy can choose to ignore this.
+        if state.failure.is_disruption:  # A Job's podFailurePolicy can choose to ignore this.
             disrupted: PodCondition = {"type": "DisruptionTarget", "status": "True", "reason": "TerminationByKubelet"}
             disrupted["message"] = state.failure.message
             status["conditions"] = with_condition(status.get("conditions", []), disrupted)
+    others = (each for each in status.get("conditions", ()) if each["type"] not in RESIZE_CONDITIONS)
+    status["conditions"] = [*others, *(() if state.finished else state.resize_conditions.values())]
     by_role = [(role, _container_status(pod, state, role, container)) for role, container in roles(pod)]
     status["containerStatuses"] = sorted((s for role, s in by_role if role == "ordinary"), key=lambda s: s["name"])
     if inits := [s for role, s in by_role if role in ("init", "sidecar")]:
@@ -102,6 +105,17 @@ def runs_reported(status: ContainerStatus) -> tuple[ContainerRun | None, Contain
     return (latest, run(last, restarts - 1)) if latest else (run(last, restarts), None)
 
 
+def allocation_reported(pod: Pod) -> dict[str, ResourceRequirements]:
+    """What was allocated when the status was last written; the spec's resources where it does not say."""
+    allocated = pods.resizable(pod["spec"])
+    for status in pods.container_statuses(pod):
+        if (name := status["name"]) in allocated:
+            allocated[name] = status.get("resources", allocated[name])
+            if "allocatedResources" in status:
+                allocated[name] = {**allocated[name], "requests": status["allocatedResources"]}
+    return allocated
+
+
 def container_statuses(pod: Pod) -> Iterator[ContainerStatus]:
     status = pod.get("status", {})
     yield from status.get("initContainerStatuses", ())
@@ -144,10 +158,10 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
         status["started"] = bool(run and alive and run.started)
     if run:
         status["containerID"] = ID_PREFIX + run.id
-        # A run keeps the resources that it started with, whatever the spec says later.
-        same_run = (old for old in container_statuses(pod) if old.get("containerID") == status["containerID"])
-        status["resources"] = next(same_run, container).get("resources", {})
-        if requests := status["resources"].get("requests"):
+    allocated = state.allocated_to(container)
+    if run or RESIZE_PENDING in state.resize_conditions:  # The next kubelet must not take the spec for the allocation.
+        status["resources"] = run.resources if run and alive else allocated
+        if requests := allocated.get("requests"):
             status["allocatedResources"] = requests
     if mounts := container.get("volumeMounts"):
         status["volumeMounts"] = list(map(_mount_status, mounts))

@@ -15,12 +15,6 @@ if TYPE_CHECKING:
     from minikube.api.types.core import PodSpec
 
 ID_FIELDS = ("runAsUser", "runAsGroup", "runAsNonRoot", "fsGroup", "supplementalGroups")
-NO_RESIZE = "a pod is not resized in place: a running container keeps its limits; replace the pod to change them"
-
-
-def is_resized(old: PodSpec, new: PodSpec) -> bool:
-    pairs = zip(pods.containers_and_sidecars(old), pods.containers_and_sidecars(new), strict=True)
-    return any(before.get("resources") != after.get("resources") for before, after in pairs)
 
 
 def unsupported(spec: PodSpec, runtime: Runtime) -> Iterator[str]:

@@ -17,17 +17,18 @@ from minikube.api.errors import Conflict, Invalid, MkubeError, NotFound
 from minikube.api.meta import annotations_of, controller_of, is_deleting, is_true, key_of, labels_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
-from minikube.kubelet import confinement, runs
+from minikube.kubelet import allocation, confinement, runs
 from minikube.kubelet.containers import ContainerManager
 from minikube.kubelet.context import LivePod, NodeContext
 from minikube.kubelet.etc_files import etc_files
 from minikube.kubelet.plan import DEADLINE_EXCEEDED, NODE_SHUTDOWN, PodActions, deadline, fails_by_shutdown, plan
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.reporter import StatusReporter
+from minikube.kubelet.resize import Resizer
 from minikube.kubelet.specs import sandbox_spec
 from minikube.kubelet.state import PodFailure, PodState
 from minikube.kubelet.status import rejected_status
-from minikube.kubelet.unsupported import NO_RESIZE, is_resized, unsupported
+from minikube.kubelet.unsupported import unsupported
 from minikube.kubelet.volumes.manager import VolumeManager
 from minikube.kubelet.waiting import wait
 
@@ -43,6 +44,7 @@ class PodWorker:
     def __init__(self, node: NodeContext, pod: Pod) -> None:
         began = pod.get("status", {}).get("startTime")
         state = PodState(clock.parse(began) if began else clock.now(), node.address)
+        allocation.restore(pod, state)
         self._woken = asyncio.Event()
         # None of its parts refers back to it: a cycle would hold the pod in memory until a full collection.
         self.live = LivePod(node, pod, state, self._woken.set)
@@ -52,6 +54,7 @@ class PodWorker:
         self._references = PodReferences(node.context.informer, pod["metadata"]["namespace"])
         self._volumes = VolumeManager(self.live, self._references)
         self._containers = ContainerManager(self.live, self._references, self._volumes)
+        self._resizer = Resizer(self.live, self._containers.launching)
         self._starting: asyncio.Task[None] | None = None  # The sandbox, or one container.
 
     def wake(self) -> None:
@@ -78,8 +81,9 @@ class PodWorker:
         if new is None:
             self.live.state.removed = True
         elif old is not None and old["spec"] != new["spec"]:
-            if is_resized(old["spec"], new["spec"]):
-                self.live.warning("Unsupported", NO_RESIZE)
+            before, after = ({*unsupported(each["spec"], self._node.runtime)} for each in (old, new))
+            for message in after - before:  # A resize may add a limit.
+                self.live.warning("Unsupported", message)
             self._references_changed()
         elif old is not None and (labels_of(old), annotations_of(old)) != (labels_of(new), annotations_of(new)):
             self._volumes.refresh()
@@ -144,6 +148,7 @@ class PodWorker:
         if failure := failure or await node.admission.admit(pod, node.registration.node, node.context.client):
             await self._reject(failure)
             return False
+        live.state.allocated = pods.resizable(pod["spec"])
         for message in unsupported(pod["spec"], node.runtime):
             live.warning("Unsupported", message)
         return True
@@ -171,6 +176,7 @@ class PodWorker:
             self._containers.resume(tasks)
             while True:
                 await self._observe()
+                await self._resize()
                 actions = plan(self.live.pod, state, clock.now())
                 if (actions.finish or state.node_shutdown) and await self._interrupt_start():
                     continue
@@ -178,7 +184,7 @@ class PodWorker:
                     break
                 self._apply(actions, tasks)
                 self._reporter.request_update()
-                await wait(self._woken, actions.wake_at - clock.now())
+                await wait(self._woken, min(actions.wake_at, self._resizer.retry_at) - clock.now())
             updating_volumes.cancel()
             await self._stop_sandbox()
             if state.failure:  # Before the status is written, for which a full disk may have no room.
@@ -211,6 +217,15 @@ class PodWorker:
         if self._is_overdue():
             state.failure = DEADLINE_EXCEEDED
             live.normal(state.failure.reason, state.failure.message)
+
+    async def _resize(self) -> None:
+        live = self.live
+        if live.state.removed or live.state.failure or not pods.is_active(live.pod):
+            self._resizer.cancel()
+            return
+        if self._resizer.allocate():
+            self._volumes.refresh()
+        await self._resizer.apply()
 
     def _is_overdue(self, by: float = 0) -> bool:
         pod, state = self.live.pod, self.live.state
@@ -246,8 +261,9 @@ class PodWorker:
         while not self.live.state.has_sandbox:
             try:
                 await confinement.check_sandbox(self.live.pod["spec"], self._references)
+                first_id = confinement.first_host_id(self.live.pod, self._node.runtime)
                 async with self._containers.launching:
-                    sandbox = await self._node.runtime.create_sandbox(sandbox_spec(self.live.pod))
+                    sandbox = await self._node.runtime.create_sandbox(sandbox_spec(self.live.allocated_pod, first_id))
                 await self._set_up_network(sandbox.netns)  # It can be interrupted, since a plug-in may hang.
             except (MkubeError, OSError) as error:
                 self.live.warning("FailedCreatePodSandBox", f"Failed to create pod sandbox: {error}")

@@ -79,7 +79,7 @@ class PodInfo:
 
 
 def pod_info_of(pod: Pod) -> PodInfo:
-    spec: Any = pod["spec"]
+    spec: Any = pods.accounted_spec(pod)
     labels, owner = labels_of(pod), controller_of(pod)
     if owner and owner["kind"] in REPLICATING_KINDS:
         labels = {**labels, CONTROLLER: owner["uid"]}

@@ -10,7 +10,7 @@ from itertools import count
 from minikube.api import resources
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.meta import controller_of, is_deleting, key_of, labels_of
-from minikube.api.pods import is_finished
+from minikube.api.pods import accounted_spec, is_finished
 from minikube.api.resource import Key, Object
 from minikube.api.types.core import Namespace, Node, Pod
 from minikube.api.types.policy import PodDisruptionBudget
@@ -279,7 +279,7 @@ class Scheduler:
 
 
 def _pod_fields(pod: Pod, node_name: str) -> object:
-    return {**pod["spec"], "nodeName": node_name}, labels_of(pod), controller_of(pod), is_deleting(pod)
+    return {**accounted_spec(pod), "nodeName": node_name}, labels_of(pod), controller_of(pod), is_deleting(pod)
 
 
 def _node_fields(node: Node) -> object:

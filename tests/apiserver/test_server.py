@@ -12,7 +12,6 @@ from minikube.api.resource import Key
 from minikube.api.resources import CONFIG_MAPS, DEPLOYMENTS, EVENTS, NAMESPACES, PODS, SERVICES
 from minikube.apiserver.bootstrap import complete_objects
 from minikube.apiserver.server import ApiServer, Settings
-from minikube.client.wire import PATCH_TYPES
 from tests.support.waiting import eventually
 
 POD = {"metadata": {"namespace": "default", "name": "a"}, "spec": {"containers": [{"name": "a", "image": "b"}]}}
@@ -121,13 +120,3 @@ async def test_each_stored_collection_is_listed_once(api):
         ("v1", "nodes"),
         ("autoscaling/v2", "horizontalpodautoscalers"),
     ]
-
-
-async def test_a_resize_warns_that_running_containers_are_not_changed(api, http):
-    await api.create(PODS, POD)
-
-    reply = await http.patch(
-        PODS.path("default", "a", "resize"), json={}, headers={"Content-Type": PATCH_TYPES["merge"]}
-    )
-
-    assert reply.status_code == 200 and "keeps its limits" in reply.headers["warning"]

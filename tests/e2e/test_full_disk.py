@@ -31,7 +31,9 @@ def small(new_module_cluster):
             cluster.mkube("down", "--purge")
 
 
-def filler(path="/data/file", volumes=SCRATCH, **fields):
+def filler(path="/data/file", volumes=SCRATCH, *, evictable=False, **fields):
+    if not evictable:  # The node would soon make room by itself: see test_pressure.py.
+        fields["priorityClassName"] = "system-cluster-critical"
     return pod(
         "filler", container(FILL.format(path), image="host", volumeMounts=[mount("data")]), volumes=volumes, **fields
     )
@@ -97,7 +99,10 @@ def test_a_namespace_is_deleted_with_the_claim_that_holds_the_data(small):
 def test_a_pod_that_fills_the_disk_before_it_is_measured_is_still_evicted(small):
     cluster, _ = small
     cluster.mkube(
-        "apply", "-f", "-", input=json.dumps(filler(volumes=[{"name": "data", "emptyDir": {"sizeLimit": "1Mi"}}]))
+        "apply",
+        "-f",
+        "-",
+        input=json.dumps(filler(volumes=[{"name": "data", "emptyDir": {"sizeLimit": "1Mi"}}], evictable=True)),
     )
 
     cluster.mkube("wait", "pod/filler", "--for", "jsonpath={.status.reason}=Evicted")

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from tests.support.clusters import MKUBE, empty_cluster
-from tests.support.pods import Pods, container, job, pod
+from tests.support.pods import Pods, conditions, container, job, pod, resized
 from tests.support.unprivileged import UID, as_user
+from tests.support.waiting import until
 
 LIMITED = {"image": "host", "resources": {"limits": {"memory": "64Mi"}}}
 
@@ -39,3 +40,19 @@ def test_a_container_over_its_limit_is_killed_and_shared_pages_count_once(pods):
     restarted = pods.container("init", lambda status: status["lastState"], called="init")
     assert restarted["lastState"]["terminated"]["reason"] == "OOMKilled"
     assert pods.status("forks")["phase"] == "Running"
+
+
+def test_a_resize_adds_the_limit_once_there_is_room_and_it_then_holds(pods):
+    first = holding(60, 'print(os.getpid(), file=open("/tmp/held", "w"), flush=True); ')
+    script = f"{first}; while [ ! -e /tmp/go ]; do sleep 0.1; done"
+    pods.kubectl.apply(job("grows", f"{script}; {holding(60)}", image="host", resources={"requests": {"cpu": "1m"}}))
+    holder = until(lambda: pods.sh("grows", "cat /tmp/held"))
+    smaller = {"requests": {"cpu": "1m", "memory": "1Mi"}, "limits": {"memory": "40Mi"}}
+
+    pods.resize("grows", smaller)
+
+    pods.status("grows", lambda status: "below current usage" in conditions(status)["PodResizeInProgress"]["message"])
+    pods.sh("grows", f"kill {holder}")
+    resized(pods, "grows", smaller)
+    pods.sh("grows", "touch /tmp/go")
+    assert pods.ended("grows")["reason"] == "OOMKilled"

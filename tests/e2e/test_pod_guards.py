@@ -1,10 +1,13 @@
 """What mkube tells the user of a pod that it refuses to run. tests/parity/test_pod_guards.py has the refusals."""
 
 import json
+import os
 
 import pytest
 
+from tests.support.clusters import MKUBE, empty_cluster
 from tests.support.pods import Pods, container, pod, thing
+from tests.support.unprivileged import UID, as_user
 from tests.support.waiting import until
 
 APPARMOR = {"securityContext": {"appArmorProfile": {"type": "RuntimeDefault"}}}
@@ -13,7 +16,6 @@ SECCOMP = {"securityContext": {"seccompProfile": {"type": "Localhost", "localhos
 REFUSED = {
     "apparmor": (APPARMOR, "securityContext.appArmorProfile", "remove appArmorProfile"),
     "seccomp": (SECCOMP, "securityContext.seccompProfile", "RuntimeDefault"),
-    "user-namespace": ({"hostUsers": False}, "hostUsers", "remove hostUsers"),
     "gvisor": ({"runtimeClassName": "guards-gvisor"}, "runtimeClassName", "remove runtimeClassName"),
     "gpu": ({"resourceClaims": [{"name": "a", "resourceClaimName": "a"}]}, "resourceClaims", "remove resourceClaims"),
 }
@@ -94,3 +96,20 @@ def test_a_pod_does_not_start_without_its_block_device(pods):
     assert "will not start" in warnings_of(pods.kubectl, pod("raw", writer, volumes=volumes))
     assert pods.event("raw", "FailedMount", "volumeDevices are not supported")
     assert pods.waiting("raw", "ContainerCreating")
+
+
+def test_without_root_a_pod_that_needs_a_user_namespace_gets_no_sandbox():
+    cluster = empty_cluster((*as_user(), *MKUBE))
+    os.chown(cluster.home, UID, UID)
+    try:
+        cluster.mkube("up")
+        pods = Pods(cluster.kubectl)
+
+        pods.kubectl.apply(pod("remapped", container(image="host"), hostUsers=False))
+
+        wait_until_why_says(cluster, pods, "pod/remapped", "start the cluster as root, or remove hostUsers")
+        assert pods.waiting("remapped", "ContainerCreating") and "podIP" not in pods.status("remapped")
+        handlers = pods.kubectl.get("node", "node-1")["status"]["runtimeHandlers"]
+        assert not any(handler["features"]["userNamespaces"] for handler in handlers)
+    finally:
+        cluster.remove()

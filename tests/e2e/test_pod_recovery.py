@@ -10,7 +10,7 @@ import pytest
 
 from minikube.runtime.processes import Identity
 from tests.support.clusters import empty_cluster
-from tests.support.pods import Pods, container, job, mount, pod, thing
+from tests.support.pods import Pods, conditions, container, job, mount, pod, resized, sized, thing
 from tests.support.waiting import until
 
 
@@ -93,6 +93,27 @@ def test_a_new_daemon_adopts_what_runs_and_learns_how_the_rest_ended(own, pods):
     pods.kubectl.apply(thing("ConfigMap", "config", data={"key": "after"}))
     until(lambda: pods.sh("steady", "cat /config/key") == "after")
     assert (steady.pid, pods.kubectl.get("pod", "steady")) == (pid, before)
+
+
+def test_a_new_daemon_keeps_a_pods_size_and_its_ids_and_can_resize_it(own, pods):
+    pods.kubectl.apply(pod("kept", container(resources=sized("100m", "32Mi")), hostUsers=False))
+    pods.ready("kept")
+    resized(pods, "kept", sized("200m", "48Mi"))
+    pods.resize("kept", sized("5000", "48Mi"))
+    before = pods.status("kept", lambda status: conditions(status)["PodResizePending"])
+    ids = pods.sh("kept", "cat /proc/self/uid_map")
+
+    kill_daemon(own)
+    own.mkube("up")
+
+    pods.kubectl.apply(pod("later", container(resources=sized("100m", "32Mi")), hostUsers=False))
+    pods.ready("later")
+    assert pods.status("kept") == before
+    assert resized(pods, "kept", sized("300m", "48Mi"))["restartCount"] == 0
+    own.mkube("down")
+    own.mkube("up")
+    assert pods.container("kept", restarted(1))["resources"] == sized("300m", "48Mi")
+    assert until(lambda: pods.sh("kept", "cat /proc/self/uid_map")) == ids
 
 
 def test_a_dead_holder_is_replaced_so_that_the_next_daemon_still_adopts(own, pods):

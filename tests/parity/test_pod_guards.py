@@ -1,6 +1,6 @@
 """A pod that asks for confinement which its node cannot give does not start.
 
-On Kubernetes these need a node without AppArmor, gVisor or user namespaces.
+On Kubernetes these need a node without AppArmor or gVisor.
 """
 
 import json
@@ -84,12 +84,6 @@ def test_an_ephemeral_container_is_refused_alone(pods):
     for name in ("apparmor", "seccomp"):
         assert name in pods.container("debugged", refused, called=name)["state"]["waiting"]["message"]
     assert pods.ready("debugged")
-
-
-@given(pod("remapped", container(securityContext={"procMount": "Unmasked"}), hostUsers=False))
-def test_a_pod_that_needs_a_user_namespace_gets_no_sandbox(pods):
-    assert pods.event("remapped", "FailedCreatePodSandBox", "runtime does not support user namespaces")
-    assert pods.waiting("remapped", "ContainerCreating") and "podIP" not in pods.status("remapped")
 
 
 def test_only_a_runtime_class_whose_handler_exists_gets_a_sandbox(pods):

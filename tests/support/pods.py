@@ -98,6 +98,10 @@ class Pods:
     def sh(self, name, script, *, called="main"):
         return self.kubectl("exec", name, "-c", called, "--", "sh", "-c", script)
 
+    def resize(self, name, resources, *, called="main", among="containers", **options):
+        patch = json.dumps({"spec": {among: [{"name": called, "resources": resources}]}})
+        return self.kubectl("patch", "pod", name, "--subresource=resize", "-p", patch, **options)
+
     def event(self, name, reason, containing=""):
         def find():
             events = self.kubectl.get("events", f"--field-selector=involvedObject.name={name}")["items"]
@@ -110,6 +114,18 @@ class Pods:
 
 def conditions(status):
     return {condition["type"]: condition for condition in status["conditions"]}
+
+
+def sized(cpu, memory):
+    return {side: {"cpu": cpu, "memory": memory} for side in ("requests", "limits")}
+
+
+def resized(pods, name, resources, *, called="main", **options):
+    """Resize a container, and return its status once it runs with those resources."""
+    pods.resize(name, resources, called=called, **options)
+    pods.container(name, lambda status: status["resources"] == resources and status["started"], called=called)
+    pods.status(name, lambda status: not any("Resize" in type_ for type_ in conditions(status)))
+    return pods.container(name, lambda status: status["resources"] == resources and status["started"], called=called)
 
 
 def job(name, script, *others, spec=None, metadata=None, **fields):

@@ -14,7 +14,6 @@ import orjson
 from minikube.api import clock, names
 from minikube.api import resources as built_in
 from minikube.api.errors import AlreadyExists, BadRequest, Cause, Conflict, Invalid, MethodNotAllowed, NotFound
-from minikube.api.kinds.rules import stored_only
 from minikube.api.meta import is_deleting
 from minikube.api.patch import only_times_differ, starting_fields
 from minikube.api.resource import Json, Key
@@ -37,7 +36,6 @@ UPDATED_ONLY_AT_A_REVISION = {
     *(built_in.MUTATING_WEBHOOK_CONFIGURATIONS, built_in.VALIDATING_WEBHOOK_CONFIGURATIONS),
     *(built_in.CSI_DRIVERS, built_in.RUNTIME_CLASSES),
 }
-SUBRESOURCE_WARNINGS = {"resize": [stored_only("resize", "a running container keeps its limits; replace the pod")]}
 SET_BY_SERVER = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 
 
@@ -198,8 +196,8 @@ async def _validate(registry: Registry, target: Target, new: Json, old: Json | N
         causes = await validation_rules.check_definition(new, old)
     if causes:
         raise Invalid.of(served.resource.kind, served.resource.group, new["metadata"].get("name", ""), causes)
-    if options.wants_warnings:
-        options.warnings += SUBRESOURCE_WARNINGS.get(subresource, ()) if subresource else served.rules.warnings(new)
+    if options.wants_warnings and not subresource:
+        options.warnings += served.rules.warnings(new)
 
 
 def _rules_subresource(target: Target) -> str:

@@ -121,7 +121,7 @@ class VolumeManager:
         if medium == "Memory":
             bounds = (
                 quantity.value(volume["emptyDir"].get("sizeLimit", "0")),
-                pods.limits(live.pod["spec"]).get("memory", 0) // 1000,
+                pods.limits(live.allocated_pod["spec"]).get("memory", 0) // 1000,
                 quantity.value(live.node.allocatable["memory"]),
             )
             new = mount_tmpfs(path, f"size={min(filter(None, bounds))}")

@@ -28,6 +28,9 @@ def check_pod_security(spec: Field) -> None:
     if spec.get("hostUsers") is False:
         for shared in spec.present("hostNetwork", "hostPID", "hostIPC"):
             shared.forbidden("when `hostUsers` is false")
+        for container in (*spec.each("initContainers"), *spec.each("containers"), *spec.each("ephemeralContainers")):
+            if container.get("volumeDevices"):
+                container["volumeDevices"].forbidden("when `hostUsers` is false")
     context = spec["securityContext"]
     if not context.value:
         return

@@ -156,6 +156,12 @@ def _keep_for_resize(new: Json, old: Object) -> None:
 
 def _check_resize(pod: Field, old: Field) -> None:
     spec, before = pod["spec"], old["spec"]
+    if pods.is_mirror(old.value):
+        Field(None, pod, "[]").forbidden("static pods cannot be resized")
+        return
+    if "resources" in before:
+        Field(None, pod, "[]").forbidden("pods with pod-level resources cannot be resized")
+        return
     check_spec(spec)
     if pods.qos_class(spec.value) != pods.qos_class(before.value):
         spec.holding(pods.qos_class(before.value)).invalid("Pod QOS Class may not change as a result of resizing")

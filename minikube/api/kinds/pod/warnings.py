@@ -58,8 +58,6 @@ def pod_warnings(pod: Field) -> Iterator[str]:
         yield f"{grace.path}: must be >= 0; negative values are invalid and will be treated as 1"
     if spec.get("resourceClaims"):
         yield f"{spec['resourceClaims'].path}: mkube allocates no devices, so the pod will not start"
-    if spec.get("hostUsers") is False:
-        yield f"{spec['hostUsers'].path}: mkube cannot give a pod its own user namespace, so the pod will not start"
     yield from security_warnings(spec)
 
 

@@ -91,7 +91,8 @@ def _load(present: Sequence[Any], allocatable: Mapping[str, str]) -> Lines:
 
     rows, totals = [], (Counter[str](), Counter[str]())
     for pod in present:
-        asked = pods.requests(pod["spec"]), pods.limits(pod["spec"])
+        spec = pods.accounted_spec(pod)
+        asked = pods.requests(spec), pods.limits(spec)
         age = since(pod["metadata"]["creationTimestamp"])
         rows.append([*key_of(pod), "", *shares("cpu", asked), *shares("memory", asked), age])
         for total, part in zip(totals, asked, strict=True):
