@@ -10,7 +10,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import NamedTuple
 
 from minikube.api.meta import annotations_of
-from minikube.api.resource import Object
+from minikube.api.resource import Key, Object
 from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CLASS, INGRESS_CONTROLLER
 
 ANY_HOST = ""
@@ -20,6 +20,21 @@ ALLOW_LISTS, DENY_LISTS = ("allowlist-source-range", "whitelist-source-range"), 
 BOOLEAN = "1|t|T|true|True|TRUE|0|f|F|false|False|FALSE", "true or false"
 NUMBER = "[0-9]{1,9}", "a whole number"
 TEXT = "(?s).*", "text"
+VARIABLE_NAMES = (
+    "host|http_host|best_http_host|scheme|pass_access_scheme|request_uri|escaped_request_uri|args|query_string|is_args"
+    "|request_method|remote_addr"
+)
+VARIABLE = rf"\$(?:(?:{VARIABLE_NAMES})(?![A-Za-z0-9_])|\{{(?:{VARIABLE_NAMES})\}})"
+SCHEME, URL_TEXT = r"(https?|\$scheme|\$pass_access_scheme)://", rf"([^$\x00-\x20\x7f]|{VARIABLE})*"
+URL = rf"({SCHEME}|/|(?=\$)){URL_TEXT}", "a URL with no spaces and only supported variables, such as $host"
+# A client must not be able to choose the server, so only the request's whole host may stand in that place.
+AUTH_URL = (
+    rf"{SCHEME}(\$(best_)?http_host|(\$host|(?!(localhost|127[.0-9]+)([:/?$]|$))[-.A-Za-z0-9]+)(:[0-9]{{1,5}})?)"
+    rf"((?=[/?]|\$request_uri){URL_TEXT})?",
+    "an HTTP or HTTPS URL with only supported variables, whose host is $host or a name or address other than loopback",
+)
+RESERVED_HEADERS = "host|content.length|transfer.encoding|connection|upgrade|expect|te|trailer|keep.alive"
+LIST_END = r"\s*(,[,\s]*|$)"
 # Each annotation that mkube acts on, with the pattern of a valid value and its description.
 SUPPORTED = {
     "rewrite-target": TEXT,
@@ -28,7 +43,36 @@ SUPPORTED = {
     "proxy-body-size": ("[0-9]{1,18}[bkmgBKMG]?", "a size such as 8m"),
     "ssl-redirect": BOOLEAN,
     "force-ssl-redirect": BOOLEAN,
-    "backend-protocol": ("(?i)HTTP|AUTO_HTTP", "HTTP"),
+    "backend-protocol": ("(?i)HTTPS?|AUTO_HTTP", "HTTP or HTTPS"),
+    "auth-type": ("basic", "basic"),
+    "auth-secret": ("([-a-z0-9]+/)?[-.a-z0-9]+", "the name of a Secret"),
+    "auth-secret-type": ("auth-file|auth-map", "auth-file or auth-map"),
+    "auth-realm": (r"[^\x00-\x1f\x7f]*", "one line of text"),
+    "auth-url": AUTH_URL,
+    "auth-method": ("GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS|TRACE", "an HTTP method, such as GET"),
+    "auth-signin": URL,
+    "auth-signin-redirect-param": ("[-_.A-Za-z0-9]+", "the name of a query parameter"),
+    "auth-request-redirect": URL,
+    "auth-response-headers": (
+        rf"(?ai)((?!({RESERVED_HEADERS}){LIST_END})[-\w]++{LIST_END})*",
+        "a list of header names with commas between them, other than Host and those that frame a message",
+    ),
+    "auth-always-set-cookie": ("1|t|T|true|True|TRUE", "true, since the service's cookies are always passed on"),
+    "satisfy": ("all|any", "all or any"),
+    "permanent-redirect": URL,
+    "permanent-redirect-code": ("30[0-378]", "a status such as 301 or 308"),
+    "temporal-redirect": URL,
+    "temporal-redirect-code": ("30[0-37]", "a status such as 302 or 307"),
+    "enable-cors": BOOLEAN,
+    "cors-allow-origin": (
+        rf"(([a-z]+://(\*\.)?[-.A-Za-z0-9]+(:[0-9]+)?|\*|null){LIST_END})*",
+        "* or a list of origins such as https://app.example, with commas between them",
+    ),
+    "cors-allow-methods": (r"(?a)[A-Za-z,\s]*", "a list of methods"),
+    "cors-allow-headers": (r"(?a)[-\w,\s]*", "a list of header names"),
+    "cors-expose-headers": (r"(?a)[-\w*,\s]*", "* or a list of header names"),
+    "cors-allow-credentials": BOOLEAN,
+    "cors-max-age": NUMBER,
     "canary": BOOLEAN,
     "canary-weight": NUMBER,
     "canary-weight-total": NUMBER,
@@ -38,13 +82,17 @@ SUPPORTED = {
     "canary-by-cookie": TEXT,
     **dict.fromkeys(ALLOW_LISTS + DENY_LISTS, TEXT),
 }
-CLOSED_IF_INVALID = ("proxy-body-size", "ssl-redirect", "force-ssl-redirect", "backend-protocol")
+CLOSED_IF_INVALID = (
+    *("proxy-body-size", "ssl-redirect", "force-ssl-redirect", "backend-protocol"),
+    *("auth-type", "auth-secret", "auth-secret-type", "auth-url", "auth-method", "auth-response-headers"),
+    *("permanent-redirect", "temporal-redirect", "cors-allow-origin", "cors-allow-credentials"),
+)
 
 # The guards that mkube lacks. ingress-nginx applies the first kind to every Ingress of the same host.
 HOST_GUARDS = "auth-tls-.*|server-snippets?|ssl-passthrough"
 PATH_GUARDS = (
-    "auth-(type|secret|url)|.*-snippet|limit-(rps|rpm|connections)|enable-(modsecurity|owasp-core-rules)"
-    "|(permanent|temporal)-redirect"  # Often used to hide a path of the backend.
+    "auth-proxy-set-headers|.*-snippet|limit-(rps|rpm|connections)|enable-(modsecurity|owasp-core-rules)"
+    "|proxy-ssl-(secret|verify)"
 )
 OFF = ("", "0", "f", "false", "off", "none")
 
@@ -80,6 +128,11 @@ class Unenforced(NamedTuple):
         return "every path of its hosts answers 503" if self.whole_host else "its paths answer 503"
 
 
+class AuthSecret(NamedTuple):
+    key: Key
+    is_map: bool  # A key for each user, and not one htpasswd file.
+
+
 def class_of(ingress: Object) -> str:
     return annotations_of(ingress).get(INGRESS_CLASS) or ingress.get("spec", {}).get("ingressClassName") or ""
 
@@ -108,6 +161,18 @@ def is_true(settings: Mapping[str, str], name: str) -> bool:
     return settings.get(name, "").lower() in ("1", "t", "true")
 
 
+def items_of(text: str) -> list[str]:
+    return text.replace(",", " ").split()
+
+
+def auth_secret(ingress: Object) -> AuthSecret | None:
+    settings = settings_of(ingress)
+    if "auth-secret" not in settings:
+        return None
+    key = Key(ingress["metadata"]["namespace"], settings["auth-secret"].rpartition("/")[2])
+    return AuthSecret(key, settings.get("auth-secret-type") == "auth-map")
+
+
 def is_canary(ingress: Object) -> bool:
     return is_true(settings_of(ingress), "canary")
 
@@ -133,6 +198,7 @@ def unenforced(ingress: Object) -> Iterator[Unenforced]:
             yield Unenforced(NGINX + name, f"can be enforced by mkube only if it is {SUPPORTED[name][1]}")
         elif value.lower() not in OFF and re.fullmatch(f"{HOST_GUARDS}|{PATH_GUARDS}", name):
             yield Unenforced(NGINX + name, whole_host=bool(re.fullmatch(HOST_GUARDS, name)))
+    yield from _incomplete_basic_auth(ingress)
     prefixes = OTHER_NGINX_PREFIXES if class_of(ingress) == "nginx" else f"{OTHER_NGINX_PREFIXES}|{OTHER_PREFIXES}"
     for key, value in annotations_of(ingress).items():
         prefix, _, name = key.partition("/")
@@ -152,6 +218,16 @@ def ignored(ingress: Object) -> Iterator[tuple[str, str]]:
             yield NGINX + name, ""
         elif not _is_valid(name, value):
             yield NGINX + name, SUPPORTED[name][1]
+
+
+def _incomplete_basic_auth(ingress: Object) -> Iterator[Unenforced]:
+    given, settings = _nginx(ingress), settings_of(ingress)
+    for name, other in (("auth-type", "auth-secret"), ("auth-secret", "auth-type")):
+        if name in settings and not given.get(other):
+            yield Unenforced(NGINX + name, f"cannot be enforced without the annotation {other}")
+    namespace = settings.get("auth-secret", "").rpartition("/")[0]
+    if namespace and namespace != ingress["metadata"].get("namespace"):
+        yield Unenforced(NGINX + "auth-secret", "names a Secret outside the Ingress's namespace")
 
 
 def _nginx(ingress: Object) -> dict[str, str]:

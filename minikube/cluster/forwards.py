@@ -126,6 +126,8 @@ class Forwards:
         """Raises ConnectionError unless the proxy can connect to each backend that exists."""
         services = await self._context.informer(SERVICES)
         for backend in [each for each in named if services.get(each.service)] or named:
+            if (service := services.get(backend.service)) and service["spec"].get("type") == "ExternalName":
+                continue  # It has no endpoints to wait for.
             try:
                 endpoint = random.choice(await self._endpoints(*backend))
                 (await self._connect(endpoint, source=self._context.addresses.ingress)).close()

@@ -39,6 +39,25 @@ async def test_the_annotation_that_closes_an_ingress_is_named(api):
 
 
 @pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"auth-type": "basic", "auth-secret": "absent"}, '"absent" of the annotation auth-secret does not exist'),
+        ({"auth-type": "basic", "auth-secret": "users"}, 'has no key "auth"'),
+        ({"auth-type": "basic", "auth-secret": "users", "auth-secret-type": "auth-map"}, "no supported hash for 1"),
+        ({"auth-url": "http://sso.tools.svc.cluster.local:4180/auth"}, "the Service tools/sso does not exist"),
+        ({"auth-url": "http://sso/auth"}, "such as sso.default.svc.cluster.local"),
+        ({"auth-url": "http://127.0.0.1:4180/auth"}, "other than loopback"),
+        ({"cors-max-age": "1h"}, "cors-max-age is invalid"),
+    ],
+)
+async def test_a_broken_annotation_is_named(api, settings, expected):
+    await api.create(kinds.SECRETS, {"metadata": {"namespace": "default", "name": "users"}, "stringData": {"a": "b"}})
+    await api.create(kinds.INGRESSES, ingress("web", "a.test", {NGINX + name: text for name, text in settings.items()}))
+
+    assert expected in await said(api, kinds.INGRESSES, "web")
+
+
+@pytest.mark.parametrize(
     ("annotation", "ingress_class", "expected"),
     [
         (f"{NGINX}auth-url", "nginx", ["its paths answer 503"]),

@@ -1,5 +1,7 @@
 """Services, DNS, Ingress, policies and egress, between real containers."""
 
+import base64
+import socket
 import subprocess
 import sys
 from collections import Counter
@@ -103,6 +105,30 @@ def test_a_rolling_update_under_load_loses_no_request(cluster, kubectl):
 
     assert by_ingress.result().keys() == {"old", "new"}
     assert set(by_service.result().split()) == {"old", "new"}
+
+
+def test_a_guarded_external_name_serves_a_client_that_half_closes(cluster, kubectl):
+    settings = {"auth-type": "basic", "auth-secret": "users", "enable-cors": "true"}
+    settings["auth-url"] = f"http://web.{kubectl.namespace}.svc.cluster.local/"
+    annotations = [f"--annotation=nginx.ingress.kubernetes.io/{name}={value}" for name, value in settings.items()]
+    users = run(program("htpasswd"), "-nbB", "ann", "pass")
+    start(kubectl, pod("web"), service("web", {"port": 80}))
+    kubectl("create", "secret", "generic", "users", f"--from-literal=auth={users}")
+    kubectl("create", "service", "externalname", "far", f"--external-name=web.{kubectl.namespace}.svc.cluster.local")
+    kubectl("create", "ingress", "far", "--rule=far.localhost/*=far:80", *annotations)
+    url = httpx.URL(cluster.status["ingress"])
+
+    def ask(credentials):
+        with socket.create_connection((url.host, url.port), 10) as client, client.makefile("rb") as answer:
+            token = base64.b64encode(credentials)
+            client.sendall(b"GET / HTTP/1.1\r\nHost: far.localhost\r\nAuthorization: Basic %b\r\n\r\n" % token)
+            client.shutdown(socket.SHUT_WR)
+            return answer.read()
+
+    until(lambda: b"web\n" in ask(b"ann:pass"))
+    assert b"Access-Control-Allow-Origin: *" in ask(b"ann:pass")
+    assert ask(b"ann:wrong").startswith(b"HTTP/1.1 401")
+    assert "Nothing is wrong" in cluster.mkube("why", "ingress", "far", "-n", kubectl.namespace)
 
 
 def test_each_pod_of_a_stateful_set_answers_to_its_own_name(cluster, kubectl):

@@ -100,15 +100,6 @@ async def test_only_the_status_that_mkube_wrote_is_cleared_also_after_a_restart(
     assert await lab.api.get(INGRESSES, Key("default", "theirs")) == theirs
 
 
-async def test_an_external_name_backend_is_reported_even_if_it_comes_later(bare_lab):
-    await bare_lab.ingress("web", defaultBackend=to("far"))
-    await bare_lab.serves("any.test", "/", 503)
-
-    await bare_lab.lab.service("far", type="ExternalName", externalName="far.test", selector=None)
-
-    assert "default/far is an ExternalName" in await bare_lab.lab.event("UnsupportedBackend")
-
-
 async def test_rewrites_keep_the_query_and_cannot_make_headers(ingress_lab):
     kind = "ImplementationSpecific"
     await ingress_lab.ingress("groups", ("g.test", "/app(/|$)(.*)", kind, "web"), annotations={REWRITE: "/$2"})

@@ -7,26 +7,29 @@ import pytest
 
 from minikube.api.resource import Key
 from minikube.api.resources import INGRESSES
-from tests.network.ingress_lab import to
-
-NGINX = "nginx.ingress.kubernetes.io/"
-ELSEWHERE = "203.0.113.0/24"
-
-
-def nginx(**settings):
-    return {NGINX + name.replace("_", "-"): value for name, value in settings.items()}
+from tests.network.ingress_lab import ELSEWHERE, NGINX, nginx, to
 
 
 async def test_each_guard_is_enforced_or_closes_its_ingress(ingress_lab):
     rows = [
-        (nginx(auth_type="basic", auth_secret="users"), 503),
-        (nginx(auth_url="http://auth/", satisfy="any", allowlist_source_range="127.0.0.1"), 503),
+        (nginx(auth_type="digest", auth_secret="users"), 503),
+        (nginx(auth_type="basic"), 503),
+        (nginx(auth_secret="users"), 503),
+        (nginx(auth_type="basic", auth_secret="kube-system/users"), 503),
+        (nginx(auth_url="http://auth.$host/"), 503),
+        (nginx(auth_url="http://localhost:8080/"), 503),
+        (nginx(auth_url="http://auth/$cookie_id"), 503),
+        (nginx(auth_url="http://auth/", auth_response_headers="X-User, Content-Length"), 503),
+        (nginx(auth_url="http://auth/", auth_proxy_set_headers="policy"), 503),
+        (nginx(backend_protocol="HTTPS", proxy_ssl_verify="on"), 503),
+        (nginx(enable_cors="true", cors_allow_origin="$http_origin"), 503),
+        (nginx(auth_url="http://auth/", satisfy="any", allowlist_source_range="127.0.0.1"), "web"),
         (nginx(configuration_snippet="deny all;"), 503),
         (nginx(limit_rps="5"), 503),
         (nginx(limit_connections="1"), 503),
         (nginx(enable_modsecurity="true"), 503),
-        (nginx(backend_protocol="HTTPS"), 503),
-        (nginx(permanent_redirect="https://elsewhere.test/"), 503),
+        (nginx(backend_protocol="GRPC"), 503),
+        (nginx(permanent_redirect="https://elsewhere.test/"), 301),
         (nginx(allowlist_source_range=ELSEWHERE), 403),
         (nginx(whitelist_source_range=ELSEWHERE), 403),
         (nginx(whitelist_source_range=f"{ELSEWHERE}, 127.0.0.1,\n::1\n"), "web"),
@@ -57,7 +60,7 @@ async def test_each_guard_is_enforced_or_closes_its_ingress(ingress_lab):
         for path in ("/admin", "/default-backend"):
             await ingress_lab.serves(f"host-{number}.example", path, expected, **{"X-Forwarded-For": "203.0.113.1"})
     assert (
-        f"{NGINX}auth-type cannot be enforced"
+        f"{NGINX}auth-type can be enforced by mkube only if it is basic"
         in (await ingress_lab.http.get("/", headers={"Host": "host-0.example"})).text
     )
     assert "answer 503" in await ingress_lab.lab.event("UnenforcedAnnotation")
@@ -176,7 +179,7 @@ async def test_a_canary_takes_requests_by_header_then_cookie_then_weight(bare_la
         ({**by_cookie, "canary_weight": "100"}, {"cookie": "next=never"}, "main"),
         ({"canary_weight": "100", "service": "missing"}, {}, "main"),
         ({"canary_weight": "100", "main": nginx(allowlist_source_range=ELSEWHERE)}, {}, 403),
-        ({"canary_weight": "100", "auth_url": "http://auth/"}, {}, 503),
+        ({"canary_weight": "100", "limit_rps": "1"}, {}, 503),
     ]:
         await bare_lab.serves(await canary(**settings), "/", expected, **headers)
 

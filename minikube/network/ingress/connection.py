@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from contextlib import suppress
 from typing import cast
 
 import httptools
@@ -15,7 +16,7 @@ from minikube.network.ingress.router import Router
 from minikube.network.ingress.upstream import UpstreamPool
 
 IDLE_SECONDS = 60
-LINGER_SECONDS = 5
+LINGER_SECONDS, MAX_LINGER_SECONDS = 5, 30  # For silence, and in all.
 
 
 class ClientConnection(asyncio.Protocol):
@@ -25,9 +26,15 @@ class ClientConnection(asyncio.Protocol):
     transport: asyncio.Transport
 
     def __init__(
-        self, router: Router, pool: UpstreamPool, connections: set["ClientConnection"], alias: HostAlias | None = None
+        self,
+        router: Router,
+        pool: UpstreamPool,
+        connections: set["ClientConnection"],
+        alias: HostAlias | None = None,
+        origin: ClientInfo | None = None,
     ) -> None:
         self._alias = alias
+        self._given_origin = origin  # In place of what the socket says.
         self._router = router
         self._pool = pool
         self._connections = connections
@@ -40,14 +47,16 @@ class ClientConnection(asyncio.Protocol):
         self._head_to_repeat = b""
         self._after_upgrade: bytes | None = None  # Held back until the endpoint agrees.
         self._timer: asyncio.TimerHandle | None = None
-        self._busy = self._ending = False
+        self._busy = self._ending = self._half_closed = False
+        self._linger_until = 0.0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         address = (transport.get_extra_info("peername") or ("",))[0]
         scheme = b"https" if transport.get_extra_info("sslcontext") else b"http"
         name = server_name(transport.get_extra_info("ssl_object"))
-        self.origin = ClientInfo(address.encode(), self._alias.scheme if self._alias else scheme, name)
+        scheme = self._alias.scheme if self._alias else scheme
+        self.origin = self._given_origin or ClientInfo(address.encode(), scheme, name)
         self._connections.add(self)
         self._close_after(IDLE_SECONDS)
 
@@ -55,6 +64,13 @@ class ClientConnection(asyncio.Protocol):
         self._connections.discard(self)
         self._abort()
         self._close_after(None)
+
+    def eof_received(self) -> bool:
+        """Whether to stay open: a client that has sent its whole request may still be reading. Not so over TLS."""
+        self._half_closed = bool(self._exchanges) and not self._receiving and self.transport.can_write_eof()
+        if self._half_closed:
+            self.update_flow_control()
+        return self._half_closed
 
     def pause_writing(self) -> None:
         self._busy = True
@@ -66,6 +82,8 @@ class ClientConnection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if self._ending:
+            if asyncio.get_running_loop().time() < self._linger_until:
+                self._close_after(LINGER_SECONDS)
             return
         if self._after_upgrade is not None:
             self._after_upgrade += data
@@ -143,14 +161,17 @@ class ClientConnection(asyncio.Protocol):
         if current and current.response.switched and self._after_upgrade:
             held, self._after_upgrade = self._after_upgrade, b""
             current.send(held)
-        full = len(self._exchanges) > 1 or bool(self._after_upgrade) or (current is not None and current.is_full)
-        _set_reading(self.transport, self._ending or not full)
+        if not self._half_closed:
+            full = len(self._exchanges) > 1 or bool(self._after_upgrade) or (current is not None and current.is_full)
+            _set_reading(self.transport, self._ending or not full)
+        elif current and current.response.switched and current.upstream:
+            current.upstream.write_eof()
         if current and current.upstream:
             _set_reading(current.upstream.transport, not self._busy)
 
     def finish(self, *, keep_alive: bool) -> None:
         self._exchanges.popleft()
-        if not keep_alive:
+        if not keep_alive or (self._half_closed and not self._exchanges):
             self._end()
         elif self._exchanges:
             self._exchanges[0].start(self._router)
@@ -169,13 +190,17 @@ class ClientConnection(asyncio.Protocol):
         """Closing on unread input would reset the connection, and the client might lose our answer."""
         if self._ending:
             return
+        is_uploading = self._receiving and self._receiving.request.has_body
         self._abort()
         self.update_flow_control()
-        if self.transport.can_write_eof() and not self.transport.is_closing():
-            self.transport.write_eof()
-            self._close_after(LINGER_SECONDS)
-        else:
+        if self.transport.is_closing() or self._half_closed or not (self.transport.can_write_eof() or is_uploading):
             self.transport.close()
+            return
+        if self.transport.can_write_eof():
+            with suppress(OSError):  # The client has reset the connection.
+                self.transport.write_eof()
+        self._linger_until = asyncio.get_running_loop().time() + MAX_LINGER_SECONDS - LINGER_SECONDS
+        self._close_after(LINGER_SECONDS)
 
     def _abort(self) -> None:
         self._ending, self._receiving = True, None

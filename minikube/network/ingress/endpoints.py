@@ -57,12 +57,21 @@ class EndpointPicker:
     def _look_up(self, backend: BackendRef) -> list[Address]:
         if (service := self.services.get(backend.service)) is None:
             raise HttpError(503, f"the Service {backend.service} does not exist")
-        if (port := tcp_port(service, backend.port)) is None:
+        port = tcp_port(service, backend.port)
+        if service["spec"].get("type") == "ExternalName" and (number := _external_port(port, backend.port)):
+            return [(service["spec"]["externalName"], number)]  # It is resolved for each new connection.
+        if port is None:
             raise HttpError(503, f"the Service {backend.service} has no TCP port {backend.port}")
         found = usable(backends(self.slices.index(by_service)[backend.service], port.get("name", ""), "TCP"))
         if not found:
             raise HttpError(503, f"the Service {backend.service} has no ready endpoint")
         return [endpoint.address for endpoint in found]
+
+
+def _external_port(port: ServicePort | None, wanted: int | str) -> int | None:
+    """As with ingress-nginx, the targetPort is dialled, and a number need not be among the Service's ports."""
+    candidates = (port.get("targetPort"), port["port"]) if port else (wanted,)
+    return next((each for each in candidates if isinstance(each, int) and each), None)
 
 
 def tcp_port(service: Service, wanted: int | str) -> ServicePort | None:

@@ -1,10 +1,13 @@
 """One request on its way to an endpoint, and the response on its way back."""
 
 import asyncio
+import ssl
 from typing import Protocol
 
 from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.messages import IDEMPOTENT, ClientInfo, ProxiedRequest, chunk
+from minikube.network.ingress.model import Forwarding
+from minikube.network.ingress.resolver import UnknownHost
 from minikube.network.ingress.response import InvalidResponse, ProxiedResponse
 from minikube.network.ingress.router import Router
 from minikube.network.ingress.upstream import UpstreamConnection, UpstreamPool
@@ -35,7 +38,8 @@ class Exchange:
         self._client = client
         self._pool = pool
         self._endpoints: list[Address] = []
-        self._connecting: asyncio.Task[None] | None = None
+        self._tls = False
+        self._task: asyncio.Task[None] | None = None  # Authenticating or connecting.
         # The request so far. A short one is kept after sending, in case it has to be sent again elsewhere.
         self._buffered: list[bytes] = []
         self._size = 0
@@ -54,7 +58,22 @@ class Exchange:
         except HttpError as error:
             self._client.refuse(error)
             return
-        route, self._endpoints = forwarding.route, forwarding.endpoints
+        if forwarding.pending:
+            self._task = asyncio.create_task(self._authenticate(router, forwarding))
+        else:
+            self._forward(forwarding)
+
+    async def _authenticate(self, router: Router, forwarding: Forwarding) -> None:
+        try:
+            await router.authenticate(forwarding)
+        except HttpError as error:
+            self._client.refuse(error)
+            return
+        self._forward(forwarding)
+        self._client.update_flow_control()
+
+    def _forward(self, forwarding: Forwarding) -> None:
+        route, self._endpoints, self._tls = forwarding.route, forwarding.endpoints, forwarding.tls
         self.response.editors = forwarding.response_editors
         self._max_body_bytes = route.max_body_bytes
         if self._refuse_large_body(self.request.content_length or self._body_bytes):
@@ -67,10 +86,10 @@ class Exchange:
         if self.request.is_http11 and self.request.values.get(b"expect", b"").lower() == b"100-continue":
             self._client.write(b"HTTP/1.1 100 Continue\r\n\r\n")
         self._buffered.insert(0, self.request.forwarded(forwarding.path, forwarding.origin, forwarding.request_editors))
-        if upstream := self._pool.take(self._endpoints[0]):
+        if upstream := self._pool.take(self._endpoints[0], self._tls):
             self._send_to(upstream)
         else:
-            self._connecting = asyncio.create_task(self._connect())
+            self._task = asyncio.create_task(self._connect())
 
     def send_body(self, data: bytes) -> None:
         self._body_bytes += len(data)
@@ -82,22 +101,23 @@ class Exchange:
         self._last_activity = self._loop.time()
         if self.upstream is None or self._size <= MAX_BUFFERED:
             self._buffered.append(data)
-        if self.upstream and not self.upstream.transport.is_closing():
-            self.upstream.transport.write(data)
+        if self.upstream:
+            self.upstream.write(data)
 
     def abort(self) -> None:
         self._cancel_timer()
-        if self._connecting:
-            self._connecting.cancel()
+        if self._task:
+            self._task.cancel()
         if upstream := self._detach_upstream():
             upstream.transport.abort()
 
     def upstream_sent(self, data: bytes) -> None:
         self._last_activity = self._loop.time()
+        self.response.is_early = not self.request_complete
         try:
             self._client.write(self.response.feed(data))
         except InvalidResponse:
-            self._client.refuse(HttpError(502, "the endpoint's answer is not valid HTTP"))
+            self._refuse(502, "the endpoint's answer is not valid HTTP")
             return
         if self.response.complete:
             self._finish()
@@ -109,49 +129,59 @@ class Exchange:
         repeatable = self.request.method in IDEMPOTENT and self._size <= MAX_BUFFERED
         if not self.response.started and repeatable and self._endpoints:
             self.response = ProxiedResponse(self.request, self.response.editors)
-            self._connecting = asyncio.create_task(self._connect())
+            self._task = asyncio.create_task(self._connect())
         elif cleanly and self.response.ends_with_connection:
             self._client.write(self.response.ending())
             self._finish()
         else:
-            self._client.refuse(HttpError(502, "the endpoint closed the connection without an answer"))
+            self._refuse(502, "the endpoint closed the connection without an answer")
 
     def upstream_busy(self) -> None:
         self._client.update_flow_control()
 
+    def _refuse(self, status: int, explanation: str) -> None:
+        self._client.refuse(HttpError(status, explanation).edited(self.response.editors))
+
     def _refuse_large_body(self, size: int) -> bool:
         if too_large := 0 < self._max_body_bytes < size:
-            self._client.refuse(HttpError(413, f"the request's body is over {self._max_body_bytes} bytes"))
+            self._refuse(413, f"the request's body is over {self._max_body_bytes} bytes")
         return too_large
 
     async def _connect(self) -> None:
+        cause = "no endpoint accepted the connection"
         while self._endpoints:
             try:
-                upstream = await self._pool.connect(self._endpoints.pop(0))
+                upstream = await self._pool.connect(self._endpoints.pop(0), self._tls)
+            except UnknownHost as error:
+                cause = str(error)
+                continue
+            except ssl.SSLError:
+                cause = "the TLS handshake with the endpoint failed; check the annotation backend-protocol"
+                continue
             except OSError:
                 continue
             if not upstream.transport.is_closing():
                 self._send_to(upstream)
                 self._client.update_flow_control()
                 return
-        self._client.refuse(HttpError(502, "no endpoint accepted the connection"))
+        self._refuse(502, cause)
 
     def _send_to(self, upstream: UpstreamConnection) -> None:
         self.upstream, upstream.handler = upstream, self
-        upstream.transport.write(b"".join(self._buffered))
+        upstream.write(b"".join(self._buffered))
 
     def _check_timeout(self, timeout_seconds: int) -> None:
         """The timer is set again when it fires, which is cheaper than at every byte."""
         if (left := self._last_activity + timeout_seconds - self._loop.time()) > 0:
             self._timer = self._loop.call_later(left, self._check_timeout, timeout_seconds)
         elif self.request_complete or self.is_full:
-            self._client.refuse(HttpError(504, f"the endpoint was silent for {timeout_seconds} s"))
+            self._refuse(504, f"the endpoint was silent for {timeout_seconds} s")
         else:
-            self._client.refuse(HttpError(408, f"the request's body stalled for {timeout_seconds} s"))
+            self._refuse(408, f"the request's body stalled for {timeout_seconds} s")
 
     def _miss_deadline(self, seconds: float) -> None:
         if not self.response.switched:
-            self._client.refuse(HttpError(504, f"the endpoint did not answer within {seconds:g} s"))
+            self._refuse(504, f"the endpoint did not answer within {seconds:g} s")
 
     def _cancel_timer(self) -> None:
         if self._timer:

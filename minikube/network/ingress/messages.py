@@ -31,6 +31,7 @@ class ClientInfo:
     address: bytes
     scheme: bytes
     server_name: str = ""  # From the TLS handshake.
+    is_auth_request: bool = False  # The Ingress is asking itself, for an `auth-url`.
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,5 +148,7 @@ def error_response(error: HttpError, *, with_body: bool) -> bytes:
     status = HTTPStatus(error.status)
     body = f"{status.value} {status.phrase}: {error}\n".encode()
     lines = [b"HTTP/1.1 %d %b\r\n" % (status.value, status.phrase.encode()), *Head(error.headers).lines(without=())]
+    if status == HTTPStatus.NO_CONTENT:
+        return b"".join(lines) + b"Connection: close\r\n\r\n"
     lines.append(b"Content-Length: %d\r\nConnection: close\r\n\r\n" % len(body))
     return b"".join(lines) + (body if with_body else b"")

@@ -14,8 +14,8 @@ from urllib.parse import parse_qsl
 
 if TYPE_CHECKING:
     from minikube.api.resource import Key
+    from minikube.network.ingress.auth_context import AuthContext
     from minikube.network.ingress.canaries import CanaryRule
-    from minikube.network.ingress.guards import Guard
     from minikube.network.ingress.messages import ClientInfo, HeaderEditor, ProxiedRequest
     from minikube.network.ingress.paths import PathMatch
     from minikube.network.patterns import Pattern
@@ -72,11 +72,22 @@ class Forwarding:
     path: str | None = None  # If it was rewritten.
     request_editors: tuple[HeaderEditor, ...] = ()
     response_editors: tuple[HeaderEditor, ...] = ()
+    pending: tuple[Guard, ...] = ()  # Those to which the request has yet to authenticate.
+    canary: Canary | None = None  # If it takes this request.
+    tls: bool = False  # To the endpoints.
 
 
 class Filter(Protocol):
     def apply(self, forwarding: Forwarding) -> None:
         """Raises HttpError to answer in place of a backend."""
+
+
+class Guard(Protocol):
+    def check(self, forwarding: Forwarding, https_port: int) -> None:
+        """Leaves itself in `forwarding.pending` if the request has yet to authenticate. Raises HttpError."""
+
+    async def authenticate(self, forwarding: Forwarding, context: AuthContext) -> None:
+        """Raises HttpError."""
 
 
 class BackendRef(NamedTuple):
@@ -94,6 +105,7 @@ class Canary(NamedTuple):
     rule: CanaryRule
     backend: BackendRef | None
     guard: Guard | None  # Besides the main route's.
+    tls: bool
 
 
 @dataclass(frozen=True)
@@ -102,7 +114,10 @@ class HttpRoute:
     backends: Sequence[WeightedBackend] = ()  # Each with a weight above 0.
     filters: Sequence[Filter] = ()
     guard: Guard | None = None  # Unlike a filter, it also covers other spellings of the path.
+    other_guards: Sequence[Guard] = ()  # For one request: of the routes that other spellings of its path match.
+    cors: Filter | None = None  # It comes before the guards, since a preflight carries no credentials.
     canary: Canary | None = None
+    tls: bool = False  # To the backends.
     timeout_seconds: int = DEFAULT_TIMEOUT_SECONDS  # For silence. 0 for no limit.
     deadline_seconds: float = 0  # For the whole exchange. If set, it replaces the limit on silence.
     max_body_bytes: int = 0  # 0 for no limit.

@@ -29,6 +29,7 @@ class ProxiedResponse:
         self.ends_with_connection = False
         self.reusable = False  # Whether the endpoint's connection can take another request.
         self.keep_alive = request.keep_alive and not request.upgrade  # Whether the client's can.
+        self.is_early = False  # The request's body is still coming.
         self._request = request
         self._parser = httptools.HttpResponseParser(self)
         self._reason = b""
@@ -94,6 +95,8 @@ class ProxiedResponse:
             self.ends_with_connection, self._chunking = not head.chunked, self._request.is_http11
         if self._chunking:
             lines.append(b"Transfer-Encoding: chunked\r\n")
+        if self.is_early and status >= 300:
+            self.keep_alive = False
         if not self.keep_alive and not self.switched:
             lines.append(b"Connection: close\r\n")
         self._output += (*lines, b"\r\n")

@@ -5,13 +5,15 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from minikube.api.address_plan import DOMAIN
 from minikube.api.ingresses import ANY_HOST, by_host, is_ours
 from minikube.client.informer import Informer
 from minikube.network.ingress import paths
+from minikube.network.ingress.auth_context import AuthContext
 from minikube.network.ingress.endpoints import EndpointPicker
 from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.messages import ClientInfo, ProxiedRequest
@@ -30,33 +32,55 @@ class Router(ABC):
 
     endpoints: EndpointPicker
     https_port: int  # Where a guard sends plain HTTP.
+    auth: AuthContext = field(init=False)  # Set by a server whose routes may have authenticators.
 
     @abstractmethod
     def find(self, request: ProxiedRequest, origin: ClientInfo) -> tuple[HttpRoute, Sequence[str]]:
-        """The route, whose guards the request has passed, and the groups of its match. Raises HttpError."""
+        """The route, and the groups of its match. Raises HttpError."""
 
     def route(self, request: ProxiedRequest, origin: ClientInfo) -> Forwarding:
-        """Raises HttpError."""
+        """If guards are left `pending`, it has no endpoints until `authenticate` has run. Raises HttpError."""
         route, groups = self.find(request, origin)
         forwarding = Forwarding(request, origin, route, groups, [])
         try:
-            for each in route.filters:
-                each.apply(forwarding)
-            if (backend := route.next_backend()) is None:
-                raise HttpError(500, "the matching rule has no backend")
-            for each in backend.filters:
-                each.apply(forwarding)
-            forwarding.endpoints = self.endpoints.pick(backend.ref)
+            if route.cors:
+                route.cors.apply(forwarding)
+            if route.guard:
+                route.guard.check(forwarding, self.https_port)
+            for guard in route.other_guards:
+                guard.check(forwarding, self.https_port)
+            if (canary := route.canary) and canary.rule.takes(request):
+                forwarding.canary = canary
+                if canary.guard:
+                    canary.guard.check(forwarding, self.https_port)
+            if not forwarding.pending:
+                self._choose_endpoints(forwarding)
         except HttpError as answer:
-            for edit in forwarding.response_editors:
-                answer.headers = edit(answer.headers)
-            raise
-        if (canary := route.canary) and canary.rule.takes(request):
-            if canary.guard:
-                canary.guard.check(request, origin, self.https_port)
-            with suppress(HttpError):  # As with ingress-nginx, a canary with no endpoints takes nothing.
-                forwarding.endpoints = self.endpoints.pick(canary.backend)
+            raise answer.edited(forwarding.response_editors) from None
         return forwarding
+
+    async def authenticate(self, forwarding: Forwarding) -> None:
+        """Raises HttpError."""
+        try:
+            for guard in forwarding.pending:
+                await guard.authenticate(forwarding, self.auth)
+            self._choose_endpoints(forwarding)
+        except HttpError as answer:
+            raise answer.edited(forwarding.response_editors) from None
+
+    def _choose_endpoints(self, forwarding: Forwarding) -> None:
+        route = forwarding.route
+        for each in route.filters:
+            each.apply(forwarding)
+        if (backend := route.next_backend()) is None:
+            raise HttpError(500, "the matching rule has no backend")
+        for each in backend.filters:
+            each.apply(forwarding)
+        if canary := forwarding.canary:
+            with suppress(HttpError):  # As with ingress-nginx, a canary with no endpoints takes nothing.
+                forwarding.endpoints, forwarding.tls = self.endpoints.pick(canary.backend), route.tls or canary.tls
+                return
+        forwarding.endpoints, forwarding.tls = self.endpoints.pick(backend.ref), route.tls
 
 
 @dataclass
@@ -86,14 +110,15 @@ class IngressRouter(Router):
         route = route or next((each for each in self._routes_for(ANY_HOST) if each.is_default), None)
         if route is None:
             raise HttpError(404, "no Ingress rule matches this host and path")
-        if route.guard:
-            route.guard.check(request, origin, self.https_port)
-        if any(map(_guard_of, routes)):
+        if any(map(_guard_of, routes)) and (readings := paths.other_readings(path)):
             # The backend gets the path as it was sent, and may read it as one that another route guards.
-            for reading in paths.other_readings(path):
-                if (other := first_match(routes, request, reading)[0]) and other.guard:
-                    other.guard.check(request, origin, self.https_port)
+            others = [first_match(routes, request, reading)[0] for reading in readings]
+            route = replace(route, other_guards=[other.guard for other in others if other and other.guard])
         return route, groups
+
+    def serves(self, host: str) -> bool:
+        """Whether a rule names this very host. No rule can take the name of a Service."""
+        return not host.endswith(f".{DOMAIN}") and bool(self._routes_for(host))
 
     def _routes_for(self, host: str) -> list[HttpRoute]:
         if host not in self._routes:

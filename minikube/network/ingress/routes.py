@@ -11,12 +11,14 @@ from typing import TYPE_CHECKING
 from minikube.api.ingresses import ANY_HOST, by_host, is_canary, is_true, settings_of, unenforced
 from minikube.api.resource import Key
 from minikube.network.ingress.canaries import CanaryRule
+from minikube.network.ingress.cors import Cors
 from minikube.network.ingress.filters import RegexRewrite
-from minikube.network.ingress.guards import Guard, closed_by, guard_of
+from minikube.network.ingress.guards import closed_by, guard_of
 from minikube.network.ingress.model import (
     DEFAULT_TIMEOUT_SECONDS,
     BackendRef,
     Canary,
+    Guard,
     HttpRoute,
     RequestMatch,
     WeightedBackend,
@@ -57,7 +59,9 @@ def routes_for(host: str, ingresses: Collection[Ingress]) -> list[HttpRoute]:
             rule, guard = CanaryRule(settings_of(ingress)), guard_of(ingress, has_tls=has_tls)
             for identity, backend in _backends(ingress, host):
                 if (main := by_path.get(identity)) and not main.canary:
-                    by_path[identity] = replace(main, canary=Canary(rule, backend, guard))
+                    by_path[identity] = replace(
+                        main, canary=Canary(rule, backend, guard, _uses_tls(settings_of(ingress)))
+                    )
     routes = sorted(by_path.values(), key=_rank)
     for ingress in oldest_first(ingresses):
         if cause := next((each for each in unenforced(ingress) if each.whole_host), None):
@@ -117,6 +121,8 @@ def _route(
     return HttpRoute(
         [RequestMatch(match) for match in matches],
         guard=guard,
+        cors=Cors(settings) if is_true(settings, "enable-cors") else None,
+        tls=_uses_tls(settings),
         filters=[RegexRewrite(target)] if path and target not in ("", path) else [],
         timeout_seconds=int(settings.get("proxy-read-timeout", DEFAULT_TIMEOUT_SECONDS)),
         max_body_bytes=int(size.rstrip("bkmg")) * SIZE_UNITS.get(size[-1], 1),
@@ -125,6 +131,10 @@ def _route(
 
 def _uses_regex(settings: Mapping[str, str]) -> bool:
     return bool(settings.get("rewrite-target")) or is_true(settings, "use-regex")
+
+
+def _uses_tls(settings: Mapping[str, str]) -> bool:
+    return settings.get("backend-protocol", "").upper() == "HTTPS"
 
 
 def _rank(route: HttpRoute) -> tuple[int, ...]:

@@ -7,12 +7,16 @@ from contextlib import ExitStack, closing
 
 from minikube.api.resources import ENDPOINT_SLICES, INGRESS_CLASSES, INGRESSES, SECRETS, SERVICES
 from minikube.client.context import Context
+from minikube.client.relay import Pipe
 from minikube.network import sockets
 from minikube.network.errors import NetworkError
+from minikube.network.ingress.auth_context import AuthContext
 from minikube.network.ingress.certificates import sni_context
 from minikube.network.ingress.connection import ClientConnection
 from minikube.network.ingress.endpoints import EndpointPicker
-from minikube.network.ingress.messages import HostAlias
+from minikube.network.ingress.messages import ClientInfo, HostAlias
+from minikube.network.ingress.passwords import PasswordChecker
+from minikube.network.ingress.resolver import HostResolver
 from minikube.network.ingress.router import IngressRouter
 from minikube.network.ingress.upstream import UpstreamPool
 
@@ -35,15 +39,24 @@ class IngressServer:
         informer, loop = self._context.informer, asyncio.get_running_loop()
         ingresses, classes = await informer(INGRESSES), await informer(INGRESS_CLASSES)
         services, slices = await informer(SERVICES), await informer(ENDPOINT_SLICES)
-        tls = sni_context(ingresses, classes, await informer(SECRETS), self._context.events)
+        secrets, addresses = await informer(SECRETS), self._context.addresses
+        tls = sni_context(ingresses, classes, secrets, self._context.events)
         connections: set[ClientConnection] = set()
+
+        async def connect_to_self(origin: ClientInfo) -> Pipe:
+            near, far = socket.socketpair()
+            pipe = await asyncio.open_connection(sock=near)
+            await loop.connect_accepted_socket(lambda: ClientConnection(router, pool, connections, origin=origin), far)
+            return pipe
+
         with ExitStack() as stack:
-            pool = self._pool = stack.enter_context(
-                closing(UpstreamPool(self._gateway, self._context.addresses.ingress))
-            )
+            resolver = HostResolver(self._gateway, addresses.dns_server)
+            pool = self._pool = stack.enter_context(closing(UpstreamPool(self._gateway, addresses.ingress, resolver)))
             plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
             self.ports = plain.getsockname()[1], secure.getsockname()[1]
             router = self._router = IngressRouter(EndpointPicker(services, slices), self.ports[1], ingresses, classes)
+            passwords = stack.enter_context(closing(PasswordChecker()))
+            router.auth = AuthContext(secrets, passwords, pool, router.serves, connect_to_self)
             stack.enter_context(router.following())
             for listener, ssl in ((plain, None), (secure, tls)):
                 server = await loop.create_server(

@@ -5,22 +5,23 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from minikube.api.ingresses import ignored, is_ours, settings_of, unenforced
+from minikube.api.htpasswd import secret_problem
+from minikube.api.ingresses import auth_secret, ignored, is_ours, settings_of, unenforced
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
-from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SERVICES
+from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SECRETS
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import reconciling
 from minikube.network.ingress.canaries import CanaryRule
-from minikube.network.ingress.routes import backend_of, path_match, paths_of
+from minikube.network.ingress.routes import path_match, paths_of
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Service
+    from minikube.api.types.core import Secret
     from minikube.api.types.networking import Ingress
 
 
-def problems(ingress: Ingress, services: Informer[Service]) -> Iterator[tuple[str, str]]:
+def problems(ingress: Ingress, secrets: Informer[Secret]) -> Iterator[tuple[str, str]]:
     """(reason, message)."""
     for guard in unenforced(ingress):
         yield "UnenforcedAnnotation", f"{guard}, so {guard.effect}"
@@ -29,6 +30,8 @@ def problems(ingress: Ingress, services: Informer[Service]) -> Iterator[tuple[st
             yield "InvalidAnnotation", f"the annotation {name} is ignored: give {expected}"
         else:
             yield "UnsupportedAnnotation", f"the annotation {name} is not supported and is ignored"
+    if (users := auth_secret(ingress)) and (problem := secret_problem(secrets.get(users.key), is_map=users.is_map)):
+        yield "InvalidAuthSecret", f"the Secret {users.key} of the annotation auth-secret {problem}"
     settings = settings_of(ingress)
     try:
         CanaryRule(settings)
@@ -43,18 +46,15 @@ def problems(ingress: Ingress, services: Informer[Service]) -> Iterator[tuple[st
             yield "InvalidPath", f"the path {path.get('path')} is not served: {error}"
     if any("resource" in backend for backend in backends):
         yield "UnsupportedBackend", "a resource backend answers 503; name a Service instead"
-    for key in sorted({found.service for backend in backends if (found := backend_of(ingress, backend))}):
-        if (service := services.get(key)) and is_external_name(service):
-            yield "UnsupportedBackend", f"the Service {key} is an ExternalName and answers 503; name one with endpoints"
 
 
-def is_external_name(service: Service) -> bool:
-    return service["spec"].get("type") == "ExternalName"
+def by_auth_secret(ingress: Ingress) -> list[Key]:
+    return [users.key] if (users := auth_secret(ingress)) else []
 
 
 async def run(context: Context, address: str) -> None:
     ingresses, classes = await context.informer(INGRESSES), await context.informer(INGRESS_CLASSES)
-    services = await context.informer(SERVICES)
+    secrets = await context.informer(SECRETS)
     ours = [{"ip": address}]
 
     async def apply(ingress: Ingress, fields: Object) -> None:
@@ -71,13 +71,10 @@ async def run(context: Context, address: str) -> None:
         elif shown != ours:
             await apply(ingress, {"status": {"loadBalancer": {"ingress": ours}}})
         else:
-            for reason, message in problems(ingress, services):
+            for reason, message in problems(ingress, secrets):
                 context.events.warning(ingress, reason, message)
-
-    def ingresses_beside(service: Service) -> list[Key]:
-        return list(map(key_of, ingresses.in_namespace(key_of(service).namespace))) if is_external_name(service) else []
 
     loop = reconciling(context, ingresses, reconcile)
     loop.follow(classes, lambda _: map(key_of, ingresses.all()))
-    loop.follow(services, ingresses_beside)
+    loop.follow(secrets, lambda secret: map(key_of, ingresses.index(by_auth_secret)[key_of(secret)]))
     await loop.run()

@@ -1,0 +1,24 @@
+"""What authenticators need from the server."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from minikube.api.types.core import Secret
+    from minikube.client.informer import Informer
+    from minikube.client.relay import Pipe
+    from minikube.network.ingress.messages import ClientInfo
+    from minikube.network.ingress.passwords import PasswordChecker
+    from minikube.network.ingress.upstream import UpstreamPool
+
+
+@dataclass(frozen=True)
+class AuthContext:
+    secrets: Informer[Secret]
+    passwords: PasswordChecker
+    pool: UpstreamPool
+    serves: Callable[[str], bool]  # Whether a rule of the Ingress names this very host.
+    connect_to_self: Callable[[ClientInfo], Awaitable[Pipe]]
