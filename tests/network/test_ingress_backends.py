@@ -5,11 +5,13 @@ import hashlib
 import socket
 import ssl
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 
 from minikube.network import sockets
 from minikube.network.ingress.certificates import _self_signed
+from minikube.network.ingress.upstream import UpstreamPool
 from tests.network.ingress_lab import read_head
 from tests.support.waiting import eventually
 
@@ -163,3 +165,25 @@ async def test_a_client_whose_upload_is_refused_early_gets_the_refusal(bare_lab,
 
     for _ in range(10):
         assert (await asyncio.to_thread(upload)).startswith(b"HTTP/1.1 413")
+
+
+@pytest.mark.parametrize("tls", [False, True])
+async def test_an_answer_that_is_unread_when_a_write_fails_is_still_delivered(bare_lab, tls):
+    async def refuse(reader, writer):
+        await reader.read(1)
+        writer.write(b"no")
+        writer.transport.abort()
+
+    def write_until_it_fails():
+        upstream.write(b"body")
+        assert closed
+
+    pod = await bare_lab.backend("web", refuse, tls=_self_signed() if tls else None)
+    pool = UpstreamPool(bare_lab.lab.gateway.netns, bare_lab.lab.context.addresses.ingress)
+    upstream, received, closed = await pool.connect((pod.address, 80), tls), [], []
+    upstream.handler = SimpleNamespace(upstream_sent=received.append, upstream_closed=lambda cleanly: closed.append(1))
+    upstream.transport.pause_reading()
+
+    await eventually(write_until_it_fails, within=10)
+
+    assert received == [b"no"]

@@ -33,6 +33,7 @@ class ClientConnection(asyncio.Protocol):
         alias: HostAlias | None = None,
         origin: ClientInfo | None = None,
     ) -> None:
+        self._loop = asyncio.get_running_loop()
         self._alias = alias
         self._given_origin = origin  # In place of what the socket says.
         self._router = router
@@ -82,7 +83,7 @@ class ClientConnection(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         if self._ending:
-            if asyncio.get_running_loop().time() < self._linger_until:
+            if self._loop.time() < self._linger_until:
                 self._close_after(LINGER_SECONDS)
             return
         if self._after_upgrade is not None:
@@ -199,7 +200,7 @@ class ClientConnection(asyncio.Protocol):
         if self.transport.can_write_eof():
             with suppress(OSError):  # The client has reset the connection.
                 self.transport.write_eof()
-        self._linger_until = asyncio.get_running_loop().time() + MAX_LINGER_SECONDS - LINGER_SECONDS
+        self._linger_until = self._loop.time() + MAX_LINGER_SECONDS - LINGER_SECONDS
         self._close_after(LINGER_SECONDS)
 
     def _abort(self) -> None:
@@ -210,7 +211,7 @@ class ClientConnection(asyncio.Protocol):
     def _close_after(self, seconds: float | None) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = None if seconds is None else asyncio.get_running_loop().call_later(seconds, self.transport.close)
+        self._timer = None if seconds is None else self._loop.call_later(seconds, self.transport.close)
 
 
 def _set_reading(transport: asyncio.Transport, wanted: bool) -> None:

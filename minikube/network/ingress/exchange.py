@@ -76,7 +76,7 @@ class Exchange:
         route, self._endpoints, self._tls = forwarding.route, forwarding.endpoints, forwarding.tls
         self.response.editors = forwarding.response_editors
         self._max_body_bytes = route.max_body_bytes
-        if self._refuse_large_body(self.request.content_length or self._body_bytes):
+        if route.max_body_bytes and self._refuse_large_body(self.request.content_length or self._body_bytes):
             return
         self._last_activity = self._loop.time()
         if route.deadline_seconds:
