@@ -1,10 +1,10 @@
-"""Where a node keeps things, and how its records are written.
+"""Where a node keeps things, and how they are written.
 
     NODE/socket, supervisor.json, supervisor.log, version.json, netns
     NODE/pods/SANDBOX/sandbox.json
     NODE/pods/SANDBOX/CONTAINER/container.json, scratch/, and log and log.1 unless its spec puts them elsewhere
 
-Records are replaced atomically but never synced: a power failure may lose a container's log, and nothing more.
+Files are replaced atomically but never synced: a power failure may lose a container's log, and nothing more.
 """
 
 import errno
@@ -12,11 +12,9 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import Any
 
 from minikube.runtime import linux
-from minikube.runtime.spec import Container, Exit, Sandbox
 
 
 def read(path: str) -> str:
@@ -56,28 +54,3 @@ def pod_folder(node: str, sandbox: str) -> str:
 
 def container_folder(node: str, sandbox: str, container: str) -> str:
     return f"{pod_folder(node, sandbox)}/{container}"
-
-
-def log_of(node: str, container: Container) -> str:
-    return container.log_path or f"{container_folder(node, container.sandbox, container.id)}/log"
-
-
-def save_record(node: str, record: Sandbox | Container) -> None:
-    if isinstance(record, Sandbox):
-        save(f"{pod_folder(node, record.id)}/sandbox.json", asdict(record))
-    else:
-        save(f"{container_folder(node, record.sandbox, record.id)}/container.json", asdict(record))
-
-
-def load_records(node: str) -> Iterator[Sandbox | Container]:
-    """Each sandbox, followed by its containers from the oldest."""
-    for sandbox in os.listdir(f"{node}/pods"):
-        folder = pod_folder(node, sandbox)
-        # It may be in the middle of its removal, or from a version of mkube whose records had other fields.
-        with suppress(FileNotFoundError, KeyError, TypeError):
-            if fields := load(f"{folder}/sandbox.json"):
-                yield Sandbox(**fields)
-                found = filter(None, [load(f"{folder}/{name}/container.json") for name in os.listdir(folder)])
-                for each in sorted(found, key=lambda each: each["started_at"]):
-                    exit_ = each["exit"] and Exit(**each["exit"])
-                    yield Container(**each | {"groups": tuple(each["groups"]), "exit": exit_})

@@ -17,6 +17,7 @@ from minikube.runtime.connection import SupervisorConnection, SupervisorStreams
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError
 from minikube.runtime.launch import is_our_version, last_log_line, launch_supervisor
 from minikube.runtime.logs import read_log
+from minikube.runtime.records import log_of
 from minikube.runtime.removal import delete
 from minikube.runtime.spec import CgroupUsage, Container, ContainerSpec, Exit, Limits, Sandbox, SandboxSpec
 from minikube.runtime.supervisor.confine import own_privileges
@@ -144,7 +145,7 @@ class NodeRuntime:
         return SupervisorStreams(await SupervisorConnection.open_stream(self._folder, wire.Attach(container, stdin)))
 
     async def logs(self, container: str, options: LogOptions) -> AsyncGenerator[bytes, None]:
-        path = files.log_of(self._folder, self._container(container))
+        path = log_of(self._folder, self._container(container))
         notices = None
         if options.follow:
             with suppress(Gone):

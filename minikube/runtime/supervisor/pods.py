@@ -15,6 +15,7 @@ from minikube.runtime import cgroups, files, linux, processes, wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import Gone, RuntimeFailure, StartError, SubPathError
 from minikube.runtime.logformat import LogWriter
+from minikube.runtime.records import log_of
 from minikube.runtime.signals import parse_signal
 from minikube.runtime.spec import Container, ContainerSpec, Exit, Sandbox, SandboxSpec
 from minikube.runtime.supervisor.children import Child, Children
@@ -90,7 +91,7 @@ class RunningContainer:
         self._cgroup = pod.cgroup.child(container)
         self._held = ExitStack()
         folder = files.container_folder(self._node.folder, spec.sandbox, container)
-        log = LogWriter(files.log_of(self._node.folder, self._record), spec.log_bytes)
+        log = LogWriter(log_of(self._node.folder, self._record), spec.log_bytes)
         self.stdio = StdioRelay(self._node.loop, stdin=spec.stdin, tty=spec.tty, log=log)
         self._pids = self._pid_namespace()
         with ExitStack() as undo:

@@ -6,9 +6,10 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from minikube.runtime import files, wire
+from minikube.runtime import wire
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import Gone
+from minikube.runtime.records import load_records, save_record
 from minikube.runtime.spec import Container, Exit, Sandbox, SandboxSpec
 from minikube.runtime.supervisor import confine
 from minikube.runtime.supervisor.children import Children, explain
@@ -33,7 +34,7 @@ class Supervisor:
         loop.on_readable(listener.fileno(), partial(self._accept, listener))
 
     def run(self) -> None:
-        self._report_lost(list(files.load_records(self._node.folder)))
+        self._report_lost(list(load_records(self._node.folder)))
         self._node.loop.run()
 
     def _report_lost(self, records: Iterable[Sandbox | Container]) -> None:
@@ -54,7 +55,7 @@ class Supervisor:
         for each in list(self._unsaved.values()):
             with suppress(OSError):
                 with suppress(FileNotFoundError):  # Removed meanwhile.
-                    files.save_record(self._node.folder, each)
+                    save_record(self._node.folder, each)
                 del self._unsaved[each.id]
         if self._unsaved:
             self._node.loop.call_later(_SAVE_RETRY_SECONDS, self._save)
@@ -86,7 +87,7 @@ class Supervisor:
         while self._awaiting_snapshot:
             peer = self._awaiting_snapshot.pop()
             self._save()
-            records = {record.id: record for record in files.load_records(self._node.folder)} | self._unsaved
+            records = {record.id: record for record in load_records(self._node.folder)} | self._unsaved
             self._subscribers.add(peer)
             peer.on_message, peer.on_closed = partial(self._call, peer), partial(self._subscribers.discard, peer)
             peer.send(wire.Snapshot(list(records.values())))
