@@ -16,6 +16,8 @@ from minikube.client.intercepted import InterceptedServices
 from minikube.client.protocol import EVERYTHING, Client, Scope
 from minikube.client.tasks import keep_running
 
+_BUILT_IN = frozenset(BUILT_IN)
+
 
 class Informers:
     """One informer for each resource and scope, which runs while it has users. `observer` subscribes to them all."""
@@ -58,7 +60,7 @@ class Informers:
     def _key(self, resource: Resource[Any], metadata_only: bool) -> tuple[Resource[Any], Scope]:
         """A custom kind's metadata is cached apart, so that it stays readable while a conversion webhook is down."""
         scope = self._scopes.get(resource, EVERYTHING)
-        return resource, replace(scope, metadata_only=metadata_only and resource not in BUILT_IN)
+        return resource, replace(scope, metadata_only=True) if metadata_only and resource not in _BUILT_IN else scope
 
     def _acquire(self, key: tuple[Resource[Any], Scope]) -> Informer[Any]:
         if key not in self._running:

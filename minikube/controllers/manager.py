@@ -4,26 +4,24 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
+from importlib import import_module
 from pathlib import Path
+from typing import Any
 
+from minikube.api import resources
 from minikube.api.errors import MkubeError
-from minikube.api.resources import PERSISTENT_VOLUMES, REPLICA_SETS, REPLICATION_CONTROLLERS
+from minikube.api.resource import Resource
 from minikube.client.context import Context
+from minikube.client.demand import Triggers, until_any_exists
 from minikube.client.protocol import Client
 from minikube.client.tasks import keep_running
-from minikube.controllers import disruption, garbage, namespaces, node_cidrs, pod_collection, quota
+from minikube.controllers import garbage, namespaces, node_cidrs, pod_collection
 from minikube.controllers.accounts import defaults, roles, tokens
-from minikube.controllers.autoscaler import controller as autoscaler
 from minikube.controllers.endpoints import legacy, mirror, slices
 from minikube.controllers.nodes import eviction, lifecycle
-from minikube.controllers.storage import binder, ephemeral, protection, provisioner
+from minikube.controllers.storage import ephemeral, provisioner
 from minikube.controllers.workloads import replica_set
-from minikube.controllers.workloads.cron_job import controller as cron_job
-from minikube.controllers.workloads.daemon_set import controller as daemon_set
 from minikube.controllers.workloads.deployment import controller as deployment
-from minikube.controllers.workloads.job import controller as job
-from minikube.controllers.workloads.job import expiry
-from minikube.controllers.workloads.stateful_set import controller as stateful_set
 
 Controller = Callable[[Context], Awaitable[None]]
 
@@ -79,16 +77,22 @@ def check_names(names: Iterable[str], *others: str) -> None:
 
 
 def controllers(settings: Settings) -> dict[str, Controller]:
+    claims, volumes = resources.PERSISTENT_VOLUME_CLAIMS, resources.PERSISTENT_VOLUMES
+    csi_volumes: Triggers = {volumes: lambda volume: "csi" in volume["spec"]}
+    # A Job's finalizer may be left on its pods after the Job has gone.
+    pods_left_by_jobs: Triggers = {resources.PODS: lambda pod: bool(pod["metadata"].get("finalizers"))}
     return {
-        "replicaset-controller": partial(replica_set.run, resource=REPLICA_SETS),
-        "replicationcontroller-controller": partial(replica_set.run, resource=REPLICATION_CONTROLLERS),
+        "replicaset-controller": partial(replica_set.run, resource=resources.REPLICA_SETS),
+        "replicationcontroller-controller": partial(replica_set.run, resource=resources.REPLICATION_CONTROLLERS),
         "deployment-controller": deployment.run,
-        "statefulset-controller": stateful_set.run,
-        "daemonset-controller": daemon_set.run,
-        "job-controller": job.run,
-        "ttl-after-finished-controller": expiry.run,
-        "cronjob-controller": cron_job.run,
-        "horizontal-pod-autoscaler-controller": autoscaler.run,
+        "statefulset-controller": _on_demand("workloads.stateful_set.controller:run", resources.STATEFUL_SETS),
+        "daemonset-controller": _on_demand("workloads.daemon_set.controller:run", resources.DAEMON_SETS),
+        "job-controller": _on_demand("workloads.job.controller:run", resources.JOBS, matching=pods_left_by_jobs),
+        "ttl-after-finished-controller": _on_demand("workloads.job.expiry:run", resources.JOBS),
+        "cronjob-controller": _on_demand("workloads.cron_job.controller:run", resources.CRON_JOBS),
+        "horizontal-pod-autoscaler-controller": _on_demand(
+            "autoscaler.controller:run", resources.HORIZONTAL_POD_AUTOSCALERS
+        ),
         "garbage-collector-controller": garbage.run,
         "endpointslice-controller": slices.run,
         "endpoints-controller": legacy.run,
@@ -101,14 +105,16 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "node-lifecycle-controller": partial(lifecycle.run, grace_seconds=settings.node_grace_seconds),
         "taint-eviction-controller": eviction.run,
         "pod-garbage-collector-controller": partial(pod_collection.run, grace_seconds=settings.node_grace_seconds),
-        "disruption-controller": disruption.run,
-        "resourcequota-controller": quota.run,
+        "disruption-controller": _on_demand("disruption:run", resources.POD_DISRUPTION_BUDGETS),
+        "resourcequota-controller": _on_demand("quota:run", resources.RESOURCE_QUOTAS),
         "clusterrole-aggregation-controller": roles.run,
-        "persistentvolume-binder-controller": binder.run,
-        "persistentvolume-attach-detach-controller": _attach_and_detach,
-        "persistentvolume-protection-controller": protection.protect_volumes,
-        "persistentvolumeclaim-protection-controller": protection.protect_claims,
-        "volumeattributesclass-protection-controller": protection.protect_attributes_classes,
+        "persistentvolume-binder-controller": _on_demand("storage.binder:run", claims, volumes),
+        "persistentvolume-attach-detach-controller": _on_demand("storage.attachments:run", matching=csi_volumes),
+        "persistentvolume-protection-controller": _on_demand("storage.protection:protect_volumes", volumes),
+        "persistentvolumeclaim-protection-controller": _on_demand("storage.protection:protect_claims", claims),
+        "volumeattributesclass-protection-controller": _on_demand(
+            "storage.protection:protect_attributes_classes", resources.VOLUME_ATTRIBUTES_CLASSES
+        ),
         "ephemeral-volume-controller": ephemeral.run,
         "local-path-provisioner-controller": partial(
             provisioner.run, folder=settings.volumes_folder, machine=settings.machine
@@ -134,14 +140,15 @@ async def run(context: Context, settings: Settings, client_as: Callable[[str], C
                 tasks.create_task(keep_running(name, partial(controller, named)))
 
 
-async def _attach_and_detach(context: Context) -> None:
-    """It starts with the first CSI volume, since it looks at every change to a pod or a node."""
-    volumes, needed = await context.informer(PERSISTENT_VOLUMES), asyncio.Event()
-    with volumes.subscription(lambda _, new: needed.set() if new and "csi" in new["spec"] else None):
-        await needed.wait()
-    from minikube.controllers.storage import attachments
+def _on_demand(name: str, *acts_on: Resource[Any], matching: Triggers | None = None) -> Controller:
+    """The controller MODULE:FUNCTION of this package, imported and started with the first object that it acts on."""
 
-    await attachments.run(context)
+    async def run(context: Context) -> None:
+        await until_any_exists(context, *acts_on, matching=matching)
+        module, function = name.split(":")
+        await getattr(import_module(f"minikube.controllers.{module}"), function)(context)
+
+    return run
 
 
 def _full_name(name: str) -> str:
