@@ -5,6 +5,7 @@
                 gateway and the Ingress of its machine while a packet crosses to another.
 10.96.0.0/16    Services.
 246.0.0.0/8     the simulated pods of fake nodes, which get no traffic. It is reserved, so no network routes it.
+247.0.0.0/8     the endpoints and API servers of linked clusters, as this one sees them. It is reserved too.
 169.254.64.0/18 the links between intercepted pods and their program. Nothing else sees these addresses.
 """
 
@@ -15,6 +16,7 @@ from itertools import islice
 from typing import NamedTuple, Self
 
 FAKE_RANGE = IPv4Network("246.0.0.0/8")
+LINK_RANGE = IPv4Network("247.0.0.0/8")
 INTERCEPT_RANGE = IPv4Network("169.254.64.0/18")
 
 API_PORT = 6443
@@ -89,7 +91,15 @@ class RangeLimits(NamedTuple):
 
 POD_LIMITS = RangeLimits(8, 23, DEFAULT_PLAN.pods)  # A /24 for the gateway, and one for a node.
 SERVICE_LIMITS = RangeLimits(12, 28, DEFAULT_PLAN.services)  # DNS has the tenth address.
-RESERVED = ("0.0.0.0/8", "127.0.0.0/8", "169.254.0.0/16", "224.0.0.0/4", str(FAKE_RANGE), "255.0.0.0/8")
+RESERVED = (
+    "0.0.0.0/8",
+    "127.0.0.0/8",
+    "169.254.0.0/16",
+    "224.0.0.0/4",
+    str(FAKE_RANGE),
+    str(LINK_RANGE),
+    "255.0.0.0/8",
+)
 
 
 def checked_range(text: str, limits: RangeLimits) -> str:

@@ -208,11 +208,18 @@ def status(folder: Folder, output: str | None) -> None:
 @click.command()
 @cluster_name
 @click.option("--merge", is_flag=True, help="Add the cluster to ~/.kube/config (or $KUBECONFIG), and select it.")
-def kubeconfig(folder: Folder, merge: bool) -> None:
+@click.option("--for-pods", is_flag=True, help="One by which the pods of linked clusters reach this cluster's API.")
+def kubeconfig(folder: Folder, merge: bool, for_pods: bool) -> None:
     """Print the path of the cluster's kubeconfig."""
     if not folder.kubeconfig.exists():
         raise MkubeError(f'there is no cluster "{folder.name}"; make it with {folder.command("up")}')
-    if merge:
+    if merge and for_pods:
+        raise click.UsageError("--for-pods works only inside pods, so it cannot be merged; give one of the two")
+    if for_pods:
+        from minikube.cluster.kubeconfig import write_for_pods
+
+        click.echo(write_for_pods(folder))
+    elif merge:
         from minikube.cluster import kubeconfig as kubeconfigs
 
         click.echo(f'Added and selected the context "{kubeconfigs.context_name(folder)}".', err=True)
@@ -228,7 +235,8 @@ def print_status(folder: Folder, headline: str) -> None:
     if state.get("ingress_tls"):
         shown["ingress"] += f" and {state['ingress_tls']}"
     shown["objects"] = state.get("ephemeral") and "in memory alone (--ephemeral), so lost when it stops"
-    for name in ("nodes", "objects", "server", "socket", "kubeconfig", "ingress", "dashboard", "egress"):
+    shown["links"] = ", ".join(state["links"])
+    for name in ("nodes", "objects", "server", "socket", "kubeconfig", "ingress", "dashboard", "egress", "links"):
         if shown[name]:
             click.echo(f"  {name + ':':<12}{shown[name]}")
     for warning in state["warnings"]:

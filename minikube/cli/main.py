@@ -75,6 +75,8 @@ SECTIONS = {
     "More machines and processes": {
         "token": "machines",
         "join": "machines",
+        "link": "links",
+        "unlink": "links",
         "scheduler": "components",
         "controller-manager": "components",
         "kubelet": "components",

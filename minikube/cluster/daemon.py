@@ -33,6 +33,7 @@ from minikube.store.protocol import Store
 
 if TYPE_CHECKING:
     from minikube.cluster.forwards import Forwards
+    from minikube.cluster.multicluster.controller import LinkController
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,7 @@ class Daemon:
         self._network: machine_network.MachineNetwork | None = None
         self._dashboard: Dashboard | None = None
         self._forwards: Forwards | None = None
+        self._links: LinkController | None = None
         self._components: list[asyncio.Task[None]] = []
         self._changing = asyncio.Lock()
         self._starting: asyncio.Timeout | None = None
@@ -137,6 +139,8 @@ class Daemon:
         await serving.wait()
         await self._wait_until_schedulable()
         plane.server.registry.admission.is_starting = False
+        self._links = None
+        self._start_links()
 
     async def _start_joined(self, stack: AsyncExitStack) -> None:
         from minikube.cluster.remote_control_plane import RemoteControlPlane
@@ -230,6 +234,7 @@ class Daemon:
             "terminating": self._terminating,
             "volumes": self._volumes,
             "intercept": self._note_intercept,
+            "reload_links": self._reload_links,
             "open_forward": self._open_forward,
             "close_forwards": self._close_forwards,
             **({"dashboard": self._dashboard.link} if self._dashboard else {}),
@@ -258,6 +263,22 @@ class Daemon:
     async def _note_intercept(self, service: list[str], process: list[Any]) -> None:
         if (pidfd := Identity(*process).open()) is not None:
             self._context.intercepted.add(Key(*service), pidfd)
+
+    def _start_links(self) -> None:
+        if self._links is None and self._machine and self._folder.links.exists():
+            from minikube.cluster.multicluster.controller import LinkController
+
+            def is_local(name: str) -> bool:
+                return any(node.name == name for node in self._config.nodes)
+
+            context = self._context.named("multicluster")
+            self._links = LinkController(self._folder, context, self._machine.netns, is_local)
+            self._supervise("the links to other clusters", self._links.run)
+
+    async def _reload_links(self) -> None:
+        self._start_links()
+        if self._links:
+            await self._links.reload()
 
     async def _open_forward(self, **target: Any) -> dict[str, Any]:
         from minikube.cluster.forwards import Forwards

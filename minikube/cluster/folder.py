@@ -55,6 +55,14 @@ class Folder(NamedTuple):
         return self.path / "kubeconfig"
 
     @property
+    def kubeconfig_for_pods(self) -> Path:
+        return self.path / "kubeconfig-for-pods"
+
+    @property
+    def links(self) -> Path:
+        return self.path / "links.json"
+
+    @property
     def pki(self) -> Path:
         return self.path / "pki"
 
@@ -122,6 +130,14 @@ class Folder(NamedTuple):
     @property
     def control_socket(self) -> Path:
         return self.sockets / "control.sock"
+
+    @property
+    def link_socket(self) -> Path:
+        return self.sockets / "link.sock"
+
+    def link_cache(self, token: str) -> Path:
+        """What the other cluster of a link last exported."""
+        return self.path / f"link-{token}.json"
 
     def command(self, words: str) -> str:
         """A command as it is typed for this cluster, for messages."""

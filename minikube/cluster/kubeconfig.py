@@ -8,8 +8,11 @@ from typing import Any
 
 import yaml
 
+from minikube.api.address_plan import API_PORT
 from minikube.api.errors import MkubeError
+from minikube.api.multicluster import api_host
 from minikube.client import kubeconfig
+from minikube.cluster import links
 from minikube.cluster.folder import DEFAULT_NAME, Folder, write_private
 
 SECTIONS = ("clusters", "users", "contexts")
@@ -26,6 +29,18 @@ def write(folder: Folder, servers: Sequence[str], ca: str, certificate: str, key
         cluster["extensions"] = [{"name": kubeconfig.OTHER_SERVERS, "extension": {"servers": others}}]
     user = {"client-certificate-data": _base64(certificate), "client-key-data": _base64(key)}
     write_private(folder.kubeconfig, yaml.safe_dump(_with_context({}, context_name(folder), cluster, user)))
+
+
+def write_for_pods(folder: Folder) -> Path:
+    """The cluster's own, with the name by which the pods of linked clusters reach its API."""
+    if not links.peers(folder):
+        raise MkubeError(f'the cluster "{folder.name}" has no link; make one with {folder.command("link NAME")}')
+    config = kubeconfig.read(folder.kubeconfig)
+    cluster = config["clusters"][0]["cluster"]
+    cluster["server"] = f"https://{api_host(folder.name)}:{API_PORT}"
+    cluster.pop("extensions", None)
+    write_private(folder.kubeconfig_for_pods, yaml.safe_dump(config))
+    return folder.kubeconfig_for_pods
 
 
 def merge(folder: Folder) -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from minikube.api.errors import MkubeError
-from minikube.cluster import config, control, purge, retained_volumes, shutdown
+from minikube.cluster import config, control, links, purge, retained_volumes, shutdown
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.folder import Folder
 from minikube.cluster.launch import start_daemon
@@ -103,6 +103,10 @@ def down(folder: Folder, options: StopOptions) -> list[str] | None:
 
 
 def status(folder: Folder) -> dict[str, Any]:
+    return _own_status(folder) | {"links": sorted(links.peers(folder))}
+
+
+def _own_status(folder: Folder) -> dict[str, Any]:
     with suppress(control.NotRunning):
         return dict(control.ask(folder, "status"))
     remembered = config.load(folder)

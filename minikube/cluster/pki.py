@@ -5,6 +5,7 @@ import ssl
 from collections.abc import Sequence
 
 from minikube.api.errors import MkubeError
+from minikube.api.multicluster import api_host
 from minikube.api.well_known import MASTERS
 from minikube.client.kubeconfig import load_key_pair, tls_client
 from minikube.cluster import certificates, kubeconfig
@@ -47,7 +48,9 @@ class Pki:
     def __init__(self, folder: Folder, ca_key: str, url: str, hosts: Sequence[str]) -> None:
         self._folder = folder
         self._url = url
-        self._server = Subject("mkube-apiserver", hosts=(*IN_CLUSTER, "localhost", *hosts), client=False)
+        self._server = Subject(
+            "mkube-apiserver", hosts=(*IN_CLUSTER, api_host(folder.name), "localhost", *hosts), client=False
+        )
         self.ca = CertKeyPair(stored_certificate(folder, "ca"), ca_key)
         server, admin = self._refresh()
         self.serving = tls_server(self.ca.certificate, server)

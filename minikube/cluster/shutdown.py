@@ -46,7 +46,7 @@ def stop(folder: Folder, options: StopOptions) -> None:
         if pods_run_on():
             _stop_without_daemon(folder, options, problem)
     clean_up(folder.runtime)
-    for leftover in (folder.api_socket, folder.control_socket):
+    for leftover in (folder.api_socket, folder.control_socket, folder.link_socket):
         leftover.unlink(missing_ok=True)
     if folder.sockets != folder.path:
         with suppress(FileNotFoundError):

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api.address_plan import HOST_NAME, AddressPlan
 from minikube.api.meta import key_of
+from minikube.api.multicluster import API_DOMAIN, api_address
 from minikube.api.resource import Key
 from minikube.client.informer import Informer
 from minikube.network.services.catalog import by_service, cluster_ip
@@ -32,7 +33,7 @@ def by_pod_ip(pod: Pod) -> tuple[tuple[str, str | None]]:
 
 
 def by_address(endpoint_slice: EndpointSlice) -> set[str]:
-    return {address for address, _ in _ready(endpoint_slice)}
+    return {address for address, _ in ready_endpoints(endpoint_slice)}
 
 
 def soa_record(zone: str, ttl: int) -> DnsRecord:
@@ -51,9 +52,11 @@ class ClusterRecords:
     addresses: AddressPlan
 
     def machine(self, name: str) -> list[DnsRecord] | None:
-        """The names that lie outside the cluster's zone: the nodes' and the user's machine's."""
+        """The names that lie outside the cluster's zone: the nodes', the user's machine's and linked clusters'."""
         if name == f"{HOST_NAME}.":
             return [DnsRecord("A", self.addresses.host)]
+        if name.endswith(suffix := f".{API_DOMAIN}."):
+            return [DnsRecord("A", api_address(name.removesuffix(suffix)))]
         node = self.nodes.get(Key("", name.removesuffix(".")))
         listed = node.get("status", {}).get("addresses", ()) if node else ()
         return [DnsRecord("A", ip) for a in listed if a["type"] == "InternalIP" and (ip := _ipv4(a["address"]))] or None
@@ -84,10 +87,10 @@ class ClusterRecords:
         if address is None:
             return None
         names = [_service_name(key_of(service), zone) for service in self.services.index(by_cluster_ip)[address]] or [
-            f"{_label(address, endpoint)}.{_service_name(key, zone)}"
+            f"{host_label(address, endpoint)}.{_service_name(key, zone)}"
             for endpoint_slice in self.slices.index(by_address)[address]
             for key in by_service(endpoint_slice)
-            for own, endpoint in _ready(endpoint_slice)
+            for own, endpoint in ready_endpoints(endpoint_slice)
             if own == address
         ]
         return [DnsRecord("PTR", target) for target in names] or None
@@ -101,13 +104,15 @@ class ClusterRecords:
                 yield from (DnsRecord("A", address) for address in ([own] if own else dict(self._endpoints(key))))
                 yield from (record for _, record in self._ports(service, key, zone))
             case [host]:
-                yield from (DnsRecord("A", ip) for ip, endpoint in self._endpoints(key) if _label(ip, endpoint) == host)
+                yield from (
+                    DnsRecord("A", ip) for ip, endpoint in self._endpoints(key) if host_label(ip, endpoint) == host
+                )
             case [port, protocol]:
                 yield from (record for name, record in self._ports(service, key, zone) if name == f"{port}.{protocol}")
 
     def _endpoints(self, key: Key) -> Iterator[tuple[str, Endpoint]]:
         for endpoint_slice in self.slices.index(by_service)[key]:
-            yield from _ready(endpoint_slice)
+            yield from ready_endpoints(endpoint_slice)
 
     def _ports(self, service: Service, key: Key, zone: str) -> Iterator[tuple[str, DnsRecord]]:
         """("_http._tcp", its SRV record) for each port; for a headless Service, for each endpoint too."""
@@ -116,9 +121,9 @@ class ClusterRecords:
             offers = [(p.get("name"), p.get("protocol"), p.get("port"), name) for p in service["spec"].get("ports", ())]
         else:
             offers = [
-                (port.get("name"), port.get("protocol"), port.get("port"), f"{_label(address, endpoint)}.{name}")
+                (port.get("name"), port.get("protocol"), port.get("port"), f"{host_label(address, endpoint)}.{name}")
                 for endpoint_slice in self.slices.index(by_service)[key]
-                for address, endpoint in _ready(endpoint_slice)
+                for address, endpoint in ready_endpoints(endpoint_slice)
                 for port in endpoint_slice.get("ports") or ()
             ]
         for port_name, protocol, number, target in offers:
@@ -131,14 +136,14 @@ def reversed_address(name: str) -> str | None:
     return _ipv4(".".join(name.removesuffix(".in-addr.arpa.").split(".")[::-1]))
 
 
-def _ready(endpoint_slice: EndpointSlice) -> Iterator[tuple[str, Endpoint]]:
+def ready_endpoints(endpoint_slice: EndpointSlice) -> Iterator[tuple[str, Endpoint]]:
     if endpoint_slice["addressType"] == "IPv4":
         for endpoint in endpoint_slice.get("endpoints") or ():
             if endpoint.get("conditions", {}).get("ready", True):
                 yield endpoint["addresses"][0], endpoint
 
 
-def _label(address: str, endpoint: Endpoint) -> str:
+def host_label(address: str, endpoint: Endpoint) -> str:
     return endpoint.get("hostname") or address.replace(".", "-")
 
 

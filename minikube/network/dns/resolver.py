@@ -19,13 +19,14 @@ import dns.rrset
 from dns.rcode import FORMERR, NOERROR, NOTIMP, NXDOMAIN, REFUSED, SERVFAIL
 
 from minikube.api.address_plan import DOMAIN, HOST_NAME, AddressPlan
+from minikube.network.dns import clusterset
 from minikube.network.dns.config import DnsConfig, Hosts, Kubernetes, ServerBlock, zone_of
 from minikube.network.dns.forwarder import Answer, Forwarder
 from minikube.network.dns.records import ClusterRecords, DnsRecord, reversed_address, soa_record
 
 HEADER_BYTES, PLAIN_UDP_BYTES, MAX_UDP_BYTES = 12, 512, 4096
 MAX_CNAME_CHAIN = 8
-MACHINE_TTL = 5
+MACHINE_TTL = CLUSTERSET_TTL = 5
 COUNTED_TYPES = {"A", "AAAA", "CNAME", "MX", "NS", "PTR", "SOA", "SRV", "TXT"}
 
 
@@ -81,6 +82,12 @@ class Resolver:
 
     async def _look_up(self, server: ServerBlock, name: str, type_: str) -> Answer:
         if server.hosts and (answer := _from_hosts(server.hosts, name, type_)):
+            return answer
+        if server.kubernetes and _is_for_clusterset(server, name):
+            answer = _select(name, type_, clusterset.look_up(self.cluster, name), CLUSTERSET_TTL)
+            if not answer.records:
+                soa = soa_record(clusterset.ZONE, CLUSTERSET_TTL)
+                answer.authority = _rrsets(clusterset.ZONE, [soa], CLUSTERSET_TTL)
             return answer
         if server.kubernetes and (answer := self._from_cluster(server.kubernetes, name, type_)):
             return answer
@@ -160,6 +167,12 @@ def _from_hosts(hosts: Hosts, name: str, type_: str) -> Answer | None:
     if records:
         return _select(name, type_, records, hosts.ttl)
     return None if zone_of(name, hosts.fallthrough) else Answer(SERVFAIL)
+
+
+def _is_for_clusterset(server: ServerBlock, name: str) -> bool:
+    """Unless the Corefile forwards that zone, as to another implementation's server."""
+    forwarded = [forward.zone for forward in server.forwards if forward.zone != "."]
+    return bool(zone_of(name, [clusterset.ZONE])) and not zone_of(name, forwarded)
 
 
 def _is_cluster_address(reverse_name: str, plan: AddressPlan) -> bool:
