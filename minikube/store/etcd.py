@@ -100,14 +100,15 @@ class EtcdStore(WatchCache):
             writes.append({"request_put": {"key": marker}})
         return record_at(await self._transact(compares, writes, b""), key, obj, managed_fields)
 
-    async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
+    async def delete(self, collection: str, key: Key, *, expected: int, marked: dict[str, Any] | None = None) -> Record:
         current, path = self.get(collection, key), _path(collection, key)
         if current is None or current.revision != expected:
             raise Stale
-        last, managed_fields = final or current.object, current.managed_fields
+        if marked:  # A transaction has one revision, so this takes two.
+            current = await self.put(collection, key, marked, current.managed_fields, expected=expected)
         write = {"request_delete_range": {"key": path}}
-        revision = await self._transact([_is_at(path, expected)], [write], encode(last, managed_fields))
-        return record_at(revision, key, last, managed_fields)
+        revision = await self._transact([_is_at(path, current.revision)], [write], current.json)
+        return record_at(revision, key, current.object, current.managed_fields)
 
     async def _ask_for_latest(self) -> int:
         seen = self._revision

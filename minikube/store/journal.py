@@ -58,6 +58,7 @@ class Write(NamedTuple):
     record: Record
     deleted: bool
     before: Record | None = None
+    marked: Record | None = None  # An update just before a deletion. Watchers see it, but the disk need not.
 
     @property
     def is_small_update(self) -> bool:
@@ -129,7 +130,7 @@ class Journal:
     def append(self, writes: Sequence[Write]) -> None:
         """Make all the writes durable, or none."""
         values: list[object] = []
-        for collection, record, deleted, _ in writes:
+        for collection, record, deleted, *_ in writes:
             stored = (None, None) if deleted else (record.json, zlib.crc32(record.json))
             values += (collection, *record.key, record.revision, *stored)
         try:

@@ -63,13 +63,16 @@ class MemoryStore(WatchCache):
         counted_at: int | None = None,
     ) -> Record:
         await self._check(collection, key, expected)
-        return await self._commit(collection, key, obj, managed_fields, deleted=False)
+        record = self._next_record(key, obj, managed_fields)
+        return await self._commit(Write(collection, record, deleted=False, before=self.get(collection, key)))
 
-    async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
+    async def delete(self, collection: str, key: Key, *, expected: int, marked: dict[str, Any] | None = None) -> Record:
         current = await self._check(collection, key, expected)
         if current is None:
             raise Stale
-        return await self._commit(collection, key, final or current.object, current.managed_fields, deleted=True)
+        update = self._next_record(key, marked, current.managed_fields) if marked else None
+        record = self._next_record(key, marked or current.object, current.managed_fields)
+        return await self._commit(Write(collection, record, deleted=True, before=current, marked=update))
 
     async def close(self) -> None:
         while self._waiting:
@@ -91,13 +94,16 @@ class MemoryStore(WatchCache):
             raise Stale
         return current
 
-    async def _commit(self, collection: str, key: Key, obj: dict[str, Any], managed: bytes, *, deleted: bool) -> Record:
+    def _next_record(self, key: Key, obj: dict[str, Any], managed: bytes) -> Record:
+        self._assigned += 1
+        return record_at(self._assigned, key, obj, managed)
+
+    async def _commit(self, write: Write) -> Record:
         if self._broken:
             raise ApiError(self._broken)
-        self._assigned += 1
-        record = record_at(self._assigned, key, obj, managed)
+        record = write.record
         if self._journal is None:
-            self._publish(collection, record, deleted=deleted)
+            self._publish_write(write)
             await asyncio.sleep(0)  # Give watchers their turn, as waiting for the disk would.
             return record
         loop = asyncio.get_running_loop()
@@ -105,8 +111,8 @@ class MemoryStore(WatchCache):
             self._thread = Thread(target=self._write_batches, args=(self._journal, loop), name="journal", daemon=True)
             self._thread.start()
         waiter = loop.create_future()
-        self._waiting[collection, key] = [waiter]
-        self._unwritten.put(Write(collection, record, deleted, self.get(collection, key)))
+        self._waiting[write.collection, record.key] = [waiter]
+        self._unwritten.put(write)
         self._watchdog = self._watchdog or loop.call_later(1, self._check_progress)
         await waiter
         return record
@@ -141,9 +147,14 @@ class MemoryStore(WatchCache):
                 if not waiter.done():
                     waiter.set_result(None)
 
+    def _publish_write(self, write: Write) -> None:
+        if write.marked:
+            self._publish(write.collection, write.marked, deleted=False)
+        self._publish(write.collection, write.record, deleted=write.deleted)
+
     def _try_to_publish(self, write: Write) -> ApiError | None:
         try:
-            self._publish(write.collection, write.record, deleted=write.deleted)
+            self._publish_write(write)
         except Exception as error:
             log.exception("cannot publish %s %s", write.collection, write.record.key)
             self._broken = (

@@ -96,8 +96,8 @@ class Store(Protocol):
         write to the namespace since, this one is Stale too.
         """
 
-    async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
-        """Remove the key or raise Stale. Watchers see `final`, if given, as its last state."""
+    async def delete(self, collection: str, key: Key, *, expected: int, marked: dict[str, Any] | None = None) -> Record:
+        """Remove the key or raise Stale. `marked`, if given, is written first, as a change of its own."""
 
     def watch(
         self,

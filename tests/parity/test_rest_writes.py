@@ -301,3 +301,16 @@ def test_a_lease_takes_its_times_only_in_microseconds(rest, decimals, code):
     lease = named("timed", spec={"renewTime": f"2026-01-01T00:00:00{decimals}Z"})
 
     rest.post("coordination.k8s.io/v1:leases", lease, code, dryRun="All")
+
+
+@pytest.mark.parametrize("said", [{"kind": "Deployment"}, {"kind": "Deployment", "apiVersion": "apps/v1"}], ids=str)
+def test_a_strategic_patch_of_a_scale_may_name_the_scaled_kind(rest, said):
+    labels, pod = {"app": "scaled"}, {"schedulerName": "nobody", "containers": [{"name": "a", "image": "busybox"}]}
+    spec = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}}
+    name = f"said-{len(said)}"
+    rest.post("apps/v1:deployments", named(name, spec={**spec, "paused": True}))
+
+    scale = rest.patch(f"apps/v1:deployments/{name}/scale", {**said, "spec": {"replicas": 0}}, "strategic")
+
+    assert (scale["kind"], scale["apiVersion"]) == ("Scale", "autoscaling/v1")
+    assert rest.get(f"apps/v1:deployments/{name}")["spec"]["replicas"] == 0

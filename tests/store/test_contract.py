@@ -81,16 +81,22 @@ async def test_lists_are_in_key_order_and_can_look_back(store, things):
     assert values(store.list(things, "one", at=b.revision)) == ["b"]
 
 
-async def test_a_watch_resumes_and_shows_the_final_state_of_a_deletion(store, things):
+async def test_a_watch_resumes_and_shows_an_object_marked_before_it_is_deleted(store, things):
     first = await store.put(things, A, thing(1), expected=0)
     second = await store.put(things, A, thing(2), expected=first.revision)
     reader = store.watch(things, first.revision)
-    gone = await store.delete(things, A, expected=second.revision, final=thing("final"))
+    gone = await store.delete(things, A, expected=second.revision, marked=thing("marked"))
 
-    changes = await take(reader, 2)
+    changes = await take(reader, 3)
 
-    assert [(c.before, c.after, c.deleted) for c in changes] == [(first, second, False), (second, gone, True)]
-    assert gone.object["value"] == "final"
+    marked = changes[1].after
+    assert [(c.before, c.after, c.deleted) for c in changes] == [
+        (first, second, False),
+        (second, marked, False),
+        (marked, gone, True),
+    ]
+    assert marked.object["value"] == gone.object["value"] == "marked"
+    assert second.revision < marked.revision < gone.revision
     assert reader.revision == gone.revision
 
 

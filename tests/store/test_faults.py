@@ -82,3 +82,16 @@ async def test_an_ephemeral_store_reuses_no_revision_of_an_earlier_run():
 
     with pytest.raises(Expired):
         store.watch("things", earlier.revision)
+
+
+async def test_marking_and_deleting_is_one_write_to_the_disk(tmp_path, monkeypatch):
+    journal, batches = Journal(tmp_path / "store.db"), []
+    store, append = MemoryStore(journal), journal.append
+    created = await store.put("things", A, THING, expected=0)
+    monkeypatch.setattr(journal, "append", lambda writes: (batches.append(writes), append(writes)))
+
+    gone = await store.delete("things", A, expected=created.revision, marked={**THING, "marked": True})
+    await store.close()
+
+    assert [len(batch) for batch in batches] == [1]
+    assert Journal(tmp_path / "store.db").load() == ({}, gone.revision)

@@ -38,11 +38,14 @@ async def put(
     return record
 
 
-async def remove(registry: Registry, target: Target, final: Json, old: Record, options: Options) -> Record:
+async def remove(
+    registry: Registry, target: Target, old: Record, options: Options, marked: Json | None = None
+) -> Record:
+    """Watchers see the object change to `marked`, if that is given, before it goes."""
     if options.dry_run:
-        return unstored(target, final, old.managed_fields)
+        return unstored(target, marked or old.object, old.managed_fields)
     collection = target.served.collection
-    record = await registry.store.delete(collection, target.key, expected=old.revision, final=final)
+    record = await registry.store.delete(collection, target.key, expected=old.revision, marked=marked)
     if collection == SERVICES.name:
         await registry.addresses.release(allocations_of(old.object), record.revision)
     return record

@@ -42,8 +42,9 @@ async def delete(
         marked = _marked(target.served.collection, old, asked)
         with suppress(Stale):
             if is_finalized(target.served.collection, marked):
-                final = marked if target.resource == PODS else old
-                return await commit.remove(registry, target, final, record, options), True
+                # Only a pod is deleted gracefully, so only a pod is marked even if it goes at once.
+                update = marked if target.resource == PODS and marked != old else None
+                return await commit.remove(registry, target, record, options, update), True
             if marked == old:
                 return record, False
             return await commit.put(registry, target, marked, record.managed_fields, record, options), False

@@ -47,7 +47,10 @@ def patched(schema: Schema, live: Json, body: Any, how: PatchType) -> Any:
         return json_patch(live, body)
     if not isinstance(body, dict):
         raise BadRequest("error decoding patch: it must be a JSON object; a list of operations is a JSON patch")
-    return strategic_patch(schema, live, body) if how == "strategic" else merge_patch(live, body)
+    if how != "strategic":
+        return merge_patch(live, body)
+    # Kubernetes reads the result as the URL's type, whatever it says. Ansible sends a Deployment's kind to /scale.
+    return {**strategic_patch(schema, live, body), **{name: live[name] for name in ("apiVersion", "kind")}}
 
 
 def unsupported_type(*, custom: bool) -> UnsupportedMediaType:

@@ -50,8 +50,8 @@ class TrialStore:
     ) -> Record:
         return self._write(collection, key, obj, managed_fields, deleted=False)
 
-    async def delete(self, collection: str, key: Key, *, expected: int, final: dict[str, Any] | None = None) -> Record:
-        return self._write(collection, key, final or {"metadata": {}}, b"", deleted=True)
+    async def delete(self, collection: str, key: Key, *, expected: int, marked: dict[str, Any] | None = None) -> Record:
+        return self._write(collection, key, marked or {"metadata": {}}, b"", deleted=True)
 
     def watch(self, collection: str, since: int, **_: object) -> NoReturn:
         raise NotImplementedError("a trial cannot be watched")

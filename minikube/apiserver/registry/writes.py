@@ -23,6 +23,7 @@ from minikube.apiserver.registry import commit, definitions, deletion, drafts, v
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record, Stale
+from minikube.store.records import record_at
 
 # From the stored record, if any, to a draft and its managed fields. None leaves those to be worked out.
 Edit = Callable[[Record | None], Awaitable[tuple[Json, bytes | None]]]
@@ -176,7 +177,10 @@ async def _update(
     if not changed and (managed == record.managed_fields or only_times_differ(managed, record.managed_fields)):
         return record
     if deletion.is_finalized(served.collection, new):
-        return await served.read(await commit.remove(registry, target, new, stored, options))
+        # The update is never stored: its writer is answered with it, and watchers see the object as it was.
+        # The answer has the deletion's revision, so that a controller can wait for its cache to show it.
+        removed = await commit.remove(registry, target, stored, options)
+        return await served.read(record_at(removed.revision, target.key, new, managed))
     async with registry.admission.within_quota(request) as counted_at:
         written = await commit.put(registry, target, new, managed, stored, options, counted_at)
     await definitions.after_write(registry, target, options)
