@@ -36,7 +36,7 @@ def milli(quantity: Amount) -> int:
 def canonical(quantity: Amount) -> str:
     """As the API stores it: "0.5" is "500m" and "1024Mi" is "1Gi"."""
     amount, suffix = _parse(str(quantity))
-    if _is_kept_as_written(str(quantity)):
+    if _is_kept_as_written(str(quantity)) and (isinstance(quantity, str) or not suffix):
         return str(quantity)
     if suffix[:1] in ("e", "E") and suffix not in ("E", "Ei"):
         digits, power = _reduced(amount, largest=999)
@@ -55,8 +55,15 @@ def to_string(amount: Fraction | int, *, binary: bool = False) -> str:
 
 
 def _is_kept_as_written(text: str) -> bool:
-    """Kubernetes leaves "1.125" and "1.250G" as they were written, since their decimals come in threes."""
-    return re.fullmatch(r"[1-9][0-9]{0,8}\.(?:[0-9]{3}){1,3}(?<!000)[kMGTPE]?", text) is not None
+    """Kubernetes leaves a short one alone if its digits and scale are the canonical ones: "1.250G", "+1", "010"."""
+    if (match := PATTERN.fullmatch(text)) is None:
+        return False
+    _, whole, decimals, suffix = match.groups("")
+    digits = (whole.lstrip("0") or "0") + decimals
+    if suffix in BINARY:
+        return not decimals and len(digits) + BINARY[suffix] * 3 // 10 < 15 and int(digits) % 8 != 0
+    scale = (DECIMAL[suffix] if suffix in DECIMAL else int(suffix[1:])) - len(decimals)
+    return len(digits) <= 18 and scale >= -9 and scale % 3 == 0 and digits[0] != "0" and not digits.endswith("000")
 
 
 @lru_cache(maxsize=1024)

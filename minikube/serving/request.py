@@ -1,6 +1,7 @@
 """One request, as the handlers see it."""
 
 import asyncio
+import re
 import time
 from collections.abc import Callable
 from urllib.parse import parse_qs
@@ -57,8 +58,7 @@ class Request:
     def number(self, name: str) -> int | None:
         if not (text := self.text(name)):
             return None
-        digits = text.removeprefix("-")
-        if not (digits.isascii() and digits.isdigit() and len(digits) < 20 and int(digits) < 2**63):
+        if not (re.fullmatch(r"[+-]?[0-9]{1,64}", text) and -(2**63) <= int(text) < 2**63):
             raise BadRequest(f'the parameter {name} must be an integer, not "{text[:40]}"')
         return int(text)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
-from minikube.api.kinds.columns import AGE, NAME, NONE, SELECTOR, Column, at, count, labels, template_columns
+from minikube.api.kinds.columns import AGE, NAME, NONE, SELECTOR, Column, count, labels, template_columns
 from minikube.api.kinds.formats import check_count_or_percent, check_counts, is_zero
 from minikube.api.kinds.pod.defaults import default_claim_spec, default_template
 from minikube.api.kinds.pod.spec import check_selected_template
@@ -252,7 +252,6 @@ RULES = (
         subresources=status(check_replica_status),
         other_subresources=("scale",),
         columns=(*REPLICA_COLUMNS, SELECTOR),
-        selectable={"status.replicas": at("status.replicas", 0)},
     ),
     Rules(
         resources.DAEMON_SETS,

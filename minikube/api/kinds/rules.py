@@ -114,6 +114,8 @@ class Rules:
     def field_matcher(self, selector: Selector) -> Callable[[Object], bool]:
         """Raises BadRequest if the selector names a field that this kind cannot be selected by."""
         known = {**METADATA_FIELDS, **self.selectable}
+        if self.selectable and not self.resource.namespaced:  # Only a kind with no fields of its own accepts it.
+            del known["metadata.namespace"]
         try:
             readers = {requirement.key: known[requirement.key] for requirement in selector.requirements}
         except KeyError as unknown:

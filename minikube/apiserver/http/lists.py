@@ -35,6 +35,7 @@ def selection_of(request: HttpRequest, target: Target) -> ObjectFilter:
 async def list_objects(registry: Registry, request: HttpRequest, target: Target, renderer: Renderer) -> Reply:
     revision, match, resume = _revision(request), request.text("resourceVersionMatch"), request.text("continue")
     limit = max(request.number("limit") or 0, 0)
+    request.number("timeoutSeconds")  # Only a watch uses it, but a list too refuses one that is no number.
     if request.values("sendInitialEvents"):
         raise _forbidden("sendInitialEvents", "sendInitialEvents is forbidden for list")
     if match:

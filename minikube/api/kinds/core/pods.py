@@ -134,6 +134,8 @@ POD = Rules(
         **by_path("spec.nodeName", "spec.restartPolicy", "spec.schedulerName", "spec.serviceAccountName"),
         **by_path("status.phase", "status.podIP", "status.nominatedNodeName"),
         "spec.hostNetwork": at("spec.hostNetwork", False),
+        "spec.host": at("spec.nodeName"),
+        "status.podIPs": lambda _: "",  # Kubernetes accepts the name, and never gives it a value.
     },
 )
 POD_TEMPLATE = Rules(
