@@ -14,6 +14,7 @@ REQUESTS_IN_FLIGHT = 600
 # Until the response begins. /apply and deleting a collection write many objects, and get longer.
 REQUEST_SECONDS, BULK_REQUEST_SECONDS = 60, 600
 PROXIED_BODY_BYTES = 32 << 20
+REWRITTEN_PAGE_BYTES = 4 << 20
 
 
 def check_values(document: Any, size: int) -> None:

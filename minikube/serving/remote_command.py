@@ -1,6 +1,7 @@
 """exec and attach: a process's streams as numbered channels, over WebSocket or SPDY."""
 
 import asyncio
+import base64
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import aclosing, suppress
@@ -19,12 +20,16 @@ from minikube.serving.limits import STALL_SECONDS
 from minikube.serving.negotiation import negotiate
 from minikube.serving.replies import Reply
 from minikube.serving.request import Request
-from minikube.serving.upgrade import Upgrade, Upgraded
+from minikube.serving.upgrade import Upgrade, Upgraded, WebSocket
 
 log = logging.getLogger(__name__)
 
 STDIN, STATUS, RESIZE, CLOSE = 0, 3, 4, 255
-V4, V5 = "v4.channel.k8s.io", "v5.channel.k8s.io"
+V1, V2, V3, V4, V5 = (f"{version}channel.k8s.io" for version in ("", "v2.", "v3.", "v4.", "v5."))
+V1_BASE64, V4_BASE64 = "base64.channel.k8s.io", "v4.base64.channel.k8s.io"
+OVER_WEBSOCKET, OVER_SPDY = (V5, V4, V4_BASE64, V1, V1_BASE64, ""), (V5, V4, V3, V2, V1)
+# The older ones report only a failure, and only its message.
+WITH_STATUS = (V5, V4, V4_BASE64)
 STREAM_TYPES = {"stdin": STDIN, "stdout": STDOUT, "stderr": STDERR, "error": STATUS, "resize": RESIZE}
 
 
@@ -40,7 +45,7 @@ class Channels(Protocol):
 
 
 def run_command(request: Request, agent: NodeAgent, pod: Key, container: str, stdio: Stdio, *, attach: bool) -> Reply:
-    protocol, command = negotiate(request, (V5, V4), (V5, V4)), request.values("command")
+    protocol, command = negotiate(request, OVER_WEBSOCKET, OVER_SPDY), request.values("command")
     if not (stdio.stdin or stdio.stdout or stdio.stderr):
         raise BadRequest("you must specify at least 1 of stdin, stdout, stderr")
     if attach:
@@ -49,16 +54,23 @@ def run_command(request: Request, agent: NodeAgent, pod: Key, container: str, st
         start = partial(agent.exec, pod, container, command, stdio)
     else:
         raise BadRequest("you must specify at least one command for the container, with no NUL in it")
-    channels = _WebSocketChannels if request.is_websocket else _SpdyChannels
-    return Upgrade(protocol, lambda connection: _run_session(channels(connection), start, stdio))
-
-
-async def _run_session(channels: Channels, start: Callable[[], Awaitable[ProcessStreams]], stdio: Stdio) -> None:
-    uses = {STDOUT: stdio.stdout, STDERR: stdio.stderr, STATUS: True, STDIN: stdio.stdin, RESIZE: stdio.tty}
+    resizes = stdio.tty and (request.is_websocket or protocol not in (V1, V2))
+    uses = {STDOUT: stdio.stdout, STDERR: stdio.stderr, STATUS: True, STDIN: stdio.stdin, RESIZE: resizes}
     wanted = [channel for channel, used in uses.items() if used]
+    channels: Callable[[Upgraded], Channels] = _WebSocketChannels if request.is_websocket else _SpdyChannels
+    if protocol in (V1_BASE64, V4_BASE64):
+        channels = _Base64Channels
+    return Upgrade(protocol, lambda connection: _run_session(channels(connection), start, wanted, protocol))
 
-    async def report(status: object) -> None:
-        await channels.send(STATUS, orjson.dumps(status))
+
+async def _run_session(
+    channels: Channels, start: Callable[[], Awaitable[ProcessStreams]], wanted: Collection[int], protocol: str
+) -> None:
+    async def report(status: dict[str, object]) -> None:
+        if protocol in WITH_STATUS:
+            await channels.send(STATUS, orjson.dumps(status))
+        elif "message" in status:
+            await channels.send(STATUS, str(status["message"]).encode())
         await channels.finish()
 
     async def relay_output(session: ProcessStreams) -> None:
@@ -134,6 +146,22 @@ class _WebSocketChannels:
 
     async def finish(self) -> None:
         """Closing the WebSocket closes every channel."""
+
+
+class _Base64Channels(_WebSocketChannels):
+    """A message is text: the channel's digit, then the data in base64."""
+
+    async def incoming(self) -> AsyncIterator[tuple[int, bytes | None]]:
+        async for digit, encoded in super().incoming():
+            try:
+                data = base64.b64decode(encoded or b"", validate=True)
+            except ValueError:
+                raise BadRequest("a message must be a channel's digit, followed by base64") from None
+            yield digit - ord("0"), data
+
+    async def send(self, channel: int, data: bytes) -> None:
+        assert isinstance(self._connection, WebSocket)
+        await self._connection.send_text(f"{channel}{base64.b64encode(data).decode()}")
 
 
 class _SpdyChannels:

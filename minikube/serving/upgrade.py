@@ -3,7 +3,7 @@
 import asyncio
 import base64
 import hashlib
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing, closing, suppress
 from dataclasses import dataclass
 
@@ -18,6 +18,8 @@ from minikube.serving.limits import STALL_SECONDS, WEBSOCKET_MESSAGE_BYTES
 from minikube.serving.request import Headers, Request
 
 SPDY = "SPDY/3.1"
+BASE64_LOG = "base64.binary.k8s.io"
+LOG_PROTOCOLS = ("", "binary.k8s.io", BASE64_LOG)
 WEBSOCKET_GUID = "258EAFA5-E914-47DA-95CA-C5AB0DC85B11"
 # Closing a socket while the client still sends to it destroys whatever the client has yet to read. So the
 # server says that it has finished, and leaves a slow reader this long to hang up first.
@@ -134,14 +136,44 @@ class WebSocketWatch:
                     async with asyncio.timeout(STALL_SECONDS):
                         await websocket.send_text(line.decode())
 
-        async def wait_for_close() -> None:
-            while await websocket.receive() is not None:
-                pass
+        await _send_until_closed(websocket, self.chunks, send_events)
 
-        with closing(websocket.writer), suppress(ConnectionError):
-            async with aclosing(self.chunks):
-                await first_of(send_events(), wait_for_close())
-            await websocket.finish()
+
+@dataclass(slots=True)
+class WebSocketLog:
+    """A log as binary messages, or as base64 in text messages."""
+
+    chunks: AsyncGenerator[bytes, None]
+    protocol: str
+
+    async def send(self, request: Request) -> None:
+        async def send_chunk(chunk: bytes) -> None:
+            if self.protocol == BASE64_LOG:
+                await websocket.send_text(base64.b64encode(chunk).decode())
+            else:
+                await websocket.send(chunk)
+
+        async def send_log() -> None:
+            await send_chunk(b"")  # Tells the client that the log is open.
+            async for chunk in self.chunks:
+                await send_chunk(chunk)
+
+        async with aclosing(self.chunks):  # Even if the handshake fails.
+            websocket = accept_websocket(request, self.protocol)
+            await _send_until_closed(websocket, self.chunks, send_log)
+
+
+async def _send_until_closed(
+    websocket: WebSocket, source: AsyncGenerator[bytes, None], send_all: Callable[[], Coroutine[None, None, None]]
+) -> None:
+    async def wait_for_close() -> None:
+        while await websocket.receive() is not None:
+            pass
+
+    with closing(websocket.writer), suppress(ConnectionError):
+        async with aclosing(source):
+            await first_of(send_all(), wait_for_close())
+        await websocket.finish()
 
 
 def offered_protocols(request: Request) -> list[str]:

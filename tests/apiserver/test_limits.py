@@ -179,7 +179,11 @@ async def test_a_revision_that_is_forgotten_or_unknown_tells_the_client_to_list_
     for size in (3000, 4000):
         await api.patch(CONFIG_MAPS, Key("default", "b"), config_map("b", size))
 
-    assert (await http.get(URL, params={"continue": page["continue"]})).status_code == 410
+    expired = await http.get(URL, params={"continue": page["continue"]})
+    assert (expired.status_code, expired.json()["reason"]) == (410, "Expired")
+    rest = (await http.get(URL, params={"continue": expired.json()["metadata"]["continue"]})).json()
+    assert [each["metadata"]["name"] for each in rest["items"]] == ["b"]
+    assert rest["metadata"] == {"resourceVersion": str(store.revision)}
     for revision in (page["resourceVersion"], store.revision + 1):
         event = (await http.get(URL, params={"watch": 1, "resourceVersion": revision})).json()
         assert (event["type"], event["object"]["code"], event["object"]["reason"]) == ("ERROR", 410, "Expired")

@@ -104,8 +104,8 @@ class Application:
         if aggregator.backends and (backend := aggregated.backend_for(aggregator, request, info)):
             await (await aggregated.handle(backend, request)).send(request)
             return
-        if request.is_websocket and not info.may_be_websocket:
-            raise BadRequest("only watches, exec, attach and portforward go over WebSocket; use a plain request")
+        if request.is_websocket and not info.is_long_running:
+            raise BadRequest("only watches, logs, exec, attach and portforward go over WebSocket; use a plain request")
         counted = not info.is_long_running and not request.path.startswith(HEALTH_PATHS)
         if counted and self._is_overloaded():
             raise TooManyRequests("Too many requests, please try again later.", {"retryAfterSeconds": 1})

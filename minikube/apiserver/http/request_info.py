@@ -20,10 +20,6 @@ class RequestInfo:
     def is_long_running(self) -> bool:
         return self.attributes.verb == "watch" or self.attributes.subresource in STREAMS
 
-    @property
-    def may_be_websocket(self) -> bool:
-        return self.is_long_running and self.attributes.subresource != "log"
-
 
 def request_info_of(request: HttpRequest) -> RequestInfo:
     steps = request.path.strip("/").split("/")

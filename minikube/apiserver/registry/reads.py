@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
-from typing import Literal
+from typing import Any, Literal
 
 import orjson
 
@@ -27,6 +27,22 @@ EventType = Literal["ADDED", "MODIFIED", "DELETED"]
 # How many records are looked at before other requests get a turn.
 STRIDE = 2000
 PAGED_LISTS_KEPT = 4
+LATEST = -1  # As a token's revision: whichever is current when the token is used.
+
+
+class ContinueExpired(Expired):
+    """It carries a token that goes on from the same object, at the latest revision."""
+
+    def __init__(self, token: str) -> None:
+        super().__init__(
+            "The provided continue parameter is too old to display a consistent list result. "
+            "You can start a new list without the continue parameter, or use the continue token in this response "
+            "to retrieve the remainder of the results, which may then show changes made since the first page."
+        )
+        self._token = token
+
+    def status(self) -> dict[str, Any]:
+        return {**super().status(), "metadata": {"continue": self._token}}
 
 
 class ObjectFilter:
@@ -117,14 +133,13 @@ def _resumed(registry: Registry, selection: ObjectFilter, token: str) -> tuple[S
             raise ValueError
     except (ValueError, TypeError):
         raise BadRequest("continue key is not valid: use the token of the previous page as it is") from None
+    if revision == LATEST:
+        revision = registry.store.revision
     snapshot = (selection.served.collection, selection.namespace, revision)
     try:
         records = registry.paged.pop(snapshot, None) or registry.store.list(*snapshot[:2], at=revision)
     except Expired:
-        raise Expired(
-            "The provided continue parameter is too old to display a consistent list result. "
-            "You can start a new list without the continue parameter."
-        ) from None
+        raise ContinueExpired(_token(LATEST, Key(namespace, name))) from None
     rest = records[bisect_right(records, (namespace, name), key=attrgetter("key")) :]
     if len(rest) > STRIDE:  # Sorting it all again for each page would make a long list quadratic.
         registry.paged[snapshot] = records

@@ -17,6 +17,7 @@ from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import nodes
 from minikube.apiserver.http.forwarding import ForwardedReply, request_headers, response_headers
 from minikube.apiserver.http.request import HttpRequest
+from minikube.apiserver.http.streams import links
 from minikube.apiserver.kubelet_client import KubeletClient
 from minikube.apiserver.limits import PROXIED_BODY_BYTES
 from minikube.apiserver.registry.request import Target
@@ -50,7 +51,11 @@ async def handle(registry: Registry, request: HttpRequest, target: Target, rest:
         raise ServiceUnavailable(f"error trying to reach service: {why}") from None
     except ValueError as error:
         raise BadRequest(f"this request cannot be passed on: {error}") from None
-    return ForwardedReply(response, _relocated(response_headers(response), prefix))
+    rewriter = links.LinkRewriter(prefix.decode(), request.header(b"host"))
+    headers = _relocated(response_headers(response), rewriter)
+    if links.is_page(request, response):
+        return links.PageReply(response, headers, rewriter)
+    return ForwardedReply(response, headers)
 
 
 async def _server(registry: Registry, target: Target) -> http1.Pool | KubeletClient:
@@ -131,8 +136,8 @@ def _backend(registry: Registry, service: Any, asked: str) -> tuple[Key, int]:
     return random.choice(found)
 
 
-def _relocated(headers: Headers, prefix: bytes) -> Headers:
+def _relocated(headers: Headers, rewriter: links.LinkRewriter) -> Headers:
     return [
-        (name, prefix + value if name == b"location" and value[:1] == b"/" and value[:2] != b"//" else value)
+        (name, rewriter.url(value.decode("latin-1")).encode("latin-1") if name == b"location" else value)
         for name, value in headers
     ]

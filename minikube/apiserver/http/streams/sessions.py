@@ -10,15 +10,20 @@ from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client.node import Stdio
 from minikube.serving.logs import log_options
+from minikube.serving.negotiation import negotiate
 from minikube.serving.port_forward import forward_ports
 from minikube.serving.remote_command import run_command
 from minikube.serving.replies import BytesReply, Reply, StreamReply
 from minikube.serving.request import Request
+from minikube.serving.upgrade import LOG_PROTOCOLS, WebSocketLog
 
 
 async def logs(registry: Registry, request: Request, pod: Key) -> Reply:
+    protocol = negotiate(request, LOG_PROTOCOLS, ()) if request.is_websocket else None
     log = await nodes.open_log(registry, pod, request.text("container"), log_options(request, pod))
-    return BytesReply(b"", 204, "text/plain") if log is None else StreamReply(log, "text/plain", wait_for_reader=True)
+    if log is None:
+        return BytesReply(b"", 204, "text/plain")
+    return StreamReply(log, "text/plain", wait_for_reader=True) if protocol is None else WebSocketLog(log, protocol)
 
 
 async def exec_or_attach(registry: Registry, request: Request, target: Target) -> Reply:
