@@ -18,6 +18,7 @@ CPU_SECONDS_BETWEEN_PASSES = 0.2
 SLOW_PASS_SECONDS = 0.008
 # Memory is given back at the next calm moment after so much work, or once the heap is down to this part of its peak.
 CPU_SECONDS_BETWEEN_RETURNS, SHRUNK = 2, 0.97
+CPU_SECONDS_BETWEEN_COUNTS = 0.01  # Counting walks the heap, which would be much of what an idle daemon does.
 # A full pass is the only one that frees frozen cycles. It stalls requests, so it is rare, and waits for a calm moment
 # unless the heap has grown by this factor since the last one.
 CPU_SECONDS_BETWEEN_FULL_PASSES, FULL_PASS_SHARE, GROWN = 60, 0.005, 1.5
@@ -26,7 +27,7 @@ CPU_SECONDS_BETWEEN_FULL_PASSES, FULL_PASS_SHARE, GROWN = 60, 0.005, 1.5
 async def collect_periodically() -> None:
     """For a process that has started up with the collector disabled, and leaves it so."""
     gc.freeze()
-    passed_at = returned_at = time.process_time()
+    passed_at = returned_at = counted_at = time.process_time()
     full_pass_due, live_blocks = passed_at + CPU_SECONDS_BETWEEN_FULL_PASSES, sys.getallocatedblocks()
     peak, calm = 0, True
     while True:
@@ -40,9 +41,11 @@ async def collect_periodically() -> None:
         if now > full_pass_due and (calm or sys.getallocatedblocks() > live_blocks * GROWN):
             interval = max(CPU_SECONDS_BETWEEN_FULL_PASSES, collect_all() / FULL_PASS_SHARE)
             full_pass_due, live_blocks = now + interval, sys.getallocatedblocks()
-        if calm and (now - returned_at > CPU_SECONDS_BETWEEN_RETURNS or sys.getallocatedblocks() < peak * SHRUNK):
-            return_to_system()
-            returned_at, peak = time.process_time(), sys.getallocatedblocks()
+        if calm and now - counted_at > CPU_SECONDS_BETWEEN_COUNTS:
+            counted_at = now
+            if now - returned_at > CPU_SECONDS_BETWEEN_RETURNS or sys.getallocatedblocks() < peak * SHRUNK:
+                return_to_system()
+                returned_at, peak = time.process_time(), sys.getallocatedblocks()
 
 
 def collect_recent() -> None:
