@@ -10,6 +10,7 @@ import yaml
 
 from minikube.api.address_plan import API_PORT
 from minikube.api.errors import MkubeError
+from minikube.api.yaml import dump
 from minikube.api.multicluster import api_host
 from minikube.client import kubeconfig
 from minikube.cluster import links
@@ -28,7 +29,7 @@ def write(folder: Folder, servers: Sequence[str], ca: str, certificate: str, key
     if others := list(servers[1:]):
         cluster["extensions"] = [{"name": kubeconfig.OTHER_SERVERS, "extension": {"servers": others}}]
     user = {"client-certificate-data": _base64(certificate), "client-key-data": _base64(key)}
-    write_private(folder.kubeconfig, yaml.safe_dump(_with_context({}, context_name(folder), cluster, user)))
+    write_private(folder.kubeconfig, dump(_with_context({}, context_name(folder), cluster, user)))
 
 
 def write_for_pods(folder: Folder) -> Path:
