@@ -10,8 +10,8 @@ import yaml
 
 from minikube.api.address_plan import API_PORT
 from minikube.api.errors import MkubeError
-from minikube.api.yaml import dump
 from minikube.api.multicluster import api_host
+from minikube.api.yaml import dump
 from minikube.client import kubeconfig
 from minikube.cluster import links
 from minikube.cluster.folder import DEFAULT_NAME, Folder, write_private
