@@ -169,7 +169,7 @@ class ControlPlane:
         }
         if SCHEDULER not in self._config.disabled_controllers:
             scheduling = context.with_client(self.client("kube-scheduler", "system:kube-scheduler"))
-            loops = {"the scheduler": partial(scheduler.run, scheduling), **loops}
+            loops = {"the scheduler": partial(scheduler.run, scheduling, follow_policies=True), **loops}
         async with asyncio.TaskGroup() as tasks:
             for name, run in loops.items():
                 tasks.create_task(keep_running(name, run))

@@ -12,9 +12,9 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import orjson
 
-from minikube.api import pods, quantity
+from minikube.api import kubelets, pods, quantity
 from minikube.api.meta import is_deleting, key_of, labels_of
-from minikube.api.resource import Key
+from minikube.api.resource import Key, Object
 from minikube.api.types.core import Node, Pod
 from minikube.scheduler.pod_info import AffinityTerm, PodInfo, PodSet, Topology
 from minikube.scheduler.selector_index import Label, SelectorIndex, index_labels
@@ -68,6 +68,8 @@ class ClusterState:
         self.priorities: dict[int, int] = {}
         self.claim_users: dict[Key, int] = {}
         self.soft_tainted: set[str] = set()
+        self.external: set[str] = set()  # The nodes that mkube's kubelet does not run.
+        self.policies: dict[str, dict[str, Object]] = {}  # NetworkPolicies, by namespace and name.
         self.version = 0  # Rises with every change that could alter a decision.
         self._node_infos: dict[str, NodeInfo] = {}
         self._namespace_labels: dict[str, Mapping[str, str]] = {}
@@ -89,6 +91,7 @@ class ClusterState:
         for placed in node.placed.values():
             self._count_terms(placed.pod_info, node, 1)
         self.soft_tainted.discard(name)
+        self.external.discard(name)
         if new is None:
             self.nodes.pop(name, None)
             self._drop_if_unused(node)
@@ -96,6 +99,17 @@ class ClusterState:
             self.nodes[name] = node
             if pods.untolerated_taints({}, new, ["PreferNoSchedule"]):
                 self.soft_tainted.add(name)
+            if kubelets.is_external(new):
+                self.external.add(name)
+
+    def set_policy(self, key: Key, new: Object | None) -> None:
+        self.version += 1
+        if new:
+            self.policies.setdefault(key.namespace, {})[key.name] = new
+        else:
+            del self.policies[key.namespace][key.name]
+            if not self.policies[key.namespace]:
+                del self.policies[key.namespace]
 
     def set_namespace(self, name: str, labels: Mapping[str, str] | None) -> None:
         if labels is None:

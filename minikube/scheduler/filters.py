@@ -1,6 +1,6 @@
 """The filters that a node must pass. Each prepares a quick check for one pod, or None if it does not apply."""
 
-from minikube.api import pods
+from minikube.api import network_policies, pods
 from minikube.api.types.core import Taint
 from minikube.api.well_known import UNSCHEDULABLE
 from minikube.scheduler.cluster import ClusterState, CountQuery, NodeInfo
@@ -37,6 +37,14 @@ def node_rules(pod_info: PodInfo, cluster: ClusterState) -> Check:
         return None if pods.selects_node(spec, node.object) else NOT_SELECTED
 
     return cluster.once_per_node((node_rules, pod_info.node_rules), check)
+
+
+def policy_enforcement(pod_info: PodInfo, cluster: ClusterState) -> Check | None:
+    policies = cluster.policies.get(pod_info.namespace, {}).values() if cluster.external else ()
+    if not policies or not (policy := network_policies.first_selecting(policies, pod_info.labels, pod_info.spec)):
+        return None
+    refusal = Refusal((f"node(s) cannot enforce the NetworkPolicy {policy}",))
+    return lambda node: refusal if node.name in cluster.external else None
 
 
 def host_ports(pod_info: PodInfo, _: ClusterState) -> Check | None:
@@ -123,4 +131,4 @@ def pod_anti_affinity(pod_info: PodInfo, cluster: ClusterState) -> Check | None:
 
 
 # A node is reported under the first filter that refuses it, so the order is Kubernetes'.
-FILTERS = (node_rules, host_ports, resources, topology_spread, pod_affinity, pod_anti_affinity)
+FILTERS = (node_rules, policy_enforcement, host_ports, resources, topology_spread, pod_affinity, pod_anti_affinity)

@@ -16,7 +16,15 @@ from minikube.api.well_known import HOSTNAME_LABEL, ZONE_LABEL
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
-SPEC_FIELDS = ("nodeSelector", "affinity", "tolerations", "topologySpreadConstraints", "priority", "preemptionPolicy")
+SPEC_FIELDS = (
+    "nodeSelector",
+    "affinity",
+    "tolerations",
+    "topologySpreadConstraints",
+    "priority",
+    "preemptionPolicy",
+    "hostNetwork",
+)
 
 # Replicas are recognised by this synthetic label, which holds their controller's uid. No real label has such a name.
 CONTROLLER = "(controller)"

@@ -7,7 +7,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import count
 
-from minikube.api import resources
+from minikube.api import kubelets, resources
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.meta import controller_of, is_deleting, key_of, labels_of
 from minikube.api.pods import accounted_spec, is_finished
@@ -37,8 +37,12 @@ WRITE_SECONDS, HURRIED_WRITE_SECONDS = 0.25, 0.01
 NO_DEVICES = "cannot allocate all claims: mkube allocates no devices for spec.resourceClaims"
 
 
-async def run(context: Context, name: str = "default-scheduler") -> None:
-    """Schedule the pods whose `schedulerName` is `name`."""
+async def run(context: Context, name: str = "default-scheduler", *, follow_policies: bool = False) -> None:
+    """Schedule the pods whose `schedulerName` is `name`.
+
+    `follow_policies` keeps the pods that NetworkPolicies select off the nodes that mkube's kubelet does not run. A
+    scheduler by itself may not read them, and may serve a cluster whose own network enforces them.
+    """
     context = context.named(name)
     namespaces, nodes, pods, budgets, claims, volumes, classes = (
         await context.informer(resources.NAMESPACES),
@@ -52,6 +56,9 @@ async def run(context: Context, name: str = "default-scheduler") -> None:
     scheduler = Scheduler(context, name, pods, budgets, VolumeBinder(context.client, claims, volumes, classes))
     with ExitStack() as stack:
         stack.callback(scheduler.close)
+        if follow_policies:
+            policies = await context.informer(resources.NETWORK_POLICIES)
+            stack.enter_context(policies.subscription(scheduler.on_policy))
         stack.enter_context(namespaces.subscription(scheduler.on_namespace))
         stack.enter_context(nodes.subscription(scheduler.on_node))
         stack.enter_context(pods.subscription(scheduler.on_pod))
@@ -93,6 +100,11 @@ class Scheduler:
     def on_node(self, old: Node | None, new: Node | None) -> None:
         if old is None or new is None or _node_fields(old) != _node_fields(new):
             self._cluster.set_node(_name(old, new), new)
+            self.queue.notify(ClusterEvent.NODES)
+
+    def on_policy(self, old: Object | None, new: Object | None) -> None:
+        self._cluster.set_policy(key_of(new or old or {}), new)
+        if self._cluster.external:
             self.queue.notify(ClusterEvent.NODES)
 
     def on_storage(self, _old: Object | None, _new: Object | None) -> None:
@@ -283,7 +295,7 @@ def _pod_fields(pod: Pod, node_name: str) -> object:
 
 
 def _node_fields(node: Node) -> object:
-    return labels_of(node), node.get("spec"), node.get("status", {}).get("allocatable")
+    return labels_of(node), node.get("spec"), node.get("status", {}).get("allocatable"), kubelets.is_external(node)
 
 
 def _name(old: Object | None, new: Object | None) -> str:

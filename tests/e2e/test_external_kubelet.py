@@ -112,5 +112,26 @@ def test_top_and_the_nodes_proxy(first, web):
     assert first.kubectl("get", "--raw", "/api/v1/nodes/real/proxy/healthz") == "ok"
 
 
+def test_attach(first, web):
+    echo = container("read line; echo got $line", stdin=True)
+    spec = {"nodeName": "real", "restartPolicy": "Never", "containers": [echo]}
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "echo"}, "spec": spec}
+    first.mkube("apply", "-f", "-", input=json.dumps(pod))
+    first.kubectl("wait", "--for=condition=Ready", "pod/echo", "--timeout=100s")
+
+    assert first.kubectl("attach", "-iq", "echo", input="this\n") == "got this\n"
+
+
 def test_neither_the_kubelet_nor_kube_proxy_is_refused_anything(first, web):
     assert "system:node:real" not in first.mkube("audit", "--denied")
+
+
+def test_a_pod_that_a_policy_selects_leaves_the_node_until_the_policy_is_deleted(first, web):
+    policy = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy", "metadata": {"name": "closed"}}
+    first.mkube("apply", "-f", "-", input=json.dumps({**policy, "spec": {"podSelector": {}}}))
+
+    until(lambda: web not in first.kubectl("get", "pods"), within=120)
+    until(lambda: "cannot enforce the NetworkPolicy closed" in first.mkube("why", check=False).stdout)
+
+    first.kubectl("delete", "networkpolicy", "closed")
+    until(lambda: ready_pods(first.cluster, "web", 1), within=120)

@@ -1,0 +1,23 @@
+"""Nothing enforces a NetworkPolicy on a node that Kubernetes' own kubelet runs, so the pods that one selects stay off.
+
+The scheduler passes such a node over, admission refuses a pod that is put there by name, and `network/policy/external.py`
+evicts one that a policy comes to select later.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from minikube.api.resource import Object
+from minikube.api.selectors import from_label_selector
+
+
+def first_selecting(policies: Iterable[Object], labels: Mapping[str, str], spec: Mapping[str, Any]) -> str | None:
+    """The name of a policy that applies to a pod, of those in its namespace."""
+    if spec.get("hostNetwork"):
+        return None
+    selecting = (each for each in policies if from_label_selector(each["spec"].get("podSelector", {})).matches(labels))
+    return min((each["metadata"]["name"] for each in selecting), default=None)
+
+
+def not_enforced(policy: str, node: str) -> str:
+    return f"the NetworkPolicy {policy} cannot be enforced on {node}, which is not run by mkube's kubelet"
