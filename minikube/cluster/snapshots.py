@@ -29,7 +29,7 @@ from minikube.cluster.folder import Folder, write_private
 from minikube.cluster.purge import is_same_snapshot
 from minikube.kubelet.folders import PodFolders
 from minikube.runtime.machine import clean_up, remove_tree
-from minikube.runtime.removal import mounts_under
+from minikube.runtime.removal import UNMOUNT_ADVICE, mounts_under, mounts_within
 from minikube.store.journal import LARGEST_BATCH, Journal, Write, flush
 from minikube.store.protocol import Record, Store
 from minikube.store.records import record_at
@@ -79,6 +79,7 @@ def save(folder: Folder, settings: Config, name: str, read_objects: Callable[[],
         )
     with drafts.draft(folder) as draft:
         with container_processes.writers_paused(folder):
+            _refuse_mounts(mounts_under(os.path.realpath(folder.volumes)))
             objects = read_objects()
             volume_copy.copy(folder.volumes, draft / VOLUMES)
         _write_objects(draft / OBJECTS, objects)
@@ -165,9 +166,13 @@ def _check_replaceable(volumes: Path) -> None:
     """A restore cannot be given up once it is committed, so what would stop it half way is looked for first."""
     if volumes.is_symlink():
         raise MkubeError(f"a restore replaces {volumes}, which is a link, so nothing was changed; make it a folder")
-    inside = os.path.realpath(volumes) + "/"
-    if mounted := [point for point in mounts_under(os.path.realpath(volumes.parent)) if f"{point}/".startswith(inside)]:
-        raise MkubeError(f"something is mounted at {mounted[0]}, so nothing was changed; unmount that first")
+    _refuse_mounts(mounts_within(os.path.realpath(volumes)))
+
+
+def _refuse_mounts(mounted: Sequence[str]) -> None:
+    """What is mounted in a volume is not its data, and may be a whole disk of the machine's."""
+    if mounted:
+        raise MkubeError(f"something is mounted at {mounted[0]}, so nothing was changed; {UNMOUNT_ADVICE}")
 
 
 def _path(folder: Folder, name: str) -> Path:

@@ -11,6 +11,8 @@ from minikube.runtime import files, linux, users
 from minikube.runtime.errors import RuntimeFailure
 from minikube.runtime.launch import python_command
 
+UNMOUNT_ADVICE = "unmount that first, or run `mkube down` if a pod mounted it"
+
 
 def remove_tree(path: str | os.PathLike[str]) -> None:
     """Remove a folder, from any process of its owner's. Refuses if something is mounted on or under it."""
@@ -26,7 +28,7 @@ def check_unmounted(path: str | os.PathLike[str]) -> None:
 
 def _refuse(folder: str, mounted: list[str]) -> None:
     if mounted:
-        raise RuntimeFailure(f"cannot remove {folder} while something is mounted at {mounted[0]}; unmount that first")
+        raise RuntimeFailure(f"cannot remove {folder} while something is mounted at {mounted[0]}; {UNMOUNT_ADVICE}")
 
 
 def unmount_within(*paths: str | os.PathLike[str]) -> None:

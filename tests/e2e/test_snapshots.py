@@ -260,6 +260,18 @@ def test_a_restore_that_fills_the_disk_changes_nothing(new_cluster):
         run("umount", cluster.home)
 
 
+def test_what_is_mounted_in_a_volume_is_never_copied(new_cluster):
+    cluster = new_cluster("--control-plane-only")
+    cluster.mkube("down")
+    (point := cluster.folder / "volumes/data/mounted").mkdir(parents=True)
+    run("mount", "-t", "tmpfs", "-o", "size=1m", "other", point)
+    try:
+        assert f"something is mounted at {point}" in refusal(cluster, "save", "all")
+    finally:
+        run("umount", point)
+    cluster.mkube("snapshot", "save", "all")
+
+
 def test_revisions_keep_rising_so_that_a_watcher_lists_again(new_cluster):
     cluster = new_cluster("--control-plane-only", "--ephemeral")
     add_map(cluster, "old")
