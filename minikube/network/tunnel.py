@@ -6,6 +6,7 @@ found there. The tunnel, which opens a UDP port on the machine, exists only once
 
 from __future__ import annotations
 
+import errno
 import os
 import zlib
 from collections.abc import Collection
@@ -30,6 +31,8 @@ ANNOTATION = "mkube.io/tunnel-address"
 PORT = 4789
 INDEX, LINK, TABLE = 99, "tunnel", "mkube-tunnel"
 MACHINE = "/proc/self/ns/net"
+NEEDS = f"VXLAN needs root, the vxlan module and UDP port {PORT} on each machine"
+TAKEN = "another mkube process has this machine's only VXLAN tunnel for the cluster; run one on each machine"
 
 
 def rules(own: IPv4Network, plan: AddressPlan) -> str:
@@ -96,9 +99,16 @@ class Tunnel:
             system = await self._context.client.get(NAMESPACES, Key("", "kube-system"))
             network_id = zlib.crc32(system["metadata"]["uid"].encode()) & 0xFFFFFF
             await links.apply(self._gateway, links.delete(INDEX))
-            with linux.closing(os.open(self._gateway, os.O_RDONLY)) as fd:
-                await links.apply(MACHINE, links.vxlan(links.LinkEnd(INDEX, LINK, self._address), network_id, PORT, fd))
-        await links.apply(self._gateway, links.up(INDEX))
+            end = links.LinkEnd(INDEX, LINK, self._address)
+            try:
+                with linux.closing(os.open(self._gateway, os.O_RDONLY)) as fd:
+                    await links.apply(MACHINE, links.vxlan(end, network_id, PORT, fd))
+            except OSError as error:
+                raise NetworkError(TAKEN if error.errno == errno.EEXIST else f"{error.strerror}; {NEEDS}") from None
+        try:
+            await links.apply(self._gateway, links.up(INDEX))  # This opens the port.
+        except OSError as error:
+            raise NetworkError(f"{error.strerror}; {NEEDS}") from None
         self._made = True
 
     async def _load_rules(self) -> None:
@@ -110,12 +120,8 @@ class Tunnel:
 
     def _report(self, key: Key, error: Exception) -> None:
         if isinstance(error, OSError | NetworkError) and (node := self._nodes.get(key)):
-            self._context.events.warning(
-                node,
-                "TunnelFailed",
-                f"pods on {self._address} cannot reach this node: {error}; "
-                f"VXLAN needs root, the vxlan module and UDP port {PORT} on each machine",
-            )
+            message = f"pods on {self._address} cannot reach this node: {error}"
+            self._context.events.warning(node, "TunnelFailed", message)
 
     def _subnet(self, node: Node) -> IPv4Network | None:
         return self._context.addresses.node_subnets.get(node.get("spec", {}).get("podCIDR", ""))

@@ -5,6 +5,7 @@ import pytest
 from minikube.api.resource import Key
 from minikube.api.resources import NODES
 from minikube.network import sockets, tunnel
+from minikube.network.kernel import links
 from minikube.runtime import namespaces
 from tests.network.lab import SILENCE
 
@@ -67,3 +68,16 @@ async def test_full_packets_cross_the_narrower_tunnel(machines):
         writer.write_eof()
         assert len(await asyncio.wait_for(reader.read(), 10)) == 1_000_000
         writer.close()
+
+
+async def test_a_second_process_on_one_machine_says_that_the_tunnel_is_taken(new_lab, caplog):
+    first = await new_lab(1, tunnel_address="192.0.2.1")
+    second = await new_lab(1, first=2, controllers=False, tunnel_address="192.0.2.2")
+
+    await first.event("TunnelFailed")
+
+    assert tunnel.TAKEN in caplog.text and "Traceback" not in caplog.text
+    for lab in (first, second):
+        await lab.stop_daemon()
+    for lab in (first, second):
+        await links.apply(lab.gateway.netns, links.delete(tunnel.INDEX))
