@@ -113,7 +113,7 @@ def test_top_and_the_nodes_proxy(first, web):
 
 
 def test_attach(first, web):
-    echo = container("read line; echo got $line", stdin=True)
+    echo = container("read line; echo got $line", stdin=True, stdinOnce=True)
     spec = {"nodeName": "real", "restartPolicy": "Never", "containers": [echo]}
     pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "echo"}, "spec": spec}
     first.mkube("apply", "-f", "-", input=json.dumps(pod))

@@ -1,6 +1,6 @@
 """Kubernetes' own kubelet with containerd, joined as docs/machines.md describes.
 
-It has mounts, processes and cgroups of its own, the last beneath the test's, and needs cgroup v1 or hybrid.
+It has mounts, processes and cgroups of its own, the last beneath the test's.
 """
 
 import io
@@ -13,8 +13,9 @@ import uuid
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
+from minikube.runtime import cgroups
 from minikube.runtime.cgroups import Cgroup
-from tests.support.clusters import IMAGES, ROOT, program
+from tests.support.clusters import IMAGES, ROOT, program, run
 
 PLUGINS = ROOT / ".tools/cni/usr/lib/cni"
 KUBELET = {
@@ -56,17 +57,8 @@ def external_node(host, folder, name, server, token, ca):
     for needed in ("kubelet", "kube-proxy", "containerd", "ctr", "runc"):
         program(needed)
     hierarchies = list(_own_cgroups())
-    bootstrap = {
-        "apiVersion": "v1",
-        "kind": "Config",
-        "current-context": "a",
-        "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
-        "clusters": [{"name": "a", "cluster": {"server": server, "certificate-authority": str(folder / "ca.crt")}}],
-        "users": [{"name": "a", "user": {"token": token.rpartition(".")[0]}}],
-    }
     files = {
         "ca.crt": ca,
-        "bootstrap.conf": json.dumps(bootstrap),
         "kubelet.json": json.dumps(KUBELET),
         "containerd.toml": CONTAINERD.format(plugins=PLUGINS, folder=folder),
         "network.json": json.dumps(NETWORK),
@@ -74,6 +66,20 @@ def external_node(host, folder, name, server, token, ca):
     }
     for file, text in files.items():
         (folder / file).write_text(text)
+    config = program("kubectl"), f"--kubeconfig={folder}/bootstrap.conf", "config"
+    run(
+        *config,
+        "set-cluster",
+        "mkube",
+        "--server",
+        server,
+        "--certificate-authority",
+        folder / "ca.crt",
+        "--embed-certs",
+    )
+    run(*config, "set-credentials", "joining", "--token", token.rpartition(".")[0])
+    run(*config, "set-context", "mkube", "--cluster", "mkube", "--user", "joining")
+    run(*config, "use-context", "mkube")
     for made in ("lib", "log"):
         (folder / made).mkdir()
     _write_images(folder / "images.tar")
@@ -81,26 +87,26 @@ def external_node(host, folder, name, server, token, ca):
     with ExitStack() as stack:
         stack.callback(cgroup.remove, timeout=20)
         cgroup.create()
-        for path in map(Path, cgroup.folders.values()):
-            for inherited in path.glob("cpuset.[cm][pe][um]s"):  # A cpuset takes no process until it has these.
-                inherited.write_text((path.parent / inherited.name).read_text())
-        enter = "".join(f'echo $$ > "{path}/cgroup.procs"; ' for path in cgroup.folders.values()) + 'exec "$@"'
-        isolate = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--kill-child"]
-        command = [
-            *host.enter,
-            "sh",
-            "-ec",
-            enter,
-            "sh",
-            *isolate,
-            Path(__file__).with_suffix(".sh"),
-            name,
-            host.address,
-        ]
+        _provide_controllers(cgroup)
+        enter = "".join(f'echo 0 > "{path}/cgroup.procs"; ' for path in cgroup.folders.values()) + 'exec "$@"'
+        # Only process 1 enters the cgroup: on v2 it must be able to empty that again.
+        isolate = ["unshare", "--mount", "--pid", "--uts", "--ipc", "--kill-child", "sh", "-ec", enter, "sh"]
+        script = ["unshare", "--cgroup", Path(__file__).with_suffix(".sh"), name, host.address]
+        command = [*host.enter, *isolate, *script]
         log = stack.enter_context((folder / "log/init.log").open("w"))
         node = stack.enter_context(subprocess.Popen(command, cwd=folder, stdout=log, stderr=log))
         stack.callback(_stop, node)
         yield
+
+
+def _provide_controllers(cgroup):
+    if (base := cgroups.current()).folders.keys() == {cgroups.UNIFIED}:
+        assert not (problem := cgroups.why_unusable(base)), f"the kubelet needs cgroups, and {problem}"
+        base.delegate()
+        return
+    for path in map(Path, cgroup.folders.values()):
+        for inherited in path.glob("cpuset.[cm][pe][um]s"):  # On v1, a cpuset takes no process until it has these.
+            inherited.write_text((path.parent / inherited.name).read_text())
 
 
 def _stop(unshare):
@@ -115,7 +121,6 @@ def _stop(unshare):
 def _own_cgroups():
     """For each hierarchy: how to mount it, and the folder of this process's cgroup."""
     memberships = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    assert "memory" in memberships, "this test needs cgroup v1 or hybrid"
     for line in Path("/proc/self/mountinfo").read_text().splitlines():
         _, _, _, root, point, *_, type_, _, options = line.split()
         for controllers, path in memberships.items() if type_ in ("cgroup", "cgroup2") else ():

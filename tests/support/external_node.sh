@@ -21,9 +21,14 @@ done
 # In this cgroup namespace, the root of each hierarchy is the cgroup that was made for the node.
 mount -t tmpfs cgroups /sys/fs/cgroup
 while read -r point type options; do
-  mkdir "$point"
+  mkdir -p "$point"
   mount -t "$type" -o "$options" cgroup "$point"
 done <hierarchies
+if [ -e /sys/fs/cgroup/cgroup.controllers ]; then # On v2, only a cgroup with no process gives controllers to its children.
+  mkdir /sys/fs/cgroup/init
+  echo 0 >/sys/fs/cgroup/init/cgroup.procs
+  for controller in $(</sys/fs/cgroup/cgroup.controllers); do echo "+$controller" >/sys/fs/cgroup/cgroup.subtree_control; done
+fi
 mount --make-rshared /
 hostname "$name"
 
