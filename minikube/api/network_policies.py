@@ -1,7 +1,7 @@
 """Nothing enforces a NetworkPolicy on a node that Kubernetes' own kubelet runs, so the pods that one selects stay off.
 
-The scheduler passes such a node over, admission refuses a pod that is put there by name, and `network/policy/external.py`
-evicts one that a policy comes to select later.
+The scheduler passes such a node over, admission refuses a pod that is put there by name, and
+`network/policy/external.py` evicts one that a policy comes to select later.
 """
 
 from collections.abc import Iterable, Mapping

@@ -70,5 +70,8 @@ class MirrorPods:
         }
 
     def _report(self, key: Key, error: Exception) -> None:
-        message = f"the static pod {key} runs, but its mirror pod cannot be written: {error}"
+        message = (
+            f"the mirror of the static pod {key} cannot be written: {error}; "
+            "until it is, CNI plug-ins or any NetworkPolicy keep the pod from starting, unless it has hostNetwork"
+        )
         self._node.context.events.warning(self._node.registration.node, "FailedMirrorPod", message)

@@ -119,7 +119,7 @@ class _WithPlugins(NodeNetwork):
     async def _pod_to_add(self, uid: str) -> Pod:
         # On a joined machine the kubelet has a watch of its own, which may be ahead. It tries again.
         if (pod := await self._pod(uid)) is None or is_deleting(pod) or pods.is_finished(pod):
-            raise NetworkError("the pod has ended, or the node's network has not heard of it yet")
+            raise NetworkError("the pod has ended, is not in the node's cache yet, or is a static pod with no mirror")
         return pod
 
     async def _warn(self, uid: str, reason: str, message: str) -> None:

@@ -38,6 +38,7 @@ DNS_PORTS: list[ContainerPort] = [
     {"name": "dns", "containerPort": 53, "protocol": "UDP"},
     {"name": "dns-tcp", "containerPort": 53, "protocol": "TCP"},
 ]
+NOT_IN_API = "NetworkPolicies exist, and the pod is not in the API: it was deleted, or is a static pod with no mirror"
 RETRY_SECONDS = 5
 READ_SECONDS = 10
 
@@ -147,7 +148,7 @@ class PolicyEnforcer:
             seen = state.pods | {uid_on_node(pod): pod for pod in all_pods.index(by_node)[node] if addresses}
             state.pods = {uid: seen[uid] for uid in addresses if uid in seen}
             local = [_policy_pod(pod, addresses[uid]) for uid, pod in state.pods.items()]
-            blocked = {addresses[uid]: "the pod has been deleted" for uid in addresses.keys() - state.pods.keys()}
+            blocked = {addresses[uid]: NOT_IN_API for uid in addresses.keys() - state.pods.keys()}
             foreign = state.foreign
             if problem := foreign.reason if foreign else self.nft_problem or await self._load(node, state, local):
                 for policy in policies.all():
