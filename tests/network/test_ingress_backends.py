@@ -4,12 +4,13 @@ import asyncio
 import hashlib
 import socket
 import ssl
-from contextlib import closing
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import pytest
 
 from minikube.network import sockets
+from minikube.network.ingress import connection as connections
 from minikube.network.ingress.certificates import _self_signed
 from minikube.network.ingress.upstream import UpstreamPool
 from tests.network.ingress_lab import read_head
@@ -121,6 +122,66 @@ async def test_a_client_that_half_closes_gets_its_answers(ingress_lab):
         writer.write_eof()
 
         assert (await asyncio.wait_for(reader.read(), 10)).count(b"HTTP/1.1 200") == count
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+@pytest.mark.parametrize("signals", ["close_notify", "FIN", "close_notify FIN"])
+async def test_a_client_that_half_closes_over_tls_gets_its_answer(ingress_lab, version, signals):
+    context, incoming, outgoing = ssl._create_unverified_context(), ssl.MemoryBIO(), ssl.MemoryBIO()
+    context.maximum_version = version
+    tls = context.wrap_bio(incoming, outgoing)
+    reader, writer = await asyncio.open_connection("127.0.0.1", ingress_lab.lab.network.ingress_ports[1])
+    with closing(writer):
+        for _ in range(10):
+            with suppress(ssl.SSLWantReadError):
+                tls.do_handshake()
+                break
+            writer.write(outgoing.read())
+            incoming.write(await asyncio.wait_for(reader.read(65536), 10))
+
+        tls.write(b"GET / HTTP/1.1\r\nHost: a\r\n\r\n")
+        if "close_notify" in signals:
+            with suppress(ssl.SSLWantReadError):
+                tls.unwrap()
+        writer.write(outgoing.read())
+        if "FIN" in signals:
+            writer.write_eof()
+
+        incoming.write(await asyncio.wait_for(reader.read(), 10))
+    assert tls.read().startswith(b"HTTP/1.1 200")
+
+
+@pytest.mark.parametrize("tls", [None, ssl._create_unverified_context()], ids=["plain", "TLS"])
+@pytest.mark.parametrize(("limit", "value", "left"), [("MAX_HALF_CLOSED", 2, 2), ("HALF_CLOSED_SECONDS", 0.1, 0)])
+async def test_long_polls_of_clients_that_left_do_not_pile_up(bare_lab, monkeypatch, tls, limit, value, left):
+    polls = set()
+
+    async def poll(reader, writer):
+        with closing(writer), suppress(ConnectionError):
+            if "/poll" in (await read_head(reader))[""]:
+                polls.add(writer)
+                await reader.read()
+        polls.discard(writer)
+
+    async def has_polls(count):
+        assert len(polls) == count
+
+    monkeypatch.setattr(connections, limit, value)
+    await bare_lab.backend("web", poll)
+    host = await bare_lab.host(proxy_read_timeout="3600")
+    await bare_lab.serves(host, "/", 502)
+    port = bare_lab.lab.network.ingress_ports[bool(tls)]
+    clients = [await asyncio.open_connection("127.0.0.1", port, ssl=tls) for _ in range(6)]
+    for _, writer in clients:
+        writer.write(b"GET /poll HTTP/1.1\r\nHost: %b\r\n\r\n" % host.encode())
+    await eventually(lambda: has_polls(6))
+
+    for _, writer in clients:
+        writer.close()
+
+    await eventually(lambda: has_polls(left), within=10)
+    for _, writer in clients:
+        writer.transport.abort()
 
 
 async def test_a_half_close_passes_through_an_upgraded_connection(bare_lab):

@@ -142,6 +142,17 @@ def test_what_has_no_url_is_explained(here, target, options, message):
         here.url(target, **options)
 
 
+def test_an_ingress_whose_backend_is_an_external_name_has_a_url(here):
+    target = f"real.{here.namespace}.svc.cluster.local"
+    alias = thing("Service", "shop", spec={"type": "ExternalName", "externalName": target, "ports": PORTS})
+    here.apply(shop(), service("real", clusterIP="None"), alias, ingress("shop", "shop.example"))
+    here.url("service/real")
+
+    assert get(here.url("ingress/shop")) == ["v1", "8080", "http://shop.example/"]
+    with pytest.raises(MkubeError, match=f"only another name for {target}"):
+        here.url("service/shop")
+
+
 def test_a_gateways_or_a_routes_url_has_its_host_and_scheme(here, tmp_path):
     here.apply(*gateways.minimal_crds())
     here.wait(f"crd/httproutes.{gateways.GROUP}", "Established")

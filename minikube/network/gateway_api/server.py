@@ -25,9 +25,10 @@ from minikube.network.gateway_api.router import GatewayRouter
 from minikube.network.gateway_api.service import gateway_of
 from minikube.network.gateway_ports import GatewayPorts
 from minikube.network.ingress.certificates import choosing_by_name
-from minikube.network.ingress.connection import ClientConnection
+from minikube.network.ingress.connection import ClientConnection, ClientConnections
 from minikube.network.ingress.endpoints import EndpointPicker
 from minikube.network.ingress.messages import HostAlias
+from minikube.network.ingress.tls import behind_tls
 from minikube.network.ingress.upstream import UpstreamPool
 
 HTTPS_PORT = 443
@@ -50,12 +51,11 @@ class PortServer:
 
     async def serve(self, listener: socket.socket, alias: HostAlias | None = None) -> None:
         """Until closed or cancelled, which also ends the connections."""
-        connections: set[ClientConnection] = set()
+        connections = ClientConnections()
         # Started apart, since a cancellation inside create_server would leave it listening for good.
         server = await asyncio.get_running_loop().create_server(
-            lambda: self._connection(connections, alias),
+            lambda: behind_tls(None if alias else self._tls, self._connection(connections, alias)),
             sock=listener,
-            ssl=None if alias else self._tls,
             backlog=socket.SOMAXCONN,
             start_serving=False,
         )
@@ -64,8 +64,7 @@ class PortServer:
             await self.closed.wait()
         finally:
             server.close()
-            for connection in list(connections):
-                connection.transport.abort()
+            connections.abort()
 
 
 class GatewayServer:

@@ -17,6 +17,20 @@ from minikube.network.ingress.upstream import UpstreamPool
 
 IDLE_SECONDS = 60
 LINGER_SECONDS, MAX_LINGER_SECONDS = 5, 30  # For silence, and in all.
+# A client that has left looks like one that half-closed, until a write to it fails. These limit what they can hold.
+HALF_CLOSED_SECONDS, MAX_HALF_CLOSED = 60, 256
+
+
+class ClientConnections:
+    """Those of one server."""
+
+    def __init__(self) -> None:
+        self.open: set[ClientConnection] = set()
+        self.half_closed: dict[ClientConnection, None] = {}  # The one that has been silent for longest is first.
+
+    def abort(self) -> None:
+        for connection in list(self.open):
+            connection.transport.abort()
 
 
 class ClientConnection(asyncio.Protocol):
@@ -29,7 +43,7 @@ class ClientConnection(asyncio.Protocol):
         self,
         router: Router,
         pool: UpstreamPool,
-        connections: set["ClientConnection"],
+        connections: ClientConnections,
         alias: HostAlias | None = None,
         origin: ClientInfo | None = None,
     ) -> None:
@@ -54,23 +68,25 @@ class ClientConnection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         address = (transport.get_extra_info("peername") or ("",))[0]
-        scheme = b"https" if transport.get_extra_info("sslcontext") else b"http"
-        name = server_name(transport.get_extra_info("ssl_object"))
-        scheme = self._alias.scheme if self._alias else scheme
-        self.origin = self._given_origin or ClientInfo(address.encode(), scheme, name)
-        self._connections.add(self)
+        tls = transport.get_extra_info("ssl_object")
+        scheme = self._alias.scheme if self._alias else b"https" if tls else b"http"
+        self.origin = self._given_origin or ClientInfo(address.encode(), scheme, server_name(tls))
+        self._connections.open.add(self)
         self._close_after(IDLE_SECONDS)
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._connections.discard(self)
+        self._connections.open.discard(self)
         self._abort()
         self._close_after(None)
 
     def eof_received(self) -> bool:
-        """Whether to stay open: a client that has sent its whole request may still be reading. Not so over TLS."""
-        self._half_closed = bool(self._exchanges) and not self._receiving and self.transport.can_write_eof()
+        """Whether to stay open: a client that has sent its whole request may still be reading."""
+        self._half_closed = bool(self._exchanges) and not self._receiving
         if self._half_closed:
+            self._wait_half_closed()
             self.update_flow_control()
+            if len(self._connections.half_closed) > MAX_HALF_CLOSED:
+                next(iter(self._connections.half_closed))._give_up()
         return self._half_closed
 
     def pause_writing(self) -> None:
@@ -156,6 +172,8 @@ class ClientConnection(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         if data and not self.transport.is_closing():
             self.transport.write(data)
+            if self._half_closed and not self._ending:
+                self._wait_half_closed()
 
     def update_flow_control(self) -> None:
         current = self._exchanges[0] if self._exchanges else None
@@ -191,20 +209,28 @@ class ClientConnection(asyncio.Protocol):
         """Closing on unread input would reset the connection, and the client might lose our answer."""
         if self._ending:
             return
-        is_uploading = self._receiving and self._receiving.request.has_body
         self._abort()
         self.update_flow_control()
-        if self.transport.is_closing() or self._half_closed or not (self.transport.can_write_eof() or is_uploading):
+        if self.transport.is_closing() or self._half_closed:
             self.transport.close()
             return
-        if self.transport.can_write_eof():
-            with suppress(OSError):  # The client has reset the connection.
-                self.transport.write_eof()
+        with suppress(OSError):  # The client has reset the connection.
+            self.transport.write_eof()
         self._linger_until = self._loop.time() + MAX_LINGER_SECONDS - LINGER_SECONDS
         self._close_after(LINGER_SECONDS)
 
+    def _wait_half_closed(self) -> None:
+        self._connections.half_closed.pop(self, None)
+        self._connections.half_closed[self] = None
+        self._close_after(None)
+        self._timer = self._loop.call_later(HALF_CLOSED_SECONDS, self._give_up)
+
+    def _give_up(self) -> None:
+        self.refuse(HttpError(504, "the endpoint is slow, and the client has closed its half of the connection"))
+
     def _abort(self) -> None:
         self._ending, self._receiving = True, None
+        self._connections.half_closed.pop(self, None)
         while self._exchanges:
             self._exchanges.pop().abort()
 

@@ -3,7 +3,9 @@
 import asyncio
 import logging
 import socket
+import ssl
 from contextlib import ExitStack, closing
+from functools import partial
 
 from minikube.api.resources import ENDPOINT_SLICES, INGRESS_CLASSES, INGRESSES, SECRETS, SERVICES
 from minikube.client.context import Context
@@ -12,12 +14,13 @@ from minikube.network import sockets
 from minikube.network.errors import NetworkError
 from minikube.network.ingress.auth_context import AuthContext
 from minikube.network.ingress.certificates import sni_context
-from minikube.network.ingress.connection import ClientConnection
+from minikube.network.ingress.connection import ClientConnection, ClientConnections
 from minikube.network.ingress.endpoints import EndpointPicker
 from minikube.network.ingress.messages import ClientInfo, HostAlias
 from minikube.network.ingress.passwords import PasswordChecker
 from minikube.network.ingress.resolver import HostResolver
 from minikube.network.ingress.router import IngressRouter
+from minikube.network.ingress.tls import behind_tls
 from minikube.network.ingress.upstream import UpstreamPool
 
 log = logging.getLogger(__name__)
@@ -41,7 +44,10 @@ class IngressServer:
         services, slices = await informer(SERVICES), await informer(ENDPOINT_SLICES)
         secrets, addresses = await informer(SECRETS), self._context.addresses
         tls = sni_context(ingresses, classes, secrets, self._context.events)
-        connections: set[ClientConnection] = set()
+        connections = ClientConnections()
+
+        def accept(context: ssl.SSLContext | None) -> asyncio.Protocol:
+            return behind_tls(context, ClientConnection(router, pool, connections))
 
         async def connect_to_self(origin: ClientInfo) -> Pipe:
             near, far = socket.socketpair()
@@ -58,25 +64,19 @@ class IngressServer:
             passwords = stack.enter_context(closing(PasswordChecker()))
             router.auth = AuthContext(secrets, passwords, pool, router.serves, connect_to_self)
             stack.enter_context(router.following())
-            for listener, ssl in ((plain, None), (secure, tls)):
-                server = await loop.create_server(
-                    lambda: ClientConnection(router, pool, connections),
-                    sock=listener,
-                    ssl=ssl,
-                    backlog=socket.SOMAXCONN,
-                )
+            for listener, context in ((plain, None), (secure, tls)):
+                server = await loop.create_server(partial(accept, context), sock=listener, backlog=socket.SOMAXCONN)
                 stack.callback(server.close)
             try:
                 self.serving.set()
                 await asyncio.Future()
             finally:
                 self.serving.clear()
-                for connection in list(connections):
-                    connection.transport.abort()
+                connections.abort()
 
     async def serve_alias(self, listener: socket.socket, alias: HostAlias) -> None:
         """Until cancelled, which also ends the connections."""
-        connections: set[ClientConnection] = set()
+        connections = ClientConnections()
         server = await asyncio.get_running_loop().create_server(
             lambda: ClientConnection(self._router, self._pool, connections, alias), sock=listener
         )
@@ -84,8 +84,7 @@ class IngressServer:
             await asyncio.Future()
         finally:
             server.close()
-            for connection in list(connections):
-                connection.transport.abort()
+            connections.abort()
 
     async def _listen(self, port: int) -> socket.socket:
         try:
