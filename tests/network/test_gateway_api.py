@@ -13,7 +13,7 @@ from minikube.api.errors import NotFound
 from minikube.api.gateways import CONTROLLER, service_key
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Resource
-from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, SECRETS, SERVICES
+from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, NAMESPACES, SECRETS, SERVICES
 from minikube.diagnose import report, why, why_object
 from minikube.runtime import namespaces
 from tests.support.gateways import (
@@ -166,6 +166,28 @@ async def test_a_gateway_stops_with_its_class_its_object_or_the_crds(edge):
     await edge.serves("/", "web")
     await edge.api.delete(CUSTOM_RESOURCE_DEFINITIONS, Key("", f"gateways.{GROUP}"))
     await edge.serves("/", "refused")
+
+
+async def test_the_class_comes_back_unless_its_crd_is_going(edge, caplog):
+    classes, key = RESOURCES["GatewayClass"], Key("", "mkube")
+    await edge.api.delete(classes, key)
+    await eventually(lambda: edge.api.get(classes, key))
+
+    await edge.api.delete(CUSTOM_RESOURCE_DEFINITIONS, Key("", classes.name))
+
+    await edge.serves("/", "refused")
+    assert "gateway-class" not in caplog.text
+
+
+async def test_a_certificate_for_backends_draws_a_warning(edge):
+    await edge.apply(EDGE | {"spec": EDGE["spec"] | {"tls": {"backend": {"clientCertificateRef": {"name": "mine"}}}}})
+
+    async def check():
+        events = await edge.lab.context.informer(EVENTS)
+        assert any("spec.tls.backend" in each["message"] and each["type"] == "Warning" for each in events.all())
+
+    await eventually(check)
+    await edge.serves("/", "web")
 
 
 async def test_a_gateway_that_is_being_deleted_gives_up_its_service(edge):

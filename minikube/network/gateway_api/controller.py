@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from minikube.api.gateways import CLASS_NAME, CONTROLLER, GROUP, Installed, by_backend, by_parent
-from minikube.api.meta import annotations_of, key_of, labels_of
+from minikube.api.meta import annotations_of, is_deleting, key_of, labels_of
 from minikube.api.resource import Key, Object
 from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS
 from minikube.client.context import Context
@@ -17,6 +17,7 @@ from minikube.network.gateway_api.listeners import by_secret
 from minikube.network.gateway_api.objects import GatewayObjects, by_target, spec_changed, watching
 
 CLASS_KEY = Key("", CLASS_NAME)
+UNUSED_BACKEND_TLS = "spec.tls.backend has no effect, since mkube dials no backend of a Gateway with TLS"
 
 
 async def run(context: Context, installed: Installed) -> None:
@@ -38,8 +39,11 @@ async def run(context: Context, installed: Installed) -> None:
 
 def _own_class(context: Context, objects: GatewayObjects) -> Loop[Key]:
     async def reconcile(key: Key) -> None:
-        if objects.classes.get(key) is None:
-            resource, spec = objects.classes.resource, {"controllerName": CONTROLLER}
+        if objects.classes.get(key):
+            return
+        resource, spec = objects.classes.resource, {"controllerName": CONTROLLER}
+        # Not from the cache, which may hear that the class has gone before it hears that its CRD is going.
+        if not is_deleting(await context.client.get(CUSTOM_RESOURCE_DEFINITIONS, Key("", resource.name))):
             made = {"apiVersion": resource.api_version, "kind": resource.kind, "metadata": {"name": key.name}}
             await objects.classes.catch_up(await context.client.create(resource, {**made, "spec": spec}))
 
@@ -62,8 +66,15 @@ def _classes(context: Context, objects: GatewayObjects, definitions: Informer[An
 
 
 def _gateways(context: Context, objects: GatewayObjects) -> Loop[Key]:
+    def wanted(gateway: Object) -> Object:
+        if not objects.class_of(gateway):
+            return {}
+        if gateway["spec"].get("tls", {}).get("backend"):
+            context.events.warning(gateway, "UnsupportedField", UNUSED_BACKEND_TLS)
+        return status.of_gateway(gateway, objects)
+
     gateways = objects.gateways
-    loop = _writing(context, gateways, lambda each: status.of_gateway(each, objects) if objects.class_of(each) else {})
+    loop = _writing(context, gateways, wanted)
     loop.follow(objects.routes, by_parent)
     loop.follow(objects.services, lambda each: map(key_of, gateways.index(service.by_service_key)[key_of(each)]))
     loop.follow(objects.secrets, lambda each: map(key_of, gateways.index(by_secret)[key_of(each)]))
