@@ -45,12 +45,13 @@ def test_a_retaining_class_keeps_the_folder(kubectl):
     assert folder.is_dir()
 
 
-def test_a_mount_option_that_guards_a_volume_acts_or_keeps_its_pod_from_starting(kubectl, tmp_path):
+def test_a_mount_option_that_guards_a_volume_acts_or_keeps_its_pod_from_starting(cluster, kubectl):
+    (folder := cluster.home / kubectl.namespace).mkdir()  # An ordinary user's cluster cannot enter tmp_path.
     any_node = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
     common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
     for option in ("ro", "noexec"):
         name = f"{kubectl.namespace}-{option}"
-        volume = {"capacity": {"storage": "1Mi"}, "local": {"path": str(tmp_path)}, "mountOptions": [option]}
+        volume = {"capacity": {"storage": "1Mi"}, "local": {"path": str(folder)}, "mountOptions": [option]}
         volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [any_node]}}
         claim = {"volumeName": name, "resources": {"requests": {"storage": "1Mi"}}}
         spec = {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": option}}]}
