@@ -1,11 +1,13 @@
 """Do two clusters give a folder of manifests the same verdicts and the same defaulted objects?
 
-    python -m tests.parity.compare_manifests FOLDER KUBERNETES MKUBE [--mutations 2000]
+    python -m tests.parity.compare_manifests FOLDER KUBERNETES MKUBE [--mutations 2000] [--updates 2000]
 
-A cluster is a kubeconfig, or a command that stands for kubectl ("ssh box kubectl"). Every request is a dry run.
-Each file goes through `kubectl create`. Then, with --mutations, that many of their objects are sent with one
-field removed or spoilt, and the refusals are compared field by field. Install any CRDs on both clusters first; the
-messages for their objects are compared too. The exit code is 1 if anything differs.
+A cluster is a kubeconfig, or a command that stands for kubectl ("ssh box kubectl"). Each file goes through `kubectl
+create`, as a dry run. Then, with --mutations, that many of their objects are sent with one field removed or spoilt,
+and the refusals are compared field by field. Install any CRDs on both clusters first; the messages for their objects
+are compared too. With --updates, the namespaced objects are really created, one at a time in a new namespace, and
+that many such changes are tried on them; give mkube no nodes, so that no pod runs. The exit code is 1 if anything
+differs.
 """
 
 import argparse
@@ -16,6 +18,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import uuid
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -24,7 +27,7 @@ import yaml
 
 from minikube.api.meta import clone
 from minikube.api.resource import Resource
-from minikube.api.resources import BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS
+from minikube.api.resources import BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, SERVICE_ACCOUNTS
 
 RESOURCES = {(resource.api_version, resource.kind): resource for resource in BUILT_IN}
 # What two clusters choose for themselves, or take from the default classes that each happens to have.
@@ -145,8 +148,12 @@ def mutants(objects, count, seed):
     others = values_by_name(objects, {})
     possible = [(obj, *edit) for obj in objects for edit in edits(obj, others)]
     for obj, path, new in random.Random(seed).sample(possible, min(count, len(possible))):
-        change = "removed" if new is REMOVED else f"= {json.dumps(new)[:40]}"
-        yield f"{obj['kind']} {obj['metadata'].get('name')} {'.'.join(map(str, path))} {change}", edited(obj, path, new)
+        yield title_of(obj, path, new), edited(obj, path, new)
+
+
+def title_of(obj, path, new):
+    change = "removed" if new is REMOVED else f"= {json.dumps(new)[:40]}"
+    return f"{obj['kind']} {obj['metadata'].get('name')} {'.'.join(map(str, path))} {change}"
 
 
 def facts_of_reply(code, reply, told):
@@ -158,9 +165,56 @@ def facts_of_reply(code, reply, told):
 
 def create_object(http, obj):
     resource = RESOURCES[obj["apiVersion"], obj["kind"]]
-    reply = http.post(resource.path("default"), params={"dryRun": "All"}, json=obj)
+    return facts_of_write(resource, http.post(resource.path("default"), params={"dryRun": "All"}, json=obj))
+
+
+def facts_of_write(resource, reply):
     told = "reason" if resource in BUILT_IN else "message"
     return facts_of_reply(reply.status_code, reply.json() if reply.status_code < 500 else {}, told)
+
+
+def update_object(http, resource, url, path, new):
+    """Only the verdict, since the clusters' controllers write to the object too."""
+    for _attempt in range(5):
+        try:
+            changed = edited(http.get(url).json(), path, new)
+        except (LookupError, TypeError):
+            return {"the field is not stored"}
+        if (reply := http.put(url, params={"dryRun": "All"}, json=changed)).status_code != 409:
+            break
+    return {"accepted"} if reply.is_success else facts_of_write(resource, reply)
+
+
+def updates(clusters, objects, count, seed):
+    objects = [obj for obj in objects if RESOURCES[obj["apiVersion"], obj["kind"]].namespaced]
+    others, chosen = values_by_name(objects, {}), {}
+    possible = [(index, *edit) for index, obj in enumerate(objects) for edit in edits(obj, others)]
+    for index, *edit in random.Random(seed).sample(possible, min(count, len(possible))):
+        chosen.setdefault(index, []).append(edit)
+    with new_namespace(clusters) as namespace:
+        for index, its_edits in chosen.items():
+            obj = edited(objects[index], ("metadata", "name"), f"object-{index}")
+            resource = RESOURCES[obj["apiVersion"], obj["kind"]]
+            url = resource.path(namespace, obj["metadata"]["name"])
+            if all([http.post(resource.path(namespace), json=obj).is_success for http in clusters]):
+                for edit in its_edits:
+                    verdicts = (update_object(http, resource, url, *edit) for http in clusters)
+                    yield f"update of {title_of(objects[index], *edit)}", *verdicts
+            for http in clusters:
+                http.delete(url, params={"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+
+
+@contextmanager
+def new_namespace(clusters):
+    name = f"compare-{uuid.uuid4().hex[:8]}"
+    try:
+        for http in clusters:
+            http.post(NAMESPACES.path(), json={"metadata": {"name": name}}).raise_for_status()
+            http.post(SERVICE_ACCOUNTS.path(name), json={"metadata": {"name": "default"}})  # Unless it is there.
+        yield name
+    finally:
+        for http in clusters:
+            http.delete(NAMESPACES.path("", name))
 
 
 @contextmanager
@@ -186,11 +240,15 @@ def comparisons(options):
     files = sorted(file for file in options.folder.rglob("*") if file.suffix in (".yaml", ".yml", ".json"))
     for file in files:
         yield file, *(create_file(kubectl, file) for kubectl in clusters)
-    if options.mutations:
+    if options.mutations or options.updates:
         with proxied(clusters[0]) as theirs, proxied(clusters[1]) as ours:
             RESOURCES.update({(each.api_version, each.kind): each for each in custom_resources(theirs)})
-            for title, obj in mutants(list(objects_in(files)), options.mutations, options.seed):
-                yield title, create_object(theirs, obj), create_object(ours, obj)
+            objects = list(objects_in(files))
+            if options.mutations:
+                for title, obj in mutants(objects, options.mutations, options.seed):
+                    yield title, create_object(theirs, obj), create_object(ours, obj)
+            if options.updates:
+                yield from updates((theirs, ours), objects, options.updates, options.seed)
 
 
 def main():
@@ -199,6 +257,7 @@ def main():
     parser.add_argument("kubernetes")
     parser.add_argument("mkube")
     parser.add_argument("--mutations", type=int, default=0)
+    parser.add_argument("--updates", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
     compared = different = 0
     for title, theirs, ours in comparisons(parser.parse_args()):
