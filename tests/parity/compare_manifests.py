@@ -196,7 +196,7 @@ def updates(clusters, objects, count, seed):
             obj = edited(objects[index], ("metadata", "name"), f"object-{index}")
             resource = RESOURCES[obj["apiVersion"], obj["kind"]]
             url = resource.path(namespace, obj["metadata"]["name"])
-            if all([http.post(resource.path(namespace), json=obj).is_success for http in clusters]):
+            if all(http.post(resource.path(namespace), json=obj).is_success for http in clusters):
                 for edit in its_edits:
                     verdicts = (update_object(http, resource, url, *edit) for http in clusters)
                     yield f"update of {title_of(objects[index], *edit)}", *verdicts
