@@ -3,11 +3,14 @@
 import asyncio
 import socket
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from minikube.api.resource import Key
-from minikube.network.ingress.messages import HostAlias
 
-Serve = Callable[[socket.socket, HostAlias | None], Awaitable[None]]
+if TYPE_CHECKING:
+    from minikube.network.ingress.messages import HostAlias
+
+Serve = Callable[[socket.socket, "HostAlias | None"], Awaitable[None]]
 
 
 class GatewayPorts:
@@ -24,7 +27,7 @@ class GatewayPorts:
     def remove(self, service: Key, port: int) -> None:
         del self._servers[service, port]
 
-    async def serve(self, service: Key, port: int, listener: socket.socket, alias: HostAlias | None = None) -> None:
+    async def serve(self, service: Key, port: int, listener: socket.socket, alias: "HostAlias | None" = None) -> None:
         """Until cancelled, which closes the listener. While the port is not served, clients wait in the backlog."""
         with listener:
             while True:

@@ -24,8 +24,7 @@ from minikube.network.egress import Egress
 from minikube.network.errors import NetworkError
 from minikube.network.gateway_ports import GatewayPorts
 from minikube.network.host import HostAccess
-from minikube.network.ingress.messages import HostAlias
-from minikube.network.ingress.server import IngressServer
+from minikube.network.ingress.listeners import IngressListeners
 from minikube.network.kernel import nftables
 from minikube.network.node import NodeNetwork, SharedNetwork
 from minikube.network.policy.enforcer import PolicyEnforcer, warn_unenforced
@@ -36,6 +35,7 @@ from minikube.runtime import namespaces
 
 if TYPE_CHECKING:
     from minikube.network.cni.config import PluginList
+    from minikube.network.ingress.messages import HostAlias
 
 Component = Callable[[], Awaitable[None]]
 
@@ -68,7 +68,7 @@ class MachineNetwork:
         address = settings.tunnel_address
         self._tunnel = Tunnel(context.named("tunnel"), netns, address, self._nodes) if address else None
         ports, named = settings.ingress_ports, context.named("ingress-controller")
-        self._ingress = IngressServer(named, netns, settings.address, ports) if ports else None
+        self._ingress = IngressListeners(named, netns, settings.address, ports) if ports else None
 
     async def run(self) -> None:
         """Raises NetworkError if it cannot start. After that, each component is restarted by itself."""
@@ -159,7 +159,7 @@ class MachineNetwork:
         await self._shared.wired.wait()
         return await sockets.listen((self.addresses.gateway, API_PORT), netns=self._gateway)
 
-    async def serve_ingress_alias(self, listener: socket.socket, alias: HostAlias) -> None:
+    async def serve_ingress_alias(self, listener: socket.socket, alias: "HostAlias") -> None:
         assert self._ingress, "a machine that only joined has no Ingress"
         await self._ingress.serve_alias(listener, alias)
 
@@ -194,8 +194,8 @@ class MachineNetwork:
         self._shared.enforcer.nft_problem = self._nft_problem
         self._shared.wired.set()
 
-    def _servers(self) -> dict[str, DnsServer | IngressServer | HostAccess]:
-        servers: dict[str, DnsServer | IngressServer | HostAccess] = {"dns": self._dns}
+    def _servers(self) -> dict[str, DnsServer | IngressListeners | HostAccess]:
+        servers: dict[str, DnsServer | IngressListeners | HostAccess] = {"dns": self._dns}
         if self._ingress:
             servers["ingress"] = self._ingress
         if self._settings.host_ports:

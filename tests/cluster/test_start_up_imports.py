@@ -26,3 +26,7 @@ def test_the_daemon_imports_no_feature_before_it_is_used():
     controllers += (f"workloads.{kind}" for kind in ("cron_job", "daemon_set", "job", "stateful_set"))
     assert within(modules, *(f"minikube.controllers.{name}" for name in controllers)) == []
     assert within(modules, "fastapi", "httpx", "minikube.api.cel", "minikube.builder", "minikube.store.etcd") == []
+    assert within(modules, "minikube.network.ingress") == [
+        "minikube.network.ingress",
+        "minikube.network.ingress.listeners",
+    ]

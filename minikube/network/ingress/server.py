@@ -1,7 +1,6 @@
-"""The Ingress's two ports on the machine."""
+"""The Ingress's proxy, on sockets that are already open."""
 
 import asyncio
-import logging
 import socket
 import ssl
 from contextlib import ExitStack, closing
@@ -10,8 +9,6 @@ from functools import partial
 from minikube.api.resources import ENDPOINT_SLICES, INGRESS_CLASSES, INGRESSES, SECRETS, SERVICES
 from minikube.client.context import Context
 from minikube.client.relay import Pipe
-from minikube.network import sockets
-from minikube.network.errors import NetworkError
 from minikube.network.ingress.auth_context import AuthContext
 from minikube.network.ingress.certificates import sni_context
 from minikube.network.ingress.connection import ClientConnection, ClientConnections
@@ -23,22 +20,18 @@ from minikube.network.ingress.router import IngressRouter
 from minikube.network.ingress.tls import behind_tls
 from minikube.network.ingress.upstream import UpstreamPool
 
-log = logging.getLogger(__name__)
-
 
 class IngressServer:
     # Set while it is serving.
     _router: IngressRouter
     _pool: UpstreamPool
 
-    def __init__(self, context: Context, gateway: str, address: str, ports: tuple[int, int]) -> None:
-        self.serving = asyncio.Event()
-        self.ports = ports  # For HTTP and HTTPS: those asked for, and once it is serving those in use.
+    def __init__(self, context: Context, gateway: str) -> None:
+        self._serving = asyncio.Event()
         self._context = context
         self._gateway = gateway
-        self._address = address
 
-    async def run(self) -> None:
+    async def run(self, plain: socket.socket, secure: socket.socket) -> None:
         informer, loop = self._context.informer, asyncio.get_running_loop()
         ingresses, classes = await informer(INGRESSES), await informer(INGRESS_CLASSES)
         services, slices = await informer(SERVICES), await informer(ENDPOINT_SLICES)
@@ -58,9 +51,8 @@ class IngressServer:
         with ExitStack() as stack:
             resolver = HostResolver(self._gateway, addresses.dns_server)
             pool = self._pool = stack.enter_context(closing(UpstreamPool(self._gateway, addresses.ingress, resolver)))
-            plain, secure = [stack.enter_context(await self._listen(port)) for port in self.ports]
-            self.ports = plain.getsockname()[1], secure.getsockname()[1]
-            router = self._router = IngressRouter(EndpointPicker(services, slices), self.ports[1], ingresses, classes)
+            tls_port = secure.getsockname()[1]
+            router = self._router = IngressRouter(EndpointPicker(services, slices), tls_port, ingresses, classes)
             passwords = stack.enter_context(closing(PasswordChecker()))
             router.auth = AuthContext(secrets, passwords, pool, router.serves, connect_to_self)
             stack.enter_context(router.following())
@@ -68,14 +60,15 @@ class IngressServer:
                 server = await loop.create_server(partial(accept, context), sock=listener, backlog=socket.SOMAXCONN)
                 stack.callback(server.close)
             try:
-                self.serving.set()
+                self._serving.set()
                 await asyncio.Future()
             finally:
-                self.serving.clear()
+                self._serving.clear()
                 connections.abort()
 
     async def serve_alias(self, listener: socket.socket, alias: HostAlias) -> None:
         """Until cancelled, which also ends the connections."""
+        await self._serving.wait()
         connections = ClientConnections()
         server = await asyncio.get_running_loop().create_server(
             lambda: ClientConnection(self._router, self._pool, connections, alias), sock=listener
@@ -85,12 +78,3 @@ class IngressServer:
         finally:
             server.close()
             connections.abort()
-
-    async def _listen(self, port: int) -> socket.socket:
-        try:
-            return await sockets.listen((self._address, port))
-        except NetworkError as error:
-            if port == 0:
-                raise
-            log.warning("the Ingress moves to a free port: %s", error)
-            return await self._listen(0)
