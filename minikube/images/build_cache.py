@@ -16,6 +16,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from minikube.images.trees import locked
+
 _KEEP_UNUSED_SECONDS = 14 * 24 * 3600
 _MAX_BYTES, _MAX_STEPS = 10 * 10**9, 2000
 
@@ -52,14 +54,10 @@ class BuildCache:
         folder = self._mounts / _file_name(name)
         while True:
             folder.mkdir(parents=True, exist_ok=True)
-            fd = os.open(folder, os.O_RDONLY)
-            try:
-                fcntl.flock(fd, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH)
+            with locked(folder, fcntl.LOCK_EX if exclusive else fcntl.LOCK_SH) as fd:
                 if os.fstat(fd).st_nlink:  # Otherwise it was cleared while we waited.
                     yield folder
                     return
-            finally:
-                os.close(fd)
 
     def wanted_trees(self) -> set[str]:
         """The trees of the steps that are kept. Old steps, and the least recently used of too many, are forgotten."""
@@ -83,13 +81,8 @@ class BuildCache:
         for path in (*self._steps.glob("*"), *self._digests.glob("*")):
             path.unlink(missing_ok=True)
         for folder in self._mounts.glob("*"):
-            fd = os.open(folder, os.O_RDONLY)
-            try:
-                with suppress(BlockingIOError):
-                    fcntl.flock(fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    shutil.rmtree(folder)
-            finally:
-                os.close(fd)
+            with suppress(BlockingIOError, FileNotFoundError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                shutil.rmtree(folder)
 
 
 def _file_name(text: str) -> str:

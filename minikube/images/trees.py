@@ -48,7 +48,8 @@ def _chain_id(digests: Sequence[str]) -> str:
 
 
 @contextmanager
-def _locked(path: Path, how: int) -> Iterator[int]:
+def locked(path: Path, how: int) -> Iterator[int]:
+    """Hold a flock. Yields its descriptor."""
     fd = os.open(path, os.O_RDONLY)
     try:
         fcntl.flock(fd, how)
@@ -66,13 +67,13 @@ class Trees:
         return self._trees / name
 
     def is_in_use(self, name: str) -> bool:
-        with suppress(BlockingIOError), _locked(self.path(name), fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with suppress(BlockingIOError), locked(self.path(name), fcntl.LOCK_EX | fcntl.LOCK_NB):
             return False
         return True
 
     def hold(self, name: str) -> AbstractContextManager[object]:
         """Keep a tree from being collected."""
-        return _locked(self.path(name), fcntl.LOCK_SH)
+        return locked(self.path(name), fcntl.LOCK_SH)
 
     def cached_layers(self, digests: Sequence[str]) -> tuple[int, list[str]]:
         """How many of the lowest layers need not be fetched, and the stack that has them."""
@@ -94,11 +95,11 @@ class Trees:
         # Images hold setuid programs, which no other user may reach.
         for folder in (self._store, self._trees, self._work, self._trash):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with _locked(self._work, fcntl.LOCK_SH), ExitStack() as locks:
+        with locked(self._work, fcntl.LOCK_SH), ExitStack() as locks:
             while True:  # Until it is locked, another process may remove it as abandoned.
                 folder = Path(tempfile.mkdtemp(prefix=_WORKSPACE_PREFIX, dir=self._work))
                 with suppress(FileNotFoundError):
-                    locks.enter_context(_locked(folder, fcntl.LOCK_SH))
+                    locks.enter_context(locked(folder, fcntl.LOCK_SH))
                 if folder.exists():
                     break
             try:
@@ -109,7 +110,7 @@ class Trees:
     def remove_abandoned(self) -> None:
         """Blocks. Delete the workspaces of killed processes, and empty the trash."""
         for folder in self._work.glob(f"{_WORKSPACE_PREFIX}*"):
-            with suppress(BlockingIOError, FileNotFoundError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with suppress(BlockingIOError, FileNotFoundError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
                 shutil.rmtree(folder, ignore_errors=True)
         for each in self._trash.glob("*"):
             shutil.rmtree(each, ignore_errors=True)
@@ -179,7 +180,7 @@ class Trees:
             return 0
         self.remove_abandoned()  # First, since the rest needs a little free space.
         count = 0
-        with suppress(BlockingIOError), _locked(self._work, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with suppress(BlockingIOError), locked(self._work, fcntl.LOCK_EX | fcntl.LOCK_NB):
             keep = wanted()
             for abandoned in self._work.iterdir():  # Whatever its name.
                 self._discard_unless_locked(abandoned)
@@ -188,7 +189,7 @@ class Trees:
         return count
 
     def _discard_unless_locked(self, folder: Path) -> bool:
-        with suppress(BlockingIOError, FileNotFoundError), _locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
+        with suppress(BlockingIOError, FileNotFoundError), locked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB):
             self._trash.mkdir(exist_ok=True)
             folder.rename(self._trash / os.urandom(8).hex())
             return True
@@ -219,5 +220,5 @@ def _syncing_meanwhile(path: Path) -> Iterator[None]:
 
 
 def _sync_file_system(path: Path) -> None:
-    with _locked(path, fcntl.LOCK_SH) as fd:
+    with locked(path, fcntl.LOCK_SH) as fd:
         ctypes.CDLL(None).syncfs(fd)
