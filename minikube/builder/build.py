@@ -14,7 +14,7 @@ from minikube.builder.errors import BuildError, LineError
 from minikube.builder.layers import Layers
 from minikube.builder.secrets import Secret
 from minikube.builder.session import BuildSession, Reporter, StageState
-from minikube.builder.sources import Digests, OnRead, SourceTree
+from minikube.builder.sources import Digests, OnRead, SourceTree, resolve
 from minikube.builder.stages import Stages
 from minikube.images import builtin
 from minikube.images.image import Image
@@ -42,7 +42,7 @@ def build(
     options: BuildOptions, store: ImageStore, home: Path, reporter: Reporter, on_read: OnRead = lambda *_: None
 ) -> list[Image]:
     """The image under each of its tags. The process must be root, and moves to a mount namespace of its own."""
-    names, root = list(map(_image_name, options.tags)), os.path.realpath(options.context)
+    names, root = list(map(_image_name, options.tags)), resolve("", str(options.context.absolute()), on_read) or "/"
     file, ignore = _read_files(options, on_read)
     stages = Stages(file, options.target, options.arguments, store, pull=options.pull)
     secrets = {secret.id: secret.read() for secret in options.secrets}
@@ -96,8 +96,7 @@ def _read_files(options: BuildOptions, on_read: OnRead) -> tuple[dockerfile.Dock
 
     def first_of(*paths: Path) -> tuple[Path, str] | None:
         for path in paths:
-            for each in (path, path.resolve()):
-                on_read(str(each.parent), each.name.__eq__)
+            resolve("", str(path.absolute()), on_read)  # Any folder or link on the way to it may be replaced.
             if path.exists() and not path.is_dir():
                 with path.open("rb") as file:
                     return path, dockerfile.decode(file.read(dockerfile.MAX_BYTES + 1), str(path))
@@ -115,9 +114,8 @@ def _read_files(options: BuildOptions, on_read: OnRead) -> tuple[dockerfile.Dock
             f"there is no file {given}" if given else f"{context} has no Dockerfile or Containerfile; name one with -f"
         )
     ignore = first_of(Path(f"{path}.dockerignore"), context / ".containerignore", context / ".dockerignore")
-    return dockerfile.parse(text, "<stdin>" if isinstance(given, bytes) else str(path)), ignore[1].split(
-        "\n"
-    ) if ignore else []
+    patterns = ignore[1].split("\n") if ignore else []
+    return dockerfile.parse(text, path.name if isinstance(given, bytes) else str(path)), patterns
 
 
 @contextmanager
