@@ -13,6 +13,7 @@ from tests.support.building import Builder, listing, write
 from tests.support.clusters import MKUBE, program, run
 from tests.support.hosts import connected_hosts
 from tests.support.images import Built, entry, tar
+from tests.support.mock_http import serving
 from tests.support.programs import running
 from tests.support.registry import running_registry
 from tests.support.unprivileged import FIRST_SUBORDINATE_ID, UID, as_user
@@ -87,6 +88,13 @@ def test_a_command_has_the_machines_egress_names_and_proxy_but_not_its_loopback(
 
     assert builder.read("/log") == "machine got http://example.test/proxied\ninternet got /direct\n"
     assert "http_proxy" not in builder.image().config.env
+
+
+def test_add_fetches_through_the_proxy(builder):
+    with serving(lambda request: (200, {}, request.path.encode())) as proxy:
+        builder.ok("FROM scratch\nADD http://example.test/file /", env={"http_proxy": proxy})
+
+    assert builder.read("/file") == "http://example.test/file"
 
 
 def test_a_heredoc_may_name_its_interpreter(builder):
