@@ -107,7 +107,8 @@ class Stages:
         return self._images[name]
 
     def _apply(self, stage: Stage, instructions: Sequence[Instruction], state: StageState) -> None:
-        prefix = f"{stage.name} " if len(self._stages) > 1 else ""
+        label = f"stage-{stage.name}" if stage.name.isdecimal() else stage.name
+        prefix = f"{label} " if len(self._stages) > 1 else ""
         total, count, has_cmd = sum(each.name in ("ADD", "COPY", "RUN", "WORKDIR") for each in instructions), 0, False
         for instruction in instructions:
             count += instruction.name in ("ADD", "COPY", "RUN", "WORKDIR")

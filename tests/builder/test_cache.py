@@ -56,7 +56,7 @@ def test_arguments_and_bound_files_count_and_secrets_do_not(builder):
 
 def test_a_stage_that_gives_the_same_files_again_changes_nothing_after_it(builder):
     text = "FROM busybox AS tool\nRUN echo same > /out # {}\nFROM scratch\nCOPY --from=tool /out /"
-    builder.ok(text.format(1))
+    assert "[stage-1 1/1] COPY" in builder.ok(text.format(1))
     first = builder.image()
 
     assert ran(builder.ok(text.format(2))) == ["RUN echo same > /out # 2"]
