@@ -1,11 +1,12 @@
 import pytest
 
+from minikube.images.store import ImageStore
 from tests.support.building import Builder
+from tests.support.clusters import IMAGES
 
 
 @pytest.fixture
-def builder(tmp_path):
+async def builder(tmp_path):
     (tmp_path / "context").mkdir()
-    builder = Builder(tmp_path / "home", tmp_path / "context")
-    builder.load_busybox()
-    return builder
+    await ImageStore(tmp_path / "home/images").load(IMAGES / "busybox.tar")
+    return Builder(tmp_path / "home", tmp_path / "context")
