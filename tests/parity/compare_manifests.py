@@ -35,6 +35,7 @@ CHOSEN = re.compile(
     r"/(uid|creationTimestamp|resourceVersion|managedFields|lastTransitionTime|lastPhaseTransitionTime"
     r"|nodePort|healthCheckNodePort|controller-uid|batch.kubernetes.io/controller-uid)$|^/spec/clusterIPs?\b"
 )
+UUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")  # The name of a LimitRange that was given none.
 DEFAULT_CLASSES = ("/spec/storageClassName", "/spec/ingressClassName")
 SPOILT = {
     str: ["", "x", "Bad Name!", "a.b", "../up", "/abs", "0", "-1", "150%", "None", "x" * 300],
@@ -64,8 +65,9 @@ def leaves(value, path=""):
 def facts_of(obj):
     """One line for each value, without what is random."""
     text = re.sub(r"kube-api-access-\w{5}", "kube-api-access", json.dumps(obj))
-    if "generateName" in obj.get("metadata", {}):
-        text = text.replace(obj["metadata"]["name"], "generated")
+    metadata = obj.get("metadata", {})
+    if "generateName" in metadata or UUID.fullmatch(metadata.get("name", "")):
+        text = text.replace(metadata["name"], "generated")
     return set(leaves(json.loads(text)))
 
 

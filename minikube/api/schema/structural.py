@@ -33,6 +33,10 @@ def check_structural(open_api: Mapping[str, Any], path: str, *, has_status: bool
     for node in _walk(top):
         _check_keywords(node)
         _check_topology(node)
+    if has_status and top.get("type", "object") != "object":
+        top["type"].invalid(
+            'only "object" is allowed as the type at the root of the schema if the status subresource is enabled'
+        )
     if not root.causes:
         _check_root(top, has_status)
         _check_structure(top, "at the root")

@@ -91,8 +91,9 @@ def check_job_template(spec: Field) -> None:
 def _check_indexes(spec: Field) -> None:
     if "maxFailedIndexes" in spec and "backoffLimitPerIndex" not in spec:
         spec["backoffLimitPerIndex"].missing("when maxFailedIndexes is specified")
-    if spec["completionMode"].one_of("NonIndexed", "Indexed").value != "Indexed":
-        for field in spec.present("backoffLimitPerIndex", "maxFailedIndexes", "successPolicy"):
+    if (mode := spec["completionMode"].one_of("NonIndexed", "Indexed").value) != "Indexed":
+        limits = ("backoffLimitPerIndex", "maxFailedIndexes") if mode in (None, "NonIndexed") else ()
+        for field in spec.present(*limits, "successPolicy"):
             field.invalid("requires indexed completion mode")
         return
     if "completions" not in spec:

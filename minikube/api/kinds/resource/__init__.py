@@ -18,7 +18,7 @@ RULES = (
     Rules(
         resources.RESOURCE_CLAIMS,
         default=lambda claim: claims.default_spec(claim["spec"]),
-        check_create=lambda claim: claims.check_spec(claim["spec"]),
+        check=lambda claim: claims.check_spec(claim["spec"]),
         check_update=lambda claim, old: claim.unchanged(old, "spec"),
         warn=_warn,
         subresources=status(claims.check_status),
@@ -27,7 +27,7 @@ RULES = (
     Rules(
         resources.RESOURCE_CLAIM_TEMPLATES,
         default=lambda template: claims.default_spec(template["spec"]["spec"]),
-        check_create=claims.check_template,
+        check=claims.check_template,
         check_update=lambda template, old: template.unchanged(old, "spec"),
         warn=_warn,
     ),
