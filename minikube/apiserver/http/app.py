@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
 # The daemon is idle when it has used less than this share of a core for this long.
-IDLE_SHARE, IDLE_SECONDS = 0.1, 0.25
+IDLE_SHARE, IDLE_SECONDS = 0.02, 0.25  # On a crowded machine, even a busy daemon may get only a tenth of a core.
 
 
 class Application:
