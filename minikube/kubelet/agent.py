@@ -52,7 +52,7 @@ class KubeletAgent:
     async def exec(self, pod: Key, container: str, command: Sequence[str], stdio: Stdio) -> ProcessStreams:
         live = await self._find(pod)
         with _running(live, container) as run:
-            return await self._runtime.exec(run.id, command, stdin=stdio.stdin, tty=stdio.tty)
+            return await self._runtime.exec(run.id, command, stdin=stdio.stdin, tty=stdio.tty, outlives_session=True)
 
     async def attach(self, pod: Key, container: str, stdio: Stdio) -> ProcessStreams:
         live = await self._find(pod)

@@ -11,7 +11,7 @@ from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.images.image import Image
-from minikube.kubelet import confinement, environment, runs, shutdown, specs
+from minikube.kubelet import confinement, environment, etc_files, runs, shutdown, specs
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.folders import Marker
 from minikube.kubelet.plan import ContainerStop, back_off_seconds, next_back_off_step, roles, will_restart
@@ -197,6 +197,9 @@ class ContainerManager:
             spec = specs.container_spec(allocated, live.downward_api, image, variables, mounts)
         except MkubeError as error:
             raise WaitingReason("CreateContainerConfigError", str(error)) from error
+        hosts = live.folder / "hosts"
+        if any(mount.source == str(hosts) for mount in mounts):
+            etc_files.write(hosts, etc_files.hosts(live.pod, live.state.ip))  # Undoes other containers' edits.
         message_file.write_bytes(b"")
         message_file.chmod(0o666)
         annotations = runs.annotations_for(live.pod, container, run, sandbox)

@@ -8,6 +8,8 @@ from minikube.api.address_plan import DOMAIN
 from minikube.api.errors import MkubeError
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from minikube.api.types.core import Pod
 
 NAMES = ("hosts", "hostname", "resolv.conf")
@@ -25,6 +27,14 @@ fe00::2\tip6-allrouters
 def etc_files(pod: Pod, address: str, machine_resolv_conf: str, cluster_dns: str) -> dict[str, str]:
     texts = hosts(pod, address), hostname(pod) + "\n", resolv_conf(pod, machine_resolv_conf, cluster_dns)
     return dict(zip(NAMES, texts, strict=True))
+
+
+def write(path: Path, text: str) -> None:
+    """In place, since running containers have it mounted, and only if it differs, since they may be reading it."""
+    data = text.encode()
+    if not (path.exists() and path.stat().st_size == len(data) and path.read_bytes() == data):
+        path.write_bytes(data)
+        path.chmod(0o644)
 
 
 def hostname(pod: Pod) -> str:

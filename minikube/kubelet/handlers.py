@@ -6,8 +6,7 @@ import asyncio
 import os
 import ssl
 from collections.abc import AsyncIterator, Sequence
-from contextlib import aclosing, asynccontextmanager, closing
-from functools import partial
+from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING
 from urllib.parse import SplitResult, quote, urljoin, urlsplit
 
@@ -16,6 +15,7 @@ from minikube.api.address_plan import PROBE_TTL
 from minikube.api.errors import MkubeError
 from minikube.client import http1
 from minikube.client.relay import Pipe
+from minikube.kubelet.probe_response import ResponseReader
 from minikube.runtime.namespaces import connect
 from minikube.runtime.protocol import Runtime
 
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 LONGEST_OUTPUT = 10 * 1024
 MAX_REDIRECTS = 10
+REDIRECTS = (301, 302, 303, 307, 308)
 USER_AGENT = f"kube-probe/{KUBERNETES_VERSION[1:].rpartition('.')[0]}"
 
 
@@ -57,7 +58,7 @@ async def _dial(netns: str, host: str, port: int) -> Pipe:
     try:
         # The probe has its own time limit.
         connection = await connect((host, port), netns=netns, seconds=None, ttl=PROBE_TTL)
-        return await asyncio.open_connection(sock=connection)
+        return await asyncio.open_connection(sock=connection, limit=http1.HEADER_BYTES)
     except OSError as error:
         raise Unhealthy(f"dial tcp {host}:{port}: connect: {describe_error(error)}") from error
     except ValueError as error:
@@ -85,31 +86,32 @@ async def http_status(netns: str, url: str, action: HTTPGetAction) -> int:
     """Redirects are followed as long as they stay on the host."""
     for _ in range(MAX_REDIRECTS):
         try:
-            status, location = await _get(netns, urlsplit(url), action)
-            target = urljoin(url, location)
-            if status // 100 != 3 or not location or urlsplit(target).hostname != urlsplit(url).hostname:
-                return status
-        except (Unhealthy, ValueError, http1.BadResponse) as error:
+            status, target = await _get(netns, urlsplit(url), action)
+        except (Unhealthy, ValueError) as error:
             raise Unhealthy(f'Get "{url}": {error}') from error
+        if target is None:
+            return status
         url = target
     raise Unhealthy(f'Get "{url}": stopped after {MAX_REDIRECTS} redirects')
 
 
-async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int, str]:
-    tls = http1.unverified_tls() if url.scheme == "https" else None
-    host, port = url.hostname or "", url.port or (443 if tls else 80)
-    pool = http1.Pool(partial(_dial, netns, host, port), tls, host, keep_alive=False)
-    try:
-        with closing(await pool.send(_request(url, action))) as response:
-            async with aclosing(response.chunks()) as chunks:
-                async for _ in chunks:  # As in Kubernetes, a body that stalls or is cut short fails the check.
-                    if response.received > LONGEST_OUTPUT:
-                        break
-    except http1.BadResponse:
-        raise
-    except OSError as error:
-        raise Unhealthy(f"read tcp {host}:{port}: {describe_error(error)}") from error
-    return response.status, response.header(b"location").decode("latin-1")
+async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int, str | None]:
+    """The status, and the URL of a redirect that is to be followed."""
+    if url.scheme not in ("http", "https"):
+        raise ValueError(f'unsupported protocol scheme "{url.scheme}"')
+    host, request = url.hostname or "", _request(url, action).encode()
+    async with connection_to(netns, host, url.port or (443 if url.scheme == "https" else 80)) as (reader, writer):
+        if url.scheme == "https":
+            await writer.start_tls(http1.unverified_tls(), server_hostname=host)
+        writer.write(request)
+        response = ResponseReader(reader)
+        head = await response.head()
+        if head.status in REDIRECTS and head.location:
+            target = urljoin(url.geturl(), head.location)
+            if urlsplit(target).hostname == url.hostname:
+                return head.status, target
+        await response.skip_body(head, LONGEST_OUTPUT)
+        return head.status, None
 
 
 def _request(url: SplitResult, action: HTTPGetAction) -> http1.Request:

@@ -41,7 +41,7 @@ async def recover(live: LivePod, container: Container) -> list[ContainerRun]:
     runtime, name = live.node.runtime, container["name"]
     sandbox = runtime.sandboxes().get(live.uid)
     status = next((s for s in container_statuses(live.pod) if s["name"] == name), None)
-    reported = {run.restarts: run for run in (runs_reported(status) if status else ()) if run and run.id}
+    reported = {run.restarts: run for run in (runs_reported(status, container) if status else ()) if run and run.id}
     runs = dict(reported)
     for run in reported.values():
         run.sandbox_lost = True

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
 from minikube.api.meta import condition_of, is_deleting, with_condition
 from minikube.api.well_known import RESIZE_CONDITIONS, RESIZE_PENDING
+from minikube.images import reference
+from minikube.images.image import InvalidReference
 from minikube.kubelet.plan import Role, back_off_seconds, roles, will_restart
 from minikube.kubelet.state import ContainerRun, ContainerState, PodFailure, PodState, Termination, full_name
 
@@ -80,13 +83,22 @@ def with_conditions(pod: Pod, status: PodStatus, *, has_sandbox: bool) -> PodSta
     return {**status, "conditions": [*old.values(), *dated]}
 
 
-def runs_reported(status: ContainerStatus) -> tuple[ContainerRun | None, ContainerRun | None]:
+@lru_cache(256)
+def _full_image_name(image: str) -> str:
+    try:
+        return str(reference.parse(image))
+    except InvalidReference:  # A fake node runs any name.
+        return image
+
+
+def runs_reported(status: ContainerStatus, container: Container) -> tuple[ContainerRun | None, ContainerRun | None]:
     """A container's latest run and the one before it, as its status reports them."""
     now, last = status.get("state", {}), status.get("lastState", {})
-    restarts = status["restartCount"]
+    restarts, image_id = status["restartCount"], status.get("imageID", "")
+    # A run has the spec's spelling of its image, or it would seem to have changed.
+    image = container["image"] if status["image"] == _full_image_name(container["image"]) else status["image"]
 
     def run(state: core.ContainerState, restarts: int) -> ContainerRun | None:
-        image, image_id = status["image"], status.get("imageID", "")
         id_ = state.get("terminated", status).get("containerID", "").removeprefix(ID_PREFIX)
         if "running" in state:
             at = _time(state["running"].get("startedAt"))
@@ -151,7 +163,7 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
         "lastState": _state_of(last) if last else {},
         "ready": bool(run and (run.succeeded if role == "init" else role != "ephemeral" and alive and run.ready)),
         "restartCount": run.restarts if run else 0,
-        "image": run.image if run else container["image"],
+        "image": _full_image_name(run.image) if run else container["image"],
         "imageID": run.image_id if run else "",
     }
     if role != "ephemeral":

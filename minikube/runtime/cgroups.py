@@ -1,6 +1,7 @@
 """Limits and measurements, on cgroup v1 (hybrid too) and v2.
 
 A cluster's cgroups nest beneath the one that its daemon started in: mkube-ID/node-NAME/pod-ID/CONTAINER.
+v1's cpuset and devices hold nothing for a pod, so there a container's is node-NAME/[unprivileged/]CONTAINER.
 """
 
 from __future__ import annotations
@@ -18,8 +19,14 @@ if TYPE_CHECKING:  # `mkube up` waits for this module, and needs none of these.
 
 UNIFIED = "unified"
 _V1_CONTROLLERS = ("cpu", "cpuacct", "memory", "pids")
+_V1_OPTIONAL = ("cpuset", "devices")  # Java ignores every limit unless it finds a cpuset.
 _V2_CONTROLLERS = ("cpu", "memory", "pids")
 _PERIOD = 100_000  # Microseconds.
+# As under containerd: any node may be made, but only null, zero, full, the random ones, terminals and tun open.
+_ALLOWED_DEVICES = (
+    *("b *:* m", "c *:* m"),
+    *(f"c {number} rwm" for number in ("1:3", "1:5", "1:7", "1:8", "1:9", "5:0", "5:2", "10:200", "136:*")),
+)
 
 
 class Cgroup(NamedTuple):
@@ -33,6 +40,9 @@ class Cgroup(NamedTuple):
 
     def child(self, name: str) -> Self:
         return type(self)({controller: f"{folder}/{name}" for controller, folder in self.folders.items()})
+
+    def only(self, *controllers: str) -> Self:
+        return type(self)({name: folder for name, folder in self.folders.items() if name in controllers})
 
     def create(self) -> None:
         for folder in self._distinct:
@@ -78,7 +88,19 @@ class Cgroup(NamedTuple):
         # Moving just the calling thread spares v1 a machine-wide lock that takes some 10 ms to get.
         name = "cgroup.procs" if UNIFIED in self.folders else "tasks"
         for folder in self._distinct:
-            write(f"{folder}/{name}", "0")
+            try:
+                write(f"{folder}/{name}", "0")
+            except OSError as error:
+                # On v2 a container that has delegated its controllers, as systemd does, has processes only in leaves.
+                leaf = next((each for each in self.only(UNIFIED).subtree() if each.pids()), None)
+                if error.errno != errno.EBUSY or leaf is None:
+                    raise
+                write(leaf.path(name), "0")
+
+    def subtree(self) -> list[Cgroup]:
+        """Itself and all beneath it, in the hierarchy that `pids` reads."""
+        tops = self.only(UNIFIED, "memory").folders.items()
+        return [Cgroup({controller: folder}) for controller, top in tops for folder, _, _ in os.walk(top)]
 
     def pids(self) -> list[int]:
         """Of the processes in it that the caller's PID namespace shows."""
@@ -144,7 +166,51 @@ NONE = Cgroup({})
 
 
 def of_pod(node: Cgroup, sandbox: str) -> Cgroup:
-    return node.child(f"pod-{sandbox}")
+    return node.only(UNIFIED, *_V1_CONTROLLERS).child(f"pod-{sandbox}")
+
+
+class ContainerParents(NamedTuple):
+    """A node's cgroups in the optional hierarchies. A container's inherits its settings, so a start writes none."""
+
+    privileged: Cgroup
+    unprivileged: Cgroup
+
+    @classmethod
+    def create(cls, node: Cgroup) -> Self:
+        """A hierarchy that cannot be set up is left out. So a container's cgroup that has `devices` guards them."""
+        cpuset, devices = node.only("cpuset"), node.only("devices").child("unprivileged")
+        try:
+            _inherit_cpus(cpuset)
+        except OSError:
+            cpuset = NONE
+        try:
+            _restrict_devices(devices)
+        except OSError:  # It takes the machine's root.
+            return cls(cpuset, cpuset)
+        return cls(node.only(*cpuset.folders, "devices"), Cgroup(cpuset.folders | devices.folders))
+
+    def of_container(self, pod: Cgroup, container: str, *, privileged: bool) -> Cgroup:
+        parent = self.privileged if privileged else self.unprivileged
+        return Cgroup(pod.folders | parent.folders).child(container)
+
+
+def _inherit_cpus(node: Cgroup) -> None:
+    """A new cpuset has no CPUs and takes no process, unless its parent is set to hand its own down."""
+    for folder in node.folders.values():
+        for each in (os.path.dirname(folder), folder):  # The cluster's, then the node's.
+            for name in ("cpuset.cpus", "cpuset.mems"):
+                write(f"{each}/{name}", read(f"{os.path.dirname(each)}/{name}"))
+        write(f"{folder}/cgroup.clone_children", "1")
+
+
+def _restrict_devices(cgroup: Cgroup) -> None:
+    cgroup.remove(timeout=1)  # Denying all is refused while there are children, which a dead supervisor may have left.
+    cgroup.create()
+    for folder in cgroup.folders.values():
+        write(f"{folder}/devices.deny", "a")
+        for rule in _ALLOWED_DEVICES:
+            with suppress(PermissionError):  # The cluster itself may not use that device.
+                write(f"{folder}/devices.allow", rule)
 
 
 def _remove_unless_busy(folder: str) -> bool:
@@ -200,13 +266,15 @@ def locate(membership: str, mountinfo: str) -> Cgroup:
             if controller in paths and not (inside := os.path.relpath(paths[controller], root)).startswith(".."):
                 folders[controller] = os.path.normpath(f"{point}/{inside}")
     if "memory" in folders:
-        return Cgroup({name: folders[name] for name in _V1_CONTROLLERS if name in folders})
+        return Cgroup(folders).only(*_V1_CONTROLLERS, *_V1_OPTIONAL)
     return Cgroup({UNIFIED: folders[UNIFIED]}) if UNIFIED in folders else NONE
 
 
 def current() -> Cgroup:
     with suppress(FileNotFoundError):
-        return locate(read("/proc/self/cgroup"), read("/proc/self/mountinfo"))
+        own = locate(read("/proc/self/cgroup"), read("/proc/self/mountinfo"))
+        writable = [name for name, folder in own.folders.items() if os.access(folder, os.W_OK)]
+        return own.only(UNIFIED, *_V1_CONTROLLERS, *writable)
     return NONE
 
 

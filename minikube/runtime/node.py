@@ -135,11 +135,16 @@ class NodeRuntime:
                 del self._containers[sandbox][container]
 
     async def exec(
-        self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False
+        self,
+        container: str,
+        argv: Sequence[str],
+        *,
+        stdin: bool = False,
+        tty: bool = False,
+        outlives_session: bool = False,
     ) -> ProcessStreams:
-        return SupervisorStreams(
-            await SupervisorConnection.open_stream(self._folder, wire.Exec(container, list(argv), stdin, tty))
-        )
+        request = wire.Exec(container, list(argv), stdin, tty, outlives_session)
+        return SupervisorStreams(await SupervisorConnection.open_stream(self._folder, request))
 
     async def attach(self, container: str, *, stdin: bool = False) -> ProcessStreams:
         return SupervisorStreams(await SupervisorConnection.open_stream(self._folder, wire.Attach(container, stdin)))

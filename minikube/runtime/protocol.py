@@ -59,9 +59,15 @@ class Runtime(Protocol):
         """Kill it if it runs, and delete its record, writable layer and log. Harmless if it is gone."""
 
     async def exec(
-        self, container: str, argv: Sequence[str], *, stdin: bool = False, tty: bool = False
+        self,
+        container: str,
+        argv: Sequence[str],
+        *,
+        stdin: bool = False,
+        tty: bool = False,
+        outlives_session: bool = False,
     ) -> ProcessStreams:
-        """Raises StartError if the program cannot run."""
+        """Raises StartError if the program cannot run. Closing the session kills it, unless it is to outlive that."""
 
     async def attach(self, container: str, *, stdin: bool = False) -> ProcessStreams: ...
 

@@ -66,6 +66,7 @@ class Exec(NamedTuple):
     argv: Sequence[str]
     stdin: bool
     tty: bool
+    outlives_session: bool = False
 
 
 class Attach(NamedTuple):

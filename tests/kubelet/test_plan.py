@@ -151,7 +151,9 @@ def test_a_status_is_stable_and_keeps_what_others_wrote():
 
 @pytest.mark.parametrize("run", [running(restarts=2, back_off_step=2), exited(3, restarts=2, back_off_step=2)])
 def test_a_run_can_be_read_back_from_its_status(run):
-    latest, _ = runs_reported(pod_status(pod(), state(main=run))["containerStatuses"][0])
+    latest, _ = runs_reported(
+        pod_status(pod(), state(main=run))["containerStatuses"][0], pod()["spec"]["containers"][0]
+    )
 
     assert (latest.id, latest.restarts, latest.started_at, latest.termination) == (
         "id",

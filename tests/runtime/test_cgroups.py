@@ -1,12 +1,16 @@
 """v2 on a stand-in tree of plain files. The containers' tests use whichever version the machine has."""
 
+import errno
 import os
 
 import pytest
 
 from minikube.runtime import cgroups
 from minikube.runtime.cgroups import UNIFIED, Cgroup
-from minikube.runtime.spec import CgroupUsage, Limits
+from minikube.runtime.files import write
+from minikube.runtime.linux import MS_NODEV
+from minikube.runtime.spec import CgroupUsage, ContainerSpec, Limits
+from minikube.runtime.supervisor.rootfs import nodev_flag
 
 SETTINGS = ("cpu.weight", "cpu.max", "memory.max", "memory.swap.max", "memory.oom.group", "pids.max")
 
@@ -103,3 +107,27 @@ def test_a_controller_that_systemd_withholds_is_known_to_be_missing(tmp_path):
 
     assert cgroup.has_controller("memory") and not cgroup.has_controller("cpu")
     assert not cgroups.NONE.has_controller("memory")
+
+
+def test_v1_hierarchies_that_cannot_be_set_up_are_left_out_so_devices_stay_closed(tmp_path):
+    node = Cgroup({name: str(tmp_path / name / "missing") for name in ("memory", "cpuset", "devices")})
+
+    cgroup = cgroups.ContainerParents.create(node).of_container(cgroups.of_pod(node, "a"), "b", privileged=False)
+
+    assert cgroup.folders == {"memory": f"{tmp_path}/memory/missing/pod-a/b"}
+    assert nodev_flag(ContainerSpec("a", "b", (), ()), cgroup) == MS_NODEV
+
+
+def test_v2_a_command_joins_a_leaf_of_a_container_that_has_delegated(tmp_path, monkeypatch):
+    cgroup = fake_cgroup(tmp_path)
+    fake_cgroup(tmp_path / "init", **{"cgroup.procs": "7"})
+
+    def write_unless_inner(path, text):
+        if path == cgroup.path("cgroup.procs"):
+            raise OSError(errno.EBUSY, "busy")
+        write(path, text)
+
+    monkeypatch.setattr(cgroups, "write", write_unless_inner)
+    cgroup.enter()
+
+    assert (tmp_path / "init/cgroup.procs").read_text() == "0"

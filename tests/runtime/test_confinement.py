@@ -62,15 +62,13 @@ async def test_the_default_filter_allows_only_safe_personalities_and_socket_fami
 async def test_only_harmless_devices_open(pods, tmp_path):
     script = """
         echo $(ls /dev); echo ok > /dev/null && head -c 1 /dev/zero | wc -c
-        for place in / /dev /dev/shm /volume; do mknod $place/zero2 c 1 5; head -c 1 $place/zero2; done 2>&1
-        grep ' /dev/null ' /proc/mounts | grep -c ' ro,'
+        for place in / /dev /dev/shm /volume; do mknod $place/kmsg c 1 11; head -c 0 $place/kmsg; done 2>&1
     """
 
     lines = (await pods.output(script, mounts=[Mount(str(tmp_path), "/volume")])).splitlines()
 
     assert lines[:2] == ["core fd full mqueue null ptmx pts random shm stderr stdin stdout tty urandom zero", "1"]
-    assert ["Permission denied" in line for line in lines[2:6]] == [True] * 4
-    assert lines[6] == "1"
+    assert [line.endswith(("Permission denied", "not permitted")) for line in lines[2:]] == [True] * 4
 
 
 async def test_a_privileged_container_has_the_machines_devices_but_its_own_dev(pods, tmp_path):
@@ -103,11 +101,12 @@ async def test_nothing_leads_back_to_the_machine(pods):
     assert os.statvfs(f"/proc/{os.getpid()}/root{os.path.realpath('/proc/self/exe')}").f_flag & os.ST_RDONLY
 
 
-async def test_an_unused_stdin_is_a_null_device_whose_owner_and_mode_cannot_be_changed(pods):
-    script = "python -c 'import os; print(os.readlink(\"/proc/self/fd/0\"), os.fstatvfs(0).f_flag & os.ST_RDONLY)'"
+async def test_an_unused_stdin_is_a_null_device_through_which_the_machines_cannot_be_changed(pods):
+    is_safe = f"os.fstat(0).st_dev != {os.stat(os.devnull).st_dev} or os.fstatvfs(0).f_flag & os.ST_RDONLY > 0"
+    script = f"python -c 'import os; print(os.readlink(\"/proc/self/fd/0\"), {is_safe})'"
 
-    assert await pods.output(script, image="host") == "/dev/null 1"
-    assert await pods.exec(await pods.start("sleep 600", image="host"), script) == "/dev/null 1"
+    assert await pods.output(script, image="host") == "/dev/null True"
+    assert await pods.exec(await pods.start("sleep 600", image="host"), script) == "/dev/null True"
 
 
 async def test_links_in_a_volume_over_sys_bring_in_nothing_of_the_machine(pods, tmp_path):

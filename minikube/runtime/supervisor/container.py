@@ -35,7 +35,8 @@ class ProcessSpec(NamedTuple):
 def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, report: socket.socket) -> NoReturn:
     spec, users, pid = process.spec, process.users, processes.own_pid()
     _adjust_oom_score(spec)
-    volumes = [(mount, rootfs.clone_volume(mount, privileged=spec.security.privileged)) for mount in spec.mounts]
+    nodev = rootfs.nodev_flag(spec, process.cgroup)
+    volumes = [(mount, rootfs.clone_volume(mount, nodev)) for mount in spec.mounts]
     if users:
         volumes = [(mount, users.map_ids(tree, mount.source)) for mount, tree in volumes]
     linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS)
@@ -44,8 +45,8 @@ def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, re
     linux.setns(machine_mounts, linux.CLONE_NEWNS)
     unshare(linux.CLONE_NEWNS)
     with users.owning_new_files(process.privileges.capabilities) if users else nullcontext():
-        root = rootfs.RootFs(spec, scratch, users)
-        root.populate(shm, volumes, process.cgroup)
+        root = rootfs.RootFs(spec, scratch, users, process.cgroup)
+        root.populate(shm, volumes)
     process.cgroup.enter()  # Late, so that its limits neither slow the work above nor are spent on it.
     unshare(linux.CLONE_NEWCGROUP)
     root.enter()
@@ -53,7 +54,7 @@ def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, re
         users.join(process.stdio)
         # Copies that the pod owns. It may add mounts, but the kernel locks those that it was given.
         unshare(linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
-    _execute(process, pid, report)
+    _execute(process, pid, report, is_main=True)
 
 
 def become_command(process: ProcessSpec, report: socket.socket) -> NoReturn:
@@ -63,7 +64,7 @@ def become_command(process: ProcessSpec, report: socket.socket) -> NoReturn:
     linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
     if process.users:
         process.users.join(process.stdio)
-    _execute(process, pid, report)
+    _execute(process, pid, report, is_main=False)
 
 
 def _adjust_oom_score(spec: ContainerSpec) -> None:
@@ -72,16 +73,16 @@ def _adjust_oom_score(spec: ContainerSpec) -> None:
         files.write(path, str(spec.oom_score_adj))
 
 
-def _execute(process: ProcessSpec, pid: int, report: socket.socket) -> NoReturn:
+def _execute(process: ProcessSpec, pid: int, report: socket.socket, *, is_main: bool) -> NoReturn:
     """From inside the container's root: give up privilege and run the program."""
     spec, security = process.spec, process.spec.security
     for number, fd in enumerate(process.stdio):
         os.dup2(fd, number)
     # Before any path of the container's choosing is followed: /proc/self/fd/N would lead to the machine.
     processes.close_all_but(report.fileno())
-    terminal = None if process.stdio else _open_terminal()
+    terminal = None if process.stdio else _open_terminal(console=is_main)
     if not terminal and stat.S_ISCHR(os.fstat(0).st_mode):
-        # Through the machine's /dev/null, `chown /dev/stdin` would change that. The container's is read-only.
+        # Through the machine's /dev/null, `chown /dev/stdin` would change that.
         os.dup2(os.open(os.devnull, os.O_RDWR | os.O_NOCTTY), 0)
     user = confine.find_user(security)
     try:
@@ -113,12 +114,14 @@ def _execute(process: ProcessSpec, pid: int, report: socket.socket) -> NoReturn:
     _run(process.argv, env | dict(spec.env))
 
 
-def _open_terminal() -> int:
+def _open_terminal(*, console: bool) -> int:
     """From the container's own /dev/pts, as descriptors 0, 1 and 2. Returns its master."""
     master, slave = os.openpty()
     fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
     for number in range(3):
         os.dup2(slave, number)
+    if console and os.path.isfile("/dev/console"):  # Unless a volume has replaced the empty file.
+        linux.mount(os.ttyname(slave), "/dev/console", flags=linux.MS_BIND)
     return master
 
 

@@ -33,6 +33,7 @@ class NodeState(NamedTuple):
 
     folder: str
     cgroup: Cgroup
+    parents: cgroups.ContainerParents
     privileges: Privileges
     machine_mounts: int
     bare_mounts: int
@@ -88,7 +89,7 @@ class RunningContainer:
         self._record = Container(
             container, spec.sandbox, spec.name, 0, time.time(), spec.annotations, log_path=spec.log_path
         )
-        self._cgroup = pod.cgroup.child(container)
+        self._cgroup = pod.node.parents.of_container(pod.cgroup, container, privileged=spec.security.privileged)
         self._held = ExitStack()
         folder = files.container_folder(self._node.folder, spec.sandbox, container)
         log = LogWriter(log_of(self._node.folder, self._record), spec.log_bytes)
@@ -125,10 +126,11 @@ class RunningContainer:
         def started() -> None:
             stdio.start(command.terminal)
             stdio.attach(peer, stdin=request.stdin, closes_stdin=True)
-            peer.on_closed = abandoned
+            if not request.outlives_session:
+                peer.on_closed = abandoned
             peer.send(wire.Opened(command.error))
             if peer.closed:
-                abandoned()
+                peer.on_closed()
 
         def abandoned() -> None:
             if command.reaped:
@@ -137,7 +139,7 @@ class RunningContainer:
                 command.kill_group()
 
         def ended(code: int) -> None:
-            if request.tty or peer.closed:
+            if request.tty or (peer.closed and not request.outlives_session):
                 stdio.finish(code)
             else:
                 stdio.finish_after_output(code)
@@ -219,7 +221,7 @@ class RunningContainer:
     def _kill_remaining(self) -> None:
         self.child.kill_group()
         killed: set[int] = set()
-        while survivors := set(self._cgroup.pids()) - killed:
+        while survivors := {pid for cgroup in self._cgroup.subtree() for pid in cgroup.pids()} - killed:
             for pid in survivors:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)

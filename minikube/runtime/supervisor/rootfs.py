@@ -18,7 +18,8 @@ from minikube.runtime.linux import MS_NO_SUID_DEV_EXEC, MS_NODEV, MS_NOEXEC, MS_
 from minikube.runtime.spec import ContainerSpec, Mount
 from minikube.runtime.supervisor.user_namespace import UserNamespace
 
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
+_TTY_GROUP = 5
 _DEVICE_LINKS = {
     "fd": "/proc/self/fd",
     "stdin": "/proc/self/fd/0",
@@ -40,14 +41,19 @@ _REPLACEABLE = {
 }
 
 
-def clone_volume(mount: Mount, *, privileged: bool) -> int:
+def nodev_flag(spec: ContainerSpec, cgroup: Cgroup) -> int:
+    """For every mount that a container can write to. Where no cgroup guards devices, none that it makes may open."""
+    return 0 if spec.security.privileged or "devices" in cgroup.folders else MS_NODEV
+
+
+def clone_volume(mount: Mount, nodev: int) -> int:
     """A detached copy of a volume, or of the part of it that `sub_path` names."""
     try:
         source = os.open(mount.source, os.O_PATH)
     except OSError as error:
         raise StartError(f"cannot mount {mount.source} at {mount.target}: {error.strerror}") from None
     tree = linux.clone_tree("", at=_open_sub_path(source, mount) if mount.sub_path else source)
-    everywhere = (0 if privileged else MS_NODEV) | (MS_RDONLY if mount.recursive_read_only else 0)
+    everywhere = nodev | (MS_RDONLY if mount.recursive_read_only else 0)
     linux.restrict_tree(tree, everywhere, propagation=_PROPAGATION[mount.propagation], recursive=True)
     if mount.read_only:
         linux.restrict_tree(tree, MS_RDONLY)
@@ -102,9 +108,10 @@ def _normal(path: str) -> str:
 class RootFs:
     """A container's root while it is put together. Its descriptors are left for the exec to close."""
 
-    def __init__(self, spec: ContainerSpec, scratch: str, users: UserNamespace | None) -> None:
+    def __init__(self, spec: ContainerSpec, scratch: str, users: UserNamespace | None, cgroup: Cgroup) -> None:
         """If the spec has no layers, `scratch` is a root that the caller has mounted."""
         self._spec, self._privileged, self._users = spec, spec.security.privileged, users
+        self._cgroup, self._nodev = cgroup, nodev_flag(spec, cgroup)
         if not spec.layers:
             self._fd = os.open(scratch, os.O_PATH)
             return
@@ -120,7 +127,7 @@ class RootFs:
             os.chdir(scratch)
             self._fd = self._overlay("root", spec.layers)
 
-    def populate(self, shm: int, volumes: Sequence[tuple[Mount, int]], cgroup: Cgroup) -> None:
+    def populate(self, shm: int, volumes: Sequence[tuple[Mount, int]]) -> None:
         volumes = [*self._image_volumes(), *volumes]
         for number, folder in enumerate(self._spec.machine_folders):
             self._mount_machine_folder(str(number), folder)
@@ -130,7 +137,7 @@ class RootFs:
             self._add_user(self._spec.security.user.partition(":")[0])
         self._mount("proc", "proc", MS_NO_SUID_DEV_EXEC)
         self._mount("sys", "sysfs", MS_NO_SUID_DEV_EXEC | (0 if self._privileged else MS_RDONLY))
-        self._show_cgroup(cgroup)
+        self._show_cgroup()
         self._make_dev(shm)
         for mount, tree in sorted(volumes, key=lambda volume: _normal(volume[0].target).count("/")):
             try:
@@ -161,7 +168,7 @@ class RootFs:
         os.mkdir(work)
         if self._users:
             layers = [_map_layer(layer, f"{name}.lower-{number}", self._users) for number, layer in enumerate(layers)]
-        overlay.mount(layers, upper, work, work, 0 if self._privileged else MS_NODEV)
+        overlay.mount(layers, upper, work, work, self._nodev)
         return os.open(work, os.O_PATH)
 
     def _image_volumes(self) -> Iterator[tuple[Mount, int]]:
@@ -220,9 +227,9 @@ class RootFs:
             raise StartError(f"a volume cannot be mounted at {mount.target}, which is {where}; change its mountPath")
         linux.attach_tree(tree, target)
 
-    def _bind_read_only(self, source: str, path: str) -> None:
+    def _bind(self, source: str, path: str, flags: int) -> None:
         tree = linux.clone_tree(source)
-        linux.restrict_tree(tree, MS_RDONLY)
+        linux.restrict_tree(tree, flags)
         self._attach(tree, path)
 
     def _mount(self, path: str, kind: str, flags: int, options: str = "") -> int:
@@ -234,31 +241,48 @@ class RootFs:
             raise StartError(f"cannot mount {kind} at /{path}: {error.strerror}") from None
         return self._make(path)
 
-    def _show_cgroup(self, cgroup: Cgroup) -> None:
+    def _show_cgroup(self) -> None:
         """Language runtimes size their heaps and thread pools by what they read here."""
+        cgroup, flags = self._cgroup, MS_NO_SUID_DEV_EXEC | (0 if self._privileged else MS_RDONLY)
         if UNIFIED in cgroup.folders:
-            self._bind_read_only(cgroup.folders[UNIFIED], "sys/fs/cgroup")
+            self._bind(cgroup.folders[UNIFIED], "sys/fs/cgroup", flags)
         elif cgroup.folders:
             holder = self._mount("sys/fs/cgroup", "tmpfs", MS_NO_SUID_DEV_EXEC, "mode=755")
             for controller, folder in cgroup.folders.items():
-                self._bind_read_only(folder, f"sys/fs/cgroup/{controller}")
-            linux.restrict_tree(holder, MS_RDONLY)
+                self._bind(folder, f"sys/fs/cgroup/{controller}", flags)
+            linux.restrict_tree(holder, flags)
 
     def _make_dev(self, shm: int) -> None:
-        """Nothing that a container can write to allows devices, so one that it makes with mknod will not open."""
-        dev = self._mount("dev", "tmpfs", MS_NOSUID | (0 if self._privileged else MS_NODEV), "mode=755,size=65536k")
+        dev = self._mount("dev", "tmpfs", MS_NOSUID | self._nodev, "mode=755,size=65536k")
         own = {"pts", "shm", "mqueue", "console", *_DEVICE_LINKS}
         for name in set(os.listdir("/dev")) - own if self._privileged else _DEVICES:
-            if self._privileged and not os.path.exists(f"/dev/{name}"):
-                continue
-            # A read-only mount lets a device be written to, but keeps chmod and chown off the machine's own node.
-            self._bind_read_only(f"/dev/{name}", f"dev/{name}")
+            if not self._privileged or os.path.exists(f"/dev/{name}"):
+                self._add_device(dev, name)
+        if self._spec.tty:
+            self._make("dev/console", folder=False)
         for name, target in _DEVICE_LINKS.items():
             os.symlink(target, name, dir_fd=dev)
-        self._mount("dev/pts", "devpts", MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620")
+        self._mount_terminals()
         with suppress(StartError):  # The kernel may be built without message queues.
             self._mount("dev/mqueue", "mqueue", MS_NO_SUID_DEV_EXEC)
         self._attach(shm, "dev/shm")
+
+    def _add_device(self, dev: int, name: str) -> None:
+        if name in _DEVICES and "devices" in self._cgroup.folders:
+            with suppress(PermissionError):  # The cluster may run without CAP_MKNOD.
+                os.mknod(name, stat.S_IFCHR, os.makedev(*_DEVICES[name]), dir_fd=dev)
+                os.chmod(name, 0o666, dir_fd=dev)
+                return
+        # A read-only mount lets a device be written to, but keeps chmod and chown off the machine's own node.
+        self._bind(f"/dev/{name}", f"dev/{name}", MS_RDONLY)
+
+    def _mount_terminals(self) -> None:
+        flags, options = MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620"
+        group = _TTY_GROUP + (self._users.root if self._users else 0)
+        try:
+            self._mount("dev/pts", "devpts", flags, f"{options},gid={group}")
+        except StartError:  # With neither root nor subordinate ids, there is no such group.
+            self._mount("dev/pts", "devpts", flags, options)
 
     def _mask(self) -> None:
         """A volume may lie over /sys by now, so these paths are trusted no more than any other."""
@@ -268,8 +292,8 @@ class RootFs:
             except (FileNotFoundError, NotADirectoryError):
                 continue
             if path in _READ_ONLY:
-                self._bind_read_only(f"/proc/self/fd/{found}", path)
+                self._bind(f"/proc/self/fd/{found}", path, MS_RDONLY)
             elif stat.S_ISDIR(os.fstat(found).st_mode):
                 self._mount(path, "tmpfs", MS_NO_SUID_DEV_EXEC | MS_RDONLY)
             else:
-                self._bind_read_only(os.devnull, path)
+                self._bind(os.devnull, path, MS_RDONLY)

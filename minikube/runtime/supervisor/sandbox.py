@@ -137,7 +137,8 @@ def make_network(hostname: str) -> None:
 
 
 def mount_shm(target: str, owner: int = 0) -> None:
-    linux.mount("shm", target, "tmpfs", linux.MS_NO_SUID_DEV_EXEC, f"mode=1777,size=65536k,uid={owner},gid={owner}")
+    flags = linux.MS_NOSUID | linux.MS_NODEV
+    linux.mount("shm", target, "tmpfs", flags, f"mode=1777,size=65536k,uid={owner},gid={owner}")
 
 
 def _set_sysctl(spec: SandboxSpec, name: str, value: str) -> None:

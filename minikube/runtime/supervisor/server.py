@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from minikube.runtime import wire
-from minikube.runtime.cgroups import Cgroup
+from minikube.runtime.cgroups import Cgroup, ContainerParents
 from minikube.runtime.errors import Gone
 from minikube.runtime.records import load_records, save_record
 from minikube.runtime.spec import Container, Exit, Sandbox, SandboxSpec
@@ -24,8 +24,9 @@ class Supervisor:
     def __init__(self, folder: str, cgroup: Cgroup, machine_mounts: int, listener: socket.socket) -> None:
         loop, bare_mounts = EventLoop(), make_bare_mounts(folder)
         children, privileges = Children(loop), confine.own_privileges()
+        parents = ContainerParents.create(cgroup)
         self._node = NodeState(
-            folder, cgroup, privileges, machine_mounts, bare_mounts, loop, children, self._publish, {}, {}
+            folder, cgroup, parents, privileges, machine_mounts, bare_mounts, loop, children, self._publish, {}, {}
         )
         self._subscribers: set[Peer] = set()
         self._awaiting_snapshot: list[Peer] = []
