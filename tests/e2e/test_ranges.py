@@ -94,6 +94,22 @@ def test_without_root_other_ranges_work_and_pods_reach_the_machine_and_nodes_by_
         cluster.mkube("down", "--purge", "--now")
 
 
+def test_an_external_name_and_auth_url_reach_only_the_machines_given_ports(new_cluster, tmp_path):
+    cluster = new_cluster(*OTHER, "--host-port", "18744", "--ingress-port", "18746")
+    cluster.kubectl("create", "service", "externalname", "mine", "--external-name", "host.mkube.internal")
+    cases = {"open": (18744, 18744), "closed-backend": (18745, 18744), "closed-auth": (18744, 18745)}
+    for name, (backend, auth) in cases.items():
+        guard = f"nginx.ingress.kubernetes.io/auth-url=http://host.mkube.internal:{auth}/"
+        cluster.kubectl("create", "ingress", name, f"--rule={name}.localhost/*=mine:{backend}", "--annotation", guard)
+
+    def statuses():
+        curl = "curl", "-s", "-m", "20", "-o", os.devnull, "-w", "%{http_code}"
+        return [run(*curl, f"http://{name}.localhost:18746/") for name in cases]
+
+    with server_on_loopback(18744, tmp_path), server_on_loopback(18745, tmp_path):
+        until(lambda: statuses() == ["200", "502", "500"])
+
+
 def test_ranges_are_kept_and_a_snapshot_brings_its_own(new_cluster):
     usual, other = new_cluster(), new_cluster(*OTHER)
     assert ranges_of(usual) == ("10.244.0.0/16", "10.96.0.0/16")

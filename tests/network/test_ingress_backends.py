@@ -184,6 +184,33 @@ async def test_long_polls_of_clients_that_left_do_not_pile_up(bare_lab, monkeypa
         writer.transport.abort()
 
 
+@pytest.mark.parametrize("tls", [None, ssl._create_unverified_context()], ids=["plain", "TLS"])
+async def test_a_stream_ends_at_the_backend_when_its_client_has_left(bare_lab, tls):
+    ended = asyncio.Event()
+
+    async def stream(reader, writer):
+        with closing(writer), suppress(ConnectionError):
+            if "/stream" not in (await read_head(reader))[""]:
+                return
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            for _ in range(1000):
+                writer.write(b"tick")
+                await writer.drain()
+                await asyncio.sleep(0.02)
+        ended.set()
+
+    await bare_lab.backend("web", stream)
+    host = await bare_lab.host()
+    await bare_lab.serves(host, "/", 502)
+    reader, writer = await asyncio.open_connection("127.0.0.1", bare_lab.lab.network.ingress_ports[bool(tls)], ssl=tls)
+    writer.write(b"GET /stream HTTP/1.1\r\nHost: %b\r\n\r\n" % host.encode())
+    await asyncio.wait_for(reader.readuntil(b"tick"), 10)
+
+    writer.close()
+
+    await asyncio.wait_for(ended.wait(), 10)
+
+
 async def test_a_half_close_passes_through_an_upgraded_connection(bare_lab):
     async def shout(reader, writer):
         await read_head(reader)
