@@ -34,3 +34,23 @@ def test_a_schema_beside_a_status_must_be_of_an_object(rest):
 
     field = "spec.validation.openAPIV3Schema.type"
     assert causes(refusal) == {(field, "NotSupported"), (field, "Invalid")}
+
+
+def test_the_first_version_s_name_is_reported_twice(rest):
+    versions = [{"name": "V", "served": True, "storage": True, "schema": {"openAPIV3Schema": {"type": "object"}}}]
+    spec = {"group": "example.com", "scope": "Cluster", "names": {"plural": "xs", "kind": "X"}, "versions": versions}
+
+    refusal = rest.post(
+        "/apis/apiextensions.k8s.io/v1/customresourcedefinitions", named("xs.example.com", spec=spec), 422
+    )
+
+    assert causes(refusal) == {("spec.version", "Invalid"), ("spec.versions[0].name", "Invalid")}
+
+
+def test_an_aggregation_rule_s_selector_is_reported_as_a_whole_too(rest):
+    role = named("never", aggregationRule={"clusterRoleSelectors": [{"matchLabels": {"a": "/"}}]})
+
+    refusal = rest.post("/apis/rbac.authorization.k8s.io/v1/clusterroles", role, 422)
+
+    field = "aggregationRule.clusterRoleSelectors[0]"
+    assert causes(refusal) == {(field, "Invalid"), (f"{field}.matchLabels", "Invalid")}

@@ -75,6 +75,8 @@ def _check_names(given: Field) -> None:
 
 
 def _check_versions(versions: Field) -> None:
+    if versions.value and (first := versions.value[0].get("name")):  # Kubernetes also reports it under its old name.
+        Field(first, versions.parent, "version").follows(names.dns_1035_label)
     for version in versions:
         version["name"].or_blank().follows(names.dns_1035_label)
         if "deprecationWarning" in version and not version.get("deprecated"):

@@ -34,7 +34,10 @@ def check_role(role: Field) -> None:
     if "aggregationRule" in role:
         selectors = role["aggregationRule"]["clusterRoleSelectors"]
         for selector in selectors.required("at least one clusterRoleSelector required if aggregationRule is non-nil"):
+            before = len(role.root.causes)
             metadata.check_selector(selector)
+            if len(role.root.causes) > before:
+                selector.invalid("invalid label selector.")
 
 
 def default_binding(binding: RoleBinding) -> None:
