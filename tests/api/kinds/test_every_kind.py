@@ -42,6 +42,8 @@ def test_an_object_is_valid_and_writing_it_back_changes_nothing(sample):
     assert rules.validate(old) == []
 
     for part in ("", *rules.subresources):
+        if part == "resize" and "resources" in old["spec"]:
+            continue  # A pod with pod-level resources refuses every resize.
         new, _ = decode(schema_for(rules.resource), clone(old))
         rules.default(new)
         rules.prepare_update(new, old, part)
