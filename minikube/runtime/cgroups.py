@@ -150,6 +150,8 @@ class Cgroup(NamedTuple):
         """Remove it with all beneath it, waiting at most so many seconds for killed processes to leave."""
         deadline = time.monotonic() + timeout
         for top in self._distinct:
+            if _remove_unless_busy(top):  # Most have no children, and listing their files is slow.
+                continue
             for folder, _, _ in os.walk(top, topdown=False):
                 while not _remove_unless_busy(folder) and time.monotonic() < deadline:
                     time.sleep(0.005)

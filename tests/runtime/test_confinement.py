@@ -81,6 +81,16 @@ async def test_a_privileged_container_has_the_machines_devices_but_its_own_dev(p
     assert not os.path.exists("/dev/made-by-a-test")
 
 
+async def test_a_privileged_containers_device_nodes_are_copies_or_read_only(pods):
+    script = "stat -c '%t:%T %a' /dev/kmsg; stat -c %d /dev/kmsg; grep -c ' /dev/kmsg .* ro,' /proc/mounts"
+
+    number, mode, device, read_only = (await pods.output(script, security=Security(privileged=True))).split()
+
+    machines = os.stat("/dev/kmsg")
+    assert (number, int(mode, 8)) == ("1:b", machines.st_mode & 0o777)
+    assert int(device) != machines.st_dev or read_only == "1"
+
+
 async def test_proc_and_sys_are_masked_or_read_only(pods):
     script = "cat /proc/keys /proc/timer_list 2>/dev/null; ls /sys/firmware; awk '$4 ~ /^ro/ {print $2}' /proc/mounts"
 

@@ -18,7 +18,7 @@ from minikube.runtime.linux import MS_NO_SUID_DEV_EXEC, MS_NODEV, MS_NOEXEC, MS_
 from minikube.runtime.spec import ContainerSpec, Mount
 from minikube.runtime.supervisor.user_namespace import UserNamespace
 
-_DEVICES = {"null": (1, 3), "zero": (1, 5), "full": (1, 7), "random": (1, 8), "urandom": (1, 9), "tty": (5, 0)}
+_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 _TTY_GROUP = 5
 _DEVICE_LINKS = {
     "fd": "/proc/self/fd",
@@ -249,8 +249,9 @@ class RootFs:
         elif cgroup.folders:
             holder = self._mount("sys/fs/cgroup", "tmpfs", MS_NO_SUID_DEV_EXEC, "mode=755")
             for controller, folder in cgroup.folders.items():
-                self._bind(folder, f"sys/fs/cgroup/{controller}", flags)
-            linux.restrict_tree(holder, flags)
+                os.mkdir(controller, dir_fd=holder)  # Nobody else can reach it yet, so its paths need no care.
+                linux.attach_tree(linux.clone_tree(folder), os.open(controller, os.O_PATH, dir_fd=holder))
+            linux.restrict_tree(holder, flags, recursive=True)
 
     def _make_dev(self, shm: int) -> None:
         dev = self._mount("dev", "tmpfs", MS_NOSUID | self._nodev, "mode=755,size=65536k")
@@ -268,10 +269,13 @@ class RootFs:
         self._attach(shm, "dev/shm")
 
     def _add_device(self, dev: int, name: str) -> None:
-        if name in _DEVICES and "devices" in self._cgroup.folders:
+        """A copy of the machine's node where that would open. It is cheaper than a mount, and can be changed."""
+        if "devices" in self._cgroup.folders and (node := os.stat(f"/dev/{name}")).st_rdev:
             with suppress(PermissionError):  # The cluster may run without CAP_MKNOD.
-                os.mknod(name, stat.S_IFCHR, os.makedev(*_DEVICES[name]), dir_fd=dev)
-                os.chmod(name, 0o666, dir_fd=dev)
+                os.mknod(name, node.st_mode, node.st_rdev, dir_fd=dev)
+                if node.st_gid and not self._users:
+                    os.chown(name, -1, node.st_gid, dir_fd=dev)
+                os.chmod(name, stat.S_IMODE(node.st_mode), dir_fd=dev)
                 return
         # A read-only mount lets a device be written to, but keeps chmod and chown off the machine's own node.
         self._bind(f"/dev/{name}", f"dev/{name}", MS_RDONLY)
