@@ -42,11 +42,13 @@ class ApiSockets:
 
     def admin(self):
         transport = httpx.AsyncHTTPTransport(uds=self.path, verify=False)
-        return self._closing(httpx.AsyncClient(transport=transport, base_url="http://mkube"))
+        return self._closing(httpx.AsyncClient(transport=transport, base_url="http://mkube", timeout=30))
 
     def over_tls(self, user=None, *groups):
         tls = self._ca.client(user, *groups)
-        return self._closing(httpx.AsyncClient(verify=tls, base_url=f"https://127.0.0.1:{self.port}", trust_env=False))
+        return self._closing(
+            httpx.AsyncClient(verify=tls, base_url=f"https://127.0.0.1:{self.port}", trust_env=False, timeout=30)
+        )
 
     async def raw(self, request):
         reader, writer = await asyncio.open_unix_connection(self.path)
