@@ -18,7 +18,8 @@ SCRATCH = [{"name": "data", "emptyDir": {}}]
 
 @pytest.fixture(scope="module")
 def bounded():
-    cgroup = cgroups.current().child(f"pressure-{os.urandom(4).hex()}")
+    bounding = cgroups.current().only(cgroups.UNIFIED, "cpu", "cpuacct", "memory", "pids")  # A new cpuset is empty.
+    cgroup = bounding.child(f"pressure-{os.urandom(4).hex()}")
     cgroup.create()
     try:
         cgroup.limit(Limits(cpu_request=1, memory=MEBIBYTES << 20, pids=PIDS))
