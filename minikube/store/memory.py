@@ -112,7 +112,7 @@ class MemoryStore(WatchCache):
             self._thread.start()
         waiter = loop.create_future()
         self._waiting[write.collection, record.key] = [waiter]
-        self._unwritten.put(write)
+        loop.call_soon(self._unwritten.put, write)  # So that the writes of one turn of the loop share an fsync.
         self._watchdog = self._watchdog or loop.call_later(1, self._check_progress)
         await waiter
         return record
