@@ -36,7 +36,6 @@ from minikube.store.protocol import Change, Store
 
 RESPONSE_BYTES = 64 << 20
 REMOTES_KEPT = 200
-PATH_CHARACTERS = "/:@!$&'()*+,;=%"
 STATUS_MESSAGES = {
     400: "the server rejected our request for an unknown reason",
     401: "the server has asked for the client to provide credentials",
@@ -149,7 +148,7 @@ class Remote:
             self._tls = outbound_tls.client(ca_bundle, credential)
         except ValueError as error:
             raise CallFailed(str(error)) from None
-        self._path = quote(parts.path or "/", PATH_CHARACTERS).encode()
+        self._path = quote(parts.path or "/", f"{http1.PATH_CHARACTERS}%").encode()
         self._outbound = outbound
         self._service = service
         self._ca_bundle = ca_bundle

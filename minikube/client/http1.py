@@ -31,6 +31,7 @@ HEADER_BYTES = 1 << 20
 IDLE_SECONDS = 90
 MAX_IDLE = 25
 SAFE_METHODS = ("GET", "HEAD", "OPTIONS", "TRACE")
+PATH_CHARACTERS = "/:@!$&'()*+,;="  # What a URL's path may hold unescaped, beside those that `quote` always keeps.
 TOKEN = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 TARGET = re.compile(rb"[^\x00-\x20\x7f]+")
 CONTROL_CHARACTER = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")

@@ -15,10 +15,10 @@ from minikube.apiserver.auth import User
 from minikube.apiserver.limits import REQUEST_SECONDS
 from minikube.apiserver.outbound import RESPONSE_BYTES, STATUS_MESSAGES, CallFailed, Remote
 from minikube.client import http1, wire
+from minikube.client.http1 import PATH_CHARACTERS
 
 AGGREGATOR = User("system:kube-aggregator", ("system:masters",))
 JSON = "application/json"
-PATH_CHARACTERS = "/:@!$&'()*+,;="
 
 
 class Backend:

@@ -4,12 +4,13 @@ from urllib.parse import quote
 
 from minikube.api.errors import ApiError, NotFound, TooManyRequests
 from minikube.apiserver.aggregation.aggregator import Aggregator
-from minikube.apiserver.aggregation.backend import PATH_CHARACTERS, Backend
+from minikube.apiserver.aggregation.backend import Backend
 from minikube.apiserver.http.forwarding import ForwardedReply, request_headers, response_headers
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.http.request_info import RequestInfo
 from minikube.apiserver.limits import PROXIED_BODY_BYTES, REQUESTS_IN_FLIGHT
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
+from minikube.client.http1 import PATH_CHARACTERS
 from minikube.serving.replies import TEXT, BytesReply, Reply
 
 

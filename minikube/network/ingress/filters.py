@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote
 
+from minikube.client.http1 import PATH_CHARACTERS
 from minikube.network.ingress import paths
 from minikube.network.ingress.errors import HttpError
 from minikube.network.ingress.messages import HOP_BY_HOP, Headers
@@ -96,7 +97,7 @@ class PathRewrite:
         forwarding.path = self.new_path(forwarding)
 
     def new_path(self, forwarding: Forwarding) -> str:
-        path = quote(self.replacement, f"{paths.PATH_CHARACTERS}%")
+        path = quote(self.replacement, f"{PATH_CHARACTERS}%")
         if self.prefix_only:
             sent = forwarding.request.path.decode(errors="surrogateescape")
             path = path.rstrip("/") + paths.after_prefix(sent, forwarding.route.matches[0].path.path)
@@ -117,6 +118,6 @@ class Redirect:
         request, scheme = forwarding.request, self.scheme or forwarding.origin.scheme.decode()
         port = "" if self.port == DEFAULT_PORTS[scheme] else f":{self.port}"
         path = self.path.new_path(forwarding).encode() if self.path else request.path
-        target = quote(path + request.query, f"{paths.PATH_CHARACTERS}%?[]")
+        target = quote(path + request.query, f"{PATH_CHARACTERS}%?[]")
         location = f"{scheme}://{quote(self.host or request.host, '[]:')}{port}{target}"
         raise HttpError(self.status, f"see {location}", location)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote, unquote
 
+from minikube.client.http1 import PATH_CHARACTERS
 from minikube.network.patterns import Pattern
-
-PATH_CHARACTERS = "/:@!$&'()*+,;="
 
 
 @dataclass(frozen=True)

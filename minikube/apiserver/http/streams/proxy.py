@@ -23,14 +23,13 @@ from minikube.apiserver.limits import PROXIED_BODY_BYTES
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.client import http1
+from minikube.client.http1 import PATH_CHARACTERS
 from minikube.client.relay import Pipe
 from minikube.runtime.namespaces import connect
 from minikube.serving.limits import STALL_SECONDS
 from minikube.serving.port_forward import port_number
 from minikube.serving.replies import TEXT, BytesReply, Reply
 from minikube.serving.request import Headers
-
-PATH_CHARACTERS = "/:@!$&'()*+,;="
 
 
 async def handle(registry: Registry, request: HttpRequest, target: Target, rest: Sequence[str]) -> Reply:
