@@ -5,7 +5,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.in_process", "tests.support.clusters", "tests.support.rest", "tests.support.webhooks"]
+pytest_plugins = [f"tests.support.{name}" for name in ("in_process", "clusters", "rest", "webhooks", "conformance")]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]
