@@ -79,7 +79,7 @@ def writer(name, script, node, **spec):
 def test_a_disk_that_is_short_refuses_pods_and_evicts_only_the_one_that_filled_it(small, pods):
     cluster, disk = small
     pods.kubectl.apply(writer("keeper", "head -c 5m /dev/zero > /data/file", "node-1"))
-    pods.ready("keeper")
+    until(lambda: int(pods.sh("keeper", "wc -c < /data/file")) == 5 << 20)  # It is ready before it has written.
     room = os.statvfs(cluster.home)
     disk.filler.write_bytes(bytes(room.f_bavail * room.f_frsize - (1500 << 10)))
 
