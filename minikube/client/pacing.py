@@ -88,10 +88,11 @@ async def compute(objects: int, pure: Callable[[], Result]) -> Result:
     return await asyncio.to_thread(pure) if objects > MANY_OBJECTS else pure()
 
 
-async def pause_after(objects: int) -> None:
+async def pause_after(objects: int, took: float = 0) -> None:
     """Pause after a reconcile that read this many objects, any of which can trigger it again.
 
     One reconcile for each change would be quadratic. The changes that come during the pause merge into one.
+    So did those that came during the seconds that the reconcile `took`, which count towards the pause.
     """
-    if (seconds := objects * PAUSE_SECONDS_PER_OBJECT) >= SHORTEST_PAUSE_SECONDS:
+    if (seconds := objects * PAUSE_SECONDS_PER_OBJECT - took) >= SHORTEST_PAUSE_SECONDS:
         await asyncio.sleep(seconds)

@@ -27,7 +27,7 @@ Item = TypeVar("Item")
 
 UNANSWERED = (Unreachable, Timeout, ServiceUnavailable)
 ATTEMPTS_BEFORE_LOGGING = 3
-LARGEST_BATCH = 32
+LARGEST_BATCH = 128
 
 
 @dataclass(frozen=True)

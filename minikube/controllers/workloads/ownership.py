@@ -26,8 +26,9 @@ def workload_loop(
     controllers_of = controller_key(owners.resource)
 
     async def paced(owner: T) -> float | None:
+        began = clock.now()
         due = await reconcile(owner)
-        await pause_after(len(controlled(owner, dependents)))
+        await pause_after(len(controlled(owner, dependents)), took=max(clock.now() - began, 0))
         return None if due is None else due - clock.now()
 
     def concerned(old: Object | None, new: Object | None) -> Iterable[Key]:
