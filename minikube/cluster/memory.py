@@ -15,7 +15,7 @@ import time
 BUSY_PERIOD_SECONDS, CALM_PERIOD_SECONDS = 0.25, 1
 CALM_SHARE = 0.1  # Of one core.
 CPU_SECONDS_BETWEEN_PASSES = 0.2
-SLOW_PASS_SECONDS = 0.008
+SLOW_PASS_SECONDS = 0.003
 # Memory is given back at the next calm moment after so much work, or once the heap is down to this part of its peak.
 CPU_SECONDS_BETWEEN_RETURNS, SHRUNK = 2, 0.97
 CPU_SECONDS_BETWEEN_COUNTS = 0.01  # Counting walks the heap, which would be much of what an idle daemon does.
