@@ -1,6 +1,5 @@
 """One request, as the handlers see it."""
 
-import asyncio
 import re
 import time
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from urllib.parse import parse_qs
 from starlette.types import Message, Receive, Scope, Send
 
 from minikube.api.errors import BadRequest
+from minikube.client.deadlines import Deadline
 from minikube.client.relay import Pipe
 from minikube.serving.server import ServerConnection
 
@@ -25,7 +25,7 @@ class Request:
         self.path: str = scope["path"]
         self.connection: ServerConnection = scope["state"]["connection"]
         self.warnings: list[str] = []
-        self.deadline: asyncio.Timeout | None = None  # For the response to begin.
+        self.deadline: Deadline | None = None  # For the response to begin.
         self.status = 0  # Until it has begun.
         self.responded_at = 0.0
         self.on_response: Callable[[int], None] | None = None  # Given the status.
@@ -84,5 +84,5 @@ class Request:
         self.status, self.responded_at = status, time.monotonic()
         if self.on_response:
             self.on_response(status)
-        if self.deadline and not self.deadline.expired():
-            self.deadline.reschedule(None)
+        if self.deadline:
+            self.deadline.lift()

@@ -20,6 +20,8 @@ from typing import Any, cast
 import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from minikube.client.deadlines import Deadlines
+
 log = logging.getLogger(__name__)
 
 Listener = tuple[socket.socket, ssl.SSLContext | None]
@@ -57,7 +59,7 @@ async def serve(app: ASGIApp, listeners: Sequence[Listener], started: asyncio.Ev
     servers = []
     try:
         for listening, tls in listeners:
-            accept = partial(ServerConnection, make_http, connections, has_tls=tls is not None)
+            accept = partial(ServerConnection, make_http, connections, Deadlines(), has_tls=tls is not None)
             servers.append(await loop.create_server(accept, sock=listening.dup(), ssl=tls, backlog=BACKLOG))
         if started:
             started.set()
@@ -98,8 +100,14 @@ class ServerConnection(asyncio.Protocol):
     _protocol: asyncio.Protocol  # uvicorn's, until the connection is taken over or closed.
 
     def __init__(
-        self, make_http: Callable[..., asyncio.Protocol], connections: set["ServerConnection"], *, has_tls: bool
+        self,
+        make_http: Callable[..., asyncio.Protocol],
+        connections: set["ServerConnection"],
+        deadlines: Deadlines,
+        *,
+        has_tls: bool,
     ) -> None:
+        self.deadlines = deadlines  # For the application, and shared with the listener's other connections.
         self.has_tls = has_tls
         self.peer: Any = None  # For the application: who the client certificate names, worked out once.
         self.write_paused = False

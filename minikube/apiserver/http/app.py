@@ -6,6 +6,7 @@ All other paths are FastAPI routes, in `endpoints`.
 
 import asyncio
 import logging
+import math
 import time
 
 from starlette.types import ASGIApp, Receive, Scope, Send
@@ -109,18 +110,18 @@ class Application:
         counted = not info.is_long_running and not request.path.startswith(HEALTH_PATHS)
         if counted and self._is_overloaded():
             raise TooManyRequests("Too many requests, please try again later.", {"retryAfterSeconds": 1})
-        deadline = asyncio.timeout(_seconds_to_respond(request, info))
+        deadline = request.connection.deadlines.within(_seconds_to_respond(request, info))
         is_write = counted and request.method not in ("GET", "HEAD")
         self._metrics.in_flight += counted
         self._metrics.writes_in_flight += is_write
         try:
-            async with deadline as request.deadline:
+            with deadline as request.deadline:
                 if info.api_version:
                     await (await resources.handle(self._server, request, info)).send(request)
                 else:
                     await self._handle_endpoint(request)
         except TimeoutError:
-            if not deadline.expired():
+            if not deadline.expired:
                 raise
             log.error("%s %r timed out", request.method, request.path)
             raise Timeout("Timeout: request did not complete within the allotted timeout") from None
@@ -176,9 +177,9 @@ def _peer(connection: ServerConnection) -> User | None:
     return peer
 
 
-def _seconds_to_respond(request: HttpRequest, info: RequestInfo) -> float | None:
+def _seconds_to_respond(request: HttpRequest, info: RequestInfo) -> float:
     if info.is_long_running:
-        return None
+        return math.inf
     is_bulk = request.path == "/apply" or info.attributes.verb == "deletecollection"
     return BULK_REQUEST_SECONDS if is_bulk else REQUEST_SECONDS
 

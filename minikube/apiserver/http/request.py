@@ -33,7 +33,7 @@ class HttpRequest(Request):
         chunks: list[bytes] = []
         received = 0
         try:
-            async with asyncio.timeout(STALL_SECONDS):
+            with self.connection.deadlines.within(STALL_SECONDS):
                 while max(size, received) <= limit:
                     message = await self.receive()
                     if message["type"] != "http.request":
