@@ -51,6 +51,7 @@ class WatchCache:
     def __init__(self) -> None:
         self._revision = 1  # To clients, "0" means any revision.
         self._loaded_at = 0
+        self._aged_out = 0  # The revision of the newest change that has left the history for its age.
         self._collections: dict[str, Collection] = defaultdict(Collection)
         self._oldest_first: deque[tuple[Collection, float]] = deque()  # Where and when each change entered the history.
         self._history_bytes = 0
@@ -67,6 +68,8 @@ class WatchCache:
         return records.get(key.name) if records else None
 
     def list(self, collection: str, namespace: str = "", *, at: int | None = None) -> Sequence[Record]:
+        if at is not None and at < self._aged_out:  # As etcd compacts: whether or not this collection has changed.
+            raise Expired(f"too old resource version: {at} ({self._aged_out})")
         namespaces = self._collections[collection].namespaces
         if not namespaces and at is None:
             return ()
@@ -153,7 +156,9 @@ class WatchCache:
         while self._history_bytes > HISTORY_BYTES or (
             self._oldest_first and now - self._oldest_first[0][1] > HISTORY_SECONDS
         ):
-            oldest, _ = self._oldest_first.popleft()
+            oldest, entered = self._oldest_first.popleft()
             forgotten = oldest.history.popleft().after
+            if now - entered > HISTORY_SECONDS:
+                self._aged_out = forgotten.revision
             oldest.compacted = forgotten.revision
             self._history_bytes -= len(forgotten.json)

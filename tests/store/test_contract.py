@@ -132,6 +132,9 @@ async def test_history_expires_with_age(store, things, monkeypatch):
 
     with pytest.raises(Expired):
         store.watch(things, since)
+    with pytest.raises(Expired):
+        store.list("quiet", at=since)
+    assert store.watch("quiet", since).revision == store.revision
 
 
 async def test_history_holds_no_objects_and_is_replayed_whole_in_parts(store, things, monkeypatch):
