@@ -5,7 +5,9 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = [f"tests.support.{name}" for name in ("in_process", "clusters", "rest", "webhooks", "conformance")]
+pytest_plugins = [
+    f"tests.support.{name}" for name in ("in_process", "clusters", "rest", "webhooks", "hooks", "conformance")
+]
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=[HealthCheck.too_slow]

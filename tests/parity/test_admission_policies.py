@@ -5,10 +5,12 @@ import json
 
 import pytest
 
+from tests.support.conformance import conformance
 from tests.support.policies import GROUP, binding, expressions, policy, rule
 from tests.support.rest import named
 from tests.support.waiting import until
 from tests.support.webhooks import deny
+from tests.support.workloads import workload
 
 POLICIES, BINDINGS = f"/apis/{GROUP}/validatingadmissionpolicies", f"/apis/{GROUP}/validatingadmissionpolicybindings"
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -179,6 +181,23 @@ def test_a_false_condition_outweighs_errors_in_others(scenario):
 
     assert message.startswith(f"[{BROKEN_MESSAGE}, expression 'namespaceObject.metadata.name != ''' resulted in error")
     scenario.admits(go="no")
+
+
+@conformance("ValidatingAdmissionPolicy", which="should validate against a Deployment")
+@conformance("ValidatingAdmissionPolicy", which="refer variables")
+def test_a_policy_for_deployments_judges_their_replicas_and_spares_replica_sets(scenario, rest):
+    def create(kind, replicas):
+        body = scenario.obj(spec=workload(kind, replicas=replicas)["spec"])
+        return rest.send("POST", f"apps/v1:{kind.lower()}s", body, dryRun="All")
+
+    several = {"expression": "object.spec.replicas > 1", "messageExpression": "'only ' + string(object.spec.replicas)"}
+    here = f"namespaceObject.metadata.name == '{rest.namespace}'"
+    variables = expressions(replicas="object.spec.replicas", odd="variables.replicas % 2 == 1")
+    scenario.enforce(several, here, "variables.odd", variables=variables, rules=[rule("deployments", group="apps")])
+
+    scenario.denies("only 1", lambda: create("Deployment", 1))
+    scenario.denies("failed expression: variables.odd", lambda: create("Deployment", 2))
+    assert create("Deployment", 3).status_code == create("ReplicaSet", 1).status_code == 201
 
 
 def test_variables_are_lazy_and_build_on_each_other(scenario):

@@ -4,8 +4,9 @@ import itertools
 
 import pytest
 
+from tests.support.conformance import conformance
 from tests.support.conversion import Converter, definition
-from tests.support.rest import named, names
+from tests.support.rest import named, names, summary
 from tests.support.waiting import until
 
 DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -27,6 +28,10 @@ class Boats:
     def apply(self, manager, version, code=200, force="false", **spec):
         path, config = f"{self.group}/{version}:boats/a", self.boat("a", version, **spec)
         return self.rest.patch(path, config, "apply", code, fieldManager=manager, force=force)
+
+    def store_v2(self):
+        flip = [{"op": "replace", "path": f"/spec/versions/{index}/storage", "value": index == 1} for index in (0, 1)]
+        self.rest.patch(self.definition, flip, "json")
 
     def spec(self):
         return self.rest.get(f"{self.v1}/a")["spec"]
@@ -94,6 +99,33 @@ def test_lists_and_watches_select_on_the_requested_version(rest, boats):
     ]
 
 
+@conformance("custom-resource-definition-field-selectors-list-watch-register-informers")
+def test_watches_and_collection_deletes_select_on_the_fields_of_either_version(rest, boats):
+    def selected(path, selector):
+        return names(rest.get(path, fieldSelector=selector))
+
+    since = rest.get(boats.v1)["metadata"]["resourceVersion"]
+    informer = {"sendInitialEvents": "true", "resourceVersionMatch": "NotOlderThan", "allowWatchBookmarks": "true"}
+    with (
+        rest.watch(boats.v1, fieldSelector="spec.colour=blue", resourceVersion=since) as at_v1,
+        rest.watch(boats.v2, fieldSelector="spec.paint=blue", resourceVersion=since) as at_v2,
+        rest.watch(boats.v2, fieldSelector="spec.paint=blue", **informer) as informed,
+    ):
+        assert next(informed)["type"] == "BOOKMARK"
+        for name, paint in {"b": "blue", "c": "green", "d": "blue"}.items():
+            rest.post(boats.v2, boats.boat(name, "v2", paint=paint))
+        assert selected(boats.v1, "spec.colour=blue") == selected(boats.v2, "spec.paint=blue") == ["b", "d"]
+        assert selected(boats.v2, "spec.paint!=blue,spec.paint!=red") == ["c"]
+
+        rest.delete(boats.v2, fieldSelector="spec.paint=blue,metadata.name!=d")
+        rest.patch(f"{boats.v2}/d", {"spec": {"paint": "green"}})
+
+        assert (selected(boats.v2, "spec.paint=blue"), selected(boats.v1, "spec.colour=green")) == ([], ["c", "d"])
+        for events in (at_v1, at_v2, informed):
+            seen = summary((event for event in events if event["type"] != "BOOKMARK"), 4)
+            assert seen == [("ADDED", "b"), ("ADDED", "d"), ("DELETED", "b"), ("DELETED", "d")]
+
+
 def test_managers_meet_across_versions(rest, boats):
     refusal = boats.apply("one", "v2", 409, replicas=2)
     assert (
@@ -112,10 +144,23 @@ def test_managers_meet_across_versions(rest, boats):
     assert not {"one", "two"} & {entry["manager"] for entry in patched["metadata"]["managedFields"]}
 
 
+@conformance("Custom Resource Definition Conversion Webhook, conversion custom resource")
+@conformance("Custom Resource Definition Conversion Webhook, convert mixed version list")
+def test_a_list_of_objects_stored_at_two_versions_comes_at_the_one_asked_for(rest, boats):
+    assert rest.get(f"{boats.v2}/a")["spec"] == {"replicas": 1, "paint": "red"}
+    moved = rest.post(boats.v2, boats.boat("b", "v2", replicas=2))
+    boats.store_v2()
+    until(lambda: rest.put(f"{boats.v2}/b", moved) != moved)
+    rest.post(boats.v2, boats.boat("c", "v2", replicas=3))
+
+    for path, version, count in ((boats.v1, "v1", "size"), (boats.v2, "v2", "replicas")):
+        listed = [(boat["apiVersion"], boat["spec"][count]) for boat in rest.get(path)["items"]]
+        assert listed == [(f"{boats.group}/{version}", number) for number in (1, 2, 3)]
+
+
 def test_an_object_stays_at_the_old_storage_version_until_it_is_written(rest, boats):
     before = rest.get(f"{boats.v2}/a")
-    flip = [{"op": "replace", "path": f"/spec/versions/{index}/storage", "value": index == 1} for index in (0, 1)]
-    rest.patch(boats.definition, flip, "json")
+    boats.store_v2()
     assert rest.get(f"{boats.v2}/a") == before
 
     until(lambda: rest.put(f"{boats.v2}/a", before) != before)

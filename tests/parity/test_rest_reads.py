@@ -9,13 +9,9 @@ import websocket
 
 from minikube.client import kubeconfig
 from minikube.client.wire import DISCOVERY
-from tests.support.rest import named, names
+from tests.support.rest import named, names, summary
 
 TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
-
-
-def summary(events, count):
-    return [(event["type"], event["object"]["metadata"].get("name")) for event in islice(events, count)]
 
 
 def test_every_page_shows_the_revision_of_the_first(rest):

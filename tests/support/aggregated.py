@@ -8,6 +8,7 @@ from typing import NamedTuple
 from urllib.parse import parse_qsl, unquote, urlsplit
 
 from minikube.api import clock
+from tests.support.operations import merged
 from tests.support.webhooks import Handler, WebhookServer
 
 VERBS = ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"]
@@ -24,13 +25,6 @@ class Seen(NamedTuple):
 def failure(code, reason, message):
     status = {"kind": "Status", "apiVersion": "v1", "status": "Failure", "reason": reason, "message": message}
     return code, status | {"code": code}
-
-
-def merged(old, patch):
-    if not isinstance(patch, dict):
-        return patch
-    fields = {**(old or {}), **{name: merged((old or {}).get(name), value) for name, value in patch.items()}}
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 class AggregatedHandler(Handler):

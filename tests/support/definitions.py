@@ -1,4 +1,4 @@
-"""CustomResourceDefinitions made from a schema, for tests of CEL rules."""
+"""CustomResourceDefinitions made from a schema."""
 
 import uuid
 from contextlib import contextmanager
@@ -10,14 +10,17 @@ DEFINITIONS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
 RULES = "x-kubernetes-validations"
 
 
-def definition(properties, group="example.com", **root):
+def definition(properties, group="example.com", *, kind="Thing", versions=("v1",), **root):
+    """The first version is the stored one."""
     schema = {"openAPIV3Schema": {"type": "object", "properties": properties, **root}}
-    version = {"name": "v1", "served": True, "storage": True, "schema": schema}
+    version = {"served": True, "schema": schema}
     if "status" in properties:
         version["subresources"] = {"status": {}}
-    names = {"plural": "things", "kind": "Thing"}
-    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": [version]}
-    return named(f"things.{group}", apiVersion="apiextensions.k8s.io/v1", kind="CustomResourceDefinition", spec=spec)
+    names = {"plural": f"{kind.lower()}s", "kind": kind}
+    versions = [{"name": name, "storage": name == versions[0], **version} for name in versions]
+    spec = {"group": group, "scope": "Namespaced", "names": names, "versions": versions}
+    name = f"{names['plural']}.{group}"
+    return named(name, apiVersion="apiextensions.k8s.io/v1", kind="CustomResourceDefinition", spec=spec)
 
 
 def causes(reply):
@@ -35,16 +38,20 @@ def refusals(rest, properties):
 class Things:
     def __init__(self, rest, group):
         self.rest, self.group, self.path = rest, group, f"{group}/v1:things"
+        self.definition = f"{DEFINITIONS}/things.{group}"
+
+    def thing(self, name="a", **fields):
+        return named(name, apiVersion=f"{self.group}/v1", kind="Thing", **fields)
 
     def create(self, name="a", **fields):
-        return self.rest.send("POST", self.path, named(name, apiVersion=f"{self.group}/v1", kind="Thing", **fields))
+        return self.rest.send("POST", self.path, self.thing(name, **fields))
 
     def patch(self, path="a", **fields):
         headers = {"Content-Type": "application/merge-patch+json"}
         return self.rest.send("PATCH", f"{self.path}/{path}", fields, headers=headers)
 
     def redefine(self, properties):
-        self.rest.patch(f"{DEFINITIONS}/things.{self.group}", definition(properties, self.group))
+        self.rest.patch(self.definition, definition(properties, self.group))
 
 
 @contextmanager
@@ -55,4 +62,4 @@ def served(rest, properties, **root):
         until(lambda: rest.send("GET", things.path).status_code == 200)
         yield things
     finally:
-        rest.delete(f"{DEFINITIONS}/things.{things.group}")
+        rest.delete(things.definition)

@@ -3,6 +3,7 @@
 import json
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 
 import httpx
 import pytest
@@ -68,3 +69,7 @@ def named(name, labels=None, **fields):
 
 def names(listing):
     return [item["metadata"]["name"] for item in listing["items"]]
+
+
+def summary(events, count):
+    return [(event["type"], event["object"]["metadata"].get("name")) for event in islice(events, count)]
