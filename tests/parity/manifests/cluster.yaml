@@ -249,3 +249,62 @@ spec:
     - name: gpu-0
       attributes: {model: {string: a100}, index: {int: 0}, gpu.example.com/driver: {version: 1.2.3}}
       capacity: {memory: {value: 80Gi}}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata: {name: checker}
+webhooks:
+- name: checker.example.com
+  admissionReviewVersions: [v1]
+  sideEffects: None
+  clientConfig: {url: "https://127.0.0.1:1/check"}
+  rules: [{operations: [DELETE], apiGroups: [example.com], apiVersions: [v1], resources: [gizmos]}]
+  matchConditions: [{name: named, expression: "request.name != ''"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: small}
+spec:
+  paramKind: {apiVersion: v1, kind: ConfigMap}
+  matchConstraints:
+    resourceRules: [{operations: [CREATE], apiGroups: [apps], apiVersions: [v1], resources: [deployments]}]
+  variables: [{name: count, expression: object.spec.replicas}]
+  validations: [{expression: variables.count < 100, message: too many, reason: Invalid}]
+  auditAnnotations: [{key: count, valueExpression: string(variables.count)}]
+---
+apiVersion: storage.k8s.io/v1
+kind: CSINode
+metadata: {name: absent}
+spec:
+  drivers: [{name: disk.example.com, nodeID: absent, topologyKeys: [example.com/zone], allocatable: {count: 2}}]
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIStorageCapacity
+metadata: {name: zone}
+storageClassName: fast
+capacity: 1Gi
+maximumVolumeSize: 1Mi
+nodeTopology: {matchLabels: {example.com/zone: a}}
+---
+apiVersion: storage.k8s.io/v1
+kind: VolumeAttachment
+metadata: {name: disk}
+spec: {attacher: disk.example.com, nodeName: absent, source: {persistentVolumeName: disk}}
+---
+apiVersion: storage.k8s.io/v1
+kind: VolumeAttributesClass
+metadata: {name: quick}
+driverName: disk.example.com
+parameters: {iops: "100"}
+---
+apiVersion: networking.k8s.io/v1
+kind: IPAddress
+metadata: {name: 192.0.2.1}
+spec:
+  parentRef: {group: example.com, resource: gizmos, namespace: default, name: a}
+---
+apiVersion: networking.k8s.io/v1
+kind: ServiceCIDR
+metadata: {name: further}
+spec:
+  cidrs: [192.0.2.0/24, "2001:db8::/112"]
