@@ -6,7 +6,8 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = [
-    f"tests.support.{name}" for name in ("in_process", "clusters", "rest", "webhooks", "hooks", "conformance")
+    f"tests.support.{name}"
+    for name in ("in_process", "clusters", "rest", "webhooks", "hooks", "conformance", "apps_api")
 ]
 
 settings.register_profile(
