@@ -64,9 +64,22 @@ def track(
     """The managed fields after any write but an apply: what changed is the writer's now."""
     if old is not None and not managed:
         return managed  # Someone cleared the record. Only an apply starts it again.
-    changed, removed = compare(
-        schema, _empty_ownable(schema, writer) if old is None else ownable(old, writer), ownable(new, writer)
-    )
+    after = ownable(new, writer)
+    if not managed and "generateName" in after["metadata"] and not schema.custom:
+        return _of_replica(schema, orjson.dumps(after), writer, clock.timestamp())
+    before = _empty_ownable(schema, writer) if old is None else ownable(old, writer)
+    return _reassigned(managed, *compare(schema, before, after), writer, elsewhere)
+
+
+@lru_cache(maxsize=8)
+def _of_replica(schema: Schema, encoded: bytes, writer: FieldManager, _time: str) -> bytes:
+    """Replicas differ only in their names, which nobody owns, so those that are made in one second share the work."""
+    return _reassigned(b"", *compare(schema, _empty_ownable(schema, writer), orjson.loads(encoded)), writer)
+
+
+def _reassigned(
+    managed: bytes, changed: FieldSet, removed: FieldSet, writer: FieldManager, elsewhere: Changes | None = None
+) -> bytes:
     if not changed and not removed:
         return managed
     entries, mine = [], None
