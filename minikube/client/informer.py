@@ -85,18 +85,20 @@ class Index(Generic[T]):
 
     def move(self, key: Key, old: T | None, new: T | None) -> list[Handler[T]]:
         """Update the index, and return the handlers to call."""
-        values = () if new is None else tuple(self._by(new))
-        before = () if old is None else tuple(self._by(old))
-        left = () if not before or before == values else [value for value in before if value not in values]
-        for value in left:
-            if (group := self._groups.get(value)) and group.pop(key, None) is not None and not group:
-                del self._groups[value]
+        groups = self._groups
+        values: Collection[Hashable] = ()
+        handlers: list[Handler[T]] = []
         if new is not None:
-            for value in values:
-                self._groups.setdefault(value, {})[key] = new
-        if not self._handlers:
-            return []
-        return [handler for value in (*values, *left) for handler in self._handlers.get(value, ())]
+            for value in (values := tuple(self._by(new))):
+                groups.setdefault(value, {})[key] = new
+                handlers += self._handlers.get(value, ())
+        if old is not None and groups:  # Many indexes are of what few objects have.
+            for value in self._by(old):
+                if value not in values:
+                    if (group := groups.get(value)) and group.pop(key, None) is not None and not group:
+                        del groups[value]
+                    handlers += self._handlers.get(value, ())
+        return handlers
 
 
 class Informer(Generic[T]):
@@ -174,11 +176,12 @@ class Informer(Generic[T]):
         self.synced.set()
 
     def _handle(self, event: WatchEvent[T]) -> None:
-        if event.type == "DELETED":
-            self._apply(key_of(event.object), None, last=event.object)
-        elif event.type != "BOOKMARK":
-            self._apply(key_of(event.object), event.object)
-        self._advance(event.object["metadata"]["resourceVersion"])
+        type_, obj = event.type, event.object
+        if type_ == "DELETED":
+            self._apply(key_of(obj), None, last=obj)
+        elif type_ != "BOOKMARK":
+            self._apply(key_of(obj), obj)
+        self._advance(obj["metadata"]["resourceVersion"])
 
     def _apply(self, key: Key, new: T | None, last: T | None = None) -> None:
         old = self._objects.get(key)

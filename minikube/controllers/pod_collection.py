@@ -43,10 +43,10 @@ async def _collect_orphaned(context: Context, grace_seconds: float) -> None:
     missing_since: dict[str, float] = {}
 
     def nodes_to_check(pod: Pod) -> list[str]:
-        name = pod["spec"].get("nodeName", "")
+        if not (name := pod["spec"].get("nodeName", "")):
+            return [name] if is_deleting(pod) else []
         node = nodes.get(Key("", name))
-        removable = not name or (node is not None and is_out_of_service(node))
-        return [name] if (is_deleting(pod) if removable else node is None) else []
+        return [name] if node is None or (is_deleting(pod) and is_out_of_service(node)) else []
 
     async def reconcile(name: str) -> float | None:
         node = nodes.get(Key("", name))

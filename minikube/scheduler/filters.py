@@ -1,5 +1,7 @@
 """The filters that a node must pass. Each prepares a quick check for one pod, or None if it does not apply."""
 
+from collections.abc import Mapping
+
 from minikube.api import network_policies, pods
 from minikube.api.types.core import Taint
 from minikube.api.well_known import UNSCHEDULABLE
@@ -113,13 +115,12 @@ def pod_affinity(pod_info: PodInfo, cluster: ClusterState) -> Check | None:
 
 
 def pod_anti_affinity(pod_info: PodInfo, cluster: ClusterState) -> Check | None:
-    forbidden = [
-        *(
-            (t.topology.key, cluster.domain_counts(CountQuery((t.pods,), t.topology)).counts, ANTI_AFFINITY_MISMATCH)
-            for t in pod_info.anti_affinity
-        ),
-        *((key, holders, EXISTING_ANTI_AFFINITY) for key, holders in cluster.terms_selecting(pod_info, "forbids")),
-    ]
+    forbidden: list[tuple[str, Mapping[str, int], Refusal]] = []
+    for term in pod_info.anti_affinity:
+        counts = cluster.domain_counts(CountQuery((term.pods,), term.topology)).counts
+        forbidden.append((term.topology.key, counts, ANTI_AFFINITY_MISMATCH))
+    for key, holders in cluster.terms_selecting(pod_info, "forbids"):
+        forbidden.append((key, holders, EXISTING_ANTI_AFFINITY))
 
     def check(node: NodeInfo) -> Refusal | None:
         for key, domains, refusal in forbidden:

@@ -59,7 +59,7 @@ class PodQueue:
 
     def notify(self, change: ClusterEvent) -> None:
         self._since_take |= change
-        if any(parked and awaited & change for awaited, parked in self._parked.items()):
+        if self._parked and any(parked and awaited & change for awaited, parked in self._parked.items()):
             self._pending |= change
             self._waking = self._waking or self._loop.call_at(self._paused_until, self._wake)
 

@@ -82,13 +82,9 @@ def topology_spread(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[No
 
 def pod_affinity(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[NodeInfo]) -> Scores:
     """The pod's preferences about other pods, and theirs about it."""
-    terms = [
-        *(
-            (t.topology.key, cluster.domain_counts(CountQuery((t.pods,), t.topology)).counts, weight)
-            for t, weight in pod_info.preferred_terms
-        ),
-        *((key, weights, 1) for key, weights in cluster.terms_selecting(pod_info, "prefers")),
-    ]
+    terms = [(key, weights, 1) for key, weights in cluster.terms_selecting(pod_info, "prefers")]
+    for term, weight in pod_info.preferred_terms:
+        terms.append((term.topology.key, cluster.domain_counts(CountQuery((term.pods,), term.topology)).counts, weight))
     if not terms:
         return None
     sums = [0] * len(nodes)

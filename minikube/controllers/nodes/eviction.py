@@ -38,7 +38,8 @@ async def run(context: Context) -> None:
     tainted_since: dict[Key, float] = {}
 
     def taints_under(pod: Pod) -> list[Taint]:
-        return evicting_taints(nodes.get(Key("", pod["spec"].get("nodeName", ""))))
+        name = pod["spec"].get("nodeName")
+        return evicting_taints(nodes.get(Key("", name))) if name else []
 
     def on_pod(old: Pod | None, new: Pod | None) -> list[Key]:
         if old and not new:

@@ -32,7 +32,7 @@ def workload_loop(
         return None if due is None else due - clock.now()
 
     def concerned(old: Object | None, new: Object | None) -> Iterable[Key]:
-        keys = [key for state in (old, new) if state for key in controllers_of(state)]
+        keys = [*(controllers_of(old) if old else ()), *(controllers_of(new) if new else ())]
         if new and not controller_of(new) and (not old or controller_of(old) or labels_of(old) != labels_of(new)):
             neighbours = owners.informer.in_namespace(new["metadata"]["namespace"])
             keys += [key_of(owner) for owner in neighbours if selector_of(owner).matches(labels_of(new))]

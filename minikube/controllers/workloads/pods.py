@@ -75,9 +75,9 @@ class PodControl:
 
     async def _create_under_free_name(self, pod: Pod) -> Pod:
         while True:
-            name = names.generate(pod["metadata"]["generateName"])
+            metadata = without_zeros(pod["metadata"]) | {"name": names.generate(pod["metadata"]["generateName"])}
             with suppress(AlreadyExists):
-                return await self.pods.create({**pod, "metadata": {**pod["metadata"], "name": name}})
+                return await self.pods.create({**pod, "metadata": metadata})
 
 
 def available_from(pod: Pod, min_ready_seconds: int) -> float:
