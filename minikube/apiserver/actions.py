@@ -80,7 +80,7 @@ def delete_options_of(given: Mapping[str, Any], options: Options) -> DeleteOptio
 
 
 def is_dry_run(kind: str, values: list[str]) -> bool:
-    if set(values) - {"All"}:
+    if values and set(values) != {"All"}:
         listed = ",".join(f'"{value}"' for value in values)
         why = f'Unsupported value: [{listed}]: supported values: "All"'
         raise invalid_option(kind, Cause("FieldValueNotSupported", "dryRun", why))

@@ -117,10 +117,17 @@ class Rules:
         if self.selectable and not self.resource.namespaced:  # Only a kind with no fields of its own accepts it.
             del known["metadata.namespace"]
         try:
-            readers = {requirement.key: known[requirement.key] for requirement in selector.requirements}
+            readers = [(requirement, known[requirement.key]) for requirement in selector.requirements]
         except KeyError as unknown:
             raise BadRequest(f"field label not supported: {unknown.args[0]}") from None
-        return lambda obj: selector.matches({key: _text(read(obj)) for key, read in readers.items()})
+
+        def matches(obj: Object) -> bool:
+            for requirement, read in readers:  # noqa: SIM110 - all() costs twice as much, for each change and watcher.
+                if not requirement.matches({requirement.key: _text(read(obj))}):
+                    return False
+            return True
+
+        return matches
 
 
 def fill(target: Any, defaults: Mapping[str, object]) -> None:

@@ -18,7 +18,7 @@ FieldSet = dict[str, "FieldSet"]
 LEAF: FieldSet = {}
 ITSELF: FieldSet = {".": LEAF}
 WHOLE = Schema("any", atomic=True)  # An item of a set.
-NESTED = (dict, list)
+NESTED = {dict, list}
 ABSENT = object()
 
 
@@ -133,7 +133,7 @@ def compare(schema: Schema, old: Any, new: Any) -> tuple[FieldSet, FieldSet]:
     prefix, item = ("", schema.item if schema.keys else WHOLE) if is_list else ("f:", None)
     for name, value in new.items():
         before = old.get(name, ABSENT)
-        if before is value or before == value:
+        if before is not ABSENT and (before is value or before == value):
             continue
         if type(value) not in NESTED and type(before) not in NESTED:
             changed[prefix + name] = LEAF

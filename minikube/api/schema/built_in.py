@@ -1,7 +1,7 @@
 """Compiles the TypedDicts of `minikube.api.types`, each when it is first asked for."""
 
 import sys
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from typing import Annotated, Any, ForwardRef, get_args, get_origin
 
@@ -53,6 +53,7 @@ def schema_for(resource: Resource[Any]) -> Schema:
     return schema
 
 
+@lru_cache(maxsize=256)
 def schema_of_kind(api_version: str, kind: str) -> Schema | None:
     """None unless the kind is built in."""
     module = "meta" if kind in OF_EVERY_GROUP else MODULES.get(api_version)

@@ -10,7 +10,8 @@ Paths are built only when something is wrong, which keeps the check of a good ob
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
+from itertools import repeat
 from typing import Any
 
 import orjson
@@ -63,8 +64,14 @@ class Field:
         items = self.value.get(name) if self.value else None
         if not items:
             return ()
-        parent = Field(items, self, name)
-        return [Field(item, parent, index) for index, item in enumerate(items)]
+        return list(map(Field, items, repeat(Field(items, self, name)), range(len(items))))
+
+    def each_with(self, name: str, fields: Set[str]) -> Sequence[Field]:
+        """Those items of a list that have any of these fields. It costs little when none has."""
+        for item in self.get(name, ()):
+            if not fields.isdisjoint(item):
+                return [each for each in self.each(name) if not fields.isdisjoint(each.value)]
+        return ()
 
     def entries(self) -> list[tuple[str, Field]]:
         """The entries of a map, whose paths are written `limits[cpu]`."""

@@ -47,7 +47,10 @@ def resolve_priority(request: Request, store: Store) -> None:
 def _priority_class(request: Request, store: Store) -> Object:
     name = request.object["spec"].get("priorityClassName")
     if not name:
-        return next((each for each in list_objects(store, PRIORITY_CLASSES) if each.get("globalDefault")), NO_PRIORITY)
+        for record in store.list(PRIORITY_CLASSES.name):
+            if record.object.get("globalDefault"):
+                return record.object
+        return NO_PRIORITY
     named = find(store, PRIORITY_CLASSES, name)
     if named is None:
         raise request.forbidden(f"no PriorityClass with name {name} was found")

@@ -46,6 +46,9 @@ GATED = {
         "spec.devices.*.capacity.*.requestPolicy": "DRAConsumableCapacity",
     },
 }
+# Where `_gated_in_pod` has anything to look at.
+IN_VOLUME, IN_PROJECTION = {"image", "projected"}, {"clusterTrustBundle", "podCertificate"}
+IN_CONTAINER = {"restartPolicy", "restartPolicyRules", "lifecycle", "env"}
 
 
 def drop_disabled_fields(request: Request, _store: Store) -> None:
@@ -63,9 +66,10 @@ def _drop(field: Field) -> None:
 
 
 def _gated(request: Request) -> Iterator[tuple[Field, str]]:
-    for path, gate in GATED.get(request.resource.name, {}).items() if request.object else ():
-        for field in _fields_at(Field(request.object), path):
-            yield field, gate
+    if request.resource.name in GATED and request.object:
+        for path, gate in GATED[request.resource.name].items():
+            for field in _fields_at(Field(request.object), path):
+                yield field, gate
     if request.writes(PERSISTENT_VOLUME_CLAIMS):
         source = Field(request.object)["spec"]["dataSourceRef"]
         if source.get("namespace"):
@@ -89,18 +93,18 @@ def _gated_in_pod(spec: Field) -> Iterator[tuple[Field, str]]:
     if "hostnameOverride" in spec:
         yield spec["hostnameOverride"], "HostnameOverride"
     images = set()
-    for volume in spec.each("volumes"):
+    for volume in spec.each_with("volumes", IN_VOLUME):
         if "image" in volume:
             images.add(volume.get("name"))
             yield volume, "ImageVolume"
-        for source in volume["projected"].each("sources"):
+        for source in volume["projected"].each_with("sources", IN_PROJECTION):
             if "clusterTrustBundle" in source:
                 yield source["clusterTrustBundle"], "ClusterTrustBundleProjection"
             if "podCertificate" in source:
                 yield source["podCertificate"], "PodCertificateRequest"
-    for role in spec.present("initContainers", "containers", "ephemeralContainers"):
-        for container in role:
-            is_sidecar = role.name == "initContainers" and container.get("restartPolicy") == "Always"
+    for role in ("initContainers", "containers", "ephemeralContainers"):
+        for container in spec.each(role) if images else spec.each_with(role, IN_CONTAINER):
+            is_sidecar = role == "initContainers" and container.get("restartPolicy") == "Always"
             for field in container.present("restartPolicyRules", *(() if is_sidecar else ("restartPolicy",))):
                 yield field, "ContainerRestartRules"
             if "stopSignal" in container.get("lifecycle", ()):

@@ -18,10 +18,10 @@ Amounts = Mapping[str, str]
 
 
 def apply_defaults(request: Request, store: Store) -> None:
-    if not request.creates(PODS):
+    if not request.creates(PODS) or not (items := _items(request, store)):
         return
     spec, changes = request.object["spec"], []
-    for item in _items(request, store):
+    for item in items:
         for role, name in (("container", "containers"), ("init container", "initContainers")):
             for container in spec.get(name, ()) if item["type"] == "Container" else ():
                 for side, defaults in (("request", item.get("defaultRequest", {})), ("limit", item.get("default", {}))):
@@ -38,11 +38,11 @@ def enforce(request: Request, store: Store) -> None:
     claim = request.writes(PERSISTENT_VOLUME_CLAIMS) and (
         not request.old or request.old["spec"] != request.object["spec"]
     )
-    if not (claim or request.creates(PODS) or request.subresource == "resize"):
+    if not (claim or request.creates(PODS) or request.subresource == "resize") or not (items := _items(request, store)):
         return
     problems = [
         problem
-        for item in _items(request, store)
+        for item in items
         for resources in _bounded(item["type"], request)
         for problem in _violations(item, resources.get("requests", {}), resources.get("limits", {}))
     ]

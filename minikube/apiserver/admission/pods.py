@@ -47,19 +47,22 @@ def service_account_of(request: Request, store: Store) -> ServiceAccount:
 
 
 def _mount_token(spec: PodSpec) -> None:
-    lacking = [
-        container
-        for container in (*spec.get("initContainers", ()), *spec.get("containers", ()))
-        if all(mount["mountPath"] != TOKEN_PATH for mount in container.get("volumeMounts", ()))
-    ]
-    if not lacking:
-        return
-    name = next((v["name"] for v in spec.get("volumes", ()) if v["name"].startswith(TOKEN_VOLUME_PREFIX)), None)
-    if name is None:
-        name = names.generate(TOKEN_VOLUME_PREFIX)
-        spec.setdefault("volumes", []).append({"name": name, "projected": CREDENTIALS})
-    for container in lacking:
-        container.setdefault("volumeMounts", []).append({"name": name, "readOnly": True, "mountPath": TOKEN_PATH})
+    name = ""
+    for container in (*spec.get("initContainers", ()), *spec.get("containers", ())):
+        mounts = container.setdefault("volumeMounts", [])
+        if not mounts or all(mount["mountPath"] != TOKEN_PATH for mount in mounts):
+            name = name or _token_volume(spec)
+            mounts.append({"name": name, "readOnly": True, "mountPath": TOKEN_PATH})
+
+
+def _token_volume(spec: PodSpec) -> str:
+    """Its name. It is added if the pod has none."""
+    volumes = spec.setdefault("volumes", [])
+    for volume in volumes:
+        if volume["name"].startswith(TOKEN_VOLUME_PREFIX):
+            return volume["name"]
+    volumes.append({"name": (name := names.generate(TOKEN_VOLUME_PREFIX)), "projected": CREDENTIALS})
+    return name
 
 
 def add_default_tolerations(request: Request, _store: Store) -> None:

@@ -142,4 +142,5 @@ def find(store: Store, resource: Resource[T], name: str, namespace: str = "") ->
 
 
 def list_objects(store: Store, resource: Resource[T], namespace: str = "") -> list[T]:
-    return [cast(T, record.object) for record in store.list(resource.name, namespace)]
+    records = store.list(resource.name, namespace)
+    return [cast(T, record.object) for record in records] if records else []

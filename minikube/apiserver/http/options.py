@@ -20,13 +20,15 @@ def options_of(request: HttpRequest, verb: str, validation: FieldValidation = "W
     if not manager.isprintable():
         why = "Invalid value: must consist of printable characters"
         raise invalid_option(kind, Cause("FieldValueInvalid", "fieldManager", why))
-    asked = request.text("fieldValidation") or validation
-    if asked not in VALIDATIONS:
+    given = request.text("fieldValidation")
+    if (asked := given or validation) not in VALIDATIONS:
         why = f'Unsupported value: "{asked}": supported values: "", "Ignore", "Strict", "Warn"'
         raise invalid_option(kind, Cause("FieldValueNotSupported", "fieldValidation", why))
+    parameters = {"fieldManager": manager} if manager else {}
+    if given:
+        parameters["fieldValidation"] = given
     manager = manager or request.header(b"user-agent").partition("/")[0][:LONGEST_MANAGER] or "unknown"
     dry_run = is_dry_run(kind, request.values("dryRun"))
-    parameters = {name: value for name in ("fieldManager", "fieldValidation") if (value := request.text(name))}
     return Options(
         manager,
         request.user,

@@ -14,11 +14,8 @@ class RequestInfo:
     attributes: Attributes
     api_version: str = ""  # Empty unless the path names a resource.
     rest: tuple[str, ...] = ()  # What follows the subresource.
+    is_long_running: bool = False
     is_served: bool = False  # Set once the resource and subresource are found to exist.
-
-    @property
-    def is_long_running(self) -> bool:
-        return self.attributes.verb == "watch" or self.attributes.subresource in STREAMS
 
 
 def request_info_of(request: HttpRequest) -> RequestInfo:
@@ -44,14 +41,6 @@ def request_info_of(request: HttpRequest) -> RequestInfo:
     elif not name and verb == "delete":
         verb = "deletecollection"
 
-    attributes = Attributes(
-        request.user,
-        verb,
-        group=group,
-        resource=resource,
-        subresource=subresource,
-        namespace=namespace,
-        name=name,
-        fields=request.text("fieldSelector"),
-    )
-    return RequestInfo(attributes, api_version, tuple(steps[3:]))
+    fields = request.text("fieldSelector")
+    attributes = Attributes(request.user, verb, group, resource, subresource, namespace, name, fields=fields)
+    return RequestInfo(attributes, api_version, tuple(steps[3:]), verb == "watch" or subresource in STREAMS)

@@ -18,7 +18,7 @@ NOT_ON_WINDOWS = (
 
 
 def check_pod_security(spec: Field) -> None:
-    if spec["os"].get("name") == "windows":
+    if "os" in spec and spec["os"].get("name") == "windows":
         for field in spec.present("hostUsers", "hostPID", "hostIPC", "shareProcessNamespace", "resources"):
             field.forbidden("cannot be set for a windows pod")
     if spec.get("shareProcessNamespace") and spec.get("hostPID"):

@@ -63,7 +63,7 @@ def check_volumes(spec: Field) -> dict[str, object]:
     causes = spec.root.causes
     for volume in spec.each("volumes"):
         before = len(causes)
-        if volume.get("projected") is not CREDENTIALS:
+        if volume.value != {"name": volume.get("name"), "projected": CREDENTIALS}:  # Nearly every pod has that one.
             check_source(volume, SOURCES)
         if (name := volume["name"].required().follows(names.dns_label)).value in sound:
             name.duplicate()

@@ -42,10 +42,11 @@ def pod_warnings(pod: Field) -> Iterator[str]:
     spec = pod["spec"]
     if "nodeSelector" in spec or "affinity" in spec or "topologySpreadConstraints" in spec:
         yield from _placement_warnings(spec)
-    yield from annotation_warnings(pod["metadata"]["annotations"], spec)
+    if "annotations" in (metadata := pod["metadata"]):
+        yield from annotation_warnings(metadata["annotations"], spec)
     for volume in spec.each("volumes"):
         yield from source_warnings(volume)
-        if {} in (volume["projected"].get("sources") or ()):
+        if {} in (volume.get("projected", {}).get("sources") or ()):
             yield f'volume "{volume.get("name")}" (Projected) has no sources provided'
     if spec.present("hostAliases", "imagePullSecrets", "dnsConfig"):
         yield from _list_warnings(spec)
