@@ -4,8 +4,8 @@ import subprocess
 
 import httpx
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
 
+from tests.support.metrics import scrape
 from tests.support.pods import Pods, command, container, pod
 from tests.support.waiting import until
 
@@ -24,13 +24,6 @@ def measured(module_kubectl):
 @pytest.fixture(scope="module")
 def proxy(measured):
     return f"/api/v1/nodes/{measured['spec']['nodeName']}/proxy"
-
-
-def scrape(rest, path, **labels):
-    reply = rest.send("GET", path)
-    assert reply.status_code == 200, reply.text
-    samples = (sample for family in text_string_to_metric_families(reply.text) for sample in family.samples)
-    return {sample.name: sample for sample in samples if labels.items() <= sample.labels.items()}
 
 
 def test_a_node_gives_its_kubelets_port(rest, measured):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.pods import Given, container, job, pod, thing
+from tests.support.pods import Given, container, field, job, key, pod, thing, variables
 
 given = Given()
 
@@ -10,18 +10,6 @@ given = Given()
 @pytest.fixture(scope="module")
 def pods(module_kubectl):
     return given.start(module_kubectl)
-
-
-def variables(lines):
-    return dict(line.split("=", 1) for line in lines)
-
-
-def field(name, path):
-    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
-
-
-def key(name, kind, source, key, **more):
-    return {"name": name, "valueFrom": {f"{kind}KeyRef": {"name": source, "key": key, **more}}}
 
 
 @given(

@@ -18,6 +18,7 @@ from kubernetes.stream import portforward, stream
 
 from minikube.client import http1, kubeconfig
 from minikube.serving import spdy
+from tests.support.conformance import conformance
 from tests.support.waiting import until
 
 SERVER = """
@@ -181,6 +182,7 @@ def messages_of(web, rest, path, protocol, *sent, **params):
         return received
 
 
+@conformance("Pods, logs from websockets")
 @pytest.mark.parametrize("protocol", ["", "binary.k8s.io", "base64.binary.k8s.io"])
 def test_a_log_goes_over_websocket(web, rest, protocol):
     first, *others = messages_of(web, rest, "pods/web/log", protocol, container="web")
@@ -189,6 +191,7 @@ def test_a_log_goes_over_websocket(web, rest, protocol):
     assert b"".join(map(base64.b64decode, others) if "base64" in protocol else others) == b"up\n"
 
 
+@conformance("Pods, remote command execution over websocket")
 @pytest.mark.parametrize("code", [0, 7])
 @pytest.mark.parametrize("protocol", ["", "channel.k8s.io", "base64.channel.k8s.io", "v4.base64.channel.k8s.io"])
 def test_exec_speaks_the_older_websocket_protocols(web, rest, protocol, code):

@@ -39,6 +39,19 @@ def command(script):
     return {"exec": {"command": ["sh", "-c", script]}}
 
 
+def variables(lines):
+    """What `env` printed."""
+    return dict(line.split("=", 1) for line in lines)
+
+
+def field(name, path):
+    return {"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}
+
+
+def key(name, kind, source, key, **more):
+    return {"name": name, "valueFrom": {f"{kind}KeyRef": {"name": source, "key": key, **more}}}
+
+
 class Given:
     """`@given(manifest, ...)` on each test; the module's fixture then calls `given.start(kubectl)` once."""
 
