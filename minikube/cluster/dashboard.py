@@ -1,22 +1,40 @@
 """Serving the dashboard from the daemon. It is not even imported until the first connection."""
 
+from __future__ import annotations
+
 import asyncio
 import os
 import socket
+from functools import partial
 from importlib import import_module
+from typing import TYPE_CHECKING
 
 from minikube.client.protocol import Client
+from minikube.cluster.folder import Folder
 from minikube.serving.lazy import first_connection
+
+if TYPE_CHECKING:
+    from minikube.apiserver.audit.record import AuditRecord
+    from minikube.network.machine import MachineNetwork
 
 
 class Dashboard:
     ADDRESS = "127.0.0.1"
 
-    def __init__(self, listener: socket.socket, client: Client, cluster: str) -> None:
+    def __init__(
+        self,
+        listener: socket.socket,
+        client: Client,
+        folder: Folder,
+        record: AuditRecord,
+        network: MachineNetwork | None,
+    ) -> None:
         self.url = f"http://{self.ADDRESS}:{listener.getsockname()[1]}/"
         self._listener = listener
         self._client = client
-        self._cluster = cluster
+        self._folder = folder
+        self._record = record
+        self._network = network
         # Never stored: while the cluster is down, anyone could take its port and collect an open page's token.
         self._token = os.urandom(24).hex()
 
@@ -26,9 +44,21 @@ class Dashboard:
 
     async def serve(self) -> None:
         await first_connection([self._listener])
-        await asyncio.to_thread(import_module, "minikube.dashboard.server")
+        for module in ("minikube.dashboard.server", "minikube.cluster.diagnosis"):
+            await asyncio.to_thread(import_module, module)
+        from minikube.cluster.diagnosis import Diagnosis
         from minikube.dashboard.server import create_app
+        from minikube.dashboard.source import Source
         from minikube.serving.server import serve
 
-        app = await asyncio.to_thread(create_app, self._client, self._cluster, self._token)
+        why = Diagnosis(self._folder, self._client).why
+        source = Source(
+            self._folder.name, self._client, why, partial(self._record.read, denied=True), self._ingress_urls
+        )
+        app = await asyncio.to_thread(create_app, source, self._token)
         await serve(app, [(self._listener, None)])
+
+    def _ingress_urls(self) -> tuple[str, str] | None:
+        if (network := self._network) and network.ingress_url and network.ingress_tls_url:
+            return network.ingress_url, network.ingress_tls_url
+        return None

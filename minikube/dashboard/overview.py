@@ -7,30 +7,35 @@ from functools import partial
 from itertools import islice
 from typing import Any
 
-from minikube import diagnose
 from minikube.api import clock, resources
+from minikube.api.meta import controller_of
 from minikube.api.resource import Object, Resource
 from minikube.client.informer import Informer
 from minikube.client.protocol import Client
-from minikube.dashboard import rows
-from minikube.dashboard.polling import Emit, poll
+from minikube.dashboard import findings, rows, tables
+from minikube.dashboard.naming import Row, identity
+from minikube.dashboard.polling import Emit, poll, readings
+from minikube.dashboard.source import Source
 
-USAGE_SECONDS = 2
-DIAGNOSIS_SECONDS = 2
+SECONDS = 2
 GATHER_SECONDS = 0.1
 ROWS_AT_ONCE = 500
 
-# What is watched, the page's table for it, and how an object becomes a row.
-TABLES: dict[Resource[Any], tuple[str, Callable[[Any], rows.Row | None]]] = {
+
+def _unless_of_deployment(replica_set: Object) -> Row | None:
+    return None if (controller_of(replica_set) or {}).get("kind") == "Deployment" else rows.of_workload(replica_set)
+
+
+# What is watched, the page's table for it, and how an object becomes a row. The other tables are polled.
+WATCHED: dict[Resource[Any], tuple[str, Callable[[Any], Row | None]]] = {
     resources.NODES: ("nodes", rows.of_node),
     resources.PODS: ("pods", rows.of_pod),
     resources.DEPLOYMENTS: ("workloads", rows.of_workload),
     resources.STATEFUL_SETS: ("workloads", rows.of_workload),
     resources.DAEMON_SETS: ("workloads", rows.of_workload),
-    resources.REPLICA_SETS: ("workloads", rows.of_workload),
+    resources.REPLICA_SETS: ("workloads", _unless_of_deployment),
     resources.REPLICATION_CONTROLLERS: ("workloads", rows.of_workload),
-    resources.JOBS: ("workloads", rows.of_workload),
-    resources.CRON_JOBS: ("workloads", rows.of_workload),
+    resources.PERSISTENT_VOLUME_CLAIMS: ("claims", rows.of_claim),
     resources.EVENTS: ("events", rows.of_event),
 }
 
@@ -44,7 +49,7 @@ class Changes:
 
     def add(self, resource: Resource[Any], old: Object | None, new: Object | None) -> None:
         if obj := new or old:
-            self._pending[resource, rows.identity(obj)] = new
+            self._pending[resource, identity(obj)] = new
             self._any.set()
 
     async def send(self, emit: Emit) -> None:
@@ -53,21 +58,21 @@ class Changes:
             while self._pending:
                 await emit({"rows": self._batch()})
                 await asyncio.sleep(0)
-            await emit({"synced": True})
+            await emit({"synced": "watched"})
             await asyncio.sleep(GATHER_SECONDS)
             await self._any.wait()
 
-    def _batch(self) -> list[tuple[str, str, rows.Row | None]]:
+    def _batch(self) -> list[tuple[str, str, Row | None]]:
         batch = []
-        for resource, identity in list(islice(self._pending, ROWS_AT_ONCE)):
-            (table, row_of), obj = TABLES[resource], self._pending.pop((resource, identity))
-            batch.append((table, identity, row_of(obj) if obj else None))
+        for resource, name in list(islice(self._pending, ROWS_AT_ONCE)):
+            (table, row_of), obj = WATCHED[resource], self._pending.pop((resource, name))
+            batch.append((table, name, row_of(obj) if obj else None))
         return batch
 
 
-async def follow(client: Client, cluster: str, emit: Emit) -> None:
-    await emit({"cluster": cluster})
-    changes, informers = Changes(), [Informer(client, resource) for resource in TABLES]
+async def follow(source: Source, emit: Emit) -> None:
+    await emit({"cluster": source.name})
+    changes, informers = Changes(), [Informer(source.client, resource) for resource in WATCHED]
     with ExitStack() as subscriptions:
         async with asyncio.TaskGroup() as tasks:
             for informer in informers:
@@ -75,14 +80,27 @@ async def follow(client: Client, cluster: str, emit: Emit) -> None:
                 tasks.create_task(informer.run())
                 await informer.synced.wait()
             tasks.create_task(changes.send(emit))
-            tasks.create_task(poll(partial(_usage, client), emit, USAGE_SECONDS))
-            tasks.create_task(poll(partial(_findings, client), emit, DIAGNOSIS_SECONDS))
+            tasks.create_task(_send_polled(source, emit))
+            tasks.create_task(poll("usage", partial(_usage, source.client), emit, SECONDS))
+            tasks.create_task(poll("diagnosis", partial(findings.read, source, None), emit, SECONDS))
+            tasks.create_task(poll("refused", partial(_refused, source), emit, SECONDS))
 
 
-async def _usage(client: Client) -> rows.Row:
+async def _send_polled(source: Source, emit: Emit) -> None:
+    sent: dict[tuple[str, str], Row] = {}
+    async for reading in readings(partial(tables.read, source), SECONDS):
+        now = reading.get("rows", sent)
+        changed = [(*place, now.get(place)) for place in sent | now if now.get(place) != sent.get(place)]
+        for start in range(0, len(changed), ROWS_AT_ONCE):
+            await emit({"rows": changed[start : start + ROWS_AT_ONCE]})
+        await emit({"synced": "polled", "unread": reading["unread"] if "rows" in reading else [reading["error"]]})
+        sent = now
+
+
+async def _usage(client: Client) -> Row:
     measured = (await client.list(resources.NODE_METRICS)).items
-    return {"usage": {"time": clock.now(), "nodes": {m["metadata"]["name"]: rows.of_usage(m) for m in measured}}}
+    return {"time": clock.now(), "nodes": {each["metadata"]["name"]: rows.of_usage(each) for each in measured}}
 
 
-async def _findings(client: Client) -> rows.Row:
-    return {"findings": [rows.of_finding(finding) for finding in await diagnose.why(client)]}
+async def _refused(source: Source) -> Row:
+    return rows.of_refusals(source.refused())

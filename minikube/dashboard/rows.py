@@ -1,44 +1,46 @@
-"""The fields that the page shows of each object. Nothing else is sent, so no Secret or environment variable leaks."""
+"""The fields that a row shows of one object. Nothing else is sent, so no Secret or environment variable leaks."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from minikube.api import pods, quantity
-from minikube.api.meta import annotations_of, condition_of, controller_of, is_deleting, is_true, key_of
+from minikube.api.meta import annotations_of, condition_of, controller_of, is_deleting, is_true, labels_of
 from minikube.api.readiness import replicas_of
-from minikube.api.resource import Object
-from minikube.api.well_known import REVISION
-from minikube.diagnose import Finding
+from minikube.api.resource import Key, Object
+from minikube.api.well_known import FAKE_LABEL, REVISION, TEMPLATE_HASH_LABEL
+from minikube.client.audit import Page
+from minikube.dashboard.naming import Row, reference, reference_to
+from minikube.dashboard.terminal import plain
 from minikube.diagnose.view import last_seen, parse_time
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Event, Node, Pod
 
-Row = dict[str, Any]
-
 STARTING = ("Pending", "ContainerCreating", "PodInitializing", "Running", "SchedulingGated", "NotReady")
+PRESSURES = ("DiskPressure", "MemoryPressure", "PIDPressure")
 
 
-def identity(obj: Object) -> str:
-    return "/".join((obj["kind"], *key_of(obj)))
-
-
-def _named(obj: Object) -> Row:
-    namespace, name = key_of(obj)
-    created = parse_time(obj["metadata"].get("creationTimestamp"))
-    return {"kind": obj["kind"], "namespace": namespace, "name": name, "created": created}
+def of_object(obj: Object) -> Row:
+    row = {**reference_to(obj), "created": parse_time(obj["metadata"].get("creationTimestamp"))}
+    if owner := controller_of(obj):
+        row["owner"] = reference(owner["apiVersion"], owner["kind"], Key(row["namespace"], owner["name"]))
+    return row
 
 
 def of_node(node: Node) -> Row:
-    ready, cordoned = is_true(node, "Ready"), node.get("spec", {}).get("unschedulable")
-    status, tone = ("NotReady", "bad") if not ready else ("Cordoned", "busy") if cordoned else ("Ready", "good")
+    ready, pressure = is_true(node, "Ready"), next((each for each in PRESSURES if is_true(node, each)), "")
+    if pressure or not ready:
+        status, tone = pressure if ready else "NotReady", "bad"
+    else:
+        status, tone = ("Cordoned", "busy") if node.get("spec", {}).get("unschedulable") else ("Ready", "good")
     allocatable = node.get("status", {}).get("allocatable", {})
     capacity = {
         "cpu": quantity.milli(allocatable.get("cpu", "0")) / 1000,
         "memory": quantity.value(allocatable.get("memory", "0")),
     }
-    return {**_named(node), "status": status, "tone": tone, **capacity}
+    is_fake = FAKE_LABEL in labels_of(node)
+    return {**of_object(node), "status": status, "tone": tone, "isReady": ready, "isFake": is_fake, **capacity}
 
 
 def of_pod(pod: Pod) -> Row:
@@ -49,27 +51,27 @@ def of_pod(pod: Pod) -> Row:
         tone = "good"
     else:
         tone = "busy" if text in STARTING or (text.startswith("Init:") and "/" in text) else "bad"
+    row = of_object(pod)
+    owner, suffix = row.get("owner"), f"-{labels_of(pod).get(TEMPLATE_HASH_LABEL)}"
+    if owner and owner["kind"] == "ReplicaSet" and owner["name"].endswith(suffix):
+        row["owner"] = {**owner, "kind": "Deployment", "name": owner["name"].removesuffix(suffix)}
     return {
-        **_named(pod),
+        **row,
         "status": "Not ready" if (text, tone) == ("Running", "busy") else text,
         "tone": tone,
         "node": pod["spec"].get("nodeName", ""),
         "ip": status.get("podIP", ""),
-        "restarts": sum(each["restartCount"] for each in status.get("containerStatuses", ())),
+        "restarts": sum(each["restartCount"] for each in pods.container_statuses(pod)),
     }
 
 
-def of_workload(workload: Object) -> Row | None:
-    """None for one that is shown through its owner."""
-    spec, kind = workload["spec"], workload["kind"]
-    if kind in ("ReplicaSet", "Job") and (controller_of(workload) or {}).get("kind") in ("Deployment", "CronJob"):
-        return None
-    template = (spec["jobTemplate"]["spec"] if kind == "CronJob" else spec)["template"]
-    return {
-        **_named(workload),
-        "images": list(dict.fromkeys(container.get("image", "") for container in template["spec"]["containers"])),
-        **{"Job": _job, "CronJob": _cron_job}.get(kind, _rollout)(workload),
-    }
+def of_workload(workload: Object) -> Row:
+    """One that keeps a number of pods running."""
+    return {**of_object(workload), "images": images_of(workload["spec"]), **_rollout(workload)}
+
+
+def images_of(spec: Object) -> list[str]:
+    return list(dict.fromkeys(container.get("image", "") for container in spec["template"]["spec"]["containers"]))
 
 
 def _rollout(workload: Object) -> Row:
@@ -91,38 +93,49 @@ def _rollout(workload: Object) -> Row:
     return {"status": status, "tone": tone, "wanted": wanted, "ready": ready, "remark": remark}
 
 
-def _job(job: Object) -> Row:
-    outcomes = (("Complete", "good"), ("Failed", "bad"), ("Suspended", "idle"))
-    status, tone = next((each for each in outcomes if is_true(job, each[0])), ("Running", "busy"))
-    done = (job.get("status") or {}).get("succeeded", 0)
-    return {"status": status, "tone": tone, "wanted": job["spec"].get("completions", 1), "ready": done}
-
-
-def _cron_job(cron_job: Object) -> Row:
-    spec, running = cron_job["spec"], (cron_job.get("status") or {}).get("active")
-    status = "Suspended" if spec.get("suspend") else "Running" if running else "Scheduled"
-    return {"status": status, "tone": "busy" if running else "idle", "remark": spec["schedule"]}
+def of_claim(claim: Object) -> Row:
+    spec, status = claim["spec"], claim.get("status") or {}
+    phase = "Terminating" if is_deleting(claim) else status.get("phase", "Pending")
+    return {
+        **of_object(claim),
+        "status": phase,
+        "tone": {"Bound": "good", "Lost": "bad"}.get(phase, "busy"),
+        "size": (status.get("capacity") or spec["resources"]["requests"])["storage"],
+        "modes": spec.get("accessModes", []),
+        "storageClass": spec.get("storageClassName", ""),
+        "volume": spec.get("volumeName", ""),
+    }
 
 
 def of_event(event: Event) -> Row:
     about = event["involvedObject"]
+    key = Key(about.get("namespace", ""), about.get("name", ""))
     return {
-        "kind": about.get("kind", ""),
-        "namespace": about.get("namespace", ""),
-        "name": about.get("name", ""),
+        **reference(about.get("apiVersion", ""), about.get("kind", ""), key),
         "reason": event.get("reason", ""),
-        "message": event.get("message", ""),
-        "count": event.get("count", 1),
+        "message": plain(event.get("message", "")),
+        "count": event.get("series", {}).get("count") or event.get("count") or 1,
         "time": last_seen(event),
         "order": int(event["metadata"]["resourceVersion"]),
         "tone": "bad" if event.get("type") == "Warning" else "idle",
     }
 
 
-def of_finding(finding: Finding) -> Row:
-    chain = [{"kind": s.kind, **s.key._asdict(), "state": s.state, "like": s.similar} for s in finding.chain]
-    parts = ("cause", "evidence", "fix", "affects", "benign")
-    return {"chain": chain, **{part: getattr(finding, part) for part in parts}}
+def of_refusals(page: Page) -> Row:
+    """A request that was refused again and again is one row. The latest comes first."""
+    alike: dict[tuple[str, ...], Row] = {}
+    for entry in reversed(page.entries):
+        resource = ".".join(filter(None, (entry.resource, entry.group)))
+        request = {
+            "user": entry.user,
+            "verb": entry.verb,
+            "resource": "/".join(filter(None, (resource, entry.subresource))) or entry.path,
+            "namespace": entry.namespace,
+            "name": entry.name,
+            "denial": plain(entry.denial),
+        }
+        alike.setdefault(tuple(request.values()), {**request, "time": entry.time, "count": 0})["count"] += 1
+    return {"rows": list(alike.values()), "hasGap": page.has_gap}
 
 
 def of_usage(metrics: Object) -> tuple[float, int]:

@@ -16,9 +16,10 @@ from fastapi import APIRouter, Depends, FastAPI, Header, Query, Request, Respons
 from starlette.exceptions import HTTPException
 from starlette.types import Receive, Scope, Send
 
-from minikube.client.protocol import Client
-from minikube.dashboard import detail, overview
+from minikube.api.errors import MkubeError
+from minikube.dashboard import detail, logs, overview
 from minikube.dashboard.polling import Emit
+from minikube.dashboard.source import Source
 
 # Any other name is a web page's own, pointed at loopback to get round the same-origin rule. A tunnel changes the port.
 OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]+)?")
@@ -34,11 +35,12 @@ HEADERS = {
     "cross-origin-opener-policy": "same-origin",
     "cache-control": "no-store",
 }
+PULSE_SECONDS = 2  # A frozen daemon keeps its connections open, so the page goes by the silence.
 MEDIA_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript"}
 STATIC = {each.name: each.read_bytes() for each in (files("minikube.dashboard") / "static").iterdir()}
 
 
-def create_app(client: Client, cluster: str, token: str) -> FastAPI:
+def create_app(source: Source, token: str) -> FastAPI:
     async def check_origin(host: Annotated[str, Header()] = "", origin: Annotated[str | None, Header()] = None) -> None:
         if not OWN_HOST.fullmatch(host):
             raise HTTPException(403, "The dashboard answers only to 127.0.0.1 and localhost.")
@@ -71,11 +73,19 @@ def create_app(client: Client, cluster: str, token: str) -> FastAPI:
 
     @private.get("/overview")
     async def overview_events() -> EventStream:
-        return EventStream(partial(overview.follow, client, cluster))
+        return EventStream(partial(overview.follow, source))
 
     @private.get("/detail")
     async def detail_events(subject: Annotated[detail.DetailQuery, Query()]) -> EventStream:
-        return EventStream(partial(detail.follow, client, subject))
+        return EventStream(partial(detail.follow, source, subject))
+
+    @private.get("/log")
+    async def whole_log(subject: Annotated[detail.DetailQuery, Query()]) -> Response:
+        try:
+            text = await logs.whole(source.client, subject.key, subject.container, previous=subject.previous)
+        except MkubeError as error:
+            raise HTTPException(404, str(error)) from error
+        return Response(text, 200, HEADERS, "text/plain")
 
     app.include_router(private)
     return app
@@ -95,12 +105,18 @@ class EventStream(Response):
                 {"type": "http.response.body", "body": b"data: %s\n\n" % orjson.dumps(update), "more_body": True}
             )
 
+        async def pulse() -> None:
+            while True:
+                await asyncio.sleep(PULSE_SECONDS)
+                await emit({})
+
         await send({"type": "http.response.start", "status": 200, "headers": self.raw_headers})
         async with asyncio.TaskGroup() as tasks:
-            following = tasks.create_task(self._follow(emit))
+            started = tasks.create_task(self._follow(emit)), tasks.create_task(pulse())
             while (await receive())["type"] != "http.disconnect":
                 pass
-            following.cancel()
+            for task in started:
+                task.cancel()
 
 
 async def _as_text(_: Request, error: HTTPException) -> Response:

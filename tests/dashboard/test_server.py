@@ -1,43 +1,18 @@
 """Who is let in, what the streams send, and that they leave nothing running."""
 
 import asyncio
-import json
-import socket
 
 import httpx
 import pytest
 
+from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import DEPLOYMENTS, PODS
-from minikube.cluster.dashboard import Dashboard
+from minikube.cluster.folder import Folder
+from tests.dashboard.streams import next_row, reading, updates_of
 from tests.support.waiting import eventually
 
 SPEC = {"containers": [{"name": "main", "image": "busybox", "env": [{"name": "PASSWORD", "value": "hunter2"}]}]}
-
-
-@pytest.fixture
-async def http(api, start):
-    with socket.create_server((Dashboard.ADDRESS, 0)) as listener:
-        dashboard = Dashboard(listener, api, "demo")
-        start(dashboard.serve())
-        query = httpx.URL(await dashboard.link()).params
-        async with httpx.AsyncClient(base_url=dashboard.url, params=query, trust_env=False, timeout=30) as http:
-            yield http
-
-
-async def updates_of(response):
-    async for line in response.aiter_lines():
-        if line:
-            assert "hunter2" not in line
-            yield json.loads(line.removeprefix("data: "))
-
-
-async def next_row(updates, table):
-    async for each in updates:
-        for name, _, row in each.get("rows", ()):
-            if name == table:
-                return row
-    pytest.fail("the stream ended")
 
 
 async def test_the_page_comes_with_a_strict_policy(http):
@@ -52,7 +27,7 @@ async def test_the_page_comes_with_a_strict_policy(http):
 async def test_nothing_of_the_cluster_is_served_without_the_token(http, token):
     http.params = token
 
-    for path in ("/", "/overview", "/detail"):
+    for path in ("/", "/overview", "/detail", "/log"):
         refusal = await http.get(path)
         assert (refusal.status_code, "mkube dashboard" in refusal.text) == (401, True)
 
@@ -113,7 +88,7 @@ async def test_the_details_of_what_does_not_exist(http, kind, error):
     query = http.params.merge({"kind": kind, "namespace": "default", "name": "absent"})
 
     async with http.stream("GET", "/detail", params=query) as response:
-        assert error in await anext(each["error"] async for each in updates_of(response) if "error" in each)
+        assert error in await anext(each["about"]["error"] async for each in updates_of(response) if "about" in each)
 
 
 async def test_a_fault_in_a_stream_closes_it_and_is_logged(http, monkeypatch, caplog):
@@ -123,3 +98,24 @@ async def test_a_fault_in_a_stream_closes_it_and_is_logged(http, monkeypatch, ca
         await http.get("/overview")
 
     assert "ZeroDivisionError" in caplog.text
+
+
+async def test_a_quiet_stream_has_a_pulse(http):
+    async with http.stream("GET", "/overview") as response:
+        assert await anext(each async for each in updates_of(response) if not each) == {}
+
+
+async def test_a_diagnosis_that_fails_is_an_error_and_not_an_empty_list(http, monkeypatch):
+    async def fail(*_):
+        raise MkubeError("etcd does not answer")
+
+    monkeypatch.setattr("minikube.diagnose.why", fail)
+
+    assert await reading(http, "overview", "diagnosis") == {"error": "etcd does not answer"}
+
+
+async def test_a_full_disk_is_a_finding_of_the_cluster_and_of_each_object(http, monkeypatch):
+    monkeypatch.setattr(Folder, "is_full", lambda _: True)
+
+    for path, query in (("overview", {}), ("detail", {"kind": "Namespace", "name": "default"})):
+        assert "is full" in (await reading(http, path, "diagnosis", **query))["findings"][0]["cause"]

@@ -1,18 +1,25 @@
-"""The dashboard in a real browser."""
+"""The dashboard in a real browser, by real clicks and keys. Scripts only read the page."""
 
 import json
 import os
 import pty
+import signal
 import subprocess
-from urllib.parse import urlsplit
+from urllib.parse import urlencode, urlsplit
 
 import pytest
 
-from tests.support.browser import open_browser
-from tests.support.pods import IDLE, container, pod, thing
+from tests.support.browser import ENTER, ESCAPE, HOME, SPACE, open_browser
+from tests.support.pods import IDLE, Given, container, mount, pod, thing
 from tests.support.waiting import until
+from tests.support.widgets import definition_of
+from tests.support.workloads import workload
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
+LONG_NAME = "a" * 51
+SCRATCH = {"volumes": [{"name": "scratch", "emptyDir": {}}]}
+
+given = Given()
 
 
 @pytest.fixture(scope="module")
@@ -21,25 +28,80 @@ def browser(tmp_path_factory):
         yield browser
 
 
+@pytest.fixture(scope="module")
+def pods(module_kubectl):
+    return given.start(module_kubectl)
+
+
 @pytest.fixture
-def page(browser, cluster):
+def tab(browser):
+    browser.resize(1280)
     browser.errors()
-    browser.visit(cluster.mkube("dashboard").strip())
     yield browser
-    errors = browser.errors()
     browser.visit("about:blank")
-    assert errors == []
 
 
-def sees(page, selector, text):
+@pytest.fixture
+def page(tab, cluster):
+    tab.visit(cluster.mkube("dashboard").strip())
+    yield tab
+    assert tab.errors() == []
+
+
+@pytest.fixture
+def home(page, pods):
+    """The page, in the namespace of what the module's tests are given."""
+    choose_namespace(page, pods.kubectl.namespace)
+    return page
+
+
+@pytest.fixture(scope="module")
+def crowd(new_module_cluster):
+    """150 pods on one fake node of 30, and a real node whose name sorts last."""
+    cluster = new_module_cluster("--nodes", "1", "--fake-nodes", "30")
+    cluster.kubectl("create", "namespace", "staging")
+    until(lambda: cluster.kubectl("get", "serviceaccount", "default", "-n", "staging"))
+    items = [pod(f"db-{n}", nodeName="fake-29", metadata={"namespace": "staging"}) for n in range(150)]
+    items.append(pod("db-7", nodeName="fake-28", metadata={"namespace": "default"}))
+    cluster.mkube("apply", "-f", "-", input=json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    cluster.mkube("cordon", "fake-30")
+    return cluster
+
+
+def sees(page, selector, *texts):
     def is_shown():
-        assert text in page.text(selector)
+        shown = page.text(selector)
+        assert all(text in shown for text in texts), shown
 
     until(is_shown)
 
 
+def count(page, selector):
+    return page.run("return document.querySelectorAll(arguments[0]).length", selector)
+
+
 def choose_namespace(page, namespace):
-    until(lambda: page.click(f'#namespace option[value="{namespace}"]'))
+    page.click(f'#namespace option[value="{namespace}"]')
+
+
+def search(page, text):
+    page.type("#search", f"\ue009a\ue000{text}")  # Control-A first.
+
+
+def open_drawer(page, within, kind, name):
+    """A list may move between the aim and the click, which then opens a neighbour or nothing."""
+
+    def is_open():
+        if page.text("#title h2") != name:
+            page.press(ESCAPE)
+            page.click(f'{within} a[href^="#{kind}/"][href$="/{name}"]')
+        return page.text("#title h2") == name
+
+    until(is_open)
+
+
+def is_all_clear(page):
+    return count(page, ".problems .good") > 0
 
 
 def test_it_follows_a_workload_live_and_shows_a_pods_log_and_usage(page, kubectl):
@@ -56,11 +118,11 @@ def test_it_follows_a_workload_live_and_shows_a_pods_log_and_usage(page, kubectl
     sees(page, "#workloads", "1/1")
     sees(page, "#events", "ScalingReplicaSet")
     assert page.text(".node h3") == "node-1,node-2,node-3"
-    until(lambda: page.run("return document.querySelectorAll('#summary path.line').length") == 2)
+    until(lambda: count(page, "#summary path.line") == 2)
 
-    page.click("#nodes a.pod")
+    open_drawer(page, "#nodes", "Pod", page.text("#nodes .pod .name span"))
     sees(page, "#log", MARKUP)
-    sees(page, "#about", "Nothing is wrong")
+    sees(page, "#verdict", "Nothing is wrong")
     sees(page, "#about .memory", "MiB")
     kubectl("exec", "deploy/web", "-c", "main", "--", "touch", "/go")
     sees(page, "#log", "later")
@@ -70,8 +132,6 @@ def test_it_follows_a_workload_live_and_shows_a_pods_log_and_usage(page, kubectl
 
     kubectl("scale", "deploy/web", "--replicas=2")
     sees(page, "#workloads", "2/2")
-    page.type("#search", "no-such-name")
-    until(lambda: page.text("a.pod") == "")
 
 
 def test_it_says_why_and_shows_users_text_as_text(page, kubectl):
@@ -83,23 +143,295 @@ def test_it_says_why_and_shows_users_text_as_text(page, kubectl):
     sees(page, "#findings", "exit code 7")
     sees(page, "#findings pre", MARKUP)
     sees(page, "#events", f"pod/{MARKUP}")
-    assert page.run("return document.querySelectorAll('img').length") == 0
+    assert count(page, "img") == 0
 
     kubectl("delete", "pod/crash")
-    until(lambda: page.text("#findings") == "")
+    until(lambda: "pod/crash" not in page.text("#findings"))
 
 
-def test_of_many_nodes_the_unhealthy_come_first_and_any_can_be_found(browser, new_cluster):
-    cluster = new_cluster("--control-plane-only", "--fake-nodes", "30")
-    cluster.mkube("apply", "-f", "-", input=json.dumps(pod("needle", nodeName="fake-29")))
-    cluster.mkube("cordon", "fake-30")
-    browser.visit(cluster.mkube("dashboard").strip())
+@given(
+    pod(
+        "relapsed",
+        container(f"echo calm; {IDLE}", "first"),
+        container(
+            f"[ -e /scratch/ran ] && {{ echo recovered; {IDLE}; }}; touch /scratch/ran; "
+            r"printf '\033]0;title\007\033[31mout of\033[0m\033[K luck\n'; exit 1",
+            volumeMounts=[mount("scratch")],
+        ),
+        **SCRATCH,
+    )
+)
+def test_the_crash_of_a_container_that_runs_again_can_be_read_and_the_drawers_links_work(home, pods):
+    pods.container("relapsed", lambda status: status["restartCount"] and status["ready"])
+    open_drawer(home, "#nodes", "Pod", "relapsed")
 
-    sees(browser, ".node h3", "fake-30,fake-29,fake-1,fake-2,")
-    sees(browser, "#nodes", "and 18 more")
-    browser.click('a[href="#Node//fake-29"]')
-    sees(browser, "#about", "needle")
-    browser.visit("about:blank")
+    sees(home, "#log", "recovered")
+    sees(home, "#container", "main (restarted)")
+    until(lambda: count(home, "#previous:checked") or home.click("#previous") or False)  # A finding may move it.
+    until(lambda: home.text("#log") == "out of luck")
+    home.press(SPACE)
+    sees(home, "#log", "recovered")
+
+    home.click('#title a[href^="#Node/"]')
+    sees(home, "#title h2", "node-")
+    home.call("back")
+    sees(home, "#title h2", "relapsed")
+    home.click_at(20, 500)
+    until(lambda: not count(home, "dialog[open]"))
+
+
+@given(pod("unborn", initContainers=[container("echo no schema; exit 3", "migrate")], restartPolicy="Never"))
+def test_the_drawer_opens_the_log_of_the_init_container_that_crashed(home, pods):
+    pods.phase("unborn", "Failed")
+    open_drawer(home, "#nodes", "Pod", "unborn")
+
+    sees(home, "#log", "no schema")
+    sees(home, "#container", "init: migrate (crashed)")
+
+
+@given(pod("chatty", container(f"ln -s /proc/$$$$/fd/1 /out; seq 600 | sed s/^/line/; {IDLE}")))
+def test_a_long_log_holds_still_while_it_is_read_and_leads_to_all_of_it(home, pods):
+    def say(word):
+        pods.sh("chatty", f"seq 20 | sed s/^/{word}/ > /out")
+
+    pods.ready("chatty")
+    open_drawer(home, "#nodes", "Pod", "chatty")
+    sees(home, "#log", "line600")
+    sees(home, "#verdict", "Nothing is wrong")
+    assert home.text("#log").startswith("line101\n")
+
+    home.click_at(*home.run("const r = log.getBoundingClientRect(); return [r.x + 24, r.bottom - 22]"), times=2)
+    say("more")
+    sees(home, "#follow", "Show the new lines")
+    assert home.run("return getSelection().toString()").strip() == "line600"
+    home.click("#follow")
+    sees(home, "#log", "more20")
+
+    home.type("#log", HOME)
+    until(lambda: home.run("return log.scrollTop") == 0)
+    say("last")
+    sees(home, "#follow", "Show the new lines")
+    assert home.run("return log.scrollTop") == 0 and home.text("#log").startswith("line121\n")
+
+    sees(home, "#cut", "Earlier lines are left out")
+    with home.new_tab("#whole"):
+        sees(home, "body", "line1\nline2\n", "last20")
+
+
+def crashing(name, replicas):
+    manifest = workload("Deployment", name, replicas=replicas)
+    manifest["spec"]["template"]["spec"]["containers"] = [container("exit 9")]
+    return manifest
+
+
+@given(crashing("trio", 3))
+def test_each_of_three_crashing_replicas_leads_to_the_problem(home, pods):
+    sees(home, "#findings", "deployment/trio", f"in {pods.kubectl.namespace}", "(and 2 like it)")
+
+    for replica in pods.kubectl.get("pods", "-l", "app=trio")["items"]:
+        search(home, name := replica["metadata"]["name"])
+        until(lambda: home.text("#nodes .pod .name span") == name)
+        sees(home, "#findings", "exit code 9")
+        assert not is_all_clear(home)
+
+    search(home, "no-such-name")
+    sees(home, "#notices", "matches “no-such-name”", "The filter hides")
+    assert not is_all_clear(home)
+    home.click("#notices .clear")
+    sees(home, "#findings", "deployment/trio")
+
+
+def test_a_stopped_node_is_the_problem_of_its_workloads_and_a_silent_daemon_vouches_for_nothing(tab, new_cluster):
+    cluster = new_cluster("--control-plane-only", "--fake-nodes", "1")
+    cluster.kubectl.apply(workload("Deployment", "web"))
+    tab.visit(cluster.mkube("dashboard").strip())
+    sees(tab, "#workloads", "1/1")
+    until(lambda: is_all_clear(tab))
+    open_drawer(tab, "#nodes", "Pod", name := tab.text("#nodes .pod .name span"))
+
+    def is_well():
+        sees(tab, "#drawer", "Running", "Nothing is wrong")
+        sees(tab, "#link", "Live")
+
+    def is_unknown():
+        sees(tab, "#link", "does not answer")
+        sees(tab, "#drawer", "does not answer", "Unknown")
+        assert not {"Running", "Nothing is wrong."} & set(tab.text("#drawer").splitlines()) and not is_all_clear(tab)
+
+    is_well()
+    os.kill(daemon := cluster.status["pid"], signal.SIGSTOP)
+    try:
+        is_unknown()
+    finally:
+        os.kill(daemon, signal.SIGCONT)
+    is_well()
+
+    tab.press(ESCAPE)
+    cluster.mkube("node", "stop", "fake-1")
+    sees(tab, "#workloads", "0/1")
+    for text in ("deploy/web", name):
+        search(tab, text)
+        sees(tab, "#findings", "node/fake-1", "deployment/web")
+
+    open_drawer(tab, "#nodes", "Pod", name)
+    cluster.mkube("down")
+    is_unknown()
+
+
+def test_of_many_nodes_and_pods_the_real_and_unhealthy_come_first_and_the_rest_are_a_click_away(tab, crowd):
+    tab.visit(crowd.mkube("dashboard").strip())
+
+    until(lambda: tab.text(".node h3").startswith("node-1,fake-30,"))
+    sees(tab, "#nodes", "Show 19 more", "Show 138 more")
+    tab.type("#nodes .nodes > .more", ENTER)
+    until(lambda: count(tab, ".node") == 31)
+
+    open_drawer(tab, "#nodes", "Node", "fake-29")
+    sees(tab, "#about", "Show 100 more")
+    tab.type("#about .pod + .more", ENTER)
+    until(lambda: count(tab, "#about .pod") == 150)
+
+
+def test_a_filter_finds_a_pod_by_each_form_of_its_name(tab, crowd):
+    def finds(text, *lines):
+        search(tab, text)
+        until(lambda: sorted(tab.text("#nodes .pod:first-child .name").split(",")) == list(lines))
+
+    tab.visit(crowd.mkube("dashboard").strip())
+
+    finds("staging/db-7", "db-7 staging")
+    sees(tab, "#nodes", "11 of 150 pods")
+    assert tab.text(".node h3") == "fake-29"
+    finds("pod/db-7", "db-7 default", "db-7 staging")
+    finds("default/pods/DB-7", "db-7 default")
+    finds("db-1", "db-1 staging")
+    search(tab, "service/db-7")
+    sees(tab, "#notices", "Nothing matches “service/db-7”")
+
+
+@given(workload("Deployment", LONG_NAME, replicas=0))
+def test_a_reload_keeps_the_filter_back_does_not_reopen_the_drawer_and_a_bad_address_is_explained(home, pods):
+    home.click("h1")
+    home.press("/", *"aaaa")
+    until(lambda: "filter=aaaa" in home.call("url", "GET"))
+    address = home.call("url", "GET")
+    home.call("refresh")
+    until(lambda: home.text("#workloads .name") == LONG_NAME)
+    assert home.run("return [search.value, namespace.value]") == ["aaaa", pods.kubectl.namespace]
+
+    open_drawer(home, "#workloads", "Deployment", LONG_NAME)
+    home.press(ESCAPE)
+    until(lambda: home.call("url", "GET") == address)
+    home.call("back")
+    assert home.call("url", "GET") != address and not count(home, "dialog[open]")
+
+    home.visit(f"{address}#Pod/default/50%")
+    sees(home, "#drawer", '"50%" not found')
+    home.click("#close")
+    until(lambda: home.call("url", "GET") == address)
+    sees(home, "#workloads", LONG_NAME)
+
+
+@pytest.mark.parametrize("width", [1280, 400])
+def test_a_long_name_pushes_nothing_out_of_view(home, width):
+    def overflowing():
+        parts = "html, #drawer, .scrolls, .node, .finding"
+        return home.run(f"return [...document.querySelectorAll('{parts}')].some(e => e.scrollWidth > e.clientWidth)")
+
+    home.resize(width)
+    sees(home, "#workloads", LONG_NAME)
+    assert not overflowing()
+    open_drawer(home, "#workloads", "Deployment", LONG_NAME)
+    sees(home, "#verdict", "scaled to zero")
+    assert not overflowing()
+
+
+def site():
+    serve = "mkdir /www; echo open for business > /www/index.html; exec httpd -f -p 8080 -h /www"
+    main = container(serve, env=[{"name": "KEY", "value": "hunter2"}], volumeMounts=[mount("files")])
+    volumes = [{"name": "files", "persistentVolumeClaim": {"claimName": "files"}}]
+    return pod("site", main, metadata={"labels": {"app": "site"}}, volumes=volumes)
+
+
+@given(
+    site(),
+    thing(
+        "PersistentVolumeClaim",
+        "files",
+        spec={"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "5Mi"}}},
+    ),
+    thing("Service", "site", spec={"type": "NodePort", "selector": {"app": "site"}, "ports": [{"port": 8080}]}),
+)
+def test_an_ingress_and_a_service_open_and_lead_to_the_pod_its_yaml_and_its_claim(home, pods):
+    def opens(selector):
+        with home.new_tab(selector):
+            until(lambda: home.call("refresh") or "open for business" in home.text("body"))
+        home.errors()  # The site's own, as for its icon.
+
+    backend = {"service": {"name": "site", "port": {"number": 8080}}}
+    paths = [{"path": "/", "pathType": "Prefix", "backend": backend}]
+    rules = [{"host": f"{pods.kubectl.namespace}.localhost", "http": {"paths": paths}}]
+    pods.kubectl.apply(thing("Ingress", "door", apiVersion="networking.k8s.io/v1", spec={"rules": rules}))
+    pods.ready("site")
+    sees(home, "#claims", "files", "Bound", "5Mi")
+    sees(home, "#network", "1 of 1 ready service/site")
+
+    open_drawer(home, "#network", "Ingress", "door")
+    sees(home, "#verdict", "Nothing is wrong")
+    opens("#about a.place")
+    home.click('#about a[href^="#Service/"]')
+    sees(home, "#drawer", "NodePort", "Nothing is wrong")
+    opens("#about a.place")
+    home.click('#about a[href^="#Pod/"]')
+    sees(home, "#title", "claims files")
+    home.click("#show-yaml")
+    sees(home, "#yaml", "- name: KEY", "value: (withheld)")
+    assert "hunter2" not in home.call("source", "GET")
+    home.click('#title a[href^="#PersistentVolumeClaim/"]')
+    sees(home, "#about .pod", "site")
+
+    home.click("#close")
+    until(lambda: "#" not in home.call("url", "GET"))
+
+
+@given(thing("Service", "deaf", spec={"selector": {"app": "site"}, "ports": [{"port": 80}]}))
+def test_it_finds_what_why_finds_by_looking_into_a_pod(home, pods, cluster):
+    def cause():
+        said = cluster.mkube("why", "service/deaf", "-n", pods.kubectl.namespace)
+        assert "8080" in said
+        return said.split("Cause: ")[1].splitlines()[0]
+
+    pods.ready("site")
+    sees(home, "#findings", until(cause)[1:])
+
+
+def test_a_custom_kind_named_service_has_its_own_columns_and_drawer(tab, crowd):
+    columns = [{"name": "Motto", "type": "string", "jsonPath": ".spec.motto"}]
+    crowd.kubectl.apply(definition_of("Service", "example.com", columns))
+    custom = thing("Service", "kubernetes", apiVersion="example.com/v1", spec={"motto": MARKUP})
+    until(lambda: crowd.kubectl.apply({**custom, "status": {"conditions": [{"type": "Ready", "status": "False"}]}}))
+    tab.visit(f"{crowd.mkube('dashboard').strip()}&{urlencode({'filter': 'kubernetes'})}")
+
+    sees(tab, "#custom", "Motto", MARKUP)
+    open_drawer(tab, "#findings", "Service.example.com", "kubernetes")
+    sees(tab, "#drawer", "is not Ready", MARKUP)
+    tab.click("#show-yaml")
+    sees(tab, "#yaml", "apiVersion: example.com/v1", MARKUP)
+    assert count(tab, "img") == 0
+
+    tab.click("#close")
+    open_drawer(tab, "#network", "Service", "kubernetes")
+    sees(tab, "#title", "ClusterIP")
+
+
+def test_refused_requests_are_counted_and_explained(page, kubectl):
+    for _ in range(2):
+        kubectl("get", "secrets", f"--as={MARKUP}", check=False)
+    choose_namespace(page, kubectl.namespace)
+
+    page.click('#sections [data-section="refused"]')
+    sees(page, "#refused", f"list secrets in {kubectl.namespace} by {MARKUP} \xd72", "cannot list resource")
+    assert count(page, "img") == 0
 
 
 def test_it_is_light_or_dark_as_the_reader_prefers(page):

@@ -8,6 +8,9 @@ from contextlib import contextmanager
 import httpx
 
 from tests.support.clusters import program
+from tests.support.waiting import until
+
+ESCAPE, HOME, ENTER, SPACE = "\ue00c", "\ue011", "\ue007", " "
 
 FLAGS = (
     "--headless",
@@ -39,13 +42,46 @@ class Browser:
 
     def text(self, selector):
         """What a reader sees in the elements that match."""
-        return self.run("return [...document.querySelectorAll(arguments[0])].map(e => e.innerText).join()", selector)
+        return self.run(
+            "return [...document.querySelectorAll(arguments[0])].filter(e => e.checkVisibility())"
+            ".map(e => e.innerText).join()",
+            selector,
+        )
 
     def click(self, selector):
-        self.call(f"{self._element(selector)}/click")
+        """Once it is there. A live page may replace or move it meanwhile, which is refused without a click."""
+        until(lambda: self.call(f"{self._element(selector)}/click"))
 
     def type(self, selector, text):
         self.call(f"{self._element(selector)}/value", text=text)
+
+    def press(self, *keys):
+        """Wherever the focus is."""
+        strokes = [{"type": stroke, "value": key} for key in keys for stroke in ("keyDown", "keyUp")]
+        self.call("actions", actions=[{"type": "key", "id": "keyboard", "actions": strokes}])
+
+    def click_at(self, x, y, *, times=1):
+        """A point of the window, whatever is there."""
+        strokes = [{"type": stroke, "button": 0} for _ in range(times) for stroke in ("pointerDown", "pointerUp")]
+        actions = [{"type": "pointerMove", "x": round(x), "y": round(y)}, *strokes]
+        self.call("actions", actions=[{"type": "pointer", "id": "mouse", "actions": actions}])
+
+    @contextmanager
+    def new_tab(self, selector):
+        """Click a link that opens one, and be in it meanwhile."""
+        own = self.call("window", "GET")
+        self.click(selector)
+        (other,) = until(lambda: set(self.call("window/handles", "GET")) - {own})
+        self.call("window", handle=other)
+        try:
+            yield
+        finally:
+            self.call("window", "DELETE")
+            self.call("window", handle=own)
+
+    def resize(self, width, height=1000):
+        metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+        self.call("goog/cdp/execute", cmd="Emulation.setDeviceMetricsOverride", params=metrics)
 
     def emulate(self, scheme):
         features = [{"name": "prefers-color-scheme", "value": scheme}]

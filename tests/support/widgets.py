@@ -16,3 +16,16 @@ WIDGET_DEFINITION = {
         ],
     },
 }
+
+
+def definition_of(kind, group, columns=()):
+    """Of a kind whose objects may have any fields."""
+    plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    version = {"name": "v1", "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
+    spec = {
+        "group": group,
+        "scope": "Namespaced",
+        "names": {"plural": plural, "kind": kind},
+        "versions": [{**version, "additionalPrinterColumns": list(columns)}],
+    }
+    return {**WIDGET_DEFINITION, "metadata": {"name": f"{plural}.{group}"}, "spec": spec}

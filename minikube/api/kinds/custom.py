@@ -61,9 +61,13 @@ def rules_for_custom(definition: CustomResourceDefinition, version: str) -> Rule
         warn=_finalizer_warnings,
         subresources={"status": Subresource(_keep_metadata_too, check_replicas)} if has_status else {},
         other_subresources=("scale",) if scale else (),
-        columns=[NAME, *map(_column, served.get("additionalPrinterColumns") or [DEFAULT_COLUMN])],
+        columns=[NAME, *printer_columns(served)],
         selectable=by_path(*(field["jsonPath"].lstrip(".") for field in served.get("selectableFields", ()))),
     )
+
+
+def printer_columns(version: Object) -> list[Column]:
+    return [*map(_column, version.get("additionalPrinterColumns") or [DEFAULT_COLUMN])]
 
 
 def _keep_metadata_too(new: Json, old: Object) -> None:

@@ -1,63 +1,86 @@
-// The main page, section by section. Each is a function of the rows that pass the filter.
+// The main page's sections, but for the tables. Each is a function of what passes the filter.
 
 import { el } from "./dom.js";
-import { addressOf, age, badge, counted, eventLine, findingCard, link, newestFirst, note, podLine, some } from "./parts.js";
+import { badge, byName, byUrgency, counted, eventLine, findingCard, heading, link, listed, newestFirst, note, podLine, refusalLine, urgencyOf } from "./parts.js";
 import { CPU, MEMORY, plot } from "./plots.js";
 
-const MOST = { findings: 12, nodes: 12, pods: 12, workloads: 200, events: 60, pips: 12 };
-const URGENCY = { bad: 0, busy: 1, good: 2, idle: 3 };
+const MOST = { findings: 12, nodes: 12, pods: 12, events: 60 };
 
-const byName = (a, b) => a.name.localeCompare(b.name, "en", { numeric: true });
-const byUrgency = (a, b) => URGENCY[a.tone] - URGENCY[b.tone] || (a.name < b.name ? -1 : 1);
-const heading = (title, count) => el("h2", title, el("span.count", count));
-
-export function summary({ nodes, pods, findings, samples }) {
-  const lasting = pods.filter((pod) => pod.tone !== "idle");
-  const ready = (rows, isReady) => [rows.filter(isReady).length, el("small", ` / ${rows.length}`)];
+export function summary(view) {
+  const lasting = view.pods.filter((pod) => pod.tone !== "idle");
+  const ready = (rows, isReady) => (view.isLive ? [rows.filter(isReady).length, el("small", ` / ${rows.length}`)] : "–");
   const figure = (label, value) => el("div", el("span.label", label), el("strong", value));
   return [
     el(
       "div.card.figures",
-      figure("Nodes ready", ready(nodes, (node) => node.tone !== "bad")),
+      figure("Nodes ready", ready(view.allNodes, (node) => node.isReady)),
       figure("Pods ready", ready(lasting, (pod) => pod.tone === "good")),
-      figure("Problems", findings ? el(findings.length ? "span.bad" : "span.good", findings.length) : "–"),
+      figure("Problems", el("span.problems", problems(view))),
     ),
-    el("div.card", plot(CPU, samples)),
-    el("div.card", plot(MEMORY, samples)),
+    el("div.card", plot(CPU, view.samples)),
+    el("div.card", plot(MEMORY, view.samples)),
+  ];
+}
+
+/** Green says that nothing is wrong anywhere, so no filter can bring it about. */
+function problems({ isDiagnosed, findings, findingsOutside, isAnyRowBad }) {
+  if (!isDiagnosed) return "–";
+  const tone = findings.length ? "bad" : findingsOutside || isAnyRowBad ? "idle" : "good";
+  return [el(`span.${tone}`, findings.length), findingsOutside > 0 && el("small", ` / ${findings.length + findingsOutside}`)];
+}
+
+export function notices({ filter, matchesNothing, findingsOutside, errors }) {
+  const clear = () => el("button.clear", "Clear the filter");
+  return [
+    errors.map((error) => el("p.notice.bad", error)),
+    matchesNothing &&
+      el("p.notice", "Nothing", filter.namespace && ` in ${filter.namespace}`, filter.text ? ` matches “${filter.text}”. ` : ". ", clear()),
+    findingsOutside > 0 && el("p.notice", `The filter hides ${counted(findingsOutside, "problem")}. `, !matchesNothing && clear()),
   ];
 }
 
 export const findings = ({ findings }) =>
-  findings?.length > 0 && [heading("Why", findings.length), el("div.findings", some(findings, MOST.findings, findingCard))];
+  findings.length > 0 && [heading("Why", findings.length), el("div.findings", listed("findings", findings, MOST.findings, findingCard))];
 
-export function nodes({ nodes, pods, usage }) {
-  const hosted = Map.groupBy(pods, (pod) => pod.node);
-  const known = new Set(nodes.map((node) => node.name));
+export function nodes({ allNodes, allPods, pods, usage, filter }) {
+  const [passing, all] = [pods, allPods].map((rows) => Map.groupBy(rows, (pod) => pod.node));
+  const known = new Set(allNodes.map((node) => node.name));
   const homeless = pods.filter((pod) => !known.has(pod.node));
-  const on = (node) => hosted.get(node.name) ?? [];
-  // Where not all fit, the unhealthy come first, and the empty last: so a filter finds a pod on any node.
-  const urgency = (node) => Math.min(node.tone === "good" ? Infinity : -1, ...on(node).map((pod) => URGENCY[pod.tone]));
-  const ordered = nodes.toSorted(byName);
-  if (nodes.length > MOST.nodes) ordered.sort((a, b) => urgency(a) - urgency(b) || 0);
+  const on = (node) => passing.get(node.name) ?? [];
+  const ordered = allNodes.filter((node) => filter.passes(node) || on(node).length).sort(byName);
+  if (!ordered.length && !homeless.length) return null;
+  if (ordered.length > MOST.nodes) {
+    // Where not all fit: what was asked for by name, then real nodes, and among them the unhealthy first and the empty last.
+    const urgency = (node) => Math.min(node.tone === "good" ? Infinity : -1, ...on(node).map(urgencyOf));
+    const isWanted = (node) => [node, ...on(node)].some(filter.isExact);
+    ordered.sort((a, b) => isWanted(b) - isWanted(a) || a.isFake - b.isFake || urgency(a) - urgency(b) || 0);
+  } else ordered.sort((a, b) => a.isFake - b.isFake);
+
+  function podList(list, pods) {
+    const sorted = pods.toSorted((a, b) => filter.isExact(b) - filter.isExact(a) || byUrgency(a, b));
+    return el("div.pods", listed(list, sorted, MOST.pods, podLine));
+  }
+
+  function card(node) {
+    const [used, total] = [usage[node.name], all.get(node.name)?.length ?? 0];
+    const count = [on(node).length < total && `${on(node).length} of `, counted(total, "pod"), node.isFake && " · fake"];
+    return el(
+      "article.card.node",
+      el("header", el("h3", link(node, node.name)), el("span.muted", count), badge(node)),
+      el("div.gauges", gauge(CPU, used?.[0], node.cpu), gauge(MEMORY, used?.[1], node.memory)),
+      podList(`pods on ${node.name}`, on(node)),
+    );
+  }
+
   return [
-    heading("Nodes", nodes.length),
+    heading("Nodes", ordered.length < allNodes.length ? `${ordered.length} of ${allNodes.length}` : allNodes.length),
     el(
       "div.nodes",
-      homeless.length > 0 && el("article.card.node.nowhere", el("header", el("h3", "Without a node")), podList(homeless)),
-      some(ordered, MOST.nodes, (node) => nodeCard(node, on(node), usage[node.name])),
+      listed("nodes", ordered, MOST.nodes, card),
+      homeless.length > 0 && el("article.card.node.nowhere", el("header", el("h3", "Without a node")), podList("pods", homeless)),
     ),
   ];
 }
-
-const podList = (pods) => el("div.pods", some(pods.toSorted(byUrgency), MOST.pods, podLine));
-
-const nodeCard = (node, pods, used) =>
-  el(
-    "article.card.node",
-    el("header", el("h3", link(node, node.name)), el("span.muted", counted(pods.length, "pod")), badge(node)),
-    el("div.gauges", gauge(CPU, used?.[0], node.cpu), gauge(MEMORY, used?.[1], node.memory)),
-    podList(pods),
-  );
 
 function gauge({ title, field, spell }, used, whole) {
   const share = used && whole ? Math.min(100, Math.max(1, (100 * used) / whole)) : 0;
@@ -68,38 +91,14 @@ function gauge({ title, field, spell }, used, whole) {
   );
 }
 
-export function workloads({ workloads }) {
-  const titles = ["Name", "Ready", "Rollout", "Image", "Age"].map((title) => el("th", title));
-  const shown = workloads.toSorted(byName).slice(0, MOST.workloads);
-  return [
-    heading("Workloads", workloads.length),
-    el(
-      "div.card.scrolls",
-      shown.length ? el("table", el("thead", el("tr", titles)), el("tbody", shown.map(workloadLine))) : note("None."),
-      workloads.length > shown.length && note(`and ${workloads.length - shown.length} more`),
-    ),
-  ];
-}
-
-const workloadLine = (workload) =>
-  el(
-    "tr",
-    el("td", el("a.name", { href: addressOf(workload) }, workload.name), el("small", `${workload.kind} · ${workload.namespace}`)),
-    el("td", "wanted" in workload && [`${workload.ready}/${workload.wanted}`, pips(workload)]),
-    el("td", badge(workload), workload.remark && el("small", workload.remark)),
-    el("td.images", workload.images.join(", ")),
-    el("td.muted", age(workload.created)),
-  );
-
-function pips({ ready, wanted }) {
-  const length = Math.min(wanted, MOST.pips);
-  return el("span.pips", Array.from({ length }, (_, n) => el((n + 1) * wanted <= ready * length ? "i.on" : "i")));
-}
-
-export function events({ events }) {
-  const latest = newestFirst(events).slice(0, MOST.events);
-  return [
+export const events = ({ events }) =>
+  events.length > 0 && [
     heading("Events", events.length),
-    el("div.card.scrolls", latest.length ? latest.map((event) => eventLine(event, true)) : note("None.")),
+    el("div.card.scrolls", listed("events", newestFirst(events), MOST.events, (event) => eventLine(event, true))),
   ];
-}
+
+export const refused = ({ refused, hasGap }) =>
+  refused.length > 0 && [
+    heading("Refused requests", refused.length),
+    el("div.card.scrolls", listed("refused", refused, MOST.events, refusalLine), hasGap && note("Older ones are no longer kept.")),
+  ];

@@ -1,15 +1,30 @@
 // Pieces that the overview and the drawer share.
 
+import { addressOf } from "./address.js";
 import { el } from "./dom.js";
 
-export const addressOf = ({ kind, namespace, name }) => `#${[kind, namespace, name].map(encodeURIComponent).join("/")}`;
+const URGENCY = { bad: 0, busy: 1, good: 2, idle: 3 };
+const MOST_ADDED = 500;
+const collator = new Intl.Collator("en", { numeric: true });
+
+export const LOST = {
+  lost: "The cluster does not answer; trying again",
+  refused: "The token has expired; run mkube dashboard again",
+};
+
+export const urgencyOf = (row) => URGENCY[row.tone] ?? URGENCY.good;
+export const byName = (a, b) => collator.compare(a.name, b.name) || collator.compare(a.namespace, b.namespace);
+export const byUrgency = (a, b) => urgencyOf(a) - urgencyOf(b) || byName(a, b);
+export const newestFirst = (events) => events.toSorted((a, b) => b.time - a.time || b.order - a.order);
 
 export const link = (object, text = `${object.kind.toLowerCase()}/${object.name}`) =>
   el("a", { href: addressOf(object) }, text);
 
 export const badge = ({ status, tone }) => el(`span.badge.${tone}`, status);
 
-export const note = (text) => el("p.note", text);
+export const heading = (title, count) => el("h2", title, el("span.count", count));
+
+export const note = (...text) => el("p.note", text);
 
 export const counted = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -19,47 +34,82 @@ export function age(time) {
   return `${Math.floor(seconds / size)}${unit}`;
 }
 
-/** The first `most` of `items`, and a word about the rest. */
-export function some(items, most, view) {
-  const rest = items.length - most;
-  return [items.slice(0, most).map(view), rest > 0 && note(`and ${rest} more`)];
+const lengthened = new Map(); // How many more rows the reader has asked for, by list.
+
+export const lengthen = (list) => lengthened.set(list, (lengthened.get(list) ?? 0) + MOST_ADDED);
+
+/** The first `most` of `items`, and a button for the rest. `list` is a name under which its clicks are remembered. */
+export function some(list, items, most) {
+  const shown = items.slice(0, most + (lengthened.get(list) ?? 0));
+  const rest = items.length - shown.length;
+  const text = rest > MOST_ADDED ? `Show ${MOST_ADDED} of ${rest} more` : `Show ${rest} more`;
+  return [shown, rest > 0 && el("button.more", { "data-list": list }, text)];
+}
+
+export function listed(list, items, most, view) {
+  const [shown, more] = some(list, items, most);
+  return [shown.map(view), more];
 }
 
 export const podLine = (pod) =>
   el(
     "a.pod",
-    { href: addressOf(pod), title: `${pod.namespace}/${pod.name}` },
+    { href: addressOf(pod) },
     el(`span.dot.${pod.tone}`),
-    el("span.name", pod.name),
+    el("span.name", el("span", pod.name), " ", el("small", pod.namespace)),
     pod.restarts > 0 && el("span.restarts", { title: counted(pod.restarts, "restart") }, `↻ ${pod.restarts}`),
     el(`span.status.${pod.tone}`, pod.status),
   );
 
-export const newestFirst = (events) => events.toSorted((a, b) => b.time - a.time || b.order - a.order);
+const inNamespace = (namespace) => namespace && el("span.muted", ` in ${namespace}`);
+
+export const logLine = ({ time, count }, title, message) =>
+  el("div.event", el("time", age(time)), el("div", title, count > 1 && el("span.times", ` ×${count}`), el("p", message)));
 
 export const eventLine = (event, withSubject) =>
-  el(
-    "div.event",
-    el("time", age(event.time)),
-    el(
-      "div",
-      el(`span.reason.${event.tone}`, event.reason),
-      withSubject && link(event),
-      event.count > 1 && el("span.times", `×${event.count}`),
-      el("p", { title: event.message }, event.message),
-    ),
+  logLine(
+    event,
+    [el(`span.reason.${event.tone}`, event.reason), withSubject && [" ", link(event), inNamespace(event.namespace)]],
+    event.message,
   );
 
-export const findingCard = ({ chain, cause, evidence, fix, affects, benign }) =>
-  el(
+export const refusalLine = (request) =>
+  logLine(
+    request,
+    [
+      el("span.reason.bad", `${request.verb} ${request.resource}`),
+      request.name && ` ${request.name}`,
+      inNamespace(request.namespace),
+      ` by ${request.user || "an unknown user"}`,
+    ],
+    request.denial,
+  );
+
+/** Somewhere that a Service or route answers. What a browser cannot reach has a command in its place. */
+export const place = ({ text, url, command }) =>
+  url
+    ? el("a.place", { href: url, target: "_blank", rel: "noreferrer" }, text)
+    : el("span.place", command ? { title: command } : {}, text);
+
+export function findingCard({ chain, cause, evidence, fix, affects, others = [], benign }) {
+  const affected = others.length ? others.map((each) => [link(each), inNamespace(each.namespace)]) : affects;
+  return el(
     benign ? "article.finding.benign" : "article.finding",
     el("ol.chain", chain.map(step)),
     el("p.cause", cause),
     evidence.length > 0 && el("pre", evidence.join("\n")),
-    affects.length > 0 && el("p.also", el("b", "Also: "), affects.slice(0, 8).join(", "), affects.length > 8 && "…"),
+    affected.length > 0 && el("p.also", el("b", "Also: "), listed(cause, affected, 8, (each, n) => [n > 0 && ", ", each])),
     el("p.fix", el("b", "Fix: "), withCommands(fix)),
   );
+}
 
-const step = (object) => el("li", link(object), object.like > 0 && ` (and ${object.like} like it)`, ` ${object.state}`);
+const step = (object, depth, chain) =>
+  el(
+    "li",
+    link(object),
+    object.namespace !== chain[depth - 1]?.namespace && inNamespace(object.namespace),
+    object.like > 0 && ` (and ${object.like} like it)`,
+    ` ${object.state}`,
+  );
 
 const withCommands = (text) => text.split("`").map((part, n) => (n % 2 ? el("code", part) : part));
