@@ -13,6 +13,7 @@ from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, NODES, POD
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import Informer
+from minikube.client.loop import controller_key
 from minikube.client.pacing import Result, compute
 from minikube.controllers.workloads.cache import CachedWriter, cached_writer
 from minikube.controllers.workloads.daemon_set.placement import NodePlacement, node_of, placements_of, pod_for
@@ -33,6 +34,8 @@ if TYPE_CHECKING:
 
 LONGEST_BACKOFF_SECONDS = 900
 
+daemon_set_of = controller_key(DAEMON_SETS)
+
 
 class Failures(NamedTuple):
     times: int
@@ -45,6 +48,7 @@ async def run(context: Context) -> None:
     controller = DaemonSetController(sets, await context.informer(NODES), history, PodControl(pods, context.events))
     loop = workload_loop(context, sets, pods, controller.reconcile)
     loop.follow_changes(controller.nodes, controller.affected_by)
+    loop.follow_changes(history.revisions.informer, lambda old, _: daemon_set_of(old) if old else ())
     await loop.run()
 
 

@@ -113,6 +113,7 @@ def status_of(daemon_set: DaemonSet, placements: Sequence[NodePlacement], digest
             "updatedNumberScheduled": sum(digest_of(pod) == digest for pod in firsts),
             "numberAvailable": available,
             "numberUnavailable": desired - available,
+            "conditions": daemon_set.get("status", {}).get("conditions"),
         }
     )
     return {

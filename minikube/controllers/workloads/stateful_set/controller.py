@@ -67,7 +67,10 @@ class StatefulSetController:
         async def report() -> tuple[list[Pod], StatefulSetStatus]:
             pods, names = list(controlled(stateful_set, self.pods)), (key_of(current).name, key_of(latest).name)
             status = await compute(len(pods), partial(status_of, stateful_set, pods, *names, clock.now()))
-            await self.sets.set_status(stateful_set, {**status, "collisionCount": collisions})
+            status["collisionCount"] = collisions
+            # As on Kubernetes, conditions that a client wrote last until something else in the status changes.
+            if status != {key: value for key, value in stateful_set.get("status", {}).items() if key != "conditions"}:
+                await self.sets.set_status(stateful_set, status)
             return pods, status
 
         try:
