@@ -127,7 +127,7 @@ class Daemon:
         plane.local_agent = self._nodes.agent
         listener = stack.enter_context(self._listen_for("dashboard", Dashboard.ADDRESS))
         record = plane.server.registry.audit.record
-        self._dashboard = Dashboard(listener, plane.client("dashboard"), folder, record, self._network)
+        self._dashboard = Dashboard(listener, plane.client("dashboard"), folder.name, record, self._network)
         self._supervise("the dashboard", self._dashboard.serve)
         self._supervise("the control plane", partial(plane.run, self._context))
         if network := self._network:

@@ -10,7 +10,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from minikube.client.protocol import Client
-from minikube.cluster.folder import Folder
 from minikube.serving.lazy import first_connection
 
 if TYPE_CHECKING:
@@ -25,14 +24,14 @@ class Dashboard:
         self,
         listener: socket.socket,
         client: Client,
-        folder: Folder,
+        cluster: str,
         record: AuditRecord,
         network: MachineNetwork | None,
     ) -> None:
         self.url = f"http://{self.ADDRESS}:{listener.getsockname()[1]}/"
         self._listener = listener
         self._client = client
-        self._folder = folder
+        self._cluster = cluster
         self._record = record
         self._network = network
         # Never stored: while the cluster is down, anyone could take its port and collect an open page's token.
@@ -44,17 +43,12 @@ class Dashboard:
 
     async def serve(self) -> None:
         await first_connection([self._listener])
-        for module in ("minikube.dashboard.server", "minikube.cluster.diagnosis"):
-            await asyncio.to_thread(import_module, module)
-        from minikube.cluster.diagnosis import Diagnosis
+        await asyncio.to_thread(import_module, "minikube.dashboard.server")
         from minikube.dashboard.server import create_app
         from minikube.dashboard.source import Source
         from minikube.serving.server import serve
 
-        why = Diagnosis(self._folder, self._client).why
-        source = Source(
-            self._folder.name, self._client, why, partial(self._record.read, denied=True), self._ingress_urls
-        )
+        source = Source(self._cluster, self._client, partial(self._record.read, denied=True), self._ingress_urls)
         app = await asyncio.to_thread(create_app, source, self._token)
         await serve(app, [(self._listener, None)])
 

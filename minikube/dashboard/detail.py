@@ -11,9 +11,10 @@ from minikube.api.meta import key_of, uid_on_node
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import EVENTS, NODES, PERSISTENT_VOLUME_CLAIMS, POD_METRICS, PODS, REPLICATION_CONTROLLERS
 from minikube.api.selectors import from_label_selector, from_labels
+from minikube.api.well_known import ROOT_CA
 from minikube.client.protocol import Client, Scope, get_if_present
 from minikube.dashboard import findings, logs, network, rows, tables
-from minikube.dashboard.naming import Row, of_kind
+from minikube.dashboard.naming import Row, of_kind, reference
 from minikube.dashboard.polling import Emit, poll
 from minikube.dashboard.source import Source
 from minikube.dashboard.withheld import withheld
@@ -49,7 +50,7 @@ async def follow(source: Source, subject: DetailQuery, emit: Emit) -> None:
     key = subject.key if resource.namespaced else Key("", subject.name)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(poll("about", partial(_about, source, resource, key), emit, SECONDS))
-        tasks.create_task(poll("diagnosis", partial(findings.read, source, (resource, key)), emit, SECONDS))
+        tasks.create_task(poll("diagnosis", partial(findings.read, client, (resource, key)), emit, SECONDS))
         if subject.yaml:
             tasks.create_task(poll("yaml", partial(_yaml, client, resource, key), emit, SECONDS))
         elif resource == PODS:
@@ -67,11 +68,20 @@ async def _about(source: Source, resource: Resource[Any], key: Key) -> Row:
         "row": row,
         "events": [rows.of_event(event) for event in events.items],
         "containers": logs.containers(obj) if resource == PODS else [],
-        "claims": list(pods.claim_names(obj).values()) if resource == PODS else [],
+        "uses": _used_by(obj) if resource == PODS else [],
         "endpoints": [each for service in services for each in await network.endpoints(view, service)],
         "pods": [rows.of_pod(pod) for pod in await _pods_of(client, resource, obj)],
         "owned": await _owned(source, resource, obj),
     }
+
+
+def _used_by(pod: Any) -> list[Row]:
+    names = {
+        "PersistentVolumeClaim": set(pods.claim_names(pod).values()),
+        "ConfigMap": pods.config_map_names(pod["spec"]) - {ROOT_CA},
+        "Secret": pods.secret_names(pod["spec"]),
+    }
+    return [reference("v1", kind, Key(key_of(pod).namespace, name)) for kind in names for name in sorted(names[kind])]
 
 
 async def _pods_of(client: Client, resource: Resource[Any], obj: Object) -> list[Any]:

@@ -3,27 +3,30 @@
 from collections.abc import Sequence
 from typing import Any
 
-from minikube.api.resource import Resource
-from minikube.client.protocol import get_if_present
+from minikube import diagnose
+from minikube.api.resource import Key, Resource
+from minikube.client.protocol import Client, get_if_present
 from minikube.dashboard.naming import Row, of_kind, reference
-from minikube.dashboard.source import Source, Subject
 from minikube.dashboard.terminal import plain
 from minikube.diagnose.finding import Finding, Symptom
 
-
-async def read(source: Source, subject: Subject | None) -> Row:
-    findings, resources = await source.why(subject), await source.client.resources()
-    return {"findings": [await _row(source, resources, finding, subject) for finding in findings]}
+Subject = tuple[Resource[Any], Key]
 
 
-async def _row(source: Source, resources: Sequence[Resource[Any]], finding: Finding, subject: Subject | None) -> Row:
+async def read(client: Client, subject: Subject | None) -> Row:
+    findings = await (diagnose.why_object(client, *subject) if subject else diagnose.why(client))
+    resources = await client.resources()
+    return {"findings": [await _row(client, resources, finding, subject) for finding in findings]}
+
+
+async def _row(client: Client, resources: Sequence[Resource[Any]], finding: Finding, subject: Subject | None) -> Row:
     chain = []
     for depth, step in enumerate(finding.chain):
         candidates = of_kind(resources, step.kind)
         if not depth and subject and subject[0] in candidates and subject[1] == step.key:
             candidates = [subject[0]]
         elif not depth and len(candidates) > 1:
-            candidates = [each for each in candidates[1:] if await _has(source, each, step)] or candidates
+            candidates = [each for each in candidates[1:] if await _has(client, each, step)] or candidates
         named = reference(candidates[0].api_version if candidates else "", step.kind, step.key)
         chain.append({**named, "state": plain(step.state), "like": step.similar})
     return {
@@ -36,8 +39,8 @@ async def _row(source: Source, resources: Sequence[Resource[Any]], finding: Find
     }
 
 
-async def _has(source: Source, resource: Resource[Any], symptom: Symptom) -> bool:
+async def _has(client: Client, resource: Resource[Any], symptom: Symptom) -> bool:
     """A symptom names no group, so of kinds with one name it belongs to that whose object shows it."""
-    if not await get_if_present(source.client, resource, symptom.key):
+    if not await get_if_present(client, resource, symptom.key):
         return False
-    return any(finding.chain[:1] == (symptom,) for finding in await source.why((resource, symptom.key)))
+    return any(finding.chain[:1] == (symptom,) for finding in await diagnose.why_object(client, resource, symptom.key))

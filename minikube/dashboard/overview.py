@@ -82,7 +82,7 @@ async def follow(source: Source, emit: Emit) -> None:
             tasks.create_task(changes.send(emit))
             tasks.create_task(_send_polled(source, emit))
             tasks.create_task(poll("usage", partial(_usage, source.client), emit, SECONDS))
-            tasks.create_task(poll("diagnosis", partial(findings.read, source, None), emit, SECONDS))
+            tasks.create_task(poll("diagnosis", partial(findings.read, source.client, None), emit, SECONDS))
             tasks.create_task(poll("refused", partial(_refused, source), emit, SECONDS))
 
 

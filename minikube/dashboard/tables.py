@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-from minikube.api import gateways, resources
+from minikube.api import gateways, jsonpath, resources
 from minikube.api.errors import ApiError, NotFound
 from minikube.api.kinds import Column
 from minikube.api.kinds.custom import printer_columns
@@ -18,6 +18,7 @@ from minikube.dashboard.withheld import withheld
 from minikube.diagnose.view import ClusterView
 
 OBJECTS_PER_YIELD = 20
+LIST_SECONDS = 10  # A conversion webhook that hangs must not hold up the other kinds.
 TABLES = {
     resources.JOBS.name: "workloads",
     resources.CRON_JOBS.name: "workloads",
@@ -33,20 +34,25 @@ async def read(source: Source) -> Row:
     defined = {each["metadata"]["name"] for each in await view.all(resources.CUSTOM_RESOURCE_DEFINITIONS)}
     found: dict[tuple[str, str], Row] = {}
     unread = []
-    for resource in (each for each in await source.client.resources() if each.name in TABLES or each.name in defined):
+
+    async def add(resource: Resource[Any]) -> None:
         try:
-            for count, obj in enumerate(await view.all(resource), 1):
-                if resource != resources.JOBS or (controller_of(obj) or {}).get("kind") != "CronJob":
-                    found[TABLES.get(resource.name, "custom"), identity(obj)] = await row_of(
-                        source, view, resource, obj
-                    )
-                if count % OBJECTS_PER_YIELD == 0:
-                    await asyncio.sleep(0)
+            async with asyncio.timeout(LIST_SECONDS):
+                objects = await view.all(resource)
         except NotFound:
-            continue  # Its definition was deleted just now.
-        except ApiError as error:
-            unread.append(f"{resource.name}: {error}")
-    return {"rows": found, "unread": unread}
+            return  # Its definition was deleted just now.
+        except (ApiError, TimeoutError) as error:
+            unread.append(f"{resource.name}: {str(error) or f'there was no answer in {LIST_SECONDS} s'}")
+            return
+        for count, obj in enumerate(objects, 1):
+            if resource != resources.JOBS or (controller_of(obj) or {}).get("kind") != "CronJob":
+                found[TABLES.get(resource.name, "custom"), identity(obj)] = await row_of(source, view, resource, obj)
+            if count % OBJECTS_PER_YIELD == 0:
+                await asyncio.sleep(0)
+
+    wanted = defined.union(TABLES)
+    await asyncio.gather(*(add(each) for each in await source.client.resources() if each.name in wanted))
+    return {"rows": found, "unread": sorted(unread)}
 
 
 async def row_of(source: Source, view: ClusterView, resource: Resource[Any], obj: Any) -> Row:
@@ -71,7 +77,8 @@ async def row_of(source: Source, view: ClusterView, resource: Resource[Any], obj
         return rows.of_workload(obj) if resource.kind in WORKLOAD_KINDS else rows.of_object(obj)
     columns = await _columns(view, resource)
     shown = withheld(obj) if columns else obj  # A column may point at a variable.
-    return {**rows.of_object(obj), "cells": [(column.name, column.cell(shown)) for column in columns]}
+    cells = [(each.name, "" if (cell := each.cell(shown)) is None else jsonpath.text(cell)) for each in columns]
+    return {**rows.of_object(obj), "cells": cells}
 
 
 async def _columns(view: ClusterView, resource: Resource[Any]) -> Sequence[Column]:

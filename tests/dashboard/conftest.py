@@ -5,7 +5,6 @@ import httpx
 import pytest
 
 from minikube.cluster.dashboard import Dashboard
-from minikube.cluster.folder import Folder
 
 
 @pytest.fixture
@@ -14,11 +13,9 @@ def network():
 
 
 @pytest.fixture
-async def http(server, api, start, network, tmp_path):
-    folder = Folder(tmp_path, "demo")
-    folder.path.mkdir(parents=True)
+async def http(server, api, start, network):
     with socket.create_server((Dashboard.ADDRESS, 0)) as listener:
-        dashboard = Dashboard(listener, api, folder, server.registry.audit.record, network)
+        dashboard = Dashboard(listener, api, "demo", server.registry.audit.record, network)
         start(dashboard.serve())
         query = httpx.URL(await dashboard.link()).params
         async with httpx.AsyncClient(base_url=dashboard.url, params=query, trust_env=False, timeout=60) as http:

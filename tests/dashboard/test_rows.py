@@ -1,8 +1,11 @@
 """What the page is told of each kind."""
 
+from functools import reduce
+
 import pytest
 
 from minikube.api import clock, gateways
+from minikube.api.errors import ApiError
 from minikube.api.meta import controlled_by, key_of
 from minikube.api.resources import CRON_JOBS, CUSTOM_RESOURCE_DEFINITIONS, JOBS
 from minikube.dashboard import jobs, logs, rows
@@ -162,6 +165,25 @@ async def test_a_custom_kind_has_its_printer_columns_and_its_own_links(api, http
     }
     assert "cells" in (await about(http, "Service", "web", group="example.com"))["row"]
     assert "backends" in (await about(http, "Service", "web"))["row"]
+
+
+async def test_a_kind_that_cannot_be_read_is_named_and_an_odd_object_harms_nothing(api, http, monkeypatch):
+    columns = [{"name": "Size", "type": "integer", "jsonPath": ".spec.size"}]
+    resource = await define(api, definition_of("Widget", "example.com", columns))
+    deep = reduce(lambda inner, _: {"in": inner}, range(200), {})
+    await create(api, thing("Widget", "w", apiVersion="example.com/v1", spec={"size": 1e30, **deep}), resource=resource)
+    listed = api.list
+
+    async def list_but_cron_jobs(resource, *scope):
+        if resource == CRON_JOBS:
+            raise ApiError("conversion webhook failed")
+        return await listed(resource, *scope)
+
+    monkeypatch.setattr(api, "list", list_but_cron_jobs)
+
+    assert await reading(http, "overview", "unread") == ["cronjobs.batch: conversion webhook failed"]
+    monkeypatch.undo()
+    assert (await about(http, "Widget", "w"))["row"]["cells"] == [["Size", ""]]
 
 
 def places(row):

@@ -8,7 +8,6 @@ import pytest
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import DEPLOYMENTS, PODS
-from minikube.cluster.folder import Folder
 from tests.dashboard.streams import next_row, reading, updates_of
 from tests.support.waiting import eventually
 
@@ -112,10 +111,3 @@ async def test_a_diagnosis_that_fails_is_an_error_and_not_an_empty_list(http, mo
     monkeypatch.setattr("minikube.diagnose.why", fail)
 
     assert await reading(http, "overview", "diagnosis") == {"error": "etcd does not answer"}
-
-
-async def test_a_full_disk_is_a_finding_of_the_cluster_and_of_each_object(http, monkeypatch):
-    monkeypatch.setattr(Folder, "is_full", lambda _: True)
-
-    for path, query in (("overview", {}), ("detail", {"kind": "Namespace", "name": "default"})):
-        assert "is full" in (await reading(http, path, "diagnosis", **query))["findings"][0]["cause"]

@@ -13,7 +13,7 @@ from tests.support.browser import ENTER, ESCAPE, HOME, SPACE, open_browser
 from tests.support.pods import IDLE, Given, container, mount, pod, thing
 from tests.support.waiting import until
 from tests.support.widgets import definition_of
-from tests.support.workloads import workload
+from tests.support.workloads import job, template, workload
 
 MARKUP = "<img src=x onerror=alert(1)><b>bold</b>"
 LONG_NAME = "a" * 51
@@ -383,7 +383,7 @@ def test_an_ingress_and_a_service_open_and_lead_to_the_pod_its_yaml_and_its_clai
     sees(home, "#drawer", "NodePort", "Nothing is wrong")
     opens("#about a.place")
     home.click('#about a[href^="#Pod/"]')
-    sees(home, "#title", "claims files")
+    sees(home, "#title", "uses persistentvolumeclaim/files")
     home.click("#show-yaml")
     sees(home, "#yaml", "- name: KEY", "value: (withheld)")
     assert "hunter2" not in home.call("source", "GET")
@@ -394,15 +394,27 @@ def test_an_ingress_and_a_service_open_and_lead_to_the_pod_its_yaml_and_its_clai
     until(lambda: "#" not in home.call("url", "GET"))
 
 
-@given(thing("Service", "deaf", spec={"selector": {"app": "site"}, "ports": [{"port": 80}]}))
-def test_it_finds_what_why_finds_by_looking_into_a_pod(home, pods, cluster):
-    def cause():
-        said = cluster.mkube("why", "service/deaf", "-n", pods.kubectl.namespace)
-        assert "8080" in said
-        return said.split("Cause: ")[1].splitlines()[0]
+@given(
+    job("unplaced", template=template(restartPolicy="Never", nodeSelector={"no": "where"})),
+    job("queue", parallelism=3),
+    thing(
+        "CronJob",
+        "yearly",
+        apiVersion="batch/v1",
+        spec={"schedule": "0 0 29 2 *", "jobTemplate": {"spec": job(script="false", backoffLimit=0)["spec"]}},
+    ),
+)
+def test_jobs_show_how_their_work_is_going(home, pods):
+    def row(name):
+        return f'#workloads tr:has(a[href$="/{name}"])'
 
-    pods.ready("site")
-    sees(home, "#findings", until(cause)[1:])
+    pods.kubectl("create", "job", "by-hand", "--from=cronjob/yearly")
+
+    sees(home, row("unplaced"), "Pending")
+    sees(home, row("queue"), "3/3", "Complete")
+    sees(home, row("yearly"), "Last run failed")
+    open_drawer(home, "#workloads", "CronJob", "yearly")
+    sees(home, "#about", "job/by-hand", "Failed")
 
 
 def test_a_custom_kind_named_service_has_its_own_columns_and_drawer(tab, crowd):

@@ -109,7 +109,7 @@ def _age(value: object) -> str | None:
 
 CELLS: dict[str, Callable[[Any], object]] = {
     "string": jsonpath.text,
-    "integer": lambda value: int(value) if type(value) in (int, float) else None,
+    "integer": lambda value: int(value) if type(value) in (int, float) and -(2**63) <= value < 2**63 else None,
     "number": lambda value: value if type(value) in (int, float) else None,
     "boolean": lambda value: value if isinstance(value, bool) else None,
     "date": _age,

@@ -78,7 +78,7 @@ export class Drawer {
     show(byId("title"), label, el("h2", name), about.row && facts(about, lost));
     byId("show-details").ariaPressed = !isYaml;
     byId("show-yaml").ariaPressed = isYaml;
-    show(byId("verdict"), lost ? el("p.notice.bad", lost) : about.error ? el("p.notice", about.error) : !isYaml && verdict(diagnosis));
+    show(byId("verdict"), lost ? el("p.notice.bad", lost) : about.error ? el("p.notice", about.error) : !isYaml && verdict(diagnosis, about.row));
     show(byId("about"), !isYaml && !lost && about.row && sections(about, this.#samples));
     byId("source").hidden = !isYaml || !about.row;
     this.#drawLog(about.containers ?? []);
@@ -99,18 +99,19 @@ export class Drawer {
 const containerOption = ({ name, isInit, remark }) =>
   el("option", { value: name }, isInit && "init: ", name, remark && ` (${remark})`);
 
-function verdict(diagnosis) {
-  if (!diagnosis) return el("p.muted", "Checking…");
+function verdict(diagnosis, row) {
+  if (!diagnosis || !row) return el("p.muted", "Checking…");
   if (diagnosis.error) return el("p.notice.bad", `Its problems cannot be found out: ${diagnosis.error}`);
-  return diagnosis.findings.length ? diagnosis.findings.map(findingCard) : el("p.well", "Nothing is wrong.");
+  if (diagnosis.findings.length) return diagnosis.findings.map(findingCard);
+  const looksBad = [row, ...(row.backends ?? [])].some((each) => each.tone === "bad");
+  return looksBad ? el("p.notice", "No cause was found for its state.") : el("p.well", "Nothing is wrong.");
 }
 
-function facts({ row, claims }, lost) {
-  const claim = (name) => link({ kind: "PersistentVolumeClaim", namespace: row.namespace, name }, name);
+function facts({ row, uses }, lost) {
   const all = [
     row.owner && ["of ", link(row.owner)],
     row.node && ["on ", link({ kind: "Node", namespace: "", name: row.node }, row.node)],
-    ...claims.map((name) => ["claims ", claim(name)]),
+    ...uses.map((object) => ["uses ", link(object)]),
     row.volume && link({ kind: "PersistentVolume", namespace: "", name: row.volume }),
     "wanted" in row && !lost && `${row.ready}/${row.wanted}`,
     row.ip,
@@ -118,7 +119,7 @@ function facts({ row, claims }, lost) {
     row.remark,
     row.restarts > 0 && counted(row.restarts, "restart"),
     row.images?.join(", "),
-    ...(lost ? [] : (row.cells ?? [])).map(([title, cell]) => cell !== null && [`${title} `, el("b", String(cell))]),
+    ...(lost ? [] : (row.cells ?? [])).map(([title, cell]) => cell && [`${title} `, el("b", cell)]),
     `${age(row.created)} old`,
   ];
   const status = lost ? badge({ status: "Unknown", tone: "idle" }) : row.status && badge(row);

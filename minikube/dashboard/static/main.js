@@ -21,6 +21,7 @@ let incoming = tables; // A new stream fills tables of its own, so the page does
 let synced = new Set(); // Of "watched", "polled" and "diagnosis", those that this stream has sent.
 let state = "opening";
 let namespace = remembered("namespace");
+let heard = null;
 let samples = [];
 let drawing = false;
 const known = { diagnosis: {}, usage: {}, refused: {}, unread: [] };
@@ -36,9 +37,10 @@ function applyUpdate({ cluster, rows = [], synced: part, ...readings }) {
     if (row) incoming[table].set(identity, row);
     else incoming[table].delete(identity);
   }
+  heard = new Date();
   Object.assign(known, readings);
   if (part || readings.diagnosis) synced.add(part ?? "diagnosis");
-  if (synced.has("watched") && synced.has("polled")) tables = incoming;
+  if (synced.has("watched") && (synced.has("polled") || !tables.network.size)) tables = incoming;
   if (readings.usage?.nodes) {
     const total = (measure) => Object.values(readings.usage.nodes).reduce((sum, used) => sum + used[measure], 0);
     samples = withSample(samples, readings.usage.time, [total(0), total(1)]);
@@ -82,6 +84,7 @@ function filtered() {
     isAnyRowBad: known.unread.length > 0 || objects.some((row) => row.tone === "bad"),
     matchesNothing: isLive && Boolean(filter.text || namespace) && found.every((rows) => !rows.length),
     errors: [
+      state in LOST && heard && `This is how the cluster was at ${heard.toLocaleTimeString()}.`,
       known.diagnosis.error && `The problems cannot be found out: ${known.diagnosis.error}`,
       ...known.unread.map((error) => `Not shown: ${error}`),
     ].filter(Boolean),

@@ -25,7 +25,7 @@ function table(title, rows, columns, { filter, troubled }, group = "") {
     );
   const titles = ["Name", ...columns.map(([label]) => label), "Age"].map((label) => el("th", label));
   return [
-    heading([title, " ", group && el("small", group)], rows.length),
+    heading([title, group && el("small", ` ${group}`)], rows.length),
     el("div.card.scrolls", el("table", el("thead", el("tr", titles)), el("tbody", shown.sort(byName).map(line))), more),
   ];
 }
@@ -65,7 +65,7 @@ export function custom(view) {
   const kinds = Map.groupBy(view.custom, (row) => `${row.kind}.${row.group}`);
   return [...kinds.keys()].sort().map((kind) => {
     const rows = kinds.get(kind);
-    const columns = rows[0].cells.map(([label], n) => [label, (row) => String(row.cells[n]?.[1] ?? "")]);
+    const columns = rows[0].cells.map(([label], n) => [label, (row) => row.cells[n]?.[1]]);
     return el("div", table(rows[0].kind, rows, columns, view, rows[0].group));
   });
 }
