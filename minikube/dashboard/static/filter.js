@@ -29,7 +29,7 @@ const isSuspect = (row) => (row.tone && row.tone !== "good") || row.restarts > 0
 
 /**
  * Gives each finding all that it is `about`. It names only one of several like pods, and the other objects with the
- * same cause only as kind/name, so the rest are looked up among the rows.
+ * same cause only as "kind/name" or "kind/name in namespace", so the rest are looked up among the rows.
  */
 export function withSubjects(findings, rows) {
   if (!findings.length) return findings;
@@ -39,10 +39,12 @@ export function withSubjects(findings, rows) {
   const byNode = Map.groupBy(suspects, (row) => row.node);
   return findings.map((finding) => {
     const namespaces = finding.chain.map((step) => step.namespace);
-    const others = finding.affects.flatMap((name) => {
-      const namesakes = byName.get(name) ?? [];
-      const likely = namesakes.filter((row) => isSuspect(row) || namespaces.includes(row.namespace));
-      return likely.length ? likely : namesakes;
+    const others = finding.affects.flatMap((text) => {
+      const [, kind, name, namespace] = text.match(/^([^/]*)\/?(.*?)(?: in (\S+))?$/s);
+      const namesakes = (byName.get(`${kind}/${name}`) ?? []).filter((row) => !namespace || row.namespace === namespace);
+      const near = namesakes.filter((row) => namespaces.includes(row.namespace));
+      const unlisted = [{ kind, name, namespace: namespace ?? namespaces[0], text }]; // Of a kind that has no table.
+      return [near, namesakes.filter(isSuspect), namesakes, unlisted].find((rows) => rows.length);
     });
     const named = [...finding.chain, ...others];
     const pods = named.flatMap((each) => (each.kind === "Node" ? byNode.get(each.name) : byOwner.get(idOf(each))) ?? []);

@@ -92,7 +92,7 @@ export const place = ({ text, url, command }) =>
     : el("span.place", command ? { title: command } : {}, text);
 
 export function findingCard({ chain, cause, evidence, fix, affects, others = [], benign }) {
-  const affected = others.length ? others.map((each) => [link(each), inNamespace(each.namespace)]) : affects;
+  const affected = others.length ? others.map((each) => each.text ?? [link(each), inNamespace(each.namespace)]) : affects;
   return el(
     benign ? "article.finding.benign" : "article.finding",
     el("ol.chain", chain.map(step)),
