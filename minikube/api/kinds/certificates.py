@@ -52,19 +52,32 @@ def _conditions(request: Object) -> list[Json]:
     return list(request.get("status", {}).get("conditions", ()))
 
 
+def _dated(condition: Json, old: Object) -> Json:
+    """With the times that it lacks. One whose status has not changed keeps its time of transition."""
+    same = (each for each in _conditions(old) if all(each[key] == condition.get(key) for key in ("type", "status")))
+    now = clock.timestamp()
+    return {"lastUpdateTime": now, "lastTransitionTime": next(same, {}).get("lastTransitionTime", now)} | condition
+
+
 def _keep_for_approval(new: Json, old: Object) -> None:
     keep_all_but_status(new, old)
-    now = {"lastUpdateTime": clock.timestamp(), "lastTransitionTime": clock.timestamp()}
-    new["status"] = {**old["status"], "conditions": [now | condition for condition in _conditions(new)]}
+    new["status"] = {**old["status"], "conditions": [_dated(condition, old) for condition in _conditions(new)]}
 
 
 def _keep_for_status(new: Json, old: Object) -> None:
-    """A signer may report a certificate or a failure, but not approve or deny."""
+    """A signer may report a certificate or a failure, but not reword a decision."""
     keep_all_but_status(new, old)
-    decisions = [condition for condition in _conditions(old) if condition["type"] in DECISIONS]
-    new["status"]["conditions"] = decisions + [c for c in _conditions(new) if c.get("type") not in DECISIONS]
-    if not new["status"]["conditions"]:
-        del new["status"]["conditions"]
+    decisions = {condition["type"]: condition for condition in _conditions(old) if condition["type"] in DECISIONS}
+    if conditions := _conditions(new):
+        new["status"]["conditions"] = [_dated(decisions.get(each.get("type"), each), old) for each in conditions]
+
+
+def _check_signers_status(request: Field, old: Field) -> None:
+    _check_status(request, old)
+    before, after = ({condition.get("type") for condition in _conditions(each.value)} for each in (old, request))
+    for decision in DECISIONS:
+        if decision in after - before:
+            request["status"]["conditions"].forbidden(f'updates may not add a condition of type "{decision}"')
 
 
 def _check_status(request: Field, old: Field) -> None:
@@ -106,7 +119,7 @@ RULES = (
         check=check,
         subresources={
             "approval": Subresource(_keep_for_approval, _check_status),
-            "status": Subresource(_keep_for_status, _check_status),
+            "status": Subresource(_keep_for_status, _check_signers_status),
         },
         columns=(
             NAME,
