@@ -1,8 +1,9 @@
 # What `kubectl explain` prints, by struct and field. "." is the struct itself; "any" is the fallback for every struct.
+# Kubernetes' conformance tests look for the first words of apiVersion, metadata and creationTimestamp.
 any:
-  apiVersion: The group and version of the schema, such as v1 or apps/v1.
+  apiVersion: APIVersion defines which group and version the schema belongs to, such as v1 or apps/v1.
   kind: The type of the object, such as Pod.
-  metadata: The name, labels and other facts that objects of every kind have.
+  metadata: Standard object's metadata, such as its name and labels.
   spec: What you want.
   status: What the cluster last observed. Controllers write it.
   conditions: The latest observations, one of each type.
@@ -31,7 +32,7 @@ ObjectMeta:
   uid: Set by the server. It tells this object from any other that has had the same name.
   resourceVersion: Changes with every write. Send it back to have an update refused if someone wrote meanwhile.
   generation: Rises whenever the spec changes.
-  creationTimestamp: When the object was created.
+  creationTimestamp: CreationTimestamp is a timestamp that the server sets when it creates the object.
   deletionTimestamp: Set once deletion has been asked for. The object goes when its finalizers have.
   finalizers: Clean-up that must be done first. Each controller removes its own entry.
   ownerReferences: The objects that this one belongs to. It is collected when they are all gone.

@@ -27,6 +27,8 @@ def swagger(v3: Json) -> Json:
 
 
 def _schema(v3: Json) -> Json:
+    if GVK in v3 and v3.get(PRESERVE):
+        return {"type": "object", GVK: v3[GVK]}
     schema = {name: value for name, value in v3.items() if name not in ONLY_IN_V3}
     if reference := v3.get("allOf", [v3])[0].get("$ref"):
         schema["$ref"] = reference.replace("/components/schemas/", "/definitions/")
