@@ -10,6 +10,13 @@ from typing import Any
 from minikube.api.resource import Object
 from minikube.api.selectors import from_label_selector
 
+# DNS and the Ingress are not pods here, but policies match them as pods of kube-system with these labels.
+DNS_LABELS, INGRESS_LABELS = {"k8s-app": "kube-dns"}, {"k8s-app": "mkube-ingress"}
+DNS_PORTS: list[Any] = [
+    {"name": "dns", "containerPort": 53, "protocol": "UDP"},
+    {"name": "dns-tcp", "containerPort": 53, "protocol": "TCP"},
+]
+
 
 def first_selecting(policies: Iterable[Object], labels: Mapping[str, str], spec: Mapping[str, Any]) -> str | None:
     """The name of a policy that applies to a pod, of those in its namespace."""

@@ -4,7 +4,7 @@ import asyncio
 import ssl
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, closing, contextmanager
-from typing import Any
+from typing import Any, cast
 from urllib.parse import quote, urlencode
 
 import orjson
@@ -15,6 +15,7 @@ from minikube.api.resource import Key
 from minikube.api.streams import LogOptions, ProcessStreams
 from minikube.apiserver.kubelet_streams import RemoteProcess, SpdyClient, forwarded_port
 from minikube.client import http1, relay
+from minikube.client.inspection import Listener, Machine
 from minikube.client.node import NodeUsage, Stdio, Usage
 from minikube.client.relay import Pipe
 from minikube.runtime.namespaces import connect
@@ -87,12 +88,17 @@ class KubeletClient:
         ) as connection:
             return await forwarded_port(connection, port)
 
+    async def listeners(self, pod: Key) -> list[Listener]:
+        if self._is_external:
+            raise ServiceUnavailable("Kubernetes' kubelet does not tell them")
+        return cast(list[Listener], await self._json(("listeners", *pod), {}))
+
+    async def machine(self) -> Machine:
+        return cast(Machine, await self._json(("machine",), {}))
+
     async def usage(self) -> NodeUsage:
-        response = await self._call(("stats", "summary"), {"only_cpu_and_memory": "true"})
-        with closing(response), self._explained():
-            body = await response.read(SUMMARY_BYTES)
+        summary = await self._json(("stats", "summary"), {"only_cpu_and_memory": "true"})
         try:
-            summary = orjson.loads(body)
             pods = {
                 Key(pod["podRef"]["namespace"], pod["podRef"]["name"]): {
                     each["name"]: _usage(each) for each in pod.get("containers") or () if _is_measured(each)
@@ -127,6 +133,14 @@ class KubeletClient:
         if response.status in (401, 403):  # Not the caller's own credentials, so not passed on as such.
             message = f"the kubelet at {self._host} refused the API server; is the cluster's CA its clientCAFile?"
         raise ERRORS.get(response.status, ApiError)(message)
+
+    async def _json(self, path: Sequence[str], query: Mapping[str, object]) -> Any:
+        with closing(await self._call(path, query)) as response, self._explained():
+            body = await response.read(SUMMARY_BYTES)
+        try:
+            return orjson.loads(body)
+        except ValueError as error:
+            raise ServiceUnavailable(f"cannot read the {path[-1]} of the kubelet at {self._host}: {error!r}") from None
 
     @asynccontextmanager
     async def _upgraded(

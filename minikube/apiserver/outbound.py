@@ -10,6 +10,7 @@ from __future__ import annotations
 import asyncio
 import os
 import random
+import re
 import socket
 import ssl
 from collections import defaultdict
@@ -22,6 +23,7 @@ from urllib.parse import quote, urlsplit
 
 import orjson
 
+from minikube.api import clock
 from minikube.api.address_plan import FAKE_RANGE, AddressPlan
 from minikube.api.errors import ApiError, MkubeError
 from minikube.api.meta import labels_of
@@ -36,6 +38,9 @@ from minikube.store.protocol import Change, Store
 
 RESPONSE_BYTES = 64 << 20
 REMOTES_KEPT = 200
+HANDSHAKE_SECONDS = 5
+FAILURE_SECONDS = 600  # How long a failed call speaks for a server that nobody calls again.
+UNREACHED = re.compile(r'^Post "[^"]*": (dial tcp|tls: |no endpoints|no service port|service "|cannot route)')
 STATUS_MESSAGES = {
     400: "the server rejected our request for an unknown reason",
     401: "the server has asked for the client to provide credentials",
@@ -59,6 +64,13 @@ class Endpoint(NamedTuple):
     pod: Key | None = None
     node: str = ""
     uid: str = ""  # A new pod at an old address gets new connections.
+
+
+class FailedCall(NamedTuple):
+    message: str
+    time: float
+    seconds: int  # That it was given.
+    endpoints: frozenset[Endpoint]
 
 
 class Outbound:
@@ -153,6 +165,7 @@ class Remote:
         self._service = service
         self._ca_bundle = ca_bundle
         self._pools: dict[Endpoint, http1.Pool] = {}
+        self._failed: FailedCall | None = None  # The latest call, if it reached the server and then failed.
         self._headers = [
             (b"Host", self.host),
             (b"User-Agent", b"kube-apiserver-admission"),
@@ -167,14 +180,35 @@ class Remote:
             pool = self._pools[endpoint] = http1.Pool(self._dialer(endpoint), self._tls, self._server_name)
         try:
             return await pool.send(request)
-        except ssl.SSLCertVerificationError as error:
-            why = await outbound_tls.explain(error, self._server_name, self._ca_bundle, self._dialer(endpoint))
-            raise CallFailed(f"tls: failed to verify certificate: x509: {why}") from None
         except OSError as error:
-            raise CallFailed(_describe(error)) from None
+            raise await self._explained(error, endpoint) from None
+
+    async def check(self, seconds: int) -> None:
+        """Raises CallFailed if a call with that timeout is likely to fail. Only TLS handshakes are sent."""
+        endpoints, failed = self._endpoints(), self._failed
+        try:
+            async with asyncio.timeout(min(seconds, HANDSHAKE_SECONDS)):
+                for endpoint in endpoints:
+                    await self._shake_hands(endpoint)
+        except TimeoutError:
+            raise CallFailed("context deadline exceeded before the TLS handshake ended") from None
+        is_unchanged = failed and failed.seconds >= seconds and failed.endpoints == frozenset(endpoints)
+        if failed and is_unchanged and clock.now() - failed.time < FAILURE_SECONDS:
+            raise CallFailed(f"its latest call failed: {failed.message}")
 
     async def post(self, body: bytes, seconds: int) -> Any:
         """Send JSON to the configured path, and return the JSON answer. It may be sent twice. Raises CallFailed."""
+        try:
+            answer = await self._post(body, seconds)
+        except CallFailed as error:
+            if not UNREACHED.search(str(error)):  # `check` finds out anew whether it can be reached.
+                with suppress(CallFailed):
+                    self._failed = FailedCall(str(error), clock.now(), seconds, frozenset(self._endpoints()))
+            raise
+        self._failed = None
+        return answer
+
+    async def _post(self, body: bytes, seconds: int) -> Any:
         target = b"%s?timeout=%ds" % (self._path, seconds)
         try:
             async with asyncio.timeout(seconds):
@@ -190,10 +224,26 @@ class Remote:
         except orjson.JSONDecodeError as error:
             raise CallFailed(f"couldn't get version/kind; json parse error: {error}") from None
 
-    def _choose(self) -> Endpoint:
+    async def _shake_hands(self, endpoint: Endpoint) -> None:
+        try:
+            with closing((await self._dialer(endpoint)())[1]) as writer:
+                await writer.start_tls(self._tls, server_hostname=self._server_name)
+        except OSError as error:
+            raise await self._explained(error, endpoint) from None
+
+    async def _explained(self, error: OSError, endpoint: Endpoint) -> CallFailed:
+        if isinstance(error, ssl.SSLCertVerificationError):
+            why = await outbound_tls.explain(error, self._server_name, self._ca_bundle, self._dialer(endpoint))
+            return CallFailed(f"tls: failed to verify certificate: x509: {why}")
+        return CallFailed(_describe(error))
+
+    def _endpoints(self) -> list[Endpoint]:
         if self._service is None:
-            return Endpoint(self._server_name, self._port)
-        ready = self._outbound.endpoints(self._service, self._port)
+            return [Endpoint(self._server_name, self._port)]
+        return self._outbound.endpoints(self._service, self._port)
+
+    def _choose(self) -> Endpoint:
+        ready = self._endpoints()
         for gone in self._pools.keys() - ready:
             self._pools.pop(gone).close()
         return random.choice(ready)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from minikube.api.address_plan import DEFAULT_PLAN, AddressPlan
 from minikube.apiserver.auth import User
 from minikube.apiserver.auth.service_accounts import AUDIENCES, ISSUER
+from minikube.client.inspection import Machine, unknown_machine
 from minikube.client.node import NodeAgent
 
 if TYPE_CHECKING:
@@ -42,6 +43,8 @@ class Settings:
     node_agent: Callable[[str], NodeAgent | None] = lambda name: None
     # The same node's kubelet API, even if the kubelet runs in this process.
     kubelet_client: Callable[[str], KubeletClient | None] = lambda name: None
+    # The images and the disk of the machine that the server runs on.
+    machine: Callable[[], Awaitable[Machine]] = unknown_machine
     # The path of the network namespace from which pods can be dialled, if this process has one.
     cluster_netns: Callable[[], str | None] = lambda: None
     # The file of an audit Policy, and the file to write the events to.

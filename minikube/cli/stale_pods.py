@@ -7,7 +7,7 @@ import click
 
 from minikube.api import clock
 from minikube.api.errors import MkubeError, NotFound
-from minikube.api.meta import controller_of, is_deleting
+from minikube.api.meta import controller_of
 from minikube.api.resource import Object
 from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, STATEFUL_SETS
 from minikube.api.wording import first_few
@@ -16,8 +16,8 @@ from minikube.client.kubeconfig import ClientConfig
 from minikube.client.rest import RestClient
 from minikube.cluster.control import NotRunning
 from minikube.cluster.folder import Folder
-from minikube.images.image import Image, InvalidReference
-from minikube.images.reference import parse
+from minikube.images.image import Image
+from minikube.images.outdated import images_of, outdated
 
 _TIMEOUT_SECONDS, _MAX_NAMED = 5, 10
 
@@ -51,23 +51,10 @@ def _client(folder: Folder) -> RestClient:
     return RestClient(ClientConfig(socket=folder.api_socket), NotRunning(folder), timeout=_TIMEOUT_SECONDS)
 
 
-def _images_of(pod_spec: Object) -> dict[str, str]:
-    """The full name of each container's image."""
-    names = {}
-    for container in (*pod_spec.get("initContainers", ()), *pod_spec["containers"]):
-        with suppress(InvalidReference):
-            names[container["name"]] = str(parse(container.get("image", "")))
-    return names
-
-
 def _stale_pods(client: RestClient, images: Sequence[Image]) -> Iterator[Object]:
     ids, query = {image.name: image.id for image in images}, "status.phase!=Succeeded,status.phase!=Failed"
-    for pod in client.call("GET", "/api/v1/pods", query={"fieldSelector": query})["items"]:
-        names, status = _images_of(pod["spec"]), pod["status"]
-        runs = (*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ()))
-        used = ((ids.get(names.get(run["name"], "")), run.get("imageID")) for run in runs)
-        if not is_deleting(pod) and any(new and old and new != old for new, old in used):
-            yield pod
+    pods = client.call("GET", "/api/v1/pods", query={"fieldSelector": query})["items"]
+    return (pod for pod in pods if outdated(pod, ids))
 
 
 def _restart_workloads(client: RestClient, names: set[str]) -> set[str]:
@@ -79,7 +66,7 @@ def _restart_workloads(client: RestClient, names: set[str]) -> set[str]:
         for workload in client.call("GET", resource.path())["items"]:
             spec, name, namespace = workload["spec"], workload["metadata"]["name"], workload["metadata"]["namespace"]
             is_manual = spec.get("paused") or spec.get("updateStrategy", {}).get("type") == "OnDelete"
-            if not is_manual and names & set(_images_of(spec["template"]["spec"]).values()):
+            if not is_manual and names & set(images_of(spec["template"]["spec"]).values()):
                 path, patch = resource.path(namespace, name), {"spec": {"template": {"metadata": metadata}}}
                 with suppress(NotFound):
                     client.call("PATCH", path, patch, content_type="application/merge-patch+json")

@@ -14,8 +14,6 @@ from minikube.cli.kube.session import ApiSession
 from minikube.cli.kube.targets import ObjectRef, Selection, get_if_present
 from minikube.client.http import HttpClient
 from minikube.client.wire import check_name
-from minikube.cluster.full_disk import why_full
-from minikube.diagnose.listeners import by_exec
 from minikube.diagnose.survey import EXAMINERS
 
 STYLES: dict[str, dict[str, Any]] = {
@@ -63,23 +61,29 @@ async def _explain(session: ApiSession, targets: Sequence[ObjectRef]) -> None:
     if not (targets or session.failed):
         click.echo("No resources found.", err=True)
     async with HttpClient(session.rest.config) as client:
-        if full := await why_full(session.folder, client):
-            click.echo(diagnose.report(full, _style))
+        subjects = [(target.resource, Key(target.namespace, target.name)) for target in targets]
+        answers = diagnose.why_each(client, subjects)
         for place, target in enumerate(targets):
-            key = Key(target.namespace, target.name)
-            findings = await diagnose.why_object(client, target.resource, key, by_exec(session.rest.config))
-            healthy = f"Nothing is wrong with {target.resource.kind.lower()}/{target.name}."
-            if place or full:
+            findings, name = await anext(answers), f"{target.resource.kind.lower()}/{target.name}"
+            if place:
                 click.echo()
-            click.echo(diagnose.report(findings, _style) or healthy)
+            click.echo(_verdict(findings, f"with {name}"))
 
 
 async def _survey(session: ApiSession, namespace: str) -> None:
     session.rest.call("GET", "/version")  # If the cluster is down, this client says how to start it.
     async with HttpClient(session.rest.config) as client:
-        findings = await why_full(session.folder, client)
-        findings += await diagnose.why(client, namespace, by_exec(session.rest.config))
-    click.echo(diagnose.report(findings, _style) or f"Nothing is wrong in {namespace or 'the cluster'}.")
+        findings = await diagnose.why(client, namespace, benign=True)
+    click.echo(_verdict([each for each in findings if not each.benign], f"in {namespace or 'the cluster'}"))
+    if benign := [each for each in findings if each.benign]:
+        click.echo(f"\nIntended, temporary or past; name one for more:\n{diagnose.summary(benign)}")
+
+
+def _verdict(findings: Sequence[diagnose.Finding], subject: str) -> str:
+    if not findings:
+        return f"Nothing is wrong {subject}."
+    found_none = f"No fault was seen {subject}. " if all(each.unchecked for each in findings) else ""
+    return found_none + diagnose.report(findings, _style)
 
 
 def _style(role: str, text: str) -> str:

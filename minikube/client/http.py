@@ -1,7 +1,7 @@
 """The Client for an API server in another process: mkube's or Kubernetes' own."""
 
 import socket
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, Literal, Self, cast
 from urllib.parse import quote
@@ -13,7 +13,7 @@ from minikube.api.errors import Unreachable
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource, T
 from minikube.api.resources import EVENTS_V1, PODS
-from minikube.client import encoding, wire
+from minikube.client import encoding, inspection, wire
 from minikube.client.kubeconfig import ClientConfig
 from minikube.client.protocol import EVERYTHING, Discovered, Listing, PatchType, Propagation, Scope, WatchEvent
 
@@ -115,6 +115,9 @@ class HttpClient:
     async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
         query = {"container": container, "previous": previous} | ({} if tail is None else {"tailLines": tail})
         return await self.request("GET", PODS.path(*pod, "log"), query=query)
+
+    async def inspect(self, topic: inspection.Topic, query: Mapping[str, str] | None = None) -> Sequence[Any]:
+        return cast(Sequence[Any], orjson.loads(await self.request("GET", f"{inspection.PATH}/{topic}", query=query)))
 
     async def request(
         self,

@@ -11,6 +11,7 @@ from typing import Protocol
 
 from minikube.api.resource import Key
 from minikube.api.streams import LogOptions, ProcessStreams
+from minikube.client.inspection import Listener
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,5 +46,8 @@ class NodeAgent(Protocol):
 
     async def dial(self, pod: Key, port: int, *, loopback: bool) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
         """A TCP connection to the pod: to its loopback for port-forward, to its address for the proxy paths."""
+
+    async def listeners(self, pod: Key) -> list[Listener]:
+        """BadRequest if the pod does not run, or is only simulated."""
 
     async def usage(self) -> NodeUsage: ...

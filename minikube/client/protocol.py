@@ -11,6 +11,7 @@ from typing import Any, Generic, Literal, Protocol
 
 from minikube.api.errors import NotFound
 from minikube.api.resource import Key, Object, Resource, T
+from minikube.client.inspection import Topic
 
 PatchType = Literal["merge", "strategic", "json", "apply"]
 Propagation = Literal["Background", "Foreground", "Orphan"]
@@ -97,6 +98,9 @@ class Client(Protocol):
 
     async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
         """What a container has printed so far."""
+
+    async def inspect(self, topic: Topic, query: Mapping[str, str] | None = None) -> Sequence[Any]:
+        """See `inspection.py`. Kubernetes' own server answers NotFound."""
 
 
 async def get_if_present(client: Client, resource: Resource[T], key: Key) -> T | None:

@@ -18,7 +18,7 @@ from minikube.client.context import Context
 from minikube.client.node import NodeAgent
 from minikube.client.protocol import Client
 from minikube.client.tasks import keep_running
-from minikube.cluster import certificates, signer, sockets
+from minikube.cluster import certificates, machine_report, signer, sockets
 from minikube.cluster.config import Config
 from minikube.cluster.folder import Folder
 from minikube.cluster.front_proxy import FrontProxyIdentity
@@ -91,6 +91,7 @@ class ControlPlane:
             signing_key=keys[1].encode(),
             node_agent=self._agent,
             kubelet_client=self._kubelet_client,
+            machine=partial(machine_report.report, folder),
             cluster_netns=lambda: self.cluster_netns(),
             front_proxy=FrontProxyIdentity(self.pki),
             readiness=self.readiness,

@@ -23,6 +23,7 @@ from minikube.client.node import NodeAgent
 from minikube.client.protocol import Client, Scope
 from minikube.client.relay import detect_dead_peer
 from minikube.client.tasks import keep_running
+from minikube.cluster import machine_report
 from minikube.cluster.config import Config, NodeConfig
 from minikube.cluster.control_server import explanation
 from minikube.cluster.folder import Folder
@@ -298,7 +299,8 @@ class Nodes:
                     return
                 resources, folder = self._machine_resources(), self._folder.nodes / node.name
                 network = resources.network.node(node.name, runtime.netns, folder)
-                kubelet = Kubelet(context, settings, folder, runtime, resources.images, network, self._pressure)
+                report = partial(machine_report.report, self._folder)
+                kubelet = Kubelet(context, settings, folder, runtime, resources.images, network, self._pressure, report)
             running.kubelet.set_result(kubelet)
             async with asyncio.TaskGroup() as tasks:
                 work = [tasks.create_task(keep_running(f"the kubelet of {node.name}", kubelet.run))]

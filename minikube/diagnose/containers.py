@@ -3,19 +3,21 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods
-from minikube.api.meta import key_of
-from minikube.diagnose import confinement, references
-from minikube.diagnose.finding import Finding, LogSource, command
+from minikube.api.meta import controller_of, key_of
+from minikube.api.resources import PODS
+from minikube.client.informer import by_controller_uid
+from minikube.diagnose import confinement, images, references
+from minikube.diagnose.finding import Finding, LogSource, command, listed
 from minikube.diagnose.view import ClusterView, is_new, is_recent, last_seen, parse_time
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Container, ContainerStateTerminated, ContainerStatus, Pod, Probe
 
-IMAGE_ERRORS = ("ErrImagePull", "ImagePullBackOff", "ErrImageNeverPull", "InvalidImageName")
 STARTING_REASONS = ("ContainerCreating", "PodInitializing")
 STABLE_SECONDS = 600  # After a run this long, Kubernetes too forgets that a container ever crashed.
 EXIT_CODES = {
@@ -51,8 +53,8 @@ async def examine(view: ClusterView, pod: Pod, container: Container, status: Con
         return Finding(f"the postStart hook of {_describe(pod, container)} has not ended", fix, benign=is_new(pod))
     if reason is None or reason in STARTING_REASONS:
         return None
-    if reason in IMAGE_ERRORS:
-        return await _no_image(view, pod, container, reason, message)
+    if reason in images.ERRORS:
+        return await images.why_missing(view, pod, container, reason, message)
     if last and reason in ("CrashLoopBackOff", "RunContainerError"):
         return await _ended(view, pod, container, last, previous=True)
     fix = confinement.fix_for(message) or "correct that in the pod's spec"
@@ -60,20 +62,6 @@ async def examine(view: ClusterView, pod: Pod, container: Container, status: Con
         fix = "set securityContext.runAsUser to a number other than 0, or drop runAsNonRoot"
     missing = await references.examine(view, pod, message)
     return missing or Finding(f"{_describe(pod, container)} cannot be created: {message or reason}", fix)
-
-
-async def _no_image(view: ClusterView, pod: Pod, container: Container, reason: str, message: str) -> Finding:
-    image, load = container["image"], "load it with `mkube image load FILE`"
-    if reason == "InvalidImageName":
-        return Finding(f'"{image}" is not a valid image name', "write it as name:tag, in lower case", (message,))
-    if reason == "ErrImageNeverPull":
-        cause = f'the image "{image}" is not on the machine, and imagePullPolicy is Never'
-        return Finding(cause, f"{load}, or change the policy")
-    evidence = [message.rpartition("ErrImagePull: ")[2], await view.message(pod, "FailedToRetrieveImagePullSecret")]
-    fix = f"check the name and the tag; a private image needs imagePullSecrets; or {load}"
-    if "cannot reach" in evidence[0]:
-        fix = f"check the registry's name, and that this machine can reach it; or {load}"
-    return Finding(f'the image "{image}" cannot be pulled', fix, tuple(filter(None, evidence)))
 
 
 async def _running(view: ClusterView, pod: Pod, container: Container, status: ContainerStatus) -> Finding | None:
@@ -159,13 +147,39 @@ async def _failing_probe(view: ClusterView, pod: Pod, container: Container, kind
         return None
     problem = event.get("message", "").strip()
     if "refused" in problem.lower():
-        fix = f"nothing listens there: correct the port of {field}, or have the program listen on it, on 0.0.0.0"
-        fix += IF_SLOW.get(kind, "")
+        fix = await _if_refused(view, pod, container, probe, field) + IF_SLOW.get(kind, "")
     elif re.search("timed out|deadline exceeded", problem):
         fix = f"find what makes it slow to answer, or raise {field}.timeoutSeconds"
     else:
         fix = f"correct {field}, or fix what it checks"
     return Finding(f"{_describe(pod, container)} fails its {kind} probe ({_describe_probe(probe)})", fix, (problem,))
+
+
+async def _if_refused(view: ClusterView, pod: Pod, container: Container, probe: Probe, field: str) -> str:
+    """The port is to blame only if the program is known to use another."""
+    action = probe.get("httpGet") or probe.get("tcpSocket") or probe.get("grpc")
+    number = pods.find_port(pod["spec"], action["port"]) if action else None
+    if (listening := await _listening(view, pod)) is None:
+        listening = {port["containerPort"]: True for port in container.get("ports", ())}
+    if number and number in listening and not listening[number]:
+        return "the program listens there only at localhost: have it listen on 0.0.0.0"
+    if number and listening and number not in listening:
+        return (
+            f"nothing listens there, but on {listed(sorted(listening))}: correct the port of {field}, or the program's"
+        )
+    logs = command(f"logs {key_of(pod).name} -c {container['name']}", pod)
+    return f"nothing listens there yet: see in its log what the program is doing; {logs} has all of it"
+
+
+async def _listening(view: ClusterView, pod: Pod) -> Mapping[int, bool] | None:
+    """One pod is asked for all those of its owner."""
+    owner = controller_of(pod)
+    siblings = await view.where(PODS, by_controller_uid, owner["uid"], key_of(pod).namespace) if owner else ()
+    return await view.listeners(next((each for each in siblings if _runs_unready(each)), pod))
+
+
+def _runs_unready(pod: Pod) -> bool:
+    return pods.phase(pod) == "Running" and not pods.is_ready(pod)
 
 
 def _describe_probe(probe: Probe) -> str:

@@ -47,6 +47,8 @@ async def why_terminating(view: ClusterView, obj: Object) -> Finding:
         if is_true(obj, "NamespaceDeletionDiscoveryFailure"):
             fix = "repair or delete the APIService that `mkube get apiservices` shows as unavailable"
         return Finding("its contents are being deleted", fix, left, benign=is_recent(due), origin=metadata["name"])
+    if obj["kind"] == "Pod" and (problem := await view.message(obj, "FailedUnmount")):
+        return Finding(problem, "run or repair the volume's CSI driver on its node")
     return Finding("it is being deleted", "wait for it to stop", benign=is_recent(due))
 
 

@@ -1,39 +1,121 @@
-"""Why an APIService or an admission webhook does not answer."""
+"""Why an APIService, an admission webhook or a conversion webhook does not answer."""
 
-from minikube.api.meta import condition_of, key_of
-from minikube.api.resource import Object
-from minikube.api.resources import SERVICES
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from minikube.api import resources as kinds
+from minikube.api.errors import MkubeError
+from minikube.api.meta import condition_of, key_of, labels_of
+from minikube.api.pods import is_ready
+from minikube.api.resource import Key, Object, Resource
+from minikube.api.selectors import from_label_selector
 from minikube.diagnose import services
-from minikube.diagnose.finding import Finding
+from minikube.diagnose.finding import Finding, LogSource
 from minikube.diagnose.view import ClusterView
+
+RESOURCES: tuple[Resource[Any], ...] = (
+    kinds.API_SERVICES,
+    kinds.MUTATING_WEBHOOK_CONFIGURATIONS,
+    kinds.VALIDATING_WEBHOOK_CONFIGURATIONS,
+    kinds.CUSTOM_RESOURCE_DEFINITIONS,
+)
+# By Go's words for why a call failed.
+FIXES = {
+    "unknown authority|root certificates": "set its caBundle to the CA that signed the server's certificate",
+    "has expired": "renew the server's certificate, and restart the server",
+    "x509: ": "give the server a certificate for the name by which it is called: NAME.NAMESPACE.svc, or its URL's host",
+    "look like a TLS handshake": "have the server speak HTTPS on that port",
+    "before the TLS handshake": "find why the server hangs; if a NetworkPolicy selects it, admit the API server",
+    "deadline exceeded|no answer within": "find what makes the server slow, or raise a webhook's timeoutSeconds",
+    "could not find the requested resource": "correct the path by which it is called",
+    "dial tcp": "start its server, or correct its address",
+}
+
+
+async def concerns(view: ClusterView, obj: Object) -> bool:
+    """Whether one of `RESOURCES` belongs in the survey of the view's namespace."""
+    if any(config.get("service", {}).get("namespace") == view.namespace for config in _client_configs(obj)):
+        return True
+    if obj["kind"] == kinds.API_SERVICES.kind:
+        return f"{obj['spec'].get('group')}/{obj['spec']['version']}" in view.gaps
+    if obj["kind"] == kinds.CUSTOM_RESOURCE_DEFINITIONS.kind:
+        return key_of(obj).name in view.gaps
+    labels = labels_of(await view.get(kinds.NAMESPACES, Key("", view.namespace)) or {"metadata": {}})
+    return any(
+        from_label_selector(each.get("namespaceSelector", {})).matches(labels) for each in obj.get("webhooks", ())
+    )
+
+
+def _client_configs(obj: Object) -> Iterator[Object]:
+    spec = obj.get("spec", {})
+    yield spec
+    yield spec.get("conversion", {}).get("webhook", {}).get("clientConfig", {})
+    yield from (webhook["clientConfig"] for webhook in obj.get("webhooks", ()))
 
 
 async def examine_api_service(view: ClusterView, api_service: Object) -> list[Finding]:
-    available = condition_of(api_service, "Available") or {}
+    available, spec = condition_of(api_service, "Available") or {}, api_service["spec"]
     if available.get("status") != "False":
         return []
-    fix = f"check its server, port and caBundle; or remove it with {_removal(api_service)}"
-    findings = await _of_service(view, api_service, api_service["spec"]) or [Finding(available.get("message", ""), fix)]
+    view.gaps.pop(f"{spec.get('group')}/{spec['version']}", None)
+    findings = await _of_server(view, api_service, spec, available.get("message") or "its last check failed")
     return [finding.via(api_service, "is not Available") for finding in findings]
 
 
 async def examine_webhooks(view: ClusterView, configuration: Object) -> list[Finding]:
-    return [
-        finding.via(configuration, f'refuses the writes that its webhook "{webhook["name"]}" matches')
-        for webhook in configuration.get("webhooks", ())
-        if webhook.get("failurePolicy") != "Ignore"
-        for finding in await _of_service(view, configuration, webhook["clientConfig"])
-    ]
+    findings = []
+    for webhook in configuration.get("webhooks", ()):
+        name, is_skipped = webhook["name"], webhook.get("failurePolicy") == "Ignore"
+        state = f'refuses the writes that its webhook "{name}" matches'
+        if is_skipped:
+            state = f'lets writes pass without its webhook "{name}"'
+        problem = await _problem(view, configuration, name)
+        own = await _of_server(view, configuration, webhook["clientConfig"], problem)
+        findings += [(is_skipped, finding.via(configuration, state)) for finding in own]
+    return [finding for _, finding in sorted(findings, key=lambda each: each[0])]
 
 
-async def _of_service(view: ClusterView, caller: Object, client_config: Object) -> list[Finding]:
-    if not (reference := client_config.get("service")):
+async def examine_definition(view: ClusterView, definition: Object) -> list[Finding]:
+    conversion, name = definition["spec"].get("conversion", {}), key_of(definition).name
+    if conversion.get("strategy") != "Webhook":
         return []
-    if service := await view.named(SERVICES, reference["name"], {"metadata": reference}):
-        return await services.examine(view, service)
-    cause = f"its Service {reference['namespace']}/{reference['name']} does not exist"
-    return [Finding(cause, f"install its server again; or remove it with {_removal(caller)}")]
+    for resource in await view.resources():
+        with suppress(MkubeError):
+            if resource.name == name:
+                await view.all(resource)
+    unread = view.gaps.pop(name) if re.match("conversion webhook|no answer within", view.gaps.get(name, "")) else ""
+    problem = unread or await _problem(view, definition, "")
+    findings = await _of_server(view, definition, conversion["webhook"]["clientConfig"], problem)
+    return [finding.via(definition, "has objects that cannot be converted") for finding in findings]
 
 
-def _removal(obj: Object) -> str:
-    return f"`mkube delete {obj['kind'].lower()} {key_of(obj).name}`"
+async def _problem(view: ClusterView, owner: Object, webhook: str) -> str:
+    wanted = owner["kind"], key_of(owner).name, webhook
+    problems = await view.inspect("webhooks")
+    return next((each["problem"] for each in problems if (each["kind"], each["name"], each["webhook"]) == wanted), "")
+
+
+async def _of_server(view: ClusterView, caller: Object, client_config: Object, problem: str) -> list[Finding]:
+    """`problem` is what the API server ran into, if anything."""
+    removal = ""
+    if caller["kind"] != kinds.CUSTOM_RESOURCE_DEFINITIONS.kind:  # Deleting one of those deletes its objects.
+        removal = f"; or remove it with `mkube delete {caller['kind'].lower()} {key_of(caller).name}`"
+    fix = next((fix for rule, fix in FIXES.items() if re.search(rule, problem)), f"repair its server{removal}")
+    finding = Finding(problem, fix, origin=repr(client_config))
+    if reference := client_config.get("service"):
+        key, port = Key(reference["namespace"], reference["name"]), reference.get("port", 443)
+        with suppress(MkubeError):
+            if (service := await view.get(kinds.SERVICES, key)) is None:
+                return [Finding(f"its Service {key} does not exist", f"install its server again{removal}")]
+            # Whether a policy admits the API server cannot be told from its peers, so it takes a failed call.
+            if broken := await services.why_unusable(view, service, port, policies_apply=bool(problem)):
+                return broken
+            selector = service["spec"].get("selector")
+            for pod in filter(is_ready, await view.selected(service, selector) if selector else ()):
+                log = LogSource(key_of(pod), pod["spec"]["containers"][0]["name"], previous=False)
+                finding = replace(finding, log=log).via(pod, "is ready, but fails the call").via(service, "leads to it")
+                break
+    return [finding] if problem else []

@@ -1,15 +1,17 @@
 """A finding, and its text form."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
-from typing import NamedTuple, Self
+from itertools import islice
+from typing import Any, NamedTuple, Self
 
 from minikube.api.meta import key_of
-from minikube.api.resource import Key, Object
+from minikube.api.resource import Key, Object, Resource
 from minikube.api.wording import first_few
 
 NAMES_SHOWN = 5
+SUMMARY_LINES = 10
 
 
 class Symptom(NamedTuple):
@@ -38,9 +40,13 @@ class Finding:
     evidence: tuple[str, ...] = ()
     chain: tuple[Symptom, ...] = ()
     affects: tuple[str, ...] = ()  # Other objects with the same cause.
-    benign: bool = False  # Intended or temporary, so it is shown only when the object is asked about.
+    benign: bool = False  # Intended, temporary or past, so it is shown in full only when the object is asked about.
+    idle: bool = False  # Benign only while nothing depends on it, as a workload scaled to zero is.
+    unchecked: bool = False  # No fault was seen, but something could not be looked at. It has no chain.
     log: LogSource | None = None  # Added to the evidence after findings have been merged.
     origin: str = ""  # Tells apart pods whose causes merely read the same.
+    # If one of these is unhealthy, its cause is the deeper one.
+    suspects: tuple[tuple[Resource[Any], Object], ...] = field(default=(), compare=False, repr=False)
 
     def via(self, obj: Object, state: str) -> Self:
         """The same finding, as the reason why `obj` is in that state."""
@@ -49,12 +55,24 @@ class Finding:
     @property
     def root(self) -> tuple[str, ...]:
         """Equal for findings that one fix would end."""
-        return self.chain[-1].kind, self.chain[-1].key.namespace, self.cause, self.origin
+        return self.chain[-1].key.namespace if self.chain else "", self.cause, self.origin
 
 
 def report(findings: Iterable[Finding], style: Callable[[str, str], str] = lambda _role, text: text) -> str:
     """`style` may colour each part, given its role: object, cause, evidence or fix."""
     return "\n\n".join("\n".join(_lines(finding, style)) for finding in findings)
+
+
+def summary(findings: Collection[Finding]) -> str:
+    """A line for each."""
+    lines = []
+    for finding in islice(findings, SUMMARY_LINES):
+        first = finding.chain[0]
+        place = f" in {first.key.namespace}" if first.key.namespace else ""
+        also = f" (also {listed(finding.affects)})" if finding.affects else ""
+        lines.append(f"  {first.name}{place}: {_printable(finding.cause)}{also}")
+    more = [f"  and {len(findings) - len(lines)} more"] if len(findings) > len(lines) else []
+    return "\n".join((*lines, *more))
 
 
 def _lines(finding: Finding, style: Callable[[str, str], str]) -> Iterator[str]:
@@ -65,7 +83,10 @@ def _lines(finding: Finding, style: Callable[[str, str], str]) -> Iterator[str]:
         like = f" (and {symptom.similar} like it)" if symptom.similar else ""
         branch = "  " * (depth - 1) + "└ " if depth else ""
         yield f"{branch}{style('object', symptom.name)}{place}{like} {_printable(symptom.state)}"
-    yield f"  {style('cause', 'Cause:')} {_printable(finding.cause)}"
+    if finding.unchecked:
+        yield style("object", f"{finding.cause.capitalize()}:")
+    else:
+        yield f"  {style('cause', 'Cause:')} {_printable(finding.cause)}"
     for line in finding.evidence:
         yield f"       {style('evidence', '│ ' + _printable(line))}"
     if finding.affects:

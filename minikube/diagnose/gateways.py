@@ -1,17 +1,18 @@
 """Why a Gateway or a route does not serve. Its controller's conditions say most of it, whichever controller that is."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from minikube.api.errors import Forbidden
-from minikube.api.gateways import CLASSES, GATEWAYS, GROUP, by_backend, by_parent, service_key
+from minikube.api.errors import MkubeError
+from minikube.api.gateways import CLASSES, CONTROLLER, GATEWAYS, GROUP, backend_key, by_parent, parent_key, service_key
 from minikube.api.meta import condition_of, is_true, key_of
-from minikube.api.resource import Object, Resource
+from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import SERVICES
-from minikube.client.protocol import get_if_present
 from minikube.diagnose import services
 from minikube.diagnose.finding import Finding, did_you_mean, listed
+from minikube.diagnose.reachability import INGRESS
 from minikube.diagnose.view import ClusterView, is_new
 
 FIXES = {
@@ -27,25 +28,21 @@ OTHER_FIX = "correct or remove that, or use a GatewayClass whose controller supp
 
 
 def examiner(resource: Resource[Any]) -> Callable[[ClusterView, Object], Awaitable[list[Finding]]] | None:
-    if resource.group == GROUP and resource.kind.endswith("Route"):
-        return _route
-    return _gateway if resource.name == GATEWAYS.name else None
+    if resource.group != GROUP:
+        return None
+    by_kind = {"Gateway": _gateway, "GatewayClass": _accepted, "ListenerSet": _accepted, "BackendTLSPolicy": _policy}
+    return _route if resource.kind.endswith("Route") else by_kind.get(resource.kind)
 
 
 async def _gateway(view: ClusterView, gateway: Object) -> list[Finding]:
-    try:
-        classes = {key_of(each).name: each["spec"]["controllerName"] for each in await view.all(CLASSES)}
-    except Forbidden:  # A user may be allowed only a namespace.
-        classes = {}
+    classes = []
+    with suppress(MkubeError):  # A user may be allowed only a namespace.
+        classes = [key_of(each).name for each in await view.all(CLASSES)]
     if classes and (name := gateway["spec"]["gatewayClassName"]) not in classes:
         fix = f"set gatewayClassName to one of: {listed(classes)}"
         return [Finding(f'the GatewayClass "{name}" does not exist', fix).via(gateway, "has no controller")]
     status = gateway.get("status", {})
-    findings = [
-        finding.via(gateway, f"cannot serve its listener {listener['name']}")
-        for listener in status.get("listeners", ())
-        for finding in _failing(listener, "Accepted", "ResolvedRefs")
-    ]
+    findings = [finding for listener in status.get("listeners", ()) for finding in _of_listener(gateway, listener)]
     if findings:
         return findings
     if (condition_of(gateway, "Accepted") or {}).get("status", "Unknown") == "Unknown":
@@ -61,25 +58,60 @@ async def _gateway(view: ClusterView, gateway: Object) -> list[Finding]:
 
 
 async def _route(view: ClusterView, route: Object) -> list[Finding]:
-    findings = []
+    findings, parents = [], route.get("status", {}).get("parents", ())
     for key in sorted(by_parent(route)):
-        try:
-            gateway = await get_if_present(view.client, GATEWAYS, key)
-        except Forbidden:  # It is often in a namespace that the route's author may not read.
-            continue
-        if gateway is None:
-            hint = did_you_mean(key.name, await view.in_namespace_of(route, GATEWAYS))
-            finding = Finding(f"the Gateway {key} does not exist", f"create it, or correct the parentRef{hint}")
-            findings.append(finding.via(route, "is not attached"))
-        elif not is_true(gateway, "Programmed"):
-            findings += [each.via(route, "is not served") for each in await _gateway(view, gateway)]
-    for parent in route.get("status", {}).get("parents", ()):
+        with suppress(MkubeError):  # It is often in a namespace that the route's author may not read.
+            findings += await _parent(view, route, key)
+    for parent in parents:
         refused = [each.via(route, "is not accepted") for each in _failing(parent, "Accepted")]
         findings += refused or [each.via(route, "answers 500") for each in _failing(parent, "ResolvedRefs")]
-    for key in sorted(by_backend(route)):
-        if key.namespace == key_of(route).namespace and (service := await view.named(SERVICES, key.name, route)):
-            findings += [each.via(route, "answers 503") for each in await services.examine(view, service)]
+    proxy = INGRESS if any(parent.get("controllerName") == CONTROLLER for parent in parents) else None
+    for reference in (each for rule in route.get("spec", {}).get("rules", ()) for each in rule.get("backendRefs", ())):
+        with suppress(MkubeError):
+            backend = backend_key(reference, route) if reference.get("weight") != 0 else None
+            if backend and (service := await view.get(SERVICES, backend)):
+                causes = await services.why_unusable(view, service, reference.get("port", 0), proxy)
+                # The route's own condition has already told of a port that the Service lacks.
+                findings += [each.via(route, "answers 503") for each in causes if each.chain or not findings]
     return findings
+
+
+async def _parent(view: ClusterView, route: Object, key: Key) -> list[Finding]:
+    if (gateway := await view.get(GATEWAYS, key)) is None:
+        hint = did_you_mean(key.name, await view.in_namespace(key.namespace, GATEWAYS))
+        if namesakes := await view.where(GATEWAYS, _by_name, key.name, namespace=""):
+            hint += f"; there is one in {listed(key_of(each).namespace for each in namesakes)}, so give that namespace"
+        finding = Finding(f"the Gateway {key} does not exist", f"create it, or correct the parentRef{hint}")
+        return [finding.via(route, "is not attached")]
+    if not is_true(gateway, "Programmed"):
+        return [each.via(route, "is not served") for each in await _gateway(view, gateway)]
+    sections = {each.get("sectionName") for each in route["spec"]["parentRefs"] if parent_key(each, route) == key}
+    listeners = gateway.get("status", {}).get("listeners", ())
+    own = [each for each in listeners if None in sections or each["name"] in sections]
+    if own and all(broken := [_of_listener(gateway, each) for each in own]):
+        return [each.via(route, "is not served") for each in broken[0]]
+    if not any(parent_key(each["parentRef"], route) == key for each in route.get("status", {}).get("parents", ())):
+        finding = Finding(f"the controller of the Gateway {key} has not taken it", "see its log", benign=is_new(route))
+        return [finding.via(route, "is not attached")]
+    return []
+
+
+def _by_name(obj: Object) -> tuple[str]:
+    return (key_of(obj).name,)
+
+
+def _of_listener(gateway: Object, listener: Object) -> list[Finding]:
+    state = f"cannot serve its listener {listener['name']}"
+    return [finding.via(gateway, state) for finding in _failing(listener, "Accepted", "ResolvedRefs")]
+
+
+async def _accepted(_view: ClusterView, obj: Object) -> list[Finding]:
+    return [each.via(obj, "is not accepted") for each in _failing(obj.get("status", {}), "Accepted")]
+
+
+async def _policy(_view: ClusterView, policy: Object) -> list[Finding]:
+    ancestors = policy.get("status", {}).get("ancestors", ())
+    return [each.via(policy, "is not accepted") for ancestor in ancestors for each in _failing(ancestor, "Accepted")]
 
 
 def _failing(status: Object, *types: str) -> list[Finding]:

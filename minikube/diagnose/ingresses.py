@@ -2,55 +2,104 @@
 
 from __future__ import annotations
 
+import base64
 import re
+import ssl
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from minikube.api.address_plan import DOMAIN
-from minikube.api.errors import Forbidden
+from minikube.api.errors import MkubeError
 from minikube.api.htpasswd import secret_problem
-from minikube.api.ingresses import auth_secret, by_host, class_of, ignored, is_canary, is_ours, settings_of, unenforced
+from minikube.api.ingresses import (
+    auth_secret,
+    by_host,
+    class_of,
+    ignored,
+    is_canary,
+    is_ours,
+    is_true,
+    settings_of,
+    unenforced,
+)
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.api.resources import INGRESS_CLASSES, INGRESSES, SECRETS, SERVICES
-from minikube.diagnose import services
-from minikube.diagnose.finding import Finding, command, did_you_mean, listed
+from minikube.client.kubeconfig import load_key_pair
+from minikube.diagnose import references, services
+from minikube.diagnose.finding import Finding, command, listed
+from minikube.diagnose.reachability import INGRESS, Peer
 from minikube.diagnose.view import ClusterView, is_new
 
 if TYPE_CHECKING:
-    from minikube.api.types.networking import Ingress, IngressServiceBackend
+    from minikube.api.types.networking import Ingress, IngressBackend, IngressServiceBackend
 
 
 async def examine(view: ClusterView, ingress: Ingress) -> list[Finding]:
-    findings = []
-    if is_ours(ingress, await view.all(INGRESS_CLASSES)):
-        findings += await _annotations(view, ingress)
-        findings += await _auth_secret(view, ingress)
-        with suppress(Forbidden):  # The Service may be in a namespace that the user cannot read.
-            findings += await _auth_service(view, ingress)
+    findings, proxy = [], None
+    addresses = ingress.get("status", {}).get("loadBalancer", {}).get("ingress")
+    with suppress(MkubeError):
+        if is_ours(ingress, await view.all(INGRESS_CLASSES)):
+            proxy = INGRESS._replace(address=addresses[0].get("ip", "") if addresses else "")
+    for check in (
+        (_annotations, _auth_secret, _auth_service, _unserved_paths, _certificates) if proxy else (_certificates,)
+    ):
+        with suppress(MkubeError):
+            findings += await check(view, ingress)
     for route, backend in _backends(ingress):
-        findings += [each.via(ingress, f"cannot serve {route}") for each in await _backend(view, ingress, backend)]
+        if service := backend.get("service"):
+            causes = await _backend(view, ingress, service, proxy)
+        else:
+            causes = [Finding("its backend is a resource, which answers 503", "name a Service")] if proxy else []
+        findings += [each.via(ingress, f"cannot serve {route}") for each in causes]
+    with suppress(MkubeError):
+        findings += [] if addresses else [(await _without_controller(view, ingress)).via(ingress, "has no address")]
+    return findings
+
+
+async def _certificates(view: ClusterView, ingress: Ingress) -> list[Finding]:
+    findings = []
     for name in filter(None, (tls.get("secretName") for tls in ingress["spec"].get("tls", ()))):
+        fix = f"create it again with {command(f'create secret tls {name} --cert=FILE --key=FILE', ingress)}"
         if (secret := await view.named(SECRETS, name, ingress)) is None:
-            hint = did_you_mean(name, await view.in_namespace_of(ingress, SECRETS))
-            fix = f"create it, of type kubernetes.io/tls{hint}"
-            findings.append(Finding(f'the Secret "{name}" does not exist', fix).via(ingress, "has no certificate"))
+            hint = await references.hint_for(view, SECRETS, name, ingress)
+            findings.append(
+                Finding(f'the Secret "{name}" does not exist', f"create it, of type kubernetes.io/tls{hint}")
+            )
         elif not secret.get("data", {}).keys() >= {"tls.crt", "tls.key"}:
-            fix = f"create it again with {command(f'create secret tls {name} --cert=FILE --key=FILE', ingress)}"
-            cause = f'the Secret "{name}" lacks tls.crt or tls.key'
-            findings.append(Finding(cause, fix).via(ingress, "has no certificate"))
-    if message := await view.message(ingress, "InvalidPath", "UnsupportedBackend"):
-        findings.append(Finding(message, "correct that rule", benign=True).via(ingress, "was warned about"))
-    if not ingress.get("status", {}).get("loadBalancer", {}).get("ingress"):
-        findings.append((await _without_controller(view, ingress)).via(ingress, "has no address"))
+            findings.append(Finding(f'the Secret "{name}" lacks tls.crt or tls.key', fix))
+        elif not _is_key_pair(secret["data"]["tls.crt"], secret["data"]["tls.key"]):
+            findings.append(Finding(f'the Secret "{name}" does not hold a certificate and its key', fix))
+    return [finding.via(ingress, "has no certificate") for finding in findings]
+
+
+def _is_key_pair(*encoded: str) -> bool:
+    with suppress(ValueError, ssl.SSLError):
+        pem = b"\n".join(base64.b64decode(each or "") for each in encoded).decode(errors="replace")
+        load_key_pair(ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), pem)
+        return True
+    return False
+
+
+async def _unserved_paths(view: ClusterView, ingress: Ingress) -> list[Finding]:
+    """The proxy's event counts only while the path is still there, and is still a regular expression."""
+    settings, findings = settings_of(ingress), []
+    if settings.get("rewrite-target") or is_true(settings, "use-regex"):
+        for path in (
+            path for rule in ingress["spec"].get("rules", ()) for path in rule.get("http", {}).get("paths") or ()
+        ):
+            if event := await view.event(ingress, "InvalidPath", saying=f"the path {path.get('path')} is not"):
+                findings.append(Finding(event.get("message", ""), "correct that rule").via(ingress, "skips a path"))
     return findings
 
 
 async def _annotations(view: ClusterView, ingress: Ingress) -> list[Finding]:
     classes, hosts = await view.all(INGRESS_CLASSES), by_host(ingress)
-    sharing = [each for host in hosts for each in await view.where(INGRESSES, by_host, host) if is_ours(each, classes)]
-    others = {key_of(each): each for each in sharing if key_of(each) != key_of(ingress)}
+    sharing = [each for host in hosts for each in await view.where(INGRESSES, by_host, host)]
+    with suppress(MkubeError):  # A host's guard and a canary's main Ingress may be in any namespace.
+        sharing = [each for host in hosts for each in await view.where(INGRESSES, by_host, host, namespace="")]
+    others = {key_of(each): each for each in sharing if key_of(each) != key_of(ingress) and is_ours(each, classes)}
     fix = "correct or remove the annotation, or install the controller that it is meant for"
     findings = [Finding(str(guard), fix).via(ingress, "answers 503") for guard in unenforced(ingress)]
     for name, expected in ignored(ingress):
@@ -82,45 +131,43 @@ async def _auth_secret(view: ClusterView, ingress: Ingress) -> list[Finding]:
 async def _auth_service(view: ClusterView, ingress: Ingress) -> list[Finding]:
     """Only a host that is, or looks like, the name of a Service can be judged from the API."""
     url = settings_of(ingress).get("auth-url", "")
-    if not (found := re.match(rf"[^/]+//([-\w]+)(?:\.([-\w]+)\.svc(\.{DOMAIN})?)?\.?(?=[:/?$]|$)", url)):
+    if not (found := re.match(rf"[^/]+//([-\w]+)(?:\.([-\w]+)\.svc(\.{DOMAIN})?)?\.?(?::(\d+))?(?=[:/?$]|$)", url)):
         return []
-    name, namespace, domain = found.groups()
+    name, namespace, domain, port = found.groups()
     key = Key(namespace or ingress["metadata"]["namespace"], name)
-    theirs = view if view.namespace in ("", key.namespace) else ClusterView(view.client, key.namespace, view.listeners)
     if not domain:
         fix = f"give the Service's full name, such as {name}.{key.namespace}.svc.{DOMAIN}"
         causes = [Finding("its host is looked up without a search list", fix)]
-    elif service := await theirs.named(SERVICES, name, {"metadata": key._asdict()}):
-        causes = await services.examine(theirs, service)
+    elif service := await view.get(SERVICES, key):
+        number, is_headless = (
+            int(port or (443 if url.startswith("https") else 80)),
+            service["spec"].get("clusterIP") == "None",
+        )
+        causes = await (
+            services.examine(view, service) if is_headless else services.why_unusable(view, service, number)
+        )
     else:
         causes = [Finding(f"the Service {key} does not exist", "create it, or correct the annotation")]
     return [cause.via(ingress, "cannot reach its auth-url, and answers 500") for cause in causes]
 
 
-def _backends(ingress: Ingress) -> Iterator[tuple[str, IngressServiceBackend]]:
-    if default := ingress["spec"].get("defaultBackend", {}).get("service"):
+def _backends(ingress: Ingress) -> Iterator[tuple[str, IngressBackend]]:
+    if default := ingress["spec"].get("defaultBackend"):
         yield "its default backend", default
     for rule in ingress["spec"].get("rules", ()):
         for path in rule.get("http", {}).get("paths") or ():
-            if backend := path["backend"].get("service"):
-                yield rule.get("host", "") + path.get("path", "/"), backend
+            yield rule.get("host", "") + path.get("path", "/"), path["backend"]
 
 
-async def _backend(view: ClusterView, ingress: Ingress, backend: IngressServiceBackend) -> list[Finding]:
-    name = backend["name"]
+async def _backend(
+    view: ClusterView, ingress: Ingress, backend: IngressServiceBackend, proxy: Peer | None
+) -> list[Finding]:
+    name, port = backend["name"], backend.get("port", {})
     if (service := await view.named(SERVICES, name, ingress)) is None:
-        hint = did_you_mean(name, await view.in_namespace_of(ingress, SERVICES))
+        hint = await references.hint_for(view, SERVICES, name, ingress)
         fix = f"create it in this namespace, or correct the backend{hint}"
         return [Finding(f'the Service "{name}" does not exist', fix)]
-    wanted = backend.get("port", {}).get("number") or backend.get("port", {}).get("name")
-    ports = service["spec"].get("ports", ())
-    if service["spec"].get("type") == "ExternalName" and isinstance(wanted, int):
-        return []
-    if any(wanted in (port["port"], port.get("name")) for port in ports):
-        return await services.examine(view, service)
-    offered = listed(f"{port['port']} ({port['name']})" if port.get("name") else port["port"] for port in ports)
-    fix = "name the Service's own port in the backend, not its targetPort"
-    return [Finding(f'the Service "{name}" has no port {wanted}; it has: {offered}', fix)]
+    return await services.why_unusable(view, service, port.get("number") or port.get("name", ""), proxy)
 
 
 async def _without_controller(view: ClusterView, ingress: Ingress) -> Finding:

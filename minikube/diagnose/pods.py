@@ -3,25 +3,49 @@
 from __future__ import annotations
 
 import asyncio
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
+from minikube.api.errors import MkubeError
 from minikube.api.meta import condition_of, controller_of, is_deleting, is_true, labels_of
 from minikube.api.resources import NODES
+from minikube.api.well_known import RESIZE_CONDITIONS
 from minikube.api.wording import plural
-from minikube.diagnose import confinement, containers, deletion, policies, references, scheduling
+from minikube.diagnose import (
+    confinement,
+    containers,
+    csi,
+    deletion,
+    egress,
+    images,
+    machines,
+    permissions,
+    policies,
+    references,
+    scheduling,
+)
 from minikube.diagnose.finding import Finding, listed
-from minikube.diagnose.view import ClusterView, is_new
+from minikube.diagnose.view import ClusterView, is_new, remembered
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
+PODS_PER_YIELD = 10
+# By the reason and the message of a pod that its node ended or refused.
 FAILURES = {
-    "DeadlineExceeded": "raise activeDeadlineSeconds",
-    "Evicted": "raise that limit or write less",
-    "OutOf": "lower resources.requests or drop nodeName",
+    "^DeadlineExceeded": "raise activeDeadlineSeconds",
+    "^Evicted.*EmptyDir": "raise that volume's sizeLimit, or write less to it",
+    "^Evicted": "raise resources.limits.ephemeral-storage, or write less",
+    "^OutOf": "lower resources.requests or drop nodeName",
+}
+RESIZE_FIXES = {
+    "Infeasible": "ask for less, or create the pod again so that it can go to a larger node",
+    "Deferred": "make room on its node, and it goes ahead by itself; or ask for less",
+    "Error": "resize it again, to a limit above what it uses now",
 }
 
 
@@ -32,12 +56,11 @@ async def examine(view: ClusterView, pod: Pod) -> list[Finding]:
 async def examine_all(view: ClusterView, group: Iterable[Pod]) -> list[Finding]:
     """One finding for each way in which pods of the group are unhealthy."""
     alike: dict[tuple[str, ...], list[Finding]] = {}
-    for pod in group:
-        if finding := await _cause(view, pod):
-            own = finding if finding.chain else replace(finding, origin=_origin(pod))
-            finding = own.via(pod, _state(pod))
+    for count, pod in enumerate(group, 1):
+        for finding in await _findings(view, pod):
             alike.setdefault(finding.root, []).append(finding)
-            await asyncio.sleep(0)  # In the daemon, many unhealthy pods would block the API.
+        if count % PODS_PER_YIELD == 0:
+            await asyncio.sleep(0)  # In the daemon, many pods would block the API.
     findings = []
     for same in alike.values():
         first = min(same, key=lambda each: each.benign)
@@ -45,27 +68,66 @@ async def examine_all(view: ClusterView, group: Iterable[Pod]) -> list[Finding]:
     return findings
 
 
+@remembered
+async def _findings(view: ClusterView, pod: Pod) -> list[Finding]:
+    found = []
+    with suppress(MkubeError):
+        found += [cause] if (cause := await _cause(view, pod)) else []
+    if pod["spec"].get("nodeName") and not is_deleting(pod) and pods.phase(pod) != "Succeeded":
+        # Each of these can be wrong with a pod that is ready.
+        for check in (permissions.examine, egress.examine, images.why_outdated, _resize, _full_disk):
+            with suppress(MkubeError):
+                found += await check(view, pod)
+    return [(each if each.chain else replace(each, origin=_origin(pod))).via(pod, _state(pod)) for each in found]
+
+
 async def _cause(view: ClusterView, pod: Pod) -> Finding | None:
     name = pod["spec"].get("nodeName")
-    if name and not pods.is_finished(pod) and (is_deleting(pod) or not pods.is_ready(pod)):
-        if (node := await view.named(NODES, name, pod)) is None:
-            known = listed(each["metadata"]["name"] for each in await view.all(NODES))
-            return Finding(f'its node "{name}" does not exist', f"drop spec.nodeName, or name one of: {known}")
-        if down := scheduling.why_down(node):
-            return down
+    with suppress(MkubeError):
+        if name and not pods.is_finished(pod) and (lost := await _without_node(view, pod, name)):
+            return lost
     if is_deleting(pod):
         return await deletion.why_terminating(view, pod)
     if pods.phase(pod) == "Succeeded":
         return None
     if not name:
         return await scheduling.examine_unbound(view, pod)
-    if blocked := not pods.is_finished(pod) and await policies.why_blocked(view, pod):
-        return blocked
+    with suppress(MkubeError):
+        if blocked := not pods.is_finished(pod) and await policies.why_blocked(view, pod):
+            return blocked
     if reason := pods.phase(pod) == "Failed" and pod["status"].get("reason"):
-        fix = next((fix for prefix, fix in FAILURES.items() if reason.startswith(prefix)), "fix that")
-        message = pod["status"].get("message", "")
-        return Finding(f"{reason}: {message}", f"{confinement.fix_for(message) or fix}, and create the pod again")
+        finding = why_ended(reason, pod["status"].get("message", ""))
+        return finding if controller_of(pod) else replace(finding, fix=f"{finding.fix}, and create the pod again")
     return await _failed_create(view, pod) or await _in_containers(view, pod) or await _around_containers(view, pod)
+
+
+def why_ended(reason: str, message: str) -> Finding:
+    """Amounts go in the evidence, so that one pod after another has the same cause."""
+    cause, *details = re.split(r" (?=Threshold quantity|Container \S+ was using)", f"{reason}: {message.strip()}")
+    fix = next((fix for rule, fix in FAILURES.items() if re.search(rule, cause)), "fix that")
+    return Finding(cause, confinement.fix_for(message) or fix, tuple(details))
+
+
+async def _without_node(view: ClusterView, pod: Pod, name: str) -> Finding | None:
+    if node := await view.named(NODES, name, pod):
+        return scheduling.why_down(node)
+    if pods.is_ready(pod) and not is_deleting(pod):
+        return None
+    known = listed(each["metadata"]["name"] for each in await view.all(NODES))
+    return Finding(f'its node "{name}" does not exist', f"drop spec.nodeName, or name one of: {known}")
+
+
+async def _resize(_view: ClusterView, pod: Pod) -> list[Finding]:
+    for condition in filter(None, (condition_of(pod, type_) for type_ in RESIZE_CONDITIONS)):
+        if (reason := condition.get("reason")) in RESIZE_FIXES and not pods.is_finished(pod):
+            cause = f"its resize {'fails' if reason == 'Error' else f'is {reason}'}, so it keeps its old resources"
+            return [Finding(cause, RESIZE_FIXES[reason], (condition.get("message", ""),))]
+    return []
+
+
+async def _full_disk(view: ClusterView, pod: Pod) -> list[Finding]:
+    machine = await machines.of_node(view, pod["spec"]["nodeName"])
+    return [await machines.why_short(view, machine)] if machine.get("is_full") and not pods.is_finished(pod) else []
 
 
 async def _failed_create(view: ClusterView, pod: Pod) -> Finding | None:
@@ -93,8 +155,13 @@ async def _around_containers(view: ClusterView, pod: Pod) -> Finding | None:
         return Finding(ready.get("message", ""), "run the controller that sets that condition, or drop the gate")
     if pods.phase(pod) != "Pending":
         return None
+    with suppress(MkubeError):
+        if unmounted := await csi.why_unmounted(view, pod):
+            return unmounted
     if problem := await view.message(pod, "FailedMount", "FailedCreatePodSandBox", "FailedSync"):
         fix = "correct the volume, or create what it names" if "volume" in problem else "the daemon's log has more"
+        if "rpc error" in problem:
+            fix = "that is the answer of the volume's CSI driver: see the driver's log"
         return await references.examine(view, pod, problem) or Finding(problem, fix)
     pulling = await view.message(pod, "Pulling")
     return Finding("it is still starting", "wait", (pulling,) if pulling else (), benign=is_new(pod))

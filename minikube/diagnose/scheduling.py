@@ -1,4 +1,4 @@
-"""Why a pod has no node, and what is wrong with a node."""
+"""Why a pod has no node, or its node is down."""
 
 from __future__ import annotations
 
@@ -15,7 +15,6 @@ from minikube.diagnose.view import ClusterView, is_new
 if TYPE_CHECKING:
     from minikube.api.types.core import Node, Pod
 
-PRESSURES = ("MemoryPressure", "DiskPressure", "PIDPressure", "NetworkUnavailable")
 # What to do about each rule, by a part of the scheduler's words for it.
 FIXES = {
     "Insufficient": "lower resources.requests, or make room: delete pods, or `mkube node add NAME`",
@@ -97,19 +96,6 @@ def _rounded(thousandths: int) -> str:
         if bits >= 20 and amount >= 2**bits:
             return f"{amount / 2**bits:.4g}{suffix}"
     return f"{amount:g}"
-
-
-async def examine_node(_view: ClusterView, node: Node) -> list[Finding]:
-    name = key_of(node).name
-    if down := why_down(node):
-        return [down]
-    if pressures := [each for each in PRESSURES if is_true(node, each)]:
-        return [
-            Finding(f"{name} reports {listed(pressures)}", "free some on its machine").via(node, "is under pressure")
-        ]
-    if node.get("spec", {}).get("unschedulable"):
-        return [Finding("it is cordoned", f"`mkube uncordon {name}`", benign=True).via(node, "takes no new pods")]
-    return []
 
 
 def why_down(node: Node) -> Finding | None:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from minikube.api.errors import MkubeError
 from minikube.api.meta import condition_of, key_of, labels_of
 from minikube.api.pods import containers_and_sidecars, find_port, is_active, is_ready
 from minikube.api.resource import Resource
@@ -15,8 +18,9 @@ from minikube.api.selectors import from_labels
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.informer import by_label
 from minikube.diagnose import pods, policies, workloads
-from minikube.diagnose.finding import Finding, listed
-from minikube.diagnose.view import ClusterView, is_new, is_recent
+from minikube.diagnose.finding import Finding, LogSource, command, listed
+from minikube.diagnose.reachability import Peer
+from minikube.diagnose.view import ClusterView, is_new, is_recent, remembered
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, Service, ServicePort
@@ -27,35 +31,78 @@ SERVING: tuple[Resource[Any], ...] = (DEPLOYMENTS, STATEFUL_SETS, DAEMON_SETS)
 
 async def examine(view: ClusterView, service: Service) -> list[Finding]:
     spec = service["spec"]
+    findings = await _without_endpoints(view, service)
+    for port in spec.get("ports", ()):
+        findings = findings + await _of_port(view, service, port, True)
+    if spec.get("type") == "LoadBalancer" and not service.get("status", {}).get("loadBalancer", {}).get("ingress"):
+        findings = [*findings, (await _without_address(view, service)).via(service, "has no external address")]
+    return findings
+
+
+async def why_unusable(
+    view: ClusterView, service: Service, wanted: int | str, proxy: Peer | None = None, *, policies_apply: bool = True
+) -> list[Finding]:
+    """For what depends on one port of it, by number or name. `proxy` is mkube's, if the calls come from it."""
+    ports = service["spec"].get("ports", ())
+    if service["spec"].get("type") == "ExternalName" and isinstance(wanted, int):
+        return []
+    named = [port for port in ports if wanted in (port["port"], port.get("name"))]
+    if not named:
+        offered = listed(f"{port['port']} ({port['name']})" if port.get("name") else port["port"] for port in ports)
+        fix = "name the Service's own port, not its targetPort"
+        return [Finding(f'the Service "{key_of(service).name}" has no port {wanted}; it has: {offered}', fix)]
+    port = min(named, key=lambda each: each.get("protocol", "TCP") != "TCP")
+    findings = await _without_endpoints(view, service) + await _of_port(view, service, port, policies_apply)
+    if proxy and not findings:
+        with suppress(MkubeError):
+            if refused := await policies.why_proxy_is_refused(view, proxy, port, await _selected(view, service)):
+                return [refused.via(service, f"is closed to it on port {port['port']}")]
+    return [replace(finding, benign=False) if finding.idle else finding for finding in findings]
+
+
+@remembered
+async def _selected(view: ClusterView, service: Service) -> list[Pod]:
+    selector = service["spec"].get("type") != "ExternalName" and service["spec"].get("selector")
+    return list(filter(is_active, await view.selected(service, selector))) if selector else []
+
+
+@remembered
+async def _without_endpoints(view: ClusterView, service: Service) -> list[Finding]:
+    spec = service["spec"]
     if spec.get("type") == "ExternalName":
         return []
     if not (selector := spec.get("selector")):
         return await _without_selector(view, service)
-    selected = list(filter(is_active, await view.selected(service, selector)))
-    if not selected:
+    if not (selected := await _selected(view, service)):
         return [each.via(service, "has no endpoints") for each in await _selects_nothing(view, service, selector)]
-    findings = []
     if not (spec.get("publishNotReadyAddresses") or any(map(is_ready, selected))):
-        findings = [each.via(service, "has no ready endpoints") for each in await pods.examine_all(view, selected)]
-    else:
+        return [each.via(service, "has no ready endpoints") for each in await pods.examine_all(view, selected)]
+    blocked = []
+    with suppress(MkubeError):
         blocked = [pod for pod in selected if await policies.why_blocked(view, pod)]
-        findings = [
-            each.via(service, "has endpoints that get no traffic") for each in await pods.examine_all(view, blocked)
-        ]
-    for port in spec.get("ports", ()):
-        if finding := _wrong_port(view, service, port, selected) or await policies.why_closed(view, port, selected):
-            findings.append(finding.via(service, f"leads nowhere on port {port['port']}"))
-    if spec.get("type") == "LoadBalancer" and not service.get("status", {}).get("loadBalancer", {}).get("ingress"):
-        findings.append((await _without_address(view, service)).via(service, "has no external address"))
-    return findings
+    return [each.via(service, "has endpoints that get no traffic") for each in await pods.examine_all(view, blocked)]
+
+
+@remembered
+async def _of_port(view: ClusterView, service: Service, port: ServicePort, policies_apply: bool) -> list[Finding]:
+    if not (selected := await _selected(view, service)):
+        return []
+    finding = await _wrong_port(view, service, port, selected)
+    with suppress(MkubeError):
+        finding = finding or (await policies.why_closed(view, port, selected) if policies_apply else None)
+    return [finding.via(service, f"leads nowhere on port {port['port']}")] if finding else []
 
 
 async def _without_selector(view: ClusterView, service: Service) -> list[Finding]:
     namespace, name = key_of(service)
-    slices = await view.where(ENDPOINT_SLICES, by_label, (namespace, SERVICE_NAME_LABEL, name))
-    if (namespace, name) == ("default", "kubernetes") or any(each.get("endpoints") for each in slices):
+    slices = await view.where(ENDPOINT_SLICES, by_label, (namespace, SERVICE_NAME_LABEL, name), namespace)
+    endpoints = [endpoint for each in slices for endpoint in each.get("endpoints") or ()]
+    is_served = any(endpoint.get("conditions", {}).get("ready", True) for endpoint in endpoints)
+    if (namespace, name) == ("default", "kubernetes") or is_served:
         return []
     finding = Finding("it has no selector, and no EndpointSlice was made for it", "set spec.selector", origin=name)
+    if endpoints:
+        finding = Finding("no endpoint in its EndpointSlices is ready", "repair what writes them", origin=name)
     return [finding.via(service, "has no endpoints")]
 
 
@@ -86,7 +133,9 @@ async def _without_address(view: ClusterView, service: Service) -> Finding:
     return Finding("no load balancer has taken it", "run one, or use type NodePort", benign=is_new(service))
 
 
-def _wrong_port(view: ClusterView, service: Service, port: ServicePort, selected: Sequence[Pod]) -> Finding | None:
+async def _wrong_port(
+    view: ClusterView, service: Service, port: ServicePort, selected: Sequence[Pod]
+) -> Finding | None:
     target, protocol = port.get("targetPort", port["port"]), port.get("protocol", "TCP")
     declared = {number: name for pod in selected for number, name in _declared(pod, protocol)}
     probed = {number for pod in selected for number in _probed(pod) if protocol == "TCP"}
@@ -98,7 +147,7 @@ def _wrong_port(view: ClusterView, service: Service, port: ServicePort, selected
     pod, number = max(targets, key=lambda each: is_ready(each[0]))
     if number in probed or service["spec"].get("clusterIP") == "None":  # A headless one's clients choose their port.
         return None
-    if protocol == "TCP" and is_ready(pod) and (listening := view.listeners(pod)) is not None:
+    if protocol == "TCP" and is_ready(pod) and (listening := await view.listeners(pod)) is not None:
         return _not_listening(pod, number, listening, declared)
     # A program may listen on a port without declaring it, so only pods that declare some are checked against them.
     if number in declared or not all(any(c.get("ports") for c in containers_and_sidecars(p["spec"])) for p in selected):
@@ -112,11 +161,21 @@ def _not_listening(pod: Pod, number: int, listening: Mapping[int, bool], names: 
         return None
     if number in listening:
         return Finding(f"its pods listen on port {number} only at localhost", "have the program listen on 0.0.0.0")
+    if not listening:
+        name, containers = key_of(pod).name, pod["spec"]["containers"]
+        declaring = (each for each in containers if any(p["containerPort"] == number for p in each.get("ports", ())))
+        container = next(declaring, containers[0])["name"]
+        return Finding(
+            f"its pods' program has not begun to listen, on port {number} or any other",
+            f"see in its log what it is doing; {command(f'logs {name} -c {container}', pod)} has all of it",
+            benign=is_recent((condition_of(pod, "Ready") or {}).get("lastTransitionTime")),
+            log=LogSource(key_of(pod), container, previous=False),
+            origin=repr(labels_of(pod)),
+        )
     return Finding(
         f"nothing listens on its targetPort {number}",
         "set targetPort to the port that the program listens on",
         (f"pod/{key_of(pod).name} listens on: {_port_list(listening, names)}",),
-        benign=not listening and is_recent((condition_of(pod, "Ready") or {}).get("lastTransitionTime")),
         origin=repr(labels_of(pod)),
     )
 

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 from minikube.api import pods, volumes
 from minikube.api.meta import annotations_of
 from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
-from minikube.diagnose.finding import Finding, did_you_mean, listed
+from minikube.diagnose import references
+from minikube.diagnose.finding import Finding, listed
 from minikube.diagnose.view import ClusterView, is_new
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 async def examine_claims_of(view: ClusterView, pod: Pod) -> Finding | None:
     for name in pods.claim_names(pod).values():
         if (claim := await view.named(PERSISTENT_VOLUME_CLAIMS, name, pod)) is None:
-            hint = did_you_mean(name, await view.in_namespace_of(pod, PERSISTENT_VOLUME_CLAIMS))
+            hint = await references.hint_for(view, PERSISTENT_VOLUME_CLAIMS, name, pod)
             return Finding(
                 f'the PersistentVolumeClaim "{name}" does not exist', f"create it, or correct claimName{hint}"
             )

@@ -1,171 +1,169 @@
-"""Choosing what to examine, and merging the findings into one for each root cause."""
+"""Choosing what to examine, and merging the findings into one for each root cause.
+
+A survey passes every object to `examiners.examine`, as naming it does, so it cannot miss what naming would show.
+"""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Container, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from minikube.api import resources as kinds
-from minikube.api.errors import ApiError, Forbidden, MkubeError, NotFound
-from minikube.api.meta import condition_of, controller_of, is_deleting
+from minikube.api.errors import Forbidden, MkubeError
+from minikube.api.meta import is_deleting
 from minikube.api.resource import Key, Object, Resource
 from minikube.client.informer import by_node
 from minikube.client.protocol import Client
-from minikube.diagnose import deletion, extensions, gateways, ingresses, pods, scheduling, services, storage, workloads
+from minikube.diagnose import extensions, gaps, machines, pods
+from minikube.diagnose.examiners import EXAMINERS, examine, owner_kind
 from minikube.diagnose.finding import Finding
-from minikube.diagnose.view import ClusterView, Listeners, unknown
+from minikube.diagnose.view import ClusterView
+
+__all__ = ["EXAMINERS", "why", "why_each", "why_object"]
 
 LOG_LINES = 5
 LONGEST_LINE = 240
 LOG_SECONDS = 3
 OBJECTS_PER_YIELD = 10
+REQUESTS_AT_ONCE = 8
 
-Examiner = Callable[[ClusterView, Any], Awaitable[list[Finding]]]
-
-# In the order of a report, where a cause that several objects share is reported under the first.
-EXAMINERS: dict[Resource[Any], Examiner] = {
-    kinds.NODES: scheduling.examine_node,
-    kinds.DEPLOYMENTS: workloads.examine,
-    kinds.STATEFUL_SETS: workloads.examine,
-    kinds.DAEMON_SETS: workloads.examine,
-    kinds.REPLICA_SETS: workloads.examine,
-    kinds.REPLICATION_CONTROLLERS: workloads.examine,
-    kinds.CRON_JOBS: workloads.examine_cron_job,
-    kinds.JOBS: workloads.examine_job,
-    kinds.PODS: pods.examine,
-    kinds.PERSISTENT_VOLUME_CLAIMS: storage.examine_claim,
-    kinds.PERSISTENT_VOLUMES: storage.examine_volume,
-    kinds.SERVICES: services.examine,
-    kinds.INGRESSES: ingresses.examine,
-    kinds.HORIZONTAL_POD_AUTOSCALERS: workloads.examine_autoscaler,
-}
-# Kinds that a user need not be allowed to read.
-OPTIONAL_EXAMINERS: dict[Resource[Any], Examiner] = {
-    kinds.API_SERVICES: extensions.examine_api_service,
-    kinds.MUTATING_WEBHOOK_CONFIGURATIONS: extensions.examine_webhooks,
-    kinds.VALIDATING_WEBHOOK_CONFIGURATIONS: extensions.examine_webhooks,
-}
-EXAMINED = {(resource.api_version, resource.kind) for resource in EXAMINERS}
+Subject = tuple[Resource[Any], Key]
 
 
-async def why(client: Client, namespace: str = "", listeners: Listeners = unknown) -> list[Finding]:
-    """Everything that is unhealthy in the namespace, or in the whole cluster."""
+async def why(client: Client, namespace: str = "", *, benign: bool = False) -> list[Finding]:
+    """All that is unhealthy in the namespace or the cluster; with `benign`, also what is intended, temporary or past.
+
+    Empty only if everything could be checked.
+    """
+    view, findings = ClusterView(client, namespace), []
     if namespace:
         with suppress(Forbidden):  # A user may be allowed a namespace's contents, but not the Namespace.
-            await client.get(kinds.NAMESPACES, Key("", namespace))  # A misspelt one must not look healthy.
-    view = ClusterView(client, namespace, listeners)
-    return await _merge_findings(view, await _survey(view))
+            own = await client.get(kinds.NAMESPACES, Key("", namespace))  # A misspelt one must not look healthy.
+            findings = await _terminating(view, own)
+    findings = await machines.of_server(view) + findings + await _survey(view)
+    return await _conclude(view, (finding for finding in findings if benign or not finding.benign))
 
 
-async def why_object(
-    client: Client, resource: Resource[Any], key: Key, listeners: Listeners = unknown
-) -> list[Finding]:
-    """Empty if it is well. Raises NotFound."""
-    resource = next((each for each in EXAMINERS if each.name == resource.name), resource)
-    obj = await client.get(resource, key)
-    view = ClusterView(client, key.name if resource == kinds.NAMESPACES else key.namespace, listeners)
-    findings = await _examine(view, resource, obj)
-    if resource == kinds.NAMESPACES and not findings:
-        findings = await _survey(view)
-    elif resource == kinds.NODES and not findings:
-        hosted = await pods.examine_all(view, await view.where(kinds.PODS, by_node, key.name))
-        findings = [finding.via(obj, "is Ready") for finding in hosted if not finding.benign]
-    elif resource not in EXAMINERS:
-        findings += await _owned(view, obj)
-    return await _merge_findings(view, [finding for finding in findings if not finding.benign] or findings)
+async def why_object(client: Client, resource: Resource[Any], key: Key) -> list[Finding]:
+    """Empty only if it is well, and everything could be checked. Raises NotFound."""
+    (findings,) = [each async for each in why_each(client, [(resource, key)])]
+    return findings
+
+
+async def why_each(client: Client, subjects: Iterable[Subject]) -> AsyncIterator[list[Finding]]:
+    """`why_object` of each in turn, with each list read only once."""
+    views: dict[str, ClusterView] = {}
+    for asked, key in subjects:
+        resource = next((each for each in EXAMINERS if each.name == asked.name), asked)
+        obj = await client.get(resource, key)
+        namespace = key.name if resource == kinds.NAMESPACES else key.namespace
+        view = views.setdefault(namespace, ClusterView(client, namespace))
+        findings = await _named(view, resource, obj)
+        problems = [finding for finding in findings if not finding.benign]
+        yield await _conclude(view, await machines.of_server(view) + (problems or findings))
+
+
+async def _named(view: ClusterView, resource: Resource[Any], obj: Object) -> list[Finding]:
+    """The object's own findings, and those of what it holds, runs or owns."""
+    if resource == kinds.NAMESPACES:
+        return await _terminating(view, obj) or [each for each in await _survey(view) if not each.benign]
+    findings = await examine(view, resource, obj)
+    with suppress(MkubeError):
+        if resource == kinds.NODES and all(finding.benign for finding in findings):
+            hosted = await view.where(kinds.PODS, by_node, obj["metadata"]["name"])
+            failing = [pod for pod in hosted if not all(each.benign for each in await examine(view, kinds.PODS, pod))]
+            findings = findings + [each.via(obj, "is Ready") for each in await pods.examine_all(view, failing)]
+        elif resource not in EXAMINERS:
+            findings = findings + await _owned(view, obj)
+    return findings
 
 
 async def _survey(view: ClusterView) -> list[Finding]:
-    others = [each for each in await view.client.resources() if each not in EXAMINERS and each != kinds.EVENTS]
+    await view.all(kinds.PODS)  # To somebody who may not even see these, an error says more than an answer.
+    served = await view.resources()
+    resources = [
+        each
+        for each in dict.fromkeys((*EXAMINERS, *served))
+        if each != kinds.EVENTS and (each.namespaced or not view.namespace or each in extensions.RESOURCES)
+    ]
+    for version in served.stale:
+        view.gaps[version] = "its APIService does not answer"
+    slots = asyncio.Semaphore(REQUESTS_AT_ONCE)
+
+    async def fetch(resource: Resource[Any]) -> None:
+        with suppress(MkubeError):
+            async with slots:
+                await view.all(resource)
+
+    await asyncio.gather(*map(fetch, resources))  # Together, so that those which hang cost one wait.
     findings: list[Finding] = []
-    for resource in (*EXAMINERS, *others):
-        if view.namespace and not resource.namespaced:
+    for resource in resources:
+        with suppress(MkubeError):
+            findings += await _of_all(view, resource, told={(each.root, each.benign) for each in findings})
+    return findings
+
+
+async def _of_all(view: ClusterView, resource: Resource[Any], told: Container[object]) -> list[Finding]:
+    """What a workload has `told` is not repeated for each of its pods."""
+    findings = []
+    for count, obj in enumerate(await view.all(resource)):
+        if count % OBJECTS_PER_YIELD == 0:
+            await asyncio.sleep(0)  # In the daemon, nothing else here would let other work run.
+        if view.namespace and not resource.namespaced and not await extensions.concerns(view, obj):
             continue
-        try:
-            objects = await view.all(resource)
-        except (Forbidden, NotFound):
-            if resource in EXAMINERS:
-                raise
-            continue  # A definition was deleted just now, or the kind is not this user's to see.
-        except ApiError as error:
-            if not error.message.startswith("conversion webhook for "):
-                raise
-            finding = Finding(error.message, "start or repair the server that its spec.conversion.webhook names")
-            definition = {"kind": kinds.CUSTOM_RESOURCE_DEFINITIONS.kind, "metadata": {"name": resource.name}}
-            findings.append(finding.via(definition, "has objects that cannot be read"))
-            continue
-        for count, obj in enumerate(objects):
-            if is_deleting(obj) or not _is_reported_by_owner(obj):
-                findings += await _examine(view, resource, obj)
-            if count % OBJECTS_PER_YIELD == 0:
-                await asyncio.sleep(0)  # In the daemon, nothing else here would let other work run.
-    return [finding for finding in findings if not finding.benign]
+        if resource == kinds.NAMESPACES:
+            findings += await _terminating(ClusterView(view.client, obj["metadata"]["name"]), obj)
+        else:
+            own = await examine(view, resource, obj)
+            findings += (each for each in own if not (owner_kind(obj) and (each.root, each.benign) in told))
+    return findings
 
 
-def _is_reported_by_owner(obj: Object) -> bool:
-    owner = controller_of(obj)
-    made_by_workload = owner is not None and (owner["apiVersion"], owner["kind"]) in EXAMINED
-    return made_by_workload and obj["kind"] in ("Pod", "ReplicaSet", "Job")
-
-
-async def _examine(view: ClusterView, resource: Resource[Any], obj: Object) -> list[Finding]:
-    if is_deleting(obj) and resource != kinds.PODS:
-        held = await _left_in(view.client, obj) if resource == kinds.NAMESPACES else []
-        return [finding.via(obj, "is Terminating") for finding in held or [await deletion.why_terminating(view, obj)]]
-    if examine := EXAMINERS.get(resource) or OPTIONAL_EXAMINERS.get(resource) or gateways.examiner(resource):
-        return await examine(view, obj)
-    return _by_conditions(obj)
-
-
-async def _left_in(client: Client, namespace: Object) -> list[Finding]:
-    inside = await _survey(ClusterView(client, namespace["metadata"]["name"]))
-    return [finding for finding in inside if finding.chain[0].state.startswith("is Terminating")]
+async def _terminating(view: ClusterView, namespace: Object) -> list[Finding]:
+    if not is_deleting(namespace):
+        return []
+    held = [each for each in await _survey(view) if each.chain[0].state.startswith("is Terminating")]
+    return [each.via(namespace, "is Terminating") for each in held] or await examine(view, kinds.NAMESPACES, namespace)
 
 
 async def _owned(view: ClusterView, owner: Object) -> list[Finding]:
     """What an operator made for its object."""
-    return [
-        finding.via(owner, "owns something unhealthy")
-        for resource in EXAMINERS
-        if resource.namespaced or not view.namespace
-        for child in await view.children(owner, resource)
-        for finding in await _examine(view, resource, child)
-    ]
+    findings: list[Finding] = []
+    for resource in (each for each in EXAMINERS if each.namespaced or not view.namespace):
+        with suppress(MkubeError):
+            for child in await view.children(owner, resource):
+                findings += await examine(view, resource, child)
+    return [finding.via(owner, "owns something unhealthy") for finding in findings]
 
 
-def _by_conditions(obj: Object) -> list[Finding]:
-    """For kinds that are known only by convention. A custom resource's status may have any shape at all."""
-    for type_ in ("Ready", "Available", "Established"):
-        try:
-            condition = condition_of(obj, type_) or {}
-        except (AttributeError, TypeError):
-            return []
-        if condition.get("status") == "False":
-            message = ": ".join(str(condition[field]) for field in ("reason", "message") if condition.get(field))
-            finding = Finding(message or "its controller gives no reason", "see the log of the controller of this kind")
-            return [finding.via(obj, f"is not {type_}")]
-    return []
-
-
-async def _merge_findings(view: ClusterView, findings: Iterable[Finding]) -> list[Finding]:
+async def _conclude(view: ClusterView, findings: Iterable[Finding]) -> list[Finding]:
     sharing: dict[tuple[str, ...], list[Finding]] = {}
     for finding in findings:
         sharing.setdefault(finding.root, []).append(finding)
-    distinct = []
-    for first, *rest in sharing.values():
-        reported = {symptom.name for symptom in first.chain}
-        others = dict.fromkeys(each.chain[0].name for each in rest if each.chain[0].name not in reported)
-        distinct.append(replace(first, affects=tuple(others)))
-    return await asyncio.gather(*(_with_log(view.client, finding) for finding in distinct))
+    slots = asyncio.Semaphore(REQUESTS_AT_ONCE)
+    distinct = (_with_log(view.client, _merged(same), slots) for same in sharing.values())
+    return [*await asyncio.gather(*distinct), *gaps.findings(view)]
 
 
-async def _with_log(client: Client, finding: Finding) -> Finding:
+def _merged(same: Sequence[Finding]) -> Finding:
+    first = min(same, key=lambda each: each.benign)
+    reported = {symptom[:2] for symptom in first.chain}
+    home = first.chain[0].key.namespace if first.chain else ""
+    others = (each.chain[0] for each in same if each.chain and each.chain[0][:2] not in reported)
+    names = (
+        each.name + (f" in {each.key.namespace}" if home and each.key.namespace not in ("", home) else "")
+        for each in others
+    )
+    return replace(first, affects=tuple(dict.fromkeys(names)))
+
+
+async def _with_log(client: Client, finding: Finding, slots: asyncio.Semaphore) -> Finding:
     if (log := finding.log) is None:
         return finding
     printed = b""
     with suppress(MkubeError, TimeoutError):  # The rest of the finding holds without it.
-        async with asyncio.timeout(LOG_SECONDS):
+        async with asyncio.timeout(LOG_SECONDS), slots:
             printed = await client.logs(log.pod, log.container, tail=LOG_LINES, previous=log.previous)
     lines = (line[:LONGEST_LINE] for line in printed.decode(errors="replace").splitlines()[-LOG_LINES:])
     fresh = [line for line in lines if line.strip() and line not in finding.evidence]

@@ -7,28 +7,18 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from minikube.api.meta import condition_of, is_true, key_of
+from minikube.api import clock
+from minikube.api.meta import condition_of, controller_of, is_true, key_of
 from minikube.api.pods import is_active, is_finished, phase
 from minikube.api.readiness import replicas_of
-from minikube.api.resource import Object
-from minikube.api.resources import EVENTS, JOBS, PODS, REPLICA_SETS
-from minikube.diagnose import pods
+from minikube.api.resource import Key, Object
+from minikube.api.resources import CONTROLLER_REVISIONS, EVENTS, JOBS, PODS, REPLICA_SETS
+from minikube.diagnose import admission, pods
 from minikube.diagnose.finding import Finding, command, listed
-from minikube.diagnose.view import ClusterView, is_new, last_seen, parse_time
+from minikube.diagnose.view import LATELY_SECONDS, ClusterView, is_new, last_seen, parse_time
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
-
-# What to do when a pod is refused, by the API server's words for why.
-CREATE_FIXES = {
-    r"exceeded quota: ([^,]+)": 'request less, delete other pods, or raise the ResourceQuota "{}"',
-    r"failed quota: ([^:]+)": 'set those resources on each container, as the ResourceQuota "{}" demands',
-    r'serviceaccount "([^"]+)" not found': 'create the ServiceAccount "{}", or correct serviceAccountName',
-    r"no PriorityClass with name (\S+)": 'create the PriorityClass "{}", or correct priorityClassName',
-    r'RuntimeClass "([^"]+)" not found': 'create the RuntimeClass "{}", or drop runtimeClassName',
-    r"violates PodSecurity": "set the securityContext that it names, or lower the namespace's pod-security label",
-    r"usage per (?:Container|Pod)": "keep the resources within the namespace's LimitRange",
-}
 
 
 async def examine(view: ClusterView, workload: Object) -> list[Finding]:
@@ -40,11 +30,47 @@ async def examine(view: ClusterView, workload: Object) -> list[Finding]:
         findings += await pods.examine_all(view, made)
         if sum(map(is_active, made)) < replicas_of(owner).desired:
             findings += await _failed_create(view, owner, made)
-    findings = findings or await _without_pod_findings(view, workload)
+    if not findings or (all(finding.benign for finding in findings) and replicas.ready >= replicas.desired):
+        findings += await _without_pod_findings(view, workload)
+    findings += await _ended_by_nodes(view, workload, owners)
     rollout = f", and {replicas.updated} updated" if replicas.updated < replicas.to_update and len(owners) > 1 else ""
     return [
         finding.via(workload, f"has {replicas.ready} of {replicas.desired} pods ready{rollout}") for finding in findings
     ]
+
+
+async def _ended_by_nodes(view: ClusterView, workload: Object, owners: Sequence[Object]) -> list[Finding]:
+    """Its pods that were evicted or refused lately. A replacement that is well for now will meet the same end."""
+    is_short = replicas_of(workload).ready < replicas_of(workload).desired
+    reasons: dict[str, list[Pod]] = {}
+    for owner in (owner for owner in owners if replicas_of(owner).desired):  # A rollout may have been the cure.
+        for pod in await view.children(owner, PODS):
+            if (reason := pod.get("status", {}).get("reason")) and clock.now() - _ended(pod) < LATELY_SECONDS:
+                reasons.setdefault(reason, []).append(pod)
+    failed = [pod for reason, group in reasons.items() if is_short or reason == "Evicted" for pod in group]
+    findings = await pods.examine_all(view, (pod for pod in failed if phase(pod) == "Failed"))
+    if findings or workload["kind"] not in ("StatefulSet", "DaemonSet"):
+        return findings
+    # These delete a failed pod, so only its event is left.
+    changed = max(map(_created, await view.children(workload, CONTROLLER_REVISIONS)), default=0)
+    for event in await view.where(EVENTS, _by_evicted, key_of(workload), key_of(workload).namespace):
+        if last_seen(event) >= max(changed, clock.now() - LATELY_SECONDS):
+            gone = {"kind": "Pod", "metadata": event["involvedObject"]}
+            finding = replace(pods.why_ended("Evicted", event.get("message", "")), origin=workload["metadata"]["uid"])
+            return [finding.via(gone, "was evicted, and replaced")]
+    return []
+
+
+def _by_evicted(event: Object) -> list[Key]:
+    """The workload that an evicted pod is named after."""
+    pod = event["involvedObject"]
+    owner = Key(pod.get("namespace", ""), pod.get("name", "").rpartition("-")[0])
+    return [owner] if event.get("reason") == "Evicted" else []
+
+
+def _ended(pod: Pod) -> float:
+    times = (each.get("lastTransitionTime") for each in pod.get("status", {}).get("conditions", ()))
+    return max([_created(pod), *map(parse_time, times)])
 
 
 async def _without_pod_findings(view: ClusterView, workload: Object) -> list[Finding]:
@@ -53,9 +79,17 @@ async def _without_pod_findings(view: ClusterView, workload: Object) -> list[Fin
     enough_ready = replicas.ready >= replicas.desired
     name = f"{workload['kind'].lower()}/{key_of(workload).name}"
     if replicas.desired == 0 and workload["kind"] == "DaemonSet":
-        return [Finding("no node suits its pods", "check its nodeSelector, affinity and tolerations", benign=True)]
+        return [
+            Finding(
+                "no node suits its pods", "check its nodeSelector, affinity and tolerations", benign=True, idle=True
+            )
+        ]
+    if replicas.desired == 0 and workload["kind"] == "ReplicaSet" and controller_of(workload):
+        return []  # An earlier revision.
     if replicas.desired == 0:
-        return [Finding("it is scaled to zero", command(f"scale {name} --replicas=1", workload), benign=True)]
+        return [
+            Finding("it is scaled to zero", command(f"scale {name} --replicas=1", workload), benign=True, idle=True)
+        ]
     if workload["spec"].get("paused") and replicas.updated < replicas.to_update:
         return [Finding("its rollout is paused", command(f"rollout resume {name}", workload), benign=enough_ready)]
     if enough_ready:
@@ -74,9 +108,7 @@ async def _failed_create(view: ClusterView, owner: Object, made: Sequence[Object
         message = event.get("message")
     if not message:
         return []
-    message = message.rpartition(" is forbidden: ")[2]
-    fixes = (fix.format(*found.groups()) for rule, fix in CREATE_FIXES.items() if (found := re.search(rule, message)))
-    return [Finding(f"its pods are refused: {message}", next(fixes, "correct that in the pod template"))]
+    return [await admission.why_refused(view, message, "Jobs" if owner["kind"] == "CronJob" else "pods")]
 
 
 async def examine_job(view: ClusterView, job: Object) -> list[Finding]:

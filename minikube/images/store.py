@@ -61,8 +61,11 @@ class ImageStore:
         return self._builtin(reference, built_in) if (built_in := builtin.find(reference)) else None
 
     def images(self) -> list[Image]:
-        stored = sorted(filter(None, map(self._read, self._names.glob("*.json"))), key=lambda image: image.name)
-        return [*filter(None, map(self.lookup, (builtin.HOST, builtin.PAUSE))), *stored]
+        return [*filter(None, map(self.lookup, (builtin.HOST, builtin.PAUSE))), *self.stored()]
+
+    def stored(self) -> list[Image]:
+        """Without the built-in ones. Nothing is written."""
+        return sorted(filter(None, map(self._read, self._names.glob("*.json"))), key=lambda image: image.name)
 
     async def pull(self, name: str, credentials: Sequence[Credentials] = (), progress: Progress | None = None) -> Image:
         """Ask the registry what the name stands for now, and fetch what is missing.

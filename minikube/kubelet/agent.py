@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncGenerator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from minikube.api.errors import ApiError, BadRequest, NotFound, ServiceUnavailable
@@ -12,6 +12,7 @@ from minikube.api.meta import is_deleting, key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
 from minikube.api.streams import LogOptions, ProcessStreams
+from minikube.client.inspection import Listener
 from minikube.client.node import NodeUsage, Stdio
 from minikube.client.relay import Pipe
 from minikube.kubelet.context import LivePod
@@ -72,6 +73,15 @@ class KubeletAgent:
             except OSError as error:
                 failures.append(f"dial tcp {address}:{port}: connect: {describe_error(error)}")
         raise ServiceUnavailable(failures[0])
+
+    async def listeners(self, pod: Key) -> list[Listener]:
+        from minikube.kubelet.listeners import of_process
+
+        sandbox = self._runtime.sandboxes().get((await self._find(pod)).uid)
+        if sandbox and sandbox.alive:
+            with suppress(OSError):
+                return await asyncio.to_thread(of_process, sandbox.pid)
+        raise BadRequest(f'pod "{pod.name}" is not running')
 
     async def usage(self) -> NodeUsage:
         return await self._meter.read()

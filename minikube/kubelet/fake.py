@@ -25,6 +25,7 @@ from minikube.api.streams import LogOptions, ProcessStreams
 from minikube.api.well_known import FAKE_LABEL, RESIZE_PENDING
 from minikube.client.context import Context
 from minikube.client.informer import Informer, by_node
+from minikube.client.inspection import Listener
 from minikube.client.loop import Loop
 from minikube.client.node import NodeUsage, Stdio, Usage
 from minikube.kubelet import allocation
@@ -148,6 +149,9 @@ class FakeKubelet:
         raise self._not_real(pod, "there is nothing to attach to")
 
     async def dial(self, pod: Key, port: int, *, loopback: bool) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        raise self._not_real(pod, "it has no network")
+
+    async def listeners(self, pod: Key) -> list[Listener]:
         raise self._not_real(pod, "it has no network")
 
     async def usage(self) -> NodeUsage:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from minikube.api.resources import PODS, SERVICES
 from minikube.client.backoff import backoff
 from minikube.client.context import Context
 from minikube.client.informer import by_node
+from minikube.client.inspection import Machine, unknown_machine
 from minikube.client.tasks import keep_running
 from minikube.kubelet import eviction, memory_limits, shutdown, watching
 from minikube.kubelet.agent import KubeletAgent
@@ -57,12 +59,14 @@ class Kubelet(KubeletAgent):
         images: Images,
         network: Network,
         pressure: PressureMonitor,
+        machine: Callable[[], Awaitable[Machine]] = unknown_machine,
     ) -> None:
         super().__init__(runtime)
         self.name = settings.name
         self.settings = settings
         self.cluster_dns = context.addresses.dns_service
         self.directory = directory
+        self.machine = machine
         self.ready = asyncio.Event()  # The Node is Ready and takes pods.
         self._context = context.named("kubelet", settings.name)
         self._images = images

@@ -31,8 +31,6 @@ from minikube.client.wire import check_name
 from minikube.cluster import control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
-from minikube.cluster.full_disk import why_full
-from minikube.diagnose.listeners import by_exec
 from minikube.testing import extensions, lifetime, objects, urls
 from minikube.testing.logs import recent_logs
 from minikube.testing.objects import Manifest
@@ -227,11 +225,10 @@ class Cluster:
         """What `mkube why` says of one object, or of all that is unhealthy in `namespace`. Empty if all is well."""
 
         async def why(client: HttpClient) -> list[diagnose.Finding]:
-            listeners, full = by_exec(self._client_config), await why_full(self._folder, client)
             if target is None:
-                return full + await diagnose.why(client, self.namespace, listeners)
+                return await diagnose.why(client, self.namespace)
             resource, key = await objects.locate(client, self.namespace, target)
-            return full + await diagnose.why_object(client, resource, key, listeners)
+            return await diagnose.why_object(client, resource, key)
 
         return diagnose.report(self._call(why))
 

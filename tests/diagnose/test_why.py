@@ -158,6 +158,8 @@ async def test_a_cron_job_is_judged_by_its_latest_run(api, make):
     assert [step.name for step in finding.chain] == ["cronjob/backup", "job/monday", "pod/try"]
 
     await asyncio.sleep(60)
+    failed = {"conditions": [{"type": "FailureTarget", "status": "True"}]}
+    await api.patch(kinds.JOBS, key_of(first), {"status": failed}, subresource="status")
     await make(kinds.JOBS, "tuesday", metadata=owned, spec={"template": TEMPLATE})
     assert await said(api) == ""
 

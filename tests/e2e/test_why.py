@@ -109,8 +109,17 @@ CASES = {
     ),
     "liveness": Case(
         [deployment("dying", container(livenessProbe={"tcpSocket": {"port": 81}, **QUICK}))],
-        [r"liveness probe \(TCP port 81\), so it is killed", "nothing listens"],
+        [r"liveness probe \(TCP port 81\), so it is killed", "nothing listens there yet: see in its log"],
     ),
+    "probe port": Case(
+        [deployment("misprobed", container(SERVE, readinessProbe={"tcpSocket": {"port": 81}, **QUICK}))],
+        ["but on 8080: correct the port of readinessProbe"],
+    ),
+    "not listening yet": Case(
+        [service("slow", "slow"), deployment("slow", container(f"echo waiting for the database; {IDLE}", ports=HTTP))],
+        ["has not begun to listen", "│ waiting for the database", "Fix: +see in its log"],
+    ),
+    "no replicas": Case([ingress("asleep", "asleep"), service("asleep", "fine-at-zero")], ["scaled to zero"]),
     "hook": Case([deployment("hook", container(lifecycle={"postStart": command("exit 1")}))], ["postStart hook"]),
     "endless hook": Case(
         [deployment("endless", container(lifecycle={"postStart": command("sleep 999 &")}))],
@@ -208,7 +217,8 @@ def test_it_names_the_true_cause_of_each_broken_app(why):
 
 def test_with_no_argument_it_tells_each_cause_once_and_nothing_of_the_healthy(why):
     def tells_all():
-        report = why()
+        report, _, benign = why().partition("Intended, temporary or past")
+        assert "persistentvolumeclaim/fine-unused" in benign
         assert_names_every_cause(report)
         assert by_subject(report).keys() == {name_of(case.manifests[0]) for case in CASES.values()}
         assert report.count("FATAL: no database") == 1

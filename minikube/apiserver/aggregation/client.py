@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncGenerator, Mapping
+from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import aclosing
 from typing import Any, Literal
 
@@ -17,6 +17,7 @@ from minikube.apiserver.local_client import LocalClient
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
 from minikube.client import encoding, wire
+from minikube.client.inspection import Topic
 from minikube.client.protocol import EVERYTHING, Discovered, Listing, PatchType, Propagation, Scope, WatchEvent
 
 VERBS = {"GET": "get", "POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete"}
@@ -111,6 +112,11 @@ class AggregatingClient:
 
     async def logs(self, pod: Key, container: str, *, tail: int | None = None, previous: bool = False) -> bytes:
         return await self._local.logs(pod, container, tail=tail, previous=previous)
+
+    async def inspect(self, topic: Topic, query: Mapping[str, str] | None = None) -> Sequence[Any]:
+        from minikube.apiserver.inspection import inspect
+
+        return await inspect(self._aggregator.registry, topic, query or {})
 
     async def _write(
         self,

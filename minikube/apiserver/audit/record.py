@@ -7,6 +7,7 @@ from typing import Any
 
 from minikube.api import clock
 from minikube.api.errors import ApiError
+from minikube.apiserver.audit.refusals import PodRefusals
 from minikube.apiserver.auth import Attributes
 from minikube.client.audit import Entry, Page
 
@@ -20,6 +21,7 @@ BY_ADMISSION = re.compile(
 
 class AuditRecord:
     def __init__(self) -> None:
+        self.of_pods = PodRefusals()
         self._last = 0
         # The fields of each Entry. Once a queue is full, its first is there only to show how far entries were dropped.
         self._requests: deque[tuple[Any, ...]] = deque(maxlen=REQUESTS_KEPT + 1)
@@ -34,6 +36,8 @@ class AuditRecord:
         if len("".join(texts)) > LONGEST_FIELD:
             texts = tuple(text[:LONGEST_FIELD] for text in texts)
         reason, denial = (error.reason, _denial(request, error)) if error else ("", "")
+        if denial and code == 403:
+            self.of_pods.add(request)
         self._last += 1
         queue = self._denials if denial else self._in_process if in_process else self._requests
         queue.append((self._last, clock.now(), *texts, code, reason, denial, dry_run))

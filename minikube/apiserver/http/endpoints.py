@@ -1,4 +1,4 @@
-"""The FastAPI routes: discovery, OpenAPI, the version, health, metrics, the token issuer's keys, audit and /apply.
+"""The FastAPI routes: discovery, OpenAPI, the version, health, metrics, token keys, audit, /inspect and /apply.
 
 A request arrives here authenticated and authorized. Errors go back up to `app`, which answers with a Status.
 """
@@ -19,7 +19,7 @@ from minikube.apiserver.http.metrics import RequestMetrics
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
 from minikube.apiserver.server import ApiServer
-from minikube.client import audit
+from minikube.client import audit, inspection
 from minikube.client.wire import DISCOVERY
 from minikube.serving.replies import TEXT, BytesReply
 from minikube.serving.request import JSON
@@ -76,6 +76,12 @@ def create_app(server: ApiServer, discovery: Discovery, metrics: RequestMetrics)
     @_get(app, "/openid/v1/jwks")
     async def key_set() -> dict[str, Any]:
         return server.auth.service_accounts.key_set()
+
+    @_get(app, inspection.PATH + "/{topic}")
+    async def inspected(topic: str, namespace: str = "", name: str = "") -> Response:
+        from minikube.apiserver.inspection import inspect
+
+        return Document(await inspect(server.registry, topic, {"namespace": namespace, "name": name}))
 
     @app.post("/apply", response_model=models.ApplyResults)
     async def apply_manifests(request: CurrentRequest, namespace: str = "", accept: OptionalHeader = "") -> Response:

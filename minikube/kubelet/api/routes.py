@@ -61,6 +61,15 @@ def create_app(kubelet: Kubelet, requests: Counter[tuple[str, str]]) -> FastAPI:
         listed = {"kind": "PodList", "apiVersion": "v1", "metadata": {}, "items": kubelet.pods()}
         return ReplyResponse(BytesReply(orjson.dumps(listed)))
 
+    @app.get("/machine")
+    async def machine() -> Response:
+        """mkube's own, like /listeners: an API server in another process asks them for `mkube why`."""
+        return ReplyResponse(BytesReply(orjson.dumps(await kubelet.machine())))
+
+    @app.get("/listeners/{namespace}/{name}")
+    async def listeners(namespace: str, name: str) -> Response:
+        return ReplyResponse(BytesReply(orjson.dumps(await kubelet.listeners(Key(namespace, name)))))
+
     @app.get("/configz")
     async def configuration() -> models.Configz:
         return models.Configz(kubeletconfig=models.KubeletConfiguration.of(kubelet.settings, kubelet.cluster_dns))

@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api import pods
 from minikube.api.meta import key_of, labels_of, uid_on_node
+from minikube.api.network_policies import DNS_LABELS, DNS_PORTS, INGRESS_LABELS
 from minikube.api.resources import NAMESPACES, NETWORK_POLICIES, PODS
 from minikube.api.selectors import Selector
 from minikube.client.context import Context
@@ -26,18 +27,13 @@ from minikube.network.addresses import is_real
 from minikube.network.errors import NetworkError
 from minikube.network.kernel import nftables
 from minikube.network.policy.rules import TABLE, PolicyInputs, PolicyPod, render, selected_by
-from minikube.network.services.built_in import DNS_LABELS
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import ContainerPort, Pod
+    from minikube.api.types.core import Pod
     from minikube.api.types.networking import NetworkPolicy
 
 log = logging.getLogger(__name__)
 
-DNS_PORTS: list[ContainerPort] = [
-    {"name": "dns", "containerPort": 53, "protocol": "UDP"},
-    {"name": "dns-tcp", "containerPort": 53, "protocol": "TCP"},
-]
 NOT_IN_API = "NetworkPolicies exist, and the pod is not in the API: it was deleted, or is a static pod with no mirror"
 RETRY_SECONDS = 5
 READ_SECONDS = 10
@@ -73,7 +69,7 @@ class PolicyEnforcer:
         dns, ingress = IPv4Address(context.addresses.dns_server), IPv4Address(context.addresses.ingress)
         self._built_in_peers = (  # Elsewhere these are pods, and policies are written to let them through as such.
             PolicyPod("kube-system", DNS_LABELS, dns, {"containers": [{"ports": DNS_PORTS}]}),
-            PolicyPod("kube-system", {"k8s-app": "mkube-ingress"}, ingress, {}),
+            PolicyPod("kube-system", INGRESS_LABELS, ingress, {}),
         )
 
     async def add(

@@ -12,6 +12,7 @@ from typing import Any
 from minikube.api import kubelets
 from minikube.api.address_plan import API_PORT, AddressPlan
 from minikube.api.meta import key_of
+from minikube.api.network_policies import DNS_LABELS
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL, SKIP_MIRROR_LABEL
@@ -21,7 +22,6 @@ from minikube.client.relay import Address
 from minikube.network.services import dns_relay
 
 KUBERNETES, KUBE_DNS = Key("default", "kubernetes"), Key("kube-system", "kube-dns")
-DNS_LABELS = {"k8s-app": "kube-dns"}
 
 Name = tuple[Resource[Any], Key]
 
