@@ -54,13 +54,19 @@ async def examine(view: ClusterView, pod: Pod) -> list[Finding]:
 
 
 async def examine_all(view: ClusterView, group: Iterable[Pod]) -> list[Finding]:
-    """One finding for each way in which pods of the group are unhealthy."""
-    alike: dict[tuple[str, ...], list[Finding]] = {}
+    findings = []
     for count, pod in enumerate(group, 1):
-        for finding in await _findings(view, pod):
-            alike.setdefault(finding.root, []).append(finding)
+        findings += await _findings(view, pod)
         if count % PODS_PER_YIELD == 0:
             await asyncio.sleep(0)  # In the daemon, many pods would block the API.
+    return one_of_each(findings)
+
+
+def one_of_each(of_pods: Iterable[Finding]) -> list[Finding]:
+    """One finding for each way in which the pods are unhealthy."""
+    alike: dict[tuple[str, ...], list[Finding]] = {}
+    for finding in of_pods:
+        alike.setdefault(finding.root, []).append(finding)
     findings = []
     for same in alike.values():
         first = min(same, key=lambda each: each.benign)

@@ -72,8 +72,8 @@ async def _named(view: ClusterView, resource: Resource[Any], obj: Object) -> lis
     with suppress(MkubeError):
         if resource == kinds.NODES and all(finding.benign for finding in findings):
             hosted = await view.where(kinds.PODS, by_node, obj["metadata"]["name"])
-            failing = [pod for pod in hosted if not all(each.benign for each in await examine(view, kinds.PODS, pod))]
-            findings = findings + [each.via(obj, "is Ready") for each in await pods.examine_all(view, failing)]
+            failing = [each for pod in hosted for each in await examine(view, kinds.PODS, pod) if not each.benign]
+            findings = findings + [each.via(obj, "is Ready") for each in pods.one_of_each(failing)]
         elif resource not in EXAMINERS:
             findings = findings + await _owned(view, obj)
     return findings
