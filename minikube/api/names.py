@@ -154,6 +154,10 @@ def qualified_name(text: str) -> Sequence[str]:
     return tuple(errors)
 
 
+def kind(text: str) -> Sequence[str]:
+    return [f"may have mixed case, but should otherwise match: {fault}" for fault in dns_1035_label(text.lower())]
+
+
 def config_key(text: str) -> Sequence[str]:
     """A key of a ConfigMap or Secret, which may become a file's name."""
     if text in (".", ".."):

@@ -10,6 +10,7 @@ BINARY = {"Ki": 10, "Mi": 20, "Gi": 30, "Ti": 40, "Pi": 50, "Ei": 60}
 SUFFIXES = {power: suffix for suffix, power in DECIMAL.items()}
 PATTERN = re.compile(r"([+-]?)([0-9]{0,64})(?:\.([0-9]{0,64}))?([eE][+-]?[0-9]{1,3}|[KMGTPE]i|[numkMGTPE]?)")
 LOOSE_PATTERN = re.compile(r"[+-]?[0-9.]+[eEinumkKMGTP]*[-+]?[0-9]*")
+SPACES = " \xa0"  # Kubernetes trims the JSON text, in which a tab or a newline is an escape.
 NANO = 10**9
 
 Amount = str | int | float
@@ -35,6 +36,8 @@ def milli(quantity: Amount) -> int:
 @lru_cache(maxsize=1024)
 def canonical(quantity: Amount) -> str:
     """As the API stores it: "0.5" is "500m" and "1024Mi" is "1Gi"."""
+    if (match := PATTERN.fullmatch(str(quantity))) and match[0] and not (match[2] or match[3]):
+        return "0"  # Kubernetes takes missing digits, as in "Mi", for zero.
     amount, suffix = _parse(str(quantity))
     if _is_kept_as_written(str(quantity)) and (isinstance(quantity, str) or not suffix):
         return str(quantity)
@@ -68,9 +71,9 @@ def _is_kept_as_written(text: str) -> bool:
 
 @lru_cache(maxsize=1024)
 def _parse(text: str) -> tuple[Fraction, str]:
-    match = PATTERN.fullmatch(text.strip())
+    match = PATTERN.fullmatch(text.strip(SPACES))
     if match is None or not (match[2] or match[3]):
-        if LOOSE_PATTERN.fullmatch(text.strip()):
+        if LOOSE_PATTERN.fullmatch(text.strip(SPACES)):
             raise ValueError("unable to parse quantity's suffix")
         raise ValueError("quantities must match the regular expression '^([+-]?[0-9.]+)([eEinumkKMGTP]*[-+]?[0-9]*)$'")
     sign, whole, decimals, suffix = match.groups("")

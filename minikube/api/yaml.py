@@ -38,6 +38,10 @@ FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
 # Strings here, but times or numbers in base 60 to other readers.
 AMBIGUOUS = re.compile(r"\d{4}-\d\d?-\d\d?([Tt ].*)?|[-+]?\d[\d_]*(:[0-5]?\d)+(\.[\d_]*)?|=|<<")
 TAG = "tag:yaml.org,2002:"
+TAGGED_TYPES = {TAG + "int": (int,), TAG + "float": (int, float), TAG + "bool": (bool,), TAG + "null": (type(None),)}
+BROKEN_UNICODE = re.compile(
+    r"(?P<good>\\\\|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\u[dD][89a-fA-F][0-9a-fA-F]{2}|[\udc80-\udcff]", re.ASCII
+)
 # Common mistakes in pasted text, which the parser's messages do not name.
 HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
@@ -70,8 +74,10 @@ def load(data: bytes) -> Loaded:
 def load_json(data: bytes) -> Loaded:
     """Read exactly one JSON value."""
     try:
-        value = orjson.loads(data.removeprefix(codecs.BOM_UTF8))
+        value = orjson.loads(data)
     except orjson.JSONDecodeError as error:
+        if (repaired := _as_unicode(data)) != data:
+            return load_json(repaired)
         raise BadRequest(f"invalid JSON: line {error.lineno}, column {error.colno}: {error.msg}") from None
     if data.count(b"{") + data.count(b"[") > MAX_DEPTH:
         check_depth(value)
@@ -79,6 +85,12 @@ def load_json(data: bytes) -> Loaded:
     if data.count(b'":') <= orjson.dumps(value).count(b'":'):
         return Loaded([value], [])
     return Loaded([value], list(_duplicates(json.loads(data, object_pairs_hook=tuple, parse_int=str), "")))
+
+
+def _as_unicode(data: bytes) -> bytes:
+    """Go reads each stray byte, and each half of a surrogate pair, as U+FFFD."""
+    text = BROKEN_UNICODE.sub(lambda match: match["good"] or "\ufffd", data.decode(errors="surrogateescape"))
+    return text.encode()
 
 
 def check_depth(value: Any, limit: int = MAX_DEPTH) -> None:
@@ -260,8 +272,10 @@ class _Reader:
                 return base64.b64decode(event.value).decode(errors="replace")
             except ValueError:
                 raise _error_at(event.start_mark, "!!binary value contains invalid base64 data") from None
-        typed = event.tag in (TAG + "int", TAG + "float", TAG + "bool", TAG + "null")
-        value = _plain_value(event.value) if typed or not (event.style or event.tag) else event.value
+        types = TAGGED_TYPES.get(event.tag or "")
+        value = _plain_value(event.value) if types or not (event.style or event.tag) else event.value
+        if types and type(value) not in types:
+            raise _error_at(event.start_mark, f"cannot decode `{event.value}` as a {event.tag}")
         if isinstance(value, float) and not math.isfinite(value):
             raise _error_at(event.start_mark, f"JSON cannot hold {event.value}; quote it if it is text")
         return value

@@ -56,8 +56,9 @@ class Request:
         return name in self._query and self._query[name][0].lower() not in ("0", "false")
 
     def number(self, name: str) -> int | None:
-        if not (text := self.text(name)):
+        if name not in self._query:
             return None
+        text = self.text(name)
         if not (re.fullmatch(r"[+-]?[0-9]{1,64}", text) and -(2**63) <= int(text) < 2**63):
             raise BadRequest(f'the parameter {name} must be an integer, not "{text[:40]}"')
         return int(text)

@@ -189,6 +189,8 @@ def update_object(http, resource, url, path, new):
 
 def updates(clusters, objects, count, seed):
     objects = [obj for obj in objects if RESOURCES[obj["apiVersion"], obj["kind"]].namespaced]
+    for obj in objects:
+        obj["metadata"].pop("ownerReferences", None)  # Or a garbage collector would delete it meanwhile.
     others, chosen = values_by_name(objects, {}), {}
     possible = [(index, *edit) for index, obj in enumerate(objects) for edit in edits(obj, others)]
     for index, *edit in random.Random(seed).sample(possible, min(count, len(possible))):

@@ -2,7 +2,9 @@
 
 import pytest
 
+from tests.support.definitions import DEFINITIONS, served
 from tests.support.rest import named, names
+from tests.support.waiting import until
 
 NAME, NAMESPACE = "metadata.name", "metadata.namespace"
 REFERENCE = ("kind", "namespace", "name", "uid", "apiVersion", "resourceVersion", "fieldPath")
@@ -89,3 +91,33 @@ def objects(rest):
 )
 def test_what_a_selector_selects(rest, objects, path, selector, selected):
     assert names(rest.get(path, fieldSelector=selector)) == selected
+
+
+def test_a_custom_kind_is_selected_by_the_fields_that_it_declares(rest):
+    types = {"colour": "string", "size": "integer", "on": "boolean", "other": "string"}
+    spec = {"type": "object", "properties": {name: {"type": type_} for name, type_ in types.items()}}
+    selectable = [{"jsonPath": f".spec.{name}"} for name in ("colour", "size", "on")]
+    expected = {
+        "spec.colour=red": ["a"],
+        "spec.size=0": ["a"],
+        "spec.size=00": [],
+        "spec.size=": ["b"],
+        "spec.on=false": ["a"],
+        "spec.on!=false,spec.colour==blue": ["b"],
+    }
+
+    with served(rest, {"spec": spec}) as things:
+        declare = [{"op": "add", "path": "/spec/versions/0/selectableFields", "value": selectable}]
+        rest.patch(f"{DEFINITIONS}/things.{things.group}", declare, "json")
+        until(lambda: rest.send("GET", things.path, fieldSelector="spec.on=true").is_success)
+        since = things.create("a", spec={"colour": "red", "size": 0, "on": False}).json()["metadata"]["resourceVersion"]
+        things.create("b", spec={"colour": "blue"})
+        found = {selector: names(rest.get(things.path, fieldSelector=selector)) for selector in expected}
+        rest.get(things.path, 400, fieldSelector="spec.other=x")
+        for colour in ("red", "green"):
+            things.patch("b", spec={"colour": colour})
+        with rest.watch(things.path, resourceVersion=since, fieldSelector="spec.colour=red") as events:
+            seen = [(event["type"], event["object"]["spec"]["colour"]) for event in (next(events), next(events))]
+
+    assert found == expected
+    assert seen == [("ADDED", "red"), ("DELETED", "red")]

@@ -1,47 +1,71 @@
 """Every event that a watch shows for each way to create, change and delete an object."""
 
-import itertools
+import re
+import uuid
 from contextlib import contextmanager
 
 import pytest
 
+from minikube.api.resources import BUILT_IN
+from tests.support.definitions import DEFINITIONS, definition, served
 from tests.support.rest import named
+from tests.support.waiting import until
 
 HOLD = "example.com/hold"
-NUMBERS = itertools.count()
 # No scheduler takes it, so nothing but the test writes to it.
 POD_SPEC = {"schedulerName": "nobody", "containers": [{"name": "main", "image": "busybox"}]}
 RBAC = "rbac.authorization.k8s.io/v1"
-# Kinds that no controller writes to.
+STORAGE, NETWORKING, DEVICES = "storage.k8s.io/v1", "networking.k8s.io/v1", "resource.k8s.io/v1"
+ADMISSION, DRIVER = "admissionregistration.k8s.io/v1", "watched.example.com"
+NO_ROLE = {"roleRef": {"kind": "ClusterRole", "name": "absent"}}
+# Kinds that no controller writes to, and the least that an object needs. None of these affects another test.
 KINDS = {
-    "configmaps": {"apiVersion": "v1", "kind": "ConfigMap"},
-    "secrets": {"apiVersion": "v1", "kind": "Secret"},
-    "serviceaccounts": {"apiVersion": "v1", "kind": "ServiceAccount"},
-    "limitranges": {"apiVersion": "v1", "kind": "LimitRange"},
-    "services": {"apiVersion": "v1", "kind": "Service", "spec": {"ports": [{"port": 80}]}},
-    "pods": {"apiVersion": "v1", "kind": "Pod", "spec": POD_SPEC},
-    "podtemplates": {"apiVersion": "v1", "kind": "PodTemplate", "template": {"spec": POD_SPEC}},
-    "coordination.k8s.io/v1:leases": {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"},
-    f"{RBAC}:roles": {"apiVersion": RBAC, "kind": "Role"},
-    "apps/v1:controllerrevisions": {"apiVersion": "apps/v1", "kind": "ControllerRevision", "data": {}, "revision": 1},
-    "networking.k8s.io/v1:networkpolicies": {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"},
+    "configmaps": {},
+    "secrets": {},
+    "serviceaccounts": {},
+    "limitranges": {},
+    "endpoints": {},
+    "services": {"spec": {"ports": [{"port": 80}]}},
+    "pods": {"spec": POD_SPEC},
+    "podtemplates": {"template": {"spec": POD_SPEC}},
+    "coordination.k8s.io/v1:leases": {},
+    "apps/v1:controllerrevisions": {"data": {}, "revision": 1},
+    "discovery.k8s.io/v1:endpointslices": {"addressType": "IPv4"},
+    f"{RBAC}:roles": {},
+    f"{RBAC}:rolebindings": NO_ROLE,
+    f"{NETWORKING}:networkpolicies": {},
+    f"{STORAGE}:csistoragecapacities": {"storageClassName": "absent"},
+    f"{DEVICES}:resourceclaims": {},
+    f"{DEVICES}:resourceclaimtemplates": {},
+    f"/apis/{RBAC}/clusterroles": {},
+    f"/apis/{RBAC}/clusterrolebindings": NO_ROLE,
+    f"/apis/{NETWORKING}/ingressclasses": {"spec": {"controller": "example.com/absent"}},
+    f"/apis/{STORAGE}/storageclasses": {"provisioner": DRIVER},
+    f"/apis/{STORAGE}/csidrivers": {},
+    f"/apis/{DEVICES}/deviceclasses": {},
+    f"/apis/{ADMISSION}/mutatingwebhookconfigurations": {},
+    f"/apis/{ADMISSION}/validatingwebhookconfigurations": {},
+    "/apis/node.k8s.io/v1/runtimeclasses": {"handler": "runc"},
+    "/apis/scheduling.k8s.io/v1/priorityclasses": {"value": 1},
 }
+BY_PLURAL = {resource.plural: resource for resource in BUILT_IN}
 
 
 def new_object(plural, **metadata):
-    name = f"watched-{next(NUMBERS)}"
-    return f"{plural}/{name}", {**KINDS[plural], "metadata": {"name": name, **metadata}}
+    name, resource = f"watched-{uuid.uuid4().hex[:8]}", BY_PLURAL[re.split("[:/]", plural)[-1]]
+    type_ = {"apiVersion": resource.api_version, "kind": resource.kind}
+    return f"{plural}/{name}", {**type_, **KINDS[plural], "metadata": {"name": name, **metadata}}
 
 
 @contextmanager
 def events_until_deleted(rest, path):
-    """A list that is filled, after the block, with the type and the metadata of each event."""
+    """A list that is filled, after the block, with the type of each event, and its metadata and status."""
     plural, _, name = path.rpartition("/")
     since, seen = rest.get(plural, limit=1)["metadata"]["resourceVersion"], []
     yield seen
     with rest.watch(plural, resourceVersion=since, fieldSelector=f"metadata.name={name}") as events:
         for event in events:
-            seen.append((event["type"], event["object"]["metadata"]))
+            seen.append((event["type"], {**event["object"]["metadata"], "status": event["object"].get("status")}))
             if event["type"] == "DELETED":
                 break
     revisions = [int(metadata["resourceVersion"]) for _, metadata in seen]
@@ -139,3 +163,61 @@ def test_each_shorter_grace_period_is_an_event_before_the_pod_goes(rest, graces)
 
     expected = [("ADDED", None), *(("MODIFIED", grace) for grace in graces), ("DELETED", 0)]
     assert showing("deletionGracePeriodSeconds", seen) == expected
+
+
+@pytest.mark.parametrize("plural", ["resourceclaims", "resourceclaimtemplates"])
+def test_deleting_a_claim_for_devices_answers_with_the_object(rest, plural):
+    path, obj = new_object(f"{DEVICES}:{plural}")
+    rest.post(f"{DEVICES}:{plural}", obj)
+
+    assert rest.delete(path)["kind"] == obj["kind"]
+
+
+def test_each_deletion_of_a_job_orphans_its_pods_unless_told_otherwise(rest):
+    template = {"spec": {**POD_SPEC, "restartPolicy": "Never"}}
+    job = {"metadata": {"name": "held", "finalizers": [HOLD]}, "spec": {"suspend": True, "template": template}}
+    rest.post("batch/v1:jobs", job)
+
+    first = rest.delete("batch/v1:jobs/held", propagationPolicy="Background")
+    second = rest.delete("batch/v1:jobs/held")
+    rest.patch("batch/v1:jobs/held", {"metadata": {"finalizers": None}})
+
+    assert [each["metadata"]["finalizers"] for each in (first, second)] == [[HOLD], [HOLD, "orphan"]]
+
+
+def test_a_custom_object_s_generation_counts_its_spec_and_its_deletion(rest):
+    free = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+
+    with served(rest, {"spec": free, "status": free}) as things, events_until_deleted(rest, f"{things.path}/a") as seen:
+        things.create(spec={"size": 1})
+        things.patch(spec={"size": 1}, status={"ignored": True})
+        things.patch(spec={"size": 2})
+        things.patch("a/status", status={"size": 2})
+        things.patch(metadata={"finalizers": [HOLD]})
+        rest.delete(f"{things.path}/a")
+        things.patch(metadata={"finalizers": None})
+
+    assert showing("generation", seen) == [("ADDED", 1), *[("MODIFIED", 2)] * 3, ("MODIFIED", 3), ("DELETED", 3)]
+
+
+@pytest.mark.parametrize("policy", ["Background", "Foreground", "Orphan"])
+def test_a_definition_s_deletion_is_pending_and_then_in_progress_whatever_the_policy(rest, policy):
+    crd = definition({}, f"{policy.lower()}.{rest.namespace}.example.com")
+    path = f"{DEFINITIONS}/{crd['metadata']['name']}"
+
+    def reasons(status):
+        return {each["type"]: each["reason"] for each in status.get("conditions") or ()}
+
+    rest.post(DEFINITIONS, crd)
+    until(lambda: reasons(rest.get(path)["status"]).get("Established") == "InitialNamesAccepted")
+    with events_until_deleted(rest, path) as seen:
+        rest.send("DELETE", path, {"propagationPolicy": policy}).raise_for_status()
+
+    assert [(type_, reasons(status)["Terminating"]) for type_, status in showing("status", seen)] == [
+        ("MODIFIED", "InstanceDeletionPending"),
+        ("MODIFIED", "InstanceDeletionInProgress"),
+        ("DELETED", "InstanceDeletionInProgress"),
+    ]
+    assert {(each["generation"], *each["finalizers"], each.get("deletionGracePeriodSeconds")) for _, each in seen} == {
+        (1, "customresourcecleanup.apiextensions.k8s.io", None)
+    }

@@ -11,12 +11,15 @@ from minikube.api.cel.checker import Checker
 from minikube.api.cel.errors import CompileError, EvaluationError
 from minikube.api.cel.lowering import lower
 from minikube.api.cel.runtime import Budget, NeedsMetering, Program, Variables, execute
-from minikube.api.cel.syntax import Node, parse
+from minikube.api.cel.syntax import Node, expand_bindings, parse
 from minikube.api.cel.types import BOOL, Function, Type
 
 
 class Environment:
-    def __init__(self, variables: Mapping[str, Type], functions: Iterable[Function] = ()) -> None:
+    def __init__(
+        self, variables: Mapping[str, Type], functions: Iterable[Function] = (), *, may_bind: bool = False
+    ) -> None:
+        self._may_bind = may_bind
         self._variables = variables
         self._functions = dict(library.FUNCTIONS)
         for function in functions:
@@ -24,7 +27,7 @@ class Environment:
 
     def compile(self, text: str) -> Expression:
         """Raises CompileError."""
-        root = parse(text)
+        root = expand_bindings(parse(text)) if self._may_bind else parse(text)
         checker = Checker({**library.TYPE_NAMES, **self._variables}, self._functions)
         checker.check_all(root)
         if issues := checker.issues or list(literals.issues(root)):

@@ -85,6 +85,17 @@ def parse(text: str) -> Node:
     return root
 
 
+def expand_bindings(node: Node) -> Node:
+    """`cel.bind(name, value, body)` is a loop over nothing, whose accumulator is the name."""
+    node.args = args = [expand_bindings(arg) for arg in node.args]
+    is_binding = (node.kind, node.name, node.member, len(args)) == ("call", "bind", True, 4)
+    if not (is_binding and args[0].kind == args[1].kind == "name" and args[0].name == "cel"):
+        return node
+    _, name, value, body = args
+    parts = [Node("list"), value, Node("constant", value=False, type=BOOL), name, body]
+    return Node("loop", name.name, parts, variables=("#unused",), offset=node.offset)
+
+
 def _parse_in_pieces(text: str, cuts: Iterator[int]) -> Node:
     if (whole := _parsed(text)) is not None:
         parsed = _fields(_fields(whole)[2][0])

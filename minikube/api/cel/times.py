@@ -10,18 +10,6 @@ from decimal import Decimal
 from minikube.api import duration
 
 FRACTION = re.compile(r"\.[0-9]+")
-# Besides Go's "1h30m", a schema's `format: duration` allows "3 days" and "1w".
-LOOSE_PART = re.compile(r"([0-9]+)\s*([A-Za-zµ]+)")
-LOOSE_UNITS = {
-    "ns|nano.*": 1e-9,
-    "us|µs|micro.*": 1e-6,
-    "ms|milli.*": 1e-3,
-    "s|sec.*": 1,
-    "m|min.*": 60,
-    "h|hr|hour.*": 3600,
-    "d|day.*": 86400,
-    "w|wk|week.*": 7 * 86400,
-}
 
 
 def to_text(value: datetime | timedelta) -> str:
@@ -43,18 +31,7 @@ def timestamp_text(text: str) -> str:
 
 def duration_text(text: str) -> str:
     """Raises ValueError."""
-    try:
-        return _seconds(duration.parse(text))
-    except ValueError:
-        parts = [
-            int(number) * seconds
-            for number, unit in LOOSE_PART.findall(text)
-            for names, seconds in LOOSE_UNITS.items()
-            if re.fullmatch(names, unit.lower())
-        ]
-        if not parts:
-            raise
-        return _seconds(sum(parts))
+    return _seconds(duration.parse_loosely(text))
 
 
 def _seconds(seconds: float) -> str:

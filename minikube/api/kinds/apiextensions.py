@@ -1,7 +1,7 @@
 """CustomResourceDefinition."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from minikube.api import jsonpath, names, resources
 from minikube.api.kinds.admissionregistration import check_client, check_review_versions, default_client
@@ -10,12 +10,13 @@ from minikube.api.kinds.custom import CELLS
 from minikube.api.kinds.rules import Rules, spec_of, status
 from minikube.api.resource import Json
 from minikube.api.schema import check_structural, has_rules, string_formats
-from minikube.api.schema.patterns import FORMATS
+from minikube.api.schema.string_formats import FORMATS
 from minikube.api.validation.field import Field
 
 APPROVAL = "api-approved.kubernetes.io"
 COLUMN_FORMATS = ("byte", "date", "date-time", "double", "float", "int32", "int64", "password")
 KNOWN_FORMATS = {*FORMATS, "password"}
+MAX_SELECTABLE = 8
 ONE_STORAGE_VERSION = "must have exactly one version marked as storage version"
 
 
@@ -62,15 +63,11 @@ def _check_approval(approval: Field) -> None:
         approval.invalid(f'{rule} with either a URL or a reason starting with "unapproved", {link}')
 
 
-def _kind_name(kind: str) -> Sequence[str]:
-    return [f"may have mixed case, but should otherwise match: {fault}" for fault in names.dns_1035_label(kind.lower())]
-
-
 def _check_names(given: Field) -> None:
     for name in (given["plural"].required(), given["singular"].required(), *given["shortNames"], *given["categories"]):
         name.follows(names.dns_1035_label)
-    given["kind"].required().follows(_kind_name)
-    if given["listKind"].required().follows(_kind_name) and given.get("listKind") == given.get("kind"):
+    given["kind"].required().follows(names.kind)
+    if given["listKind"].required().follows(names.kind) and given.get("listKind") == given.get("kind"):
         given["listKind"].invalid("kind and listKind may not be the same")
 
 
@@ -87,9 +84,13 @@ def _check_versions(versions: Field) -> None:
             _check_column(column)
         _check_scale(_version_field(versions, version, "subresources")["scale"])
         paths: set[str] = set()
-        for field in _version_field(versions, version, "selectableFields"):
+        selectable = _version_field(versions, version, "selectableFields")
+        if selectable and not schema:
+            selectable.holding("").invalid("may only be set when validations.schema is included")
+        for field in selectable if schema else ():
             _check_selectable(field["jsonPath"].required(), schema)
             field["jsonPath"].unique(paths)
+        selectable.holding(paths).no_more_than(MAX_SELECTABLE)
         if schema:
             path, has_status = _schema_path(versions, version), "status" in version["subresources"]
             versions.root.causes += check_structural(schema.value, path, has_status=has_status)
@@ -136,6 +137,8 @@ def _check_selectable(path: Field, schema: Field) -> None:
         schema = schema["properties"][step]
     if not path.value.startswith(".") or not schema:
         path.invalid("is an invalid path: does not refer to a valid field")
+    elif path.value.startswith(".metadata."):
+        path.invalid("must not point to fields in metadata")
     elif schema.get("type") not in ("string", "boolean", "integer"):
         path.invalid("must point to a field of type string, boolean or integer")
 

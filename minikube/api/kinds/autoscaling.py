@@ -1,13 +1,12 @@
 """HorizontalPodAutoscaler. Both versions are stored, and so checked, in the form of autoscaling/v2."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 from minikube.api import names, quantity, resources
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, count
 from minikube.api.kinds.compute import container_resource_name
 from minikube.api.kinds.formats import check_counts
-from minikube.api.kinds.rules import Rules, fill, status, stored_only
+from minikube.api.kinds.rules import Rules, fill, status
 from minikube.api.meta import clone
 from minikube.api.resource import Json, Object
 from minikube.api.validation.field import Field
@@ -51,10 +50,14 @@ def check(autoscaler: Field) -> None:
         target["apiVersion"].or_blank().invalid("apiVersion must specify API group")
     for metric in spec.each("metrics"):
         _check_metric(metric)
+    if spec.get("minReplicas") == 0 and not any(each.present("object", "external") for each in spec["metrics"]):
+        spec["metrics"].forbidden(
+            "must specify at least one Object or External metric to support scaling to zero replicas"
+        )
     for rules in spec["behavior"].present("scaleUp", "scaleDown"):
         rules["stabilizationWindowSeconds"].between(0, 3600)
         rules["selectPolicy"].one_of("Disabled", "Max", "Min")
-        for policy in rules.each("policies"):
+        for policy in rules["policies"].required("must specify at least one Policy"):
             policy["type"].one_of("Percent", "Pods")
             policy["value"].at_least(1, "must be greater than zero")
             policy["periodSeconds"].between(1, 1800)
@@ -109,12 +112,6 @@ def _check_source(source: Field) -> None:
         target["value"].forbidden("may not set both a target value for metric and a per-pod target")
 
 
-def warn(autoscaler: Field) -> Iterator[str]:
-    for key, annotation in autoscaler["metadata"]["annotations"].entries():
-        if key in ("autoscaling.alpha.kubernetes.io/metrics", "autoscaling.alpha.kubernetes.io/behavior"):
-            yield stored_only(annotation.path, "use the fields of autoscaling/v2")
-
-
 def _target(metric: Object, measured: Object) -> str:
     kind = SOURCES[metric["type"]]
     source, current = metric[kind], measured.get(kind, {}).get("current", {})
@@ -137,7 +134,6 @@ AUTOSCALER = Rules(
     default=default,
     initial_status={"desiredReplicas": 0},
     check=check,
-    warn=warn,
     subresources=status(lambda autoscaler, _: check_counts(autoscaler["status"], "currentReplicas", "desiredReplicas")),
     columns=(
         NAME,

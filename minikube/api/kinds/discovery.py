@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
+from minikube.api.ips import canonical_ip, parse_ip
 from minikube.api.kinds.columns import AGE, NAME, Column, abridged, at
-from minikube.api.kinds.formats import PROTOCOLS, check_endpoint_ip, parse_ip
+from minikube.api.kinds.formats import PROTOCOLS, check_endpoint_ip
 from minikube.api.kinds.rules import Rules, fill, stored_only
 from minikube.api.meta import labels_of
 from minikube.api.validation.field import Field
@@ -57,6 +58,8 @@ def _check_address(address: Field, family: str | None) -> None:
         ip = parse_ip(address.value)
         if ip and f"IPv{ip.version}" != family:
             address.invalid(f"must be an {family} address")
+        elif ip and family == "IPv6":
+            address.follows(canonical_ip)
 
 
 def warn(endpoint_slice: Field) -> Iterator[str]:

@@ -2,11 +2,10 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
-from functools import lru_cache
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network
 
 from minikube.api import names, quantity
+from minikube.api.ips import parse_cidr, parse_ip
 from minikube.api.validation.field import Field
 
 PROTOCOLS = ("SCTP", "TCP", "UDP")
@@ -14,8 +13,8 @@ PERCENT = names.explain(
     "a valid percent string must be a numeric string followed by an ending '%'", "[0-9]+%", "1%", "93%"
 )
 NOT_NEGATIVE = "must be greater than or equal to 0"
-LINK_LOCAL_MULTICAST = {4: ip_network("224.0.0.0/24"), 6: ip_network("ff02::/16")}
-LEADING_ZEROS = re.compile(r"(?<![0-9a-fA-F])0+(?=[0-9])")
+# In IPv6 the third digit holds flags, and the fourth the scope.
+LINK_LOCAL_MULTICAST = re.compile(r"224\.0\.0\.|ff[0-9a-f]2:")
 
 
 def check_port(port: Field) -> None:
@@ -75,22 +74,6 @@ def check_domain_prefixed(path: Field) -> None:
         path.holding(rest).invalid(f"Invalid path (regex used for validation is '{pattern}')")
 
 
-@lru_cache(maxsize=1024)
-def parse_ip(text: str) -> IPv4Address | IPv6Address | None:
-    """As leniently as Kubernetes, which reads 010.0.0.1 as 10.0.0.1."""
-    with suppress(ValueError):
-        if "%" not in text:
-            return ip_address(LEADING_ZEROS.sub("", text))
-    return None
-
-
-def parse_cidr(text: str) -> IPv4Network | IPv6Network | None:
-    with suppress(ValueError):
-        if re.fullmatch(r"[^/%]+/[0-9]+", text):
-            return ip_network(LEADING_ZEROS.sub("", text), strict=False)
-    return None
-
-
 def check_ip(address: Field) -> IPv4Address | IPv6Address | None:
     parsed = parse_ip(address.value) if address else None
     if address and parsed is None:
@@ -103,13 +86,15 @@ def check_endpoint_ip(address: Field) -> None:
     ip = check_ip(address)
     if ip is None:
         return
+    if isinstance(ip, IPv6Address):
+        ip = ip.ipv4_mapped or ip
     if ip.is_unspecified:
         address.invalid(f"may not be unspecified ({address.value})")
     if ip.is_loopback:
         address.invalid("may not be in the loopback range (127.0.0.0/8, ::1/128)")
     if ip.is_link_local:
         address.invalid("may not be in the link-local range (169.254.0.0/16, fe80::/10)")
-    if ip in LINK_LOCAL_MULTICAST[ip.version]:
+    if ip.is_multicast and LINK_LOCAL_MULTICAST.match(str(ip)):
         address.invalid("may not be in the link-local multicast range (224.0.0.0/24, ff02::/10)")
 
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from minikube.api import ingresses, names, resources
+from minikube.api.ips import canonical_cidr, canonical_ip, parse_cidr, parse_ip
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, abridged, at, joined, label_selector
 from minikube.api.kinds.core.services import check_ingress_points, ingress_points
-from minikube.api.kinds.formats import PROTOCOLS, check_cidr, check_domain_prefixed, check_port, cidr_warnings, parse_ip
+from minikube.api.kinds.formats import PROTOCOLS, check_cidr, check_domain_prefixed, check_port, cidr_warnings
 from minikube.api.kinds.rules import Rules, spec_of, status, stored_only
 from minikube.api.resource import Object
 from minikube.api.validation import metadata
@@ -127,7 +128,8 @@ def check_class(ingress_class: Field) -> None:
         _check_reference(parameters)
         scope = parameters["scope"].one_of("Cluster", "Namespace").value
         if scope == "Namespace":
-            parameters["namespace"].required("`parameters.scope` is set to 'Namespace'").follows(names.dns_label)
+            if not parameters["namespace"].follows(names.dns_label):
+                parameters["namespace"].missing("`parameters.scope` is set to 'Namespace'")
         elif scope == "Cluster":
             parameters["namespace"].must_be_unset("`parameters.scope` is set to 'Cluster'")
 
@@ -208,14 +210,13 @@ def policy_warnings(policy: Field) -> Iterator[str]:
             yield from cidr_warnings(block)
 
 
-def _canonical_ip(name: str) -> Sequence[str]:
-    return () if str(parse_ip(name)) == name else ("must be a valid IP address in canonical form",)
-
-
 def check_address(address: Field) -> None:
-    if parent := address["spec"]["parentRef"].required():
-        parent["resource"].required()
-        parent["name"].required()
+    if not (parent := address["spec"]["parentRef"]):
+        parent.missing()
+        return
+    parent["group"].follows(names.dns_subdomain)
+    for part in (parent["resource"].required(), parent["name"].required(), parent["namespace"]):
+        part.follows(names.path_segment)
 
 
 def _parent(address: Object) -> str:
@@ -225,8 +226,14 @@ def _parent(address: Object) -> str:
 
 
 def check_service_cidr(service_cidr: Field) -> None:
-    for block in service_cidr["spec"]["cidrs"].required("at least one CIDR required"):
-        check_cidr(block)
+    blocks = service_cidr["spec"]["cidrs"].required("at least one CIDR required")
+    families = [network.version for block in blocks if (network := parse_cidr(block.value))]
+    if len(blocks.value or ()) > 2:
+        blocks.invalid("may only hold up to 2 values")
+    elif len(set(families)) < len(families):
+        blocks.invalid("may specify no more than one IP for each IP family, i.e 192.168.0.0/24 and 2001:db8::/64")
+    for block in blocks:
+        block.follows(canonical_cidr)
 
 
 RULES = (
@@ -266,14 +273,14 @@ RULES = (
     ),
     Rules(
         resources.IP_ADDRESSES,
-        name=_canonical_ip,
-        check=check_address,
+        name=canonical_ip,
+        check_create=check_address,
         check_update=lambda address, old: address["spec"].unchanged(old["spec"], "parentRef"),
         columns=(NAME, Column("ParentRef", _parent)),
     ),
     Rules(
         resources.SERVICE_CIDRS,
-        check=check_service_cidr,
+        check_create=check_service_cidr,
         check_update=lambda service_cidr, old: service_cidr["spec"].unchanged(old["spec"], "cidrs"),
         warn=lambda _: [stored_only("ServiceCIDR", "cluster IPs come from the cluster's one range")],
         subresources=status(),

@@ -97,17 +97,34 @@ def check_driver(driver: Field) -> None:
 
 
 def check_attachment(attachment: Field) -> None:
-    spec = attachment["spec"]
-    check_driver_name(spec["attacher"].required())
-    if len(spec["source"].value or ()) != 1:
-        spec["source"].missing("must specify exactly one of inlineVolumeSpec and persistentVolumeName")
+    spec, one = attachment["spec"], "must specify exactly one of inlineVolumeSpec and persistentVolumeName"
+    _check_driver_name(spec["attacher"])
+    if not (source := spec["source"]).value:
+        source.missing(one)
+    elif len(source.value) > 1:
+        source.forbidden(one)
+    elif volume := source["persistentVolumeName"].follows(names.dns_subdomain):
+        volume.required("must specify non empty persistentVolumeName")
     spec["nodeName"].or_blank().follows(names.dns_subdomain)
 
 
+def _check_driver_name(name: Field) -> None:
+    name.required()
+    check_driver_name(name.or_blank())
+
+
 def check_csi_node(node: Field) -> None:
+    drivers: set[str] = set()
     for driver in node["spec"].each("drivers"):
-        check_driver_name(driver["name"].required())
-        driver["nodeID"].required()
+        _check_driver_name(driver["name"])
+        driver["name"].unique(drivers)
+        if len(driver["nodeID"].required().value or "") > 256:
+            driver["nodeID"].invalid("must be 256 characters or less")
+        driver["allocatable"]["count"].at_least(0)
+        keys: set[str] = set()
+        for key in map(driver.holding, driver.get("topologyKeys", ())):
+            key.required()
+            key.follows(names.qualified_name).unique(keys)
 
 
 def check_capacity(capacity: Field) -> None:
@@ -117,7 +134,7 @@ def check_capacity(capacity: Field) -> None:
 
 
 def check_attributes(attributes: Field) -> None:
-    attributes["driverName"].required()
+    attributes["driverName"].required().follows(lambda name: names.qualified_name(name.lower()))
     _check_parameters(attributes["parameters"].required("must contain at least one key/value pair"))
 
 
@@ -190,7 +207,7 @@ RULES = (
     Rules(
         resources.VOLUME_ATTACHMENTS,
         initial_status={"attached": False},
-        check=check_attachment,
+        check_create=check_attachment,
         check_update=lambda attachment, old: attachment.unchanged(old, "spec"),
         subresources=status(),
         columns=(
@@ -204,7 +221,7 @@ RULES = (
     ),
     Rules(
         resources.VOLUME_ATTRIBUTES_CLASSES,
-        check=check_attributes,
+        check_create=check_attributes,
         check_update=lambda attributes, old: attributes.unchanged(old, "driverName", "parameters"),
         warn=lambda _: [stored_only("VolumeAttributesClass", "its own volumes have no attributes")],
         columns=(NAME, Column("DriverName", at("driverName")), AGE),

@@ -61,24 +61,39 @@ def json_patch(obj: Object, operations: Any) -> dict[str, Any]:
 
 
 def _as_kubernetes_reads(operation: dict[str, Any], document: Any) -> list[dict[str, Any]]:
-    """Kubernetes counts negative indexes from the end, and takes a missing key for null in `replace` and `test`."""
+    """Kubernetes takes a missing key for null in `replace` and `test`."""
     import jsonpointer
 
-    path = operation["path"]
-    if not isinstance(path, str) or not isinstance(operation.get("from", ""), str):
-        raise TypeError("a path must be a string")
+    if "from" in operation:
+        operation = {**operation, "from": _with_plain_indexes(operation["from"], document)}
+    path = _with_plain_indexes(operation["path"], document, inserts=operation["op"] == "add")
+    operation = {**operation, "path": path}
     above, _, last = path.rpartition("/")
     parent = jsonpointer.resolve_pointer(document, above)
     if path and not isinstance(parent, dict | list):
         raise LookupError(path)
-    if isinstance(parent, list) and re.fullmatch(r"-[0-9]+", last):
-        return [{**operation, "path": f"{above}/{len(parent) + int(last) + (operation['op'] == 'add')}"}]
     if path and isinstance(parent, dict) and jsonpointer.unescape(last) not in parent:
         if operation["op"] == "replace":
             return [{**operation, "op": "add"}]
         if operation["op"] == "test" and operation.get("value") is None:
             return []
     return [operation]
+
+
+def _with_plain_indexes(path: Any, document: Any, *, inserts: bool = False) -> str:
+    """Go reads "+1" and "01" as indexes too, and Kubernetes counts negative ones from the end."""
+    import jsonpointer
+
+    if not isinstance(path, str):
+        raise TypeError("a path must be a string")
+    steps = path.split("/")
+    for at, step in enumerate(steps[1:], 1):
+        is_last = at == len(steps) - 1
+        if isinstance(document, list) and re.fullmatch(r"[-+]?[0-9]+", step):
+            steps[at] = str(int(step) if int(step) >= 0 else len(document) + int(step) + (inserts and is_last))
+        if not is_last:
+            document = document[int(steps[at]) if isinstance(document, list) else jsonpointer.unescape(step)]
+    return "/".join(steps)
 
 
 def _failure(operation: dict[str, Any], copied: int) -> str:

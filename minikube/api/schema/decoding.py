@@ -110,7 +110,7 @@ def _pruned(schema: Schema, value: Any, path: str, unknown: list[str]) -> Any:
     if type(value) is float and value.is_integer() and abs(value) < 2**63:
         return int(value)  # As Go writes it. An operator cannot read `2.0` into an integer.
     if type(value) is not dict:
-        return value
+        return float(value) if type(value) is int and value >= 2**63 else value  # Go has no larger integer.
     result = {}
     for name, each in value.items():
         field = schema.fields.get(name) or schema.items

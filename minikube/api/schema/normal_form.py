@@ -5,8 +5,9 @@ as are structs that are not pointers; fields come out in their declared order. E
 between its usual form, which stays in Rust, and a Python function for null and zero, which is rarely reached.
 """
 
+from base64 import b64encode
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from pydantic_core import CoreSchema, PydanticOmit, SchemaValidator
@@ -21,11 +22,8 @@ from minikube.api.schema.tree import Schema
 USUAL, EMPTY = "\0usual", "\0empty"
 TAGS = {dict: USUAL, list: USUAL + " list", bool: USUAL + " bool"}
 ZEROS: dict[str, Any] = {"string": "", "integer": 0, "number": 0.0, "boolean": False, "array": [], "object": {}}
-NORMALIZERS: dict[str, Callable[[str], str]] = {
-    "date-time": formats.time,
-    "micro-time": formats.micro_time,
-    "byte": formats.base64,
-}
+TIMES = {"date-time": formats.time, "micro-time": formats.micro_time}
+ZERO_TIMES = ("0001-01-01T00:00:00Z", "0001-01-01T00:00:00.000000Z")
 
 
 @cache
@@ -93,8 +91,13 @@ class _Compiler:
 
 def _scalar(schema: Schema, filled: bool) -> CoreSchema:
     text = core.str_schema(strict=True, min_length=1 if filled and schema.format in ("", "byte") else None)
-    if schema.format in NORMALIZERS:
-        return core.no_info_after_validator_function(NORMALIZERS[schema.format], text)
+    if schema.format in TIMES:
+        return core.no_info_after_validator_function(partial(_time, schema.format), text)
+    if schema.format == "byte":
+        encoded = core.no_info_after_validator_function(formats.base64, text)
+        numbers = core.list_schema(core.int_schema(strict=True, ge=0, le=255), strict=True, fail_fast=True)
+        listed = core.no_info_after_validator_function(lambda each: b64encode(bytes(each)).decode(), numbers)
+        return core.union_schema([(encoded, USUAL), (listed, EMPTY)], mode="left_to_right")
     if schema.format == "quantity":
         return core.no_info_plain_validator_function(_quantity)
     if schema.format == "int-or-string":
@@ -136,7 +139,7 @@ def _always_present(schema: Schema) -> bool:
 
 
 def _zero(schema: Schema) -> Any:
-    if schema.format in ("date-time", "micro-time"):
+    if schema.format in TIMES:
         return None
     return {"quantity": "0", "int-or-string": 0}.get(schema.format, ZEROS.get(schema.type))
 
@@ -160,6 +163,13 @@ def _omit_null(value: Any) -> Any:
     if value is None:
         raise PydanticOmit
     return value
+
+
+@lru_cache(maxsize=1024)
+def _time(format_: str, text: str) -> str:
+    if (time := TIMES[format_](text)) in ZERO_TIMES:
+        raise PydanticOmit  # To Go it is a time that was never set.
+    return time
 
 
 def _quantity(value: Any) -> str:

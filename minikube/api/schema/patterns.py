@@ -1,27 +1,45 @@
-"""The patterns and formats that a CustomResourceDefinition may ask of a string.
+"""The patterns that a CustomResourceDefinition may ask of a string.
 
 Patterns are in Go's dialect, which JSON Schema validators refuse and which Python's `re` could take for ever
 to match. Rust's engine, which pydantic carries, is linear like Go's and needs only a few characters escaped.
 """
 
-import ipaddress
 import re
 from collections.abc import Callable
-from datetime import date
 from functools import lru_cache
 
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from minikube.api.schema import formats
-
 Test = Callable[[str], bool]
 
-ESCAPE = r"\\[pPx]\{[^}]{0,40}\}|\\[pP][A-Z]|\\x[0-9a-fA-F]{2}|\\."
+ESCAPE = r"\\[pPx]\{[^}]{0,40}\}|\\[pP][A-Z]|\\x[0-9a-fA-F]{2}|\\0[0-7]{0,2}|\\[1-7][0-7]{1,2}|\\."
 POSIX_CLASS = r"\[:\^?[a-z]{1,8}:\]"
-TOKEN = re.compile(rf"\\Q.*?(?:\\E|$)|{ESCAPE}|\[\^?\]?(?:{POSIX_CLASS}|\\.|[^\]\\])*+\]?|\{{\d+(?:,\d*)?\}}|.", re.S)
+CLASS = rf"\[\^?\]?(?:{POSIX_CLASS}|\\.|[^\]\\])*+\]?"
+GROUP = r"\(\?P?<\w+>|\(\?[-A-Za-z]*[:)]"
+REPEAT = re.compile(r"(?:[*+?]|\{(\d+)(?:,(\d*))?\})\??")
+TOKEN = re.compile(rf"\\Q.*?(?:\\E|$)|{ESCAPE}|{CLASS}|{GROUP}|{REPEAT.pattern}|.", re.S)
 CLASS_MEMBER = re.compile(rf"{POSIX_CLASS}|{ESCAPE}|.", re.S)
 COUNTED = re.compile(r"\\[pP].*\{\d", re.S)  # A Unicode class, perhaps repeated.
 ASCII_CLASSES = {"d": "digit", "w": "word", "s": "space", "D": "^digit", "W": "^word", "S": "^space"}
+MAX_REPEAT = 1000
+
+
+def check(pattern: str) -> None:
+    """Raises ValueError unless Go takes it. `matcher` also takes what only Rust does, as stored patterns may need."""
+    previous = ""
+    for match in TOKEN.finditer(pattern):
+        token = match[0]
+        if REPEAT.fullmatch(token) and REPEAT.fullmatch(previous):
+            raise ValueError(f"error parsing regexp: invalid nested repetition operator: `{previous}{token}`")
+        if any(float(count or 0) > MAX_REPEAT for count in match.groups()):
+            raise ValueError(f"error parsing regexp: invalid repeat count: `{token}`")
+        if re.fullmatch(r"\(\?[-A-Za-z]*[:)]", token) and set(token[2:-1]) - set("imsU-"):
+            raise ValueError(f"error parsing regexp: invalid or unsupported Perl syntax: `{token}`")
+        for member in CLASS_MEMBER.findall(token) if token.startswith("[") else [token]:
+            if member in ("\\u", "\\U"):
+                raise ValueError(f"error parsing regexp: invalid escape sequence: `{member}`")
+        previous = token
+    matcher(pattern)
 
 
 @lru_cache(maxsize=512)
@@ -66,6 +84,8 @@ def _translate(match: re.Match[str]) -> str:
     token = match[0]
     if token.startswith("\\Q"):
         return "".join(map(_literal, token[2:].removesuffix("\\E")))
+    if token.startswith("(?") and token.endswith(">"):
+        return "("  # Go lets a group's name repeat, or begin with a digit.
     if token.startswith("[") and token.endswith("]"):
         opening = "[^" if token.startswith("[^") else "["
         return opening + _class_body(CLASS_MEMBER.findall(token[len(opening) : -1])) + "]"
@@ -87,79 +107,13 @@ def _class_body(members: list[str]) -> str:
 def _member(token: str) -> str:
     if token[0] == "\\" and token[1:] in ASCII_CLASSES:
         return f"[:{ASCII_CLASSES[token[1]]}:]"
+    if re.fullmatch(r"\\(0|[0-7]{2,3})", token):
+        return _literal(chr(int(token[1:], 8)))
+    if token[:4] in ("\\p{^", "\\P{^"):
+        return f"{token[:3].swapcase()}{token[4:]}"
     is_literal = len(token) == 1 or (token[0] == "\\" and not token[1].isalnum())
     return _literal(token[-1]) if is_literal else token
 
 
 def _literal(character: str) -> str:
     return f"\\x{{{ord(character):x}}}"
-
-
-def _parses(parse: Callable[[str], object]) -> Test:
-    def test(text: str) -> bool:
-        try:
-            parse(text)
-        except ValueError:
-            return False
-        return True
-
-    return test
-
-
-def _matching(pattern: str) -> Test:
-    return lambda text: matcher(f"^(?:{pattern})$")(text)
-
-
-def _uuid(version: str, variant: str = "[0-9a-f]") -> Test:
-    return _matching(
-        rf"(?i)[0-9a-f]{{8}}-?[0-9a-f]{{4}}-?{version}[0-9a-f]{{3}}-?{variant}[0-9a-f]{{3}}-?[0-9a-f]{{12}}"
-    )
-
-
-def _is_isbn10(text: str) -> bool:
-    code = re.sub(r"[\s-]", "", text)
-    digits = (10 if digit == "X" else int(digit) for digit in code)
-    return bool(re.fullmatch("[0-9]{9}[0-9X]", code)) and sum(n * digit for n, digit in enumerate(digits, 1)) % 11 == 0
-
-
-def _is_isbn13(text: str) -> bool:
-    code = re.sub(r"[\s-]", "", text)
-    return bool(re.fullmatch("[0-9]{13}", code)) and sum(map(int, code[::2] + code[1::2] * 3)) % 10 == 0
-
-
-def _is_credit_card(text: str) -> bool:
-    """A known issuer's prefix and length, and the Luhn checksum."""
-    code = re.sub("[^0-9]", "", text)
-    issuers = r"4\d{12}(\d{3})?|5[1-5]\d{14}|6(011|5\d\d)\d{12}|3[47]\d{13}|"
-    issuers += r"3(0[0-5]|[68]\d)\d{11}|(2131|1800|35\d{3})\d{11}"
-    doubled = "".join(str(2 * int(digit)) for digit in code[-2::-2])
-    return bool(re.fullmatch(issuers, code)) and sum(map(int, code[::-2] + doubled)) % 10 == 0
-
-
-COLOUR_PART = r"\s*([1-9]?[0-9]|1[0-9][0-9]|2[0-4][0-9]|25[0-5])\s*"
-# Named without dashes, which Kubernetes ignores in a format's name. It does not check a format that it does not know.
-FORMATS: dict[str, Test] = {
-    "bsonobjectid": _matching("[0-9a-fA-F]{24}"),
-    "byte": _parses(formats.base64),
-    "cidr": _parses(lambda text: ipaddress.ip_interface(text if "/" in text else "")),
-    "creditcard": _is_credit_card,
-    "date": _parses(lambda text: date.fromisoformat(text if len(text) == 10 else "")),
-    "datetime": _parses(lambda text: formats.time(text.upper())),
-    "duration": _matching(r"[-+]?0|[-+]?(\s*[0-9.]+\s*[A-Za-zµ]+)+"),
-    "email": _matching(r"[^@]+@[^@\s]+"),
-    "hexcolor": _matching("#?([0-9a-fA-F]{3}){1,2}"),
-    "hostname": _matching(r"[\pL0-9]([-\pL0-9]*[\pL0-9])?(\.[\pL0-9]([-\pL0-9]*[\pL0-9])?)*"),
-    "ipv4": _parses(ipaddress.IPv4Address),
-    "ipv6": _parses(ipaddress.IPv6Address),
-    "isbn": lambda text: _is_isbn10(text) or _is_isbn13(text),
-    "isbn10": _is_isbn10,
-    "isbn13": _is_isbn13,
-    "mac": _matching(r"(?i)[0-9a-f]{2}([-:][0-9a-f]{2}){5,19}|[0-9a-f]{4}(\.[0-9a-f]{4}){2,9}"),
-    "rgbcolor": _matching(rf"rgb\({COLOUR_PART},{COLOUR_PART},{COLOUR_PART}\)"),
-    "ssn": _matching("[0-9]{3}[- ][0-9]{2}[- ][0-9]{4}"),
-    "uri": _matching(r"([A-Za-z][-+.A-Za-z0-9]*:|/).*"),
-    "uuid": _uuid("[0-9a-f]"),
-    "uuid3": _uuid("3"),
-    "uuid4": _uuid("4", "[89ab]"),
-    "uuid5": _uuid("5", "[89ab]"),
-}

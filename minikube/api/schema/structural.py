@@ -7,9 +7,9 @@ from typing import Any
 import orjson
 
 from minikube.api.errors import BadRequest, Cause
+from minikube.api.schema import patterns
 from minikube.api.schema.custom import compile_part
 from minikube.api.schema.decoding import decode
-from minikube.api.schema.patterns import matcher
 from minikube.api.schema.validation import validate_custom
 from minikube.api.validation.field import Field, Root
 
@@ -30,18 +30,19 @@ def check_structural(open_api: Mapping[str, Any], path: str, *, has_status: bool
     """Errors of a decoded `openAPIV3Schema` that lies at `path`. Each round relies on those before it."""
     root = Root(None)
     top = Field(open_api, root, path)
-    for node in _walk(top):
+    nodes = list(_walk(top))
+    for node in nodes:
         _check_keywords(node)
         _check_topology(node)
     if has_status and top.get("type", "object") != "object":
         top["type"].invalid(
             'only "object" is allowed as the type at the root of the schema if the status subresource is enabled'
         )
-    if not root.causes:
+    if not any(node.present(*UNSUPPORTED) or isinstance(node.get("items"), list) for node in nodes):
         _check_root(top, has_status)
         _check_structure(top, "at the root")
     if not root.causes:
-        for node in _walk(top):
+        for node in nodes:
             _check_default(root, node)
     return root.causes
 
@@ -88,7 +89,7 @@ def _check_keywords(node: Field) -> None:
     if node.get(PRESERVE) is False:
         node[PRESERVE].invalid("must be true or undefined")
     try:
-        matcher(node.get("pattern", ""))
+        patterns.check(node.get("pattern", ""))
     except ValueError as error:
         node["pattern"].invalid(f"must be a valid regular expression, but isn't: {error}")
 
@@ -113,8 +114,12 @@ def _check_topology(node: Field) -> None:
 def _check_keys(keys: Field, items: Field) -> None:
     if not items:
         items.missing(f"must have a schema if {LIST_TYPE} is map")
-    elif items.get("type") != "object":
+        return
+    if items.get("type") != "object":
         items["type"].or_blank().invalid(f"must be object if parent array's {LIST_TYPE} is map")
+        return
+    if keys and len(set(keys.value)) < len(keys.value):
+        keys.invalid("must not contain duplicate entries")
     for name in keys.value or ():
         key = items["properties"].key(name)
         if not key:

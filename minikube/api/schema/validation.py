@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -12,10 +12,11 @@ import orjson
 from minikube.api import names
 from minikube.api.errors import Cause
 from minikube.api.resource import Object
-from minikube.api.schema.patterns import FORMATS, Test, matcher
+from minikube.api.schema.patterns import Test, matcher
+from minikube.api.schema.string_formats import FORMATS
 from minikube.api.schema.tree import Schema
+from minikube.api.validation import metadata
 from minikube.api.validation.field import Field, Root, show
-from minikube.api.validation.metadata import check_labels_and_annotations
 from minikube.api.wording import plural
 
 if TYPE_CHECKING:
@@ -47,10 +48,14 @@ def validate_custom(schema: Schema, obj: Any, old: Object | None = None) -> list
     """What is wrong with a decoded object. A value that is the same in `old` passes (validation ratcheting)."""
     root = Root(obj)
     errors, complete = _errors(_validator(schema), obj)
+    reported = []
     for error in _one_for_each_string(errors):
-        field = _field_at(root, error)
+        field = _field_at(root, error.instance_path)
         if old is None or not complete or not _is_unchanged(schema, field, old):
             _report(root, field, error)
+            reported.append(error)
+    if reported:
+        _report_all_of(root, schema, reported)
     _check_extensions(schema, root, old)
     return root.causes[:MAX_ERRORS]
 
@@ -96,6 +101,8 @@ def _json_schema(node: Mapping[str, Any], tests: dict[str, Test]) -> dict[str, A
     types = ["integer", "string"] if node.get("x-kubernetes-int-or-string") else [node.get("type")]
     if all(types):
         result["type"] = [*types, "null"] if node.get("nullable") else types
+    if "integer" in types:  # To JSON Schema 1e30 is an integer, which no operator could read.
+        result |= {"minimum": -(2**63), "maximum": 2**63 - 1}
     for bound, exclusive in (("minimum", "exclusiveMinimum"), ("maximum", "exclusiveMaximum")):
         if bound in node:
             result[exclusive if node.get(exclusive) else bound] = node[bound]
@@ -119,9 +126,9 @@ def _json_schema(node: Mapping[str, Any], tests: dict[str, Test]) -> dict[str, A
     return result
 
 
-def _field_at(root: Field, error: ValidationError) -> Field:
+def _field_at(root: Field, path: Sequence[str | int]) -> Field:
     field = root
-    for step in error.instance_path:
+    for step in path:
         name = step if isinstance(field.value, list) else str(step)
         if isinstance(field.value, dict) and name not in field.value:  # The validator reads a key "007" as 7.
             name = next((key for key in field.value if key.lstrip("+0") == str(step).lstrip("0")), name)
@@ -188,7 +195,44 @@ def _report_combination(root: Root, field: Field, keyword: str, attempts: list[l
     count = f". Found {f'{passed} valid alternatives' if passed else 'none valid'}" if keyword == "oneOf" else ""
     Field("", root, "<nil>").invalid(f'"{field.path}" {COMBINATIONS[keyword]}{count}')
     for error in min(attempts, key=len, default=[]):
-        _report(root, _field_at(root, error), error)
+        _report(root, _field_at(root, error.instance_path), error)
+
+
+def _report_all_of(root: Root, schema: Schema, errors: list[ValidationError]) -> None:
+    """The validator gives only the errors inside an `allOf`. Kubernetes adds one for the whole."""
+    failed: dict[tuple[str, int], set[str | int]] = {}
+    for error in errors:
+        node, steps = schema.source or {}, iter(error.schema_path)
+        for depth, step in enumerate(steps):
+            if step == "properties":
+                node = node.get("properties", {}).get(str(next(steps)), {})
+            elif step in ("items", "additionalProperties") and isinstance(node.get(str(step)), dict):
+                node = node[str(step)]
+            else:
+                # Those beyond the schema's own stand for its pattern and format.
+                if step == "allOf" and int(index := next(steps)) < (count := len(node.get("allOf", ()))):
+                    failed.setdefault((_field_at(root, error.instance_path[:depth]).path, count), set()).add(index)
+                break
+    for (path, count), indexes in failed.items():
+        none = ". None validated" if len(indexes) == count else ""
+        Field("", root, "<nil>").invalid(f'"{path}" must validate all the schemas (allOf){none}')
+
+
+def _check_embedded(resource: Field) -> None:
+    for field in (resource["apiVersion"], resource["kind"]):
+        if not field:
+            field.missing()
+        elif not isinstance(field.value, str):
+            field.invalid("must be a string")
+        elif not field.value:
+            field.invalid("must not be empty")
+        elif field.name == "kind":
+            field.follows(names.kind)
+        elif field.value.count("/") > 1:
+            field.invalid(f"unexpected GroupVersion string: {field.value}")
+    if given := resource["metadata"]:
+        named = given.holding({"name": "unnamed", **given.value})
+        metadata.check(named, names.path_segment, namespaced="namespace" in given)
 
 
 def _check_extensions(schema: Schema, field: Field, old: Any) -> None:
@@ -196,10 +240,7 @@ def _check_extensions(schema: Schema, field: Field, old: Any) -> None:
     if field.value == old:
         return
     if schema.is_resource and field.parent is not None and isinstance(field.value, dict):
-        field["apiVersion"].required()
-        field["kind"].required()
-        field["metadata"]["name"].follows(names.path_segment)
-        check_labels_and_annotations(field["metadata"])
+        _check_embedded(field)
     if (schema.keys or schema.is_set) and isinstance(field.value, list):
         seen = set()
         for item in field:

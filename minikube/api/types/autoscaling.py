@@ -71,7 +71,7 @@ class HPAScalingPolicy(TypedDict, total=False):
 class HPAScalingRules(TypedDict, total=False):
     stabilizationWindowSeconds: Annotated[int, 3, POINTER]
     selectPolicy: Annotated[str, 1, POINTER]
-    policies: Annotated[list[HPAScalingPolicy], 2]
+    policies: Annotated[list[HPAScalingPolicy], 2, POINTER]  # Only an unset list gets the default.
     tolerance: Annotated[Quantity, 4, POINTER]
 
 

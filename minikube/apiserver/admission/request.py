@@ -23,8 +23,8 @@ class Versions(Protocol):
 
     async def convert(self, stored: Json, resource: Resource[Any]) -> Json: ...
 
-    async def convert_back(self, obj: Json, resource: Resource[Any], before: Json) -> Json:
-        """To the stored version. What `resource` cannot express is kept from `before`."""
+    async def convert_back(self, obj: Json, resource: Resource[Any]) -> Json:
+        """To the stored version."""
 
 
 class Kind(Protocol):

@@ -33,7 +33,7 @@ def selection_of(request: HttpRequest, target: Target) -> ObjectFilter:
 
 
 async def list_objects(registry: Registry, request: HttpRequest, target: Target, renderer: Renderer) -> Reply:
-    revision, match, resume = _revision(request), request.text("resourceVersionMatch"), request.text("continue")
+    revision, match, resume = revision_of(request), request.text("resourceVersionMatch"), request.text("continue")
     limit = max(request.number("limit") or 0, 0)
     request.number("timeoutSeconds")  # Only a watch uses it, but a list too refuses one that is no number.
     if request.values("sendInitialEvents"):
@@ -42,10 +42,7 @@ async def list_objects(registry: Registry, request: HttpRequest, target: Target,
         _check_match(match, revision, resume)
     if resume and revision:
         raise BadRequest("specifying resource version is not allowed when using continue")
-    if revision and await _is_ahead(registry, revision):
-        cause = {"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}
-        message = f"Timeout: Too large resource version: {revision}, current: {registry.store.revision}"
-        raise Timeout(message, {"causes": [cause], "retryAfterSeconds": 1})
+    await check_reached(registry, revision)
     at = revision if revision and (match == "Exact" or (limit and not match)) else None
     return renderer.many(
         await reads.list_page(registry, selection_of(request, target), limit=limit, resume=resume, at=at)
@@ -53,7 +50,7 @@ async def list_objects(registry: Registry, request: HttpRequest, target: Target,
 
 
 async def watch(registry: Registry, request: HttpRequest, target: Target, renderer: Renderer) -> Reply:
-    selection, revision = selection_of(request, target), _revision(request)
+    selection, revision = selection_of(request, target), revision_of(request)
     explicit, match = bool(request.values("sendInitialEvents")), request.text("resourceVersionMatch")
     if explicit and match != "NotOlderThan":
         why = "sendInitialEvents requires setting resourceVersionMatch to NotOlderThan"
@@ -144,16 +141,23 @@ def _bookmark(renderer: Renderer, revision: int, **metadata: object) -> bytes:
     return _line("BOOKMARK", renderer.bookmark({"resourceVersion": str(revision), **metadata}))
 
 
-def _revision(request: HttpRequest) -> int | None:
-    revision = request.number("resourceVersion")
-    if revision is not None and revision < 0:
-        raise BadRequest(f"invalid resource version: {revision}")
-    return revision
+def revision_of(request: HttpRequest) -> int | None:
+    if not (text := request.text("resourceVersion")):
+        return None
+    if text.startswith(("+", "-")):
+        raise BadRequest(f"invalid resource version: {text[:40]}")
+    return request.number("resourceVersion")
 
 
-async def _is_ahead(registry: Registry, revision: int) -> bool:
+async def check_reached(registry: Registry, revision: int | None) -> None:
+    """A read may ask for a state that is no older than `revision`."""
+    if not revision:
+        return
     await registry.store.sync()
-    return revision > registry.store.revision
+    if revision > registry.store.revision:
+        cause = {"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}
+        message = f"Timeout: Too large resource version: {revision}, current: {registry.store.revision}"
+        raise Timeout(message, {"causes": [cause], "retryAfterSeconds": 1})
 
 
 def _check_match(match: str, revision: int | None, resume: str) -> None:

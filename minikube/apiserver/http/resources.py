@@ -29,6 +29,7 @@ RETURNED_WHEN_DELETED = (
     *(built_in.PODS, built_in.POD_TEMPLATES, built_in.SERVICES, built_in.SERVICE_ACCOUNTS, built_in.RESOURCE_QUOTAS),
     *(built_in.PERSISTENT_VOLUMES, built_in.PERSISTENT_VOLUME_CLAIMS, built_in.STORAGE_CLASSES),
     *(built_in.CSI_DRIVERS, built_in.CSI_NODES, built_in.VOLUME_ATTACHMENTS, built_in.VOLUME_ATTRIBUTES_CLASSES),
+    *(built_in.DEVICE_CLASSES, built_in.RESOURCE_CLAIMS, built_in.RESOURCE_CLAIM_TEMPLATES, built_in.RESOURCE_SLICES),
 )
 
 
@@ -56,6 +57,7 @@ async def handle(server: ApiServer, request: HttpRequest, info: RequestInfo) -> 
         result = await actions.call(server.registry, request.method, target, sent, options)
         return rendering.document(request, result, 201 if verb == "create" else 200)
     if verb == "get":
+        await lists.check_reached(server.registry, lists.revision_of(request))
         return renderer.one(await reads.get(server.registry, target))
     if target.served.definition and isinstance(sent, dict) and not (sent.get("kind") and sent.get("apiVersion")):
         raise BadRequest(f"Object 'Kind' is missing: a {target.resource.kind} must state its kind and apiVersion")
@@ -122,7 +124,7 @@ async def _patch(
     server: ApiServer, request: HttpRequest, target: Target, options: Options, renderer: Renderer
 ) -> Reply:
     how: PatchType | None = PATCHES.get(request.media_type)
-    if how is None:
+    if how is None or (how == "strategic" and target.served.definition):
         raise patching.unsupported_type(custom=target.served.definition is not None)
     if how == "apply" and not request.text("fieldManager"):
         cause = Cause("FieldValueRequired", "fieldManager", "Required value: is required for apply patch")
@@ -162,7 +164,8 @@ async def _delete_options(request: HttpRequest, options: Options) -> dict[str, A
         return drafts.decode_as("v1", "DeleteOptions", {} if sent is None else sent, drafts.lenient(options))
     given = {
         "gracePeriodSeconds": request.number("gracePeriodSeconds"),
-        "propagationPolicy": request.text("propagationPolicy") or None,
+        "propagationPolicy": next(iter(request.values("propagationPolicy")), None),
+        "preconditions": {name: request.text(name) for name in ("uid", "resourceVersion") if request.values(name)},
         "orphanDependents": request.flag("orphanDependents") if request.values("orphanDependents") else None,
     }
     return {name: value for name, value in given.items() if value is not None}

@@ -124,11 +124,11 @@ class Served:
             return await self.converter.convert(obj, resource.api_version)
         return self._versions[resource].show(obj)
 
-    async def convert_back(self, obj: Json, resource: Resource[Any], before: Json) -> Json:
+    async def convert_back(self, obj: Json, resource: Resource[Any]) -> Json:
         if self.converter:
             return await self.converter.convert(obj, self.resource.api_version)
         view = self._versions[resource].view
-        return view.store(obj, before) if view else obj
+        return view.store(obj) if view else obj
 
     def json(self, record: Record) -> bytes:
         return encode(self.view.show(record.object), record.managed_fields) if self.view else record.json

@@ -67,6 +67,7 @@ class Definitions:
         with suppress(Stale):
             if others := [other for other in _finalizers(record.object) if other != DEFINITION_FINALIZER]:
                 released = {**record.object, "metadata": {**metadata, "finalizers": others}}
+                released["status"] = deletion.with_deletion_stage(released["status"], "Completed")
                 await store.put(DEFINITIONS.name, record.key, released, record.managed_fields, expected=record.revision)
             else:
                 await store.delete(DEFINITIONS.name, record.key, expected=record.revision)
@@ -114,7 +115,9 @@ def status_of(definition: Object, peers: Iterable[Object]) -> Json:
     elif condition_of(definition, "Established") is None:
         refused = _condition("Established", "False", "NotAccepted", "not all names are accepted")
         conditions = with_condition(conditions, refused)
-    return {**status, "conditions": conditions, "acceptedNames": accepted}
+    status = {**status, "conditions": conditions, "acceptedNames": accepted}
+    is_emptying = is_deleting(definition) and DEFINITION_FINALIZER in _finalizers(definition)
+    return deletion.with_deletion_stage(status, "InProgress") if is_emptying else status
 
 
 def _condition(type_: str, status: str, reason: str, message: str) -> Json:

@@ -19,6 +19,11 @@ from minikube.store.protocol import Record, Stale
 POLICY_FINALIZERS = {"Orphan": "orphan", "Foreground": "foregroundDeletion", "Background": None}
 ORPHANING_BY_DEFAULT = (JOBS.name, REPLICATION_CONTROLLERS.name)
 DEFINITION_FINALIZER = "customresourcecleanup.apiextensions.k8s.io"
+DELETION_STAGES = {
+    "Pending": "CustomResourceDefinition marked for deletion; CustomResource deletion will begin soon",
+    "InProgress": "CustomResource deletion is in progress",
+    "Completed": "removed all instances",
+}
 MAX_GRACE_SECONDS = 2**31
 # Deletions that are sent together share the journal's fsync.
 BATCH = 100
@@ -94,6 +99,8 @@ def _marked(collection: str, old: Json, asked: DeleteOptions) -> Json:
     """The object marked for deletion."""
     metadata = dict(old["metadata"])
     marked = {**old, "metadata": metadata}
+    if collection == CUSTOM_RESOURCE_DEFINITIONS.name and not is_deleting(old):
+        return _marked_definition(marked)
     if finalizers := _finalizers(collection, old, asked.propagation):
         metadata["finalizers"] = finalizers
     else:
@@ -101,11 +108,12 @@ def _marked(collection: str, old: Json, asked: DeleteOptions) -> Json:
     grace = _grace_seconds(old, asked.grace_seconds) if collection == PODS.name else 0
     if not is_deleting(old):
         metadata["deletionTimestamp"] = clock.timestamp(clock.now() + grace)
-        if collection != NAMESPACES.name:
+        if collection == NAMESPACES.name:
+            marked["status"] = {**old.get("status", {}), "phase": "Terminating"}
+        else:
             metadata["deletionGracePeriodSeconds"] = grace
         if metadata.get("generation"):
             metadata["generation"] += 1
-        _set_terminating(collection, marked)
     elif asked.grace_seconds is not None and grace < (granted := metadata.get("deletionGracePeriodSeconds", 0)):
         asked_at = clock.parse(metadata["deletionTimestamp"]) - granted
         metadata |= {"deletionTimestamp": clock.timestamp(asked_at + grace), "deletionGracePeriodSeconds": grace}
@@ -122,7 +130,7 @@ def _grace_seconds(pod: Any, asked: int | None) -> int:
 def _finalizers(collection: str, obj: Object, policy: str | None) -> list[str]:
     """The garbage collector learns of the propagation policy from a finalizer."""
     present: list[str] = obj["metadata"].get("finalizers", [])
-    if policy is None and collection in ORPHANING_BY_DEFAULT and not is_deleting(obj):
+    if policy is None and collection in ORPHANING_BY_DEFAULT:
         policy = "Foreground" if POLICY_FINALIZERS["Foreground"] in present else "Orphan"
     if policy is None or collection == EVENTS.name:
         return present
@@ -131,18 +139,20 @@ def _finalizers(collection: str, obj: Object, policy: str | None) -> list[str]:
     return kept if wanted is None or wanted in kept else [*kept, wanted]
 
 
-def _set_terminating(collection: str, marked: Json) -> None:
-    """A namespace or a definition shows in its status that its contents are being deleted."""
-    status = marked.get("status", {})
-    if collection == NAMESPACES.name:
-        marked["status"] = {**status, "phase": "Terminating"}
-    elif collection == CUSTOM_RESOURCE_DEFINITIONS.name:
-        metadata = marked["metadata"]
-        metadata["finalizers"] = list(dict.fromkeys([*metadata.get("finalizers", ()), DEFINITION_FINALIZER]))
-        terminating = {
-            "type": "Terminating",
-            "status": "True",
-            "reason": "InstanceDeletionInProgress",
-            "message": "CustomResource deletion is in progress",
-        }
-        marked["status"] = {**status, "conditions": with_condition(status.get("conditions") or (), terminating)}
+def _marked_definition(marked: Json) -> Json:
+    """It gets no grace period and no new generation, and its objects go whatever the propagation policy."""
+    metadata = marked["metadata"]
+    metadata["deletionTimestamp"] = clock.timestamp()
+    metadata["finalizers"] = list(dict.fromkeys([*metadata.get("finalizers", ()), DEFINITION_FINALIZER]))
+    return {**marked, "status": with_deletion_stage(marked.get("status", {}), "Pending")}
+
+
+def with_deletion_stage(status: Json, stage: str) -> Json:
+    """A definition's status, saying how far the deletion of its objects has come."""
+    terminating = {
+        "type": "Terminating",
+        "status": str(stage != "Completed"),
+        "reason": f"InstanceDeletion{stage}",
+        "message": DELETION_STAGES[stage],
+    }
+    return {**status, "conditions": with_condition(status.get("conditions") or (), terminating)}

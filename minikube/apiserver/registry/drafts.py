@@ -4,6 +4,7 @@ A built-in object is drafted at the version that is stored, and a custom one at 
 """
 
 import logging
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -37,7 +38,7 @@ def draft(target: Target, sent: Any, old: Json | None, options: Options) -> Json
         return kept | {name: part[name] for name in STATUS_FIELDS if name in part}
     obj = _decoded(target, sent, options)
     if served.view:
-        obj = served.view.store(obj, old)
+        obj = served.view.store(obj)
     served.rules.default(obj)
     return obj
 
@@ -119,7 +120,19 @@ def _decoded(target: Target, sent: Any, options: Options) -> Json:
     elif metadata.setdefault("namespace", key.namespace) != key.namespace:
         raise BadRequest(WRONG_NAMESPACE)
     metadata.pop("selfLink", None)
+    if len(metadata.get("ownerReferences", ())) > 1:
+        _warn_of_repeated_owners(metadata["ownerReferences"], options)
     return obj
+
+
+def _warn_of_repeated_owners(owners: list[Json], options: Options) -> None:
+    counts = Counter(tuple(owner.items()) for owner in owners)
+    if repeated := [dict(owner)["uid"] for owner, count in counts.items() for _ in range(count - 1)]:
+        options.warnings.append(
+            ".metadata.ownerReferences contains duplicate entries; API server dedups owner references in 1.20+, and "
+            "may reject such requests as early as 1.24; please fix your requests; "
+            f"duplicate UID(s) observed: {', '.join(repeated)}"
+        )
 
 
 def _checked(schema: Schema, sent: Any, api_version: str, kind: str, options: Options) -> Json:

@@ -9,6 +9,7 @@ from minikube.api.patch import json_patch, merge_patch, server_side_apply, strat
 from minikube.api.patch.versions import apply_across_versions
 from minikube.api.resource import Json
 from minikube.api.schema import Schema
+from minikube.api.validation.field import show
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry import drafts, writes
 from minikube.apiserver.registry.request import Target
@@ -36,21 +37,35 @@ async def patch(
         try:
             return drafts.draft(target, patched(served.schema, live, body, how), record.object, options), None
         except drafts.Undecodable as error:
-            why = f'Invalid value: "": {error.message.partition(": ")[2]}'
-            raise Invalid.of("", "", "", [Cause("FieldValueInvalid", "patch", why)]) from None
+            raise undecodable(error) from None
 
     return await writes.modify(registry, target, edit, options)
 
 
 def patched(schema: Schema, live: Json, body: Any, how: PatchType) -> Any:
     if how == "json":
-        return json_patch(live, body)
+        return _of_same_type(schema, json_patch(live, body), live)
     if not isinstance(body, dict):
         raise BadRequest("error decoding patch: it must be a JSON object; a list of operations is a JSON patch")
     if how != "strategic":
-        return merge_patch(live, body)
+        return _of_same_type(schema, merge_patch(live, body), live)
     # Kubernetes reads the result as the URL's type, whatever it says. Ansible sends a Deployment's kind to /scale.
     return {**strategic_patch(schema, live, body), **{name: live[name] for name in ("apiVersion", "kind")}}
+
+
+def _of_same_type(schema: Schema, result: Json, live: Json) -> Json:
+    for name in ("apiVersion", "kind"):
+        if (sent := result.get(name)) != live[name] and (sent or schema.custom):
+            why = f"Invalid value: {show(sent or '')}: must be {live[name]}"
+            cause = Cause("FieldValueInvalid", name if schema.custom else "patch", why)
+            raise Invalid.of(live["kind"], live["apiVersion"].rpartition("/")[0], live["metadata"]["name"], [cause])
+    return result
+
+
+def undecodable(error: drafts.Undecodable) -> Invalid:
+    """For a patch whose result does not fit its kind."""
+    why = f'Invalid value: "": {error.message.partition(": ")[2]}'
+    return Invalid.of("", "", "", [Cause("FieldValueInvalid", "patch", why)])
 
 
 def unsupported_type(*, custom: bool) -> UnsupportedMediaType:

@@ -55,7 +55,10 @@ async def patch(
         return await _apply(registry, target, body, options, force)
     schema = schema_of_kind(API_VERSION, KIND)
     assert schema is not None
-    return await _rescale(registry, target, lambda scale: patching.patched(schema, scale, body, how), options)
+    try:
+        return await _rescale(registry, target, lambda scale: patching.patched(schema, scale, body, how), options)
+    except drafts.Undecodable as error:
+        raise patching.undecodable(error) from None
 
 
 async def _apply(registry: Registry, target: Target, config: Any, options: Options, force: bool) -> Json:

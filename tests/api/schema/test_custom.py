@@ -7,7 +7,8 @@ from minikube.api import yaml
 from minikube.api.errors import BadRequest
 from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS
 from minikube.api.schema import check_structural, custom_schema, decode, schema_for, validate_custom
-from minikube.api.schema.patterns import FORMATS, matcher
+from minikube.api.schema.patterns import matcher
+from minikube.api.schema.string_formats import FORMATS
 from tests.support.values import damaged
 
 
@@ -180,7 +181,7 @@ def test_formats(name):
         "uuid4": "025b0d74-00a2-4048-bf57-227c5111bb34",
         "uuid5": "886313e1-3b8a-5372-9b90-0c9aee199e5d",
         "uuid": "123e4567-e89b-12d3-a456-426614174000",
-    }.get(name, "2026-01-02T03:04:05Z" if "time" in name else "web-1")
+    }.get(name, "2026-01-02T03:04:05Z" if "time" in name else "web-1.example")
 
     assert FORMATS[name](good) and not FORMATS[name]("not so!")
 

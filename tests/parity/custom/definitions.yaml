@@ -1,4 +1,4 @@
-# Schemas that use every keyword between them, for compare_manifests.py.
+# A schema with most keywords. Install it on both clusters, and give compare_manifests.py the folder `objects`.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata: {name: samples.compare.example.com}

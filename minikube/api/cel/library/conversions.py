@@ -61,8 +61,7 @@ def _parser(name: str, pattern: str, parse: Callable[[str], Any], limit: float |
 
 
 def _duration(text: str) -> str:
-    if abs(duration.parse(text)) > 2**63 / 1e9:
-        raise ValueError(text)
+    duration.parse(text)  # Only a schema's format may be loose.
     return times.duration_text(text)
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from functools import partial
 
 from minikube.api import names
-from minikube.api.cel.library.network import request_uri
 from minikube.api.cel.types import STRING, Function, Type, list_of, method, optional_of
-from minikube.api.schema import patterns
+from minikube.api.schema.string_formats import FORMATS
+from minikube.api.urls import request_uri
 
 FORMAT = Type("kubernetes.NamedFormat", fields={})
 
@@ -20,7 +20,7 @@ def _uri(text: str) -> Sequence[str]:
 
 
 def _as_in_schemas(name: str, fault: str) -> names.Rule:
-    return lambda text: [] if patterns.FORMATS[name](text) else [fault]
+    return lambda text: [] if FORMATS[name](text) else [fault]
 
 
 NAMES: dict[str, names.Rule] = {

@@ -98,7 +98,8 @@ def check_webhooks(configuration: Field) -> None:
         name.unique(seen)
         check_matching(webhook)
         webhook["failurePolicy"].one_of("Fail", "Ignore")
-        webhook["sideEffects"].required("must specify one of None, NoneOnDryRun").one_of("None", "NoneOnDryRun")
+        if not webhook["sideEffects"].one_of("None", "NoneOnDryRun"):
+            webhook["sideEffects"].missing("must specify one of None, NoneOnDryRun")
         webhook["timeoutSeconds"].between(1, 30, "the timeout value must be between 1 and 30 seconds")
         webhook["reinvocationPolicy"].one_of("IfNeeded", "Never")
         check_client(webhook["clientConfig"])

@@ -66,7 +66,8 @@ def on_create(job: Json) -> None:
         labels = spec["template"]["metadata"].setdefault("labels", {})
         fill(labels, _generated_labels(job["metadata"]))
         spec.setdefault("selector", {}).setdefault("matchLabels", {}).setdefault(UID_LABEL, job["metadata"]["uid"])
-        job["metadata"].setdefault("labels", labels)
+        if not names.label_value(job["metadata"].get("name", "")):  # A bad name is reported in the template alone.
+            job["metadata"].setdefault("labels", labels)
 
 
 def check_job_template(spec: Field) -> None:
@@ -113,17 +114,19 @@ def check(job: Field) -> None:
         selector.missing()
     metadata.check_selector(selector)
     check_template_matches(spec["template"], selectors.from_label_selector(selector.value))
+    if not spec.get("manualSelector"):
+        expected, labels = _generated_labels(job.get("metadata")), spec["template"]["metadata"]["labels"]
+        for key, value in expected.items():
+            if key not in labels:
+                labels.key(key).missing(f"must be '{value}'")
+            elif labels.get(key) != value:
+                labels.key(key).holding(labels.value).invalid(f"must be '{value}'")
+        if not selectors.from_label_selector(spec.get("selector")).matches(expected):
+            spec["selector"].invalid("`selector` not auto-generated")
 
 
 def check_create(job: Field) -> None:
     spec, name = job["spec"], job["metadata"]["name"].or_blank()
-    if not spec.get("manualSelector"):
-        expected, labels = _generated_labels(job.get("metadata")), spec["template"]["metadata"]["labels"]
-        for key, value in expected.items():
-            if labels.get(key) != value:
-                labels.key(key).holding(labels.value).invalid(f"must be '{value}'")
-        if not selectors.from_label_selector(spec.get("selector")).matches(expected):
-            spec["selector"].invalid("`selector` not auto-generated")
     if spec.get("completionMode") == "Indexed" and spec.get("completions", 0) > 0:
         hostname = f"{name.value}-{spec.get('completions') - 1}"
         if names.dns_label(hostname):

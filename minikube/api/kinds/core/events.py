@@ -24,7 +24,9 @@ def check(event: Field) -> None:
         return
     if not subject.value and namespace not in ("default", "kube-system"):
         subject.invalid("does not match event.namespace")
-    event["reportingComponent"].called("reportingController").required().follows(names.qualified_name)
+    controller = event["reportingComponent"].called("reportingController")
+    controller.required()
+    controller.or_blank().follows(names.qualified_name)
     for name, most in (("reportingInstance", 128), ("action", 128), ("reason", 128), ("message", 1024)):
         field = event[name] if name == "message" else event[name].required()
         if len(field.value or "") > most:

@@ -75,7 +75,7 @@ def _check_bounds_agree(item: Field) -> None:
         low, high = (quantity.parse(item[bound].get(name, "0")) for bound in ("min", "max"))
         if quantity.parse(ratio.value) < 1:
             ratio.invalid(f"ratio {ratio.value} is less than 1")
-        elif low and high and quantity.parse(ratio.value) > high / low:
+        elif low and name in item["max"] and quantity.parse(ratio.value) > high / low:
             ratio.invalid(f"ratio {ratio.value} is greater than max/min = {float(high / low):f}")
 
 

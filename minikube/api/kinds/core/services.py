@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minikube.api import names, resources
+from minikube.api.ips import parse_ip
 from minikube.api.kinds.columns import AGE, NAME, NONE, Column, at, joined, labels
 from minikube.api.kinds.formats import (
     PROTOCOLS,
@@ -15,7 +16,6 @@ from minikube.api.kinds.formats import (
     check_port,
     cidr_warnings,
     ip_warnings,
-    parse_ip,
 )
 from minikube.api.kinds.rules import Rules, by_path, fill, status, stored_only
 from minikube.api.resource import Json, Object

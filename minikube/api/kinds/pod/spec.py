@@ -26,9 +26,9 @@ def check_template(template: Field) -> None:
 def check_selected_template(spec: Field, kind: str) -> None:
     """The selector and template of a workload that keeps its pods running."""
     selector, template = spec["selector"], spec["template"]
-    if not selector:
+    if not selector and kind != "DaemonSet":  # For that, only the mismatch with the template is reported.
         selector.missing()
-    elif not selector.value:
+    elif selector.value == {}:
         selector.invalid(f"empty selector is invalid for {kind.lower()}")
     before = len(spec.root.causes)
     metadata.check_selector(selector)

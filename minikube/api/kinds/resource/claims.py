@@ -133,8 +133,15 @@ def _check_wanted(wanted: Field) -> None:
 
 def _check_selectors(holder: Field) -> None:
     for selector in _bounded(holder, "selectors"):
-        if cel := selector["cel"].required():
-            cel["expression"].required().no_longer_than(MAX_BYTES)
+        expression = selector["cel"]["expression"].or_blank()
+        if "cel" not in selector:
+            selector["cel"].missing()
+        elif len(expression.value.encode()) > MAX_BYTES:
+            expression.too_long(MAX_BYTES)
+        elif not is_deleting(holder.root.value):  # One that was stored unchecked must not keep its finalizers.
+            from minikube.api.kinds.resource.expressions import check_expression
+
+            check_expression(expression)
 
 
 def _check_configuration(configuration: Field) -> None:

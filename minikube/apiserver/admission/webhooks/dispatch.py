@@ -151,7 +151,7 @@ async def _apply(
     if sees_managers:
         _take_managed_fields(request, patched)
     if resource != request.resource and not request.has_own_kind:
-        patched = await request.versions.convert_back(patched, resource, before)
+        patched = await request.versions.convert_back(patched, resource)
     request.mutate(patched)
     if request.object == before:
         request.object = before
