@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path, PosixPath
 from typing import Any, Self, TypeVar
 
@@ -27,11 +27,13 @@ from minikube.client import kubeconfig
 from minikube.client.http import HttpClient
 from minikube.client.kubeconfig import ClientConfig
 from minikube.client.protocol import Scope
+from minikube.client.rest import RestClient
 from minikube.client.wire import check_name
 from minikube.cluster import control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
-from minikube.testing import extensions, lifetime, objects, urls
+from minikube.testing import extensions, lifetime, objects, reset, urls
+from minikube.testing.checkpoint import Objects
 from minikube.testing.logs import recent_logs
 from minikube.testing.objects import Manifest
 
@@ -42,6 +44,12 @@ class KubeconfigPath(PosixPath):
     def split(self, separator: str) -> list[str]:
         """The official client takes its kubeconfig for a string, and calls this on it."""
         return str(self).split(separator)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    nodes: Mapping[str, Mapping[str, Any]]
+    objects: Objects
 
 
 class Cluster:
@@ -140,6 +148,17 @@ class Cluster:
             control.ask(self._folder, "close_forwards", owner=name)
             self._call(lambda client: _end_isolation(client, name, kept))
             self._restore_nodes(before)
+
+    def checkpoint(self) -> Checkpoint:
+        """The nodes and objects as they are now, for `reset`."""
+        return Checkpoint(self._node_states(), reset.save(self._rest))
+
+    def reset(self, checkpoint: Checkpoint, *, timeout: float = 30) -> None:
+        """Undo what was made, changed or deleted since, but for the work of the built-in controllers."""
+        __tracebackhide__ = True
+        reset.restore_extensions(self._rest, checkpoint.objects)
+        self._restore_nodes(checkpoint.nodes)
+        reset.restore(self._rest, checkpoint.objects, timeout)
 
     def apply(self, *manifests: Manifest) -> list[dict[str, Any]]:
         """Each is a dict, YAML text, or the path of a file or folder. Unless all are valid, none is written."""
@@ -306,6 +325,10 @@ class Cluster:
     @property
     def _client_config(self) -> ClientConfig:
         return ClientConfig(socket=self._folder.api_socket)
+
+    @property
+    def _rest(self) -> RestClient:
+        return RestClient(self._client_config, timeout=objects.APPLY_SECONDS)
 
     def _node_states(self) -> dict[str, dict[str, Any]]:
         return {node["name"]: node for node in control.ask(self._folder, "status")["nodes"]}

@@ -11,8 +11,10 @@ import pytest
 
 if TYPE_CHECKING:
     from minikube.testing.cluster import Cluster
+    from minikube.testing.fresh import Checkpoints
 
 IN_USE: pytest.StashKey[Cluster] = pytest.StashKey()
+CHECKPOINTS: pytest.StashKey[Checkpoints] = pytest.StashKey()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -28,9 +30,28 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    config.addinivalue_line(
-        "markers", "mkube(nodes=1, fake_nodes=0, control_plane_only=False): the cluster that mkube_cluster gives"
-    )
+    signature = "mkube(nodes=1, fake_nodes=0, control_plane_only=False, fresh=False)"
+    config.addinivalue_line("markers", f"{signature}: the cluster that mkube_cluster gives")
+
+
+def pytest_collection_finish(session: pytest.Session) -> None:
+    if any(map(_is_fresh, session.items)):
+        from minikube.testing.fresh import Checkpoints
+
+        session.config.stash[CHECKPOINTS] = Checkpoints(_is_fresh)
+        session.config.pluginmanager.register(session.config.stash[CHECKPOINTS])
+
+
+def _is_fresh(item: pytest.Item) -> bool:
+    return bool(next((mark.kwargs["fresh"] for mark in item.iter_markers("mkube") if "fresh" in mark.kwargs), False))
+
+
+def _chosen(item: pytest.Item, cluster_with: Callable[..., Cluster]) -> Cluster:
+    """A marker that only says `fresh` leaves the choice of nodes to that of the class or module."""
+    for mark in item.iter_markers("mkube"):
+        if mark.args or set(mark.kwargs) != {"fresh"}:
+            return cluster_with(*mark.args, **{name: value for name, value in mark.kwargs.items() if name != "fresh"})
+    return cluster_with()
 
 
 @pytest.fixture(scope="session")
@@ -60,6 +81,8 @@ def _mkube_clusters(pytestconfig: pytest.Config) -> Iterator[Callable[..., Clust
             with ThreadPoolExecutor(1) as executor:
                 executor.submit(_load_official_client)
                 started[real, fake] = stack.enter_context(cluster)
+            if checkpoints := pytestconfig.stash.get(CHECKPOINTS, None):
+                stack.enter_context(checkpoints.following(cluster))
         return started[real, fake]
 
     with ExitStack() as stack:
@@ -80,8 +103,7 @@ def mkube_session_cluster(_mkube_clusters: Callable[..., Cluster]) -> Cluster:
 @pytest.fixture
 def mkube_cluster(request: pytest.FixtureRequest, _mkube_clusters: Callable[..., Cluster]) -> Iterator[Cluster]:
     """A running cluster, in a namespace that is this test's alone. KUBECONFIG points at it during the test."""
-    marker = request.node.get_closest_marker("mkube")
-    shared = _mkube_clusters(*marker.args, **marker.kwargs) if marker else _mkube_clusters()
+    shared = _chosen(request.node, _mkube_clusters)
     with shared.isolated() as cluster, pytest.MonkeyPatch.context() as patch:
         for name, value in cluster.env.items():
             patch.setenv(name, value)
