@@ -36,7 +36,7 @@ async def handle(registry: Registry, request: HttpRequest, target: Target, rest:
     prefix = quote(target.resource.path(*target.key, "proxy"), PATH_CHARACTERS).encode()
     query = b"?" + request.scope["query_string"] if request.scope["query_string"] else b""
     slash = request.path.endswith("/")
-    if not rest and not slash and request.method == "GET" and not request.header(b"upgrade"):
+    if not rest and not slash and request.method in ("GET", "HEAD") and not request.header(b"upgrade"):
         return BytesReply(b"", 301, TEXT, [(b"location", prefix + b"/" + query)])  # So that relative links work.
     path = quote("/" + "/".join(rest) + ("/" if rest and slash else ""), PATH_CHARACTERS).encode() + query
     body = b"" if request.header(b"upgrade") else await request.body(PROXIED_BODY_BYTES)
