@@ -210,6 +210,21 @@ async def test_a_host_port_lasts_as_long_as_its_pod(lab):
     await client.reaches(lab.nodes[1].address, 8080, REFUSED)
 
 
+async def test_a_host_port_answers_on_its_nodes_loopback_which_stays_closed_to_pods(lab):
+    await lab.pod("web", ports=[{"containerPort": 80, "hostPort": 8080, "hostIP": "127.0.0.1"}])
+    client, node = await lab.pod("client"), lab.nodes[1]
+    await lab.serve(node, 9000, "127.0.0.1")
+    await client.run(
+        "echo 1 > /proc/sys/net/ipv4/conf/all/route_localnet; ip address delete 127.0.0.1/8 dev lo;"
+        f"ip route add 127.0.0.1 via {node.address} dev eth0 onlink"
+    )
+
+    await node.reaches("127.0.0.1", 8080, "web")
+    await node.reaches("127.0.0.1", 9000, node.name)
+    assert await client.who(node.address, 8080) == REFUSED
+    assert [await client.who("127.0.0.1", port, within=0.3) for port in (8080, 9000)] == [SILENCE] * 2
+
+
 async def test_the_kubernetes_service_leads_to_the_daemon_or_through_it(lab):
     await lab.serve(MACHINE, 7443)
     lab.start(lab.network.relay_api([("127.0.0.1", 7444), ("127.0.0.1", 7443)]))

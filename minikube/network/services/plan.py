@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from minikube.api.types.discovery import EndpointSlice
 
 OTHER_PROXY_LABEL = "service.kubernetes.io/service-proxy-name"
+LOCALHOST = "127.0.0.1"  # A node's own, which its hostNetwork pods share.
 
 
 class Location(NamedTuple):
@@ -76,13 +77,16 @@ def host_port_routes(pod: Pod, location: Location) -> dict[Frontend, ServiceRout
     if pod["spec"].get("hostNetwork") or pods.is_finished(pod) or not is_real(address):
         return {}
     return {
-        Frontend(location.address, port.get("protocol", "TCP"), port["hostPort"]): ServiceRoute(
-            ((address, port["containerPort"]),)
-        )
+        Frontend(host, port.get("protocol", "TCP"), port["hostPort"]): ServiceRoute(((address, port["containerPort"]),))
         for container in pods.containers_and_sidecars(pod["spec"])
         for port in container.get("ports", ())
-        if port.get("hostPort") and port.get("hostIP", "") in ("", "0.0.0.0", location.address)
+        if port.get("hostPort")
+        for host in _host_addresses(port.get("hostIP", ""), location)
     }
+
+
+def _host_addresses(wanted: str, location: Location) -> list[str]:
+    return [own for own in (location.address, LOCALHOST) if wanted in ("", "0.0.0.0", own)]
 
 
 def _route(service: Service, chosen: Iterable[Backend], everywhere: list[Backend]) -> ServiceRoute:

@@ -84,6 +84,17 @@ table ip {TABLE} {{
 }}
 """
 
+# For a hostPort on a node's loopback. That takes route_localnet, which alone would open the loopback to others.
+LOCALHOST_RULES = f"""
+add chain ip {TABLE} guard-localhost {{ type filter hook prerouting priority raw; }}
+add chain ip {TABLE} leave-localhost {{ type nat hook postrouting priority srcnat; }}
+flush chain ip {TABLE} guard-localhost
+flush chain ip {TABLE} leave-localhost
+add rule ip {TABLE} guard-localhost iif != lo ip daddr 127.0.0.0/8 drop
+add rule ip {TABLE} guard-localhost iif != lo ip saddr 127.0.0.0/8 drop
+add rule ip {TABLE} leave-localhost oif != lo ip saddr 127.0.0.0/8 ct status dnat masquerade
+"""
+
 
 def base(service_range: IPv4Network, *, on_node: bool) -> str:
     definition = f"define service_range = {service_range}\n"

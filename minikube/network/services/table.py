@@ -6,10 +6,10 @@ from ipaddress import IPv4Network
 from itertools import filterfalse
 from typing import Generic, TypeVar
 
-from minikube.network.kernel import conntrack, nftables
+from minikube.network.kernel import conntrack, links, nftables
 from minikube.network.kernel.nftables import Element
 from minikube.network.services import rules
-from minikube.network.services.plan import Frontend, ServiceRoute
+from minikube.network.services.plan import LOCALHOST, Frontend, ServiceRoute
 
 # Without root a transaction must fit a socket's ordinary buffer. One frontend is never split.
 ELEMENTS_IN_A_BATCH = 2000
@@ -79,8 +79,12 @@ class ServiceTable(Generic[Owner]):
 
     async def _load_chains(self, changed: Mapping[Frontend, ServiceRoute | None]) -> None:
         needed = {script for route in changed.values() if route for script in rules.chains_for(route)}
+        if any(route and frontend.address == LOCALHOST for frontend, route in changed.items()):
+            needed.add(rules.LOCALHOST_RULES)
         if missing := needed - self._chains:
             await nftables.load(self._netns, "".join(missing))
+            if rules.LOCALHOST_RULES in missing:
+                await links.set_sysctls(self._netns, {"ipv4/conf/all/route_localnet": 1})
             self._chains |= missing
 
     def _routes(self, frontend: Frontend) -> list[ServiceRoute]:
