@@ -91,7 +91,7 @@ def mount_tmpfs(folder: Path, options: str) -> bool:
     if os.path.ismount(folder):
         return False
     folder.mkdir(parents=True, exist_ok=True)
-    linux.mount("tmpfs", str(folder), "tmpfs", linux.MS_NOSUID | linux.MS_NODEV, options)
+    linux.mount("tmpfs", str(folder), "tmpfs", options=options)
     return True
 
 

@@ -91,7 +91,8 @@ async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid
         links.neighbour(near.index, str(pod)),
         _route_to(pod),
     )
-    await links.apply(netns, links.without_ipv6(UPLINK), *_uplink(str(pod), node))
+    # Its IPv6 link-local address leads nowhere. But without one, glibc would not give ::1 for localhost.
+    await links.apply(netns, *_uplink(str(pod), node))
 
 
 def node_end(node: str, pod: IPv4Address) -> LinkEnd:

@@ -1,7 +1,7 @@
 """Limits and measurements, on cgroup v1 (hybrid too) and v2.
 
 A cluster's cgroups nest beneath the one that its daemon started in: mkube-ID/node-NAME/pod-ID/CONTAINER.
-v1's cpuset and devices hold nothing for a pod, so there a container's is node-NAME/[unprivileged/]CONTAINER.
+v1's optional hierarchies hold nothing for a pod, so there a container's is node-NAME/[unprivileged/]CONTAINER.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import time
 from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, Self
 
+from minikube.runtime import device_filter, linux
 from minikube.runtime.files import read, write
 
 if TYPE_CHECKING:  # `mkube up` waits for this module, and needs none of these.
@@ -20,19 +21,17 @@ if TYPE_CHECKING:  # `mkube up` waits for this module, and needs none of these.
 UNIFIED = "unified"
 _V1_CONTROLLERS = ("cpu", "cpuacct", "memory", "pids")
 _V1_OPTIONAL = ("cpuset", "devices")  # Java ignores every limit unless it finds a cpuset.
+# Only a privileged container joins these, for an init system or a container engine in it. Others start sooner without.
+_V1_PRIVILEGED = ("freezer", "blkio", "name=systemd", "net_cls", "net_prio", "perf_event", "hugetlb", "rdma", "misc")
 _V2_CONTROLLERS = ("cpu", "memory", "pids")
 _PERIOD = 100_000  # Microseconds.
-# As under containerd: any node may be made, but only null, zero, full, the random ones, terminals and tun open.
-_ALLOWED_DEVICES = (
-    *("b *:* m", "c *:* m"),
-    *(f"c {number} rwm" for number in ("1:3", "1:5", "1:7", "1:8", "1:9", "5:0", "5:2", "10:200", "136:*")),
-)
 
 
 class Cgroup(NamedTuple):
     """Its folder for each v1 controller, or the one for UNIFIED. With no folders, every method does nothing."""
 
     folders: dict[str, str]
+    guards_devices: bool = False  # Whether the kernel lets its processes open only harmless ones.
 
     @property
     def _distinct(self) -> set[str]:
@@ -109,6 +108,13 @@ class Cgroup(NamedTuple):
             return [pid for pid in map(int, read(f"{folder}/cgroup.procs").split()) if pid] if folder else []
         return []
 
+    def thaw(self) -> None:
+        """On v1 a frozen process does not die, even of SIGKILL. A container engine freezes what it pauses."""
+        for top in self.only("freezer").folders.values():
+            for folder, _, _ in os.walk(top):
+                with suppress(OSError):  # It has just been removed.
+                    write(f"{folder}/freezer.state", "THAWED")
+
     def oom_killed(self) -> bool:
         with suppress(OSError):
             name = "memory.events" if UNIFIED in self.folders else "memory.oom_control"
@@ -176,10 +182,14 @@ class ContainerParents(NamedTuple):
 
     privileged: Cgroup
     unprivileged: Cgroup
+    device_program: int | None = None  # On v2.
 
     @classmethod
     def create(cls, node: Cgroup) -> Self:
-        """A hierarchy that cannot be set up is left out. So a container's cgroup that has `devices` guards them."""
+        """A hierarchy that cannot be set up is left out."""
+        if UNIFIED in node.folders:
+            with suppress(OSError):
+                return cls(NONE, NONE, device_filter.load())
         cpuset, devices = node.only("cpuset"), node.only("devices").child("unprivileged")
         try:
             _inherit_cpus(cpuset)
@@ -188,12 +198,28 @@ class ContainerParents(NamedTuple):
         try:
             _restrict_devices(devices)
         except OSError:  # It takes the machine's root.
-            return cls(cpuset, cpuset)
-        return cls(node.only(*cpuset.folders, "devices"), Cgroup(cpuset.folders | devices.folders))
+            devices = NONE
+        privileged = node.only(*cpuset.folders, *devices.folders, *_V1_PRIVILEGED)
+        return cls(privileged, Cgroup(cpuset.folders | devices.folders))
 
-    def of_container(self, pod: Cgroup, container: str, *, privileged: bool) -> Cgroup:
+    def create_container(self, pod: Cgroup, container: str, *, privileged: bool) -> Cgroup:
         parent = self.privileged if privileged else self.unprivileged
-        return Cgroup(pod.folders | parent.folders).child(container)
+        cgroup = Cgroup(pod.folders | parent.folders).child(container)
+        try:
+            cgroup.create()
+        except OSError:
+            cgroup.remove()
+            raise
+        return cgroup._replace(guards_devices=not privileged and self._guard_devices(cgroup))
+
+    def _guard_devices(self, cgroup: Cgroup) -> bool:
+        if self.device_program is None:
+            return "devices" in cgroup.folders
+        try:
+            linux.attach_device_program(self.device_program, cgroup.folders[UNIFIED])
+        except OSError:  # An ancestor's program may forbid others.
+            return False
+        return True
 
 
 def _inherit_cpus(node: Cgroup) -> None:
@@ -210,7 +236,7 @@ def _restrict_devices(cgroup: Cgroup) -> None:
     cgroup.create()
     for folder in cgroup.folders.values():
         write(f"{folder}/devices.deny", "a")
-        for rule in _ALLOWED_DEVICES:
+        for rule in device_filter.V1_RULES:
             with suppress(PermissionError):  # The cluster itself may not use that device.
                 write(f"{folder}/devices.allow", rule)
 
@@ -268,7 +294,7 @@ def locate(membership: str, mountinfo: str) -> Cgroup:
             if controller in paths and not (inside := os.path.relpath(paths[controller], root)).startswith(".."):
                 folders[controller] = os.path.normpath(f"{point}/{inside}")
     if "memory" in folders:
-        return Cgroup(folders).only(*_V1_CONTROLLERS, *_V1_OPTIONAL)
+        return Cgroup(folders).only(*_V1_CONTROLLERS, *_V1_OPTIONAL, *_V1_PRIVILEGED)
     return Cgroup({UNIFIED: folders[UNIFIED]}) if UNIFIED in folders else NONE
 
 

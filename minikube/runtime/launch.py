@@ -51,6 +51,7 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
     end_supervisor(folder)
     os.makedirs(f"{folder}/pods", exist_ok=True)
     files.save(f"{folder}/version.json", _version())
+    files.save(f"{folder}/cgroup.json", cgroup.folders)
     with suppress(FileNotFoundError):
         os.unlink(f"{folder}/socket")
     with socket.socket(socket.AF_UNIX) as listener, open(f"{folder}/supervisor.log", "ab") as log:
@@ -86,6 +87,7 @@ def last_log_line(folder: str) -> str:
 
 def end_supervisor(folder: str) -> None:
     """Kill it, and so every process of its node. Blocks until all are dead."""
+    Cgroup(files.load(f"{folder}/cgroup.json") or {}).thaw()
     for _ in range(1000):
         if identity := Identity.load(f"{folder}/supervisor.json"):
             identity.kill()

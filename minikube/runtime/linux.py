@@ -5,6 +5,7 @@ A Python that was built to run on old systems, as conda's is, also lacks pidfds 
 """
 
 import ctypes
+import errno
 import fcntl
 import os
 import socket
@@ -29,7 +30,7 @@ ARCHITECTURE = os.uname().machine
 _AT_FDCWD, _AT_EMPTY_PATH, _AT_RECURSIVE = -100, 0x1000, 0x8000
 _OPEN_TREE, _MOVE_MOUNT, _OPENAT2, _MOUNT_SETATTR = 428, 429, 437, 442  # The same on every architecture.
 _PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _CLOSE_RANGE = 424, 434, 436  # Likewise.
-_PIVOT_ROOT = 155 if ARCHITECTURE == "x86_64" else 41
+_PIVOT_ROOT, _KEYCTL, _BPF = (155, 250, 321) if ARCHITECTURE == "x86_64" else (41, 219, 280)
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -90,6 +91,31 @@ def capset(*, effective: int, permitted: int) -> None:
     """None is inheritable."""
     halves = effective & 0xFFFFFFFF, permitted & 0xFFFFFFFF, 0, effective >> 32, permitted >> 32, 0
     _call("capset", struct.pack("Ii", 0x20080522, 0), struct.pack("6I", *halves))
+
+
+def join_new_keyring() -> None:
+    """Leave the session keyring, which holds such secrets as Kerberos tickets, for an empty one."""
+    try:
+        _call("syscall", _KEYCTL, 1, None)
+    except OSError as error:
+        # The kernel may be built without keys, and Docker forbids their use. Then nobody can read any.
+        if error.errno not in (errno.ENOSYS, errno.EPERM):
+            raise
+
+
+def load_device_program(instructions: bytes) -> int:
+    load, cgroup_device = 5, 15
+    code, licence = ctypes.create_string_buffer(instructions), ctypes.create_string_buffer(b"")
+    request = struct.pack("IIQQ", cgroup_device, len(instructions) // 8, *map(ctypes.addressof, (code, licence)))
+    return _call("syscall", _BPF, load, request, len(request))
+
+
+def attach_device_program(program: int, cgroup: str) -> None:
+    """It acts together with those of the cgroup's ancestors, and lasts as long as the cgroup."""
+    attach, cgroup_device, with_others = 8, 6, 2
+    with closing(os.open(cgroup, os.O_RDONLY)) as fd:
+        request = struct.pack("4I", fd, program, cgroup_device, with_others)
+        _call("syscall", _BPF, attach, request, len(request))
 
 
 def mount(source: str, target: str, kind: str = "", flags: int = 0, options: str = "") -> None:

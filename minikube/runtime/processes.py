@@ -94,6 +94,7 @@ def restore_signals() -> None:
 
 def reset_what_children_inherit() -> None:
     os.umask(0o022)
+    linux.join_new_keyring()
     for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGPIPE, signal.SIGXFSZ}:
         signal.signal(number, signal.SIG_DFL)  # PID 1 then ignores it.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])

@@ -42,6 +42,37 @@ def test_only_a_privileged_container_makes_cgroups_and_it_sees_no_others(pods):
     assert pods.output("not-nesting") == ["refused"]
 
 
+ENGINE = (
+    "cd /sys/fs/cgroup; for name in freezer blkio systemd; do [ -e cgroup.procs ] || cat $name/tasks | head -1; done"
+)
+
+
+@given(job("engine", ENGINE, securityContext={"privileged": True}))
+def test_a_privileged_container_is_in_the_hierarchies_that_a_container_engine_needs(pods):
+    on_v2 = []
+
+    assert pods.output("engine") in (["1"] * 3, on_v2)
+
+
+VOLUMES = [{"name": "inner", "emptyDir": {}}, {"name": "outer", "emptyDir": {"medium": "Memory"}}]
+NESTED = [mount("inner", "/outer/inner"), mount("outer")]
+
+
+@given(job("mounts", "cut -d' ' -f2,4 /proc/mounts", volumeMounts=NESTED, spec={"volumes": VOLUMES}))
+def test_mounts_are_listed_after_their_parents_and_memory_allows_setuid(pods):
+    options = dict(map(str.split, pods.output("mounts")))
+    chosen = ["/", "/dev", "/outer", "/outer/inner"]
+
+    assert [path for path in options if path in chosen] == chosen
+    assert list(options).index("/dev") < list(options).index("/dev/termination-log")
+    assert "nosuid" not in options["/outer"]
+
+
+@given(job("ipv6", "[ -e /proc/net/if_inet6 ] || echo none; ip -6 -o address show eth0 | grep -o fe80; true"))
+def test_a_pod_has_a_link_local_address_by_which_glibc_decides_to_resolve_ipv6(pods):
+    assert pods.output("ipv6") in (["fe80"], ["none"])
+
+
 TERMINAL = "exec 3<>/dev/ptmx; stat -c '%g %a' /dev/pts/0"
 
 

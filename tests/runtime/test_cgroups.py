@@ -2,15 +2,17 @@
 
 import errno
 import os
+import uuid
 
 import pytest
 
 from minikube.runtime import cgroups
 from minikube.runtime.cgroups import UNIFIED, Cgroup
-from minikube.runtime.files import write
+from minikube.runtime.files import read, write
 from minikube.runtime.linux import MS_NODEV
-from minikube.runtime.spec import CgroupUsage, ContainerSpec, Limits
+from minikube.runtime.spec import CgroupUsage, ContainerSpec, Limits, Security
 from minikube.runtime.supervisor.rootfs import nodev_flag
+from tests.support.clusters import run
 
 SETTINGS = ("cpu.weight", "cpu.max", "memory.max", "memory.swap.max", "memory.oom.group", "pids.max")
 
@@ -112,10 +114,36 @@ def test_a_controller_that_systemd_withholds_is_known_to_be_missing(tmp_path):
 def test_v1_hierarchies_that_cannot_be_set_up_are_left_out_so_devices_stay_closed(tmp_path):
     node = Cgroup({name: str(tmp_path / name / "missing") for name in ("memory", "cpuset", "devices")})
 
-    cgroup = cgroups.ContainerParents.create(node).of_container(cgroups.of_pod(node, "a"), "b", privileged=False)
+    (tmp_path / "memory/missing/pod-a").mkdir(parents=True)
+
+    cgroup = cgroups.ContainerParents.create(node).create_container(cgroups.of_pod(node, "a"), "b", privileged=False)
 
     assert cgroup.folders == {"memory": f"{tmp_path}/memory/missing/pod-a/b"}
     assert nodev_flag(ContainerSpec("a", "b", (), ()), cgroup) == MS_NODEV
+
+
+@pytest.fixture
+def real_v2():
+    """A cgroup beneath our own in the v2 hierarchy, which a hybrid machine has too. Filters need no controller."""
+    own = cgroups.locate(read("/proc/self/cgroup").splitlines()[-1], read("/proc/self/mountinfo"))
+    cgroup = own.child(f"mkube-test-{uuid.uuid4().hex}")
+    cgroup.create()
+    yield cgroup
+    cgroup.remove(timeout=30)
+
+
+@pytest.mark.parametrize("privileged", [False, True])
+def test_v2_any_device_is_made_but_only_harmless_ones_open(real_v2, tmp_path, privileged):
+    harmless, others = ["c 1 3", "c 1 9", "c 136 999"], ["c 1 250", "c 240 3", "b 1 9"]  # No driver has the others.
+    cgroup = cgroups.ContainerParents.create(real_v2).create_container(real_v2, "a", privileged=privileged)
+    steps = (f"mknod node {each} || exit; echo $(head -c0 node 2>&1); rm node" for each in harmless + others)
+    script = f"echo 0 > {cgroup.path('cgroup.procs')}; mount -t tmpfs none $0; cd $0; " + "; ".join(steps)
+
+    said = run("unshare", "--mount", "sh", "-c", script, tmp_path, env={"LC_ALL": "C"})
+
+    refused = [line.endswith("Operation not permitted") for line in said.splitlines()]
+    assert refused == [False] * len(harmless) + [not privileged] * len(others)
+    assert nodev_flag(ContainerSpec("a", "b", (), (), security=Security(privileged=privileged)), cgroup) == 0
 
 
 def test_v2_a_command_joins_a_leaf_of_a_container_that_has_delegated(tmp_path, monkeypatch):

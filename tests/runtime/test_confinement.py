@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from minikube.runtime import linux
+from minikube.runtime import cgroups, linux
 from minikube.runtime.errors import StartError, SubPathError
 from minikube.runtime.spec import Mount, Security
 from tests.support.clusters import IMAGES
@@ -75,9 +75,12 @@ async def test_a_privileged_container_has_the_machines_devices_but_its_own_dev(p
     (tmp_path / "file").touch()
     mounts = [Mount(str(tmp_path / "file"), "/dev/made-by-a-test")]
 
-    listed = await pods.output("mount -t tmpfs x /tmp && ls /dev", security=Security(privileged=True), mounts=mounts)
+    script = "mount -t tmpfs x /tmp && find /dev -type c && mkdir -p /dev/net && touch /dev/net/made-by-a-test"
 
-    assert {name for name in os.listdir("/dev") if os.path.isdir(f"/dev/{name}")} <= set(listed.split())
+    listed = await pods.output(script, security=Security(privileged=True), mounts=mounts)
+
+    assert set(filter(os.path.exists, ["/dev/kmsg", "/dev/net/tun"])) <= set(listed.split())
+    assert not os.path.exists("/dev/net/made-by-a-test")
     assert not os.path.exists("/dev/made-by-a-test")
 
 
@@ -89,6 +92,48 @@ async def test_a_privileged_containers_device_nodes_are_copies_or_read_only(pods
     machines = os.stat("/dev/kmsg")
     assert (number, int(mode, 8)) == ("1:b", machines.st_mode & 0o777)
     assert int(device) != machines.st_dev or read_only == "1"
+
+
+FREEZE = """
+    sleep 600 & cd /sys/fs/cgroup; cd freezer 2>/dev/null; mkdir paused; cd paused; echo $! > cgroup.procs
+    if [ -e freezer.state ]; then echo FROZEN > freezer.state; else echo 1 > cgroup.freeze; fi && echo frozen
+    wait
+"""
+
+
+async def test_a_container_that_has_frozen_a_child_can_still_be_stopped(pods):
+    """The second is left for the node's own end."""
+    first, second = [await pods.start(FREEZE, security=Security(privileged=True)) for _ in range(2)]
+    await pods.printed(first, "frozen")
+    await pods.printed(second, "frozen")
+
+    assert (await pods.runtime.stop_container(first.id, 0)).exit.code == 137
+
+
+async def test_each_container_has_a_session_keyring_of_its_own(pods):
+    call = (
+        f"ctypes.CDLL(None).syscall({250 if linux.ARCHITECTURE == 'x86_64' else 219}, 0, -3, 0)"  # Its serial number.
+    )
+    script = f"python3 -c 'import ctypes; print({call})'"
+
+    first, second = [await pods.output(script, image="host") for _ in range(2)]
+
+    assert first != second
+
+
+@pytest.fixture
+def cpu_with_cpuacct(monkeypatch):
+    """As most v1 machines mount them."""
+    own = cgroups.current().folders
+    if "cpu" in own:
+        monkeypatch.setattr(cgroups, "current", lambda: cgroups.Cgroup(own | {"cpuacct": own["cpu"]}))
+    return "cpu" in own
+
+
+async def test_controllers_that_share_a_v1_hierarchy_are_links_to_it(cpu_with_cpuacct, pods):
+    shown = await pods.output("cd /sys/fs/cgroup; readlink cpu; readlink cpuacct; true")
+
+    assert shown.split() == (["cpu,cpuacct"] * 2 if cpu_with_cpuacct else [])
 
 
 async def test_proc_and_sys_are_masked_or_read_only(pods):

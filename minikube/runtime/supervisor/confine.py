@@ -28,11 +28,13 @@ class Privileges(NamedTuple):
 
     capabilities: int
     only_one_id: bool  # In a user namespace without subordinate ids.
+    machines_root: bool
 
 
 def own_privileges() -> Privileges:
     status = dict(line.split(":", 1) for line in files.read("/proc/self/status").splitlines())
-    return Privileges(int(status["CapEff"], 16), files.read("/proc/self/uid_map").split()[2:] == ["1"])
+    ids = files.read("/proc/self/uid_map").split()
+    return Privileges(int(status["CapEff"], 16), ids[2:] == ["1"], ids[:2] == ["0", "0"])
 
 
 def capabilities(security: Security) -> int:

@@ -7,13 +7,13 @@ import socket
 import stat
 import termios
 from collections.abc import Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import NamedTuple, NoReturn
 
 from minikube.runtime import files, linux, processes
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import StartError
-from minikube.runtime.spec import IDS_PER_POD, ContainerSpec
+from minikube.runtime.spec import IDS_PER_POD, ContainerSpec, Mount
 from minikube.runtime.supervisor import confine, rootfs, seccomp
 from minikube.runtime.supervisor.children import AboutToExec, report_ready, unshare
 from minikube.runtime.supervisor.user_namespace import UserNamespace
@@ -35,18 +35,18 @@ class ProcessSpec(NamedTuple):
 def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, report: socket.socket) -> NoReturn:
     spec, users, pid = process.spec, process.users, processes.own_pid()
     _adjust_oom_score(spec)
-    nodev = rootfs.nodev_flag(spec, process.cgroup)
-    volumes = [(mount, rootfs.clone_volume(mount, nodev)) for mount in spec.mounts]
-    if users:
-        volumes = [(mount, users.map_ids(tree, mount.source)) for mount, tree in volumes]
-    linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS)
-    shm = linux.clone_tree("/dev/shm")
+    clusters_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY)
+    linux.setns(process.joins, _POD_NAMESPACES)
     # Start from the machine's few mounts, not the cluster's: those grow with every pod, and all would be copied.
     linux.setns(machine_mounts, linux.CLONE_NEWNS)
     unshare(linux.CLONE_NEWNS)
-    with users.owning_new_files(process.privileges.capabilities) if users else nullcontext():
+    with _owning_new_files(process):
         root = rootfs.RootFs(spec, scratch, users, process.cgroup)
-        root.populate(shm, volumes)
+        root.mount_system()
+    # Only now, because /proc/mounts is in the order of creation and its readers expect parents first.
+    shm, volumes = _clone_volumes(process, clusters_mounts)
+    with _owning_new_files(process):
+        root.finish(shm, volumes)
     process.cgroup.enter()  # Late, so that its limits neither slow the work above nor are spent on it.
     unshare(linux.CLONE_NEWCGROUP)
     root.enter()
@@ -55,6 +55,24 @@ def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, re
         # Copies that the pod owns. It may add mounts, but the kernel locks those that it was given.
         unshare(linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
     _execute(process, pid, report, is_main=True)
+
+
+def _owning_new_files(process: ProcessSpec) -> AbstractContextManager[None]:
+    return process.users.owning_new_files(process.privileges.capabilities) if process.users else nullcontext()
+
+
+def _clone_volumes(process: ProcessSpec, clusters_mounts: int) -> tuple[int, list[tuple[Mount, int]]]:
+    """The pod's /dev/shm and the volumes, from the mount namespaces that have them."""
+    own_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY)
+    linux.setns(process.joins, linux.CLONE_NEWNS)
+    shm = linux.clone_tree("/dev/shm")
+    linux.setns(clusters_mounts, linux.CLONE_NEWNS)
+    nodev = rootfs.nodev_flag(process.spec, process.cgroup)
+    volumes = [(mount, rootfs.clone_volume(mount, nodev)) for mount in sorted(process.spec.mounts, key=rootfs.depth)]
+    if process.users:
+        volumes = [(mount, process.users.map_ids(tree, mount.source)) for mount, tree in volumes]
+    linux.setns(own_mounts, linux.CLONE_NEWNS)
+    return shm, volumes
 
 
 def become_command(process: ProcessSpec, report: socket.socket) -> NoReturn:
@@ -84,6 +102,8 @@ def _execute(process: ProcessSpec, pid: int, report: socket.socket, *, is_main: 
     if not terminal and stat.S_ISCHR(os.fstat(0).st_mode):
         # Through the machine's /dev/null, `chown /dev/stdin` would change that.
         os.dup2(os.open(os.devnull, os.O_RDWR | os.O_NOCTTY), 0)
+    if process.privileges.machines_root:  # Any other user has a quota of 200 keys, so their node's has to do.
+        linux.join_new_keyring()
     user = confine.find_user(security)
     try:
         os.chdir(spec.working_dir or "/")

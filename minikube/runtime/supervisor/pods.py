@@ -68,7 +68,7 @@ class RunningSandbox:
         self.stopping = True
         self._waiting += filter(None, [done])
         for running in self.containers:
-            running.child.signal(signal.SIGKILL)
+            running.signal(signal.SIGKILL)
         if self.containers:
             return
         self.pause.signal(signal.SIGKILL)
@@ -89,7 +89,6 @@ class RunningContainer:
         self._record = Container(
             container, spec.sandbox, spec.name, 0, time.time(), spec.annotations, log_path=spec.log_path
         )
-        self._cgroup = pod.node.parents.of_container(pod.cgroup, container, privileged=spec.security.privileged)
         self._held = ExitStack()
         folder = files.container_folder(self._node.folder, spec.sandbox, container)
         log = LogWriter(log_of(self._node.folder, self._record), spec.log_bytes)
@@ -97,10 +96,10 @@ class RunningContainer:
         self._pids = self._pid_namespace()
         with ExitStack() as undo:
             undo.callback(self._held.close)
-            undo.callback(self._cgroup.remove)
             self._hold_layers()
             os.mkdir(folder)
-            self._cgroup.create()
+            self._cgroup = pod.node.parents.create_container(pod.cgroup, container, privileged=spec.security.privileged)
+            undo.callback(self._cgroup.remove)
             self._cgroup.limit(spec.limits, oom_group=True)
 
             def become(process: ProcessSpec, report: socket.socket) -> NoReturn:
@@ -115,6 +114,8 @@ class RunningContainer:
 
     def signal(self, number: int | None) -> None:
         self.child.signal(parse_signal(self._spec.stop_signal) if number is None else number)
+        if number == signal.SIGKILL:
+            self._cgroup.thaw()
 
     def attach(self, peer: Peer, *, stdin: bool) -> None:
         self.stdio.attach(peer, stdin=stdin, closes_stdin=self._spec.stdin_once)
@@ -226,3 +227,4 @@ class RunningContainer:
                 with suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             killed |= survivors
+        self._cgroup.thaw()

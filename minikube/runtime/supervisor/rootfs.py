@@ -18,7 +18,7 @@ from minikube.runtime.linux import MS_NO_SUID_DEV_EXEC, MS_NODEV, MS_NOEXEC, MS_
 from minikube.runtime.spec import ContainerSpec, Mount
 from minikube.runtime.supervisor.user_namespace import UserNamespace
 
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 _TTY_GROUP = 5
 _DEVICE_LINKS = {
     "fd": "/proc/self/fd",
@@ -43,7 +43,7 @@ _REPLACEABLE = {
 
 def nodev_flag(spec: ContainerSpec, cgroup: Cgroup) -> int:
     """For every mount that a container can write to. Where no cgroup guards devices, none that it makes may open."""
-    return 0 if spec.security.privileged or "devices" in cgroup.folders else MS_NODEV
+    return 0 if spec.security.privileged or cgroup.guards_devices else MS_NODEV
 
 
 def clone_volume(mount: Mount, nodev: int) -> int:
@@ -101,6 +101,20 @@ def _map_layer(layer: str, mount_point: str, users: UserNamespace) -> str:
     return mount_point
 
 
+def depth(mount: Mount) -> int:
+    return _normal(mount.target).count("/")
+
+
+def _machines_devices() -> Iterator[str]:
+    """Those that runc gives a privileged container: the nodes beneath /dev, without the links to them."""
+    for folder, folders, names in os.walk("/dev"):
+        folders[:] = set(folders) - {"pts", "shm", "mqueue", ".lxc", ".lxd-mounts", ".udev"}
+        for name in set(names) - {"console", "ptmx"}:
+            with suppress(FileNotFoundError):
+                if os.lstat(f"{folder}/{name}").st_rdev:
+                    yield f"{folder}/{name}"
+
+
 def _normal(path: str) -> str:
     return os.path.normpath(f"/./{path}")
 
@@ -127,8 +141,9 @@ class RootFs:
             os.chdir(scratch)
             self._fd = self._overlay("root", spec.layers)
 
-    def populate(self, shm: int, volumes: Sequence[tuple[Mount, int]]) -> None:
-        volumes = [*self._image_volumes(), *volumes]
+    def mount_system(self) -> None:
+        """All that needs neither a volume nor the pod's shared memory."""
+        self._own_volumes = list(self._image_volumes())
         for number, folder in enumerate(self._spec.machine_folders):
             self._mount_machine_folder(str(number), folder)
         for number, folder in enumerate(self._spec.hidden_folders):
@@ -138,8 +153,11 @@ class RootFs:
         self._mount("proc", "proc", MS_NO_SUID_DEV_EXEC)
         self._mount("sys", "sysfs", MS_NO_SUID_DEV_EXEC | (0 if self._privileged else MS_RDONLY))
         self._show_cgroup()
-        self._make_dev(shm)
-        for mount, tree in sorted(volumes, key=lambda volume: _normal(volume[0].target).count("/")):
+        self._make_dev()
+
+    def finish(self, shm: int, volumes: Sequence[tuple[Mount, int]]) -> None:
+        self._attach(shm, "dev/shm")
+        for mount, tree in sorted([*self._own_volumes, *volumes], key=lambda volume: depth(volume[0])):
             try:
                 self._attach_volume(tree, mount)
             except OSError as error:
@@ -248,17 +266,19 @@ class RootFs:
             self._bind(cgroup.folders[UNIFIED], "sys/fs/cgroup", flags)
         elif cgroup.folders:
             holder = self._mount("sys/fs/cgroup", "tmpfs", MS_NO_SUID_DEV_EXEC, "mode=755")
-            for controller, folder in cgroup.folders.items():
-                os.mkdir(controller, dir_fd=holder)  # Nobody else can reach it yet, so its paths need no care.
-                linux.attach_tree(linux.clone_tree(folder), os.open(controller, os.O_PATH, dir_fd=holder))
+            for folder in dict.fromkeys(cgroup.folders.values()):
+                names = sorted(name.removeprefix("name=") for name, each in cgroup.folders.items() if each == folder)
+                hierarchy = ",".join(names)  # Usually cpu,cpuacct is one, with a link for each.
+                os.mkdir(hierarchy, dir_fd=holder)  # Nobody else can reach it yet, so its paths need no care.
+                linux.attach_tree(linux.clone_tree(folder), os.open(hierarchy, os.O_PATH, dir_fd=holder))
+                for name in set(names) - {hierarchy}:
+                    os.symlink(hierarchy, name, dir_fd=holder)
             linux.restrict_tree(holder, flags, recursive=True)
 
-    def _make_dev(self, shm: int) -> None:
+    def _make_dev(self) -> None:
         dev = self._mount("dev", "tmpfs", MS_NOSUID | self._nodev, "mode=755,size=65536k")
-        own = {"pts", "shm", "mqueue", "console", *_DEVICE_LINKS}
-        for name in set(os.listdir("/dev")) - own if self._privileged else _DEVICES:
-            if not self._privileged or os.path.exists(f"/dev/{name}"):
-                self._add_device(dev, name)
+        for path in _machines_devices() if self._privileged else _DEVICES:
+            self._add_device(dev, path)
         if self._spec.tty:
             self._make("dev/console", folder=False)
         for name, target in _DEVICE_LINKS.items():
@@ -266,11 +286,13 @@ class RootFs:
         self._mount_terminals()
         with suppress(StartError):  # The kernel may be built without message queues.
             self._mount("dev/mqueue", "mqueue", MS_NO_SUID_DEV_EXEC)
-        self._attach(shm, "dev/shm")
 
-    def _add_device(self, dev: int, name: str) -> None:
+    def _add_device(self, dev: int, path: str) -> None:
         """A copy of the machine's node where that would open. It is cheaper than a mount, and can be changed."""
-        if "devices" in self._cgroup.folders and (node := os.stat(f"/dev/{name}")).st_rdev:
+        if not self._nodev:
+            node, name = os.stat(path), path.removeprefix("/dev/")
+            if "/" in name:
+                self._make(os.path.dirname(path))
             with suppress(PermissionError):  # The cluster may run without CAP_MKNOD.
                 os.mknod(name, node.st_mode, node.st_rdev, dir_fd=dev)
                 if node.st_gid and not self._users:
@@ -278,7 +300,7 @@ class RootFs:
                 os.chmod(name, stat.S_IMODE(node.st_mode), dir_fd=dev)
                 return
         # A read-only mount lets a device be written to, but keeps chmod and chown off the machine's own node.
-        self._bind(f"/dev/{name}", f"dev/{name}", MS_RDONLY)
+        self._bind(path, path, MS_RDONLY)
 
     def _mount_terminals(self) -> None:
         flags, options = MS_NOSUID | MS_NOEXEC, "newinstance,ptmxmode=0666,mode=0620"
