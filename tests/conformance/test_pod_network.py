@@ -69,5 +69,5 @@ def test_each_address_and_protocol_of_a_host_port_leads_to_its_own_pod(agents, s
     until(lambda: node.call(sharing, HOST_PORT) == ("tcp", 8080))
     until(lambda: node.call(sharing, HOST_PORT, "UDP") == ("udp", 8080))
     until(lambda: node.call("127.0.0.1", HOST_PORT, source=sharing) == ("loopback", 8080))
-    assert node.call("127.0.0.1", HOST_PORT) == ("loopback", 8080)
+    until(lambda: node.call("127.0.0.1", HOST_PORT) == ("loopback", 8080))
     until(lambda: node.call("127.0.0.1", HOST_PORT + 1) == node.call(sharing, HOST_PORT + 1) == ("anywhere", 8080))

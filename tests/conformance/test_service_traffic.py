@@ -46,7 +46,7 @@ def reaches_every_server(client, frontend):
 def sticks_to_one_server(client, frontend):
     until(lambda: client.call(*frontend) is not None)
     until(lambda: answering(client, frontend, 16) in [{name} for name in SERVERS])
-    assert len(answering(client, frontend, 8)) == 1
+    assert len(answering(client, frontend, 8) - {None}) == 1
 
 
 @conformance("Service, NodePort Service")

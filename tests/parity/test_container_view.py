@@ -68,7 +68,13 @@ def test_mounts_are_listed_after_their_parents_and_memory_allows_setuid(pods):
     assert "nosuid" not in options["/outer"]
 
 
-@given(job("ipv6", "[ -e /proc/net/if_inet6 ] || echo none; ip -6 -o address show eth0 | grep -o fe80; true"))
+LINK_LOCAL = """
+    grep -qs 0 /proc/sys/net/ipv6/conf/eth0/disable_ipv6 || exec echo none
+    until ip -6 -o address show eth0 | grep -o fe80; do sleep 0.1; done
+"""
+
+
+@given(job("ipv6", LINK_LOCAL))
 def test_a_pod_has_a_link_local_address_by_which_glibc_decides_to_resolve_ipv6(pods):
     assert pods.output("ipv6") in (["fe80"], ["none"])
 
