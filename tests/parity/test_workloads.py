@@ -172,3 +172,14 @@ def test_an_autoscaler_brings_its_target_within_its_limits(kubectl):
     until(lambda: ("SuccessfulRescale", message) in events(kubectl, "HorizontalPodAutoscaler"))
     assert kubectl.get("deployment/web")["spec"]["replicas"] == 2
     assert kubectl.get("events", "--field-selector=source=horizontal-pod-autoscaler")["items"]
+
+
+def test_a_cron_job_reports_a_job_that_was_made_from_it_by_hand(kubectl):
+    spec = {"schedule": "@yearly", "suspend": True, "jobTemplate": {"spec": job(suspend=True)["spec"]}}
+    kubectl.apply({"apiVersion": "batch/v1", "kind": "CronJob", "metadata": {"name": "rare"}, "spec": spec})
+
+    kubectl("create", "job", "now", "--from=cronjob/rare")
+
+    expected = {("UnexpectedJob", "Saw a job that the controller did not create or forgot: now")}
+    until(lambda: events(kubectl, "CronJob") == expected)
+    assert kubectl.get("cronjob/rare")["status"] == {}

@@ -66,6 +66,9 @@ class CronJobController:
                 outcome = "Complete" if is_true(job, "Complete") else "Failed"
                 message = f"Saw completed job: {job['metadata']['name']}, condition: {outcome}"
                 self.events.normal(cron_job, "SawCompletedJob", message)
+            elif not plan.is_scheduled(job) and not is_job_finished(job):
+                message = f"Saw a job that the controller did not create or forgot: {job['metadata']['name']}"
+                self.events.warning(cron_job, "UnexpectedJob", message)
         for uid in were_active.keys() - {job["metadata"]["uid"] for job in jobs if not is_deleting(job)}:
             self.events.normal(cron_job, "MissingJob", f"Active job went missing: {were_active[uid]}")
         return cron_job

@@ -63,13 +63,13 @@ def job_for(cron_job: CronJob, due: float) -> Job:
     }
 
 
-def running(jobs: Sequence[Job]) -> list[Job]:
+def is_scheduled(job: Job) -> bool:
     """A Job made by `kubectl create job --from` is owned too, but is outside the concurrency policy."""
-    return [
-        job
-        for job in jobs
-        if SCHEDULED_FOR in annotations_of(job) and not is_job_finished(job) and not is_deleting(job)
-    ]
+    return SCHEDULED_FOR in annotations_of(job)
+
+
+def running(jobs: Sequence[Job]) -> list[Job]:
+    return [job for job in jobs if is_scheduled(job) and not is_job_finished(job) and not is_deleting(job)]
 
 
 def status_of(cron_job: CronJob, jobs: Sequence[Job]) -> CronJobStatus:
