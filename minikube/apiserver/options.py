@@ -1,5 +1,6 @@
 """Who makes a write, and how they want it carried out."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -23,6 +24,7 @@ class Options:
     wants_warnings: bool = True
     size_limit: int | None = OBJECT_BYTES  # What an update may grow an object to.
     trusted: bool = False  # Exempt from authorization and NodeRestriction, but from no other admission.
+    repeated: Sequence[str] = ()  # A message for each key that the body repeats, to go with its unknown fields.
 
     @classmethod
     def in_process(cls, manager: str, user: User) -> Self:

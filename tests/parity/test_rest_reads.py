@@ -10,6 +10,7 @@ import websocket
 from minikube.client import kubeconfig
 from minikube.client.wire import DISCOVERY
 from tests.support.rest import named, names, summary
+from tests.support.workloads import workload
 
 TABLE = {"Accept": "application/json;as=Table;v=v1;g=meta.k8s.io"}
 
@@ -101,6 +102,17 @@ def test_a_table_has_cells_and_as_much_of_each_object_as_was_asked_for(rest):
         assert [column["name"] for column in next(events)["object"]["columnDefinitions"]] == ["Name", "Data", "Age"]
         rest.delete("configmaps/tabled")
         assert not next(events)["object"]["columnDefinitions"]
+
+
+def test_a_scale_has_a_table_of_its_own_and_a_token_has_none(rest):
+    rest.post("apps/v1:deployments", workload("Deployment", replicas=2, paused=True))
+
+    table = rest.get("apps/v1:deployments/web/scale", headers=TABLE)
+
+    assert [column["name"] for column in table["columnDefinitions"]] == ["Name", "Desired", "Available", "Age"]
+    assert table["rows"][0]["cells"][:3] == ["web", 2, 0]
+    rest.post("serviceaccounts/default/token", {}, 406, headers=TABLE)
+    rest.post("serviceaccounts/default/token", {}, headers={"Accept": f"{TABLE['Accept']},application/json"})
 
 
 def test_metadata_alone_can_be_listed(rest):

@@ -10,6 +10,7 @@ import orjson
 
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, NotAcceptable
+from minikube.api.kinds.columns import AGE, NAME, count
 from minikube.api.resource import Json
 from minikube.apiserver.http.request import PROTOBUF, YAML, HttpRequest
 from minikube.apiserver.registry.catalog import Served
@@ -20,6 +21,7 @@ from minikube.store.protocol import Record
 
 TABLE, METADATA = "Table", "PartialObjectMetadata"
 SHAPES = {TABLE: TABLE, METADATA: METADATA, f"{METADATA}List": METADATA}
+SCALE_COLUMNS = (NAME, count("Desired", "spec.replicas"), count("Available", "status.replicas"), AGE)
 ITEMS_PER_PIECE = 16
 PRETTY_USER_AGENTS = ("curl", "Wget", "Mozilla")
 
@@ -31,7 +33,7 @@ class Format(NamedTuple):
 
 
 @lru_cache(maxsize=128)
-def _negotiate(accept: str) -> Format | None:
+def _negotiate(accept: str, *, has_table: bool = True) -> Format | None:
     for offer in accept.split(","):
         media_type, *rest = (part.strip() for part in offer.split(";"))
         parameters = dict(part.partition("=")[::2] for part in rest)
@@ -40,14 +42,16 @@ def _negotiate(accept: str) -> Format | None:
         media_type = YAML if media_type == YAML else JSON
         if "as" not in parameters:
             return Format(media_type)
+        if parameters["as"] == TABLE and not has_table:
+            continue
         if parameters["as"] in SHAPES and (version := parameters.get("v")) in ("v1", "v1beta1"):
             return Format(media_type, SHAPES[parameters["as"]], f"meta.k8s.io/{version}")
     # Kubernetes' clients read a reply by its Content-Type, so those that ask only for protobuf can take JSON.
     return Format() if PROTOBUF in accept and "as=" not in accept else None
 
 
-def format_of(request: HttpRequest) -> Format:
-    if found := _negotiate(request.header(b"accept")):
+def format_of(request: HttpRequest, *, has_table: bool = True) -> Format:
+    if found := _negotiate(request.header(b"accept"), has_table=has_table):
         return found
     raise NotAcceptable(f"only the following media types are accepted: {JSON}, {YAML}")
 
@@ -60,10 +64,10 @@ def document(request: HttpRequest, value: object, code: int = 200) -> BytesReply
 
 
 class Renderer:
-    def __init__(self, request: HttpRequest, served: Served) -> None:
+    def __init__(self, request: HttpRequest, served: Served, *, has_table: bool = True) -> None:
         self._request = request
         self._served = served
-        self._format = format_of(request)
+        self._format = format_of(request, has_table=has_table)
         self._include = request.text("includeObject") or "Metadata"
         if self._format.shape == TABLE and self._include not in ("None", "Metadata", "Object"):
             raise BadRequest(f'includeObject must be None, Metadata or Object, not "{self._include}"')
@@ -71,6 +75,16 @@ class Renderer:
 
     def one(self, record: Record, code: int = 200) -> BytesReply:
         return _bytes_reply(self._request, self.encode(record), self._format.media_type, code)
+
+    def scale(self, scale: Json) -> BytesReply:
+        if self._format.shape != TABLE:
+            return document(self._request, scale)
+        metadata = {"kind": METADATA, "apiVersion": self._api_version, "metadata": scale["metadata"]}
+        included = {"Metadata": metadata, "Object": scale}.get(self._include)
+        table = self._envelope({"resourceVersion": scale["metadata"]["resourceVersion"]})
+        table["columnDefinitions"] = [column.definition() for column in SCALE_COLUMNS]
+        table["rows"] = [{"cells": [column.cell(scale) for column in SCALE_COLUMNS], "object": included}]
+        return document(self._request, table)
 
     def encode(self, record: Record) -> bytes:
         """As JSON. Of the Tables in one watch, only the first describes its columns."""

@@ -42,7 +42,8 @@ async def handle(server: ApiServer, request: HttpRequest, info: RequestInfo) -> 
         return await streams.handle(server.registry, request, target, rest)
     if not _allows(target, verb):
         raise MethodNotAllowed(actions.NOT_ALLOWED)
-    renderer = Renderer(request, target.served)
+    is_never_stored = verb == "create" and (target.resource in REVIEWS or actions.handles(target))
+    renderer = Renderer(request, target.served, has_table=not is_never_stored)
     request.warnings += target.served.deprecation
     if verb in ("list", "watch"):
         read = lists.watch if verb == "watch" else lists.list_objects
@@ -52,10 +53,10 @@ async def handle(server: ApiServer, request: HttpRequest, info: RequestInfo) -> 
         return await _patch(server, request, target, options, renderer)
     if verb in ("delete", "deletecollection"):
         return await _delete(server, request, target, options, renderer)
-    sent = None if verb == "get" else await _body_of(request, target, options, request.media_type)
+    sent = None if verb == "get" else await _body_of(request, options, request.media_type)
     if actions.handles(target):
         result = await actions.call(server.registry, request.method, target, sent, options)
-        return rendering.document(request, result, 201 if verb == "create" else 200)
+        return renderer.scale(result) if target.subresource == "scale" else rendering.document(request, result, 201)
     if verb == "get":
         await lists.check_reached(server.registry, lists.revision_of(request))
         return renderer.one(await reads.get(server.registry, target))
@@ -114,9 +115,8 @@ def _allows(target: Target, verb: str) -> bool:
     return verb in target.served.verbs and (verb == "watch" or bool(target.key.name) == needs_name)
 
 
-async def _body_of(request: HttpRequest, target: Target, options: Options, media_type: str) -> Any:
-    sent, repeated = await request.document(await request.body(), media_type)
-    drafts.apply_field_validation(repeated, target.resource.api_version, target.resource.kind, options)
+async def _body_of(request: HttpRequest, options: Options, media_type: str) -> Any:
+    sent, options.repeated = await request.document(await request.body(), media_type)
     return sent
 
 
@@ -132,10 +132,10 @@ async def _patch(
     if how != "apply" and request.values("force"):
         cause = Cause("FieldValueForbidden", "force", "Forbidden: may not be specified for non-apply patch")
         raise actions.invalid_option("PatchOptions", cause)
-    body = await _body_of(request, target, options, YAML if how == "apply" else JSON)
+    body = await _body_of(request, options, YAML if how == "apply" else JSON)
     force = request.flag("force")
     if target.subresource == "scale":
-        return rendering.document(request, await scale.patch(server.registry, target, body, how, options, force=force))
+        return renderer.scale(await scale.patch(server.registry, target, body, how, options, force=force))
     record, created = await patching.patch(server.registry, target, body, how, options, force=force)
     return renderer.one(record, 201 if created else 200)
 

@@ -73,7 +73,7 @@ def check_name(metadata: Json, key: Key) -> None:
         )
 
 
-def apply_field_validation(problems: Sequence[str], api_version: str, kind: str, options: Options) -> None:
+def _apply_field_validation(problems: Sequence[str], api_version: str, kind: str, options: Options) -> None:
     """Deal with unknown and repeated fields as the client asked."""
     if problems and options.field_validation == "Strict":
         raise Undecodable(f"{_cannot_handle(kind, api_version, kind)}: strict decoding error: {', '.join(problems)}")
@@ -140,8 +140,8 @@ def _checked(schema: Schema, sent: Any, api_version: str, kind: str, options: Op
         obj, unknown = decode(schema, sent)
     except BadRequest as error:
         raise Undecodable(error.message) from None
-    if unknown:
-        apply_field_validation(unknown, api_version, kind, options)
+    if unknown or options.repeated:
+        _apply_field_validation([*unknown, *options.repeated], api_version, kind, options)
     return obj
 
 
