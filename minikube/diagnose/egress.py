@@ -6,6 +6,7 @@ Service, or another policy was written to let it in.
 
 from __future__ import annotations
 
+import asyncio
 import re
 from collections.abc import AsyncIterator, Iterator
 from typing import TYPE_CHECKING
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING
 from minikube.api import pods
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object
-from minikube.api.resources import SERVICES
+from minikube.api.resources import NETWORK_POLICIES, SERVICES
 from minikube.api.selectors import from_label_selector, from_labels
 from minikube.diagnose import policies, reachability
 from minikube.diagnose.finding import Finding, listed
@@ -110,13 +111,15 @@ async def _one_sided(view: ClusterView, own: Peer) -> list[Finding]:
 @remembered
 async def _useless_admissions(view: ClusterView, namespace: str) -> list[tuple[Object, Finding]]:
     """Each `from` that singles out pods of the namespace, none of which may call what it admits them to."""
-    found, peers = [], await reachability.population(view, namespace)
-    for policy, selector in await reachability.with_selectors(view, namespace):
-        receivers = [peer for peer in peers if selector.matches(peer.labels)]
+    found = []
+    for policy in await view.in_namespace(namespace, NETWORK_POLICIES):
+        await asyncio.sleep(0)  # In the daemon, many policies would block the API.
+        selector = from_label_selector(policy["spec"].get("podSelector", {}))
+        receivers = await reachability.selected(view, namespace, selector)
         for rule in rules_of(policy, "Ingress"):
             for entry in (each for each in rule.get("from", ()) if each.keys() == {"podSelector"}):
                 admitted = from_label_selector(entry["podSelector"])
-                senders = [peer for peer in peers if admitted.requirements and admitted.matches(peer.labels)]
+                senders = await reachability.selected(view, namespace, admitted) if admitted.requirements else []
                 if names := await _refusing_all(view, senders, receivers, rule):
                     cause = (
                         f"the NetworkPolicy {key_of(policy).name} admits it, but {listed(names)} does not let it out"

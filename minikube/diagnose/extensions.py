@@ -67,7 +67,7 @@ async def examine_api_service(view: ClusterView, api_service: Object) -> list[Fi
 
 async def examine_webhooks(view: ClusterView, configuration: Object) -> list[Finding]:
     findings = []
-    for webhook in configuration.get("webhooks", ()):
+    for webhook in (each for each in configuration.get("webhooks", ()) if each.get("rules")):
         name, is_skipped = webhook["name"], webhook.get("failurePolicy") == "Ignore"
         state = f'refuses the writes that its webhook "{name}" matches'
         if is_skipped:

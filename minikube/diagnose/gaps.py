@@ -5,12 +5,12 @@ from minikube.diagnose.finding import Finding
 from minikube.diagnose.view import FORBIDDEN, NOT_MKUBE, ClusterView
 
 NAMES_SHOWN = 12
-FIXES = {FORBIDDEN: "ask as a user who may read those", NOT_MKUBE: "look for those in the pods' logs and events"}
+FIXES = {FORBIDDEN: "ask as a user who may read those", NOT_MKUBE: "see the pods' logs and the nodes' conditions"}
 
 
 def findings(view: ClusterView) -> list[Finding]:
     by_reason: dict[str, list[str]] = {}
-    for what, reason in sorted(view.gaps.items()):
+    for what, reason in sorted(view.gaps.items(), key=lambda gap: ("." in gap[0], gap)):  # The core kinds first.
         by_reason.setdefault(reason, []).append(what)
     if not by_reason:
         return []

@@ -26,7 +26,7 @@ LABELS_COMPARED = 200
 async def examine(view: ClusterView, policy: Object) -> list[Finding]:
     """A rule that matches nobody is a fault if it leaves the policy's pods with no way in, or no way out."""
     namespace, selector = key_of(policy).namespace, from_label_selector(policy["spec"].get("podSelector", {}))
-    own = next((peer for peer in await reachability.population(view, namespace) if selector.matches(peer.labels)), None)
+    own = next(iter(await reachability.selected(view, namespace, selector)), None)
     if own is None:
         unused = Finding(f"its podSelector {selector} matches no pod", "correct spec.podSelector", benign=True)
         return [unused.via(policy, "protects nothing")] if selector.requirements else []

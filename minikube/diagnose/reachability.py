@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 Direction = Literal["Ingress", "Egress"]
+Label = tuple[str, str]
 PEERS: dict[Direction, str] = {"Ingress": "from", "Egress": "to"}
 TEMPLATED: tuple[Resource[Any], ...] = (
     kinds.DEPLOYMENTS,
@@ -61,19 +62,45 @@ def rules_of(policy: Object, direction: Direction) -> list[Object]:
 
 
 @remembered
-async def with_selectors(view: ClusterView, namespace: str) -> list[tuple[Object, Selector]]:
-    policies = await view.in_namespace(namespace, kinds.NETWORK_POLICIES)
-    return [(policy, from_label_selector(policy["spec"].get("podSelector", {}))) for policy in policies]
+async def _policies_by_label(view: ClusterView, namespace: str) -> Mapping[Label | None, list[tuple[Object, Selector]]]:
+    """Each under one label that its pods must have, so that a pod is not tried against every policy."""
+    index: dict[Label | None, list[tuple[Object, Selector]]] = {}
+    for policy in await view.in_namespace(namespace, kinds.NETWORK_POLICIES):
+        selector = from_label_selector(policy["spec"].get("podSelector", {}))
+        index.setdefault(next(_required(selector), None), []).append((policy, selector))
+    return index
+
+
+def _required(selector: Selector) -> Iterator[Label]:
+    return ((each.key, value) for each in selector.requirements if (value := selector.pinned(each.key)) is not None)
 
 
 async def selecting(view: ClusterView, peer: Peer, direction: Direction | None = None) -> list[Object]:
     if peer.spec.get("hostNetwork"):
         return []
+    index = await _policies_by_label(view, peer.namespace)
     return [
         policy
-        for policy, selector in await with_selectors(view, peer.namespace)
+        for label in (None, *peer.labels.items())
+        for policy, selector in index.get(label, ())
         if selector.matches(peer.labels) and (not direction or direction in policy["spec"].get("policyTypes", ()))
     ]
+
+
+async def selected(view: ClusterView, namespace: str, selector: Selector) -> list[Peer]:
+    """Of the namespace's population."""
+    index = await _peers_by_label(view, namespace)
+    likely = min((index.get(label, []) for label in (None, *_required(selector))), key=len)
+    return [peer for peer in likely if selector.matches(peer.labels)]
+
+
+@remembered
+async def _peers_by_label(view: ClusterView, namespace: str) -> Mapping[Label | None, list[Peer]]:
+    index: dict[Label | None, list[Peer]] = {}
+    for peer in await population(view, namespace):
+        for label in (None, *peer.labels.items()):
+            index.setdefault(label, []).append(peer)
+    return index
 
 
 async def refusing(
@@ -132,7 +159,7 @@ async def matches_nobody(view: ClusterView, rule: Object, direction: Direction, 
             return False
         selector = await _pod_selector(view, entry)
         for name in await _namespaces(view, entry, namespace):
-            if any(selector.matches(peer.labels) for peer in await population(view, name)):
+            if await selected(view, name, selector):
                 return False
     return bool(entries)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from minikube.api import pods, quantity
+from minikube.api.errors import MkubeError
 from minikube.api.meta import condition_of, is_true, key_of
 from minikube.api.resources import NODES
 from minikube.diagnose import storage
@@ -39,10 +41,12 @@ async def examine_unbound(view: ClusterView, pod: Pod) -> Finding:
     if gates := spec.get("schedulingGates"):
         cause = f"it is held by the scheduling gate {listed(gate['name'] for gate in gates)}"
         return Finding(cause, "whatever set spec.schedulingGates must remove it")
-    if finding := await storage.examine_claims_of(view, pod):
-        return finding
-    if not (nodes := await view.all(NODES)):
-        return Finding("the cluster has no nodes", "add one with `mkube node add NAME`")
+    nodes: Sequence[Node] = ()
+    with suppress(MkubeError):  # The scheduler's own words are still there for a user who may read less.
+        if finding := await storage.examine_claims_of(view, pod):
+            return finding
+        if not (nodes := await view.all(NODES)):
+            return Finding("the cluster has no nodes", "add one with `mkube node add NAME`")
     outcome = (condition_of(pod, "PodScheduled") or {}).get("message", "").partition(" preemption:")[0]
     if not outcome:
         if (scheduler := spec.get("schedulerName", "default-scheduler")) != "default-scheduler":
@@ -70,7 +74,7 @@ async def examine_unbound(view: ClusterView, pod: Pod) -> Finding:
 def _shortages(pod: Pod, nodes: Sequence[Node], outcome: str) -> Iterator[tuple[str, int, int]]:
     """Each resource that ran short, how much the pod requests, and how much the largest node has."""
     for name, asked in pods.requests(pod["spec"]).items():
-        if f"Insufficient {name}" in outcome:
+        if nodes and f"Insufficient {name}" in outcome:
             offers = (node.get("status", {}).get("allocatable", {}).get(name, "0") for node in nodes)
             yield name, asked, max(map(quantity.milli, offers))
 

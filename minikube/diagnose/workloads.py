@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from minikube.api import clock
+from minikube.api.errors import MkubeError
 from minikube.api.meta import condition_of, controller_of, is_true, key_of
 from minikube.api.pods import is_active, is_finished, phase
 from minikube.api.readiness import replicas_of
@@ -32,7 +34,8 @@ async def examine(view: ClusterView, workload: Object) -> list[Finding]:
             findings += await _failed_create(view, owner, made)
     if not findings or (all(finding.benign for finding in findings) and replicas.ready >= replicas.desired):
         findings += await _without_pod_findings(view, workload)
-    findings += await _ended_by_nodes(view, workload, owners)
+    with suppress(MkubeError):
+        findings += await _ended_by_nodes(view, workload, owners)
     rollout = f", and {replicas.updated} updated" if replicas.updated < replicas.to_update and len(owners) > 1 else ""
     return [
         finding.via(workload, f"has {replicas.ready} of {replicas.desired} pods ready{rollout}") for finding in findings

@@ -1,6 +1,7 @@
 """`mkube why` on apps that are really broken, each in its own way, and all running at once."""
 
 import re
+import shlex
 from typing import NamedTuple
 
 import pytest
@@ -254,3 +255,37 @@ def test_what_does_not_exist_is_an_error(why, words):
 
     assert (done.returncode, done.stdout) == (1, "")
     assert '"absent" not found' in done.stderr
+
+
+def test_the_role_that_it_gives_for_a_refused_request_is_the_cure(cluster, kubectl):
+    def why(name):
+        return cluster.mkube("why", "-n", kubectl.namespace, f"pod/{name}")
+
+    def request():
+        account = "/var/run/secrets/kubernetes.io/serviceaccount"
+        url = f"https://kubernetes.default/apis/apps/v1/namespaces/{kubectl.namespace}/deployments"
+        curl = f'curl -s --cacert {account}/ca.crt -H "Authorization: Bearer $(cat {account}/token)" {url}'
+        return kubectl("exec", "operator", "--", "sh", "-c", curl)
+
+    kubectl.apply(*(pod(name, container(image="host")) for name in ("operator", "neighbour")))
+    kubectl("wait", "--for=condition=Ready", "pod", "--all", "--timeout=90s")
+    assert "Forbidden" in request()
+
+    said = why("operator")
+    assert f'ServiceAccount "default" list deployments.apps in {kubectl.namespace}' in said
+    assert why("neighbour") == "Nothing is wrong with pod/neighbour.\n"
+
+    for cure in re.findall("`mkube ([^`]+)`", said):
+        cluster.mkube(*shlex.split(cure))
+    assert why("operator") == "Nothing is wrong with pod/operator.\n"
+    assert "DeploymentList" in request()
+
+
+def test_a_user_who_may_not_read_everything_gets_the_faults_and_no_all_clear(why, module_kubectl):
+    module_kubectl("create", "rolebinding", "jo", "--clusterrole=view", "--user=jo")
+
+    said = why("deploy/fine", "--as", "jo")
+
+    assert said.startswith("No fault was seen with deployment/fine. Not everything could be checked:")
+    assert "nodes" in said and "you may not read them" in said
+    until(lambda: all(map(why("--as", "jo").count, ("FATAL: no database", "Insufficient cpu"))))
