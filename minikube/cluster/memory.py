@@ -16,6 +16,7 @@ BUSY_PERIOD_SECONDS, CALM_PERIOD_SECONDS = 0.25, 1
 CALM_SHARE = 0.1  # Of one core.
 CPU_SECONDS_BETWEEN_PASSES = 0.2
 SLOW_PASS_SECONDS = 0.003
+LARGE_IMPORT = 50  # Modules.
 # Memory is given back at the next calm moment after so much work, or once the heap is down to this part of its peak.
 CPU_SECONDS_BETWEEN_RETURNS, SHRUNK = 2, 0.97
 CPU_SECONDS_BETWEEN_COUNTS = 0.01  # Counting walks the heap, which would be much of what an idle daemon does.
@@ -29,14 +30,18 @@ async def collect_periodically() -> None:
     gc.freeze()
     passed_at = returned_at = counted_at = time.process_time()
     full_pass_due, live_blocks = passed_at + CPU_SECONDS_BETWEEN_FULL_PASSES, sys.getallocatedblocks()
-    peak, calm = 0, True
+    peak, calm, modules = 0, True, len(sys.modules)
     while True:
         period, began = CALM_PERIOD_SECONDS if calm else BUSY_PERIOD_SECONDS, time.process_time()
         await asyncio.sleep(period)
         now = time.process_time()
         calm = now - began < period * CALM_SHARE
         if now - passed_at > CPU_SECONDS_BETWEEN_PASSES:
-            collect_recent()
+            if len(sys.modules) > modules + LARGE_IMPORT:
+                gc.freeze()  # What a library makes as it loads is there for good, and a pass would stall requests.
+            else:
+                collect_recent()
+            modules = len(sys.modules)
             passed_at, peak = time.process_time(), max(peak, sys.getallocatedblocks())
         if now > full_pass_due and (calm or sys.getallocatedblocks() > live_blocks * GROWN):
             interval = max(CPU_SECONDS_BETWEEN_FULL_PASSES, collect_all() / FULL_PASS_SHARE)

@@ -39,6 +39,31 @@ def test_cycles_are_collected_by_passes_that_skip_a_large_heap():
     assert int(done.stdout) < 10_000
 
 
+IMPORTING_PROGRAM = """
+import asyncio, gc, time
+from minikube.cluster import memory
+
+async def main():
+    spent, passes = 0, []
+    time.process_time = lambda: spent
+    gc.disable()
+    gc.callbacks.append(lambda *_: passes.append(1))
+    collecting = asyncio.create_task(memory.collect_periodically())
+    await asyncio.sleep(0)
+    import fastapi
+    spent = 1
+    while any(each is fastapi.FastAPI for each in gc.get_objects()):
+        await asyncio.sleep(0.1)
+    assert not passes
+
+asyncio.run(main())
+"""
+
+
+def test_a_large_library_is_frozen_without_a_pass():
+    assert subprocess.run([sys.executable, "-c", IMPORTING_PROGRAM], timeout=120).returncode == 0
+
+
 FROZEN_PROGRAM = """
 import asyncio, gc, sys, time, weakref
 from minikube.cluster import memory
