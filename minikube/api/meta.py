@@ -47,9 +47,10 @@ def clone(value: Value) -> Value:
 
 
 def controller_of(obj: Object) -> OwnerReference | None:
-    for owner in obj["metadata"].get("ownerReferences") or ():
+    owners: Iterable[OwnerReference] = obj["metadata"].get("ownerReferences") or ()
+    for owner in owners:
         if owner.get("controller"):
-            return cast("OwnerReference", owner)
+            return owner
     return None
 
 
@@ -72,9 +73,10 @@ def reference_to(obj: Object) -> ObjectReference:
 
 
 def condition_of(obj: Object, type_: str) -> Mapping[str, Any] | None:
-    for condition in (obj.get("status") or {}).get("conditions") or ():
+    conditions: Iterable[Mapping[str, Any]] = (obj.get("status") or {}).get("conditions") or ()
+    for condition in conditions:
         if condition.get("type") == type_:
-            return cast("Mapping[str, Any]", condition)
+            return condition
     return None
 
 

@@ -81,7 +81,8 @@ def container_statuses(pod: Pod) -> list[ContainerStatus]:
 
 def containers_and_sidecars(spec: PodSpec) -> list[Container]:
     """Those that run side by side: the ordinary ones, then the sidecars."""
-    return [*(spec.get("containers") or ()), *filter(is_sidecar, spec.get("initContainers", ()))]
+    sidecars = filter(is_sidecar, spec["initContainers"]) if "initContainers" in spec else ()
+    return [*(spec.get("containers") or ()), *sidecars]
 
 
 def requests(spec: PodSpec) -> dict[str, int]:

@@ -22,7 +22,7 @@ Refusals = dict[NodeInfo, Refusal]
 def filter_nodes(
     pod_info: PodInfo, cluster: ClusterState, nodes: Iterable[NodeInfo], volumes: Check | None, enough: int = 1
 ) -> tuple[list[NodeInfo], Refusals]:
-    checks = [check for check in (*(prepare(pod_info, cluster) for prepare in FILTERS), volumes) if check]
+    checks = [check for prepare in FILTERS if (check := prepare(pod_info, cluster))] + ([volumes] if volumes else [])
     fitting: list[NodeInfo] = []
     refusals: Refusals = {}
     for node in nodes:
@@ -43,9 +43,10 @@ def best(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[NodeInfo]) ->
     totals = [0.0] * len(nodes)
     for score, weight in WEIGHTS.items():
         if scores := score(pod_info, cluster, nodes):
-            totals = [total + weight * each for total, each in zip(totals, scores, strict=True)]
+            for place, each in enumerate(scores):
+                totals[place] += weight * each
     highest = max(totals)
-    return random.choice([node for node, total in zip(nodes, totals, strict=True) if total == highest])
+    return random.choice([node for place, node in enumerate(nodes) if totals[place] == highest])
 
 
 class Chooser:

@@ -76,7 +76,8 @@ def topology_spread(pod_info: PodInfo, cluster: ClusterState, nodes: Sequence[No
         for node in members if domains else ():
             if node in domain_of:
                 crowding[node] += counts.get(domain_of[node], 0) * weight + slack
-    least, most = min(crowding.values(), default=0), max(crowding.values(), default=0) or 1
+    ranked = sorted(crowding.values()) or [0]
+    least, most = ranked[0], ranked[-1] or 1
     return [100 * (most + least - crowding[node]) / most if node in crowding else 0 for node in nodes]
 
 

@@ -11,7 +11,6 @@ Paths are built only when something is wrong, which keeps the check of a good ob
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence, Set
-from itertools import repeat
 from typing import Any
 
 import orjson
@@ -64,7 +63,8 @@ class Field:
         items = self.value.get(name) if self.value else None
         if not items:
             return ()
-        return list(map(Field, items, repeat(Field(items, self, name)), range(len(items))))
+        parent = Field(items, self, name)
+        return [Field(item, parent, index) for index, item in enumerate(items)]
 
     def each_with(self, name: str, fields: Set[str]) -> Sequence[Field]:
         """Those items of a list that have any of these fields. It costs little when none has."""

@@ -58,8 +58,10 @@ class ObjectFilter:
         self.namespace = scope.namespace if served.resource.namespaced else ""
         self.name = name or fields.pinned("metadata.name") or ""
         self.matches: Callable[[Record], bool] | None = None
-        if fields.requirements:
+        if fields.requirements and labels.requirements:
             self.matches = lambda record: in_fields(record.object) and labels.matches(labels_of(record.object))
+        elif fields.requirements:
+            self.matches = lambda record: in_fields(record.object)
         elif labels.requirements:
             self.matches = lambda record: labels.matches(labels_of(record.object))
 
