@@ -94,19 +94,19 @@ def test_each_group_prefers_one_of_its_versions(rest):
 
 @conformance("Aggregated Discovery Endpoint Accept Headers")
 @conformance("Aggregated Discovery Interface")
-def test_aggregated_discovery_has_the_built_in_resources(rest, module_kubectl):
+def test_aggregated_discovery_has_the_built_in_resources(rest, uncached_kubectl):
     assert aggregated_discovery(rest) >= BUILT_IN.items()
     qualified = {f"{resource}.{version.rpartition('/')[0]}".rstrip(".") for version, resource in BUILT_IN.items()}
-    assert client_discovery(module_kubectl) >= qualified
+    assert client_discovery(uncached_kubectl) >= qualified
 
 
 @conformance("Aggregated Discovery Endpoint Accept Headers CRDs")
 @conformance("Aggregated Discovery Interface CRDs")
-def test_aggregated_discovery_follows_a_definition(rest, module_kubectl):
+def test_aggregated_discovery_follows_a_definition(rest, uncached_kubectl):
     with served(rest, {}) as things:
         entry = f"{things.group}/v1", "things"
         until(lambda: entry in aggregated_discovery(rest))
-        assert f"things.{things.group}" in client_discovery(module_kubectl)
+        assert f"things.{things.group}" in client_discovery(uncached_kubectl)
 
     until(lambda: entry not in aggregated_discovery(rest))
 
@@ -123,7 +123,7 @@ def test_a_review_cannot_be_had_as_a_table(rest):
 
 @conformance("aggregator-supports-the-sample-apiserver")
 @pytest.mark.parametrize("checks_caller", [False, pytest.param(True, marks=needs("a front proxy's certificate"))])
-def test_an_aggregated_server_is_registered_used_and_removed(rest, kubectl, checks_caller):
+def test_an_aggregated_server_is_registered_used_and_removed(rest, kubectl, uncached_kubectl, checks_caller):
     trust = until(lambda: rest.get("/api/v1/namespaces/kube-system/configmaps/extension-apiserver-authentication"))
     rest.get(
         "/apis/rbac.authorization.k8s.io/v1/namespaces/kube-system/roles/extension-apiserver-authentication-reader"
@@ -142,7 +142,7 @@ def test_an_aggregated_server_is_registered_used_and_removed(rest, kubectl, chec
         gadgets = f"/apis/{server.api_version}/namespaces/{kubectl.namespace}/gadgets"
         until(lambda: rest.post(gadgets, server.gadget("a")))
         assert names(rest.get(gadgets)) == ["a"]
-        until(lambda: names(kubectl.get(f"gadgets.{server.group}")) == ["a"])
+        until(lambda: names(uncached_kubectl.within(kubectl.namespace).get("gadgets")) == ["a"])
         rest.delete(f"{gadgets}/a")
         assert names(rest.get(gadgets)) == []
 

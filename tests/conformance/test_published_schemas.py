@@ -63,10 +63,10 @@ def accepts(kubectl, things, **fields):
 
 
 @conformance("Custom Resource OpenAPI Publish, with validation schema")
-def test_kubectl_enforces_and_explains_a_schema(rest, module_kubectl):
+def test_kubectl_enforces_and_explains_a_schema(rest, uncached_kubectl):
     with served(rest, FIELDS, description="A thing to test.") as things:
         publishes(rest, things.group, {"v1.Thing": schema(FIELDS) | {"description": "A thing to test."}})
-        accepts(module_kubectl, things, spec={"parts": [{"name": "a"}]})
+        accepts(uncached_kubectl, things, spec={"parts": [{"name": "a"}]})
         for spec, words in [
             ({"parts": [{"name": "a", "mood": "Odd"}]}, 'Unsupported value: "Odd"'),
             ({"unknown": True}, 'unknown field "spec.unknown"'),
@@ -75,7 +75,7 @@ def test_kubectl_enforces_and_explains_a_schema(rest, module_kubectl):
             for verb in ("create", "apply"):
                 assert (
                     words
-                    in module_kubectl(verb, "-f", "-", input=json.dumps(things.thing(spec=spec)), check=False).stderr
+                    in uncached_kubectl(verb, "-f", "-", input=json.dumps(things.thing(spec=spec)), check=False).stderr
                 )
 
         for field, parts in {
@@ -89,8 +89,8 @@ def test_kubectl_enforces_and_explains_a_schema(rest, module_kubectl):
             ".spec": ("DESCRIPTION:", "What is wanted.", "FIELDS:", "parts", "<[]Object>", "All the parts."),
             ".spec.parts": ("parts", "<[]Object>", "All the parts.", "What it is called.", "<[]string>", "Its tags."),
         }.items():
-            explains(module_kubectl, things, field, *parts)
-        absent = module_kubectl("explain", "things.spec.absent", f"--api-version={things.group}/v1", check=False)
+            explains(uncached_kubectl, things, field, *parts)
+        absent = uncached_kubectl("explain", "things.spec.absent", f"--api-version={things.group}/v1", check=False)
         assert 'field "absent" does not exist' in absent.stderr
 
 
@@ -123,11 +123,13 @@ def test_kubectl_enforces_and_explains_a_schema(rest, module_kubectl):
     ],
     ids=["no-schema", "root", "nested"],
 )
-def test_kubectl_lets_unknown_fields_through_where_they_are_kept(rest, module_kubectl, fields, root, shown, explained):
+def test_kubectl_lets_unknown_fields_through_where_they_are_kept(
+    rest, uncached_kubectl, fields, root, shown, explained
+):
     with served(rest, fields, **root) as things:
         publishes(rest, things.group, {"v1.Thing": shown})
-        accepts(module_kubectl, things, **{"unknown" if root == OPEN else "spec": {"b": [{"c": "d"}]}})
-        explains(module_kubectl, things, "", *explained)
+        accepts(uncached_kubectl, things, **{"unknown" if root == OPEN else "spec": {"b": [{"c": "d"}]}})
+        explains(uncached_kubectl, things, "", *explained)
 
 
 @conformance("Custom Resource OpenAPI Publish, varying groups")

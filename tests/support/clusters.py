@@ -196,5 +196,11 @@ module_kubectl = pytest.fixture(fresh_namespace, name="module_kubectl", scope="m
 
 
 @pytest.fixture
+def uncached_kubectl(module_kubectl, tmp_path):
+    """For kinds that come and go. In the shared discovery cache they would hide other tests' kinds of the same name."""
+    return Kubectl(module_kubectl.kubeconfig, tmp_path, module_kubectl.namespace)
+
+
+@pytest.fixture
 def namespace(kubectl):
     return kubectl.namespace
