@@ -64,6 +64,12 @@ class ContainerManager:
             if state.waiting:
                 state.waiting.retry_at = 0
 
+    def retry_misconfigured(self) -> None:
+        """The pod's labels or annotations have changed, and with them perhaps a variable or a `subPathExpr`."""
+        for state in self._live.state.containers.values():
+            if state.waiting and state.waiting.reason == "CreateContainerConfigError":
+                state.waiting.retry_at = 0
+
     async def observe(self) -> None:
         """Bring the state up to date with the runtime and the spec."""
         live = self._live

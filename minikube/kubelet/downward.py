@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from collections.abc import Mapping
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Pod, ResourceFieldSelector
 
 MAPPING = re.compile(r"metadata\.(labels|annotations)(?:\['(.*)'\])?")
+ESCAPES = {character: f"\\{letter}" for character, letter in zip('\a\b\f\n\r\t\v"\\', 'abfnrtv"\\', strict=True)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class DownwardApi:
             entries = labels_of(self.pod) if named[1] == "labels" else annotations_of(self.pod)
             if named[2] is not None:
                 return entries.get(named[2], "")
-            return "\n".join(f"{key}={json.dumps(entries[key], ensure_ascii=False)}" for key in sorted(entries))
+            return "\n".join(f"{key}={_quoted(entries[key])}" for key in sorted(entries))
         metadata, spec = self.pod["metadata"], self.pod["spec"]
         fields = {
             "metadata.name": metadata["name"],
@@ -49,16 +49,30 @@ class DownwardApi:
         return fields[path]
 
     def resource(self, selector: ResourceFieldSelector, own_container: str = "") -> str:
-        """A request or a limit in units of the divisor, rounded up. A missing limit is the pod's or the node's."""
+        """A request or a limit in units of the divisor, rounded up. A limit of 0, or none, is the pod's or node's."""
         spec, wanted = self.pod["spec"], selector.get("containerName") or own_container
         container = next((c for c in pods.containers(spec) if c["name"] == wanted), None)
         if container is None:
             raise MkubeError(f"container {wanted} not found")
         side, _, name = selector["resource"].partition(".")
         resources = container.get("resources", {})
+        sources: list[Mapping[str, str]]
         if side == "limits":
-            amounts = {**self.allocatable, **spec.get("resources", {}).get("limits", {}), **resources.get("limits", {})}
+            sources = [resources.get("limits", {}), spec.get("resources", {}).get("limits", {}), self.allocatable]
         else:
-            amounts = resources.get("requests", {})
+            sources = [resources.get("requests", {})]
+        amounts = (quantity.parse(source.get(name, "0")) for source in sources)
         divisor = quantity.parse(selector.get("divisor", "1")) or 1
-        return str(math.ceil(quantity.parse(amounts.get(name, "0")) / divisor))
+        return str(math.ceil(next(filter(None, amounts), 0) / divisor))
+
+
+def _quoted(text: str) -> str:
+    """As Go's `strconv.Quote`, since programs read these files with `strconv.Unquote`."""
+    return f'"{"".join(map(_escaped, text))}"'
+
+
+def _escaped(character: str) -> str:
+    if character in ESCAPES or character.isprintable():
+        return ESCAPES.get(character, character)
+    code = ord(character)
+    return f"\\x{code:02x}" if code < 0x80 else f"\\u{code:04x}" if code <= 0xFFFF else f"\\U{code:08x}"

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import logging
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api.address_plan import DOMAIN
 from minikube.api.errors import MkubeError
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from minikube.api.types.core import Pod
+
+log = logging.getLogger(__name__)
 
 NAMES = ("hosts", "hostname", "resolv.conf")
 MAX_NAMESERVERS, MAX_SEARCHES = 3, 32
@@ -24,9 +26,10 @@ fe00::2\tip6-allrouters
 """
 
 
-def etc_files(pod: Pod, address: str, machine_resolv_conf: str, cluster_dns: str) -> dict[str, str]:
-    texts = hosts(pod, address), hostname(pod) + "\n", resolv_conf(pod, machine_resolv_conf, cluster_dns)
-    return dict(zip(NAMES, texts, strict=True))
+def write_all(folder: Path, pod: Pod, address: str, cluster_dns: str) -> None:
+    texts = hosts(pod, address), hostname(pod) + "\n", resolv_conf(pod, _read("/etc/resolv.conf"), cluster_dns)
+    for name, text in zip(NAMES, texts, strict=True):
+        write(folder / name, text)
 
 
 def write(path: Path, text: str) -> None:
@@ -48,8 +51,12 @@ def hostname(pod: Pod) -> str:
 
 
 def hosts(pod: Pod, address: str) -> str:
-    note = " (host network)" if pod["spec"].get("hostNetwork") else ""
-    text = f"# Kubernetes-managed hosts file{note}.\n{STANDARD_HOSTS}{_row(address, *_names(pod))}"
+    if pod["spec"].get("hostNetwork"):
+        known = _read("/etc/hosts") or STANDARD_HOSTS
+        text = "# Kubernetes-managed hosts file (host network).\n" + known.removesuffix("\n") + "\n"
+    else:
+        text = "# Kubernetes-managed hosts file.\n" + STANDARD_HOSTS
+    text += _row(address, *_names(pod))
     if aliases := pod["spec"].get("hostAliases"):
         text += "\n# Entries added by HostAliases.\n"
         text += "".join(_row(alias["ip"], *alias.get("hostnames", ())) for alias in aliases)
@@ -94,6 +101,16 @@ def _names(pod: Pod) -> list[str]:
     if not spec.get("subdomain"):
         return [short]
     return [f"{short}.{spec['subdomain']}.{pod['metadata']['namespace']}.svc.{DOMAIN}", short]
+
+
+def _read(machine_file: str) -> str:
+    try:
+        return Path(machine_file).read_text(errors="replace")
+    except FileNotFoundError:
+        return ""
+    except OSError as error:
+        log.warning("cannot read %s, so it is taken to be empty: %s", machine_file, error.strerror)
+        return ""
 
 
 def _row(*words: str) -> str:

@@ -6,7 +6,6 @@ A worker keeps nothing that it could not read back, so after any error it is sim
 from __future__ import annotations
 
 import asyncio
-import logging
 from collections.abc import Coroutine
 from contextlib import suppress
 from pathlib import Path
@@ -17,10 +16,9 @@ from minikube.api.errors import Conflict, Invalid, MkubeError, NotFound
 from minikube.api.meta import annotations_of, controller_of, is_deleting, is_true, key_of, labels_of
 from minikube.api.resources import PODS
 from minikube.client.backoff import backoff
-from minikube.kubelet import allocation, confinement, runs
+from minikube.kubelet import allocation, confinement, etc_files, runs
 from minikube.kubelet.containers import ContainerManager
 from minikube.kubelet.context import LivePod, NodeContext
-from minikube.kubelet.etc_files import etc_files
 from minikube.kubelet.plan import DEADLINE_EXCEEDED, NODE_SHUTDOWN, PodActions, deadline, fails_by_shutdown, plan
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.reporter import StatusReporter
@@ -34,8 +32,6 @@ from minikube.kubelet.waiting import wait
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
-
-log = logging.getLogger(__name__)
 
 LATE_SECONDS = 0.5
 
@@ -87,6 +83,7 @@ class PodWorker:
             self._references_changed()
         elif old is not None and (labels_of(old), annotations_of(old)) != (labels_of(new), annotations_of(new)):
             self._volumes.refresh()
+            self._containers.retry_misconfigured()
         self.wake()
 
     async def run(self) -> None:
@@ -274,11 +271,7 @@ class PodWorker:
         live, node = self.live, self._node
         address = node.address if live.pod["spec"].get("hostNetwork") else await node.network.attach(live.uid, netns)
         live.folder.mkdir(exist_ok=True)
-        cluster_dns = node.context.addresses.dns_service
-        for name, text in etc_files(live.pod, address, _read(Path("/etc/resolv.conf")), cluster_dns).items():
-            if _read(path := live.folder / name) != text:
-                path.write_text(text)
-                path.chmod(0o644)
+        etc_files.write_all(live.folder, live.pod, address, node.context.addresses.dns_service)
         live.state.ip, live.state.has_sandbox = address, True
 
     async def _stop_sandbox(self) -> None:
@@ -290,14 +283,3 @@ class PodWorker:
         self._volumes.refresh()
         self._containers.retry_now()
         self.wake()
-
-
-def _read(path: Path) -> str:
-    try:
-        with path.open(errors="replace") as file:
-            return file.read(2**20)  # A container can make its /etc/hosts any size.
-    except FileNotFoundError:
-        return ""
-    except OSError as error:
-        log.warning("cannot read %s, so it is taken to be empty: %s", path, error.strerror)
-        return ""
