@@ -24,12 +24,17 @@ if TYPE_CHECKING:
 
 LONGEST_OUTPUT = 10 * 1024
 MAX_REDIRECTS = 10
+PLAIN_TEXT_REASONS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE")  # By the version of OpenSSL.
 REDIRECTS = (301, 302, 303, 307, 308)
 USER_AGENT = f"kube-probe/{KUBERNETES_VERSION[1:].rpartition('.')[0]}"
 
 
 class Unhealthy(MkubeError):
     """The check was made, and failed. Any other error means that it could not be made."""
+
+
+class NotTls(Unhealthy):
+    """A server answered a TLS handshake in plain text."""
 
 
 def port_number(container: Container, port: int | str) -> int:
@@ -88,11 +93,20 @@ async def http_status(netns: str, url: str, action: HTTPGetAction) -> int:
         try:
             status, target = await _get(netns, urlsplit(url), action)
         except (Unhealthy, ValueError) as error:
-            raise Unhealthy(f'Get "{url}": {error}') from error
+            raise (NotTls if isinstance(error, NotTls) else Unhealthy)(f'Get "{url}": {error}') from error
         if target is None:
             return status
         url = target
     raise Unhealthy(f'Get "{url}": stopped after {MAX_REDIRECTS} redirects')
+
+
+async def call_http_hook(netns: str, url: str, action: HTTPGetAction) -> None:
+    """Any response will do. As in Kubernetes, a server without TLS is called again by HTTP, with no credentials."""
+    try:
+        await http_status(netns, url, action)
+    except NotTls:
+        headers = [header for header in action.get("httpHeaders", ()) if header["name"].lower() != "authorization"]
+        await http_status(netns, urlsplit(url)._replace(scheme="http").geturl(), {**action, "httpHeaders": headers})
 
 
 async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int, str | None]:
@@ -102,7 +116,7 @@ async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int
     host, request = url.hostname or "", _request(url, action).encode()
     async with connection_to(netns, host, url.port or (443 if url.scheme == "https" else 80)) as (reader, writer):
         if url.scheme == "https":
-            await writer.start_tls(http1.unverified_tls(), server_hostname=host)
+            await _start_tls(writer, host)
         writer.write(request)
         response = ResponseReader(reader)
         head = await response.head()
@@ -112,6 +126,15 @@ async def _get(netns: str, url: SplitResult, action: HTTPGetAction) -> tuple[int
                 return head.status, target
         await response.skip_body(head, LONGEST_OUTPUT)
         return head.status, None
+
+
+async def _start_tls(writer: asyncio.StreamWriter, host: str) -> None:
+    try:
+        await writer.start_tls(http1.unverified_tls(), server_hostname=host)
+    except ssl.SSLError as error:
+        if error.reason in PLAIN_TEXT_REASONS:
+            raise NotTls("http: server gave HTTP response to HTTPS client") from error
+        raise
 
 
 def _request(url: SplitResult, action: HTTPGetAction) -> http1.Request:

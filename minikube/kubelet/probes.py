@@ -47,7 +47,7 @@ class Prober:
                 probes.create_task(self._probe_liveness(container["livenessProbe"]))
 
     async def call_hook(self, hook: LifecycleHandler) -> bool:
-        """Whether it succeeded. For HTTP, any response counts as a success."""
+        """Whether it succeeded."""
         runtime = self._live.node.runtime
         try:
             if "sleep" in hook:
@@ -56,7 +56,7 @@ class Prober:
                 await handlers.run_command(runtime, self._run.id, hook["exec"].get("command", ()))
             elif "httpGet" in hook:
                 url = handlers.url_of(hook["httpGet"], self._container, self._live.state.ip)
-                await retry_if_suspended(lambda: handlers.http_status(runtime.netns, url, hook["httpGet"]))
+                await retry_if_suspended(lambda: handlers.call_http_hook(runtime.netns, url, hook["httpGet"]))
             else:
                 raise MkubeError("a hook cannot use tcpSocket")  # Kubernetes too accepts it, and fails it.
         except MkubeError as error:

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from minikube.api.types.core import Container, ContainerStatus, Pod, PodCondition, PodStatus, ResourceRequirements
 
 ID_PREFIX = "mkube://"
+MESSAGE_BYTES_PER_POD = 12 * 1024
 LOST = "ContainerStatusUnknown", "The container could not be located when the pod was terminated"
 
 
@@ -48,7 +49,7 @@ def pod_status(pod: Pod, state: PodState) -> PodStatus:
     if inits := [s for role, s in by_role if role in ("init", "sidecar")]:
         status["initContainerStatuses"] = inits
     if ephemeral := [s for role, s in by_role if role == "ephemeral"]:
-        status["ephemeralContainerStatuses"] = ephemeral
+        status["ephemeralContainerStatuses"] = sorted(ephemeral, key=lambda s: s["name"])
     return with_conditions(pod, status, has_sandbox=state.has_sandbox)
 
 
@@ -160,7 +161,7 @@ def _container_status(pod: Pod, state: PodState, role: Role, container: Containe
     status: ContainerStatus = {
         "name": container["name"],
         "state": shown,
-        "lastState": _state_of(last) if last else {},
+        "lastState": _state_of(pod, last) if last else {},
         "ready": bool(run and (run.succeeded if role == "init" else role != "ephemeral" and alive and run.ready)),
         "restartCount": run.restarts if run else 0,
         "image": _full_image_name(run.image) if run else container["image"],
@@ -198,7 +199,7 @@ def shown_state(
         if delay := back_off_seconds(container, run):
             message = f"back-off {duration(delay)} restarting failed container={container['name']} pod={full_name(pod)}"
             return {"waiting": {"reason": "CrashLoopBackOff", "message": message}}, run
-    return _state_of(run), own.previous
+    return _state_of(pod, run), own.previous
 
 
 def duration(seconds: float) -> str:
@@ -220,7 +221,7 @@ def _why_waiting(pod: Pod, state: ContainerState) -> core.ContainerStateWaiting:
     return {"reason": "PodInitializing" if pod["spec"].get("initContainers") else "ContainerCreating"}
 
 
-def _state_of(run: ContainerRun) -> core.ContainerState:
+def _state_of(pod: Pod, run: ContainerRun) -> core.ContainerState:
     if (termination := run.termination) is None:
         return {"running": {"startedAt": clock.timestamp(run.started_at)}}
     terminated: core.ContainerStateTerminated = {
@@ -231,7 +232,8 @@ def _state_of(run: ContainerRun) -> core.ContainerState:
         "containerID": ID_PREFIX + run.id,
     }
     if termination.message:
-        terminated["message"] = termination.message
+        share = MESSAGE_BYTES_PER_POD // len(roles(pod))
+        terminated["message"] = termination.message.encode()[:share].decode(errors="ignore")
     return {"terminated": terminated}
 
 

@@ -134,10 +134,10 @@ def hook(kind, server, path):
     address = server["status"]["podIP"]
     if kind == "exec":
         return command(f"wget -qO- http://{address}:8080{path}")
-    return {"httpGet": {"host": address, "port": 8080, "path": path}}
+    return {"httpGet": {"host": address, "port": 8080, "path": path, "scheme": kind.upper()}}
 
 
-SERVE = "mkdir /www; cd /www; touch poststart-exec poststart-http prestop-exec prestop-http; exec httpd -fvv -p 8080"
+SERVE = "mkdir /www; cd /www; touch poststart-exec prestop-exec; exec httpd -fvv -p 8080"
 
 
 @given(pod("server", container(SERVE, readinessProbe={"tcpSocket": {"port": 8080}, "periodSeconds": 1})))
@@ -148,6 +148,7 @@ SERVE = "mkdir /www; cd /www; touch poststart-exec poststart-http prestop-exec p
         pytest.param("postStart", "http", marks=conformance("Pod Lifecycle, post start http hook")),
         pytest.param("preStop", "exec", marks=conformance("Pod Lifecycle, prestop exec hook")),
         pytest.param("preStop", "http", marks=conformance("Pod Lifecycle, prestop http hook")),
+        ("postStart", "https"),  # The server has no TLS, and is called all the same.
     ],
 )
 def test_a_hook_calls_another_pod_at_its_time(pods, rest, server, when, kind):
@@ -155,7 +156,7 @@ def test_a_hook_calls_another_pod_at_its_time(pods, rest, server, when, kind):
     hooked = container(lifecycle={when: hook(kind, server, f"/{name}")})
 
     def calls():
-        return rest.send("GET", "pods/server/log").text.count(f"url:/{name}")
+        return rest.send("GET", "pods/server/log").text.count(f"url:/{name}\n")
 
     rest.post("pods", pod(name, hooked, nodeName=server["spec"]["nodeName"], terminationGracePeriodSeconds=15))
     pods.ready(name)
@@ -186,11 +187,13 @@ def test_ephemeral_containers_are_added_by_a_patch_or_an_update(pods, rest):
 
     def add_by_update():
         current = rest.get("pods/debugged")
-        current["spec"]["ephemeralContainers"].append(debugger("second"))
+        current["spec"]["ephemeralContainers"].append(debugger("extra"))
         rest.put(path, current)
 
     rest.patch(path, {"spec": {"ephemeralContainers": [debugger("first")]}}, "strategic")
     wait_for("first")
     until(add_by_update)
-    wait_for("first", "second")
-    assert pods.ready("debugged")["containerStatuses"][0]["restartCount"] == 0
+    wait_for("first", "extra")
+    status = pods.ready("debugged")
+    assert [each["name"] for each in status["ephemeralContainerStatuses"]] == ["extra", "first"]
+    assert status["containerStatuses"][0]["restartCount"] == 0

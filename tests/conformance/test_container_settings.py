@@ -115,6 +115,13 @@ def test_the_log_is_the_message_only_of_a_failure_that_left_no_file(pods, name, 
     assert pods.ended(name).get("message") == message
 
 
+@given(job("wordy", "seq 2000 > /dev/termination-log", *(container("true", name=name) for name in "abcde")))
+def test_the_containers_of_a_pod_share_12_kib_for_their_messages(pods):
+    written = "".join(f"{number}\n" for number in range(1, 2001))
+
+    assert pods.ended("wordy")["message"] == written[-4096:][: 12 * 1024 // 6]
+
+
 @conformance("Security Context, runAsUser=65534")
 @given(job("nobody", "id -u", securityContext={"runAsUser": 65534}))
 def test_a_container_runs_as_the_user_asked_for(pods):

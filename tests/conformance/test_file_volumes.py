@@ -131,6 +131,21 @@ def test_a_pod_gets_the_secret_of_its_own_namespace(pods, kubectl):
     assert pods.output("namesake") == whole(644)
 
 
+@given(
+    job(
+        "folders",
+        "stat -c '%a %g' /map /secret /map/colour",
+        volumeMounts=[mount("map"), mount("secret")],
+        spec={
+            "volumes": [volume("configMap", "shared", "map"), volume("secret", "shared", "secret")],
+            "securityContext": {"fsGroup": 1001},
+        },
+    )
+)
+def test_fs_group_also_owns_a_volumes_folder_and_links(pods):
+    assert pods.output("folders") == ["2777 1001", "3777 1001", "777 1001"]
+
+
 BYTES = bytes.fromhex("00ff80fe0a0dc328")
 
 

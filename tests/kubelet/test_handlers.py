@@ -9,7 +9,7 @@ from h2.connection import H2Connection
 from h2.events import DataReceived
 
 from minikube.kubelet import grpc_health
-from minikube.kubelet.handlers import Unhealthy, connection_to, http_status
+from minikube.kubelet.handlers import Unhealthy, call_http_hook, connection_to, http_status
 
 NETNS = "/proc/self/ns/net"
 
@@ -68,6 +68,23 @@ async def test_a_shell_scripts_sloppy_response_is_accepted(answer):
 async def test_no_response_a_malformed_one_and_endless_redirects_are_unhealthy(answer):
     with pytest.raises(Unhealthy, match=r'Get "http://127\.0\.0\.1'):
         await get({"/": answer})
+
+
+async def test_only_a_hook_falls_back_to_plain_http_and_it_leaves_its_credentials_out():
+    action = {"httpHeaders": [{"name": "authorization", "value": "sesame"}, {"name": "Kept", "value": "yes"}]}
+    received = []
+
+    async def handle(reader, writer):
+        received.append(await reader.read(1 << 16))
+        writer.write(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+
+    async with serving(handle) as port:
+        with pytest.raises(Unhealthy, match="server gave HTTP response to HTTPS client"):
+            await http_status(NETNS, f"https://127.0.0.1:{port}/", action)
+        await call_http_hook(NETNS, f"https://127.0.0.1:{port}/", action)
+
+    (request,) = (each for each in received if each.startswith(b"GET"))
+    assert b"Kept: yes" in request and b"sesame" not in request
 
 
 async def test_a_host_that_cannot_be_a_name_is_unhealthy():

@@ -30,9 +30,14 @@ class File(NamedTuple):
     owner: int | None = None
 
 
-def write_atomically(volume: Path, files: Mapping[str, File], group: int | None) -> None:
+def write_atomically(volume: Path, files: Mapping[str, File], group: int | None, mode: int = 0o1777) -> None:
+    """`mode` is that of the volume's own folder."""
     volume.mkdir(parents=True, exist_ok=True)
-    volume.chmod(0o1777)
+    if group is not None:
+        mode |= stat.S_ISGID
+        with _ignoring_unmapped_ids():
+            os.chown(volume, -1, group)
+    volume.chmod(mode)
     version = Path(tempfile.mkdtemp(prefix=time.strftime("..%Y_%m_%d_%H_%M_%S.", time.gmtime()), dir=volume))
     try:
         _fill(version, files)

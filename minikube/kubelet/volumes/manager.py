@@ -73,7 +73,7 @@ class VolumeManager:
             if name in self._devices():
                 raise MkubeError("volumeDevices are not supported; use volumeMounts and volumeMode Filesystem")
             if projection := projection_of(volume):
-                self.prepared[name] = await self._project(name, projection)
+                self.prepared[name] = await self._project(volume, projection)
             elif name not in self.prepared or self.prepared[name].refresh_at <= clock.now():
                 self.prepared[name] = await self._prepare(volume)
         except (MkubeError, OSError, ValueError) as error:
@@ -81,8 +81,8 @@ class VolumeManager:
             return False
         return True
 
-    async def _project(self, name: str, projection: Projection) -> PreparedVolume:
-        live = self._live
+    async def _project(self, volume: Volume, projection: Projection) -> PreparedVolume:
+        live, name = self._live, volume["name"]
         await self._references.follow_all(live.pod["spec"])
         tokens = self._tokens.setdefault(name, {})
         for requested in projection.token_projections():
@@ -96,7 +96,8 @@ class VolumeManager:
                 path.mkdir(parents=True, exist_ok=True)
                 make_folders(path, nested)
         if self._written.get(name) != (digest := hash(frozenset(files.items()))):
-            write_atomically(path, files, self._security.get("fsGroup"))
+            mode = 0o777 if "configMap" in volume else 0o1777  # Kubernetes keeps only that kind off tmpfs.
+            write_atomically(path, files, self._security.get("fsGroup"), mode)
             self._written[name] = digest
         return PreparedVolume(path, read_only=True)
 
