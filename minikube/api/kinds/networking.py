@@ -219,6 +219,12 @@ def check_address(address: Field) -> None:
         part.follows(names.path_segment)
 
 
+def check_address_update(address: Field, old: Field) -> None:
+    if address.get("spec") != old.get("spec"):
+        check_address(address)
+        address["spec"]["parentRef"].invalid("field is immutable")
+
+
 def _parent(address: Object) -> str:
     parent = address["spec"]["parentRef"]
     resource = f"{parent['resource']}.{parent.get('group', '')}".rstrip(".").lower()
@@ -275,7 +281,7 @@ RULES = (
         resources.IP_ADDRESSES,
         name=canonical_ip,
         check_create=check_address,
-        check_update=lambda address, old: address["spec"].unchanged(old["spec"], "parentRef"),
+        check_update=check_address_update,
         columns=(NAME, Column("ParentRef", _parent)),
     ),
     Rules(

@@ -64,10 +64,16 @@ def check_class(storage_class: Field) -> None:
                 value.unique(values)
 
 
+def _forbid_changes(obj: Field, old: Field, *fields: str) -> bool:
+    """Whether there were any."""
+    changed = [name for name in fields if obj.get(name) != old.get(name)]
+    for name in changed:
+        obj[name].forbidden(f"updates to {name} are forbidden.")
+    return bool(changed)
+
+
 def check_class_update(storage_class: Field, old: Field) -> None:
-    for name in ("parameters", "provisioner", "reclaimPolicy"):
-        if storage_class.get(name) != old.get(name):
-            storage_class[name].forbidden(f"updates to {name} are forbidden.")
+    _forbid_changes(storage_class, old, "parameters", "provisioner", "reclaimPolicy")
     storage_class.unchanged(old, "volumeBindingMode")
 
 
@@ -108,6 +114,12 @@ def check_attachment(attachment: Field) -> None:
     spec["nodeName"].or_blank().follows(names.dns_subdomain)
 
 
+def check_attachment_update(attachment: Field, old: Field) -> None:
+    if attachment.get("spec") != old.get("spec"):
+        check_attachment(attachment)
+        attachment["spec"].invalid("field is immutable")
+
+
 def _check_driver_name(name: Field) -> None:
     name.required()
     check_driver_name(name.or_blank())
@@ -136,6 +148,11 @@ def check_capacity(capacity: Field) -> None:
 def check_attributes(attributes: Field) -> None:
     attributes["driverName"].required().follows(lambda name: names.qualified_name(name.lower()))
     _check_parameters(attributes["parameters"].required("must contain at least one key/value pair"))
+
+
+def check_attributes_update(attributes: Field, old: Field) -> None:
+    if _forbid_changes(attributes, old, "driverName", "parameters"):
+        check_attributes(attributes)
 
 
 def driver_warnings(driver: Field) -> Iterator[str]:
@@ -208,7 +225,7 @@ RULES = (
         resources.VOLUME_ATTACHMENTS,
         initial_status={"attached": False},
         check_create=check_attachment,
-        check_update=lambda attachment, old: attachment.unchanged(old, "spec"),
+        check_update=check_attachment_update,
         subresources=status(),
         columns=(
             NAME,
@@ -222,7 +239,7 @@ RULES = (
     Rules(
         resources.VOLUME_ATTRIBUTES_CLASSES,
         check_create=check_attributes,
-        check_update=lambda attributes, old: attributes.unchanged(old, "driverName", "parameters"),
+        check_update=check_attributes_update,
         warn=lambda _: [stored_only("VolumeAttributesClass", "its own volumes have no attributes")],
         columns=(NAME, Column("DriverName", at("driverName")), AGE),
     ),
