@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 TOKEN = re.compile(r"==|!=|[=!(),<>]|[^ \t\r\n=!(),<>]+")
 SYMBOLS = frozenset(("==", "!=", *"=!(),<>"))
 OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
-INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+INTEGER = re.compile(r"[+-]?[0-9]{1,63}")
 FIELD_TERM = re.compile(r"(?:[^\\,]|\\.?)+", re.DOTALL)
 FIELD_PARTS = re.compile(r"(.*?)(!=|==|=)(.*)", re.DOTALL)
 
@@ -37,7 +37,7 @@ class Requirement(NamedTuple):
             return labels.get(key) not in values
         if operator in ("Gt", "Lt"):
             numbers = [labels.get(key, ""), *values]
-            if len(numbers) != 2 or not all(map(INTEGER.fullmatch, numbers)):
+            if len(numbers) != 2 or not all(map(_is_int64, numbers)):
                 return False
             actual, bound = map(int, numbers)
             return actual > bound if operator == "Gt" else actual < bound
@@ -172,7 +172,7 @@ def _requirement(tokens: deque[str]) -> Requirement:
         raise ValueError(f"found '{sign}', expected: in, notin, =, ==, !=, gt, lt")
     values = _value_list(tokens) if sign.isalpha() else [_value(tokens)]
     for index, value in enumerate(sorted(set(values))):
-        if sign in ("<", ">") and not INTEGER.fullmatch(value):
+        if sign in ("<", ">") and not _is_int64(value):
             raise ValueError(
                 f"values[{index}]: Invalid value: \"{value}\": for 'Gt', 'Lt' operators, the value must be an integer"
             )
@@ -198,6 +198,10 @@ def _value_list(tokens: deque[str]) -> list[str]:
     if separator != ")":
         raise ValueError(f"found '{separator}', expected: ',' or ')'")
     return values
+
+
+def _is_int64(text: str) -> bool:
+    return bool(INTEGER.fullmatch(text)) and -(2**63) <= int(text) < 2**63
 
 
 def _next(tokens: deque[str]) -> str:

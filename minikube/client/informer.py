@@ -144,8 +144,13 @@ class Informer(Generic[T]):
 
     async def catch_up(self, written: Object) -> None:
         """Read your own write: wait until the cache has it, so that the next reconcile does not repeat it."""
-        revision = int(written["metadata"]["resourceVersion"])
-        await self._until(lambda: self._revision >= revision)
+        metadata = written["metadata"]
+        if metadata.get("deletionGracePeriodSeconds") == 0 and not metadata.get("finalizers"):
+            # The write removed the last finalizer, and with it the object. Its reply has no new revision.
+            await self._until(lambda: (cached := self.get(key_of(written))) is None or _uid(cached) != _uid(written))
+        else:
+            revision = int(metadata["resourceVersion"])
+            await self._until(lambda: self._revision >= revision)
 
     async def catch_up_on_delete(self, deleted: Object) -> None:
         """Wait until the cache shows the object as deleted or terminating."""

@@ -36,6 +36,22 @@ async def test_an_index_follows_changes_and_tells_only_those_concerned(api, cont
     assert names(by_colour["default", "colour", "blue"]) == ["a", "b"]
 
 
+async def test_catching_up_with_the_removal_of_the_last_finalizer_waits_for_the_deletion(api, context):
+    maps, key = await context.informer(CONFIG_MAPS), Key("default", "held")
+    await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": "held", "finalizers": ["a.b/c"]}})
+    await api.delete(CONFIG_MAPS, key)
+    await maps.catch_up(held := await api.get(CONFIG_MAPS, key))
+    released = {**held, "metadata": {**held["metadata"], "finalizers": []}}
+
+    waiting = asyncio.create_task(maps.catch_up(released))
+    await asyncio.sleep(1)
+    assert not waiting.done()
+    await api.update(CONFIG_MAPS, released)
+    await waiting
+
+    assert maps.get(key) is None
+
+
 async def test_what_happened_during_an_outage_arrives_as_ordinary_changes(api, start):
     for name in ("kept", "deleted", "replaced"):
         await api.create(CONFIG_MAPS, config_map(name))

@@ -117,6 +117,11 @@ def test_json_has_no_byte_order_mark(rest):
     assert stored(rest, "configmaps", '\ufeff{"metadata": {"name": "a"}}'.encode()) is REFUSED
 
 
+@cases({"n>" + "0" * 25: 200, f"n<{2**63 - 1}": 200}, [f"n<{2**63}"])
+def test_integers_in_a_selector(rest, text, expected):
+    assert rest.send("GET", "configmaps", labelSelector=text).status_code == (400 if expected is REFUSED else expected)
+
+
 @pytest.fixture(scope="module")
 def config_map(rest):
     rest.post("configmaps", {"metadata": {"name": "kept", "finalizers": []}, "data": {"a": "b"}})

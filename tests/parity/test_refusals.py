@@ -1,5 +1,9 @@
 """Which fields a refusal names, where an object is wrong in more ways than one."""
 
+import pytest
+
+from tests.support.definitions import causes as messages
+from tests.support.definitions import refusals, served
 from tests.support.rest import named
 
 
@@ -54,3 +58,169 @@ def test_an_aggregation_rule_s_selector_is_reported_as_a_whole_too(rest):
 
     field = "aggregationRule.clusterRoleSelectors[0]"
     assert causes(refusal) == {(field, "Invalid"), (f"{field}.matchLabels", "Invalid")}
+
+
+STORAGE, NETWORKING = "/apis/storage.k8s.io/v1", "/apis/networking.k8s.io/v1"
+CONTAINERS = {"containers": [{"name": "a", "image": "a"}]}
+JOB = {"template": {"spec": {"restartPolicy": "Never", **CONTAINERS}}, "suspend": True}
+SCALED = {"maxReplicas": 1, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"}}
+DRIVER = {"name": "a", "nodeID": "a"}
+HOOK = {"name": "a.b.c", "admissionReviewVersions": ["v1"], "clientConfig": {"url": "https://127.0.0.1:1"}}
+# Where each object is sent, and the fields and reasons of its refusal.
+REFUSED = [
+    ("configmaps", {"metadata": {"name": "a", "generation": -1}}, "metadata.generation Invalid"),
+    (
+        "pods",
+        named("a", spec={**CONTAINERS, "volumes": [{"name": "a", "csi": {}}]}),
+        "spec.volumes[0].csi.driver Required, spec.volumes[0].csi.driver Invalid",
+    ),
+    ("batch/v1:jobs", named("-a", spec=JOB), "metadata.name Invalid, spec.template.labels Invalid"),
+    (
+        "autoscaling/v2:horizontalpodautoscalers",
+        named("a", spec={**SCALED, "minReplicas": 0, "behavior": {"scaleUp": {"policies": []}}}),
+        "spec.minReplicas Invalid, spec.metrics Forbidden, spec.behavior.scaleUp.policies Required",
+    ),
+    (
+        "limitranges",
+        named(
+            "a",
+            spec={
+                "limits": [{"type": "Pod", "min": {"cpu": 1}, "max": {"cpu": 0}, "maxLimitRequestRatio": {"cpu": 1}}]
+            },
+        ),
+        "spec.limits[0].min[cpu] Invalid, spec.limits[0].maxLimitRequestRatio[cpu] Invalid",
+    ),
+    (
+        f"{STORAGE}/csinodes",
+        named("a", spec={"drivers": [{**DRIVER, "topologyKeys": ["%"]}, {**DRIVER, "allocatable": {"count": -1}}]}),
+        "spec.drivers[0] Invalid, spec.drivers[1].name Duplicate, spec.drivers[1].allocatable.count Invalid",
+    ),
+    (
+        f"{STORAGE}/volumeattachments",
+        named("a", spec={"attacher": "a", "nodeName": "a", "source": {"persistentVolumeName": "A"}}),
+        "spec.source.persistentVolumeName Invalid",
+    ),
+    (f"{STORAGE}/volumeattributesclasses", named("a", driverName="%", parameters={"a": "b"}), "driverName Invalid"),
+    (
+        f"{NETWORKING}/ipaddresses",
+        named("None", spec={"parentRef": {"group": "A", "name": "a/b"}}),
+        "metadata.name Invalid, spec.parentRef.group Invalid, spec.parentRef.name Invalid, "
+        "spec.parentRef.resource Required",
+    ),
+    (
+        f"{NETWORKING}/servicecidrs",
+        named("a", spec={"cidrs": ["192.0.2.0/25", "192.0.2.128/25"]}),
+        "spec.cidrs Invalid",
+    ),
+    (
+        f"{NETWORKING}/ingressclasses",
+        named(
+            "a",
+            spec={
+                "controller": "a.b/c",
+                "parameters": {"kind": "A", "name": "a", "scope": "Namespace", "namespace": ""},
+            },
+        ),
+        "spec.parameters.namespace Invalid",
+    ),
+    (
+        "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations",
+        named("a", webhooks=[{**HOOK, "sideEffects": ""}]),
+        "webhooks[0].sideEffects NotSupported",
+    ),
+]
+
+
+@pytest.mark.parametrize(("path", "obj", "expected"), REFUSED, ids=[path.split("/")[-1] for path, *_ in REFUSED])
+def test_what_a_refusal_names(rest, path, obj, expected):
+    assert causes(rest.post(path, obj, 422, dryRun="All")) == {tuple(each.split()) for each in expected.split(", ")}
+
+
+def test_a_change_to_an_attributes_class_is_checked_as_well_as_forbidden(rest):
+    path = f"{STORAGE}/volumeattributesclasses"
+    rest.post(path, named(rest.namespace, driverName="a", parameters={"a": "b"}))
+
+    refusal = rest.patch(f"{path}/{rest.namespace}", {"driverName": "%"}, code=422)
+    rest.delete(f"{path}/{rest.namespace}")
+
+    assert causes(refusal) == {("driverName", "Forbidden"), ("driverName", "Invalid")}
+
+
+def test_an_update_is_checked_like_a_new_object(rest):
+    rest.post("batch/v1:jobs", named("kept", spec=JOB))
+    unlabelled = {"spec": {"template": {"metadata": {"labels": {"job-name": None}}}}}
+
+    renamed = rest.patch("batch/v1:jobs/kept", {"metadata": {"generateName": "A_"}}, code=422)
+    relabelled = rest.patch("batch/v1:jobs/kept", unlabelled, code=422)
+
+    assert causes(renamed) == {("metadata.generateName", "Invalid")}
+    assert causes(relabelled) == {("spec.template.metadata.labels[job-name]", "Required")}
+
+
+@pytest.mark.parametrize(
+    ("expression", "code"),
+    [
+        ("device.attributes['a.b'].on", 201),
+        ("cel.bind(own, device.capacity['a.b'], own.memory.isGreaterThan(quantity('1Gi')))", 201),
+        ("cel.bind(name, device.driver, name)", 422),
+        ("device.colour == 'red'", 422),
+        ("", 422),
+    ],
+)
+def test_a_device_selector_is_compiled(rest, expression, code):
+    device_class = named("never", spec={"selectors": [{"cel": {"expression": expression}}]})
+
+    rest.post("/apis/resource.k8s.io/v1/deviceclasses", device_class, code, dryRun="All")
+
+
+def test_a_schema_s_structure_is_checked_along_with_its_keywords(rest):
+    keyed = {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["a", "a"]}
+    items = {"type": "object", "required": ["a"], "properties": {"a": {}}}
+
+    found = refusals(rest, {"parts": {"type": "array", "items": items, **keyed}})
+
+    assert sorted(each.partition(":")[0] for each in found) == [
+        "properties[parts].items.properties[a].type",
+        "properties[parts].x-kubernetes-list-map-keys",
+    ]
+
+
+def test_an_embedded_resource_and_a_failed_all_of(rest):
+    inner = {"type": "object", "x-kubernetes-embedded-resource": True, "x-kubernetes-preserve-unknown-fields": True}
+    word = {"type": "string", "pattern": "^a", "allOf": [{"minLength": 2}, {"pattern": "z$"}]}
+    metadata = {"namespace": "A", "generateName": "a/", "finalizers": ["%"], "generation": -1}
+
+    with served(rest, {"inner": inner, "word": word}) as things:
+        embedded = messages(things.create(inner={"apiVersion": "a/b/c", "kind": "a b", "metadata": metadata}))
+        words = {text: messages(things.create(word=text)) for text in ("bz", "ab", "a")}
+
+    fields = {"apiVersion", "kind", *(f"metadata.{name}" for name in metadata)}
+    assert {each.partition(":")[0] for each in embedded} == {f"inner.{field}" for field in fields}
+    assert {
+        text: [each.partition("(allOf)")[2] for each in found if "allOf" in each] for text, found in words.items()
+    } == {
+        "bz": [],
+        "ab": [""],
+        "a": [". None validated"],
+    }
+
+
+@pytest.mark.parametrize("subresource", ["", "/scale"])
+@pytest.mark.parametrize("patch", [{"kind": "Secret"}, {"apiVersion": "a/v1"}, {"spec": {"replicas": "x"}}], ids=str)
+def test_a_merge_patch_must_leave_an_object_of_its_kind(rest, idle_set, subresource, patch):
+    rest.patch(idle_set + subresource, patch, code=422)
+
+
+@pytest.mark.parametrize(("index", "code"), [("-1", 200), ("00", 200), ("+0", 200), ("1", 422)])
+def test_an_index_in_the_middle_of_a_json_patch_s_path(rest, idle_set, index, code):
+    test = {"op": "test", "path": f"/spec/template/spec/containers/{index}/name", "value": "a"}
+
+    rest.patch(idle_set, [test], "json", code)
+
+
+@pytest.fixture(scope="module")
+def idle_set(rest):
+    template = {"metadata": {"labels": {"a": "a"}}, "spec": CONTAINERS}
+    spec = {"replicas": 0, "selector": {"matchLabels": {"a": "a"}}, "template": template}
+    rest.post("apps/v1:replicasets", named("idle", spec=spec))
+    return "apps/v1:replicasets/idle"

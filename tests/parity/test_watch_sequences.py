@@ -120,6 +120,7 @@ def test_after_the_last_finalizer_deleted_carries_what_was_stored(rest, plural):
     assert showing("finalizers", seen) == [("ADDED", [HOLD]), ("MODIFIED", [HOLD]), ("DELETED", [HOLD])]
     assert "labels" not in seen[-1][1]
     assert (reply.get("finalizers"), reply["labels"]) == (None, {"never": "stored"})
+    assert reply["resourceVersion"] == seen[1][1]["resourceVersion"]
 
 
 @pytest.mark.parametrize(("policy", "finalizer"), [("Orphan", "orphan"), ("Foreground", "foregroundDeletion")])

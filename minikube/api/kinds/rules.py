@@ -91,7 +91,7 @@ class Rules:
     def validate_update(self, new: Object, old: Object, subresource: str = "") -> list[Cause]:
         root, before = Root(new, stops_early=True), Field(old)
         with suppress(TooManyCauses):
-            metadata.check_update(root["metadata"], before["metadata"])
+            metadata.check_update(root["metadata"], before["metadata"], self.name)
             if subresource:
                 self.subresources[subresource].check(root, before)
             else:

@@ -62,11 +62,16 @@ def validate_custom(schema: Schema, obj: Any, old: Object | None = None) -> list
 
 def _one_for_each_string(errors: list[ValidationError]) -> list[ValidationError]:
     """Kubernetes does not try a pattern on a string of the wrong length."""
-    wrong_length = [error.instance_path for error in errors if error.kind.name in ("minLength", "maxLength")]
+    wrong_length = [
+        (error.instance_path, error.schema_path[:-1])
+        for error in errors
+        if error.kind.name in ("minLength", "maxLength")
+    ]
     return [
         error
         for error in errors
-        if error.instance_path not in wrong_length or not error.kind.as_dict().get("format", "").startswith(PATTERN)
+        if (error.instance_path, error.schema_path[:-3]) not in wrong_length  # A pattern lies at allOf/N/format.
+        or not error.kind.as_dict().get("format", "").startswith(PATTERN)
     ]
 
 

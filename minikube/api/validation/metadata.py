@@ -21,12 +21,16 @@ def check(metadata: Field, rule: names.Rule, *, namespaced: bool) -> None:
     metadata["name"].required("name or generateName is required").follows(rule)
     if namespaced:
         metadata["namespace"].required().follows(names.dns_label)
+    if metadata.get("generation", 0) < 0:
+        metadata["generation"].at_least(0)
     _check_changeable(metadata)
 
 
-def check_update(metadata: Field, old: Field) -> None:
+def check_update(metadata: Field, old: Field, rule: names.Rule) -> None:
     if metadata.value == old.value:
         return
+    if metadata.get("generateName") != old.get("generateName"):
+        metadata["generateName"].follows(names.as_prefix(rule))
     added = set(metadata.get("finalizers", ())).difference(old.get("finalizers", ()))
     if added and "deletionTimestamp" in old:
         metadata["finalizers"].forbidden(

@@ -23,7 +23,6 @@ from minikube.apiserver.registry import commit, definitions, deletion, drafts, v
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.store.protocol import Record, Stale
-from minikube.store.records import record_at
 
 # From the stored record, if any, to a draft and its managed fields. None leaves those to be worked out.
 Edit = Callable[[Record | None], Awaitable[tuple[Json, bytes | None]]]
@@ -178,9 +177,8 @@ async def _update(
         return record
     if deletion.is_finalized(served.collection, new):
         # The update is never stored: its writer is answered with it, and watchers see the object as it was.
-        # The answer has the deletion's revision, so that a controller can wait for its cache to show it.
-        removed = await commit.remove(registry, target, stored, options)
-        return await served.read(record_at(removed.revision, target.key, new, managed))
+        await commit.remove(registry, target, stored, options)
+        return await served.read(commit.unstored(target, new, managed))
     async with registry.admission.within_quota(request) as counted_at:
         written = await commit.put(registry, target, new, managed, stored, options, counted_at)
     await definitions.after_write(registry, target, options)

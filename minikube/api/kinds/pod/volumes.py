@@ -229,7 +229,7 @@ def _check_csi(source: Field) -> None:
 
 
 def check_driver_name(driver: Field) -> None:
-    driver.follows(lambda name: names.dns_subdomain(name.lower()) if name else ()).no_longer_than(63)
+    driver.follows(lambda name: names.dns_subdomain(name.lower())).no_longer_than(63)
 
 
 def _check_nfs(source: Field) -> None:

@@ -6,6 +6,7 @@ from minikube.api import capabilities, names
 from minikube.api.kinds.compute import fractional_byte_warnings, is_huge_pages
 from minikube.api.kinds.formats import ip_warnings
 from minikube.api.kinds.pod.annotations import NO_APPARMOR, annotation_warnings
+from minikube.api.kinds.pod.overlaps import path_warnings, port_warnings
 from minikube.api.kinds.pod.placement import PREFERRED, REQUIRED
 from minikube.api.kinds.pod.volumes import FOREIGN_SOURCES
 from minikube.api.kinds.rules import stored_only
@@ -46,6 +47,7 @@ def pod_warnings(pod: Field) -> Iterator[str]:
         yield from annotation_warnings(metadata["annotations"], spec)
     for volume in spec.each("volumes"):
         yield from source_warnings(volume)
+        yield from path_warnings(volume.value)
         if {} in (volume.get("projected", {}).get("sources") or ()):
             yield f'volume "{volume.get("name")}" (Projected) has no sources provided'
     if spec.present("hostAliases", "imagePullSecrets", "dnsConfig"):
@@ -54,7 +56,7 @@ def pod_warnings(pod: Field) -> Iterator[str]:
     for container in containers:
         yield from _container_warnings(container)
     if len(ports := [port for container in containers for port in container.each("ports")]) > 1:
-        yield from _port_warnings(ports)
+        yield from port_warnings(ports)
     if (grace := spec["terminationGracePeriodSeconds"]).value < 0:
         yield f"{grace.path}: must be >= 0; negative values are invalid and will be treated as 1"
     if spec.get("resourceClaims"):
@@ -130,20 +132,6 @@ def _container_warnings(container: Field) -> Iterator[str]:
     if "volumeDevices" in container:
         yield f"{container['volumeDevices'].path}: mkube attaches no block devices, so the pod will not start"
     yield from security_warnings(container)
-
-
-def _port_warnings(ports: list[Field]) -> Iterator[str]:
-    first_with_number: dict[object, Field] = {}
-    first_with_name: dict[str, Field] = {}
-    for port in ports:
-        number = tuple(map(port.get, ("containerPort", "protocol", "hostIP", "hostPort")))
-        if (first := first_with_number.setdefault(number, port)) is not port:
-            yield f"{port.path}: duplicate port definition with {first.path}"
-        if "name" in port and (first := first_with_name.setdefault(port.get("name"), port)) is not port:
-            yield (
-                f'{port.path}: duplicate port name "{port.get("name")}" with {first.path}, '
-                f"services and probes that select ports by name will use {first.path}"
-            )
 
 
 def security_warnings(holder: Field) -> Iterator[str]:
