@@ -59,6 +59,27 @@ async def turn(lane: Lane) -> None:
     throttle.admitted += 1
 
 
+class Lockstep:
+    """Takes tasks that are on the same long path through it together, a stage at a time.
+
+    A create is more code than the processor keeps at hand, so one after another they all run cold. A stage fits.
+    """
+
+    def __init__(self) -> None:
+        self._tasks = 0
+
+    def __enter__(self) -> None:
+        self._tasks += 1
+
+    def __exit__(self, *_: object) -> None:
+        self._tasks -= 1
+
+    async def next_stage(self) -> None:
+        """Let the others catch up. A task that is alone goes straight on."""
+        if self._tasks > 1:
+            await asyncio.sleep(0)
+
+
 async def until_idle() -> None:
     """For work that can wait: return once the event loop has time to spare, or soon enough in any case."""
     for _ in range(IDLE_CHECKS):

@@ -46,6 +46,25 @@ async def test_a_full_lane_delays_no_other_and_cancelled_tasks_delay_nobody():
     await crowd[-1]
 
 
+async def test_tasks_in_lockstep_take_each_stage_together_and_one_that_is_alone_never_waits(rounds):
+    async def work():
+        with lockstep:
+            await asyncio.sleep(0)
+            for stage in "abc":
+                await lockstep.next_stage()
+                stages.append(stage)
+            await asyncio.sleep(0)
+
+    lockstep, stages = pacing.Lockstep(), []
+    await asyncio.gather(work(), work(), work())
+    assert "".join(stages) == "aaabbbccc"
+
+    before = rounds[0]
+    with lockstep:
+        await lockstep.next_stage()
+    assert rounds[0] == before
+
+
 async def test_a_large_collection_is_filtered_as_it_was_while_others_run(rounds):
     numbers, seen_in = set(range(5 * pacing.BATCH_SIZE)), set()
 

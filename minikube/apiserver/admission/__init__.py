@@ -186,8 +186,7 @@ class Admission:
             await policies.validate(request, self._store)
         for step in self.validating:
             await step(request, self._store)
-        if self.mutating or self.validating or policies:  # The namespace may have been deleted meanwhile.
-            namespaces.check_lifecycle(request, self._store)
+        namespaces.check_lifecycle(request, self._store)  # Again, since the namespace may have been deleted meanwhile.
 
     def within_quota(self, request: Request) -> AbstractAsyncContextManager[int | None]:
         """Held around the write to the store, so that two requests cannot both take the last of a quota.

@@ -18,6 +18,7 @@ from minikube.apiserver.registry.catalog import Catalog
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.trial import TrialStore
 from minikube.apiserver.settings import Settings
+from minikube.client.pacing import Lockstep
 from minikube.store.protocol import Record, Store
 
 
@@ -38,6 +39,7 @@ class Registry:
         self.admission = Admission(store, self.auth, settings.disabled_plugins)
         self.addresses = Addresses(store, settings.service_range, settings.node_ports)
         self.audit = Audit(settings.audit_log)
+        self.creates = Lockstep()
         self.is_trial = False
 
     def trial(self) -> Self:

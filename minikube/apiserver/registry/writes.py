@@ -40,10 +40,12 @@ SET_BY_SERVER = ("uid", "creationTimestamp", "deletionTimestamp", "deletionGrace
 
 
 async def create(registry: Registry, target: Target, sent: Any, options: Options) -> Record:
-    await registry.store.sync()
-    while True:
-        with suppress(Stale):
-            return await _create(registry, target, drafts.draft(target, sent, None, options), None, options)
+    with registry.creates:
+        await registry.store.sync()
+        while True:
+            await registry.creates.next_stage()
+            with suppress(Stale):
+                return await _create(registry, target, drafts.draft(target, sent, None, options), None, options)
 
 
 async def update(registry: Registry, target: Target, sent: Any, options: Options) -> tuple[Record, bool]:
@@ -90,6 +92,7 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
     if managed is None:
         managed = await drafts.track_fields(target, None, new, starting_fields(sent_fields, b""), options)
 
+    await registry.creates.next_stage()
     request = registry.request(
         "CREATE", target, options, new, None, partial(drafts.redraft, registry, target, None, options)
     )
@@ -108,7 +111,11 @@ async def _create(registry: Registry, target: Target, new: Json, managed: bytes 
     revision = metadata.pop("resourceVersion", None)
     served.rules.prepare_create(new)
     target = Target(served, request.key)
+
+    await registry.creates.next_stage()
     await _validate(registry, target, new, None, options)
+
+    await registry.creates.next_stage()
     await registry.admission.validate(request)
 
     _check_definition(registry, target)  # Again, since admission may have taken seconds.
