@@ -33,6 +33,7 @@ from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import outbound_tls
 from minikube.apiserver.settings import Settings
 from minikube.client import http1
+from minikube.client.deadlines import Deadlines
 from minikube.client.relay import Pipe
 from minikube.store.protocol import Change, Store
 
@@ -164,6 +165,7 @@ class Remote:
         self._outbound = outbound
         self._service = service
         self._ca_bundle = ca_bundle
+        self._deadlines = Deadlines()
         self._pools: dict[Endpoint, http1.Pool] = {}
         self._failed: FailedCall | None = None  # The latest call, if it reached the server and then failed.
         self._headers = [
@@ -211,7 +213,7 @@ class Remote:
     async def _post(self, body: bytes, seconds: int) -> Any:
         target = b"%s?timeout=%ds" % (self._path, seconds)
         try:
-            async with asyncio.timeout(seconds):
+            with self._deadlines.within(seconds):
                 response = await self.send(http1.Request("POST", target, self._headers, body, idempotent=True))
                 with closing(response):
                     answer = await response.read(RESPONSE_BYTES)
