@@ -11,7 +11,7 @@ import click
 import uvloop
 import yaml
 
-from benchmarks import building, commands, comparison, envtest, growth, loading, traffic
+from benchmarks import building, commands, comparison, dns, envtest, growth, loading, proxies, saturation, traffic
 from benchmarks.clusters import IMAGES, LOAD_SECONDS, Peer, mkube
 from benchmarks.loads import Order
 from benchmarks.report import hardware
@@ -24,6 +24,9 @@ SECTIONS: dict[str, Collection[str]] = {
     "building": building.ROWS,
     "loading": loading.ROWS,
     "traffic": traffic.ROWS,
+    "proxies": proxies.ROWS,
+    "dns": dns.ROWS,
+    "saturation": saturation.ROWS,
     "growth": growth.CASES,
 }
 NAMES = [name for section, rows in SECTIONS.items() for name in (section, *rows)]
@@ -86,6 +89,12 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         click.echo(f"## Loading\n\n{await loading.measure(order, rounds)}")
     if order.wants(*traffic.ROWS):
         click.echo(f"## Traffic\n\n{await traffic.measure(order, rounds)}")
+    if order.wants(*proxies.ROWS):
+        click.echo(f"## Proxies\n\n{await proxies.measure(order, rounds)}")
+    if order.wants(*dns.ROWS):
+        click.echo(f"## DNS\n\n{await dns.measure(order, rounds)}")
+    if order.wants(*saturation.ROWS):
+        click.echo(f"## Saturation\n\n{await saturation.measure(order)}")
     if order.wants(*growth.CASES):
         click.echo(f"## Growth\n\n{await growth.measure(order)}")
 

@@ -86,10 +86,23 @@ class Peer:
             await visitor.communicate(b"")
 
 
+def daemon_pid() -> int:
+    pid = control.daemon_pid(Folder.of())
+    assert pid
+    return pid
+
+
+def cluster_network() -> str:
+    return f"/proc/{daemon_pid()}/root{Folder.of().runtime}/netns"  # A mount that only the daemon has.
+
+
+async def in_cluster(*command: str) -> str:
+    return await mkube("shell", "--", *command)
+
+
 async def until_reached(service: Json) -> None:
     """Until a Service of the running mkube cluster takes a connection."""
-    folder = Folder.of()
-    netns = f"/proc/{control.daemon_pid(folder)}/root{folder.runtime}/netns"  # A mount that only the daemon has.
+    netns = cluster_network()
     address = service["spec"]["clusterIP"], service["spec"]["ports"][0]["port"]
     while True:
         with suppress(OSError):

@@ -18,6 +18,10 @@ def command_line(pid: int) -> str:
     return ""
 
 
+def named(program: str) -> list[int]:
+    return [pid for pid in running() if command_line(pid).startswith(f"{program} ")]
+
+
 def age(pid: int) -> float:
     """Seconds since it started."""
     with suppress(OSError):

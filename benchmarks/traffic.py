@@ -1,26 +1,20 @@
 """What Services and the Ingress cost, as wrk sees it. One nginx pod serves a small file and a large one."""
 
-import re
-from collections.abc import Awaitable, Callable
 from functools import partial
 from math import ceil
 from statistics import median
 from typing import NamedTuple
 
 from benchmarks.client import Api
-from benchmarks.clusters import mkube, mkube_cluster, run, until_reached
+from benchmarks.clusters import in_cluster, mkube, mkube_cluster, run, until_reached
 from benchmarks.loads import Order, roll_out
-from benchmarks.objects import CONFIG_MAPS, INGRESSES, NGINX, PODS, SERVICES, SLEEPER, deployment, service
+from benchmarks.objects import INGRESSES, SERVICES, SLEEPER, deployment, service
 from benchmarks.report import progress, spread, table
-from minikube.api.errors import MkubeError
-from minikube.api.resource import Json
+from benchmarks.servers import Launcher, start_nginx, wrk
 from minikube.cluster import lifecycle
 from minikube.cluster.folder import Folder
 
 ROWS = ("service", "ingress")
-NGINX_CONF = "events {{}} http {{ access_log off; keepalive_requests 1000000000; sendfile on; {} }}"
-SERVING = "server { listen 80; root /tmp; }"
-FILES = "head -c 100 /dev/zero > /tmp/small; head -c 1048576 /dev/zero > /tmp/large"
 PROXYING = """
     upstream web {{ server {}; keepalive 32; keepalive_requests 1000000000; }}
     proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off;
@@ -31,7 +25,7 @@ PROXYING = """
 
 class Route(NamedTuple):
     title: str
-    launcher: Callable[..., Awaitable[str]]  # Runs a command where the client sits.
+    launcher: Launcher
     url: str
 
 
@@ -46,7 +40,8 @@ async def measure(order: Order, rounds: int) -> str:
             }
             for _ in range(rounds):
                 for (route, file), samples in rates.items():
-                    samples.append(await _requests_a_second(route, file, ceil(2 * order.scale)))
+                    served = await wrk(f"{route.url}/{file}", ceil(2 * order.scale), launcher=route.launcher)
+                    samples.append(served.rate)
             for route in (plain, ours):
                 shares = (median(rates[route, file]) / median(rates[plain, file]) for file in ("small", "large"))
                 figures = spread(rates[route, "small"], "/s"), spread(rates[route, "large"], " MiB/s")
@@ -56,13 +51,13 @@ async def measure(order: Order, rounds: int) -> str:
 
 
 async def _set_up(api: Api) -> dict[str, tuple[Route, Route]]:
-    web = await _start_nginx(api, "web", SERVING)
-    proxy = await _start_nginx(api, "proxy", PROXYING.format(web))
+    web = await start_nginx(api, "web")
+    proxy = await start_nginx(api, "proxy", PROXYING.format(web))
     await roll_out(api, deployment("client", 1, nodeName="node-2", containers=[SLEEPER | {"image": "host"}]))
     backend = {"service": {"name": "web", "port": {"number": 80}}}
     await api.call("POST", INGRESSES, {"metadata": {"name": "web"}, "spec": {"defaultBackend": backend}})
     await until_reached(made := await api.call("POST", SERVICES, service("web", "web")))
-    in_pod, in_cluster = partial(mkube, "exec", "deployment/client", "--"), partial(mkube, "shell", "--")
+    in_pod = partial(mkube, "exec", "deployment/client", "--")
     return {
         "service": (
             Route("Pod to pod, across nodes", in_pod, f"http://{web}"),
@@ -73,26 +68,3 @@ async def _set_up(api: Api) -> dict[str, tuple[Route, Route]]:
             Route("Through the Ingress", run, lifecycle.status(Folder.of())["ingress"]),
         ),
     }
-
-
-async def _start_nginx(api: Api, name: str, settings: str) -> str:
-    """Gives its address."""
-    await api.call("POST", CONFIG_MAPS, {"metadata": {"name": name}, "data": {"conf": NGINX_CONF.format(settings)}})
-    container: Json = {
-        **NGINX,
-        "command": ["sh", "-c", f"{FILES}; exec nginx -c /settings/conf -g 'daemon off;'"],
-        "volumeMounts": [{"name": "settings", "mountPath": "/settings"}],
-        "startupProbe": {"tcpSocket": {"port": 80}, "periodSeconds": 1, "failureThreshold": 30},
-    }
-    volumes = [{"name": "settings", "configMap": {"name": name}}]
-    await roll_out(api, deployment(name, 1, nodeName="node-1", containers=[container], volumes=volumes))
-    (pod,) = (await api.call("GET", f"{PODS}?labelSelector=app%3D{name}"))["items"]
-    return str(pod["status"]["podIP"])
-
-
-async def _requests_a_second(route: Route, file: str, seconds: int) -> float:
-    report = await route.launcher("wrk", "--threads=1", "--connections=16", f"-d{seconds}", f"{route.url}/{file}")
-    rate = re.search(r"Requests/sec:\s*(\S+)", report)
-    if not rate or "Non-2xx" in report:
-        raise MkubeError(f"requests failed ({route.title}):\n{report}")
-    return float(rate[1])
