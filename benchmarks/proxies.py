@@ -59,7 +59,7 @@ async def measure(order: Order, rounds: int) -> str:
 async def _rate(proxy: Proxy, scheme: str, order: Order) -> float:
     before = processes.cpu_seconds(proxy.pids)
     served = await wrk(f"{getattr(proxy, scheme)}/small", ceil(2 * order.scale), launcher=proxy.launcher)
-    return served.count / (processes.cpu_seconds(proxy.pids) - before)
+    return served.requests / (processes.cpu_seconds(proxy.pids) - before)
 
 
 async def start_site(api: Api) -> Site:
@@ -79,9 +79,8 @@ async def start_ingress(api: Api) -> Proxy:
     spec = {"rules": [rule], "tls": [{"hosts": ["localhost"], "secretName": "web"}]}
     await api.call("POST", INGRESSES, {"metadata": {"name": "web"}, "spec": spec})
     status = lifecycle.status(Folder.of())
-    return await _serving(
-        Proxy(status["ingress"], status["ingress_tls"].replace("127.0.0.1", "localhost"), [daemon_pid()])
-    )
+    https = status["ingress_tls"].replace("127.0.0.1", "localhost")  # The name by which the certificate is chosen.
+    return await _serving(Proxy(status["ingress"], https, [daemon_pid()]))
 
 
 async def _start_gateway(api: Api) -> Proxy:

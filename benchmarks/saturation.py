@@ -107,7 +107,7 @@ async def _look_up(netns: str) -> None:
 
 async def _fetch(url: str) -> None:
     reader, writer = await asyncio.open_connection("127.0.0.1", urlsplit(url).port)
-    writer.write(b"GET /small HTTP/1.0\r\n\r\n")
+    writer.write(b"GET /small HTTP/1.1\r\nHost: web\r\nConnection: close\r\n\r\n")
     answer = await reader.read()
     writer.close()
     if not answer.startswith(b"HTTP/1.1 200"):

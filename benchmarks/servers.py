@@ -24,7 +24,7 @@ FILES = "head -c 100 /dev/zero > /tmp/small; head -c 1048576 /dev/zero > /tmp/la
 
 
 class Served(NamedTuple):
-    count: int
+    requests: int
     rate: float  # A second.
 
 

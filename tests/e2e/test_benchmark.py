@@ -44,6 +44,12 @@ def test_a_load_is_timed_beside_tar():
     assert all(re.match(r"\d", cell) for cell in benchmark("loading")[f"{loading.TITLE}, beside tar"][:3])
 
 
+def test_dns_and_the_proxy_are_measured_beside_their_peers_and_the_api():
+    rows = benchmark("proxies", "dns", "saturation")
+
+    assert sum(cells[-1] in ("met", "**missed**") for cells in rows.values()) == 13
+
+
 def test_a_peer_is_started_entered_and_stopped_by_its_commands(new_cluster):
     peer = new_cluster(up=False)
     mkube = shlex.join(["env", f"MKUBE_HOME={peer.home}", *MKUBE])
