@@ -12,8 +12,9 @@ from minikube.api.meta import condition_of, key_of, labels_of
 from minikube.api.pods import is_ready
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.selectors import from_label_selector
-from minikube.diagnose import services
-from minikube.diagnose.finding import Finding, LogSource
+from minikube.diagnose import policies, services
+from minikube.diagnose.finding import Finding, LogSource, listed
+from minikube.diagnose.reachability import Peer, refusing
 from minikube.diagnose.view import ClusterView
 
 RESOURCES: tuple[Resource[Any], ...] = (
@@ -22,6 +23,7 @@ RESOURCES: tuple[Resource[Any], ...] = (
     kinds.VALIDATING_WEBHOOK_CONFIGURATIONS,
     kinds.CUSTOM_RESOURCE_DEFINITIONS,
 )
+API_SERVER = Peer("", {}, {})  # It is no pod, so no selector matches it.
 # By Go's words for why a call failed.
 FIXES = {
     "unknown authority|root certificates": "set its caBundle to the CA that signed the server's certificate",
@@ -104,18 +106,30 @@ async def _of_server(view: ClusterView, caller: Object, client_config: Object, p
     if caller["kind"] != kinds.CUSTOM_RESOURCE_DEFINITIONS.kind:  # Deleting one of those deletes its objects.
         removal = f"; or remove it with `mkube delete {caller['kind'].lower()} {key_of(caller).name}`"
     fix = next((fix for rule, fix in FIXES.items() if re.search(rule, problem)), f"repair its server{removal}")
-    finding = Finding(problem, fix, origin=repr(client_config))
+    finding = Finding(problem, fix, origin=client_config.get("url", ""))
     if reference := client_config.get("service"):
         key, port = Key(reference["namespace"], reference["name"]), reference.get("port", 443)
         with suppress(MkubeError):
             if (service := await view.get(kinds.SERVICES, key)) is None:
                 return [Finding(f"its Service {key} does not exist", f"install its server again{removal}")]
-            # Whether a policy admits the API server cannot be told from its peers, so it takes a failed call.
+            # Where the API server calls from differs by cluster, so it takes a failed call to blame a policy.
             if broken := await services.why_unusable(view, service, port, policies_apply=bool(problem)):
                 return broken
-            selector = service["spec"].get("selector")
-            for pod in filter(is_ready, await view.selected(service, selector) if selector else ()):
-                log = LogSource(key_of(pod), pod["spec"]["containers"][0]["name"], previous=False)
-                finding = replace(finding, log=log).via(pod, "is ready, but fails the call").via(service, "leads to it")
-                break
+            if problem:
+                return [await _at_pod(view, service, port, replace(finding, origin=str(key)))]
     return [finding] if problem else []
+
+
+async def _at_pod(view: ClusterView, service: Any, number: int, finding: Finding) -> Finding:
+    """For a Service that looks well."""
+    selector = service["spec"].get("selector")
+    if not (ready := list(filter(is_ready, await view.selected(service, selector) if selector else ()))):
+        return finding
+    ports = (port for port in service["spec"].get("ports", ()) if port["port"] == number)
+    for target in (target for port in ports for target in policies.targets(port, ready)):
+        if "deadline" in finding.cause and (names := await refusing(view, "Ingress", API_SERVER, *target)):
+            cause = f"the NetworkPolicy {listed(names)} does not admit the API server"
+            fix = f"add an ingress rule for port {target[1].number} with no `from`, or with the API server's ipBlock"
+            return Finding(cause, fix).via(service, f"is closed to it on port {number}")
+    log = LogSource(key_of(ready[0]), ready[0]["spec"]["containers"][0]["name"], previous=False)
+    return replace(finding, log=log).via(ready[0], "is ready, but fails the call").via(service, "is its server")

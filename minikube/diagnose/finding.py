@@ -70,7 +70,8 @@ def summary(findings: Collection[Finding]) -> str:
         first = finding.chain[0]
         place = f" in {first.key.namespace}" if first.key.namespace else ""
         also = f" (also {listed(finding.affects)})" if finding.affects else ""
-        lines.append(f"  {first.name}{place}: {_printable(finding.cause)}{also}")
+        deepest = f", {finding.chain[-1].name}" if len(finding.chain) > 1 else ""
+        lines.append(f"  {first.name}{place}{deepest}: {_printable(finding.cause)}{also}")
     more = [f"  and {len(findings) - len(lines)} more"] if len(findings) > len(lines) else []
     return "\n".join((*lines, *more))
 

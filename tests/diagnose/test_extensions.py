@@ -33,6 +33,13 @@ async def refusal(attempt):
     return refused.value.message
 
 
+async def unavailable_api_service(scene, message):
+    spec = {"group": "a.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    spec["service"] = {"namespace": "default", "name": "metrics"}
+    down = {"type": "Available", "status": "False", "message": message}
+    return await scene.make(kinds.API_SERVICES, "v1.a.example.com", spec=spec, status={"conditions": [down]})
+
+
 async def refused_deployment(scene, message):
     failure = {"type": "ReplicaFailure", "status": "True", "message": message}
     return (await scene.deployment("shop", ready=0, conditions=[failure]))[0]
@@ -161,11 +168,22 @@ async def test_a_conversion_webhook_is_checked_before_any_object_needs_it(scene,
 async def test_an_api_service_with_the_wrong_ca_leads_to_its_pod(scene):
     await scene.pod("metrics", READY)
     await scene.service("metrics", 443)
-    spec = {"group": "a.example.com", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
-    down = {"type": "Available", "status": "False", "message": "x509: certificate signed by unknown authority"}
-    spec["service"] = {"namespace": "default", "name": "metrics"}
     await scene.is_clear()
 
-    served = await scene.make(kinds.API_SERVICES, "v1.a.example.com", spec=spec, status={"conditions": [down]})
+    served = await unavailable_api_service(scene, "x509: certificate signed by unknown authority")
 
     await scene.finds(kinds.API_SERVICES, served, "pod/metrics is ready, but fails", "set its caBundle")
+
+
+async def test_a_policy_that_keeps_the_api_server_from_its_extension(scene):
+    await scene.pod("metrics")
+    await scene.service("metrics", 443)
+    inside = {"podSelector": {}, "ingress": [{"from": [{"podSelector": {}}]}]}
+    policy = await scene.make(kinds.NETWORK_POLICIES, "inside", spec=inside)
+    await scene.is_clear()
+
+    served = await unavailable_api_service(scene, "context deadline exceeded")
+    await scene.finds(kinds.API_SERVICES, served, "inside does not admit the API server", "port 8080")
+
+    await scene.api.patch(kinds.NETWORK_POLICIES, key_of(policy), {"spec": {"ingress": [{}]}})
+    await scene.finds(kinds.API_SERVICES, served, "what makes the server slow")
