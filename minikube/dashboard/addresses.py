@@ -63,7 +63,7 @@ async def of_route(view: ClusterView, route: Object) -> list[Row]:
         reference, holder = parent.get("parentRef", {}), {"status": parent}
         if not (is_true(holder, "Accepted") and (key := gateways.parent_key(reference, route))):
             continue
-        if gateway := await view.named(gateways.GATEWAYS, key.name, {"metadata": key._asdict()}):
+        if gateway := await view.get(gateways.GATEWAYS, key):
             found += _through(gateway, reference, spec.get("hostnames") or [""], starts)
     return found or [{"text": host} for host in spec.get("hostnames", ())]
 

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from minikube import diagnose
-from minikube.api.resource import Key, Resource
+from minikube.api.resource import Resource
 from minikube.client.protocol import Client, get_if_present
 from minikube.dashboard.naming import Row, of_kind, reference
 from minikube.dashboard.terminal import plain
 from minikube.diagnose.finding import Finding, Symptom
-
-Subject = tuple[Resource[Any], Key]
+from minikube.diagnose.survey import Subject
 
 
 async def read(client: Client, subject: Subject | None) -> Row:
-    findings = await (diagnose.why_object(client, *subject) if subject else diagnose.why(client))
+    findings = await (diagnose.why_object(client, *subject) if subject else diagnose.why(client, benign=True))
     resources = await client.resources()
     return {"findings": [await _row(client, resources, finding, subject) for finding in findings]}
 
@@ -36,6 +35,7 @@ async def _row(client: Client, resources: Sequence[Resource[Any]], finding: Find
         "fix": plain(finding.fix),
         "affects": finding.affects,
         "benign": finding.benign,
+        "unchecked": finding.unchecked,
     }
 
 

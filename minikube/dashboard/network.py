@@ -42,7 +42,7 @@ async def _row(view: ClusterView, obj: Object, places: Iterable[Row], services: 
 
 
 async def _backend(view: ClusterView, key: Key) -> Row:
-    service, found = await view.named(SERVICES, key.name, {"metadata": key._asdict()}), await endpoints(view, key)
+    service, found = await view.get(SERVICES, key), await endpoints(view, key)
     ready = sum(each["tone"] == "good" for each in found)
     if service is None:
         status, tone = "No such Service", "bad"

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from minikube.api import gateways, jsonpath, resources
-from minikube.api.errors import ApiError, NotFound
+from minikube.api.errors import MkubeError
 from minikube.api.kinds import Column
 from minikube.api.kinds.custom import printer_columns
 from minikube.api.meta import controller_of
 from minikube.api.readiness import WORKLOAD_KINDS
-from minikube.api.resource import Object, Resource
+from minikube.api.resource import Key, Object, Resource
 from minikube.dashboard import jobs, network, rows
 from minikube.dashboard.naming import BUILT_IN_GROUPS, Row, identity
 from minikube.dashboard.source import Source
@@ -18,7 +19,6 @@ from minikube.dashboard.withheld import withheld
 from minikube.diagnose.view import ClusterView
 
 OBJECTS_PER_YIELD = 20
-LIST_SECONDS = 10  # A conversion webhook that hangs must not hold up the other kinds.
 TABLES = {
     resources.JOBS.name: "workloads",
     resources.CRON_JOBS.name: "workloads",
@@ -33,26 +33,20 @@ async def read(source: Source) -> Row:
     view = ClusterView(source.client, "")
     defined = {each["metadata"]["name"] for each in await view.all(resources.CUSTOM_RESOURCE_DEFINITIONS)}
     found: dict[tuple[str, str], Row] = {}
-    unread = []
 
     async def add(resource: Resource[Any]) -> None:
-        try:
-            async with asyncio.timeout(LIST_SECONDS):
-                objects = await view.all(resource)
-        except NotFound:
-            return  # Its definition was deleted just now.
-        except (ApiError, TimeoutError) as error:
-            unread.append(f"{resource.name}: {str(error) or f'there was no answer in {LIST_SECONDS} s'}")
-            return
+        objects: Sequence[Object] = ()
+        with suppress(MkubeError):  # The view notes it among its gaps.
+            objects = await view.all(resource)
         for count, obj in enumerate(objects, 1):
             if resource != resources.JOBS or (controller_of(obj) or {}).get("kind") != "CronJob":
                 found[TABLES.get(resource.name, "custom"), identity(obj)] = await row_of(source, view, resource, obj)
             if count % OBJECTS_PER_YIELD == 0:
                 await asyncio.sleep(0)
 
-    wanted = defined.union(TABLES)
+    wanted = defined.union(TABLES)  # Together, so that a conversion webhook that hangs costs one wait.
     await asyncio.gather(*(add(each) for each in await source.client.resources() if each.name in wanted))
-    return {"rows": found, "unread": sorted(unread)}
+    return {"rows": found, "unread": [f"{what}: {why}" for what, why in sorted(view.gaps.items())]}
 
 
 async def row_of(source: Source, view: ClusterView, resource: Resource[Any], obj: Any) -> Row:
@@ -83,9 +77,7 @@ async def row_of(source: Source, view: ClusterView, resource: Resource[Any], obj
 
 async def _columns(view: ClusterView, resource: Resource[Any]) -> Sequence[Column]:
     """Those of `kubectl get`, but for the age, which every row has."""
-    definition: Object | None = await view.named(
-        resources.CUSTOM_RESOURCE_DEFINITIONS, resource.name, {"metadata": {"name": ""}}
-    )
+    definition = await view.get(resources.CUSTOM_RESOURCE_DEFINITIONS, Key("", resource.name))
     versions = definition["spec"]["versions"] if definition else ()
     columns = (column for each in versions if each["name"] == resource.version for column in printer_columns(each))
     return [column for column in columns if not column.priority and column.name.lower() != "age"]

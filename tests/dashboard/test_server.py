@@ -5,11 +5,13 @@ import asyncio
 import httpx
 import pytest
 
+from minikube import diagnose
 from minikube.api.errors import MkubeError
 from minikube.api.resource import Key
 from minikube.api.resources import DEPLOYMENTS, PODS
 from tests.dashboard.streams import next_row, reading, updates_of
 from tests.support.waiting import eventually
+from tests.support.workloads import workload
 
 SPEC = {"containers": [{"name": "main", "image": "busybox", "env": [{"name": "PASSWORD", "value": "hunter2"}]}]}
 
@@ -105,9 +107,28 @@ async def test_a_quiet_stream_has_a_pulse(http):
 
 
 async def test_a_diagnosis_that_fails_is_an_error_and_not_an_empty_list(http, monkeypatch):
-    async def fail(*_):
+    async def fail(*_, **__):
         raise MkubeError("etcd does not answer")
 
     monkeypatch.setattr("minikube.diagnose.why", fail)
 
     assert await reading(http, "overview", "diagnosis") == {"error": "etcd does not answer"}
+
+
+async def test_it_has_every_finding_of_why_with_what_is_intended_and_what_could_not_be_checked(api, http, monkeypatch):
+    idle = workload("Deployment", replicas=0)
+    await api.create(DEPLOYMENTS, {**idle, "metadata": {"namespace": "default", "name": "web"}})
+
+    async def inspect(topic, _query=None):
+        users = [{"kind": "images", "name": "", "size": 2**30}]
+        machine = {"is_server": True, "is_full": True, "nodes": [], "folder": "/state", "disk_users": users}
+        return [{**machine, "error": "its images cannot be read"}] if topic == "machines" else []
+
+    monkeypatch.setattr(api, "inspect", inspect)
+
+    shown = (await reading(http, "overview", "diagnosis"))["findings"]
+
+    kinds = {each["cause"]: (each["benign"], each["unchecked"]) for each in shown}
+    assert kinds.keys() == {each.cause for each in await diagnose.why(api, benign=True)}
+    assert (kinds["it is scaled to zero"], kinds["not everything could be checked"]) == ((True, False), (False, True))
+    assert "is full" in shown[0]["cause"]

@@ -82,6 +82,7 @@ def count(page, selector):
 
 def choose_namespace(page, namespace):
     page.click(f'#namespace option[value="{namespace}"]')
+    page.call("execute/async", script="requestAnimationFrame(arguments[0])", args=[])  # By then it is drawn.
 
 
 def search(page, text):
@@ -194,16 +195,23 @@ def test_a_long_log_holds_still_while_it_is_read_and_leads_to_all_of_it(home, po
     def say(word):
         pods.sh("chatty", f"seq 20 | sed s/^/{word}/ > /out")
 
+    def selected():
+        return home.run("return getSelection().toString()").strip()
+
+    def select_last_line():
+        home.click_at(*home.run("const r = log.getBoundingClientRect(); return [r.x + 24, r.bottom - 22]"), times=2)
+        return selected() == "line600"
+
     pods.ready("chatty")
     open_drawer(home, "#nodes", "Pod", "chatty")
     sees(home, "#log", "line600")
     sees(home, "#verdict", "Nothing is wrong")
     assert home.text("#log").startswith("line101\n")
 
-    home.click_at(*home.run("const r = log.getBoundingClientRect(); return [r.x + 24, r.bottom - 22]"), times=2)
+    until(select_last_line)
     say("more")
     sees(home, "#follow", "Show the new lines")
-    assert home.run("return getSelection().toString()").strip() == "line600"
+    assert selected() == "line600"
     home.click("#follow")
     sees(home, "#log", "more20")
 
@@ -340,6 +348,7 @@ def test_a_long_name_pushes_nothing_out_of_view(home, width):
 
     home.resize(width)
     sees(home, "#workloads", LONG_NAME)
+    sees(home, "#benign", f"deployment/{LONG_NAME}", "scaled to zero")
     assert not overflowing()
     open_drawer(home, "#workloads", "Deployment", LONG_NAME)
     sees(home, "#verdict", "scaled to zero")
@@ -366,7 +375,6 @@ def test_an_ingress_and_a_service_open_and_lead_to_the_pod_its_yaml_and_its_clai
     def opens(selector):
         with home.new_tab(selector):
             until(lambda: home.call("refresh") or "open for business" in home.text("body"))
-        home.errors()  # The site's own, as for its icon.
 
     backend = {"service": {"name": "site", "port": {"number": 8080}}}
     paths = [{"path": "/", "pathType": "Prefix", "backend": backend}]
@@ -415,6 +423,17 @@ def test_jobs_show_how_their_work_is_going(home, pods):
     sees(home, row("yearly"), "Last run failed")
     open_drawer(home, "#workloads", "CronJob", "yearly")
     sees(home, "#about", "job/by-hand", "Failed")
+
+
+@given(thing("Service", "deaf", spec={"selector": {"app": "site"}, "ports": [{"port": 80}]}))
+def test_it_finds_what_why_finds_by_looking_into_a_pod(home, pods, cluster):
+    def cause():
+        said = cluster.mkube("why", "service/deaf", "-n", pods.kubectl.namespace)
+        assert "8080" in said
+        return said.split("Cause: ")[1].splitlines()[0]
+
+    pods.ready("site")
+    sees(home, "#findings", until(cause)[1:])
 
 
 def test_a_custom_kind_named_service_has_its_own_columns_and_drawer(tab, crowd):

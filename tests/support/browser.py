@@ -70,6 +70,7 @@ class Browser:
     def new_tab(self, selector):
         """Click a link that opens one, and be in it meanwhile."""
         own = self.call("window", "GET")
+        assert self.errors() == []
         self.click(selector)
         (other,) = until(lambda: set(self.call("window/handles", "GET")) - {own})
         self.call("window", handle=other)
@@ -78,6 +79,7 @@ class Browser:
         finally:
             self.call("window", "DELETE")
             self.call("window", handle=own)
+            self.errors()  # The other tab's, as for its icon.
 
     def resize(self, width, height=1000):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}

@@ -69,9 +69,11 @@ function filtered() {
   const all = Object.fromEntries(TABLES.map((name) => [name, [...tables[name].values()]]));
   const passing = Object.fromEntries(TABLES.map((name) => [name, all[name].filter(filter.passes)]));
   const objects = TABLES.filter((name) => name !== "events").flatMap((name) => all[name]);
-  const everyFinding = withSubjects(known.diagnosis.findings ?? [], objects);
+  const classOf = ({ unchecked, benign }) => (unchecked ? "gaps" : benign ? "benign" : "problems");
+  const { problems = [], benign = [], gaps = [] } = Object.groupBy(withSubjects(known.diagnosis.findings ?? [], objects), classOf);
   // One that names no object, as a full disk does not, concerns them all.
-  const findings = everyFinding.filter(({ about }) => !about.length || about.some(filter.passes));
+  const isOfInterest = ({ about }) => !about.length || about.some(filter.passes);
+  const findings = problems.filter(isOfInterest);
   const refusals = known.refused.rows ?? [];
   const refused = refusals.filter((each) => [each.name, each.user, each.resource].some((name) => filter.passes({ ...each, name })));
   const isLive = state === "live" && synced.has("watched") && synced.has("polled");
@@ -81,7 +83,7 @@ function filtered() {
     filter,
     isLive,
     isDiagnosed: isLive && synced.has("diagnosis") && !known.diagnosis.error,
-    isAnyRowBad: known.unread.length > 0 || objects.some((row) => row.tone === "bad"),
+    isInDoubt: gaps.length > 0 || known.unread.length > 0 || objects.some((row) => row.tone === "bad"),
     matchesNothing: isLive && Boolean(filter.text || namespace) && found.every((rows) => !rows.length),
     errors: [
       state in LOST && heard && `This is how the cluster was at ${heard.toLocaleTimeString()}.`,
@@ -92,8 +94,10 @@ function filtered() {
     allNodes: all.nodes,
     allPods: all.pods,
     findings,
-    findingsOutside: everyFinding.length - findings.length,
-    troubled: new Set(everyFinding.flatMap(({ about }) => about.map(idOf))),
+    gaps,
+    benign: benign.filter(isOfInterest),
+    findingsOutside: problems.length - findings.length,
+    troubled: new Set(problems.flatMap(({ about }) => about.map(idOf))),
     refused,
     hasGap: known.refused.hasGap,
     usage: known.usage.nodes ?? {},

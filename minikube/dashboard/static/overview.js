@@ -1,7 +1,7 @@
 // The main page's sections, but for the tables. Each is a function of what passes the filter.
 
 import { el } from "./dom.js";
-import { badge, byName, byUrgency, counted, eventLine, findingCard, heading, link, listed, newestFirst, note, podLine, refusalLine, urgencyOf } from "./parts.js";
+import { badge, byName, byUrgency, counted, eventLine, findingCard, findingLine, heading, link, listed, newestFirst, note, podLine, refusalLine, urgencyOf } from "./parts.js";
 import { CPU, MEMORY, plot } from "./plots.js";
 
 const MOST = { findings: 12, nodes: 12, pods: 12, events: 60 };
@@ -23,9 +23,9 @@ export function summary(view) {
 }
 
 /** Green says that nothing is wrong anywhere, so no filter can bring it about. */
-function problems({ isDiagnosed, findings, findingsOutside, isAnyRowBad }) {
+function problems({ isDiagnosed, findings, findingsOutside, isInDoubt }) {
   if (!isDiagnosed) return "–";
-  const tone = findings.length ? "bad" : findingsOutside || isAnyRowBad ? "idle" : "good";
+  const tone = findings.length ? "bad" : findingsOutside || isInDoubt ? "idle" : "good";
   return [el(`span.${tone}`, findings.length), findingsOutside > 0 && el("small", ` / ${findings.length + findingsOutside}`)];
 }
 
@@ -39,8 +39,17 @@ export function notices({ filter, matchesNothing, findingsOutside, errors }) {
   ];
 }
 
-export const findings = ({ findings }) =>
-  findings.length > 0 && [heading("Why", findings.length), el("div.findings", listed("findings", findings, MOST.findings, findingCard))];
+export const findings = ({ findings, gaps }) =>
+  findings.length + gaps.length > 0 && [
+    heading("Why", findings.length),
+    el("div.findings", gaps.map(findingCard), listed("findings", findings, MOST.findings, findingCard)),
+  ];
+
+export const benign = ({ benign }) =>
+  benign.length > 0 && [
+    heading("Intended, temporary or past", benign.length),
+    el("div.card.lines", listed("benign", benign, MOST.findings, findingLine)),
+  ];
 
 export function nodes({ allNodes, allPods, pods, usage, filter }) {
   const [passing, all] = [pods, allPods].map((rows) => Map.groupBy(rows, (pod) => pod.node));

@@ -91,14 +91,24 @@ export const place = ({ text, url, command }) =>
     ? el("a.place", { href: url, target: "_blank", rel: "noreferrer" }, text)
     : el("span.place", command ? { title: command } : {}, text);
 
-export function findingCard({ chain, cause, evidence, fix, affects, others = [], benign }) {
-  const affected = others.length ? others.map((each) => each.text ?? [link(each), inNamespace(each.namespace)]) : affects;
+function also({ cause, affects, others = [] }) {
+  const names = others.length ? others.map((each) => each.text ?? [link(each), inNamespace(each.namespace)]) : affects;
+  return names.length > 0 && el("p.also", el("b", "Also: "), listed(cause, names, 8, (name, n) => [n > 0 && ", ", name]));
+}
+
+export function findingLine(finding) {
+  const first = finding.chain[0];
+  return el("div.line", el("p", first && [link(first), inNamespace(first.namespace), ": "], finding.cause), also(finding));
+}
+
+export function findingCard(finding) {
+  const { chain, cause, evidence, fix, benign, unchecked } = finding;
   return el(
-    benign ? "article.finding.benign" : "article.finding",
-    el("ol.chain", chain.map(step)),
+    `article.finding.${unchecked ? "unchecked" : benign ? "benign" : "fault"}`,
+    chain.length > 0 && el("ol.chain", chain.map(step)),
     el("p.cause", cause),
     evidence.length > 0 && el("pre", evidence.join("\n")),
-    affected.length > 0 && el("p.also", el("b", "Also: "), listed(cause, affected, 8, (each, n) => [n > 0 && ", ", each])),
+    also(finding),
     el("p.fix", el("b", "Fix: "), withCommands(fix)),
   );
 }
