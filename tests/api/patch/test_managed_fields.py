@@ -162,3 +162,21 @@ def test_a_configuration_must_fit_the_schema(pod, config, complaint):
     with pytest.raises(BadRequest) as refusal:
         pod.apply("a", config)
     assert complaint in refusal.value.message
+
+
+def test_objects_with_generated_names_each_get_their_own_fields_manager_and_time(monkeypatch):
+    def created(name, label, manager, seconds):
+        monkeypatch.setattr(clock, "source", lambda: seconds)
+        pod, _ = decode(POD, {"metadata": {"name": name, "generateName": "web-", "labels": {label: "x"}}})
+        (entry,) = orjson.loads(track(POD, None, pod, b"", FieldManager(manager, "v1")))
+        return entry["fieldsV1"], entry["manager"], entry["time"]
+
+    for name, label, manager, seconds in [
+        ("a", "app", "one", 0),
+        ("b", "app", "one", 0),
+        ("c", "tier", "one", 0),
+        ("d", "app", "two", 0),
+        ("e", "app", "one", 1),
+    ]:
+        fields = {"f:metadata": {"f:generateName": {}, "f:labels": {".": {}, f"f:{label}": {}}}}
+        assert created(name, label, manager, seconds) == (fields, manager, clock.timestamp(seconds))
