@@ -126,6 +126,44 @@ async def test_policies_see_through_services_and_follow_labels(lab):
     await client.reaches(address, 8080, SILENCE)
 
 
+async def test_pods_come_change_and_go_without_any_rules_being_loaded(lab, monkeypatch):
+    for number in range(200):  # More than one transaction holds.
+        peers = f"[{{podSelector: {{matchLabels: {{role: r{number}}}}}}}]"
+        spec = f"{{podSelector: {{matchLabels: {{app: db}}}}, ingress: [{{from: {peers}, ports: [{{port: 80}}]}}]}}"
+        await create(lab, spec, name=f"policy-{number}")
+    await lab.pod("first", 1, labels={"app": "db"})
+    loads = []
+    monkeypatch.setattr(nftables, "load", lambda *arguments: loads.append(arguments))
+
+    db, client = await lab.pod("db", 1), await lab.pod("client", 2, labels={"role": "r199"})
+    stranger = await lab.pod("stranger", 2)
+
+    await client.reaches(db.address, 80, "db")
+    assert await stranger.who(db.address, 80, within=0.3) == SILENCE
+    await lab.api.delete(PODS, Key("default", "client"), grace_seconds=0)
+    await client.reaches(db.address, 80, SILENCE)
+    await lab.api.patch(PODS, Key("default", "db"), {"metadata": {"labels": {"app": "open"}}})
+    await stranger.reaches(db.address, 80, "db")
+    assert not loads
+
+
+async def test_a_pod_stays_isolated_at_each_step_of_a_change_of_rules(lab, monkeypatch):
+    await create(lab, "{}")
+    db, client = await lab.pod("db", 1), await lab.pod("client", 2, namespace="elsewhere")
+    load, answers = nftables.load, []
+
+    async def load_and_try(netns, script):
+        await load(netns, script)
+        answers.append(await client.who(db.address, 81, within=0.2))
+
+    monkeypatch.setattr(nftables, "load", load_and_try)
+    await create(lab, "{ingress: [{ports: [{port: 80}]}]}", name="web")
+
+    await client.reaches(db.address, 80, "db")
+    assert set(answers) == {SILENCE}
+    assert sum(name.startswith("mkube-policy") for name in await nftables.tables(lab.nodes[1].netns)) == 1
+
+
 @pytest.mark.parametrize("port", [53, "dns"])
 async def test_the_usual_rule_for_dns_lets_it_through(lab, port):
     peer = """{namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: kube-system}},
@@ -156,7 +194,7 @@ async def test_a_pod_that_is_deleted_by_force_stays_isolated_while_it_runs(lab):
     await doomed.reaches(other.address, 80, SILENCE)
 
     await lab.api.delete(PODS, Key("default", "doomed"), grace_seconds=0)
-    await lab.pod("later", 1)  # By now the node's rules have been made anew.
+    await lab.pod("later", 1)  # By now the node's sets have been brought up to date.
     assert await doomed.who(other.address, 80, within=0.5) == SILENCE
 
     await lab.stop_daemon()
