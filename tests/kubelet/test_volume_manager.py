@@ -1,6 +1,7 @@
 """Projected volumes against the real API machinery, on virtual time."""
 
 import asyncio
+import threading
 from types import SimpleNamespace
 
 import pytest
@@ -11,8 +12,10 @@ from minikube.kubelet.context import LivePod
 from minikube.kubelet.folders import PodFolders
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.state import PodState
+from minikube.kubelet.volumes.files import write_atomically
 from minikube.kubelet.volumes.manager import VolumeManager
 from tests.support.pods import container, mount, pod
+from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.looptime
 
@@ -73,3 +76,25 @@ async def test_a_volume_keeps_its_files_while_its_source_is_gone(api, project):
     await api.create(CONFIG_MAPS, {"metadata": metadata, "data": {"page": "new"}})
     await asyncio.sleep(0.01)
     assert page.read_text() == "new"
+
+
+@pytest.mark.looptime(False)
+async def test_a_large_volume_is_written_off_the_event_loop(api, project, monkeypatch):
+    def write(*arguments):
+        write_atomically(*arguments)
+        writers.append(threading.current_thread())
+
+    writers = []
+    monkeypatch.setattr("minikube.kubelet.volumes.manager.write_atomically", write)
+    data = {f"key-{number}": "old" for number in range(200)}
+    await api.create(CONFIG_MAPS, {"metadata": {"namespace": "default", "name": "large"}, "data": data})
+    volume = await project({"configMap": {"name": "large"}})
+    await eventually(lambda: len(writers) == 1)
+
+    await api.patch(CONFIG_MAPS, Key("default", "large"), {"data": {"key-0": None, "key-1": "new"}})
+
+    await eventually(lambda: len(writers) == 2)
+    assert {file.name: file.read_text() for file in volume.glob("key-*")} == dict(list(data.items())[2:]) | {
+        "key-1": "new"
+    }
+    assert threading.current_thread() not in writers

@@ -4,22 +4,38 @@ from __future__ import annotations
 
 import asyncio
 import math
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
 from minikube.client.backoff import backoff
+from minikube.client.pacing import turn
 from minikube.kubelet.context import LivePod
 from minikube.kubelet.folders import PreparedVolume, mount_tmpfs
 from minikube.kubelet.node_root import make_folders
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.volumes import host_paths
 from minikube.kubelet.volumes.files import apply_fs_group, give_to_group, write_atomically
-from minikube.kubelet.volumes.projection import Projection, Token, files_of, nested_mounts, projection_of, request_token
+from minikube.kubelet.volumes.projection import (
+    Projection,
+    Token,
+    files_of,
+    is_large,
+    nested_mounts,
+    projection_of,
+    request_token,
+)
 from minikube.kubelet.waiting import wait
 
 if TYPE_CHECKING:
     from minikube.api.types.core import PersistentVolume, Volume
+
+# Only one thread, since each more would compete with the event loop for the interpreter.
+_writer = ThreadPoolExecutor(max_workers=1, thread_name_prefix="volumes")
 
 
 class VolumeManager:
@@ -88,8 +104,19 @@ class VolumeManager:
         for requested in projection.token_projections():
             if requested["path"] not in tokens or tokens[requested["path"]].renew_at <= clock.now():
                 tokens[requested["path"]] = await request_token(live.node.context.client, live.pod, requested)
-        files = files_of(projection, live.downward_api, self._references.get, tokens)
+        if name in self._written:
+            await turn("reconciles")  # One change wakes every pod that mounts the object.
         path = live.node.folders.volumes_in_memory(live.uid) / name
+        write = partial(self._write, volume, projection, path)
+        if is_large(projection, self._references.get):
+            await _on_writer_thread(write)
+        else:
+            write()
+        return PreparedVolume(path, read_only=True)
+
+    def _write(self, volume: Volume, projection: Projection, path: Path) -> None:
+        live, name = self._live, volume["name"]
+        files = files_of(projection, live.downward_api, self._references.get, self._tokens[name])
         # Mount points, made now since it will be read-only. As in Kubernetes, each displaces a file of its name.
         for nested in nested_mounts(live.pod["spec"], name):
             if not (path / nested).exists():
@@ -99,7 +126,6 @@ class VolumeManager:
             mode = 0o777 if "configMap" in volume else 0o1777  # Kubernetes keeps only that kind off tmpfs.
             write_atomically(path, files, self._security.get("fsGroup"), mode)
             self._written[name] = digest
-        return PreparedVolume(path, read_only=True)
 
     async def _prepare(self, volume: Volume) -> PreparedVolume:
         if "emptyDir" in volume:
@@ -158,3 +184,12 @@ class VolumeManager:
         if self._live.state.node_shutdown:
             raise MkubeError("the node is shutting down")
         return await csi.set_up(self._live, self._references, volume, bound)
+
+
+async def _on_writer_thread(write: Callable[[], None]) -> None:
+    running = _writer.submit(write)
+    try:
+        await asyncio.wrap_future(running)
+    finally:
+        if not running.cancel():
+            running.exception()  # Waits for a write that has begun, since a pod that ends has its volumes removed next.

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
-from minikube.api.resource import Key, Resource
+from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import CONFIG_MAPS, SECRETS, SERVICE_ACCOUNTS
 from minikube.client.protocol import Client
 from minikube.kubelet.downward import DownwardApi
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MODE = 0o644
 LONGEST_TOKEN_USE = 24 * 3600
+MANY_KEYS, MANY_BYTES = 8, 64 << 10
 MISSING_KEY = {
     "ConfigMap": "configmap references non-existent config key",
     "Secret": "references non-existent secret key",
@@ -82,6 +83,18 @@ def files_of(
             private = owner is not None or "fsGroup" in downward_api.pod["spec"].get("securityContext", {})
             files[path] = File(tokens[path].text.encode(), 0o600 if private else mode, owner)
     return files
+
+
+def is_large(projection: Projection, lookup: Lookup) -> bool:
+    """Whether making its files would keep other work waiting."""
+    objects: list[Object | None] = []
+    for source in projection.sources:
+        if "configMap" in source:
+            objects.append(lookup(CONFIG_MAPS, source["configMap"].get("name", "")))
+        elif "secret" in source:
+            objects.append(lookup(SECRETS, source["secret"].get("name", "")))
+    values = [v for each in objects if each for field in ("data", "binaryData") for v in each.get(field, {}).values()]
+    return len(values) > MANY_KEYS or sum(len(value or "") for value in values) > MANY_BYTES
 
 
 def nested_mounts(spec: core.PodSpec, volume: str) -> Iterator[PurePath]:
