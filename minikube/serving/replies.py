@@ -2,17 +2,19 @@
 
 import asyncio
 import time
-import zlib
 from collections.abc import AsyncGenerator, Iterable, Iterator
 from contextlib import aclosing
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from minikube.client.tasks import first_of
 from minikube.serving.limits import STALL_SECONDS
 from minikube.serving.request import JSON, Headers, Request
 
-GZIP_ABOVE_BYTES = 128 << 10
+if TYPE_CHECKING:
+    from isal.isal_zlib import Compress
+
+GZIP_ABOVE_BYTES, GZIP_LEVEL = 128 << 10, 1  # As in Kubernetes.
 BATCH_BYTES = 128 << 10  # Each is copied several times on its way out, which is quick while it fits the cache.
 BATCH_SECONDS = 0.005
 WARNING_BYTES = 4096
@@ -32,8 +34,8 @@ class BytesReply:
 
     async def send(self, request: Request) -> None:
         body, headers = self.body, [*self.headers, *_headers(request, self.media_type)]
-        if len(body) > GZIP_ABOVE_BYTES and _takes_gzip(request):
-            body = await asyncio.to_thread(zlib.compress, body, 1, wbits=31)
+        if len(body) > GZIP_ABOVE_BYTES and (gzip := _gzip_for(request)):
+            body = await asyncio.to_thread(gzip.compress, body) + gzip.flush()
             headers += GZIPPED
         headers.append((b"content-length", b"%d" % len(body)))
         request.connection.cork()
@@ -61,7 +63,7 @@ class ChunkedReply:
         if second is None:
             await BytesReply(first, self.code, self.media_type).send(request)
             return
-        gzip = zlib.compressobj(1, wbits=31) if _takes_gzip(request) else None
+        gzip = _gzip_for(request)
 
         async def chunks() -> AsyncGenerator[bytes, None]:
             batch: bytes | None = first + second
@@ -121,8 +123,12 @@ def batches(pieces: Iterable[bytes]) -> Iterator[bytes]:
         yield b"".join(batch)
 
 
-def _takes_gzip(request: Request) -> bool:
-    return "gzip" in request.header(b"accept-encoding")
+def _gzip_for(request: Request) -> "Compress | None":
+    if "gzip" not in request.header(b"accept-encoding"):
+        return None
+    from isal import isal_zlib  # On the base64 of Secrets it is ten times as fast as zlib, and packs as well.
+
+    return isal_zlib.compressobj(GZIP_LEVEL, wbits=31)
 
 
 def _headers(request: Request, media_type: str) -> Headers:
