@@ -241,6 +241,13 @@ def test_both_event_apis_show_one_collection(rest):
     assert names(rest.get("events.k8s.io/v1:events", fieldSelector="regarding.name=a")) == ["seen"]
 
 
+def test_an_invalid_event_of_either_api_is_called_a_core_event(rest):
+    status = rest.post("events.k8s.io/v1:events", named("timeless"), code=422)
+
+    assert status["message"].startswith('Event "timeless" is invalid: ')
+    assert (status["details"]["kind"], status["details"].get("group")) == ("Event", None)
+
+
 def test_writing_an_autoscaler_as_v1_keeps_what_only_v2_can_say(rest):
     memory = {
         "type": "Resource",

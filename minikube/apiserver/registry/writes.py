@@ -204,7 +204,7 @@ async def _validate(registry: Registry, target: Target, new: Json, old: Json | N
     elif served.resource is built_in.CUSTOM_RESOURCE_DEFINITIONS and not causes:
         causes = await validation_rules.check_definition(new, old)
     if causes:
-        raise Invalid.of(served.resource.kind, served.resource.group, new["metadata"].get("name", ""), causes)
+        raise Invalid.of(served.stored.kind, served.stored.group, new["metadata"].get("name", ""), causes)
     if options.wants_warnings and not subresource:
         options.warnings += served.rules.warnings(new)
 
