@@ -33,11 +33,7 @@ class LocalClient:
         self._user = user
 
     async def resources(self) -> Sequence[Resource[Any]]:
-        chosen: dict[str, Resource[Any]] = {}
-        for served in self._registry.catalog:
-            if "watch" in served.verbs and (served.resource == served.stored or served.collection not in chosen):
-                chosen[served.collection] = served.resource
-        return [*chosen.values()]
+        return [*self._registry.catalog.collections.values()]
 
     async def get(self, resource: Resource[T], key: Key) -> T:
         target = self._target(resource, key)

@@ -75,8 +75,8 @@ class Collector:
                         with self._context.informer.using(resource, metadata_only=True) as informer:
                             await informer.synced.wait()
             discovery: Loop[str] = Loop("discovery", discover, workers=1)
-            discovery.follow(definitions, lambda _: [""])
-            discovery.follow(api_services, lambda _: [""])
+            discovery.follow(definitions, lambda each: [""] if _is_served(each) else [])
+            discovery.follow(api_services, lambda each: [""] if "service" in each["spec"] else [])
             tasks.create_task(discovery.run())
             tasks.create_task(self._deleted_owners.run())
             await self._loop.run()
@@ -86,16 +86,18 @@ class Collector:
     ) -> float | None:
         discovered = await self._client.resources()
         # The objects of a server that is down have not gone.
-        down = [resource for resource in self._followers if resource.api_version in discovered.stale]
-        served = [resource for resource in (*down, *discovered) if resource not in IGNORED]
-        for resource in self._followers.keys() - served:
+        down = [each for each in self._followers if each.api_version in discovered.stale] if discovered.stale else []
+        served = dict.fromkeys((*down, *discovered))
+        for resource in IGNORED:
+            served.pop(resource, None)
+        # As sets, which reuse the hashes: with a thousand definitions, hashing is most of a pass.
+        for resource in set(self._followers).difference(served):
             await self._forget(resource)
         self._by_kind = {(resource.group, resource.kind): resource for resource in served}
-        for resource in served:
-            if resource not in self._followers:
-                self._followers[resource] = tasks.create_task(self._follow(resource))
-        expected = {each["metadata"]["name"] for each in definitions.all() if _is_served(each)}
-        if not expected <= {resource.name for resource in served}:
+        for resource in set(served).difference(self._followers):
+            self._followers[resource] = tasks.create_task(self._follow(resource))
+        names = {resource.name for resource in served}
+        if any(each["metadata"]["name"] not in names and _is_served(each) for each in definitions.all()):
             return DISCOVERY_RETRY_SECONDS
         return REDISCOVERY_SECONDS if any("service" in each["spec"] for each in api_services.all()) else None
 

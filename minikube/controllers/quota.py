@@ -83,10 +83,12 @@ async def run(context: Context) -> None:
 
     loop = reconciling(context, quotas, reconcile)
     discovery: Loop[None] = Loop("discovery for quotas", stop_following_removed, workers=1)
-    sources: list[Informer[Any]] = [definitions, api_services]
-    for source in sources:
-        loop.follow(source, lambda _: map(key_of, quotas.all()))
-        discovery.follow(source, lambda _: [None])
+    loop.follow(
+        definitions, lambda each: [key_of(q) for q in quotas.all() if key_of(each).name in quota.collections_of(q)]
+    )
+    loop.follow(api_services, lambda each: map(key_of, quotas.all()) if "service" in each["spec"] else ())
+    discovery.follow(definitions, lambda each: [None for resource in followed if resource.name == key_of(each).name])
+    discovery.follow(api_services, lambda each: [None] if "service" in each["spec"] else [])
     try:
         await first_of(loop.run(), discovery.run())
     finally:

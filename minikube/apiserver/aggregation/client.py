@@ -32,6 +32,8 @@ class AggregatingClient:
         self._user = user
 
     async def resources(self) -> Discovered:
+        if not self._backends:
+            return Discovered(await self._local.resources(), ())
         found = {each.name: each for each in await self._local.resources() if each.api_version not in self._backends}
         for api_version in sorted(self._backends, key=self._aggregator.priorities.__getitem__, reverse=True):
             for each in self._backends[api_version].resources():

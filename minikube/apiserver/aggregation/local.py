@@ -8,9 +8,11 @@ from minikube.api import clock
 from minikube.api.meta import labels_of, with_condition
 from minikube.api.resource import Json, Key
 from minikube.api.resources import API_SERVICES, CUSTOM_RESOURCE_DEFINITIONS, POD_METRICS
+from minikube.apiserver.aggregation.backend import api_version_of
+from minikube.apiserver.registry.catalog import versions_of
 from minikube.apiserver.registry.state import Registry
 from minikube.client.loop import Loop
-from minikube.store.protocol import Record, Stale
+from minikube.store.protocol import Change, Stale
 
 # Its value is "onstart" for a built-in group, and "true" for a custom one. Without it an APIService is the user's.
 MANAGED = "kube-aggregator.kubernetes.io/automanaged"
@@ -54,47 +56,48 @@ def default_priorities(api_version: str) -> tuple[int, int]:
 
 
 async def register_built_in(registry: Registry) -> None:
-    await _register(registry, "onstart", {each.resource.api_version for each in registry.catalog} & BUILT_IN.keys())
+    """All at once, so that start-up waits for no further fsync."""
+    served = {each.resource.api_version for each in registry.catalog} & BUILT_IN.keys()
+    stored = {api_version_of(record.object) for record in registry.store.list(API_SERVICES.name)}
+    await asyncio.gather(*(_register(registry, "onstart", each, each in served) for each in sorted(served | stored)))
 
 
-def custom_groups_loop(registry: Registry) -> Loop[None]:
-    async def reconcile(_: None) -> None:
-        served = {each.resource.api_version for each in registry.catalog if each.definition}
-        await _register(registry, "true", served - BUILT_IN.keys() - UNREGISTERED.keys())
+def custom_groups_loop(registry: Registry) -> Loop[str]:
+    async def reconcile(api_version: str) -> None:
+        is_custom = api_version not in BUILT_IN and api_version not in UNREGISTERED
+        await _register(registry, "true", api_version, is_custom and api_version in registry.catalog.custom_versions)
 
-    loop: Loop[None] = Loop("local APIServices", reconcile, workers=1)
-    for resource in (CUSTOM_RESOURCE_DEFINITIONS, API_SERVICES):
-        registry.store.observe(resource.name, lambda _: loop.queue.add(None))
+    def definition_changed(change: Change) -> None:
+        for record in filter(None, (change.before, change.after)):
+            for served in versions_of(record.object):
+                loop.queue.add(served.resource.api_version)
+
+    loop: Loop[str] = Loop("local APIServices", reconcile, workers=4)
+    registry.store.observe(CUSTOM_RESOURCE_DEFINITIONS.name, definition_changed)
+    registry.store.observe(API_SERVICES.name, lambda change: loop.queue.add(api_version_of(change.after.object)))
     return loop
 
 
-async def _register(registry: Registry, managed: str, api_versions: set[str]) -> None:
-    """Straight into the store and all at once, so that start-up loads no schema and waits for no further fsync."""
-    store = registry.store
-    specs = {Key("", f"{spec['version']}.{spec.get('group', '')}"): spec for spec in map(_spec, api_versions)}
-    stored = {record.key: record for record in store.list(API_SERVICES.name)}
-
-    async def write(key: Key, old: Record | None) -> None:
-        with suppress(Stale):  # Whoever wrote first has queued another pass.
-            if old and key not in specs:
-                await store.delete(API_SERVICES.name, key, expected=old.revision)
-                return
+async def _register(registry: Registry, managed: str, api_version: str, is_served: bool) -> None:
+    """Make, mend or remove one APIService. Straight into the store, so that start-up loads no schema."""
+    store, spec = registry.store, _spec(api_version)
+    key = Key("", f"{spec['version']}.{spec.get('group', '')}")
+    old = store.get(API_SERVICES.name, key)
+    if old and labels_of(old.object).get(MANAGED) != managed:
+        return
+    with suppress(Stale):  # Whoever wrote first has queued another pass.
+        if old and not is_served:
+            await store.delete(API_SERVICES.name, key, expected=old.revision)
+        elif is_served and not (old and old.object["spec"] == spec):
             metadata = {"name": key.name, "uid": str(uuid4()), "creationTimestamp": clock.timestamp()}
             new = {
                 "kind": API_SERVICES.kind,
                 "apiVersion": API_SERVICES.api_version,
                 "metadata": old.object["metadata"] if old else {**metadata, "labels": {MANAGED: managed}},
-                "spec": specs[key],
+                "spec": spec,
                 "status": {"conditions": with_condition((), AVAILABLE)},
             }
             await store.put(API_SERVICES.name, key, new, expected=old.revision if old else 0)
-
-    outdated = [
-        key
-        for key, record in stored.items()
-        if labels_of(record.object).get(MANAGED) == managed and record.object["spec"] != specs.get(key)
-    ]
-    await asyncio.gather(*(write(key, stored.get(key)) for key in (*sorted(specs.keys() - stored), *outdated)))
 
 
 def _spec(api_version: str) -> Json:

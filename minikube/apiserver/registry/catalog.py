@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
@@ -13,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from minikube.api.errors import NotFound
 from minikube.api.kinds import Rules, rules_for, rules_for_custom
 from minikube.api.meta import is_true
-from minikube.api.resource import Json, Resource
+from minikube.api.resource import Json, Key, Resource
 from minikube.api.resources import BINDINGS, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES
 from minikube.api.schema import Schema, has_rules, schema_for
 from minikube.apiserver.outbound import Outbound
@@ -140,6 +141,12 @@ class Catalog:
         self.conversions = Cache()
         self.revision = 0  # Rises when what is served changes.
         self._served = dict(_built_in())
+        # Indexes, so that the thousandth definition costs no more than the first.
+        self.collections = {  # Each at one version: the stored one, if that is served.
+            each.collection: each.resource for each in self._served.values() if "watch" in each.verbs and not each.view
+        }
+        self.custom_versions: Counter[str] = Counter()  # How many custom resources each API version has.
+        self._name_holders: dict[tuple[str, str], frozenset[Key]] = {}  # By group and accepted name.
         self._on_redefinition: dict[Callable[[], None], str] = {}
         store.observe(CUSTOM_RESOURCE_DEFINITIONS.name, self._follow)
 
@@ -147,6 +154,8 @@ class Catalog:
         """A copy that also serves the definitions of a trial."""
         layered = copy(self)
         layered._served, layered._on_redefinition = dict(self._served), {}
+        layered.collections, layered.custom_versions = self.collections.copy(), self.custom_versions.copy()
+        layered._name_holders = self._name_holders.copy()
         trial.observe(CUSTOM_RESOURCE_DEFINITIONS.name, layered._follow)
         return layered
 
@@ -164,6 +173,11 @@ class Catalog:
     def of_kind(self, api_version: str, kind: str) -> Served | None:
         return next((s for s in self if (s.resource.api_version, s.resource.kind) == (api_version, kind)), None)
 
+    def rivals_of(self, definition: Json) -> set[Key]:
+        """The other definitions of its group that have accepted any of the names that it wants."""
+        holders = (self._name_holders.get(name, ()) for name in _names(definition, definition["spec"]["names"]))
+        return set[Key]().union(*holders) - {Key("", definition["metadata"]["name"])}
+
     @contextmanager
     def on_redefinition(self, served: Served, callback: Callable[[], None]) -> Iterator[None]:
         """Call `callback` when the definition of a custom resource gets a new spec or is deleted."""
@@ -180,16 +194,47 @@ class Catalog:
                 if collection == change.after.key.name:
                     asyncio.get_running_loop().call_soon(callback)  # A reader's code never runs inside a commit.
         self.conversions.forget(change.after.key.name)
-        for served in versions_of(change.before.object) if change.before else ():
-            if (place := (served.resource.api_version, served.resource.plural)) not in _built_in():
-                self._served.pop(place, None)
+        if change.before:
+            self._remove(change.before)
+        if not change.deleted:
+            self._add(change.after)
+
+    def _add(self, definition: Record) -> None:
+        for name in _accepted_names(definition.object):
+            self._name_holders[name] = self._name_holders.get(name, frozenset()) | {definition.key}
         # A definition with a built-in resource's name could write that resource's objects unchecked.
-        shadows_built_in = any(resource.name == change.after.key.name for resource in BUILT_IN)
-        if not change.deleted and not shadows_built_in and is_true(change.after.object, "Established"):
-            converter = Converter(change.after.object, self._outbound, self.conversions)
-            for served in versions_of(change.after.object, converter):
-                if served.version.get("served"):
-                    self._served.setdefault((served.resource.api_version, served.resource.plural), served)
+        shadows_built_in = any(resource.name == definition.key.name for resource in BUILT_IN)
+        if shadows_built_in or not is_true(definition.object, "Established"):
+            return
+        for served in versions_of(definition.object, Converter(definition.object, self._outbound, self.conversions)):
+            resource = served.resource
+            if served.version.get("served") and not self.find(resource.api_version, resource.plural):
+                self._served[resource.api_version, resource.plural] = served
+                self.custom_versions[resource.api_version] += 1
+                if resource == served.stored or served.collection not in self.collections:
+                    self.collections[served.collection] = resource
+
+    def _remove(self, definition: Record) -> None:
+        for name in _accepted_names(definition.object):
+            if others := self._name_holders.pop(name, frozenset()) - {definition.key}:
+                self._name_holders[name] = others
+        for resource in (each.resource for each in versions_of(definition.object)):
+            if (served := self.find(resource.api_version, resource.plural)) and served.definition:
+                del self._served[resource.api_version, resource.plural]
+                self.custom_versions[resource.api_version] -= 1
+                if not self.custom_versions[resource.api_version]:
+                    del self.custom_versions[resource.api_version]
+                self.collections.pop(served.collection, None)
+
+
+def _accepted_names(definition: Json) -> set[tuple[str, str]]:
+    return _names(definition, definition.get("status", {}).get("acceptedNames", {}))
+
+
+def _names(definition: Json, names: Json) -> set[tuple[str, str]]:
+    """Each with the definition's group."""
+    single = (names.get(field) for field in ("plural", "singular", "kind", "listKind"))
+    return {(definition["spec"]["group"], name) for name in (*single, *(names.get("shortNames") or ())) if name}
 
 
 def versions_of(definition: Json, converter: Converter | None = None) -> Iterator[Served]:

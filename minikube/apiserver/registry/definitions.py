@@ -34,6 +34,7 @@ class Definitions:
         self._registry = registry
         self._loop: Loop[Key] = Loop("custom resource definitions", self._reconcile, workers=2)
         self._followed: set[str] = set()
+        self._refused: set[Key] = set()  # Those whose names are not accepted.
         registry.store.observe(DEFINITIONS.name, self._on_change)
 
     async def run(self) -> None:
@@ -41,10 +42,13 @@ class Definitions:
 
     def _on_change(self, change: Change) -> None:
         self._loop.queue.add(change.after.key)
+        if change.deleted or is_true(change.after.object, "NamesAccepted"):
+            self._refused.discard(change.after.key)
+        else:
+            self._refused.add(change.after.key)
         if change.before is not None:  # It may have given up a name that another wants.
-            for record in self._registry.store.list(DEFINITIONS.name):
-                if not is_true(record.object, "NamesAccepted"):
-                    self._loop.queue.add(record.key)
+            for key in sorted(self._refused):
+                self._loop.queue.add(key)
 
     async def _reconcile(self, key: Key) -> None:
         await _update_status(self._registry, key)
@@ -87,9 +91,8 @@ class Definitions:
 async def _update_status(registry: Registry, key: Key) -> None:
     store = registry.store
     while record := store.get(DEFINITIONS.name, key):
-        group = record.object["spec"]["group"]
-        peers = [r.object for r in store.list(DEFINITIONS.name) if r.object["spec"]["group"] == group and r.key != key]
-        status = status_of(record.object, peers)
+        rivals = (store.get(DEFINITIONS.name, each) for each in registry.catalog.rivals_of(record.object))
+        status = status_of(record.object, [rival.object for rival in rivals if rival])
         if status == record.object.get("status"):
             return
         with suppress(Stale):
