@@ -47,3 +47,12 @@ def cpu_seconds(pids: Iterable[int]) -> float:
         with suppress(OSError):
             seconds += time.clock_gettime(~pid << 3 | 2)  # The clock that clock_getcpuclockid(3) names.
     return seconds
+
+
+def cpu_seconds_of_children(pids: Iterable[int]) -> float:
+    """Of those that have ended, which the kernel gives only in ticks."""
+    ticks = 0
+    for pid in pids:
+        with suppress(OSError):
+            ticks += sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[13:15]))
+    return ticks / os.sysconf("SC_CLK_TCK")
