@@ -1,13 +1,11 @@
 """The FastAPI routes, and when they are loaded."""
 
-import asyncio
 import subprocess
 import sys
-from types import SimpleNamespace
 
 import pytest
 
-from minikube.apiserver.http import app, endpoints
+from minikube.apiserver.http import endpoints
 from minikube.client.wire import DISCOVERY
 
 
@@ -19,32 +17,21 @@ def test_serving_starts_without_fastapi_or_pydantic():
     assert {"uvicorn", "fastapi", "pydantic"}.intersection(loaded) == {"uvicorn"}
 
 
-async def test_discovery_and_health_need_no_fastapi_and_are_the_same_with_it(http, monkeypatch):
+async def test_discovery_openapi_and_health_need_no_fastapi_and_are_the_same_with_it(http, monkeypatch):
     async def discover():
         replies = [await http.get(root, headers={"Accept": DISCOVERY}) for root in ("/api", "/apis")]
         replies += [await http.get(path) for path in ("/apis/apps/v1", "/apis/apps/v9", "/healthz")]
+        replies += [await http.get(f"/openapi/v3{path}") for path in ("", "/apis/apps/v1", "/apis/apps/v9")]
         return [(reply.status_code, reply.headers["content-type"], reply.text) for reply in replies]
 
     with monkeypatch.context() as patch:
-        patch.setattr(app, "IDLE_SHARE", -1)
         patch.delattr(endpoints, "create_app")
         before = await discover()
     await http.get("/version")
 
     assert before == await discover()
     assert [each[:2] for each in before[:2]] == [(200, DISCOVERY)] * 2
-    assert [each[0] for each in before[2:]] == [200, 404, 200]
-
-
-async def test_fastapi_is_loaded_once_the_daemon_is_idle(server, monkeypatch):
-    readings, left_when_loaded = [0, 1, 1, 2, 2, 2], []
-    monkeypatch.setattr(app, "IDLE_SECONDS", 0.001)
-    monkeypatch.setattr(app, "time", SimpleNamespace(process_time=lambda: readings.pop(0)))
-    monkeypatch.setattr(endpoints, "create_app", lambda *_: left_when_loaded.append(len(readings)) or object())
-
-    await asyncio.wait_for(app.Application(server).preload(), 30)
-
-    assert left_when_loaded == [0]
+    assert [each[0] for each in before[2:]] == [200, 404, 200, 200, 200, 404]
 
 
 @pytest.mark.parametrize(

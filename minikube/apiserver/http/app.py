@@ -1,7 +1,7 @@
 """The steps of every request: authentication, authorization, the in-flight limit, a deadline, and its handler.
 
 Resource URLs go to `resources`, which finds a resource in the catalog at once: which ones exist changes at run time.
-All other paths are FastAPI routes, in `endpoints`.
+All other paths are FastAPI routes, in `endpoints`, which load with the first request that `early` cannot answer.
 """
 
 import asyncio
@@ -20,25 +20,21 @@ from minikube.api.errors import (
     Timeout,
     TooManyRequests,
 )
-from minikube.apiserver import discovery
 from minikube.apiserver.auth import ADMIN, User, user_of_certificate
 from minikube.apiserver.auth.identity import AUTHENTICATED
-from minikube.apiserver.http import aggregated, health, rendering, resources
+from minikube.apiserver.http import aggregated, early, rendering, resources
 from minikube.apiserver.http.auditing import RequestAudit
 from minikube.apiserver.http.metrics import RequestMetrics
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.http.request_info import RequestInfo, request_info_of
 from minikube.apiserver.limits import BULK_REQUEST_SECONDS, REQUEST_SECONDS, REQUESTS_IN_FLIGHT
 from minikube.apiserver.server import ApiServer
-from minikube.client.wire import DISCOVERY
-from minikube.serving.replies import TEXT, BytesReply
+from minikube.serving.replies import BytesReply
 from minikube.serving.server import ServerConnection
 
 log = logging.getLogger(__name__)
 
 HEALTH_PATHS = ("/healthz", "/livez", "/readyz")
-# The daemon is idle when it has used less than this share of a core for this long.
-IDLE_SHARE, IDLE_SECONDS = 0.02, 0.25  # On a crowded machine, even a busy daemon may get only a tenth of a core.
 
 
 class Application:
@@ -47,17 +43,9 @@ class Application:
     def __init__(self, server: ApiServer) -> None:
         self._server = server
         self._metrics = RequestMetrics()
-        self._discovery = discovery.Discovery(server.aggregator)
+        self._documents = early.Documents(server)
         self._endpoints: ASGIApp | None = None
         self._loading = asyncio.Lock()
-
-    async def preload(self) -> None:
-        """FastAPI takes 0.15 s of CPU to load, so that waits until `up` and the first pods no longer need the core."""
-        while self._endpoints is None:
-            before = time.process_time()
-            await asyncio.sleep(IDLE_SECONDS)
-            if time.process_time() - before < IDLE_SECONDS * IDLE_SHARE:
-                await self._load_endpoints()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, started = HttpRequest(scope, receive, send), time.monotonic()
@@ -137,7 +125,7 @@ class Application:
         return excess >= 0 and excess >= self._server.waiting_for_webhooks + converting.total()
 
     async def _handle_endpoint(self, request: HttpRequest) -> None:
-        if self._endpoints is None and request.method == "GET" and (reply := await self._early_reply(request)):
+        if self._endpoints is None and (reply := await early.reply(self._server, self._documents, request)):
             await reply.send(request)
             return
         endpoints = self._endpoints or await self._load_endpoints()
@@ -145,23 +133,11 @@ class Application:
         # Kubernetes' generated clients end these paths with a slash.
         await endpoints({**request.scope, "path": "/" + request.path.strip("/")}, request.receive, request.send)
 
-    async def _early_reply(self, request: HttpRequest) -> BytesReply | None:
-        """What kubectl straight after `up`, and envtest at its start, ask for. They need not wait for FastAPI."""
-        match request.path.split("/")[1:]:
-            case ["api" | "apis" as root] if discovery.accepts_aggregated(request.header(b"accept")):
-                return BytesReply(self._discovery.aggregated(core=root == "api"), 200, DISCOVERY)
-            case ["apis", group, version] if group and version:
-                return rendering.document(request, discovery.resource_list(self._discovery.resources(group, version)))
-            case ["healthz"] if not request.scope["query_string"]:
-                failures = await health.run_checks(self._server, "healthz")
-                return BytesReply(*health.report("healthz", failures, verbose=False), TEXT)
-        return None
-
     async def _load_endpoints(self) -> ASGIApp:
         def load() -> ASGIApp:
             from minikube.apiserver.http import endpoints
 
-            return endpoints.create_app(self._server, self._discovery, self._metrics)
+            return endpoints.create_app(self._server, self._documents, self._metrics)
 
         async with self._loading:  # On a thread, which takes turns with the event loop.
             self._endpoints = self._endpoints or await asyncio.to_thread(load)

@@ -4,8 +4,7 @@ A request arrives here authenticated and authorized. Errors go back up to `app`,
 """
 
 from collections.abc import Callable
-from functools import cache
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from fastapi import FastAPI, Query, Response
 from starlette.types import Receive, Scope, Send
@@ -15,6 +14,7 @@ from minikube.apiserver import actions
 from minikube.apiserver.audit.roles import least_roles
 from minikube.apiserver.discovery import Discovery, accepts_aggregated
 from minikube.apiserver.http import apply, health, models, rendering
+from minikube.apiserver.http.early import Documents
 from minikube.apiserver.http.metrics import RequestMetrics
 from minikube.apiserver.http.request import HttpRequest
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE
@@ -24,9 +24,6 @@ from minikube.client.wire import DISCOVERY
 from minikube.serving.replies import TEXT, BytesReply
 from minikube.serving.request import JSON
 from minikube.serving.routes import CURRENT_REQUEST, OptionalHeader, new_app
-
-if TYPE_CHECKING:
-    from minikube.apiserver.openapi import OpenApi
 
 LISTED_PATHS = "/api /apis /apply /audit /healthz /livez /metrics /openapi/v2 /openapi/v3 /readyz /version"
 
@@ -53,11 +50,11 @@ class Encoded(Response):
 CurrentRequest = Annotated[HttpRequest, CURRENT_REQUEST]
 
 
-def create_app(server: ApiServer, discovery: Discovery, metrics: RequestMetrics) -> FastAPI:
+def create_app(server: ApiServer, documents: Documents, metrics: RequestMetrics) -> FastAPI:
     """The routes are `async`, so that they run on the event loop, which owns the store."""
     app = new_app(not_found=UNKNOWN_RESOURCE, not_allowed=actions.NOT_ALLOWED, default_response_class=Document)
-    _add_discovery(app, discovery)
-    _add_openapi(app, server)
+    _add_discovery(app, documents.discovery)
+    _add_openapi(app, server, documents)
     _add_health(app, server)
     _add_audit(app, server)
 
@@ -131,29 +128,22 @@ def _add_discovery(app: FastAPI, discovery: Discovery) -> None:
         return models.APIResourceList.of(discovery.resources(group, version))
 
 
-def _add_openapi(app: FastAPI, server: ApiServer) -> None:
-    @cache
-    def documents() -> "OpenApi":
-        from minikube.apiserver.openapi import OpenApi
-
-        return OpenApi(server.registry.catalog, server.aggregator.backends)
-
+def _add_openapi(app: FastAPI, server: ApiServer, documents: Documents) -> None:
     @_get(app, "/openapi/v2")
     async def swagger(accept: OptionalHeader = "") -> Encoded:
         from minikube.apiserver.aggregation.openapi import v2_parts
 
         protobuf, parts = "protobuf" in accept, await v2_parts(server.aggregator.backends.values())
         media_type = "application/octet-stream" if protobuf else JSON
-        return Encoded(await documents().v2(parts, protobuf=protobuf), media_type=media_type)
+        return Encoded(await documents.openapi.v2(parts, protobuf=protobuf), media_type=media_type)
 
     @_get(app, "/openapi/v3")
     async def index() -> Encoded:
-        backends = server.aggregator.backends.values()
-        return Encoded(documents().index({f"apis/{each.api_version}": each.openapi_v3_url for each in backends}))
+        return Encoded(documents.openapi_index())
 
     @_get(app, "/openapi/v3/{group_version:path}")
     async def document(group_version: str) -> Encoded:
-        return Encoded(documents().document(group_version))
+        return Encoded(documents.openapi.document(group_version))
 
 
 def _add_audit(app: FastAPI, server: ApiServer) -> None:

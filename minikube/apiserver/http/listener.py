@@ -6,7 +6,6 @@ from collections.abc import Sequence
 
 from minikube.apiserver.http.app import Application
 from minikube.apiserver.server import ApiServer
-from minikube.client.tasks import keep_running
 from minikube.serving import server as serving
 
 
@@ -17,10 +16,4 @@ async def serve(server: ApiServer, listeners: Sequence[serving.Listener], starte
     """
     if any(tls is None and listening.family != socket.AF_UNIX for listening, tls in listeners):
         raise ValueError("the API is never served on a TCP port without TLS")
-    app = Application(server)
-    preloading = asyncio.create_task(keep_running("loading FastAPI", app.preload))
-    try:
-        await serving.serve(app, listeners, started)
-    finally:
-        preloading.cancel()
-        await asyncio.gather(preloading, return_exceptions=True)
+    await serving.serve(Application(server), listeners, started)
