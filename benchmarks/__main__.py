@@ -11,7 +11,19 @@ import click
 import uvloop
 import yaml
 
-from benchmarks import building, commands, comparison, dns, envtest, growth, loading, proxies, saturation, traffic
+from benchmarks import (
+    building,
+    commands,
+    comparison,
+    dns,
+    envtest,
+    growth,
+    loading,
+    proxies,
+    saturation,
+    traffic,
+    verbs,
+)
 from benchmarks.clusters import IMAGES, LOAD_SECONDS, Peer, mkube
 from benchmarks.loads import Order
 from benchmarks.report import hardware
@@ -21,6 +33,7 @@ SECTIONS: dict[str, Collection[str]] = {
     "table": comparison.ROWS,
     "envtest": envtest.ROWS,
     "commands": commands.ROWS,
+    "verbs": verbs.ROWS,
     "building": building.ROWS,
     "loading": loading.ROWS,
     "traffic": traffic.ROWS,
@@ -83,6 +96,8 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         click.echo(f"## envtest\n\n{envtest.measure(rounds)}")
     if order.wants(*commands.ROWS):
         click.echo(f"## Commands\n\n{await commands.measure(order, rounds)}")
+    if order.wants(*verbs.ROWS):
+        click.echo(f"## Verbs\n\n{await verbs.measure(order, rounds)}")
     if order.wants(*building.ROWS):
         click.echo(f"## Building\n\n{await building.measure(order, rounds)}")
     if order.wants(*loading.ROWS):

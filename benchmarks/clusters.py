@@ -4,7 +4,7 @@ import asyncio
 import re
 import shlex
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +20,7 @@ from minikube.cluster.folder import Folder
 from minikube.runtime.namespaces import connect
 
 IMAGES = Path(__file__).parents[1] / ".tools" / "images"
+MKUBE = Path(sys.executable).with_name("mkube")
 LOAD_SECONDS = 600
 
 
@@ -28,6 +29,7 @@ class Cluster:
     api: Api
     start_seconds: float
     strangers: set[int]  # The host is private, so every other process on it is the cluster's.
+    kubectl: Sequence[str]
 
     def memory(self) -> float:
         return processes.memory(processes.running() - self.strangers)
@@ -43,7 +45,8 @@ async def mkube_cluster(*flags: str) -> AsyncIterator[Cluster]:
         await mkube("up", *flags)
         seconds = perf_counter() - began
         async with asyncio.timeout(LOAD_SECONDS):
-            yield Cluster(Api.of(Folder.of().kubeconfig), seconds, strangers)
+            kubeconfig = Folder.of().kubeconfig
+            yield Cluster(Api.of(kubeconfig), seconds, strangers, _kubectl(kubeconfig))
     finally:
         await mkube("down", "--purge")
 
@@ -67,7 +70,9 @@ class Peer:
             # From its first lasting process, so that making certificates and images is off the peer's clock.
             seconds = max(map(processes.age, new - harness))
             async with self._visit() as (visitor, kubeconfig), asyncio.timeout(LOAD_SECONDS):
-                yield Cluster(Api.of(kubeconfig, f"/proc/{visitor}/ns/net"), seconds, strangers | harness | {visitor})
+                netns = f"/proc/{visitor}/ns/net"
+                kubectl = "nsenter", f"--net={netns}", *_kubectl(kubeconfig)
+                yield Cluster(Api.of(kubeconfig, netns), seconds, strangers | harness | {visitor}, kubectl)
         finally:
             await run("sh", "-c", self.stop)
 
@@ -84,6 +89,10 @@ class Peer:
             yield int(pid), Path(kubeconfig)
         finally:
             await visitor.communicate(b"")
+
+
+def _kubectl(kubeconfig: Path) -> Sequence[str]:
+    return "kubectl", f"--kubeconfig={kubeconfig}", f"--cache-dir={Folder.of().home}/kubectl"
 
 
 def daemon_pid() -> int:
@@ -112,7 +121,7 @@ async def until_reached(service: Json) -> None:
 
 
 async def mkube(*arguments: str | Path) -> str:
-    return await run(Path(sys.executable).with_name("mkube"), *arguments)
+    return await run(MKUBE, *arguments)
 
 
 async def run(*command: str | Path) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from statistics import median
 from time import perf_counter
 from typing import NamedTuple
 
@@ -10,7 +9,6 @@ from benchmarks.clusters import Cluster, mkube, mkube_cluster, run
 from benchmarks.loads import Order, roll_out
 from benchmarks.objects import NODES, deployment, is_ready
 from benchmarks.report import progress, spread, table
-from minikube.cluster.folder import Folder
 
 TEST_FILE = Path(__file__).with_name("sample_test.py")
 
@@ -30,16 +28,6 @@ async def timed(work: Awaitable[object]) -> float:
 
 async def up(cluster: Cluster) -> float:
     return cluster.start_seconds
-
-
-async def mkube_get(_: Cluster) -> float:
-    return median([await timed(mkube("get", "pods")) for _ in range(5)])
-
-
-async def kubectl_get(_: Cluster) -> float:
-    folder = Folder.of()
-    flags = f"--kubeconfig={folder.kubeconfig}", f"--cache-dir={folder.home}/kubectl"
-    return median([await timed(run("kubectl", *flags, "get", "pods")) for _ in range(5)])
 
 
 async def save(_: Cluster) -> float:
@@ -71,8 +59,6 @@ async def stopped_node(cluster: Cluster) -> float:
 
 ROWS = {
     "up": Row("`mkube up --nodes 3`, from nothing", up),
-    "get": Row("`mkube get pods`", mkube_get),
-    "kubectl": Row("`kubectl get pods`, of the same cluster", kubectl_get),
     "save": Row("`mkube snapshot save`", save),
     "restore": Row("`mkube snapshot restore`", restore),
     "pytest": Row("A test file that uses `mkube_cluster` and the official client", test_file),

@@ -30,8 +30,9 @@ class Row(NamedTuple):
 
 
 ROWS = {
-    "start": Row(running_pods, "Empty state to the first pod Ready", " s", 5),
-    "idle-memory": Row(running_pods, "Idle memory, one node", " MiB", 5),
+    "start": Row(running_pods, "Empty state to the first pod Ready", " s", 8),
+    "idle-memory": Row(running_pods, "Idle memory of one node, after `kubectl apply` and a DNS query", " MiB", 8),
+    "full-memory": Row(running_pods, "The same, once a request has loaded FastAPI", " MiB", 5),
     "idle-cpu": Row(running_pods, "Idle CPU, of one core", "%", 10),
     "one-pod": Row(running_pods, "One pod, create to Ready", " ms", 15),
     "deployment": Row(running_pods, "A Deployment of 100 pods, all Ready", " s", 6),

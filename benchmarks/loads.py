@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from statistics import quantiles
 from time import perf_counter
 
+from benchmarks import idle
 from benchmarks.client import Api
 from benchmarks.clusters import Cluster
 from benchmarks.objects import (
@@ -45,12 +46,8 @@ class Order:
 async def running_pods(cluster: Cluster, order: Order) -> Samples:
     api = cluster.api
     samples = {"start": [cluster.start_seconds + await run_pod(api, "first")]}
-    if order.wants("idle-memory", "idle-cpu"):
-        await api.call("GET", "/version")  # As kubectl would, which has mkube load its last library.
-        await asyncio.sleep(5 * order.scale)
-        before, period = cluster.cpu_seconds(), 10 * order.scale
-        await asyncio.sleep(period)
-        samples |= {"idle-cpu": [100 * (cluster.cpu_seconds() - before) / period], "idle-memory": [cluster.memory()]}
+    if order.wants("idle-memory", "full-memory", "idle-cpu"):
+        samples |= await idle.measure(cluster, order.scale)
     if order.wants("one-pod"):
         samples["one-pod"] = []
         for number in range(order.size(5)):

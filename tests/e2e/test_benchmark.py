@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 
-from benchmarks import envtest, loading
+from benchmarks import envtest, loading, verbs
 from benchmarks.comparison import ROWS
 from tests.support.clusters import MKUBE, run
 from tests.support.definitions import RULES, definition
@@ -38,6 +38,12 @@ def test_every_row_about_building_gets_a_figure():
     rows = benchmark("building")
 
     assert sum(bool(re.match(r"[\d.]+ s", cells[0])) for cells in rows.values()) == 3
+
+
+def test_every_verb_is_timed_beside_kubectl():
+    rows = benchmark("verbs")
+
+    assert all(re.match(r"\d", cell) for row in verbs.ROWS.values() for cell in rows[row.title][:3])
 
 
 def test_a_load_is_timed_beside_tar():
