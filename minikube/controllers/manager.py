@@ -33,6 +33,7 @@ EVENT_SOURCES = {
     "endpointslice-controller": "endpoint-slice-controller",
     "endpoints-controller": "endpoint-controller",
     "node-lifecycle-controller": "node-controller",
+    "disruption-controller": "controllermanager",
     "persistentvolume-attach-detach-controller": "attachdetach-controller",
 }
 # A controller writes as the ServiceAccount of its name in kube-system, but for these, as on Kubernetes.

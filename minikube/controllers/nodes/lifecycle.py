@@ -90,6 +90,9 @@ async def run(context: Context, grace_seconds: float) -> None:
             deadlines[lease["metadata"]["name"]] = now() + grace_seconds
 
     def on_node(old: Node | None, new: Node | None) -> list[Key]:
+        if new and old is None:
+            name = new["metadata"]["name"]
+            context.events.normal(new, "RegisteredNode", f"Node {name} event: Registered Node {name} in Controller")
         if new and (old is None or condition_of(old, "Ready") != condition_of(new, "Ready")):
             deadlines[new["metadata"]["name"]] = now() + grace_seconds
             if old is None or readiness(new) == "True":
