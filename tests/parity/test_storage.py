@@ -12,6 +12,11 @@ def name(kubectl):
     kubectl("delete", "pv,storageclass", kubectl.namespace, "--ignore-not-found", "--wait=false")
 
 
+def late_class(name):
+    late = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
+    return {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}, **late}
+
+
 def wait_for_phase(kubectl, target, phase):
     kubectl("wait", f"--for=jsonpath={{.status.phase}}={phase}", target, "--timeout=60s")
 
@@ -34,9 +39,8 @@ def test_a_static_volume_is_bound_and_released(kubectl, name):
 
 def test_a_claim_waits_for_its_first_consumer_and_is_then_held_by_it(kubectl, name):
     node = kubectl.get("nodes")["items"][-1]["metadata"]["name"]
-    late = {"provisioner": "kubernetes.io/no-provisioner", "volumeBindingMode": "WaitForFirstConsumer"}
     kubectl.apply(
-        {"apiVersion": "storage.k8s.io/v1", "kind": "StorageClass", "metadata": {"name": name}, **late},
+        late_class(name),
         volume(name, storageClassName=name, on=node),
         claim("data", namespace=kubectl.namespace, storageClassName=name),
     )
@@ -51,6 +55,18 @@ def test_a_claim_waits_for_its_first_consumer_and_is_then_held_by_it(kubectl, na
     assert "Terminating" in kubectl("get", "pvc", "data")
     kubectl("delete", "pod", "p")
     wait_for_phase(kubectl, f"pv/{name}", "Released")
+
+
+def test_a_claim_names_the_pod_that_it_waits_for(kubectl, name):
+    kubectl.apply(
+        late_class(name),
+        claim("data", namespace=kubectl.namespace, storageClassName=name),
+        pod("p", namespace=kubectl.namespace, claim="data"),
+    )
+
+    (event,) = until(lambda: kubectl.get("events", "--field-selector=reason=WaitForPodScheduled")["items"], within=60)
+
+    assert event["message"] == "waiting for pod p to be scheduled"
 
 
 def test_a_pod_says_which_claim_it_lacks(kubectl):

@@ -7,13 +7,14 @@ from dataclasses import dataclass
 
 from minikube.api import volumes
 from minikube.api.kinds.storage import is_default_class
-from minikube.api.meta import annotations_of, key_of
+from minikube.api.meta import annotations_of, condition_of, key_of
+from minikube.api.pods import claim_names, is_finished
 from minikube.api.resource import Key
-from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
-from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimStatus
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS, STORAGE_CLASSES
+from minikube.api.types.core import PersistentVolume, PersistentVolumeClaim, PersistentVolumeClaimStatus, Pod
 from minikube.api.types.storage import StorageClass
 from minikube.client.context import Context
-from minikube.client.informer import Informer
+from minikube.client.informer import Index, Informer
 from minikube.client.loop import reconciling
 
 OLD_PROVISIONER = "volume.beta.kubernetes.io/storage-provisioner"
@@ -24,9 +25,16 @@ def by_volume(claim: PersistentVolumeClaim) -> tuple[str]:
     return (claim["spec"].get("volumeName", ""),)
 
 
+def by_awaited_claim(pod: Pod) -> list[Key]:
+    """Pods that the scheduler has put off, by their claims."""
+    if pod["spec"].get("nodeName") or not condition_of(pod, "PodScheduled") or is_finished(pod):
+        return []
+    return [Key(pod["metadata"]["namespace"], name) for name in claim_names(pod).values()]
+
+
 async def run(context: Context) -> None:
     claims, all_volumes = await context.informer(PERSISTENT_VOLUME_CLAIMS), await context.informer(PERSISTENT_VOLUMES)
-    classes = await context.informer(STORAGE_CLASSES)
+    classes, pods = await context.informer(STORAGE_CLASSES), await context.informer(PODS)
     naming = claims.index(by_volume)
 
     def affected_claims(volume: PersistentVolume) -> list[Key]:
@@ -34,7 +42,8 @@ async def run(context: Context) -> None:
         unbound_claims = [owner] if owner else map(key_of, naming[""])
         return [*unbound_claims, *map(key_of, naming[volume["metadata"]["name"]])]
 
-    loop = reconciling(context, claims, Binder(context, all_volumes, classes).reconcile)
+    loop = reconciling(context, claims, Binder(context, all_volumes, classes, pods.index(by_awaited_claim)).reconcile)
+    loop.follow(pods, by_awaited_claim, if_any=claims)
     loop.follow(all_volumes, affected_claims)
     loop.follow(classes, lambda _: map(key_of, naming[""]))
     await loop.run()
@@ -45,6 +54,7 @@ class Binder:
     context: Context
     volumes: Informer[PersistentVolume]
     classes: Informer[StorageClass]
+    waiting_pods: Index[Pod]
 
     async def reconcile(self, claim: PersistentVolumeClaim) -> None:
         name = claim["spec"].get("volumeName")
@@ -87,9 +97,17 @@ class Binder:
         elif storage_class is None:
             events.warning(claim, "ProvisioningFailed", f'storageclass.storage.k8s.io "{class_name}" not found')
         elif delayed and volumes.SELECTED_NODE not in annotations_of(claim):
-            events.normal(claim, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
+            self._report_waiting(claim)
         else:
             await self._ask_provisioner(claim, storage_class["provisioner"])
+
+    def _report_waiting(self, claim: PersistentVolumeClaim) -> None:
+        events = self.context.events
+        if names := sorted(pod["metadata"]["name"] for pod in self.waiting_pods[key_of(claim)]):
+            noun = "pod" if len(names) == 1 else "pods"
+            events.normal(claim, "WaitForPodScheduled", f"waiting for {noun} {','.join(names)} to be scheduled")
+        else:
+            events.normal(claim, "WaitForFirstConsumer", "waiting for first consumer to be created before binding")
 
     def _default_class(self) -> str | None:
         defaults = [each["metadata"] for each in self.classes.all() if is_default_class(each)]
