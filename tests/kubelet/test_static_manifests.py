@@ -35,7 +35,6 @@ def test_a_file_gives_the_same_pod_however_it_was_saved(data):
     ("text", "why"),
     [
         ("", "it holds 0 objects"),
-        (f"{TEXT}---\n{TEXT}", "it holds 2 objects"),
         ("notes", "is not an object"),
         ("#" * (LARGEST_FILE + 1), "larger than 3 MiB"),
         (TEXT.replace("kind: Pod", "kind: Deployment"), "kind Deployment"),
@@ -68,3 +67,10 @@ def test_an_editors_backup_does_not_replace_the_pod_and_a_misspelt_field_is_name
         'web.yaml: unknown field "spec.hostnam"',
         "web.yaml~: web.yaml already has the pod default/web-node-1; it is ignored",
     ]
+
+
+def test_of_several_objects_the_first_is_run():
+    found, warnings = parse(yaml.safe_dump_all([pod("first"), pod("second")]).encode(), "node-1")
+
+    assert found["metadata"]["name"] == "first-node-1"
+    assert warnings == ["it holds 2 objects, and only the first is read"]

@@ -57,8 +57,8 @@ def parse(data: bytes, node: str) -> tuple[Pod, list[str]]:
     if len(data) > LARGEST_FILE:
         raise MkubeError(f"it is larger than {LARGEST_FILE >> 20} MiB")
     loaded = yaml.load(data)
-    if len(objects := yaml.objects(loaded.documents)) != 1:
-        raise MkubeError(f"it holds {len(objects)} objects, and must hold one Pod")
+    if not (objects := yaml.objects(loaded.documents)):
+        raise MkubeError("it holds 0 objects, and must hold one Pod")
     if (kind := (objects[0].get("apiVersion"), objects[0].get("kind"))) != ("v1", "Pod"):
         raise MkubeError(f"it has apiVersion {kind[0]} and kind {kind[1]}, and must have v1 and Pod")
     given, unknown = decode(schema_for(PODS), objects[0])
@@ -84,4 +84,5 @@ def parse(data: bytes, node: str) -> tuple[Pod, list[str]]:
         raise Invalid.of("Pod", "", metadata["name"], causes)
     if referred := pods.api_reference(pod):
         raise MkubeError(f"static pods may not reference {referred}")
-    return cast("Pod", pod), [*loaded.duplicates, *unknown, *rules.warnings(pod)]
+    unread = [f"it holds {len(objects)} objects, and only the first is read"] if objects[1:] else []
+    return cast("Pod", pod), [*unread, *loaded.duplicates, *unknown, *rules.warnings(pod)]
