@@ -15,15 +15,14 @@ from minikube.api.resource import Key, Resource
 from minikube.api.resources import CLUSTER_ROLES, CONFIG_MAPS, NAMESPACES, PRIORITY_CLASSES, SERVICE_CIDRS, SERVICES
 from minikube.api.well_known import LEASE_NAMESPACE
 from minikube.apiserver.auth import API_SERVER, default_objects
-from minikube.apiserver.auth.policy_rules import RESOURCE
-from minikube.apiserver.auth.standard_roles import EDIT, VIEW
+from minikube.apiserver.auth.autoupdate import reconciled
 from minikube.apiserver.options import Options
 from minikube.apiserver.registry import writes
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
 from minikube.apiserver.settings import Settings
 from minikube.client.loop import Loop
-from minikube.store.protocol import Change, Stale, Store
+from minikube.store.protocol import Change, Record, Stale, Store
 
 Wanted = tuple[Resource[Any], Any]
 
@@ -38,12 +37,13 @@ async def bootstrap(registry: Registry) -> None:
         return [(resource, obj) for resource, obj in wanted if not registry.store.get(resource.name, key_of(obj))]
 
     await registry.store.sync()
+    complete = list(complete_objects(registry.settings))
+    await _reconcile_roles(registry.store, complete)
     await asyncio.gather(
         *(_create(registry, *each) for each in missing(_namespaces())),
-        *(_store(registry, *each) for each in missing(complete_objects(registry.settings))),
+        *(_store(registry, *each) for each in missing(complete)),
     )
     await asyncio.gather(*(_create(registry, *each) for each in missing([_api_service(registry.settings)])))
-    await _migrate_roles(registry.store)
 
 
 def repair_loop(registry: Registry) -> Loop[None]:
@@ -91,14 +91,18 @@ def _api_service(settings: Settings) -> Wanted:
     return SERVICES, {"metadata": {"namespace": "default", "name": "kubernetes", "labels": labels}, "spec": spec}
 
 
-async def _migrate_roles(store: Store) -> None:
-    """Roles that were stored before `resource.k8s.io` was served gain its rules, unless somebody edited them."""
-    for name, rules in (("system:aggregate-to-view", VIEW), ("system:aggregate-to-edit", EDIT)):
-        role = store.get(CLUSTER_ROLES.name, Key("", name))
-        if role and role.object.get("rules") == [rule for rule in rules if rule["apiGroups"] != [RESOURCE]]:
-            with suppress(Stale):
-                migrated = {**role.object, "rules": rules}
-                await store.put(CLUSTER_ROLES.name, role.key, migrated, role.managed_fields, expected=role.revision)
+async def _reconcile_roles(store: Store, wanted: Iterable[Wanted]) -> None:
+    writing = []
+    for resource, standard in wanted:
+        stored = store.get(resource.name, key_of(standard)) if resource.group == CLUSTER_ROLES.group else None
+        if stored and (mended := reconciled(stored.object, standard)) != stored.object:
+            writing.append(_replace(store, resource, stored, mended))
+    await asyncio.gather(*writing)
+
+
+async def _replace(store: Store, resource: Resource[Any], old: Record, new: Any) -> None:
+    with suppress(Stale):
+        await store.put(resource.name, old.key, new, old.managed_fields, expected=old.revision)
 
 
 async def _create(registry: Registry, resource: Resource[Any], obj: Any) -> None:

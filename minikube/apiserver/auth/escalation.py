@@ -52,6 +52,10 @@ def check_escalation(rbac: Rbac, request: Attributes, new: Object, old: Object |
         )
 
 
+def covers(held: Sequence[PolicyRule], rule: PolicyRule) -> bool:
+    return rule in held or not any(_not_held(held, [rule]))
+
+
 def _without_gc_fields(obj: Object) -> Object:
     """Without what the garbage collector changes, which grants nothing."""
     metadata = obj["metadata"]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from minikube.api.resource import Json, Resource
 from minikube.api.resources import CLUSTER_ROLE_BINDINGS, CLUSTER_ROLES, ROLE_BINDINGS, ROLES
 from minikube.api.well_known import MASTERS
+from minikube.apiserver.auth.autoupdate import AUTOUPDATE
 from minikube.apiserver.auth.component_roles import COMPONENT_RULES, NAMESPACED_RULES
 from minikube.apiserver.auth.controller_roles import CONTROLLER_RULES
 from minikube.apiserver.auth.identity import AUTHENTICATED, SERVICE_ACCOUNTS, UNAUTHENTICATED
@@ -149,4 +150,5 @@ def _binding(kind: str, name: str, bound: list[Json]) -> Json:
 
 def _metadata(name: str, aggregate_to: str = "") -> dict[str, Any]:
     labels = {AGGREGATE_TO + aggregate_to: "true"} if aggregate_to else {}
-    return {"name": name, "labels": {"kubernetes.io/bootstrapping": "rbac-defaults", **labels}}
+    labels = {"kubernetes.io/bootstrapping": "rbac-defaults", **labels}
+    return {"name": name, "labels": labels, "annotations": {AUTOUPDATE: "true"}}
