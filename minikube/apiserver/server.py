@@ -44,6 +44,7 @@ class ApiServer:
             Definitions(self.registry).run,
             bootstrap.repair_loop(self.registry).run,
             local.custom_groups_loop(self.registry).run,
+            self.auth.service_accounts.tracking_loop(self.client(bootstrap.MANAGER)).run,
             self._check_aggregated_servers,
             *([front_proxy.publishing_loop(store, settings.front_proxy).run] if settings.front_proxy else ()),
         )

@@ -1,5 +1,9 @@
 """What the controllers do within a namespace: quota usage, budgets, token Secrets, and emptying it."""
 
+import json
+import re
+from base64 import b64decode
+
 from minikube.api.meta import condition_of
 from tests.support.placement import pod
 from tests.support.waiting import until
@@ -37,6 +41,27 @@ def test_a_token_secret_is_filled_in(kubectl):
     )
 
     until(lambda: kubectl.get("secret", "token")["data"].keys() == {"ca.crt", "namespace", "token"})
+
+
+def test_a_secret_tells_when_its_token_was_used_and_can_suspend_it(kubectl):
+    kubectl("create", "serviceaccount", "robot")
+    metadata = {"name": "token", "annotations": {"kubernetes.io/service-account.name": "robot"}}
+    kubectl.apply(
+        {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "type": "kubernetes.io/service-account-token"}
+    )
+    token = b64decode(until(lambda: kubectl.get("secret", "token").get("data", {}).get("token"))).decode()
+    review = json.dumps({"apiVersion": "authentication.k8s.io/v1", "kind": "TokenReview", "spec": {"token": token}})
+
+    def status():
+        return json.loads(kubectl("create", "-f", "-", "-o", "json", input=review))["status"]
+
+    assert "labels" not in kubectl.get("secret", "token")["metadata"]
+    until(lambda: status().get("authenticated"))
+    labels = until(lambda: kubectl.get("secret", "token")["metadata"].get("labels"))
+    assert re.fullmatch(r"\d{4}-\d\d-\d\d", labels["kubernetes.io/legacy-token-last-used"])
+
+    kubectl("label", "secret", "token", "kubernetes.io/legacy-token-invalid-since=2025-01-01")
+    until(lambda: "has been marked invalid" in status().get("error", ""))
 
 
 def test_a_terminating_namespace_names_what_holds_it(kubectl):

@@ -1,15 +1,21 @@
 """ServiceAccount tokens. One is valid until it expires, or its account or bound object is deleted."""
 
-from collections.abc import Sequence
+from base64 import b64encode
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
 from minikube.api import clock
 from minikube.api.errors import BadRequest, Cause, Conflict, Invalid, NotFound, Unauthorized
+from minikube.api.meta import key_of, labels_of
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import NODES, PODS, SECRETS, SERVICE_ACCOUNTS
+from minikube.api.well_known import TOKEN_TYPE
 from minikube.apiserver.auth.identity import User, service_account_groups, service_account_name
 from minikube.apiserver.auth.jwt import Signer
+from minikube.client.loop import Loop
+from minikube.client.protocol import Client
 from minikube.store.protocol import Store
 
 ISSUER = "https://kubernetes.default.svc.cluster.local"
@@ -21,6 +27,7 @@ MOUNTED_LIFETIME = 3607
 LEEWAY = 60  # Seconds, for clocks that differ and for pods that are shutting down.
 BINDABLE: dict[str, Resource[Any]] = {"Pod": PODS, "Secret": SECRETS, "Node": NODES}
 EXTRA = "authentication.kubernetes.io/"
+LAST_USED, INVALID_SINCE = "kubernetes.io/legacy-token-last-used", "kubernetes.io/legacy-token-invalid-since"
 
 
 class ServiceAccountTokens:
@@ -32,6 +39,7 @@ class ServiceAccountTokens:
         self._issuer = issuer
         self._store = store
         self._signer = Signer(signing_key)
+        self._on_secret_used: Callable[[Key], None] = lambda _: None
 
     def issue(self, account: Object, request: Object) -> dict[str, Any]:
         """Answer a TokenRequest."""
@@ -81,10 +89,23 @@ class ServiceAccountTokens:
         # A pod's token names its node too, but is not bound to it.
         if kind := next((kind for kind in BINDABLE if kind.lower() in private), None):
             self._check_alive(BINDABLE[kind], namespace, private[kind.lower()])
+        if kind == "Secret":
+            self._use_secret(self._find(SECRETS, namespace, private["secret"]["name"]) or {}, token)
         extra = {EXTRA + "credential-id": [f"JTI={claims['jti']}"]}
         for owner in ("pod", "node"):
             extra.update({f"{EXTRA}{owner}-{fact}": [value] for fact, value in private.get(owner, {}).items()})
         return User(claims["sub"], service_account_groups(namespace), private["serviceaccount"]["uid"], extra), accepted
+
+    def tracking_loop(self, client: Client) -> Loop[Key]:
+        """A loop that labels a Secret with the day on which its token was last used."""
+
+        async def label(secret: Key) -> None:
+            with suppress(NotFound):
+                await client.patch(SECRETS, secret, {"metadata": {"labels": {LAST_USED: _today()}}})
+
+        loop = Loop("token tracking", label, workers=1)
+        self._on_secret_used = loop.queue.add
+        return loop
 
     def openid_configuration(self) -> dict[str, Any]:
         """For /.well-known/openid-configuration."""
@@ -121,6 +142,20 @@ class ServiceAccountTokens:
                 bindings["node"] = _reference(node)
         return bindings
 
+    def _use_secret(self, secret: Object, token: str) -> None:
+        """Only the token that is kept in a Secret counts, and not any other that is bound to it."""
+        if (
+            secret.get("type") != TOKEN_TYPE
+            or secret.get("data", {}).get("token") != b64encode(token.encode()).decode()
+        ):
+            return
+        if labels_of(secret).get(LAST_USED) != _today():
+            self._on_secret_used(key_of(secret))
+        if labels_of(secret).get(INVALID_SINCE):
+            raise Unauthorized(
+                f"the token in secret {key_of(secret)} has been marked invalid; remove its label {INVALID_SINCE}"
+            )
+
     def _check_alive(self, resource: Resource[Any], namespace: str, reference: Object) -> None:
         metadata = (self._find(resource, namespace, reference["name"]) or {}).get("metadata", {})
         deleted = metadata.get("deletionTimestamp")
@@ -130,6 +165,10 @@ class ServiceAccountTokens:
     def _find(self, resource: Resource[Any], namespace: str, name: str) -> Object | None:
         record = self._store.get(resource.name, Key(namespace if resource.namespaced else "", name))
         return record.object if record else None
+
+
+def _today() -> str:
+    return clock.timestamp().partition("T")[0]
 
 
 def _reference(obj: Object) -> dict[str, str]:
