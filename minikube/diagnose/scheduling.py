@@ -31,6 +31,8 @@ FIXES = {
     "topology spread": "add or label nodes, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway",
     "PersistentVolume's node affinity": "let the pod run on the node that has its volume",
     "available persistent volumes": "create a PersistentVolume that fits the claim",
+    "max volume count": "add a node, or stop pods that use the driver's volumes; each CSINode has its limit",
+    "enough free storage": "ask for a smaller volume, or make room; see `kubectl get csistoragecapacities -A -o yaml`",
     "spec.resourceClaims": "remove resourceClaims from the pod, and resources.claims from its containers",
     "ReadWriteOncePod": "stop the other pod that uses the claim",
 }

@@ -6,6 +6,7 @@ from collections.abc import Awaitable
 from contextlib import ExitStack, suppress
 from functools import partial
 from itertools import count
+from typing import TYPE_CHECKING
 
 from minikube.api import kubelets, resources
 from minikube.api.errors import MkubeError, NotFound
@@ -27,6 +28,9 @@ from minikube.scheduler.refusal import Check, ClusterEvent, Diagnosis, Unschedul
 from minikube.scheduler.reservations import Reservations
 from minikube.scheduler.volumes import VolumeBinder
 from minikube.scheduler.writer import Bind, DecisionWriter, MarkUnschedulable
+
+if TYPE_CHECKING:
+    from minikube.scheduler.csi import CsiLimits
 
 log = logging.getLogger(__name__)
 
@@ -85,6 +89,8 @@ class Scheduler:
         self._pods = pods
         self._budgets = budgets
         self._storage = storage
+        self._csi: CsiLimits | None = None
+        self._subscriptions = ExitStack()
         self._cluster = ClusterState()
         self._chooser = Chooser(self._cluster)
         self._reserved = Reservations(self._cluster)
@@ -158,8 +164,16 @@ class Scheduler:
 
     def close(self) -> None:
         self.queue.close()
+        self._subscriptions.close()
         for writing in self._writing.values():
             writing.cancel()
+
+    async def _follow_csi(self) -> None:
+        from minikube.scheduler.csi import CsiLimits
+
+        csi = self._csi = await CsiLimits.following(self._context)
+        for informer in (csi.drivers, csi.nodes, csi.capacities, csi.attachments):
+            self._subscriptions.enter_context(informer.subscription(self.on_storage))
 
     async def _write(self, pod: Pod, writes: Awaitable[object]) -> None:
         """The next decision should see these writes. If a webhook holds them, only this pod goes on waiting."""
@@ -198,6 +212,11 @@ class Scheduler:
 
     async def _schedule(self, pod: Pod) -> None:
         key, pod_info = key_of(pod), pod_info_of(pod)
+        if pod_info.claims and self._csi is None:
+            await self._follow_csi()
+            if self._pods.get(key) is not pod:  # It changed meanwhile.
+                self.queue.add(key, pod_info.priority)
+                return
         held = self._reserved.release(key)
         nominated = held or pod.get("status", {}).get("nominatedNodeName", "")
         if pod["spec"].get("resourceClaims"):
@@ -216,7 +235,7 @@ class Scheduler:
             self.queue.notify(ClusterEvent.POD_LEFT)
 
     async def _place(self, pod: Pod, pod_info: PodInfo, nominated: str) -> None:
-        pod_volumes = self._storage.volumes_of(pod, self._cluster) if pod_info.claims else None
+        pod_volumes = self._storage.volumes_of(pod, self._cluster, self._csi) if pod_info.claims and self._csi else None
         volumes = pod_volumes.check if pod_volumes else None
         with self._reserved.set_aside_below(pod_info.priority):
             choice = self._chooser.choose(pod_info, volumes, nominated)

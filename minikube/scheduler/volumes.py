@@ -1,8 +1,10 @@
 """A pod's claims as a rule about nodes, and the volumes that wait for the scheduler to choose one."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import pods, volumes
 from minikube.api.meta import annotations_of, controller_of, is_deleting, key_of
@@ -15,8 +17,15 @@ from minikube.client.protocol import Client
 from minikube.scheduler.cluster import ClusterState, NodeInfo
 from minikube.scheduler.refusal import ClusterEvent, Refusal, Unschedulable
 
+if TYPE_CHECKING:
+    from minikube.scheduler.csi import CsiLimits
+
 NODE_CONFLICT = Refusal(("node(s) didn't match PersistentVolume's node affinity",), ClusterEvent.VOLUMES)
 NO_VOLUME = Refusal(("node(s) didn't find available persistent volumes to bind",), ClusterEvent.VOLUMES)
+NO_ROOM = Refusal(("node(s) did not have enough free storage",), ClusterEvent.VOLUMES)
+TOO_MANY = Refusal(
+    ("node(s) exceed max volume count",), ClusterEvent.VOLUMES | ClusterEvent.POD_LEFT, eviction_helps=True
+)
 VOLUME_GONE = Refusal(
     ("node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)",), ClusterEvent.VOLUMES
 )
@@ -42,6 +51,8 @@ class PodVolumes:
     """The storage of one pod."""
 
     cluster: ClusterState
+    limits: CsiLimits
+    claims: list[Key]
     exclusive: list[Key]
     bound: list[PersistentVolume | None]
     unbound: list[UnboundClaim]
@@ -49,12 +60,22 @@ class PodVolumes:
     def check(self, node: NodeInfo) -> Refusal | None:
         if any(claim in self.cluster.claim_users for claim in self.exclusive):
             return IN_USE
+        if not self.limits.can_attach(self.claims, node):
+            return TOO_MANY
         for volume in self.bound:
             if volume is None:
                 return VOLUME_GONE
             if not volumes.matches_node_affinity(volume, node.object):
                 return NODE_CONFLICT
-        return None if len(list(self.matches(node))) == len(self.unbound) else NO_VOLUME
+        matches = list(self.matches(node))
+        if len(matches) < len(self.unbound):
+            return NO_VOLUME
+        for (claim, volume), unbound in zip(matches, self.unbound, strict=True):
+            # A volume that is being made may itself have used up the room.
+            is_new = volume is None and volumes.SELECTED_NODE not in annotations_of(claim)
+            if is_new and not self.limits.has_room(claim, unbound.storage_class, node):
+                return NO_ROOM
+        return None
 
     def matches(self, node: NodeInfo) -> Iterator[tuple[PersistentVolumeClaim, PersistentVolume | None]]:
         """Each unbound claim that can be met on `node`, with its volume, or None if one is to be provisioned."""
@@ -76,10 +97,12 @@ class VolumeBinder:
     volumes: Informer[PersistentVolume]
     classes: Informer[StorageClass]
 
-    def volumes_of(self, pod: Pod, cluster: ClusterState) -> PodVolumes:
+    def volumes_of(self, pod: Pod, cluster: ClusterState, limits: CsiLimits) -> PodVolumes:
         claims = self._claims_of(pod)
         return PodVolumes(
             cluster,
+            limits,
+            claims=[key_of(claim) for claim in claims],
             exclusive=[key_of(claim) for claim in claims if "ReadWriteOncePod" in claim["spec"]["accessModes"]],
             bound=[self.volumes.get(Key("", c["spec"]["volumeName"])) for c in claims if volumes.is_bound(c)],
             unbound=[self._options(claim) for claim in claims if not volumes.is_bound(claim)],

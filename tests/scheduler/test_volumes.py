@@ -1,7 +1,16 @@
 import pytest
 
-from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, PODS, STORAGE_CLASSES
+from minikube.api.resource import Key
+from minikube.api.resources import (
+    CSI_NODES,
+    PERSISTENT_VOLUME_CLAIMS,
+    PERSISTENT_VOLUMES,
+    PODS,
+    STORAGE_CLASSES,
+    VOLUME_ATTACHMENTS,
+)
 from minikube.controllers.storage import binder, ephemeral, provisioner
+from tests.support.csi import volume_and_claim
 from tests.support.placement import ZONE, claim, key, node, placement, pod, settle, volume, why_pending
 
 pytestmark = pytest.mark.looptime
@@ -111,3 +120,28 @@ async def test_a_pod_with_a_local_path_volume_stays_on_this_machine(api, add_nod
     await settle()
 
     assert await placement(api) == {"p": "here"}
+
+
+async def test_a_volume_counts_against_a_nodes_limit_once_and_until_it_is_detached(api, add_nodes):
+    await add_nodes(node("n"))
+    driver = {"name": "disk.test", "nodeID": "n", "allocatable": {"count": 1}}
+    await api.create(CSI_NODES, {"metadata": {"name": "n"}, "spec": {"drivers": [driver]}})
+    for name in "xy":
+        disk, its_claim = volume_and_claim(name, "disk.test")
+        await api.create(PERSISTENT_VOLUMES, disk)
+        await api.create(PERSISTENT_VOLUME_CLAIMS, {**its_claim, "metadata": key(name)._asdict()})
+    for name, claimed in (("first", "x"), ("sharing", "x"), ("other", "y")):
+        await api.create(PODS, pod(name, claim=claimed))
+        await settle()
+    assert await placement(api) == {"first": "n", "sharing": "n", "other": None}
+
+    attached = {"attacher": "disk.test", "nodeName": "n", "source": {"persistentVolumeName": "x"}}
+    await api.create(VOLUME_ATTACHMENTS, {"metadata": {"name": "x"}, "spec": attached})
+    for name in ("first", "sharing"):
+        await api.delete(PODS, key(name), grace_seconds=0)
+    await settle()
+    assert "1 node(s) exceed max volume count" in await why_pending(api, "other")
+
+    await api.delete(VOLUME_ATTACHMENTS, Key("", "x"))
+    await settle()
+    assert await placement(api) == {"other": "n"}

@@ -24,7 +24,6 @@ DEFAULT_CLASS_ANNOTATIONS = (
     DEFAULT_STORAGE_CLASS,
     "storageclass.beta.kubernetes.io/is-default-class",
 )
-NO_CAPACITY = "its scheduler does not check a driver's capacity"
 DRIVER = {
     "attachRequired": True,
     "podInfoOnMount": False,
@@ -156,16 +155,8 @@ def check_attributes_update(attributes: Field, old: Field) -> None:
 
 
 def driver_warnings(driver: Field) -> Iterator[str]:
-    if driver["spec"].get("storageCapacity"):
-        yield stored_only("spec.storageCapacity", NO_CAPACITY)
     if driver["spec"].get("seLinuxMount"):
         yield stored_only("spec.seLinuxMount", "no SELinux label is applied")
-
-
-def csi_node_warnings(node: Field) -> Iterator[str]:
-    for driver in node["spec"].each("drivers"):
-        if "count" in driver["allocatable"]:
-            yield stored_only(driver["allocatable"].path, "its scheduler does not count a node's volumes")
 
 
 RULES = (
@@ -211,14 +202,12 @@ RULES = (
     Rules(
         resources.CSI_NODES,
         check=check_csi_node,
-        warn=csi_node_warnings,
         columns=(NAME, length("Drivers", "spec.drivers"), AGE),
     ),
     Rules(
         resources.CSI_STORAGE_CAPACITIES,
         check=check_capacity,
         check_update=lambda capacity, old: capacity.unchanged(old, "nodeTopology", "storageClassName"),
-        warn=lambda _: [stored_only("CSIStorageCapacity", NO_CAPACITY)],
         columns=(NAME, CREATED_AT),
     ),
     Rules(

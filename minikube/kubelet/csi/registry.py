@@ -121,8 +121,6 @@ class PluginRegistry:
                 await protocol.notify_registration(socket, str(error))
             raise
         await protocol.notify_registration(socket)
-        if limit := driver.info.max_volumes:
-            self._warn("Unsupported", f"the scheduler ignores the limit of {limit} volumes that {driver.name} has")
 
     async def _label_node(self, topology: Mapping[str, str]) -> None:
         node = self._registration.node
