@@ -2,15 +2,18 @@ import asyncio
 import random
 import socket
 from contextlib import closing
+from functools import partial
 
 import dns.flags
 import dns.message
 import dns.rrset
 import pytest
 
-from minikube.api.resources import CONFIG_MAPS, ENDPOINTS
+from minikube.api.resource import Key
+from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, ENDPOINTS, NAMESPACES, NODES, PODS, SERVICES
 from minikube.network import defaults, sockets
-from minikube.network.dns import forwarder
+from minikube.network.dns import forwarder, replies
+from minikube.network.dns.resolver import Resolver
 from minikube.runtime import namespaces
 from tests.support.waiting import eventually
 
@@ -132,7 +135,73 @@ async def test_answers_rotate_and_a_large_one_is_whole_only_over_tcp(lab, client
     orders = [outcome(await query(client, f"many.{SVC}", tcp=True)) for _ in range(5)]
     assert {len(order) for order in orders} == {60}
     assert len({order[0] for order in orders}) > 1
-    assert len(outcome(await query(client, f"many.{SVC}", use_edns=0))) == 60
+    orders = [outcome(await query(client, f"many.{SVC}", use_edns=0)) for _ in range(8)]
+    assert all(sorted(order) == sorted(f"203.0.113.{number}" for number in range(60)) for order in orders)
+    assert len({order[0] for order in orders[1:]}) > 1
+
+
+async def test_a_repeated_query_is_not_resolved_again_and_keeps_its_id_and_spelling(lab, client, monkeypatch):
+    name = f"KuberNetes.{SVC}."
+    await resolves(client, name, "A", "10.96.0.1")
+    before = lab.network.dns_queries["udp", "A", "NOERROR"]
+    monkeypatch.delattr(Resolver, "respond")
+
+    again = [await query(client, name, id=number) for number in (1, 65535)]
+
+    assert [(reply.id, reply.answer[0].to_text()) for reply in again] == [
+        (number, f"{name} 30 IN A 10.96.0.1") for number in (1, 65535)
+    ]
+    assert lab.network.dns_queries["udp", "A", "NOERROR"] == before + 2
+
+
+async def test_no_answer_outlives_a_change(lab, client):
+    text = defaults.COREFILE.replace("insecure", "verified").replace("/etc/resolv.conf", "127.0.0.1:1")
+    await lab.api.patch(CONFIG_MAPS, defaults.CORE_DNS, {"data": {"Corefile": text}})
+    await resolves(client, "203-0-113-9.default.pod.cluster.local", "A", "NXDOMAIN")
+    await lab.service("alias", type="ExternalName", externalName=f"db.{SVC}", selector=None)
+    await lab.service("db", clusterIP="None", selector=None)
+    await lab.unattached("late")
+    metadata = {"namespace": "default", "name": "db", "labels": {"kubernetes.io/service-name": "db"}}
+    db = {"metadata": metadata, "addressType": "IPv4", "endpoints": [{"addresses": ["203.0.113.1"]}]}
+    moved, renamed = {"endpoints": [{"addresses": ["203.0.113.2"]}]}, {"spec": {"externalName": f"kubernetes.{SVC}"}}
+    create, patch = lab.api.create, partial(lab.api.patch, subresource="status")
+
+    def node_at(address):
+        return Key("", "node-1"), {"status": {"addresses": [{"type": "InternalIP", "address": address}]}}
+
+    for name, write, resource, arguments, expected in [
+        (f"db.{SVC}", create, ENDPOINT_SLICES, [db], "203.0.113.1"),
+        (f"alias.{SVC}", lab.api.patch, ENDPOINT_SLICES, [Key("default", "db"), moved], "203.0.113.2"),
+        (f"alias.{SVC}", lab.api.patch, SERVICES, [Key("default", "alias"), renamed], "10.96.0.1"),
+        ("team.svc.cluster.local", create, NAMESPACES, [{"metadata": {"name": "team"}}], "NOERROR"),
+        ("node-1", patch, NODES, node_at("203.0.113.3"), "203.0.113.3"),
+        ("node-1", patch, NODES, node_at("203.0.113.4"), "203.0.113.4"),
+        (
+            "203-0-113-9.default.pod.cluster.local",
+            patch,
+            PODS,
+            [Key("default", "late"), {"status": {"podIP": "203.0.113.9", "podIPs": [{"ip": "203.0.113.9"}]}}],
+            "203.0.113.9",
+        ),
+    ]:
+        for _ in range(2):
+            assert outcome(await query(client, name))[-1] != expected
+        await (await lab.context.informer(resource)).catch_up(await write(resource, *arguments))
+        assert outcome(await query(client, name))[-1] == expected
+
+
+async def test_a_reply_is_not_kept_past_a_change_its_time_or_the_limit():
+    known, reply = replies.KnownReplies(), replies.Reply(bytes(1000), "A", "NOERROR")
+    began_at = known.version
+    known.forget()
+    known.add(b"idovertaken", reply, began_at)
+    known.add(b"idexpired", reply._replace(until=0), known.version)
+    assert not known.get(b"idovertaken") and not known.get(b"idexpired")
+
+    queries = [b"id%d" % number for number in range(10_000)]
+    for each in queries:
+        known.add(each, reply, known.version)
+    assert 0 < sum(bool(known.get(each)) for each in queries) * 1000 < replies.MAX_BYTES
 
 
 async def test_other_names_go_to_the_machines_resolvers_and_are_cached(lab, client, monkeypatch, tmp_path):
@@ -148,6 +217,11 @@ async def test_other_names_go_to_the_machines_resolvers_and_are_cached(lab, clie
 
     assert reply.answer[0].ttl <= 30
     assert asked == ["example.com.", "missing.com."]
+
+    async def counts_down():
+        assert (await query(client, "example.com")).answer[0].ttl < reply.answer[0].ttl
+
+    await eventually(counts_down, within=10)
 
 
 async def test_a_resolver_of_the_machine_at_the_clusters_own_address_is_no_loop(lab, client, monkeypatch, tmp_path):

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from ipaddress import ip_address
+from math import inf
 from pathlib import Path
 
 import dns.exception
@@ -16,6 +17,7 @@ import dns.rcode
 import dns.rrset
 
 from minikube.api.address_plan import AddressPlan
+from minikube.client.pacing import turn
 from minikube.network.dns.config import MACHINE_RESOLVERS, Forward
 from minikube.runtime import namespaces
 from minikube.runtime.namespaces import Address
@@ -34,6 +36,7 @@ class Answer:
     authority: list[dns.rrset.RRset] = field(default_factory=list)
     additional: list[dns.rrset.RRset] = field(default_factory=list)
     authoritative: bool = False
+    until: float = inf  # By the event loop's clock: how long it holds, if the cluster's names do not change.
 
 
 class Forwarder:
@@ -59,11 +62,14 @@ class Forwarder:
         loop = asyncio.get_running_loop()
         expiry, answer = self._cache.get(question, (0, None))
         if answer and expiry > loop.time():
-            return _with_ttl(answer, int(expiry - loop.time()))
+            ttl = int(expiry - loop.time())
+            return _with_ttl(answer, ttl, until=expiry - ttl)
         # Joining an identical question also keeps a loop from multiplying.
         if pending := self._pending.get(question):
-            return await asyncio.shield(pending)
-        answer = Answer(dns.rcode.SERVFAIL)
+            answer = await asyncio.shield(pending)
+            await turn("queries")
+            return answer
+        answer = Answer(dns.rcode.SERVFAIL, until=0)
         if len(self._pending) >= MAX_PENDING:
             return answer
         self._pending[question] = loop.create_future()
@@ -80,10 +86,10 @@ class Forwarder:
         self._cache[question] = asyncio.get_running_loop().time() + seconds, answer
         if len(self._cache) > MAX_CACHED:
             del self._cache[next(iter(self._cache))]
-        return _with_ttl(answer, seconds)
+        return _with_ttl(answer, seconds, until=0)
 
     async def _ask_each(self, question: Question, forward: Forward) -> Answer:
-        answer = Answer(dns.rcode.SERVFAIL)
+        answer = Answer(dns.rcode.SERVFAIL, until=0)
         for upstream in forward.upstreams or await asyncio.to_thread(_machine_resolvers):
             if upstream in self._looping:
                 continue
@@ -96,7 +102,7 @@ class Forwarder:
             except FAILURES:
                 continue
             else:
-                answer = Answer(reply.rcode(), reply.answer, reply.authority)
+                answer = Answer(reply.rcode(), reply.answer, reply.authority, until=0)
                 if answer.code not in (dns.rcode.SERVFAIL, dns.rcode.REFUSED):
                     break
         return answer
@@ -118,6 +124,7 @@ class Forwarder:
         async with asyncio.timeout(UPSTREAM_TIMEOUT_SECONDS):
             with await namespaces.connect(upstream, kind, netns=netns) as connection:
                 wire = await (_over_tcp if tcp else _over_udp)(connection, query.to_wire())
+        await turn("queries")
         reply = dns.message.from_wire(wire, continue_on_error=not tcp)
         if not query.is_response(reply):
             raise dns.exception.FormError
@@ -152,9 +159,9 @@ def _machine_resolvers() -> list[Address]:
     return found
 
 
-def _with_ttl(answer: Answer, ttl: int) -> Answer:
+def _with_ttl(answer: Answer, ttl: int, *, until: float) -> Answer:
     records, authority = (
         [dns.rrset.from_rdata_list(rrset.name, ttl, list(rrset)) for rrset in section]
         for section in (answer.records, answer.authority)
     )
-    return Answer(answer.code, records, authority)
+    return Answer(answer.code, records, authority, until=until)

@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minikube.api.address_plan import HOST_NAME, AddressPlan
 from minikube.api.meta import key_of
 from minikube.api.multicluster import API_DOMAIN, api_address
-from minikube.api.resource import Key
+from minikube.api.resource import Key, Object
 from minikube.client.informer import Informer
 from minikube.network.services.catalog import by_service, cluster_ip
 
@@ -50,6 +51,26 @@ class ClusterRecords:
     pods: Informer[Pod]
     nodes: Informer[Node]
     addresses: AddressPlan
+
+    @contextmanager
+    def following(self, changed: Callable[[], None], *, pods: bool) -> Iterator[None]:
+        """Calls `changed` as soon as any look-up may give something else. Pods count only if they are verified."""
+
+        def follow(informer: Informer[Any], part_read: Callable[[Any], object]) -> None:
+            def compare(old: Object | None, new: Object | None) -> None:
+                if old is None or new is None or part_read(old) != part_read(new):
+                    changed()
+
+            stack.enter_context(informer.subscription(compare))
+
+        with ExitStack() as stack:
+            follow(self.services, lambda service: service["spec"])
+            follow(self.slices, lambda endpoint_slice: endpoint_slice)
+            follow(self.namespaces, key_of)
+            follow(self.nodes, lambda node: node.get("status", {}).get("addresses"))
+            if pods:
+                follow(self.pods, by_pod_ip)
+            yield
 
     def machine(self, name: str) -> list[DnsRecord] | None:
         """The names that lie outside the cluster's zone: the nodes', the user's machine's and linked clusters'."""

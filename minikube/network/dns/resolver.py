@@ -1,7 +1,6 @@
 """From a query to its reply, under one Corefile."""
 
 import random
-from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -23,8 +22,11 @@ from minikube.network.dns import clusterset
 from minikube.network.dns.config import DnsConfig, Hosts, Kubernetes, ServerBlock, zone_of
 from minikube.network.dns.forwarder import Answer, Forwarder
 from minikube.network.dns.records import ClusterRecords, DnsRecord, reversed_address, soa_record
+from minikube.network.dns.replies import ID_BYTES, Reply
 
 HEADER_BYTES, PLAIN_UDP_BYTES, MAX_UDP_BYTES = 12, 512, 4096
+NAME_OF_QUESTION = (0xC000 | HEADER_BYTES).to_bytes(2)  # As a compressed name: a pointer to it.
+A_RECORD_BYTES = 16  # With such a name.
 MAX_CNAME_CHAIN = 8
 MACHINE_TTL = CLUSTERSET_TTL = 5
 COUNTED_TYPES = {"A", "AAAA", "CNAME", "MX", "NS", "PTR", "SOA", "SRV", "TXT"}
@@ -35,10 +37,9 @@ class Resolver:
     config: DnsConfig
     cluster: ClusterRecords
     forwarder: Forwarder
-    counts: Counter[tuple[str, str, str]]
     before_naming_host: Callable[[], Awaitable[None]]
 
-    async def respond(self, wire: bytes, protocol: str) -> bytes | None:
+    async def respond(self, wire: bytes, protocol: str) -> Reply | None:
         """None if it gets no reply."""
         if len(wire) < HEADER_BYTES or int.from_bytes(wire[2:4]) & dns.flags.QR:
             return None
@@ -46,27 +47,28 @@ class Resolver:
             query = dns.message.from_wire(wire)
             (question,) = query.question
         except (dns.exception.DNSException, ValueError, NotImplementedError):
-            self.counts[protocol, "other", FORMERR.name] += 1
-            return wire[:2] + (dns.flags.QR | FORMERR).to_bytes(2) + bytes(8)
+            return Reply((dns.flags.QR | FORMERR).to_bytes(2) + bytes(8), "other", FORMERR.name)
         name, type_ = question.name.to_text().lower(), dns.rdatatype.to_text(question.rdtype)
         server = self.config.server_for(name)
         if query.opcode() != dns.opcode.QUERY or question.rdclass != dns.rdataclass.IN or type_ in ("AXFR", "IXFR"):
             answer = Answer(NOTIMP)
         else:
             answer = await self._resolve(name, type_, MAX_CNAME_CHAIN)
-        self.counts[protocol, type_ if type_ in COUNTED_TYPES else "other", answer.code.name] += 1
         limit = 65535 if protocol == "tcp" else min(max(query.payload, PLAIN_UDP_BYTES), MAX_UDP_BYTES)
-        reply = _reply(query, answer, rotate=bool(server and server.rotate))
+        rotate = bool(server and server.rotate) and any(len(rrset) > 1 for rrset in answer.records)
+        message = _message(query, answer, rotate=rotate)
         try:
-            return reply.to_wire(max_size=limit, want_shuffle=False, prefer_truncation=True)
+            encoded = message.to_wire(max_size=limit, want_shuffle=False, prefer_truncation=True)
         except dns.exception.TooBig:
             return None
+        reply = Reply(encoded[ID_BYTES:], type_ if type_ in COUNTED_TYPES else "other", answer.code.name, answer.until)
+        return _rotating(reply, question.name, answer) if rotate else reply
 
     async def _resolve(self, name: str, type_: str, steps_left: int) -> Answer:
         if (server := self.config.server_for(name)) is None or server.refuses_all:
             return Answer(REFUSED)
         if not steps_left or self.forwarder.is_own_probe(name):
-            return Answer(SERVFAIL)
+            return Answer(SERVFAIL, until=0)
         rewritten = _rewritten(server, name)
         try:
             answer = await self._look_up(server, rewritten, type_)
@@ -77,7 +79,8 @@ class Resolver:
         is_alias = answer.authoritative and answer.records and answer.records[0].rdtype == dns.rdatatype.CNAME
         if is_alias and type_ != "CNAME":
             rest = await self._resolve(answer.records[0][0].to_text().lower(), type_, steps_left - 1)
-            answer = replace(answer, records=answer.records + [r for r in rest.records if r not in answer.records])
+            records = answer.records + [rrset for rrset in rest.records if rrset not in answer.records]
+            answer = replace(answer, records=records, until=min(answer.until, rest.until))
         return answer
 
     async def _look_up(self, server: ServerBlock, name: str, type_: str) -> Answer:
@@ -92,9 +95,11 @@ class Resolver:
         if server.kubernetes and (answer := self._from_cluster(server.kubernetes, name, type_)):
             return answer
         if records := self.cluster.machine(name):
+            answer = _select(name, type_, records, MACHINE_TTL)
             if name == f"{HOST_NAME}.":
                 await self.before_naming_host()
-            return _select(name, type_, records, MACHINE_TTL)
+                answer.until = 0
+            return answer
         for forward in server.forwards:
             if zone_of(name, [forward.zone]) and not zone_of(name, forward.exceptions):
                 return await self.forwarder.ask((name, type_), forward, server.cache_seconds)
@@ -128,7 +133,7 @@ class Resolver:
         return answer
 
 
-def _reply(query: dns.message.Message, answer: Answer, *, rotate: bool) -> dns.message.Message:
+def _message(query: dns.message.Message, answer: Answer, *, rotate: bool) -> dns.message.Message:
     reply = dns.message.make_response(query, recursion_available=True, our_payload=MAX_UDP_BYTES, pad=0)
     reply.set_rcode(answer.code if answer.code < 16 else SERVFAIL)
     if answer.authoritative:
@@ -136,6 +141,18 @@ def _reply(query: dns.message.Message, answer: Answer, *, rotate: bool) -> dns.m
     reply.answer = [each for rrset in answer.records for each in _one_record_each(rrset, rotate=rotate)]
     reply.authority, reply.additional = answer.authority, answer.additional
     return reply
+
+
+def _rotating(reply: Reply, name: dns.name.Name, answer: Answer) -> Reply:
+    """Cuts out the addresses of the name that was asked for. To change their order, other records are encoded anew."""
+    start = HEADER_BYTES - ID_BYTES + len(name.to_wire() or b"") + 4  # The question ends with its type and class.
+    end = start + A_RECORD_BYTES * len(answer.records[0])
+    records = [reply.head[at : at + A_RECORD_BYTES] for at in range(start, end, A_RECORD_BYTES)]
+    is_whole = not int.from_bytes(reply.head[:2]) & dns.flags.TC
+    is_addresses = [rrset.rdtype for rrset in answer.records] == [dns.rdatatype.A]
+    if is_whole and is_addresses and all(record.startswith(NAME_OF_QUESTION) for record in records):
+        return reply._replace(head=reply.head[:start], rotating=records, tail=reply.head[end:])
+    return reply._replace(until=0)
 
 
 def _one_record_each(rrset: dns.rrset.RRset, *, rotate: bool) -> Iterator[dns.rrset.RRset]:

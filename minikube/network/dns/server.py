@@ -8,17 +8,19 @@ import logging
 import socket
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from contextlib import closing, suppress
-from typing import TYPE_CHECKING, Any, cast
+from contextlib import ExitStack, closing, suppress
+from typing import TYPE_CHECKING
 
 from minikube.api.resources import CONFIG_MAPS, ENDPOINT_SLICES, NAMESPACES, NODES, PODS, SERVICES
 from minikube.client.context import Context
 from minikube.client.informer import Informer
+from minikube.client.pacing import turn
 from minikube.client.protocol import Scope
 from minikube.network import defaults, sockets
 from minikube.network.dns import config
 from minikube.network.dns.corefile import CorefileError
 from minikube.network.dns.records import ClusterRecords
+from minikube.network.dns.replies import KnownReplies, Reply
 from minikube.runtime import namespaces
 
 if TYPE_CHECKING:
@@ -29,9 +31,10 @@ log = logging.getLogger(__name__)
 
 IDLE_SECONDS = 10
 MAX_QUERIES, MAX_CONNECTIONS = 2000, 500
+DATAGRAMS_PER_TURN, DATAGRAM_BYTES = 64, 65535
 
 
-class DnsServer(asyncio.DatagramProtocol):
+class DnsServer:
     def __init__(self, context: Context, gateway: str, before_naming_host: Callable[[], Awaitable[None]]) -> None:
         self.serving = asyncio.Event()
         self.queries: Counter[tuple[str, str, str]] = Counter()  # By protocol, type and response code.
@@ -41,6 +44,8 @@ class DnsServer(asyncio.DatagramProtocol):
         self._config = config.read(defaults.COREFILE)
         self._config_map: ConfigMap | None = None
         self._resolver: Resolver | None = None
+        self._known = KnownReplies()  # Over UDP.
+        self._subscriptions = ExitStack()  # Those of the resolver.
         self._answering: set[asyncio.Task[None]] = set()
         self._connections: set[asyncio.StreamWriter] = set()
 
@@ -48,7 +53,8 @@ class DnsServer(asyncio.DatagramProtocol):
         # By name, since a machine that only joined may read no other ConfigMap.
         only = Scope(defaults.CORE_DNS.namespace, fields=f"metadata.name={defaults.CORE_DNS.name}")
         config_maps = Informer(self._context.client, CONFIG_MAPS, only)
-        with config_maps.subscription(self._config_map_changed):
+        with config_maps.subscription(self._config_map_changed), ExitStack() as stack:
+            stack.callback(self._drop_resolver)
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(config_maps.run())
                 await config_maps.synced.wait()
@@ -56,32 +62,47 @@ class DnsServer(asyncio.DatagramProtocol):
 
     async def _serve(self) -> None:
         address = self._context.addresses.dns_server, 53
-        datagrams = await sockets.listen(address, socket.SOCK_DGRAM, netns=self._gateway)
-        transport, _ = await asyncio.get_running_loop().create_datagram_endpoint(lambda: self, sock=datagrams)
-        with closing(transport):
+        loop = asyncio.get_running_loop()
+        with await sockets.listen(address, socket.SOCK_DGRAM, netns=self._gateway) as datagrams:
             streams = await sockets.listen(address, netns=self._gateway)
             with closing(await asyncio.start_server(self._serve_stream, sock=streams)):
                 try:
+                    loop.add_reader(datagrams.fileno(), self._receive, datagrams)
                     self.serving.set()
                     await asyncio.Future()
                 finally:
                     self.serving.clear()
+                    loop.remove_reader(datagrams.fileno())
                     for task in self._answering:
                         task.cancel()
                     for writer in self._connections:
                         writer.close()
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self._datagrams = cast(asyncio.DatagramTransport, transport)
+    def _receive(self, datagrams: socket.socket) -> None:
+        """A known query is answered at once, even while a flood of others wait for their turn."""
+        for _ in range(DATAGRAMS_PER_TURN):
+            try:
+                query, client = datagrams.recvfrom(DATAGRAM_BYTES)
+            except OSError:
+                return
+            if reply := self._known.get(query):
+                self._send(datagrams, reply, query, client)
+            elif len(self._answering) < MAX_QUERIES:
+                self._answering.add(task := asyncio.create_task(self._answer(datagrams, query, client)))
+                task.add_done_callback(self._answering.discard)
 
-    def datagram_received(self, data: bytes, addr: tuple[Any, ...]) -> None:
-        async def answer() -> None:
-            if reply := await self._respond(data, "udp"):
-                self._datagrams.sendto(reply, addr)
+    async def _answer(self, datagrams: socket.socket, query: bytes, client: namespaces.Address) -> None:
+        version = self._known.version
+        if reply := await self._respond(query, "udp"):
+            self._known.add(query, reply, version)
+            self._send(datagrams, reply, query, client)
 
-        if len(self._answering) < MAX_QUERIES:
-            self._answering.add(task := asyncio.create_task(answer()))
-            task.add_done_callback(self._answering.discard)
+    def _send(self, datagrams: socket.socket, reply: Reply, query: bytes, client: namespaces.Address) -> None:
+        self.queries["udp", reply.type, reply.code] += 1
+        try:
+            datagrams.sendto(reply.to(query), client)
+        except OSError as error:  # As if it was lost on the way: the client asks again.
+            log.debug("cannot send a DNS reply to %s: %s", client[0], error)
 
     async def _serve_stream(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._connections.add(writer)
@@ -91,13 +112,17 @@ class DnsServer(asyncio.DatagramProtocol):
                     query = await reader.readexactly(int.from_bytes(await reader.readexactly(2)))
                     if not (reply := await self._respond(query, "tcp")) or writer.is_closing():
                         break
-                    writer.write(len(reply).to_bytes(2) + reply)
+                    self.queries["tcp", reply.type, reply.code] += 1
+                    message = reply.to(query)
+                    writer.write(len(message).to_bytes(2) + message)
                     await writer.drain()
-                await asyncio.sleep(0)  # A client that sends many at once must not hold the event loop.
         self._connections.discard(writer)
 
-    async def _respond(self, query: bytes, protocol: str) -> bytes | None:
+    async def _respond(self, query: bytes, protocol: str) -> Reply | None:
         try:
+            if not self._resolver:  # All that waited for it would otherwise go on together.
+                await self._make_resolver()
+            await turn("queries")
             return await (self._resolver or await self._make_resolver()).respond(query, protocol)
         except Exception:
             log.exception("cannot answer a DNS query")
@@ -114,11 +139,18 @@ class DnsServer(asyncio.DatagramProtocol):
         cluster = ClusterRecords(
             services, slices, await informer(NAMESPACES), await informer(PODS), await informer(NODES), addresses
         )
-        forwarder = Forwarder(self._gateway, addresses, self._report_loop)
-        self._resolver = self._resolver or Resolver(
-            self._config, cluster, forwarder, self.queries, self._before_naming_host
-        )
+        if not self._resolver:
+            forwarder = Forwarder(self._gateway, addresses, self._report_loop)
+            self._resolver = Resolver(self._config, cluster, forwarder, self._before_naming_host)
+            servers = self._config.servers.values()
+            verifies = any(each.kubernetes and each.kubernetes.pods == "verified" for each in servers)
+            self._subscriptions.enter_context(cluster.following(self._known.forget, pods=verifies))
         return self._resolver
+
+    def _drop_resolver(self) -> None:
+        self._resolver = None
+        self._subscriptions.close()
+        self._known.forget()
 
     def _config_map_changed(self, old: ConfigMap | None, new: ConfigMap | None) -> None:
         self._config_map = new
@@ -127,7 +159,7 @@ class DnsServer(asyncio.DatagramProtocol):
         except CorefileError as error:
             self._warn("InvalidCorefile", f"{error}; the last valid configuration stays in force")
             return
-        self._resolver = None
+        self._drop_resolver()
         for message in self._config.ignored[:10]:
             self._warn("UnsupportedDirective", message)
 
