@@ -28,7 +28,7 @@ from minikube.network.ingress.certificates import choosing_by_name
 from minikube.network.ingress.connection import ClientConnection, ClientConnections
 from minikube.network.ingress.endpoints import EndpointPicker
 from minikube.network.ingress.messages import HostAlias
-from minikube.network.ingress.tls import behind_tls
+from minikube.network.ingress.tls import accepting
 from minikube.network.ingress.upstream import UpstreamPool
 
 HTTPS_PORT = 443
@@ -54,7 +54,7 @@ class PortServer:
         connections = ClientConnections()
         # Started apart, since a cancellation inside create_server would leave it listening for good.
         server = await asyncio.get_running_loop().create_server(
-            lambda: behind_tls(None if alias else self._tls, self._connection(connections, alias)),
+            lambda: accepting(self._connection(connections, alias), None if alias else self._tls),
             sock=listener,
             backlog=socket.SOMAXCONN,
             start_serving=False,

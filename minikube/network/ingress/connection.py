@@ -78,6 +78,7 @@ class ClientConnection(asyncio.Protocol):
         self._connections.open.discard(self)
         self._abort()
         self._close_after(None)
+        del self._parser  # It refers back to this.
 
     def eof_received(self) -> bool:
         """Whether to stay open: a client that has sent its whole request may still be reading."""

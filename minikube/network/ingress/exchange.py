@@ -105,7 +105,7 @@ class Exchange:
             self.upstream.write(data)
 
     def abort(self) -> None:
-        self._cancel_timer()
+        self._release()
         if self._task:
             self._task.cancel()
         if upstream := self._detach_upstream():
@@ -128,6 +128,7 @@ class Exchange:
         self._detach_upstream()
         repeatable = self.request.method in IDEMPOTENT and self._size <= MAX_BUFFERED
         if not self.response.started and repeatable and self._endpoints:
+            self.response.close()
             self.response = ProxiedResponse(self.request, self.response.editors)
             self._task = asyncio.create_task(self._connect())
         elif cleanly and self.response.ends_with_connection:
@@ -183,12 +184,13 @@ class Exchange:
         if not self.response.switched:
             self._refuse(504, f"the endpoint did not answer within {seconds:g} s")
 
-    def _cancel_timer(self) -> None:
+    def _release(self) -> None:
+        self.response.close()
         if self._timer:
             self._timer.cancel()
 
     def _finish(self) -> None:
-        self._cancel_timer()
+        self._release()
         if upstream := self._detach_upstream():
             if self.response.reusable and self.request_complete:
                 self._pool.release(upstream)

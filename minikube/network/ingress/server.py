@@ -17,7 +17,7 @@ from minikube.network.ingress.messages import ClientInfo, HostAlias
 from minikube.network.ingress.passwords import PasswordChecker
 from minikube.network.ingress.resolver import HostResolver
 from minikube.network.ingress.router import IngressRouter
-from minikube.network.ingress.tls import behind_tls
+from minikube.network.ingress.tls import accepting
 from minikube.network.ingress.upstream import UpstreamPool
 
 
@@ -40,7 +40,7 @@ class IngressServer:
         connections = ClientConnections()
 
         def accept(context: ssl.SSLContext | None) -> asyncio.Protocol:
-            return behind_tls(context, ClientConnection(router, pool, connections))
+            return accepting(ClientConnection(router, pool, connections), context)
 
         async def connect_to_self(origin: ClientInfo) -> Pipe:
             near, far = socket.socketpair()
@@ -71,7 +71,7 @@ class IngressServer:
         await self._serving.wait()
         connections = ClientConnections()
         server = await asyncio.get_running_loop().create_server(
-            lambda: ClientConnection(self._router, self._pool, connections, alias), sock=listener
+            lambda: accepting(ClientConnection(self._router, self._pool, connections, alias)), sock=listener
         )
         try:
             await asyncio.Future()

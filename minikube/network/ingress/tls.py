@@ -5,21 +5,23 @@ import ssl
 from contextlib import suppress
 from typing import Any, cast
 
+from minikube.network.ingress.layer import Layer
+from minikube.network.ingress.pacing import PacedLayer
+
 HANDSHAKE_SECONDS = 60
 RECORD_BYTES = 16 * 1024  # The most that one record of TLS holds.
 
 
-def behind_tls(context: ssl.SSLContext | None, protocol: asyncio.Protocol) -> asyncio.Protocol:
-    return TlsServerLayer(context, protocol) if context else protocol
+def accepting(protocol: asyncio.Protocol, context: ssl.SSLContext | None = None) -> asyncio.Protocol:
+    """The protocol for a client's socket, with TLS if there is a context."""
+    return PacedLayer(TlsServerLayer(context, protocol) if context else protocol)
 
 
-class TlsServerLayer(asyncio.Protocol, asyncio.Transport):
-    """The protocol of the socket, and after the handshake the transport of `protocol`."""
-
-    _socket: asyncio.Transport
+class TlsServerLayer(Layer):
+    """`protocol` hears of the connection only after the handshake."""
 
     def __init__(self, context: ssl.SSLContext, protocol: asyncio.Protocol) -> None:
-        self._protocol = protocol
+        super().__init__(protocol)
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._tls = context.wrap_bio(self._incoming, self._outgoing, server_side=True)
         self._established = self._input_ended = self._output_ended = False
@@ -32,24 +34,26 @@ class TlsServerLayer(asyncio.Protocol, asyncio.Transport):
         self._deadline.cancel()
         if self._established:
             self._protocol.connection_lost(exc)
+        super().connection_lost(exc)
 
     def data_received(self, data: bytes) -> None:
         if self._input_ended:
             return
         self._incoming.write(data)
-        pieces, has_ended = [], True
+        pieces, has_ended = [], False
         try:
             if not self._established:
                 self._tls.do_handshake()
                 self._established = True
                 self._deadline.cancel()
                 self._protocol.connection_made(self)
-            while piece := self._tls.read(RECORD_BYTES):
-                pieces.append(piece)
+            while self._incoming.pending and not has_ended:  # Asking is much cheaper than a read that fails.
+                pieces.append(self._tls.read(RECORD_BYTES))
+                has_ended = not pieces[-1]
         except ssl.SSLWantReadError:
-            has_ended = False
-        except ssl.SSLZeroReturnError:  # The client's close_notify, if we have sent ours. If not, the loop just ends.
             pass
+        except ssl.SSLZeroReturnError:  # The client's close_notify, if we have sent ours. If not, the read is empty.
+            has_ended = True
         except ssl.SSLError:
             self._flush()  # The alert that says why.
             self._socket.close()
@@ -91,18 +95,6 @@ class TlsServerLayer(asyncio.Protocol, asyncio.Transport):
         self._notify_close()
         self._socket.close()
 
-    def abort(self) -> None:
-        self._socket.abort()
-
-    def is_closing(self) -> bool:
-        return self._socket.is_closing()
-
-    def pause_reading(self) -> None:
-        self._socket.pause_reading()
-
-    def resume_reading(self) -> None:
-        self._socket.resume_reading()
-
     def _notify_close(self) -> None:
         with suppress(ssl.SSLError):  # It would wait for the client's own close_notify.
             self._tls.unwrap()
@@ -110,5 +102,7 @@ class TlsServerLayer(asyncio.Protocol, asyncio.Transport):
         self._output_ended = True
 
     def _flush(self) -> None:
-        if (data := self._outgoing.read()) and not self._output_ended and not self._socket.is_closing():
-            self._socket.write(data)
+        if self._outgoing.pending:
+            data = self._outgoing.read()
+            if not self._output_ended and not self._socket.is_closing():
+                self._socket.write(data)

@@ -13,6 +13,7 @@ from contextlib import suppress
 from typing import Protocol, cast
 
 from minikube.client.http1 import READ_BYTES, unverified_tls
+from minikube.network.ingress.pacing import PacedLayer
 from minikube.network.ingress.resolver import HostResolver
 from minikube.runtime import namespaces
 from minikube.runtime.namespaces import Address
@@ -148,14 +149,16 @@ class UpstreamPool:
     def take(self, address: Address, tls: bool) -> UpstreamConnection | None:
         idle = self._idle.get((address, tls))
         while idle:
-            if not (upstream := idle.pop()).transport.is_closing():
+            if (upstream := idle.pop()).transport.is_reading():
                 return upstream
+            upstream.transport.abort()
         return None
 
     async def connect(self, address: Address, tls: bool) -> UpstreamConnection:
         """Raises OSError."""
-        kind = TlsUpstreamConnection if tls else UpstreamConnection
-        _, upstream = await self._loop.create_connection(lambda: kind(address), sock=await self.dial(address))
+        upstream = (TlsUpstreamConnection if tls else UpstreamConnection)(address)
+        paced = PacedLayer(upstream, reads_to_reset=True)
+        await self._loop.create_connection(lambda: paced, sock=await self.dial(address))
         if isinstance(upstream, TlsUpstreamConnection):
             await upstream.handshake()
         return upstream
