@@ -80,6 +80,8 @@ def mismatch(volume: PersistentVolume, claim: PersistentVolumeClaim) -> str | No
         return "incompatible volumeMode"
     if not set(wanted["accessModes"]) <= set(offered["accessModes"]):
         return "incompatible accessMode"
+    if offered.get("volumeAttributesClassName", "") != wanted.get("volumeAttributesClassName", ""):
+        return "volumeAttributesClassName does not match"
     if class_name(volume) != class_name(claim) and not is_bound_to_claim(volume, claim):
         return "storageClassName does not match"
     return None

@@ -1,6 +1,9 @@
+import json
+
 import pytest
 
 from minikube.api.meta import condition_of
+from tests.support.csi import volume_and_claim
 from tests.support.placement import claim, pod, volume
 from tests.support.waiting import until
 
@@ -90,3 +93,20 @@ def test_a_claim_whose_volume_is_torn_away_is_lost(kubectl, name):
     until(
         lambda: kubectl.get("events", "--field-selector=reason=ClaimLost,source=persistentvolume-controller")["items"]
     )
+
+
+def test_a_claim_gets_a_volume_of_its_attributes_class_and_leaves_later_changes_to_the_resizer(kubectl, name):
+    disk, its_claim = volume_and_claim(name, "disk.test", {"volumeAttributesClassName": "fast"})
+    its_claim["spec"]["volumeAttributesClassName"] = "fast"
+    kubectl.apply(disk, claim("plain", namespace=name, storageClassName="", volumeName=name))
+    (event,) = until(lambda: kubectl.get("events", "--field-selector=reason=VolumeMismatch")["items"], within=60)
+    assert event["message"].endswith("volumeAttributesClassName does not match")
+
+    kubectl.apply(its_claim)
+    wait_for_phase(kubectl, f"pvc/{name}", "Bound")
+    changed = {"accessModes": ["ReadWriteMany"], "capacity": {"storage": "2Gi"}, "volumeAttributesClassName": "slow"}
+    kubectl("patch", "pv", name, "-p", json.dumps({"spec": changed}))
+
+    until(lambda: kubectl.get("pvc", name)["status"]["accessModes"] == ["ReadWriteMany"], within=60)
+    status = kubectl.get("pvc", name)["status"]
+    assert (status["capacity"], status["currentVolumeAttributesClassName"]) == ({"storage": "1Gi"}, "fast")

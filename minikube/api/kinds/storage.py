@@ -229,7 +229,6 @@ RULES = (
         resources.VOLUME_ATTRIBUTES_CLASSES,
         check_create=check_attributes,
         check_update=check_attributes_update,
-        warn=lambda _: [stored_only("VolumeAttributesClass", "its own volumes have no attributes")],
         columns=(NAME, Column("DriverName", at("driverName")), AGE),
     ),
 )

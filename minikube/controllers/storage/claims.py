@@ -16,6 +16,7 @@ from minikube.api.types.storage import StorageClass
 from minikube.client.context import Context
 from minikube.client.informer import Index, Informer
 from minikube.client.loop import reconciling
+from minikube.controllers.storage.provisioner import NAME as LOCAL_PATH
 
 OLD_PROVISIONER = "volume.beta.kubernetes.io/storage-provisioner"
 
@@ -145,8 +146,13 @@ class Binder:
             **claim.get("status", {}),
             "phase": "Bound",
             "accessModes": offered["accessModes"],
-            "capacity": offered["capacity"],
         }
+        # After the binding these are for a driver's resizer and the kubelet to change. A folder needs neither.
+        is_new = claim.get("status", {}).get("phase") != "Bound"
+        if is_new or annotations_of(volume).get(volumes.PROVISIONED_BY) == LOCAL_PATH:
+            status["capacity"] = offered["capacity"]
+        if is_new and (attributes := offered.get("volumeAttributesClassName")):
+            status["currentVolumeAttributesClassName"] = attributes
         if status != claim.get("status"):
             claim = {**claim, "status": status}
             await client.update(PERSISTENT_VOLUME_CLAIMS, claim, subresource="status")

@@ -45,6 +45,7 @@ def unsupported(claim: PersistentVolumeClaim, storage_class: StorageClass) -> st
         "volumeMode: Block": spec.get("volumeMode") == "Block",
         "a selector": spec.get("selector"),
         "a dataSource": spec.get("dataSource") or spec.get("dataSourceRef"),
+        "a volumeAttributesClassName": spec.get("volumeAttributesClassName"),
         "mountOptions in the class": storage_class.get("mountOptions"),
         "parameters in the class": storage_class.get("parameters"),
     }

@@ -101,12 +101,8 @@ def volume_warnings(volume: Field) -> Iterator[str]:
             yield from node_label_warnings(expression["key"])
     if "local" in spec and any(option.value != "ro" for option in spec.each("mountOptions")):
         yield stored_only("spec.mountOptions", "only ro acts, and a guard such as noexec keeps its pods from starting")
-    if "volumeAttributesClassName" in spec:
-        yield stored_only("spec.volumeAttributesClassName", "the volume stays as it is")
     if "csi" in spec and spec.get("volumeMode") == "Block":
         yield stored_only("spec.volumeMode", "no block device is attached, so a pod that uses it will not start")
-    if "nodeExpandSecretRef" in spec["csi"]:
-        yield stored_only("spec.csi.nodeExpandSecretRef", "its nodes do not expand volumes")
     yield from compute.fractional_byte_warnings(spec["capacity"])
     yield from source_warnings(spec)
 
@@ -155,8 +151,6 @@ def claim_warnings(claim: Field) -> Iterator[str]:
         yield from compute.fractional_byte_warnings(amounts)
     if "dataSource" in spec:
         yield stored_only("spec.dataSource", "its own provisioner leaves such a claim Pending")
-    if spec.get("volumeAttributesClassName"):
-        yield stored_only("spec.volumeAttributesClassName", "the volume stays as it is")
 
 
 def _claim_ref(volume: PersistentVolume) -> str:
