@@ -11,6 +11,7 @@ root/                       the node's own /var/log, /var/lib/kubelet and /etc/k
 import asyncio
 import math
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -28,6 +29,8 @@ class PreparedVolume:
     path: Path
     read_only: bool = False
     refresh_at: float = math.inf  # When it must be prepared again.
+    # To be called after each change to its claim. False if it must be called again later.
+    catch_up: Callable[[], Awaitable[bool]] | None = None
 
 
 class Marker(Enum):

@@ -119,6 +119,36 @@ def test_a_volume_is_staged_once_for_its_pods_and_unstaged_after_the_last(driver
     assert driver.methods("shared") == ["Stage", "Publish", "Publish", "Unpublish", "Unpublish", "Unstage"]
 
 
+def test_a_node_finishes_the_expansion_that_a_resizer_began(driver, kubectl, pods):
+    def status():
+        return kubectl.get("pvc", "grown")["status"]
+
+    secret = {"namespace": "default", "name": "expand"}
+    kubectl.apply(
+        thing("Secret", "expand", stringData={"password": "sesame"}),
+        *volume_and_claim("grown", driver.name, nodeExpandSecretRef=secret),
+        user("grown", claimed("grown")),
+    )
+    pods.ready("grown")
+    fault = driver.fault("Expand", "grown", "fail")
+    pending = {
+        "allocatedResourceStatuses": {"storage": "NodeResizePending"},
+        "conditions": [{"type": "FileSystemResizePending", "status": "True"}],
+    }
+
+    kubectl("patch", "pv", "grown", "-p", json.dumps({"spec": {"capacity": {"storage": "5Gi"}}}))
+    kubectl("patch", "pvc", "grown", "--subresource=status", "-p", json.dumps({"status": pending}))
+
+    assert pods.event("grown", "VolumeResizeFailed", "on fire")
+    assert status()["capacity"] == {"storage": "1Gi"}
+    assert "on fire" in status()["conditions"][-1]["message"]
+    fault.unlink()
+    until(lambda: status() == {"phase": "Bound", "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "5Gi"}})
+    call = driver.calls("grown")[-1]
+    assert (call["size"], call["secrets"], call["mounted"]) == (5 << 30, {"password": "sesame"}, [True, True])
+    kubectl("delete", "pod", "grown")
+
+
 def test_a_driver_is_told_the_secrets_options_and_pod(driver, kubectl, pods):
     secrets = {f"node{step}SecretRef": {"namespace": "default", "name": step.lower()} for step in ("Stage", "Publish")}
     large = "x" * 200_000  # More than HTTP/2 sends before it is given credit.

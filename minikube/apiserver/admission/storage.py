@@ -1,7 +1,7 @@
 """Volumes, claims and attribute classes are kept while in use, and a claim grows only if its class allows it."""
 
 from minikube.api import quantity, volumes
-from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, PERSISTENT_VOLUMES, STORAGE_CLASSES
+from minikube.api.resources import PERSISTENT_VOLUME_CLAIMS, STORAGE_CLASSES
 from minikube.api.well_known import ATTRIBUTES_CLASS_FINALIZER, CLAIM_FINALIZER, VOLUME_FINALIZER
 from minikube.apiserver.admission.request import Request, find
 from minikube.store.protocol import Store
@@ -29,10 +29,4 @@ def allow_resize(request: Request, store: Store) -> None:
         raise request.forbidden(
             "only dynamically provisioned pvc can be resized and the storageclass that provisions the pvc "
             "must support resize"
-        )
-    volume = find(store, PERSISTENT_VOLUMES, request.old["spec"].get("volumeName", "")) if size > was else None
-    if volume and "csi" in volume["spec"]:
-        request.warnings.append(
-            "spec.resources.requests[storage]: mkube's nodes do not expand volumes, "
-            "so if the driver needs them to, the claim stays FileSystemResizePending"
         )

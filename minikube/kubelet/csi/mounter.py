@@ -68,6 +68,16 @@ class Mounter:
             raise MkubeError(f"{volume.id.driver} reported success, but made no folder at {volume.target}")
         return self._root / volume.target, service
 
+    async def expand(self, volume: PodVolume, request: MountRequest, size: int, secrets: Mapping[str, bytes]) -> bool:
+        """Whether the driver expands volumes on their nodes."""
+        service = await NodeService.connect(await self._registry.socket_of(volume.id.driver))
+        if protocol.EXPAND_VOLUME not in service.capabilities:
+            return False
+        staging = str(volume.staging) if protocol.STAGE_UNSTAGE_VOLUME in service.capabilities else ""
+        async with self._lock(volume.id):
+            await service.expand(volume.id.handle, staging, str(volume.target), size, secrets, request)
+        return True
+
     async def tear_down(self, uid: str, *, keep_inline: bool = False) -> None:
         """One volume's failure does not keep the others from being released."""
         own = [volume for volume in self._volumes.values() if volume.pod_uid == uid]

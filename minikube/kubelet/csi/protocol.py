@@ -21,7 +21,7 @@ from minikube.runtime import linux
 Value = TypeVar("Value", int, bytes)
 
 VOLUME_SECONDS, INFO_SECONDS = 120, 10
-STAGE_UNSTAGE_VOLUME, SINGLE_NODE_MULTI_WRITER, VOLUME_MOUNT_GROUP = 1, 5, 6  # A node's capabilities.
+STAGE_UNSTAGE_VOLUME, EXPAND_VOLUME, SINGLE_NODE_MULTI_WRITER, VOLUME_MOUNT_GROUP = 1, 3, 5, 6  # A node's capabilities.
 ACCESS_MODES = {"ReadWriteOnce": 1, "ReadWriteOncePod": 1, "ReadOnlyMany": 3, "ReadWriteMany": 5}
 ACCESS_MODES_WITH_MULTI_WRITER = {**ACCESS_MODES, "ReadWriteOncePod": 6, "ReadWriteOnce": 7}
 # After any other error, the plug-in has left the volume as it was.
@@ -111,6 +111,19 @@ class NodeService:
             _number(6, request.read_only),
             _map(7, request.publish_secrets),
             _map(8, {**request.attributes, **request.pod_info}),
+        )
+
+    async def expand(
+        self, handle: str, staging: str, target: str, size: int, secrets: Mapping[str, bytes], request: MountRequest
+    ) -> None:
+        await self._call(
+            "NodeExpandVolume",
+            varint.delimited(1, handle),
+            varint.delimited(2, target),
+            varint.delimited(3, _number(1, size)),
+            varint.delimited(4, staging),
+            varint.delimited(5, self._capability(request)),
+            _map(6, secrets),
         )
 
     async def _call(self, method: str, *fields: bytes) -> None:

@@ -20,6 +20,7 @@ from minikube.kubelet.csi.records import PodVolume
 from minikube.kubelet.folders import PreparedVolume
 from minikube.kubelet.references import PodReferences
 from minikube.kubelet.volumes import host_paths
+from minikube.kubelet.volumes.expansion import Expansion
 from minikube.kubelet.volumes.files import apply_fs_group
 from minikube.kubelet.volumes.projection import request_token
 
@@ -66,9 +67,16 @@ async def set_up(
     if takes_group and not (VOLUME_MOUNT_GROUP in service.capabilities or request.read_only or live.state.has_sandbox):
         await asyncio.to_thread(apply_fs_group, path, security)
     read_only = request.read_only or volume.get("persistentVolumeClaim", {}).get("readOnly", False)
-    return PreparedVolume(
-        path, read_only, clock.now() + REPUBLISH_SECONDS if spec.get("requiresRepublish") else math.inf
-    )
+    refresh_at = clock.now() + REPUBLISH_SECONDS if spec.get("requiresRepublish") else math.inf
+    if own.inline or read_only:
+        return PreparedVolume(path, read_only, refresh_at)
+
+    async def expand(size: int) -> bool:
+        secrets = await _secret(live, source.get("nodeExpandSecretRef"))
+        return await live.node.csi.mounter.expand(own, request, size, secrets)
+
+    expansion = Expansion(live, references, pods.claim_names(live.pod)[volume["name"]], own.name, expand)
+    return PreparedVolume(path, refresh_at=refresh_at, catch_up=expansion.catch_up)
 
 
 def _claimed_read_only(live: LivePod, volume: Volume) -> bool:

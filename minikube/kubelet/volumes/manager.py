@@ -95,7 +95,8 @@ class VolumeManager:
         except (MkubeError, OSError, ValueError) as error:
             self._live.warning("FailedMount", f'MountVolume.SetUp failed for volume "{name}" : {error}')
             return False
-        return True
+        catch_up = self.prepared[name].catch_up
+        return catch_up is None or await catch_up()
 
     async def _project(self, volume: Volume, projection: Projection) -> PreparedVolume:
         live, name = self._live, volume["name"]
