@@ -1,5 +1,7 @@
 import asyncio
+import json
 import socket
+from contextlib import closing
 from dataclasses import replace
 
 import pytest
@@ -13,6 +15,7 @@ from minikube.network.kernel.nftables import Element
 from minikube.network.services import rules
 from minikube.network.services.plan import Frontend, ServiceRoute
 from minikube.network.services.table import ServiceTable
+from minikube.runtime import namespaces
 from tests.network.lab import MACHINE, REFUSED, SILENCE, Host, datagram
 from tests.support.waiting import eventually
 
@@ -159,6 +162,30 @@ async def test_a_node_port_answers_on_every_node_and_on_the_machine(lab):
 
     await lab.api.delete(SERVICES, Key("default", "web"))
     await MACHINE.reaches("127.0.0.1", port, REFUSED)
+
+
+async def test_a_health_check_port_says_whether_its_node_has_endpoints(lab):
+    await lab.pod("web", 1)
+    port = (await lab.service("web", type="LoadBalancer", externalTrafficPolicy="Local"))["healthCheckNodePort"]
+
+    async def reports(number, status, endpoints):
+        try:
+            connection = await namespaces.connect((lab.nodes[number].address, port), netns=lab.gateway.netns)
+        except ConnectionRefusedError as error:
+            raise AssertionError("nothing listens yet") from error
+        reader, writer = await asyncio.open_connection(sock=connection)
+        with closing(writer):
+            writer.write(b"GET /healthz HTTP/1.1\r\nHost: node\r\n\r\n")
+            head, _, body = (await reader.read()).partition(b"\r\n\r\n")
+        assert (int(head.split()[1]), json.loads(body)["localEndpoints"]) == (status, endpoints)
+
+    await eventually(lambda: reports(1, 200, 1))
+    await eventually(lambda: reports(2, 503, 0))
+    await lab.set_status("web", ready=False)
+    await eventually(lambda: reports(1, 503, 0))
+
+    await lab.api.delete(SERVICES, Key("default", "web"))
+    await lab.gateway.reaches(lab.nodes[1].address, port, REFUSED)
 
 
 async def test_local_traffic_policies(lab):

@@ -14,11 +14,12 @@ from minikube.client.context import Context
 from minikube.client.loop import Loop
 from minikube.network.services.built_in import through_gateway
 from minikube.network.services.catalog import by_service
-from minikube.network.services.plan import Location, host_port_routes, service_routes
+from minikube.network.services.plan import OTHER_PROXY_LABEL, Location, host_port_routes, service_routes
 from minikube.network.services.table import ServiceTable
 
 if TYPE_CHECKING:
-    from minikube.api.types.core import Node, Pod
+    from minikube.api.types.core import Node, Pod, Service
+    from minikube.network.services.health import HealthChecks
 
 GATEWAY = ""  # In place of a node's name.
 
@@ -28,13 +29,19 @@ Owner = tuple[Resource[Any], Key]
 @dataclass
 class ProxyState:
     location: Location
+    netns: str
     table: ServiceTable[Owner]
     # What has changed since the last reconcile. Changes that come during a reconcile share the next.
     changed: set[Owner] = field(default_factory=set)
+    health_checks: HealthChecks | None = None
 
 
 def by_host_port_node(pod: Pod) -> tuple[str, ...]:
     return (pod["spec"].get("nodeName", ""),) if pods.host_ports(pod["spec"]) else ()
+
+
+def by_health_check(service: Service) -> list[bool]:
+    return [True] if service["spec"].get("healthCheckNodePort") and OTHER_PROXY_LABEL not in labels_of(service) else []
 
 
 class ServiceProxy:
@@ -45,15 +52,17 @@ class ServiceProxy:
     async def add(self, node: str, address: str, netns: str) -> None:
         """Returns once Services work there."""
         services, all_pods = await self._context.informer(SERVICES), await self._context.informer(PODS)
+        self.remove(node)
         table = ServiceTable[Owner](netns, self._context.addresses.services, on_node=node != GATEWAY)
-        state = self._states[node] = ProxyState(Location(node, address), table)
+        state = self._states[node] = ProxyState(Location(node, address), netns, table)
         state.changed.update((SERVICES, key_of(service)) for service in services.all())
         if node != GATEWAY:
             state.changed.update((PODS, key_of(pod)) for pod in all_pods.index(by_host_port_node)[node])
         await self._sync(node)
 
     def remove(self, node: str) -> None:
-        self._states.pop(node, None)
+        if (state := self._states.pop(node, None)) and state.health_checks:
+            state.health_checks.close()
 
     async def run(self) -> None:
         informer = self._context.informer
@@ -107,3 +116,9 @@ class ServiceProxy:
             else:
                 state.table.want(owner, {})
         await state.table.flush()
+        checked = services.index(by_health_check)[True]
+        if (checked or state.health_checks) and node != GATEWAY and self._states.get(node) is state:
+            from minikube.network.services.health import HealthChecks
+
+            state.health_checks = state.health_checks or HealthChecks(self._context, node, state.netns)
+            await state.health_checks.serve(checked)

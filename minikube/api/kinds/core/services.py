@@ -232,8 +232,6 @@ def warn(service: Field) -> Iterator[str]:
         yield 'spec.externalName is ignored when spec.type is not "ExternalName"'
     if "loadBalancerIP" in spec:
         yield stored_only("spec.loadBalancerIP", "a load balancer answers on the machine's own address")
-    if "healthCheckNodePort" in spec:
-        yield stored_only("spec.healthCheckNodePort", "nothing listens on it")
     annotations = service["metadata"]["annotations"]
     if TOPOLOGY_HINTS in annotations:
         yield f"annotation {TOPOLOGY_HINTS} is deprecated, please use {TOPOLOGY_MODE} instead"
