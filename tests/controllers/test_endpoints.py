@@ -5,7 +5,8 @@ import pytest
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, ENDPOINTS, NODES, PODS, SERVICES
 from minikube.controllers import node_cidrs
-from minikube.controllers.endpoints import legacy, mirror, packing, slices
+from minikube.controllers.endpoints import legacy, mirror, packing, slices, topology
+from tests.support.placement import ZONE, events, node
 
 pytestmark = pytest.mark.looptime
 
@@ -117,3 +118,40 @@ async def test_real_nodes_get_ranges_of_their_own_and_fake_ones_none(api, contro
 
     ranges = {node["metadata"]["name"]: node["spec"].get("podCIDR") for node in (await api.list(NODES)).items}
     assert ranges == {"a": "10.244.1.0/24", "given": "10.244.2.0/24", "b": "10.244.3.0/24", "fake": None}
+
+
+@pytest.mark.parametrize(
+    ("cpus", "zones", "outcome"),
+    [
+        ("44", "ab", "ab"),
+        ("44", "aaab", "baab"),
+        ("26", "aabb", "babb"),
+        ("44", "aab", "Unable to allocate minimum required endpoints"),
+        ("444", "ab", "Insufficient number of endpoints (2 endpoints, 3 zones)"),
+        ("4", "aa", "Insufficient Node information"),
+        ("40", "ab", "Insufficient Node information"),
+    ],
+)
+def test_zones_get_endpoints_in_proportion_to_their_cpus(cpus, zones, outcome):
+    nodes = [node(zone, {ZONE: zone}, cpu=cpu) for zone, cpu in zip("abc", cpus, strict=False)]
+    ready = [{"zone": zone, "conditions": {"ready": True}} for zone in zones]
+
+    refusal = topology.add_hints(ready, nodes)
+
+    hinted = "".join(each["hints"]["forZones"][0]["name"] for each in ready if "hints" in each)
+    assert (hinted + (refusal or "")).startswith(outcome)
+
+
+async def test_topology_mode_follows_the_nodes_and_overrides_traffic_distribution(api, controllers):
+    await api.create(NODES, node("node-1", {ZONE: "a"}))
+    await add_service(api, selector={"app": "web"}, trafficDistribution="PreferClose")
+    await api.patch(SERVICES, WEB, {"metadata": {"annotations": {"service.kubernetes.io/topology-mode": "Auto"}}})
+    for number in (1, 2):
+        await add_pod(api, f"web-{number}", f"10.244.1.{number}")
+    assert [each.get("hints") for each in await endpoints(api)] == [None, None]
+    assert await events(api, "TopologyAwareHintsDisabled")
+
+    await api.create(NODES, node("node-2", {ZONE: "b"}))
+
+    assert sorted(each["hints"]["forZones"][0]["name"] for each in await endpoints(api)) == ["a", "b"]
+    assert await events(api, "TopologyAwareHintsEnabled")

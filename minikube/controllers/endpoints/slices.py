@@ -2,26 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
-from minikube.api.meta import is_deleting, key_of, labels_of
+from minikube.api.meta import annotations_of, is_deleting, key_of, labels_of
 from minikube.api.resource import Key
 from minikube.api.resources import ENDPOINT_SLICES, NODES, PODS, SERVICES
-from minikube.api.well_known import ZONE_LABEL
+from minikube.api.well_known import TOPOLOGY_HINTS, TOPOLOGY_MODE, ZONE_LABEL
 from minikube.client.context import Context
 from minikube.client.informer import by_node
 from minikube.client.loop import reconciling
 from minikube.client.pacing import compute, pause_after
-from minikube.controllers.endpoints import members, packing
+from minikube.controllers.endpoints import members, packing, topology
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Node, Pod, Service
-    from minikube.api.types.discovery import Endpoint
+    from minikube.api.types.discovery import Endpoint, EndpointSlice
 
 MANAGER = "endpointslice-controller.k8s.io"
+
+
+def is_topology_aware(service: Service) -> bool:
+    annotations = annotations_of(service)
+    return annotations.get(TOPOLOGY_HINTS, annotations.get(TOPOLOGY_MODE)) in ("Auto", "auto")
+
+
+def by_topology_awareness(service: Service) -> list[bool]:
+    return [True] if is_topology_aware(service) else []
 
 
 def endpoint_for(service: Service, pod: Pod, zone: str, *, intercepted: bool = False) -> Endpoint:
@@ -39,7 +48,7 @@ def endpoint_for(service: Service, pod: Pod, zone: str, *, intercepted: bool = F
         endpoint["nodeName"] = node
     if zone:
         endpoint["zone"] = zone
-    if ready and (distribution := service["spec"].get("trafficDistribution")):
+    if ready and (distribution := service["spec"].get("trafficDistribution")) and not is_topology_aware(service):
         if zone:
             endpoint["hints"] = {"forZones": [{"name": zone}]}
         if node and distribution == "PreferSameNode":
@@ -60,12 +69,23 @@ async def run(context: Context) -> None:
         intercepted = key_of(service) in context.intercepted
         return members.ports_of(service, pod), endpoint_for(service, pod, zone, intercepted=intercepted)
 
+    def add_hints(service: Service, endpoints: list[Endpoint], existing: list[EndpointSlice]) -> None:
+        if why := topology.add_hints(endpoints, nodes.all()):
+            context.events.warning(service, "TopologyAwareHintsDisabled", f"{why}, addressType: IPv4")
+        elif not any("hints" in endpoint for each in existing for endpoint in each.get("endpoints") or ()):
+            message = "Topology Aware Hints has been enabled, addressType: IPv4"
+            context.events.normal(service, "TopologyAwareHintsEnabled", message)
+
     async def reconcile(service: Service) -> None:
         if is_deleting(service):
             return
         selected, keep_one = await members.selected(service, all_pods), bool(members.selector_of(service))
         existing = [s for s in slices.index(packing.by_manager)[MANAGER, key_of(service)] if not is_deleting(s)]
-        desired_endpoints = (desired_endpoint(service, pod) for pod in selected)
+        desired_endpoints: Iterable[packing.DesiredEndpoint] = (desired_endpoint(service, pod) for pod in selected)
+        if keep_one and is_topology_aware(service):
+            hinted = await compute(len(selected), lambda: [desired_endpoint(service, pod) for pod in selected])
+            add_hints(service, [endpoint for _, endpoint in hinted], existing)
+            desired_endpoints = hinted
         metadata = packing.metadata_for(SERVICES, service, members.inherited_labels(service), MANAGER)
         changes = await compute(
             len(selected), partial(packing.plan, metadata, desired_endpoints, existing, keep_one=keep_one)
@@ -73,14 +93,18 @@ async def run(context: Context) -> None:
         await packing.apply(context, changes)
         await pause_after(len(selected))
 
-    def zone_changed(old: Node | None, new: Node | None) -> Iterator[Key]:
+    def node_changed(old: Node | None, new: Node | None) -> Iterator[Key]:
         if new and _zone(old) != _zone(new):
             for pod in all_pods.index(by_node)[new["metadata"]["name"]]:
                 yield from members.affected_services(services, None, pod)
+        if (aware := services.index(by_topology_awareness)[True]) and topology.capacity_of(old) != topology.capacity_of(
+            new
+        ):
+            yield from map(key_of, aware)
 
     loop = reconciling(context, services, reconcile)
     loop.follow_changes(all_pods, partial(members.affected_services, services))
-    loop.follow_changes(nodes, zone_changed)
+    loop.follow_changes(nodes, node_changed)
     loop.follow(
         slices,
         lambda endpoint_slice: [key for manager, key in packing.by_manager(endpoint_slice) if manager == MANAGER],

@@ -21,19 +21,13 @@ from minikube.api.kinds.rules import Rules, by_path, fill, status, stored_only
 from minikube.api.resource import Json, Object
 from minikube.api.validation import metadata
 from minikube.api.validation.field import Field
-from minikube.api.well_known import SOURCE_RANGES, WITH_NODE_PORTS
+from minikube.api.well_known import SOURCE_RANGES, TOPOLOGY_HINTS, TOPOLOGY_MODE, WITH_NODE_PORTS
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Service, ServiceSpec
 
 DEFAULT_AFFINITY_SECONDS = 3 * 3600
 ONLY_FOR_LOAD_BALANCERS = "may only be used when `type` is 'LoadBalancer'"
-TOPOLOGY_MODE = "service.kubernetes.io/topology-mode"
-TOPOLOGY_HINTS = "service.kubernetes.io/topology-aware-hints"
-IGNORED_ANNOTATIONS = {
-    TOPOLOGY_MODE: "use spec.trafficDistribution",
-    TOPOLOGY_HINTS: "use spec.trafficDistribution",
-}
 
 
 def _is_external(spec: ServiceSpec) -> bool:
@@ -235,9 +229,6 @@ def warn(service: Field) -> Iterator[str]:
     annotations = service["metadata"]["annotations"]
     if TOPOLOGY_HINTS in annotations:
         yield f"annotation {TOPOLOGY_HINTS} is deprecated, please use {TOPOLOGY_MODE} instead"
-    for key, instead in IGNORED_ANNOTATIONS.items():
-        if key in annotations:
-            yield stored_only(annotations.key(key).path, instead)
 
 
 def ingress_points(obj: Object) -> list[str]:
