@@ -66,7 +66,9 @@ class LivePod:
 
     @property
     def downward_api(self) -> DownwardApi:
-        return DownwardApi(self.allocated_pod, self.state.ip, self.node.address, self.node.allocatable)
+        return DownwardApi(
+            self.allocated_pod, self.state.ip, self.node.address, self.node.allocatable, self.state.started_at
+        )
 
     def update_pod(self, pod: Pod) -> None:
         """Keep the newest, since responses to our writes and watch events may come in either order."""

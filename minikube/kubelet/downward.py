@@ -8,9 +8,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from minikube.api import pods, quantity
+from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
 from minikube.api.meta import annotations_of, labels_of
+from minikube.api.well_known import CONFIG_SEEN, CONFIG_SOURCE
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod, ResourceFieldSelector
@@ -25,10 +26,11 @@ class DownwardApi:
     pod_ip: str
     host_ip: str
     allocatable: Mapping[str, str]
+    seen_at: float = 0
 
     def field(self, path: str) -> str:
         if named := MAPPING.fullmatch(path):
-            entries = labels_of(self.pod) if named[1] == "labels" else annotations_of(self.pod)
+            entries = labels_of(self.pod) if named[1] == "labels" else self._annotations()
             if named[2] is not None:
                 return entries.get(named[2], "")
             return "\n".join(f"{key}={_quoted(entries[key])}" for key in sorted(entries))
@@ -47,6 +49,11 @@ class DownwardApi:
         if path not in fields:
             raise MkubeError(f"unsupported fieldPath: {path}")
         return fields[path]
+
+    def _annotations(self) -> dict[str, str]:
+        """With the two that a kubelet adds to its own copy of a pod. A static pod has them already."""
+        seen = clock.micro_timestamp(self.seen_at).replace("Z", "000Z")
+        return {CONFIG_SEEN: seen, CONFIG_SOURCE: "api", **annotations_of(self.pod)}
 
     def resource(self, selector: ResourceFieldSelector, own_container: str = "") -> str:
         """A request or a limit in units of the divisor, rounded up. A limit of 0, or none, is the pod's or node's."""

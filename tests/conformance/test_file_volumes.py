@@ -2,6 +2,7 @@
 
 import base64
 import math
+import re
 import uuid
 
 import pytest
@@ -364,6 +365,15 @@ def test_files_follow_the_pods_metadata(pods, rest, name, field):
 )
 def test_annotations_are_quoted_as_go_quotes_them(pods):
     assert pods.output("quoted")[0].endswith(r'x="é\"\\\n\a\x1b\x7f\u00a0\u2028😀"')
+
+
+@given(
+    reader("sourced", volume("downwardAPI", items=[{"path": "all", "fieldRef": {"fieldPath": "metadata.annotations"}}]))
+)
+def test_a_kubelet_adds_where_and_when_it_found_the_pod(pods):
+    added = r'kubernetes.io/config.seen="[-\dT:]{19}\.\d{9}Z" kubernetes.io/config.source="api"'
+
+    assert re.search(added, pods.output("sourced")[0])
 
 
 @pytest.mark.parametrize(

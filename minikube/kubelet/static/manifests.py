@@ -15,13 +15,12 @@ from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.api.resources import PODS
 from minikube.api.schema import decode, schema_for
-from minikube.api.well_known import CONFIG_HASH, CONFIG_SOURCE
+from minikube.api.well_known import CONFIG_HASH, CONFIG_SEEN, CONFIG_SOURCE
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
 
 LARGEST_FILE = 3 << 20  # The API would take no larger mirror pod.
-CONFIG_SEEN = "kubernetes.io/config.seen"
 KEPT_METADATA = ("name", "namespace", "labels", "annotations")
 
 
