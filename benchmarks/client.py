@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Iterable
 from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from ssl import SSLContext
 from time import perf_counter
@@ -94,6 +95,7 @@ class Api:
     address: tuple[str, int]
     tls: SSLContext
     netns: str | None
+    kubeconfig: Path
 
     @classmethod
     def of(cls, path: Path, netns: str | None = None) -> Self:
@@ -101,7 +103,7 @@ class Api:
         config = kubeconfig.load(path)
         url = urlsplit(config.servers[0])
         assert config.tls and url.hostname
-        return cls((url.hostname, url.port or 443), config.tls, netns)
+        return cls((url.hostname, url.port or 443), config.tls, netns, path)
 
     @asynccontextmanager
     async def connection(self) -> AsyncIterator[Connection]:
@@ -118,14 +120,14 @@ class Api:
             return await connection.call(method, path, body)
 
     async def create_all(self, path: str, objects: Iterable[Json]) -> list[float]:
-        """On 16 connections. Gives the seconds that each took."""
+        """On up to 16 connections. Gives the seconds that each took."""
         remaining, waits = iter(objects), list[float]()
 
-        async def create() -> None:
+        async def create(first: Json) -> None:
             async with self.connection() as connection:
-                waits.extend([await connection.time("POST", path, each) for each in remaining])
+                waits.extend([await connection.time("POST", path, each) for each in chain([first], remaining)])
 
-        await asyncio.gather(*(create() for _ in range(CONNECTIONS)))
+        await asyncio.gather(*map(create, islice(remaining, CONNECTIONS)))
         return waits
 
     @asynccontextmanager

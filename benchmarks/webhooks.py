@@ -1,9 +1,9 @@
-"""One mutating and one validating webhook, on a server that costs a few microseconds a call."""
+"""A mutating, a validating and a converting webhook, on a server that costs a few microseconds a call."""
 
 import asyncio
 import base64
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, closing, suppress
 from typing import cast
 
@@ -13,6 +13,7 @@ import orjson
 from benchmarks.client import Api
 from benchmarks.objects import PODS, pod
 from minikube.api.errors import MkubeError
+from minikube.api.resource import Json
 from minikube.client.kubeconfig import load_key_pair
 from minikube.cluster import certificates
 from minikube.network.sockets import listen
@@ -42,32 +43,44 @@ class WebhookConnection(asyncio.Protocol):
         self._body += piece
 
     def on_message_complete(self) -> None:
-        request, self._body = orjson.loads(self._body)["request"], b""
+        review, self._body = orjson.loads(self._body), b""
+        request = review.pop("request")
         self._called.add(self._path)
         if self._path == b"/mutating":
             response = {"allowed": True, "patchType": "JSONPatch", "patch": LABEL}
+        elif self._path == b"/converting":
+            converted = [each | {"apiVersion": request["desiredAPIVersion"]} for each in request["objects"]]
+            response = {"result": {"status": "Success"}, "convertedObjects": converted}
         else:
             response = {"allowed": "mutated" in request["object"]["metadata"]["labels"]}
         response["uid"] = request["uid"]
-        body = orjson.dumps({"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response})
+        body = orjson.dumps(review | {"response": response})
         head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n" % len(body)
         self._transport.write(head + body)
 
 
 @asynccontextmanager
-async def admitting_pods(api: Api) -> AsyncIterator[None]:
-    """Both webhooks, on the API server's loopback, once it calls them."""
+async def serving_webhooks(api: Api, called: set[bytes]) -> AsyncIterator[Callable[[str], Json]]:
+    """On the API server's loopback. Gives the `clientConfig` of each path."""
     ca, key = certificates.self_signed_ca(certificates.new_key()), certificates.new_key()
     subject = certificates.Subject("webhook", hosts=["127.0.0.1"], client=False)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     load_key_pair(tls, certificates.issue(ca, subject, certificates.public_key_of(key)) + key)
-    listener, called = await listen(("127.0.0.1", 0), netns=api.netns), set[bytes]()
+    listener = await listen(("127.0.0.1", 0), netns=api.netns)
     url, bundle = f"https://127.0.0.1:{listener.getsockname()[1]}", base64.b64encode(ca.certificate.encode()).decode()
     loop = asyncio.get_running_loop()
     with closing(await loop.create_server(lambda: WebhookConnection(called), sock=listener, ssl=tls)):
+        yield lambda path: {"url": f"{url}/{path}", "caBundle": bundle}
+
+
+@asynccontextmanager
+async def admitting_pods(api: Api) -> AsyncIterator[None]:
+    """Both admission webhooks, once the API server calls them."""
+    called = set[bytes]()
+    async with serving_webhooks(api, called) as client_config:
         for phase in ("mutating", "validating"):
             webhook = {"name": f"{phase}.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"]}
-            reached = {"rules": [RULE], "clientConfig": {"url": f"{url}/{phase}", "caBundle": bundle}}
+            reached = {"rules": [RULE], "clientConfig": client_config(phase)}
             configuration = {"metadata": {"name": "benchmark"}, "webhooks": [{**webhook, **reached}]}
             await api.call("POST", f"/apis/admissionregistration.k8s.io/v1/{phase}webhookconfigurations", configuration)
         while len(called) < 2:

@@ -1,0 +1,133 @@
+"""What the API server does around a request."""
+
+import asyncio
+from contextlib import AsyncExitStack
+from typing import Any
+
+from benchmarks.features.trial import Feature, Trial
+from benchmarks.features.verbs import stored_pods
+from benchmarks.objects import http_route, pod, service
+from benchmarks.webhooks import serving_webhooks
+from minikube.api import resources
+from minikube.api.errors import MkubeError
+from minikube.api.resource import Json
+
+REQUESTS = 100
+ANYTHING = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+GATEWAY_API = "gateway.networking.k8s.io"
+
+
+def definition(group: str, kind: str, plural: str, *versions: str, **spec: Any) -> Json:
+    """Its first version is the stored one."""
+    served = {"served": True, "schema": ANYTHING, "subresources": {"status": {}}}
+    spec = {"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}} | spec
+    spec["versions"] = [{"name": name, "storage": name == versions[0], **served} for name in versions]
+    metadata = {"name": f"{plural}.{group}", "annotations": {"api-approved.kubernetes.io": "unapproved"}}
+    return {"metadata": metadata, "spec": spec}
+
+
+async def fan_out(trial: Trial) -> None:
+    path = trial.path(resources.CONFIG_MAPS)
+    async with AsyncExitStack() as stack, trial.api.connection() as writer:
+        watches = [await stack.enter_async_context(trial.api.watch(path, "labelSelector=news")) for _ in trial.names()]
+        for number in range(REQUESTS):
+            await writer.time("POST", path, {"metadata": {"name": f"news-{number}", "labels": {"news": "yes"}}})
+        for watch in watches:
+            await watch.skip(REQUESTS)
+
+
+async def quota(trial: Trial) -> None:
+    await trial.create(resources.RESOURCE_QUOTAS, [{"metadata": {"name": "most"}, "spec": {"hard": {"pods": "1M"}}}])
+    await trial.until(resources.RESOURCE_QUOTAS, lambda each: each["status"].get("used"))
+
+
+async def bindings(trial: Trial) -> None:
+    def binding(name: str) -> Json:
+        role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name}
+        return {"metadata": {"name": name}, "roleRef": role, "subjects": [{"kind": "User", "name": name}]}
+
+    rules = [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]
+    await trial.create(resources.ROLES, ({"metadata": {"name": name}, "rules": rules} for name in trial.names()))
+    await trial.create(resources.ROLE_BINDINGS, map(binding, trial.names()))
+
+
+async def review_access(trial: Trial) -> None:
+    asked = {"namespace": trial.namespace, "verb": "get", "resource": "pods"}
+    reviews = ({"spec": {"user": name, "resourceAttributes": asked}} for name in trial.names())
+    await trial.api.create_all("/apis/authorization.k8s.io/v1/subjectaccessreviews", reviews)
+
+
+async def policies(trial: Trial) -> None:
+    """Until the last of them refuses a pod."""
+
+    def policy(name: str) -> Json:
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}
+        check = f"object.metadata.name != '{name}' && object.spec.containers.all(c, !c.image.endsWith(':{name}'))"
+        spec = {"matchConstraints": {"resourceRules": [rule]}, "validations": [{"expression": check}]}
+        return {"metadata": {"name": name}, "spec": spec}
+
+    names = trial.names(trial.namespace)
+    here = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": trial.namespace}}}
+    denying = {"validationActions": ["Deny"], "matchResources": here}
+    await trial.share(resources.VALIDATING_ADMISSION_POLICIES, map(policy, names))
+    bound = ({"metadata": {"name": name}, "spec": {"policyName": name, **denying}} for name in names)
+    await trial.share(resources.VALIDATING_ADMISSION_POLICY_BINDINGS, bound)
+    while True:
+        try:
+            await trial.api.call("POST", f"{trial.path(resources.PODS)}?dryRun=All", pod(names[-1], "probe"))
+        except MkubeError:
+            return
+        await asyncio.sleep(0.05)
+
+
+async def create_pods(trial: Trial) -> None:
+    await trial.create(resources.PODS, (pod(f"new-{n}", "new", schedulerName="nobody") for n in range(REQUESTS)))
+
+
+async def old_versions(trial: Trial) -> None:
+    config = await trial.cleanup.enter_async_context(serving_webhooks(trial.api, set()))
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": config("converting")}
+    group, conversion = f"{trial.namespace}.example.com", {"strategy": "Webhook", "webhook": webhook}
+    widgets = definition(group, "Widget", "widgets", "v1", "v2", conversion=conversion)
+    await trial.share(resources.CUSTOM_RESOURCE_DEFINITIONS, [widgets])
+    old, trial.notes["new"] = (f"/apis/{group}/{each}/namespaces/{trial.namespace}/widgets" for each in ("v1", "v2"))
+    await trial.until_accepted("GET", old)
+    widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "spec": {"sizes": list(range(20))}}
+    await trial.api.create_all(old, (widget | {"metadata": {"name": name}} for name in trial.names()))
+
+
+async def gateway(trial: Trial) -> None:
+    kinds = [
+        definition(GATEWAY_API, "GatewayClass", "gatewayclasses", "v1", scope="Cluster"),
+        definition(GATEWAY_API, "Gateway", "gateways", "v1"),
+        definition(GATEWAY_API, "HTTPRoute", "httproutes", "v1"),
+    ]
+    await trial.share(resources.CUSTOM_RESOURCE_DEFINITIONS, kinds)
+    await trial.until_accepted("GET", f"/apis/{GATEWAY_API}/v1/gatewayclasses/mkube")
+    await trial.create(resources.SERVICES, [service("web", "web"), service("api", "api")])
+    spec = {"gatewayClassName": "mkube", "listeners": [{"name": "http", "port": 8000, "protocol": "HTTP"}]}
+    made = {"apiVersion": f"{GATEWAY_API}/v1", "kind": "Gateway", "metadata": {"name": "gateway"}, "spec": spec}
+    await trial.until_accepted("POST", f"/apis/{GATEWAY_API}/v1/namespaces/{trial.namespace}/gateways", made)
+
+
+async def attach_routes(trial: Trial) -> None:
+    path = f"/apis/{GATEWAY_API}/v1/namespaces/{trial.namespace}/httproutes"
+    async with trial.api.watch(path) as watch:
+        await trial.api.create_all(path, map(http_route, trial.names()))
+        await watch.until(lambda route: route.get("status"), trial.size)
+
+
+FEATURES = {
+    "fan-out": Feature(f"{REQUESTS} creates, seen by N watchers", 10, rest=fan_out, peer="REST"),
+    "quota": Feature("N pod creates under a quota", 30, quota, stored_pods, peer="REST"),
+    "rbac": Feature("An access review for each of N bindings", 100, bindings, review_access, peer="REST"),
+    "admission": Feature(f"{REQUESTS} pod creates under N admission policies", 3, policies, create_pods, peer="REST"),
+    "conversion": Feature(
+        "Listing N objects through a conversion webhook",
+        50,
+        old_versions,
+        lambda trial: trial.each("GET", [trial.notes["new"]]),
+        peer="REST",
+    ),
+    "attach-routes": Feature("N HTTPRoutes, until each has its status", 30, gateway, attach_routes),
+}

@@ -1,0 +1,161 @@
+"""Running pods, and what goes in and out of them."""
+
+import os
+from urllib.request import urlopen
+
+import orjson
+
+from benchmarks.features.trial import Feature, Trial
+from benchmarks.objects import SLEEPER, deployment, is_ready, pod, template
+from minikube import testing
+from minikube.api.resource import Json
+from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, JOBS, NODES, PODS, STATEFUL_SETS
+
+RESTART = {"spec": {"template": {"metadata": {"annotations": {"restarted": "yes"}}}}}
+FORWARD = """
+    exec 3< <(exec $cli port-forward pod/one :80); forward=$!; trap 'kill $forward' EXIT
+    read -r _ _ address _ <&3; curl -sSf http://$address/file
+"""
+
+
+async def one_pod(trial: Trial, script: str = "true") -> None:
+    """It is Ready once the script has ended, and then serves /tmp."""
+    command = ["sh", "-c", f"{script}; exec httpd -f -h /tmp"]
+    probe = {"tcpSocket": {"port": 80}, "periodSeconds": 1}
+    await trial.create(PODS, [pod("one", "one", containers=[SLEEPER | {"command": command, "readinessProbe": probe}])])
+    await trial.until(PODS, is_ready)
+
+
+async def large_file(trial: Trial) -> None:
+    await one_pod(trial, f"head -c {trial.size << 20} /dev/urandom >/tmp/file")
+
+
+async def small_files(trial: Trial) -> None:
+    (trial.folder / "files").mkdir()
+    for name in trial.names():
+        (trial.folder / "files" / name).write_bytes(os.urandom(8000))
+    await one_pod(trial)
+
+
+def download(cluster: testing.Cluster, _: Trial) -> None:
+    with urlopen(f"{cluster.url('pod/one', port=80)}/file") as response:
+        response.read()
+
+
+async def replicas(trial: Trial) -> None:
+    await trial.create(DEPLOYMENTS, [deployment("web", trial.size)])
+    await trial.until(DEPLOYMENTS, lambda web: web["status"].get("availableReplicas") == trial.size)
+
+
+def cpu(amount: str) -> Json:
+    return {"resources": {"requests": {"cpu": amount}}}
+
+
+async def bare_pods(trial: Trial) -> None:
+    await trial.create(PODS, (pod(name, "bare", containers=[SLEEPER | cpu("10m")]) for name in trial.names()))
+    await trial.until(PODS, is_ready, trial.size)
+    node = trial.notes["node"] = (await trial.api.call("GET", trial.path(PODS, "item-0")))["spec"]["nodeName"]
+    trial.cleanup.push_async_callback(trial.api.call, "PATCH", NODES.path("", node), {"spec": {"unschedulable": None}})
+
+
+async def roll(trial: Trial) -> None:
+    await trial.api.call("PATCH", trial.path(DEPLOYMENTS, "web"), RESTART)
+    done = {"observedGeneration": 2} | dict.fromkeys(("replicas", "updatedReplicas", "availableReplicas"), trial.size)
+    await trial.until(DEPLOYMENTS, lambda web: done.items() <= web["status"].items())
+
+
+def job(trial: Trial) -> Json:
+    pods = template("job", containers=[SLEEPER | {"command": ["true"]}], restartPolicy="Never")
+    spec = {"completions": trial.size, "parallelism": 10, "template": pods}
+    return {"apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "job"}, "spec": spec}
+
+
+async def job_file(trial: Trial) -> None:
+    (trial.folder / "job.json").write_bytes(orjson.dumps(job(trial)))
+
+
+async def run_job(trial: Trial) -> None:
+    await trial.create(JOBS, [job(trial)])
+    await trial.until(JOBS, lambda each: each["status"].get("completionTime"))
+
+
+async def stateful_set(trial: Trial) -> None:
+    mounting = SLEEPER | {"volumeMounts": [{"name": "data", "mountPath": "/data"}]}
+    claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Mi"}}}
+    spec = deployment("db", trial.size, containers=[mounting])["spec"]
+    spec["volumeClaimTemplates"] = [{"metadata": {"name": "data"}, "spec": claim}]
+    await trial.create(STATEFUL_SETS, [{"metadata": {"name": "db"}, "spec": spec}])
+    await trial.until(STATEFUL_SETS, lambda db: db["status"].get("readyReplicas") == trial.size)
+
+
+async def daemon_sets(trial: Trial) -> None:
+    specs = {name: {"selector": {"matchLabels": {"app": name}}, "template": template(name)} for name in trial.names()}
+    await trial.create(DAEMON_SETS, ({"metadata": {"name": name}, "spec": spec} for name, spec in specs.items()))
+    await trial.until(DAEMON_SETS, lambda each: each["status"].get("numberReady"), trial.size)
+
+
+async def resize(trial: Trial) -> None:
+    def is_resized(each: Json) -> bool:
+        return bool(each["status"]["containerStatuses"][0].get("allocatedResources") == {"cpu": "20m"})
+
+    paths = (trial.path(PODS, name, "resize") for name in trial.names())
+    await trial.each("PATCH", paths, {"spec": {"containers": [SLEEPER | cpu("20m")]}})
+    await trial.until(PODS, is_resized, trial.size)
+
+
+async def scrape(trial: Trial) -> None:
+    pages = ("stats/summary", "metrics", "metrics/resource", "metrics/cadvisor")
+    await trial.each("GET", (NODES.path("", trial.notes["node"], f"proxy/{page}") for page in pages))
+
+
+FEATURES = {
+    "long-log": Feature(
+        "A log of N lines",
+        10_000,
+        lambda trial: one_pod(trial, f"seq {trial.size} | sed 's/^/GET 200 a page, number /'"),
+        lambda trial: trial.each("GET", [trial.path(PODS, "one", "log")]),
+        "$cli logs one",
+        lambda cluster, _: cluster.logs("pod/one"),
+        peer="REST",
+        repeatable=True,
+    ),
+    "exec": Feature(
+        "N MiB from `exec`", 5, large_file, command="$cli exec one -- cat /tmp/file", peer="kubectl", repeatable=True
+    ),
+    "cp": Feature(
+        "Copying N files to a pod and back",
+        50,
+        small_files,
+        command="$cli cp files one:/tmp/$$; $cli cp one:/tmp/$$ back-$$",
+        peer="kubectl",
+        repeatable=True,
+    ),
+    "port-forward": Feature(
+        "N MiB through a forwarded port", 5, large_file, None, FORWARD, download, peer="kubectl", repeatable=True
+    ),
+    "rollout": Feature(
+        "Replacing a Deployment's N pods",
+        2,
+        replicas,
+        roll,
+        "$cli rollout restart deployment/web; $cli rollout status deployment/web",
+        lambda cluster, _: (cluster.patch("deployment/web", RESTART), cluster.wait("deployment/web")),
+        peer="REST",
+    ),
+    "job": Feature(
+        "A Job of N pods",
+        2,
+        job_file,
+        run_job,
+        "$cli create -f job.json; $cli wait --for=condition=Complete --timeout=5m job/job",
+        lambda cluster, trial: (cluster.apply(job(trial)), cluster.wait("job/job")),
+        peer="REST",
+    ),
+    "stateful-set": Feature("A StatefulSet of N pods with claims", 3, rest=stateful_set),
+    "daemon-sets": Feature("N DaemonSets", 2, rest=daemon_sets, peer="REST"),
+    "drain": Feature(
+        "Draining N pods", 2, bare_pods, command="$cli drain $node --force --pod-selector=app=bare", peer="kubectl"
+    ),
+    "resize": Feature("Resizing N pods", 2, bare_pods, resize, peer="REST"),
+    "stats": Feature("The kubelet's statistics and metrics, of N pods", 2, bare_pods, scrape, peer="REST"),
+}
