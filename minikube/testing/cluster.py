@@ -21,14 +21,13 @@ from minikube.api import readiness
 from minikube.api.address_plan import POD_LIMITS, SERVICE_LIMITS, checked_range
 from minikube.api.errors import MkubeError, NotFound
 from minikube.api.meta import key_of
-from minikube.api.resource import Key
-from minikube.api.resources import INGRESSES, NAMESPACES, PODS, SERVICE_ACCOUNTS
-from minikube.client import kubeconfig
+from minikube.api.resource import Key, Resource
+from minikube.api.resources import INGRESSES, NAMESPACES, PODS
+from minikube.client import encoding, kubeconfig
 from minikube.client.http import HttpClient
 from minikube.client.kubeconfig import ClientConfig
-from minikube.client.protocol import Scope
-from minikube.client.rest import RestClient
-from minikube.client.wire import check_name
+from minikube.client.rest import JSON, RestClient
+from minikube.client.wire import PATCH_TYPES, check_name
 from minikube.cluster import control, lifecycle
 from minikube.cluster.config import NodeConfig
 from minikube.cluster.folder import Folder, write_private
@@ -141,12 +140,14 @@ class Cluster:
         name, before = f"test-{os.urandom(4).hex()}", self._node_states()
         view = self.in_namespace(name)
         view._isolation = name
-        kept = self._call(lambda client: _begin_isolation(client, name))
+        self._rest.call("POST", NAMESPACES.path(), {"metadata": {"name": name}})
+        kept = extensions.uids(self._rest)
+        view.wait("serviceaccount/default", bool)
         try:
             yield view
         finally:
             control.ask(self._folder, "close_forwards", owner=name)
-            self._call(lambda client: _end_isolation(client, name, kept))
+            _end_isolation(self._rest, name, kept)
             self._restore_nodes(before)
 
     def checkpoint(self) -> Checkpoint:
@@ -168,38 +169,20 @@ class Cluster:
         return applied
 
     def get(self, target: str) -> dict[str, Any]:
-        async def get(client: HttpClient) -> dict[str, Any]:
-            return dict(await client.get(*await objects.locate(client, self.namespace, target)))
-
-        return self._call(get)
+        return self._request("GET", target)
 
     def get_all(self, kind: str, *, labels: str = "") -> list[dict[str, Any]]:
         """Those in `namespace`, or those of them that match a selector such as "app=web"."""
-
-        async def get_all(client: HttpClient) -> list[dict[str, Any]]:
-            resource = await objects.find_resource(client, kind)
-            return list(
-                (await client.list(resource, Scope(self.namespace if resource.namespaced else "", labels))).items
-            )
-
-        return self._call(get_all)
+        resource = objects.find_resource(self._rest, kind)
+        return objects.listed(self._rest, resource, self.namespace if resource.namespaced else "", labels)
 
     def patch(self, target: str, change: Mapping[str, Any], *, subresource: str = "") -> dict[str, Any]:
         """A merge patch, in which None removes a field. With subresource="status" a test can play a controller."""
-
-        async def patch(client: HttpClient) -> dict[str, Any]:
-            resource, key = await objects.locate(client, self.namespace, target)
-            return dict(await client.patch(resource, key, change, subresource=subresource))
-
-        return self._call(patch)
+        return self._request("PATCH", target, change, subresource)
 
     def delete(self, target: str) -> None:
         """Ask for its deletion. `wait_deleted` waits for that."""
-
-        async def delete(client: HttpClient) -> None:
-            await client.delete(*await objects.locate(client, self.namespace, target), propagation="Background")
-
-        self._call(delete)
+        self._request("DELETE", target, {"propagationPolicy": "Background"})
 
     def wait(
         self, target: str, until: str | Callable[[dict[str, Any]], object] | None = None, *, timeout: float = 30
@@ -246,8 +229,7 @@ class Cluster:
         async def why(client: HttpClient) -> list[diagnose.Finding]:
             if target is None:
                 return await diagnose.why(client, self.namespace)
-            resource, key = await objects.locate(client, self.namespace, target)
-            return await diagnose.why_object(client, resource, key)
+            return await diagnose.why_object(client, *self._locate(target))
 
         return diagnose.report(self._call(why))
 
@@ -330,6 +312,19 @@ class Cluster:
     def _rest(self) -> RestClient:
         return RestClient(self._client_config, timeout=objects.APPLY_SECONDS)
 
+    def _locate(self, target: str) -> tuple[Resource[Any], Key]:
+        return objects.locate(self._rest, self.namespace, target)
+
+    def _request(self, method: str, target: str, body: object = None, subresource: str = "") -> dict[str, Any]:
+        __tracebackhide__ = True
+        content_type = PATCH_TYPES["merge"] if method == "PATCH" else JSON
+        try:
+            resource, key = self._locate(target)
+            reply = self._rest.call(method, resource.path(*key, subresource), body, content_type=content_type)
+        except MkubeError as error:
+            raise error.with_traceback(None) from None  # The client's frames would hide the cause.
+        return dict(encoding.typed(resource, reply))
+
     def _node_states(self) -> dict[str, dict[str, Any]]:
         return {node["name"]: node for node in control.ask(self._folder, "status")["nodes"]}
 
@@ -345,13 +340,11 @@ class Cluster:
 
     def _wait(self, target: str, holds: Callable[[dict[str, Any] | None], bool], goal: str, seconds: float) -> Any:
         __tracebackhide__ = True  # pytest then shows the line of the test that waited.
-
-        async def follow(client: HttpClient) -> Any:
-            resource, key = await objects.locate(client, self.namespace, target)
-            return await asyncio.wait_for(objects.wait_until(client, resource, key, holds), seconds)
-
+        resource, key = self._locate(target)
         try:
-            return self._call(follow)
+            return self._call(
+                lambda client: asyncio.wait_for(objects.wait_until(client, resource, key, holds), seconds)
+            )
         except TimeoutError:
             reason = "it does not exist"
         with suppress(NotFound):
@@ -377,18 +370,11 @@ class Cluster:
             raise error.with_traceback(None) from None  # The frames of the thread and the client would hide the cause.
 
 
-async def _begin_isolation(client: HttpClient, name: str) -> set[str]:
-    """Create the namespace, and return the uids of the extensions that are to stay."""
-    await client.request("POST", NAMESPACES.path(), {"metadata": {"name": name}})
-    await asyncio.wait_for(objects.wait_until(client, SERVICE_ACCOUNTS, Key(name, "default"), bool), 30)
-    return await extensions.uids(client)
-
-
-async def _end_isolation(client: HttpClient, name: str, kept: set[str]) -> None:
-    had_extensions = await extensions.delete_others(client, kept)  # First, since they could refuse the rest.
+def _end_isolation(rest: RestClient, name: str, kept: set[str]) -> None:
+    had_extensions = extensions.delete_others(rest, kept)  # First, since they could refuse the rest.
     with suppress(NotFound):
-        await client.delete(NAMESPACES, Key("", name))
-    await client.request("DELETE", PODS.path(name), query={"gracePeriodSeconds": 0})  # Frees the nodes at once.
-    await client.request("DELETE", INGRESSES.path(name))  # The next test may use the same hosts.
+        rest.call("DELETE", NAMESPACES.path("", name))
+    rest.call("DELETE", PODS.path(name), query={"gracePeriodSeconds": 0})  # Frees the nodes at once.
+    rest.call("DELETE", INGRESSES.path(name))  # The next test may use the same hosts.
     if had_extensions:  # An operator in one of those pods may have made its own again.
-        await extensions.delete_others(client, kept)
+        extensions.delete_others(rest, kept)

@@ -11,7 +11,7 @@ from minikube.api import yaml
 from minikube.api.errors import BadRequest, MkubeError
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.resources import BUILT_IN
-from minikube.client import wire
+from minikube.client import encoding, wire
 from minikube.client.http import HttpClient
 from minikube.client.informer import list_and_watch
 from minikube.client.kubeconfig import ClientConfig
@@ -23,6 +23,7 @@ Manifest = str | os.PathLike[str] | Mapping[str, Any]
 
 APPLY_SECONDS = 120
 SUFFIXES = (".json", ".yaml", ".yml")
+BUILT_IN_BY_NAME = {name: resource for resource in reversed(BUILT_IN) for name in wire.names_of(resource)}
 
 
 def read(manifests: Sequence[Manifest]) -> list[dict[str, Any]]:
@@ -65,22 +66,33 @@ def apply(socket: Path, namespace: str, objects: Sequence[Object]) -> tuple[list
     return [result["object"] for result in rest.call("POST", "/apply", body)["results"]], reported
 
 
-async def locate(client: HttpClient, namespace: str, target: str) -> tuple[Resource[Any], Key]:
+def locate(rest: RestClient, namespace: str, target: str) -> tuple[Resource[Any], Key]:
     """For a target like "deploy/web"."""
     word, _, name = target.partition("/")
     if not name:
         raise MkubeError(f'"{target}" names no object; write KIND/NAME, like deployment/web')
-    resource = await find_resource(client, word)
+    resource = find_resource(rest, word)
     return resource, Key(namespace if resource.namespaced else "", wire.check_name(name))
 
 
-async def find_resource(client: HttpClient, word: str) -> Resource[Any]:
-    def among(resources: Sequence[Resource[Any]]) -> Resource[Any] | None:
-        return next((each for each in resources if word.lower() in wire.names_of(each)), None)
-
-    if (resource := among(BUILT_IN) or among(await client.resources())) is None:
+def find_resource(rest: RestClient, word: str) -> Resource[Any]:
+    named = (each for each in stored_resources(rest) if word.lower() in wire.names_of(each))
+    if (resource := BUILT_IN_BY_NAME.get(word.lower()) or next(named, None)) is None:
         raise MkubeError(f'the cluster has no kind "{word}"; check the spelling, or apply its definition first')
     return resource
+
+
+def stored_resources(rest: RestClient) -> Iterator[Resource[Any]]:
+    """In each of their versions, the preferred one first."""
+    for root in ("/api", "/apis"):
+        yield from (
+            each.resource for each in wire.served(rest.call("GET", root, accept=wire.DISCOVERY)) if each.is_stored
+        )
+
+
+def listed(rest: RestClient, resource: Resource[Any], namespace: str = "", labels: str = "") -> list[dict[str, Any]]:
+    reply = rest.call("GET", resource.path(namespace), query={"labelSelector": labels})
+    return list(encoding.listing(resource, reply).items)
 
 
 async def wait_until(

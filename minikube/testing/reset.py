@@ -14,6 +14,7 @@ from minikube.client import wire
 from minikube.client.rest import RestClient
 from minikube.testing import extensions
 from minikube.testing.checkpoint import Id, Objects, Step, plan
+from minikube.testing.objects import stored_resources
 
 # Records that the cluster keeps of other objects.
 IGNORED = (resources.EVENTS, resources.EVENTS_V1, resources.IP_ADDRESSES)
@@ -71,10 +72,9 @@ def restore(rest: RestClient, saved: Objects, seconds: float) -> None:
 def _served(rest: RestClient, known: Iterable[Resource[Any]]) -> Iterable[Resource[Any]]:
     """Those that are `known` keep their version."""
     kinds = {resource.name: resource for resource in known}
-    for root in ("/api", "/apis"):
-        for each in wire.served(rest.call("GET", root, accept=wire.DISCOVERY)):
-            if each.is_stored and each.resource not in IGNORED:
-                kinds.setdefault(each.resource.name, each.resource)
+    for resource in stored_resources(rest):
+        if resource not in IGNORED:
+            kinds.setdefault(resource.name, resource)
     return kinds.values()
 
 
