@@ -17,6 +17,7 @@ from benchmarks import (
     comparison,
     dns,
     envtest,
+    features,
     growth,
     loading,
     proxies,
@@ -41,6 +42,7 @@ SECTIONS: dict[str, Collection[str]] = {
     "dns": dns.ROWS,
     "saturation": saturation.ROWS,
     "growth": growth.CASES,
+    "features": features.ROWS,
 }
 NAMES = [name for section, rows in SECTIONS.items() for name in (section, *rows)]
 
@@ -112,6 +114,8 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         click.echo(f"## Saturation\n\n{await saturation.measure(order)}")
     if order.wants(*growth.CASES):
         click.echo(f"## Growth\n\n{await growth.measure(order)}")
+    if order.wants(*features.ROWS):
+        click.echo(f"## Features\n\n{await features.measure(order, peer)}")
 
 
 if __name__ == "__main__":

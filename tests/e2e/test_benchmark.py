@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 
-from benchmarks import envtest, loading, verbs
+from benchmarks import envtest, features, loading, verbs
 from benchmarks.comparison import ROWS
 from tests.support.clusters import MKUBE, run
 from tests.support.definitions import RULES, definition
@@ -54,6 +54,16 @@ def test_dns_and_the_proxy_are_measured_beside_their_peers_and_the_api():
     rows = benchmark("proxies", "dns", "saturation")
 
     assert sum(cells[-1] in ("met", "**missed**") for cells in rows.values()) == 13
+
+
+def test_a_feature_gets_two_figures_for_each_interface_that_offers_it():
+    rows = benchmark("apply-many", "fresh")
+
+    def timed(name):
+        return [bool(re.fullmatch(r"[\d,.]+ → [\d,.]+", cell)) for cell in rows[features.ROWS[name].title][1:5]]
+
+    assert timed("apply-many") == [True, True, True, True]
+    assert timed("fresh") == [False, False, False, True]
 
 
 def test_a_peer_is_started_entered_and_stopped_by_its_commands(new_cluster):
