@@ -7,6 +7,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
+from minikube.client.pacing import turn
 from minikube.client.tasks import first_of
 from minikube.serving.limits import STALL_SECONDS
 from minikube.serving.request import JSON, Headers, Request
@@ -69,7 +70,7 @@ class ChunkedReply:
             batch: bytes | None = first + second
             while batch is not None:
                 yield await asyncio.to_thread(gzip.compress, batch) if gzip else batch
-                await asyncio.sleep(0)
+                await turn("lists")
                 batch = next(rest, None)
             if gzip:
                 yield gzip.flush()

@@ -76,7 +76,7 @@ async def watch(registry: Registry, request: HttpRequest, target: Target, render
             ):
                 for batch in batches(_line("ADDED", renderer.encode(record)) for record in existing):
                     yield batch
-                    await asyncio.sleep(0)
+                    await turn("lists")
                 existing = ()  # A watch may last for an hour, and must not keep old revisions alive.
                 if initial and explicit and bookmarks:
                     yield _bookmark(renderer, since, annotations=INITIAL_EVENTS_END)

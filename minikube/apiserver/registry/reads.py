@@ -1,6 +1,5 @@
 """Lists, a page at a time, and watches."""
 
-import asyncio
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -18,6 +17,7 @@ from minikube.apiserver.registry import computed
 from minikube.apiserver.registry.catalog import Served
 from minikube.apiserver.registry.request import Target
 from minikube.apiserver.registry.state import Registry
+from minikube.client.pacing import turn
 from minikube.client.protocol import Scope
 from minikube.store.protocol import Change, Record
 from minikube.store.records import record_at
@@ -105,7 +105,7 @@ async def list_page(
         chosen = []
         for start in range(0, len(records), STRIDE):
             if start:
-                await asyncio.sleep(0)
+                await turn("lists")
             stride = records[start : start + STRIDE]
             chosen += filter(matches, stride if selection.matches_as_stored else await selection.read(stride))
             if 0 < limit < len(chosen):
