@@ -5,9 +5,9 @@
 A cluster is a kubeconfig, or a command that stands for kubectl ("ssh box kubectl"). Each file goes through `kubectl
 create`, as a dry run. Then, with --mutations, that many of their objects are sent with one field removed or spoilt,
 and the refusals are compared field by field. Install any CRDs on both clusters first; the messages for their objects
-are compared too. With --updates, the namespaced objects are really created, one at a time in a new namespace, and
-that many such changes are tried on them; give mkube no nodes, so that no pod runs. The exit code is 1 if anything
-differs.
+are compared too. With --updates, the objects are really created, one at a time, and that many such changes are tried
+on them. That includes webhooks and other cluster-scoped objects, so use clusters that nobody else does, and give mkube
+no nodes, so that no pod runs. The exit code is 1 if anything differs.
 """
 
 import argparse
@@ -19,15 +19,16 @@ import subprocess
 import sys
 import tempfile
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import httpx
 import yaml
 
-from minikube.api.meta import clone
+from minikube.api.meta import clone, condition_of
 from minikube.api.resource import Resource
 from minikube.api.resources import BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES, SERVICE_ACCOUNTS
+from tests.support.waiting import until
 
 RESOURCES = {(resource.api_version, resource.kind): resource for resource in BUILT_IN}
 # What two clusters choose for themselves, or take from the default classes that each happens to have.
@@ -45,6 +46,7 @@ SPOILT = {
     dict: [{}],
 }
 REMOVED = object()
+NAMED_BY_SPEC = ("APIService", "CustomResourceDefinition", "IPAddress")
 
 
 def kubectl_for(cluster):
@@ -188,7 +190,6 @@ def update_object(http, resource, url, path, new):
 
 
 def updates(clusters, objects, count, seed):
-    objects = [obj for obj in objects if RESOURCES[obj["apiVersion"], obj["kind"]].namespaced]
     for obj in objects:
         obj["metadata"].pop("ownerReferences", None)  # Or a garbage collector would delete it meanwhile.
     others, chosen = values_by_name(objects, {}), {}
@@ -197,15 +198,31 @@ def updates(clusters, objects, count, seed):
         chosen.setdefault(index, []).append(edit)
     with new_namespace(clusters) as namespace:
         for index, its_edits in chosen.items():
-            obj = edited(objects[index], ("metadata", "name"), f"object-{index}")
+            obj = objects[index]
+            if obj["kind"] not in NAMED_BY_SPEC:
+                obj = edited(obj, ("metadata", "name"), f"{namespace}-{index}")
             resource = RESOURCES[obj["apiVersion"], obj["kind"]]
-            url = resource.path(namespace, obj["metadata"]["name"])
-            if all(http.post(resource.path(namespace), json=obj).is_success for http in clusters):
-                for edit in its_edits:
-                    verdicts = (update_object(http, resource, url, *edit) for http in clusters)
+            with ExitStack() as stack:
+                urls = [stack.enter_context(created(http, resource, namespace, obj)) for http in clusters]
+                for edit in its_edits if all(urls) else ():
+                    verdicts = [update_object(http, resource, urls[0], *edit) for http in clusters]
                     yield f"update of {title_of(objects[index], *edit)}", *verdicts
-            for http in clusters:
-                http.delete(url, params={"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
+
+
+@contextmanager
+def created(http, resource, namespace, obj):
+    """The object's URL, or None if it was refused. One that was there before is left alone."""
+    namespace = namespace if resource.namespaced else ""
+    if not http.post(resource.path(namespace), json=obj).is_success:
+        yield None
+        return
+    url = resource.path(namespace, obj["metadata"]["name"])
+    try:
+        if resource == CUSTOM_RESOURCE_DEFINITIONS:  # Until then, more of it may change.
+            until(lambda: (condition_of(http.get(url).json(), "Established") or {}).get("status") == "True")
+        yield url
+    finally:
+        http.delete(url, params={"gracePeriodSeconds": 0, "propagationPolicy": "Background"})
 
 
 @contextmanager
@@ -255,6 +272,10 @@ def comparisons(options):
                 yield from updates((theirs, ours), objects, options.updates, options.seed)
 
 
+def is_refusal(facts):
+    return any(fact.startswith("refused with") or fact == "exit code 1" for fact in facts)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -263,13 +284,15 @@ def main():
     parser.add_argument("--mutations", type=int, default=0)
     parser.add_argument("--updates", type=int, default=0)
     parser.add_argument("--seed", type=int, default=0)
-    compared = different = 0
+    compared = different = opposite = 0
     for title, theirs, ours in comparisons(parser.parse_args()):
         compared += 1
         if lines := differences(theirs, ours):
             different += 1
+            opposite += is_refusal(theirs) != is_refusal(ours)
             print(title, *lines[:12], sep="\n", flush=True)
     print(f"{compared - different} of {compared} agree (- is Kubernetes alone, + is mkube alone)")
+    print(f"Of the {different} that differ, {opposite} are accepted by one and refused by the other")
     return 1 if different or not compared else 0
 
 
