@@ -89,8 +89,8 @@ class KubeletAgent:
     async def stats(self) -> NodeReading:
         from minikube.kubelet import stats
 
-        usages = await self._meter.counters()
-        return await stats.read(self._live_pods(), usages, self._meter.node_cpu_seconds)
+        usages, of_pods = await self._meter.counters(), await self._runtime.sandbox_usage()
+        return await stats.read(self._live_pods(), usages, of_pods, self._meter.node_cpu_seconds)
 
     def pods(self) -> list[Pod]:
         return [live.pod for live in self._live_pods() if not live.state.removed]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, cast
 
 from minikube.api import clock, pods
@@ -22,6 +22,7 @@ from minikube.kubelet.state import ContainerRun, KillReason, WaitingReason, full
 from minikube.kubelet.suspension import Countdown
 from minikube.kubelet.volumes.manager import VolumeManager
 from minikube.runtime.errors import Gone, SubPathError
+from minikube.runtime.files import write_bytes
 from minikube.runtime.spec import ContainerSpec
 
 if TYPE_CHECKING:
@@ -195,22 +196,20 @@ class ContainerManager:
         confinement.check_container(live.pod["spec"], container)
         message_file = runs.message_file(live, container["name"], run.restarts)
         try:
-            variables = environment.variables(
-                container, live.downward_api, self._linked_services(), self._references.get
-            )
+            downward_api = live.downward_api
+            variables = environment.variables(container, downward_api, self._linked_services(), self._references.get)
             mounts = specs.mounts(container, self._volumes.prepared, variables, live.folder, message_file)
             allocated: Container = {**container, "resources": run.resources}
-            spec = specs.container_spec(allocated, live.downward_api, image, variables, mounts)
+            spec = specs.container_spec(allocated, downward_api, image, variables, mounts)
         except MkubeError as error:
             raise WaitingReason("CreateContainerConfigError", str(error)) from error
-        hosts = live.folder / "hosts"
-        if any(mount.source == str(hosts) for mount in mounts):
+        hosts = f"{live.folder}/hosts"
+        if any(mount.source == hosts for mount in mounts):
             etc_files.write(hosts, etc_files.hosts(live.pod, live.state.ip))  # Undoes other containers' edits.
-        message_file.write_bytes(b"")
-        message_file.chmod(0o666)
+        write_bytes(str(message_file), b"", 0o666)
         annotations = runs.annotations_for(live.pod, container, run, sandbox)
-        log_path = str(live.node.folders.logs.create(live.pod, container["name"], run.restarts))
-        return replace(spec, annotations=annotations, log_path=log_path, pid_namespace_of=self._target(container))
+        log_path = live.node.folders.logs.create(live.pod, container["name"], run.restarts)
+        return spec._replace(annotations=annotations, log_path=log_path, pid_namespace_of=self._target(container))
 
     def _target(self, container: Container) -> str | None:
         """The container whose processes an ephemeral one shares."""

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import logging
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api.address_plan import DOMAIN
 from minikube.api.errors import MkubeError
+from minikube.runtime.files import read_bytes, write_bytes
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod
@@ -29,15 +31,14 @@ fe00::2\tip6-allrouters
 def write_all(folder: Path, pod: Pod, address: str, cluster_dns: str) -> None:
     texts = hosts(pod, address), hostname(pod) + "\n", resolv_conf(pod, _read("/etc/resolv.conf"), cluster_dns)
     for name, text in zip(NAMES, texts, strict=True):
-        write(folder / name, text)
+        write(f"{folder}/{name}", text)
 
 
-def write(path: Path, text: str) -> None:
+def write(path: str, text: str) -> None:
     """In place, since running containers have it mounted, and only if it differs, since they may be reading it."""
     data = text.encode()
-    if not (path.exists() and path.stat().st_size == len(data) and path.read_bytes() == data):
-        path.write_bytes(data)
-        path.chmod(0o644)
+    if not (os.path.exists(path) and os.path.getsize(path) == len(data) and read_bytes(path) == data):
+        write_bytes(path, data, 0o644)
 
 
 def hostname(pod: Pod) -> str:

@@ -46,13 +46,14 @@ def port_number(container: Container, port: int | str) -> int:
     raise MkubeError(f'the container has no port named "{port}"')
 
 
-async def run_command(runtime: Runtime, container_id: str, argv: Sequence[str]) -> None:
+async def run_command(runtime: Runtime, container_id: str, argv: Sequence[str], seconds: float | None = None) -> None:
+    """As under containerd, the seconds count from the command's start, for which a busy node may take long."""
     session, printed = await runtime.exec(container_id, argv), b""
     try:
-        async with aclosing(session.output()) as output:
+        async with asyncio.timeout(seconds), aclosing(session.output()) as output:
             async for _, data in output:
                 printed = (printed + data)[:LONGEST_OUTPUT]
-        code = await session.wait()
+            code = await session.wait()
     finally:
         await session.close()
     if code:

@@ -23,7 +23,7 @@ class NodeRoot:
         self.folder.mkdir(exist_ok=True)
         for path in (POD_LOGS, CONTAINER_LOGS, PODS, PLUGINS, PLUGIN_REGISTRY, MANIFESTS):
             if not os.path.lexists(self / path):
-                make_folders(self.folder, path.relative_to("/"))
+                make_folders(self.folder, path)
 
     def __truediv__(self, path: PurePath) -> Path:
         """Where one of the kubelet's own paths is on the machine."""
@@ -46,12 +46,12 @@ class NodeRoot:
         raise OSError(errno.ELOOP, os.strerror(errno.ELOOP), str(given))
 
 
-def make_folders(root: Path, path: PurePath) -> None:
-    """Open to every user, whatever our umask."""
-    for part in path.parts:
-        root /= part
-        root.mkdir(exist_ok=True)
-        root.chmod(0o755)
+def make_folders(root: str | Path, path: str | PurePath) -> None:
+    """Those of `path` that are missing beneath `root`. They are open to every user, whatever our umask."""
+    if (relative := str(path).lstrip("/")) and not os.path.isdir(folder := f"{root}/{relative}"):
+        make_folders(root, os.path.dirname(relative))
+        os.mkdir(folder)
+        os.chmod(folder, 0o755)
 
 
 def _normal(path: str | PurePath) -> Path:

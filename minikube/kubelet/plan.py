@@ -168,5 +168,12 @@ def _requested_kills(pod: Pod, state: PodState) -> list[ContainerStop]:
     for name, container in state.containers.items():
         if container.running and container.run and (kill_reason := container.run.kill_reason):
             grace = grace_seconds(pod) if kill_reason.grace_seconds is None else kill_reason.grace_seconds
-            stops.append(ContainerStop(name, kill_reason.message, grace))
+            # Kubernetes stops the whole pod, with its message for that, if nothing else of it is to run.
+            ends_pod = not kill_reason.restart and not _others_will_run(pod, state, name)
+            stops.append(ContainerStop(name, f"Stopping container {name}" if ends_pod else kill_reason.message, grace))
     return stops
+
+
+def _others_will_run(pod: Pod, state: PodState, name: str) -> bool:
+    runs = (state.of(container).run for container in pod["spec"]["containers"] if container["name"] != name)
+    return any(run is None or not (run.termination or run.kill_reason) for run in runs)

@@ -9,7 +9,6 @@ from __future__ import annotations
 import logging
 import os
 from contextlib import suppress
-from pathlib import Path, PurePath
 from typing import TYPE_CHECKING
 
 from minikube.api.meta import key_of, uid_on_node
@@ -28,23 +27,23 @@ class PodLogs:
     def __init__(self, root: NodeRoot) -> None:
         self._root = root
 
-    def create(self, pod: Pod, container: str, restarts: int) -> Path:
+    def create(self, pod: Pod, container: str, restarts: int) -> str:
         """An empty log for a run. The file of an earlier run with that number is replaced."""
         path = _log_path(pod, container, restarts)
-        make_folders(self._root.folder, path.parent.relative_to("/"))
-        self._unlink(path)
-        (self._root / path).touch(0o640)
-        return self._root / path
+        make_folders(self._root.folder, os.path.dirname(path))
+        self._unlink(path, f"{path}.1")
+        os.close(os.open(self._on_machine(path), os.O_WRONLY | os.O_CREAT, 0o640))
+        return self._on_machine(path)
 
     def link(self, pod: Pod, container: str, restarts: int, container_id: str) -> None:
         try:
-            (self._root / _link_path(pod, container, container_id)).symlink_to(_log_path(pod, container, restarts))
+            os.symlink(_log_path(pod, container, restarts), self._on_machine(_link_path(pod, container, container_id)))
         except OSError as error:  # The container runs already, and `kubectl logs` does not need the link.
             log.warning("cannot link the log of %s in %s: %s", key_of(pod), CONTAINER_LOGS, error.strerror)
 
     def remove_run(self, pod: Pod, container: str, restarts: int, container_id: str) -> None:
-        (self._root / _link_path(pod, container, container_id)).unlink(missing_ok=True)
-        self._unlink(_log_path(pod, container, restarts))
+        path = _log_path(pod, container, restarts)
+        self._unlink(_link_path(pod, container, container_id), path, f"{path}.1")
 
     def pod_uids(self) -> set[str]:
         return {folder.name.rpartition("_")[2] for folder in (self._root / POD_LOGS).glob("*_*_*/")}
@@ -59,23 +58,27 @@ class PodLogs:
                         link.unlink()
             delete(str(folder))
 
-    def _unlink(self, path: PurePath) -> None:
-        for each in (path, path.with_suffix(".log.1")):
-            (self._root / each).unlink(missing_ok=True)
+    def _on_machine(self, path: str) -> str:
+        return f"{self._root.folder}{path}"
+
+    def _unlink(self, *paths: str) -> None:
+        for path in paths:
+            with suppress(FileNotFoundError):
+                os.unlink(self._on_machine(path))
 
 
-def pod_log_folder(pod: Pod) -> PurePath:
+def _pod_folder(pod: Pod) -> str:
     namespace, name = key_of(pod)
-    return POD_LOGS / _shortened(f"{namespace}_{name}", f"_{uid_on_node(pod)}")
+    return f"{POD_LOGS}/" + _shortened(f"{namespace}_{name}", f"_{uid_on_node(pod)}")
 
 
-def _log_path(pod: Pod, container: str, restarts: int) -> PurePath:
-    return pod_log_folder(pod) / container / f"{restarts}.log"
+def _log_path(pod: Pod, container: str, restarts: int) -> str:
+    return f"{_pod_folder(pod)}/{container}/{restarts}.log"
 
 
-def _link_path(pod: Pod, container: str, container_id: str) -> PurePath:
+def _link_path(pod: Pod, container: str, container_id: str) -> str:
     namespace, name = key_of(pod)
-    return CONTAINER_LOGS / _shortened(f"{name}_{namespace}_{container}", f"-{container_id}.log")
+    return f"{CONTAINER_LOGS}/" + _shortened(f"{name}_{namespace}_{container}", f"-{container_id}.log")
 
 
 def _shortened(name: str, suffix: str) -> str:

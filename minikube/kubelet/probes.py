@@ -23,7 +23,10 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 FIRST_EAGER_DELAY = 0.01
+EXEC_START_SECONDS = 120  # Kubernetes' limit for a call to the runtime.
 RESULTS = {True: "successful", False: "failed", None: "unknown"}
+
+_eager: set[Prober] = set()  # Those in their first period. A daemon's nodes share its cores.
 
 
 class Prober:
@@ -87,8 +90,12 @@ class Prober:
     def _request_kill(self, kind: str, probe: Probe) -> None:
         if self._run.stopping:
             return
-        restart = self._live.pod["spec"].get("restartPolicy") != "Never"
-        message = f"Container {self._container['name']} failed {kind} probe{', will be restarted' if restart else ''}"
+        spec, failure = self._live.pod["spec"], f"{self._container['name']} failed {kind} probe"
+        restart = spec.get("restartPolicy") != "Never"
+        if any(each["name"] == self._container["name"] for each in spec.get("initContainers", ())):  # A sidecar.
+            restart, message = True, f"Init container {failure}"
+        else:
+            message = f"Container {failure}{', will be restarted' if restart else ''}"
         self._run.kill_reason = KillReason(message, restart, probe.get("terminationGracePeriodSeconds"))
         self._live.changed()
 
@@ -115,17 +122,23 @@ class Prober:
         yield False
 
     async def _passes_within(self, seconds: float, probe: Probe) -> bool:
+        """The pauses grow with the load, so that all eager probes together run at most half of the time."""
         now = asyncio.get_running_loop().time
         end, delay = now() + seconds, FIRST_EAGER_DELAY
-        while True:
-            with suppress(MkubeError):
-                await self._check_in_time(probe)
-                return True
-            left = end - now()
-            await asyncio.sleep(min(delay, left))
-            if left <= delay:
-                return False
-            delay *= 1.6
+        _eager.add(self)
+        try:
+            while True:
+                began = now()
+                with suppress(MkubeError):
+                    await self._check_in_time(probe)
+                    return True
+                pause, left = max(delay, 2 * len(_eager) * (now() - began)), end - now()
+                await asyncio.sleep(min(pause, left))
+                if left <= pause:
+                    return False
+                delay *= 2
+        finally:
+            _eager.discard(self)
 
     async def _result(self, kind: str, probe: Probe) -> bool | None:
         """None if it could not be run, as when its program is missing. Kubernetes counts that neither way."""
@@ -141,20 +154,20 @@ class Prober:
     async def _check_in_time(self, probe: Probe) -> None:
         seconds = probe.get("timeoutSeconds", 1)
         try:
-            async with asyncio.timeout(seconds):
-                await self._check(probe)
+            async with asyncio.timeout(seconds + (EXEC_START_SECONDS if "exec" in probe else 0)):
+                await self._check(probe, seconds)
         except TimeoutError:
             if "exec" in probe:
                 line = " ".join(probe["exec"].get("command", ()))
                 raise Unhealthy(f'command timed out: "{line}" timed out after {seconds}s') from None
             raise Unhealthy(f"context deadline exceeded (no answer within {seconds}s)") from None
 
-    async def _check(self, probe: Probe) -> None:
+    async def _check(self, probe: Probe, seconds: float) -> None:
         runtime, container, address = self._live.node.runtime, self._container, self._live.state.ip
         if "exec" in probe:
             literals = {variable["name"]: variable.get("value", "") for variable in container.get("env", ())}
             argv = [expand(word, literals) for word in probe["exec"].get("command", ())]
-            await handlers.run_command(runtime, self._run.id, argv)
+            await handlers.run_command(runtime, self._run.id, argv, seconds)
         elif "httpGet" in probe:
             url = handlers.url_of(probe["httpGet"], container, address)
             if not 200 <= (status := await handlers.http_status(runtime.netns, url, probe["httpGet"])) < 400:

@@ -24,6 +24,10 @@ log = logging.getLogger(__name__)
 FAILURES_BEFORE_REPORTING = 6  # About 1.5 s. A conflict or two is normal.
 # An intermediate status is delayed by so many seconds, so that a pod that starts quickly is written only once.
 DELAY_WITHOUT_IP, DELAY = 0.25, 0.05
+# Pods that start together each take longer, and so their first status waits longer.
+DELAY_PER_NEIGHBOUR, MOST_NEIGHBOURS = 0.01, 200
+
+_starting: set[str] = set()  # Pods that wait so, by uid. A daemon's nodes share its cores.
 
 
 class StatusReporter:
@@ -38,7 +42,8 @@ class StatusReporter:
 
     async def run(self) -> None:
         """Returns once the final status is written."""
-        live, due, loop = self._live, math.inf, asyncio.get_running_loop()
+        live, loop = self._live, asyncio.get_running_loop()
+        due = math.inf if "startTime" in live.pod.get("status", {}) else await self._wait_for_start()
         while True:
             pod, now, final = live.pod, loop.time(), live.state.finished
             status = pod_status(pod, live.state)
@@ -49,13 +54,30 @@ class StatusReporter:
             else:
                 due = min(due, now + _write_delay(pod, status))
             if (delay := due - now) <= 0:
-                if await self._write(pod, status):
-                    due = math.inf
-                    if final:
-                        return
-                    continue
-                delay = backoff(self._failures, first=0.05, longest=2)
+                if not await self._write(pod, status):
+                    delay = backoff(self._failures, first=0.05, longest=2)
+                elif final:
+                    return
+                else:
+                    due = delay = math.inf
             await wait(self._stale, delay)
+
+    async def _wait_for_start(self) -> float:
+        """Build no status while a new pod's is not due. Returns the time at which it is."""
+        live, now = self._live, asyncio.get_running_loop().time
+        state, due, neighbours = live.state, math.inf, 0
+        _starting.add(live.uid)
+        try:
+            while True:
+                neighbours = min(max(neighbours, len(_starting) - 1), MOST_NEIGHBOURS)
+                due = min(due, now() + (DELAY if state.ip else DELAY_WITHOUT_IP))
+                left = due + DELAY_PER_NEIGHBOUR * neighbours - now()
+                runs = (state.of(container).run for container in live.pod["spec"]["containers"])
+                if left <= 0 or state.finished or all(run and run.ready for run in runs):
+                    return due
+                await wait(self._stale, left)
+        finally:
+            _starting.discard(live.uid)
 
     async def _write(self, pod: Pod, status: PodStatus) -> bool:
         reported: Pod = {**pod, "status": status}

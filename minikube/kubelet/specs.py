@@ -119,7 +119,7 @@ def mounts(
 ) -> list[Mount]:
     """The container's volumes, and the kubelet's own files wherever no volume takes their place."""
     read_only = container.get("securityContext", {}).get("readOnlyRootFilesystem", False)
-    everything = [Mount(str(folder / name), f"/etc/{name}", read_only and name != "hosts") for name in etc_files.NAMES]
+    everything = [Mount(f"{folder}/{name}", f"/etc/{name}", read_only and name != "hosts") for name in etc_files.NAMES]
     if path := container.get("terminationMessagePath"):
         everything.append(Mount(str(message_file), _absolute(path)))
     for mount in container.get("volumeMounts", ()):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -52,10 +52,7 @@ class PodReading:
     containers: Sequence[ContainerReading]  # Those that run. None, on a machine without cgroups.
     interfaces: Sequence[Interface]
     probes: Mapping[tuple[str, str, str], int]
-
-    @property
-    def usage(self) -> CgroupUsage:
-        return _total(container.usage for container in self.containers)
+    usage: CgroupUsage | None  # Of the pod's own cgroup, whose counters keep what ended containers used.
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +62,12 @@ class NodeReading:
     pods: Sequence[PodReading]
 
 
-async def read(pods: Iterable[LivePod], usages: Mapping[str, CgroupUsage], node_cpu_seconds: float) -> NodeReading:
+async def read(
+    pods: Iterable[LivePod],
+    usages: Mapping[str, CgroupUsage],
+    of_pods: Mapping[str, CgroupUsage],
+    node_cpu_seconds: float,
+) -> NodeReading:
     """The result does not change afterwards, so another thread may read it."""
     now, found, pause_pids = clock.now(), [], []
     for live in pods:
@@ -76,18 +78,20 @@ async def read(pods: Iterable[LivePod], usages: Mapping[str, CgroupUsage], node_
                 for _, container in roles(live.pod)
                 if (run := runs.get(container["name"])) and run.id in usages
             ]
-            found.append(PodReading(live, live.pod, containers, (), dict(live.state.probe_results)))
+            found.append(
+                PodReading(live, live.pod, containers, (), dict(live.state.probe_results), of_pods.get(live.uid))
+            )
             pause_pids.append(0 if live.pod["spec"].get("hostNetwork") else sandbox.pid)
     networks = await asyncio.to_thread(lambda: [_interfaces(pid) if pid else [] for pid in pause_pids])
     return NodeReading(
         now,
-        replace(_total(usages.values()), cpu_seconds=node_cpu_seconds),
+        _total(usages.values())._replace(cpu_seconds=node_cpu_seconds),
         [replace(pod, interfaces=interfaces) for pod, interfaces in zip(found, networks, strict=True)],
     )
 
 
 def _total(usages: Iterable[CgroupUsage]) -> CgroupUsage:
-    return CgroupUsage(*map(sum, zip(*map(astuple, (CgroupUsage(0, 0), *usages)), strict=True)))
+    return CgroupUsage(*map(sum, zip(CgroupUsage(0, 0), *usages, strict=True)))
 
 
 def _interfaces(pid: int) -> list[Interface]:

@@ -54,7 +54,9 @@ def pod_status(pod: Pod, state: PodState) -> PodStatus:
 
 
 def rejected_status(pod: Pod, failure: PodFailure) -> PodStatus:
+    conditions = pod.get("status", {}).get("conditions", ())
     return {
+        "conditions": [each for each in conditions if each["type"] != "PodScheduled"],
         "observedGeneration": pod["metadata"].get("generation", 1),
         "phase": "Failed",
         "reason": failure.reason,
@@ -199,7 +201,8 @@ def shown_state(
         if delay := back_off_seconds(container, run):
             message = f"back-off {duration(delay)} restarting failed container={container['name']} pod={full_name(pod)}"
             return {"waiting": {"reason": "CrashLoopBackOff", "message": message}}, run
-    return _state_of(pod, run), own.previous
+    # Kubernetes keeps one ended run of a container, so a pod that has finished shows no failure before its success.
+    return _state_of(pod, run), None if state.finished and run.succeeded else own.previous
 
 
 def duration(seconds: float) -> str:

@@ -80,17 +80,13 @@ async def unwire_node(gateway: str, subnet: IPv4Network) -> None:
 async def wire_pod(node_netns: str, node: str, netns: str, pod: IPv4Address, uid: str) -> None:
     """The link's alias, the pod's uid, is how a later run knows whose address this is."""
     near = node_end(node, pod)
-    if not await is_wired(netns):
+    downlink = links.up(near.index, alias=uid), links.neighbour(near.index, str(pod)), _route_to(pod)
+    if await is_wired(netns):
+        await links.apply(node_netns, *downlink)
+    else:
         with linux.closing(os.open(netns, os.O_RDONLY)) as fd:
-            await links.apply(
-                node_netns, links.delete(near.index), links.veth(near, LinkEnd(UPLINK, "eth0", str(pod)), fd)
-            )
-    await links.apply(
-        node_netns,
-        links.up(near.index, alias=uid),
-        links.neighbour(near.index, str(pod)),
-        _route_to(pod),
-    )
+            pair = links.veth(near, LinkEnd(UPLINK, "eth0", str(pod)), fd)
+            await links.apply(node_netns, links.delete(near.index), pair, *downlink)
     # Its IPv6 link-local address leads nowhere. But without one, glibc would not give ::1 for localhost.
     await links.apply(netns, *_uplink(str(pod), node))
 

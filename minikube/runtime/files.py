@@ -18,15 +18,34 @@ from minikube.runtime import linux
 
 
 def read(path: str) -> str:
-    with open(path, "rb", buffering=0) as file:
-        return os.fsdecode(file.readall())
+    return os.fsdecode(read_bytes(path))
+
+
+def read_bytes(path: str) -> bytes:
+    """Here and in `write_bytes`, a file object would double the system calls, and a pod's start makes many."""
+    fd, content = os.open(path, os.O_RDONLY), bytearray()
+    try:
+        while chunk := os.read(fd, 65536):
+            content += chunk
+        return bytes(content)
+    finally:
+        os.close(fd)
 
 
 def write(path: str, text: str) -> None:
-    """In a single call, as the kernel's files want."""
-    with open(path, "wb", buffering=0) as file:
-        if file.write(data := os.fsencode(text)) < len(data):
+    write_bytes(path, os.fsencode(text))
+
+
+def write_bytes(path: str, content: bytes, mode: int | None = None) -> None:
+    """In a single call, as the kernel's files want. It gets that mode whatever the umask."""
+    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666 if mode is None else mode)
+    try:
+        if os.write(fd, content) < len(content):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)
+        if mode is not None:
+            os.fchmod(fd, mode)
+    finally:
+        os.close(fd)
 
 
 def save(path: str, value: object) -> None:

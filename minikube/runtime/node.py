@@ -7,7 +7,6 @@ import os
 import signal
 from collections.abc import AsyncGenerator, Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager, suppress
-from dataclasses import replace
 from typing import Literal
 
 from minikube.api.streams import LogOptions, ProcessStreams
@@ -178,13 +177,19 @@ class NodeRuntime:
         return sum((await asyncio.to_thread(memory.in_use, running)).values())
 
     async def usage(self) -> Mapping[str, CgroupUsage]:
-        running = {each: self._cgroup_of(self._sandbox_of[each], each) for each in self._exits}
+        return await self._usage_of({each: self._cgroup_of(self._sandbox_of[each], each) for each in self._exits})
 
+    async def sandbox_usage(self) -> Mapping[str, CgroupUsage]:
+        return await self._usage_of(
+            {each.id: self._cgroup_of(each.id) for each in self._sandboxes.values() if each.alive}
+        )
+
+    async def _usage_of(self, by_id: Mapping[str, Cgroup]) -> Mapping[str, CgroupUsage]:
         def measure() -> dict[str, CgroupUsage]:
             measured = {}
-            for container, cgroup in running.items():
+            for id_, cgroup in by_id.items():
                 with suppress(OSError):  # It has just ended.
-                    measured[container] = cgroup.usage()
+                    measured[id_] = cgroup.usage()
             return measured
 
         return await asyncio.to_thread(measure) if self._cgroup.folders else {}
@@ -298,8 +303,8 @@ class NodeRuntime:
     def _load_snapshot(self, records: Sequence[Sandbox | Container]) -> None:
         # On a full disk, a supervisor that died may have failed to save its last records.
         known = {record.id for record in records}
-        lost = [replace(self._container(each), exit=Exit.lost()) for each in self._exits if each not in known]
-        dead = [replace(each, alive=False) for each in self._sandboxes.values() if each.id not in known]
+        lost = [self._container(each)._replace(exit=Exit.lost()) for each in self._exits if each not in known]
+        dead = [each._replace(alive=False) for each in self._sandboxes.values() if each.id not in known]
         for record in itertools.chain(lost, dead, records):
             self._update(record)
 

@@ -83,6 +83,9 @@ class Runtime(Protocol):
     async def usage(self) -> Mapping[str, CgroupUsage]:
         """Of each running container, by id."""
 
+    async def sandbox_usage(self) -> Mapping[str, CgroupUsage]:
+        """Of each live sandbox, by id. Its counters include containers that have ended."""
+
     async def amounts_in_use(self, resource: Literal["memory", "pids"]) -> Mapping[str, int]:
         """The working set, or the threads, of each running container by id; with cgroups, of each sandbox too."""
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 
 from minikube.runtime.files import container_folder, load, pod_folder, save
 from minikube.runtime.spec import Container, Exit, Sandbox
@@ -15,9 +14,10 @@ def log_of(node: str, container: Container) -> str:
 
 def save_record(node: str, record: Sandbox | Container) -> None:
     if isinstance(record, Sandbox):
-        save(f"{pod_folder(node, record.id)}/sandbox.json", asdict(record))
+        save(f"{pod_folder(node, record.id)}/sandbox.json", record._asdict())
     else:
-        save(f"{container_folder(node, record.sandbox, record.id)}/container.json", asdict(record))
+        fields = record._asdict() | {"exit": record.exit and record.exit._asdict()}
+        save(f"{container_folder(node, record.sandbox, record.id)}/container.json", fields)
 
 
 def load_records(node: str) -> Iterator[Sandbox | Container]:

@@ -1,15 +1,16 @@
-"""What to run, and its status. Plain data that knows nothing of Kubernetes' kinds."""
+"""What to run, and its status. Plain data that knows nothing of Kubernetes' kinds.
+
+These are named tuples because `dataclasses` would make the supervisor, and so every fork, a sixth larger.
+"""
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 IDS_PER_POD = 65536  # In a user namespace of its own.
 
 
-@dataclass(frozen=True, slots=True)
-class Limits:
+class Limits(NamedTuple):
     """None is no limit. Without cgroups (see `Runtime.can_limit`) none of these acts."""
 
     cpu_request: float | None = None  # Cores: a weight against the neighbours. None is the lowest weight.
@@ -18,8 +19,7 @@ class Limits:
     pids: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class SandboxSpec:
+class SandboxSpec(NamedTuple):
     """The namespaces that one pod's containers share, held by a pause process."""
 
     id: str  # The pod's uid.
@@ -27,14 +27,13 @@ class SandboxSpec:
     node_network: bool = False
     node_ipc: bool = False
     pid_namespace: Literal["container", "pod", "node"] = "container"
-    sysctls: Mapping[str, str] = field(default_factory=dict)  # Namespaced ones only.
+    sysctls: Mapping[str, str] = {}  # Namespaced ones only.
     first_host_id: int = 0  # From `Runtime.reserve_ids`, for a user namespace of its own.
     limits: Limits = Limits()  # Over all its containers.
-    annotations: Mapping[str, str] = field(default_factory=dict)  # The caller's own; they outlive the daemon.
+    annotations: Mapping[str, str] = {}  # The caller's own; they outlive the daemon.
 
 
-@dataclass(frozen=True, slots=True)
-class Mount:
+class Mount(NamedTuple):
     source: str  # A file or folder, as the daemon sees it.
     target: str
     read_only: bool = False
@@ -44,8 +43,7 @@ class Mount:
     recursive_read_only: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class Security:
+class Security(NamedTuple):
     user: str = ""  # As an image gives it: "", "nginx", "101", "nginx:www" or "101:33".
     group: int | None = None  # Overrides the group that `user` names or implies.
     extra_groups: Sequence[int] = ()
@@ -59,14 +57,13 @@ class Security:
     mask_proc: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class ContainerSpec:
+class ContainerSpec(NamedTuple):
     sandbox: str
     name: str
     layers: Sequence[str]  # `Image.layers`: folders, the lowest first.
     argv: Sequence[str]
     machine_folders: Sequence[str] = ()  # `Image.machine_folders`: shown at their own paths; writes stay private.
-    env: Mapping[str, str] = field(default_factory=dict)  # PATH, HOME, HOSTNAME and TERM get defaults.
+    env: Mapping[str, str] = {}  # PATH, HOME, HOSTNAME and TERM get defaults.
     working_dir: str = "/"  # Made if it is missing.
     mounts: Sequence[Mount] = ()  # In any order. /etc/hosts, /etc/hostname and /etc/resolv.conf are the caller's.
     image_volumes: Sequence[str] = ()  # Folders of the image that stay writable, unless a mount takes their place.
@@ -82,11 +79,10 @@ class ContainerSpec:
     add_user: bool = False  # Add a numeric user to the image's /etc/passwd if that lacks it.
     log_path: str = ""  # A file that the caller removes. By default the log is kept with the container's record.
     log_bytes: int = 10 * 2**20  # The log rotates at this size, and one older file is kept.
-    annotations: Mapping[str, str] = field(default_factory=dict)
+    annotations: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class Sandbox:
+class Sandbox(NamedTuple):
     id: str
     pid: int  # Of pause, as the machine sees it.
     netns: str  # A path to open while it is alive.
@@ -95,8 +91,7 @@ class Sandbox:
     annotations: Mapping[str, str]
 
 
-@dataclass(frozen=True, slots=True)
-class Exit:
+class Exit(NamedTuple):
     code: int  # 128 + N after signal N.
     finished_at: float
     reason: Literal["Completed", "Error", "OOMKilled", "StartError", "ContainerStatusUnknown"]
@@ -107,8 +102,7 @@ class Exit:
         return cls(137, time.time(), "ContainerStatusUnknown", "The container was lost when its node stopped")
 
 
-@dataclass(frozen=True, slots=True)
-class Container:
+class Container(NamedTuple):
     """One run of one program. A restart is a new container."""
 
     id: str
@@ -124,8 +118,7 @@ class Container:
     log_path: str = ""  # As in its spec.
 
 
-@dataclass(frozen=True, slots=True)
-class CgroupUsage:
+class CgroupUsage(NamedTuple):
     cpu_seconds: float  # Since it started.
     memory_bytes: int  # The working set.
     charged_bytes: int = 0  # With idle cache.

@@ -161,3 +161,13 @@ def test_a_run_can_be_read_back_from_its_status(run):
         run.started_at,
         run.termination,
     )
+
+
+@pytest.mark.parametrize("finished", [False, True])
+def test_a_finished_pod_shows_no_failure_before_its_success(finished):
+    retried = state(main=exited(0, restarts=1))
+    retried.containers["main"].previous, retried.finished = exited(1), finished
+
+    status = pod_status(pod(restartPolicy="OnFailure"), retried)["containerStatuses"][0]
+
+    assert (status["restartCount"], bool(status["lastState"])) == (1, not finished)

@@ -16,14 +16,15 @@ pytestmark = pytest.mark.looptime
 
 @pytest.fixture
 def probe(start, monkeypatch):
-    """`healthy(seconds since the start)` scripts the program; None makes it hang."""
+    """`healthy(seconds since the start)` scripts the program; None makes it hang. It `takes` seconds to start."""
 
-    def probe(healthy, **probes):
+    def probe(healthy, takes=0, **probes):
         run, warnings = ContainerRun("id", "busybox", "", clock.now()), []
 
-        async def run_command(runtime, container_id, argv):
+        async def run_command(runtime, container_id, argv, seconds):
+            await asyncio.sleep(takes)
             if (verdict := healthy(clock.now() - run.started_at)) is None:
-                await asyncio.Event().wait()
+                await asyncio.wait_for(asyncio.Event().wait(), seconds)
             if not verdict:
                 raise handlers.Unhealthy("down")
 
@@ -51,6 +52,22 @@ async def test_a_quick_program_is_ready_long_before_the_first_period_and_draws_n
     run, warnings = probe(lambda age: age > 0.1, readiness={})
 
     assert (await at(run, 0.25)).ready and warnings == []
+
+
+@pytest.mark.parametrize(("count", "takes", "most"), [(1, 0, 10), (200, 0.05, 200)])
+async def test_eager_probing_yields_under_load(probe, count, takes, most):
+    tries = []
+    runs = [probe(lambda age: tries.append(age) or False, takes, readiness={})[0] for _ in range(count)]
+
+    await at(runs[0], 9.9)
+
+    assert count <= len(tries) <= most
+
+
+async def test_the_time_that_a_busy_node_takes_to_start_a_command_is_not_the_probes(probe):
+    run, warnings = probe(lambda age: True, takes=3, readiness={})
+
+    assert (await at(run, 3.1)).ready and warnings == []
 
 
 async def test_the_initial_delay_is_kept(probe):

@@ -1,4 +1,4 @@
-"""Status writes that the API server refuses, on virtual time."""
+"""When a status is written, and what follows a refusal, on virtual time."""
 
 import asyncio
 from types import SimpleNamespace
@@ -16,6 +16,24 @@ from tests.support.pods import pod
 pytestmark = pytest.mark.looptime
 
 
+def node_with(update, context):
+    client = SimpleNamespace(update=update)
+    return SimpleNamespace(context=SimpleNamespace(client=client, events=context.events))
+
+
+@pytest.mark.parametrize(("count", "due"), [(1, 0.25), (51, 0.75)])
+async def test_the_status_of_a_starting_pod_waits_longer_among_many(api, context, start, count, due):
+    node = node_with(api.update, context)
+    created = [await api.create(PODS, pod(f"web-{n}", metadata={"namespace": "default"})) for n in range(count)]
+
+    for each in created:
+        start(StatusReporter(LivePod(node, each, PodState(0, "10.0.0.1"), lambda: None)).run())
+
+    for seconds, reported in ((due - 0.02, 0), (0.04, count)):
+        await asyncio.sleep(seconds)
+        assert sum("hostIP" in each["status"] for each in (await api.list(PODS)).items) == reported
+
+
 @pytest.mark.parametrize(("refusals", "reports"), [(2, 0), (30, 1)])
 async def test_a_write_that_keeps_failing_is_reported_once_and_made_in_the_end(
     api, context, start, caplog, refusals, reports
@@ -28,7 +46,7 @@ async def test_a_write_that_keeps_failing_is_reported_once_and_made_in_the_end(
         return await api.update(*arguments, **options)
 
     created = await api.create(PODS, pod("web", metadata={"namespace": "default"}))
-    node = SimpleNamespace(context=SimpleNamespace(client=SimpleNamespace(update=update), events=context.events))
+    node = node_with(update, context)
 
     start(StatusReporter(LivePod(node, created, PodState(0, "10.0.0.1"), lambda: None)).run())
     await asyncio.sleep(100)

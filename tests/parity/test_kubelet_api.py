@@ -69,6 +69,19 @@ def test_resource_metrics_have_timestamps_for_metrics_server(rest, proxy):
     until(scraped)
 
 
+def test_a_pods_cpu_counter_keeps_what_an_ended_container_used(rest, proxy, measured, module_kubectl):
+    burn = "until [ $(cut -d' ' -f14 /proc/$$/stat) -ge 20 ]; do for n in $(seq 5000); do :; done; done"  # For 0.2 s.
+    node = measured["spec"]["nodeName"]
+    module_kubectl.apply(pod("spent", initContainers=[container(burn, name="burn")], nodeName=node))
+    Pods(module_kubectl).ready("spent")
+
+    def counted():
+        own = scrape(rest, f"{proxy}/metrics/resource", namespace=rest.namespace, pod="spent")
+        assert own["pod_cpu_usage_seconds_total"].value >= 0.2
+
+    until(counted)
+
+
 def test_cadvisor_metrics_have_the_families_that_dashboards_query(rest, proxy):
     def scraped():
         own = {"namespace": rest.namespace, "pod": "measured"}

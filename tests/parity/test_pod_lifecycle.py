@@ -327,6 +327,24 @@ def test_a_failed_liveness_probe_restarts_the_container_at_the_same_address(pods
     assert pods.status("ailing")["podIP"] == before["podIP"]
 
 
+DOOMED = {"livenessProbe": {**command("false"), **OFTEN, "failureThreshold": 1}}
+
+
+@given(
+    pod("doomed", container(**DOOMED), restartPolicy="Never"),
+    pod("half-doomed", container(**DOOMED), container(name="other"), restartPolicy="Never"),
+    pod(
+        "doomed-sidecar",
+        initContainers=[container(name="side", restartPolicy="Always", **DOOMED)],
+        restartPolicy="Never",
+    ),
+)
+def test_the_event_for_a_failed_liveness_probe_says_what_follows(pods):
+    assert pods.event("doomed", "Killing") == "Stopping container main"
+    assert pods.event("half-doomed", "Killing") == "Container main failed liveness probe"
+    assert pods.event("doomed-sidecar", "Killing") == "Init container side failed liveness probe"
+
+
 EVERY_OTHER_TIME = command("echo >> /tries; test $(($(wc -l < /tries) % 2)) = 0")
 
 
@@ -448,6 +466,13 @@ def test_a_node_refuses_a_pod_that_does_not_fit(pods):
     status = pods.phase("huge", "Failed")
     assert status["reason"] == "OutOfcpu"
     assert status["message"].startswith("Pod was rejected: Node didn't have enough resource: cpu, requested: 4000000,")
+
+
+@given(pod("unwelcome", securityContext={"sysctls": [{"name": "kernel.msgmax", "value": "9999"}]}))
+def test_a_pod_that_was_scheduled_and_then_rejected_has_no_conditions(pods):
+    status = pods.phase("unwelcome", "Failed")
+
+    assert status["reason"] == "SysctlForbidden" and "conditions" not in status
 
 
 GREETED = "#!/bin/sh\\ntouch /greeted; echo"

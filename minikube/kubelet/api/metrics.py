@@ -68,7 +68,7 @@ def of_resources(node: NodeReading) -> Iterator[Metric]:
     containers = [({**_names(pod), "container": each.spec["name"]}, each) for pod, each in _containers(node)]
     levels: dict[str, list[tuple[Labels, CgroupUsage]]] = {
         "node": [({}, node.usage)],
-        "pod": [(_names(pod), pod.usage) for pod in node.pods if pod.containers],
+        "pod": [(_names(pod), pod.usage) for pod in node.pods if pod.usage],
         "container": [(labels, each.usage) for labels, each in containers],
     }
     for level, usages in levels.items():
@@ -84,7 +84,7 @@ def of_cadvisor(reading: NodeReading, node: Node) -> Iterator[Metric]:
     containers = [(_cgroup(pod, each), each) for pod, each in _containers(reading)]
     usages = [
         (_cgroup(), reading.usage),
-        *((_cgroup(pod), pod.usage) for pod in reading.pods if pod.containers),
+        *((_cgroup(pod), pod.usage) for pod in reading.pods if pod.usage),
         *((labels, each.usage) for labels, each in containers),
     ]
     for name, (field, text) in CGROUP_FIELDS.items():

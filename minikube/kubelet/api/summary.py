@@ -44,12 +44,13 @@ def _pod(now: str, reading: PodReading, rates: Mapping[str, Usage]) -> models.Po
         )
         for container in reading.containers
     ]
+    usage = reading.usage or CgroupUsage(0, 0)
     return models.PodStats(
         podRef=models.PodReference(name=metadata["name"], namespace=metadata["namespace"], uid=metadata["uid"]),
         startTime=clock.timestamp(reading.live.state.started_at),
         containers=containers,
-        cpu=_cpu(now, reading.usage, sum(cores.values())),
-        memory=_memory(now, reading.usage, 0),
+        cpu=_cpu(now, usage, sum(cores.values())),
+        memory=_memory(now, usage, 0),
     )
 
 

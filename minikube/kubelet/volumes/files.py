@@ -11,7 +11,6 @@ import errno
 import os
 import shutil
 import stat
-import tempfile
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -20,6 +19,7 @@ from typing import Any, NamedTuple
 
 from minikube.kubelet.node_root import make_folders
 from minikube.runtime import linux
+from minikube.runtime.files import write_bytes
 
 DATA = "..data"
 
@@ -32,25 +32,28 @@ class File(NamedTuple):
 
 def write_atomically(volume: Path, files: Mapping[str, File], group: int | None, mode: int = 0o1777) -> None:
     """`mode` is that of the volume's own folder."""
-    volume.mkdir(parents=True, exist_ok=True)
+    os.makedirs(volume, exist_ok=True)
     if group is not None:
         mode |= stat.S_ISGID
         with _ignoring_unmapped_ids():
             os.chown(volume, -1, group)
     volume.chmod(mode)
-    version = Path(tempfile.mkdtemp(prefix=time.strftime("..%Y_%m_%d_%H_%M_%S.", time.gmtime()), dir=volume))
+    version = time.strftime("..%Y_%m_%d_%H_%M_%S.", time.gmtime()) + os.urandom(4).hex()
+    files = {os.path.normpath(name): file for name, file in files.items()}
+    make_folders(volume, version)
     try:
-        _fill(version, files)
+        _fill(f"{volume}/{version}", files)
         if group is not None:
-            give_to_group(version, group, read_only=True)
+            give_to_group(volume / version, group, read_only=True)
     except OSError:
-        shutil.rmtree(version)
+        shutil.rmtree(volume / version)
         raise
-    swap = volume / "..data_tmp"
-    swap.unlink(missing_ok=True)
-    swap.symlink_to(version.name)
-    swap.replace(volume / DATA)
-    _update_links(volume, version.name, {Path(name).parts[0] for name in files})
+    swap = f"{volume}/..data_tmp"
+    with suppress(FileNotFoundError):
+        os.unlink(swap)
+    os.symlink(version, swap)
+    os.replace(swap, f"{volume}/{DATA}")
+    _update_links(volume, version, {name.partition("/")[0] for name in files})
 
 
 def give_to_group(folder: Path, group: int, *, read_only: bool = False) -> None:
@@ -71,15 +74,13 @@ def apply_fs_group(volume: Path, security_context: Mapping[str, Any]) -> None:
             give_to_group(volume.resolve(), group)
 
 
-def _fill(folder: Path, files: Mapping[str, File]) -> None:
-    folder.chmod(0o755)
+def _fill(folder: str, files: Mapping[str, File]) -> None:
     for name, file in files.items():
-        make_folders(folder, Path(name).parent)
-        (folder / name).write_bytes(file.content)
-        (folder / name).chmod(file.mode)
+        make_folders(folder, os.path.dirname(name))
+        write_bytes(f"{folder}/{name}", file.content, file.mode)
         if file.owner:
             with _ignoring_unmapped_ids():
-                os.chown(folder / name, file.owner, -1)
+                os.chown(f"{folder}/{name}", file.owner, -1)
 
 
 @contextmanager
@@ -104,7 +105,7 @@ def _update_links(volume: Path, version: str, shown: set[str]) -> None:
     """Anything else in the volume is a mount point of another volume, and is kept."""
     present = {entry.name: entry for entry in os.scandir(volume)}
     for name in shown - present.keys():
-        (volume / name).symlink_to(f"{DATA}/{name}")
+        os.symlink(f"{DATA}/{name}", f"{volume}/{name}")
     for name in present.keys() - shown - {DATA, version}:
         if present[name].is_symlink():
             (volume / name).unlink()

@@ -7,7 +7,6 @@ import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, NoReturn
 
@@ -76,7 +75,7 @@ class RunningSandbox:
             del self.node.pods[self.spec.id]
             if self.users:
                 os.close(self.users.fd)
-            self.node.publish(replace(self._record, alive=False))
+            self.node.publish(self._record._replace(alive=False))
             for waiting in self._waiting:
                 waiting(None)
 
@@ -191,7 +190,7 @@ class RunningContainer:
     def _started(self) -> None:
         self.stdio.start(self.child.terminal)
         if (ready := self.child.ready) and not self.child.error:
-            self._record = replace(self._record, **ready._asdict())
+            self._record = self._record._replace(**ready._asdict())
             self._node.publish(self._record)
             self._done(None)
 
@@ -206,7 +205,7 @@ class RunningContainer:
         del self._node.containers[self._record.id]
         refused = isinstance(error, SubPathError)
         if not refused:
-            self._node.publish(replace(self._record, exit=exit_))
+            self._node.publish(self._record._replace(exit=exit_))
         if error:
             self._done(error if refused else None)
         if self._pod.stopping:

@@ -3,7 +3,6 @@
 import socket
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 
 from minikube.runtime import wire
@@ -42,9 +41,9 @@ class Supervisor:
         """Whatever ran under the previous supervisor died with it."""
         for record in records:
             if isinstance(record, Sandbox):
-                self._publish(replace(record, alive=False))
+                self._publish(record._replace(alive=False))
             elif not record.exit:
-                self._publish(replace(record, exit=Exit.lost()))
+                self._publish(record._replace(exit=Exit.lost()))
 
     def _publish(self, record: Sandbox | Container) -> None:
         self._unsaved[record.id] = record
