@@ -10,8 +10,6 @@ from minikube.api.errors import MkubeError
 from minikube.cluster.folder import Folder
 
 LOG_BYTES_SHOWN = 1000
-# Without the columns for tracebacks, loaded code takes 1 MB less.
-PYTHON_OPTIONS = ("-P", "-X", "no_debug_ranges")
 
 
 def start_daemon(
@@ -28,7 +26,7 @@ def start_daemon(
     ):
         try:
             daemon = subprocess.Popen(
-                [*scope_command(), sys.executable, *PYTHON_OPTIONS, "-m", "minikube.cluster.main", *arguments],
+                [*scope_command(), sys.executable, "-P", "-m", "minikube.cluster.main", *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=None if foreground else log,

@@ -13,7 +13,8 @@ from contextlib import suppress
 from importlib import import_module
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from typing import TextIO
+from types import SimpleNamespace
+from typing import Any, TextIO
 
 import uvloop
 
@@ -45,8 +46,7 @@ def main() -> None:
 
 def run(folder: Folder, fixed_ports: Sequence[str], results: TextIO) -> None:
     gc.disable()  # `memory` collects, once start-up is over.
-    # FastAPI imports this, if it can, only to refuse models that we do not have. That would cost 1.5 MB.
-    sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
+    leave_out_unused_modules()
     sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignored it, we could wait for no child.
     start_logging(folder)
@@ -82,6 +82,13 @@ def run(folder: Folder, fixed_ports: Sequence[str], results: TextIO) -> None:
     log.info('the cluster "%s" is down', folder.name)
 
 
+def leave_out_unused_modules() -> None:
+    """Our libraries import these only for features that we do not use. Each would cost 1.5 MB and 10 ms."""
+    modules: dict[str, Any] = sys.modules
+    modules["pydantic.v1"] = None  # FastAPI tries it, to refuse old models.
+    modules["uvicorn.main"] = SimpleNamespace(Server=None, main=None, run=None)  # Its command line.
+
+
 def enter_machine(folder: Folder, cluster_id: str) -> tuple[Machine, list[str]]:
     """Returns it, with warnings for what it lacks. A process joins namespaces only while it has one thread."""
     missing = check_machine(folder.runtime)
@@ -102,7 +109,7 @@ async def start_early(machine: Machine | None, settings: config.Config) -> None:
     # Whatever fails here is tried again, and reported, when the daemon gets to it.
     await asyncio.gather(*nodes, asyncio.to_thread(import_module, "minikube.cluster.daemon"), return_exceptions=True)
     if not settings.joined:  # The API's server is needed last, so it loads while the rest waits for disk and kernel.
-        asyncio.get_running_loop().run_in_executor(None, import_module, "uvicorn")
+        asyncio.get_running_loop().run_in_executor(None, import_module, "minikube.serving.server")
 
 
 def start_logging(folder: Folder) -> None:

@@ -17,8 +17,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, cast
 
-import uvicorn
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from uvicorn.config import Config
+from uvicorn.server import Server
 
 from minikube.client.deadlines import Deadlines
 
@@ -41,7 +42,7 @@ async def serve(app: ASGIApp, listeners: Sequence[Listener], started: asyncio.Ev
     loop = asyncio.get_running_loop()
     connections: set[ServerConnection] = set()
     requests: set[asyncio.Task[Any]] = set()
-    config = uvicorn.Config(
+    config = Config(
         partial(_run_request, app, requests),
         interface="asgi3",
         http="httptools",
@@ -55,7 +56,7 @@ async def serve(app: ASGIApp, listeners: Sequence[Listener], started: asyncio.Ev
     )
     config.load()
     http: Callable[..., asyncio.Protocol] = config.http_protocol_class
-    make_http = partial(http, config=config, server_state=uvicorn.Server(config).server_state)
+    make_http = partial(http, config=config, server_state=Server(config).server_state)
     servers = []
     try:
         for listening, tls in listeners:

@@ -1,7 +1,7 @@
 """The schema tree, written as OpenAPI components under the names that Kubernetes gives them."""
 
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from minikube.api import yaml
 from minikube.api.resource import Json
@@ -128,4 +128,4 @@ def _present(notes: Json) -> Json:
 
 @cache
 def _descriptions() -> dict[str, dict[str, str]]:
-    return dict(yaml.load(files(__package__).joinpath("descriptions.yaml").read_bytes()).documents[0])
+    return dict(yaml.load(Path(__file__).with_name("descriptions.yaml").read_bytes()).documents[0])

@@ -3,8 +3,8 @@
 import os
 import select
 import socket
+import sys
 import time
-import traceback
 from collections.abc import Callable
 
 from minikube.runtime import wire
@@ -83,7 +83,7 @@ def _call(callback: Callback) -> None:
     try:
         callback()
     except Exception:  # One pod's failure must not end the node.
-        traceback.print_exc()
+        sys.excepthook(*sys.exc_info())  # The module traceback would add to every supervisor's memory.
 
 
 class BufferedOutput:
