@@ -3,11 +3,13 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from minikube.runtime import cgroups
 from minikube.runtime.cgroups import UNIFIED, Cgroup
-from minikube.runtime.files import read
+
+LARGEST_FILE_BYTES = 8192
 
 
 class Headroom(NamedTuple):
@@ -29,7 +31,7 @@ def enclosing_cgroups() -> list[Cgroup]:
 
 def memory(enclosing: list[Cgroup]) -> Headroom:
     """In bytes. Cached files count as available, or any long-lived container would seem to be short."""
-    words = read("/proc/meminfo").split()
+    words = _read("/proc/meminfo").split()
     machine = Headroom(*(int(words[words.index(name) + 1]) << 10 for name in ("MemAvailable:", "MemTotal:")))
     limited = []
     for cgroup, limit in _limits(enclosing, "memory.max", "memory.limit_in_bytes"):
@@ -40,8 +42,8 @@ def memory(enclosing: list[Cgroup]) -> Headroom:
 
 def pids(enclosing: list[Cgroup]) -> Headroom:
     """Each thread takes one."""
-    most = min(int(read(f"/proc/sys/kernel/{name}")) for name in ("pid_max", "threads-max"))
-    in_use = int(read("/proc/loadavg").split()[3].partition("/")[2])
+    most = min(int(_read(f"/proc/sys/kernel/{name}")) for name in ("pid_max", "threads-max"))
+    in_use = int(_read("/proc/loadavg").split()[3].partition("/")[2])
     limited = [
         Headroom(max(limit - cgroup.pids_in_use(), 0), limit)
         for cgroup, limit in _limits(enclosing, "pids.max", "pids.max")
@@ -59,4 +61,14 @@ def disk(folder: os.PathLike[str]) -> tuple[Headroom, Headroom]:
 def _limits(enclosing: list[Cgroup], v2_name: str, v1_name: str) -> Iterator[tuple[Cgroup, int]]:
     for cgroup in enclosing:
         with suppress(OSError, ValueError):  # It has no such controller, or the limit is "max".
-            yield cgroup, int(read(cgroup.path(v2_name if UNIFIED in cgroup.folders else v1_name)))
+            yield cgroup, int(_read(cgroup.path(v2_name if UNIFIED in cgroup.folders else v1_name)))
+
+
+def _read(path: str) -> str:
+    return os.pread(_kept_open(path), LARGEST_FILE_BYTES, 0).decode()
+
+
+@cache
+def _kept_open(path: str) -> int:
+    """An idle daemon reads these few files over and over, and opening one costs more than reading it."""
+    return os.open(path, os.O_RDONLY)
