@@ -1,14 +1,12 @@
 """A container's streams and its log, as the API server, the kubelet and the runtime all see them."""
 
 from collections.abc import AsyncGenerator
-from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 STDOUT, STDERR = 1, 2
 
 
-@dataclass(frozen=True, slots=True)
-class LogOptions:
+class LogOptions(NamedTuple):
     follow: bool = False
     previous: bool = False
     timestamps: bool = False

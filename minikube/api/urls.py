@@ -1,7 +1,7 @@
 """URLs, parsed as Go does."""
 
 import re
-from dataclasses import dataclass
+from typing import NamedTuple
 from urllib.parse import parse_qs, quote, unquote_to_bytes
 
 from minikube.api.validation.field import show
@@ -13,8 +13,7 @@ USER = re.compile(r"[-\w.:~!$&'()*+,;=%@]*", re.ASCII)
 ESCAPED_PATH = re.compile(r"[-\w.~!$&'()*+,;=:@\[\]%/]*", re.ASCII)
 
 
-@dataclass(frozen=True)
-class Url:
+class Url(NamedTuple):
     text: str
     scheme: str
     host: str

@@ -7,15 +7,14 @@ another process. Failures are the errors of `minikube.api.errors`.
 import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from minikube.api.resource import Key
 from minikube.api.streams import LogOptions, ProcessStreams
 from minikube.client.inspection import Listener
 
 
-@dataclass(frozen=True, slots=True)
-class Stdio:
+class Stdio(NamedTuple):
     stdin: bool = False
     stdout: bool = True
     stderr: bool = True
@@ -28,8 +27,7 @@ class Usage:
     memory_bytes: int  # The working set.
 
 
-@dataclass(frozen=True, slots=True)
-class NodeUsage:
+class NodeUsage(NamedTuple):
     time: float
     window_seconds: float
     node: Usage

@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from minikube.api import clock, quantity
 from minikube.api.errors import Forbidden, Invalid, MkubeError, NotFound
@@ -54,8 +54,7 @@ FULL_DISK_POLL_SECONDS = 1
 RETRY_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class MachineResources:
+class MachineResources(NamedTuple):
     """What real nodes run on. A cluster of fake nodes, or of none, needs none of it."""
 
     machine: Machine

@@ -5,8 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
@@ -24,8 +23,7 @@ STORAGE = "ephemeral-storage"
 PERIOD_SECONDS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class StorageUsage:
+class StorageUsage(NamedTuple):
     """One pod's, in bytes or in inodes."""
 
     containers: Mapping[str, int]  # The writable layer and log of each that runs, by name.

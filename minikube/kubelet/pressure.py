@@ -13,9 +13,9 @@ from __future__ import annotations
 import asyncio
 import logging
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from minikube.api import clock
 from minikube.api.errors import MkubeError
@@ -33,8 +33,7 @@ RECOVERY_SECONDS = 5  # A condition stays this long after the shortage was last 
 CLEAN_UP_SECONDS = 30  # The longest wait for an evicted pod to free what it held.
 
 
-@dataclass(frozen=True, slots=True)
-class Signal:
+class Signal(NamedTuple):
     resource: str  # As messages name it.
     condition: str
     largest_threshold: int
@@ -51,8 +50,7 @@ INODES = Signal("inodes", "DiskPressure", 1000, 0.02, grace_seconds=10)
 PIDS = Signal("pids", "PIDPressure", 100, 0.1)
 
 
-@dataclass(frozen=True, slots=True)
-class Baseline:
+class Baseline(NamedTuple):
     available: int
     used: Mapping[str, int]  # By pod uid.
 

@@ -6,7 +6,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 from minikube.api.errors import MkubeError
 
@@ -17,16 +17,14 @@ EVICTED = "Evicted"
 TERMINATED = "Terminated"  # The reason for a container, or a pod, that its node's shutdown stopped.
 
 
-@dataclass(frozen=True, slots=True)
-class Termination:
+class Termination(NamedTuple):
     code: int
     at: float
     reason: str
     message: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class KillReason:
+class KillReason(NamedTuple):
     """Why a running container must be killed while its pod keeps running."""
 
     message: str
@@ -86,8 +84,7 @@ class ContainerState:
         return self.run is not None and self.run.termination is None
 
 
-@dataclass(frozen=True, slots=True)
-class PodFailure:
+class PodFailure(NamedTuple):
     """Why a pod fails, whatever its containers do."""
 
     reason: str

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from minikube.api import names
 from minikube.api.errors import BadRequest, Cause
@@ -27,8 +27,7 @@ def spec_of(obj: Object) -> object:
     return obj.get("spec")
 
 
-@dataclass(frozen=True)
-class Subresource:
+class Subresource(NamedTuple):
     """A subresource through which only a part of the object can be written."""
 
     keep: Callable[[Any, Any], None]  # (new, old): put back whatever this subresource may not change.

@@ -6,8 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minikube.api import clock, names
 from minikube.api.errors import AlreadyExists, ApiError
@@ -43,8 +42,7 @@ def pod_from(template: PodTemplateSpec, resource: Resource[Any], owner: Object) 
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": template["spec"].copy()}
 
 
-@dataclass(frozen=True)
-class PodControl:
+class PodControl(NamedTuple):
     """Creates and deletes pods under generated names, with an event on their owner for each."""
 
     pods: CachedWriter[Pod]

@@ -5,9 +5,8 @@ from __future__ import annotations
 import base64
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minikube.api import clock, pods
 from minikube.api.errors import MkubeError
@@ -30,8 +29,7 @@ MISSING_KEY = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Projection:
+class Projection(NamedTuple):
     """Each of the four kinds of volume is a projected one with one source."""
 
     sources: Sequence[core.VolumeProjection]
@@ -41,8 +39,7 @@ class Projection:
         return [source["serviceAccountToken"] for source in self.sources if "serviceAccountToken" in source]
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(NamedTuple):
     text: str
     renew_at: float
     expires: str

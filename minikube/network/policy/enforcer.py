@@ -11,7 +11,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from ipaddress import IPv4Address
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from minikube.api import pods
 from minikube.api.meta import key_of, labels_of, uid_on_node
@@ -40,8 +40,7 @@ RETRY_SECONDS = 5
 READ_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class ForeignLinks:
+class ForeignLinks(NamedTuple):
     """For a node whose pods' traffic may never meet its table."""
 
     reason: str
