@@ -59,6 +59,7 @@ class Collector:
         self._followers: dict[Resource[Any], asyncio.Task[None]] = {}
         self._informers: dict[Resource[Any], Informer[Any]] = {}
         self._custom: set[Resource[Any]] = set()  # Those that a definition serves. The rest are built in or aggregated.
+        self._awaited: set[str] = set()  # The names of definitions that discovery has yet to show.
         self._dependents: dict[str, dict[Item, bool]] = {}  # By owner's uid; True for those that block its deletion.
         self._deleted_uids: dict[str, None] = {}  # Uids whose deletion was seen, the oldest first.
 
@@ -75,11 +76,17 @@ class Collector:
                         with self._context.informer.using(resource, metadata_only=True) as informer:
                             await informer.synced.wait()
             discovery: Loop[str] = Loop("discovery", discover, workers=1)
-            discovery.follow(definitions, lambda each: [""] if _is_served(each) else [])
+            discovery.follow(definitions, self._await_definition)
             discovery.follow(api_services, lambda each: [""] if "service" in each["spec"] else [])
             tasks.create_task(discovery.run())
             tasks.create_task(self._deleted_owners.run())
             await self._loop.run()
+
+    def _await_definition(self, definition: Object) -> list[str]:
+        if not _is_served(definition):
+            return []
+        self._awaited.add(definition["metadata"]["name"])
+        return [""]
 
     async def _discover(
         self, tasks: asyncio.TaskGroup, definitions: Informer[Any], api_services: Informer[Any], _: str
@@ -96,8 +103,9 @@ class Collector:
         self._by_kind = {(resource.group, resource.kind): resource for resource in served}
         for resource in set(served).difference(self._followers):
             self._followers[resource] = tasks.create_task(self._follow(resource))
-        names = {resource.name for resource in served}
-        if any(each["metadata"]["name"] not in names and _is_served(each) for each in definitions.all()):
+        missing = self._awaited.difference(resource.name for resource in served)
+        self._awaited = {name for name in missing if (each := definitions.get(Key("", name))) and _is_served(each)}
+        if self._awaited:
             return DISCOVERY_RETRY_SECONDS
         return REDISCOVERY_SECONDS if any("service" in each["spec"] for each in api_services.all()) else None
 
