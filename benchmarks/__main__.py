@@ -13,6 +13,7 @@ import yaml
 
 from benchmarks import (
     building,
+    bulk,
     commands,
     comparison,
     dns,
@@ -42,6 +43,7 @@ SECTIONS: dict[str, Collection[str]] = {
     "dns": dns.ROWS,
     "saturation": saturation.ROWS,
     "growth": growth.CASES,
+    "bulk": bulk.ROWS,
     "features": features.ROWS,
 }
 NAMES = [name for section, rows in SECTIONS.items() for name in (section, *rows)]
@@ -114,6 +116,8 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         click.echo(f"## Saturation\n\n{await saturation.measure(order)}")
     if order.wants(*growth.CASES):
         click.echo(f"## Growth\n\n{await growth.measure(order)}")
+    if order.wants(*bulk.ROWS):
+        click.echo(f"## Bulk\n\n{await bulk.measure(order, rounds, peer)}")
     if order.wants(*features.ROWS):
         click.echo(f"## Features\n\n{await features.measure(order, peer)}")
 

@@ -35,14 +35,14 @@ class Connection(asyncio.Protocol):
         self.answered = asyncio.Event()
 
     def send(
-        self, method: str, path: str, body: Json | None, receive: Callable[[bytes], object]
+        self, method: str, path: str, body: Json | None, receive: Callable[[bytes], object], headers: str = ""
     ) -> asyncio.Future[None]:
         """The future ends with the response, whose body goes to `receive` piece by piece."""
         payload = orjson.dumps(body) if body else b""
         kind = "merge-patch+json" if method == "PATCH" else "json"
         head = (
             f"{method} {path} HTTP/1.1\r\nHost: kubernetes\r\nUser-Agent: benchmark\r\nAccept: application/json\r\n"
-            f"Content-Type: application/{kind}\r\nContent-Length: {len(payload)}\r\n\r\n"
+            f"Content-Type: application/{kind}\r\nContent-Length: {len(payload)}\r\n{headers}\r\n"
         )
         self._receive, self._ended = receive, asyncio.get_running_loop().create_future()
         self._transport.write(head.encode() + payload)

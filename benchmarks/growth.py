@@ -40,14 +40,15 @@ class Meter:
         """Make a small request every 10 ms for as long as the block runs."""
 
         async def ask() -> None:
-            while True:
+            while not ended.is_set():
                 waits.append(await connection.time("GET", "/api/v1/namespaces/default"))
                 await asyncio.sleep(0.01)
 
+        waits, ended = [0.0], asyncio.Event()
         async with self.cluster.api.connection() as connection, asyncio.TaskGroup() as tasks:
-            waits, asking = [0.0], tasks.create_task(ask())
+            tasks.create_task(ask())
             yield
-            asking.cancel()
+            ended.set()  # The request in flight is waited for, since it may be the worst.
         self.waits[work] = 1000 * max(waits)
 
 

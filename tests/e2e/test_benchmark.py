@@ -66,6 +66,12 @@ def test_a_feature_gets_two_figures_for_each_interface_that_offers_it():
     assert timed("fresh") == [False, False, False, True]
 
 
+def test_every_row_about_bulk_gets_a_figure():
+    rows = benchmark("bulk")
+
+    assert sum(bool(re.fullmatch(r"-?[\d,.]+ ms", cells[0])) for cells in rows.values()) == 5
+
+
 def test_a_peer_is_started_entered_and_stopped_by_its_commands(new_cluster):
     peer = new_cluster(up=False)
     mkube = shlex.join(["env", f"MKUBE_HOME={peer.home}", *MKUBE])
