@@ -50,6 +50,22 @@ def test_an_invalid_object_is_refused(module_kubectl, kind, spec, message):
     assert message in tried(module_kubectl, kind, spec).stderr
 
 
+@pytest.mark.parametrize(
+    ("expression", "is_too_complex"),
+    [
+        ("device.attributes['a'].model.matches('^x') && device.driver.contains('y')", False),
+        ("cel.bind(own, device.attributes['a'], own.model == own.series)", False),
+        ("device.attributes.all(a, device.attributes.all(b, device.attributes.all(c, a == c)))", False),
+        ("device.capacity.all(a, device.capacity.all(b, device.capacity.all(c, device.capacity.all(d, true))))", True),
+    ],
+)
+def test_a_selector_is_refused_by_its_estimated_cost(module_kubectl, expression, is_too_complex):
+    answer = tried(module_kubectl, "DeviceClass", {"selectors": [{"cel": {"expression": expression}}]})
+
+    assert answer.returncode == is_too_complex
+    assert ("Forbidden: too complex, exceeds cost limit" in answer.stderr) == is_too_complex
+
+
 def test_a_claim_changes_only_in_its_status(kubectl):
     def patch(change, *flags):
         return kubectl("patch", "resourceclaim/gpus", "--type=merge", "-p", json.dumps(change), *flags, check=False)

@@ -34,8 +34,9 @@ class Estimate:
         return UNKNOWN if self.size is None else self.size
 
 
-def estimate(root: Node, self_type: Type) -> int:
-    return min(_Estimator(self_type).estimate(root, {}).cost, UNKNOWN)
+def estimate(root: Node, self_type: Type, like_object: Type | None = None) -> int:
+    """`map.key` is of unknown size, unless the map is `like_object`."""
+    return min(_Estimator(self_type, like_object).estimate(root, {}).cost, UNKNOWN)
 
 
 def is_binding(loop: Node) -> bool:
@@ -59,8 +60,9 @@ def _union(one: Estimate, other: Estimate) -> tuple[str, int, int] | None:
 
 
 class _Estimator:
-    def __init__(self, self_type: Type) -> None:
+    def __init__(self, self_type: Type, like_object: Type | None) -> None:
         self._self_type = self_type
+        self._like_object = like_object
 
     def estimate(self, node: Node, local: dict[str, Estimate]) -> Estimate:
         if node.kind == "constant":
@@ -87,7 +89,7 @@ class _Estimator:
         for step in path[1:]:
             if type_ is None:
                 break
-            if step in ("@items", "@values"):
+            if step in ("@items", "@values") or (type_ is self._like_object and step != "@keys"):
                 type_ = type_.params[-1] if type_.params else None
             elif step == "@keys":
                 type_ = type_.params[0] if type_.name == "map" else None
