@@ -11,7 +11,7 @@ root/                       the node's own /var/log, /var/lib/kubelet and /etc/k
 import asyncio
 import math
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from pathlib import Path
@@ -29,6 +29,7 @@ class PreparedVolume:
     path: Path
     read_only: bool = False
     refresh_at: float = math.inf  # When it must be prepared again.
+    guards: Sequence[str] = ()  # Mount options, such as noexec.
     # To be called after each change to its claim. False if it must be called again later.
     catch_up: Callable[[], Awaitable[bool]] | None = None
 

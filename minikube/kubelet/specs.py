@@ -132,6 +132,7 @@ def mounts(
                 sub_path=_sub_path(mount, variables),
                 propagation=mount.get("mountPropagation", "None"),
                 recursive_read_only=mount.get("recursiveReadOnly", "Disabled") != "Disabled",
+                guards=volume.guards,
             )
         )
     return list({mount.target: mount for mount in everything}.values())

@@ -41,6 +41,7 @@ class Mount(NamedTuple):
     # Whether later mounts beneath it reach the container, and the container's reach the cluster's mount namespace.
     propagation: str = "None"  # Or "HostToContainer" or "Bidirectional".
     recursive_read_only: bool = False
+    guards: Sequence[str] = ()  # Of "nodev", "noexec", "nosuid" and "nosymfollow".
 
 
 class Security(NamedTuple):

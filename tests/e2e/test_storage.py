@@ -45,11 +45,17 @@ def test_a_retaining_class_keeps_the_folder(kubectl):
     assert folder.is_dir()
 
 
-def test_a_mount_option_that_guards_a_volume_acts_or_keeps_its_pod_from_starting(cluster, kubectl):
+def test_a_mount_option_that_guards_a_volume_acts(cluster, kubectl):
     (folder := cluster.home / kubectl.namespace).mkdir()  # An ordinary user's cluster cannot enter tmp_path.
     any_node = {"matchExpressions": [{"key": "kubernetes.io/hostname", "operator": "Exists"}]}
     common = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
-    for option in ("ro", "noexec"):
+    scripts = {
+        "ro": "touch /data/file || true",
+        "noexec": "echo '#!/bin/sh' > /data/run; chmod +x /data/run; /data/run 2>/dev/null || echo $?",
+        "nosymfollow": "ln -s /etc/hosts /data/link; cat /data/link || true",
+    }
+    folder.chmod(0o777)
+    for option, script in scripts.items():
         name = f"{kubectl.namespace}-{option}"
         volume = {"capacity": {"storage": "1Mi"}, "local": {"path": str(folder)}, "mountOptions": [option]}
         volume["nodeAffinity"] = {"required": {"nodeSelectorTerms": [any_node]}}
@@ -58,9 +64,10 @@ def test_a_mount_option_that_guards_a_volume_acts_or_keeps_its_pod_from_starting
         kubectl.apply(
             thing("PersistentVolume", name, spec=common | volume),
             thing("PersistentVolumeClaim", option, spec=common | claim),
-            job(option, "touch /data/file || true", volumeMounts=[mount("data")], spec=spec),
+            job(option, script, volumeMounts=[mount("data")], spec=spec),
         )
 
     assert Pods(kubectl).output("ro") == ["touch: /data/file: Read-only file system"]
-    assert Pods(kubectl).event("noexec", "FailedMount", "remove noexec")
-    kubectl("delete", "pv", f"{kubectl.namespace}-ro", f"{kubectl.namespace}-noexec", "--wait=false")
+    assert Pods(kubectl).output("noexec") == ["126"]
+    assert "Too many levels of symbolic links" in Pods(kubectl).output("nosymfollow")[0]
+    kubectl("delete", "pv", *(f"{kubectl.namespace}-{option}" for option in scripts), "--wait=false")

@@ -27,7 +27,6 @@ TYPES: Mapping[str, tuple[Callable[[Path], bool], str]] = {
     "BlockDevice": (Path.is_block_device, "block device"),
 }
 OLD_MOUNT_OPTIONS = "volume.beta.kubernetes.io/mount-options"
-UNENFORCED_MOUNT_OPTIONS = frozenset({"noexec", "nosuid", "nodev", "nosymfollow"})
 
 
 def host_path(source: HostPathVolumeSource, root: NodeRoot) -> Path:
@@ -95,8 +94,6 @@ def check_usable(volume: PersistentVolume, node: Node) -> None:
 
 def path_of(volume: PersistentVolume, root: NodeRoot) -> Path:
     spec, name = volume["spec"], volume["metadata"]["name"]
-    if guards := ", ".join(sorted(UNENFORCED_MOUNT_OPTIONS.intersection(mount_options(volume)))):
-        raise MkubeError(f'persistentvolume "{name}" has mount options that mkube cannot enforce; remove {guards}')
     if not (source := spec.get("hostPath") or spec.get("local")):
         raise MkubeError(f'persistentvolume "{name}" is of a type that is not supported; use csi, hostPath or local')
     if problem := left_on_machine(source["path"], root):

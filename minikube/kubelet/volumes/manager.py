@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from minikube.api import clock, pods, quantity
 from minikube.api.errors import MkubeError
+from minikube.api.volumes import MOUNT_GUARDS
 from minikube.client.backoff import backoff
 from minikube.client.pacing import turn
 from minikube.kubelet.context import LivePod
@@ -173,11 +174,12 @@ class VolumeManager:
             return await self._csi(volume, bound)
         path = host_paths.path_of(bound, live.node.folders.node_root)
         read_only = volume.get("persistentVolumeClaim", {}).get("readOnly", False)
-        read_only = read_only or "ro" in host_paths.mount_options(bound)
+        options = host_paths.mount_options(bound)
+        read_only = read_only or "ro" in options
         # As in Kubernetes, fsGroup leaves a hostPath alone. It also leaves alone what an adopted pod is using.
         if "fsGroup" in self._security and "local" in bound["spec"] and not read_only and not live.state.has_sandbox:
             await asyncio.to_thread(apply_fs_group, path, self._security)
-        return PreparedVolume(path, read_only)
+        return PreparedVolume(path, read_only, guards=[each for each in MOUNT_GUARDS if each in options])
 
     async def _csi(self, volume: Volume, bound: PersistentVolume | None) -> PreparedVolume:
         from minikube.kubelet.volumes import csi

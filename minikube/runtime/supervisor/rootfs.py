@@ -33,6 +33,8 @@ _MASKED = (
     *("proc/timer_list", "proc/timer_stats", "proc/sched_debug", "sys/firmware", "sys/devices/virtual/powercap"),
 )
 _PROPAGATION = {"None": linux.MS_PRIVATE, "HostToContainer": linux.MS_SLAVE, "Bidirectional": linux.MS_SHARED}
+_NOSYMFOLLOW = 0x200000  # As mount_setattr has it, since Linux 5.14.
+_GUARDS = {"nodev": MS_NODEV, "noexec": MS_NOEXEC, "nosuid": MS_NOSUID, "nosymfollow": _NOSYMFOLLOW}
 _READ_ONLY = ("proc/bus", "proc/fs", "proc/irq", "proc/sys", "proc/sysrq-trigger")
 # The only files of /proc that runc lets a volume replace. LXCFS uses them.
 _REPLACEABLE = {
@@ -54,6 +56,8 @@ def clone_volume(mount: Mount, nodev: int) -> int:
         raise StartError(f"cannot mount {mount.source} at {mount.target}: {error.strerror}") from None
     tree = linux.clone_tree("", at=_open_sub_path(source, mount) if mount.sub_path else source)
     everywhere = nodev | (MS_RDONLY if mount.recursive_read_only else 0)
+    for guard in mount.guards:
+        everywhere |= _GUARDS[guard]
     linux.restrict_tree(tree, everywhere, propagation=_PROPAGATION[mount.propagation], recursive=True)
     if mount.read_only:
         linux.restrict_tree(tree, MS_RDONLY)

@@ -99,8 +99,8 @@ def volume_warnings(volume: Field) -> Iterator[str]:
     for term in spec["nodeAffinity"]["required"].each("nodeSelectorTerms"):
         for expression in term.each("matchExpressions"):
             yield from node_label_warnings(expression["key"])
-    if "local" in spec and any(option.value != "ro" for option in spec.each("mountOptions")):
-        yield stored_only("spec.mountOptions", "only ro acts, and a guard such as noexec keeps its pods from starting")
+    if "local" in spec and not {"ro", *volumes.MOUNT_GUARDS}.issuperset(spec.get("mountOptions", ())):
+        yield stored_only("spec.mountOptions", f"only these act: ro, {', '.join(volumes.MOUNT_GUARDS)}")
     if "csi" in spec and spec.get("volumeMode") == "Block":
         yield stored_only("spec.volumeMode", "no block device is attached, so a pod that uses it will not start")
     yield from compute.fractional_byte_warnings(spec["capacity"])
