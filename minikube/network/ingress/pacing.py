@@ -7,6 +7,7 @@ arrives after that waits in line for the next iteration.
 
 import asyncio
 from collections import deque
+from functools import cache
 from time import perf_counter
 from typing import cast
 from weakref import WeakKeyDictionary
@@ -45,6 +46,15 @@ class _Line:
 _lines: WeakKeyDictionary[asyncio.AbstractEventLoop, _Line] = WeakKeyDictionary()
 
 
+@cache
+def _keep_freed_buffers() -> None:
+    """Large bodies that wait in line grow and shrink the heap all the time, and the page faults double their cost.
+
+    Once a large block has been freed, glibc keeps twice its size for reuse: see M_MMAP_THRESHOLD in mallopt(3).
+    """
+    bytes(8 << 20)
+
+
 class PacedLayer(Layer):
     def __init__(self, protocol: asyncio.Protocol, *, reads_to_reset: bool = False) -> None:
         """With `reads_to_reset`, the protocol gets what was waiting when the peer reset the connection."""
@@ -70,6 +80,7 @@ class PacedLayer(Layer):
         self._held += data
         if len(self._held) >= FULL_BYTES:
             self._socket.pause_reading()
+            _keep_freed_buffers()
 
     def eof_received(self) -> bool:
         """The protocol hears of it in its turn, and decides then whether to close."""
