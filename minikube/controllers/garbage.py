@@ -20,7 +20,7 @@ from minikube.api.resources import API_SERVICES, BUILT_IN, CUSTOM_RESOURCE_DEFIN
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop
-from minikube.client.pacing import batches
+from minikube.client.pacing import batches, pause_after
 from minikube.client.protocol import Propagation, Scope, get_if_present
 
 if TYPE_CHECKING:
@@ -105,7 +105,9 @@ class Collector:
             self._followers[resource] = tasks.create_task(self._follow(resource))
         missing = self._awaited.difference(resource.name for resource in served)
         self._awaited = {name for name in missing if (each := definitions.get(Key("", name))) and _is_served(each)}
-        if self._awaited:
+        is_behind = bool(self._awaited)
+        await pause_after(len(self._custom))
+        if is_behind:
             return DISCOVERY_RETRY_SECONDS
         return REDISCOVERY_SECONDS if any("service" in each["spec"] for each in api_services.all()) else None
 
