@@ -6,6 +6,7 @@ import threading
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from operator import itemgetter
 from queue import Queue
 from typing import Any, NamedTuple
@@ -33,6 +34,7 @@ from minikube.cli.output import print_data
 
 COLOURS = ("cyan", "green", "yellow", "magenta", "blue")
 SELECTOR_TAIL = 10
+LINES_PER_WRITE = 1000
 STATUS_LISTS = ("initContainerStatuses", "containerStatuses", "ephemeralContainerStatuses")
 
 
@@ -134,8 +136,9 @@ class LogPrinter:
         container = pods.choose_container(pod, self.container)
         if self.prefix or self.pattern:
             matched = False
-            for _, line in self._lines(pod, container):
-                click.echo(line, nl=False)
+            lines = (line for _, line in self._lines(pod, container))
+            while text := "".join(islice(lines, 1 if self.flags.follow else LINES_PER_WRITE)):
+                click.echo(text, nl=False)
                 matched = True
             self.session.failed |= bool(self.pattern) and not matched
             return
@@ -151,8 +154,7 @@ class LogPrinter:
             for container, _ in self.runs(pod):
                 with self.session.continue_on_error():
                     lines += self._lines(pod, container)
-        for _, line in sorted(lines, key=itemgetter(0)):
-            click.echo(line, nl=False)
+        click.echo("".join(line for _, line in sorted(lines, key=itemgetter(0))), nl=False)
         self.session.failed |= bool(self.pattern) and not lines  # As grep does.
 
     def follow(self, target: ObjectRef) -> None:
