@@ -44,6 +44,8 @@ HISTORY_LOST = (
 
 
 class EtcdStore(WatchCache):
+    is_shared = True
+
     def __init__(self, gateway: EtcdGateway) -> None:
         super().__init__()
         self._gateway = gateway

@@ -24,6 +24,8 @@ FAILURE_SHOWN_SECONDS = 10
 
 
 class MemoryStore(WatchCache):
+    is_shared = False
+
     def __init__(self, journal: Journal | None = None, *, seed_only: bool = False) -> None:
         """A `seed_only` journal gives the first contents, and is told of no change: the store is ephemeral."""
         super().__init__()

@@ -64,6 +64,8 @@ class Watch(Protocol):
 class Store(Protocol):
     """Collections are named by `Resource.name`. Readers see a write only once it is durable."""
 
+    is_shared: bool  # Other API servers may write to it too.
+
     @property
     def revision(self) -> int: ...
 

@@ -1,13 +1,14 @@
 """ResourceQuota: refuse the write that would exceed one.
 
 A quota's `status.used` lags, since a controller writes it, so it cannot be what decides. The tracker keeps its
-own sums from the store's changes, and lets through one counted write at a time in each namespace.
+own sums from the store's changes. A write reserves what it takes until it ends, so that many can share an fsync.
+It may yet fail, so nothing is refused for the sake of a reservation: the next write waits, and is checked again.
 """
 
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from minikube.api import quantity, quota
+from minikube.api.errors import Forbidden
 from minikube.api.resources import PODS, RESOURCE_QUOTAS
 from minikube.apiserver.admission.request import Request, list_objects
 from minikube.store.protocol import Change, Store
@@ -37,6 +39,8 @@ class NamespaceUsage:
     quotas: list[ResourceQuota]
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     used: dict[str, list[Counter[str]]] = field(default_factory=dict)  # By collection, a sum for each quota.
+    writes: set[asyncio.Future[None]] = field(default_factory=set)  # Those under way.
+    reserved: defaultdict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))  # By quota.
 
 
 class QuotaTracker:
@@ -64,11 +68,37 @@ class QuotaTracker:
     @asynccontextmanager
     async def _charge(self, usage: NamespaceUsage, request: Request) -> AsyncIterator[int]:
         async with usage.lock:
-            for each, used in zip(usage.quotas, self._sums(usage, request), strict=True):
-                if quota.in_scope(each, request.resource.name, request.object):
-                    _check_specified(each, request)
-                    _check_limits(each, used, request)
+            if usage.writes and self._store.is_shared:  # There, each counted write would make the others stale.
+                await asyncio.wait(usage.writes)
+            try:
+                wanted = self._check(usage, request)
+            except Forbidden:
+                if not usage.writes:
+                    raise
+                await asyncio.wait(usage.writes)
+                wanted = self._check(usage, request)
+        usage.writes.add(ended := asyncio.get_running_loop().create_future())
+        for name, amounts in wanted.items():
+            usage.reserved[name].update(amounts)
+        try:
             yield self._store.revision
+        finally:
+            for name, amounts in wanted.items():
+                usage.reserved[name].subtract(amounts)
+            usage.writes.remove(ended)
+            ended.set_result(None)
+
+    def _check(self, usage: NamespaceUsage, request: Request) -> dict[str, Counter[str]]:
+        """What the write takes of each quota."""
+        wanted, collection = {}, request.resource.name
+        for each, used in zip(usage.quotas, self._sums(usage, request), strict=True):
+            if quota.in_scope(each, collection, request.object):
+                _check_specified(each, request)
+                name, before = each["metadata"]["name"], quota.total(each, collection, filter(None, [request.old]))
+                # Subtracting Counters keeps only what grows: a write that takes no more is allowed even over the limit.
+                wanted[name] = quota.total(each, collection, [request.object]) - before
+                _check_limits(each, used + usage.reserved[name], wanted[name], request)
+        return wanted
 
     def _sums(self, usage: NamespaceUsage, request: Request) -> list[Counter[str]]:
         collection = request.resource.name
@@ -97,6 +127,8 @@ class QuotaTracker:
         changed: list[ResourceQuota] = [] if change.deleted else [change.after.object]  # type: ignore[list-item]
         usage.quotas = sorted(others + changed, key=lambda each: each["metadata"]["name"])
         usage.used.clear()
+        if change.deleted and not usage.writes:
+            usage.reserved.pop(name, None)
         if not usage.quotas:
             del self._by_namespace[namespace]
 
@@ -114,13 +146,8 @@ def _check_specified(limit: ResourceQuota, request: Request) -> None:
         raise request.forbidden(f"failed quota: {limit['metadata']['name']}: must specify {'; '.join(gaps)}")
 
 
-def _check_limits(limit: ResourceQuota, used: Counter[str], request: Request) -> None:
-    collection = request.resource.name
+def _check_limits(limit: ResourceQuota, used: Counter[str], wanted: Counter[str], request: Request) -> None:
     hard = {name: quantity.milli(amount) for name, amount in limit["spec"].get("hard", {}).items()}
-    # Subtracting Counters keeps only what grows: a write that takes no more is allowed even over the limit.
-    wanted = quota.total(limit, collection, [request.object]) - quota.total(
-        limit, collection, filter(None, [request.old])
-    )
     if over := sorted(name for name in wanted.keys() & hard.keys() if used[name] + wanted[name] > hard[name]):
         raise request.forbidden(
             f"exceeded quota: {limit['metadata']['name']}, requested: {_listed(wanted, over)}, "

@@ -10,6 +10,8 @@ from minikube.store.records import record_at
 
 
 class TrialStore:
+    is_shared = False
+
     def __init__(self, real: Store) -> None:
         self._real = real
         self._writes = 0

@@ -1,11 +1,13 @@
 """Admission where it needs concurrency or cluster-wide objects. tests/parity/test_admission.py has the rest."""
 
 import asyncio
+from collections import Counter
+from itertools import count
 
 import pytest
 
 from minikube.api import resources
-from minikube.api.errors import Forbidden, NotFound
+from minikube.api.errors import ApiError, Forbidden, NotFound
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
 from minikube.api.resources import NAMESPACES, PODS, RESOURCE_QUOTAS
@@ -34,6 +36,23 @@ async def test_concurrent_creates_never_overshoot_a_quota(api, store, monkeypatc
 
     assert len((await api.list(PODS)).items) == 5
     assert sum(isinstance(outcome, Forbidden) for outcome in outcomes) == 15
+
+
+async def test_writes_under_a_quota_overlap_and_one_that_fails_refuses_no_other(api, store, monkeypatch):
+    await api.create(RESOURCE_QUOTAS, named("two", spec={"hard": {"pods": "2"}}))
+    put, calls, both_under_way = store.put, count(), asyncio.Barrier(2)
+
+    async def first_two_fail(*arguments, **options):
+        if next(calls) >= 2:
+            return await put(*arguments, **options)
+        await both_under_way.wait()
+        raise ApiError("the disk is full")
+
+    monkeypatch.setattr(store, "put", first_two_fail)
+
+    outcomes = await asyncio.gather(*(api.create(PODS, pod()) for _ in range(5)), return_exceptions=True)
+
+    assert Counter(map(type, outcomes)) == {ApiError: 2, dict: 2, Forbidden: 1}
 
 
 async def test_quota_counts_what_came_before_it_and_is_freed_at_once(api):
