@@ -58,6 +58,7 @@ async def run(context: Context) -> None:
     async def reconcile(limit: ResourceQuota) -> float | None:
         collections = quota.collections_of(limit)
         used: dict[str, str] = {}
+        counted = 0
         discovered = await context.client.resources()
         down = {version.partition("/")[0] for version in discovered.stale}
         for resource in discovered:
@@ -71,6 +72,7 @@ async def run(context: Context) -> None:
                     continue
                 objects = list(informer.in_namespace(limit["metadata"]["namespace"]))
                 used |= await compute(len(objects), partial(used_by, limit, resource.name, objects))
+                counted += len(objects)
         status, hard = limit.get("status", {}), limit["spec"].get("hard", {})
         # What a server that is down holds stays counted.
         uncounted = [name for name in hard if quota.collection_of(name).partition(".")[2] in down]
@@ -79,6 +81,7 @@ async def run(context: Context) -> None:
             limit = limit.copy()
             limit["status"] = {"hard": hard, "used": used}
             await context.client.update(RESOURCE_QUOTAS, limit, subresource="status")
+            await asyncio.sleep(counted * DELAY_SECONDS_PER_OBJECT)  # That write queues the quota again, at once.
         return STALE_RETRY_SECONDS if uncounted else None
 
     loop = reconciling(context, quotas, reconcile)

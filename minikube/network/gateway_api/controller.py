@@ -12,6 +12,7 @@ from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS
 from minikube.client.context import Context
 from minikube.client.informer import Informer
 from minikube.client.loop import Loop, reconciling
+from minikube.client.pacing import pause_after
 from minikube.network.gateway_api import service, status
 from minikube.network.gateway_api.listeners import by_secret
 from minikube.network.gateway_api.objects import GatewayObjects, by_target, spec_changed, watching
@@ -74,7 +75,7 @@ def _gateways(context: Context, objects: GatewayObjects) -> Loop[Key]:
         return status.of_gateway(gateway, objects)
 
     gateways = objects.gateways
-    loop = _writing(context, gateways, wanted)
+    loop = _writing(context, gateways, wanted, reads=lambda each: len(objects.routes.index(by_parent)[key_of(each)]))
     loop.follow(objects.routes, by_parent)
     loop.follow(objects.services, lambda each: map(key_of, gateways.index(service.by_service_key)[key_of(each)]))
     loop.follow(objects.secrets, lambda each: map(key_of, gateways.index(by_secret)[key_of(each)]))
@@ -102,8 +103,13 @@ def _tls_policies(context: Context, objects: GatewayObjects, policies: Informer[
     return loop
 
 
-def _writing(context: Context, subjects: Informer[Object], wanted: Callable[[Object], Object]) -> Loop[Key]:
-    """`wanted` gives the fields of the status to set, with None for one to remove."""
+def _writing(
+    context: Context,
+    subjects: Informer[Object],
+    wanted: Callable[[Object], Object],
+    reads: Callable[[Object], int] = lambda _: 0,
+) -> Loop[Key]:
+    """`wanted` gives the fields of the status to set, with None for one to remove. It `reads` so many other objects."""
 
     async def reconcile(subject: Object) -> None:
         before = subject.get("status", {})
@@ -111,6 +117,7 @@ def _writing(context: Context, subjects: Informer[Object], wanted: Callable[[Obj
         if after != before:
             written = await context.client.update(subjects.resource, {**subject, "status": after}, subresource="status")
             await subjects.catch_up(written)
+        await pause_after(reads(subject))
 
     return reconciling(context, subjects, reconcile, workers=2)
 
