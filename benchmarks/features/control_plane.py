@@ -84,16 +84,21 @@ async def create_pods(trial: Trial) -> None:
     await trial.create(resources.PODS, (pod(f"new-{n}", "new", schedulerName="nobody") for n in range(REQUESTS)))
 
 
-async def old_versions(trial: Trial) -> None:
+async def widgets(trial: Trial, **spec: Any) -> None:
+    group = f"{trial.namespace}.example.com"
+    await trial.share(
+        resources.CUSTOM_RESOURCE_DEFINITIONS, [definition(group, "Widget", "widgets", "v1", "v2", **spec)]
+    )
+    trial.notes |= {each: f"/apis/{group}/{each}/namespaces/{trial.namespace}/widgets" for each in ("v1", "v2")}
+    await trial.until_accepted("GET", trial.notes["v1"])
+    widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "spec": {"sizes": list(range(20))}}
+    await trial.api.create_all(trial.notes["v1"], (widget | {"metadata": {"name": name}} for name in trial.names()))
+
+
+async def converted_widgets(trial: Trial) -> None:
     config = await trial.cleanup.enter_async_context(serving_webhooks(trial.api, set()))
     webhook = {"conversionReviewVersions": ["v1"], "clientConfig": config("converting")}
-    group, conversion = f"{trial.namespace}.example.com", {"strategy": "Webhook", "webhook": webhook}
-    widgets = definition(group, "Widget", "widgets", "v1", "v2", conversion=conversion)
-    await trial.share(resources.CUSTOM_RESOURCE_DEFINITIONS, [widgets])
-    old, trial.notes["new"] = (f"/apis/{group}/{each}/namespaces/{trial.namespace}/widgets" for each in ("v1", "v2"))
-    await trial.until_accepted("GET", old)
-    widget = {"apiVersion": f"{group}/v1", "kind": "Widget", "spec": {"sizes": list(range(20))}}
-    await trial.api.create_all(old, (widget | {"metadata": {"name": name}} for name in trial.names()))
+    await widgets(trial, conversion={"strategy": "Webhook", "webhook": webhook})
 
 
 async def gateway(trial: Trial) -> None:
@@ -122,11 +127,21 @@ FEATURES = {
     "quota": Feature("N pod creates under a quota", 30, quota, stored_pods, peer="REST"),
     "rbac": Feature("An access review for each of N bindings", 100, bindings, review_access, peer="REST"),
     "admission": Feature(f"{REQUESTS} pod creates under N admission policies", 3, policies, create_pods, peer="REST"),
+    "custom": Feature(
+        "Getting N custom objects, one by one",
+        20,
+        widgets,
+        lambda trial: trial.each("GET", trial.names(f"{trial.notes['v1']}/item")),
+        "mkube get widgets $(seq -f item-%g 0 $((N - 1)))",
+        lambda cluster, trial: list(map(cluster.get, trial.names("widget/item"))),
+        peer="REST",
+        repeatable=True,
+    ),
     "conversion": Feature(
         "Listing N objects through a conversion webhook",
         50,
-        old_versions,
-        lambda trial: trial.each("GET", [trial.notes["new"]]),
+        converted_widgets,
+        lambda trial: trial.each("GET", [trial.notes["v2"]]),
         peer="REST",
     ),
     "attach-routes": Feature("N HTTPRoutes, until each has its status", 30, gateway, attach_routes),

@@ -45,6 +45,12 @@ def isolate(cluster: testing.Cluster, trial: Trial) -> None:
             pass
 
 
+def add_nodes(cluster: testing.Cluster, trial: Trial) -> None:
+    for change in (cluster.add_node, cluster.remove_node):
+        for name in trial.names():
+            change(name)
+
+
 async def leftovers(trial: Trial) -> None:
     assert trial.fixture
     await asyncio.sleep(0.1)  # For the namespace's own objects.
@@ -65,6 +71,7 @@ FEATURES = {
     ),
     "dashboard": Feature("The dashboard's overview of them", 20, dashboard, overview),
     "audit": Feature("The audit of N requests", 500, requests, command="mkube audit -n $MKUBE_NAMESPACE"),
+    "add-nodes": Feature("Adding N nodes, and removing them", 1, fixture=add_nodes),
     "isolation": Feature("N tests' namespaces, made and removed", 5, fixture=isolate),
     "fresh": Feature(
         "A fresh cluster, after N CRDs, roles and namespaces",

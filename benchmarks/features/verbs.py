@@ -75,6 +75,7 @@ def pod_paths(trial: Trial) -> list[str]:
     return [trial.path(PODS, name) for name in trial.names()]
 
 
+# kubectl is left out where it sends five requests a second, whatever the server.
 FEATURES = {
     "apply-many": Feature(
         "Applying N new objects",
@@ -87,7 +88,7 @@ FEATURES = {
     ),
     "reapply": Feature(
         "Applying their next version",
-        20,
+        8,
         installed,
         lambda trial: post_file(trial, version=2),
         "$cli apply -f app.yaml",
@@ -106,7 +107,7 @@ FEATURES = {
         50,
         stored_pods,
         lambda trial: trial.each("GET", pod_paths(trial)),
-        "$cli get pods $(seq -f item-%g 0 $((N - 1)))",
+        "mkube get pods $(seq -f item-%g 0 $((N - 1)))",
         lambda cluster, trial: [cluster.get(f"pod/{name}") for name in trial.names()],
         peer="REST",
         repeatable=True,
@@ -141,7 +142,7 @@ FEATURES = {
         20,
         stored_pods,
         lambda trial: trial.each("DELETE", pod_paths(trial)),
-        "$cli delete pods --all",
+        "mkube delete pods --all",
         lambda cluster, trial: list(map(cluster.delete, trial.names("pod/item"))),
         peer="REST",
     ),

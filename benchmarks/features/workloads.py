@@ -6,10 +6,10 @@ from urllib.request import urlopen
 import orjson
 
 from benchmarks.features.trial import Feature, Trial
-from benchmarks.objects import SLEEPER, deployment, is_ready, pod, template
+from benchmarks.objects import SLEEPER, deployment, is_ready, pod, service, template
 from minikube import testing
 from minikube.api.resource import Json
-from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, JOBS, NODES, PODS, STATEFUL_SETS
+from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, JOBS, NODES, PODS, SERVICES, STATEFUL_SETS
 
 RESTART = {"spec": {"template": {"metadata": {"annotations": {"restarted": "yes"}}}}}
 FORWARD = """
@@ -94,6 +94,11 @@ async def daemon_sets(trial: Trial) -> None:
     await trial.until(DAEMON_SETS, lambda each: each["status"].get("numberReady"), trial.size)
 
 
+async def expose(trial: Trial) -> None:
+    await trial.create(SERVICES, (service(name, "one") for name in trial.names()))
+    await trial.until(ENDPOINT_SLICES, lambda each: each.get("endpoints"), trial.size)
+
+
 async def resize(trial: Trial) -> None:
     def is_resized(each: Json) -> bool:
         return bool(each["status"]["containerStatuses"][0].get("allocatedResources") == {"cpu": "20m"})
@@ -156,6 +161,7 @@ FEATURES = {
     "drain": Feature(
         "Draining N pods", 2, bare_pods, command="$cli drain $node --force --pod-selector=app=bare", peer="kubectl"
     ),
+    "endpoints": Feature("N Services, until each has its endpoint", 15, one_pod, expose, peer="REST"),
     "resize": Feature("Resizing N pods", 2, bare_pods, resize, peer="REST"),
     "stats": Feature("The kubelet's statistics and metrics, of N pods", 2, bare_pods, scrape, peer="REST"),
 }
