@@ -1,7 +1,7 @@
 """Which groups, versions and resources are served, and the aggregated discovery document that lists them all."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 import orjson
 
@@ -9,7 +9,6 @@ from minikube.api.errors import NotFound
 from minikube.api.resource import Json
 from minikube.apiserver import actions
 from minikube.apiserver.aggregation.aggregator import Aggregator
-from minikube.apiserver.aggregation.backend import Backend
 from minikube.apiserver.aggregation.local import default_priorities
 from minikube.apiserver.registry.catalog import UNKNOWN_RESOURCE, Served
 
@@ -24,12 +23,13 @@ class Discovery:
         self._aggregator = aggregator
         self._revision = (-1, -1)
         self._groups: Groups = {}
+        self._entries: dict[tuple[str, str], orjson.Fragment] = {}  # Of `_groups`, by group and version.
 
     @property
     def groups(self) -> Groups:
         revision = self._aggregator.registry.catalog.revision, self._aggregator.revision
         if self._revision != revision:
-            self._revision, self._groups = revision, _grouped(self._aggregator)
+            self._revision, self._groups, self._entries = revision, _grouped(self._aggregator), {}
         return self._groups
 
     def versions(self, group: str) -> dict[str, list[Served]]:
@@ -44,7 +44,26 @@ class Discovery:
 
     def aggregated(self, *, core: bool) -> bytes:
         """It is also served before pydantic has loaded, so it has no model."""
-        return orjson.dumps(_aggregated(self.groups, self._aggregator.backends, core=core))
+        items = [
+            {"metadata": {"name": name} if name else {}, "versions": [self._described(name, each) for each in versions]}
+            for name, versions in self.groups.items()
+            if core == (name == "")
+        ]
+        kind = {"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2"}
+        return orjson.dumps({**kind, "metadata": {}, "items": items})
+
+    def _described(self, group: str, version: str) -> Json:
+        backend = self._aggregator.backends.get(f"{group}/{version}")
+        entries = backend.entries if backend else self._own_entries(group, version)
+        if entries is None:
+            return {"version": version, "freshness": "Stale"}
+        return {"version": version, "resources": entries, "freshness": "Current"}
+
+    def _own_entries(self, group: str, version: str) -> orjson.Fragment:
+        if (group, version) not in self._entries:
+            entries = list(map(_aggregated_entry, self._groups[group][version]))
+            self._entries[group, version] = orjson.Fragment(orjson.dumps(entries))
+        return self._entries[group, version]
 
 
 def accepts_aggregated(accept: str) -> bool:
@@ -68,22 +87,6 @@ def _grouped(aggregator: Aggregator) -> Groups:
     for group, version, *_ in sorted(ranked, key=lambda each: (-each[3], _preference(each[1]))):
         groups[group][version] = members[f"{group}/{version}" if group else version]
     return groups
-
-
-def _aggregated(groups: Groups, backends: Mapping[str, Backend], *, core: bool) -> Json:
-    def described(group: str, version: str) -> Json:
-        backend = backends.get(f"{group}/{version}")
-        entries = backend.entries if backend else list(map(_aggregated_entry, groups[group][version]))
-        if entries is None:
-            return {"version": version, "freshness": "Stale"}
-        return {"version": version, "resources": entries, "freshness": "Current"}
-
-    items = [
-        {"metadata": {"name": name} if name else {}, "versions": [described(name, version) for version in versions]}
-        for name, versions in groups.items()
-        if core == (name == "")
-    ]
-    return {"kind": "APIGroupDiscoveryList", "apiVersion": "apidiscovery.k8s.io/v2", "metadata": {}, "items": items}
 
 
 def _aggregated_entry(served: Served) -> Json:

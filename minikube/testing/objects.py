@@ -4,8 +4,11 @@ import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import aclosing
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
+
+import orjson
 
 from minikube.api import yaml
 from minikube.api.errors import BadRequest, MkubeError
@@ -76,18 +79,31 @@ def locate(rest: RestClient, namespace: str, target: str) -> tuple[Resource[Any]
 
 
 def find_resource(rest: RestClient, word: str) -> Resource[Any]:
-    named = (each for each in stored_resources(rest) if word.lower() in wire.names_of(each))
-    if (resource := BUILT_IN_BY_NAME.get(word.lower()) or next(named, None)) is None:
+    name = word.lower()
+    if (resource := BUILT_IN_BY_NAME.get(name) or _named(name, _discovery(rest, "/apis"))) is None:
         raise MkubeError(f'the cluster has no kind "{word}"; check the spelling, or apply its definition first')
     return resource
 
 
-def stored_resources(rest: RestClient) -> Iterator[Resource[Any]]:
+def stored_resources(rest: RestClient) -> list[Resource[Any]]:
     """In each of their versions, the preferred one first."""
-    for root in ("/api", "/apis"):
-        yield from (
-            each.resource for each in wire.served(rest.call("GET", root, accept=wire.DISCOVERY)) if each.is_stored
-        )
+    return [resource for root in ("/api", "/apis") for resource in _stored(_discovery(rest, root))]
+
+
+def _discovery(rest: RestClient, root: str) -> bytes:
+    """It is fetched every time, since a test may have changed it, but is parsed only if that is so."""
+    with rest.open("GET", root, headers={"Accept": wire.DISCOVERY}) as response:
+        return response.read()
+
+
+@lru_cache(maxsize=4)
+def _stored(discovery: bytes) -> list[Resource[Any]]:
+    return [each.resource for each in wire.served(orjson.loads(discovery)) if each.is_stored]
+
+
+@lru_cache(maxsize=16)
+def _named(name: str, discovery: bytes) -> Resource[Any] | None:
+    return next((each for each in _stored(discovery) if name in wire.names_of(each)), None)
 
 
 def listed(rest: RestClient, resource: Resource[Any], namespace: str = "", labels: str = "") -> list[dict[str, Any]]:
