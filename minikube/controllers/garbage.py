@@ -8,6 +8,7 @@ Both are read from the API before anything is deleted.
 from __future__ import annotations
 
 import asyncio
+import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
@@ -55,6 +56,7 @@ class Collector:
         self._client = context.client
         self._loop: Loop[Item] = Loop(context.events.component, self._reconcile, workers=32, report=self._report)
         self._deleted_owners: Loop[str] = Loop(context.events.component, self._queue_dependents, workers=1)
+        self._served: list[Resource[Any]] = []  # At the last discovery.
         self._by_kind: dict[tuple[str, str], Resource[Any]] = {}
         self._followers: dict[Resource[Any], asyncio.Task[None]] = {}
         self._informers: dict[Resource[Any], Informer[Any]] = {}
@@ -94,16 +96,21 @@ class Collector:
         discovered = await self._client.resources()
         # The objects of a server that is down have not gone.
         down = [each for each in self._followers if each.api_version in discovered.stale] if discovered.stale else []
-        served = dict.fromkeys((*down, *discovered))
-        for resource in IGNORED:
-            served.pop(resource, None)
-        # As sets, which reuse the hashes: with a thousand definitions, hashing is most of a pass.
-        for resource in set(self._followers).difference(served):
-            await self._forget(resource)
-        self._by_kind = {(resource.group, resource.kind): resource for resource in served}
-        for resource in set(served).difference(self._followers):
-            self._followers[resource] = tasks.create_task(self._follow(resource))
-        missing = self._awaited.difference(resource.name for resource in served)
+        served = [*down, *discovered]
+        # A new definition comes last, so usually those before it need not be looked at.
+        if len(served) >= len(self._served) and all(map(operator.is_, served, self._served)):
+            new = served[len(self._served) :]
+        else:
+            for resource in self._followers.keys() - served:
+                await self._forget(resource)
+            new, self._by_kind = served, {}
+        self._served = served
+        for resource in (each for each in new if each not in IGNORED):
+            self._by_kind[resource.group, resource.kind] = resource
+            if resource not in self._followers:
+                self._followers[resource] = tasks.create_task(self._follow(resource))
+        if missing := self._awaited.difference(resource.name for resource in new):
+            missing.difference_update(resource.name for resource in served)
         self._awaited = {name for name in missing if (each := definitions.get(Key("", name))) and _is_served(each)}
         is_behind = bool(self._awaited)
         await pause_after(len(self._custom))
