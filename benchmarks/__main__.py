@@ -21,6 +21,7 @@ from benchmarks import (
     features,
     growth,
     loading,
+    probes,
     proxies,
     saturation,
     traffic,
@@ -41,6 +42,7 @@ SECTIONS: dict[str, Collection[str]] = {
     "traffic": traffic.ROWS,
     "proxies": proxies.ROWS,
     "dns": dns.ROWS,
+    "probes": probes.ROWS,
     "saturation": saturation.ROWS,
     "growth": growth.CASES,
     "bulk": bulk.ROWS,
@@ -112,6 +114,8 @@ async def measure(order: Order, rounds: int, peer: Peer | None) -> None:
         click.echo(f"## Proxies\n\n{await proxies.measure(order, rounds)}")
     if order.wants(*dns.ROWS):
         click.echo(f"## DNS\n\n{await dns.measure(order, rounds)}")
+    if order.wants(*probes.ROWS):
+        click.echo(f"## Probes\n\n{await probes.measure(order, rounds)}")
     if order.wants(*saturation.ROWS):
         click.echo(f"## Saturation\n\n{await saturation.measure(order)}")
     if order.wants(*growth.CASES):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, cast
 
 from minikube.api import pods
 from minikube.api.meta import is_deleting
@@ -68,14 +68,14 @@ def grace_seconds(pod: Pod) -> int:
 
 def roles(pod: Pod) -> list[tuple[Role, Container]]:
     spec = pod["spec"]
-    inits, ordinary = len(spec.get("initContainers", ())), len(spec["containers"])
-
-    def role(index: int, container: Container) -> Role:
-        if index < inits:
-            return "sidecar" if pods.is_sidecar(container) else "init"
-        return "ordinary" if index < inits + ordinary else "ephemeral"
-
-    return [(role(index, container), container) for index, container in enumerate(pods.containers(spec))]
+    found: list[tuple[Role, Container]] = []
+    for container in spec.get("initContainers", ()):
+        found.append(("sidecar" if pods.is_sidecar(container) else "init", container))
+    for container in spec["containers"]:
+        found.append(("ordinary", container))
+    for ephemeral in spec.get("ephemeralContainers", ()):
+        found.append(("ephemeral", cast("Container", ephemeral)))
+    return found
 
 
 def will_restart(pod: Pod, role: Role, run: ContainerRun) -> bool:

@@ -10,8 +10,9 @@ import fcntl
 import os
 import socket
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cache
 
 CLONE_NEWNS, CLONE_NEWCGROUP, CLONE_NEWUTS, CLONE_NEWIPC = 0x20000, 0x2000000, 0x4000000, 0x8000000
 CLONE_NEWUSER, CLONE_NEWPID, CLONE_NEWNET, CLONE_FS = 0x10000000, 0x20000000, 0x40000000, 0x200
@@ -33,10 +34,19 @@ _PIDFD_SEND_SIGNAL, _PIDFD_OPEN, _CLOSE_RANGE = 424, 434, 436  # Likewise.
 _PIVOT_ROOT, _KEYCTL, _BPF = (155, 250, 321) if ARCHITECTURE == "x86_64" else (41, 219, 280)
 
 _libc = ctypes.CDLL(None, use_errno=True)
+_ZEROS = (0,) * 6
+
+
+@cache
+def _function(name: str) -> Callable[..., int]:
+    """It takes six machine words, each a number or an address. A C function ignores those beyond its own."""
+    function = _libc[name]
+    function.argtypes = [ctypes.c_void_p] * len(_ZEROS)
+    return function
 
 
 def _call(name: str, *arguments: int | bytes | None, subject: str | None = None) -> int:
-    result: int = getattr(_libc, name)(*[ctypes.c_long(a) if isinstance(a, int) else a for a in arguments])
+    result = _function(name)(*arguments, *_ZEROS[len(arguments) :])
     if result < 0:
         code = ctypes.get_errno()
         raise OSError(code, os.strerror(code), subject)

@@ -5,7 +5,7 @@ import re
 import shlex
 import sys
 
-from benchmarks import envtest, features, loading, verbs
+from benchmarks import envtest, features, loading, probes, verbs
 from benchmarks.comparison import ROWS
 from tests.support.clusters import MKUBE, run
 from tests.support.definitions import RULES, definition
@@ -54,6 +54,12 @@ def test_dns_and_the_proxy_are_measured_beside_their_peers_and_the_api():
     rows = benchmark("proxies", "dns", "saturation")
 
     assert sum(cells[-1] in ("met", "**missed**") for cells in rows.values()) == 13
+
+
+def test_each_kind_of_probe_gets_a_figure():
+    rows = benchmark("probes")
+
+    assert all(re.match(r"[\d.]+ ms", rows[title][0]) for title in probes.HANDLERS)
 
 
 def test_a_feature_gets_two_figures_for_each_interface_that_offers_it():

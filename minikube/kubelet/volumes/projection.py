@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minikube.api import clock, pods
@@ -94,14 +93,17 @@ def is_large(projection: Projection, lookup: Lookup) -> bool:
     return len(values) > MANY_KEYS or sum(len(value or "") for value in values) > MANY_BYTES
 
 
-def nested_mounts(spec: core.PodSpec, volume: str) -> Iterator[PurePath]:
+def nested_mounts(spec: core.PodSpec, volume: str) -> Iterator[str]:
     """The paths within a volume at which some container mounts another."""
     for container in pods.containers(spec):
         mounts = container.get("volumeMounts", ())
-        paths = [PurePath(os.path.normpath("/" + mount["mountPath"].lstrip("/"))) for mount in mounts]
+        paths = [os.path.normpath("/" + mount["mountPath"].lstrip("/")) for mount in mounts]
         for mount, outer in zip(mounts, paths, strict=True):
             if mount["name"] == volume and not mount.get("subPath") and not mount.get("subPathExpr"):
-                yield from (inner.relative_to(outer) for inner in paths if outer in inner.parents)
+                within = outer.rstrip("/") + "/"
+                yield from (
+                    inner.removeprefix(within) for inner in paths if inner != outer and inner.startswith(within)
+                )
 
 
 async def request_token(client: Client, pod: core.Pod, requested: Mapping[str, Any]) -> Token:

@@ -84,8 +84,9 @@ def find_user(security: Security) -> ProcessUser:
 
 def account_rows(path: str, width: int) -> list[list[str]]:
     # The image is not trusted: the file may be a pipe, or endless.
-    with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
-        rows = (line.split(":") for line in os.fsdecode(file.read(2**20) or b"").splitlines())
+    with suppress(OSError), linux.closing(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as fd:
+        text = os.fsdecode(os.read(fd, min(os.fstat(fd).st_size, 2**20)))
+        rows = (line.split(":") for line in text.splitlines())
         return [row for row in rows if len(row) >= width and row[2].isdecimal()]
     return []
 
