@@ -89,12 +89,19 @@ class Loop(Generic[K]):
             self._subscriptions.callback(self.queue.close)
             self._subscriptions.callback(self._cancel_stall_check)
             async with asyncio.TaskGroup() as self._tasks:
-                self._add_workers(self._workers)
+                self._add_workers(1)  # Most loops never need more.
 
     def _add_workers(self, count: int) -> None:
         self._idle += count
-        for _ in range(count):
-            self._tasks.create_task(self._work())
+        with suppress(RuntimeError):  # The loop is being stopped.
+            for _ in range(count):
+                self._tasks.create_task(self._work())
+
+    def _on_all_busy(self) -> None:
+        if self._busy < self._workers:
+            self._add_workers(min(self._busy, self._workers - self._busy))
+        else:
+            self._schedule_stall_check()
 
     def _grow_if_stalled(self, reconciles_before: int) -> None:
         """If every worker is waiting, as for a slow webhook, other keys get workers of their own."""
@@ -102,8 +109,7 @@ class Loop(Generic[K]):
         if self._idle:
             return
         if self._reconciles == reconciles_before and self._busy < MAX_WORKERS:
-            with suppress(RuntimeError):  # The loop is being stopped.
-                self._add_workers(self._busy)
+            self._add_workers(self._busy)
         else:
             self._schedule_stall_check()
 
@@ -122,7 +128,7 @@ class Loop(Generic[K]):
             key = await self.queue.take()
             self._idle, self._busy = self._idle - 1, self._busy + 1
             if not self._idle:
-                self._schedule_stall_check()
+                self._on_all_busy()
             await turn("reconciles")
             try:
                 delay = await self._reconcile(key)

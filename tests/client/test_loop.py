@@ -58,7 +58,27 @@ async def test_passes_that_wait_long_get_more_workers_unless_there_must_be_only_
 
     assert most_seconds - 2 < now() - began < most_seconds
     await asyncio.sleep(100)
-    assert len(asyncio.all_tasks()) == tasks_before
+    assert len(asyncio.all_tasks()) == tasks_before + workers - 1  # It began with one.
+
+
+async def test_workers_are_added_as_needed_up_to_the_number_given(start):
+    at_once, running = [], set()
+
+    async def reconcile(key):
+        running.add(key)
+        at_once.append(len(running))
+        await asyncio.sleep(0.01)
+        running.remove(key)
+
+    loop, others = Loop("test", reconcile, workers=5), len(asyncio.all_tasks())
+    start(loop.run())
+    await asyncio.sleep(1)
+    assert len(asyncio.all_tasks()) - others == 2  # The loop's own, and one worker.
+    for key in range(20):
+        loop.queue.add(key)
+    await asyncio.sleep(1)
+
+    assert (len(at_once), at_once[:5], max(at_once)) == (20, [1, 2, 3, 4, 5], 5)
 
 
 async def test_a_failing_object_backs_off_with_one_counted_event_and_holds_up_no_other(api, context, start):
