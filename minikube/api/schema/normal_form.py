@@ -16,7 +16,7 @@ from pydantic_core import core_schema as core
 from minikube.api import quantity
 from minikube.api.schema import formats
 from minikube.api.schema.built_in import forms_of
-from minikube.api.schema.tree import Schema
+from minikube.api.schema.tree import Schema, Type
 
 # These name the two sides of each choice in the location of an error. No field has such a name.
 USUAL, EMPTY = "\0usual", "\0empty"
@@ -74,6 +74,11 @@ class _Compiler:
         return _either(self.value(schema), partial(_zero_for_null, schema))
 
     def field(self, schema: Schema) -> core.TypedDictField:
+        if schema.name or schema.items or schema.format.startswith("schema-or-"):
+            return self.new_field(schema)
+        return _scalar_field(schema.type, schema.format, schema.pointer, schema.keep_empty)
+
+    def new_field(self, schema: Schema) -> core.TypedDictField:
         if schema.format == "json":
             value: CoreSchema = core.no_info_plain_validator_function(_omit_null)
         elif _always_present(schema):
@@ -87,6 +92,12 @@ class _Compiler:
                 self.value(schema, filled=drops_zero), partial(_omit, _zero(schema) if drops_zero else None)
             )
         return core.typed_dict_field(value, required=False)
+
+
+@cache
+def _scalar_field(type_: Type, format_: str, pointer: bool, keep_empty: bool) -> core.TypedDictField:
+    """Most fields are alike, and a validator keeps the schema that it was made from."""
+    return _Compiler().new_field(Schema(type_, format_, pointer=pointer, keep_empty=keep_empty))
 
 
 def _scalar(schema: Schema, filled: bool) -> CoreSchema:

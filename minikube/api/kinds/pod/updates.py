@@ -1,6 +1,5 @@
 """The little that may change in a pod once it exists, and through which subresource."""
 
-import difflib
 from typing import Any
 
 import orjson
@@ -83,6 +82,8 @@ def _without(mapping: Object, *names: str) -> Json:
 
 
 def _difference(old: Object, new: Object) -> str:
+    import difflib
+
     was, now = (
         orjson.dumps(v, option=orjson.OPT_INDENT_2 | orjson.OPT_SORT_KEYS).decode().splitlines() for v in (old, new)
     )
