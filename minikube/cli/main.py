@@ -1,6 +1,5 @@
 """The mkube command. Each subcommand's module is imported only when it is run, which keeps every command quick."""
 
-import gc
 import io
 import os
 import signal
@@ -154,7 +153,6 @@ def main() -> NoReturn:
         if os.environ.get("MKUBE_DEBUG"):
             raise
         _fail(f"error: a fault in mkube ({error!r}); please report it, with the output under MKUBE_DEBUG=1")
-    gc.freeze()  # Or Python looks through every module for cycles as it exits, which is a tenth of a short command.
     sys.exit(code)
 
 

@@ -19,6 +19,12 @@ def test_up_imports_nothing_of_the_daemon():
     assert within(modules, "asyncio", "yaml", "minikube.runtime.spec", "minikube.apiserver", "minikube.kubelet") == []
 
 
+def test_the_common_verbs_import_no_schema():
+    modules = imported_by(*(f"minikube.cli.verbs.{verb}" for verb in ("apply", "delete", "describe", "get", "logs")))
+
+    assert within(modules, "asyncio", "yaml", "pydantic_core", "minikube.api.schema", "minikube.api.types") == []
+
+
 def test_the_daemon_imports_no_feature_before_it_is_used():
     modules = imported_by("minikube.cluster.main", "minikube.cluster.daemon", "minikube.network.leader")
 

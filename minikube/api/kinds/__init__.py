@@ -9,11 +9,10 @@ from importlib import import_module
 from typing import Any
 
 from minikube.api.kinds.columns import Column
-from minikube.api.kinds.custom import rules_for_custom
 from minikube.api.kinds.rules import Rules
 from minikube.api.resource import Resource
 
-__all__ = ["Column", "Rules", "rules_for", "rules_for_custom"]
+__all__ = ["Column", "Rules", "rules_for"]
 
 
 @cache

@@ -12,7 +12,8 @@ from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
 
 from minikube.api.errors import NotFound
-from minikube.api.kinds import Rules, rules_for, rules_for_custom
+from minikube.api.kinds import Rules, rules_for
+from minikube.api.kinds.custom import rules_for_custom
 from minikube.api.meta import is_true
 from minikube.api.resource import Json, Key, Resource
 from minikube.api.resources import BINDINGS, BUILT_IN, CUSTOM_RESOURCE_DEFINITIONS, NAMESPACES

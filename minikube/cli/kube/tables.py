@@ -1,6 +1,7 @@
 """The server's Tables, laid out as kubectl lays them out."""
 
 import re
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -47,7 +48,7 @@ class Layout(NamedTuple):
         text = _text(value)
         if self.kinds and column.get("format") == "name":
             return f"{target.kind}/{text}"
-        if column["name"] == "Status":
+        if column["name"] == "Status" and sys.stdout.isatty():
             return click.style(
                 text, fg=next((c for c, words in STATUS_COLOURS.items() if re.fullmatch(words, text)), None)
             )

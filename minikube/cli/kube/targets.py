@@ -85,13 +85,12 @@ class Selection(NamedTuple):
             yield ObjectRef(resource, namespace, str(metadata.get("name") or "")), manifest
 
     def read(self) -> list[dict[str, Any]]:
-        from minikube.api.selectors import parse_labels
         from minikube.cli.kube import manifests
 
         if not self.files:
             raise click.UsageError("must specify -f FILE")
-        selector, objects = parse_labels(self.labels), manifests.read(self.files, recursive=self.recursive)
-        if chosen := [each for each in objects if selector.matches(_labels_in(each))]:
+        objects = manifests.read(self.files, recursive=self.recursive)
+        if chosen := [each for each in objects if _matches(self.labels, _labels_in(each))]:
             return chosen
         raise MkubeError(f"no object in {', '.join(self.files)} has the labels {self.labels}")
 
@@ -152,6 +151,14 @@ def fetch(session: ApiSession, targets: Sequence[ObjectRef]) -> Iterator[tuple[O
 def report_none_found(targets: Sequence[ObjectRef], what: str = "resources") -> None:
     namespace = next((target.namespace for target in targets if target.namespace), "")
     click.echo(f"No {what} found in {namespace} namespace." if namespace else f"No {what} found", err=True)
+
+
+def _matches(selector: str, labels: dict[str, str]) -> bool:
+    if not selector:
+        return True
+    from minikube.api.selectors import parse_labels
+
+    return parse_labels(selector).matches(labels)
 
 
 def _labels_in(manifest: Object) -> dict[str, str]:

@@ -2,8 +2,9 @@ import pytest
 
 from minikube.api import resources
 from minikube.api.errors import BadRequest
-from minikube.api.kinds import rules_for, rules_for_custom
+from minikube.api.kinds import rules_for
 from minikube.api.kinds.columns import duration
+from minikube.api.kinds.custom import rules_for_custom
 from minikube.api.kinds.pod.defaults import pull_policy
 from minikube.api.meta import clone
 from minikube.api.selectors import parse_fields
