@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.apps_api import idle, node_names, path_of, replicated
 from tests.support.conformance import conformance
-from tests.support.operations import holds, labelled, merged, operations
+from tests.support.operations import holds, labelled, merged, operations, unique
 from tests.support.waiting import until
 from tests.support.workloads import job, resource_of, version_of
 
@@ -152,15 +152,39 @@ def test_revisions_are_edited_and_deleted_under_their_daemon_set(apps):
             "labels": {"app": "web", "controller-revision-hash": "copy"},
             "ownerReferences": first["metadata"]["ownerReferences"],
         }
-        revisions.create({"metadata": metadata, "data": first["data"], "revision": 2})
-        assert numbers() == [1, 2]
-        revisions.delete(name)
+        with apps.history("apps/v1:controllerrevisions") as up_to:
+            revisions.create({"metadata": metadata, "data": first["data"], "revision": 2})
+            both = up_to(lambda found: "web-copy" in found)[-1]
+        assert sorted(each["revision"] for each in both.values()) == [1, 2]
+        # The controller may be first, as it merges revisions that are alike.
+        assert apps.rest.send("DELETE", revisions.path(name)).status_code in (200, 404)
         assert numbers() == [2]
         revisions.update("web-copy", labelled(updated="yes"))
         apps.change(web, template=idle("2"))
         until(lambda: numbers() == [2, 3])
         revisions.delete_collection()
     assert numbers() == [3]
+
+
+def test_a_daemon_set_merges_revisions_that_are_alike_and_keeps_their_pods(apps):
+    web, size = (
+        apps.create(replicated("DaemonSet", template=idle(script="exec sleep 3600"))),
+        size_of(apps, "DaemonSet"),
+    )
+    before = apps.ready(size)
+    [first] = apps.all(path := "apps/v1:controllerrevisions").values()
+    labels = {"app": "web", "controller-revision-hash": "copy"}
+    metadata = {"name": "web-copy", "labels": labels, "ownerReferences": first["metadata"]["ownerReferences"]}
+
+    apps.rest.post(path, {"metadata": metadata, "data": first["data"], "revision": 2})
+
+    def merged_on_the_next_round():
+        apps.rest.patch(path_of(web), labelled(round=unique("a")))
+        return list(apps.all(path)) == ["web-copy"]
+
+    until(merged_on_the_next_round)
+    apps.reports(web, updatedNumberScheduled=size)
+    assert apps.ready(size, lambda pod: holds(pod, labelled(**labels))).keys() == before.keys()
 
 
 def test_a_daemon_set_replaces_its_present_revision_when_that_is_deleted(apps):

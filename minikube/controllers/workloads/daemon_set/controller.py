@@ -18,7 +18,7 @@ from minikube.client.pacing import Result, compute
 from minikube.controllers.workloads.cache import CachedWriter, cached_writer
 from minikube.controllers.workloads.daemon_set.placement import NodePlacement, node_of, placements_of, pod_for
 from minikube.controllers.workloads.daemon_set.plan import digest_of, plan, status_of
-from minikube.controllers.workloads.history import REVISION_LABEL, History
+from minikube.controllers.workloads.history import REVISION_LABEL, History, template_of
 from minikube.controllers.workloads.ownership import claim, controlled, workload_loop
 from minikube.controllers.workloads.pods import (
     BURST,
@@ -29,7 +29,7 @@ from minikube.controllers.workloads.pods import (
 )
 
 if TYPE_CHECKING:
-    from minikube.api.types.apps import DaemonSet
+    from minikube.api.types.apps import ControllerRevision, DaemonSet
     from minikube.api.types.core import Node, Pod
 
 LONGEST_BACKOFF_SECONDS = 900
@@ -71,6 +71,9 @@ class DaemonSetController:
         latest, older, collisions = await self.history.record(daemon_set)
         digest = labels_of(latest).get(REVISION_LABEL, "")
         owned, now = await claim(self.sets, daemon_set, self.control.pods), clock.now()
+        if copies := [each for each in older if template_of(each) == daemon_set["spec"]["template"]]:
+            await self._merge(copies, owned, digest)
+            owned = list(controlled(daemon_set, self.control.pods))
         changes = await self._plan(plan, daemon_set, owned, digest)
 
         async def report() -> list[Pod]:
@@ -92,6 +95,15 @@ class DaemonSetController:
         in_use = set(map(digest_of, owned))
         await self.history.prune(daemon_set, [r for r in older if labels_of(r).get(REVISION_LABEL) not in in_use])
         return earliest(retry_at, next_availability(owned, daemon_set["spec"].get("minReadySeconds", 0), now))
+
+    async def _merge(self, copies: list[ControllerRevision], pods: Sequence[Pod], digest: str) -> None:
+        """Drop further revisions of the present template. Their pods are up to date, so they are only relabelled."""
+        digests = {labels_of(each).get(REVISION_LABEL) for each in copies} - {digest}
+        for pod in pods:
+            if digest_of(pod) in digests:
+                await self.control.pods.set_metadata(pod, labels={REVISION_LABEL: digest})
+        for revision in copies:
+            await self.history.revisions.delete(revision)
 
     async def _plan(
         self,
