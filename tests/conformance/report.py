@@ -36,6 +36,13 @@ class Entry:
     def needs(self):
         return sorted({need for needs in self.scenarios.values() for need in needs})
 
+    @property
+    def reach(self):
+        """How much of it the reference can judge, if not all."""
+        if not self.scenarios:
+            return NO_SCENARIO
+        return NOT_JUDGED if all(self.scenarios.values()) else "judged in part"
+
     def verdict(self, passed, *, reference):
         judged = [name for name, needs in self.scenarios.items() if not (reference and needs)]
         if not judged:
@@ -98,7 +105,7 @@ def show(entries, outcomes):
             totals[system][verdict] += 1
         if outcomes or entry.needs or not entry.scenarios:
             needs = f" (needs {', '.join(entry.needs)})" if entry.needs else ""
-            columns = verdicts.values() or [NOT_JUDGED if entry.scenarios else NO_SCENARIO]
+            columns = verdicts.values() or [entry.reach]
             print("".join(f"{column:16}" for column in columns) + entry.codename + needs)
     covered = sum(bool(entry.scenarios) for entry in entries)
     print(f"\n{covered} of {len(entries)} have a scenario")

@@ -146,7 +146,11 @@ SERVE = "mkdir /www; cd /www; touch poststart-exec prestop-exec; exec httpd -fvv
     [
         pytest.param("postStart", "exec", marks=conformance("Pod Lifecycle, post start exec hook")),
         pytest.param("postStart", "http", marks=conformance("Pod Lifecycle, post start http hook")),
-        pytest.param("preStop", "exec", marks=conformance("Pod Lifecycle, prestop exec hook")),
+        pytest.param(
+            "preStop",
+            "exec",
+            marks=[conformance("Pod Lifecycle, prestop exec hook"), conformance("Pods, prestop hook")],
+        ),
         pytest.param("preStop", "http", marks=conformance("Pod Lifecycle, prestop http hook")),
         ("postStart", "https"),  # The server has no TLS, and is called all the same.
     ],

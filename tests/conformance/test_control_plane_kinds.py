@@ -4,20 +4,14 @@ import pytest
 
 from minikube.cluster import certificates
 from tests.support.conformance import conformance
-from tests.support.operations import holds, operations, unique
+from tests.support.operations import PATCHED, UPDATED, condition, holds, operations, unique
 from tests.support.policies import GROUP, binding, policy
 from tests.support.rest import named, names
 from tests.support.webhooks import encoded
 
 FLOW_CONTROL = "flowcontrol.apiserver.k8s.io/v1"
 MOMENT = "2020-01-02T03:04:05.000006Z"
-
-
-def condition(type_):
-    return {"type": type_, "status": "True", "reason": "Test", "message": "Hi", "lastTransitionTime": f"{MOMENT[:19]}Z"}
-
-
-STATUSES = {"status": {"conditions": [condition("Patched")]}, "updated_status": {"conditions": [condition("Updated")]}}
+STATUSES = {"status": PATCHED, "updated_status": UPDATED}
 
 
 @conformance("Priority and Fairness FlowSchema API")

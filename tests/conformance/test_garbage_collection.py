@@ -2,17 +2,14 @@
 
 import pytest
 
+from tests.support.apps_api import idle
 from tests.support.conformance import conformance
-from tests.support.pods import container, pod
+from tests.support.pods import pod
 from tests.support.rest import named
 from tests.support.waiting import until
-from tests.support.workloads import template, workload
+from tests.support.workloads import workload
 
 CONTROLLERS = "replicationcontrollers"
-
-
-def idle(app):
-    return template(app, containers=[container()])
 
 
 def members(rest, app, resource="pods"):
@@ -23,13 +20,13 @@ def members(rest, app, resource="pods"):
 
 
 def replicate(rest, name, replicas):
-    made = rest.post(CONTROLLERS, named(name, spec={"replicas": replicas, "template": idle(name)}))
+    made = rest.post(CONTROLLERS, named(name, spec={"replicas": replicas, "template": idle(app=name)}))
     until(lambda: rest.get(f"{CONTROLLERS}/{name}")["status"]["replicas"] == replicas)
     return made
 
 
 def deploy(rest, name):
-    rest.post("apps/v1:deployments", workload("Deployment", name, replicas=2, template=idle(name)))
+    rest.post("apps/v1:deployments", workload("Deployment", name, replicas=2, template=idle(app=name)))
     until(lambda: len(members(rest, name)) == 2)
 
 

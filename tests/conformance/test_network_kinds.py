@@ -4,7 +4,7 @@ import random
 
 from tests.support.agents import service
 from tests.support.conformance import conformance
-from tests.support.operations import holds, labelled, operations
+from tests.support.operations import PATCHED, UPDATED, holds, labelled, operations
 from tests.support.rest import named
 
 NETWORKING = "networking.k8s.io/v1"
@@ -12,13 +12,6 @@ NETWORKING = "networking.k8s.io/v1"
 
 def balancer(address):
     return {"loadBalancer": {"ingress": [{"ip": address}]}}
-
-
-def condition(name):
-    since = "2020-01-01T00:00:00Z"
-    return {
-        "conditions": [{"type": name, "status": "True", "reason": "Test", "message": "", "lastTransitionTime": since}]
-    }
 
 
 @conformance("Service, complete ServiceStatus lifecycle")
@@ -30,11 +23,11 @@ def test_a_services_status_is_read_patched_and_updated(rest):
         expect("ADDED", "balanced")
         assert services.get("balanced", "status")["status"] == {"loadBalancer": {}}
 
-        services.exercise_status("balanced", balancer("203.0.113.1"), condition("Updated"))
+        services.exercise_status("balanced", balancer("203.0.113.1"), UPDATED)
         expect("MODIFIED", "balanced", {"metadata": {"annotations": {"patched-status": "true"}}})
-        expect("MODIFIED", "balanced", {"status": condition("Updated")})
+        expect("MODIFIED", "balanced", {"status": UPDATED})
         patched = services.patch("balanced", labelled(patched="yes"), how="strategic")
-        assert holds(patched["status"], balancer("203.0.113.1") | condition("Updated"))
+        assert holds(patched["status"], balancer("203.0.113.1") | UPDATED)
         expect("MODIFIED", "balanced", labelled(patched="yes"))
 
         services.delete("balanced")
@@ -66,6 +59,11 @@ def test_endpoints_support_every_operation(rest):
 
 
 @conformance("EndpointSlice API", which="API operations")
+# These also demand the kind's discovery.
+@conformance("EndpointSlice API", which="for Pods matching a Service")
+@conformance("EndpointSlice API", which="create and delete Endpoints and EndpointSlices")
+@conformance("EndpointSlice API", which="pointing to API Server")
+@conformance("EndpointSlice Mirroring")
 def test_endpoint_slices_support_every_operation(rest):
     body = {"addressType": "IPv4", "endpoints": [{"addresses": ["192.0.2.1"]}], "ports": [{"name": "a", "port": 80}]}
     with operations(rest, "discovery.k8s.io/v1", "endpointslices") as slices:
@@ -101,4 +99,4 @@ def test_service_ranges_support_every_operation(rest):
     with operations(rest, NETWORKING, "servicecidrs") as ranges:
         default = ranges.get("kubernetes", "status")
         assert holds(default["status"], {"conditions": [{"type": "Ready", "status": "True"}]})
-        ranges.exercise(*bodies, status=condition("Patched"), updated_status=condition("Updated"))
+        ranges.exercise(*bodies, status=PATCHED, updated_status=UPDATED)

@@ -3,9 +3,10 @@
 import pytest
 
 from minikube.api.meta import condition_of, controller_of
-from tests.support.apps_api import SERVE_NAME, idle, replicated
+from tests.support.agents import agent, start_agents
+from tests.support.apps_api import idle, replicated
 from tests.support.conformance import conformance
-from tests.support.pods import pod, thing
+from tests.support.pods import field, pod, thing
 from tests.support.waiting import until
 
 
@@ -16,11 +17,18 @@ from tests.support.waiting import until
         pytest.param("ReplicationController", marks=conformance("Replication Controller, run basic image")),
     ],
 )
-def test_each_replica_answers_with_its_own_name(apps, kind):
-    apps.create(replicated(kind, replicas=2, template=idle(script=SERVE_NAME)))
+def test_each_replica_answers_with_its_own_name_over_http_tcp_and_udp(apps, kind):
+    spec = agent("replica")["spec"]
+    spec["containers"][0]["env"] = [field("POD", "metadata.name")]
+    apps.create(replicated(kind, replicas=2, template=idle() | {"spec": spec}))
+    client = start_agents(apps.rest, agent("client"))["client"]
 
-    for name in apps.ready(2):
-        until(lambda name=name: apps.rest.send("GET", f"pods/{name}:8080/proxy/").text == f"{name}\n")
+    def answers(name, address):
+        until(lambda: apps.rest.get(f"pods/{name}:8080/proxy/")["pod"] == name)
+        until(lambda: client.call(address, 8080, "TCP") == client.call(address, 8080, "UDP") == (name, 8080))
+
+    for name, replica in apps.ready(2, labelSelector="app=web").items():
+        answers(name, replica["status"]["podIP"])
 
 
 @pytest.mark.parametrize(

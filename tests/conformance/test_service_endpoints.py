@@ -103,8 +103,6 @@ def test_a_named_port_leads_only_to_the_pods_that_have_it(rest, client):
 
 @conformance("EndpointSlice API", which="create and delete Endpoints and EndpointSlices")
 def test_a_service_with_a_selector_has_both_kinds_while_it_exists(rest):
-    with operations(rest, "discovery.k8s.io/v1", "endpointslices") as steps:
-        steps.discover()
     made = rest.post("services", service("empty", selector={"app": "none"}))
     expect(rest, "empty")
 

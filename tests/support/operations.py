@@ -46,6 +46,14 @@ def labelled(**labels):
     return {"metadata": {"labels": labels}}
 
 
+def condition(type_):
+    since = "2020-01-02T03:04:05Z"
+    return {"type": type_, "status": "True", "reason": "Test", "message": "Hi", "lastTransitionTime": since}
+
+
+PATCHED, UPDATED = ({"conditions": [condition(type_)]} for type_ in ("Patched", "Updated"))  # Two statuses.
+
+
 @dataclass
 class Operations:
     rest: Rest
