@@ -65,7 +65,7 @@ def complete_objects(settings: Settings) -> Iterator[Wanted]:
     yield from default_objects()
     ready = {"type": "Ready", "status": "True", "reason": "", "message": "Kubernetes default Service CIDR is ready"}
     spec, status = {"cidrs": [settings.service_range]}, {"conditions": with_condition((), ready)}
-    metadata: dict[str, Any] = {"name": "kubernetes", "generation": 1}
+    metadata: dict[str, Any] = {"name": "kubernetes"}
     if settings.pod_range != str(DEFAULT_PLAN.pods):
         metadata["annotations"] = {POD_RANGE_ANNOTATION: settings.pod_range}
     yield SERVICE_CIDRS, {"metadata": metadata, "spec": spec, "status": status}

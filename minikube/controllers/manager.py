@@ -45,6 +45,7 @@ SERVICE_ACCOUNTS = {
     "endpoints-controller": "endpoint-controller",
     "endpointslice-mirroring-controller": "endpointslicemirroring-controller",
     "node-ipam-controller": "node-controller",
+    "service-cidr-controller": "service-cidrs-controller",
     "node-lifecycle-controller": "node-controller",
     "taint-eviction-controller": "node-controller",
     "serviceaccount-controller": "service-account-controller",
@@ -80,6 +81,7 @@ def check_names(names: Iterable[str], *others: str) -> None:
 def controllers(settings: Settings) -> dict[str, Controller]:
     claims, volumes = resources.PERSISTENT_VOLUME_CLAIMS, resources.PERSISTENT_VOLUMES
     csi_volumes: Triggers = {volumes: lambda volume: "csi" in volume["spec"]}
+    further_ranges: Triggers = {resources.SERVICE_CIDRS: lambda cidr: cidr["metadata"]["name"] != "kubernetes"}
     # A Job's finalizer may be left on its pods after the Job has gone.
     pods_left_by_jobs: Triggers = {resources.PODS: lambda pod: bool(pod["metadata"].get("finalizers"))}
     return {
@@ -99,6 +101,7 @@ def controllers(settings: Settings) -> dict[str, Controller]:
         "endpoints-controller": legacy.run,
         "endpointslice-mirroring-controller": mirror.run,
         "node-ipam-controller": node_cidrs.run,
+        "service-cidr-controller": _on_demand("service_cidrs:run", matching=further_ranges),
         "namespace-controller": namespaces.run,
         "serviceaccount-controller": defaults.keep_service_account,
         "serviceaccount-token-controller": partial(tokens.run, ca_bundle=settings.ca_bundle),

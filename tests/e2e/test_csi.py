@@ -94,6 +94,9 @@ def test_the_example_registers_keeps_a_claims_data_and_deregisters(kubectl, pods
     def registered():
         return {each["name"]: each for each in kubectl.get("csinode", NODE)["spec"]["drivers"] or ()}
 
+    outdated = {"name": "folders.example.com", "nodeID": "outdated"}  # An entry cannot be changed in place.
+    spec = {"drivers": [outdated]}
+    kubectl.apply({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode", "metadata": {"name": NODE}, "spec": spec})
     kubectl("apply", "-k", EXAMPLE)
     for lines in (1, 2):
         kubectl("apply", "-f", EXAMPLE / "pod.yaml")

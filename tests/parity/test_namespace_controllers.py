@@ -33,6 +33,16 @@ def test_a_budget_over_unready_pods_allows_nothing(kubectl):
     assert [(each["status"], each["reason"]) for each in status["conditions"]] == [("False", "InsufficientPods")]
 
 
+def test_a_budget_that_is_being_deleted_is_still_observed(rest):
+    path = "policy/v1:poddisruptionbudgets"
+    rest.post(path, {"metadata": {"name": "held", "finalizers": ["example.com/hold"]}, "spec": {"minAvailable": 1}})
+    try:
+        assert rest.delete(f"{path}/held")["metadata"]["generation"] == 2
+        until(lambda: rest.get(f"{path}/held")["status"]["observedGeneration"] == 2)
+    finally:
+        rest.patch(f"{path}/held", {"metadata": {"finalizers": None}})
+
+
 def test_a_token_secret_is_filled_in(kubectl):
     metadata = {"name": "token", "annotations": {"kubernetes.io/service-account.name": "default"}}
 

@@ -146,6 +146,20 @@ def test_a_change_to_an_attributes_class_is_checked_as_well_as_forbidden(rest):
     assert causes(refusal) == {("driverName", "Forbidden"), ("driverName", "Invalid")}
 
 
+def test_a_service_keeps_an_ip_family_policy_that_is_left_out_but_not_one_that_is_blank(rest):
+    rest.post("services", named("single", spec={"ports": [{"port": 80}], "ipFamilyPolicy": "SingleStack"}))
+
+    kept = rest.patch("services/single", {"spec": {"ipFamilyPolicy": None, "ipFamilies": [], "clusterIP": ""}})["spec"]
+    refusal = rest.patch("services/single", {"spec": {"ipFamilyPolicy": ""}}, code=422)
+
+    assert (kept["ipFamilyPolicy"], kept["ipFamilies"], [kept["clusterIP"]]) == (
+        "SingleStack",
+        ["IPv4"],
+        kept["clusterIPs"],
+    )
+    assert causes(refusal) == {("spec.ipFamilyPolicy", "NotSupported")}
+
+
 def test_an_update_is_checked_like_a_new_object(rest):
     rest.post("batch/v1:jobs", named("kept", spec=JOB))
     unlabelled = {"spec": {"template": {"metadata": {"labels": {"job-name": None}}}}}
@@ -183,6 +197,12 @@ def test_a_schema_s_structure_is_checked_along_with_its_keywords(rest):
         "properties[parts].items.properties[a].type",
         "properties[parts].x-kubernetes-list-map-keys",
     ]
+
+
+def test_a_default_must_be_valid_without_the_defaults_of_its_fields(rest):
+    nested = {"type": "object", "required": ["a"], "properties": {"a": {"type": "integer", "default": 1}}}
+
+    assert refusals(rest, {"nested": nested | {"default": {}}}) == ["properties[nested].default.a: Required value"]
 
 
 def test_an_embedded_resource_and_a_failed_all_of(rest):

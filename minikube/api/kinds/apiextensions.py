@@ -8,6 +8,7 @@ from minikube.api.kinds.admissionregistration import check_client, check_review_
 from minikube.api.kinds.columns import CREATED_AT, NAME
 from minikube.api.kinds.custom import CELLS
 from minikube.api.kinds.rules import Rules, spec_of, status
+from minikube.api.meta import condition_of
 from minikube.api.resource import Json
 from minikube.api.schema import check_structural, has_rules, string_formats
 from minikube.api.schema.string_formats import FORMATS
@@ -36,10 +37,14 @@ def _record_stored_version(definition: Json, _old: object = None) -> None:
     definition["status"] = {**definition["status"], "storedVersions": list(dict.fromkeys(stored + current[:1]))}
 
 
-def check(definition: Field) -> None:
+def check_name(definition: Field) -> None:
     spec, name = definition["spec"], definition["metadata"]["name"]
     if name and name.value != f"{spec['names'].get('plural', '')}.{spec.get('group', '')}":
         name.invalid('must be spec.names.plural+"."+spec.group')
+
+
+def check(definition: Field) -> None:
+    spec = definition["spec"]
     group = spec["group"].required().follows(names.dns_subdomain)
     if group and "." not in group.value:
         group.invalid("should be a domain with at least one dot")
@@ -181,8 +186,13 @@ def _check_stored_versions(definition: Field, _old: Field) -> None:
 
 
 def check_update(definition: Field, old: Field) -> None:
-    definition["spec"].unchanged(old["spec"], "group", "scope")
-    definition["spec"]["names"].unchanged(old["spec"]["names"], "plural", "kind")
+    spec, before = definition["spec"], old["spec"]
+    spec.unchanged(before, "group")
+    spec["names"].unchanged(before["names"], "plural")
+    # Until then it has no objects, and a kind that is taken can be put right.
+    if (condition_of(old.value, "Established") or {}).get("status") == "True":
+        spec.unchanged(before, "scope")
+        spec["names"].unchanged(before["names"], "kind")
 
 
 def warn(definition: Field) -> Iterator[str]:
@@ -202,6 +212,7 @@ RULES = (
         generation=spec_of,
         initial_status={"acceptedNames": {"plural": "", "kind": ""}},
         check=check,
+        check_create=check_name,
         check_update=check_update,
         warn=warn,
         subresources=status(_check_stored_versions),

@@ -1,5 +1,7 @@
 """APIService."""
 
+from base64 import b64decode
+
 from minikube.api import names, resources
 from minikube.api.kinds.admissionregistration import default_client
 from minikube.api.kinds.columns import AGE, NAME, Column
@@ -24,8 +26,13 @@ def check(api_service: Field) -> None:
         service["namespace"].required()
         service["name"].required()
         service["port"].between(1, 65535)
-    if spec.get("insecureSkipTLSVerify") and "caBundle" in spec:
-        spec["insecureSkipTLSVerify"].invalid("may not be true if caBundle is present")
+        if spec.get("insecureSkipTLSVerify") and "caBundle" in spec:
+            spec["insecureSkipTLSVerify"].invalid("may not be true if caBundle is present")
+        return
+    if bundle := spec["caBundle"]:
+        bundle.holding(f"{len(b64decode(bundle.value))} bytes").invalid("local APIServices may not have a caBundle")
+    if spec.get("insecureSkipTLSVerify"):
+        spec["insecureSkipTLSVerify"].invalid("local APIServices may not have insecureSkipTLSVerify")
 
 
 def on_create(api_service: Json) -> None:

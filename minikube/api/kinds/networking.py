@@ -242,6 +242,20 @@ def check_service_cidr(service_cidr: Field) -> None:
         block.follows(canonical_cidr)
 
 
+def check_service_cidr_update(service_cidr: Field, old: Field) -> None:
+    """The only change allowed is a second range, of the other family."""
+    blocks, before = service_cidr["spec"]["cidrs"], old["spec"].get("cidrs", [])
+    count = len(blocks.value or ())
+    if (len(before), count) == (1, 2):
+        check_service_cidr(service_cidr)
+    elif len(before) != count:
+        blocks.invalid("field is immutable")
+        return
+    for block, was in zip(blocks, before, strict=False):
+        if block.value != was:
+            block.invalid("field is immutable")
+
+
 RULES = (
     Rules(
         resources.INGRESSES,
@@ -287,7 +301,7 @@ RULES = (
     Rules(
         resources.SERVICE_CIDRS,
         check_create=check_service_cidr,
-        check_update=lambda service_cidr, old: service_cidr["spec"].unchanged(old["spec"], "cidrs"),
+        check_update=check_service_cidr_update,
         warn=lambda _: [stored_only("ServiceCIDR", "cluster IPs come from the cluster's one range")],
         subresources=status(),
         columns=(NAME, Column("CIDRs", lambda service_cidr: joined(service_cidr["spec"]["cidrs"])), AGE),

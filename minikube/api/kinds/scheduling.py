@@ -33,7 +33,7 @@ RULES = (
         resources.PRIORITY_CLASSES,
         default=lambda priority: fill(priority, {"preemptionPolicy": "PreemptLowerPriority"}),
         generation=at("value"),
-        check=check,
+        check_create=check,
         check_update=check_update,
         columns=(
             NAME,

@@ -101,21 +101,27 @@ def check_driver(driver: Field) -> None:
         request["expirationSeconds"].at_least(600, "may not specify a duration less than 10 minutes")
 
 
-def check_attachment(attachment: Field) -> None:
-    spec, one = attachment["spec"], "must specify exactly one of inlineVolumeSpec and persistentVolumeName"
-    _check_driver_name(spec["attacher"])
+def _check_attachment_spec(spec: Field) -> None:
+    one = "must specify exactly one of inlineVolumeSpec and persistentVolumeName"
+    spec["attacher"].required()
     if not (source := spec["source"]).value:
         source.missing(one)
     elif len(source.value) > 1:
         source.forbidden(one)
-    elif volume := source["persistentVolumeName"].follows(names.dns_subdomain):
+    elif volume := source["persistentVolumeName"]:
         volume.required("must specify non empty persistentVolumeName")
     spec["nodeName"].or_blank().follows(names.dns_subdomain)
 
 
+def check_attachment(attachment: Field) -> None:
+    _check_attachment_spec(spec := attachment["spec"])
+    check_driver_name(spec["attacher"].or_blank())
+    spec["source"]["persistentVolumeName"].follows(names.dns_subdomain)
+
+
 def check_attachment_update(attachment: Field, old: Field) -> None:
     if attachment.get("spec") != old.get("spec"):
-        check_attachment(attachment)
+        _check_attachment_spec(attachment["spec"])
         attachment["spec"].invalid("field is immutable")
 
 
@@ -136,6 +142,14 @@ def check_csi_node(node: Field) -> None:
         for key in map(driver.holding, driver.get("topologyKeys", ())):
             key.required()
             key.follows(names.qualified_name).unique(keys)
+
+
+def check_csi_node_update(node: Field, old: Field) -> None:
+    """A driver may come and go, but not change."""
+    before = {driver["name"]: driver for driver in old["spec"].get("drivers", ())}
+    for driver in node["spec"].get("drivers", ()):
+        if before.get(driver["name"], driver) != driver:
+            node["spec"]["drivers"].holding(driver).invalid("field is immutable")
 
 
 def check_capacity(capacity: Field) -> None:
@@ -202,6 +216,7 @@ RULES = (
     Rules(
         resources.CSI_NODES,
         check=check_csi_node,
+        check_update=check_csi_node_update,
         columns=(NAME, length("Drivers", "spec.drivers"), AGE),
     ),
     Rules(

@@ -193,10 +193,12 @@ def _check_default(root: Root, node: Field) -> None:
         return
     holder = compile_part({"type": "object", "properties": {"default": node.value}})
     try:
-        value, unknown = decode(holder, {"default": node.get("default")})
+        _, unknown = decode(holder, {"default": node.get("default")})
     except BadRequest as error:
         node["default"].invalid(error.message)
         return
     if unknown and "properties[metadata]" not in node.path:
         node["default"].invalid("must not have unknown fields")
-    root.causes += [cause._replace(field=f"{node.path}.{cause.field}") for cause in validate_custom(holder, value)]
+    # As it is written: the defaults of its fields do not make up for what it lacks.
+    causes = validate_custom(holder, {"default": node.get("default")})
+    root.causes += [cause._replace(field=f"{node.path}.{cause.field}") for cause in causes]

@@ -213,7 +213,7 @@ def _carry_over(spec: dict[str, Any], old: Object) -> None:
 
     def keep_or_drop(fields: Iterable[str], had: bool, needs: bool) -> None:
         for field in fields:
-            if had and needs and not spec.get(field) and field in old:
+            if had and needs and field not in spec and field in old:
                 spec[field] = old[field]
             elif had and not needs and spec.get(field) == old.get(field):
                 spec.pop(field, None)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from minikube.api.meta import key_of, labels_of
+from minikube.api.resource import Json
 from minikube.api.resources import CLUSTER_ROLES
 from minikube.api.selectors import from_label_selector
 from minikube.api.types.rbac import ClusterRole, PolicyRule
@@ -26,11 +27,21 @@ def aggregated_rules(role: ClusterRole, roles: Iterable[ClusterRole]) -> list[Po
 
 async def run(context: Context) -> None:
     roles = await context.informer(CLUSTER_ROLES)
+    matched: set[str] = set()  # The uids of the roles that last gathered some rules.
 
     async def reconcile(role: ClusterRole) -> None:
-        if "aggregationRule" in role and (rules := aggregated_rules(role, roles.all())) != (role.get("rules") or []):
-            role = {**role, "rules": rules}
-            await context.client.update(CLUSTER_ROLES, role)
+        if "aggregationRule" not in role:
+            return
+        rules, uid = aggregated_rules(role, roles.all()), role["metadata"]["uid"]
+        if rules != (role.get("rules") or []):
+            metadata = {name: role["metadata"].get(name) for name in ("name", "resourceVersion")}
+            applied: Json = {"apiVersion": CLUSTER_ROLES.api_version, "kind": CLUSTER_ROLES.kind, "metadata": metadata}
+            # Applying none removes only what was applied before, so with no match a role keeps its author's rules.
+            # But gathered rules must go even if they were not applied, as those of the built-in roles were not.
+            if rules or uid in matched:
+                applied["rules"] = rules
+            await context.client.patch(CLUSTER_ROLES, key_of(role), applied, how="apply")
+        (matched.add if rules else matched.discard)(uid)
 
     loop = reconciling(context, roles, reconcile)
     loop.follow(roles, lambda _: map(key_of, roles.index(by_aggregating)[True]))

@@ -140,12 +140,19 @@ class PluginRegistry:
         client, node, drivers = self._context.client, self._registration.node, _by_name(registered)
         name, uid = node["metadata"]["name"], node["metadata"]["uid"]
         present = await get_if_present(client, CSI_NODES, key_of(node))
+        entries = [_entry(driver) for driver in drivers.values()]
+        if present and any(
+            entry not in entries for entry in present["spec"].get("drivers") or () if entry["name"] in drivers
+        ):
+            # An entry cannot be changed, only removed and added again.
+            unchanged = [entry for entry in present["spec"]["drivers"] if entry in entries]
+            present = await client.patch(CSI_NODES, key_of(node), {"spec": {"drivers": unchanged}})
         wanted: CSINode = {
             "metadata": {
                 **(present["metadata"] if present else {"name": name}),
                 "ownerReferences": [{"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid}],
             },
-            "spec": {"drivers": [_entry(driver) for driver in drivers.values()]},
+            "spec": {"drivers": entries},
         }
         if present:
             await client.update(CSI_NODES, wanted)
@@ -165,11 +172,9 @@ def _by_name(drivers: Iterable[Driver]) -> dict[str, Driver]:
 
 
 def _entry(driver: Driver) -> CSINodeDriver:
-    entry: CSINodeDriver = {
-        "name": driver.name,
-        "nodeID": driver.info.node_id,
-        "topologyKeys": sorted(driver.info.topology),
-    }
+    entry: CSINodeDriver = {"name": driver.name, "nodeID": driver.info.node_id}
+    if driver.info.topology:
+        entry["topologyKeys"] = sorted(driver.info.topology)
     if driver.info.max_volumes:
         entry["allocatable"] = {"count": min(driver.info.max_volumes, 2**31 - 1)}
     return entry

@@ -56,3 +56,13 @@ async def test_a_labelled_role_reaches_admin_through_view_and_edit_until_it_is_d
     await api.delete(CLUSTER_ROLES, Key("", "widgets"))
     await settle()
     assert rule not in (await api.get(CLUSTER_ROLES, Key("", "admin")))["rules"]
+
+
+async def test_a_built_in_role_loses_its_rules_with_its_last_match(api, context, start):
+    start(roles.run(context))
+    await settle()
+
+    await api.delete(CLUSTER_ROLES, Key("", "system:aggregate-to-view"))
+    await settle()
+
+    assert not (await api.get(CLUSTER_ROLES, Key("", "view"))).get("rules")
