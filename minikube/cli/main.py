@@ -60,7 +60,7 @@ SECTIONS = {
         "logs": "verbs.logs",
         "exec": "verbs.execute",
         "attach": "verbs.execute",
-        "cp": "verbs.execute",
+        "cp": "verbs.cp",
         "intercept": "intercept",
         "port-forward": "verbs.port_forward",
         "top": "verbs.reports",

@@ -10,8 +10,6 @@ from minikube.api.meta import annotations_of
 from minikube.api.resource import Object
 from minikube.api.resources import CONTROLLER_REVISIONS, DAEMON_SETS, DEPLOYMENTS, REPLICA_SETS, STATEFUL_SETS
 from minikube.api.well_known import REVISION
-from minikube.cli.kube.descriptions import layout
-from minikube.cli.kube.descriptions.pods import template as describe_template
 from minikube.cli.kube.options import object_options, with_session
 from minikube.cli.kube.session import ApiSession
 from minikube.cli.kube.targets import ObjectRef, Selection, report_none_found
@@ -60,6 +58,9 @@ def status(session: ApiSession, selection: Selection, watch: bool, timeout: floa
 @with_session
 def history(session: ApiSession, selection: Selection, revision: int | None) -> None:
     """List a workload's revisions."""
+    from minikube.cli.kube.descriptions import layout
+    from minikube.cli.kube.descriptions.pods import template as describe_template
+
     for target, workload in _workloads(session, selection):
         revisions = _revisions(session, target, workload)
         if revision:
