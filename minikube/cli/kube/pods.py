@@ -4,7 +4,6 @@ from typing import Any
 
 import click
 
-from minikube.api import pods, selectors
 from minikube.api.errors import MkubeError
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Object
@@ -23,6 +22,8 @@ def resolve(session: ApiSession, word: str) -> tuple[ObjectRef, dict[str, Any]]:
 def pods_of(target: ObjectRef, obj: Object) -> ObjectRef:
     if target.resource == PODS:
         return target
+    from minikube.api import selectors
+
     selector = (obj.get("spec") or {}).get("selector")
     if not selector:
         raise MkubeError(f"{target} has no selector, so it has no pods; name a pod")
@@ -33,6 +34,8 @@ def pods_of(target: ObjectRef, obj: Object) -> ObjectRef:
 
 def preferred_pod(session: ApiSession, target: ObjectRef, obj: Object) -> dict[str, Any]:
     """An active, ready, running pod if there is one."""
+    from minikube.api import pods
+
     candidates: list[Any] = get(session, pods_of(target, obj))
     if not candidates:
         raise MkubeError(f"{target} has no pods; `mkube why {target}` says why")

@@ -15,7 +15,6 @@ import click
 
 from minikube.api.errors import MkubeError
 from minikube.api.meta import is_deleting
-from minikube.api.pods import is_finished
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
 from minikube.cli.kube import pods
@@ -188,6 +187,8 @@ class LogPrinter:
 
     def _new_runs(self, target: ObjectRef) -> Iterator[tuple[Object, str]]:
         """Ends when every pod has run to completion, as a Job's do, or when the one that was named is gone."""
+        from minikube.api.pods import is_finished
+
         seen: set[tuple[str, str, int]] = set()
         present: dict[str, Any] = {}
         for change, changed in changes(self.session, target):
