@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.support.definitions import DEFINITIONS, definition, refusals, served
 from tests.support.definitions import causes as messages
-from tests.support.definitions import refusals, served
 from tests.support.rest import named
 
 
@@ -203,6 +203,46 @@ def test_a_default_must_be_valid_without_the_defaults_of_its_fields(rest):
     nested = {"type": "object", "required": ["a"], "properties": {"a": {"type": "integer", "default": 1}}}
 
     assert refusals(rest, {"nested": nested | {"default": {}}}) == ["properties[nested].default.a: Required value"]
+
+
+EITHER, TEXT = [{"type": "integer"}, {"type": "string"}], {"type": "string"}
+KEYED = {"type": "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["a"]}
+
+
+@pytest.mark.parametrize(
+    ("fields", "refused"),
+    [
+        ({"a": TEXT | {"anyOf": EITHER, "allOf": [{"anyOf": EITHER}]}}, []),
+        ({"a": TEXT | {"oneOf": EITHER}}, ["properties[a].oneOf[0].type", "properties[a].oneOf[1].type"]),
+        ({"a": TEXT | {"not": {"additionalProperties": False}}}, []),
+        ({"a": TEXT | {"not": {"properties": {"metadata": {}}}}}, ["properties[a].not.properties[metadata]"]),
+        ({"a": {"type": "object", "additionalProperties": TEXT | {"default": 1}}}, []),
+        ({"kind": TEXT | {"default": "Thing"}}, ["properties[kind].default"]),
+        ({"metadata": {"type": "object", "example": {}}}, []),
+        (
+            {"metadata": {"type": "object", "properties": {"name": TEXT | {"default": "a"}}}},
+            ["properties[metadata].properties[name].default"],
+        ),
+        (
+            {
+                "a": KEYED
+                | {"items": {"type": "object", "required": ["a"], "properties": {"a": TEXT | {"nullable": True}}}}
+            },
+            ["properties[a].items.properties[a].nullable"],
+        ),
+    ],
+)
+def test_where_a_schema_may_have_a_keyword(rest, fields, refused):
+    assert sorted(each.partition(":")[0] for each in refusals(rest, fields)) == refused
+
+
+def test_a_value_validation_at_the_root_names_only_declared_fields(rest):
+    body = definition({"a": TEXT}, "never.example.com", anyOf=[{"properties": {"a": {"items": {}}, "b": {}}}])
+
+    refusal = rest.post(DEFINITIONS, body, 422, dryRun="All")
+
+    fields = "properties[a].items", "properties[b]"
+    assert causes(refusal) == {(f"spec.validation.openAPIV3Schema.{field}", "Required") for field in fields}
 
 
 def test_an_embedded_resource_and_a_failed_all_of(rest):

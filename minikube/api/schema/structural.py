@@ -1,7 +1,7 @@
 """Checks a CustomResourceDefinition's own schema, which must be "structural": every value has one declared type,
 and `anyOf`, `allOf`, `oneOf` and `not` only validate it. Pruning, defaults and server-side apply depend on that."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -41,9 +41,10 @@ def check_structural(open_api: Mapping[str, Any], path: str, *, has_status: bool
     if not any(node.present(*UNSUPPORTED) or isinstance(node.get("items"), list) for node in nodes):
         _check_root(top, has_status)
         _check_structure(top, "at the root")
+        for choice in _value_validations(top):
+            _check_declared(choice, top)
     if not root.causes:
-        for node in nodes:
-            _check_default(root, node)
+        _check_defaults(root, top)
     return root.causes
 
 
@@ -126,6 +127,8 @@ def _check_keys(keys: Field, items: Field) -> None:
             keys.invalid("entries must all be names of item properties")
         elif key.get("type") in ("array", "object"):
             key["type"].invalid(f"must be a scalar type if parent array's {LIST_TYPE} is map")
+        elif key.get("nullable"):
+            key["nullable"].forbidden(f"this property is in {LIST_KEYS}, so it cannot be nullable")
         elif "default" not in key and name not in items.get("required", ()):
             key["default"].missing(
                 f"this property is in {LIST_KEYS}, so it must have a default or be a required property"
@@ -147,9 +150,12 @@ def _check_root(top: Field, has_status: bool) -> None:
         top["type"].invalid("must be object at the root")
     top["additionalProperties"].must_be_unset("must not be used at the root")
     top["nullable"].must_be_unset("nullable cannot be true at the root")
+    for name in ("apiVersion", "kind", "metadata"):
+        for node in _walk(top["properties"].key(name)):
+            node["default"].must_be_unset(f"must not be set in top-level {name}")
     metadata = top["properties"].key("metadata")
     keywords, fields = set(metadata.value or ()), set(metadata.get("properties", ()))
-    if keywords - {"type", "properties", "default"} or fields - {"name", "generateName"}:
+    if keywords - {"type", "properties", "default", "example", "externalDocs"} or fields - {"name", "generateName"}:
         metadata.forbidden(
             "must not specify anything other than name and generateName, but metadata is implicitly specified"
         )
@@ -175,17 +181,42 @@ def _check_structure(node: Field, where: str) -> None:
         node["items"].missing("must be specified")
     for child in _child_schemas(node):
         _check_structure(child, "for specified array items" if child.name == "items" else "for specified object fields")
+    # How int-or-string is written in plain OpenAPI.
+    either = [each["anyOf"].path for each in (node, *node.each("allOf")[:1]) if each.get("anyOf") == EITHER_TYPE]
     for choice in _value_validations(node):
-        _check_value_validations(choice)
+        _check_value_validations(choice, either)
 
 
-def _check_value_validations(node: Field) -> None:
-    if node.parent is not None and node.parent.value == EITHER_TYPE:  # How int-or-string is written in plain OpenAPI.
+def _check_value_validations(node: Field, exempt: Sequence[str]) -> None:
+    if exempt and node.parent is not None and node.parent.path in exempt:
         return
     for keyword in node.present(*NOT_IN_VALUE_VALIDATION):
-        keyword.forbidden(f"must be {NOT_IN_VALUE_VALIDATION[str(keyword.name)]} to be structural")
+        if (keyword.name, keyword.value) != ("additionalProperties", False):
+            keyword.forbidden(f"must be {NOT_IN_VALUE_VALIDATION[str(keyword.name)]} to be structural")
+    node["properties"].key("metadata").must_be_unset("must not be specified in a nested context")
     for child in (*_child_schemas(node), *_value_validations(node)):
-        _check_value_validations(child)
+        _check_value_validations(child, exempt)
+
+
+def _check_declared(choice: Field, node: Field) -> None:
+    """What a value validation names must be in the schema beside it. Kubernetes checks only those of the root."""
+    if not node:
+        node.missing(f"because it is defined in {choice.path}")
+        return
+    for name, child in choice["properties"].entries():
+        _check_declared(child, node["properties"].key(name))
+    for items in choice.present("items"):
+        _check_declared(items, node["items"])
+    for inner in _value_validations(choice):
+        _check_declared(inner, node)
+
+
+def _check_defaults(root: Root, node: Field) -> None:
+    """Kubernetes does not look beneath `additionalProperties`."""
+    _check_default(root, node)
+    for child in _child_schemas(node):
+        if child.name != "additionalProperties":
+            _check_defaults(root, child)
 
 
 def _check_default(root: Root, node: Field) -> None:
