@@ -69,7 +69,14 @@ class Agent:
         main = ContainerReading(
             {"name": "main"}, SimpleNamespace(started_at=0, id="a", image="b"), CgroupUsage(1, 2 << 20)
         )
-        pod = PodReading(SimpleNamespace(state=SimpleNamespace(started_at=0)), self.pods()[0], [main], [], {})
+        pod = PodReading(
+            SimpleNamespace(state=SimpleNamespace(started_at=0)),
+            self.pods()[0],
+            [main],
+            [],
+            {},
+            CgroupUsage(1, 2 << 20),
+        )
         return NodeReading(USAGE.time, CgroupUsage(1, 1 << 30), [pod])
 
     async def logs(self, pod, container, options):
