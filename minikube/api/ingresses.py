@@ -10,7 +10,7 @@ from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import NamedTuple
 
 from minikube.api.meta import annotations_of
-from minikube.api.resource import Key, Object
+from minikube.api.resource import Key, Object, T
 from minikube.api.well_known import DEFAULT_INGRESS_CLASS, INGRESS_CLASS, INGRESS_CONTROLLER
 
 ANY_HOST = ""
@@ -150,6 +150,11 @@ def is_ours(ingress: Object, classes: Iterable[Object]) -> bool:
 
 def by_host(ingress: Object) -> set[str]:
     return {rule.get("host", ANY_HOST) for rule in ingress.get("spec", {}).get("rules", ())} or {ANY_HOST}
+
+
+def oldest_first(ingresses: Iterable[T]) -> list[T]:
+    """Of two with the same host and path, the first has it."""
+    return sorted(ingresses, key=lambda i: [str(i["metadata"].get(f)) for f in ("creationTimestamp", "name")])
 
 
 def settings_of(ingress: Object) -> dict[str, str]:

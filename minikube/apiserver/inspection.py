@@ -54,10 +54,13 @@ async def _check(registry: Registry, owner: Object, webhook: Object) -> WebhookP
     try:
         remote = registry.outbound.remote(webhook["clientConfig"])
         await remote.check(webhook.get("timeoutSeconds", conversion_review.SECONDS))
+        problem = await registry.outbound.calls.problem(webhook)
     except CallFailed as error:
-        name = owner["metadata"]["name"]
-        return {"kind": owner["kind"], "name": name, "webhook": webhook.get("name", ""), "problem": str(error)}
-    return None
+        problem = str(error)
+    if not problem:
+        return None
+    name = owner["metadata"]["name"]
+    return {"kind": owner["kind"], "name": name, "webhook": webhook.get("name", ""), "problem": problem}
 
 
 async def _machines(registry: Registry) -> list[Machine]:

@@ -10,7 +10,6 @@ from __future__ import annotations
 import asyncio
 import os
 import random
-import re
 import socket
 import ssl
 from collections import defaultdict
@@ -23,7 +22,6 @@ from urllib.parse import quote, urlsplit
 
 import orjson
 
-from minikube.api import clock
 from minikube.api.address_plan import FAKE_RANGE, AddressPlan
 from minikube.api.errors import ApiError, MkubeError
 from minikube.api.meta import labels_of
@@ -32,6 +30,7 @@ from minikube.api.resources import ENDPOINT_SLICES, SERVICES
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.apiserver import outbound_tls
 from minikube.apiserver.settings import Settings
+from minikube.apiserver.webhook_calls import WebhookCalls
 from minikube.client import http1
 from minikube.client.deadlines import Deadlines
 from minikube.client.relay import Pipe
@@ -40,8 +39,6 @@ from minikube.store.protocol import Change, Store
 RESPONSE_BYTES = 64 << 20
 REMOTES_KEPT = 200
 HANDSHAKE_SECONDS = 5
-FAILURE_SECONDS = 600  # How long a failed call speaks for a server that nobody calls again.
-UNREACHED = re.compile(r'^Post "[^"]*": (dial tcp|tls: |no endpoints|no service port|service "|cannot route)')
 STATUS_MESSAGES = {
     400: "the server rejected our request for an unknown reason",
     401: "the server has asked for the client to provide credentials",
@@ -67,18 +64,12 @@ class Endpoint(NamedTuple):
     uid: str = ""  # A new pod at an old address gets new connections.
 
 
-class FailedCall(NamedTuple):
-    message: str
-    time: float
-    seconds: int  # That it was given.
-    endpoints: frozenset[Endpoint]
-
-
 class Outbound:
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store = store
         self._settings = settings
         self._slices: dict[Key, dict[str, Object]] | None = None  # By Service and name, from the first use.
+        self.calls = WebhookCalls()
         self._remote = lru_cache(REMOTES_KEPT)(partial(Remote, self))
 
     def remote(self, config: Object, *, credential: str = "") -> Remote:
@@ -167,7 +158,6 @@ class Remote:
         self._ca_bundle = ca_bundle
         self._deadlines = Deadlines()
         self._pools: dict[Endpoint, http1.Pool] = {}
-        self._failed: FailedCall | None = None  # The latest call, if it reached the server and then failed.
         self._headers = [
             (b"Host", self.host),
             (b"User-Agent", b"kube-apiserver-admission"),
@@ -186,31 +176,16 @@ class Remote:
             raise await self._explained(error, endpoint) from None
 
     async def check(self, seconds: int) -> None:
-        """Raises CallFailed if a call with that timeout is likely to fail. Only TLS handshakes are sent."""
-        endpoints, failed = self._endpoints(), self._failed
+        """Raises CallFailed unless each endpoint ends a TLS handshake in time."""
         try:
             async with asyncio.timeout(min(seconds, HANDSHAKE_SECONDS)):
-                for endpoint in endpoints:
+                for endpoint in self._endpoints():
                     await self._shake_hands(endpoint)
         except TimeoutError:
             raise CallFailed("context deadline exceeded before the TLS handshake ended") from None
-        is_unchanged = failed and failed.seconds >= seconds and failed.endpoints == frozenset(endpoints)
-        if failed and is_unchanged and clock.now() - failed.time < FAILURE_SECONDS:
-            raise CallFailed(f"its latest call failed: {failed.message}")
 
     async def post(self, body: bytes, seconds: int) -> Any:
         """Send JSON to the configured path, and return the JSON answer. It may be sent twice. Raises CallFailed."""
-        try:
-            answer = await self._post(body, seconds)
-        except CallFailed as error:
-            if not UNREACHED.search(str(error)):  # `check` finds out anew whether it can be reached.
-                with suppress(CallFailed):
-                    self._failed = FailedCall(str(error), clock.now(), seconds, frozenset(self._endpoints()))
-            raise
-        self._failed = None
-        return answer
-
-    async def _post(self, body: bytes, seconds: int) -> Any:
         target = b"%s?timeout=%ds" % (self._path, seconds)
         try:
             with self._deadlines.within(seconds):

@@ -4,6 +4,7 @@ from typing import Literal, TypedDict
 
 PATH = "/inspect"
 Topic = Literal["refusals", "webhooks", "machines", "listeners"]
+SLOW_CALL = "its latest call was slow"  # How the problem of a webhook that does answer begins.
 
 
 class Refusal(TypedDict):
@@ -15,11 +16,12 @@ class Refusal(TypedDict):
     group: str
     target: str  # "pods", "pods/log", or empty for a `path`.
     namespace: str
+    name: str  # Of the object, if it only ever asked for one.
     path: str
 
 
 class WebhookProblem(TypedDict):
-    """A webhook that cannot be reached now, or whose latest call failed."""
+    """A webhook that cannot be reached now, or whose latest call failed or was slow."""
 
     kind: str  # Of its configuration, or CustomResourceDefinition.
     name: str

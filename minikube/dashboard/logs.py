@@ -10,7 +10,7 @@ from minikube.api.meta import annotations_of
 from minikube.api.resource import Key, Object
 from minikube.client.protocol import Client
 from minikube.dashboard.naming import Row
-from minikube.dashboard.terminal import plain
+from minikube.diagnose.terminal import plain
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Pod

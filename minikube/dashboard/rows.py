@@ -11,7 +11,7 @@ from minikube.api.resource import Key, Object
 from minikube.api.well_known import FAKE_LABEL, REVISION, TEMPLATE_HASH_LABEL
 from minikube.client.audit import Page
 from minikube.dashboard.naming import Row, reference, reference_to
-from minikube.dashboard.terminal import plain
+from minikube.diagnose.terminal import plain
 from minikube.diagnose.view import last_seen, parse_time
 
 if TYPE_CHECKING:

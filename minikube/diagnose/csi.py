@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from minikube.api import pods
@@ -76,12 +77,12 @@ async def _volumes(view: ClusterView, pod: Pod) -> list[PersistentVolume]:
 
 
 async def _of_driver(view: ClusterView, node: str, driver: str) -> Sequence[Pod]:
-    """The pods there that could register a driver. Of several, those that mention this one."""
-    plugins = [
-        pod
+    """The pods there that could register a driver and mention this one, or else the only one that is made to."""
+    able = [
+        (pod, folder)
         for pod in await view.where(PODS, by_node, node, namespace="")
-        if any(
-            "plugins_registry" in each.get("hostPath", {}).get("path", "") for each in pod["spec"].get("volumes", ())
-        )
+        for volume in pod["spec"].get("volumes", ())
+        if (folder := PurePath(volume.get("hostPath", {}).get("path", ""))).name in ("kubelet", "plugins_registry")
     ]
-    return plugins if len(plugins) == 1 else [pod for pod in plugins if driver in repr(pod["spec"])]
+    registrars = [pod for pod, folder in able if folder.name == "plugins_registry"]
+    return [pod for pod, _ in able if driver in repr(pod["spec"])] or (registrars if len(registrars) == 1 else [])

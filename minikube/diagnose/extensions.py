@@ -1,4 +1,4 @@
-"""Why an APIService, an admission webhook or a conversion webhook does not answer."""
+"""Why an APIService, an admission webhook or a conversion webhook does not answer, or is slow."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,7 @@ from minikube.api.meta import condition_of, key_of, labels_of
 from minikube.api.pods import is_ready
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.selectors import from_label_selector
+from minikube.client.inspection import SLOW_CALL
 from minikube.diagnose import policies, services
 from minikube.diagnose.finding import Finding, LogSource, listed
 from minikube.diagnose.reachability import Peer, refusing
@@ -26,6 +27,7 @@ RESOURCES: tuple[Resource[Any], ...] = (
 API_SERVER = Peer("", {}, {})  # It is no pod, so no selector matches it.
 # By Go's words for why a call failed.
 FIXES = {
+    SLOW_CALL: "find what makes the server slow, or have it called for less",
     "unknown authority|root certificates": "set its caBundle to the CA that signed the server's certificate",
     "has expired": "renew the server's certificate, and restart the server",
     "x509: ": "give the server a certificate for the name by which it is called: NAME.NAMESPACE.svc, or its URL's host",
@@ -33,6 +35,7 @@ FIXES = {
     "before the TLS handshake": "find why the server hangs; if a NetworkPolicy selects it, admit the API server",
     "deadline exceeded|no answer within": "find what makes the server slow, or raise a webhook's timeoutSeconds",
     "could not find the requested resource": "correct the path by which it is called",
+    "webhook response|json parse error": "have it answer with a review of the request's apiVersion, kind and uid",
     "dial tcp": "start its server, or correct its address",
 }
 
@@ -71,10 +74,12 @@ async def examine_webhooks(view: ClusterView, configuration: Object) -> list[Fin
     findings = []
     for webhook in (each for each in configuration.get("webhooks", ()) if each.get("rules")):
         name, is_skipped = webhook["name"], webhook.get("failurePolicy") == "Ignore"
-        state = f'refuses the writes that its webhook "{name}" matches'
-        if is_skipped:
-            state = f'lets writes pass without its webhook "{name}"'
         problem = await _problem(view, configuration, name)
+        state = f'refuses the writes that its webhook "{name}" matches'
+        if problem.startswith(SLOW_CALL):
+            state = f'delays the writes that its webhook "{name}" matches'
+        elif is_skipped:
+            state = f'lets writes pass without its webhook "{name}"'
         own = await _of_server(view, configuration, webhook["clientConfig"], problem)
         findings += [(is_skipped, finding.via(configuration, state)) for finding in own]
     return [finding for _, finding in sorted(findings, key=lambda each: each[0])]
@@ -91,7 +96,8 @@ async def examine_definition(view: ClusterView, definition: Object) -> list[Find
     unread = view.gaps.pop(name) if re.match("conversion webhook|no answer within", view.gaps.get(name, "")) else ""
     problem = unread or await _problem(view, definition, "")
     findings = await _of_server(view, definition, conversion["webhook"]["clientConfig"], problem)
-    return [finding.via(definition, "has objects that cannot be converted") for finding in findings]
+    state = "is converted slowly" if problem.startswith(SLOW_CALL) else "has objects that cannot be converted"
+    return [finding.via(definition, state) for finding in findings]
 
 
 async def _problem(view: ClusterView, owner: Object, webhook: str) -> str:
@@ -113,7 +119,8 @@ async def _of_server(view: ClusterView, caller: Object, client_config: Object, p
             if (service := await view.get(kinds.SERVICES, key)) is None:
                 return [Finding(f"its Service {key} does not exist", f"install its server again{removal}")]
             # Where the API server calls from differs by cluster, so it takes a failed call to blame a policy.
-            if broken := await services.why_unusable(view, service, port, policies_apply=bool(problem)):
+            has_failed = bool(problem) and not problem.startswith(SLOW_CALL)
+            if broken := await services.why_unusable(view, service, port, policies_apply=has_failed):
                 return broken
             if problem:
                 return [await _at_pod(view, service, port, replace(finding, origin=str(key)))]
@@ -132,4 +139,5 @@ async def _at_pod(view: ClusterView, service: Any, number: int, finding: Finding
             fix = f"add an ingress rule for port {target[1].number} with no `from`, or with the API server's ipBlock"
             return Finding(cause, fix).via(service, f"is closed to it on port {number}")
     log = LogSource(key_of(ready[0]), ready[0]["spec"]["containers"][0]["name"], previous=False)
-    return replace(finding, log=log).via(ready[0], "is ready, but fails the call").via(service, "is its server")
+    state = "is ready, but slow" if finding.cause.startswith(SLOW_CALL) else "is ready, but fails the call"
+    return replace(finding, log=log).via(ready[0], state).via(service, "is its server")

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Object, Resource
 from minikube.api.wording import first_few
+from minikube.diagnose.terminal import plain
 
 NAMES_SHOWN = 5
 SUMMARY_LINES = 10
@@ -17,10 +18,15 @@ SUMMARY_LINES = 10
 class Symptom(NamedTuple):
     """One object on the way from the symptom to the cause."""
 
+    api_version: str
     kind: str
     key: Key
     state: str  # Follows the name, as in "has 0 of 3 pods ready".
     similar: int = 0  # How many more are unhealthy in the same way.
+
+    @property
+    def subject(self) -> tuple[str, str, Key]:
+        return self.api_version, self.kind, self.key
 
     @property
     def name(self) -> str:
@@ -50,7 +56,7 @@ class Finding:
 
     def via(self, obj: Object, state: str) -> Self:
         """The same finding, as the reason why `obj` is in that state."""
-        return replace(self, chain=(Symptom(obj["kind"], key_of(obj), state), *self.chain))
+        return replace(self, chain=(Symptom(obj["apiVersion"], obj["kind"], key_of(obj), state), *self.chain))
 
     @property
     def root(self) -> tuple[str, ...]:
@@ -97,7 +103,7 @@ def _lines(finding: Finding, style: Callable[[str, str], str]) -> Iterator[str]:
 
 def _printable(text: str) -> str:
     """Logs and messages are untrusted, and must not send control codes to the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
+    return "".join(character if character.isprintable() else " " for character in plain(text))
 
 
 def listed(names: Iterable[object]) -> str:

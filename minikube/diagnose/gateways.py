@@ -1,6 +1,6 @@
 """Why a Gateway or a route does not serve. Its controller's conditions say most of it, whichever controller that is."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,7 @@ from minikube.diagnose.view import ClusterView, is_new
 
 FIXES = {
     "AddressNotAssigned": "free the listener's port, or choose another; below 1024 it needs root",
-    "BackendNotFound": "create the Service, or correct the backendRef",
+    "BackendNotFound": "correct the backendRef's name or port, or create that Service",
     "InvalidCertificateRef": "create the Secret, of type kubernetes.io/tls, or correct the certificateRef",
     "NoMatchingListenerHostname": "correct the route's hostnames or the listener's",
     "NoMatchingParent": "correct the parentRef",
@@ -59,6 +59,9 @@ async def _gateway(view: ClusterView, gateway: Object) -> list[Finding]:
 
 async def _route(view: ClusterView, route: Object) -> list[Finding]:
     findings, parents = [], route.get("status", {}).get("parents", ())
+    spec, protocol = route.get("spec", {}), "UDP" if route["kind"] == "UDPRoute" else "TCP"
+    if not (spec.get("parentRefs") or parents):
+        return [Finding("it has no parentRefs", "name its Gateway there").via(route, "is not attached")]
     for key in sorted(by_parent(route)):
         with suppress(MkubeError):  # It is often in a namespace that the route's author may not read.
             findings += await _parent(view, route, key)
@@ -66,14 +69,33 @@ async def _route(view: ClusterView, route: Object) -> list[Finding]:
         refused = [each.via(route, "is not accepted") for each in _failing(parent, "Accepted")]
         findings += refused or [each.via(route, "answers 500") for each in _failing(parent, "ResolvedRefs")]
     proxy = INGRESS if any(parent.get("controllerName") == CONTROLLER for parent in parents) else None
-    for reference in (each for rule in route.get("spec", {}).get("rules", ()) for each in rule.get("backendRefs", ())):
+    for backend, port in _backends(route):
         with suppress(MkubeError):
-            backend = backend_key(reference, route) if reference.get("weight") != 0 else None
-            if backend and (service := await view.get(SERVICES, backend)):
-                causes = await services.why_unusable(view, service, reference.get("port", 0), proxy)
+            if service := await view.get(SERVICES, backend):
+                causes = await services.why_unusable(view, service, port, proxy, protocol=protocol)
                 # The route's own condition has already told of a port that the Service lacks.
                 findings += [each.via(route, "answers 503") for each in causes if each.chain or not findings]
+    if not all(map(_can_answer, spec.get("rules", ()))):
+        fix = "give the rule a backendRef with a weight above 0, or a redirect"
+        findings.append(Finding("one of its rules has no backend", fix).via(route, "answers 500"))
     return findings
+
+
+def service_keys(route: Object) -> set[Key]:
+    return {key for key, _ in _backends(route)}
+
+
+def _backends(route: Object) -> Iterator[tuple[Key, int]]:
+    """Each Service that gets a share, with its port."""
+    for rule in route.get("spec", {}).get("rules", ()):
+        for reference in rule.get("backendRefs", ()):
+            if reference.get("weight") != 0 and (key := backend_key(reference, route)):
+                yield key, reference.get("port", 0)
+
+
+def _can_answer(rule: Object) -> bool:
+    by_itself = any(each["type"] in ("RequestRedirect", "ExtensionRef") for each in rule.get("filters", ()))
+    return by_itself or any(each.get("weight") != 0 for each in rule.get("backendRefs", ()))
 
 
 async def _parent(view: ClusterView, route: Object, key: Key) -> list[Finding]:

@@ -20,6 +20,7 @@ from minikube.api.ingresses import (
     is_canary,
     is_ours,
     is_true,
+    oldest_first,
     settings_of,
     unenforced,
 )
@@ -37,14 +38,14 @@ if TYPE_CHECKING:
 
 
 async def examine(view: ClusterView, ingress: Ingress) -> list[Finding]:
-    findings, proxy = [], None
+    findings: list[Finding] = []
+    proxy = None
     addresses = ingress.get("status", {}).get("loadBalancer", {}).get("ingress")
     with suppress(MkubeError):
         if is_ours(ingress, await view.all(INGRESS_CLASSES)):
             proxy = INGRESS._replace(address=addresses[0].get("ip", "") if addresses else "")
-    for check in (
-        (_annotations, _auth_secret, _auth_service, _unserved_paths, _certificates) if proxy else (_certificates,)
-    ):
+    ours = (_annotations, _auth_secret, _auth_service, _unserved_paths, _taken_paths) if proxy else ()
+    for check in (*ours, _certificates):
         with suppress(MkubeError):
             findings += await check(view, ingress)
     for route, backend in _backends(ingress):
@@ -86,32 +87,50 @@ async def _unserved_paths(view: ClusterView, ingress: Ingress) -> list[Finding]:
     """The proxy's event counts only while the path is still there, and is still a regular expression."""
     settings, findings = settings_of(ingress), []
     if settings.get("rewrite-target") or is_true(settings, "use-regex"):
-        for path in (
-            path for rule in ingress["spec"].get("rules", ()) for path in rule.get("http", {}).get("paths") or ()
-        ):
-            if event := await view.event(ingress, "InvalidPath", saying=f"the path {path.get('path')} is not"):
+        for (_, path, _), _ in _paths(ingress):
+            if event := await view.event(ingress, "InvalidPath", saying=f"the path {path} is not"):
                 findings.append(Finding(event.get("message", ""), "correct that rule").via(ingress, "skips a path"))
     return findings
 
 
-async def _annotations(view: ClusterView, ingress: Ingress) -> list[Finding]:
+async def _taken_paths(view: ClusterView, ingress: Ingress) -> list[Finding]:
+    rivals = [each for each in await _sharing_a_host(view, ingress) if not is_canary(each)]
+    if is_canary(ingress) or not rivals:
+        return []
+    holders = {route: (each, backend) for each in reversed(oldest_first(rivals)) for route, backend in _paths(each)}
+    findings = []
+    for (host, path, path_type), backend in _paths(ingress):
+        holder, served = holders.get((host, path, path_type), (ingress, backend))
+        if holder is not ingress and (key_of(holder).namespace, served) != (key_of(ingress).namespace, backend):
+            cause = f"the older Ingress {key_of(holder)} has the same host and path"
+            finding = Finding(cause, "change the host or the path, or delete one of the two")
+            findings.append(finding.via(ingress, f"does not get {host}{path}"))
+    return findings
+
+
+async def _sharing_a_host(view: ClusterView, ingress: Ingress) -> list[Ingress]:
+    """Those that mkube serves, itself included, of every namespace that may be read."""
     classes, hosts = await view.all(INGRESS_CLASSES), by_host(ingress)
     sharing = [each for host in hosts for each in await view.where(INGRESSES, by_host, host)]
-    with suppress(MkubeError):  # A host's guard and a canary's main Ingress may be in any namespace.
+    with suppress(MkubeError):
         sharing = [each for host in hosts for each in await view.where(INGRESSES, by_host, host, namespace="")]
-    others = {key_of(each): each for each in sharing if key_of(each) != key_of(ingress) and is_ours(each, classes)}
+    return [*{key_of(each): each for each in (*sharing, ingress) if is_ours(each, classes)}.values()]
+
+
+async def _annotations(view: ClusterView, ingress: Ingress) -> list[Finding]:
+    others = [each for each in await _sharing_a_host(view, ingress) if each is not ingress]
     fix = "correct or remove the annotation, or install the controller that it is meant for"
     findings = [Finding(str(guard), fix).via(ingress, "answers 503") for guard in unenforced(ingress)]
     for name, expected in ignored(ingress):
         if expected:
             invalid = Finding(f"the annotation {name} is invalid", f"give {expected}", benign=True)
             findings.append(invalid.via(ingress, "ignores an annotation"))
-    for other in others.values():
+    for other in others:
         for guard in unenforced(other):
             if guard.whole_host:
                 cause = Finding(str(guard), fix).via(other, "guards the whole host")
                 findings.append(cause.via(ingress, "answers 503"))
-    if is_canary(ingress) and all(map(is_canary, others.values())):
+    if is_canary(ingress) and all(map(is_canary, others)):
         fix = "make an Ingress with the same host and path that is no canary, or remove the canary annotations"
         findings.append(Finding("it is a canary with no main Ingress", fix).via(ingress, "serves nothing"))
     return findings
@@ -151,12 +170,22 @@ async def _auth_service(view: ClusterView, ingress: Ingress) -> list[Finding]:
     return [cause.via(ingress, "cannot reach its auth-url, and answers 500") for cause in causes]
 
 
+def service_keys(ingress: Ingress) -> set[Key]:
+    named = (backend["service"] for _, backend in _backends(ingress) if "service" in backend)
+    return {Key(key_of(ingress).namespace, service["name"]) for service in named}
+
+
 def _backends(ingress: Ingress) -> Iterator[tuple[str, IngressBackend]]:
     if default := ingress["spec"].get("defaultBackend"):
         yield "its default backend", default
+    yield from ((host + path, backend) for (host, path, _), backend in _paths(ingress))
+
+
+def _paths(ingress: Ingress) -> Iterator[tuple[tuple[str, str, str], IngressBackend]]:
+    """By host, path and path type."""
     for rule in ingress["spec"].get("rules", ()):
         for path in rule.get("http", {}).get("paths") or ():
-            yield rule.get("host", "") + path.get("path", "/"), path["backend"]
+            yield (rule.get("host", ""), path.get("path") or "/", path["pathType"]), path["backend"]
 
 
 async def _backend(

@@ -51,7 +51,7 @@ async def why_short(view: ClusterView, machine: Machine) -> Finding:
         f"the disk that holds {machine['folder']} {how}; the largest part is {name}",
         fix,
         tuple(f"{user['size'] >> 20:>7,} MiB  {name}" for user, (name, _) in zip(users, described, strict=True)),
-        tuple(Symptom("Node", Key("", node), "is short of disk space") for node in machine["nodes"][:1]),
+        tuple(Symptom("v1", "Node", Key("", node), "is short of disk space") for node in machine["nodes"][:1]),
         origin=repr(machine["nodes"]),
     )
 

@@ -27,33 +27,36 @@ async def examine(view: ClusterView, pod: Pod) -> list[Finding]:
         resource, slash, subresource = refusal["target"].partition("/")
         target = refusal["path"] or ".".join(filter(None, (resource, refusal["group"]))) + slash + subresource
         by_target.setdefault((refusal["namespace"], bool(refusal["path"]), target), []).append(refusal)
-    roles: dict[tuple[str, bool, bool, tuple[str, ...]], list[str]] = {}
+    roles: dict[tuple[str, bool, bool, tuple[str, ...], str], list[str]] = {}
     for (namespace, is_path, target), refused in sorted(by_target.items()):
         # A program that asked once, long ago, and is ready without it, was only finding out what it may do.
         is_past = is_ready(pod) and all(clock.now() - each["time"] > LATELY_SECONDS for each in refused)
         verbs = tuple(sorted(each["verb"] for each in refused))
-        roles.setdefault((namespace, is_path, is_past, verbs), []).append(target)
+        # A program that needs one Secret must not be handed the others.
+        names = {each["name"] for each in refused}
+        secret = names.pop() if target == "secrets" and len(names) == 1 else ""
+        roles.setdefault((namespace, is_path, is_past, verbs, secret), []).append(target)
     account = key_of(pod).namespace, pod["spec"].get("serviceAccountName", "default")
     return [
         Finding(
             f'RBAC does not let its ServiceAccount "{account[1]}" {", ".join(verbs)} {", ".join(targets)}'
             + (f" in {namespace}" if namespace else "" if is_path else " at the cluster scope"),
-            _grant(account, namespace, verbs, targets, is_path=is_path),
+            _grant(account, namespace, verbs, targets, secret, is_path=is_path),
             benign=is_past,
         )
-        for (namespace, is_path, is_past, verbs), targets in roles.items()
+        for (namespace, is_path, is_past, verbs, secret), targets in roles.items()
     ]
 
 
 def _grant(
-    account: tuple[str, str], namespace: str, verbs: Sequence[str], targets: Sequence[str], *, is_path: bool
+    account: tuple[str, str], namespace: str, verbs: Sequence[str], targets: Sequence[str], only: str, *, is_path: bool
 ) -> str:
     """The pod chose these words, so they are quoted."""
-    words = (*([] if namespace == account[0] else account[:1]), account[1], *verbs, targets[0].partition(".")[0])
+    words = (*([] if namespace == account[0] else account[:1]), account[1], *verbs, targets[0].partition(".")[0], only)
     name = re.sub("[^a-z0-9]+", "-", "-".join(words).lower())[:LONGEST_NAME].strip("-")
     kind, place = ("role", ["-n", namespace]) if namespace else ("clusterrole", [])
     rule = f"--verb={','.join(verbs)}", f"--{'non-resource-url' if is_path else 'resource'}={','.join(targets)}"
-    role = shlex.join(["create", kind, name, *rule, *place])
+    role = shlex.join(["create", kind, name, *rule, *([f"--resource-name={only}"] if only else []), *place])
     subject = f"--serviceaccount={':'.join(account)}"
     binding = shlex.join(["create", f"{kind}binding", name, f"--{kind}={name}", subject, *place])
     return f"if it should be able to, `{'kubectl' if is_path else 'mkube'} {role}` and `mkube {binding}`"

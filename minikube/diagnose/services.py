@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -9,16 +10,17 @@ from difflib import SequenceMatcher
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from minikube.api.address_plan import DOMAIN
 from minikube.api.errors import MkubeError
 from minikube.api.meta import condition_of, key_of, labels_of
 from minikube.api.pods import containers_and_sidecars, find_port, is_active, is_ready
-from minikube.api.resource import Resource
-from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, PODS, STATEFUL_SETS
+from minikube.api.resource import Key, Resource
+from minikube.api.resources import DAEMON_SETS, DEPLOYMENTS, ENDPOINT_SLICES, PODS, SERVICES, STATEFUL_SETS
 from minikube.api.selectors import from_labels
 from minikube.api.well_known import SERVICE_NAME_LABEL
 from minikube.client.informer import by_label
 from minikube.diagnose import pods, policies, workloads
-from minikube.diagnose.finding import Finding, LogSource, command, listed
+from minikube.diagnose.finding import Finding, LogSource, command, did_you_mean, listed
 from minikube.diagnose.reachability import Peer
 from minikube.diagnose.view import ClusterView, is_new, is_recent, remembered
 
@@ -39,24 +41,42 @@ async def examine(view: ClusterView, service: Service) -> list[Finding]:
     return findings
 
 
+async def of_pods(view: ClusterView, service: Service) -> list[Finding]:
+    """What is wrong behind one that does answer."""
+    findings = await pods.examine_all(view, await _selected(view, service))
+    return [finding.via(service, "has endpoints") for finding in findings if not finding.benign]
+
+
 async def why_unusable(
-    view: ClusterView, service: Service, wanted: int | str, proxy: Peer | None = None, *, policies_apply: bool = True
+    view: ClusterView,
+    service: Service,
+    wanted: int | str,
+    proxy: Peer | None = None,
+    *,
+    protocol: str = "TCP",
+    policies_apply: bool = True,
 ) -> list[Finding]:
     """For what depends on one port of it, by number or name. `proxy` is mkube's, if the calls come from it."""
-    ports = service["spec"].get("ports", ())
+    name, ports = key_of(service).name, service["spec"].get("ports", ())
     if service["spec"].get("type") == "ExternalName" and isinstance(wanted, int):
-        return []
+        return _needed(await _without_endpoints(view, service))
     named = [port for port in ports if wanted in (port["port"], port.get("name"))]
     if not named:
         offered = listed(f"{port['port']} ({port['name']})" if port.get("name") else port["port"] for port in ports)
         fix = "name the Service's own port, not its targetPort"
-        return [Finding(f'the Service "{key_of(service).name}" has no port {wanted}; it has: {offered}', fix)]
-    port = min(named, key=lambda each: each.get("protocol", "TCP") != "TCP")
+        return [Finding(f'the Service "{name}" has no port {wanted}; it has: {offered}', fix)]
+    if (port := next((each for each in named if each.get("protocol", "TCP") == protocol), None)) is None:
+        cause = f'the port {wanted} of the Service "{name}" is not {protocol}'
+        return [Finding(cause, f"set its protocol to {protocol}, or name another port")]
     findings = await _without_endpoints(view, service) + await _of_port(view, service, port, policies_apply)
     if proxy and not findings:
         with suppress(MkubeError):
             if refused := await policies.why_proxy_is_refused(view, proxy, port, await _selected(view, service)):
                 return [refused.via(service, f"is closed to it on port {port['port']}")]
+    return _needed(findings)
+
+
+def _needed(findings: Iterable[Finding]) -> list[Finding]:
     return [replace(finding, benign=False) if finding.idle else finding for finding in findings]
 
 
@@ -70,7 +90,7 @@ async def _selected(view: ClusterView, service: Service) -> list[Pod]:
 async def _without_endpoints(view: ClusterView, service: Service) -> list[Finding]:
     spec = service["spec"]
     if spec.get("type") == "ExternalName":
-        return []
+        return [each.via(service, "is an alias that leads nowhere") for each in await _of_alias(view, service)]
     if not (selector := spec.get("selector")):
         return await _without_selector(view, service)
     if not (selected := await _selected(view, service)):
@@ -91,6 +111,18 @@ async def _of_port(view: ClusterView, service: Service, port: ServicePort, polic
     with suppress(MkubeError):
         finding = finding or (await policies.why_closed(view, port, selected) if policies_apply else None)
     return [finding.via(service, f"leads nowhere on port {port['port']}")] if finding else []
+
+
+async def _of_alias(view: ClusterView, service: Service) -> list[Finding]:
+    """Only the name of another Service can be judged from the API."""
+    if found := re.fullmatch(rf"([-\w]+)\.([-\w]+)\.svc\.{DOMAIN}\.?", service["spec"].get("externalName", "")):
+        with suppress(MkubeError):
+            if (target := await view.get(SERVICES, key := Key(found[2], found[1]))) is None:
+                hint = did_you_mean(key.name, await view.in_namespace(key.namespace, SERVICES))
+                return [Finding(f"the Service {key} does not exist", f"create it, or correct externalName{hint}")]
+            if target["spec"].get("type") != "ExternalName":  # Aliases may form a loop.
+                return await _without_endpoints(view, target)
+    return []
 
 
 async def _without_selector(view: ClusterView, service: Service) -> list[Finding]:

@@ -56,7 +56,8 @@ async def _unbound(view: ClusterView, claim: PersistentVolumeClaim) -> Finding:
         return Finding(problem, "correct spec.volumeName, or create a volume of that name which fits")
     if storage_class is None:
         return await _no_class(view, claim, name)
-    if problem := await view.message(claim):
+    # A manifest may well have the claim before its class, and that event stays.
+    if (problem := await view.message(claim)) and problem != f'storageclass.storage.k8s.io "{name}" not found':
         return Finding(
             f"no volume can be made for it: {problem}", "change what the claim asks for, or use another StorageClass"
         )

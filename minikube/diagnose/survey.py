@@ -15,7 +15,7 @@ from minikube.api.meta import is_deleting
 from minikube.api.resource import Key, Object, Resource
 from minikube.client.informer import by_node
 from minikube.client.protocol import Client
-from minikube.diagnose import extensions, gaps, machines, pods
+from minikube.diagnose import extensions, gaps, gateways, ingresses, machines, pods, services
 from minikube.diagnose.examiners import EXAMINERS, examine, owner_kind
 from minikube.diagnose.finding import Finding
 from minikube.diagnose.view import ClusterView
@@ -65,18 +65,34 @@ async def why_each(client: Client, subjects: Iterable[Subject]) -> AsyncIterator
 
 
 async def _named(view: ClusterView, resource: Resource[Any], obj: Object) -> list[Finding]:
-    """The object's own findings, and those of what it holds, runs or owns."""
+    """The object's own findings, and those of what it holds, runs, owns or leads to."""
     if resource == kinds.NAMESPACES:
         return await _terminating(view, obj) or [each for each in await _survey(view) if not each.benign]
     findings = await examine(view, resource, obj)
+    is_well = all(finding.benign for finding in findings)
     with suppress(MkubeError):
-        if resource == kinds.NODES and all(finding.benign for finding in findings):
+        if resource == kinds.NODES and is_well:
             hosted = await view.where(kinds.PODS, by_node, obj["metadata"]["name"])
             failing = [each for pod in hosted for each in await examine(view, kinds.PODS, pod) if not each.benign]
             findings = findings + [each.via(obj, "is Ready") for each in pods.one_of_each(failing)]
         elif resource not in EXAMINERS:
             findings = findings + await _owned(view, obj)
+        if is_well:
+            findings = findings + await _served_by(view, resource, obj)
     return findings
+
+
+async def _served_by(view: ClusterView, resource: Resource[Any], obj: Any) -> list[Finding]:
+    """An address that answers may still do so from an older build, or from a pod that cannot do its work."""
+    if resource == kinds.SERVICES:
+        return await services.of_pods(view, obj)
+    keys: set[Key] = set()
+    if resource == kinds.INGRESSES:
+        keys = ingresses.service_keys(obj)
+    elif gateways.examiner(resource):
+        keys = gateways.service_keys(obj)
+    backends = filter(None, [await view.get(kinds.SERVICES, key) for key in sorted(keys)])
+    return [each.via(obj, "is served") for service in backends for each in await services.of_pods(view, service)]
 
 
 async def _survey(view: ClusterView) -> list[Finding]:
@@ -148,9 +164,9 @@ async def _conclude(view: ClusterView, findings: Iterable[Finding]) -> list[Find
 
 def _merged(same: Sequence[Finding]) -> Finding:
     first = min(same, key=lambda each: each.benign)
-    reported = {symptom[:2] for symptom in first.chain}
+    reported = {symptom.subject for symptom in first.chain}
     home = first.chain[0].key.namespace if first.chain else ""
-    others = (each.chain[0] for each in same if each.chain and each.chain[0][:2] not in reported)
+    others = (each.chain[0] for each in same if each.chain and each.chain[0].subject not in reported)
     names = (
         each.name + (f" in {each.key.namespace}" if home and each.key.namespace not in ("", home) else "")
         for each in others

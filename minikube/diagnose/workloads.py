@@ -58,7 +58,7 @@ async def _ended_by_nodes(view: ClusterView, workload: Object, owners: Sequence[
     changed = max(map(_created, await view.children(workload, CONTROLLER_REVISIONS)), default=0)
     for event in await view.where(EVENTS, _by_evicted, key_of(workload), key_of(workload).namespace):
         if last_seen(event) >= max(changed, clock.now() - LATELY_SECONDS):
-            gone = {"kind": "Pod", "metadata": event["involvedObject"]}
+            gone = {"apiVersion": "v1", "kind": "Pod", "metadata": event["involvedObject"]}
             finding = replace(pods.why_ended("Evicted", event.get("message", "")), origin=workload["metadata"]["uid"])
             return [finding.via(gone, "was evicted, and replaced")]
     return []

@@ -9,7 +9,7 @@ from minikube.api.errors import ApiError
 from minikube.api.meta import controlled_by, key_of
 from minikube.api.resources import CRON_JOBS, CUSTOM_RESOURCE_DEFINITIONS, JOBS
 from minikube.dashboard import jobs, logs, rows
-from minikube.dashboard.terminal import plain
+from minikube.diagnose.terminal import plain
 from minikube.diagnose.view import ClusterView
 from tests.dashboard.streams import PASSWORD, about, next_row, reading, updates_of
 from tests.support import gateways as gateway_api

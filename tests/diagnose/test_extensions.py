@@ -1,6 +1,7 @@
 """Webhooks that are down, slow or have the wrong CA, called for real, and what admission refuses a workload."""
 
 import socket
+import time
 
 import pytest
 
@@ -8,6 +9,7 @@ from minikube.api import resources as kinds
 from minikube.api.errors import ApiError
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Resource
+from minikube.apiserver import webhook_calls
 from minikube.cluster import certificates
 from minikube.diagnose import why
 from tests.support import conversion
@@ -17,6 +19,17 @@ from tests.support.webhooks import allow, deny, encoded, rule, webhook
 
 HOOKS = kinds.VALIDATING_WEBHOOK_CONFIGURATIONS
 IN_DEFAULT = {"namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": "default"}}}
+
+
+@pytest.fixture(autouse=True)
+def slow_from(monkeypatch):
+    """Sets the seconds that make a call slow. At first a busy machine cannot make it so."""
+
+    def slow_from(seconds):
+        monkeypatch.setattr(webhook_calls, "SLOW_SECONDS", seconds)
+
+    slow_from(60)
+    return slow_from
 
 
 def another_ca():
@@ -75,16 +88,49 @@ async def test_a_certificate_for_another_name_and_a_server_that_is_down(scene, w
         await scene.finds(HOOKS, guard, "connection refused", "start its server")
 
 
-async def test_a_slow_webhook_is_a_fault_until_a_call_succeeds(scene, webhook_server):
-    delays = [None, 0]
-    config = webhook_server.admission(lambda _: allow(waited=webhook_server.ending.wait(delays.pop(0))))
+async def test_a_webhook_that_times_out_is_a_fault_until_it_is_given_longer(scene, webhook_server, slow_from):
+    config = webhook_server.admission(lambda _: allow(waited=webhook_server.ending.wait()))
     guard = await scene.make(HOOKS, "guard", webhooks=[webhook(config, timeoutSeconds=3)])
     await refusal(scene.make(kinds.CONFIG_MAPS, "a"))
+    slow_from(0.01)
 
-    await scene.finds(HOOKS, guard, "its latest call failed", "deadline exceeded", "timeoutSeconds")
+    await scene.finds(HOOKS, guard, "deadline exceeded")
 
+    await rewire(scene, guard, timeoutSeconds=30)
+    await scene.is_clear()
+
+
+async def test_a_webhook_that_is_slow_within_its_timeout(scene, webhook_server, slow_from):
+    config = webhook_server.admission(lambda _: time.sleep(0.05))
+    guard = await scene.make(HOOKS, "guard", webhooks=[webhook(config, timeoutSeconds=30)])
     await scene.make(kinds.CONFIG_MAPS, "a")
     await scene.is_clear()
+
+    slow_from(0.01)
+    await scene.make(kinds.CONFIG_MAPS, "b")
+    await scene.finds(HOOKS, guard, "delays the writes", "its latest call was slow", "what makes the server slow")
+
+    slow_from(60)
+    await scene.is_clear()
+
+
+@pytest.mark.parametrize(
+    ("answer", "fix"), [((404, b""), "correct the path"), ({"response": {"allowed": True}}, "kind and uid")]
+)
+async def test_the_cure_of_a_failing_webhook_is_seen_by_a_dry_run(scene, webhook_server, answer, fix):
+    config = webhook_server.admission(lambda _: None)
+    guard = await scene.make(HOOKS, "guard", webhooks=[webhook(config, failurePolicy="Ignore", timeoutSeconds=30)])
+    cured = dict(webhook_server.handlers)
+    webhook_server.handlers = dict.fromkeys(cured, lambda _: answer)
+    await scene.make(kinds.CONFIG_MAPS, "a")
+    await scene.finds(HOOKS, guard, "its latest call failed", fix)
+
+    webhook_server.handlers, before = cured, len(webhook_server.reviews)
+    await scene.is_clear()
+
+    real, *repeats = (review["request"] for review in webhook_server.reviews)
+    assert not real["dryRun"] and len(webhook_server.reviews) == before + 1
+    assert all(each["dryRun"] and each["options"]["dryRun"] == ["All"] for each in repeats)
 
 
 async def test_a_workload_is_followed_through_a_webhook_to_the_pod_behind_it(scene):

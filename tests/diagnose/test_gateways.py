@@ -54,6 +54,28 @@ async def test_a_backend_that_is_scaled_to_zero_matters_only_if_it_has_weight(sc
     await scene.finds(HTTP_ROUTES, await route("shop", {"name": "next", "port": 80}), "answers 503", "scaled to zero")
 
 
+@pytest.mark.parametrize("backends", [[], [WEB | {"weight": 0}]])
+async def test_a_rule_with_nowhere_to_send_a_request(scene, route, backends):
+    shop = await route("shop", *backends)
+    await scene.finds(HTTP_ROUTES, shop, "answers 500", "has no backend")
+
+    redirect = {"filters": [{"type": "RequestRedirect", "requestRedirect": {"scheme": "https"}}]}
+    await scene.api.patch(HTTP_ROUTES, key_of(shop), {"spec": {"rules": [redirect]}})
+    await scene.is_clear()
+
+
+async def test_a_route_that_answers_tells_of_the_replica_that_crashes(scene, route):
+    await scene.pod("web-2", CRASHED, app="web")
+
+    await scene.finds(HTTP_ROUTES, await route("shop", WEB), "is served", "pod/web-2", "exit code 2")
+
+
+async def test_a_route_that_names_no_gateway(scene, route):
+    shop = await scene.make(HTTP_ROUTES, "shop", spec={"rules": [{"backendRefs": [WEB]}]})
+
+    await scene.finds(HTTP_ROUTES, shop, "no parentRefs")
+
+
 async def test_a_backend_in_another_namespace_is_followed(scene, route):
     await scene.pod("db", CRASHED, namespace="kube-system")
     await scene.service("db", namespace="kube-system")

@@ -46,10 +46,10 @@ async def real_node(scene):
 
 @pytest.fixture
 def refuse(server):
-    def refuse(pod, verb, resource, group="", namespace="default"):
+    def refuse(pod, verb, resource, group="", namespace="default", name=""):
         extra = {"authentication.kubernetes.io/pod-uid": [pod["metadata"]["uid"]]}
         request = Attributes(
-            User("system:serviceaccount:default:default", extra=extra), verb, group, resource, "", namespace
+            User("system:serviceaccount:default:default", extra=extra), verb, group, resource, "", namespace, name
         )
         server.registry.audit.record.add(request, 403, request.denied(""), False)
 
@@ -69,6 +69,16 @@ async def test_a_refusal_is_the_pods_that_asked_and_ends_when_it_is_granted(scen
     await scene.make(kinds.CLUSTER_ROLES, "all", rules=[{"verbs": ["*"], "apiGroups": ["*"], "resources": ["*"]}])
     await scene.make(kinds.ROLE_BINDINGS, "all", roleRef={"kind": "ClusterRole", "name": "all"}, subjects=subjects)
     await scene.is_clear()
+
+
+async def test_a_pod_that_needs_one_secret_is_not_offered_the_others(scene, refuse):
+    asker = await scene.pod("asker")
+    for _ in range(2):
+        refuse(asker, "get", "secrets", name="db")
+    await scene.finds(kinds.PODS, asker, "--resource=secrets --resource-name=db ")
+
+    refuse(asker, "get", "secrets", name="mail")
+    assert "--resource-name" not in await scene.finds(kinds.PODS, asker, "--resource=secrets")
 
 
 async def test_an_old_refusal_matters_only_to_a_pod_that_is_not_ready(scene, refuse):
@@ -253,7 +263,10 @@ async def test_a_resize_that_does_not_happen(scene, type_, reason, fix):
     await scene.finds(kinds.PODS, pod, "keeps its old resources", "│ requested: 9000", fix)
 
 
-async def test_a_csi_volume_from_its_driver_to_its_attachment(scene):
+@pytest.mark.parametrize(
+    ("folder", "args"), [("/var/lib/kubelet/plugins_registry/", []), ("/var/lib/kubelet", ["--name=disk.test"])]
+)
+async def test_a_csi_volume_from_its_driver_to_its_attachment(scene, folder, args):
     sized = {"accessModes": ["ReadWriteOnce"], "storageClassName": ""}
     source = {"csi": {"driver": "disk.test", "volumeHandle": "1"}, "capacity": {"storage": "1Mi"}}
     await scene.make(kinds.PERSISTENT_VOLUMES, "data", spec=sized | source)
@@ -264,8 +277,8 @@ async def test_a_csi_volume_from_its_driver_to_its_attachment(scene):
     await asyncio.sleep(11)
     await scene.finds(kinds.PODS, pod, '"disk.test" is not registered on its node')
 
-    registry = [{"name": "registry", "hostPath": {"path": "/var/lib/kubelet/plugins_registry"}}]
-    plugin = await scene.pod("plugin", CRASHED, namespace="kube-system", volumes=registry)
+    registry = [{"name": "registry", "hostPath": {"path": folder}}]
+    plugin = await scene.pod("plugin", CRASHED, namespace="kube-system", volumes=registry, container={"args": args})
     await scene.finds(kinds.PODS, pod, "└ pod/plugin in kube-system", "exit code 2")
 
     await scene.report(kinds.PODS, plugin, READY | {"containerStatuses": []})
@@ -281,6 +294,18 @@ async def test_a_csi_volume_from_its_driver_to_its_attachment(scene):
     await scene.report(kinds.VOLUME_ATTACHMENTS, attachment, {"attached": True, "attachError": None})
     await scene.report(kinds.PODS, pod, READY)
     await scene.is_clear()
+
+
+async def test_a_claim_that_came_before_its_class_is_not_told_that_the_class_is_missing(scene):
+    spec = {"accessModes": ["ReadWriteOnce"], "storageClassName": "late", "resources": {"requests": {"storage": "1Mi"}}}
+    claim = await scene.make(kinds.PERSISTENT_VOLUME_CLAIMS, "data", spec=spec)
+    about = {"kind": "PersistentVolumeClaim", **key_of(claim)._asdict(), "uid": claim["metadata"]["uid"]}
+    message = 'storageclass.storage.k8s.io "late" not found'
+    await scene.make(kinds.EVENTS, "data", involvedObject=about, type="Warning", message=message)
+    await scene.make(kinds.STORAGE_CLASSES, "late", provisioner="disk.test")
+    await asyncio.sleep(11)
+
+    await scene.finds(kinds.PERSISTENT_VOLUME_CLAIMS, claim, "run that provisioner")
 
 
 async def ingress(scene, name, backend=None, *, namespace="default", annotations=None, **spec):
@@ -321,6 +346,55 @@ async def test_an_ingress_that_does_not_serve_its_healthy_backend(scene, fault):
         await scene.make(kinds.SECRETS, "tls", stringData={"tls.crt": "a", "tls.key": "b"})
         secure = await ingress(scene, "secure", tls=[{"secretName": "tls"}])
         await scene.finds(kinds.INGRESSES, secure, "does not hold a certificate and its key")
+
+
+async def test_an_address_that_answers_tells_what_is_wrong_with_its_ready_pod(scene, refuse):
+    web, service, shop = await scene.pod("web"), await scene.service("web"), await ingress(scene, "shop")
+    await scene.is_clear()
+
+    refuse(web, "list", "pods")
+
+    await scene.finds(kinds.SERVICES, service, "└ pod/web", "list pods")
+    await scene.finds(kinds.INGRESSES, shop, "└ service/web", "list pods")
+
+
+async def test_an_ingress_to_a_udp_port(scene):
+    await scene.pod("web")
+    await scene.make(
+        kinds.SERVICES, "web", spec={"selector": {"app": "web"}, "ports": [{"port": 80, "protocol": "UDP"}]}
+    )
+    await scene.is_clear()
+
+    await scene.finds(kinds.INGRESSES, await ingress(scene, "shop"), "is not TCP")
+
+
+async def test_an_ingress_whose_path_an_older_one_has(scene):
+    for name in ("web", "next"):
+        await scene.pod(name)
+        await scene.service(name)
+    await ingress(scene, "a-first")
+    await ingress(scene, "b-same")
+    await scene.is_clear()
+
+    late = await ingress(scene, "c-late", {"service": {"name": "next", "port": {"number": 80}}})
+
+    await scene.finds(kinds.INGRESSES, late, "does not get shop.test/", "older Ingress default/a-first")
+    assert "ingress/a-first" not in await scene.survey()
+
+
+async def test_an_alias_is_followed_to_the_service_that_it_names(scene):
+    for name, target in (("web", "shopp.default.svc.cluster.local"), ("outside", "example.test")):
+        await scene.make(kinds.SERVICES, name, spec={"type": "ExternalName", "externalName": target})
+    await scene.pod("shop")
+    await scene.service("shop")
+    door = await ingress(scene, "door")
+    await scene.finds(kinds.INGRESSES, door, "default/shopp does not exist", 'did you mean "shop"')
+
+    await scene.service("shopp")
+    await scene.finds(kinds.INGRESSES, door, "service/shopp has no endpoints")
+
+    await scene.pod("shopp")
+    await scene.is_clear()
 
 
 class Failing:

@@ -79,7 +79,7 @@ async def test_different_programs_that_end_alike_are_not_taken_for_one(api, make
 async def test_a_pods_output_cannot_send_control_codes(api, make):
     await pod(make, "noisy", crashed("\x1b[2Jgone\x07"), nodeName="up")
 
-    assert "│  [2Jgone \n" in await said(api)
+    assert "│ gone\n" in await said(api)
 
 
 @pytest.mark.parametrize(

@@ -340,19 +340,25 @@ def test_a_reload_keeps_the_filter_back_does_not_reopen_the_drawer_and_a_bad_add
     sees(home, "#workloads", LONG_NAME)
 
 
-@pytest.mark.parametrize("width", [1280, 400])
-def test_a_long_name_pushes_nothing_out_of_view(home, width):
-    def overflowing():
-        parts = "html, #drawer, .scrolls, .node, .finding"
-        return home.run(f"return [...document.querySelectorAll('{parts}')].some(e => e.scrollWidth > e.clientWidth)")
+def overflows(page):
+    parts = "html, #drawer, .scrolls, .node, .finding"
+    return page.run(f"return [...document.querySelectorAll('{parts}')].some(e => e.scrollWidth > e.clientWidth)")
 
-    home.resize(width)
-    sees(home, "#workloads", LONG_NAME)
+
+def fits_every_width(page):
+    for width in (400, 1280):
+        page.resize(width)
+        until(lambda: not overflows(page))
+
+
+def test_a_long_name_and_every_section_push_nothing_out_of_view(home, pods):
+    pods.kubectl("get", "secrets", "--as=nobody", check=False)
+    sees(home, "#sections", "Workloads", "Services", "Claims", "Events", "Refused")
     sees(home, "#benign", f"deployment/{LONG_NAME}", "scaled to zero")
-    assert not overflowing()
+    fits_every_width(home)
     open_drawer(home, "#workloads", "Deployment", LONG_NAME)
     sees(home, "#verdict", "scaled to zero")
-    assert not overflowing()
+    fits_every_width(home)
 
 
 def site():
@@ -453,6 +459,26 @@ def test_a_custom_kind_named_service_has_its_own_columns_and_drawer(tab, crowd):
     tab.click("#close")
     open_drawer(tab, "#network", "Service", "kubernetes")
     sees(tab, "#title", "ClusterIP")
+    sees(tab, "#verdict", "Nothing is wrong")
+
+
+def test_what_could_not_be_checked_has_a_card_that_no_filter_hides(tab, crowd):
+    """Once it is being deleted, an APIService's finding is about that, and no longer about its unread kinds."""
+    spec = {"group": "gone.test", "version": "v1", "groupPriorityMinimum": 1, "versionPriority": 1}
+    spec |= {"service": {"namespace": "default", "name": "gone"}, "insecureSkipTLSVerify": True}
+    metadata = {"name": (name := "v1.gone.test"), "finalizers": ["gone.test/hold"]}
+    crowd.kubectl.apply(
+        {"apiVersion": "apiregistration.k8s.io/v1", "kind": "APIService", "metadata": metadata, "spec": spec}
+    )
+    try:
+        crowd.kubectl("delete", "apiservice", name, "--wait=false")
+        tab.visit(f"{crowd.mkube('dashboard').strip()}&{urlencode({'filter': 'db-149'})}")
+
+        sees(tab, "#findings .unchecked", "everything could be checked", "gone.test/v1: its APIService does not answer")
+        assert not is_all_clear(tab)
+    finally:
+        crowd.kubectl("patch", "apiservice", name, "--type=merge", "-p", '{"metadata": {"finalizers": null}}')
+    until(lambda: not count(tab, ".unchecked"))
 
 
 def test_refused_requests_are_counted_and_explained(page, kubectl):

@@ -53,7 +53,8 @@ class Browser:
         until(lambda: self.call(f"{self._element(selector)}/click"))
 
     def type(self, selector, text):
-        self.call(f"{self._element(selector)}/value", text=text)
+        """Once it is there, as with `click`."""
+        until(lambda: self.call(f"{self._element(selector)}/value", text=text))
 
     def press(self, *keys):
         """Wherever the focus is."""

@@ -1,6 +1,7 @@
 """The requests that pods were refused. Each is kept once, so a pod that retries pushes out no other's."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 from minikube.api import clock
 from minikube.apiserver.auth import Attributes
@@ -11,10 +12,16 @@ from minikube.client.inspection import Refusal
 PODS_KEPT, KEPT_PER_POD = 1000, 30
 
 
+class Latest(NamedTuple):
+    request: Attributes
+    time: float
+    name: str  # Empty unless every such request had it.
+
+
 class PodRefusals:
     def __init__(self) -> None:
         # By the pod's uid, and then by the permission. In both, the latest is last.
-        self._by_pod: dict[str, dict[tuple[str, ...], tuple[Attributes, float]]] = {}
+        self._by_pod: dict[str, dict[tuple[str, ...], Latest]] = {}
 
     def add(self, request: Attributes) -> None:
         uid = next(iter(request.user.extra.get(f"{EXTRA}pod-uid", ())), "")
@@ -22,8 +29,8 @@ class PodRefusals:
             return
         own = self._by_pod[uid] = self._by_pod.pop(uid, {})
         permission = request.verb, request.group, request.target, request.namespace, request.path
-        own.pop(permission, None)
-        own[permission] = request, clock.now()
+        earlier = own.pop(permission, None)
+        own[permission] = Latest(request, clock.now(), "" if earlier and earlier.name != request.name else request.name)
         if len(own) > KEPT_PER_POD:
             del own[next(iter(own))]
         if len(self._by_pod) > PODS_KEPT:
@@ -34,10 +41,10 @@ class PodRefusals:
         self._by_pod = {
             uid: left
             for uid, own in self._by_pod.items()
-            if (left := {permission: last for permission, last in own.items() if not is_allowed(last[0])})
+            if (left := {permission: last for permission, last in own.items() if not is_allowed(last.request)})
         }
         return [
-            Refusal(pod=uid, time=time, verb=verb, group=group, target=target, namespace=namespace, path=path)
+            Refusal(pod=uid, time=time, verb=verb, group=group, target=target, namespace=place, name=name, path=path)
             for uid, own in self._by_pod.items()
-            for (verb, group, target, namespace, path), (_, time) in own.items()
+            for (verb, group, target, place, path), (_, time, name) in own.items()
         ]

@@ -1,6 +1,7 @@
 """One call of a conversion webhook, with Kubernetes' checks on the reply and its messages."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import orjson
@@ -22,6 +23,12 @@ class InvalidReply(Exception):
 
 async def call(outbound: Outbound, webhook: Json, objects: Sequence[Json], version: str) -> list[Json]:
     """The objects at `version`, not yet pruned. Of their metadata, a webhook changes only labels and annotations."""
+    convert = partial(_convert, outbound, webhook, objects, version)
+    with outbound.calls.observing(webhook, repeat=convert):
+        return await convert()
+
+
+async def _convert(outbound: Outbound, webhook: Json, objects: Sequence[Json], version: str) -> list[Json]:
     is_list = len(objects) > 1
     subject = f"conversion webhook for {objects[0]['apiVersion']}, Kind={objects[0]['kind']}{'List' * is_list}"
     review_version = next(each for each in webhook["conversionReviewVersions"] if each in ("v1", "v1beta1"))

@@ -10,12 +10,12 @@ from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-from minikube.api.ingresses import is_ours
+from minikube.api.ingresses import is_ours, oldest_first
 from minikube.api.resource import Key
 from minikube.client.events import Recorder
 from minikube.client.informer import Informer
 from minikube.client.kubeconfig import load_key_pair
-from minikube.network.ingress.routes import host_patterns, oldest_first, secrets_by_host
+from minikube.network.ingress.routes import host_patterns, secrets_by_host
 
 if TYPE_CHECKING:
     from minikube.api.types.core import Secret

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from minikube.api.ingresses import ANY_HOST, by_host, is_canary, is_true, settings_of, unenforced
+from minikube.api.ingresses import ANY_HOST, by_host, is_canary, is_true, oldest_first, settings_of, unenforced
 from minikube.api.resource import Key
 from minikube.network.ingress.canaries import CanaryRule
 from minikube.network.ingress.cors import Cors
@@ -68,10 +68,6 @@ def routes_for(host: str, ingresses: Collection[Ingress]) -> list[HttpRoute]:
             closed = closed_by(ingress, cause)
             return [replace(route, guard=closed) for route in (*routes, HttpRoute([RequestMatch(PathMatch("/"))]))]
     return routes
-
-
-def oldest_first(ingresses: Iterable[Ingress]) -> list[Ingress]:
-    return sorted(ingresses, key=lambda i: [str(i["metadata"].get(f)) for f in ("creationTimestamp", "name")])
 
 
 def paths_of(ingress: Ingress, host: str | None = None) -> Iterator[HTTPIngressPath]:

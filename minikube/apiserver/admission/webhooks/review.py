@@ -42,6 +42,15 @@ def encode(
     return orjson.dumps({"kind": "AdmissionReview", "apiVersion": api_version, "request": fields})
 
 
+def as_dry_run(encoded: bytes) -> bytes:
+    review = orjson.loads(encoded)
+    request = review["request"]
+    request["dryRun"] = True
+    if request.get("options"):
+        request["options"]["dryRun"] = ["All"]
+    return orjson.dumps(review)
+
+
 def with_managed_fields(obj: Json | None, managed: bytes) -> Json | None:
     if obj is None or not managed:
         return obj

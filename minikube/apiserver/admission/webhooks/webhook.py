@@ -81,8 +81,9 @@ class Webhook:
             raise TooManyRequests(f"Too many requests, please try again later: {why}", {"retryAfterSeconds": 1})
         self.waiting += is_external
         try:
-            answer = await self._post(review.encode(self._api_version, uid, request, resource, new, old), seconds)
-            verdict = review.verdict_of(answer, self._api_version, uid, mutating=self._is_mutating)
+            body = review.encode(self._api_version, uid, request, resource, new, old)
+            with self._outbound.calls.observing(self.spec, lambda: self._dry_run(body, uid)):
+                verdict = await self._ask(body, uid, seconds)
         except CallFailed as error:
             self._failed(f'failed calling webhook "{self.name}": {error}', is_recovery)
             return None
@@ -99,14 +100,19 @@ class Webhook:
             raise review.denial(self.name, verdict.status)
         return verdict
 
-    async def _post(self, body: bytes, seconds: int) -> Any:
+    async def _dry_run(self, body: bytes, uid: str) -> review.Verdict:
+        """Every webhook has declared that one has no side effects."""
+        return await self._ask(review.as_dry_run(body), uid, self.spec["timeoutSeconds"])
+
+    async def _ask(self, body: bytes, uid: str, seconds: int) -> review.Verdict:
         stage = "could not get REST client"
         try:
             remote = self._outbound.remote(self.spec["clientConfig"])
             stage = "failed to call webhook"
-            return await remote.post(body, seconds)
+            answer = await remote.post(body, seconds)
         except CallFailed as error:
             raise CallFailed(f"{stage}: {error}") from None
+        return review.verdict_of(answer, self._api_version, uid, mutating=self._is_mutating)
 
     def _failed(self, message: str, is_recovery: bool) -> None:
         if not self._is_failing:  # Once, however many writes it fails.
