@@ -99,7 +99,7 @@ FEATURES = {
         "N new objects, server-side", 20, manifests, command="$cli apply --server-side -f app.yaml", peer="kubectl"
     ),
     "diff": Feature(
-        "Their diff", 20, installed, command="$cli diff -f app.yaml || [ $? = 1 ]", peer="kubectl", repeatable=True
+        "Their diff", 4, installed, command="$cli diff -f app.yaml || [ $? = 1 ]", peer="kubectl", repeatable=True
     ),
     "helm": Feature("`helm install` of N objects", 20, chart, command="helm install app .", peer="kubectl"),
     "get-each": Feature(
@@ -119,7 +119,7 @@ FEATURES = {
         "N pods in full",
         100,
         stored_pods,
-        lambda trial: trial.api.call("GET", trial.path(PODS)),
+        lambda trial: trial.each("GET", [trial.path(PODS)]),
         "$cli get pods -o yaml",
         lambda cluster, _: cluster.get_all("pods"),
         peer="REST",

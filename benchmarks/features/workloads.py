@@ -159,7 +159,7 @@ FEATURES = {
     "stateful-set": Feature("A StatefulSet of N pods with claims", 3, rest=stateful_set),
     "daemon-sets": Feature("N DaemonSets", 2, rest=daemon_sets, peer="REST"),
     "drain": Feature(
-        "Draining N pods", 2, bare_pods, command="$cli drain $node --force --pod-selector=app=bare", peer="kubectl"
+        "Draining N pods", 1, bare_pods, command="$cli drain $node --force --pod-selector=app=bare", peer="kubectl"
     ),
     "endpoints": Feature("N Services, until each has its endpoint", 15, one_pod, expose, peer="REST"),
     "resize": Feature("Resizing N pods", 2, bare_pods, resize, peer="REST"),
