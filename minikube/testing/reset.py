@@ -37,9 +37,10 @@ def restore_extensions(rest: RestClient, saved: Objects) -> None:
 
 
 def restore(rest: RestClient, saved: Objects, seconds: float) -> None:
-    """Returns once what is to go has gone, and what was put back is as ready as it was."""
+    """Returns once what is to go has gone, and the workloads and what was put back are as ready as they were."""
     started, kinds = time.monotonic(), {id_.resource for id_ in saved}
     written: dict[Id, str] = {}  # With its uid. Once is enough: a webhook or an operator may change it again.
+    workloads = {id_ for id_ in saved if id_.resource.group == "apps" and id_.resource.kind in readiness.ROLLOUT_KINDS}
     current, failures = _read(rest, _served(rest, kinds))
     at_first = {obj["metadata"]["uid"] for obj in current.values()}
     while True:
@@ -57,9 +58,9 @@ def restore(rest: RestClient, saved: Objects, seconds: float) -> None:
                         written[step.id] = uid
             except ApiError as error:
                 waiting[str(step.id)] = str(error)
-        for id_ in written.keys() & current.keys():
+        for id_ in (written.keys() | workloads) & current.keys():
             if readiness.is_ready(saved[id_]) and not readiness.is_ready(current[id_]):
-                waiting[str(id_)] = "it was put back, but is not ready"
+                waiting[str(id_)] = "it was ready, and is not now"
         if not waiting:
             return
         if (spent := time.monotonic() - started) > seconds:

@@ -1,5 +1,6 @@
 """`Cluster.reset`, and the marker `fresh` that is built on it."""
 
+import json
 import sys
 from textwrap import dedent
 
@@ -109,6 +110,72 @@ def test_what_the_controllers_did_after_the_checkpoint_stays(own):
 
     assert {kind: {each["metadata"]["uid"] for each in own.get_all(kind)} for kind in before} == before
     assert own.get("pvc/data")["status"]["phase"] == "Bound"
+
+
+def test_pods_that_lost_their_label_or_account_are_replaced(own):
+    own.apply(thing("ServiceAccount", "db"), EXAMPLES / "web.yaml")
+    database = stateful_set("db")
+    database["spec"]["template"]["spec"]["serviceAccountName"] = "db"
+    own.apply(database)
+    own.wait("deployment/web"), own.wait("statefulset/db")
+    checkpoint, uid = own.checkpoint(), own.get("pod/db-0")["metadata"]["uid"]
+    stray = own.get_all("pods", labels="app=web")[0]["metadata"]["name"]
+    own.patch(f"pod/{stray}", {"metadata": {"labels": {"app": None}}})
+    own.wait(f"pod/{stray}", lambda pod: not pod["metadata"].get("ownerReferences"))
+    own.delete("serviceaccount/db")
+
+    own.reset(checkpoint)
+
+    assert stray not in names(own, "pods") and len(own.get_all("pods", labels="app=web")) == 3
+    assert own.wait("pod/db-0")["metadata"]["uid"] != uid
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "kept"), [("kopf", "kopf", "bmV3"), ("kopf", "kubectl", "b2xk"), ("helm", "helm", "b2xk")]
+)
+def test_only_an_operators_own_new_ca_bundle_stays(own, first, second, kept):
+    def register(manager, bundle, seconds):
+        hook = {"name": "own.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"]}
+        hook |= {"timeoutSeconds": seconds, "clientConfig": {"url": "https://127.0.0.1:1", "caBundle": bundle}}
+        manifest = json.dumps(thing("ValidatingWebhookConfiguration", "own", apiVersion=ADMISSION, webhooks=[hook]))
+        own.run("apply", "--server-side", "--force-conflicts", f"--field-manager={manager}", "-f", "-", stdin=manifest)
+
+    register(first, "b2xk", 1)
+    checkpoint = own.checkpoint()
+    register(second, "bmV3", 2)
+
+    own.reset(checkpoint)
+
+    (hook,) = own.get("validatingwebhookconfiguration/own")["webhooks"]
+    assert (hook["clientConfig"]["caBundle"], hook["timeoutSeconds"]) == (kept, 1)
+
+
+def stateful_set(name):
+    claim, pod = writer(name, "data")
+    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": pod["spec"]["containers"]}}
+    spec = {"selector": {"matchLabels": {"app": name}}, "template": template, "volumeClaimTemplates": [claim]}
+    return thing("StatefulSet", name, apiVersion="apps/v1", spec=spec)
+
+
+def autoscaler(name):
+    target = {"apiVersion": "apps/v1", "kind": "StatefulSet", "name": name}
+    spec = {"scaleTargetRef": target, "minReplicas": 2, "maxReplicas": 2}
+    return thing("HorizontalPodAutoscaler", name, apiVersion="autoscaling/v2", spec=spec)
+
+
+def test_what_the_controllers_did_for_a_tests_objects_is_undone(own):
+    own.apply(stateful_set("db"), stateful_set("scaled"), autoscaler("scaled"))
+    checkpoint = own.checkpoint()
+    own.apply(autoscaler("db"), stateful_set("mine"))
+    for name, replicas in (("db", 2), ("scaled", 2), ("mine", 1)):
+        own.wait(f"statefulset/{name}", lambda found, wanted=replicas: found["status"]["readyReplicas"] == wanted)
+
+    own.reset(checkpoint, timeout=20)  # Less than the pods' grace period.
+
+    assert [own.get(f"statefulset/{name}")["spec"]["replicas"] for name in ("db", "scaled")] == [1, 2]
+    assert names(own, "pods") == {"db-0", "scaled-0", "scaled-1"}
+    assert names(own, "pvc") == {f"data-{pod}" for pod in names(own, "pods")}
+    assert len(names(own, "pv")) == 3
 
 
 def test_a_refusal_is_named(own):
