@@ -14,6 +14,7 @@ TEMPLATE_HASH_LABEL = "pod-template-hash"
 
 # Annotations.
 LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 REVISION = "deployment.kubernetes.io/revision"
 TEMPLATE_GENERATION = "deprecated.daemonset.template.generation"
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"

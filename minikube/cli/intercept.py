@@ -15,8 +15,9 @@ from minikube.api.errors import MkubeError
 from minikube.api.meta import annotations_of, key_of
 from minikube.api.resource import Resource
 from minikube.api.resources import NODES, SERVICES
+from minikube.api.well_known import DEFAULT_CONTAINER
 from minikube.cli.kube.options import complete_names
-from minikube.cli.kube.pods import DEFAULT_CONTAINER, pods_of
+from minikube.cli.kube.pods import pods_of
 from minikube.cli.kube.session import ApiSession
 from minikube.cli.kube.targets import ObjectRef, Selection, get, get_if_present
 from minikube.cli.options import cluster_name

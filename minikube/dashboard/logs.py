@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from minikube.api import pods
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Key, Object
+from minikube.api.well_known import DEFAULT_CONTAINER
 from minikube.client.protocol import Client
 from minikube.dashboard.naming import Row
 from minikube.diagnose.terminal import plain
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
 
 LINES = 500
 BYTES = 256 << 10
-DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 # The remarks on a container, the most telling first.
 CRASHED, RESTARTED, INITIALIZING, NOT_READY, _ = REMARKS = ("crashed", "restarted", "initializing", "not ready", "")
 

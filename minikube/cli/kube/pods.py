@@ -8,10 +8,9 @@ from minikube.api.errors import MkubeError
 from minikube.api.meta import annotations_of
 from minikube.api.resource import Object
 from minikube.api.resources import PODS
+from minikube.api.well_known import DEFAULT_CONTAINER
 from minikube.cli.kube.session import ApiSession
 from minikube.cli.kube.targets import ObjectRef, Selection, get
-
-DEFAULT_CONTAINER = "kubectl.kubernetes.io/default-container"
 
 
 def resolve(session: ApiSession, word: str) -> tuple[ObjectRef, dict[str, Any]]:

@@ -97,9 +97,8 @@ async def run(context: Context) -> None:
         if new and _zone(old) != _zone(new):
             for pod in all_pods.index(by_node)[new["metadata"]["name"]]:
                 yield from members.affected_services(services, None, pod)
-        if (aware := services.index(by_topology_awareness)[True]) and topology.capacity_of(old) != topology.capacity_of(
-            new
-        ):
+        aware = services.index(by_topology_awareness)[True]
+        if aware and topology.capacity_of(old) != topology.capacity_of(new):
             yield from map(key_of, aware)
 
     loop = reconciling(context, services, reconcile)

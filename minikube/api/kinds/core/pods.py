@@ -67,13 +67,10 @@ def check_create(pod: Field) -> None:
             "cannot be set on create; use the ephemeralcontainers subresource instead"
         )
     for index, volume in enumerate(spec.get("volumes", ())):
-        claim = (
-            f"{pod['metadata'].get('name')}-{volume['name']}"
-            if "ephemeral" in volume and "name" in pod["metadata"]
-            else ""
-        )
-        for fault in names.dns_subdomain(claim) if claim else ():
-            Field(volume, spec["volumes"], index)["name"].invalid(f'PVC name "{claim}": {fault}')
+        if "ephemeral" in volume and "name" in pod["metadata"]:
+            claim = f"{pod['metadata'].get('name')}-{volume['name']}"
+            for fault in names.dns_subdomain(claim):
+                Field(volume, spec["volumes"], index)["name"].invalid(f'PVC name "{claim}": {fault}')
     if "nodeName" in spec and "schedulingGates" in spec:
         spec["nodeName"].forbidden("cannot be set until all schedulingGates have been cleared")
 
