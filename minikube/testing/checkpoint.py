@@ -46,7 +46,8 @@ def plan(saved: Objects, current: Objects) -> Iterator[Step]:
     """An object is the same if its name is. Some steps succeed only after others, so plan again until none is left."""
     uids = {obj["metadata"]["uid"] for obj in current.values()}
     new_uids = {saved[id_]["metadata"]["uid"]: obj["metadata"]["uid"] for id_, obj in current.items() if id_ in saved}
-    claims, autoscaled = set(_claims_of_stateful_sets(saved)), set(_autoscaled(saved))
+    autoscaled = _autoscaled(saved)
+    claims = set(_claims_of_stateful_sets({**saved, **{id_: current[id_] for id_ in autoscaled & current.keys()}}))
     for id_, obj in current.items():
         if _is_orphan(id_, obj, saved) or _has_lost_account(id_, obj, saved, current):
             yield Step("delete", id_, obj)
@@ -58,9 +59,7 @@ def plan(saved: Objects, current: Objects) -> Iterator[Step]:
         elif is_deleting(obj):
             yield Step("delete", id_, obj)
         elif not _only_controllers_wrote(obj) or id_.resource == resources.NODES:
-            wanted = _updated(
-                id_.resource, _with_owners(saved[id_], new_uids), obj, (obj["kind"], id_.key) in autoscaled
-            )
+            wanted = _updated(id_.resource, _with_owners(saved[id_], new_uids), obj, id_ in autoscaled)
             if _content(wanted) != _content(obj):
                 yield Step("update", id_, wanted)
     missing = {id_: obj for id_, obj in saved.items() if id_ not in current and _is_made_again(id_, obj)}
@@ -70,21 +69,22 @@ def plan(saved: Objects, current: Objects) -> Iterator[Step]:
             yield Step("create", id_, _created(_with_owners(obj, new_uids)))
 
 
-def _claims_of_stateful_sets(saved: Objects) -> Iterator[Key]:
+def _claims_of_stateful_sets(objects: Objects) -> Iterator[Key]:
     """Such a claim has no owner, and outlasts its pod."""
-    from minikube.controllers.workloads.stateful_set.identity import claims_for, ordinals_of
+    for stateful_set in (cast(Any, obj) for id_, obj in objects.items() if id_.resource == resources.STATEFUL_SETS):
+        from minikube.controllers.workloads.stateful_set.identity import claims_for, ordinals_of
 
-    for stateful_set in (cast(Any, obj) for id_, obj in saved.items() if id_.resource == resources.STATEFUL_SETS):
         for ordinal in ordinals_of(stateful_set):
             yield from map(key_of, claims_for(stateful_set, ordinal).values())
 
 
-def _autoscaled(saved: Objects) -> Iterator[tuple[str, Key]]:
-    """The kind and key of each autoscaler's target."""
-    for id_, obj in saved.items():
-        if id_.resource == resources.HORIZONTAL_POD_AUTOSCALERS:
-            target = obj["spec"]["scaleTargetRef"]
-            yield target["kind"], Key(id_.key.namespace, target["name"])
+def _autoscaled(saved: Objects) -> set[Id]:
+    targets = {
+        (obj["spec"]["scaleTargetRef"]["kind"], Key(id_.key.namespace, obj["spec"]["scaleTargetRef"]["name"]))
+        for id_, obj in saved.items()
+        if id_.resource == resources.HORIZONTAL_POD_AUTOSCALERS
+    }
+    return {id_ for id_ in saved if (id_.resource.kind, id_.key) in targets}
 
 
 def _is_orphan(id_: Id, obj: Object, saved: Objects) -> bool:

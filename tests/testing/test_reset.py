@@ -2,6 +2,7 @@
 
 import json
 import sys
+from dataclasses import replace
 from textwrap import dedent
 
 import pytest
@@ -164,8 +165,12 @@ def autoscaler(name):
 
 
 def test_what_the_controllers_did_for_a_tests_objects_is_undone(own):
-    own.apply(stateful_set("db"), stateful_set("scaled"), autoscaler("scaled"))
+    own.apply(stateful_set("db"), stateful_set("scaled"))
+    unscaled = own.checkpoint()
+    own.apply(autoscaler("scaled"))
     checkpoint = own.checkpoint()
+    autoscalers = {id_: obj for id_, obj in checkpoint.objects.items() if obj["kind"] == "HorizontalPodAutoscaler"}
+    checkpoint = replace(checkpoint, objects=unscaled.objects | autoscalers)  # As if it was taken before the scaling.
     own.apply(autoscaler("db"), stateful_set("mine"))
     for name, replicas in (("db", 2), ("scaled", 2), ("mine", 1)):
         own.wait(f"statefulset/{name}", lambda found, wanted=replicas: found["status"]["readyReplicas"] == wanted)
