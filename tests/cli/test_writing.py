@@ -25,6 +25,8 @@ STORIES = {
         apply -f blue.yaml -o name | cm/applied
         apply -R -f folder
         create -f folder/deeper --dry-run=client
+        apply --server-side -f red.yaml | cm/applied
+        apply -f blue.yaml | cm/applied
         apply --server-side --force-conflicts -f red.yaml | cm/applied
         get -f red.yaml,folder/deeper -o name
         apply -f red.yaml -f folder/deeper -o jsonpath={.kind}:{.items[*].metadata.name}

@@ -14,7 +14,7 @@ from minikube.api.resource import Object
 from minikube.api.schema.tree import Schema
 from minikube.api.well_known import LAST_APPLIED
 
-KUBECTL = "kubectl"
+KUBECTLS = ("kubectl", "mkube")  # Their managers may move an object from client-side to server-side apply.
 MAX_ANNOTATIONS = 256 * 1024
 EXPECTED: dict[str, tuple[str, tuple[type, ...]]] = {
     "object": ("map", (dict,)),
@@ -75,7 +75,8 @@ def take_ownership(
         entry["fieldsV1"] = reduce(
             difference, elsewhere.get(entry["apiVersion"], (changed, removed)), entry["fieldsV1"]
         )
-    if writer.manager == KUBECTL and LAST_APPLIED in (merged["metadata"].get("annotations") or ()):
+    is_by_kubectl = writer.manager in KUBECTLS and not writer.subresource
+    if is_by_kubectl and LAST_APPLIED in (merged["metadata"].get("annotations") or ()):
         merged = _with_last_applied(merged, config)
     return merged, write([*others, writer.entry("Apply", difference(claimed, UNOWNED))])
 
@@ -113,7 +114,7 @@ def _merged_list(schema: Schema, live: list[Any], config: list[Any]) -> list[Any
 
 def _applied_client_side(schema: Schema, live: Object, writer: FieldManager) -> FieldSet:
     """What `kubectl apply` set and nobody has changed since: kubectl may take that over without a conflict."""
-    last = last_applied(live) if writer.manager == KUBECTL else {}
+    last = last_applied(live) if writer.manager in KUBECTLS else {}
     if not last or last.get("apiVersion") != writer.api_version:
         return {}
     changed, removed = compare(schema, last, dict(live))
