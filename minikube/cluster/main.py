@@ -13,8 +13,7 @@ from contextlib import suppress
 from importlib import import_module
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any, TextIO
+from typing import TextIO
 
 import uvloop
 
@@ -46,7 +45,8 @@ def main() -> None:
 
 def run(folder: Folder, fixed_ports: Sequence[str], results: TextIO) -> None:
     gc.disable()  # `memory` collects, once start-up is over.
-    leave_out_unused_modules()
+    # FastAPI tries this import only to refuse old models, and it would cost 1.5 MB and 10 ms.
+    sys.modules["pydantic.v1"] = None  # type: ignore[assignment]
     sys.setswitchinterval(0.001)  # The journal's thread waits this long for the interpreter after each fsync.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)  # If our parent ignored it, we could wait for no child.
     start_logging(folder)
@@ -80,13 +80,6 @@ def run(folder: Folder, fixed_ports: Sequence[str], results: TextIO) -> None:
 
     uvloop.run(serve())
     log.info('the cluster "%s" is down', folder.name)
-
-
-def leave_out_unused_modules() -> None:
-    """Our libraries import these only for features that we do not use. Each would cost 1.5 MB and 10 ms."""
-    modules: dict[str, Any] = sys.modules
-    modules["pydantic.v1"] = None  # FastAPI tries it, to refuse old models.
-    modules["uvicorn.main"] = SimpleNamespace(Server=None, main=None, run=None)  # Its command line.
 
 
 def enter_machine(folder: Folder, cluster_id: str) -> tuple[Machine, list[str]]:

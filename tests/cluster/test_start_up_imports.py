@@ -36,15 +36,3 @@ def test_the_daemon_imports_no_feature_before_it_is_used():
         "minikube.network.ingress",
         "minikube.network.ingress.listeners",
     ]
-
-
-def test_the_daemon_serves_without_uvicorns_command_line():
-    script = (
-        "import sys, minikube.cluster.main as main; main.leave_out_unused_modules();"
-        "import minikube.apiserver.http; print(*sys.modules)"
-    )
-
-    modules = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-
-    assert "uvicorn.server" in modules
-    assert within(modules, "click", "multiprocessing") == []
