@@ -34,15 +34,15 @@ ROWS = {
     "idle-memory": Row(running_pods, "Idle memory of one node, after `kubectl apply` and a DNS query", " MiB", 8),
     "full-memory": Row(running_pods, "The same, once a request has loaded FastAPI", " MiB", 5),
     "idle-cpu": Row(running_pods, "Idle CPU, of one core", "%", 10),
-    "one-pod": Row(running_pods, "One pod, create to Ready", " ms", 15),
-    "deployment": Row(running_pods, "A Deployment of 100 pods, all Ready", " s", 6),
+    "one-pod": Row(running_pods, "One pod, create to Ready", " ms", 30),
+    "deployment": Row(running_pods, "A Deployment of 100 pods, all Ready", " s", 18),
     "pod-memory": Row(running_pods, "Memory added by each pod", " MiB", 5),
-    "creates": Row(storing_pods, "5,000 pod creates on 16 connections", "/s", 2, more_is_better=True),
+    "creates": Row(storing_pods, "5,000 pod creates on 16 connections", "/s", 3, more_is_better=True),
     "creates-p99": Row(storing_pods, "Their 99th percentile", " ms", 1),
     "webhooks": Row(storing_with_webhooks, "The same creates through two webhooks", "/s", 2, more_is_better=True),
     "routes": Row(storing_routes, "3,000 HTTPRoute creates, with their CEL rules", "/s", 2, more_is_better=True),
     "list": Row(storing_pods, "Listing 5,000 pods", " ms", 3),
-    "binding": Row(binding_pods, "3,000 replicas bound on 100 Nodes", "/s", 3, more_is_better=True),
+    "binding": Row(binding_pods, "3,000 replicas bound on 100 Nodes", "/s", 9, more_is_better=True),
 }
 
 
