@@ -17,6 +17,9 @@ CALM_SHARE = 0.1  # Of one core.
 CPU_SECONDS_BETWEEN_PASSES = 0.2
 SLOW_PASS_SECONDS = 0.003
 LARGE_IMPORT = 50  # Modules.
+# While objects pour into the store, passes are slow and find nothing. So many in a row are left out, but none after
+# a pass that found garbage.
+LARGE_GROWTH, PASSES_SKIPPED, LITTLE_GARBAGE = 50_000, 3, 100  # Blocks, passes and objects.
 # Memory is given back at the next calm moment after so much work, or once the heap is down to this part of its peak.
 CPU_SECONDS_BETWEEN_RETURNS, SHRUNK = 2, 0.97
 CPU_SECONDS_BETWEEN_COUNTS = 0.01  # Counting walks the heap, which would be much of what an idle daemon does.
@@ -31,6 +34,7 @@ async def collect_periodically() -> None:
     passed_at = returned_at = counted_at = time.process_time()
     full_pass_due, live_blocks = passed_at + CPU_SECONDS_BETWEEN_FULL_PASSES, sys.getallocatedblocks()
     peak, calm, modules = 0, True, len(sys.modules)
+    blocks, may_skip = live_blocks, PASSES_SKIPPED
     while True:
         period, began = CALM_PERIOD_SECONDS if calm else BUSY_PERIOD_SECONDS, time.process_time()
         await asyncio.sleep(period)
@@ -39,10 +43,13 @@ async def collect_periodically() -> None:
         if now - passed_at > CPU_SECONDS_BETWEEN_PASSES:
             if len(sys.modules) > modules + LARGE_IMPORT:
                 gc.freeze()  # What a library makes as it loads is there for good, and a pass would stall requests.
+            elif may_skip and sys.getallocatedblocks() > blocks + LARGE_GROWTH:
+                gc.freeze()
+                may_skip -= 1
             else:
-                collect_recent()
-            modules = len(sys.modules)
-            passed_at, peak = time.process_time(), max(peak, sys.getallocatedblocks())
+                may_skip = PASSES_SKIPPED if collect_recent() < LITTLE_GARBAGE else 0
+            modules, blocks = len(sys.modules), sys.getallocatedblocks()
+            passed_at, peak = time.process_time(), max(peak, blocks)
         if now > full_pass_due and (calm or sys.getallocatedblocks() > live_blocks * GROWN):
             interval = max(CPU_SECONDS_BETWEEN_FULL_PASSES, collect_all() / FULL_PASS_SHARE)
             full_pass_due, live_blocks = now + interval, sys.getallocatedblocks()
@@ -53,11 +60,13 @@ async def collect_periodically() -> None:
                 returned_at, peak = time.process_time(), sys.getallocatedblocks()
 
 
-def collect_recent() -> None:
+def collect_recent() -> int:
+    """Returns how many objects were garbage."""
     began = time.thread_time()
-    gc.collect()
+    garbage = gc.collect()
     if time.thread_time() - began > SLOW_PASS_SECONDS:
         gc.freeze()
+    return garbage
 
 
 def collect_all() -> float:

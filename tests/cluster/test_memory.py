@@ -93,3 +93,37 @@ asyncio.run(main())
 @pytest.mark.parametrize("load", ["0", "0.05"], ids=["idle", "busy"])
 def test_a_cycle_that_was_frozen_in_a_large_heap_is_collected(load):
     assert subprocess.run([sys.executable, "-c", FROZEN_PROGRAM, load], timeout=120).returncode == 0
+
+
+GROWING_PROGRAM = """
+import asyncio, gc, sys, time
+from minikube.cluster import memory
+
+async def main():
+    rounds, stored, passes = 0, [], set()
+
+    async def work(_seconds):
+        nonlocal rounds
+        if rounds == 8:
+            print(*sorted(passes))
+            sys.exit()
+        rounds += 1
+        stored.append([[] for _ in range(100_000)])
+        for _ in range(int(sys.argv[1])):
+            cycle = []
+            cycle.append(cycle)
+
+    time.process_time, asyncio.sleep = lambda: rounds, work
+    gc.disable()
+    gc.callbacks.append(lambda *_: passes.add(rounds))
+    await memory.collect_periodically()
+
+asyncio.run(main())
+"""
+
+
+@pytest.mark.parametrize(("cycles", "passes"), [("0", "4 8"), ("1000", "4 5 6 7 8")], ids=["clean", "garbage"])
+def test_a_growing_heap_is_spared_passes_only_until_one_finds_garbage(cycles, passes):
+    program = [sys.executable, "-c", GROWING_PROGRAM, cycles]
+
+    assert subprocess.run(program, capture_output=True, text=True, timeout=120, check=True).stdout.strip() == passes
