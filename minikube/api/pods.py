@@ -45,7 +45,7 @@ def is_ready(pod: Pod) -> bool:
 
 
 def is_finished(pod: Pod) -> bool:
-    return phase(pod) in ("Succeeded", "Failed")
+    return "status" in pod and pod["status"].get("phase") in ("Succeeded", "Failed")
 
 
 def is_active(pod: Pod) -> bool:
@@ -87,8 +87,10 @@ def containers_and_sidecars(spec: PodSpec) -> list[Container]:
 
 def requests(spec: PodSpec) -> dict[str, int]:
     """What the pod needs of its node. Every amount is in thousandths, as `quantity.milli` gives, memory too."""
-    total = container_total(spec, "requests") | _amounts(spec.get("resources", {}).get("requests"))
-    return _add(total, _amounts(spec.get("overhead")))
+    total = container_total(spec, "requests")
+    if "resources" in spec:
+        total |= _amounts(spec["resources"].get("requests"))
+    return _add(total, _amounts(spec["overhead"])) if "overhead" in spec else total
 
 
 def limits(spec: PodSpec) -> dict[str, int]:
@@ -148,7 +150,8 @@ def container_total(spec: PodSpec, side: Side) -> dict[str, int]:
         own = _amounts(container.get("resources", {}).get(side))
         moments.append(_add(running if is_sidecar(container) else dict(running), own))
     for container in spec.get("containers") or ():
-        _add(running, _amounts(container.get("resources", {}).get(side)))
+        if amounts := container.get("resources", {}).get(side):
+            _add(running, _amounts(amounts))
     for moment in moments:
         running |= {name: max(amount, running.get(name, 0)) for name, amount in moment.items()}
     return running

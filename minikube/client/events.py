@@ -51,7 +51,7 @@ class EventSeries:
     about: ObjectReference
     first: float
     last: float
-    count: int = 0
+    count: int = 1
     stored: Key | None = None
 
 
@@ -67,15 +67,11 @@ class EventSink:
 
     def add(self, identity: EventKey, obj: Object, client: Client) -> None:
         now = clock.now()
-        series = (
-            self._unwritten.get(identity)
-            or self._written.get(identity)
-            or EventSeries(client, reference_to(obj), now, now)
-        )
-        series.count += 1
-        series.last = now
+        if series := self._unwritten.get(identity) or self._written.get(identity):
+            series.count += 1
+            series.last = now
         if identity not in self._unwritten and len(self._unwritten) < BACKLOG and self._allows(identity, now):
-            self._unwritten[identity] = series
+            self._unwritten[identity] = series or EventSeries(client, reference_to(obj), now, now)
             self._wake.set()
 
     async def run(self) -> None:

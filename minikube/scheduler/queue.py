@@ -58,7 +58,7 @@ class PodQueue:
             self.notify(self._since_take)
 
     def notify(self, change: ClusterEvent) -> None:
-        self._since_take |= change
+        self._since_take = change if self._since_take is NO_CHANGE else self._since_take | change  # `|` is slow.
         if self._parked and any(parked and awaited & change for awaited, parked in self._parked.items()):
             self._pending |= change
             self._waking = self._waking or self._loop.call_at(self._paused_until, self._wake)

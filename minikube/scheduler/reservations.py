@@ -1,7 +1,7 @@
 """Places held for pods that cannot be bound yet, because their victims are leaving or their volumes being made."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 from minikube.api.meta import key_of
 from minikube.api.resource import Key
@@ -27,10 +27,13 @@ class Reservations:
             return placed.node_name
         return ""
 
-    @contextmanager
-    def set_aside_below(self, priority: int) -> Iterator[None]:
+    def set_aside_below(self, priority: int) -> AbstractContextManager[None]:
         """A reservation holds only against pods of the same or lower priority."""
         lower = [placed for placed in self._held.values() if placed.pod_info.priority < priority]
+        return self._set_aside(lower) if lower else nullcontext()
+
+    @contextmanager
+    def _set_aside(self, lower: list[PlacedPod]) -> Iterator[None]:
         for placed in lower:
             self._cluster.remove(key_of(placed.pod))
         try:

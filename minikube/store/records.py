@@ -7,6 +7,8 @@ import orjson
 from minikube.api.resource import Key
 from minikube.store.protocol import Record
 
+SOUGHT_BYTES = 48
+
 
 def encode(obj: dict[str, Any], managed_fields: bytes) -> bytes:
     if managed_fields:
@@ -17,7 +19,9 @@ def encode(obj: dict[str, Any], managed_fields: bytes) -> bytes:
 
 def record_of(revision: int, key: Key, obj: dict[str, Any], managed_fields: bytes = b"") -> Record:
     json = encode(obj, managed_fields)
-    start = json.index(managed_fields)
+    start = json.index(managed_fields[:SOUGHT_BYTES])  # Setting out to look for all of it costs as much as encoding.
+    if not json.startswith(managed_fields, start):
+        start = json.index(managed_fields)
     return Record(key, revision, json, slice(start, start + len(managed_fields)), obj)
 
 

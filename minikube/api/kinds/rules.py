@@ -121,8 +121,9 @@ class Rules:
             raise BadRequest(f"field label not supported: {unknown.args[0]}") from None
 
         def matches(obj: Object) -> bool:
-            for requirement, read in readers:  # noqa: SIM110 - all() costs twice as much, for each change and watcher.
-                if not requirement.matches({requirement.key: _text(read(obj))}):
+            for requirement, read in readers:
+                value = read(obj)
+                if not requirement.matches({requirement.key: value if type(value) is str else _text(value)}):
                     return False
             return True
 

@@ -20,7 +20,8 @@ def refuse_selected_pods(request: Request, store: Store) -> None:
         return
     if not name or not kubelets.is_external(find(store, NODES, name) or {}):
         return
+    if not (policies := list_objects(store, NETWORK_POLICIES, namespace)):
+        return
     pod = find(store, PODS, new["metadata"].get("name", ""), namespace) if is_binding else new
-    policies = list_objects(store, NETWORK_POLICIES, namespace)
     if pod and (policy := network_policies.first_selecting(policies, labels_of(pod), pod["spec"])):
         raise request.forbidden(f"{network_policies.not_enforced(policy, name)}; choose another node")
