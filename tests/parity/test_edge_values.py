@@ -200,3 +200,11 @@ def test_patterns_that_go_lacks(rest, pattern):
     (refusal,) = refusals(rest, {"a": {"type": "string", "pattern": pattern}})
 
     assert "must be a valid regular expression" in refusal
+
+
+@pytest.mark.parametrize("path", ["configmaps", "/version"])
+def test_a_request_s_timeout_is_a_duration(rest, path):
+    for timeout in ("", "0", "-1s", "1m30s"):
+        rest.get(path, timeout=timeout)
+    for timeout in ("x", "5", "1d"):
+        assert "invalid timeout specified in the request URL" in rest.get(path, 400, timeout=timeout)["message"]

@@ -11,6 +11,7 @@ import time
 
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from minikube.api import duration
 from minikube.api.errors import (
     ApiError,
     BadRequest,
@@ -156,6 +157,11 @@ def _peer(connection: ServerConnection) -> User | None:
 def _seconds_to_respond(request: HttpRequest, info: RequestInfo) -> float:
     if info.is_long_running:
         return math.inf
+    if timeout := request.text("timeout"):
+        try:
+            duration.parse(timeout)
+        except ValueError as error:
+            raise BadRequest(f"invalid timeout specified in the request URL - {error}") from None
     is_bulk = request.path == "/apply" or info.attributes.verb == "deletecollection"
     return BULK_REQUEST_SECONDS if is_bulk else REQUEST_SECONDS
 
