@@ -184,3 +184,9 @@ def test_a_watch_over_websocket_sends_each_event_as_a_text_message(rest, module_
 
     assert all(isinstance(message, str) for message in messages)
     assert [json.loads(message)["type"] for message in messages] == ["ADDED", "ADDED", "DELETED"]
+
+
+def test_the_store_s_check_is_named_etcd(rest):
+    assert [rest.send("GET", f"/{probe}/etcd").text for probe in ("healthz", "readyz")] == ["ok", "ok"]
+    assert "[+]etcd ok\n" in rest.send("GET", "/readyz", verbose="").text
+    assert "[+]etcd ok\n" not in rest.send("GET", "/readyz", verbose="", exclude="etcd").text

@@ -12,11 +12,11 @@ async def run_checks(server: ApiServer, probe: str) -> dict[str, str | None]:
     """Why each check failed, or None if it passed."""
     failures: dict[str, str | None] = {"ping": None}
     if probe != "livez":
-        try:
+        try:  # It has Kubernetes' name, whichever store is in use.
             await asyncio.wait_for(server.registry.store.sync(), STORE_CHECK_SECONDS)
-            failures["store"] = None
+            failures["etcd"] = None
         except (MkubeError, TimeoutError):
-            failures["store"] = "the store does not answer"
+            failures["etcd"] = "the store does not answer"
     if probe == "readyz":
         failures |= {name: check() for name, check in server.registry.settings.readiness.items()}
     return failures
