@@ -99,6 +99,22 @@ def test_a_stateful_set_names_its_pods_and_claims(kubectl):
     until(lambda: kubectl.get("statefulset/web")["status"] == status)
 
 
+def test_a_stateful_set_that_is_being_deleted_counts_its_pods_and_replaces_none(kubectl):
+    held = workload("StatefulSet", template=template(nodeSelector={"example.com/absent": "true"}))
+    held["metadata"]["finalizers"] = ["example.com/hold"]
+    kubectl.apply(held)
+    try:
+        until(lambda: kubectl.get("statefulset/web")["status"]["replicas"] == 1)
+        kubectl("delete", "statefulset/web", "--wait=false")
+
+        kubectl("delete", "pod/web-0")
+
+        until(lambda: kubectl.get("statefulset/web")["status"]["replicas"] == 0)
+        assert not kubectl.get("pods")["items"]
+    finally:
+        kubectl("patch", "statefulset/web", "--type=merge", '--patch={"metadata": {"finalizers": null}}')
+
+
 def test_a_daemon_pod_is_tied_to_its_node_and_tolerates_its_troubles(kubectl):
     kubectl.apply(quick("DaemonSet"))
     rolled_out(kubectl, "daemonset/web")

@@ -57,22 +57,15 @@ class StatefulSetController:
         return [key for key in keys if name.rpartition("-")[0].endswith(f"-{key.name}")]
 
     async def reconcile(self, stateful_set: StatefulSet) -> float | None:
-        if is_deleting(stateful_set):
-            return None
+        planned_at, status = clock.now(), stateful_set.get("status", {})
+        min_ready_seconds = stateful_set["spec"].get("minReadySeconds", 0)
+        if is_deleting(stateful_set):  # Its pods are only counted, and its revisions are the garbage collector's.
+            names = status.get("currentRevision", ""), status.get("updateRevision", "")
+            pods, _ = await self._report(stateful_set, *names, status.get("collisionCount", 0))
+            return next_availability(pods, min_ready_seconds, planned_at)
         latest, older, collisions = await self.history.record(stateful_set)
-        current_name = stateful_set.get("status", {}).get("currentRevision")
-        current = next((each for each in older if each["metadata"]["name"] == current_name), latest)
-        planned_at = clock.now()
-
-        async def report() -> tuple[list[Pod], StatefulSetStatus]:
-            pods, names = list(controlled(stateful_set, self.pods)), (key_of(current).name, key_of(latest).name)
-            status = await compute(len(pods), partial(status_of, stateful_set, pods, *names, clock.now()))
-            status["collisionCount"] = collisions
-            # As on Kubernetes, conditions that a client wrote last until something else in the status changes.
-            if status != {key: value for key, value in stateful_set.get("status", {}).items() if key != "conditions"}:
-                await self.sets.set_status(stateful_set, status)
-            return pods, status
-
+        current = next((each for each in older if key_of(each).name == status.get("currentRevision")), latest)
+        report = partial(self._report, stateful_set, key_of(current).name, key_of(latest).name, collisions)
         try:
             await self._step(stateful_set, current, latest)
         except Exception:  # Not `finally`: a write that fails or waits there would swallow a cancellation.
@@ -81,7 +74,18 @@ class StatefulSetController:
         pods, status = await report()
         in_use = {status["currentRevision"], *map(revision_of, pods)}
         await self.history.prune(stateful_set, [each for each in older if each["metadata"]["name"] not in in_use])
-        return next_availability(pods, stateful_set["spec"].get("minReadySeconds", 0), planned_at)
+        return next_availability(pods, min_ready_seconds, planned_at)
+
+    async def _report(
+        self, stateful_set: StatefulSet, current: str, latest: str, collisions: int
+    ) -> tuple[list[Pod], StatefulSetStatus]:
+        pods = list(controlled(stateful_set, self.pods))
+        status = await compute(len(pods), partial(status_of, stateful_set, pods, current, latest, clock.now()))
+        status["collisionCount"] = collisions
+        # As on Kubernetes, conditions that a client wrote last until something else in the status changes.
+        if status != {key: value for key, value in stateful_set.get("status", {}).items() if key != "conditions"}:
+            await self.sets.set_status(stateful_set, status)
+        return pods, status
 
     async def _step(self, stateful_set: StatefulSet, current: ControllerRevision, latest: ControllerRevision) -> None:
         ordinal_of = partial(identity.ordinal_of, stateful_set)
