@@ -1,5 +1,7 @@
 """What the controllers write about a Service's pods."""
 
+from minikube.api.well_known import SERVICE_NAME_LABEL
+from tests.support.rest import named
 from tests.support.waiting import until
 
 SERVICE = """
@@ -96,3 +98,11 @@ def test_hand_made_endpoints_are_mirrored_and_go_with_their_service(kubectl):
 
     kubectl("delete", "service", "db")
     until(lambda: not kubectl.get("endpoints,endpointslices")["items"])
+
+
+def test_a_service_s_proxy_reaches_only_endpoints_that_are_pods(rest):
+    rest.post("services", named("bare", spec={"ports": [{"port": 80}]}))
+    rest.post("endpoints", named("bare", subsets=[{"addresses": [{"ip": "192.0.2.1"}], "ports": [{"port": 80}]}]))
+    until(lambda: rest.get("discovery.k8s.io/v1:endpointslices", labelSelector=f"{SERVICE_NAME_LABEL}=bare")["items"])
+
+    assert rest.get("services/bare/proxy/", 503)["message"] == 'no endpoints available for service "bare"'
