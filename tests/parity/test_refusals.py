@@ -284,3 +284,13 @@ def idle_set(rest):
     spec = {"replicas": 0, "selector": {"matchLabels": {"a": "a"}}, "template": template}
     rest.post("apps/v1:replicasets", named("idle", spec=spec))
     return "apps/v1:replicasets/idle"
+
+
+@pytest.mark.parametrize(
+    ("default", "lacking"),
+    [({}, ["apiVersion", "kind"]), ({"kind": "Thing"}, ["apiVersion"]), ({"apiVersion": "a/v1", "kind": "A"}, [])],
+)
+def test_the_default_at_a_schema_s_root_is_a_whole_object(rest, default, lacking):
+    reply = rest.send("POST", DEFINITIONS, definition({"a": {"type": "string"}}, default=default), dryRun="All")
+
+    assert messages(reply) == [f"spec.validation.openAPIV3Schema.default.{name}: Required value" for name in lacking]

@@ -44,7 +44,7 @@ def check_structural(open_api: Mapping[str, Any], path: str, *, has_status: bool
         for choice in _value_validations(top):
             _check_declared(choice, top)
     if not root.causes:
-        _check_defaults(root, top)
+        _check_defaults(root, top, is_top=True)
     return root.causes
 
 
@@ -211,18 +211,19 @@ def _check_declared(choice: Field, node: Field) -> None:
         _check_declared(inner, node)
 
 
-def _check_defaults(root: Root, node: Field) -> None:
+def _check_defaults(root: Root, node: Field, *, is_top: bool = False) -> None:
     """Kubernetes does not look beneath `additionalProperties`."""
-    _check_default(root, node)
+    _check_default(root, node, is_top)
     for child in _child_schemas(node):
         if child.name != "additionalProperties":
             _check_defaults(root, child)
 
 
-def _check_default(root: Root, node: Field) -> None:
+def _check_default(root: Root, node: Field, is_top: bool) -> None:
     if "default" not in node:
         return
-    holder = compile_part({"type": "object", "properties": {"default": node.value}})
+    schema = {**node.value, EMBEDDED: True} if is_top else node.value  # The root's default is a whole object.
+    holder = compile_part({"type": "object", "properties": {"default": schema}})
     try:
         _, unknown = decode(holder, {"default": node.get("default")})
     except BadRequest as error:
