@@ -294,3 +294,16 @@ def test_the_default_at_a_schema_s_root_is_a_whole_object(rest, default, lacking
     reply = rest.send("POST", DEFINITIONS, definition({"a": {"type": "string"}}, default=default), dryRun="All")
 
     assert messages(reply) == [f"spec.validation.openAPIV3Schema.default.{name}: Required value" for name in lacking]
+
+
+@pytest.mark.parametrize("given", ["name", "namespace"])
+def test_half_a_service_reference_is_said_to_lack_the_half_that_it_has(rest, given):
+    client = {"service": {given: "a"}}
+    hooked = named("a", webhooks=[{**HOOK, "sideEffects": "None", "clientConfig": client}])
+    converted = definition({})
+    webhook = {"conversionReviewVersions": ["v1"], "clientConfig": client}
+    converted["spec"]["conversion"] = {"strategy": "Webhook", "webhook": webhook}
+    configurations = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
+
+    for path, obj in ((configurations, hooked), (DEFINITIONS, converted)):
+        assert rest.post(path, obj, 422, dryRun="All")["message"].endswith(f".service.{given}: Required value")

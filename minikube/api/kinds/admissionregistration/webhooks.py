@@ -35,8 +35,10 @@ def check_client(client: Field) -> None:
     if len(client.present("url", "service")) != 1:
         client.missing("exactly one of url or service is required")
     elif service := client["service"]:
-        service["name"].required()
-        service["namespace"].required()
+        # Kubernetes reports each of the two under the other's name.
+        for absent, reported in (("namespace", "name"), ("name", "namespace")):
+            if not service.get(absent):
+                service[reported].missing()
         service["port"].between(1, 65535, "port is not valid: must be between 1 and 65535, inclusive")
         service["path"].follows(lambda path: list(_path_errors(path)))
     else:
