@@ -6,8 +6,9 @@ each for a millisecond, are therefore a stall of a second, and so is one task th
 
 import asyncio
 import time
+import types
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Iterable
+from collections.abc import AsyncIterator, Callable, Generator, Iterable
 from typing import Literal, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -74,10 +75,11 @@ class Lockstep:
     def __exit__(self, *_: object) -> None:
         self._tasks -= 1
 
-    async def next_stage(self) -> None:
+    @types.coroutine
+    def next_stage(self) -> Generator[None, None, None]:
         """Let the others catch up. A task that is alone goes straight on."""
         if self._tasks > 1:
-            await asyncio.sleep(0)
+            yield  # As `asyncio.sleep(0)` does, two calls further down.
 
 
 async def until_idle() -> None:

@@ -116,14 +116,14 @@ class Rules:
         if self.selectable and not self.resource.namespaced:  # Only a kind with no fields of its own accepts it.
             del known["metadata.namespace"]
         try:
-            readers = [(requirement, known[requirement.key]) for requirement in selector.requirements]
+            terms = [(known[key], values, operator == "In") for key, operator, values in selector.requirements]
         except KeyError as unknown:
             raise BadRequest(f"field label not supported: {unknown.args[0]}") from None
 
         def matches(obj: Object) -> bool:
-            for requirement, read in readers:
+            for read, values, is_wanted in terms:  # Each is `=` or `!=`.
                 value = read(obj)
-                if not requirement.matches({requirement.key: value if type(value) is str else _text(value)}):
+                if ((value if type(value) is str else _text(value)) in values) is not is_wanted:
                     return False
             return True
 
