@@ -13,7 +13,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 from minikube.runtime import device_filter, linux
-from minikube.runtime.files import read, write
+from minikube.runtime.files import read, write, write_bytes
 
 if TYPE_CHECKING:  # `mkube up` waits for this module, and needs none of these.
     from minikube.runtime.spec import CgroupUsage, Limits
@@ -88,7 +88,7 @@ class Cgroup(NamedTuple):
         name = "cgroup.procs" if UNIFIED in self.folders else "tasks"
         for folder in self._distinct:
             try:
-                write(f"{folder}/{name}", "0")
+                write_bytes(f"{folder}/{name}", b"0")
             except OSError as error:
                 # On v2 a container that has delegated its controllers, as systemd does, has processes only in leaves.
                 leaf = next((each for each in self.only(UNIFIED).subtree() if each.pids()), None)

@@ -61,7 +61,8 @@ def launch_supervisor(name: str, folder: str, cgroup: Cgroup, machine_mounts: in
         fds = [listener.fileno(), machine_mounts]
         arguments = (name, folder, json.dumps(cgroup.folders), *map(str, fds))
         command = python_command("minikube.runtime.supervisor.main", *arguments)
-        env = python_environment()
+        # Or each child would look up the C functions that only children call.
+        env = python_environment() | {"LD_BIND_NOW": "1"}
         subprocess.run(
             command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, pass_fds=fds, env=env, start_new_session=True
         )

@@ -88,6 +88,11 @@ def close_range(start: int, stop: int) -> None:
         _call("syscall", _CLOSE_RANGE, start, stop - 1, 0)
 
 
+def accept(listener: int) -> int:
+    """Without the socket object, which costs more than the call."""
+    return _call("accept4", listener, None, None, os.O_CLOEXEC)
+
+
 def memfd_create(name: str) -> int:
     close_on_exec = 1
     return _call("memfd_create", name.encode(), close_on_exec)

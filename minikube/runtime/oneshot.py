@@ -62,7 +62,7 @@ def _supervise(spec: ContainerSpec, root: str, network: int | None) -> NoReturn:
     from minikube.runtime import cgroups, processes
     from minikube.runtime.supervisor import confine, sandbox
     from minikube.runtime.supervisor.children import Children
-    from minikube.runtime.supervisor.container import ProcessSpec, become_container
+    from minikube.runtime.supervisor.container import ProcessSpec, become_container, prepare_confinement
     from minikube.runtime.supervisor.loop import EventLoop
 
     processes.reset_what_children_inherit()
@@ -75,7 +75,9 @@ def _supervise(spec: ContainerSpec, root: str, network: int | None) -> NoReturn:
         socket.sethostname(spec.name)
     sandbox.mount_shm("/dev/shm")
     stdio = os.open(os.devnull, os.O_RDONLY), 1, 2
-    process = ProcessSpec(spec, cgroups.NONE, confine.own_privileges(), spec.argv, stdio, linux.pidfd_open(os.getpid()))
+    privileges = confine.own_privileges()
+    capabilities = prepare_confinement(spec.security, privileges)
+    process = ProcessSpec(spec, cgroups.NONE, privileges, capabilities, spec.argv, stdio, linux.pidfd_open(os.getpid()))
 
     def ended(code: int) -> None:
         if child.error:

@@ -93,9 +93,10 @@ def restore_signals() -> None:
 
 
 def reset_what_children_inherit() -> None:
+    """For the PID 1 of a namespace."""
     os.umask(0o022)
     linux.join_new_keyring()
-    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP, signal.SIGPIPE, signal.SIGXFSZ}:
+    for number in signal.valid_signals() - {signal.SIGKILL, signal.SIGSTOP}:
         signal.signal(number, signal.SIG_DFL)  # PID 1 then ignores it.
     signal.pthread_sigmask(signal.SIG_SETMASK, [])
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)

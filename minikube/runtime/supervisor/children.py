@@ -1,26 +1,32 @@
 """Forking a child, learning whether it reached its program, and reaping it.
 
-A child sets itself up and then execs. It reports on a socket that exec closes: first `AboutToExec`, just before the
-exec, then an error if that fails. So the end of the socket after an `AboutToExec` means that the program runs. The
+A child sets itself up and then execs. It reports on a socket that exec closes: first that it is ready, just before
+the exec, then an error if that fails. So the end of the socket after the first report means that the program runs. The
 supervisor never waits for any of this, as a child under a tight CPU limit may be slow.
+
+After a fork, either side pays a page fault for nearly every object that it touches, and those are most of an exec
+probe's cost. So this path avoids wrappers that are written in Python, such as those of `socket`.
 """
 
-import array  # noqa: F401 - socket.send_fds would import it, in a child that cannot.
+import _socket
 import errno
 import gc
 import os
 import pickle
 import signal
-import socket
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple, NoReturn
 
-from minikube.runtime import linux, processes
+from minikube.runtime import linux
 from minikube.runtime.errors import RuntimeFailure, StartError
 from minikube.runtime.supervisor.loop import EventLoop, nothing
 
+Report = _socket.socket
+
+_READY = b"\0"  # No pickle begins so.
+_FD_BYTES = 4
 _HINTS = {
     errno.ENOMEM: "is the memory limit too low?",
     errno.EMFILE: "raise the limit on open files (ulimit -n) of the shell that starts the cluster",
@@ -35,8 +41,13 @@ class AboutToExec(NamedTuple):
     groups: Sequence[int]
 
 
-def report_ready(report: socket.socket, ready: AboutToExec, terminal: int | None) -> None:
-    socket.send_fds(report, [pickle.dumps(ready)], [] if terminal is None else [terminal])
+def report_ready(report: Report, details: AboutToExec | None, terminal: int | None) -> None:
+    message = _READY + pickle.dumps(details) if details else _READY
+    if terminal is None:
+        report.send(message)
+    else:
+        rights = _socket.SOL_SOCKET, _socket.SCM_RIGHTS, terminal.to_bytes(_FD_BYTES, sys.byteorder)
+        report.sendmsg([message], [rights])
 
 
 def explain(error: BaseException) -> RuntimeFailure:
@@ -64,8 +75,9 @@ class Child:
 
     def __init__(self, pid: int) -> None:
         self.pid = pid  # In the node's PID namespace. It stays ours until we reap it.
-        self.report: socket.socket | None = None
-        self.ready: AboutToExec | None = None
+        self.report: Report | None = None
+        self.ready = False
+        self.details: AboutToExec | None = None  # Only a container gives them.
         self.terminal: int | None = None
         self.error: RuntimeFailure | None = None
         self.reaped = False
@@ -99,21 +111,24 @@ class Children:
         child = self._by_pid[pid] = Child(pid)
         return child
 
-    def spawn(self, become: Callable[[socket.socket], NoReturn], pids: Child | bool) -> Child:
+    def spawn(self, become: Callable[[Report], NoReturn], pids: Child | bool) -> Child:
         """Fork into the PID namespace of another child, a new one (True), or the node's (False)."""
-        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        with theirs:
-            try:
-                if isinstance(pids, Child):
-                    with linux.closing(linux.pidfd_open(pids.pid)) as pidfd:
-                        linux.setns(pidfd, linux.CLONE_NEWPID)
-                elif pids:
-                    unshare(linux.CLONE_NEWPID)
-                pid = os.fork()
-                if pid == 0:
-                    _run_child(become, theirs)
-            finally:
-                linux.setns(self._own_pids, linux.CLONE_NEWPID)
+        ours, theirs = _socket.socketpair(_socket.AF_UNIX, _socket.SOCK_SEQPACKET)
+        try:
+            if isinstance(pids, Child):
+                pidfd = linux.pidfd_open(pids.pid)
+                try:
+                    linux.setns(pidfd, linux.CLONE_NEWPID)
+                finally:
+                    os.close(pidfd)
+            elif pids:
+                unshare(linux.CLONE_NEWPID)
+            pid = os.fork()
+            if pid == 0:
+                _run_child(become, theirs)
+        finally:
+            linux.setns(self._own_pids, linux.CLONE_NEWPID)
+            theirs.close()
         child = self.track(pid)
         child.report = ours
         self.starting += 1
@@ -122,15 +137,14 @@ class Children:
 
     def _read_report(self, child: Child) -> None:
         assert child.report
-        data, fds, _, _ = socket.recv_fds(child.report, 65536, 1)
+        data, rights, _, _ = child.report.recvmsg(65536, _socket.CMSG_LEN(_FD_BYTES), _socket.MSG_CMSG_CLOEXEC)
+        if data[:1] == _READY:
+            child.ready, child.details = True, pickle.loads(data[1:]) if data[1:] else None
+            for _, _, terminal in rights:
+                child.terminal = int.from_bytes(terminal, sys.byteorder)
+            return
         if data:
-            message = pickle.loads(data)
-            if isinstance(message, AboutToExec):
-                child.ready, child.terminal = message, next(iter(fds), None)
-                for fd in fds:
-                    os.set_inheritable(fd, False)
-            else:
-                child.error = message
+            child.error = pickle.loads(data)
             return
         self._loop.close(child.report.detach())
         child.report = None
@@ -161,13 +175,12 @@ class Children:
                 signal.raise_signal(signal.SIGCHLD)
 
 
-def _run_child(become: Callable[[socket.socket], NoReturn], report: socket.socket) -> NoReturn:
+def _run_child(become: Callable[[Report], NoReturn], report: Report) -> NoReturn:
     """In the child, which still holds all of the supervisor's privilege and descriptors."""
     try:
         gc.disable()  # A collection would copy every page, and might close descriptors that are no longer ours.
         sys.meta_path.clear()  # An import would look for its code among the container's files.
         signal.set_wakeup_fd(-1)
-        processes.restore_signals()
         os.setsid()
         become(report)
     except BaseException as error:

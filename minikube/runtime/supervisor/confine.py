@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from minikube.api.capabilities import BITS
@@ -84,11 +83,15 @@ def find_user(security: Security) -> ProcessUser:
 
 def account_rows(path: str, width: int) -> list[list[str]]:
     # The image is not trusted: the file may be a pipe, or endless.
-    with suppress(OSError), linux.closing(os.open(path, os.O_RDONLY | os.O_NONBLOCK)) as fd:
-        text = os.fsdecode(os.read(fd, min(os.fstat(fd).st_size, 2**20)))
-        rows = (line.split(":") for line in text.splitlines())
-        return [row for row in rows if len(row) >= width and row[2].isdecimal()]
-    return []
+    try:
+        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            text = os.fsdecode(os.read(fd, min(os.fstat(fd).st_size, 2**20)))
+        finally:
+            os.close(fd)
+    except OSError:
+        return []
+    return [row for line in text.splitlines() if len(row := line.split(":")) >= width and row[2].isdecimal()]
 
 
 def map_own_id_to(user: ProcessUser) -> None:

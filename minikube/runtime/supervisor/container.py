@@ -1,4 +1,4 @@
-"""Becoming a container, or a command inside one. All of this runs in a child of the supervisor."""
+"""Becoming a container, or a command inside one. All but `prepare_confinement` runs in a child of the supervisor."""
 
 import errno
 import fcntl
@@ -13,9 +13,9 @@ from typing import NamedTuple, NoReturn
 from minikube.runtime import files, linux, processes
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import StartError
-from minikube.runtime.spec import IDS_PER_POD, ContainerSpec, Mount
+from minikube.runtime.spec import IDS_PER_POD, ContainerSpec, Mount, Security
 from minikube.runtime.supervisor import confine, rootfs, seccomp
-from minikube.runtime.supervisor.children import AboutToExec, report_ready, unshare
+from minikube.runtime.supervisor.children import AboutToExec, Report, report_ready, unshare
 from minikube.runtime.supervisor.user_namespace import UserNamespace
 
 _POD_NAMESPACES = linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
@@ -26,13 +26,22 @@ class ProcessSpec(NamedTuple):
     spec: ContainerSpec
     cgroup: Cgroup
     privileges: confine.Privileges
+    capabilities: int  # From `prepare_confinement`.
     argv: Sequence[str]
     stdio: Sequence[int]  # None at all for a terminal.
     joins: int  # A pidfd: of pause for a container, of the container for a command.
     users: UserNamespace | None = None
 
 
-def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, report: socket.socket) -> NoReturn:
+def prepare_confinement(security: Security, privileges: confine.Privileges) -> int:
+    """Returns the capabilities. Called before the fork, so that each child finds its seccomp filter already built."""
+    capabilities = confine.capabilities(security) & privileges.capabilities
+    if security.seccomp:
+        seccomp.program(capabilities)
+    return capabilities
+
+
+def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, report: Report) -> NoReturn:
     spec, users, pid = process.spec, process.users, processes.own_pid()
     _adjust_oom_score(spec)
     clusters_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY)
@@ -54,7 +63,7 @@ def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, re
         users.join(process.stdio)
         # Copies that the pod owns. It may add mounts, but the kernel locks those that it was given.
         unshare(linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
-    _execute(process, pid, report, is_main=True)
+    _execute(process, report, main_pid=pid)
 
 
 def _owning_new_files(process: ProcessSpec) -> AbstractContextManager[None]:
@@ -75,30 +84,29 @@ def _clone_volumes(process: ProcessSpec, clusters_mounts: int) -> tuple[int, lis
     return shm, volumes
 
 
-def become_command(process: ProcessSpec, report: socket.socket) -> NoReturn:
-    pid = processes.own_pid()
+def become_command(process: ProcessSpec, report: Report) -> NoReturn:
     _adjust_oom_score(process.spec)
     process.cgroup.enter()
     linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
     if process.users:
         process.users.join(process.stdio)
-    _execute(process, pid, report, is_main=False)
+    _execute(process, report, main_pid=None)
 
 
 def _adjust_oom_score(spec: ContainerSpec) -> None:
     path = "/proc/self/oom_score_adj"
-    if spec.oom_score_adj > int(files.read(path)):  # Lowering it takes a privilege that we may lack.
-        files.write(path, str(spec.oom_score_adj))
+    if spec.oom_score_adj > int(files.read_bytes(path)):  # Lowering it takes a privilege that we may lack.
+        files.write_bytes(path, b"%d" % spec.oom_score_adj)
 
 
-def _execute(process: ProcessSpec, pid: int, report: socket.socket, *, is_main: bool) -> NoReturn:
-    """From inside the container's root: give up privilege and run the program."""
-    spec, security = process.spec, process.spec.security
+def _execute(process: ProcessSpec, report: Report, *, main_pid: int | None) -> NoReturn:
+    """From inside the container's root: give up privilege and run the program. A command has no `main_pid`."""
+    spec, security, capabilities = process.spec, process.spec.security, process.capabilities
     for number, fd in enumerate(process.stdio):
         os.dup2(fd, number)
     # Before any path of the container's choosing is followed: /proc/self/fd/N would lead to the machine.
     processes.close_all_but(report.fileno())
-    terminal = None if process.stdio else _open_terminal(console=is_main)
+    terminal = None if process.stdio else _open_terminal(console=main_pid is not None)
     if not terminal and stat.S_ISCHR(os.fstat(0).st_mode):
         # Through the machine's /dev/null, `chown /dev/stdin` would change that.
         os.dup2(os.open(os.devnull, os.O_RDWR | os.O_NOCTTY), 0)
@@ -109,7 +117,6 @@ def _execute(process: ProcessSpec, pid: int, report: socket.socket, *, is_main: 
         os.chdir(spec.working_dir or "/")
     except OSError as error:
         raise StartError(f"chdir to cwd ({spec.working_dir!r}) failed: {error.strerror}") from None
-    capabilities = confine.capabilities(security) & process.privileges.capabilities
     if process.users and max(user.uid, *user.groups) >= IDS_PER_POD:
         raise StartError(
             f"cannot run as user {user.uid} with groups {list(user.groups)}: "
@@ -130,7 +137,8 @@ def _execute(process: ProcessSpec, pid: int, report: socket.socket, *, is_main: 
     env = {"PATH": _DEFAULT_PATH, "HOSTNAME": socket.gethostname(), "HOME": user.home}
     if terminal:
         env["TERM"] = "xterm"
-    report_ready(report, AboutToExec(pid, user.uid, user.gid, user.groups), terminal)
+    details = None if main_pid is None else AboutToExec(main_pid, user.uid, user.gid, user.groups)
+    report_ready(report, details, terminal)
     _run(process.argv, env | dict(spec.env))
 
 
@@ -170,8 +178,13 @@ def _run(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
 
 def _find_program(name: str, folders: str) -> str:
     if "/" not in name:
-        for path in (os.path.join(folder, name) for folder in folders.split(":")):
-            if os.path.isfile(path) and os.stat(path).st_mode & 0o111:
+        for folder in folders.split(":"):
+            path = f"{folder}/{name}" if folder and folder[-1] != "/" else folder + name
+            try:
+                mode = os.stat(path).st_mode
+            except (OSError, ValueError):
+                continue
+            if stat.S_ISREG(mode) and mode & 0o111:
                 return path
         raise StartError(f'exec: "{name}": executable file not found in $PATH')
     try:

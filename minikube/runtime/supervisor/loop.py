@@ -2,7 +2,6 @@
 
 import os
 import select
-import socket
 import sys
 import time
 from collections.abc import Callable
@@ -134,8 +133,8 @@ class BufferedOutput:
 class Peer:
     """One connection from the daemon."""
 
-    def __init__(self, loop: EventLoop, connection: socket.socket) -> None:
-        self._loop, self._fd = loop, connection.detach()
+    def __init__(self, loop: EventLoop, fd: int) -> None:
+        self._loop, self._fd = loop, fd
         self._received = bytearray()
         self.output = BufferedOutput(loop, os.dup(self._fd))
         self.closed = False

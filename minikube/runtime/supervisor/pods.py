@@ -3,7 +3,6 @@
 import fcntl
 import os
 import signal
-import socket
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
@@ -17,9 +16,9 @@ from minikube.runtime.logformat import LogWriter
 from minikube.runtime.records import log_of
 from minikube.runtime.signals import parse_signal
 from minikube.runtime.spec import Container, ContainerSpec, Exit, Sandbox, SandboxSpec
-from minikube.runtime.supervisor.children import Child, Children
+from minikube.runtime.supervisor.children import Child, Children, Report
 from minikube.runtime.supervisor.confine import Privileges
-from minikube.runtime.supervisor.container import ProcessSpec, become_command, become_container
+from minikube.runtime.supervisor.container import ProcessSpec, become_command, become_container, prepare_confinement
 from minikube.runtime.supervisor.loop import EventLoop, Peer
 from minikube.runtime.supervisor.sandbox import start_pause
 from minikube.runtime.supervisor.stdio import StdioRelay
@@ -88,6 +87,7 @@ class RunningContainer:
         self._record = Container(
             container, spec.sandbox, spec.name, 0, time.time(), spec.annotations, log_path=spec.log_path
         )
+        self._capabilities = prepare_confinement(spec.security, self._node.privileges)
         self._held = ExitStack()
         folder = files.container_folder(self._node.folder, spec.sandbox, container)
         log = LogWriter(log_of(self._node.folder, self._record), spec.log_bytes)
@@ -101,7 +101,7 @@ class RunningContainer:
             undo.callback(self._cgroup.remove)
             self._cgroup.limit(spec.limits, oom_group=True)
 
-            def become(process: ProcessSpec, report: socket.socket) -> NoReturn:
+            def become(process: ProcessSpec, report: Report) -> NoReturn:
                 parse_signal(spec.stop_signal)  # Here, so that it fails as a missing program does.
                 become_container(process, f"{folder}/scratch", self._node.machine_mounts, report)
 
@@ -165,7 +165,7 @@ class RunningContainer:
 
     def _spawn(
         self,
-        become: Callable[[ProcessSpec, socket.socket], NoReturn],
+        become: Callable[[ProcessSpec, Report], NoReturn],
         argv: Sequence[str],
         stdio: StdioRelay,
         *,
@@ -176,7 +176,14 @@ class RunningContainer:
         try:
             fds += stdio.open_pipes()
             process = ProcessSpec(
-                self._spec, self._cgroup, self._node.privileges, argv, fds[1:], fds[0], self._pod.users
+                self._spec,
+                self._cgroup,
+                self._node.privileges,
+                self._capabilities,
+                argv,
+                fds[1:],
+                fds[0],
+                self._pod.users,
             )
             return self._node.children.spawn(partial(become, process), pids)
         except BaseException:
@@ -189,8 +196,8 @@ class RunningContainer:
 
     def _started(self) -> None:
         self.stdio.start(self.child.terminal)
-        if (ready := self.child.ready) and not self.child.error:
-            self._record = self._record._replace(**ready._asdict())
+        if (details := self.child.details) and not self.child.error:
+            self._record = self._record._replace(**details._asdict())
             self._node.publish(self._record)
             self._done(None)
 

@@ -5,7 +5,6 @@ namespaces, spawns pause there without copying its own memory, and returns to it
 """
 
 import os
-import signal
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -69,7 +68,7 @@ def start_pause(spec: SandboxSpec, bare_mounts: int, own_capabilities: int) -> t
         stdio = [(os.POSIX_SPAWN_CLOSE, fd) for fd in range(3)]
         with _as_user(spec.first_host_id, own_capabilities), _without_capabilities(own_capabilities):
             # A group and not a session, which conda's Python cannot ask for.
-            pid = os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setpgroup=0, setsigdef=[signal.SIGPIPE])
+            pid = os.posix_spawn("/pause", ["/pause"], {}, file_actions=stdio, setpgroup=0)
         undo.pop_all()
         return pid, users
 

@@ -8,7 +8,7 @@ import ctypes
 import errno
 import struct
 from collections.abc import Iterable
-from functools import cache
+from functools import lru_cache
 
 from minikube.api.capabilities import BITS
 from minikube.runtime import linux
@@ -72,7 +72,7 @@ def _by_first_argument(call: int, test: int, operands: Iterable[int], *, then: i
     return _when(_IF_EQUAL, call, _step(_LOAD, _FIRST_ARGUMENT_AT), *matches, _step(_RETURN, otherwise))
 
 
-@cache
+@lru_cache(maxsize=16)
 def program(capabilities: int) -> bytes:
     steps = [_step(_LOAD, _ABI_AT), _step(_IF_EQUAL, _ABI, 1), _step(_RETURN, _UNKNOWN), _step(_LOAD, _NUMBER_AT)]
     steps.append(_when(_IF_ABOVE, _NEWEST, _step(_RETURN, _UNKNOWN)))

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 
-from minikube.runtime import wire
+from minikube.runtime import linux, wire
 from minikube.runtime.cgroups import Cgroup, ContainerParents
 from minikube.runtime.errors import Gone
 from minikube.runtime.records import load_records, save_record
@@ -61,7 +61,7 @@ class Supervisor:
             self._node.loop.call_later(_SAVE_RETRY_SECONDS, self._save)
 
     def _accept(self, listener: socket.socket) -> None:
-        peer = Peer(self._node.loop, listener.accept()[0])
+        peer = Peer(self._node.loop, linux.accept(listener.fileno()))
         peer.on_message = partial(self._open, peer)
 
     def _open(self, peer: Peer, message: object) -> None:
