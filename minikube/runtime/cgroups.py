@@ -94,7 +94,7 @@ class Cgroup(NamedTuple):
                 leaf = next((each for each in self.only(UNIFIED).subtree() if each.pids()), None)
                 if error.errno != errno.EBUSY or leaf is None:
                     raise
-                write(leaf.path(name), "0")
+                write_bytes(leaf.path(name), b"0")
 
     def subtree(self) -> list[Cgroup]:
         """Itself and all beneath it, in the hierarchy that `pids` reads."""

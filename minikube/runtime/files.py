@@ -12,6 +12,7 @@ import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from os import O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY
 from typing import Any
 
 from minikube.runtime import linux
@@ -23,7 +24,7 @@ def read(path: str) -> str:
 
 def read_bytes(path: str) -> bytes:
     """Here and in `write_bytes`, a file object would double the system calls, and a pod's start makes many."""
-    fd, content = os.open(path, os.O_RDONLY), bytearray()
+    fd, content = os.open(path, O_RDONLY), bytearray()
     try:
         while chunk := os.read(fd, 65536):
             content += chunk
@@ -38,7 +39,7 @@ def write(path: str, text: str) -> None:
 
 def write_bytes(path: str, content: bytes, mode: int | None = None) -> None:
     """In a single call, as the kernel's files want. It gets that mode whatever the umask."""
-    fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o666 if mode is None else mode)
+    fd = os.open(path, O_WRONLY | O_CREAT | O_TRUNC, 0o666 if mode is None else mode)
     try:
         if os.write(fd, content) < len(content):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC), path)

@@ -8,7 +8,7 @@ import pytest
 
 from minikube.runtime import cgroups
 from minikube.runtime.cgroups import UNIFIED, Cgroup
-from minikube.runtime.files import read, write
+from minikube.runtime.files import read, write_bytes
 from minikube.runtime.linux import MS_NODEV
 from minikube.runtime.spec import CgroupUsage, ContainerSpec, Limits, Security
 from minikube.runtime.supervisor.rootfs import nodev_flag
@@ -150,12 +150,12 @@ def test_v2_a_command_joins_a_leaf_of_a_container_that_has_delegated(tmp_path, m
     cgroup = fake_cgroup(tmp_path)
     fake_cgroup(tmp_path / "init", **{"cgroup.procs": "7"})
 
-    def write_unless_inner(path, text):
+    def write_unless_inner(path, content):
         if path == cgroup.path("cgroup.procs"):
             raise OSError(errno.EBUSY, "busy")
-        write(path, text)
+        write_bytes(path, content)
 
-    monkeypatch.setattr(cgroups, "write", write_unless_inner)
+    monkeypatch.setattr(cgroups, "write_bytes", write_unless_inner)
     cgroup.enter()
 
     assert (tmp_path / "init/cgroup.procs").read_text() == "0"

@@ -17,6 +17,8 @@ import signal
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from os import setsid
+from signal import set_wakeup_fd
 from typing import NamedTuple, NoReturn
 
 from minikube.runtime import linux
@@ -103,7 +105,7 @@ class Children:
         self.on_all_started: Callable[[], None] = nothing
         self.starting = 0
         self._wakeups, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
-        signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
+        set_wakeup_fd(notify, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, nothing)
         loop.on_readable(self._wakeups, self._reap)
 
@@ -180,8 +182,8 @@ def _run_child(become: Callable[[Report], NoReturn], report: Report) -> NoReturn
     try:
         gc.disable()  # A collection would copy every page, and might close descriptors that are no longer ours.
         sys.meta_path.clear()  # An import would look for its code among the container's files.
-        signal.set_wakeup_fd(-1)
-        os.setsid()
+        set_wakeup_fd(-1)
+        setsid()
         become(report)
     except BaseException as error:
         failure = explain(error)

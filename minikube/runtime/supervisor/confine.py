@@ -2,11 +2,13 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from os import O_NONBLOCK, O_RDONLY, fsdecode, fstat, setgroups, setresgid, setresuid
 from typing import NamedTuple
 
 from minikube.api.capabilities import BITS
 from minikube.runtime import files, linux
 from minikube.runtime.errors import StartError
+from minikube.runtime.linux import PR_CAPBSET_DROP, PR_SET_KEEPCAPS, prctl
 from minikube.runtime.spec import Security
 
 _DEFAULT = """
@@ -55,7 +57,7 @@ def _mask(names: Iterable[str]) -> int:
 def limit_bounding_set(mask: int) -> None:
     for number, bit in enumerate(BITS.values()):
         if not mask & bit:
-            linux.prctl(linux.PR_CAPBSET_DROP, number)
+            prctl(PR_CAPBSET_DROP, number)
 
 
 def find_user(security: Security) -> ProcessUser:
@@ -84,9 +86,9 @@ def find_user(security: Security) -> ProcessUser:
 def account_rows(path: str, width: int) -> list[list[str]]:
     # The image is not trusted: the file may be a pipe, or endless.
     try:
-        fd = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        fd = os.open(path, O_RDONLY | O_NONBLOCK)
         try:
-            text = os.fsdecode(os.read(fd, min(os.fstat(fd).st_size, 2**20)))
+            text = fsdecode(os.read(fd, min(fstat(fd).st_size, 2**20)))
         finally:
             os.close(fd)
     except OSError:
@@ -103,11 +105,11 @@ def map_own_id_to(user: ProcessUser) -> None:
 
 
 def switch_to(user: ProcessUser) -> None:
-    linux.prctl(linux.PR_SET_KEEPCAPS, 1)  # Until the exec, so that a program's file capabilities can apply.
+    prctl(PR_SET_KEEPCAPS, 1)  # Until the exec, so that a program's file capabilities can apply.
     try:
-        os.setgroups(user.groups)
-        os.setresgid(user.gid, user.gid, user.gid)
-        os.setresuid(user.uid, user.uid, user.uid)
+        setgroups(user.groups)
+        setresgid(user.gid, user.gid, user.gid)
+        setresuid(user.uid, user.uid, user.uid)
     except OSError as error:
         raise StartError(
             f"cannot run as user {user.uid} with groups {list(user.groups)}: {error.strerror}; without root, "

@@ -1,21 +1,38 @@
-"""Becoming a container, or a command inside one. All but `prepare_confinement` runs in a child of the supervisor."""
+"""Becoming a container, or a command inside one. All but `prepare_confinement` runs in a child of the supervisor.
+
+What every probe calls is imported by name: in a new child, each look-up in a module copies several pages.
+"""
 
 import errno
 import fcntl
 import os
-import socket
-import stat
 import termios
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
+from os import O_NOCTTY, O_RDWR, chdir, devnull, dup2, execve, fstat
+from socket import gethostname
+from stat import S_ISCHR, S_ISDIR, S_ISREG
 from typing import NamedTuple, NoReturn
 
-from minikube.runtime import files, linux, processes
+from minikube.runtime import linux
 from minikube.runtime.cgroups import Cgroup
 from minikube.runtime.errors import StartError
+from minikube.runtime.files import read_bytes, write_bytes
+from minikube.runtime.linux import (
+    CLONE_NEWCGROUP,
+    CLONE_NEWNS,
+    PR_SET_DUMPABLE,
+    PR_SET_NO_NEW_PRIVS,
+    capset,
+    join_new_keyring,
+    prctl,
+    setns,
+)
+from minikube.runtime.processes import close_all_but, own_pid
 from minikube.runtime.spec import IDS_PER_POD, ContainerSpec, Mount, Security
 from minikube.runtime.supervisor import confine, rootfs, seccomp
 from minikube.runtime.supervisor.children import AboutToExec, Report, report_ready, unshare
+from minikube.runtime.supervisor.confine import find_user, limit_bounding_set, map_own_id_to, switch_to
 from minikube.runtime.supervisor.user_namespace import UserNamespace
 
 _POD_NAMESPACES = linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
@@ -42,13 +59,13 @@ def prepare_confinement(security: Security, privileges: confine.Privileges) -> i
 
 
 def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, report: Report) -> NoReturn:
-    spec, users, pid = process.spec, process.users, processes.own_pid()
+    spec, users, pid = process.spec, process.users, own_pid()
     _adjust_oom_score(spec)
     clusters_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY)
-    linux.setns(process.joins, _POD_NAMESPACES)
+    setns(process.joins, _POD_NAMESPACES)
     # Start from the machine's few mounts, not the cluster's: those grow with every pod, and all would be copied.
-    linux.setns(machine_mounts, linux.CLONE_NEWNS)
-    unshare(linux.CLONE_NEWNS)
+    setns(machine_mounts, CLONE_NEWNS)
+    unshare(CLONE_NEWNS)
     with _owning_new_files(process):
         root = rootfs.RootFs(spec, scratch, users, process.cgroup)
         root.mount_system()
@@ -57,12 +74,12 @@ def become_container(process: ProcessSpec, scratch: str, machine_mounts: int, re
     with _owning_new_files(process):
         root.finish(shm, volumes)
     process.cgroup.enter()  # Late, so that its limits neither slow the work above nor are spent on it.
-    unshare(linux.CLONE_NEWCGROUP)
+    unshare(CLONE_NEWCGROUP)
     root.enter()
     if users:
         users.join(process.stdio)
         # Copies that the pod owns. It may add mounts, but the kernel locks those that it was given.
-        unshare(linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
+        unshare(CLONE_NEWNS | CLONE_NEWCGROUP)
     _execute(process, report, main_pid=pid)
 
 
@@ -73,21 +90,21 @@ def _owning_new_files(process: ProcessSpec) -> AbstractContextManager[None]:
 def _clone_volumes(process: ProcessSpec, clusters_mounts: int) -> tuple[int, list[tuple[Mount, int]]]:
     """The pod's /dev/shm and the volumes, from the mount namespaces that have them."""
     own_mounts = os.open("/proc/self/ns/mnt", os.O_RDONLY)
-    linux.setns(process.joins, linux.CLONE_NEWNS)
+    setns(process.joins, CLONE_NEWNS)
     shm = linux.clone_tree("/dev/shm")
-    linux.setns(clusters_mounts, linux.CLONE_NEWNS)
+    setns(clusters_mounts, CLONE_NEWNS)
     nodev = rootfs.nodev_flag(process.spec, process.cgroup)
     volumes = [(mount, rootfs.clone_volume(mount, nodev)) for mount in sorted(process.spec.mounts, key=rootfs.depth)]
     if process.users:
         volumes = [(mount, process.users.map_ids(tree, mount.source)) for mount, tree in volumes]
-    linux.setns(own_mounts, linux.CLONE_NEWNS)
+    setns(own_mounts, CLONE_NEWNS)
     return shm, volumes
 
 
 def become_command(process: ProcessSpec, report: Report) -> NoReturn:
     _adjust_oom_score(process.spec)
     process.cgroup.enter()
-    linux.setns(process.joins, _POD_NAMESPACES | linux.CLONE_NEWNS | linux.CLONE_NEWCGROUP)
+    setns(process.joins, _POD_NAMESPACES | CLONE_NEWNS | CLONE_NEWCGROUP)
     if process.users:
         process.users.join(process.stdio)
     _execute(process, report, main_pid=None)
@@ -95,51 +112,52 @@ def become_command(process: ProcessSpec, report: Report) -> NoReturn:
 
 def _adjust_oom_score(spec: ContainerSpec) -> None:
     path = "/proc/self/oom_score_adj"
-    if spec.oom_score_adj > int(files.read_bytes(path)):  # Lowering it takes a privilege that we may lack.
-        files.write_bytes(path, b"%d" % spec.oom_score_adj)
+    if spec.oom_score_adj > int(read_bytes(path)):  # Lowering it takes a privilege that we may lack.
+        write_bytes(path, b"%d" % spec.oom_score_adj)
 
 
 def _execute(process: ProcessSpec, report: Report, *, main_pid: int | None) -> NoReturn:
     """From inside the container's root: give up privilege and run the program. A command has no `main_pid`."""
-    spec, security, capabilities = process.spec, process.spec.security, process.capabilities
-    for number, fd in enumerate(process.stdio):
-        os.dup2(fd, number)
+    spec, _, privileges, capabilities, argv, stdio, _, users = process
+    security = spec.security
+    for number, fd in enumerate(stdio):
+        dup2(fd, number)
     # Before any path of the container's choosing is followed: /proc/self/fd/N would lead to the machine.
-    processes.close_all_but(report.fileno())
-    terminal = None if process.stdio else _open_terminal(console=main_pid is not None)
-    if not terminal and stat.S_ISCHR(os.fstat(0).st_mode):
+    close_all_but(report.fileno())
+    terminal = None if stdio else _open_terminal(console=main_pid is not None)
+    if not terminal and S_ISCHR(fstat(0).st_mode):
         # Through the machine's /dev/null, `chown /dev/stdin` would change that.
-        os.dup2(os.open(os.devnull, os.O_RDWR | os.O_NOCTTY), 0)
-    if process.privileges.machines_root:  # Any other user has a quota of 200 keys, so their node's has to do.
-        linux.join_new_keyring()
-    user = confine.find_user(security)
+        dup2(os.open(devnull, O_RDWR | O_NOCTTY), 0)
+    if privileges.machines_root:  # Any other user has a quota of 200 keys, so their node's has to do.
+        join_new_keyring()
+    user = find_user(security)
     try:
-        os.chdir(spec.working_dir or "/")
+        chdir(spec.working_dir or "/")
     except OSError as error:
         raise StartError(f"chdir to cwd ({spec.working_dir!r}) failed: {error.strerror}") from None
-    if process.users and max(user.uid, *user.groups) >= IDS_PER_POD:
+    if users and max(user.uid, *user.groups) >= IDS_PER_POD:
         raise StartError(
             f"cannot run as user {user.uid} with groups {list(user.groups)}: "
             f"with `spec.hostUsers: false`, ids end at {IDS_PER_POD - 1}"
         )
-    if process.privileges.only_one_id:
-        confine.map_own_id_to(user)
-    linux.prctl(linux.PR_SET_DUMPABLE, 0)  # Until the exec, this is still the supervisor's memory.
-    confine.limit_bounding_set(capabilities)
+    if privileges.only_one_id:
+        map_own_id_to(user)
+    prctl(PR_SET_DUMPABLE, 0)  # Until the exec, this is still the supervisor's memory.
+    limit_bounding_set(capabilities)
     if security.seccomp and not security.privileged:
         seccomp.install(capabilities)
-    if not process.privileges.only_one_id:
+    if not privileges.only_one_id:
         _chown_stdio(user.uid)
-        confine.switch_to(user)
-    linux.capset(effective=capabilities, permitted=capabilities)
+        switch_to(user)
+    capset(effective=capabilities, permitted=capabilities)
     if security.no_new_privileges:
-        linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
-    env = {"PATH": _DEFAULT_PATH, "HOSTNAME": socket.gethostname(), "HOME": user.home}
+        prctl(PR_SET_NO_NEW_PRIVS, 1)
+    env = {"PATH": _DEFAULT_PATH, "HOSTNAME": gethostname(), "HOME": user.home}
     if terminal:
         env["TERM"] = "xterm"
     details = None if main_pid is None else AboutToExec(main_pid, user.uid, user.gid, user.groups)
     report_ready(report, details, terminal)
-    _run(process.argv, env | dict(spec.env))
+    _run(argv, env | dict(spec.env))
 
 
 def _open_terminal(*, console: bool) -> int:
@@ -147,7 +165,7 @@ def _open_terminal(*, console: bool) -> int:
     master, slave = os.openpty()
     fcntl.ioctl(slave, termios.TIOCSCTTY, 0)
     for number in range(3):
-        os.dup2(slave, number)
+        dup2(slave, number)
     if console and os.path.isfile("/dev/console"):  # Unless a volume has replaced the empty file.
         linux.mount(os.ttyname(slave), "/dev/console", flags=linux.MS_BIND)
     return master
@@ -156,7 +174,7 @@ def _open_terminal(*, console: bool) -> int:
 def _chown_stdio(uid: int) -> None:
     """So that the user can open /dev/stdout, to which many images link their log files."""
     for fd in range(3):
-        if uid and (os.isatty(fd) or not os.fstat(fd).st_rdev):  # Not /dev/null.
+        if uid and (os.isatty(fd) or not fstat(fd).st_rdev):  # Not /dev/null.
             with suppress(OSError):  # No such user here: switching to it will say so.
                 os.fchown(fd, uid, -1)
 
@@ -167,7 +185,7 @@ def _run(argv: Sequence[str], env: Mapping[str, str]) -> NoReturn:
         raise StartError("no command specified")
     path = _find_program(argv[0], env["PATH"])
     try:
-        os.execve(path, list(argv), env)
+        execve(path, list(argv), env)
     except ValueError as error:
         raise StartError(f'exec: "{argv[0]}": invalid argument or environment: {error}') from None
     except OSError as error:  # Too late for a StartError: to runc the container has started, and this is its log.
@@ -184,14 +202,14 @@ def _find_program(name: str, folders: str) -> str:
                 mode = os.stat(path).st_mode
             except (OSError, ValueError):
                 continue
-            if stat.S_ISREG(mode) and mode & 0o111:
+            if S_ISREG(mode) and mode & 0o111:
                 return path
         raise StartError(f'exec: "{name}": executable file not found in $PATH')
     try:
         mode = os.stat(name).st_mode
     except OSError as error:
         raise StartError(f'exec: "{name}": stat {name}: {_cause(error)}') from None
-    if stat.S_ISDIR(mode):
+    if S_ISDIR(mode):
         raise StartError(f'exec: "{name}": is a directory')
     if not os.access(name, os.X_OK):
         raise StartError(f'exec: "{name}": permission denied')

@@ -11,6 +11,8 @@ from minikube.runtime import wire
 Callback = Callable[[], object]
 
 _FULL_BYTES = 256 * 1024
+# Both answers to a probe that passes. Right after a fork, pickling would fault on dozens of pages.
+_OPENED, _SUCCEEDED = wire.encode(wire.Opened(None)), wire.encode(wire.Ended(0))
 
 
 def nothing(*_: object) -> None:
@@ -143,7 +145,13 @@ class Peer:
         self.listen(True)
 
     def send(self, message: object) -> None:
-        self.output.write(wire.encode(message))
+        match message:
+            case wire.Opened(None):
+                self.output.write(_OPENED)
+            case wire.Ended(0):
+                self.output.write(_SUCCEEDED)
+            case _:
+                self.output.write(wire.encode(message))
 
     def listen(self, listening: bool) -> None:
         if not self.closed:
