@@ -57,6 +57,18 @@ async def test_much_input_arrives_whole(pods):
     assert (await collect(session))[0].split()[0].decode() == hashlib.md5(data * 100).hexdigest()
 
 
+async def test_input_that_nobody_reads_does_not_end_the_supervisor(pods):
+    container = await pods.start("exec <&-; echo closed; exec sleep 600", stdin=True)
+    await pods.printed(container, "closed")
+    session = await pods.runtime.attach(container.id, stdin=True)
+
+    await session.write(b"into a broken pipe")
+    await session.close_stdin()
+
+    assert await collect(session) == (b"", b"", 0)
+    assert await pods.exec(container, "echo alive") == "alive"
+
+
 async def test_a_terminal_has_a_size_and_ctrl_c(pods):
     container = await pods.start("sleep 600")
     script = "read go; tty; stty size; echo $TERM; exec sleep 600"
