@@ -13,7 +13,7 @@ from minikube.api.errors import NotFound
 from minikube.api.gateways import CONTROLLER, service_key
 from minikube.api.meta import key_of
 from minikube.api.resource import Key, Resource
-from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, NAMESPACES, SECRETS, SERVICES
+from minikube.api.resources import CUSTOM_RESOURCE_DEFINITIONS, EVENTS, NAMESPACES, NODES, SECRETS, SERVICES
 from minikube.diagnose import report, why, why_object
 from minikube.runtime import namespaces
 from tests.support.gateways import (
@@ -463,6 +463,8 @@ async def test_a_websocket_outlasts_the_request_timeout(edge):
 async def test_why_names_a_broken_gateway_or_route(edge):
     await edge.shows(EDGE, conditions, {"Accepted": "Accepted", "Programmed": "Programmed"})
     await edge.route_shows(route("web"))
+    ready = {"status": {"conditions": [{"type": "Ready", "status": "True"}]}}  # The lab has no kubelet to say so.
+    await edge.api.patch(NODES, Key("", "node-1"), ready, subresource="status")
     assert await why_object(edge.api, RESOURCES["HTTPRoute"], Key("default", "web")) == []
     await edge.lab.service("idle")
     await edge.apply(
