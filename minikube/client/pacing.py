@@ -16,7 +16,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 Lane = Literal["reconciles", "writes", "watches", "lists", "queries"]  # Each is throttled separately.
 
-TURNS_PER_ROUND: dict[Lane, int] = {"reconciles": 16, "writes": 16, "watches": 64, "lists": 1, "queries": 8}
+TURNS_PER_ROUND: dict[Lane, int] = {"reconciles": 32, "writes": 32, "watches": 64, "lists": 1, "queries": 8}
 BATCH_SIZE = 1000
 MANY_OBJECTS = 2000
 IDLE_SECONDS, IDLE_CHECKS = 0.005, 20

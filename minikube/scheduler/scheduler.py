@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-DECISIONS_BETWEEN_YIELDS = 16
+DECISIONS_BETWEEN_YIELDS = 32
 RETRY_SECONDS = 1
 # How long the next decision waits for this one's claims or evictions; and how long while others are already late.
 WRITE_SECONDS, HURRIED_WRITE_SECONDS = 0.25, 0.01
