@@ -9,6 +9,7 @@ from __future__ import annotations
 import logging
 import os
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minikube.api.meta import key_of, uid_on_node
@@ -50,13 +51,14 @@ class PodLogs:
 
     def remove_pod(self, uid: str) -> None:
         """Blocks."""
-        for folder in (self._root / POD_LOGS).glob(f"*_{uid}"):
-            pod = folder.name.split("_")[1]
-            for link in (self._root / CONTAINER_LOGS).glob(f"{pod[:100]}*"):
+        folders, links = self._root / POD_LOGS, self._root / CONTAINER_LOGS
+        for folder in (name for name in _names_in(folders) if name.endswith(f"_{uid}")):
+            pod = folder.split("_")[1]
+            for link in (f"{links}/{name}" for name in _names_in(links) if name.startswith(pod[:100])):
                 with suppress(OSError):  # It is not a link, or has just been removed.
                     if f"_{uid}/" in os.readlink(link):
-                        link.unlink()
-            delete(str(folder))
+                        os.unlink(link)
+            delete(f"{folders}/{folder}")
 
     def _on_machine(self, path: str) -> str:
         return f"{self._root.folder}{path}"
@@ -70,6 +72,14 @@ class PodLogs:
 def _pod_folder(pod: Pod) -> str:
     namespace, name = key_of(pod)
     return f"{POD_LOGS}/" + _shortened(f"{namespace}_{name}", f"_{uid_on_node(pod)}")
+
+
+def _names_in(folder: Path) -> list[str]:
+    """In place of a glob, which would compile and cache a pattern for each pod."""
+    try:
+        return os.listdir(folder)
+    except OSError:  # A pod that mounts it may have removed it.
+        return []
 
 
 def _log_path(pod: Pod, container: str, restarts: int) -> str:
